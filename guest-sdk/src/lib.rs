@@ -1,0 +1,1 @@
+//! Write a Bulkhead provider in Rust.

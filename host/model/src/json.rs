@@ -1,0 +1,235 @@
+//! Values as JSON. State files and providers share one encoding, Terraform's: the type guides the
+//! reading, and where the type is dynamic the value is wrapped as `{"type": …, "value": …}`.
+
+use std::collections::HashSet;
+
+use serde_json::{Map, Value as Json, json};
+
+use crate::{Mismatch, Step, Type, Value};
+
+/// A value on its way to or from a provider.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Encoded {
+    /// JSON text, with null in place of whatever is unknown.
+    pub json: String,
+    /// JSON Pointers to the nulls that stand for something unknown.
+    pub unknown: Vec<String>,
+}
+
+impl Value {
+    /// This value as JSON, for a reader who knows `ty`. Unknown parts become null, and marks are
+    /// dropped. With its own [`ty`](Self::ty), a value gives plain JSON with no wrappers.
+    pub fn to_json(&self, ty: &Type) -> Json {
+        Writer::default().write(self, ty)
+    }
+
+    /// Reads JSON as a value of type `ty`. An attribute that the JSON lacks is null.
+    pub fn from_json(json: &Json, ty: &Type) -> Result<Self, Mismatch> {
+        Reader::default().read(json, ty)
+    }
+
+    /// Reads JSON that has no type beside it: arrays become tuples, and objects objects.
+    pub fn from_untyped_json(json: &Json) -> Result<Self, Mismatch> {
+        Ok(match json {
+            Json::Null => Self::NULL,
+            Json::Bool(flag) => (*flag).into(),
+            Json::Number(_) => Self::from_json(json, &Type::Number)?,
+            Json::String(text) => text.as_str().into(),
+            Json::Array(items) => {
+                Self::tuple(items.iter().map(Self::from_untyped_json).collect::<Result<Vec<_>, _>>()?)
+            }
+            Json::Object(entries) => {
+                let fields = entries.iter().map(|(name, json)| Ok((name.as_str(), Self::from_untyped_json(json)?)));
+                Self::object(fields.collect::<Result<Vec<_>, Mismatch>>()?)
+            }
+        })
+    }
+}
+
+impl Encoded {
+    /// Encodes a value of type `ty`.
+    pub fn new(value: &Value, ty: &Type) -> Self {
+        let mut writer = Writer { pointer: Pointer((!value.is_wholly_known()).then(String::new)), unknown: Vec::new() };
+        let json = writer.write(value, ty).to_string();
+        Self { json, unknown: writer.unknown }
+    }
+
+    /// Decodes a value of type `ty`.
+    pub fn decode(&self, ty: &Type) -> Result<Value, Mismatch> {
+        let json = serde_json::from_str(&self.json).map_err(|error| Mismatch::new(format!("invalid JSON: {error}")))?;
+        let unknown = self.unknown.iter().map(String::as_str).collect();
+        let mut reader = Reader { pointer: Pointer((!self.unknown.is_empty()).then(String::new)), unknown };
+        let value = reader.read(&json, ty)?;
+        match reader.unknown.into_iter().min() {
+            Some(stray) => Err(Mismatch::new(format!("{stray:?} is marked unknown, but there is no null there"))),
+            None => Ok(value),
+        }
+    }
+
+    /// The attributes of an object that do decode, over those of `fallback`. This is how an object
+    /// that was created stays on record when its provider describes it wrongly.
+    pub fn salvage(&self, ty: &Type, fallback: &Value) -> Value {
+        let json: Json = serde_json::from_str(&self.json).unwrap_or_default();
+        fallback.map_children(|step, planned| {
+            let (Step::Attribute(name), Type::Object(types)) = (step, ty) else { return planned.clone() };
+            let decoded = json.get(&*name).zip(types.get(&name)).and_then(|(json, ty)| Value::from_json(json, ty).ok());
+            decoded.unwrap_or_else(|| planned.unknown_as_null())
+        })
+    }
+}
+
+/// The JSON Pointer to the part at hand, kept only when something is unknown.
+#[derive(Default)]
+struct Pointer(Option<String>);
+
+impl Pointer {
+    /// Goes one step in, and returns what [`Self::leave`] needs to come back.
+    fn enter(&mut self, step: &Step) -> usize {
+        let Some(pointer) = &mut self.0 else { return 0 };
+        let length = pointer.len();
+        step.push_to(pointer);
+        length
+    }
+
+    fn leave(&mut self, length: usize) {
+        if let Some(pointer) = &mut self.0 {
+            pointer.truncate(length);
+        }
+    }
+}
+
+/// The type of the part one step inside a value of type `ty`.
+fn member<'a>(ty: &'a Type, step: &Step) -> Option<&'a Type> {
+    match (ty, step) {
+        (Type::List(element) | Type::Set(element) | Type::Map(element), _) => Some(element),
+        (Type::Tuple(types), Step::Index(index)) => types.get(*index),
+        (Type::Object(types), Step::Attribute(name)) => types.get(name),
+        _ => None,
+    }
+}
+
+#[derive(Default)]
+struct Writer {
+    pointer: Pointer,
+    unknown: Vec<String>,
+}
+
+impl Writer {
+    fn write(&mut self, value: &Value, ty: &Type) -> Json {
+        let value = value.peel();
+        if *ty == Type::Dynamic && !matches!(value, Value::Null(Type::Dynamic) | Value::Unknown(Type::Dynamic)) {
+            let own = value.ty();
+            return json!({ "type": own, "value": self.write_child(&Step::Attribute("value".into()), value, &own) });
+        }
+        let children = value.children().map(|(step, child)| {
+            let json = self.write_child(&step, child, member(ty, &step).unwrap_or(&Type::Dynamic));
+            (step, json)
+        });
+        match value {
+            Value::Bool(flag) => Json::Bool(*flag),
+            Value::Number(number) => number.to_string().parse().map_or(Json::Null, Json::Number),
+            Value::String(text) => Json::from(&**text),
+            Value::List(..) | Value::Set(..) | Value::Tuple(_) => children.map(|(_, json)| json).collect(),
+            Value::Map(_, fields) | Value::Object(fields) => {
+                fields.keys().map(|name| name.to_string()).zip(children.map(|(_, json)| json)).collect()
+            }
+            Value::Null(_) | Value::Unknown(_) | Value::Sensitive(_) => {
+                drop(children);
+                self.unknown.extend(self.pointer.0.clone().filter(|_| value.is_unknown()));
+                Json::Null
+            }
+        }
+    }
+
+    fn write_child(&mut self, step: &Step, value: &Value, ty: &Type) -> Json {
+        let outside = self.pointer.enter(step);
+        let json = self.write(value, ty);
+        self.pointer.leave(outside);
+        json
+    }
+}
+
+#[derive(Default)]
+struct Reader<'a> {
+    pointer: Pointer,
+    /// The pointers that have not been met yet.
+    unknown: HashSet<&'a str>,
+}
+
+impl Reader<'_> {
+    fn read(&mut self, json: &Json, ty: &Type) -> Result<Value, Mismatch> {
+        Ok(match (json, ty) {
+            (Json::Null, _) => match &self.pointer.0 {
+                Some(pointer) if self.unknown.remove(pointer.as_str()) => Value::Unknown(ty.clone()),
+                _ => Value::Null(ty.clone()),
+            },
+            (Json::Bool(flag), Type::Bool) => (*flag).into(),
+            (Json::String(text), Type::String) => text.as_str().into(),
+            (Json::Number(number), Type::Number) => {
+                Value::Number(number.as_str().parse().map_err(|error| Mismatch::new(format!("{error}")))?)
+            }
+            (Json::Array(items), Type::List(element) | Type::Set(element)) => {
+                let items = items.iter().enumerate().map(|(index, json)| self.child(Step::Index(index), json, element));
+                let items = items.collect::<Result<Vec<_>, _>>()?;
+                let element = Type::clone(element);
+                let value =
+                    if let Type::Set(_) = ty { Value::set(element, items) } else { Value::list(element, items) };
+                settle_elements(value, ty)?
+            }
+            (Json::Array(items), Type::Tuple(types)) if items.len() == types.len() => {
+                let pairs = items.iter().zip(types.iter()).enumerate();
+                let items = pairs.map(|(index, (json, ty))| self.child(Step::Index(index), json, ty));
+                Value::tuple(items.collect::<Result<Vec<_>, _>>()?)
+            }
+            (Json::Object(entries), Type::Map(element)) => {
+                let values =
+                    entries.iter().map(|(key, json)| self.child(Step::Key(key.as_str().into()), json, element));
+                let values = values.collect::<Result<Vec<_>, _>>()?;
+                settle_elements(Value::map(Type::clone(element), entries.keys().map(String::as_str).zip(values)), ty)?
+            }
+            (Json::Object(entries), Type::Object(types)) => {
+                let is_stray = |(name, json): &(&String, &Json)| !json.is_null() && !types.contains_key(name.as_str());
+                if let Some((name, _)) = entries.iter().find(is_stray) {
+                    let mismatch = Mismatch::new("the schema has no such attribute");
+                    return Err(mismatch.within(Step::Attribute(name.as_str().into())));
+                }
+                let values = types.iter().map(|(name, ty)| {
+                    self.child(Step::Attribute(name.clone()), entries.get(&**name).unwrap_or(&Json::Null), ty)
+                });
+                Value::object(types.keys().cloned().zip(values.collect::<Result<Vec<_>, _>>()?))
+            }
+            (Json::Object(wrapper), Type::Dynamic) => self.dynamic(wrapper)?,
+            _ => return Err(Mismatch::new(format!("{ty} required, but have {}", kind(json)))),
+        })
+    }
+
+    fn dynamic(&mut self, wrapper: &Map<String, Json>) -> Result<Value, Mismatch> {
+        match (wrapper.get("type").and_then(Type::from_json), wrapper.get("value")) {
+            (Some(ty), Some(json)) => self.child(Step::Attribute("value".into()), json, &ty),
+            _ => Err(Mismatch::new(r#"a dynamic value must be written as {"type": …, "value": …}"#)),
+        }
+    }
+
+    fn child(&mut self, step: Step, json: &Json, ty: &Type) -> Result<Value, Mismatch> {
+        let outside = self.pointer.enter(&step);
+        let value = self.read(json, ty);
+        self.pointer.leave(outside);
+        value.map_err(|error| error.within(step))
+    }
+}
+
+/// Gives a collection of dynamic elements the one type that they share.
+fn settle_elements(value: Value, ty: &Type) -> Result<Value, Mismatch> {
+    if ty.has_dynamic() { value.convert(ty) } else { Ok(value) }
+}
+
+fn kind(json: &Json) -> &'static str {
+    match json {
+        Json::Null => "null",
+        Json::Bool(_) => "a bool",
+        Json::Number(_) => "a number",
+        Json::String(_) => "a string",
+        Json::Array(_) => "an array",
+        Json::Object(_) => "an object",
+    }
+}

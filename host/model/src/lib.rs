@@ -1,0 +1,28 @@
+//! The vocabulary that every other part of Bulkhead shares: values, types, schemas, addresses and
+//! diagnostics, and the pure functions that plan a change and check a provider's answers.
+//!
+//! Nothing here does I/O.
+
+mod address;
+pub mod check;
+mod convert;
+mod diagnostic;
+mod json;
+mod number;
+mod path;
+pub mod plan;
+pub mod schema;
+mod sensitive;
+mod types;
+mod value;
+
+pub use address::{AddressError, InstanceAddr, InstanceKey, Mode, ModuleAddr, ProviderAddr, ResourceAddr};
+pub use diagnostic::{Diagnostic, Diagnostics, Severity, Source, Span, did_you_mean, printable};
+pub use json::Encoded;
+pub use number::{Number, NumberError};
+pub use path::{Mismatch, Path, Step};
+pub use types::Type;
+pub use value::{Fields, Value};
+
+/// Immutable text that is cheap to clone.
+pub type Str = std::sync::Arc<str>;

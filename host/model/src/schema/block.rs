@@ -1,0 +1,366 @@
+//! Blocks and their attributes: the shape of one object, and how the host treats each part of it.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use regex::Regex;
+use serde::Deserialize;
+use serde_json::Value as Json;
+
+use crate::{Number, Str, Type, Value};
+
+/// The attributes of one object, nested blocks among them.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "BlockJson")]
+pub struct Block {
+    description: String,
+    attributes: BTreeMap<Str, Attribute>,
+    pub(super) exactly_one_of: Vec<Vec<Str>>,
+    pub(super) at_most_one_of: Vec<Vec<Str>>,
+    ty: Type,
+}
+
+/// Who sets an attribute.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Presence {
+    /// The user must.
+    Required,
+    /// The user may.
+    #[default]
+    Optional,
+    /// The user may, and otherwise the provider does.
+    OptionalComputed,
+    /// The provider does.
+    Computed,
+    /// Nobody, here: an upstream attribute that is refused in configuration and preserved in state.
+    Unsupported,
+}
+
+/// When two different strings mean the same.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Equivalence {
+    /// They are JSON texts of the same data.
+    Json,
+    /// They differ only in case.
+    IgnoreCase,
+}
+
+/// How many objects a nested attribute or block holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Nesting {
+    /// One, or null.
+    Single,
+    /// A list.
+    List,
+    /// A set.
+    Set,
+    /// A map. As blocks, each has one label.
+    Map,
+}
+
+/// Objects inside an object, with attributes of their own.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Nested {
+    /// How many there are.
+    pub nesting: Nesting,
+    /// Whether they are written `name { … }` rather than `name = { … }`.
+    #[serde(default)]
+    pub is_block: bool,
+    /// What each one holds.
+    pub block: Block,
+}
+
+/// One attribute or nested block.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "AttributeJson")]
+#[non_exhaustive]
+pub struct Attribute {
+    /// Its type.
+    pub ty: Type,
+    /// The schema of the objects in it, if they have one.
+    pub nested: Option<Nested>,
+    /// Who sets it.
+    pub presence: Presence,
+    /// Its documentation.
+    pub description: String,
+    /// What to use instead, if it is on its way out.
+    pub deprecated: Option<String>,
+    /// Its value when the user sets none.
+    pub default: Option<Value>,
+    /// Variables to fall back on, in order, where the policy allows them.
+    pub env: Vec<String>,
+    /// Whether it is hidden from output.
+    pub sensitive: bool,
+    /// Whether its strings stay in the host, where the provider can only name them.
+    pub secret: bool,
+    /// Whether it is sent to the provider but never planned or stored.
+    pub write_only: bool,
+    /// Whether a change to it replaces the object.
+    pub replace: bool,
+    /// Whether its computed value survives an update.
+    pub stable: bool,
+    /// When a different string is no change.
+    pub equivalence: Option<Equivalence>,
+    pub(super) rules: Rules,
+    /// Whether the host keeps this value and ignores what the provider answers for it.
+    pub(crate) kept_by_host: bool,
+}
+
+/// Limits on a configured value.
+#[derive(Debug, Default)]
+pub(super) struct Rules {
+    pub(super) one_of: Vec<Value>,
+    pub(super) min: Option<Number>,
+    pub(super) max: Option<Number>,
+    pub(super) pattern: Option<Pattern>,
+}
+
+/// Compiled on first use, so that a schema costs no more than its text until it is needed.
+#[derive(Debug)]
+pub(super) struct Pattern {
+    pub(super) text: String,
+    pub(super) regex: OnceLock<Option<Regex>>,
+}
+
+impl Block {
+    /// Its documentation.
+    pub fn description(&self) -> &str {
+        &self.description
+    }
+
+    /// Its attributes and nested blocks by name.
+    pub fn attributes(&self) -> &BTreeMap<Str, Attribute> {
+        &self.attributes
+    }
+
+    /// The object type of its values.
+    pub fn ty(&self) -> &Type {
+        &self.ty
+    }
+
+    /// The value of a block in which nothing is set.
+    pub fn empty(&self) -> Value {
+        self.build(|_, attribute| attribute.absent())
+    }
+
+    /// `object` with the sensitive mark wherever this schema asks for one.
+    pub fn mark_sensitive(&self, object: &Value) -> Value {
+        self.map_attributes(object, &|attribute, value| value.sensitive_if(attribute.sensitive))
+    }
+
+    /// `object` with `change` applied to every attribute at any depth, innermost first.
+    pub fn map_attributes(&self, object: &Value, change: &impl Fn(&Attribute, Value) -> Value) -> Value {
+        if object.fields().is_none() {
+            return object.clone();
+        }
+        let changed = self.build(|name, attribute| {
+            let value = object.field(name);
+            let value = match &attribute.nested {
+                Some(nested) => nested.map_objects(value, |_, inner| nested.block.map_attributes(inner, change)),
+                None => value.clone(),
+            };
+            change(attribute, value)
+        });
+        changed.sensitive_if(object.is_sensitive())
+    }
+
+    pub(crate) fn build(&self, mut value: impl FnMut(&Str, &Attribute) -> Value) -> Value {
+        Value::object(self.attributes.iter().map(|(name, attribute)| (name.clone(), value(name, attribute))))
+    }
+
+    pub(crate) fn any(&self, test: &impl Fn(&Attribute) -> bool) -> bool {
+        let inside = |attribute: &Attribute| attribute.nested.as_ref().is_some_and(|nested| nested.block.any(test));
+        self.attributes.values().any(|attribute| test(attribute) || inside(attribute))
+    }
+
+    pub(super) fn add_timeouts<'a>(&mut self, operations: impl Iterator<Item = &'a Str>) -> Result<(), String> {
+        let duration = || Attribute::try_from(AttributeJson { ty: Some(Type::String), ..Default::default() });
+        let attributes = operations.map(|name| Ok((name.clone(), duration()?))).collect::<Result<_, String>>()?;
+        let block = BlockJson { attributes, ..Default::default() }.try_into()?;
+        let nested = Some(Nested { nesting: Nesting::Single, is_block: true, block });
+        let timeouts = Attribute { kept_by_host: true, ..AttributeJson { nested, ..Default::default() }.try_into()? };
+        if self.attributes.insert("timeouts".into(), timeouts).is_some() {
+            return Err("a type with timeouts cannot also have an attribute named `timeouts`".into());
+        }
+        self.ty = object_type(&self.attributes);
+        Ok(())
+    }
+}
+
+impl Default for Block {
+    fn default() -> Self {
+        let (description, attributes, exactly_one_of, at_most_one_of) = Default::default();
+        Self { ty: object_type(&attributes), description, attributes, exactly_one_of, at_most_one_of }
+    }
+}
+
+impl Attribute {
+    /// Whether it is written as a nested block.
+    pub fn is_block(&self) -> bool {
+        self.nested.as_ref().is_some_and(|nested| nested.is_block)
+    }
+
+    /// Its value in a configuration that does not mention it: null, or no blocks.
+    pub fn absent(&self) -> Value {
+        match &self.ty {
+            Type::List(element) if self.is_block() => Value::list(Type::clone(element), []),
+            Type::Set(element) if self.is_block() => Value::set(Type::clone(element), []),
+            Type::Map(element) if self.is_block() => Value::map::<Str>(Type::clone(element), []),
+            ty => Value::Null(ty.clone()),
+        }
+    }
+
+    /// Whether a configuration with this value leaves the attribute out.
+    pub fn is_absent(&self, value: &Value) -> bool {
+        value.is_null() || (self.is_block() && value.same(&self.absent()))
+    }
+
+    /// Whether two values of this attribute mean the same.
+    pub(crate) fn equivalent(&self, a: &Value, b: &Value) -> bool {
+        let data = |text| Value::from_untyped_json(&serde_json::from_str(text).ok()?).ok();
+        a.same(b)
+            || match (self.equivalence, a.as_str().zip(b.as_str())) {
+                (Some(Equivalence::Json), Some((a, b))) => data(a).zip(data(b)).is_some_and(|(a, b)| a.same(&b)),
+                (Some(Equivalence::IgnoreCase), Some((a, b))) => a.to_lowercase() == b.to_lowercase(),
+                _ => false,
+            }
+    }
+}
+
+impl Nested {
+    /// The objects in a value of this attribute, each with the step to it unless it stands alone.
+    pub(crate) fn objects<'a>(&self, value: &'a Value) -> Vec<(Option<crate::Step>, &'a Value)> {
+        match self.nesting {
+            Nesting::Single => vec![(None, value)],
+            _ => value.children().map(|(step, object)| (Some(step), object)).collect(),
+        }
+    }
+
+    /// A value of this attribute with each of its objects replaced.
+    pub(crate) fn map_objects(
+        &self,
+        value: &Value,
+        mut map: impl FnMut(Option<crate::Step>, &Value) -> Value,
+    ) -> Value {
+        match self.nesting {
+            Nesting::Single => map(None, value),
+            _ => value.map_children(|step, object| map(Some(step), object)),
+        }
+    }
+}
+
+fn object_type(attributes: &BTreeMap<Str, Attribute>) -> Type {
+    Type::object(attributes.iter().map(|(name, attribute)| (name.clone(), attribute.ty.clone())))
+}
+
+pub(super) fn check_name(name: &str) -> Result<(), String> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    let valid = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') && name.chars().all(is_plain);
+    if valid { Ok(()) } else { Err(format!("{name:?} is not a valid name")) }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct BlockJson {
+    description: String,
+    attributes: BTreeMap<Str, Attribute>,
+    exactly_one_of: Vec<Vec<Str>>,
+    at_most_one_of: Vec<Vec<Str>>,
+}
+
+impl TryFrom<BlockJson> for Block {
+    type Error = String;
+
+    fn try_from(json: BlockJson) -> Result<Self, String> {
+        let BlockJson { description, attributes, exactly_one_of, at_most_one_of } = json;
+        attributes.keys().try_for_each(|name| check_name(name))?;
+        let mut grouped = exactly_one_of.iter().chain(&at_most_one_of).flatten();
+        if let Some(missing) = grouped.find(|name| !attributes.contains_key(*name)) {
+            return Err(format!("a group names {missing:?}, which is not an attribute"));
+        }
+        Ok(Self { ty: object_type(&attributes), description, attributes, exactly_one_of, at_most_one_of })
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct AttributeJson {
+    #[serde(rename = "type")]
+    ty: Option<Type>,
+    nested: Option<Nested>,
+    presence: Presence,
+    description: String,
+    deprecated: Option<String>,
+    default: Option<Json>,
+    env: Vec<String>,
+    sensitive: bool,
+    secret: bool,
+    write_only: bool,
+    replace: bool,
+    stable: bool,
+    equivalence: Option<Equivalence>,
+    one_of: Vec<Json>,
+    min: Option<Json>,
+    max: Option<Json>,
+    pattern: Option<String>,
+}
+
+impl TryFrom<AttributeJson> for Attribute {
+    type Error = String;
+
+    fn try_from(json: AttributeJson) -> Result<Self, String> {
+        let ty = match (json.ty, &json.nested) {
+            (Some(ty), None) => ty,
+            (None, Some(Nested { nesting, block, .. })) => match nesting {
+                Nesting::Single => block.ty.clone(),
+                Nesting::List => Type::list(block.ty.clone()),
+                Nesting::Set => Type::set(block.ty.clone()),
+                Nesting::Map => Type::map(block.ty.clone()),
+            },
+            _ => return Err("an attribute needs either `type` or `nested`".into()),
+        };
+        let is_computed = matches!(json.presence, Presence::Computed | Presence::OptionalComputed);
+        let holds_strings = ty == Type::String || matches!(&ty, Type::Map(of) | Type::List(of) if **of == Type::String);
+        let contradictions = [
+            (json.default.is_some() && json.presence != Presence::Optional, "only an optional attribute has a default"),
+            (json.write_only && (is_computed || json.default.is_some()), "a write-only attribute cannot be computed"),
+            (json.secret && !holds_strings, "a secret must be a string, or a list or map of strings"),
+        ];
+        if let Some((_, problem)) = contradictions.iter().find(|(found, _)| *found) {
+            return Err((*problem).into());
+        }
+        let value = |key, json: &Json, ty| Value::from_json(json, ty).map_err(|error| format!("`{key}`: {error}"));
+        let bound = |key, json: Option<Json>| {
+            Ok::<_, String>(value(key, &json.unwrap_or_default(), &Type::Number)?.as_number().cloned())
+        };
+        let rules = Rules {
+            one_of: json.one_of.iter().map(|json| value("one_of", json, &ty)).collect::<Result<_, _>>()?,
+            min: bound("min", json.min)?,
+            max: bound("max", json.max)?,
+            pattern: json.pattern.map(|text| Pattern { text, regex: OnceLock::new() }),
+        };
+        Ok(Self {
+            default: json.default.map(|json| value("default", &json, &ty)).transpose()?,
+            sensitive: json.sensitive || json.secret || json.write_only,
+            kept_by_host: json.presence == Presence::Unsupported,
+            nested: json.nested,
+            presence: json.presence,
+            description: json.description,
+            deprecated: json.deprecated,
+            env: json.env,
+            secret: json.secret,
+            write_only: json.write_only,
+            replace: json.replace,
+            stable: json.stable,
+            equivalence: json.equivalence,
+            rules,
+            ty,
+        })
+    }
+}

@@ -1,0 +1,83 @@
+//! Putting the sensitive mark on values, finding it, and taking it off.
+
+use std::sync::Arc;
+
+use crate::{Path, Step, Value};
+
+impl Value {
+    /// Marks the whole value as sensitive.
+    pub fn into_sensitive(self) -> Self {
+        if self.is_sensitive() { self } else { Self::Sensitive(Arc::new(self)) }
+    }
+
+    /// Marks the whole value as sensitive if `condition` holds.
+    pub fn sensitive_if(self, condition: bool) -> Self {
+        if condition { self.into_sensitive() } else { self }
+    }
+
+    /// Whether the value as a whole is marked.
+    pub fn is_sensitive(&self) -> bool {
+        matches!(self, Self::Sensitive(_))
+    }
+
+    /// Whether the value or any part of it is marked.
+    pub fn has_sensitive(&self) -> bool {
+        self.any(&Self::is_sensitive)
+    }
+
+    /// The value beneath its own mark. Parts of it may still be marked.
+    pub fn peel(&self) -> &Self {
+        if let Self::Sensitive(inner) = self { inner.peel() } else { self }
+    }
+
+    /// The value with no mark anywhere.
+    pub fn without_sensitivity(&self) -> Self {
+        let bare = self.peel();
+        if bare.has_sensitive() { bare.map_children(|_, value| value.without_sensitivity()) } else { bare.clone() }
+    }
+
+    /// Where the outermost marks are.
+    pub fn sensitive_paths(&self) -> Vec<Path> {
+        fn walk(value: &Value, path: &Path, found: &mut Vec<Path>) {
+            if value.is_sensitive() {
+                return found.push(path.clone());
+            }
+            for (step, child) in value.children().filter(|(_, child)| child.has_sensitive()) {
+                walk(child, &path.join(step), found);
+            }
+        }
+        let mut found = Vec::new();
+        walk(self, &Path::default(), &mut found);
+        found
+    }
+
+    /// This value with marks at `paths`. A path that leads into something unknown marks all of
+    /// that; one that leads nowhere is ignored.
+    pub fn with_sensitive_paths(&self, paths: &[Path]) -> Self {
+        fn mark(value: &mut Value, steps: &[Step]) {
+            let child = match (&mut *value, steps.first()) {
+                (Value::Map(_, fields) | Value::Object(fields), Some(Step::Attribute(name) | Step::Key(name))) => {
+                    Arc::make_mut(fields).get_mut(name)
+                }
+                (Value::List(_, values) | Value::Tuple(values), Some(Step::Index(index))) => {
+                    Arc::make_mut(values).get_mut(*index)
+                }
+                (Value::Set(..) | Value::Unknown(_), _) | (_, None) => return *value = value.clone().into_sensitive(),
+                _ => None,
+            };
+            if let Some(child) = child {
+                mark(child, &steps[1..]);
+            }
+        }
+        let mut marked = self.clone();
+        for path in paths {
+            mark(&mut marked, path.steps());
+        }
+        marked
+    }
+
+    /// This value, also marked wherever `other` is.
+    pub fn with_sensitivity_of(&self, other: &Self) -> Self {
+        self.with_sensitive_paths(&other.sensitive_paths())
+    }
+}

@@ -1,0 +1,1 @@
+//! Runs each provider operation in its own WebAssembly instance.

@@ -1,0 +1,1 @@
+//! Terraform state, its backends and their locks.

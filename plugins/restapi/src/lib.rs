@@ -1,0 +1,1 @@
+//! Objects behind any JSON REST API.

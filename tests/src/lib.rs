@@ -1,0 +1,1 @@
+//! Servers, guests and tools that the tests share.
