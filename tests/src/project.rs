@@ -1,0 +1,117 @@
+//! A temporary project directory, and Bulkhead and OpenTofu set up to run in it.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use serde_json::Value as Json;
+use tempfile::TempDir;
+
+use crate::{Finished, Process};
+
+/// The path in one of the variables that `tests/run` sets.
+pub fn required_path(variable: &str) -> PathBuf {
+    env::var_os(variable).unwrap_or_else(|| panic!("{variable} is not set: run the tests with tests/run")).into()
+}
+
+/// A directory for a configuration, beside an empty home directory. Both go when this is dropped.
+///
+/// Commands get none of the caller's environment. Arguments are given as one string, which is split
+/// at white space with no quoting.
+pub struct Project {
+    root: TempDir,
+    bulkhead: PathBuf,
+}
+
+impl Project {
+    /// An empty project, for the `bulkhead` binary at this path.
+    pub fn new(bulkhead: impl Into<PathBuf>) -> Self {
+        let root = TempDir::new().expect("a temporary directory");
+        for name in ["project", "home"] {
+            fs::create_dir(root.path().join(name)).expect("a writable temporary directory");
+        }
+        Self { root, bulkhead: bulkhead.into() }
+    }
+
+    /// The absolute path of something in the project.
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.root.path().join("project").join(name)
+    }
+
+    /// Writes a file, and the directories that lead to it.
+    pub fn write(&self, name: impl AsRef<Path>, content: impl AsRef<[u8]>) -> &Self {
+        let path = self.path(name);
+        let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, content));
+        written.unwrap_or_else(|error| panic!("cannot write {}: {error}", path.display()));
+        self
+    }
+
+    /// Replaces text that a file is known to hold.
+    #[track_caller]
+    pub fn edit(&self, name: &str, from: &str, to: &str) -> &Self {
+        let text = self.read(name);
+        assert!(text.contains(from), "{name} lacks {from:?}");
+        self.write(name, text.replace(from, to))
+    }
+
+    /// The text of a file.
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("cannot read {name}: {error}"))
+    }
+
+    /// The names in a directory, sorted. One that does not exist has none.
+    pub fn list(&self, name: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.path(name)).into_iter().flatten().flatten();
+        let mut names: Vec<_> = entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+        names.sort();
+        names
+    }
+
+    /// The state file.
+    pub fn state(&self) -> Json {
+        serde_json::from_str(&self.read("terraform.tfstate")).expect("a state in JSON")
+    }
+
+    /// A `bulkhead` command. All projects share one compile cache, beside the binary.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = self.clean_command(&self.bulkhead, arguments);
+        command.env("XDG_CACHE_HOME", self.bulkhead.with_file_name("test-cache"));
+        command
+    }
+
+    /// Starts `bulkhead`.
+    pub fn start(&self, arguments: &str) -> Process {
+        Process::start(&mut self.command(arguments))
+    }
+
+    /// Runs `bulkhead` to its end, with nothing on stdin.
+    pub fn run(&self, arguments: &str) -> Finished {
+        self.run_with_env(arguments, &[])
+    }
+
+    /// The same, with these environment variables.
+    pub fn run_with_env(&self, arguments: &str, variables: &[(&str, &str)]) -> Finished {
+        run(self.command(arguments).envs(variables.iter().copied()))
+    }
+
+    /// Runs real OpenTofu to its end. It finds the Go providers in the mirror, and nowhere else.
+    pub fn tofu(&self, arguments: &str) -> Finished {
+        let (mirror, settings) = (required_path("BULKHEAD_TEST_MIRROR"), self.root.path().join("home/tofurc"));
+        self.write(&settings, format!("provider_installation {{\n  filesystem_mirror {{ path = {mirror:?} }}\n}}\n"));
+        let mut command = self.clean_command(&required_path("BULKHEAD_TEST_TOFU"), arguments);
+        run(command.env("TF_CLI_CONFIG_FILE", settings).env("CHECKPOINT_DISABLE", "1").env("TF_CLI_ARGS", "-no-color"))
+    }
+
+    fn clean_command(&self, program: &Path, arguments: &str) -> Command {
+        let mut command = Command::new(program);
+        command.args(arguments.split_whitespace()).current_dir(self.path(""));
+        command.env_clear().env("HOME", self.root.path().join("home")).env("PATH", "/usr/bin:/bin");
+        command
+    }
+}
+
+fn run(command: &mut Command) -> Finished {
+    let mut process = Process::start(command);
+    process.close_stdin();
+    process.finish()
+}

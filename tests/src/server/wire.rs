@@ -1,0 +1,91 @@
+//! Just enough HTTP/1.1 for the test server: requests with a known length, and JSON answers.
+
+use std::io::{self, BufRead, Read, Write};
+
+use serde_json::Value as Json;
+
+/// A request as the server received it.
+#[derive(Debug, Clone)]
+pub struct Request {
+    /// Such as `GET`.
+    pub method: String,
+    /// The target up to any `?`, still percent-encoded.
+    pub path: String,
+    /// What follows the `?`.
+    pub query: Option<String>,
+    /// The headers in order, with their names in lower case.
+    pub headers: Vec<(String, String)>,
+    /// The body.
+    pub body: String,
+}
+
+impl Request {
+    /// The first header with this lower-case name.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(own, _)| own == name).map(|(_, value)| value.as_str())
+    }
+
+    /// The method and path, such as `GET /things/1`.
+    pub fn line(&self) -> String {
+        format!("{} {}", self.method, self.path)
+    }
+
+    /// The next request on a connection, or nothing if the client has closed it.
+    pub(super) fn read(connection: &mut impl BufRead) -> io::Result<Option<Self>> {
+        let mut head = Vec::new();
+        while !head.ends_with(b"\r\n\r\n") {
+            if connection.read_until(b'\n', &mut head)? == 0 {
+                return Ok(None);
+            }
+        }
+        let mut headers = [httparse::EMPTY_HEADER; 128];
+        let mut parsed = httparse::Request::new(&mut headers);
+        parsed.parse(&head).map_err(io::Error::other)?;
+        let target = parsed.path.unwrap_or_default();
+        let (path, query) = target.split_once('?').map_or((target, None), |(path, query)| (path, Some(query)));
+        let headers = parsed.headers.iter();
+        let mut request = Self {
+            method: parsed.method.unwrap_or_default().to_owned(),
+            path: path.to_owned(),
+            query: query.map(str::to_owned),
+            headers: headers.map(|h| (h.name.to_lowercase(), String::from_utf8_lossy(h.value).into_owned())).collect(),
+            body: String::new(),
+        };
+        let length = request.header("content-length").unwrap_or("0").parse().map_err(io::Error::other)?;
+        connection.take(length).read_to_string(&mut request.body)?;
+        Ok(Some(request))
+    }
+}
+
+/// An answer to a request.
+#[derive(Debug, Clone)]
+pub struct Response {
+    status: u16,
+    headers: Vec<(String, String)>,
+    body: String,
+}
+
+impl Response {
+    /// An answer with this status and body.
+    pub fn new(status: u16, body: impl Into<String>) -> Self {
+        Self { status, headers: Vec::new(), body: body.into() }
+    }
+
+    /// An answer with a JSON body.
+    pub fn json(status: u16, body: &Json) -> Self {
+        Self::new(status, body.to_string()).header("content-type", "application/json")
+    }
+
+    /// Adds a header.
+    pub fn header(mut self, name: &str, value: &str) -> Self {
+        self.headers.push((name.to_owned(), value.to_owned()));
+        self
+    }
+
+    pub(super) fn write(&self, mut connection: impl Write) -> io::Result<()> {
+        let Self { status, headers, body } = self;
+        let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        let message = format!("HTTP/1.1 {status} \r\n{headers}content-length: {}\r\n\r\n{body}", body.len());
+        connection.write_all(message.as_bytes())
+    }
+}
