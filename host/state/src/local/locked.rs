@@ -1,0 +1,169 @@
+//! The state file under its lock: taking it, rewriting it, and mending it after a crash.
+//!
+//! The file is never replaced by a rename. The lock is on its inode, and a Terraform that waits for
+//! the lock has that inode open: it would go on to write a file that no longer has a name. So a
+//! write syncs a snapshot beside the file, rewrites the file in place, and removes the snapshot.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use bulkhead_model::{Diagnostic, Diagnostics};
+
+use super::{Local, os, read_if_present, supersedes};
+use crate::backend::{Held, Pending, Taken, blocking};
+use crate::error::location;
+use crate::recovery::write_aside;
+use crate::{LockInfo, State, StateError};
+
+/// The state file, open and locked until this is dropped.
+pub(super) struct LockedFile {
+    local: Local,
+    file: File,
+    /// Whether the file is there only because it had to be locked.
+    created: bool,
+}
+
+struct HeldFile {
+    locked: Arc<LockedFile>,
+    backed_up: bool,
+}
+
+impl LockedFile {
+    pub(super) fn take(local: Local, info: &LockInfo) -> Result<Taken, StateError> {
+        let locked = Self::acquire(local)?;
+        let path = &locked.local.info;
+        let note = |mut file: File| file.write_all(&serde_json::to_vec(info)?);
+        create(path).and_then(note).map_err(StateError::io("write", path))?;
+        let (state, warning) = locked.read_and_mend()?;
+        let held = Box::new(HeldFile { locked: Arc::new(locked), backed_up: false });
+        Ok(Taken { held, state, warnings: Diagnostics::from_iter(warning) })
+    }
+
+    fn acquire(local: Local) -> Result<Self, StateError> {
+        let path = &local.path;
+        fs::create_dir_all(local.dir()).map_err(StateError::io("create", local.dir()))?;
+        loop {
+            let created = !path.exists() && !path.is_symlink();
+            let file = os::private().create(true).open(path).map_err(StateError::io("open", path))?;
+            if !os::try_lock(&file).map_err(StateError::io("lock", path))? {
+                let holder = fs::read(&local.info).ok().and_then(|json| serde_json::from_slice(&json).ok());
+                return Err(StateError::Locked { location: location(path), holder });
+            }
+            // The last holder removes a file that it left empty, perhaps after we opened it.
+            if os::is_at(&file, path).map_err(StateError::io("lock", path))? {
+                return Ok(Self { local, file, created });
+            }
+        }
+    }
+
+    fn contents(&self) -> Result<Vec<u8>, StateError> {
+        let (mut file, mut json) = (&self.file, Vec::new());
+        file.rewind().and_then(|()| file.read_to_end(&mut json)).map_err(StateError::io("read", &self.local.path))?;
+        Ok(json)
+    }
+
+    /// Reads the state, having first settled any snapshot that a crash left behind.
+    fn read_and_mend(&self) -> Result<(State, Option<Diagnostic>), StateError> {
+        let Local { path, snapshot, .. } = &self.local;
+        let contents = self.contents()?;
+        let stored = self.local.parse(&contents);
+        let Some(json) = read_if_present(snapshot)? else { return Ok((stored?, None)) };
+        let settled = match State::from_json(&json) {
+            Ok(state) if supersedes(&state, &stored) => {
+                self.rewrite(&json).map_err(StateError::io("write", path))?;
+                let summary = format!("a write of {} was cut short, and has now been finished", location(path));
+                (state, Some(Diagnostic::warning(summary)))
+            }
+            Ok(_) if json != contents => {
+                let (stored, copy) = (stored?, write_aside(self.local.dir(), &json)?);
+                let summary = format!("a write of {} was cut short, and the file has changed since", location(path));
+                let hint = format!("compare it with {}, and import any object that it lacks", location(&copy));
+                (stored, Some(Diagnostic::warning(summary).hint(hint)))
+            }
+            // The crash came before the state file was touched, or after it was whole again.
+            _ => (stored?, None),
+        };
+        fs::remove_file(snapshot).map_err(StateError::io("remove", snapshot))?;
+        Ok(settled)
+    }
+
+    fn write(&self, json: &[u8], back_up: bool) -> Result<(), StateError> {
+        let Local { path, backup, snapshot, .. } = &self.local;
+        if !os::is_at(&self.file, path).map_err(StateError::io("write", path))? {
+            return Err(StateError::LockLost { location: location(path) });
+        }
+        // A snapshot that is still there is all that can mend the file after a rewrite that failed.
+        if snapshot.exists() {
+            self.read_and_mend()?;
+        }
+        if back_up {
+            let previous = self.contents()?;
+            if !previous.is_empty() {
+                write_synced(backup, &previous).map_err(StateError::io("write", backup))?;
+            }
+        }
+        let durable = write_synced(snapshot, json).and_then(|()| os::sync_dir(self.local.dir()));
+        durable.map_err(StateError::io("write", snapshot))?;
+        self.rewrite(json).map_err(StateError::io("write", path))?;
+        fs::remove_file(snapshot).map_err(StateError::io("remove", snapshot))
+    }
+
+    /// Replaces the contents in place. The first byte is spoilt first and put right last, so that
+    /// at no moment can any tool take the file for a state: neither a mix of old and new, which
+    /// might well parse, nor an empty one, which would mean that nothing exists.
+    fn rewrite(&self, json: &[u8]) -> io::Result<()> {
+        let write_at = |offset, bytes: &[u8]| {
+            let mut file = &self.file;
+            file.seek(SeekFrom::Start(offset))?;
+            file.write_all(bytes)?;
+            file.sync_data()
+        };
+        let (first, rest) = json.split_at(json.len().min(1));
+        write_at(0, b"!")?;
+        self.file.set_len(json.len() as u64)?;
+        write_at(1, rest)?;
+        write_at(0, first)
+    }
+}
+
+/// Nothing here can fail in a way that matters: closing the file frees the lock in any case.
+impl Drop for LockedFile {
+    fn drop(&mut self) {
+        // If the path leads elsewhere now, it and the note may be another holder's.
+        if os::is_at(&self.file, &self.local.path).unwrap_or(false) {
+            fs::remove_file(&self.local.info).ok();
+            if self.created && self.file.metadata().is_ok_and(|file| file.len() == 0) {
+                fs::remove_file(&self.local.path).ok();
+            }
+        }
+        os::unlock(&self.file).ok();
+    }
+}
+
+impl Held for HeldFile {
+    fn write(&mut self, state: Arc<State>) -> Pending<'_, ()> {
+        let (locked, back_up) = (self.locked.clone(), !self.backed_up);
+        Box::pin(async move {
+            blocking(move || locked.write(&state.to_json(), back_up)).await?;
+            self.backed_up = true;
+            Ok(())
+        })
+    }
+
+    fn release(self: Box<Self>) -> Pending<'static, ()> {
+        drop(self);
+        Box::pin(async { Ok(()) })
+    }
+}
+
+fn create(path: &Path) -> io::Result<File> {
+    os::private().create(true).truncate(true).open(path)
+}
+
+fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = create(path)?;
+    file.write_all(bytes)?;
+    file.sync_all()
+}

@@ -1,0 +1,65 @@
+//! All that the local backend needs from the operating system. This is Linux's.
+
+use std::fs::{self, File, OpenOptions};
+use std::io;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::Path;
+
+use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, fcntl};
+use nix::{libc, unistd};
+
+/// Options to read and write a file that, if it has to be created, only its owner can read.
+pub(crate) fn private() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.read(true).write(true).mode(0o600);
+    options
+}
+
+/// Tries to lock all of `file` until it is closed, and says whether that worked.
+///
+/// Terraform takes a classic `fcntl` lock, which `flock` would not see. An open-file-description
+/// lock conflicts with it, and unlike it survives this process closing the same file elsewhere.
+pub(super) fn try_lock(file: &File) -> io::Result<bool> {
+    match set_lock(file, libc::F_WRLCK) {
+        Ok(()) => Ok(true),
+        Err(Errno::EAGAIN | Errno::EACCES) => Ok(false),
+        Err(errno) => Err(errno.into()),
+    }
+}
+
+/// Unlocks `file` now. Closing it is not enough while a child that was just forked shares it.
+pub(super) fn unlock(file: &File) -> io::Result<()> {
+    Ok(set_lock(file, libc::F_UNLCK)?)
+}
+
+fn set_lock(file: &File, kind: libc::c_int) -> nix::Result<()> {
+    let whole = libc::flock { l_type: kind as _, l_whence: libc::SEEK_SET as _, l_start: 0, l_len: 0, l_pid: 0 };
+    fcntl(file, FcntlArg::F_OFD_SETLK(&whole)).map(drop)
+}
+
+/// Whether `path` still leads to `file`.
+pub(super) fn is_at(file: &File, path: &Path) -> io::Result<bool> {
+    let ours = file.metadata()?;
+    match fs::metadata(path) {
+        Ok(there) => Ok((there.dev(), there.ino()) == (ours.dev(), ours.ino())),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+        Err(error) => Err(error),
+    }
+}
+
+/// Makes the names in `dir` durable.
+pub(super) fn sync_dir(dir: &Path) -> io::Result<()> {
+    match File::open(dir)?.sync_all() {
+        // Some network file systems cannot, and do not need to.
+        Err(error) if error.kind() == io::ErrorKind::InvalidInput => Ok(()),
+        result => result,
+    }
+}
+
+/// `user@host`.
+pub(crate) fn who() -> String {
+    let uid = unistd::getuid();
+    let user = unistd::User::from_uid(uid).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name);
+    format!("{user}@{}", unistd::gethostname().unwrap_or_default().to_string_lossy())
+}

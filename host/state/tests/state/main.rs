@@ -1,0 +1,43 @@
+//! The state crate through its public API.
+#![allow(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
+
+mod format;
+mod local;
+mod opentofu;
+
+use std::path::Path;
+use std::time::Duration;
+
+use bulkhead_model::Value;
+use bulkhead_state::{Backend, Lock, LockRequest, State, StateError, Workspace};
+use tokio_util::sync::CancellationToken;
+
+fn backend(dir: &Path) -> Backend {
+    Backend::local(dir, None, None, &Workspace::default())
+}
+
+fn request(timeout: Duration) -> LockRequest {
+    LockRequest { operation: "OperationTypeApply", timeout }
+}
+
+async fn lock(dir: &Path) -> Result<Lock, StateError> {
+    backend(dir).lock(request(Duration::ZERO), &CancellationToken::new(), |_| panic!("waited with no timeout")).await
+}
+
+/// `state` with the output `note` set.
+fn noting(state: &State, note: &str) -> State {
+    let mut state = state.clone();
+    state.set_output("note".into(), &Value::from(note));
+    state
+}
+
+fn note(state: &State) -> &str {
+    state.outputs["note"].value.as_str().unwrap()
+}
+
+/// One whole run that sets the output `note`.
+async fn save(dir: &Path, note: &str) {
+    let mut lock = lock(dir).await.unwrap();
+    lock.write(noting(lock.state(), note)).await.unwrap();
+    lock.release().await.unwrap();
+}
