@@ -1,0 +1,191 @@
+//! Reads the top-level blocks of a file into declarations.
+
+use std::sync::Arc;
+
+use bulkhead_model::{Diagnostic, Diagnostics, Mode, ResourceAddr, Source};
+
+use super::reader::{Errors, NAME_HINT, Reader, is_identifier, labels, unsupported};
+use super::{Local, Module, Output, Provider, ProviderRef, Repetition, Resource};
+use crate::syntax::{self, Access, Block, Kind};
+use crate::{Body, Expr, Variable};
+
+type Read = fn(&mut Module, Block, &mut Errors) -> Result<(), Diagnostic>;
+
+const TOP_LEVEL: [(&str, Read); 7] = [
+    ("terraform", Module::read_settings),
+    ("provider", Module::read_provider),
+    ("variable", Module::read_variable),
+    ("locals", Module::read_locals),
+    ("data", Module::read_resource),
+    ("resource", Module::read_resource),
+    ("output", Module::read_output),
+];
+const UNSUPPORTED: [&str; 7] = ["module", "import", "moved", "removed", "check", "ephemeral", "action"];
+/// The types of Terraform's own provider.
+const BUILT_IN: [&str; 2] = ["terraform_data", "terraform_remote_state"];
+
+impl Module {
+    pub(super) fn assemble(
+        sources: impl IntoIterator<Item = Result<Arc<Source>, Diagnostic>>,
+    ) -> Result<Self, Diagnostics> {
+        let (mut module, mut errors) = (Self::default(), Errors::default());
+        for source in sources {
+            if let Some(body) = errors.keep(source.and_then(|source| syntax::parse_body(&source))) {
+                module.files.push(body.span().source.name.clone());
+                module.read_file(body, &mut errors);
+            }
+        }
+        // With a declaration missing, every reference to it would be one more error.
+        errors.finish()?;
+        module.check()?;
+        Ok(module)
+    }
+
+    fn read_file(&mut self, body: Body, errors: &mut Errors) {
+        let mut file = Reader::new(body, errors);
+        file.refuse(&UNSUPPORTED);
+        for (name, read) in TOP_LEVEL {
+            for block in file.blocks(name) {
+                let outcome = read(self, block, file.errors);
+                file.errors.keep(outcome);
+            }
+        }
+        file.finish("at the top level of a file");
+    }
+
+    fn read_provider(&mut self, block: Block, errors: &mut Errors) -> Result<(), Diagnostic> {
+        let [name] = labels(&block, ["NAME"])?;
+        let span = block.body.span().clone();
+        let mut reader = Reader::new(block.body, errors);
+        reader.refuse(&["for_each", "count", "depends_on", "source", "lifecycle"]);
+        if let Some(version) = reader.argument("version") {
+            let error = unsupported("`version` in a `provider` block", &version.name_span);
+            reader.errors.add(|| error.hint("move it to `required_providers`"));
+        }
+        let alias = reader.text("alias");
+        if let Some(alias) = alias.as_ref().filter(|alias| !is_identifier(alias)) {
+            return Err(Diagnostic::error(format!("{alias:?} is not a valid alias")).hint(NAME_HINT).at(&span));
+        }
+        let body = reader.rest();
+        refuse_dynamic(&body, errors);
+        let entry = (ProviderRef { name, alias }, Provider { body, span });
+        errors.declare(&mut self.providers, entry, |provider| &provider.span, |name| format!("provider `{name}`"));
+        Ok(())
+    }
+
+    fn read_variable(&mut self, block: Block, errors: &mut Errors) -> Result<(), Diagnostic> {
+        let variable = Variable::read(block, errors)?;
+        let entry = (variable.name.clone(), variable);
+        errors.declare(&mut self.variables, entry, |variable| &variable.span, |name| format!("variable `{name}`"));
+        Ok(())
+    }
+
+    fn read_locals(&mut self, mut block: Block, errors: &mut Errors) -> Result<(), Diagnostic> {
+        labels(&block, [])?;
+        for argument in block.body.arguments.drain(..) {
+            let entry = (argument.name, Local { value: argument.value, span: argument.name_span });
+            errors.declare(&mut self.locals, entry, |local| &local.span, |name| format!("`local.{name}`"));
+        }
+        Reader::new(block.body, errors).finish("in `locals`");
+        Ok(())
+    }
+
+    fn read_resource(&mut self, block: Block, errors: &mut Errors) -> Result<(), Diagnostic> {
+        let [type_name, name] = labels(&block, ["TYPE", "NAME"])?;
+        let mode = if &*block.name == "data" { Mode::Data } else { Mode::Managed };
+        let span = block.body.span().clone();
+        if BUILT_IN.contains(&&*type_name) {
+            return Err(unsupported(&format!("`{type_name}`"), &span));
+        }
+        let mut reader = Reader::new(block.body, errors);
+        reader.refuse(&["provisioner", "connection"]);
+        reader.blocks("lifecycle").iter().for_each(|block| refuse_lifecycle(&block.body, reader.errors));
+        let repetition = match (reader.optional("count"), reader.optional("for_each")) {
+            (None, None) => Repetition::Single,
+            (Some(count), None) => Repetition::Count(count),
+            (None, Some(for_each)) => Repetition::ForEach(for_each),
+            (Some(_), Some(for_each)) => {
+                return Err(Diagnostic::error("`count` and `for_each` cannot both be set").at(for_each.span()));
+            }
+        };
+        let provider = match reader.optional("provider") {
+            Some(expr) => provider_ref(&expr)?,
+            None => ProviderRef { name: type_name.split('_').next().unwrap_or_default().into(), alias: None },
+        };
+        let depends_on = depends_on(&mut reader)?;
+        let body = reader.rest();
+        refuse_dynamic(&body, errors);
+        let addr = ResourceAddr { mode, type_name, name };
+        let entry = (addr.clone(), Resource { addr, provider, repetition, depends_on, body, span });
+        errors.declare(&mut self.resources, entry, |resource| &resource.span, |addr| format!("`{addr}`"));
+        Ok(())
+    }
+
+    fn read_output(&mut self, block: Block, errors: &mut Errors) -> Result<(), Diagnostic> {
+        let [name] = labels(&block, ["NAME"])?;
+        let span = block.body.span().clone();
+        let mut reader = Reader::new(block.body, errors);
+        reader.refuse(&["precondition", "ephemeral", "deprecated", "type"]);
+        let sensitive = reader.flag("sensitive").unwrap_or(false);
+        let description = reader.text("description");
+        let depends_on = depends_on(&mut reader)?;
+        let value = reader.required("value");
+        reader.finish("in an `output` block");
+        if let Some(value) = value {
+            let entry = (name, Output { value, sensitive, description, depends_on, span });
+            errors.declare(&mut self.outputs, entry, |output| &output.span, |name| format!("output `{name}`"));
+        }
+        Ok(())
+    }
+}
+
+/// Reads `provider = NAME` or `provider = NAME.ALIAS`, which only look like references.
+fn provider_ref(expr: &Expr) -> Result<ProviderRef, Diagnostic> {
+    let text = expr.as_text().unwrap_or(expr.source_text());
+    let (name, alias) = text.split_once('.').map_or((text, None), |(name, alias)| (name, Some(alias)));
+    if is_identifier(name) && alias.is_none_or(is_identifier) {
+        return Ok(ProviderRef { name: name.into(), alias: alias.map(Into::into) });
+    }
+    let error = Diagnostic::error("`provider` must name a provider configuration").at(expr.span());
+    Err(error.hint("write `provider = NAME` or `provider = NAME.ALIAS`"))
+}
+
+fn depends_on(reader: &mut Reader) -> Result<Vec<Expr>, Diagnostic> {
+    let error = |expr: &Expr| {
+        Diagnostic::error("`depends_on` must be a list of references to whole objects")
+            .hint("write it like `depends_on = [local_file.page]`, with no quotes and no attribute")
+            .at(expr.span())
+    };
+    let is_object = |entry: &Expr| match &entry.kind {
+        Kind::Traversal(base, steps) => match (&base.kind, &steps[..]) {
+            (Kind::Reference(_), [Access::Index(key)]) => matches!(key.kind, Kind::Literal(_)),
+            // Not a valid reference either, and the check of references has the better words.
+            (kind, _) => matches!(kind, Kind::Name(_)),
+        },
+        kind => matches!(kind, Kind::Reference(_)),
+    };
+    match reader.optional("depends_on") {
+        None => Ok(Vec::new()),
+        Some(Expr { kind: Kind::Tuple(entries), .. }) => match entries.iter().find(|entry| !is_object(entry)) {
+            Some(entry) => Err(error(entry)),
+            None => Ok(entries.into()),
+        },
+        Some(other) => Err(error(&other)),
+    }
+}
+
+fn refuse_lifecycle(body: &Body, errors: &mut Errors) {
+    let arguments = body.arguments.iter().map(|argument| (&argument.name, &argument.name_span));
+    for (name, span) in arguments.chain(body.blocks.iter().map(|block| (&block.name, block.body.span()))) {
+        errors.add(|| unsupported(&format!("`{name}` in a `lifecycle` block"), span));
+    }
+}
+
+fn refuse_dynamic(body: &Body, errors: &mut Errors) {
+    for block in &body.blocks {
+        match &*block.name {
+            "dynamic" => errors.add(|| unsupported("the `dynamic` block", block.body.span())),
+            _ => refuse_dynamic(&block.body, errors),
+        }
+    }
+}

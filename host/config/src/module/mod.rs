@@ -1,0 +1,174 @@
+//! The declarations of one module: what the `.tf` files of one directory say.
+
+mod blocks;
+mod check;
+pub(crate) mod files;
+mod provider;
+pub(crate) mod reader;
+mod settings;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use bulkhead_model::{Diagnostics, ResourceAddr, Span, Str};
+
+pub use self::provider::{ProviderRef, ProviderSource};
+use crate::{Body, Expr, Mention, Variable, source};
+
+/// The declarations of one directory.
+///
+/// In a module that has loaded, every reference names something declared, `count` and `each` stand
+/// only where they have a value, every function exists, and every provider alias has its block.
+/// Cycles are left to whoever orders the work.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Module {
+    /// The `backend` block.
+    pub backend: Option<Backend>,
+    /// The entries of `required_providers`, by local name.
+    pub required_providers: BTreeMap<Str, Requirement>,
+    /// The `provider` blocks. A provider's default configuration need not have one.
+    pub providers: BTreeMap<ProviderRef, Provider>,
+    /// The `resource` and `data` blocks.
+    pub resources: BTreeMap<ResourceAddr, Resource>,
+    /// The `variable` blocks.
+    pub variables: BTreeMap<Str, Variable>,
+    /// The entries of all `locals` blocks.
+    pub locals: BTreeMap<Str, Local>,
+    /// The `output` blocks.
+    pub outputs: BTreeMap<Str, Output>,
+    /// The names of the files that were read. A directory without any gives an empty module.
+    pub files: Vec<String>,
+}
+
+/// A `backend` block.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Backend {
+    /// Its label, such as `local`.
+    pub kind: Str,
+    /// Its settings, which refer to nothing: decode them with [`NoScope`](crate::NoScope).
+    pub body: Body,
+}
+
+/// An entry of `required_providers`.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Requirement {
+    /// Which provider is meant.
+    pub source: ProviderSource,
+    /// The version constraint, as written.
+    pub version: Option<Str>,
+    /// The entry's name.
+    pub span: Span,
+}
+
+/// A `provider` block.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Provider {
+    /// What the provider's schema describes.
+    pub body: Body,
+    /// The block's header.
+    pub span: Span,
+}
+
+/// A `resource` or `data` block.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Resource {
+    /// Its mode and labels.
+    pub addr: ResourceAddr,
+    /// Its `provider` argument, or what its type implies.
+    pub provider: ProviderRef,
+    /// Its `count` or `for_each`.
+    pub repetition: Repetition,
+    /// The entries of `depends_on`. They are not for evaluating: each holds one reference.
+    pub depends_on: Vec<Expr>,
+    /// What the resource type's schema describes.
+    pub body: Body,
+    /// The block's header.
+    pub span: Span,
+}
+
+/// How many instances a block has.
+#[derive(Debug, Clone)]
+pub enum Repetition {
+    /// One.
+    Single,
+    /// As many as `count` says.
+    Count(Expr),
+    /// One for each key of `for_each`.
+    ForEach(Expr),
+}
+
+/// An entry of a `locals` block.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Local {
+    /// Its value.
+    pub value: Expr,
+    /// Its name.
+    pub span: Span,
+}
+
+/// An `output` block.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Output {
+    /// Its value.
+    pub value: Expr,
+    /// Whether it is declared sensitive.
+    pub sensitive: bool,
+    /// What it is for.
+    pub description: Option<Str>,
+    /// The entries of `depends_on`. They are not for evaluating: each holds one reference.
+    pub depends_on: Vec<Expr>,
+    /// The block's header.
+    pub span: Span,
+}
+
+impl Module {
+    /// Reads the `.tf` files of `dir`.
+    pub fn load(dir: &Path) -> Result<Self, Diagnostics> {
+        Self::assemble(files::list(dir)?.into_iter().map(|name| source::read(&dir.join(&name), name)))
+    }
+
+    /// Reads one file that is already in memory.
+    pub fn parse(name: &str, text: &str) -> Result<Self, Diagnostics> {
+        Self::assemble([source::decode(text.into(), name.into())])
+    }
+
+    /// The provider that a local name stands for.
+    pub fn provider_source(&self, local_name: &str) -> ProviderSource {
+        match self.required_providers.get(local_name) {
+            Some(requirement) => requirement.source.clone(),
+            None => ProviderSource::implied(local_name),
+        }
+    }
+}
+
+impl Repetition {
+    /// The expression of `count` or `for_each`.
+    pub fn expr(&self) -> Option<&Expr> {
+        match self {
+            Self::Single => None,
+            Self::Count(expr) | Self::ForEach(expr) => Some(expr),
+        }
+    }
+}
+
+impl Resource {
+    /// All that the block refers to: in `count` or `for_each`, in `depends_on` and in its body.
+    pub fn references(&self) -> Vec<Mention<'_>> {
+        let meta = self.repetition.expr().into_iter().chain(&self.depends_on);
+        meta.flat_map(Expr::references).chain(self.body.references()).collect()
+    }
+}
+
+impl Output {
+    /// All that the block refers to: in its value and in `depends_on`.
+    pub fn references(&self) -> Vec<Mention<'_>> {
+        [&self.value].into_iter().chain(&self.depends_on).flat_map(Expr::references).collect()
+    }
+}
