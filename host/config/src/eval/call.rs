@@ -1,18 +1,23 @@
 //! Function calls, and the three functions that evaluate expressions themselves.
 
+use std::mem::replace;
 use std::sync::Arc;
 
-use bulkhead_model::{Diagnostic, Fields, Span, Type, Value};
+use bulkhead_model::{Diagnostic, Fields, Source, Span, Type, Value};
 
 use super::{Failure, Outcome, Run, describe};
 use crate::Expr;
 use crate::functions::{self, Fault, Files};
+use crate::limits::Meter;
 use crate::module::reader::unsupported;
 use crate::syntax::{self, Call, Kind};
 
 const SPECIAL: [&str; 3] = ["can", "templatefile", "try"];
 /// How many levels of evaluation a template file counts as, since it takes more stack than others.
 const TEMPLATE_LEVELS: usize = 8;
+/// How many rounds of `for` a template called by a template counts as. One that calls itself twice
+/// in branches not taken would otherwise fan out for hours without an error.
+const TEMPLATE_ROUNDS: usize = 1000;
 
 /// Checks that a call names a function that Bulkhead has.
 pub(crate) fn check_function(Call { name, name_span, .. }: &Call) -> Result<(), Diagnostic> {
@@ -97,6 +102,7 @@ impl Run<'_> {
         let [path, variables] = arguments else {
             return Err(Failure::new("`templatefile` takes a path and a map of variables", span));
         };
+        self.spend(if self.in_template { TEMPLATE_ROUNDS } else { 1 }, span)?;
         let sensitive = path.is_sensitive() || variables.has_sensitive();
         let source = files.template(path).map_err(|fault| self.blame(call, fault, span))?;
         let (Some(source), false) = (source, variables.is_unknown()) else {
@@ -106,8 +112,7 @@ impl Run<'_> {
             let summary = format!("`templatefile`: the variables must be a map, but are {}", describe(variables));
             return Err(Failure::new(summary, span));
         };
-        let mut meter = crate::limits::Meter::default();
-        meter.add(variables).map_err(|limit| Failure::exceeded(limit, span))?;
+        Meter::default().add(variables).map_err(|limit| Failure::exceeded(limit, span))?;
         let rendered = self.discreetly(variables.is_sensitive(), |run| run.render(&Arc::new(source), fields));
         match rendered {
             Ok(value) => Ok(value.sensitive_if(sensitive)),
@@ -120,15 +125,15 @@ impl Run<'_> {
         }
     }
 
-    fn render(&mut self, source: &Arc<bulkhead_model::Source>, variables: &Fields) -> Outcome {
+    fn render(&mut self, source: &Arc<Source>, variables: &Fields) -> Outcome {
         let template = syntax::parse_template(source)?;
         check_variables(&template, variables)?;
         let bindings = variables.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
-        let outside = std::mem::replace(&mut self.bindings, bindings);
+        let outside = (replace(&mut self.bindings, bindings), replace(&mut self.in_template, true));
         self.depth += TEMPLATE_LEVELS;
         let rendered = self.eval(&template);
         self.depth -= TEMPLATE_LEVELS;
-        self.bindings = outside;
+        (self.bindings, self.in_template) = outside;
         rendered
     }
 }

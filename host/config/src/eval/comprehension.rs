@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bulkhead_model::{Span, Step, Str, Type, Value};
 
 use super::{Failure, Outcome, Run, describe};
-use crate::limits::{self, Exceeded, Meter};
+use crate::limits::Meter;
 use crate::syntax::For;
 
 /// What the rounds so far have given.
@@ -31,7 +31,7 @@ impl Run<'_> {
         }
         let outside = self.bindings.len();
         for (step, value) in collection.children() {
-            self.count_round(span)?;
+            self.spend(1, span)?;
             if let Some(name) = &each.key_name {
                 self.bindings.push((name.clone(), key_of(&collection, step, value)));
             }
@@ -41,15 +41,6 @@ impl Run<'_> {
             outcome?;
         }
         Ok(harvest.finish(each))
-    }
-
-    fn count_round(&mut self, span: &Span) -> Outcome<()> {
-        self.iterations += 1;
-        if self.iterations <= limits::ITERATIONS {
-            return Ok(());
-        }
-        let summary = format!("the expression takes more than the limit of {} rounds of `for`", limits::ITERATIONS);
-        Err(Failure::exceeded(Exceeded(summary), span))
     }
 
     fn round(&mut self, each: &For, harvest: &mut Harvest) -> Outcome<()> {

@@ -36,8 +36,8 @@ impl<F: Fn(&Reference) -> Result<Value, Diagnostic>> Scope for F {
 pub struct NoScope;
 
 impl Scope for NoScope {
-    fn resolve(&self, reference: &Reference) -> Result<Value, Diagnostic> {
-        Err(Diagnostic::error(format!("`{reference}` cannot be used here: the value must be a constant")))
+    fn resolve(&self, _: &Reference) -> Result<Value, Diagnostic> {
+        Err(Diagnostic::error("a reference cannot be used here: the value must be a constant"))
     }
 }
 
@@ -74,9 +74,10 @@ impl Evaluator {
         Ok(value.sensitive_if(output.sensitive))
     }
 
-    /// The value of an expression that may neither refer to anything nor call a function.
+    /// The value of an expression that may neither refer to anything nor call a function. It
+    /// may be a sensitive variable's, so errors quote nothing of it.
     pub(crate) fn constant(expr: &Expr) -> Result<Value, Diagnostic> {
-        Run::new(&NoScope, None).finish(expr)
+        Run { discreet: true, ..Run::new(&NoScope, None) }.finish(expr)
     }
 }
 
@@ -124,13 +125,15 @@ struct Run<'a> {
     bindings: Vec<(Str, Value)>,
     /// Whether values without a mark may be sensitive too, as in a `for` over a sensitive list.
     discreet: bool,
+    /// Whether a template file is being rendered.
+    in_template: bool,
     depth: usize,
     iterations: usize,
 }
 
 impl<'a> Run<'a> {
     fn new(scope: &'a dyn Scope, files: Option<&'a Files>) -> Self {
-        Self { scope, files, bindings: Vec::new(), discreet: false, depth: 0, iterations: 0 }
+        Self { scope, files, bindings: Vec::new(), discreet: false, in_template: false, depth: 0, iterations: 0 }
     }
 
     fn finish(mut self, expr: &Expr) -> Result<Value, Diagnostic> {
@@ -174,6 +177,16 @@ impl<'a> Run<'a> {
         let outcome = run(self);
         self.depth -= 1;
         outcome
+    }
+
+    /// Counts work that repeats against the limit for one expression.
+    fn spend(&mut self, rounds: usize, span: &Span) -> Outcome<()> {
+        self.iterations += rounds;
+        if self.iterations <= limits::ITERATIONS {
+            return Ok(());
+        }
+        let summary = format!("the expression takes more than the limit of {} rounds of work", limits::ITERATIONS);
+        Err(Failure::exceeded(Exceeded(summary), span))
     }
 
     /// Runs `run` with errors quoting no value at all, if `sensitive`.

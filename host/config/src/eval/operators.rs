@@ -32,35 +32,39 @@ impl Run<'_> {
 }
 
 fn combine(operator: Op, [left, right]: [Outcome; 2], spans: [&Span; 2], span: &Span) -> Outcome {
-    let typed = |outcome: Outcome, ty, span| primitive(&outcome?, &ty, OPERAND, span);
+    let number = |outcome: Outcome, span| primitive(&outcome?, &Type::Number, OPERAND, span);
     match operator {
-        Op::And | Op::Or => {
-            logic(operator == Op::Or, typed(left, Type::Bool, spans[0]), typed(right, Type::Bool, spans[1]))
-        }
+        Op::And | Op::Or => logic(operator == Op::Or, [left, right], spans),
         Op::Eq | Op::NotEq => {
             let (left, right) = (left?, right?);
             let result =
                 equals(&left, &right).map_or(Value::Unknown(Type::Bool), |same| (same == (operator == Op::Eq)).into());
             Ok(result.sensitive_if(left.has_sensitive() || right.has_sensitive()))
         }
-        _ => arithmetic(operator, &typed(left, Type::Number, spans[0])?, &typed(right, Type::Number, spans[1])?, span),
+        _ => arithmetic(operator, &number(left, spans[0])?, &number(right, spans[1])?, span),
     }
 }
 
-/// `||` if `decisive` is true, else `&&`. A decisive left side makes an error on the right moot.
-fn logic(decisive: bool, left: Outcome, right: Outcome) -> Outcome {
-    let left = left?;
-    let right = match right {
-        Err(failure) if left.as_bool() == Some(!decisive) => return Err(failure),
-        Err(_) => Value::Unknown(Type::Bool),
-        Ok(right) => right,
+/// `||` if `decisive` is true, else `&&`. As in OpenTofu, a decisive side makes it moot that the
+/// other has no value, and so does an unknown one for now; and `&&` takes null for false.
+fn logic(decisive: bool, outcomes: [Outcome; 2], spans: [&Span; 2]) -> Outcome {
+    let (mut sides, mut failure) = (Vec::new(), None);
+    for (outcome, span) in outcomes.into_iter().zip(spans) {
+        match outcome {
+            Ok(null) if null.is_null() && !decisive => sides.push(Value::from(false).sensitive_if(null.is_sensitive())),
+            Ok(null) if null.is_null() => failure = failure.or(primitive(&null, &Type::Bool, OPERAND, span).err()),
+            Ok(value) => sides.push(primitive(&value, &Type::Bool, OPERAND, span)?),
+            Err(error) => failure = failure.or(Some(error)),
+        }
+    }
+    let result = if sides.iter().any(|side| side.as_bool() == Some(decisive)) {
+        decisive.into()
+    } else if sides.iter().any(Value::is_unknown) {
+        Value::Unknown(Type::Bool)
+    } else {
+        failure.map_or(Ok((!decisive).into()), Err)?
     };
-    let result = match (left.as_bool(), right.as_bool()) {
-        (Some(flag), _) | (_, Some(flag)) if flag == decisive => decisive.into(),
-        (Some(_), Some(_)) => (!decisive).into(),
-        _ => Value::Unknown(Type::Bool),
-    };
-    Ok(result.sensitive_if(left.is_sensitive() || right.is_sensitive()))
+    Ok(result.sensitive_if(sides.iter().any(Value::is_sensitive)))
 }
 
 fn arithmetic(operator: Op, left: &Value, right: &Value, span: &Span) -> Outcome {

@@ -17,7 +17,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("coalescelist", &[Open], Any, coalescelist).at_least(1).partial(),
     function("compact", &[Texts], Texts, compact),
     function("concat", &[Any], Any, concat).at_least(1).structural(),
-    function("contains", &[Any, Open], Bool, contains).partial(),
+    function("contains", &[Any, Any], Bool, contains).partial(),
     function("distinct", &[List], List, distinct),
     function("element", &[Any, Num], Any, element).structural(),
     function("flatten", &[Any], Any, flatten).structural(),
@@ -64,6 +64,8 @@ fn chunklist(args: &Args) -> Answer {
 fn coalesce(args: &Args) -> Answer {
     let types: Vec<Type> = args.values.iter().map(Value::ty).collect();
     let ty = Type::unify(&types).ok_or_else(|| Fault::new("all arguments must have the same type"))?;
+    // Beside an untyped null, Terraform leaves collections as they are.
+    let ty = if types.contains(&Type::Dynamic) && !ty.is_primitive() { Type::Dynamic } else { ty };
     let first = args.values.iter().find(|value| !value.is_null() && value.as_str() != Some(""));
     Ok(first.ok_or_else(|| Fault::new("every argument is null or an empty string"))?.convert(&ty)?)
 }

@@ -1,6 +1,6 @@
 //! Functions on numbers.
 
-use bigdecimal::num_bigint::BigInt;
+use bigdecimal::num_bigint::{BigInt, Sign};
 use bigdecimal::{BigDecimal, RoundingMode};
 use bulkhead_model::{Number, NumberError, Type, Value};
 
@@ -57,8 +57,7 @@ fn parseint(args: &Args) -> Answer {
     if digits.len() > 40_000 {
         return Err(NumberError::Range.into());
     }
-    let sign =
-        if text.starts_with('-') { bigdecimal::num_bigint::Sign::Minus } else { bigdecimal::num_bigint::Sign::Plus };
+    let sign = if text.starts_with('-') { Sign::Minus } else { Sign::Plus };
     number(BigInt::from_radix_be(sign, &digits, base as u32).ok_or_else(invalid)?.into())
 }
 

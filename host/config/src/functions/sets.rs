@@ -23,9 +23,10 @@ fn combine(args: &Args, fold: fn(&mut Vec<Value>, BTreeSet<Value>)) -> Answer {
     let Some(Type::Set(element)) = Type::unify(&types) else {
         return Err(Fault::new("all sets must have elements of the same type"));
     };
-    let members = |set: &Value| Ok(set.convert(&Type::Set(element.clone()))?.elements().unwrap_or_default().to_vec());
-    let first: Answer<Vec<Value>> = members(args.get(0));
-    let mut all = first?;
+    let members = |set: &Value| -> Answer<Vec<Value>> {
+        Ok(set.convert(&Type::Set(element.clone()))?.elements().unwrap_or_default().to_vec())
+    };
+    let mut all = members(args.get(0))?;
     for set in &args.values[1..] {
         fold(&mut all, members(set)?.into_iter().collect());
         limits::elements(all.len())?;
@@ -44,6 +45,7 @@ fn setproduct(args: &Args) -> Answer {
         };
     }
     let total = factors.iter().fold(1, |total: usize, factor| total.saturating_mul(factor.len()));
+    // Long combinations of few choices take as much room as many short ones.
     limits::elements(total.max(total.saturating_mul(factors.len()) / 4))?;
     let combinations = (0..total).map(|position| {
         let mut stride = total;

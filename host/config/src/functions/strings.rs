@@ -61,6 +61,8 @@ fn split(args: &Args) -> Answer {
 fn substr(args: &Args) -> Answer {
     let (text, offset, length) = (args.text(0), args.whole(1)?, args.whole(2)?);
     let start = if offset < 0 { offset + text.graphemes(true).count() as i64 } else { offset };
+    // Terraform takes a length of zero to mean the rest, but only when counting from the end.
+    let length = if offset < 0 && length == 0 { -1 } else { length };
     let rest = text.graphemes(true).skip(start.try_into().unwrap_or(0));
     string(rest.take(length.try_into().unwrap_or(usize::MAX)).collect::<String>())
 }

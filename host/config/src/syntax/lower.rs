@@ -118,6 +118,10 @@ impl<'a> Lowering<'a> {
                     let name = crate::source::normalize(&self.source.text[span.range.clone()]);
                     Expr { kind: Kind::Literal(Value::String(name)), span }
                 }
+                Expression::Traversal(dotted) if is_dotted_name(dotted) => {
+                    let error = Diagnostic::error("this key could be a reference, or a name with dots in it").at(&span);
+                    return Err(error.hint("put a reference in parentheses, and a name in quotes"));
+                }
                 _ => self.expr(key)?,
             };
             entries.push((key, self.expr(value)?));
@@ -226,4 +230,9 @@ impl<'a> Lowering<'a> {
     pub(super) fn span(&self, node: &impl hcl_edit::Span) -> Span {
         span(self.source, self.range(node))
     }
+}
+
+fn is_dotted_name(traversal: &hcl::Traversal) -> bool {
+    let is_attribute = |step: &Decorated<TraversalOperator>| matches!(step.value(), TraversalOperator::GetAttr(_));
+    traversal.expr.is_variable() && traversal.operators.iter().all(is_attribute)
 }

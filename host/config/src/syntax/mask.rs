@@ -258,7 +258,8 @@ impl<'a> Masker<'a> {
         let line = self.line();
         let delimiter = line.trim_start_matches('<').trim_start_matches('-').trim_end_matches(['\r', '\n']);
         if delimiter.is_empty() || !delimiter.bytes().all(is_word) {
-            return Err(self.error(self.at, "a heredoc starts with `<<NAME` or `<<-NAME`, and then a new line"));
+            let error = self.error(self.at, "a heredoc starts with `<<NAME` or `<<-NAME`, and then a new line");
+            return Err(error.hint("nothing may follow the name, not even a space"));
         }
         self.copy[self.at] = b'"';
         self.open(Context::Text(Text::Heredoc(delimiter)), 1)?;

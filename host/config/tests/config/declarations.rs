@@ -1,0 +1,156 @@
+//! What a module's blocks declare, and what is refused.
+
+use bulkhead_config::{Evaluator, Mention, Module, NoScope, Repetition};
+
+use crate::support::{assert_says, load, load_error, only, place, project};
+
+fn written(mentions: Vec<Mention<'_>>) -> Vec<String> {
+    let text = |mention: &Mention| mention.span.source.text[mention.span.range.clone()].to_owned();
+    mentions.iter().inspect(|mention| assert_eq!(mention.reference.to_string(), text(mention))).map(text).collect()
+}
+
+#[test]
+fn a_module_declares_its_blocks() {
+    let module = load(
+        r#"
+        terraform {
+          required_version = ">= 1.5"
+          required_providers {
+            files = { source = "Example.com/acme/local", version = "~> 2.0" }
+            old   = "1.0"
+          }
+          backend "local" { path = "other.tfstate" }
+        }
+        provider "local" { alias = "west" }
+        variable "names" {}
+        locals { size = 2 }
+        data "local_file" "in" { provider = files }
+        resource "local_file" "out" {
+          provider   = local.west
+          for_each   = var.names
+          depends_on = [data.local_file.in]
+          content    = [for local in [each.key] : local.size]
+          nested { path = "${path.module}/${local.size}" }
+        }
+        output "all" {
+          value      = local_file.out["a"].id
+          sensitive  = true
+          depends_on = [local_file.out["a"]]
+        }
+        "#,
+    );
+    let [input, output] = module.resources.values().collect::<Vec<_>>()[..] else { panic!("two resources") };
+    assert_eq!([input.provider.to_string(), output.provider.to_string()], ["files", "local.west"]);
+    assert!(matches!(output.repetition, Repetition::ForEach(_)));
+    assert_eq!(
+        written(output.references()),
+        ["var.names", "data.local_file.in", "each.key", "path.module", "local.size"]
+    );
+    assert_eq!(written(module.outputs["all"].references()), ["local_file.out", "local_file.out"]);
+    assert!(module.outputs["all"].sensitive);
+    assert_eq!(module.required_providers["old"].version.as_deref(), Some("1.0"));
+    assert_eq!(Evaluator::new(".").evaluate(&module.locals["size"].value, &NoScope), Ok(2.into()));
+
+    let (named, implied) = (module.provider_source("files"), module.provider_source("local"));
+    assert_eq!(implied.to_string(), "registry.opentofu.org/hashicorp/local");
+    assert!(
+        implied.matches("registry.terraform.io/hashicorp/local") && !implied.matches("example.com/hashicorp/local")
+    );
+    assert!(named.matches("example.com/acme/local") && !named.matches("registry.terraform.io/acme/local"));
+    assert_eq!(&*module.backend.unwrap().kind, "local");
+}
+
+#[test]
+fn what_is_not_supported_is_refused_by_name() {
+    let cases = [
+        ("\nmodule \"m\" {}", "the `module` block"),
+        ("\nimport {}", "the `import` block"),
+        ("\nmoved {}", "the `moved` block"),
+        ("\nremoved {}", "the `removed` block"),
+        ("\ncheck \"c\" {}", "the `check` block"),
+        ("\nephemeral \"a\" \"b\" {}", "the `ephemeral` block"),
+        ("\nresource \"terraform_data\" \"a\" {}", "`terraform_data`"),
+        ("\ndata \"terraform_remote_state\" \"a\" {}", "`terraform_remote_state`"),
+        ("terraform {\n cloud {}\n}", "the `cloud` block"),
+        ("terraform {\n backend \"s3\" {}\n}", "the `s3` backend"),
+        ("provider \"a\" {\n for_each = {}\n}", "the `for_each` argument"),
+        (
+            "resource \"a\" \"b\" {\n lifecycle { prevent_destroy = true }\n}",
+            "`prevent_destroy` in a `lifecycle` block",
+        ),
+        ("resource \"a\" \"b\" {\n provisioner \"file\" {}\n}", "the `provisioner` block"),
+        ("resource \"a\" \"b\" {\n connection {}\n}", "the `connection` block"),
+        ("resource \"a\" \"b\" {\n dynamic \"c\" { for_each = c.value }\n}", "the `dynamic` block"),
+        ("variable \"a\" {\n ephemeral = true\n}", "the `ephemeral` argument"),
+        ("output \"a\" {\n precondition {}\n value = 1\n}", "the `precondition` block"),
+        ("locals {\n a = try(yamldecode(\"\"), 1)\n}", "the function `yamldecode`"),
+        ("locals {\n a = provider::aws::arn_parse(\"\")\n}", "the function `provider::aws::arn_parse`"),
+    ];
+    for (text, what) in cases {
+        let error = load_error(text);
+        assert_eq!((error.summary.as_str(), place(&error).0), (format!("{what} is not supported yet").as_str(), 2));
+    }
+}
+
+#[test]
+fn files_that_cannot_be_read_are_refused_and_others_skipped() {
+    for name in ["main.tf.json", "override.tf", "a_override.tf", "main.tofu"] {
+        let error = only(Module::load(project(&[("main.tf", ""), (name, "")]).path()).unwrap_err());
+        assert!(error.summary.starts_with(name) && error.summary.ends_with("not supported yet"), "{error}");
+    }
+    let dir = project(&[("b.tf", ""), ("a.tf", ""), (".#a.tf", "!"), ("a.tf~", "!"), ("sub.tf/c.tf", "!")]);
+    assert_eq!(Module::load(dir.path()).unwrap().files, ["a.tf", "b.tf"]);
+}
+
+#[test]
+fn a_second_declaration_names_the_first() {
+    let blocks = [
+        "resource \"a\" \"b\" {}",
+        "data \"a\" \"b\" {}",
+        "variable \"a\" {}",
+        "output \"a\" { value = 1 }",
+        "locals { a = 1 }",
+        "provider \"a\" { alias = \"b\" }",
+        "terraform {\n backend \"local\" {}\n}",
+        "terraform {\n required_providers { a = {} }\n}",
+    ];
+    for block in blocks {
+        let error = only(Module::load(project(&[("a.tf", block), ("b.tf", block)]).path()).unwrap_err());
+        assert!(error.to_string().starts_with("b.tf:"), "{error}");
+        assert_says(&error, "is declared twice\nhint: the first is at a.tf:");
+    }
+}
+
+#[test]
+fn a_mistake_in_a_declaration_is_explained() {
+    let cases = [
+        ("resorce \"a\" \"b\" {}", "resorce \"a\" \"b\"", "did you mean `resource`?"),
+        ("a = 1", "a", "there is no argument `a` at the top level"),
+        ("locals = {}", "locals", "it is a block"),
+        ("resource \"a\" {}", "resource \"a\"", "takes two labels"),
+        ("resource \"a\" \"b c\" {}", "resource \"a\" \"b c\"", "\"b c\" is not a valid name"),
+        ("resource \"a\" \"\" {}", "resource \"a\" \"\"", "\"\" is not a valid name"),
+        ("resource \"a\" \"b\" {\n count = 1\n for_each = {}\n}", "{}", "cannot both be set"),
+        ("resource \"a\" \"b\" { provider = a.west }", "resource \"a\" \"b\"", "no provider configuration `a.west`"),
+        ("resource \"a\" \"b\" { depends_on = [a.b.id] }", "a.b.id", "references to whole objects"),
+        ("resource \"a\" \"b\" { count = count.index }", "count.index", "only in the body of a block with `count`"),
+        ("resource \"a\" \"b\" { c = each.key }", "each.key", "with `for_each`"),
+        ("output \"a\" {}", "output \"a\"", "`value` is required"),
+        ("variable \"a\" { defualt = 1 }", "defualt", "did you mean `default`?"),
+        ("variable \"a\" { default = var.b }", "var.b", "must be a constant"),
+        ("variable \"a\" { default = upper(\"b\") }", "upper", "functions cannot be called here"),
+        ("variable \"a\" { type = \"string\" }", "\"string\"", "without quotes"),
+        ("variable \"count\" {}", "variable \"count\"", "reserved"),
+        ("locals { name = false ? local.nmae : 1 }", "local.nmae", "did you mean `name`?"),
+        ("data \"a\" \"b\" { c = a.b.id }", "a.b", "did you mean `data.a.b`?"),
+        ("locals { a = can(lenght([])) }", "lenght", "did you mean `length`?"),
+        ("locals { a = hello }", "hello", "put text in double quotes"),
+        ("locals { a = module.b.c }", "module", "references to `module` are not supported yet"),
+        ("terraform {\n required_providers { a = { source = \"a//b\" } }\n}", "\"a//b\"", "source address"),
+    ];
+    for (text, culprit, words) in cases {
+        let error = load_error(text);
+        assert_says(&error, words);
+        assert_eq!(place(&error).1, culprit, "{error}");
+    }
+}
