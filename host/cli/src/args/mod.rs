@@ -1,0 +1,219 @@
+//! The command line: what can be said, and what `-help` says about it.
+
+mod terraform;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bulkhead_config::VariableArg;
+use bulkhead_model::InstanceAddr;
+use clap::builder::BoolishValueParser;
+use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, Parser, Subcommand};
+
+pub(crate) use self::terraform::{Parsed, parse};
+
+/// Runs Terraform configurations through sandboxed WebAssembly providers.
+#[derive(Debug, Parser)]
+#[command(name = "bulkhead", bin_name = "bulkhead", version, args_override_self = true)]
+#[command(after_help = "Flags take one dash or two. To begin, run `bulkhead plan` in a directory of .tf files.")]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+
+    /// Work in this directory
+    #[arg(long, global = true, value_name = "DIR", help_heading = "Global options")]
+    pub(crate) chdir: Option<PathBuf>,
+
+    /// Take providers and grants only from this file, not from the project's bulkhead.toml
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Global options")]
+    #[arg(env = "BULKHEAD_POLICY", hide_env_values = true)]
+    pub(crate) policy: Option<PathBuf>,
+
+    /// Print no colours, as NO_COLOR does
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub(crate) no_color: bool,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Command {
+    /// Check the configuration and compile its providers (optional)
+    #[command(after_help = "Example:\n  bulkhead -chdir=prod init")]
+    Init(Init),
+    /// Check the configuration, without reading state or servers
+    #[command(after_help = "Example:\n  bulkhead -chdir=prod validate")]
+    Validate,
+    /// Show the changes that apply would make
+    #[command(after_help = "Example:\n  bulkhead plan -var-file=prod.tfvars -detailed-exitcode")]
+    Plan(Plan),
+    /// Create, update and delete objects to match the configuration
+    #[command(after_help = "Example:\n  bulkhead apply -var region=west -auto-approve")]
+    Apply(Apply),
+    /// Delete every object in the state
+    #[command(after_help = "Example:\n  bulkhead destroy -var-file=test.tfvars")]
+    Destroy(Destroy),
+    /// Record an existing object in the state
+    #[command(after_help = "Example:\n  bulkhead import 'restapi_object.user[\"ada\"]' /users/42")]
+    Import(Import),
+    /// Print output values from the state
+    #[command(after_help = "Example:\n  bulkhead output -raw url")]
+    Output(Output),
+    /// Print everything in the state
+    #[command(after_help = "Example:\n  bulkhead show")]
+    Show,
+    /// Look at single objects in the state
+    #[command(subcommand)]
+    State(State),
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Init {
+    /// Accepted for scripts that pass it: init asks nothing
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    input: Option<bool>,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Plan {
+    /// Plan to delete every object in the state
+    #[arg(long)]
+    pub(crate) destroy: bool,
+
+    /// Exit with 2 if there are changes, 0 if there are none, and 1 on an error
+    #[arg(long)]
+    pub(crate) detailed_exitcode: bool,
+
+    #[command(flatten)]
+    pub(crate) planning: Planning,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Apply {
+    /// Delete every object in the state
+    #[arg(long)]
+    pub(crate) destroy: bool,
+
+    #[command(flatten)]
+    pub(crate) rest: Destroy,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Destroy {
+    /// Do not ask before making the changes
+    #[arg(long)]
+    pub(crate) auto_approve: bool,
+
+    #[command(flatten)]
+    pub(crate) planning: Planning,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Import {
+    /// The resource instance that is to own the object
+    pub(crate) address: InstanceAddr,
+
+    /// The object's id, in the form that its provider documents
+    #[arg(allow_negative_numbers = true)]
+    pub(crate) id: String,
+
+    #[command(flatten)]
+    pub(crate) run: Run,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Output {
+    /// Print only this output, even if it is sensitive
+    pub(crate) name: Option<String>,
+
+    /// Print JSON, sensitive values included
+    #[arg(long)]
+    pub(crate) json: bool,
+
+    /// Print one string, number or bool with no quotes and no newline
+    #[arg(long, requires = "name", conflicts_with = "json")]
+    pub(crate) raw: bool,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum State {
+    /// List the addresses in the state
+    #[command(after_help = "Example:\n  bulkhead state list local_file.page")]
+    List {
+        /// List only these modules, resources or instances
+        #[arg(value_name = "ADDRESS")]
+        addresses: Vec<String>,
+    },
+    /// Print the attributes of one object
+    #[command(after_help = "Example:\n  bulkhead state show 'local_file.page[\"index\"]'")]
+    Show {
+        /// The resource instance
+        address: InstanceAddr,
+    },
+}
+
+/// The flags of every command that makes a plan.
+#[derive(Debug, Args)]
+pub(crate) struct Planning {
+    /// With false, trust the state and do not read the objects again
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, action = ArgAction::Set)]
+    #[arg(default_value = "true", default_missing_value = "true", value_parser = BoolishValueParser::new())]
+    #[arg(hide_possible_values = true, hide_default_value = true)]
+    pub(crate) refresh: bool,
+
+    #[command(flatten)]
+    pub(crate) run: Run,
+}
+
+/// The flags of every command that evaluates the configuration under the state lock.
+#[derive(Debug, Args)]
+pub(crate) struct Run {
+    #[command(flatten)]
+    pub(crate) variables: Variables,
+
+    /// With false, fail rather than ask
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, action = ArgAction::Set)]
+    #[arg(default_value = "true", default_missing_value = "true", value_parser = BoolishValueParser::new())]
+    #[arg(env = "TF_INPUT", hide_env_values = true, hide_possible_values = true, hide_default_value = true)]
+    pub(crate) input: bool,
+
+    /// Wait this long for the state lock, such as 30s or 5m
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = humantime::parse_duration)]
+    pub(crate) lock_timeout: Duration,
+
+    /// Run at most this many operations at once [default: 64 reads, 10 writes]
+    #[arg(long, value_name = "N")]
+    pub(crate) parallelism: Option<NonZeroUsize>,
+}
+
+/// Every `-var` and `-var-file` in the order given, since the last one wins.
+#[derive(Debug)]
+pub(crate) struct Variables(pub(crate) Vec<VariableArg>);
+
+impl Args for Variables {
+    fn augment_args(command: clap::Command) -> clap::Command {
+        let repeated = |name: &'static str| Arg::new(name).long(name).action(ArgAction::Append);
+        let file = repeated("var-file").value_name("FILE").value_parser(clap::value_parser!(PathBuf));
+        command
+            .arg(repeated("var").value_name("NAME=VALUE").help("Set a variable, as TF_VAR_NAME does"))
+            .arg(file.help("Set variables from a file"))
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for Variables {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let positions = |name| matches.indices_of(name).into_iter().flatten();
+        let values = matches.get_many("var").into_iter().flatten().cloned().map(VariableArg::Var);
+        let files = matches.get_many("var-file").into_iter().flatten().cloned().map(VariableArg::File);
+        let mut all: Vec<_> = positions("var").zip(values).chain(positions("var-file").zip(files)).collect();
+        all.sort_by_key(|(position, _)| *position);
+        Ok(Self(all.into_iter().map(|(_, argument)| argument).collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|more| self.0.extend(more.0))
+    }
+}

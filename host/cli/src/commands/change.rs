@@ -1,0 +1,114 @@
+//! `plan`, `apply`, `destroy` and `import`, which run under the state lock.
+
+use std::env;
+use std::io::{self, IsTerminal};
+
+use bulkhead_config::{Inputs, VariableArg};
+use bulkhead_engine::{Engine, LockedPlan, Plan, PlanOptions, Variables};
+use bulkhead_model::{Diagnostic, Diagnostics};
+
+use super::{Outcome, Session, interruptible};
+use crate::render::style::{GREEN, paint};
+use crate::render::text::one_line;
+use crate::{Exit, args, prompt, render};
+
+impl Session {
+    pub(super) async fn plan(&self, engine: Engine, args: &args::Plan) -> Outcome {
+        let locked = self.make_plan(engine, &args.planning, args.destroy, false).await?;
+        let plan = locked.plan();
+        let (text, is_empty) = (render::plan::plan(plan, args.destroy), plan.is_empty());
+        let mut diagnostics = plan.diagnostics.clone();
+        // The lock goes first, so that a pager does not keep it.
+        diagnostics.extend(locked.release().await);
+        self.console.print(&text);
+        self.check(diagnostics).await?;
+        Ok(if args.detailed_exitcode && !is_empty { Exit::Changes } else { Exit::Success })
+    }
+
+    pub(super) async fn apply(&self, engine: Engine, args: &args::Destroy, destroy: bool) -> Outcome {
+        let locked = self.make_plan(engine, &args.planning, destroy, true).await?;
+        if let Err(mut refusal) = self.approve(locked.plan(), args, destroy).await {
+            refusal.extend(locked.release().await);
+            return Err(refusal);
+        }
+        if args.auto_approve && !locked.plan().is_empty() {
+            self.console.print("\n");
+        }
+        let applied = self.progress.during(if destroy { "Destroying" } else { "Applying" }, locked.apply()).await;
+        self.console.print(&format!("\n{}", render::plan::applied(&applied, destroy)));
+        self.check(applied.diagnostics).await?;
+        self.console.print(&render::state::outputs_section(&applied.outputs));
+        Ok(Exit::Success)
+    }
+
+    pub(super) async fn import(&self, engine: Engine, args: &args::Import) -> Outcome {
+        self.require_configuration(&engine)?;
+        let (engine, variables) = self.prepare(engine, &args.run).await?;
+        let warnings = self.progress.during("Importing", engine.import(variables, &args.address, &args.id)).await?;
+        self.check(warnings).await?;
+        let news = paint(GREEN.bold(), format!("Imported {}.", one_line(&args.address)));
+        self.console.print(&format!("{news} Run `bulkhead plan` to compare it with the configuration.\n"));
+        Ok(Exit::Success)
+    }
+
+    async fn make_plan(
+        &self,
+        engine: Engine,
+        args: &args::Planning,
+        destroy: bool,
+        for_apply: bool,
+    ) -> Result<LockedPlan, Diagnostics> {
+        if !destroy {
+            self.require_configuration(&engine)?;
+        }
+        let (engine, variables) = self.prepare(engine, &args.run).await?;
+        let options = PlanOptions { destroy, skip_refresh: !args.refresh, for_apply };
+        self.progress.during("Planning", engine.plan(variables, options)).await
+    }
+
+    /// Shows a plan, and succeeds if it is to be applied.
+    async fn approve(&self, plan: &Plan, args: &args::Destroy, destroy: bool) -> Result<(), Diagnostics> {
+        // The lock is held, so a reader that has stopped reading must not keep an interrupt waiting.
+        let (console, text) = (self.console.clone(), render::plan::plan(plan, destroy));
+        let shown = interruptible(&self.interrupt, move || console.print(&text)).await;
+        self.check(plan.diagnostics.clone()).await?;
+        shown?;
+        if plan.is_empty() || args.auto_approve {
+            return Ok(());
+        }
+        if !args.planning.run.input {
+            let refusal = Diagnostic::error("the plan needs approval, and input is turned off");
+            return Err(refusal.hint("pass `-auto-approve` to go ahead without being asked").into());
+        }
+        let action = if destroy { "Destroy all of this" } else { "Apply these changes" };
+        Ok(prompt::approval(&self.console, &self.interrupt, &format!("{action}?")).await?)
+    }
+
+    /// Gives the engine its settings, and the variables their values.
+    async fn prepare(&self, engine: Engine, args: &args::Run) -> Result<(Engine, Variables), Diagnostics> {
+        for argument in &args.variables.0 {
+            if let VariableArg::File(file) = argument {
+                self.sandbox.protect(&self.dir.join(file));
+            }
+        }
+        let mut engine = engine.lock_timeout(args.lock_timeout);
+        if let Some(operations) = args.parallelism {
+            engine = engine.parallelism(operations);
+        }
+        // A variable file can be a pipe that nobody writes to.
+        let (dir, arguments) = (self.dir.clone(), args.variables.0.clone());
+        let gather = move || (Inputs::gather(engine.project().module(), &dir, env::vars_os(), &arguments), engine);
+        let (inputs, engine) = interruptible(&self.interrupt, gather).await?;
+        let (mut inputs, module) = (inputs?, engine.project().module());
+        self.report(inputs.warnings()).await;
+
+        if args.input && io::stdin().is_terminal() {
+            for variable in inputs.missing(module) {
+                let Some(answer) = prompt::variable(&self.console, &self.interrupt, variable).await? else { break };
+                inputs.answer(variable, &answer)?;
+            }
+        }
+        let variables = inputs.values(module)?;
+        Ok((engine, variables))
+    }
+}

@@ -1,0 +1,102 @@
+//! `output`, `show` and `state`, which only read the state.
+
+use bulkhead_engine::Engine;
+use bulkhead_model::{Diagnostic, InstanceAddr, Value};
+use bulkhead_state::State;
+use serde_json::{Value as Json, json};
+
+use super::{Outcome, Session};
+use crate::render::text::one_line;
+use crate::{Exit, args, render};
+
+impl Session {
+    pub(super) async fn output(&self, engine: &Engine, args: &args::Output) -> Outcome {
+        let state = read(engine).await?;
+        let all = state.outputs.iter().map(|(name, output)| (name, &output.value));
+        let Some(name) = &args.name else {
+            if args.json {
+                let all: Json = all.map(|(name, value)| (&**name, described(value))).collect();
+                self.console.print_data(&format!("{all:#}\n"));
+            } else if state.outputs.is_empty() {
+                self.report(&[Diagnostic::warning("the state has no outputs").hint(NO_OUTPUT)]).await;
+            } else {
+                self.console.print(&render::state::outputs(all));
+            }
+            return Ok(Exit::Success);
+        };
+        let output = state.outputs.get(name.as_str()).ok_or_else(|| {
+            let missing = Diagnostic::error(format!("the state has no output `{name}`")).hint(NO_OUTPUT);
+            missing.suggest(name, state.outputs.keys().map(|name| &**name))
+        })?;
+        // Asking for an output by name is asking to see it.
+        let value = output.value.without_sensitivity();
+        if args.json {
+            self.console.print_data(&format!("{}\n", value.to_json(&value.ty())));
+        } else if args.raw {
+            self.console.print_data(&raw(name, &value)?);
+        } else {
+            self.console.print(&render::state::value(&value));
+        }
+        Ok(Exit::Success)
+    }
+
+    pub(super) async fn show(&self, engine: &Engine) -> Outcome {
+        let state = read(engine).await?;
+        if state.is_empty() {
+            self.console.print("The state is empty.\n");
+            return Ok(Exit::Success);
+        }
+        self.print_objects(engine, &state, None).await?;
+        let outputs = state.outputs.iter().map(|(name, output)| (name, &output.value));
+        self.console.print(&render::state::outputs_section(outputs));
+        Ok(Exit::Success)
+    }
+
+    pub(super) async fn state_show(&self, engine: &Engine, address: &InstanceAddr) -> Outcome {
+        self.print_objects(engine, &read(engine).await?, Some(address)).await
+    }
+
+    pub(super) async fn state_list(&self, engine: &Engine, filters: &[String]) -> Outcome {
+        let addresses: Vec<_> = read(engine).await?.addresses().map(one_line).collect();
+        if let Some(filter) = filters.iter().find(|filter| !addresses.iter().any(|address| is_within(address, filter)))
+        {
+            let unmatched = Diagnostic::error(format!("nothing in the state is at `{filter}`"));
+            return Err(unmatched.suggest(filter, addresses.iter().map(String::as_str)).into());
+        }
+        let wanted = |address: &&String| filters.is_empty() || filters.iter().any(|filter| is_within(address, filter));
+        self.console.print(&addresses.iter().filter(wanted).flat_map(|address| [address, "\n"]).collect::<String>());
+        Ok(Exit::Success)
+    }
+
+    async fn print_objects(&self, engine: &Engine, state: &State, only: Option<&InstanceAddr>) -> Outcome {
+        let objects = self.progress.during("Reading", engine.show(state, only)).await?;
+        self.console.print(&objects.iter().map(render::state::object).collect::<Vec<_>>().join("\n"));
+        Ok(Exit::Success)
+    }
+}
+
+const NO_OUTPUT: &str = "an `output` block gets its value from the next `bulkhead apply`";
+
+async fn read(engine: &Engine) -> Result<State, Diagnostic> {
+    Ok(engine.project().backend().read().await?)
+}
+
+/// Whether `address` is `outer`, or an instance of that resource, or something in that module.
+fn is_within(address: &str, outer: &str) -> bool {
+    address.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['[', '.']))
+}
+
+/// An entry of `output -json`, in Terraform's format.
+fn described(value: &Value) -> Json {
+    let ty = value.ty();
+    json!({ "sensitive": value.has_sensitive(), "type": ty, "value": value.to_json(&ty) })
+}
+
+fn raw(name: &str, value: &Value) -> Result<String, Diagnostic> {
+    match value {
+        Value::String(text) => Ok(text.to_string()),
+        Value::Bool(_) | Value::Number(_) => Ok(value.to_string()),
+        _ => Err(Diagnostic::error(format!("`-raw` prints only a string, number or bool, and `{name}` is none"))
+            .hint("use `-json` for other values")),
+    }
+}

@@ -1,0 +1,135 @@
+//! The commands, and the session in which each of them runs.
+
+mod change;
+mod check;
+mod inspect;
+
+use std::collections::BTreeSet;
+use std::path::{self, Path, PathBuf};
+use std::{io, panic};
+
+use bulkhead_engine::{Engine, Project};
+use bulkhead_model::{Diagnostic, Diagnostics};
+use bulkhead_sandbox::{Interrupt, Policy, Sandbox};
+
+use crate::args::{Cli, Command, State};
+use crate::console::Console;
+use crate::progress::Progress;
+use crate::render::{self, Secrets};
+use crate::{Exit, bundled};
+
+type Outcome = Result<Exit, Diagnostics>;
+
+/// Runs the command. What it returns as an error has not been reported yet.
+pub(crate) async fn run(cli: Cli, console: &Console, interrupt: &Interrupt) -> Outcome {
+    let dir = project_dir(cli.chdir.as_deref().unwrap_or(Path::new(".")))?;
+    // The operator's file is found from where the command was typed, and never from inside the project.
+    let policy = match &cli.policy {
+        Some(file) => Policy::from_operator(file, &dir)?,
+        None => Policy::for_project(&dir)?,
+    };
+    let loading = dir.clone();
+    let (project, policy) = interruptible(interrupt, move || (Project::load(&loading, &policy), policy)).await?;
+
+    let mut sandbox = Sandbox::builder(policy).bundled(bundled::PROVIDERS).interrupt(interrupt.clone());
+    if let Some(cache) = Sandbox::user_cache_dir() {
+        sandbox = sandbox.cache_dir(cache);
+    }
+    let sandbox = sandbox.build()?;
+    let progress = Progress::new(console.clone(), interrupt.clone(), sandbox.clone());
+    let session = Session { dir, console: console.clone(), interrupt: interrupt.clone(), sandbox, progress };
+
+    match async { session.run(cli.command, session.engine(project?)).await }.await {
+        Ok(exit) => Ok(exit),
+        Err(diagnostics) => {
+            session.report(&diagnostics).await;
+            Ok(Exit::Failure)
+        }
+    }
+}
+
+/// Does blocking work on another thread, which an interrupt leaves behind.
+pub(crate) async fn interruptible<T: Send + 'static>(
+    interrupt: &Interrupt,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Diagnostic> {
+    tokio::select! {
+        biased;
+        () = interrupt.stopped() => Err(Diagnostic::error("interrupted, so nothing was changed").code("cancelled")),
+        done = tokio::task::spawn_blocking(work) => Ok(done.unwrap_or_else(|error| panic::resume_unwind(error.into_panic()))),
+    }
+}
+
+fn project_dir(dir: &Path) -> Result<PathBuf, Diagnostic> {
+    let found = dir.metadata().and_then(|metadata| {
+        if metadata.is_dir() { path::absolute(dir) } else { Err(io::ErrorKind::NotADirectory.into()) }
+    });
+    found.map_err(|error| Diagnostic::error(format!("cannot work in {}: {error}", dir.display())))
+}
+
+/// What every command has at hand.
+struct Session {
+    dir: PathBuf,
+    console: Console,
+    interrupt: Interrupt,
+    sandbox: Sandbox,
+    progress: Progress,
+}
+
+impl Session {
+    fn engine(&self, project: Project) -> Engine {
+        let progress = self.progress.clone();
+        Engine::new(project, self.sandbox.clone(), self.interrupt.clone())
+            .observer(move |event| progress.observe(event))
+    }
+
+    async fn run(&self, command: Command, engine: Engine) -> Outcome {
+        match command {
+            Command::Init(_) => self.init(&engine).await,
+            Command::Validate => self.validate(&engine).await,
+            Command::Plan(args) => self.plan(engine, &args).await,
+            Command::Apply(args) => self.apply(engine, &args.rest, args.destroy).await,
+            Command::Destroy(args) => self.apply(engine, &args, true).await,
+            Command::Import(args) => self.import(engine, &args).await,
+            Command::Output(args) => self.output(&engine, &args).await,
+            Command::Show => self.show(&engine).await,
+            Command::State(State::List { addresses }) => self.state_list(&engine, &addresses).await,
+            Command::State(State::Show { address }) => self.state_show(&engine, &address).await,
+        }
+    }
+
+    /// Refuses a directory with no configuration: planning there would delete everything.
+    fn require_configuration(&self, engine: &Engine) -> Result<(), Diagnostic> {
+        if !engine.project().module().files.is_empty() {
+            return Ok(());
+        }
+        Err(Diagnostic::error(format!("there are no .tf files in {}", self.dir.display()))
+            .hint("run this in the directory of a configuration, or name one with `-chdir=DIR`"))
+    }
+
+    /// Prints warnings and lets the command go on, or hands errors back to end it.
+    async fn check(&self, diagnostics: Diagnostics) -> Result<(), Diagnostics> {
+        if diagnostics.has_errors() {
+            return Err(diagnostics);
+        }
+        self.report(&diagnostics).await;
+        Ok(())
+    }
+
+    async fn report(&self, diagnostics: &[Diagnostic]) {
+        if diagnostics.is_empty() {
+            return;
+        }
+        let spans = render::quoted_spans(diagnostics);
+        let providers: BTreeSet<_> =
+            spans.filter_map(|span| Secrets::provider_at(&span.source, span.range.start)).collect();
+        let mut secrets = Secrets::default();
+        for name in providers {
+            // A provider that does not load is an error of its own, and no reason to hold these back.
+            if let Ok(provider) = self.sandbox.provider(name).await {
+                secrets.learn(name, provider.schema());
+            }
+        }
+        self.console.say(&render::diagnostics(diagnostics, &secrets));
+    }
+}

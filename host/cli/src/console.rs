@@ -1,0 +1,65 @@
+//! The only way out to the user: results to stdout, and everything else to stderr.
+
+use std::io::{self, IsTerminal, Write};
+
+use anstream::adapter::strip_str;
+use anstream::{AutoStream, ColorChoice};
+use bulkhead_model::{Diagnostic, printable};
+use bulkhead_sandbox::Interrupt;
+
+use crate::render;
+
+#[derive(Clone)]
+pub(crate) struct Console {
+    interrupt: Interrupt,
+    stdout_colored: bool,
+    stderr_colored: bool,
+}
+
+impl Console {
+    pub(crate) fn new(interrupt: Interrupt, no_color: bool) -> Self {
+        let colored = |choice| !no_color && choice != ColorChoice::Never;
+        Self {
+            interrupt,
+            stdout_colored: colored(AutoStream::choice(&io::stdout())),
+            stderr_colored: colored(AutoStream::choice(&io::stderr())),
+        }
+    }
+
+    /// Writes a rendered result to stdout.
+    pub(crate) fn print(&self, text: &str) {
+        if self.stdout_colored { self.write_stdout(text) } else { self.write_stdout(&uncolored(text)) }
+    }
+
+    /// Writes data to stdout: byte for byte to a program, and made harmless to a terminal.
+    pub(crate) fn print_data(&self, data: &str) {
+        if io::stdout().is_terminal() { self.write_stdout(&printable(data)) } else { self.write_stdout(data) }
+    }
+
+    /// Writes rendered progress, questions or diagnostics to stderr.
+    pub(crate) fn say(&self, text: &str) {
+        // If stderr is gone there is nowhere to complain, and the work matters more than its commentary.
+        let _ = io::stderr().write_all(self.for_stderr(text).as_bytes());
+    }
+
+    /// Rendered text as stderr should get it.
+    pub(crate) fn for_stderr(&self, text: &str) -> String {
+        if self.stderr_colored { text.to_owned() } else { uncolored(text) }
+    }
+
+    /// Results that nobody can read end the run as a signal does.
+    fn write_stdout(&self, text: &str) {
+        let mut stdout = io::stdout().lock();
+        let Err(error) = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) else { return };
+        // A reader that has seen enough, such as `head`, is no news.
+        if error.kind() != io::ErrorKind::BrokenPipe && !self.interrupt.is_stopped() {
+            let error = Diagnostic::error(format!("cannot write to stdout: {error}"));
+            self.say(&render::diagnostics(&[error], &render::Secrets::default()));
+        }
+        self.interrupt.stop();
+    }
+}
+
+fn uncolored(text: &str) -> String {
+    strip_str(text).collect()
+}

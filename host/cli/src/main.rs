@@ -1,0 +1,70 @@
+//! The `bulkhead` command: arguments, signals, rendering and the bundled providers.
+
+mod args;
+mod bundled;
+mod commands;
+mod console;
+mod logging;
+mod os;
+mod progress;
+mod prompt;
+mod render;
+
+use std::{env, process};
+
+use bulkhead_model::{Diagnostic, Diagnostics};
+use bulkhead_sandbox::Interrupt;
+
+use crate::args::Parsed;
+use crate::console::Console;
+
+/// How a run ends. The numbers are Terraform's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Exit {
+    Success = 0,
+    Failure = 1,
+    /// A plan with changes, under `-detailed-exitcode`.
+    Changes = 2,
+}
+
+fn main() {
+    let interrupt = Interrupt::default();
+    let watching = os::signals::watch(interrupt.clone(), || exit(Exit::Failure));
+    let arguments: Vec<_> = env::args_os().skip(1).collect();
+    // Looked for ahead of parsing, so that it holds for a usage error too.
+    let no_color = arguments.iter().any(|argument| argument == "-no-color" || argument == "--no-color");
+    let mut console = Console::new(interrupt.clone(), no_color);
+
+    let outcome = watching
+        .map_err(|error| Diagnostic::error(format!("cannot watch for signals: {error}")))
+        .and_then(|()| args::parse(arguments, |name| env::var_os(name)))
+        .map_err(Diagnostics::from)
+        .and_then(|parsed| run(parsed, &mut console, &interrupt));
+    let code = outcome.unwrap_or_else(|diagnostics| {
+        console.say(&render::diagnostics(&diagnostics, &render::Secrets::default()));
+        Exit::Failure
+    });
+    exit(if interrupt.is_stopped() { Exit::Failure } else { code })
+}
+
+fn run(parsed: Parsed, console: &mut Console, interrupt: &Interrupt) -> Result<Exit, Diagnostics> {
+    let cli = match parsed {
+        Parsed::Command(cli) => *cli,
+        Parsed::Text(text) => {
+            console.print(&text.ansi().to_string());
+            return Ok(Exit::Success);
+        }
+    };
+    *console = Console::new(interrupt.clone(), cli.no_color);
+    logging::install()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build();
+    let runtime = runtime.map_err(|error| Diagnostic::error(format!("cannot start threads: {error}")))?;
+    let outcome = runtime.block_on(commands::run(cli, console, interrupt));
+    // After an interrupt, a thread may still be compiling, or waiting for a line on stdin.
+    runtime.shutdown_background();
+    outcome
+}
+
+fn exit(code: Exit) -> ! {
+    process::exit(code as i32)
+}

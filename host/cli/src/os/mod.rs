@@ -1,0 +1,4 @@
+//! What is specific to Unix.
+
+pub(crate) mod signals;
+pub(crate) mod terminal;

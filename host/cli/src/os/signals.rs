@@ -1,0 +1,73 @@
+//! Turns SIGINT, SIGTERM and SIGHUP into the three stages of shutting down.
+
+use std::time::{Duration, Instant};
+use std::{fs, io, thread};
+
+use bulkhead_sandbox::Interrupt;
+use tokio::signal::unix::{SignalKind, signal};
+
+/// Wrappers pass on a signal that the terminal has already delivered, so one Ctrl-C can come twice.
+const ECHO: Duration = Duration::from_millis(200);
+
+/// Stops on the first signal, aborts on the second, and calls `exit` on the third.
+///
+/// The watcher has a thread of its own, so that it works however busy or stuck the rest is.
+pub(crate) fn watch(interrupt: Interrupt, exit: fn() -> !) -> io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let (mut int, mut term, mut hup) = {
+        let _context = runtime.enter();
+        let hangup = (!hangup_is_ignored()).then(|| signal(SignalKind::hangup()));
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, hangup.transpose()?)
+    };
+    let watcher = async move {
+        let mut presses = Presses::default();
+        loop {
+            tokio::select! {
+                _ = int.recv() => {}
+                _ = term.recv() => {}
+                Some(()) = async { hup.as_mut()?.recv().await } => {}
+            }
+            match presses.count(Instant::now()) {
+                1 => interrupt.stop(),
+                2 => interrupt.abort(),
+                _ => exit(),
+            }
+        }
+    };
+    thread::Builder::new().name("signals".into()).spawn(move || runtime.block_on(watcher)).map(drop)
+}
+
+/// Whether the run was started under `nohup`, whose whole point is that a hangup does not end it.
+fn hangup_is_ignored() -> bool {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    mask.is_some_and(|mask| mask & 1 << (SignalKind::hangup().as_raw_value() - 1) != 0)
+}
+
+#[derive(Default)]
+struct Presses {
+    count: u32,
+    last: Option<Instant>,
+}
+
+impl Presses {
+    /// How many distinct signals there have been, with one that arrives `now`.
+    fn count(&mut self, now: Instant) -> u32 {
+        if self.last.is_none_or(|last| now - last >= ECHO) {
+            *self = Self { count: self.count + 1, last: Some(now) };
+        }
+        self.count
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn signals_close_together_count_once_but_a_held_key_gets_through() {
+        let (start, mut presses) = (Instant::now(), Presses::default());
+        let counts = [0, 5, 199, 200, 390, 410].map(|ms| presses.count(start + Duration::from_millis(ms)));
+        assert_eq!(counts, [1, 1, 1, 2, 2, 3]);
+    }
+}

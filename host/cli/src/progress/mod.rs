@@ -1,0 +1,199 @@
+//! Shows on stderr how the work is going: a bar on a terminal, and plain lines anywhere else.
+//!
+//! The engine's threads only take notes. A thread of its own does the writing, so a slow terminal
+//! holds up no operation.
+
+mod slow;
+
+use std::io::{self, IsTerminal};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+use std::{env, mem, thread};
+
+use bulkhead_engine::{Event, Work};
+use bulkhead_sandbox::{Interrupt, Sandbox};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::console::Console;
+use crate::logging;
+use crate::render::style::{BOLD, CYAN, DIM, RED, YELLOW, paint};
+use crate::render::text::{duration, one_line};
+
+/// How often the display is brought up to date. Work that ends sooner never shows a bar.
+const TICK: Duration = Duration::from_millis(100);
+
+#[derive(Clone)]
+pub(crate) struct Progress {
+    notes: Arc<Mutex<Notes>>,
+    console: Console,
+    interrupt: Interrupt,
+    sandbox: Sandbox,
+    has_bar: bool,
+}
+
+#[derive(Default)]
+struct Notes {
+    done: usize,
+    total: usize,
+    /// What is happening before there is anything to count.
+    activity: String,
+    /// Lines not yet written.
+    lines: String,
+}
+
+impl Progress {
+    pub(crate) fn new(console: Console, interrupt: Interrupt, sandbox: Sandbox) -> Self {
+        let can_redraw = io::stderr().is_terminal() && env::var_os("TERM").is_some_and(|term| term != "dumb");
+        Self { notes: Arc::default(), console, interrupt, sandbox, has_bar: can_redraw && !logging::is_on() }
+    }
+
+    /// Takes note of what the engine reports.
+    pub(crate) fn observe(&self, event: Event<'_>) {
+        if let Event::Compiling { provider } = event {
+            tracing::info!(provider, "loading a provider");
+        }
+        let line = self.line(event);
+        let mut notes = self.notes();
+        notes.lines.extend(line.into_iter().map(|line| line + "\n"));
+        match event {
+            Event::Compiling { provider } => notes.activity = format!("loading provider {}", one_line(provider)),
+            Event::WaitingForLock { .. } => notes.activity = "waiting for the state lock".to_owned(),
+            Event::Queued { count } => notes.total += count,
+            Event::Started { .. } => {}
+            Event::Finished { .. } | Event::Failed { .. } => notes.done += 1,
+        }
+    }
+
+    /// Shows progress under `title` for as long as `work` runs.
+    pub(crate) async fn during<T>(&self, title: &'static str, work: impl Future<Output = T>) -> T {
+        *self.notes() = Notes::default();
+        let (running, ended) = mpsc::channel::<()>();
+        let mut display = Display::new(self.clone(), title);
+        let writer = thread::Builder::new().name("progress".into()).spawn(move || {
+            while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+                display.update();
+            }
+        });
+        let result = work.await;
+        drop(running);
+        // Without that thread, the work is only less well narrated.
+        let _ = writer.map(thread::JoinHandle::join);
+        let lines = mem::take(&mut self.notes().lines);
+        self.console.say(&lines);
+        result
+    }
+
+    fn line(&self, event: Event<'_>) -> Option<String> {
+        let (addr, news) = match event {
+            Event::WaitingForLock { holder } => {
+                return Some(format!("Waiting for the state lock, held by {}", one_line(holder)));
+            }
+            Event::Started { addr, work } if !self.has_bar => (addr, format!("{}...", verb(work)?.0)),
+            Event::Finished { addr, work, elapsed, id } => {
+                let id = id.map(|id| format!(" {}", paint(DIM, format_args!("[id={}]", one_line(id)))));
+                (addr, format!("{} in {}{}", verb(work)?.1, duration(elapsed), id.unwrap_or_default()))
+            }
+            Event::Failed { addr, work, elapsed } => {
+                let fate = if self.interrupt.is_stopped() { "stopped" } else { "failed" };
+                (addr, format!("{} {} after {}", verb(work)?.0, paint(RED, fate), duration(elapsed)))
+            }
+            _ => return None,
+        };
+        Some(format!("{}: {news}", paint(BOLD, one_line(addr))))
+    }
+
+    fn notes(&self) -> MutexGuard<'_, Notes> {
+        self.notes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// What to call work as it begins and once it is done. Planning is only counted.
+fn verb(work: Work) -> Option<(&'static str, &'static str)> {
+    match work {
+        Work::Plan => None,
+        Work::Read => Some(("reading", "read")),
+        Work::Create => Some(("creating", "created")),
+        Work::Update => Some(("updating", "updated")),
+        Work::Delete => Some(("destroying", "destroyed")),
+        Work::Import => Some(("importing", "imported")),
+    }
+}
+
+/// The writing side of one stretch of work.
+struct Display {
+    progress: Progress,
+    title: &'static str,
+    started: Instant,
+    bar: Option<ProgressBar>,
+    /// When plain lines last told of the work as a whole, or of slow operations.
+    last_reminder: Instant,
+    told_of_slow: bool,
+    told_of_interrupt: bool,
+}
+
+impl Display {
+    fn new(progress: Progress, title: &'static str) -> Self {
+        let now = Instant::now();
+        Self {
+            progress,
+            title,
+            started: now,
+            bar: None,
+            last_reminder: now,
+            told_of_slow: false,
+            told_of_interrupt: false,
+        }
+    }
+
+    fn update(&mut self) {
+        let (mut lines, done, total, activity) = {
+            let mut notes = self.progress.notes();
+            (mem::take(&mut notes.lines), notes.done, notes.total, notes.activity.clone())
+        };
+        if self.progress.interrupt.is_stopped() && !mem::replace(&mut self.told_of_interrupt, true) {
+            let advice = "Changes already sent get a moment to finish; interrupt again to abandon them.";
+            lines += &format!("{} {advice}\n", paint(YELLOW.bold(), "Stopping."));
+        }
+        let slow = slow::lines(self.progress.sandbox.running());
+        let elapsed = duration(self.started.elapsed());
+        if self.progress.has_bar {
+            let status = if total > 0 { format!("{} {done}/{total}", meter(done, total)) } else { activity };
+            let heading = format!("{} {status}  {}", paint(CYAN.bold(), self.title), paint(DIM, elapsed));
+            return self.draw(&lines, &[&[heading], &slow[..]].concat().join("\n"));
+        }
+        if self.last_reminder.elapsed() >= slow::THRESHOLD || (!slow.is_empty() && !self.told_of_slow) {
+            (self.last_reminder, self.told_of_slow) = (Instant::now(), !slow.is_empty());
+            let status = if total > 0 { format!("{done} of {total} done") } else { activity };
+            lines += &format!("{} for {elapsed}: {status}\n", self.title);
+            lines.extend(slow.into_iter().map(|line| line + "\n"));
+        }
+        self.progress.console.say(&lines);
+    }
+
+    /// Writes `lines` for good, and beneath them `status` until the next time.
+    fn draw(&mut self, lines: &str, status: &str) {
+        let console = &self.progress.console;
+        let bar = self.bar.get_or_insert_with(|| {
+            let style = ProgressStyle::with_template("{spinner} {msg}").unwrap_or(ProgressStyle::default_spinner());
+            ProgressBar::no_length().with_style(style.tick_chars("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏ "))
+        });
+        if !lines.is_empty() {
+            bar.suspend(|| console.say(lines));
+        }
+        bar.set_message(console.for_stderr(status));
+        bar.tick();
+    }
+}
+
+impl Drop for Display {
+    fn drop(&mut self) {
+        self.bar.iter().for_each(ProgressBar::finish_and_clear);
+    }
+}
+
+fn meter(done: usize, total: usize) -> String {
+    const WIDTH: usize = 30;
+    let filled = done.min(total) * WIDTH / total;
+    format!("{}{}", paint(CYAN, "━".repeat(filled)), paint(DIM, "─".repeat(WIDTH - filled)))
+}

@@ -1,0 +1,49 @@
+//! What the state holds: its objects and its outputs.
+
+use bulkhead_engine::Stored;
+use bulkhead_model::schema::ResourceSchema;
+use bulkhead_model::{InstanceAddr, Mode, Str, Value};
+
+use super::diff;
+use super::style::{BOLD, paint};
+use super::text::{name, one_line, quoted};
+
+/// One object under its address.
+pub(crate) fn object(stored: &Stored) -> String {
+    let mut title = format!("# {}", one_line(&stored.addr));
+    title.extend(stored.deposed.iter().map(|key| format!(" (deposed object {})", one_line(key))));
+    title.extend(stored.tainted.then_some(" (tainted)"));
+    let value = as_written(&stored.value, &stored.schema).unwrap_or(Value::NULL);
+    format!("{}\n{}", paint(BOLD, title), diff::plain_block(&header(&stored.addr), &value))
+}
+
+/// Outputs as `name = value`, with the sensitive ones hidden.
+pub(crate) fn outputs<'a>(outputs: impl IntoIterator<Item = (&'a Str, &'a Value)>) -> String {
+    outputs.into_iter().map(|(key, value)| diff::literal(&format!("{} = ", name(key)), value)).collect()
+}
+
+/// The same under a heading, to follow other text. Without outputs there is no heading either.
+pub(crate) fn outputs_section<'a>(all: impl IntoIterator<Item = (&'a Str, &'a Value)>) -> String {
+    let text = outputs(all);
+    if text.is_empty() { text } else { format!("\n{}\n\n{text}", paint(BOLD, "Outputs:")) }
+}
+
+/// One value alone.
+pub(crate) fn value(value: &Value) -> String {
+    diff::literal("", value)
+}
+
+/// `resource "local_file" "motd"`.
+pub(super) fn header(addr: &InstanceAddr) -> String {
+    let keyword = if addr.resource.mode == Mode::Data { "data" } else { "resource" };
+    format!("{keyword} {} {}", quoted(&addr.resource.type_name), quoted(&addr.resource.name))
+}
+
+/// An object, if there is one, with null for the nested blocks that it has none of, so that they are
+/// left out as attributes that are not set are.
+pub(super) fn as_written(object: &Value, schema: &ResourceSchema) -> Option<Value> {
+    let tidy = schema.block.map_attributes(object, &|attribute, value| {
+        if attribute.is_absent(&value) { Value::Null(attribute.ty.clone()) } else { value }
+    });
+    (!tidy.is_null()).then_some(tidy)
+}

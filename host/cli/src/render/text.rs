@@ -1,0 +1,81 @@
+//! Small pieces of text: quoting that is safe on a terminal, counts, lists and durations.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use bulkhead_model::printable;
+
+/// `text` as a string literal of the configuration language.
+pub(crate) fn quoted(text: &str) -> String {
+    let text = text.replace('\\', r"\\").replace('"', r#"\""#).replace('\t', r"\t");
+    format!("\"{}\"", one_line(text.replace("${", "$${").replace("%{", "%%{")))
+}
+
+/// The name of an attribute or key, in quotes only if it needs them.
+pub(crate) fn name(text: &str) -> String {
+    let is_identifier = text.starts_with(|c: char| c.is_alphabetic() || c == '_')
+        && text.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-');
+    if is_identifier { text.to_owned() } else { quoted(text) }
+}
+
+/// `text` with line breaks, and whatever could steer a terminal, written as escapes. Unlike
+/// [`printable`], this keeps texts that differ in such characters apart.
+pub(crate) fn one_line(text: impl Display) -> String {
+    let text = text.to_string();
+    let is_safe = |text: &str| !text.contains('\n') && printable(text) == text;
+    if is_safe(&text) {
+        return text;
+    }
+    let escaped = text.chars().map(|c| match c {
+        '\n' | '\r' => c.escape_default().to_string(),
+        _ if is_safe(c.encode_utf8(&mut [0; 4])) => c.to_string(),
+        _ => format!("\\u{:04x}", u32::from(c)),
+    });
+    escaped.collect()
+}
+
+/// `1 file`, `2 files`.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// `a`, `a and b`, or `a, b, c and 7 more`.
+pub(crate) fn first_few(items: impl ExactSizeIterator<Item = impl Display>) -> String {
+    const SHOWN: usize = 3;
+    let total = items.len();
+    // "And 1 more" would be no shorter than the item.
+    let shown = if total > SHOWN + 1 { SHOWN } else { total };
+    let mut parts: Vec<String> = items.take(shown).map(one_line).collect();
+    parts.extend((total > shown).then(|| format!("{} more", total - shown)));
+    match parts.split_last() {
+        Some((last, rest @ [_, ..])) => format!("{} and {last}", rest.join(", ")),
+        _ => parts.concat(),
+    }
+}
+
+/// `4ms`, `2.5s`, `42s` or `3m05s`.
+pub(crate) fn duration(time: Duration) -> String {
+    match time.as_secs() {
+        0 => format!("{}ms", time.as_millis()),
+        seconds @ 1..10 => format!("{seconds}.{}s", time.subsec_millis() / 100),
+        seconds @ 10..60 => format!("{seconds}s"),
+        seconds => format!("{}m{:02}s", seconds / 60, seconds % 60),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quoting_escapes_all_that_could_mislead() {
+        assert_eq!(quoted("a\"\\\n\r\t${b} é\u{1b}[2J\u{202e}"), r#""a\"\\\n\r\t$${b} é\u001b[2J\u202e""#);
+        assert_eq!([name("a-b_1"), name("1a"), name("")], ["a-b_1", "\"1a\"", "\"\""]);
+    }
+
+    #[test]
+    fn long_lists_are_cut_short() {
+        let lists = [1, 2, 4, 5].map(|count| first_few(0..count));
+        assert_eq!(lists, ["0", "0 and 1", "0, 1, 2 and 3", "0, 1, 2 and 2 more"]);
+    }
+}

@@ -1,0 +1,48 @@
+//! Help, usage errors and logging.
+
+use crate::support::*;
+
+#[test]
+fn help_and_version_go_to_stdout() {
+    let project = project("");
+    snapshot("help", &project.run("-help"));
+    snapshot("help_apply", &project.run("apply --help"));
+    for arguments in ["--version", "-version", "-v", "version"] {
+        assert_eq!(project.run(arguments).exits(0).stdout, concat!("bulkhead ", env!("CARGO_PKG_VERSION"), "\n"));
+    }
+}
+
+/// Exit code 2 would tell a script that there are changes to apply.
+#[test]
+fn a_usage_error_exits_with_1_and_does_nothing() {
+    let project = project(ONE_FILE);
+    let mistakes = [
+        ("", "a command is needed"),
+        ("state", "a command is needed: list, show"),
+        ("aply", "did you mean `apply`?"),
+        ("apply -auto-aprove", "did you mean `-auto-approve`?"),
+        ("plan -detailed-exitcode -parallelism=0", "-parallelism"),
+        ("plan -lock-timeout=soon", "-lock-timeout"),
+        ("plan -refresh=perhaps", "-refresh"),
+        ("import local_file.motd", "<ID>"),
+        ("output -raw", "<NAME>"),
+        ("-chdir=absent plan", "cannot work in absent"),
+        ("apply -auto-approve -target=local_file.other", "`-target` is not supported yet"),
+        ("state rm local_file.motd", "`bulkhead state rm` is not supported yet"),
+    ];
+    for (arguments, complaint) in mistakes {
+        assert_eq!(project.run(arguments).exits(1).reports(complaint).stdout, "");
+    }
+    assert_eq!(project.list(""), ["main.tf"]);
+}
+
+#[test]
+fn tf_log_times_each_operation() {
+    let project = project(ONE_FILE);
+    let log = project.run_with_env(APPLY, &[("TF_LOG", "TRACE")]).exits(0).stderr;
+    assert!(log.lines().any(|line| line.contains("local_file.motd") && line.contains("time.busy")), "{log}");
+
+    let to_file = project.run_with_env("plan", &[("TF_LOG", "trace"), ("TF_LOG_PATH", "log.txt")]).exits(0);
+    to_file.never_shows("time.busy");
+    assert!(project.read("log.txt").contains("time.busy"));
+}

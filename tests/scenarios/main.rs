@@ -1,0 +1,17 @@
+//! The `bulkhead` binary as its users meet it: whole commands, on real files and a server on loopback.
+
+mod arguments;
+mod bad_input;
+mod containment;
+mod diff;
+mod import;
+mod inspect;
+mod interrupts;
+mod lifecycle;
+mod opentofu;
+mod prompts;
+mod providers;
+mod quickstart;
+mod sensitive;
+mod support;
+mod variables;

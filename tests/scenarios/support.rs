@@ -1,0 +1,69 @@
+//! Projects that several scenarios start from, and snapshots of whole commands.
+
+use bulkhead_tests::{Finished, Project, Server, required_path};
+
+pub(crate) const APPLY: &str = "apply -auto-approve";
+pub(crate) const PLAN: &str = "plan -detailed-exitcode";
+
+pub(crate) const ONE_FILE: &str = r#"
+resource "local_file" "motd" {
+  filename = "motd.txt"
+  content  = "hello"
+}
+"#;
+
+/// A project with this `main.tf`.
+pub(crate) fn project(main: &str) -> Project {
+    let project = Project::new(env!("CARGO_BIN_EXE_bulkhead"));
+    project.write("main.tf", main.trim_start());
+    project
+}
+
+/// The same, already applied.
+pub(crate) fn applied(main: &str) -> Project {
+    let project = project(main);
+    project.run(APPLY).exits(0);
+    project
+}
+
+/// A project whose `restapi` provider talks to a new server.
+pub(crate) fn rest_project(main: &str) -> (Project, Server) {
+    let (project, server) = (project(main), Server::start());
+    let settings = format!("  uri                  = \"{}\"\n  write_returns_object = true\n", server.url());
+    project.write("provider.tf", format!("provider \"restapi\" {{\n{settings}}}\n"));
+    (project, server)
+}
+
+/// A project with the provider that misbehaves on request, under these `limits`.
+pub(crate) fn flaky_project(main: &str, limits: &str) -> (Project, Server) {
+    let (project, server) = (project(main), Server::start());
+    let source = required_path("BULKHEAD_TEST_GUESTS").join("flaky.wasm");
+    let policy = format!("[providers.flaky]\nsource = {source:?}\nallow.net_from = [\"endpoint\"]\n");
+    project.write("bulkhead.toml", format!("{policy}limits = {{ {limits} }}\n"));
+    project.write("provider.tf", format!("provider \"flaky\" {{\n  endpoint = \"{}\"\n}}\n", server.url()));
+    (project, server)
+}
+
+/// The addresses in the state.
+pub(crate) fn addresses(project: &Project) -> Vec<String> {
+    project.run("state list").exits(0).stdout.lines().map(str::to_owned).collect()
+}
+
+/// The requests since the last look that could change something, such as `POST /things`.
+pub(crate) fn writes(server: &Server) -> Vec<String> {
+    server.take_requests().iter().filter(|request| request.method != "GET").map(|request| request.line()).collect()
+}
+
+/// Compares a command's exit code, stdout and stderr with `snapshots/NAME.snap`.
+#[track_caller]
+pub(crate) fn snapshot(name: &str, finished: &Finished) {
+    let mut settings = insta::Settings::new();
+    settings.set_prepend_module_to_snapshot(false);
+    settings.set_omit_expression(true);
+    settings.add_filter(r"127\.0\.0\.1:\d+", "[SERVER]");
+    settings.add_filter(r"/\S*/\.tmp\w+/project", "[PROJECT]");
+    settings.add_filter(r" (in|after) (\d+ms|[\d.]+s)\b", " $1 [TIME]");
+    // A busy machine can make any command slow enough to say so.
+    settings.add_filter(r"(?m)^[A-Z]\w+ing for \d\w+: .*\n", "");
+    settings.bind(|| insta::assert_snapshot!(name, finished));
+}
