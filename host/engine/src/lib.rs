@@ -1,1 +1,34 @@
-//! Plans and applies a configuration.
+//! Makes what exists match a configuration: validates, plans, applies and imports.
+//!
+//! A [`Project`] is a directory's configuration and its backend. An [`Engine`] turns it into one
+//! dependency graph, and walks that graph concurrently, once for each phase. Planning gives a
+//! [`LockedPlan`]: a [`Plan`], which is plain data, together with the state lock that keeps it true
+//! until it is applied. In every walk, a failure holds back only what depends on it.
+
+mod apply;
+mod engine;
+mod event;
+mod graph;
+mod import;
+mod plan;
+mod project;
+mod providers;
+mod run;
+mod site;
+mod stored;
+mod validate;
+
+use std::collections::BTreeMap;
+
+use bulkhead_model::{Str, Value};
+
+pub use apply::{Applied, Fate, Unfinished};
+pub use engine::Engine;
+pub use event::{Event, Work};
+pub use plan::{Action, Change, Drift, LockedPlan, OutputChange, Plan, PlanOptions, Reason, Tally};
+pub use project::Project;
+pub use providers::Schema;
+pub use stored::Stored;
+
+/// The values of the root module's variables.
+pub type Variables = BTreeMap<Str, Value>;

@@ -1,0 +1,210 @@
+//! Applying: a second walk that makes the planned changes, and records each as it happens.
+
+mod instance;
+mod ledger;
+mod schedule;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, Str, Value};
+use bulkhead_state::State;
+use tokio_util::sync::CancellationToken;
+
+use self::instance::Shared;
+use self::ledger::{Ledger, keep_saved, rescue};
+pub(crate) use self::schedule::Schedule;
+use self::schedule::Step;
+use crate::graph::dag::Status;
+use crate::graph::{Block, Node, NodeId};
+use crate::run::{Attempt, Halt, Run, block_value, locked};
+use crate::site::Site;
+use crate::{Action, Change, Event, LockedPlan, Plan, Tally};
+
+/// What an apply did.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Applied {
+    /// How many objects it affected.
+    pub tally: Tally,
+    /// The planned changes that it did not complete, in order of address.
+    pub unfinished: Vec<Unfinished>,
+    /// The outputs as the state now has them.
+    pub outputs: BTreeMap<Str, Value>,
+    /// There is an error here whenever anything is unfinished. If the state could not be saved,
+    /// the last one says so.
+    pub diagnostics: Diagnostics,
+    /// Whether the interrupt cut it short.
+    pub interrupted: bool,
+    /// Where the state was written instead, if it could not be saved.
+    pub recovery: Option<PathBuf>,
+}
+
+/// A planned change that was not completed.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Unfinished {
+    /// The instance.
+    pub addr: InstanceAddr,
+    /// What was planned.
+    pub action: Action,
+    /// How far it got.
+    pub fate: Fate,
+}
+
+/// How far an unfinished change got.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fate {
+    /// It was tried, and there is an error about it.
+    Failed,
+    /// It was under way when the interrupt came.
+    Interrupted,
+    /// Nothing was done.
+    NotStarted,
+    /// It is a replacement, of which only the delete was done.
+    OnlyDeleted,
+}
+
+impl fmt::Display for Fate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Failed => "failed",
+            Self::Interrupted => "interrupted",
+            Self::NotStarted => "not started",
+            Self::OnlyDeleted => "deleted, but not created again",
+        })
+    }
+}
+
+struct Applier {
+    run: Arc<Run>,
+    plan: Plan,
+    schedule: Schedule,
+    ledger: Mutex<Ledger>,
+}
+
+pub(crate) async fn apply(LockedPlan { mut session, plan, schedule, connections }: LockedPlan) -> Applied {
+    let run = Arc::new(Run::new(session.setup.clone()));
+    *locked(&run.connections) = connections;
+    let work = |change: &Change| usize::from(change.action.deletes()) + usize::from(change.action.produces());
+    run.emit(Event::Queued { count: plan.changes.iter().map(work).sum() });
+    let ledger = Mutex::new(Ledger::new(&run, session.lock.state(), &plan, &schedule));
+    let applier = Arc::new(Applier { run: run.clone(), plan, schedule, ledger });
+
+    let done = CancellationToken::new();
+    let walk = async {
+        let statuses = run.walk(&applier.schedule.steps, |step| applier.clone().visit(step)).await;
+        done.cancel();
+        statuses.iter().all(|status| *status == Status::Done)
+    };
+    let saving =
+        async { keep_saved(&mut session.lock, &applier.ledger, &done).await.inspect_err(|_| run.halt.cancel()) };
+    let (completed, kept_saved) = tokio::join!(walk, saving);
+
+    let (state, tally, unfinished) = applier.results();
+    let outputs = state.outputs.iter().map(|(name, output)| (name.clone(), output.value.clone())).collect();
+    let (saved, mut diagnostics) = (session.lock.write(state.clone()).await, run.diagnostics());
+    let (unsaved, recovery) = match saved {
+        Ok(()) => {
+            diagnostics.extend(kept_saved.err().map(|cause| {
+                let error = Diagnostic::error("the apply was stopped, because the state could not be saved");
+                error.detail(cause.to_string()).hint("it has been saved since: apply again to do the rest")
+            }));
+            (None, None)
+        }
+        Err(cause) => {
+            let (error, recovery) = rescue(&run, state, session.lock.state(), cause).await;
+            (Some(error), recovery)
+        }
+    };
+    let mut diagnostics = session.close(diagnostics).await;
+    let interrupted = !(completed && unfinished.is_empty()) && run.setup.engine.interrupt.is_stopped();
+    if interrupted {
+        diagnostics = run.setup.engine.conclude(diagnostics);
+    }
+    diagnostics.extend(unsaved);
+    if !unfinished.is_empty() && !diagnostics.has_errors() {
+        diagnostics.push(Diagnostic::error("some changes were held back by what could not be planned"));
+    }
+    Applied { tally, unfinished, outputs, diagnostics, interrupted, recovery }
+}
+
+impl Applier {
+    async fn visit(self: Arc<Self>, step: NodeId) -> Attempt {
+        match self.schedule.steps[step] {
+            Step::Evaluate(_) if self.plan.destroy => Ok(()),
+            Step::Evaluate(node) => self.evaluate(node).await,
+            Step::Cleared(_) => Ok(()),
+            Step::Delete(node) if self.schedule.spared.contains(&node) => Ok(()),
+            Step::Delete(node) => self.delete(node).await.or(Ok(())),
+            Step::Deleted(node) => {
+                let (doomed, ledger) = (self.chosen(node, Action::deletes), locked(&self.ledger));
+                if doomed.iter().all(|index| ledger.deleted[*index]) { Ok(()) } else { Err(Halt::Failed) }
+            }
+        }
+    }
+
+    async fn evaluate(self: &Arc<Self>, node: NodeId) -> Attempt {
+        let (run, was_planned) = (&self.run, self.schedule.planned[node.index()] == Status::Done);
+        match &run.graph().dag[node] {
+            // Even if one of a block's instances could not be planned, the others go ahead.
+            Node::Block(block) => {
+                let values = self.produce(node, block).await?;
+                match run.declaration(block) {
+                    _ if !was_planned => return Err(Halt::Failed),
+                    Some(declaration) => run.publish(node, block_value(&declaration.repetition, values)),
+                    None => {}
+                }
+            }
+            _ if !was_planned => return Err(Halt::Failed),
+            Node::Output(name) => match (run.output(node, name)?, &mut locked(&self.ledger).state) {
+                (value, state) if value.is_null() => drop(state.outputs.remove(name)),
+                (value, state) => state.set_output(name.clone(), &value),
+            },
+            Node::Provider(_) if !run.graph().is_used(node) || locked(&run.connections).contains_key(&node) => {}
+            Node::Provider(_) | Node::Variable(_) | Node::Local(_) => run.evaluate(node).await?,
+        }
+        Ok(())
+    }
+
+    /// Creates, updates or reads a block's instances, and returns the values of all that stay.
+    async fn produce(self: &Arc<Self>, node: NodeId, block: &Block) -> Attempt<Vec<(InstanceKey, Value)>> {
+        let (run, changes) = (&self.run, &self.plan.changes);
+        let unchanged = self.chosen(node, |action| action == Action::None).into_iter().map(|index| &changes[index]);
+        let mut values: Vec<_> = unchanged.map(|change| (change.addr.key.clone(), change.after.clone())).collect();
+        let mut due = self.chosen(node, Action::produces);
+        let Some(declaration) = run.declaration(block).filter(|_| !due.is_empty()) else { return Ok(values) };
+
+        // The keys were known when planning, but `each.value` may not have been.
+        let expansion = Some(Site::new(run, node).expand(&declaration.repetition)?);
+        let dependencies = if block.is_managed() { run.graph().dependencies(node) } else { Arc::default() };
+        let shared = Arc::new(Shared { applier: self.clone(), node, expansion, dependencies });
+        let expected = values.len() + due.len();
+        due.retain(|index| changes[*index].action != Action::Replace || locked(&self.ledger).deleted[*index]);
+        let limit = if block.is_managed() { &run.writes } else { &run.reads };
+        values.extend(run.spread(limit, due.into_iter().map(|index| Box::pin(shared.clone().produce(index)))).await?);
+        if values.len() == expected { Ok(values) } else { Err(Halt::Failed) }
+    }
+
+    async fn delete(self: &Arc<Self>, node: NodeId) -> Attempt {
+        let shared = Arc::new(Shared { applier: self.clone(), node, expansion: None, dependencies: Arc::default() });
+        let jobs = self.chosen(node, Action::deletes).into_iter().map(|index| Box::pin(shared.clone().delete(index)));
+        self.run.spread(&self.run.writes, jobs).await.map(drop)
+    }
+
+    /// The indexes of a block's changes whose action is `wanted`.
+    fn chosen(&self, node: NodeId, wanted: fn(Action) -> bool) -> Vec<usize> {
+        self.schedule.changes[node.index()].clone().filter(|index| wanted(self.plan.changes[*index].action)).collect()
+    }
+
+    fn results(&self) -> (State, Tally, Vec<Unfinished>) {
+        let mut ledger = locked(&self.ledger);
+        let unfinished = self.plan.changes.iter().zip(&ledger.fates).filter_map(|(change, fate)| {
+            Some(Unfinished { fate: (*fate)?, addr: change.addr.clone(), action: change.action })
+        });
+        let unfinished = unfinished.collect();
+        (std::mem::take(&mut ledger.state), ledger.tally, unfinished)
+    }
+}

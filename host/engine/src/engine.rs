@@ -1,0 +1,188 @@
+//! The engine's commands, and the order in which they compile, validate and lock.
+
+use std::collections::HashSet;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr};
+use bulkhead_sandbox::{Interrupt, Provider, Sandbox};
+use bulkhead_state::{Lock, LockInfo, LockRequest, State};
+
+use crate::graph::Graph;
+use crate::providers::{Providers, Wanted};
+use crate::run::Setup;
+use crate::validate::validate;
+use crate::{Event, LockedPlan, PlanOptions, Project, Stored, Variables, import, plan, stored};
+
+const CANCELLED: &str = "cancelled";
+
+type Observer = dyn Fn(Event<'_>) + Send + Sync;
+
+/// Works on one project. Cloning is cheap.
+///
+/// A command that is interrupted ends with exactly one error whose code is `cancelled`.
+#[derive(Clone)]
+pub struct Engine {
+    pub(crate) project: Arc<Project>,
+    pub(crate) sandbox: Sandbox,
+    pub(crate) interrupt: Interrupt,
+    pub(crate) parallelism: Option<NonZeroUsize>,
+    lock_timeout: Duration,
+    observer: Arc<Observer>,
+}
+
+/// All that a command needs once it has the state.
+pub(crate) struct Session {
+    pub(crate) lock: Lock,
+    pub(crate) setup: Setup,
+    warnings: Diagnostics,
+}
+
+impl Engine {
+    /// An engine that runs providers in `sandbox`, and keeps them away from the state's files.
+    pub fn new(project: Project, sandbox: Sandbox, interrupt: Interrupt) -> Self {
+        project.backend().files().iter().for_each(|file| sandbox.protect(file));
+        let (project, observer) = (Arc::new(project), Arc::new(|_: Event<'_>| ()));
+        Self { project, sandbox, interrupt, parallelism: None, lock_timeout: Duration::ZERO, observer }
+    }
+
+    /// Allows this many provider operations at once, instead of 64 reads and 10 writes.
+    pub fn parallelism(self, operations: NonZeroUsize) -> Self {
+        Self { parallelism: Some(operations), ..self }
+    }
+
+    /// Waits this long for the state lock, instead of failing at once.
+    pub fn lock_timeout(self, timeout: Duration) -> Self {
+        Self { lock_timeout: timeout, ..self }
+    }
+
+    /// Tells `observer` about progress. It is called from any thread, and holds up the work.
+    pub fn observer(self, observer: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
+        Self { observer: Arc::new(observer), ..self }
+    }
+
+    /// What it works on.
+    pub fn project(&self) -> &Project {
+        &self.project
+    }
+
+    /// Compiles every provider that the configuration or the state names, and lists them by name.
+    pub async fn init(&self) -> Result<Vec<Provider>, Diagnostics> {
+        let (module, state) = (&self.project.module, self.project.backend().read().await.map_err(Diagnostic::from)?);
+        let mut providers = Providers::default();
+        let loaded =
+            providers.load(self, Wanted::default().required_by(module).used_by(module).stored_in(&state)).await;
+        loaded.map(|()| providers.into_vec()).map_err(|errors| self.conclude(errors))
+    }
+
+    /// Checks the configuration, without the state or the values of variables.
+    pub async fn validate(&self) -> Diagnostics {
+        let mut providers = Providers::default();
+        self.conclude(match providers.load(self, Wanted::default().used_by(&self.project.module)).await {
+            Ok(()) => validate(self, providers).await,
+            Err(errors) => errors,
+        })
+    }
+
+    /// Takes the state lock, refreshes and plans.
+    ///
+    /// An error means that there is no plan and no lock. A resource that fails alone does not
+    /// cause one: the plan is made without it and its dependents, and has the error.
+    pub async fn plan(&self, variables: Variables, options: PlanOptions) -> Result<LockedPlan, Diagnostics> {
+        let operation = if options.for_apply { "OperationTypeApply" } else { "OperationTypePlan" };
+        let session = self.open(variables, operation).await.map_err(|errors| self.conclude(errors))?;
+        plan::plan(session, options).await.map_err(|errors| self.conclude(errors))
+    }
+
+    /// Records the existing object `id` as the instance `addr`. Success can come with warnings.
+    pub async fn import(
+        &self,
+        variables: Variables,
+        addr: &InstanceAddr,
+        id: &str,
+    ) -> Result<Diagnostics, Diagnostics> {
+        let mut session = self.open(variables, "import").await.map_err(|errors| self.conclude(errors))?;
+        let (imported, diagnostics) = import::import(&mut session, addr, id).await;
+        let diagnostics = session.with_warnings(diagnostics);
+        let diagnostics = session.close(diagnostics).await;
+        if imported && !diagnostics.has_errors() { Ok(diagnostics) } else { Err(self.conclude(diagnostics)) }
+    }
+
+    /// The objects in `state`, or those of `only` one instance, in order of address.
+    pub async fn show(&self, state: &State, only: Option<&InstanceAddr>) -> Result<Vec<Stored>, Diagnostics> {
+        stored::show(self, state, only).await.map_err(|errors| self.conclude(errors))
+    }
+
+    pub(crate) fn emit(&self, event: Event<'_>) {
+        (self.observer)(event);
+    }
+
+    /// Does all that can be slow or can fail without the state, and only then takes the lock.
+    async fn open(&self, variables: Variables, operation: &'static str) -> Result<Session, Diagnostics> {
+        let (module, backend) = (&self.project.module, self.project.backend());
+        let mut providers = Providers::default();
+        // This look is only for the names of providers. What is wrong with the state shows under the lock.
+        let wanted = Wanted::default().used_by(module).stored_in(&backend.read().await.unwrap_or_default());
+        providers.load(self, wanted).await?;
+        let mut warnings = validate(self, providers.clone()).await;
+        if warnings.has_errors() {
+            return Err(warnings);
+        }
+
+        let waiting = |holder: Option<&LockInfo>| {
+            let holder = holder.map_or_else(|| "an unknown process".into(), ToString::to_string);
+            self.emit(Event::WaitingForLock { holder: &holder });
+        };
+        let request = LockRequest { operation, timeout: self.lock_timeout };
+        let lock = backend.lock(request, &self.interrupt.token(), waiting).await.map_err(Diagnostic::from)?;
+        warnings.extend(lock.warnings().iter().cloned());
+        let loaded = providers.load(self, Wanted::default().stored_in(lock.state())).await;
+        match loaded.and_then(|()| Graph::new(module, lock.state())) {
+            Ok(graph) => {
+                let (graph, variables) = (Arc::new(graph), Arc::new(variables));
+                Ok(Session { lock, setup: Setup { engine: self.clone(), graph, providers, variables }, warnings })
+            }
+            Err(errors) => {
+                warnings.extend(errors);
+                Err(release(lock, warnings).await)
+            }
+        }
+    }
+
+    /// If the run was interrupted, says so once and last.
+    pub(crate) fn conclude(&self, diagnostics: Diagnostics) -> Diagnostics {
+        if !self.interrupt.is_stopped() {
+            return diagnostics;
+        }
+        let others = diagnostics.into_iter().filter(|diagnostic| !is_cancellation(diagnostic));
+        others.chain([Diagnostic::error("interrupted").code(CANCELLED)]).collect()
+    }
+}
+
+impl Session {
+    /// The warnings from before the lock, and then `later`. Validation warns once for a whole block,
+    /// so the same warning is left out for each of its instances.
+    pub(crate) fn with_warnings(&self, later: Diagnostics) -> Diagnostics {
+        fn gist(diagnostic: &Diagnostic) -> (&str, Option<(&str, usize)>) {
+            (&diagnostic.summary, diagnostic.span.as_ref().map(|span| (&*span.source.name, span.range.start)))
+        }
+        let given: HashSet<_> = self.warnings.iter().map(gist).collect();
+        let new = later.iter().filter(|diagnostic| diagnostic.is_error() || !given.contains(&gist(diagnostic)));
+        self.warnings.iter().chain(new).cloned().collect()
+    }
+
+    /// Releases the lock, and adds any trouble with that to `diagnostics`.
+    pub(crate) async fn close(self, diagnostics: Diagnostics) -> Diagnostics {
+        release(self.lock, diagnostics).await
+    }
+}
+
+async fn release(lock: Lock, mut diagnostics: Diagnostics) -> Diagnostics {
+    diagnostics.extend(lock.release().await.err().map(Diagnostic::from));
+    diagnostics
+}
+
+pub(crate) fn is_cancellation(diagnostic: &Diagnostic) -> bool {
+    diagnostic.code == Some(CANCELLED)
+}

@@ -1,0 +1,54 @@
+//! Which blocks each node depends on, seen through the locals and providers in between.
+
+use std::sync::Arc;
+
+use super::{Graph, NodeId, dag};
+
+/// Terraform stores every indirect dependency with an object, which for a chain is quadratic. So
+/// does Bulkhead up to this many. Past it, only the nearest are stored, and they imply the rest.
+const MOST_RECORDED: usize = 500;
+
+/// Sorted and distinct.
+type Set = Arc<[NodeId]>;
+
+pub(super) struct Ancestry {
+    nearest: Vec<Set>,
+    /// Every block that a node depends on, unless there are too many.
+    all: Vec<Option<Set>>,
+}
+
+impl Ancestry {
+    pub(super) fn of(graph: &Graph) -> Self {
+        let count = graph.dag.node_count();
+        let (mut nearest, mut all) = (vec![Set::default(); count], vec![None; count]);
+        for node in dag::order(&graph.dag) {
+            let direct = || graph.dag.neighbors(node);
+            let (managed, others): (Vec<_>, Vec<_>) = direct().partition(|node| graph.is_managed(*node));
+            nearest[node.index()] = union(managed, others.iter().map(|node| &nearest[node.index()]).collect());
+
+            let blocks = direct().filter(|node| graph.block(*node).is_some()).collect();
+            let inherited: Option<Vec<&Set>> = direct().map(|node| all[node.index()].as_ref()).collect();
+            all[node.index()] = inherited.map(|sets| union(blocks, sets)).filter(|all| all.len() <= MOST_RECORDED);
+        }
+        Self { nearest, all }
+    }
+
+    pub(super) fn nearest(&self, node: NodeId) -> &[NodeId] {
+        &self.nearest[node.index()]
+    }
+
+    pub(super) fn recorded(&self, node: NodeId) -> &[NodeId] {
+        self.all[node.index()].as_deref().unwrap_or(self.nearest(node))
+    }
+}
+
+fn union(mut nodes: Vec<NodeId>, mut sets: Vec<&Set>) -> Set {
+    sets.retain(|set| !set.is_empty());
+    if let ([], [only]) = (&nodes[..], &sets[..]) {
+        return Set::clone(only);
+    }
+    nodes.extend(sets.into_iter().flat_map(|set| set.iter()));
+    nodes.sort_unstable();
+    nodes.dedup();
+    nodes.into()
+}

@@ -1,0 +1,194 @@
+//! A plan as plain data.
+
+use std::fmt;
+
+use bulkhead_model::{Diagnostics, InstanceAddr, Path, ResourceAddr, Str, Value};
+
+use crate::Schema;
+
+/// What an apply would do.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Plan {
+    /// Every instance in order of address, also those that stay as they are.
+    pub changes: Vec<Change>,
+    /// What the refresh found to have changed outside Bulkhead, in order of address.
+    pub drift: Vec<Drift>,
+    /// The outputs that change, in order of name.
+    pub outputs: Vec<OutputChange>,
+    /// The blocks that were not planned, because something that they depend on failed.
+    pub blocked: Vec<ResourceAddr>,
+    /// Warnings, and the errors of whatever failed alone.
+    pub diagnostics: Diagnostics,
+    /// Records to drop with no call to a provider: objects that are gone, and data no longer read.
+    pub(crate) forgotten: Vec<InstanceAddr>,
+    /// Whether the goal is to delete everything.
+    pub(crate) destroy: bool,
+}
+
+/// What will happen to one instance.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Change {
+    /// The instance.
+    pub addr: InstanceAddr,
+    /// Where the state has its object, if that is elsewhere because `count` was added or removed.
+    pub moved_from: Option<InstanceAddr>,
+    /// What will be done.
+    pub action: Action,
+    /// Why, if the values alone do not show it.
+    pub reason: Option<Reason>,
+    /// The object as the refresh found it, or null.
+    pub before: Value,
+    /// The object as it will be, or null. An update may differ from `before` only in its marks.
+    pub after: Value,
+    /// The changed attributes that cannot be changed in place.
+    pub replace: Vec<Path>,
+    /// The schema of both values.
+    pub schema: Schema,
+    /// The provider's notes on `before`.
+    pub(crate) private: Vec<u8>,
+}
+
+/// What can happen to an instance or an output.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Action {
+    /// Nothing. This includes a data source that has been read already.
+    None,
+    /// It is new.
+    Create,
+    /// It is a data source that can be read only during the apply.
+    Read,
+    /// It changes in place.
+    Update,
+    /// It is deleted, and then created again.
+    Replace,
+    /// It goes.
+    Delete,
+}
+
+/// Why an action was chosen. It prints as the end of a sentence with "because".
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reason {
+    /// The object is damaged or unfinished.
+    Tainted,
+    /// An attribute in [`Change::replace`] changes.
+    CannotUpdate,
+    /// The block has been removed.
+    NotInConfiguration,
+    /// `count` has shrunk.
+    CountIndex,
+    /// `for_each` has lost the key.
+    EachKey,
+    /// The block has changed between `count`, `for_each` and neither.
+    WrongRepetition,
+    /// A data source, or its provider, is configured with something unknown.
+    ConfigUnknown,
+    /// A data source depends on a resource that is about to change.
+    DependencyPending,
+}
+
+/// A difference between the state and the real object.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Drift {
+    /// The instance.
+    pub addr: InstanceAddr,
+    /// What the state has.
+    pub before: Value,
+    /// What the provider found, or null if the object is gone.
+    pub after: Value,
+    /// The schema of both values.
+    pub schema: Schema,
+}
+
+/// What will happen to one output.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct OutputChange {
+    /// Its name.
+    pub name: Str,
+    /// Create, update or delete.
+    pub action: Action,
+    /// What the state has, or null.
+    pub before: Value,
+    /// What it will be, or null.
+    pub after: Value,
+}
+
+/// How many objects are affected. A replacement both adds and destroys.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Tally {
+    /// Created.
+    pub add: usize,
+    /// Updated in place.
+    pub change: usize,
+    /// Deleted.
+    pub destroy: usize,
+}
+
+impl Plan {
+    /// Whether it changes no object, address or output.
+    pub fn is_empty(&self) -> bool {
+        let stays = |change: &Change| change.action == Action::None && change.moved_from.is_none();
+        self.outputs.is_empty() && self.changes.iter().all(stays)
+    }
+
+    /// How many objects it affects.
+    pub fn tally(&self) -> Tally {
+        let count = |counts: fn(Action) -> bool| self.changes.iter().filter(|change| counts(change.action)).count();
+        Tally {
+            add: count(|action| matches!(action, Action::Create | Action::Replace)),
+            change: count(|action| action == Action::Update),
+            destroy: count(Action::deletes),
+        }
+    }
+}
+
+impl Change {
+    /// Where the state has this instance's record when the plan is made.
+    pub(crate) fn stored_at(&self) -> &InstanceAddr {
+        self.moved_from.as_ref().unwrap_or(&self.addr)
+    }
+}
+
+impl Action {
+    /// Whether an object is deleted.
+    pub(crate) fn deletes(self) -> bool {
+        matches!(self, Self::Delete | Self::Replace)
+    }
+
+    /// Whether the instance gets a new value from its provider.
+    pub(crate) fn produces(self) -> bool {
+        !matches!(self, Self::None | Self::Delete)
+    }
+}
+
+impl OutputChange {
+    /// The change from `before` to `after`, if there is one. A null output is one that is not there.
+    pub(crate) fn between(name: &Str, before: &Value, after: &Value) -> Option<Self> {
+        let action = match (before.is_null(), after.is_null()) {
+            (true, true) => return None,
+            (true, false) => Action::Create,
+            (false, true) => Action::Delete,
+            _ if before.same(after) && before.has_sensitive() == after.has_sensitive() => return None,
+            _ => Action::Update,
+        };
+        Some(Self { name: name.clone(), action, before: before.clone(), after: after.clone() })
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Tainted => "it is tainted",
+            Self::CannotUpdate => "it cannot be updated in place",
+            Self::NotInConfiguration => "it is not in the configuration",
+            Self::CountIndex => "its index is out of range for count",
+            Self::EachKey => "its key is not in for_each",
+            Self::WrongRepetition => "its block's use of count or for_each has changed",
+            Self::ConfigUnknown => "its configuration refers to values not yet known",
+            Self::DependencyPending => "it depends on a resource with changes pending",
+        })
+    }
+}

@@ -1,0 +1,68 @@
+//! A directory's configuration, and the backend and workspace that it selects.
+
+use std::path::{Path, PathBuf};
+
+use bulkhead_config::{Evaluator, Module, NoScope};
+use bulkhead_model::schema::Block;
+use bulkhead_model::{Diagnostic, Diagnostics, Value};
+use bulkhead_sandbox::Policy;
+use bulkhead_state::{Backend, Workspace};
+use serde_json::json;
+
+/// What is to be planned or applied. Loading one needs no provider and does not touch the state.
+pub struct Project {
+    pub(crate) dir: PathBuf,
+    pub(crate) module: Module,
+    pub(crate) evaluator: Evaluator,
+    backend: Backend,
+    workspace: Workspace,
+}
+
+impl Project {
+    /// Reads the configuration in `dir`.
+    pub fn load(dir: &Path, policy: &Policy) -> Result<Self, Diagnostics> {
+        let module = Module::load(dir)?;
+        let evaluator = Evaluator::new(dir).confined(policy.is_operators());
+        let workspace = Workspace::selected(dir).map_err(Diagnostic::from)?;
+        let settings = match &module.backend {
+            Some(block) => backend_settings(block, &evaluator, policy)?,
+            None => Value::NULL,
+        };
+        let [path, workspace_dir] = ["path", "workspace_dir"].map(|name| settings.field(name).as_str());
+        let given = |setting: &&str| !setting.is_empty();
+        let backend = Backend::local(dir, path.filter(given), workspace_dir.filter(given), &workspace);
+        Ok(Self { dir: dir.to_owned(), module, evaluator, backend, workspace })
+    }
+
+    /// The root module.
+    pub fn module(&self) -> &Module {
+        &self.module
+    }
+
+    /// Where the selected workspace's state is kept.
+    pub fn backend(&self) -> &Backend {
+        &self.backend
+    }
+
+    /// The name of the selected workspace.
+    pub fn workspace(&self) -> &str {
+        self.workspace.as_str()
+    }
+}
+
+fn backend_settings(
+    block: &bulkhead_config::Backend,
+    evaluator: &Evaluator,
+    policy: &Policy,
+) -> Result<Value, Diagnostics> {
+    let span = block.body.span();
+    if &*block.kind != "local" {
+        let refusal = Diagnostic::error(format!("the `{}` backend is not supported yet", block.kind.escape_debug()));
+        return Err(refusal.hint("only `local` is").at(span).into());
+    }
+    let schema = json!({ "attributes": { "path": { "type": "string" }, "workspace_dir": { "type": "string" } } });
+    let schema: Block = serde_json::from_value(schema).expect("this is a valid block");
+    let settings = evaluator.decode(&block.body, &schema, &NoScope)?;
+    policy.check_backend(&block.kind, &settings).map_err(|refusal| refusal.at(span))?;
+    Ok(settings)
+}

@@ -1,0 +1,123 @@
+//! Loading the providers that a configuration or a state names, and finding their schemas.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Deref;
+
+use bulkhead_config::Module;
+use bulkhead_model::schema::ResourceSchema;
+use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, Mode, ResourceAddr, Span, Str};
+use bulkhead_sandbox::Provider;
+use bulkhead_state::State;
+
+use crate::{Engine, Event};
+
+/// Compiled providers, by type name.
+#[derive(Clone, Default)]
+pub(crate) struct Providers(BTreeMap<Str, Provider>);
+
+/// Type names of providers, each with one place that needs it.
+#[derive(Default)]
+pub(crate) struct Wanted<'a>(BTreeMap<Str, Need<'a>>);
+
+enum Need<'a> {
+    Configuration(&'a Span),
+    State(InstanceAddr),
+}
+
+impl<'a> Wanted<'a> {
+    /// Adds the providers that have a block or a resource in `module`.
+    pub(crate) fn used_by(mut self, module: &'a Module) -> Self {
+        let blocks = module.providers.iter().map(|(name, block)| (name, &block.span));
+        let resources = module.resources.values().map(|resource| (&resource.provider, &resource.span));
+        for (provider, span) in blocks.chain(resources) {
+            self.0.entry(module.provider_source(&provider.name).type_name).or_insert(Need::Configuration(span));
+        }
+        self
+    }
+
+    /// Adds the providers that `module` requires, whether or not it uses them.
+    pub(crate) fn required_by(mut self, module: &'a Module) -> Self {
+        for requirement in module.required_providers.values() {
+            self.0.entry(requirement.source.type_name.clone()).or_insert(Need::Configuration(&requirement.span));
+        }
+        self
+    }
+
+    /// Adds the providers of the objects in `state`.
+    pub(crate) fn stored_in(mut self, state: &State) -> Self {
+        for ((module, resource), stored) in state.resources.iter().filter(|(_, stored)| !stored.is_empty()) {
+            let addr = || InstanceAddr { module: module.clone(), resource: resource.clone(), key: InstanceKey::Single };
+            self.0.entry(stored.provider.type_name().into()).or_insert_with(|| Need::State(addr()));
+        }
+        self
+    }
+}
+
+impl Providers {
+    /// Compiles those of `wanted` that are not here yet.
+    pub(crate) async fn load(&mut self, engine: &Engine, wanted: Wanted<'_>) -> Result<(), Diagnostics> {
+        let missing = wanted.0.into_iter().filter(|(name, _)| !self.0.contains_key(name));
+        let loads = missing.map(|(name, need)| async move {
+            engine.emit(Event::Compiling { provider: &name });
+            let provider = engine.sandbox.provider(&name).await.map_err(|error| need.explain(error))?;
+            Ok((name, provider))
+        });
+        let mut errors = Diagnostics::default();
+        for loaded in futures::future::join_all(loads.collect::<Vec<_>>()).await {
+            self.0.extend(loaded.map_err(|error| errors.push(error)));
+        }
+        if errors.is_empty() { Ok(()) } else { Err(errors) }
+    }
+
+    pub(crate) fn get(&self, type_name: &str) -> Result<&Provider, Diagnostic> {
+        self.0.get(type_name).ok_or_else(|| Diagnostic::error(format!("the provider {type_name:?} is not loaded")))
+    }
+
+    pub(crate) fn into_vec(self) -> Vec<Provider> {
+        self.0.into_values().collect()
+    }
+}
+
+impl Need<'_> {
+    fn explain(self, error: Diagnostic) -> Diagnostic {
+        match self {
+            Self::Configuration(_) if error.span.is_some() => error,
+            Self::Configuration(span) => error.at(span),
+            Self::State(addr) => {
+                let why = format!("The state needs it for {addr}, and has been left as it is.");
+                let detail = error.detail.iter().fold(why, |why, detail| format!("{why}\n{detail}"));
+                error.detail(detail)
+            }
+        }
+    }
+}
+
+/// The schema of one resource type or data source. Cloning is cheap.
+#[derive(Clone)]
+pub struct Schema {
+    pub(crate) provider: Provider,
+    mode: Mode,
+    type_name: Str,
+}
+
+impl Schema {
+    pub(crate) fn new(provider: &Provider, resource: &ResourceAddr) -> Result<Self, Diagnostic> {
+        provider.schema().get(resource.mode, &resource.type_name)?;
+        Ok(Self { provider: provider.clone(), mode: resource.mode, type_name: resource.type_name.clone() })
+    }
+}
+
+impl Deref for Schema {
+    type Target = ResourceSchema;
+
+    fn deref(&self) -> &ResourceSchema {
+        &self.provider.schema().types(self.mode)[&self.type_name]
+    }
+}
+
+impl fmt::Debug for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Schema").field(&self.type_name).finish()
+    }
+}
