@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value as Json, json};
 
-use crate::{Mismatch, Step, Type, Value};
+use crate::{Mismatch, Number, Step, Type, Value};
 
 /// A value on its way to or from a provider.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -55,10 +55,14 @@ impl Encoded {
     }
 
     /// Decodes a value of type `ty`.
-    pub fn decode(&self, ty: &Type) -> Result<Value, Mismatch> {
-        let json = serde_json::from_str(&self.json).map_err(|error| Mismatch::new(format!("invalid JSON: {error}")))?;
+    ///
+    /// Two bytes of JSON can cost a hundred in memory, so the value may have `most_parts` strings,
+    /// numbers, nulls and collections in all. One with more fails with [`Mismatch::is_too_large`].
+    pub fn decode(&self, ty: &Type, most_parts: usize) -> Result<Value, Mismatch> {
+        let json = self.parse(most_parts)?;
         let unknown = self.unknown.iter().map(String::as_str).collect();
-        let mut reader = Reader { pointer: Pointer((!self.unknown.is_empty()).then(String::new)), unknown };
+        let pointer = Pointer((!self.unknown.is_empty()).then(String::new));
+        let mut reader = Reader { pointer, unknown, parts_left: Some(most_parts) };
         let value = reader.read(&json, ty)?;
         match reader.unknown.into_iter().min() {
             Some(stray) => Err(Mismatch::new(format!("{stray:?} is marked unknown, but there is no null there"))),
@@ -68,14 +72,38 @@ impl Encoded {
 
     /// The attributes of an object that do decode, over those of `fallback`. This is how an object
     /// that was created stays on record when its provider describes it wrongly.
-    pub fn salvage(&self, ty: &Type, fallback: &Value) -> Value {
-        let json: Json = serde_json::from_str(&self.json).unwrap_or_default();
+    pub fn salvage(&self, ty: &Type, most_parts: usize, fallback: &Value) -> Value {
+        let json = self.parse(most_parts).unwrap_or_default();
+        let mut reader = Reader { parts_left: Some(most_parts), ..Reader::default() };
         fallback.map_children(|step, planned| {
             let (Step::Attribute(name), Type::Object(types)) = (step, ty) else { return planned.clone() };
-            let decoded = json.get(&*name).zip(types.get(&name)).and_then(|(json, ty)| Value::from_json(json, ty).ok());
+            let decoded = json.get(&*name).zip(types.get(&name)).and_then(|(json, ty)| reader.read(json, ty).ok());
             decoded.unwrap_or_else(|| planned.unknown_as_null())
         })
     }
+
+    fn parse(&self, most_parts: usize) -> Result<Json, Mismatch> {
+        if self.json.len() > most_parts && count_parts(&self.json) > most_parts {
+            return Err(Mismatch::too_large());
+        }
+        serde_json::from_str(&self.json).map_err(|error| Mismatch::new(format!("invalid JSON: {error}")))
+    }
+}
+
+/// Roughly how many values a JSON text holds, found without allocating any.
+fn count_parts(json: &str) -> usize {
+    let (mut parts, mut in_string, mut bytes) = (0, false, json.bytes());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => in_string = !in_string,
+            b',' | b'[' if !in_string => parts += 1,
+            // An object allocates room for several entries at once.
+            b'{' if !in_string => parts += 4,
+            _ => {}
+        }
+    }
+    parts
 }
 
 /// The JSON Pointer to the part at hand, kept only when something is unknown.
@@ -154,10 +182,19 @@ struct Reader<'a> {
     pointer: Pointer,
     /// The pointers that have not been met yet.
     unknown: HashSet<&'a str>,
+    parts_left: Option<usize>,
 }
 
 impl Reader<'_> {
+    fn spend(&mut self, parts: usize) -> Result<(), Mismatch> {
+        if let Some(left) = &mut self.parts_left {
+            *left = left.checked_sub(parts).ok_or_else(Mismatch::too_large)?;
+        }
+        Ok(())
+    }
+
     fn read(&mut self, json: &Json, ty: &Type) -> Result<Value, Mismatch> {
+        self.spend(1)?;
         Ok(match (json, ty) {
             (Json::Null, _) => match &self.pointer.0 {
                 Some(pointer) if self.unknown.remove(pointer.as_str()) => Value::Unknown(ty.clone()),
@@ -166,7 +203,12 @@ impl Reader<'_> {
             (Json::Bool(flag), Type::Bool) => (*flag).into(),
             (Json::String(text), Type::String) => text.as_str().into(),
             (Json::Number(number), Type::Number) => {
-                Value::Number(number.as_str().parse().map_err(|error| Mismatch::new(format!("{error}")))?)
+                let number: Number = number.as_str().parse().map_err(|error| Mismatch::new(format!("{error}")))?;
+                if number.to_i64().is_none() {
+                    // `1e9999` is written out in full wherever it goes next.
+                    self.spend(number.to_string().len() / 64)?;
+                }
+                number.into()
             }
             (Json::Array(items), Type::List(element) | Type::Set(element)) => {
                 let items = items.iter().enumerate().map(|(index, json)| self.child(Step::Index(index), json, element));

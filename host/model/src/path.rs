@@ -4,6 +4,8 @@ use std::fmt;
 
 use crate::{Str, Value};
 
+const TOO_LARGE: &str = "the value has too many parts";
+
 /// One step into a value.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Step {
@@ -97,14 +99,30 @@ pub struct Mismatch {
 }
 
 impl Mismatch {
-    pub(crate) fn new(problem: impl Into<String>) -> Self {
+    /// A mismatch in a value as a whole.
+    pub fn new(problem: impl Into<String>) -> Self {
         Self { path: Path::default(), problem: problem.into() }
+    }
+
+    pub(crate) fn too_large() -> Self {
+        Self::new(TOO_LARGE)
+    }
+
+    /// Whether the value was refused for its size alone.
+    pub fn is_too_large(&self) -> bool {
+        self.problem == TOO_LARGE
     }
 
     /// The same mismatch, seen from one step further out.
     pub fn within(mut self, step: Step) -> Self {
         self.path.0.insert(0, step);
         self
+    }
+}
+
+impl From<&str> for Mismatch {
+    fn from(problem: &str) -> Self {
+        Self::new(problem)
     }
 }
 

@@ -1,8 +1,9 @@
 //! Checks a configuration against its schema. Whatever is still unknown passes for now.
 
 use regex::RegexBuilder;
+use serde::de::IgnoredAny;
 
-use super::block::{Attribute, Block, Presence, Rules};
+use super::block::{Attribute, Block, Equivalence, Presence, Rules};
 use crate::{Diagnostic, Diagnostics, Number, Path, Step, Str, Value};
 
 impl Block {
@@ -44,7 +45,7 @@ impl Attribute {
             Presence::Required if self.is_absent(value) => Some("is required".to_owned()),
             Presence::Computed => Some("is set by the provider and cannot be configured".to_owned()),
             Presence::Unsupported => Some("is not supported by this provider".to_owned()),
-            _ => self.rules.broken_by(value),
+            _ => self.rules.broken_by(value).or_else(|| self.malformed(value)),
         };
         if let Some(problem) = problem {
             return found.push(Diagnostic::error(format!("`{name}` {problem}")).path(path.clone()));
@@ -56,6 +57,11 @@ impl Attribute {
         for (step, object) in nested.objects(value) {
             nested.block.validate_at(object, &step.map_or_else(|| path.clone(), |step| path.join(step)), found);
         }
+    }
+
+    fn malformed(&self, value: &Value) -> Option<String> {
+        let text = value.as_str().filter(|text| self.equivalence == Some(Equivalence::Json) && !text.is_empty())?;
+        serde_json::from_str::<IgnoredAny>(text).err().map(|error| format!("is not valid JSON: {error}"))
     }
 }
 

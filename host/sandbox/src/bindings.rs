@@ -1,0 +1,26 @@
+//! The host's side of `wit/`, as wasmtime generates it.
+
+wasmtime::component::bindgen!({
+    path: "../../wit",
+    world: "provider",
+    imports: {
+        "bulkhead:provider/operation.checkpoint": async | trappable,
+        "bulkhead:provider/http.send": async | trappable,
+        "bulkhead:provider/tcp.connect": async | trappable,
+        "bulkhead:provider/tcp.[method]connection.read": async | trappable,
+        "bulkhead:provider/tcp.[method]connection.write": async | trappable,
+        "bulkhead:provider/lock.acquire": async | trappable,
+        "bulkhead:provider/files": async | trappable,
+        default: trappable,
+    },
+    exports: { default: async },
+    with: {
+        "bulkhead:provider/tls.options": crate::net::TlsOptions,
+        "bulkhead:provider/http.request": crate::capability::http::Request,
+        "bulkhead:provider/tcp.connection": crate::capability::tcp::Connection,
+        "bulkhead:provider/lock.guard": crate::capability::lock::Claim,
+    },
+});
+
+pub(crate) use self::bulkhead::provider::{cache, files, http, lock, operation, tcp, tls, types};
+pub(crate) use self::exports::bulkhead::provider::resources;

@@ -1,0 +1,218 @@
+//! The `files` interface.
+//!
+//! A path is first resolved to where it really leads, and that place is matched to a grant. The
+//! file is then opened through cap-std, beneath the granted directory, so that a symlink planted in
+//! between leads nowhere.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::{Component, Path, PathBuf};
+
+use cap_std::fs::{Dir, DirBuilder, DirBuilderExt, File, MetadataExt, OpenOptions, OpenOptionsExt};
+use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
+
+use super::{HostError, short};
+use crate::bindings::{files as wit, types};
+use crate::operation::Guest;
+use crate::policy::{Access, Limit};
+use crate::scope::Scope;
+
+/// Symlinks followed in one path, as in Linux.
+const MOST_LINKS: usize = 40;
+/// A provider cannot set the setuid, setgid or sticky bit.
+const PERMISSIONS: u32 = 0o777;
+
+/// A path that a provider may use, beneath the directory that grants it.
+pub(crate) struct Place {
+    root: PathBuf,
+    inside: PathBuf,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Read,
+    Write,
+    /// Acts on a symlink itself, not on what it leads to.
+    Remove,
+}
+
+impl Place {
+    fn find(scope: &Scope, path: &str, purpose: Purpose) -> Result<Self, HostError> {
+        scope.settings()?;
+        let (host, grants) = (&scope.plugin.host, scope.grants());
+        let project = host.policy.project();
+        let real = match (purpose, Path::new(path).parent().zip(Path::new(path).file_name())) {
+            (Purpose::Remove, Some((parent, name))) => follow(project, parent).map(|parent| parent.join(name)),
+            _ => follow(project, Path::new(path)),
+        };
+        let real = real.map_err(|error| failure("find", path, &error))?;
+
+        let (access, verb) = if purpose == Purpose::Read { (Access::Read, "read") } else { (Access::Write, "write") };
+        if access == Access::Write && host.protected.covers(&real, project) {
+            let denial = HostError::denied(format!("no provider may write {path:?}"));
+            return Err(denial.hint("state, policy, configuration, plugins, `.terraform` and `.git` are protected"));
+        }
+        let roots = grants.allow.dirs.iter().filter(|(_, held)| **held >= access).filter_map(|(dir, _)| {
+            let root = follow(project, Path::new(dir)).ok()?;
+            // An untrusted project could make the granted directory a symlink to any other.
+            let written = walk(project, Path::new(dir), |_| None).ok()?;
+            (!host.policy.is_operators() || !written.starts_with(project) || written == root).then_some(root)
+        });
+        // The outermost grant is the likeliest to exist already.
+        let root = roots.filter(|root| real.starts_with(root)).min().ok_or_else(|| {
+            let folder = real.parent().unwrap_or(&real);
+            let folder = folder.strip_prefix(project).unwrap_or(folder).to_string_lossy();
+            let folder = toml::Value::from(if folder.is_empty() { "." } else { &folder });
+            HostError::denied(format!("the policy does not let the provider {verb} {path:?}"))
+                .hint(grants.advice("allow it", &format!("allow.dirs = {{ {folder} = \"{verb}\" }}")))
+        })?;
+        Ok(Self::beneath(root, &real))
+    }
+
+    /// A file that the user named for the host to read, such as a TLS key. It needs no grant,
+    /// unless the configuration is untrusted and the file is outside the project.
+    pub(crate) fn named_by_user(scope: &Scope, path: &str) -> Result<Self, HostError> {
+        let policy = &scope.plugin.host.policy;
+        let real = follow(policy.project(), Path::new(path)).map_err(|error| failure("find", path, &error))?;
+        if policy.is_operators() && !real.starts_with(policy.project()) {
+            return Self::find(scope, path, Purpose::Read);
+        }
+        Ok(Self::beneath(real.parent().unwrap_or(&real).to_owned(), &real))
+    }
+
+    fn beneath(root: PathBuf, real: &Path) -> Self {
+        Self { inside: Path::new(".").join(real.strip_prefix(&root).unwrap_or(real)), root }
+    }
+
+    fn dir(&self) -> io::Result<Dir> {
+        Dir::open_ambient_dir(&self.root, cap_std::ambient_authority())
+    }
+
+    pub(crate) fn open(&self) -> io::Result<File> {
+        self.open_with(OpenOptions::new().read(true))
+    }
+
+    /// Opens regular files only. Opening a pipe could block a thread for ever.
+    fn open_with(&self, options: &mut OpenOptions) -> io::Result<File> {
+        let file = self.dir()?.open_with(&self.inside, options.custom_flags(O_NONBLOCK | O_NOFOLLOW))?;
+        if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
+    }
+}
+
+/// Where an absolute path really leads. It need not exist.
+pub(crate) fn real_path(path: &Path) -> io::Result<PathBuf> {
+    follow(Path::new("/"), path)
+}
+
+/// Where `path` really leads from `base`, which has no symlinks.
+fn follow(base: &Path, path: &Path) -> io::Result<PathBuf> {
+    walk(base, path, |path| path.read_link().ok())
+}
+
+fn walk(base: &Path, path: &Path, read_link: impl Fn(&Path) -> Option<PathBuf>) -> io::Result<PathBuf> {
+    let (mut here, mut rest) = (base.to_owned(), path.to_owned());
+    'links: for _ in 0..=MOST_LINKS {
+        let mut parts = rest.components();
+        while let Some(part) = parts.next() {
+            match part {
+                Component::CurDir => continue,
+                Component::ParentDir => _ = here.pop(),
+                _ => here.push(part),
+            }
+            if let Some(target) = read_link(&here) {
+                here.pop();
+                rest = target.join(parts.as_path());
+                continue 'links;
+            }
+        }
+        return Ok(here);
+    }
+    Err(io::Error::other("too many levels of symbolic links"))
+}
+
+fn failure(verb: &str, path: &str, error: &io::Error) -> HostError {
+    let code = if error.kind() == ErrorKind::NotFound { "not-found" } else { "io" };
+    HostError::new(code, format!("cannot {verb} {path:?}: {error}"))
+}
+
+type Answer<T> = wasmtime::Result<Result<T, types::Error>>;
+
+impl Guest {
+    /// Checks `path` and acts on it, on a thread that may block: a disk can hang like a server.
+    async fn with_place<T: Send + 'static>(
+        &mut self,
+        verb: &'static str,
+        purpose: Purpose,
+        path: String,
+        act: impl FnOnce(Place) -> io::Result<T> + Send + 'static,
+    ) -> Answer<T> {
+        self.may_start()?;
+        let path = short("a path", path)?;
+        if purpose != Purpose::Read && self.operation.write.is_none() {
+            let name = self.operation.name;
+            return self
+                .answer(Err(HostError::denied(format!("cannot {verb} {path:?}: files are read-only during {name}"))));
+        }
+        let scope = self.scope().clone();
+        let work = tokio::task::spawn_blocking(move || {
+            act(Place::find(&scope, &path, purpose)?).map_err(|error| match error.kind() {
+                ErrorKind::FileTooLarge => scope.grants().exceeded(Limit::Value, &format!("the file {path:?}")).into(),
+                _ => failure(verb, &path, &error),
+            })
+        });
+        let written_before = self.activity.has_written();
+        let result: Result<T, HostError> = match purpose {
+            Purpose::Read => self.activity.wait("the disk".into(), work).await?,
+            Purpose::Write | Purpose::Remove => self.activity.wait_for_write("the disk".into(), work).await?,
+        };
+        if !written_before && result.as_ref().is_err_and(|error| error.code == "denied") {
+            self.activity.wrote_nothing();
+        }
+        self.answer(result)
+    }
+}
+
+impl wit::Host for Guest {
+    async fn inspect(&mut self, path: String) -> Answer<wit::Metadata> {
+        let inspect = |place: Place| {
+            let found = place.dir()?.metadata(&place.inside)?;
+            Ok(wit::Metadata { is_directory: found.is_dir(), size: found.len(), mode: found.mode() & 0o7777 })
+        };
+        self.with_place("inspect", Purpose::Read, path, inspect).await
+    }
+
+    async fn read(&mut self, path: String) -> Answer<Vec<u8>> {
+        let most = self.scope().grants().limits.value;
+        let read = move |place: Place| {
+            let mut contents = Vec::new();
+            place.open()?.take(most.saturating_add(1)).read_to_end(&mut contents)?;
+            if contents.len() as u64 > most { Err(ErrorKind::FileTooLarge.into()) } else { Ok(contents) }
+        };
+        self.with_place("read", Purpose::Read, path, read).await
+    }
+
+    async fn write(&mut self, path: String, contents: Vec<u8>, mode: u32) -> Answer<()> {
+        let write = move |place: Place| {
+            let mut file = place.open_with(OpenOptions::new().write(true).create(true).mode(mode & PERMISSIONS))?;
+            if file.metadata()?.nlink() > 1 {
+                return Err(io::Error::other("it has another hard link, which may be outside the grant"));
+            }
+            file.set_len(0)?;
+            file.write_all(&contents)
+        };
+        self.with_place("write", Purpose::Write, path, write).await
+    }
+
+    async fn create_directories(&mut self, path: String, mode: u32) -> Answer<()> {
+        let create = move |place: Place| {
+            use std::os::unix::fs::DirBuilderExt;
+            // A granted directory need not exist yet.
+            std::fs::DirBuilder::new().recursive(true).mode(mode & PERMISSIONS).create(&place.root)?;
+            place.dir()?.create_dir_with(&place.inside, DirBuilder::new().recursive(true).mode(mode & PERMISSIONS))
+        };
+        self.with_place("create", Purpose::Write, path, create).await
+    }
+
+    async fn remove(&mut self, path: String) -> Answer<()> {
+        self.with_place("remove", Purpose::Remove, path, |place| place.dir()?.remove_file(&place.inside)).await
+    }
+}

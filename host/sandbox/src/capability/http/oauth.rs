@@ -1,0 +1,119 @@
+//! OAuth's client credentials grant (RFC 6749, section 4.4). The token stays in the host.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use reqwest::header::{AUTHORIZATION, HeaderValue};
+use serde_json::Value as Json;
+use tokio::time::Instant;
+use url::form_urlencoded;
+
+use super::Request;
+use super::credentials::{self, Credential};
+use super::exchange::{Exchange, Hop};
+use crate::bindings::http::Response;
+use crate::capability::HostError;
+use crate::locked;
+
+const MOST_CLIENTS: usize = 64;
+/// How long a token is kept when its server does not say, and at most.
+const LIFETIME: Duration = Duration::from_secs(3600);
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Client {
+    pub(super) token_url: String,
+    pub(super) client_id: String,
+    pub(super) client_secret: String,
+    pub(super) parameters: Vec<(String, String)>,
+}
+
+/// Locked while a token is fetched, so that many callers make one request.
+type Slot = tokio::sync::Mutex<Option<(HeaderValue, Instant)>>;
+
+/// The tokens of one provider configuration.
+#[derive(Default)]
+pub(crate) struct Tokens(Mutex<HashMap<Client, Arc<Slot>>>);
+
+impl Tokens {
+    fn slot(&self, client: &Client) -> Arc<Slot> {
+        let mut slots = locked(&self.0);
+        if slots.len() >= MOST_CLIENTS && !slots.contains_key(client) {
+            slots.clear();
+        }
+        slots.entry(client.clone()).or_default().clone()
+    }
+}
+
+impl Exchange<'_> {
+    /// Sends `hop` with its credentials. A token that the server turns down is replaced once.
+    pub(super) async fn send_with(&mut self, hop: &Hop, credentials: &[Credential]) -> Result<Response, HostError> {
+        let Some(Credential::OAuth(client)) = credentials.iter().find(|c| matches!(c, Credential::OAuth(_))) else {
+            return self.retrying(hop, credentials).await;
+        };
+        let (mut hop, mut refused) = (hop.clone(), None);
+        loop {
+            let token = self.token(client, &hop, refused.as_ref()).await?;
+            hop.headers.insert(AUTHORIZATION, token.clone());
+            let response = self.retrying(&hop, credentials).await?;
+            if response.status != 401 || refused.replace(token).is_some() {
+                return Ok(response);
+            }
+        }
+    }
+
+    async fn token(&self, client: &Client, hop: &Hop, refused: Option<&HeaderValue>) -> Result<HeaderValue, HostError> {
+        let slot = self.scope().tokens.slot(client);
+        let mut slot = self.activity.wait("an OAuth token".into(), slot.lock()).await;
+        match &*slot {
+            Some((token, expiry)) if *expiry > Instant::now() && refused != Some(token) => Ok(token.clone()),
+            _ => Ok(slot.insert(self.fetch(client, hop).await?).0.clone()),
+        }
+    }
+
+    async fn fetch(&self, client: &Client, hop: &Hop) -> Result<(HeaderValue, Instant), HostError> {
+        let scope = self.scope();
+        let (id, secret) = (&*client.client_id, scope.given(&client.client_secret)?.0.trim());
+        let request = Request {
+            method: "POST".into(),
+            url: client.token_url.clone(),
+            headers: vec![("content-type".into(), "application/x-www-form-urlencoded".into())],
+            tls: hop.tls.clone(),
+            idempotent: true,
+            ..Request::default()
+        };
+        let form = |extra: &[(&str, &str)]| {
+            let mut form = form_urlencoded::Serializer::new(String::new());
+            form.append_pair("grant_type", "client_credentials").extend_pairs(&client.parameters).extend_pairs(extra);
+            Hop::new(scope, &request, form.finish().into())
+        };
+        let escape = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
+
+        // Servers must take the secret in a header, yet some take it only in the form.
+        let mut ask = form(&[])?;
+        ask.headers.insert(AUTHORIZATION, credentials::basic(scope, &format!("{}:{}", escape(id), escape(secret)))?);
+        let (mut exchange, written_before) =
+            (Exchange::new(self.operation, self.activity), self.activity.has_written());
+        let mut response = exchange.retrying(&ask, &[]).await;
+        if response.as_ref().is_ok_and(|response| matches!(response.status, 400 | 401)) {
+            response = exchange.retrying(&form(&[("client_id", id), ("client_secret", secret)])?, &[]).await;
+        }
+        if !written_before {
+            self.activity.wrote_nothing();
+        }
+
+        let Response { status, body, .. } = response?;
+        let answer: Json = serde_json::from_slice(body.get(..1 << 20).unwrap_or(&body)).unwrap_or_default();
+        let Some(token) = answer["access_token"].as_str().filter(|_| status == 200) else {
+            // The guest sees this message, so of the body it holds only a plain error code.
+            let is_code = |code: &&str| code.len() < 40 && code.chars().all(|c| c.is_ascii_lowercase() || c == '_');
+            let code = answer["error"].as_str().filter(is_code).map(|code| format!(" ({code})")).unwrap_or_default();
+            let message = format!("{} gave no OAuth token: it answered {status}{code}", ask.granted.endpoint());
+            return Err(HostError::new("io", self.operation.clean(&message)));
+        };
+        scope.redactor.learn(token);
+        let seconds = answer["expires_in"].as_u64().or_else(|| answer["expires_in"].as_str()?.parse().ok());
+        let lifetime = seconds.map_or(LIFETIME, Duration::from_secs).min(LIFETIME).mul_f32(0.9);
+        Ok((credentials::sensitive(&format!("Bearer {token}"), "the OAuth token")?, Instant::now() + lifetime))
+    }
+}

@@ -1,0 +1,93 @@
+//! The `operation` interface: the provider's configuration, checkpoints, and talking to the user.
+
+use bulkhead_model::{Diagnostic, Step};
+use tokio::time::Instant;
+
+use super::{HostError, short};
+use crate::bindings::{operation as wit, types};
+use crate::operation::{Fault, Guest, Stage};
+use crate::provider::to_wire;
+
+/// Characters of a progress line that are shown.
+const PROGRESS_WIDTH: usize = 120;
+
+impl wit::Host for Guest {
+    fn provider_config(&mut self) -> wasmtime::Result<types::Value> {
+        Ok(to_wire(self.scope().sealed_config()))
+    }
+
+    fn reveal(&mut self, secret: String) -> wasmtime::Result<Result<String, types::Error>> {
+        let secret = short("a pointer", secret)?;
+        let revealed = self.scope().given(&secret).and_then(|(text, path)| {
+            // A grant names an attribute, and so covers every element of it.
+            let names = path.steps().iter().filter_map(|step| match step {
+                Step::Attribute(name) => Some(&**name),
+                Step::Key(_) | Step::Index(_) => None,
+            });
+            let (attribute, grants) = (names.collect::<Vec<_>>().join("."), self.scope().grants());
+            if !grants.allow.reveal.contains(&attribute) {
+                let denial = HostError::denied(format!("the policy does not let the provider read `{attribute}`"));
+                return Err(denial.hint(grants.allowing("reveal", &attribute)));
+            }
+            Ok(text.to_owned())
+        });
+        self.answer(revealed)
+    }
+
+    async fn checkpoint(&mut self, stage: wit::Stage, object: types::Object) -> wasmtime::Result<()> {
+        let operation = &self.operation;
+        let Some(codec) = &operation.write else {
+            return Err(Fault::from(operation.violation("only create, update and delete have checkpoints")).into());
+        };
+        let object = codec.unfinished(object).map_err(|mismatch| Fault::from(operation.violation(mismatch)))?;
+        let stage = match stage {
+            wit::Stage::Intended => Stage::Intended,
+            wit::Stage::Exists => Stage::Exists,
+            wit::Stage::Complete => Stage::Complete,
+        };
+        if stage == Stage::Intended {
+            self.may_start()?;
+        }
+        // What is known to exist stays known, whatever the guest goes on to intend.
+        if stage == Stage::Intended && self.checkpoint.as_ref().is_some_and(|(reached, _)| *reached > stage) {
+            return Ok(());
+        }
+        let (journal, activity) = (self.operation.call.journal.clone(), self.activity.clone());
+        let (_, object) = self.checkpoint.insert((stage, object));
+        let Some(journal) = journal else { return Ok(()) };
+        let recorded = activity.wait_for_write("the journal".into(), journal.record(stage, object)).await;
+        let failure = |cause| Diagnostic::error(format!("cannot record a checkpoint: {cause}")).code("journal");
+        Ok(recorded.map_err(|cause| Fault::from(failure(cause)))?)
+    }
+
+    fn idempotency_token(&mut self) -> wasmtime::Result<String> {
+        Ok(self.operation.call.token.get_or_insert_with(|| uuid::Uuid::new_v4().to_string().into()).to_string())
+    }
+
+    fn time_left(&mut self) -> wasmtime::Result<u64> {
+        Ok(self.activity.deadline.saturating_duration_since(Instant::now()).as_nanos() as u64)
+    }
+
+    fn progress(&mut self, line: String) -> wasmtime::Result<()> {
+        self.output.spend(line.len())?;
+        let line = self.operation.clean(&line).replace(['\n', '\t'], " ");
+        self.activity.set_progress(line.chars().take(PROGRESS_WIDTH).collect());
+        Ok(())
+    }
+
+    fn log(&mut self, level: wit::Level, message: String) -> wasmtime::Result<()> {
+        self.output.spend(message.len())?;
+        let line = || self.operation.for_log(&message);
+        match level {
+            wit::Level::Trace => tracing::trace!(target: "bulkhead::guest", "{}", line()),
+            wit::Level::Debug => tracing::debug!(target: "bulkhead::guest", "{}", line()),
+            wit::Level::Info => tracing::info!(target: "bulkhead::guest", "{}", line()),
+            wit::Level::Warn => tracing::warn!(target: "bulkhead::guest", "{}", line()),
+        }
+        Ok(())
+    }
+
+    fn panic(&mut self, message: String) -> wasmtime::Result<()> {
+        Err(Fault::Panic(message).into())
+    }
+}

@@ -1,0 +1,51 @@
+//! The files that no provider can write, whatever it was granted: writing one would let it change
+//! its own grants, the state, or the code that runs next.
+
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use super::files::real_path;
+use crate::locked;
+
+/// Protected wherever they stand in a path, along with all that is below them.
+const NAMES: [&str; 6] = [".git", ".terraform", ".terraform.d", ".terraform.lock.hcl", ".terraformrc", "bulkhead.toml"];
+const SUFFIXES: [&str; 6] = [".tf", ".tf.json", ".tofu", ".tofu.json", ".tfvars", ".tfvars.json"];
+/// Covers the state, its backup, snapshot, journal and lock info, and the folder of workspaces.
+const STATE: &str = ".tfstate";
+
+/// Protected paths that their names do not give away.
+#[derive(Default)]
+pub(crate) struct Protected(Mutex<Vec<PathBuf>>);
+
+impl Protected {
+    pub(crate) fn add(&self, path: &Path) {
+        let Ok(path) = std::path::absolute(path) else { return };
+        // A symlink is protected as well as what it leads to, or it could be replaced.
+        let link =
+            path.parent().zip(path.file_name()).and_then(|(parent, name)| Some(real_path(parent).ok()?.join(name)));
+        locked(&self.0).extend(real_path(&path).into_iter().chain(link));
+    }
+
+    /// Whether the file at `real`, a path with no symlinks, is protected. The folders that the
+    /// `project` itself stands in do not count by name.
+    pub(crate) fn covers(&self, real: &Path, project: &Path) -> bool {
+        // Some file systems ignore case.
+        let lower = |part: &std::ffi::OsStr| part.to_string_lossy().to_lowercase();
+        let mut parts = real.strip_prefix(project).unwrap_or(real).iter().map(lower);
+        let name = real.file_name().map(lower).unwrap_or_default();
+        parts.any(|part| NAMES.contains(&&*part) || part.contains(STATE))
+            || SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
+            || locked(&self.0).iter().any(|path| real.starts_with(path) || is_sidecar(real, path))
+    }
+}
+
+/// Whether `file` is named after `path` and beside it, as `prod.json.backup` or `.prod.json.lock.info` are.
+fn is_sidecar(file: &Path, path: &Path) -> bool {
+    let names = file.file_name().zip(path.file_name()).and_then(|(file, path)| file.to_str().zip(path.to_str()));
+    file.parent() == path.parent()
+        && names.is_some_and(|(file, name)| {
+            file.trim_start_matches('.')
+                .strip_prefix(name.trim_start_matches('.'))
+                .is_some_and(|end| end.starts_with('.'))
+        })
+}

@@ -1,0 +1,229 @@
+//! The `tcp` interface: byte streams, and the pool of those that guests hand back.
+
+use std::collections::VecDeque;
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use futures::FutureExt;
+use rustls::pki_types::ServerName;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::time::{Instant, timeout};
+use tokio_rustls::TlsConnector;
+use url::Host;
+use wasmtime::component::Resource;
+
+use super::{HostError, short};
+use crate::bindings::{tcp as wit, types};
+use crate::locked;
+use crate::net::{self, Endpoint, Granted, Scheme, TlsOptions};
+use crate::operation::Guest;
+use crate::policy::Limit;
+use crate::sandbox::Counted;
+use crate::scope::Scope;
+
+/// Connections kept for one provider configuration: as many as reads run at once by default.
+const MOST_IDLE: usize = 64;
+/// Servers and load balancers tend to drop idle connections after a minute, some in silence.
+const LONGEST_IDLE: Duration = Duration::from_secs(45);
+/// Bytes moved in one step. The idle timeout applies to each step.
+const CHUNK: usize = 256 << 10;
+
+trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+
+/// The `tcp.connection` resource.
+pub struct Connection {
+    link: Link,
+    /// On the guest's gauge and on the sandbox's.
+    _counted: [Counted; 2],
+}
+
+struct Link {
+    stream: Box<dyn Stream>,
+    granted: Granted,
+    tls: Option<TlsOptions>,
+    note: Option<String>,
+    failed: bool,
+}
+
+/// The connections that were handed back, oldest first.
+#[derive(Default)]
+pub(crate) struct Pool(Mutex<VecDeque<(Instant, Link)>>);
+
+impl Pool {
+    fn take(&self, endpoint: &Endpoint, tls: &Option<TlsOptions>) -> Option<Link> {
+        let mut idle = locked(&self.0);
+        idle.retain(|(since, _)| since.elapsed() < LONGEST_IDLE);
+        loop {
+            let newest = idle.iter().rposition(|(_, link)| link.granted.endpoint() == endpoint && link.tls == *tls)?;
+            let (_, mut link) = idle.remove(newest)?;
+            // An idle connection has nothing to read. Otherwise it was closed, or is out of step.
+            if tokio::task::unconstrained(link.stream.read(&mut [0])).now_or_never().is_none() {
+                return Some(link);
+            }
+        }
+    }
+
+    fn put(&self, link: Link) {
+        let mut idle = locked(&self.0);
+        if idle.len() == MOST_IDLE {
+            idle.pop_front();
+        }
+        idle.push_back((Instant::now(), link));
+    }
+}
+
+impl Link {
+    async fn open(scope: &Scope, granted: Granted, tls: Option<TlsOptions>) -> Result<Self, HostError> {
+        let config = tls.as_ref().map(|options| scope.tls_config(options)).transpose()?;
+        let Endpoint { host, port, .. } = granted.endpoint();
+        let connect = async {
+            let literal = |address: IpAddr| (vec![address], ServerName::from(address));
+            let (addresses, name) = match host {
+                Host::Ipv4(address) => literal((*address).into()),
+                Host::Ipv6(address) => literal((*address).into()),
+                Host::Domain(name) => (
+                    net::resolve(&*scope.plugin.host.resolver, name).await?,
+                    ServerName::try_from(name.clone()).map_err(io::Error::other)?,
+                ),
+            };
+            let addresses: Vec<_> = addresses.into_iter().map(|address| SocketAddr::new(address, *port)).collect();
+            let stream = TcpStream::connect(&addresses[..]).await?;
+            stream.set_nodelay(true)?;
+            io::Result::Ok(match config {
+                Some(config) => Box::new(TlsConnector::from(config).connect(name, stream).await?) as Box<dyn Stream>,
+                None => Box::new(stream),
+            })
+        };
+        let started = Instant::now();
+        match timeout(scope.grants().limits.connect_timeout, connect).await {
+            Ok(Ok(stream)) => Ok(Self { stream, granted, tls, note: None, failed: false }),
+            Ok(Err(error)) => Err(granted.refused(&net::root_cause(&error))),
+            Err(_) => Err(granted.timed_out(started, granted.unreachable())),
+        }
+    }
+
+    async fn read(&mut self, most: usize, patience: Duration) -> Result<Vec<u8>, HostError> {
+        let mut bytes = vec![0; most.min(CHUNK)];
+        let count = step(&self.granted, patience, self.stream.read(&mut bytes)).await?;
+        if count > 0 {
+            self.granted.health().answered();
+        }
+        bytes.truncate(count);
+        Ok(bytes)
+    }
+
+    async fn write(&mut self, bytes: &[u8], patience: Duration) -> Result<(), HostError> {
+        for chunk in bytes.chunks(CHUNK) {
+            step(&self.granted, patience, self.stream.write_all(chunk)).await?;
+        }
+        step(&self.granted, patience, self.stream.flush()).await
+    }
+}
+
+async fn step<T>(
+    granted: &Granted,
+    patience: Duration,
+    io: impl Future<Output = io::Result<T>>,
+) -> Result<T, HostError> {
+    let started = Instant::now();
+    let broken = |error| HostError::new("io", format!("the connection to {} failed: {error}", granted.endpoint()));
+    timeout(patience, io).await.map_err(|_| granted.timed_out(started, granted.silent()))?.map_err(broken)
+}
+
+/// Runs `work`, unless the endpoint is found dead first. A write is seen through regardless.
+async fn unless_dead<T>(
+    granted: &Granted,
+    is_write: bool,
+    work: impl Future<Output = Result<T, HostError>>,
+) -> Result<T, HostError> {
+    tokio::select! {
+        biased;
+        error = granted.health().died(), if !is_write => Err(error),
+        result = work => result,
+    }
+}
+
+type Answer<T> = wasmtime::Result<Result<T, types::Error>>;
+
+impl wit::Host for Guest {
+    async fn connect(
+        &mut self,
+        host: String,
+        port: u16,
+        tls: Option<Resource<TlsOptions>>,
+    ) -> Answer<Resource<Connection>> {
+        self.may_start()?;
+        let host = short("a host name", host)?;
+        let tls = tls.map(|options| self.table.get(&options).cloned()).transpose()?;
+        let (scope, activity, held) = (self.scope().clone(), self.activity.clone(), self.sockets.get());
+        let link = async {
+            if held as u64 >= scope.grants().limits.sockets {
+                return Err(scope.grants().exceeded(Limit::Sockets, "the number of open connections").into());
+            }
+            let parsed = host.parse().map(Host::Ipv6).or_else(|_| Host::parse(&host));
+            let host = parsed.map_err(|_| HostError::invalid(format!("{host:?} is not a host name or an address")))?;
+            let granted = scope.grant(Endpoint { scheme: Scheme::Tcp, host, port })?;
+            granted.health().check()?;
+            if let Some(link) = scope.tcp.take(granted.endpoint(), &tls) {
+                return Ok(link);
+            }
+            let open = unless_dead(&granted, false, Link::open(&scope, granted.clone(), tls));
+            activity.wait(format!("a connection to {}", granted.endpoint()), open).await
+        };
+        Ok(match self.answer(link.await)? {
+            Ok(link) => {
+                let _counted = [self.sockets.count(), scope.plugin.host.sockets.count()];
+                Ok(self.table.push(Connection { link, _counted })?)
+            }
+            Err(error) => Err(error),
+        })
+    }
+
+    fn hand_back(&mut self, connection: Resource<Connection>, note: String) -> wasmtime::Result<()> {
+        let note = Some(short("a note", note)?);
+        let link = self.table.delete(connection)?.link;
+        if !link.failed {
+            self.scope().tcp.put(Link { note, ..link });
+        }
+        Ok(())
+    }
+}
+
+impl wit::HostConnection for Guest {
+    fn note(&mut self, this: Resource<Connection>) -> wasmtime::Result<Option<String>> {
+        Ok(self.table.get(&this)?.link.note.clone())
+    }
+
+    async fn read(&mut self, this: Resource<Connection>, most: u32) -> Answer<Vec<u8>> {
+        let (patience, is_write) = (self.scope().grants().limits.idle_timeout, self.activity.has_written());
+        let link = &mut self.table.get_mut(&this)?.link;
+        let granted = link.granted.clone();
+        let what = format!("an answer from {}", granted.endpoint());
+        let read = unless_dead(&granted, is_write, link.read(most as usize, patience));
+        let result = if is_write {
+            self.activity.wait_for_write(what, read).await
+        } else {
+            self.activity.wait(what, read).await
+        };
+        link.failed |= result.is_err();
+        self.answer(result)
+    }
+
+    async fn write(&mut self, this: Resource<Connection>, bytes: Vec<u8>) -> Answer<()> {
+        self.may_start()?;
+        let patience = self.scope().grants().limits.idle_timeout;
+        let link = &mut self.table.get_mut(&this)?.link;
+        let what = format!("{} to take a request", link.granted.endpoint());
+        let result = self.activity.wait_for_write(what, link.write(&bytes, patience)).await;
+        link.failed |= result.is_err();
+        self.answer(result)
+    }
+
+    fn drop(&mut self, this: Resource<Connection>) -> wasmtime::Result<()> {
+        self.discard(this)
+    }
+}

@@ -1,0 +1,116 @@
+//! From bytes to a component that is ready to instantiate, or to the reason why it is not one.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use bulkhead_model::{Diagnostic, printable};
+use sha2::{Digest, Sha256};
+use wasmtime::component::Component;
+
+use crate::CONTRACT_VERSION;
+use crate::bindings::ProviderPre;
+use crate::compile_cache::Entry;
+use crate::operation::Guest;
+use crate::policy::{Grants, Limit, Origin};
+use crate::runtime::Runtime;
+
+/// A provider's code, compiled and linked.
+pub(crate) struct Compiled {
+    pub(crate) linked: ProviderPre<Guest>,
+    pub(crate) sha256: String,
+}
+
+/// Reads, checks, compiles and links a provider. This blocks, for seconds if it is large.
+pub(crate) fn compile(runtime: &Runtime, grants: &Grants, cache: Option<&Path>) -> Result<Compiled, Diagnostic> {
+    let (label, bytes) = match &grants.origin {
+        Origin::Bundled(bytes) => ("the bundled component".to_owned(), Cow::Borrowed(*bytes)),
+        Origin::File { path, written } => (format!("`{written}`"), Cow::Owned(read(path, written, grants)?)),
+    };
+    let sha256 = hex::encode(Sha256::digest(&bytes));
+    if let Some(pinned) = grants.sha256.as_ref().filter(|pinned| !pinned.eq_ignore_ascii_case(&sha256)) {
+        return Err(Diagnostic::error(format!("{label} does not have the sha256 that the policy pins"))
+            .detail(format!("pinned: {pinned}\nactual: {sha256}"))
+            .hint("if you meant to change the provider, pin its new digest")
+            .code("digest"));
+    }
+    let refuse = |problem: &str| Diagnostic::error(format!("{label} {problem}")).code("component");
+    match bytes.get(..8) {
+        Some([0, b'a', b's', b'm', _, _, 1, 0]) => {}
+        Some([0, b'a', b's', b'm', ..]) => {
+            let hint = "link it with `-C linker=wasm-component-ld`, or build it for wasm32-wasip2";
+            return Err(refuse("is a core WebAssembly module, not a component").hint(hint));
+        }
+        _ => return Err(refuse("is not a WebAssembly component")),
+    }
+
+    let entry = cache.and_then(|folder| Entry::new(folder, &runtime.engine, &sha256));
+    let component = match entry.as_ref().and_then(|entry| entry.load(&runtime.engine)) {
+        Some(component) => component,
+        None => {
+            let _span = tracing::info_span!("compile", provider = grants.name).entered();
+            let component = Component::from_binary(&runtime.engine, &bytes)
+                .map_err(|error| refuse("is not a valid component").detail(causes(&error)))?;
+            entry.inspect(|entry| entry.store(&component));
+            component
+        }
+    };
+
+    check_interfaces(runtime, &component, refuse)?;
+    let linked = runtime.linker.instantiate_pre(&component).and_then(ProviderPre::new);
+    let linked = linked.map_err(|error| refuse("does not fit the provider contract").detail(causes(&error)))?;
+    Ok(Compiled { linked, sha256 })
+}
+
+fn read(path: &Path, written: &str, grants: &Grants) -> Result<Vec<u8>, Diagnostic> {
+    let most = grants.limits.component;
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(most.saturating_add(1)).read_to_end(&mut bytes))
+        .map_err(|error| Diagnostic::error(format!("cannot read `{written}`: {error}")).code("component"))?;
+    if bytes.len() as u64 > most {
+        return Err(grants.exceeded(Limit::Component, &format!("`{written}`")));
+    }
+    Ok(bytes)
+}
+
+/// Says in the user's terms what the linker would only call a missing import or export.
+fn check_interfaces(
+    runtime: &Runtime,
+    component: &Component,
+    refuse: impl Fn(&str) -> Diagnostic,
+) -> Result<(), Diagnostic> {
+    let ty = component.component_type();
+    let imports: Vec<&str> = ty.imports(&runtime.engine).map(|(name, _)| name).collect();
+    let exports: Vec<&str> = ty.exports(&runtime.engine).map(|(name, _)| name).collect();
+
+    let feature_level = |version: &str| -> Vec<u64> { version.split('.').take(2).flat_map(str::parse).collect() };
+    let contracts = imports.iter().chain(&exports).filter_map(|name| name.strip_prefix("bulkhead:provider/"));
+    let mut versions = contracts.filter_map(|name| Some(name.split_once('@')?.1));
+    if let Some(newer) = versions.find(|version| feature_level(version) > feature_level(CONTRACT_VERSION)) {
+        let problem =
+            format!("needs version {newer} of the provider contract, and this Bulkhead has {CONTRACT_VERSION}");
+        return Err(refuse(&problem).hint("upgrade Bulkhead, or use an older build of the provider"));
+    }
+    if !exports.iter().any(|name| name.starts_with("bulkhead:provider/resources@")) {
+        return Err(refuse("is a component, but not a provider: it does not export `bulkhead:provider/resources`"));
+    }
+    let offered = [
+        "bulkhead:provider/",
+        "wasi:cli/",
+        "wasi:clocks/",
+        "wasi:filesystem/",
+        "wasi:io/",
+        "wasi:random/",
+        "wasi:sockets/",
+    ];
+    match imports.iter().find(|name| !offered.iter().any(|package| name.starts_with(package))) {
+        Some(name) => Err(refuse(&format!("imports `{}`, which Bulkhead does not offer", printable(name)))),
+        None => Ok(()),
+    }
+}
+
+fn causes(error: &wasmtime::Error) -> String {
+    printable(&format!("{error:#}")).chars().take(2000).collect()
+}

@@ -1,0 +1,199 @@
+//! What each running operation is doing, for progress lines, deadline errors and interrupts.
+
+use std::collections::BTreeMap;
+use std::ops::Deref;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use bulkhead_model::Str;
+use tokio::time::Instant;
+use tracing::Instrument;
+
+use super::Operation;
+use crate::locked;
+
+/// An operation that is under way.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Running {
+    /// The subject of its [`Call`](crate::Call).
+    pub subject: String,
+    /// The export that it runs, such as `read`.
+    pub operation: &'static str,
+    /// How long it has run.
+    pub elapsed: Duration,
+    /// What it is waiting for, unless it is computing.
+    pub waiting_for: Option<String>,
+    /// The provider's latest progress line.
+    pub progress: Option<String>,
+}
+
+type Registry = Arc<Mutex<BTreeMap<u64, Arc<Activity>>>>;
+
+/// The operations under way in one sandbox.
+#[derive(Default)]
+pub(crate) struct Activities {
+    next_id: AtomicU64,
+    running: Registry,
+}
+
+/// Keeps an activity listed until it is dropped.
+pub(crate) struct Listed(Arc<Activity>, Registry);
+
+pub(crate) struct Activity {
+    pub(crate) id: u64,
+    pub(crate) deadline: Instant,
+    subject: Str,
+    operation: &'static str,
+    is_write: bool,
+    started: Instant,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    waiting_for: Option<String>,
+    progress: Option<String>,
+    setback: Option<String>,
+    /// The guest is pending only to let others run, or has not been seen to wait.
+    yielded: bool,
+    polling: bool,
+    on_the_wire: bool,
+    written: bool,
+}
+
+impl State {
+    /// WASI's clocks are the only thing to wait on that does not announce itself.
+    fn waiting_for(&self) -> Option<String> {
+        self.waiting_for.clone().or_else(|| (!self.yielded && !self.polling).then(|| "its own sleep to end".into()))
+    }
+}
+
+impl Activities {
+    pub(super) fn begin(&self, operation: &Operation) -> Listed {
+        let started = Instant::now();
+        let activity = Arc::new(Activity {
+            id: self.next_id.fetch_add(1, Ordering::Relaxed),
+            deadline: started + operation.time_limit().0,
+            subject: operation.call.subject.clone(),
+            operation: operation.name,
+            is_write: operation.write.is_some(),
+            started,
+            state: Mutex::new(State { yielded: true, ..State::default() }),
+        });
+        locked(&self.running).insert(activity.id, activity.clone());
+        Listed(activity, self.running.clone())
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        locked(&self.running).len()
+    }
+
+    pub(crate) fn snapshot(&self) -> Vec<Running> {
+        let describe = |activity: &Arc<Activity>| {
+            let state = locked(&activity.state);
+            Running {
+                subject: activity.subject.to_string(),
+                operation: activity.operation,
+                elapsed: activity.started.elapsed(),
+                waiting_for: state.waiting_for(),
+                progress: state.progress.clone(),
+            }
+        };
+        locked(&self.running).values().map(describe).collect()
+    }
+}
+
+impl Deref for Listed {
+    type Target = Arc<Activity>;
+
+    fn deref(&self) -> &Arc<Activity> {
+        &self.0
+    }
+}
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        locked(&self.1).remove(&self.0.id);
+    }
+}
+
+impl Activity {
+    /// Runs a host call that may take a while. `what` completes "waiting for", and holds no secret.
+    pub(crate) async fn wait<T>(&self, what: String, work: impl Future<Output = T>) -> T {
+        self.await_marked(what, false, work).await
+    }
+
+    /// Like [`wait`](Self::wait), for a host call that may change the world, or hear of a change.
+    /// In a create, update or delete, an interrupt lets it finish.
+    pub(crate) async fn wait_for_write<T>(&self, what: String, work: impl Future<Output = T>) -> T {
+        self.await_marked(what, self.is_write, work).await
+    }
+
+    async fn await_marked<T>(&self, what: String, on_the_wire: bool, work: impl Future<Output = T>) -> T {
+        struct Waiting<'a>(&'a Activity);
+        impl Drop for Waiting<'_> {
+            fn drop(&mut self) {
+                let mut state = locked(&self.0.state);
+                (state.waiting_for, state.on_the_wire) = (None, false);
+            }
+        }
+        let span = tracing::debug_span!("host", waiting_for = what);
+        {
+            let mut state = locked(&self.state);
+            (state.waiting_for, state.on_the_wire) = (Some(what), on_the_wire);
+            state.written |= on_the_wire;
+        }
+        let _waiting = Waiting(self);
+        work.instrument(span).await
+    }
+
+    pub(crate) fn set_progress(&self, line: String) {
+        locked(&self.state).progress = Some(line);
+    }
+
+    /// Notes a failure that the host is about to retry, in case the deadline comes first.
+    pub(crate) fn set_setback(&self, failure: Option<String>) {
+        locked(&self.state).setback = failure;
+    }
+
+    /// Polls the guest, noting whether it comes to rest on a wait or only yields.
+    pub(super) fn poll<T>(&self, poll: impl FnOnce() -> T) -> T {
+        {
+            let mut state = locked(&self.state);
+            (state.yielded, state.polling) = (false, true);
+        }
+        let result = poll();
+        locked(&self.state).polling = false;
+        result
+    }
+
+    pub(super) fn yielding(&self) {
+        locked(&self.state).yielded = true;
+    }
+
+    /// Whether a create, update or delete has sent anything that may have changed the world.
+    pub(crate) fn has_written(&self) -> bool {
+        locked(&self.state).written
+    }
+
+    /// Takes back the only write so far, which turned out to have changed nothing.
+    pub(crate) fn wrote_nothing(&self) {
+        locked(&self.state).written = false;
+    }
+
+    pub(super) fn deserves_grace(&self) -> bool {
+        let state = locked(&self.state);
+        state.yielded || state.on_the_wire
+    }
+
+    /// What the operation is doing, as sentences for an error.
+    pub(super) fn doing(&self) -> String {
+        let state = locked(&self.state);
+        let now = state.waiting_for().map_or("It was computing.".into(), |what| format!("It was waiting for {what}."));
+        let setback = state.setback.as_ref().map(|failure| format!("The last failure: {failure}"));
+        let progress = state.progress.as_ref().map(|line| format!("The provider's last word: {line}"));
+        [Some(now), setback, progress].into_iter().flatten().collect::<Vec<_>>().join("\n")
+    }
+}

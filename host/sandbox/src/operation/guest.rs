@@ -1,0 +1,146 @@
+//! The host's state for one instance, and the caps on what that instance can take.
+
+use std::sync::Arc;
+
+use wasmtime::component::{Resource, ResourceTable};
+use wasmtime::{ResourceLimiter, Store, UpdateDeadline};
+use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+
+use super::{Activity, Fault, Operation, Report, Stage};
+use crate::Object;
+use crate::bindings::types;
+use crate::capability::HostError;
+use crate::capability::output::Output;
+use crate::policy::Limit;
+use crate::sandbox::Gauge;
+use crate::scope::Scope;
+
+/// Room for the other arguments beside one value of the largest size.
+const ARGUMENT_SLACK: u64 = 256 << 10;
+/// Making random bytes cannot be interrupted, so one request for them is kept short.
+pub(super) const MOST_RANDOM_BYTES: u64 = 1 << 20;
+/// Each memory reserves gigabytes of address space, however small it is.
+const MOST_MEMORIES: usize = 8;
+const MOST_INSTANCES: usize = 256;
+const MOST_ERRORS: usize = 16;
+
+/// The data of one store. Dropping it frees every lock, socket and handle of the guest.
+pub(crate) struct Guest {
+    pub(crate) operation: Operation,
+    pub(crate) activity: Arc<Activity>,
+    pub(crate) table: ResourceTable,
+    pub(crate) output: Output,
+    pub(crate) sockets: Gauge,
+    pub(crate) checkpoint: Option<(Stage, Object)>,
+    errors: Vec<HostError>,
+    wasi: WasiCtx,
+    memory: u64,
+}
+
+impl Guest {
+    pub(super) fn store(operation: Operation, activity: Arc<Activity>) -> Store<Self> {
+        let (runtime, limits) = (operation.scope.plugin.host.runtime, operation.scope.grants().limits);
+        let output = Output::new(limits.log);
+        // No directory, variable, argument or kind of socket is granted unless it is named here.
+        let wasi =
+            WasiCtx::builder().stdout(output.clone()).stderr(output.clone()).max_random_size(MOST_RANDOM_BYTES).build();
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(limits.handles as usize);
+        let (sockets, checkpoint, errors, memory) = Default::default();
+
+        let guest = Self { operation, activity, table, output, sockets, checkpoint, errors, wasi, memory };
+        let mut store = Store::new(&runtime.engine, guest);
+        store.limiter(|guest| guest);
+        store.set_hostcall_fuel(limits.value.saturating_add(ARGUMENT_SLACK) as usize);
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_callback(|store| {
+            store.data().activity.yielding();
+            // Only Tokio's own yield lets its timers and signals run too.
+            Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
+        });
+        store
+    }
+
+    pub(super) fn finish(self) -> Report {
+        let printed = self.output.printed();
+        let Self { operation, activity, checkpoint, errors, .. } = self;
+        if !printed.is_empty() {
+            tracing::debug!(target: "bulkhead::guest", "{}", operation.for_log(&printed));
+        }
+        Report { operation, checkpoint, has_written: activity.has_written(), errors, printed }
+    }
+
+    pub(crate) fn scope(&self) -> &Arc<Scope> {
+        &self.operation.scope
+    }
+
+    /// Ends the guest if the run has been interrupted. Whatever starts something calls this first.
+    pub(crate) fn may_start(&self) -> wasmtime::Result<()> {
+        if self.scope().plugin.host.interrupt.is_stopped() { Err(Fault::Cancelled.into()) } else { Ok(()) }
+    }
+
+    /// Hands the result of a host call to the guest, and remembers a failure for the report.
+    pub(crate) fn answer<T>(&mut self, result: Result<T, HostError>) -> wasmtime::Result<Result<T, types::Error>> {
+        Ok(result.map_err(|error| self.failed(error)))
+    }
+
+    pub(crate) fn failed(&mut self, error: HostError) -> types::Error {
+        tracing::debug!(code = error.code, "{}", self.operation.for_log(&error.message));
+        if !self.errors.contains(&error) {
+            // Denials stay, so that a guest cannot bury one under other failures.
+            let expendable = self.errors.iter().position(|error| error.code != "denied");
+            if self.errors.len() == MOST_ERRORS {
+                self.errors.remove(expendable.unwrap_or(MOST_ERRORS - 1));
+            }
+            self.errors.push(error.clone());
+        }
+        types::Error { code: error.code.to_owned(), message: error.message }
+    }
+
+    pub(crate) fn discard<T: 'static>(&mut self, resource: Resource<T>) -> wasmtime::Result<()> {
+        self.table.delete(resource)?;
+        Ok(())
+    }
+
+    /// Memories and tables all draw on one allowance. Going past it ends the guest, because few
+    /// languages survive a failed allocation, and none would name the limit.
+    fn allocate(&mut self, bytes: usize, fits_maximum: bool) -> wasmtime::Result<bool> {
+        let total = self.memory.saturating_add(bytes as u64);
+        if total > self.scope().grants().limits.memory {
+            return Err(Fault::Exceeded(Limit::Memory, "the provider's memory").into());
+        }
+        if fits_maximum {
+            self.memory = total;
+        }
+        Ok(fits_maximum)
+    }
+}
+
+impl ResourceLimiter for Guest {
+    fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
+        self.allocate(desired.saturating_sub(current), maximum.is_none_or(|maximum| desired <= maximum))
+    }
+
+    fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
+        let bytes = desired.saturating_sub(current).saturating_mul(size_of::<usize>());
+        self.allocate(bytes, maximum.is_none_or(|maximum| desired <= maximum))
+    }
+
+    fn memories(&self) -> usize {
+        MOST_MEMORIES
+    }
+
+    fn instances(&self) -> usize {
+        MOST_INSTANCES
+    }
+
+    fn tables(&self) -> usize {
+        MOST_INSTANCES
+    }
+}
+
+impl WasiView for Guest {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
+    }
+}

@@ -1,0 +1,116 @@
+//! Runs one call in a fresh instance, raced against its deadline and the interrupt.
+
+mod activity;
+mod call;
+mod failure;
+mod guest;
+mod report;
+
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
+
+pub use activity::Running;
+pub(crate) use activity::{Activities, Activity};
+use bulkhead_model::{Diagnostic, Value};
+pub use call::{Call, Journal, Stage};
+pub(crate) use failure::{Fault, cancelled};
+use futures::future::BoxFuture;
+pub(crate) use guest::Guest;
+pub(crate) use report::Report;
+use tracing::Instrument;
+use wasmtime::Store;
+
+use crate::Interrupt;
+use crate::bindings::resources;
+use crate::provider::Codec;
+use crate::scope::Scope;
+
+/// How long a write that is on the wire may still take after an interrupt.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// One call to a provider, before it runs.
+pub(crate) struct Operation {
+    pub(crate) scope: Arc<Scope>,
+    pub(crate) call: Call,
+    /// The export's name.
+    pub(crate) name: &'static str,
+    /// The deadline that the resource asks for. It can only shorten the policy's.
+    pub(crate) timeout: Option<Duration>,
+    /// The values that the guest is given, whose sensitive parts must not be printed.
+    pub(crate) inputs: Vec<Value>,
+    /// Set for create, update and delete: how to read the objects in their checkpoints.
+    pub(crate) write: Option<Codec>,
+}
+
+impl Operation {
+    pub(crate) fn new(scope: &Arc<Scope>, call: &Call, name: &'static str, inputs: &[&Value]) -> Self {
+        let inputs = inputs.iter().copied().cloned().collect();
+        Self { scope: scope.clone(), call: call.clone(), name, timeout: None, inputs, write: None }
+    }
+
+    /// Instantiates the provider, lets `invoke` call one export, and drops the instance.
+    pub(crate) async fn run<T, F>(self, invoke: F) -> (Result<T, Diagnostic>, Report)
+    where
+        F: for<'a> FnOnce(&'a resources::Guest, &'a mut Store<Guest>) -> BoxFuture<'a, wasmtime::Result<T>>,
+    {
+        let plugin = self.scope.plugin.clone();
+        let span = tracing::info_span!("operation", name = self.name, subject = %self.call.subject);
+        let activity = plugin.host.activities.begin(&self);
+        let _ticking = plugin.host.runtime.ticking();
+        let mut store = Guest::store(self, activity.clone());
+
+        let work = async {
+            store.set_fuel(plugin.grants.limits.fuel)?;
+            let instance = plugin.code.linked.instantiate_async(&mut store).await?;
+            invoke(instance.bulkhead_provider_resources(), &mut store).await
+        };
+        let ended = supervise(pin!(work), &activity, &plugin.host.interrupt).instrument(span.clone()).await;
+
+        let _entered = span.enter();
+        let report = store.into_data().finish();
+        (ended.map_err(|error| failure::explain(&error, &report)), report)
+    }
+
+    /// The deadline in force, and the policy's key for it unless the resource set a shorter one.
+    fn time_limit(&self) -> (Duration, Option<&'static str>) {
+        let limits = &self.scope.grants().limits;
+        let (limit, key) = match self.write {
+            Some(_) => (limits.write_timeout, "write_timeout"),
+            None => (limits.read_timeout, "read_timeout"),
+        };
+        self.timeout.filter(|timeout| *timeout < limit).map_or((limit, Some(key)), |timeout| (timeout, None))
+    }
+}
+
+/// Epochs make a computing guest yield to this function, and a waiting one is pending anyway. So
+/// in either state, returning from here is what ends it.
+async fn supervise<T>(
+    mut work: Pin<&mut impl Future<Output = wasmtime::Result<T>>>,
+    activity: &Activity,
+    interrupt: &Interrupt,
+) -> wasmtime::Result<T> {
+    let mut advance = |cx: &mut std::task::Context| activity.poll(|| work.as_mut().poll(cx));
+    tokio::select! {
+        biased;
+        () = interrupt.stopped() => {}
+        () = tokio::time::sleep_until(activity.deadline) => return Err(Fault::Deadline(activity.doing()).into()),
+        result = poll_fn(&mut advance) => return result,
+    }
+    if !activity.has_written() {
+        return Err(Fault::Cancelled.into());
+    }
+    // The guest may hear the answer to its write and report it. Any other wait ends it.
+    let finish = poll_fn(|cx| match advance(cx) {
+        Poll::Pending if !activity.deserves_grace() => Poll::Ready(Err(Fault::Cancelled.into())),
+        poll => poll,
+    });
+    tokio::select! {
+        biased;
+        () = interrupt.aborted() => Err(Fault::Cancelled.into()),
+        () = tokio::time::sleep(GRACE) => Err(Fault::Cancelled.into()),
+        result = finish => result,
+    }
+}

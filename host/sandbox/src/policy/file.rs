@@ -1,0 +1,101 @@
+//! The syntax of `bulkhead.toml`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use bulkhead_model::{Diagnostic, Source, Span};
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, Error};
+use toml::Spanned;
+
+use super::limits::LimitsTable;
+use super::{Dirs, Pattern};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct PolicyFile {
+    #[serde(deserialize_with = "known_version")]
+    version: (),
+    pub(super) limits: LimitsTable,
+    pub(super) backend: BTreeMap<String, toml::Table>,
+    pub(super) providers: BTreeMap<Spanned<String>, Entry>,
+}
+
+/// One `[providers.NAME]` table.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Entry {
+    pub(super) source: Option<String>,
+    pub(super) sha256: Option<String>,
+    pub(super) allow: Allow,
+    #[serde(deserialize_with = "LimitsTable::for_one_provider")]
+    pub(super) limits: LimitsTable,
+}
+
+/// What a provider may reach. Nothing, by default.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Allow {
+    pub(crate) net: Vec<Pattern>,
+    pub(crate) net_from: Vec<String>,
+    pub(crate) env: Vec<String>,
+    pub(crate) dirs: Dirs,
+    pub(crate) reveal: Vec<String>,
+    pub(crate) sigv4: Vec<String>,
+}
+
+/// What a provider may do in a directory. Writing includes reading.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Access {
+    Read,
+    Write,
+}
+
+impl Allow {
+    /// Both sets of grants. One never takes away from the other.
+    pub(super) fn and(mut self, more: Self) -> Self {
+        self.net.extend(more.net);
+        self.net_from.extend(more.net_from);
+        self.env.extend(more.env);
+        self.reveal.extend(more.reveal);
+        self.sigv4.extend(more.sigv4);
+        for (dir, access) in more.dirs {
+            self.dirs.entry(dir).and_modify(|held| *held = access.max(*held)).or_insert(access);
+        }
+        self
+    }
+}
+
+fn known_version<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<(), D::Error> {
+    match u64::deserialize(deserializer)? {
+        1 => Ok(()),
+        other => Err(D::Error::custom(format!("this is version {other} of the format, and this Bulkhead reads 1"))),
+    }
+}
+
+pub(super) fn read(path: &Path) -> Result<String, Diagnostic> {
+    let unreadable = |cause: &str| Diagnostic::error(format!("cannot read the policy `{}`: {cause}", path.display()));
+    let bytes = std::fs::read(path).map_err(|error| unreadable(&error.to_string()))?;
+    let encoding =
+        if matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) { "it is UTF-16" } else { "it is not UTF-8" };
+    let text = String::from_utf8(bytes).map_err(|_| unreadable(encoding).hint("save it as UTF-8"))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+pub(super) fn parse<T: DeserializeOwned>(source: &Arc<Source>) -> Result<T, Diagnostic> {
+    toml::from_str(&source.text).map_err(|error| {
+        // serde offers the expected names only inside its message.
+        let mut quoted = error.message().split('`').skip(1).step_by(2);
+        let diagnostic = match quoted.next().filter(|_| error.message().starts_with("unknown field")) {
+            Some(key) => {
+                let known: Vec<&str> = quoted.collect();
+                let listed = format!("the keys here are: {}", known.join(", "));
+                Diagnostic::error(format!("the policy has no key `{key}`")).hint(listed).suggest(key, known)
+            }
+            None => Diagnostic::error(format!("invalid policy: {}", error.message().trim())),
+        };
+        diagnostic.at(&Span { source: source.clone(), range: error.span().unwrap_or_default() }).code("policy")
+    })
+}

@@ -1,0 +1,166 @@
+//! The limits, their defaults, and how the policy changes them.
+
+use std::num::NonZeroU64;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+
+const MIB: u64 = 1 << 20;
+/// Longer than any run, and short enough to add to the present time.
+const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
+
+/// The limits on one provider.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Limits {
+    pub(crate) read_timeout: Duration,
+    pub(crate) write_timeout: Duration,
+    pub(crate) connect_timeout: Duration,
+    pub(crate) idle_timeout: Duration,
+    pub(crate) fuel: u64,
+    pub(crate) memory: u64,
+    pub(crate) value: u64,
+    pub(crate) log: u64,
+    pub(crate) cache: u64,
+    pub(crate) component: u64,
+    pub(crate) handles: u64,
+    pub(crate) sockets: u64,
+}
+
+/// A limit on a size or a count.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Limit {
+    Fuel,
+    Memory,
+    Value,
+    Log,
+    Component,
+    Handles,
+    Sockets,
+}
+
+/// The limits on a whole run, which whoever drives the providers applies.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RunLimits {
+    /// Reads and plans at once: `limits.reads`.
+    pub reads: usize,
+    /// Writes at once: `limits.writes`.
+    pub writes: usize,
+    /// Bytes in one configuration file: `limits.file`.
+    pub file: u64,
+    /// Resource instances: `limits.instances`.
+    pub instances: usize,
+}
+
+/// A `limits` table, in which everything is optional.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct LimitsTable {
+    read_timeout: Option<Time>,
+    write_timeout: Option<Time>,
+    connect_timeout: Option<Time>,
+    idle_timeout: Option<Time>,
+    fuel: Option<NonZeroU64>,
+    memory: Option<Size>,
+    value: Option<Size>,
+    log: Option<Size>,
+    cache: Option<Size>,
+    component: Option<Size>,
+    handles: Option<NonZeroU64>,
+    sockets: Option<NonZeroU64>,
+    reads: Option<NonZeroU64>,
+    writes: Option<NonZeroU64>,
+    file: Option<Size>,
+    instances: Option<NonZeroU64>,
+}
+
+impl Limits {
+    /// The defaults, overridden by each table in turn.
+    pub(super) fn layered(tables: [&LimitsTable; 3]) -> Self {
+        let last_first = || tables.into_iter().rev();
+        let time = |pick: fn(&LimitsTable) -> Option<Time>, seconds| {
+            last_first().find_map(pick).map_or(Duration::from_secs(seconds), |time| time.0)
+        };
+        let size = |pick: fn(&LimitsTable) -> Option<Size>, mib| last_first().find_map(pick).map_or(mib * MIB, |s| s.0);
+        let count = |pick: fn(&LimitsTable) -> Option<NonZeroU64>, default| {
+            last_first().find_map(pick).map_or(default, NonZeroU64::get)
+        };
+        Self {
+            read_timeout: time(|table| table.read_timeout, 2 * 60),
+            write_timeout: time(|table| table.write_timeout, 20 * 60),
+            connect_timeout: time(|table| table.connect_timeout, 10),
+            idle_timeout: time(|table| table.idle_timeout, 30),
+            fuel: count(|table| table.fuel, 60_000_000_000),
+            memory: size(|table| table.memory, 256),
+            value: size(|table| table.value, 64),
+            log: size(|table| table.log, 1),
+            cache: size(|table| table.cache, 32),
+            component: size(|table| table.component, 128),
+            handles: count(|table| table.handles, 1000),
+            sockets: count(|table| table.sockets, 16),
+        }
+    }
+
+    /// The key of a limit, and its amount as a message gives it.
+    pub(super) fn describe(&self, limit: Limit) -> (&'static str, String) {
+        let size = |bytes| ByteSize(bytes).display().iec().to_string().replace(".0 ", " ");
+        match limit {
+            Limit::Fuel => ("fuel", format!("{} units of fuel", self.fuel)),
+            Limit::Memory => ("memory", size(self.memory)),
+            Limit::Value => ("value", size(self.value)),
+            Limit::Log => ("log", size(self.log)),
+            Limit::Component => ("component", size(self.component)),
+            Limit::Handles => ("handles", self.handles.to_string()),
+            Limit::Sockets => ("sockets", self.sockets.to_string()),
+        }
+    }
+}
+
+impl LimitsTable {
+    pub(super) fn run_limits(&self) -> RunLimits {
+        let count = |set: Option<NonZeroU64>, default| set.map_or(default, |n| n.get().min(u32::MAX.into()) as usize);
+        RunLimits {
+            reads: count(self.reads, 64),
+            writes: count(self.writes, 10),
+            file: self.file.map_or(32 * MIB, |size| size.0),
+            instances: count(self.instances, 1_000_000),
+        }
+    }
+
+    pub(super) fn for_one_provider<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let table = Self::deserialize(deserializer)?;
+        if table.reads.or(table.writes).or(table.instances).is_some() || table.file.is_some() {
+            return Err(D::Error::custom("reads, writes, file and instances belong in the top-level [limits] table"));
+        }
+        Ok(table)
+    }
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "toml::Value")]
+struct Time(Duration);
+
+impl TryFrom<toml::Value> for Time {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        let time = value.as_str().and_then(|text| humantime::parse_duration(text).ok()).filter(|time| !time.is_zero());
+        time.map(|time| Self(time.min(LONGEST)))
+            .ok_or_else(|| format!(r#"{value} is not a duration like "30s" or "2m""#))
+    }
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "toml::Value")]
+struct Size(u64);
+
+impl TryFrom<toml::Value> for Size {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        let size = value.as_str().and_then(|text| text.parse::<ByteSize>().ok());
+        size.map(|size| Self(size.0)).ok_or_else(|| format!(r#"{value} is not a size like "256MiB""#))
+    }
+}

@@ -1,0 +1,195 @@
+//! `bulkhead.toml`: which providers there are, and what each may do.
+
+mod file;
+mod limits;
+mod pattern;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bulkhead_model::{Diagnostic, Source, Span, Value};
+pub(crate) use file::Access;
+use file::{Allow, Entry, PolicyFile};
+pub use limits::RunLimits;
+pub(crate) use limits::{Limit, Limits};
+pub(crate) use pattern::Pattern;
+
+use crate::Bundled;
+
+/// The providers that a run may load, with their grants and limits.
+pub struct Policy {
+    project: PathBuf,
+    path: PathBuf,
+    source: Arc<Source>,
+    file: PolicyFile,
+    is_operators: bool,
+}
+
+/// All that the policy says about one provider.
+pub(crate) struct Grants {
+    pub(crate) name: String,
+    pub(crate) origin: Origin,
+    pub(crate) sha256: Option<String>,
+    pub(crate) allow: Allow,
+    pub(crate) limits: Limits,
+    /// The policy file, as the user would name it.
+    file: String,
+    entry: Option<Span>,
+}
+
+/// Where a provider's component comes from.
+pub(crate) enum Origin {
+    Bundled(&'static [u8]),
+    File { path: PathBuf, written: String },
+}
+
+impl Policy {
+    /// The project's own `bulkhead.toml`, which need not exist. It adds to the default grants of
+    /// bundled providers.
+    pub fn for_project(project: &Path) -> Result<Self, Diagnostic> {
+        let path = project.join("bulkhead.toml");
+        let text = if path.symlink_metadata().is_ok() { file::read(&path)? } else { String::new() };
+        Self::new(project, &path, Source { name: "bulkhead.toml".into(), text }, false)
+    }
+
+    /// An operator's policy, for running a project that is not trusted. It is the only source of
+    /// providers and grants: the project's own file and the bundled defaults count for nothing.
+    pub fn from_operator(file: &Path, project: &Path) -> Result<Self, Diagnostic> {
+        let source = Source { name: file.display().to_string(), text: file::read(file)? };
+        let policy = Self::new(project, file, source, true)?;
+        match policy.file.providers.iter().find(|(_, entry)| !entry.allow.net_from.is_empty()) {
+            Some((name, _)) => Err(Diagnostic::error("`allow.net_from` is refused in an operator's policy")
+                .detail("The configuration could then send this provider's credentials to any server.")
+                .hint("list the endpoints under `allow.net`")
+                .at(&policy.span(name.span()))),
+            None => Ok(policy),
+        }
+    }
+
+    fn new(project: &Path, path: &Path, source: Source, is_operators: bool) -> Result<Self, Diagnostic> {
+        let missing = |error| Diagnostic::error(format!("cannot open `{}`: {error}", project.display()));
+        let source = Arc::new(source);
+        let file = file::parse(&source)?;
+        let path = std::path::absolute(path).map_err(missing)?;
+        Ok(Self { project: project.canonicalize().map_err(missing)?, path, source, file, is_operators })
+    }
+
+    /// Whether this is an operator's policy, under which the configuration is not trusted.
+    pub fn is_operators(&self) -> bool {
+        self.is_operators
+    }
+
+    /// The limits on a whole run, from the top-level `[limits]` table.
+    pub fn run_limits(&self) -> RunLimits {
+        self.file.limits.run_limits()
+    }
+
+    /// Checks a `backend` block. An operator's policy must have a `[backend.KIND]` table that
+    /// holds exactly the settings of the block.
+    pub fn check_backend(&self, kind: &str, settings: &Value) -> Result<(), Diagnostic> {
+        if !self.is_operators {
+            return Ok(());
+        }
+        let hint = format!("to permit it, give {} a [backend.{kind}] table with the same settings", self.source.name);
+        let refuse = |summary: String| Err(Diagnostic::error(summary).hint(&hint).code("denied"));
+        let Some(permitted) = self.file.backend.get(kind) else {
+            return refuse(format!("the policy does not permit the backend {kind:?}"));
+        };
+        let configured = settings.fields().into_iter().flatten().map(|(name, _)| &**name);
+        let differs = |name: &&str| {
+            let json = permitted.get(*name).and_then(|value| serde_json::to_value(value).ok()).unwrap_or_default();
+            settings.field(name).to_json(&settings.field(name).ty()) != json
+        };
+        match configured.chain(permitted.keys().map(String::as_str)).find(differs) {
+            Some(name) => refuse(format!("the backend's `{name}` is not the one that the policy permits")),
+            None => Ok(()),
+        }
+    }
+
+    /// The project's directory, with no symlink in its path.
+    pub(crate) fn project(&self) -> &Path {
+        &self.project
+    }
+
+    /// The policy itself and the components that it names.
+    pub(crate) fn own_files(&self) -> impl Iterator<Item = PathBuf> {
+        let sources = self.file.providers.values().filter_map(|entry| entry.source.as_deref());
+        sources.map(|source| self.beside(source)).chain([self.path.clone()])
+    }
+
+    pub(crate) fn grants(&self, name: &str, bundled: &[Bundled]) -> Result<Grants, Diagnostic> {
+        let listed = self.file.providers.get_key_value(name);
+        let entry = listed.map(|(_, entry)| entry.clone()).unwrap_or_default();
+        let built_in = bundled.iter().find(|provider| provider.name == name);
+        let (origin, defaults) = match (&entry.source, built_in) {
+            (Some(written), _) => (Origin::File { path: self.beside(written), written: written.clone() }, ""),
+            (None, Some(provider)) if !self.is_operators => (Origin::Bundled(provider.component), provider.grants),
+            (None, Some(provider)) if listed.is_some() => (Origin::Bundled(provider.component), ""),
+            (None, _) => return Err(self.unknown(name, bundled)),
+        };
+        let defaults: Entry = file::parse(&Arc::new(Source { name: format!("{name}.toml"), text: defaults.into() }))?;
+        Ok(Grants {
+            name: name.to_owned(),
+            origin,
+            sha256: entry.sha256,
+            allow: defaults.allow.and(entry.allow),
+            limits: Limits::layered([&defaults.limits, &self.file.limits, &entry.limits]),
+            file: self.source.name.clone(),
+            entry: listed.map(|(name, _)| self.span(name.span())),
+        })
+    }
+
+    fn unknown(&self, name: &str, bundled: &[Bundled]) -> Diagnostic {
+        let file = &self.source.name;
+        let names: Vec<&str> = bundled.iter().map(|provider| provider.name).collect();
+        let error = if self.is_operators {
+            Diagnostic::error(format!("the policy does not list the provider {name:?}"))
+                .hint(format!("to allow it, add a [providers.{name}] table to {file}"))
+        } else {
+            Diagnostic::error(format!("there is no provider {name:?}"))
+                .detail(format!("It has no `source` in {file}, and the bundled providers are: {}.", names.join(", ")))
+                .hint(format!("name its component in {file}:\n[providers.{name}]\nsource = \"path/to/{name}.wasm\""))
+        };
+        error.code("unknown-provider")
+    }
+
+    fn beside(&self, written: &str) -> PathBuf {
+        self.path.parent().unwrap_or(&self.project).join(written)
+    }
+
+    fn span(&self, range: std::ops::Range<usize>) -> Span {
+        Span { source: self.source.clone(), range }
+    }
+}
+
+impl Grants {
+    /// The hint that gives the line which would grant or raise something.
+    pub(crate) fn advice(&self, purpose: &str, line: &str) -> String {
+        format!("to {purpose}, put this under [providers.{}] in {}:\n{line}", self.name, self.file)
+    }
+
+    /// The hint for a denial: `item` would have to be in the list `allow.KEY`.
+    pub(crate) fn allowing(&self, key: &str, item: &str) -> String {
+        self.advice("allow it", &format!("allow.{key} = [{}]", toml::Value::from(item)))
+    }
+
+    /// The error for something that went past a limit, naming the limit and its setting.
+    pub(crate) fn exceeded(&self, limit: Limit, what: &str) -> Diagnostic {
+        let (key, amount) = self.limits.describe(limit);
+        Diagnostic::error(format!("{what} is over the limit of {amount}")).hint(self.raising(key)).code("limit")
+    }
+
+    /// The hint that names the setting of a limit.
+    pub(crate) fn raising(&self, key: &str) -> String {
+        format!("the setting is `limits.{key}`, under [providers.{}] in {}", self.name, self.file)
+    }
+
+    /// Points an error about this provider at its entry in the policy, if it has one.
+    pub(crate) fn locate(&self, error: Diagnostic) -> Diagnostic {
+        self.entry.iter().fold(error, Diagnostic::at)
+    }
+}
+
+/// The directories that a provider was granted, as the policy writes them.
+pub(crate) type Dirs = BTreeMap<String, Access>;

@@ -1,0 +1,106 @@
+//! The entries of `allow.net`.
+
+use std::str::FromStr;
+
+use serde::Deserialize;
+use url::Host;
+
+use crate::net::{Endpoint, Scheme};
+
+/// Endpoints such as `https://api.example.com` or `tcp://*.kafka.internal:9092`.
+///
+/// A `*` stands for exactly one label of a name, or for any port. It never matches an IP address.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Pattern {
+    scheme: Scheme,
+    host: Host,
+    port: Option<u16>,
+}
+
+impl Pattern {
+    pub(crate) fn matches(&self, endpoint: &Endpoint) -> bool {
+        let same_host = match (&self.host, &endpoint.host) {
+            (Host::Domain(pattern), Host::Domain(name)) => {
+                let mut labels = pattern.split('.').zip(name.split('.'));
+                pattern.split('.').count() == name.split('.').count()
+                    && labels.all(|(wanted, label)| wanted == label || (wanted == "*" && !label.is_empty()))
+            }
+            (pattern, host) => pattern == host,
+        };
+        same_host && self.scheme == endpoint.scheme && self.port.is_none_or(|port| port == endpoint.port)
+    }
+}
+
+impl FromStr for Pattern {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let invalid = |problem: &str| format!("{text:?} is not an endpoint: {problem}");
+        let (scheme, authority) = text.split_once("://").unwrap_or_default();
+        let scheme = Scheme::parse(scheme).ok_or_else(|| invalid("it must start with https://, http:// or tcp://"))?;
+        let authority = authority.strip_suffix('/').unwrap_or(authority);
+        if authority.contains(['/', '?', '#', '@']) {
+            return Err(invalid("a grant covers a whole host and port, so it has no path, query or user"));
+        }
+        let (host, port) = match authority.rsplit_once(':').filter(|_| !authority.ends_with(']')) {
+            Some((host, "*")) => (host, None),
+            Some((host, port)) => (host, Some(port.parse().map_err(|_| invalid("its port is invalid"))?)),
+            None => (authority, Some(scheme.default_port().ok_or_else(|| invalid("it needs a port"))?)),
+        };
+        let host = Host::parse(host).map_err(|error| invalid(&error.to_string()))?;
+        if let Host::Domain(name) = &host
+            && (name.ends_with('*') || name.split('.').any(|label| label != "*" && label.contains('*')))
+        {
+            return Err(invalid("a `*` must be a whole label, and not the last one"));
+        }
+        Ok(Self { scheme, host, port })
+    }
+}
+
+impl TryFrom<String> for Pattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn grants(pattern: &str, endpoint: &str) -> bool {
+        pattern.parse::<Pattern>().unwrap().matches(&Endpoint::parse(endpoint).unwrap())
+    }
+
+    #[test]
+    fn scheme_host_and_port_must_all_match() {
+        assert!(grants("https://API.example.com/", "https://api.example.com:443/v1?x"));
+        assert!(grants("http://[::1]:*", "http://[0::1]:8080"));
+        assert!(grants("tcp://kafka:9092", "kafka:9092"));
+        for other in ["http://api.example.com:443", "https://api.example.com:444", "tcp://api.example.com:443"] {
+            assert!(!grants("https://api.example.com", other), "{other}");
+        }
+        for lookalike in ["api.example.com.evil.test", "api.example.com@evil.test", "evil.test/api.example.com"] {
+            assert!(!grants("https://api.example.com", &format!("https://{lookalike}")), "{lookalike}");
+        }
+    }
+
+    #[test]
+    fn a_star_is_one_label_of_a_name() {
+        assert!(grants("https://sqs.*.amazonaws.com", "https://sqs.eu-west-1.amazonaws.com"));
+        for other in ["https://example.com", "https://a.b.example.com", "https://.example.com", "https://aexample.com"]
+        {
+            assert!(!grants("https://*.example.com", other), "{other}");
+        }
+    }
+
+    #[test]
+    fn vague_patterns_are_refused() {
+        for text in ["example.com", "https://*", "https://a*.com", "http://*.*.169.254", "tcp://kafka", "https://a/v1"]
+        {
+            assert!(text.parse::<Pattern>().is_err(), "{text}");
+        }
+    }
+}

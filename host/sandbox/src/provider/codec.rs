@@ -1,0 +1,99 @@
+//! Objects of one type, on their way to a guest and back.
+
+use std::sync::Arc;
+
+use bulkhead_model::schema::{ProviderSchema, ResourceSchema};
+use bulkhead_model::{Diagnostic, Encoded, Mismatch, Mode, Value, check};
+
+use super::{Object, Provider};
+use crate::bindings::types;
+
+/// What one part of a value is taken to cost when the limit on its size is applied.
+const BYTES_PER_PART: u64 = 64;
+
+pub(crate) fn to_wire(Encoded { json, unknown }: Encoded) -> types::Value {
+    types::Value { json, unknown }
+}
+
+/// Encodes what a guest is given, and decodes what it answers about one object.
+#[derive(Clone)]
+pub(crate) struct Codec {
+    provider: Arc<ProviderSchema>,
+    mode: Mode,
+    type_name: String,
+    most_parts: usize,
+    /// What the host knew or planned for the object, with its marks.
+    known: Value,
+}
+
+impl Codec {
+    pub(super) fn new(provider: &Provider, mode: Mode, type_name: &str, known: &Value) -> Result<Self, Diagnostic> {
+        provider.schema.get(mode, type_name)?;
+        let most_parts = (provider.bare.grants().limits.value / BYTES_PER_PART) as usize;
+        Ok(Self {
+            provider: provider.schema.clone(),
+            mode,
+            type_name: type_name.into(),
+            most_parts,
+            known: known.clone(),
+        })
+    }
+
+    pub(super) fn schema(&self) -> &ResourceSchema {
+        &self.provider.types(self.mode)[&*self.type_name]
+    }
+
+    pub(super) fn known(&self) -> &Value {
+        &self.known
+    }
+
+    pub(super) fn type_name(&self) -> String {
+        self.type_name.clone()
+    }
+
+    pub(super) fn value(&self, value: &Value) -> types::Value {
+        to_wire(Encoded::new(value, self.schema().block.ty()))
+    }
+
+    pub(super) fn object(&self, object: &Object) -> types::Object {
+        types::Object { value: self.value(&object.value), private: object.private.clone() }
+    }
+
+    /// Puts the schema's marks, and those of the known value, on a value.
+    pub(super) fn mark(&self, value: &Value) -> Value {
+        self.schema().block.mark_sensitive(value).with_sensitivity_of(&self.known)
+    }
+
+    /// Decodes and tidies an answer, which may have unknown parts.
+    pub(super) fn decode(&self, types::Object { value, private }: types::Object) -> Result<Object, Mismatch> {
+        let value =
+            Encoded { json: value.json, unknown: value.unknown }.decode(self.schema().block.ty(), self.most_parts)?;
+        if value.fields().is_none() {
+            return Err(Mismatch::new("an object is required"));
+        }
+        Ok(Object { value: self.tidy(&value), private })
+    }
+
+    /// Decodes an object that exists.
+    pub(super) fn finished(&self, object: types::Object) -> Result<Object, Mismatch> {
+        let object = self.decode(object)?;
+        check::wholly_known(&object.value)?;
+        Ok(object)
+    }
+
+    /// Decodes an object whose write is under way or has failed.
+    pub(crate) fn unfinished(&self, object: types::Object) -> Result<Object, Mismatch> {
+        self.decode(object).map(|object| Object { value: object.value.unknown_as_null(), ..object })
+    }
+
+    /// As much of an answer as does decode, over the known value.
+    pub(super) fn salvage(&self, types::Object { value, private }: types::Object) -> Object {
+        let encoded = Encoded { json: value.json, unknown: Vec::new() };
+        let value = encoded.salvage(self.schema().block.ty(), self.most_parts, &self.known.without_sensitivity());
+        Object { value: self.tidy(&value), private }
+    }
+
+    fn tidy(&self, value: &Value) -> Value {
+        self.mark(&check::normalize(&self.schema().block, &self.known.without_sensitivity(), value))
+    }
+}

@@ -1,0 +1,103 @@
+//! From a `provider` block to a configured provider: variables, defaults, endpoints and secrets.
+
+use bulkhead_model::schema::{Attribute, Block, Hook, Presence};
+use bulkhead_model::{Diagnostic, Diagnostics, Encoded, Path, Value};
+
+use super::{Answer, Configured, Provider, note};
+use crate::bindings::resources;
+use crate::net::Endpoint;
+use crate::operation::Call;
+use crate::policy::Grants;
+use crate::scope::{Scope, Settings};
+use crate::secrets;
+
+impl Provider {
+    /// Configures the provider with a value of its `provider` block, which may have unknown parts.
+    /// Nothing is sent anywhere yet.
+    pub async fn configure(&self, call: &Call, config: &Value) -> Answer<Configured> {
+        Answer::gather(call, async |warnings| {
+            let block = &self.schema.provider;
+            let mut found = Diagnostics::default();
+            let given = block.mark_sensitive(&self.fall_back_on_env(block, config, &mut found));
+            found.extend(block.validate(&given).into_iter().map(|error| self.mention_env(error)));
+            note(warnings, found)?;
+
+            let with_default = |attribute: &Attribute, value: Value| match &attribute.default {
+                Some(default) if value.is_null() => default.clone(),
+                _ => value,
+            };
+            let sealed = Encoded::new(&secrets::seal(block, &block.map_attributes(&given, &with_default)), block.ty());
+            if self.schema.implements.contains(&Hook::Validate) {
+                note(warnings, self.ask_to_validate(call, resources::Block::Provider, sealed.clone(), &given).await)?;
+            }
+
+            let named = self.bare.grants().allow.net_from.iter().flat_map(|name| strings_at(&given, name));
+            let endpoints = named.filter_map(Endpoint::parse).collect();
+            let scope = Scope::new(self.bare.plugin.clone(), Some(Settings { given, sealed, endpoints }));
+            Ok(Configured { provider: self.clone(), scope })
+        })
+        .await
+    }
+
+    /// Fills attributes that the block leaves out from the variables that the policy allows.
+    fn fall_back_on_env(&self, block: &Block, config: &Value, found: &mut Diagnostics) -> Value {
+        let (env, grants) = (&self.bare.plugin.host.env, self.bare.grants());
+        let found = std::cell::RefCell::new(found);
+        block.map_attributes(config, &|attribute, value| {
+            let set = attribute.env.iter().filter(|_| value.is_null());
+            for (name, text) in set.filter_map(|name| env.get_key_value(name)).filter(|(_, text)| !text.is_empty()) {
+                if !grants.allow.env.contains(name) {
+                    let warning = Diagnostic::warning(format!("{name} is set, but the policy does not grant it"));
+                    found.borrow_mut().push(warning.hint(grants.allowing("env", name)).code("denied"));
+                    continue;
+                }
+                match Value::from(text.as_str()).convert(&attribute.ty) {
+                    Ok(value) => return value,
+                    Err(mismatch) => {
+                        found.borrow_mut().push(Diagnostic::error(format!("{name} is invalid: {mismatch}")))
+                    }
+                }
+            }
+            value
+        })
+    }
+
+    fn mention_env(&self, error: Diagnostic) -> Diagnostic {
+        let mut attributes = self.schema.provider.attributes().iter();
+        let about = attributes.find(|(name, _)| error.path == Some(Path::attribute((*name).clone())));
+        let required = about.filter(|(_, attribute)| attribute.presence == Presence::Required);
+        match required.and_then(|(_, attribute)| attribute.env.first()) {
+            Some(name) => error.hint(format!("set it in the `provider` block, or in the variable {name}")),
+            None => error,
+        }
+    }
+}
+
+/// The strings under a dotted attribute name, through any lists on the way.
+fn strings_at<'a>(value: &'a Value, name: &str) -> Vec<&'a str> {
+    match (value.elements(), name.split_once('.').unwrap_or((name, ""))) {
+        (Some(elements), _) => elements.iter().flat_map(|element| strings_at(element, name)).collect(),
+        (None, ("", _)) => value.as_str().into_iter().collect(),
+        (None, (first, rest)) => strings_at(value.field(first), rest),
+    }
+}
+
+/// A grant that names no attribute is a misspelling, which would otherwise surface as a denial.
+pub(super) fn check_attribute_grants(grants: &Grants, provider: &Block) -> Result<(), Diagnostic> {
+    for (key, names) in [("net_from", &grants.allow.net_from), ("reveal", &grants.allow.reveal)] {
+        for name in names {
+            name.split('.').try_fold(Some(provider), |block, part| {
+                let attributes = block.map(Block::attributes);
+                let attribute = attributes.and_then(|attributes| attributes.get(part)).ok_or_else(|| {
+                    Diagnostic::error(format!(
+                        "`allow.{key}` names `{name}`, which is not an attribute of the provider"
+                    ))
+                    .suggest(part, attributes.into_iter().flatten().map(|(name, _)| &**name))
+                    .code("policy")
+                })?;
+                Ok::<_, Diagnostic>(attribute.nested.as_ref().map(|nested| &nested.block))
+            })?;
+        }
+    }
+    Ok(())
+}

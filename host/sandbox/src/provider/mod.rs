@@ -1,0 +1,172 @@
+//! The typed handle to a provider. Everyone calls providers through it, so everyone gets the same
+//! planning and the same checks.
+
+mod codec;
+mod configure;
+mod plan;
+mod read;
+mod write;
+
+use std::sync::Arc;
+
+use bulkhead_model::schema::{Hook, ProviderSchema};
+use bulkhead_model::{Diagnostic, Diagnostics, Encoded, Mode, Value, printable};
+pub(crate) use codec::{Codec, to_wire};
+pub use plan::{Action, Planned};
+pub use write::{Outcome, Written};
+
+use crate::bindings::resources::Block;
+use crate::component::Compiled;
+use crate::operation::{Call, Operation};
+use crate::policy::{Grants, Limit};
+use crate::sandbox::Host;
+use crate::scope::{Plugin, Scope};
+
+/// A loaded provider that has no configuration yet. Clones share everything.
+#[derive(Clone)]
+pub struct Provider {
+    /// The scope in which nothing is granted.
+    bare: Arc<Scope>,
+    schema: Arc<ProviderSchema>,
+}
+
+/// A provider with one `provider` block. Clones share its connections and its cache.
+///
+/// Values go in and come out with their sensitive marks. Calls may run concurrently, and nothing
+/// here limits how many do.
+#[derive(Clone)]
+pub struct Configured {
+    provider: Provider,
+    scope: Arc<Scope>,
+}
+
+/// One managed object, as it is planned or stored.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Object {
+    /// Its attributes.
+    pub value: Value,
+    /// The provider's own notes.
+    pub private: Vec<u8>,
+}
+
+/// The result of a call that changes nothing.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Answer<T> {
+    /// The result. It is missing exactly when a diagnostic is an error.
+    pub value: Option<T>,
+    /// Errors and warnings, each with the call's subject.
+    pub diagnostics: Diagnostics,
+}
+
+impl<T> Answer<T> {
+    /// The result without its warnings, or else all diagnostics.
+    pub fn into_result(self) -> Result<T, Diagnostics> {
+        self.value.ok_or(self.diagnostics)
+    }
+
+    /// Runs `work`, which notes its warnings and gives up at its first errors.
+    async fn gather(call: &Call, work: impl AsyncFnOnce(&mut Diagnostics) -> Result<T, Diagnostics>) -> Self {
+        let mut diagnostics = Diagnostics::default();
+        let value = work(&mut diagnostics).await.map_err(|errors| diagnostics.extend(errors)).ok();
+        Self { value, diagnostics: call.blame(diagnostics) }
+    }
+}
+
+/// Fails with `found` if it has errors, and otherwise adds it to `warnings`.
+fn note(warnings: &mut Diagnostics, found: Diagnostics) -> Result<(), Diagnostics> {
+    if found.has_errors() {
+        return Err(found);
+    }
+    warnings.extend(found);
+    Ok(())
+}
+
+impl Provider {
+    pub(crate) async fn describe(host: Arc<Host>, grants: Arc<Grants>, code: Compiled) -> Result<Self, Diagnostic> {
+        let plugin =
+            Plugin { host, grants: grants.clone(), code, locks: Arc::default(), endpoints: Default::default() };
+        let bare = Scope::new(Arc::new(plugin), None);
+        let call = Call::new(format_args!("provider {:?}", grants.name));
+        let operation = Operation::new(&bare, &call, "describe", &[]);
+        let json = operation.run(|guest, store| Box::pin(guest.call_describe(store))).await.0?;
+        // Parsed, a schema is many times its text.
+        if json.len() as u64 > grants.limits.value / 4 {
+            return Err(grants.exceeded(Limit::Value, "the provider's schema, once parsed,"));
+        }
+        let schema = ProviderSchema::parse(&json).map_err(|error| {
+            let problem: String = printable(&error.to_string()).chars().take(500).collect();
+            Diagnostic::error(format!("cannot use the provider: {problem}")).code("contract")
+        })?;
+        configure::check_attribute_grants(&grants, &schema.provider)?;
+        Ok(Self { bare, schema: Arc::new(schema) })
+    }
+
+    /// Its type name, as the policy has it.
+    pub fn name(&self) -> &str {
+        &self.bare.grants().name
+    }
+
+    /// The SHA-256 of its component, in hex.
+    pub fn sha256(&self) -> &str {
+        &self.bare.plugin.code.sha256
+    }
+
+    /// What it said about itself.
+    pub fn schema(&self) -> &ProviderSchema {
+        &self.schema
+    }
+
+    /// Checks the configuration of a resource or data source, as far as it is known.
+    pub async fn validate(&self, call: &Call, mode: Mode, type_name: &str, config: &Value) -> Diagnostics {
+        let schema = match self.schema.get(mode, type_name) {
+            Ok(schema) => schema,
+            Err(error) => return call.blame(error),
+        };
+        let mut diagnostics = schema.validate(config);
+        if !diagnostics.has_errors() && schema.implements.contains(&Hook::Validate) {
+            let block = if mode == Mode::Data { Block::Data } else { Block::Managed }(type_name.to_owned());
+            let encoded = Encoded::new(config, schema.block.ty());
+            diagnostics.extend(self.ask_to_validate(call, block, encoded, &schema.block.mark_sensitive(config)).await);
+        }
+        call.blame(diagnostics)
+    }
+
+    async fn ask_to_validate(&self, call: &Call, block: Block, encoded: Encoded, config: &Value) -> Diagnostics {
+        let encoded = to_wire(encoded);
+        let (said, report) = Operation::new(&self.bare, call, "validate", &[config])
+            .run(|guest, store| Box::pin(async move { guest.call_validate(store, &block, &encoded).await }))
+            .await;
+        report.conclude(said.map_or_else(Diagnostics::from, |said| report.diagnostics(said, config)))
+    }
+}
+
+impl Configured {
+    /// The provider that this configures.
+    pub fn provider(&self) -> &Provider {
+        &self.provider
+    }
+
+    /// Whether the whole `provider` block is known. Until it is, only [`plan`](Self::plan) works.
+    pub fn is_known(&self) -> bool {
+        self.scope.is_known()
+    }
+
+    /// Prepares a call that reaches outside the sandbox, on the deadline that `inputs[0]` sets.
+    fn prepare(
+        &self,
+        call: &Call,
+        name: &'static str,
+        codec: &Codec,
+        inputs: &[&Value],
+    ) -> Result<Operation, Diagnostic> {
+        if !self.is_known() {
+            let summary = format!("cannot {name}: the provider's configuration is not known until apply");
+            return Err(Diagnostic::error(summary).code("unknown-configuration"));
+        }
+        let schema = codec.schema();
+        let marked: Vec<Value> = inputs.iter().map(|value| schema.block.mark_sensitive(value)).collect();
+        let timeout = schema.timeout(name, marked.first().unwrap_or(&Value::NULL))?;
+        Ok(Operation { timeout, inputs: marked, ..Operation::new(&self.scope, call, name, &[]) })
+    }
+}

@@ -1,0 +1,122 @@
+//! The calls that only look: read, import, data sources, and upgrading stored state.
+
+use bulkhead_model::schema::Hook;
+use bulkhead_model::{Diagnostic, Diagnostics, Mode, Value, check, plan};
+use serde_json::Value as Json;
+
+use super::{Answer, Codec, Configured, Object, Provider, note};
+use crate::bindings::resources::{Outcome, State};
+use crate::operation::{Call, Operation, Report};
+
+/// The object that an answer describes, or none if it is definitely gone.
+fn found(
+    (outcome, report): &mut (Result<Outcome, Diagnostic>, Report),
+    codec: &Codec,
+    warnings: &mut Diagnostics,
+) -> Result<Option<Object>, Diagnostics> {
+    let outcome = outcome.as_mut().map_err(|error| report.conclude(error.clone().into()))?;
+    let said = std::mem::take(&mut outcome.diagnostics);
+    note(warnings, report.conclude(report.diagnostics(said, codec.known())))?;
+    match std::mem::replace(&mut outcome.state, State::Unknown) {
+        State::Present(object) => Ok(Some(codec.finished(object).map_err(|mismatch| report.violation(mismatch))?)),
+        State::Gone => Ok(None),
+        State::Unknown => Err(report.violation("it has neither a result nor an error").into()),
+    }
+}
+
+impl Configured {
+    /// Reads an object as it is now. The answer is `Some(None)` only if it is definitely gone.
+    pub async fn read(&self, call: &Call, type_name: &str, current: &Object) -> Answer<Option<Object>> {
+        Answer::gather(call, async |warnings| {
+            let codec = Codec::new(&self.provider, Mode::Managed, type_name, &current.value)?;
+            let (name, wire) = (codec.type_name(), codec.object(current));
+            let operation = self.prepare(call, "read", &codec, &[&current.value])?;
+            let ran = operation.run(|guest, store| Box::pin(async move { guest.call_read(store, &name, &wire).await }));
+            found(&mut ran.await, &codec, warnings)
+        })
+        .await
+    }
+
+    /// Finds an existing object by its import id, and reads all of it.
+    pub async fn import(&self, call: &Call, type_name: &str, id: &str) -> Answer<Object> {
+        Answer::gather(call, async |warnings| {
+            let codec = Codec::new(&self.provider, Mode::Managed, type_name, &Value::NULL)?;
+            if !codec.schema().implements.contains(&Hook::Import) {
+                return Err(Diagnostic::error(format!("`{type_name}` cannot be imported")).into());
+            }
+            let (name, wire) = (codec.type_name(), id.to_owned());
+            let operation = self.prepare(call, "import", &codec, &[])?;
+            let ran =
+                operation.run(|guest, store| Box::pin(async move { guest.call_import(store, &name, &wire).await }));
+            let missing =
+                || Diagnostic::error(format!("there is no `{type_name}` with the id {id:?}")).code("not-found");
+            Ok(found(&mut ran.await, &codec, warnings)?.ok_or_else(missing)?)
+        })
+        .await
+    }
+
+    /// Reads a data source whose configuration is wholly known.
+    pub async fn read_data(&self, call: &Call, type_name: &str, config: &Value) -> Answer<Value> {
+        Answer::gather(call, async |warnings| {
+            let block = &self.provider.schema.get(Mode::Data, type_name)?.block;
+            let expected = plan::propose(block, &Value::NULL, &config.without_sensitivity()).planned;
+            let expected = block.mark_sensitive(&expected).with_sensitivity_of(config);
+            let codec = Codec::new(&self.provider, Mode::Data, type_name, &expected)?;
+            // The guest gets the defaults filled in, as a resource does through its plan.
+            let (name, wire) = (codec.type_name(), codec.value(&expected.unknown_as_null()));
+            let operation = self.prepare(call, "read", &codec, &[config])?;
+            let mut ran = operation
+                .run(|guest, store| Box::pin(async move { guest.call_read_data(store, &name, &wire).await }))
+                .await;
+            let missing =
+                || Diagnostic::error(format!("no `{type_name}` matches this configuration")).code("not-found");
+            let value = found(&mut ran, &codec, warnings)?.ok_or_else(missing)?.value;
+            check::keeps_plan(&expected, &value).map_err(|mismatch| ran.1.violation(mismatch))?;
+            Ok(value)
+        })
+        .await
+    }
+}
+
+impl Provider {
+    /// Reads the stored `attributes` of an object, written under schema `version`, as a value of
+    /// today's schema. The provider is called only if that version is an older one.
+    pub async fn upgrade(&self, call: &Call, type_name: &str, version: u64, attributes: &Json) -> Answer<Value> {
+        Answer::gather(call, async |warnings| {
+            let schema = self.schema.get(Mode::Managed, type_name)?;
+            let refuse = |summary: String| Diagnostics::from(Diagnostic::error(summary).code("state"));
+            if version == schema.version {
+                let value = Value::from_json(attributes, schema.block.ty());
+                let value = value
+                    .map_err(|mismatch| refuse(format!("the stored object does not fit the schema: {mismatch}")))?;
+                return match value.fields() {
+                    Some(_) => Ok(schema.block.mark_sensitive(&value)),
+                    None => Err(refuse("the stored object has no attributes".into())),
+                };
+            }
+            if version > schema.version || !schema.implements.contains(&Hook::Upgrade) {
+                let now = schema.version;
+                return Err(refuse(format!(
+                    "the state has schema version {version}, which the provider, at {now}, cannot read"
+                )));
+            }
+            // What the host keeps for the provider, such as timeouts, passes an upgrade unchanged.
+            let (block, json) = (&schema.block, attributes.to_string());
+            let kept = block.attributes().iter().map(|(name, attribute)| {
+                (
+                    name.clone(),
+                    Value::from_json(&attributes[&**name], &attribute.ty).unwrap_or_else(|_| attribute.absent()),
+                )
+            });
+            let kept = block.mark_sensitive(&Value::object(kept));
+            let codec = Codec::new(self, Mode::Managed, type_name, &kept)?;
+            let name = codec.type_name();
+            let mut ran = Operation::new(&self.bare, call, "upgrade", &[&kept])
+                .run(|guest, store| Box::pin(async move { guest.call_upgrade(store, &name, version, &json).await }))
+                .await;
+            let upgraded = found(&mut ran, &codec, warnings)?;
+            Ok(upgraded.ok_or_else(|| ran.1.violation("an upgrade cannot drop an object"))?.value)
+        })
+        .await
+    }
+}

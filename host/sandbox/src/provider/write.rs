@@ -1,0 +1,147 @@
+//! Create, update and delete, and what is known of an object when one of them goes wrong.
+
+use bulkhead_model::{Diagnostic, Diagnostics, Mode, Value, check, plan};
+
+use super::{Codec, Configured, Object};
+use crate::bindings::resources::{self, State};
+use crate::operation::{Call, Operation, Report, Stage};
+
+/// The result of a create, update or delete.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Written {
+    /// What is now known of the object, errors or not.
+    pub outcome: Outcome,
+    /// Errors and warnings, each with the call's subject.
+    pub diagnostics: Diagnostics,
+}
+
+/// What is known of an object after a write.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Outcome {
+    /// It is as planned, though the write may have been interrupted while it settled.
+    Complete(Object),
+    /// It exists like this, but the write failed. After a create, it counts as tainted.
+    Partial(Object),
+    /// A create failed after it found the name free. The object may exist.
+    Intended(Object),
+    /// It was deleted, or a create certainly made nothing.
+    Gone,
+    /// The write failed, and nothing was learned.
+    Unknown,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Create,
+    Update,
+    Delete,
+}
+
+impl Configured {
+    /// Creates the object that was `planned` from `config`.
+    pub async fn create(&self, call: &Call, type_name: &str, config: &Value, planned: &Object) -> Written {
+        let (operation, codec) = match self.prepare_write(call, "create", type_name, &[&planned.value, config]) {
+            Ok(prepared) => prepared,
+            Err(error) => return Written { outcome: Outcome::Gone, diagnostics: call.blame(error) },
+        };
+        let (name, config, planned) = (codec.type_name(), codec.value(config), codec.object(planned));
+        let ran = operation
+            .run(|guest, store| Box::pin(async move { guest.call_create(store, &name, &config, &planned).await }));
+        judge(Kind::Create, &codec, ran.await)
+    }
+
+    /// Changes `prior` in place, to the object that was `planned` from `config`.
+    pub async fn update(
+        &self,
+        call: &Call,
+        type_name: &str,
+        config: &Value,
+        prior: &Object,
+        planned: &Object,
+    ) -> Written {
+        let (operation, codec) =
+            match self.prepare_write(call, "update", type_name, &[&planned.value, config, &prior.value]) {
+                Ok(prepared) => prepared,
+                Err(error) => return Written { outcome: Outcome::Unknown, diagnostics: call.blame(error) },
+            };
+        if !plan::needs_provider(&codec.schema().block, &prior.value, &planned.value) {
+            return Written { outcome: Outcome::Complete(planned.clone()), diagnostics: Diagnostics::default() };
+        }
+        let (name, config) = (codec.type_name(), codec.value(config));
+        let (prior, planned) = (codec.object(prior), codec.object(planned));
+        let ran = operation.run(|guest, store| {
+            Box::pin(async move { guest.call_update(store, &name, &config, &prior, &planned).await })
+        });
+        judge(Kind::Update, &codec, ran.await)
+    }
+
+    /// Deletes an object.
+    pub async fn delete(&self, call: &Call, type_name: &str, prior: &Object) -> Written {
+        let (operation, codec) = match self.prepare_write(call, "delete", type_name, &[&prior.value]) {
+            Ok(prepared) => prepared,
+            Err(error) => return Written { outcome: Outcome::Unknown, diagnostics: call.blame(error) },
+        };
+        let (name, prior) = (codec.type_name(), codec.object(prior));
+        let ran = operation.run(|guest, store| Box::pin(async move { guest.call_delete(store, &name, &prior).await }));
+        judge(Kind::Delete, &codec, ran.await)
+    }
+
+    /// `inputs[0]` is the object that answers are compared with.
+    fn prepare_write(
+        &self,
+        call: &Call,
+        name: &'static str,
+        type_name: &str,
+        inputs: &[&Value],
+    ) -> Result<(Operation, Codec), Diagnostic> {
+        let codec = Codec::new(&self.provider, Mode::Managed, type_name, inputs[0])?;
+        let operation = self.prepare(call, name, &codec, inputs)?;
+        Ok((Operation { write: Some(codec.clone()), ..operation }, codec))
+    }
+}
+
+fn judge(kind: Kind, codec: &Codec, (answer, report): (Result<resources::Outcome, Diagnostic>, Report)) -> Written {
+    let (state, mut diagnostics) = match answer {
+        Ok(outcome) => (outcome.state, report.diagnostics(outcome.diagnostics, codec.known())),
+        Err(error) => (State::Unknown, error.into()),
+    };
+    let failed = diagnostics.has_errors();
+    let outcome = match state {
+        State::Gone if kind == Kind::Delete && !failed => Outcome::Gone,
+        State::Present(object) if failed || kind == Kind::Delete => Outcome::Partial(codec.salvage(object)),
+        State::Present(object) => {
+            let kept = |object: Object| check::keeps_plan(&codec.mark(codec.known()), &object.value).map(|()| object);
+            codec.finished(object.clone()).and_then(kept).map_or_else(
+                |mismatch| {
+                    diagnostics.push(report.violation(mismatch));
+                    Outcome::Partial(codec.salvage(object))
+                },
+                Outcome::Complete,
+            )
+        }
+        State::Gone | State::Unknown => last_known(kind, matches!(state, State::Gone) && failed, &report, &diagnostics),
+    };
+    let succeeded = matches!((&outcome, kind), (Outcome::Complete(_), _) | (Outcome::Gone, Kind::Delete));
+    if !succeeded && !diagnostics.has_errors() {
+        diagnostics.push(report.violation("it neither succeeded nor gave an error"));
+    }
+    if kind == Kind::Create && matches!(outcome, Outcome::Unknown | Outcome::Intended(_)) {
+        let warning = Diagnostic::warning("the create failed after a request was sent, so the object may exist");
+        diagnostics.push(warning.hint("look for it, and import or delete it if it does").code("outcome-unknown"));
+    }
+    Written { outcome, diagnostics: report.conclude(diagnostics) }
+}
+
+/// What the last checkpoint, and the host's own view of the traffic, say about a failed write.
+fn last_known(kind: Kind, rejected: bool, report: &Report, diagnostics: &Diagnostics) -> Outcome {
+    let interrupted = diagnostics.iter().any(|diagnostic| diagnostic.code == Some("cancelled"));
+    match report.checkpoint.clone() {
+        Some((Stage::Complete, object)) if interrupted && kind != Kind::Delete => Outcome::Complete(object),
+        Some((Stage::Exists | Stage::Complete, object)) => Outcome::Partial(object),
+        _ if kind != Kind::Create => Outcome::Unknown,
+        _ if rejected || !report.has_written => Outcome::Gone,
+        Some((Stage::Intended, object)) => Outcome::Intended(object),
+        None => Outcome::Unknown,
+    }
+}

@@ -1,0 +1,206 @@
+//! The sandbox: what all providers of one run share, and where they are loaded.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use bulkhead_model::Diagnostic;
+use tokio::sync::{OnceCell, oneshot};
+
+use crate::capability::protected::Protected;
+use crate::net::{Resolver, SystemResolver};
+use crate::operation::{Activities, Running, cancelled};
+use crate::runtime::Runtime;
+use crate::{Interrupt, Policy, Provider, component, locked};
+
+/// A provider that is part of the program, and needs no entry in a project's policy.
+#[derive(Debug, Clone, Copy)]
+pub struct Bundled {
+    /// Its type name.
+    pub name: &'static str,
+    /// Its component.
+    pub component: &'static [u8],
+    /// Its default grants: the body of a `[providers.NAME]` table.
+    pub grants: &'static str,
+}
+
+/// Loads providers under one policy. Clones share everything.
+#[derive(Clone)]
+pub struct Sandbox {
+    host: Arc<Host>,
+    providers: Arc<Mutex<HashMap<String, Arc<Loading>>>>,
+}
+
+type Loading = OnceCell<Result<Provider, Diagnostic>>;
+
+/// What operations need from the sandbox.
+pub(crate) struct Host {
+    pub(crate) runtime: &'static Runtime,
+    pub(crate) policy: Policy,
+    pub(crate) interrupt: Interrupt,
+    pub(crate) env: BTreeMap<String, String>,
+    pub(crate) resolver: Arc<dyn Resolver>,
+    pub(crate) protected: Protected,
+    pub(crate) activities: Activities,
+    pub(crate) locks: Gauge,
+    pub(crate) sockets: Gauge,
+    bundled: &'static [Bundled],
+    cache_dir: Option<PathBuf>,
+}
+
+/// Sets up a [`Sandbox`].
+#[must_use]
+pub struct Builder {
+    policy: Policy,
+    bundled: &'static [Bundled],
+    interrupt: Interrupt,
+    cache_dir: Option<PathBuf>,
+    env: BTreeMap<String, String>,
+    resolver: Arc<dyn Resolver>,
+}
+
+/// What guests hold at one moment. All of it is zero when no operation is running.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Usage {
+    /// Instances, each with its memory and handles.
+    pub instances: usize,
+    /// Locks held or waited for.
+    pub locks: usize,
+    /// TCP connections, not counting those that were handed back.
+    pub sockets: usize,
+}
+
+impl Builder {
+    /// Adds providers that are part of the program.
+    pub fn bundled(self, bundled: &'static [Bundled]) -> Self {
+        Self { bundled, ..self }
+    }
+
+    /// Lets `interrupt` end every operation.
+    pub fn interrupt(self, interrupt: Interrupt) -> Self {
+        Self { interrupt, ..self }
+    }
+
+    /// Keeps native code in `folder` between runs. Without this, each run compiles.
+    pub fn cache_dir(self, folder: PathBuf) -> Self {
+        Self { cache_dir: Some(folder), ..self }
+    }
+
+    /// Uses these variables instead of the process's, for `allow.env` and for proxies.
+    pub fn env(self, variables: impl IntoIterator<Item = (String, String)>) -> Self {
+        Self { env: variables.into_iter().collect(), ..self }
+    }
+
+    /// Resolves names with `resolver` instead of the system's.
+    pub fn resolver(self, resolver: Arc<dyn Resolver>) -> Self {
+        Self { resolver, ..self }
+    }
+
+    /// Builds the sandbox. No provider is loaded yet.
+    pub fn build(self) -> Result<Sandbox, Diagnostic> {
+        let Self { policy, bundled, interrupt, cache_dir, env, resolver } = self;
+        let protected = Protected::default();
+        let program = std::env::current_exe().ok();
+        policy.own_files().chain(cache_dir.clone()).chain(program).for_each(|path| protected.add(&path));
+        let (activities, locks, sockets) = Default::default();
+        let runtime = Runtime::get()?;
+        let host = Host {
+            runtime,
+            policy,
+            interrupt,
+            env,
+            resolver,
+            protected,
+            activities,
+            locks,
+            sockets,
+            bundled,
+            cache_dir,
+        };
+        Ok(Sandbox { host: Arc::new(host), providers: Arc::default() })
+    }
+}
+
+impl Sandbox {
+    /// Starts to set up a sandbox for `policy`.
+    pub fn builder(policy: Policy) -> Builder {
+        let text =
+            std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        let (env, resolver) = (text.collect(), Arc::new(SystemResolver));
+        Builder { policy, bundled: &[], interrupt: Interrupt::default(), cache_dir: None, env, resolver }
+    }
+
+    /// The usual folder for [`Builder::cache_dir`], under `XDG_CACHE_HOME` or `~/.cache`.
+    pub fn user_cache_dir() -> Option<PathBuf> {
+        let configured = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+        Some(configured.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("bulkhead/compiled"))
+    }
+
+    /// The provider with this type name. It is compiled and described once, on first use.
+    pub async fn provider(&self, type_name: &str) -> Result<Provider, Diagnostic> {
+        let loading = locked(&self.providers).entry(type_name.to_owned()).or_default().clone();
+        loading.get_or_init(|| self.load(type_name)).await.clone()
+    }
+
+    async fn load(&self, name: &str) -> Result<Provider, Diagnostic> {
+        let host = self.host.clone();
+        let grants = Arc::new(host.policy.grants(name, host.bundled)?);
+        let blame = |error: Diagnostic| grants.locate(error.subject(format_args!("provider {name:?}")));
+
+        // A thread that nobody joins: the compiler cannot be stopped, so an interrupt leaves it behind.
+        let (sender, compiled) = oneshot::channel();
+        let compile = {
+            let (host, grants) = (host.clone(), grants.clone());
+            move || drop(sender.send(component::compile(host.runtime, &grants, host.cache_dir.as_deref())))
+        };
+        let crashed = || Diagnostic::error("the compiler failed on this component").code("component");
+        std::thread::Builder::new().name("compile".into()).spawn(compile).map_err(|_| blame(crashed()))?;
+        let compiled = tokio::select! {
+            biased;
+            () = host.interrupt.stopped() => Err(cancelled()),
+            compiled = compiled => compiled.unwrap_or_else(|_| Err(crashed())),
+        };
+        Provider::describe(host, grants.clone(), compiled.map_err(blame)?).await.map_err(blame)
+    }
+
+    /// Keeps every provider from writing this file, or below this folder, whatever it was granted.
+    pub fn protect(&self, path: &Path) {
+        self.host.protected.add(&self.host.policy.project().join(path));
+    }
+
+    /// The operations under way, oldest first.
+    pub fn running(&self) -> Vec<Running> {
+        self.host.activities.snapshot()
+    }
+
+    /// What guests hold right now.
+    pub fn usage(&self) -> Usage {
+        Usage { instances: self.host.activities.len(), locks: self.host.locks.get(), sockets: self.host.sockets.get() }
+    }
+}
+
+/// Counts the things of one kind that are alive.
+#[derive(Default)]
+pub(crate) struct Gauge(Arc<AtomicUsize>);
+
+/// Counts as one on a [`Gauge`] until it is dropped.
+pub(crate) struct Counted(Arc<AtomicUsize>);
+
+impl Gauge {
+    pub(crate) fn get(&self) -> usize {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn count(&self) -> Counted {
+        self.0.fetch_add(1, Ordering::Relaxed);
+        Counted(self.0.clone())
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+    }
+}
