@@ -1,1 +1,137 @@
 //! Write a Bulkhead provider in Rust.
+//!
+//! A provider is a struct for its `provider` block and a struct for each resource. Every attribute
+//! is declared once, as a field. The host plans from that, so no code here meets an unknown value
+//! unless it asks to.
+//!
+//! ```
+//! use bulkhead_sdk::prelude::*;
+//! use serde::{Deserialize, Serialize};
+//!
+//! /// Acme's queue service.
+//! #[derive(Provider)]
+//! #[provider(resources(Queue))]
+//! struct Acme {
+//!     /// Where the API lives.
+//!     endpoint: String,
+//!     /// An API token. The host attaches it; this code cannot read it.
+//!     #[schema(env = "ACME_TOKEN")]
+//!     token: Secret,
+//! }
+//!
+//! /// A message queue.
+//! #[derive(Schema, Serialize, Deserialize)]
+//! struct Queue {
+//!     /// Free text shown to operators.
+//!     note: Option<String>,
+//!     /// Where the queue runs.
+//!     #[schema(default = "west", replace)]
+//!     region: String,
+//! }
+//!
+//! #[derive(Schema, Deserialize)]
+//! struct Assigned {
+//!     /// Chosen by the server.
+//!     #[schema(stable)]
+//!     id: String,
+//! }
+//!
+//! fn api(cx: &Context<Acme>) -> http::Client {
+//!     cx.http(&cx.endpoint).bearer(&cx.token)
+//! }
+//!
+//! impl Resource for Queue {
+//!     type Provider = Acme;
+//!     type Output = Assigned;
+//!
+//!     fn create(&mut self, cx: &Context<Acme>) -> Result<Assigned> {
+//!         let reply = api(cx).post(["queues"]).json(self).send()?;
+//!         if reply.status() == 422 {
+//!             return Err(Self::REGION.error("unknown region").hint("try `west`"));
+//!         }
+//!         reply.success()?.json()
+//!     }
+//!
+//!     fn read(self, cx: &Context<Acme>, assigned: Assigned) -> Result<Option<(Self, Assigned)>> {
+//!         Self::import(cx, &assigned.id)
+//!     }
+//!
+//!     fn delete(&self, cx: &Context<Acme>, assigned: &Assigned) -> Result<()> {
+//!         api(cx).delete(["queues", &assigned.id]).send()?.found().map(drop)
+//!     }
+//! }
+//!
+//! impl Update for Queue {
+//!     fn update(&mut self, cx: &Context<Acme>, _prior: &Self, assigned: Assigned) -> Result<Assigned> {
+//!         api(cx).put(["queues", &assigned.id]).json(self).send()?.success()?.json()
+//!     }
+//! }
+//!
+//! impl Import for Queue {
+//!     fn import(cx: &Context<Acme>, id: &str) -> Result<Option<(Self, Assigned)>> {
+//!         let Some(reply) = api(cx).get(["queues", id]).send()?.found()? else { return Ok(None) };
+//!         Ok(Some((reply.json()?, reply.json()?)))
+//!     }
+//! }
+//! ```
+//!
+//! [`Resource`] is all that a resource needs. It gains each further ability by implementing one
+//! more trait, with nothing to register: [`Update`], [`Import`], [`Validate`], [`Refine`] and
+//! [`Upgrade`]. [`macro@Schema`] lists what a field can say about itself, and [`Context`] what the
+//! host offers.
+//!
+//! Build a `cdylib` for `wasm32-unknown-unknown` with `-C linker=wasm-component-ld`.
+
+mod attr;
+mod attribute;
+mod context;
+mod describe;
+mod dispatch;
+mod draft;
+mod error;
+mod host;
+mod registry;
+mod resource;
+
+pub use attr::Attr;
+pub use attribute::{Attribute, Dynamic, Schema, Secret, Unsupported};
+pub use bulkhead_sdk_derive::{Provider, Schema};
+pub use context::{Context, Level, Stage};
+pub use draft::{Draft, Plan};
+pub use error::{Diagnostics, Error, Result};
+pub use host::{Lock, files, http, tcp, tls};
+pub use registry::Provider;
+pub use resource::{DataSource, Import, Refine, Resource, Update, Upgrade, Validate};
+pub use serde_json;
+
+/// What nearly every provider uses.
+pub mod prelude {
+    pub use crate::{
+        Context, DataSource, Diagnostics, Draft, Error, Import, Plan, Provider, Refine, Resource, Result, Schema,
+        Secret, Stage, Unsupported, Update, Upgrade, Validate, http, tls,
+    };
+}
+
+/// For the derives' output, and for the sandbox's own tests of what the SDK would not allow.
+/// Nothing in here is stable.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::attribute::{read_field, read_object, read_variant, write_object};
+    pub use crate::describe::{Keys, Shape, attribute, block};
+    pub use crate::dispatch::Exports;
+    pub use crate::registry::{Absent, DataType, Probe, ResourceType, ValidateFn};
+    pub use bindings::exports::bulkhead::provider::resources::Guest;
+
+    #[allow(missing_docs, unsafe_code, clippy::undocumented_unsafe_blocks, clippy::unwrap_used, reason = "generated")]
+    pub mod bindings {
+        wit_bindgen::generate!({
+            path: "../wit",
+            world: "provider",
+            pub_export_macro: true,
+            export_macro_name: "export",
+            default_bindings_module: "::bulkhead_sdk::__private::bindings",
+        });
+    }
+}
+
+use __private::bindings::bulkhead::provider as wit;

@@ -1,0 +1,308 @@
+//! The Rust types that an attribute can have, and how each crosses to and from the host.
+//!
+//! This is separate from serde on purpose. A struct's serde attributes stay free to describe its
+//! server's API, whose names need not be those of the configuration.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::marker::PhantomData;
+
+use serde_json::{Map, Number, Value as Json, json};
+
+use crate::describe::{Keys, Shape};
+use crate::wit::operation;
+use crate::{Error, Result};
+
+/// A type that a field of a [`Schema`](macro@crate::Schema) can have.
+///
+/// | Rust | Terraform |
+/// |---|---|
+/// | `String`, [`Secret`], an enum that derives `Schema` | `string` |
+/// | `bool` | `bool` |
+/// | integers, `f64`, [`serde_json::Number`] (exact) | `number` |
+/// | `Vec<T>`, `BTreeSet<T>`, `BTreeMap<String, T>` | `list`, `set`, `map` |
+/// | a struct that derives `Schema` | `object`, or a nested block |
+/// | [`Dynamic`] | `any` |
+/// | `Option<T>` | optional |
+///
+/// A null that reaches a type other than `Option`, as from an old or unfinished state, reads as
+/// that type's empty value.
+pub trait Attribute: Sized {
+    #[doc(hidden)]
+    fn shape() -> Shape;
+    #[doc(hidden)]
+    fn from_json(json: Json) -> Result<Self>;
+    #[doc(hidden)]
+    fn to_json(&self) -> Json;
+}
+
+/// A struct whose fields are attributes. [Derive it](macro@crate::Schema).
+pub trait Schema: Sized {
+    /// What `#[schema(name = …)]` says, or else the struct's name in snake case after a `_`.
+    #[doc(hidden)]
+    const TYPE_NAME: &'static str;
+    /// The keys of its block in the provider's schema.
+    #[doc(hidden)]
+    fn block() -> Keys;
+    /// The keys that stand beside its block, when it is a resource.
+    #[doc(hidden)]
+    fn options() -> Keys;
+    #[doc(hidden)]
+    fn take(fields: &mut Keys) -> Result<Self>;
+    #[doc(hidden)]
+    fn put(&self, fields: &mut Keys);
+}
+
+/// The output of a resource that has no computed attributes.
+impl Schema for () {
+    const TYPE_NAME: &'static str = "";
+
+    fn block() -> Keys {
+        Keys::new()
+    }
+
+    fn options() -> Keys {
+        Keys::new()
+    }
+
+    fn take(_: &mut Keys) -> Result<Self> {
+        Ok(())
+    }
+
+    fn put(&self, _: &mut Keys) {}
+}
+
+#[doc(hidden)]
+pub fn read_field<T: Attribute>(fields: &mut Keys, name: &str) -> Result<T> {
+    T::from_json(fields.remove(name).unwrap_or_default()).map_err(|error| error.within(name))
+}
+
+#[doc(hidden)]
+pub fn read_object<T: Schema>(json: Json) -> Result<T> {
+    T::take(&mut entries(json)?)
+}
+
+#[doc(hidden)]
+pub fn write_object(object: &impl Schema) -> Json {
+    let mut fields = Keys::new();
+    object.put(&mut fields);
+    fields.into()
+}
+
+#[doc(hidden)]
+pub fn read_variant<T, const N: usize>(json: Json, variants: [(&str, T); N]) -> Result<T> {
+    let names = variants.each_ref().map(|(name, _)| *name).join(", ");
+    let found = variants.into_iter().find(|(name, _)| json == *name);
+    found.map(|(_, variant)| variant).ok_or_else(|| required(&format!("one of {names}")))
+}
+
+fn required(what: &str) -> Error {
+    Error::new(format!("{what} is required"))
+}
+
+pub(crate) fn entries(json: Json) -> Result<Keys> {
+    match json {
+        Json::Object(entries) => Ok(entries),
+        Json::Null => Ok(Map::new()),
+        _ => Err(required("an object")),
+    }
+}
+
+fn elements<T: Attribute, C: FromIterator<T>>(json: Json) -> Result<C> {
+    let items = match json {
+        Json::Array(items) => items,
+        Json::Null => Vec::new(),
+        _ => return Err(required("a list")),
+    };
+    let indexed = items.into_iter().enumerate();
+    indexed.map(|(index, item)| T::from_json(item).map_err(|error| error.within(&index.to_string()))).collect()
+}
+
+macro_rules! primitive {
+    ($($rust:ty: $ty:literal, $what:expr, $empty:expr, $min:expr;)*) => {$(
+        impl Attribute for $rust {
+            fn shape() -> Shape {
+                Shape::of($ty).with("min", $min)
+            }
+
+            fn from_json(json: Json) -> Result<Self> {
+                if json.is_null() { Ok($empty) } else { serde_json::from_value(json).map_err(|_| required($what)) }
+            }
+
+            fn to_json(&self) -> Json {
+                json!(self)
+            }
+        }
+    )*};
+}
+
+primitive! {
+    String: "string", "a string", String::new(), ();
+    bool: "bool", "a bool", false, ();
+    Number: "number", "a number", 0.into(), ();
+    f64: "number", "a number", 0.0, ();
+    i16: "number", "a whole number from -32768 to 32767", 0, ();
+    i32: "number", "a whole number of at most 32 bits", 0, ();
+    i64: "number", "a whole number of at most 64 bits", 0, ();
+    u16: "number", "a whole number from 0 to 65535", 0, 0;
+    u32: "number", "a whole number of at most 32 bits", 0, 0;
+    u64: "number", "a whole number of at most 64 bits", 0, 0;
+}
+
+impl<T: Attribute> Attribute for Option<T> {
+    fn shape() -> Shape {
+        T::shape().with("presence", "optional")
+    }
+
+    fn from_json(json: Json) -> Result<Self> {
+        (!json.is_null()).then(|| T::from_json(json)).transpose()
+    }
+
+    fn to_json(&self) -> Json {
+        self.as_ref().map_or(Json::Null, T::to_json)
+    }
+}
+
+impl<T: Attribute> Attribute for Vec<T> {
+    fn shape() -> Shape {
+        T::shape().collected("list")
+    }
+
+    fn from_json(json: Json) -> Result<Self> {
+        elements(json)
+    }
+
+    fn to_json(&self) -> Json {
+        self.iter().map(T::to_json).collect()
+    }
+}
+
+impl<T: Attribute + Ord> Attribute for BTreeSet<T> {
+    fn shape() -> Shape {
+        T::shape().collected("set")
+    }
+
+    fn from_json(json: Json) -> Result<Self> {
+        elements(json)
+    }
+
+    fn to_json(&self) -> Json {
+        self.iter().map(T::to_json).collect()
+    }
+}
+
+impl<T: Attribute> Attribute for BTreeMap<String, T> {
+    fn shape() -> Shape {
+        T::shape().collected("map")
+    }
+
+    fn from_json(json: Json) -> Result<Self> {
+        let read = |(key, json): (String, Json)| match T::from_json(json) {
+            Ok(value) => Ok((key, value)),
+            Err(error) => Err(error.within(&key)),
+        };
+        entries(json)?.into_iter().map(read).collect()
+    }
+
+    fn to_json(&self) -> Json {
+        self.iter().map(|(key, value)| (key.clone(), value.to_json())).collect()
+    }
+}
+
+/// A credential in the `provider` block. Its text stays in the host: this is only its name, which
+/// [`http::Client`](crate::http::Client) and [`tls::Pem`](crate::tls::Pem) take.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Secret(pub(crate) String);
+
+impl Secret {
+    /// The text itself, for protocols that the host cannot authenticate for the provider. It fails
+    /// unless the operator lists the attribute under `allow.reveal`.
+    pub fn reveal(&self) -> Result<String> {
+        operation::reveal(&self.0).map_err(Error::from_host)
+    }
+}
+
+impl Attribute for Secret {
+    fn shape() -> Shape {
+        Shape::of("string").with("secret", true)
+    }
+
+    fn from_json(json: Json) -> Result<Self> {
+        String::from_json(json).map(Self)
+    }
+
+    fn to_json(&self) -> Json {
+        self.0.to_json()
+    }
+}
+
+/// An attribute of type `T` that the provider this one stands in for has, and this one lacks. The
+/// host refuses it in configuration, by name, and preserves it in state.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Unsupported<T>(PhantomData<T>);
+
+impl<T> Default for Unsupported<T> {
+    fn default() -> Self {
+        Self(PhantomData)
+    }
+}
+
+impl<T: Attribute> Attribute for Unsupported<T> {
+    fn shape() -> Shape {
+        T::shape().with("presence", "unsupported")
+    }
+
+    fn from_json(_: Json) -> Result<Self> {
+        Ok(Self::default())
+    }
+
+    fn to_json(&self) -> Json {
+        Json::Null
+    }
+}
+
+/// A value of whatever type the user gave it. Make one of your own with `From`.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Dynamic {
+    ty: Json,
+    value: Json,
+}
+
+impl Dynamic {
+    /// The value as plain JSON.
+    pub fn value(&self) -> &Json {
+        &self.value
+    }
+}
+
+impl From<Json> for Dynamic {
+    fn from(value: Json) -> Self {
+        fn infer(json: &Json) -> Json {
+            match json {
+                Json::Null => "dynamic".into(),
+                Json::Bool(_) => "bool".into(),
+                Json::Number(_) => "number".into(),
+                Json::String(_) => "string".into(),
+                Json::Array(items) => json!(["tuple", items.iter().map(infer).collect::<Json>()]),
+                Json::Object(map) => {
+                    json!(["object", map.iter().map(|(k, v)| (k.clone(), infer(v))).collect::<Json>()])
+                }
+            }
+        }
+        Self { ty: infer(&value), value }
+    }
+}
+
+impl Attribute for Dynamic {
+    fn shape() -> Shape {
+        Shape::of("dynamic")
+    }
+
+    fn from_json(json: Json) -> Result<Self> {
+        let mut wrapper = entries(json)?;
+        Ok(Self { ty: wrapper.remove("type").unwrap_or_default(), value: wrapper.remove("value").unwrap_or_default() })
+    }
+
+    fn to_json(&self) -> Json {
+        if self.value.is_null() { Json::Null } else { json!({ "type": self.ty, "value": self.value }) }
+    }
+}

@@ -1,0 +1,203 @@
+//! What one call has to work with: its provider's configuration, and the host.
+
+use std::cell::RefCell;
+use std::ops::Deref;
+use std::time::{Duration, SystemTime};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use wasip2::clocks::{monotonic_clock, wall_clock};
+
+use crate::describe::Keys;
+use crate::host::nanoseconds;
+use crate::wit::{cache, lock, operation, types};
+use crate::{Attr, Diagnostics, Error, Lock, Resource, Result, Schema, files, http, tcp};
+
+/// One call's view of the world. It dereferences to the provider's configuration.
+///
+/// The instance ends with the call, and nothing in memory outlives it. What calls must share goes
+/// through [`lock`](Self::lock) and [`cached`](Self::cached).
+pub struct Context<P> {
+    provider: P,
+    pub(crate) config: Keys,
+    pub(crate) private: RefCell<Vec<u8>>,
+    pub(crate) warnings: RefCell<Diagnostics>,
+}
+
+/// How far a write has come.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    /// The name is free, and the object is about to be created.
+    Intended,
+    /// The object is there, but not finished. A failure from here on leaves it tainted.
+    Exists,
+    /// The object is finished and only has to settle. An interrupt from here on loses nothing.
+    Complete,
+}
+
+/// How much a log line matters.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Level {
+    /// Step by step.
+    Trace,
+    /// For the provider's author.
+    Debug,
+    /// For the operator.
+    Info,
+    /// Something is amiss.
+    Warn,
+}
+
+impl<P> Deref for Context<P> {
+    type Target = P;
+
+    fn deref(&self) -> &P {
+        &self.provider
+    }
+}
+
+/// Reaching out. Each of these needs a grant in the operator's policy.
+impl<P> Context<P> {
+    /// An HTTP client for the API at `base`.
+    pub fn http(&self, base: &str) -> http::Client {
+        http::Client::new(base)
+    }
+
+    /// A TCP connection: one that an earlier call handed back, or a new one.
+    pub fn connect(&self, host: &str, port: u16, tls: Option<&crate::tls::Options>) -> Result<tcp::Connection> {
+        tcp::Connection::open(host, port, tls)
+    }
+
+    /// The files under the granted directories.
+    pub fn files(&self) -> files::Files {
+        files::Files(())
+    }
+}
+
+/// Working with the provider's other calls.
+impl<P> Context<P> {
+    /// Waits until no other call of this provider holds the lock `name`.
+    pub fn lock(&self, name: &str) -> Result<Lock> {
+        Lock::acquire(name, lock::Mode::Exclusive)
+    }
+
+    /// Waits until no other call holds the lock `name` exclusively.
+    pub fn lock_shared(&self, name: &str) -> Result<Lock> {
+        Lock::acquire(name, lock::Mode::Shared)
+    }
+
+    /// What `fetch` returns, shared for `lifetime` among the calls of this provider configuration.
+    /// However many ask at once, one fetches.
+    pub fn cached<T>(&self, key: &str, lifetime: Duration, fetch: impl FnOnce() -> Result<T>) -> Result<T>
+    where
+        T: Serialize + DeserializeOwned,
+    {
+        let hit = || serde_json::from_slice(&cache::get(key)?).ok();
+        if let Some(value) = hit() {
+            return Ok(value);
+        }
+        let _fetching = self.lock(&format!("cache:{key}"))?;
+        if let Some(value) = hit() {
+            return Ok(value);
+        }
+        let value = fetch()?;
+        cache::set(key, &serde_json::to_vec(&value)?, nanoseconds(lifetime));
+        Ok(value)
+    }
+
+    /// Forgets what is [`cached`](Self::cached) under `key`, after any fetch that is under way.
+    pub fn uncache(&self, key: &str) -> Result<()> {
+        let _fetching = self.lock(&format!("cache:{key}"))?;
+        cache::set(key, &[], 0);
+        Ok(())
+    }
+}
+
+/// The call itself.
+impl<P> Context<P> {
+    /// Records how far a create, update or delete has come, with as much of the object as a later
+    /// `read` or `delete` needs. If the call then fails, panics or is interrupted, this is stored.
+    pub fn checkpoint<R: Resource<Provider = P>>(&self, stage: Stage, resource: &R, output: &R::Output) {
+        let stage = match stage {
+            Stage::Intended => operation::Stage::Intended,
+            Stage::Exists => operation::Stage::Exists,
+            Stage::Complete => operation::Stage::Complete,
+        };
+        operation::checkpoint(stage, &self.object(resource, output));
+    }
+
+    /// A token for servers that recognise a repeated request. With it, a resource can be marked
+    /// `#[schema(idempotent_create)]`.
+    pub fn idempotency_token(&self) -> String {
+        operation::idempotency_token()
+    }
+
+    /// Whether the user set this attribute, rather than its default or the server. It is known
+    /// during plan, create and update.
+    pub fn is_configured<S, T>(&self, attribute: Attr<S, T>) -> bool {
+        self.config.get(attribute.name()).is_some_and(|json| !json.is_null())
+    }
+
+    /// The provider's own notes on this object. They are stored with it, and never shown.
+    pub fn private(&self) -> Vec<u8> {
+        self.private.borrow().clone()
+    }
+
+    /// Replaces the provider's own notes on this object.
+    pub fn set_private(&self, bytes: Vec<u8>) {
+        self.private.replace(bytes);
+    }
+
+    /// Tells the user of a problem that does not fail the call.
+    pub fn warn(&self, warning: Error) {
+        self.warnings.borrow_mut().warn(warning);
+    }
+
+    /// Says what a slow call is doing. The latest line is shown beside the resource.
+    pub fn progress(&self, line: &str) {
+        operation::progress(line);
+    }
+
+    /// Writes to the log that `TF_LOG` turns on.
+    pub fn log(&self, level: Level, message: &str) {
+        let level = match level {
+            Level::Trace => operation::Level::Trace,
+            Level::Debug => operation::Level::Debug,
+            Level::Info => operation::Level::Info,
+            Level::Warn => operation::Level::Warn,
+        };
+        operation::log(level, message);
+    }
+
+    pub(crate) fn new(provider: P) -> Self {
+        Self { provider, config: Keys::new(), private: RefCell::default(), warnings: RefCell::default() }
+    }
+
+    pub(crate) fn object(&self, config: &impl Schema, output: &impl Schema) -> types::Object {
+        crate::dispatch::join(config, output, self.private())
+    }
+}
+
+/// Time and chance, which `std` lacks on `wasm32-unknown-unknown`.
+impl<P> Context<P> {
+    /// How long until the host ends this call.
+    pub fn time_left(&self) -> Duration {
+        Duration::from_nanos(operation::time_left())
+    }
+
+    /// The time of day.
+    pub fn now(&self) -> SystemTime {
+        let now = wall_clock::now();
+        SystemTime::UNIX_EPOCH + Duration::new(now.seconds, now.nanoseconds)
+    }
+
+    /// Waits. An interrupt or the deadline ends the call here.
+    pub fn sleep(&self, duration: Duration) {
+        monotonic_clock::subscribe_duration(nanoseconds(duration)).block();
+    }
+
+    /// Random bytes, fit for keys and nonces.
+    pub fn random(&self, count: usize) -> Vec<u8> {
+        wasip2::random::random::get_random_bytes(count as u64)
+    }
+}

@@ -1,0 +1,240 @@
+//! From the component's exports to the author's traits, and back.
+
+use std::marker::PhantomData;
+
+use serde_json::Value as Json;
+
+use crate::__private::bindings::exports::bulkhead::provider::resources::{Block, Guest, Outcome, Planned, State};
+use crate::attribute::entries;
+use crate::describe::Keys;
+use crate::registry::{self, DataType, ResourceType, full_name};
+use crate::wit::operation;
+use crate::wit::types::{Diagnostic, Object, Value};
+use crate::{
+    Context, DataSource, Diagnostics, Draft, Error, Import, Plan, Provider, Refine, Resource, Result, Schema, Update,
+    Upgrade, Validate,
+};
+
+/// The object after a call, or `None` if it is gone.
+pub(crate) type Found = Result<Option<Object>>;
+
+pub(crate) fn split<R: Resource>(mut fields: Keys) -> Result<(R, R::Output)> {
+    Ok((R::take(&mut fields)?, R::Output::take(&mut fields)?))
+}
+
+pub(crate) fn join(config: &impl Schema, output: &impl Schema, private: Vec<u8>) -> Object {
+    let mut fields = Keys::new();
+    config.put(&mut fields);
+    output.put(&mut fields);
+    Object { value: Value { json: Json::from(fields).to_string(), unknown: Vec::new() }, private }
+}
+
+pub(crate) fn create<R: Resource>(cx: &Context<R::Provider>, mut planned: Keys) -> Found {
+    let mut resource = R::take(&mut planned)?;
+    let output = resource.create(cx)?;
+    Ok(Some(cx.object(&resource, &output)))
+}
+
+pub(crate) fn read<R: Resource>(cx: &Context<R::Provider>, current: Keys) -> Found {
+    let (resource, output) = split::<R>(current)?;
+    Ok(resource.read(cx, output)?.map(|(resource, output)| cx.object(&resource, &output)))
+}
+
+pub(crate) fn update<R: Update>(cx: &Context<R::Provider>, prior: Keys, mut planned: Keys) -> Found {
+    let ((prior, output), mut resource) = (split::<R>(prior)?, R::take(&mut planned)?);
+    let output = resource.update(cx, &prior, output)?;
+    Ok(Some(cx.object(&resource, &output)))
+}
+
+pub(crate) fn delete<R: Resource>(cx: &Context<R::Provider>, prior: Keys) -> Found {
+    let (resource, output) = split::<R>(prior)?;
+    resource.delete(cx, &output).map(|()| None)
+}
+
+pub(crate) fn import<R: Import>(cx: &Context<R::Provider>, id: &str) -> Found {
+    Ok(R::import(cx, id)?.map(|(resource, output)| cx.object(&resource, &output)))
+}
+
+pub(crate) fn upgrade<R: Upgrade>(version: u64, mut stored: Keys) -> Found {
+    R::upgrade(version, &mut stored)?;
+    split::<R>(stored).map(|(resource, output)| Some(join(&resource, &output, Vec::new())))
+}
+
+pub(crate) fn read_data<D: DataSource>(cx: &Context<D::Provider>, mut config: Keys) -> Found {
+    let mut source = D::take(&mut config)?;
+    let output = source.read(cx)?;
+    Ok(Some(cx.object(&source, &output)))
+}
+
+pub(crate) fn validate<S: Validate>(config: Value, problems: &mut Diagnostics) -> Result<()> {
+    S::validate(&Draft::new(config)?, problems);
+    Ok(())
+}
+
+pub(crate) fn refine<R: Refine>(
+    cx: Option<&Context<R::Provider>>,
+    prior: Option<Object>,
+    proposed: Object,
+) -> Result<(Object, Vec<String>)> {
+    let mut plan = Plan::<R>::new(prior, proposed)?;
+    R::refine(&mut plan, cx)?;
+    Ok(plan.finish())
+}
+
+fn fields(json: &str) -> Result<Keys> {
+    entries(serde_json::from_str(json)?)
+}
+
+/// The planned attributes, with the write-only ones, which no plan holds, taken from `config`.
+fn with_write_only(planned: &Object, config: &Keys) -> Result<Keys> {
+    fn fill(planned: &mut Json, config: &Json) {
+        match (planned, config) {
+            (planned @ Json::Null, config) => planned.clone_from(config),
+            (Json::Array(planned), Json::Array(config)) => planned.iter_mut().zip(config).for_each(|(p, c)| fill(p, c)),
+            (Json::Object(planned), config) => planned.iter_mut().for_each(|(name, p)| fill(p, &config[name])),
+            _ => {}
+        }
+    }
+    let mut planned = fields(&planned.value.json)?;
+    planned.iter_mut().for_each(|(name, json)| fill(json, config.get(name).unwrap_or(&Json::Null)));
+    Ok(planned)
+}
+
+/// Without a hook, a panic on this target is a bare trap.
+fn report_panics() {
+    std::panic::set_hook(Box::new(|panic| {
+        let place = panic.location().map(|location| format!("\nat {location}")).unwrap_or_default();
+        operation::panic(&format!("{}{place}", panic.payload_as_str().unwrap_or("(no message)")));
+    }));
+}
+
+fn unimplemented(what: &str, type_name: &str) -> Error {
+    Error::new(format!("this provider has no {what} for `{type_name}`"))
+}
+
+/// The exports of the provider `P`.
+#[doc(hidden)]
+pub struct Exports<P>(PhantomData<P>);
+
+impl<P: Provider> Exports<P> {
+    fn resource(name: &str) -> Result<&'static ResourceType<P>> {
+        P::RESOURCES.iter().find(|ty| full_name::<P>(ty.name) == name).ok_or_else(|| unimplemented("resource", name))
+    }
+
+    fn data_source(name: &str) -> Result<&'static DataType<P>> {
+        P::DATA_SOURCES
+            .iter()
+            .find(|ty| full_name::<P>(ty.name) == name)
+            .ok_or_else(|| unimplemented("data source", name))
+    }
+
+    /// The context, unless the provider's configuration is unknown.
+    fn context(config: Option<&Value>, private: &[u8]) -> Result<Option<Context<P>>> {
+        let provider = Draft::<P>::new(operation::provider_config())?;
+        if !provider.is_known() {
+            return Ok(None);
+        }
+        // The error's path would be taken for one into the resource.
+        let provider = provider.decode().map_err(|error| Error::new(format!("in the `provider` block: {error}")))?;
+        let mut cx = Context::new(provider);
+        cx.config = config.map(|config| fields(&config.json)).transpose()?.unwrap_or_default();
+        cx.set_private(private.to_vec());
+        Ok(Some(cx))
+    }
+
+    fn run(config: Option<&Value>, private: &[u8], call: impl FnOnce(&Context<P>) -> Found) -> Outcome {
+        report_panics();
+        match Self::context(config, private) {
+            Ok(Some(cx)) => outcome(call(&cx), cx.warnings.take()),
+            Ok(None) => outcome(Err(Error::new("the provider's configuration is unknown")), Diagnostics::default()),
+            Err(error) => outcome(Err(error), Diagnostics::default()),
+        }
+    }
+}
+
+fn outcome(found: Found, mut diagnostics: Diagnostics) -> Outcome {
+    let state = match found {
+        Ok(object) => object.map_or(State::Gone, State::Present),
+        Err(error) => {
+            let state = if error.is_rejection() { State::Gone } else { State::Unknown };
+            diagnostics.error(error);
+            state
+        }
+    };
+    Outcome { state, diagnostics: diagnostics.0 }
+}
+
+impl<P: Provider> Guest for Exports<P> {
+    fn describe() -> String {
+        report_panics();
+        registry::describe::<P>().to_string()
+    }
+
+    fn validate(block: Block, config: Value) -> Vec<Diagnostic> {
+        report_panics();
+        let mut problems = Diagnostics::default();
+        let hook = match &block {
+            Block::Provider => Ok(P::VALIDATE),
+            Block::Managed(name) => Self::resource(name).map(|ty| ty.validate),
+            Block::Data(name) => Self::data_source(name).map(|ty| ty.validate),
+        };
+        if let Err(error) = hook.and_then(|hook| hook.map_or(Ok(()), |validate| validate(config, &mut problems))) {
+            problems.error(error);
+        }
+        problems.0
+    }
+
+    fn plan(type_name: String, config: Value, prior: Option<Object>, proposed: Object) -> Planned {
+        report_panics();
+        let mut diagnostics = Diagnostics::default();
+        let refined = Self::context(Some(&config), &proposed.private).and_then(|cx| {
+            let refine = Self::resource(&type_name)?.refine.ok_or_else(|| unimplemented("plan", &type_name))?;
+            let refined = refine(cx.as_ref(), prior, proposed.clone());
+            diagnostics = cx.map(|cx| cx.warnings.take()).unwrap_or_default();
+            refined
+        });
+        let (object, replace) = refined.unwrap_or_else(|error| {
+            diagnostics.error(error);
+            (proposed, Vec::new())
+        });
+        Planned { object, replace, diagnostics: diagnostics.0 }
+    }
+
+    fn create(type_name: String, config: Value, planned: Object) -> Outcome {
+        Self::run(Some(&config), &planned.private, |cx| {
+            (Self::resource(&type_name)?.create)(cx, with_write_only(&planned, &cx.config)?)
+        })
+    }
+
+    fn read(type_name: String, current: Object) -> Outcome {
+        Self::run(None, &current.private, |cx| (Self::resource(&type_name)?.read)(cx, fields(&current.value.json)?))
+    }
+
+    fn update(type_name: String, config: Value, prior: Object, planned: Object) -> Outcome {
+        Self::run(Some(&config), &planned.private, |cx| {
+            let update = Self::resource(&type_name)?.update.ok_or_else(|| unimplemented("update", &type_name))?;
+            update(cx, fields(&prior.value.json)?, with_write_only(&planned, &cx.config)?)
+        })
+    }
+
+    fn delete(type_name: String, prior: Object) -> Outcome {
+        Self::run(None, &prior.private, |cx| (Self::resource(&type_name)?.delete)(cx, fields(&prior.value.json)?))
+    }
+
+    fn import(type_name: String, id: String) -> Outcome {
+        Self::run(None, &[], |cx| {
+            Self::resource(&type_name)?.import.ok_or_else(|| unimplemented("import", &type_name))?(cx, &id)
+        })
+    }
+
+    fn upgrade(type_name: String, version: u64, json: String) -> Outcome {
+        report_panics();
+        let hook =
+            Self::resource(&type_name).and_then(|ty| ty.upgrade.ok_or_else(|| unimplemented("upgrade", &type_name)));
+        outcome(hook.and_then(|upgrade| upgrade(version, fields(&json)?)), Diagnostics::default())
+    }
+
+    fn read_data(type_name: String, config: Value) -> Outcome {
+        Self::run(Some(&config), &[], |cx| (Self::data_source(&type_name)?.read)(cx, cx.config.clone()))
+    }
+}

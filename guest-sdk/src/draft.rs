@@ -1,0 +1,122 @@
+//! Values that may still have unknown parts, as validation and planning see them.
+
+use std::marker::PhantomData;
+
+use serde_json::Value as Json;
+
+use crate::attribute::entries;
+use crate::describe::Keys;
+use crate::wit::types;
+use crate::{Attr, Attribute, Resource, Result, Schema};
+
+/// An `S` some of whose attributes may not be known until apply.
+pub struct Draft<S> {
+    pub(crate) fields: Keys,
+    unknown: Vec<String>,
+    schema: PhantomData<S>,
+}
+
+fn is_within(pointer: &str, attribute: &str) -> bool {
+    pointer.is_empty() || pointer.split('/').nth(1) == Some(attribute)
+}
+
+impl<S: Schema> Draft<S> {
+    pub(crate) fn new(value: types::Value) -> Result<Self> {
+        Ok(Self { fields: entries(serde_json::from_str(&value.json)?)?, unknown: value.unknown, schema: PhantomData })
+    }
+
+    /// The value of an attribute, unless some part of it is unknown.
+    ///
+    /// During validation, defaults are not filled in yet: an attribute that the user left out is
+    /// `Some(None)` if it is an `Option`, and otherwise `None`.
+    pub fn get<T: Attribute>(&self, attribute: Attr<S, T>) -> Option<T> {
+        let name = attribute.name();
+        let json = self.fields.get(name).filter(|_| !self.unknown.iter().any(|pointer| is_within(pointer, name)))?;
+        T::from_json(json.clone()).ok().filter(|value| value.to_json().is_null() == json.is_null())
+    }
+
+    pub(crate) fn is_known(&self) -> bool {
+        self.unknown.is_empty()
+    }
+
+    pub(crate) fn decode(&self) -> Result<S> {
+        S::take(&mut self.fields.clone())
+    }
+}
+
+/// The plan for one object, as the host proposes it and [`Refine`](crate::Refine) changes it.
+///
+/// A plan must leave each configured attribute as the user set it, or [`keep`](Self::keep) its
+/// prior value. What it says of the others binds the apply.
+pub struct Plan<R: Resource> {
+    planned: Draft<R>,
+    prior_fields: Keys,
+    prior: Option<(R, R::Output)>,
+    replace: Vec<String>,
+    private: Vec<u8>,
+}
+
+impl<R: Resource> Plan<R> {
+    pub(crate) fn new(prior: Option<types::Object>, proposed: types::Object) -> Result<Self> {
+        let before = prior.map(|prior| Draft::<R>::new(prior.value)).transpose()?;
+        let prior = before.as_ref().map(|before| crate::dispatch::split::<R>(before.fields.clone())).transpose()?;
+        let prior_fields = before.map(|before| before.fields).unwrap_or_default();
+        Ok(Self {
+            planned: Draft::new(proposed.value)?,
+            prior_fields,
+            prior,
+            replace: vec![],
+            private: proposed.private,
+        })
+    }
+
+    pub(crate) fn finish(self) -> (types::Object, Vec<String>) {
+        let value = types::Value { json: Json::from(self.planned.fields).to_string(), unknown: self.planned.unknown };
+        (types::Object { value, private: self.private }, self.replace)
+    }
+
+    /// The object as it was just read, or `None` if this plans a new one.
+    pub fn prior(&self) -> Option<&(R, R::Output)> {
+        self.prior.as_ref()
+    }
+
+    /// The planned value of an attribute, unless some part of it is unknown.
+    pub fn get<T: Attribute>(&self, attribute: Attr<R, T>) -> Option<T> {
+        self.planned.get(attribute)
+    }
+
+    /// Says what a computed attribute will be.
+    pub fn set<S, T: Attribute>(&mut self, attribute: Attr<S, T>, value: T) {
+        self.put(attribute.name(), value.to_json());
+    }
+
+    /// Says that a computed attribute will change, to something that only apply will tell. This
+    /// alone is enough to plan an update.
+    pub fn recompute<S, T>(&mut self, attribute: Attr<S, T>) {
+        self.put(attribute.name(), Json::Null);
+        self.planned.unknown.push(attribute.pointer());
+    }
+
+    /// Keeps an attribute's prior value, as when the user only spelt the same thing differently.
+    /// If no other change remains, there is nothing to apply.
+    pub fn keep<S, T>(&mut self, attribute: Attr<S, T>) {
+        if let Some(before) = self.prior_fields.get(attribute.name()) {
+            self.put(attribute.name(), before.clone());
+        }
+    }
+
+    /// Replaces the object if this attribute changes.
+    pub fn replace<S, T>(&mut self, attribute: Attr<S, T>) {
+        self.replace.push(attribute.pointer());
+    }
+
+    /// The provider's own notes, which the apply gets as [`Context::private`](crate::Context::private).
+    pub fn private(&mut self) -> &mut Vec<u8> {
+        &mut self.private
+    }
+
+    fn put(&mut self, name: &str, json: Json) {
+        self.planned.unknown.retain(|pointer| !is_within(pointer, name));
+        self.planned.fields.insert(name.to_owned(), json);
+    }
+}

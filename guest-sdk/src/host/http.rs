@@ -1,0 +1,240 @@
+//! HTTP to the endpoints that the policy grants.
+//!
+//! The host pools connections, attaches secrets, follows redirects, waits out throttling, and
+//! retries what cannot have been applied. So a request here is one blocking call.
+
+use std::borrow::Cow;
+use std::rc::Rc;
+use std::time::Duration;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::nanoseconds;
+use crate::wit::http;
+use crate::{Error, Result, Secret, tls};
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+/// Characters of a response that an error quotes.
+const QUOTED: usize = 1000;
+
+/// `text` as one segment of a URL's path. `.`, `..` and the empty text are errors, since no
+/// escaping keeps them from naming another resource.
+pub fn segment(text: &str) -> Result<String> {
+    match text {
+        "" | "." | ".." => Err(Error::new(format!("{text:?} cannot be part of a URL's path"))),
+        _ => Ok(utf8_percent_encode(text, ESCAPED).to_string()),
+    }
+}
+
+/// A base URL and what every request to it carries, from [`Context::http`](crate::Context::http).
+#[derive(Clone)]
+#[must_use]
+pub struct Client {
+    base: String,
+    settings: Vec<Rc<Setting>>,
+}
+
+type Setting = dyn Fn(&http::Request);
+
+macro_rules! methods {
+    ($($name:ident $method:literal)*) => {$(
+        #[doc = concat!("A ", $method, " of the path below the base that has these segments, each escaped.")]
+        pub fn $name<'a>(&self, path: impl IntoIterator<Item = &'a str>) -> Request {
+            self.request($method, path)
+        }
+    )*};
+}
+
+impl Client {
+    pub(crate) fn new(base: &str) -> Self {
+        Self { base: base.to_owned(), settings: Vec::new() }
+    }
+
+    fn with(mut self, setting: impl Fn(&http::Request) + 'static) -> Self {
+        self.settings.push(Rc::new(setting));
+        self
+    }
+
+    /// Adds a header.
+    pub fn header(self, name: &str, value: &str) -> Self {
+        let (name, value) = (name.to_owned(), value.to_owned());
+        self.with(move |request| request.header(&name, &value))
+    }
+
+    /// Adds a header whose value is a secret.
+    pub fn secret_header(self, name: &str, secret: &Secret) -> Self {
+        let (name, secret) = (name.to_owned(), secret.clone());
+        self.with(move |request| request.secret_header(&name, &secret.0))
+    }
+
+    /// Authenticates with a bearer token.
+    pub fn bearer(self, token: &Secret) -> Self {
+        let token = token.clone();
+        self.with(move |request| request.bearer(&token.0))
+    }
+
+    /// Authenticates with a password. With no `user`, the secret is `user:password`.
+    pub fn basic(self, user: Option<&str>, password: &Secret) -> Self {
+        let (user, password) = (user.map(str::to_owned), password.clone());
+        self.with(move |request| request.basic(user.as_deref(), &password.0))
+    }
+
+    /// Authenticates by OAuth's client credentials grant. The host gets and keeps the token, and
+    /// sends `parameters`, such as `scope`, when it asks for one.
+    pub fn oauth(self, token_url: &str, client_id: &str, secret: &Secret, parameters: Vec<(String, String)>) -> Self {
+        let (token_url, client_id, secret) = (token_url.to_owned(), client_id.to_owned(), secret.clone());
+        self.with(move |request| request.oauth(&token_url, &client_id, &secret.0, &parameters))
+    }
+
+    /// Signs with AWS Signature Version 4, for a service that the policy grants.
+    pub fn sigv4(
+        self,
+        service: &str,
+        region: &str,
+        access: &Secret,
+        secret: &Secret,
+        session: Option<&Secret>,
+    ) -> Self {
+        let (service, region) = (service.to_owned(), region.to_owned());
+        let (access, secret, session) = (access.0.clone(), secret.0.clone(), session.map(|token| token.0.clone()));
+        self.with(move |request| request.sigv4(&service, &region, &access, &secret, session.as_deref()))
+    }
+
+    /// Uses these TLS settings.
+    pub fn tls(self, options: tls::Options) -> Self {
+        self.with(move |request| request.tls(&options.to_host()))
+    }
+
+    /// Bounds each request, retries included. The policy's limits apply in any case.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        self.with(move |request| request.timeout(nanoseconds(timeout)))
+    }
+
+    methods!(get "GET" post "POST" put "PUT" patch "PATCH" delete "DELETE");
+
+    /// A request to the path below the base that has these segments, each escaped.
+    pub fn request<'a>(&self, method: &str, path: impl IntoIterator<Item = &'a str>) -> Request {
+        let path: Result<String> = path.into_iter().map(|text| Ok(format!("/{}", segment(text)?))).collect();
+        let request = self.verbatim(method, path.as_deref().unwrap_or_default());
+        Request { body: path.and(request.body), ..request }
+    }
+
+    /// A request to the base followed by `path`, which may have a query and is not escaped. It is
+    /// for paths that the user wrote as URL text.
+    pub fn verbatim(&self, method: &str, path: &str) -> Request {
+        let (base, base_query) = self.base.split_once('?').unwrap_or((&self.base, ""));
+        let (path, query) = path.split_once('?').unwrap_or((path, ""));
+        let url = match path {
+            "" => base.to_owned(),
+            _ => format!("{}/{}", base.trim_end_matches('/'), path.strip_prefix('/').unwrap_or(path)),
+        };
+        let query = [base_query, query].into_iter().filter(|query| !query.is_empty()).map(str::to_owned).collect();
+        Request { client: self.clone(), method: method.to_owned(), url, query, body: Ok(Vec::new()) }
+    }
+}
+
+/// A request that has not been sent yet.
+#[derive(Clone)]
+#[must_use = "a request does nothing until it is sent"]
+pub struct Request {
+    client: Client,
+    method: String,
+    url: String,
+    query: Vec<String>,
+    /// Or the first mistake in the request.
+    body: Result<Vec<u8>>,
+}
+
+impl Request {
+    /// Adds a parameter to the query, escaped.
+    pub fn query(mut self, name: &str, value: &str) -> Self {
+        self.query.push(format!("{}={}", utf8_percent_encode(name, ESCAPED), utf8_percent_encode(value, ESCAPED)));
+        self
+    }
+
+    /// Adds a header.
+    pub fn header(self, name: &str, value: &str) -> Self {
+        Self { client: self.client.header(name, value), ..self }
+    }
+
+    /// Says that repeating the request does no harm, so that the host may retry it.
+    pub fn idempotent(self) -> Self {
+        Self { client: self.client.with(http::Request::idempotent), ..self }
+    }
+
+    /// Sends these bytes.
+    pub fn body(self, bytes: impl Into<Vec<u8>>) -> Self {
+        Self { body: self.body.map(|_| bytes.into()), ..self }
+    }
+
+    /// Sends `value` as JSON.
+    pub fn json(self, value: &impl Serialize) -> Self {
+        let request = self.header("content-type", "application/json");
+        Self { body: request.body.and_then(|_| Ok(serde_json::to_vec(value)?)), ..request }
+    }
+
+    /// Sends the request, and waits for the whole response. A status such as 500 is not an error
+    /// yet: see [`Response::success`].
+    pub fn send(self) -> Result<Response> {
+        let query = if self.query.is_empty() { String::new() } else { format!("?{}", self.query.join("&")) };
+        let request = http::Request::new(&self.method, &format!("{}{query}", self.url));
+        self.client.settings.iter().for_each(|setting| setting(&request));
+        match http::send(request, &self.body?) {
+            Ok(inner) => Ok(Response { inner, request: format!("{} {}", self.method, self.url) }),
+            Err(http::Failure::NotSent(error) | http::Failure::OutcomeUnknown(error)) => Err(Error::from_host(error)),
+        }
+    }
+}
+
+/// What the server answered.
+pub struct Response {
+    inner: http::Response,
+    /// The method and URL, without the query, for errors.
+    request: String,
+}
+
+impl Response {
+    /// The status code.
+    pub fn status(&self) -> u16 {
+        self.inner.status
+    }
+
+    /// The first header with this name.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.inner.headers.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| &**value)
+    }
+
+    /// The body.
+    pub fn body(&self) -> &[u8] {
+        &self.inner.body
+    }
+
+    /// The body as text, with `�` for whatever is not UTF-8.
+    pub fn text(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(self.body())
+    }
+
+    /// The body as JSON.
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_slice(self.body()).map_err(|error| self.error(&format!("with unexpected JSON: {error}")))
+    }
+
+    /// The response if its status is 2xx, and otherwise an error that quotes it.
+    pub fn success(self) -> Result<Self> {
+        if (200..300).contains(&self.status()) { Ok(self) } else { Err(self.error(&self.status().to_string())) }
+    }
+
+    /// Like [`success`](Self::success), but `None` for 404 and 410, which say that the object is gone.
+    pub fn found(self) -> Result<Option<Self>> {
+        if matches!(self.status(), 404 | 410) { Ok(None) } else { self.success().map(Some) }
+    }
+
+    /// An error that names the request and quotes the body. `what` completes "… answered".
+    pub fn error(&self, what: &str) -> Error {
+        let error = Error::new(format!("{} answered {what}", self.request));
+        let body: String = self.text().trim().chars().take(QUOTED).collect();
+        if body.is_empty() { error } else { error.detail(body) }
+    }
+}

@@ -1,0 +1,72 @@
+//! The traits that a provider's author implements.
+
+use serde_json::{Map, Value as Json};
+
+use crate::{Context, Diagnostics, Draft, Plan, Provider, Result, Schema};
+
+/// Something that the provider manages. `Self` holds what the user configures.
+///
+/// The type is named after the provider and the struct, as `acme_queue`, unless
+/// `#[schema(name = …)]` says otherwise.
+pub trait Resource: Schema {
+    /// The provider whose configuration the calls get.
+    type Provider: Provider;
+    /// The attributes that only the provider sets, or `()`.
+    type Output: Schema;
+
+    /// Creates the object. Fields marked `computed` that the user left out are `None`: fill them in.
+    ///
+    /// If this takes more than one step, call [`Context::checkpoint`] between them, so that an
+    /// interrupt or a failure leaves the object on record.
+    fn create(&mut self, cx: &Context<Self::Provider>) -> Result<Self::Output>;
+
+    /// Reads the object as it is now, given how it was last seen. Return `None` only if the server
+    /// says that it is gone. Any doubt is an error, or the next apply will make a second one.
+    fn read(self, cx: &Context<Self::Provider>, output: Self::Output) -> Result<Option<(Self, Self::Output)>>;
+
+    /// Deletes the object. It is no error if it is already gone.
+    fn delete(&self, cx: &Context<Self::Provider>, output: &Self::Output) -> Result<()>;
+}
+
+/// Lets a resource change in place. Without this, every change replaces it.
+pub trait Update: Resource {
+    /// Changes the object from `prior` to `self`, and returns its new output.
+    fn update(&mut self, cx: &Context<Self::Provider>, prior: &Self, output: Self::Output) -> Result<Self::Output>;
+}
+
+/// Lets `import` take over an existing object.
+pub trait Import: Resource {
+    /// Reads the object with the id that the user gave, or returns `None` if there is none.
+    fn import(cx: &Context<Self::Provider>, id: &str) -> Result<Option<(Self, Self::Output)>>;
+}
+
+/// Checks the configuration of a resource, data source or provider beyond what `#[schema(…)]` can.
+///
+/// Prefer the schema's rules where they suffice: the host applies those without a call.
+pub trait Validate: Schema {
+    /// Reports what is wrong with `config`. What is unknown now is checked again at apply.
+    fn validate(config: &Draft<Self>, problems: &mut Diagnostics);
+}
+
+/// Refines the plan that the host makes from the schema.
+pub trait Refine: Resource {
+    /// Changes `plan`. `cx` is `None` while the provider's own configuration is unknown.
+    fn refine(plan: &mut Plan<Self>, cx: Option<&Context<Self::Provider>>) -> Result<()>;
+}
+
+/// Reads state that was written under an earlier `#[schema(version = …)]`.
+pub trait Upgrade: Resource {
+    /// Rewrites the stored `attributes` of that `version` for today's struct.
+    fn upgrade(version: u64, attributes: &mut Map<String, Json>) -> Result<()>;
+}
+
+/// Something that the provider only looks up. `Self` holds what the user configures.
+pub trait DataSource: Schema {
+    /// The provider whose configuration the call gets.
+    type Provider: Provider;
+    /// What is looked up.
+    type Output: Schema;
+
+    /// Looks it up. Fields marked `computed` that the user left out are `None`: fill them in.
+    fn read(&mut self, cx: &Context<Self::Provider>) -> Result<Self::Output>;
+}
