@@ -1,0 +1,104 @@
+//! `local_file` and `local_sensitive_file`.
+//!
+//! Neither can be updated in place. An existing file is overwritten, and one whose contents have
+//! changed counts as gone, so that the next apply writes it again.
+
+use base64::prelude::*;
+use bulkhead_sdk::prelude::*;
+
+use crate::Local;
+use crate::checksums::Checksums;
+
+/// A file with the given contents.
+#[derive(Schema)]
+#[schema(exactly_one_of(content, sensitive_content, content_base64, source))]
+pub(crate) struct File {
+    /// Where to write the file. Missing directories are created.
+    filename: String,
+    /// The contents, as text.
+    content: Option<String>,
+    /// The contents, as text that is hidden from output.
+    #[schema(sensitive, deprecated = "use a `local_sensitive_file`")]
+    sensitive_content: Option<String>,
+    /// The contents, in base64.
+    content_base64: Option<String>,
+    /// A file to copy the contents from.
+    source: Option<String>,
+    /// The mode of the file, in octal, before the umask.
+    #[schema(default = "0777", pattern = "^0?[0-7]{3}$")]
+    file_permission: String,
+    /// The mode of the directories that are created, in octal, before the umask.
+    #[schema(default = "0777", pattern = "^0?[0-7]{3}$")]
+    directory_permission: String,
+}
+
+/// A file whose contents are hidden from output, and by default from other users.
+#[derive(Schema)]
+#[schema(exactly_one_of(content, content_base64, source))]
+pub(crate) struct SensitiveFile {
+    /// Where to write the file. Missing directories are created.
+    filename: String,
+    /// The contents, as text.
+    #[schema(sensitive)]
+    content: Option<String>,
+    /// The contents, in base64.
+    #[schema(sensitive)]
+    content_base64: Option<String>,
+    /// A file to copy the contents from.
+    source: Option<String>,
+    /// The mode of the file, in octal, before the umask.
+    #[schema(default = "0700", pattern = "^0?[0-7]{3}$")]
+    file_permission: String,
+    /// The mode of the directories that are created, in octal, before the umask.
+    #[schema(default = "0700", pattern = "^0?[0-7]{3}$")]
+    directory_permission: String,
+}
+
+/// The two types differ only in their schemas, and in which attributes can hold their text.
+macro_rules! file_resource {
+    ($resource:ty: $($text:ident),+) => {
+        impl Resource for $resource {
+            type Provider = Local;
+            type Output = Checksums;
+
+            fn create(&mut self, cx: &Context<Local>) -> Result<Checksums> {
+                let contents = match (&self.content_base64, &self.source) {
+                    (Some(encoded), _) => decode(encoded).map_err(|error| error.at(Self::CONTENT_BASE64))?,
+                    (_, Some(source)) => crate::data::read(cx, source).map_err(|error| error.at(Self::SOURCE))?,
+                    _ => None$(.or(self.$text.clone()))+.unwrap_or_default().into_bytes(),
+                };
+                write(cx, &self.filename, &contents, &self.file_permission, &self.directory_permission)
+                    .map_err(|error| error.at(Self::FILENAME).rejected())?;
+                Ok(Checksums::of(&contents))
+            }
+
+            fn read(self, cx: &Context<Local>, checksums: Checksums) -> Result<Option<(Self, Checksums)>> {
+                let contents = cx.files().read(&self.filename).map_err(|error| error.at(Self::FILENAME))?;
+                Ok(contents.and_then(|contents| checksums.confirmed_by(&contents)).map(|checksums| (self, checksums)))
+            }
+
+            fn delete(&self, cx: &Context<Local>, _: &Checksums) -> Result<()> {
+                cx.files().remove(&self.filename)
+            }
+        }
+    };
+}
+
+file_resource!(File: content, sensitive_content);
+file_resource!(SensitiveFile: content);
+
+/// Line breaks are allowed, as the `base64` command writes them.
+fn decode(encoded: &str) -> Result<Vec<u8>> {
+    BASE64_STANDARD.decode(encoded.replace(['\r', '\n'], "")).map_err(|_| Error::new("this is not valid base64"))
+}
+
+fn write(cx: &Context<Local>, path: &str, contents: &[u8], file_mode: &str, directory_mode: &str) -> Result<()> {
+    let (files, file_mode) = (cx.files(), u32::from_str_radix(file_mode, 8)?);
+    match (files.write(path, contents, file_mode), path.rsplit_once('/')) {
+        (Err(error), Some((directory, _))) if error.code() == Some("not-found") => {
+            files.create_directories(directory, u32::from_str_radix(directory_mode, 8)?)?;
+            files.write(path, contents, file_mode)
+        }
+        (written, _) => written,
+    }
+}

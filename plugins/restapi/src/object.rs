@@ -1,0 +1,264 @@
+//! The resource `restapi_object`.
+
+use std::time::Duration;
+
+use bulkhead_sdk::prelude::*;
+use bulkhead_sdk::serde_json::{self, Value as Json};
+
+use crate::api::{Api, Document, with_id, with_query};
+use crate::drift::Tolerance;
+use crate::lookup::Seen;
+use crate::search::Search;
+use crate::{Restapi, json};
+
+/// The pauses, in milliseconds, before each read of an object that was just written.
+const SETTLING: [u64; 6] = [0, 100, 200, 500, 1000, 2000];
+
+/// One JSON object behind the API.
+#[derive(Schema, Default)]
+pub(crate) struct Object {
+    /// The collection's path below the provider's `uri`.
+    path: String,
+    /// The object, as JSON.
+    #[schema(json)]
+    data: String,
+    /// The object's id, if neither `data` nor the API's answer has it.
+    object_id: Option<String>,
+    /// Overrides the provider's `id_attribute`.
+    id_attribute: Option<String>,
+    /// A query for every request.
+    query_string: Option<String>,
+
+    /// Where to create the object, if not at `path`. In each path, `{id}` stands for its id.
+    create_path: Option<String>,
+    /// Where to read it, if not at `path/{id}`.
+    read_path: Option<String>,
+    /// Where to update it, if not at `path/{id}`.
+    update_path: Option<String>,
+    /// Where to delete it, if not at `path/{id}`.
+    destroy_path: Option<String>,
+    /// Overrides the provider's `create_method`.
+    create_method: Option<String>,
+    /// Overrides the provider's `read_method`.
+    read_method: Option<String>,
+    /// Overrides the provider's `update_method`.
+    update_method: Option<String>,
+    /// Overrides the provider's `destroy_method`.
+    destroy_method: Option<String>,
+    /// A JSON body for reads.
+    #[schema(json)]
+    read_data: Option<String>,
+    /// A JSON body for updates, instead of `data`.
+    #[schema(json)]
+    update_data: Option<String>,
+    /// A JSON body for the delete.
+    #[schema(json)]
+    destroy_data: Option<String>,
+    /// Reads the object by searching the listing at `path`.
+    read_search: Option<ReadSearch>,
+
+    /// Keys of `data` whose change replaces the object. `.` separates the keys of nested objects.
+    force_new: Option<Vec<String>>,
+    /// Keys that the server may change. `.` separates the keys of nested objects.
+    ignore_changes_to: Option<Vec<String>>,
+    /// Whether the server may add keys.
+    ignore_server_additions: Option<bool>,
+    /// Whether the server may change anything.
+    ignore_all_server_changes: Option<bool>,
+    /// Logs each request and response, for `TF_LOG=debug`.
+    debug: Option<bool>,
+}
+
+#[derive(Schema)]
+struct ReadSearch {
+    #[schema(flatten)]
+    search: Search,
+    search_patch: Unsupported<String>,
+}
+
+#[derive(Schema)]
+pub(crate) struct Remote {
+    #[schema(flatten)]
+    seen: Seen,
+    /// The object's JSON when it was created.
+    #[schema(stable)]
+    create_response: Option<String>,
+}
+
+impl Resource for Object {
+    type Provider = Restapi;
+    type Output = Remote;
+
+    fn create(&mut self, cx: &Context<Restapi>) -> Result<Remote> {
+        let (api, data) = (Api::new(cx, self.debug)?, parse(&self.data)?);
+        let returns_object = cx.write_returns_object || cx.create_returns_object;
+        let named = self.object_id.clone().or_else(|| self.id_in(cx, &data));
+        let method = self.create_method.as_ref().unwrap_or(&cx.create_method);
+        let created = |id: &str, document: &Document| Remote {
+            seen: Seen::new(id, document),
+            create_response: Some(document.text.clone()),
+        };
+        match &named {
+            Some(id) if self.is_free(&api, id, method)? => {
+                cx.checkpoint(Stage::Intended, self, &created(id, &data.into()))
+            }
+            None if !returns_object => {
+                let hint = "put the id in `data` or `object_id`, or set the provider's `write_returns_object`";
+                return Err(Self::DATA.error("there would be no way to learn the object's id").hint(hint));
+            }
+            _ => {}
+        }
+
+        let path = self.create_path.as_ref().unwrap_or(&self.path);
+        let path = self.located(Some(path), named.as_deref().unwrap_or_default())?;
+        let response = api.write(method, &path, Some(&self.data))?.success()?;
+        if let Some(id) = &named {
+            cx.checkpoint(Stage::Complete, self, &created(id, &parse(&self.data)?.into()));
+            return Ok(created(id, &if returns_object { api.document(&response)? } else { self.settled(&api, id)? }));
+        }
+        let document = api.document(&response)?;
+        let missing = || response.error(&format!("with no `{}`", self.id_attribute(cx))).at(Self::ID_ATTRIBUTE);
+        Ok(created(&self.id_in(cx, &document.json).ok_or_else(missing)?, &document))
+    }
+
+    fn read(mut self, cx: &Context<Restapi>, remote: Remote) -> Result<Option<(Self, Remote)>> {
+        let Some(document) = self.fetch(&Api::new(cx, self.debug)?, &remote.seen.id)? else { return Ok(None) };
+        if self.ignore_all_server_changes != Some(true) {
+            let tolerance = Tolerance {
+                changes: self.ignore_changes_to.iter().flatten().map(|path| path.split('.').collect()).collect(),
+                any_addition: self.ignore_server_additions == Some(true),
+                ..self.servers_own(cx)
+            };
+            self.data = tolerance.apply(&parse(&self.data)?, &document.json).to_string();
+        }
+        Ok(Some((self, Remote { seen: Seen::new(&remote.seen.id, &document), ..remote })))
+    }
+
+    fn delete(&self, cx: &Context<Restapi>, remote: &Remote) -> Result<()> {
+        let method = self.destroy_method.as_ref().unwrap_or(&cx.destroy_method);
+        let path = self.located(self.destroy_path.as_ref(), &remote.seen.id)?;
+        Api::new(cx, self.debug)?.write(method, &path, self.destroy_data.as_deref())?.found().map(drop)
+    }
+}
+
+impl Update for Object {
+    fn update(&mut self, cx: &Context<Restapi>, _prior: &Self, remote: Remote) -> Result<Remote> {
+        let (api, id) = (Api::new(cx, self.debug)?, &remote.seen.id);
+        let mut data = parse(&self.data)?;
+        if let (Json::Object(data), Ok(Json::Object(last))) = (&mut data, parse(&remote.seen.api_response)) {
+            data.extend(last.into_iter().filter(|(key, _)| cx.copy_keys.iter().flatten().any(|copied| copied == key)));
+        }
+        let method = self.update_method.as_ref().unwrap_or(&cx.update_method);
+        let body = self.update_data.clone().filter(|body| !body.is_empty()).unwrap_or_else(|| data.to_string());
+        let response = api.write(method, &self.located(self.update_path.as_ref(), id)?, Some(&body))?.success()?;
+        let document = if cx.write_returns_object { api.document(&response)? } else { self.settled(&api, id)? };
+        Ok(Remote { seen: Seen::new(id, &document), ..remote })
+    }
+}
+
+impl Import for Object {
+    fn import(cx: &Context<Restapi>, id: &str) -> Result<Option<(Self, Remote)>> {
+        let malformed = || Error::new(format!("{id:?} is not an import id")).hint("write it as /path/to/objects/ID");
+        let (path, id) = id.trim_matches('/').rsplit_once('/').ok_or_else(malformed)?;
+        let object = Self { path: format!("/{path}"), ..Self::default() };
+        Ok(object.fetch(&Api::new(cx, None)?, id)?.map(|document| {
+            let remote = Remote { seen: Seen::new(id, &document), create_response: None };
+            (Self { data: document.text, ..object }, remote)
+        }))
+    }
+}
+
+impl Refine for Object {
+    fn refine(plan: &mut Plan<Self>, cx: Option<&Context<Restapi>>) -> Result<()> {
+        let wanted = plan.get(Self::DATA).map(|data| parse(&data)).transpose()?;
+        let Some((prior, remote)) = plan.prior() else { return Ok(()) };
+        let current = parse(&prior.data)?;
+        let forces = |path: &String| {
+            let before = json::at(&current, path, '.');
+            before.is_some() && wanted.as_ref().is_none_or(|wanted| json::at(wanted, path, '.') != before)
+        };
+        let is_forced = plan.get(Self::FORCE_NEW).flatten().iter().flatten().any(forces);
+        let is_renamed = plan.get(Self::OBJECT_ID).is_none_or(|id| id.is_some_and(|id| id != remote.seen.id));
+        // An imported object's data has its id, which the configuration need not repeat.
+        let is_same =
+            cx.zip(wanted).is_some_and(|(cx, wanted)| prior.servers_own(cx).apply(&wanted, &current) == wanted);
+        if is_renamed {
+            plan.replace(Self::OBJECT_ID);
+        }
+        if is_same {
+            plan.keep(Self::DATA);
+        } else if is_forced {
+            plan.replace(Self::DATA);
+        }
+        Ok(())
+    }
+}
+
+impl Object {
+    fn id_attribute<'a>(&'a self, provider: &'a Restapi) -> &'a str {
+        self.id_attribute.as_ref().unwrap_or(&provider.id_attribute)
+    }
+
+    fn id_in(&self, provider: &Restapi, object: &Json) -> Option<String> {
+        json::text_at(object, self.id_attribute(provider)).filter(|id| !id.is_empty())
+    }
+
+    /// Tolerates the keys that the server is expected to add: the id, and those that updates copy.
+    fn servers_own<'a>(&'a self, provider: &'a Restapi) -> Tolerance<'a> {
+        let copied = provider.copy_keys.iter().flatten().map(|key| vec![&**key]);
+        let additions = copied.chain([self.id_attribute(provider).split('/').collect()]).collect();
+        Tolerance { additions, ..Tolerance::default() }
+    }
+
+    /// The path of a request: the `custom` one, or else `path/{id}`.
+    fn located(&self, custom: Option<&String>, id: &str) -> Result<String> {
+        let path = match custom {
+            Some(path) if !path.contains("{id}") => path.clone(),
+            _ => with_id(custom.unwrap_or(&self.path), id)?,
+        };
+        Ok(with_query(&path, self.query_string.as_deref()))
+    }
+
+    fn fetch(&self, api: &Api, id: &str) -> Result<Option<Document>> {
+        if let Some(ReadSearch { search, .. }) = &self.read_search {
+            let path = with_query(&self.path, self.query_string.as_deref());
+            return Ok(search.find(api, &path, &search.search_value.replace("{id}", id))?.map(Document::from));
+        }
+        let method = self.read_method.as_ref().unwrap_or(&api.cx.read_method);
+        let response = api.read(method, &self.located(self.read_path.as_ref(), id)?, self.read_data.as_deref())?;
+        response.found()?.map(|response| api.document(&response)).transpose()
+    }
+
+    /// Reads an object that was just written, which the API may not show at once.
+    fn settled(&self, api: &Api, id: &str) -> Result<Document> {
+        for pause in SETTLING {
+            api.cx.sleep(Duration::from_millis(pause));
+            if let Some(document) = self.fetch(api, id)? {
+                return Ok(document);
+            }
+        }
+        Err(Error::new(format!("the API accepted the object {id:?}, but does not show it")).hint("check `read_path`"))
+    }
+
+    /// Whether the API says that no object has this id.
+    ///
+    /// A plain POST to a collection must not take over someone else's object. Any other create may
+    /// be meant to overwrite, as for a page of settings that always exists.
+    fn is_free(&self, api: &Api, id: &str, method: &str) -> Result<bool> {
+        let is_plain = method == "POST" && self.create_path.is_none();
+        match self.fetch(api, id) {
+            Ok(Some(found)) if is_plain && self.id_in(api.cx, &found.json).as_deref() == Some(id) => {
+                let hint = format!("to manage it, import it with the id {}/{id}", self.path);
+                Err(Error::new(format!("an object with the id {id:?} already exists")).hint(hint))
+            }
+            Ok(found) => Ok(found.is_none()),
+            // Some APIs answer 403 or 400 about what does not exist. The create itself will tell.
+            Err(error) if error.code().is_none() => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+fn parse(data: &str) -> Result<Json> {
+    serde_json::from_str(data).map_err(|error| Object::DATA.error(format!("`data` is not valid JSON: {error}")))
+}
