@@ -47,7 +47,7 @@ impl Engine {
         Self { project, sandbox, interrupt, parallelism: None, lock_timeout: Duration::ZERO, observer }
     }
 
-    /// Allows this many provider operations at once, instead of 64 reads and 10 writes.
+    /// Allows this many provider operations at once, instead of the policy's reads and writes.
     pub fn parallelism(self, operations: NonZeroUsize) -> Self {
         Self { parallelism: Some(operations), ..self }
     }

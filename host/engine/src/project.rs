@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use bulkhead_config::{Evaluator, Module, NoScope};
 use bulkhead_model::schema::Block;
 use bulkhead_model::{Diagnostic, Diagnostics, Value};
-use bulkhead_sandbox::Policy;
+use bulkhead_sandbox::{Policy, RunLimits};
 use bulkhead_state::{Backend, Workspace};
 use serde_json::json;
 
@@ -14,6 +14,7 @@ pub struct Project {
     pub(crate) dir: PathBuf,
     pub(crate) module: Module,
     pub(crate) evaluator: Evaluator,
+    pub(crate) limits: RunLimits,
     backend: Backend,
     workspace: Workspace,
 }
@@ -31,7 +32,7 @@ impl Project {
         let [path, workspace_dir] = ["path", "workspace_dir"].map(|name| settings.field(name).as_str());
         let given = |setting: &&str| !setting.is_empty();
         let backend = Backend::local(dir, path.filter(given), workspace_dir.filter(given), &workspace);
-        Ok(Self { dir: dir.to_owned(), module, evaluator, backend, workspace })
+        Ok(Self { dir: dir.to_owned(), module, evaluator, limits: policy.run_limits(), backend, workspace })
     }
 
     /// The root module.

@@ -20,9 +20,6 @@ use crate::providers::{Providers, Schema};
 use crate::site::Site;
 use crate::{Engine, Event, Variables, Work};
 
-const READS_AT_ONCE: usize = 64;
-const WRITES_AT_ONCE: usize = 10;
-
 /// Why some work ended without a result. Whatever there is to say has been reported already.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Halt {
@@ -63,10 +60,11 @@ pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Run {
     pub(crate) fn new(setup: Setup) -> Self {
         let permits = |count: usize| Arc::new(Semaphore::new(count.min(Semaphore::MAX_PERMITS)));
-        let shared = setup.engine.parallelism.map(|count| permits(count.get()));
+        let (shared, limits) =
+            (setup.engine.parallelism.map(|count| permits(count.get())), setup.engine.project.limits);
         Self {
-            reads: shared.clone().unwrap_or_else(|| permits(READS_AT_ONCE)),
-            writes: shared.unwrap_or_else(|| permits(WRITES_AT_ONCE)),
+            reads: shared.clone().unwrap_or_else(|| permits(limits.reads)),
+            writes: shared.unwrap_or_else(|| permits(limits.writes)),
             halt: setup.engine.interrupt.token().child_token(),
             connections: Mutex::default(),
             values: vec![OnceLock::new(); setup.graph.dag.node_count()],

@@ -15,8 +15,6 @@ use crate::run::{Attempt, block_value, locked};
 use crate::site::Site;
 use crate::{Event, Reason};
 
-const MOST_INSTANCES: usize = 1_000_000;
-
 impl Planner {
     pub(super) async fn plan_block(self: &Arc<Self>, node: NodeId, block: &Block) -> Attempt {
         let (run, site) = (&self.run, Site::new(&self.run, node));
@@ -42,8 +40,10 @@ impl Planner {
         } else {
             locked(&self.plan).forgotten.extend(priors.into_values().map(|prior| block.instance(prior.key)));
         }
-        if self.instances.fetch_add(instances.len(), Relaxed) + instances.len() > MOST_INSTANCES {
-            return Err(site.fail(Diagnostic::error(format!("there are more than {MOST_INSTANCES} instances in all"))));
+        let limit = run.setup.engine.project.limits.instances;
+        if self.instances.fetch_add(instances.len(), Relaxed) + instances.len() > limit {
+            let error = Diagnostic::error(format!("the configuration has more than the limit of {limit} instances"));
+            return Err(site.fail(error.hint("raise `instances` under `[limits]` in the policy")));
         }
 
         let waits = declaration.is_some_and(|declaration| !block.is_managed() && self.awaits_changes(declaration));
