@@ -126,7 +126,7 @@ fn judge(kind: Kind, codec: &Codec, (answer, report): (Result<resources::Outcome
     if !succeeded && !diagnostics.has_errors() {
         diagnostics.push(report.violation("it neither succeeded nor gave an error"));
     }
-    if kind == Kind::Create && matches!(outcome, Outcome::Unknown | Outcome::Intended(_)) {
+    if kind == Kind::Create && outcome == Outcome::Unknown {
         let warning = Diagnostic::warning("the create failed after a request was sent, so the object may exist");
         diagnostics.push(warning.hint("look for it, and import or delete it if it does").code("outcome-unknown"));
     }

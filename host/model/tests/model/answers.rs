@@ -1,0 +1,70 @@
+use bulkhead_model::check::{keeps_plan, normalize, plan_keeps_config, wholly_known};
+use bulkhead_model::schema::Block;
+use bulkhead_model::{Encoded, Mismatch};
+use serde_json::{Value as Json, json};
+
+use crate::{block, value};
+
+fn thing() -> Block {
+    block(json!({
+        "name": { "type": "string", "equivalence": "ignore_case" },
+        "token": { "type": "string", "sensitive": true },
+        "once": { "type": "string", "write_only": true },
+        "legacy": { "type": "number", "presence": "unsupported" },
+        "tags": { "type": ["set", "string"] },
+        "id": { "type": "string", "presence": "computed" },
+    }))
+}
+
+fn marked(json: Json) -> bulkhead_model::Value {
+    thing().mark_sensitive(&value(&thing(), json))
+}
+
+fn verdict(result: Result<(), Mismatch>) -> String {
+    result.map_or_else(|mismatch| mismatch.to_string(), |()| "ok".into())
+}
+
+#[test]
+fn a_plan_keeps_the_configuration_or_the_prior_value() {
+    let check = |config, planned| {
+        verdict(plan_keeps_config(&thing(), &marked(json!({ "name": "old" })), &marked(config), &marked(planned)))
+    };
+    assert_eq!(check(json!({ "name": "a" }), json!({ "name": "a", "id": "?" })), "ok");
+    assert_eq!(check(json!({ "name": "a" }), json!({ "name": "old" })), "ok");
+    assert_eq!(
+        check(json!({ "name": "a" }), json!({ "name": "b" })),
+        r#"`name`: "a" was configured, but it is now "b""#
+    );
+    assert_eq!(check(json!({}), json!({ "name": "old" })), r#"`name`: null was configured, but it is now "old""#);
+    assert!(check(json!({ "name": "?" }), json!({ "name": "old" })).starts_with("`name`"));
+    assert!(check(json!({ "name": "a" }), json!({ "name": "?" })).starts_with("`name`"));
+}
+
+#[test]
+fn a_result_differs_from_the_plan_only_where_that_was_unknown() {
+    let check = |planned, actual| verdict(keeps_plan(&marked(planned), &marked(actual)));
+    assert_eq!(check(json!({ "id": "?", "tags": ["a", "?"] }), json!({ "id": "1", "tags": ["0", "a"] })), "ok");
+    assert_eq!(check(json!({ "tags": ["a", "?"] }), json!({ "tags": ["a"] })), "ok");
+    assert!(check(json!({ "tags": ["a", "?"] }), json!({ "tags": ["b", "c"] })).starts_with("`tags`"));
+    assert!(check(json!({ "tags": ["?"] }), json!({ "tags": ["b", "c"] })).starts_with("`tags`"));
+    assert_eq!(
+        check(json!({ "token": "one" }), json!({ "token": "two" })),
+        "`token`: the sensitive value differs from what was planned"
+    );
+    assert_eq!(verdict(wholly_known(&marked(json!({ "id": "?" })))), "`id`: the value is still unknown");
+}
+
+#[test]
+fn an_answer_is_tidied_before_it_is_stored() {
+    let (known, answer) = (json!({ "name": "Q", "legacy": 1 }), json!({ "name": "q", "once": "secret", "legacy": 2 }));
+    let known = value(&thing(), known);
+    assert_eq!(normalize(&thing(), &known, &value(&thing(), answer)), known);
+}
+
+#[test]
+fn what_fits_of_a_bad_answer_is_salvaged() {
+    let answer = Encoded { json: json!({ "id": "7", "name": 5, "extra": true }).to_string(), unknown: vec![] };
+    assert_eq!(answer.decode(thing().ty(), 100).unwrap_err().to_string(), "`extra`: the schema has no such attribute");
+    let planned = value(&thing(), json!({ "id": "?", "name": "q", "tags": "?" }));
+    assert_eq!(answer.salvage(thing().ty(), 100, &planned), value(&thing(), json!({ "id": "7", "name": "q" })));
+}

@@ -1,0 +1,43 @@
+//! The model's pure functions, through its public API.
+
+#![allow(clippy::unwrap_used)]
+
+mod answers;
+mod planning;
+mod schemas;
+mod values;
+
+use bulkhead_model::schema::{Block, ProviderSchema};
+use bulkhead_model::{Encoded, Value};
+use serde_json::{Value as Json, json};
+
+fn block(attributes: Json) -> Block {
+    serde_json::from_value(json!({ "attributes": attributes })).unwrap()
+}
+
+fn schema_of(resource: Json) -> Result<ProviderSchema, String> {
+    let schema = json!({ "format": 1, "name": "acme", "resources": { "acme_queue": resource } });
+    ProviderSchema::parse(&schema.to_string()).map_err(|error| error.to_string())
+}
+
+/// A value of the block's type, in which the string `"?"` stands for something unknown.
+fn value(block: &Block, mut json: Json) -> Value {
+    fn extract(json: &mut Json, pointer: String, unknown: &mut Vec<String>) {
+        match json {
+            Json::String(text) if text == "?" => {
+                *json = Json::Null;
+                unknown.push(pointer);
+            }
+            Json::Array(items) => {
+                (0..).zip(items).for_each(|(i, item)| extract(item, format!("{pointer}/{i}"), unknown))
+            }
+            Json::Object(map) => {
+                map.iter_mut().for_each(|(key, item)| extract(item, format!("{pointer}/{key}"), unknown))
+            }
+            _ => {}
+        }
+    }
+    let mut unknown = Vec::new();
+    extract(&mut json, String::new(), &mut unknown);
+    Encoded { json: json.to_string(), unknown }.decode(block.ty(), 1000).unwrap()
+}

@@ -1,0 +1,43 @@
+//! Drives a provider with no engine, state or configuration files: the sandbox alone.
+//!
+//! It makes `greeting.txt` in a temporary folder with the `local` provider, then deletes it.
+
+#![allow(clippy::print_stdout)]
+
+use bulkhead_model::{Mode, Value};
+use bulkhead_sandbox::{Bundled, Call, Outcome, Policy, Sandbox};
+
+const LOCAL: Bundled = Bundled {
+    name: "local",
+    component: include_bytes!("../../cli/providers/local.wasm"),
+    grants: r#"allow.dirs = { "." = "write" }"#,
+};
+
+#[tokio::main]
+async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let project = tempfile::tempdir()?;
+    let sandbox = Sandbox::builder(Policy::for_project(project.path())?).bundled(&[LOCAL]).build()?;
+    let provider = sandbox.provider("local").await?;
+
+    let call = Call::new("the greeting");
+    let local = provider.configure(&call, &provider.schema().provider.empty()).await.into_result()?;
+    let ty = provider.schema().get(Mode::Managed, "local_file")?.block.ty();
+    let config = Value::from_json(&serde_json::json!({ "filename": "greeting.txt", "content": "Ahoy" }), ty)?;
+    let problems = provider.validate(&call, Mode::Managed, "local_file", &config).await;
+    if problems.has_errors() {
+        return Err(problems.into());
+    }
+
+    let planned = local.plan(&call, "local_file", None, &config).await.into_result()?;
+    let created = local.create(&call, "local_file", &config, &planned.object).await;
+    let Outcome::Complete(file) = created.outcome else { return Err(created.diagnostics.into()) };
+    println!("{} has the id {}", std::fs::read_to_string(project.path().join("greeting.txt"))?, file.value.field("id"));
+
+    let deleted = local.delete(&call, "local_file", &file).await;
+    if deleted.outcome == Outcome::Gone { Ok(()) } else { Err(deleted.diagnostics.into()) }
+}
+
+#[test]
+fn it_runs() {
+    main().unwrap();
+}
