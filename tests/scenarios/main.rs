@@ -9,6 +9,7 @@ mod inspect;
 mod interrupts;
 mod lifecycle;
 mod opentofu;
+mod ordering;
 mod prompts;
 mod providers;
 mod quickstart;

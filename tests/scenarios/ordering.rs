@@ -60,11 +60,14 @@ impl Twins {
     }
 }
 
-/// What a plan says will happen, such as `local_file.a will be created`.
+/// What a plan says will happen, such as `local_file.a will be created`, in words that both tools use.
 fn headlines(plan: &str) -> Vec<String> {
-    let is_action = |line: &&str| [" will be ", " must be ", " has moved to "].iter().any(|verb| line.contains(verb));
-    let lines = plan.lines().filter_map(|line| line.trim_start().strip_prefix("# ")).filter(is_action);
-    let mut lines: Vec<_> = lines.map(|line| line.replace("in-place", "in place")).collect();
+    let headline = |line: &str| match line.split_once(" has moved to ") {
+        Some((_, addr)) => format!("{addr} stays as it is"),
+        None => line.split(", because").next().unwrap_or_default().replace("in-place", "in place"),
+    };
+    let lines = plan.lines().filter_map(|line| line.strip_prefix("  # ")).filter(|line| !line.starts_with('('));
+    let mut lines: Vec<_> = lines.map(headline).collect();
     lines.sort();
     lines
 }
@@ -74,7 +77,8 @@ fn outline(project: &Project) -> Json {
     let state = project.state();
     let resources = state["resources"].as_array().into_iter().flatten().map(|resource| {
         let instances = resource["instances"].as_array().into_iter().flatten();
-        let instances = instances.map(|it| json!([it["index_key"], it["status"], it["dependencies"], it["attributes"]["id"]]));
+        let instances =
+            instances.map(|it| json!([it["index_key"], it["status"], it["dependencies"], it["attributes"]["id"]]));
         json!([resource["mode"], resource["type"], resource["name"], resource["provider"], instances.collect::<Json>()])
     });
     json!([resources.collect::<Json>(), state["outputs"]])
@@ -133,11 +137,12 @@ fn a_dependency_that_is_turned_round_is_stored_without_a_write() {
 #[test]
 fn objects_move_when_count_comes_and_goes() {
     let twins = Twins::new();
-    let with = |repetition: &str, suffix: &str| file("f", &format!(r#"{repetition}; filename = "f{suffix}"; content = "x""#));
+    let with =
+        |repetition: &str, suffix: &str| file("f", &format!(r#"{repetition}; filename = "f{suffix}"; content = "x""#));
     let counted = |count: u32| with(&format!("count = {count}"), "${count.index}");
     twins.plans(&with("", "0"), &["local_file.f will be created"]);
-    twins.plans(&counted(2), &["local_file.f has moved to local_file.f[0]", "local_file.f[1] will be created"]);
-    twins.plans(&with("", "0"), &["local_file.f[0] has moved to local_file.f", "local_file.f[1] will be destroyed"]);
+    twins.plans(&counted(2), &["local_file.f[0] stays as it is", "local_file.f[1] will be created"]);
+    twins.plans(&with("", "0"), &["local_file.f stays as it is", "local_file.f[1] will be destroyed"]);
     twins.plans(&with("count = 1", "new"), &["local_file.f[0] must be replaced"]);
     let keyed = with(r#"for_each = toset(["k"])"#, "${each.key}");
     twins.plans(&keyed, &[r#"local_file.f["k"] will be created"#, "local_file.f[0] will be destroyed"]);
@@ -149,7 +154,10 @@ fn data_sources_wait_for_what_is_unknown_or_about_to_change() {
     let twins = Twins::new();
     let main = |text: &str| {
         file("a", &format!(r#"filename = "a"; content = "{text}""#))
-            + &file("copy", r#"for_each = { k = data.local_file.direct.content }; filename = "b"; content = each.value"#)
+            + &file(
+                "copy",
+                r#"for_each = { k = data.local_file.direct.content }; filename = "b"; content = each.value"#,
+            )
             + r#"
               locals { fixed = local_file.a.filename == "a" ? "versions.tf" : "" }
               data "local_file" "direct" { filename = local_file.a.filename }
@@ -158,10 +166,17 @@ fn data_sources_wait_for_what_is_unknown_or_about_to_change() {
               output "text" { value = local_file.copy["k"].content }
             "#
     };
-    let [direct, unknown] = ["direct", "unknown"].map(|name| format!("data.local_file.{name} will be read during apply"));
-    twins.plans(&main("1"), &[&direct, &unknown, "local_file.a will be created", r#"local_file.copy["k"] will be created"#]);
+    let [direct, unknown] =
+        ["direct", "unknown"].map(|name| format!("data.local_file.{name} will be read during apply"));
+    twins.plans(
+        &main("1"),
+        &[&direct, &unknown, "local_file.a will be created", r#"local_file.copy["k"] will be created"#],
+    );
     twins.plans(&main("1"), &[]);
-    twins.plans(&main("2"), &[&direct, &unknown, "local_file.a must be replaced", r#"local_file.copy["k"] must be replaced"#]);
+    twins.plans(
+        &main("2"),
+        &[&direct, &unknown, "local_file.a must be replaced", r#"local_file.copy["k"] must be replaced"#],
+    );
     assert_eq!(twins.ours.0.read("b"), "2");
     twins.step("destroy -auto-approve", &main("2"));
 }
@@ -194,7 +209,10 @@ fn a_provider_may_be_configured_from_a_resource() {
             "#,
             server.url()
         );
-        project.write("main.tf", provider + &file("seed", &format!(r#"filename = "s"; content = "{revision}""#)) + objects);
+        project.write(
+            "main.tf",
+            provider + &file("seed", &format!(r#"filename = "s"; content = "{revision}""#)) + objects,
+        );
     };
     let [a, b] = ["a", "b"].map(|name| object(name, 1, "", "provider = restapi.late"));
     main(1, &(a.clone() + &b));
@@ -248,7 +266,7 @@ fn a_delete_that_fails_keeps_what_it_needs_and_nothing_else() {
 fn a_change_that_departs_from_the_approved_plan_is_not_made() {
     let project = project(&file("f", r#"filename = "f"; content = file("source")"#));
     let mut process = project.write("source", "approved").start("apply");
-    process.wait_for("'yes'");
+    process.wait_for("Apply these changes?");
     project.write("source", "swapped");
     process.send("yes\n");
     process.finish().exits(1).reports("no longer the one that was planned");
