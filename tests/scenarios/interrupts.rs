@@ -4,7 +4,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use bulkhead_tests::{Finished, Process, Project, Signal};
+use bulkhead_tests::{Finished, Process, Project, Server, Signal};
 
 use crate::support::*;
 
@@ -85,30 +85,58 @@ fn under_nohup_a_hangup_is_ignored() {
     apply.finish().exits(0);
 }
 
+/// An apply of three objects in a row, told to stop while the server sits on the second.
+fn stopping_with_a_write_in_flight() -> (Project, Server, Process) {
+    let (project, server) = rest_project(
+        r#"
+        resource "restapi_object" "done" {
+          path = "/things"
+          data = "{}"
+        }
+        resource "restapi_object" "stuck" {
+          path = "/silent"
+          data = jsonencode({ after = restapi_object.done.id })
+        }
+        resource "restapi_object" "never" {
+          path = "/things"
+          data = jsonencode({ after = restapi_object.stuck.id })
+        }
+        "#,
+    );
+    let apply = project.start(APPLY);
+    server.wait_for("POST /silent");
+    apply.signal(Signal::SIGINT);
+    (project, server, apply)
+}
+
+#[track_caller]
+fn assert_only_the_first_was_made(project: &Project, server: &Server, apply: Finished) {
+    apply
+        .prints("Apply interrupted. Resources: 1 added")
+        .prints("restapi_object.stuck (create): interrupted")
+        .prints("restapi_object.never (create): not started");
+    assert_eq!(writes(server), ["POST /things", "POST /silent"]);
+    assert_eq!(addresses(project), ["restapi_object.done"]);
+    assert_unlocked(project);
+}
+
+#[test]
+fn a_write_in_flight_gets_its_grace_even_if_the_signal_is_delivered_twice() {
+    let (project, server, mut apply) = stopping_with_a_write_in_flight();
+    let signalled = Instant::now();
+    apply.signal(Signal::SIGTERM);
+    let finished = apply.finish().exits(1).reports("Stopping.");
+    assert!((4..15).contains(&signalled.elapsed().as_secs()), "took {:?}", signalled.elapsed());
+    assert_only_the_first_was_made(&project, &server, finished);
+}
+
 #[test]
 fn a_second_signal_abandons_a_write_and_what_was_done_is_saved() {
-    let main = r#"
-        resource "flaky_thing" "done" { name = "done" }
-        resource "flaky_thing" "stuck" {
-          name      = "after-${flaky_thing.done.id}"
-          on_create = "wait"
-        }
-        resource "flaky_thing" "never" { name = "after-${flaky_thing.stuck.id}" }
-    "#;
-    let (project, server) = flaky_project(main, "");
-    let mut apply = project.start(APPLY);
-    server.wait_for("GET /silent");
-    apply.signal(Signal::SIGINT);
+    let (project, server, mut apply) = stopping_with_a_write_in_flight();
     apply.wait_for("Stopping.");
     // Any sooner, and the two signals would count as one.
     thread::sleep(Duration::from_millis(250));
-
-    interrupt(&mut apply, Signal::SIGINT)
-        .prints("Apply interrupted. Resources: 1 added")
-        .prints("flaky_thing.stuck (create): ")
-        .prints("flaky_thing.never (create): ");
-    assert_eq!(addresses(&project), ["flaky_thing.done"]);
-    assert_unlocked(&project);
+    assert_only_the_first_was_made(&project, &server, interrupt(&mut apply, Signal::SIGINT));
 }
 
 #[test]

@@ -54,7 +54,7 @@ fn an_operators_policy_is_the_only_source_of_providers() {
     let (project, _server) = flaky_project(ONE_THING, "");
     project.run("validate").exits(0);
     project.write("../operator.toml", "");
-    project.run("validate -policy=../operator.toml").exits(1).reports("flaky");
+    project.run("validate -policy=../operator.toml").exits(1).reports("does not list the provider \"flaky\"");
     project.run_with_env("validate", &[("BULKHEAD_POLICY", "../operator.toml")]).exits(1).reports("flaky");
     project.run("validate -policy=absent.toml").exits(1).reports("absent.toml");
 }
@@ -62,9 +62,9 @@ fn an_operators_policy_is_the_only_source_of_providers() {
 #[test]
 fn a_relative_policy_is_never_taken_from_the_project() {
     let project = project("");
-    project.write("change/main.tf", ONE_FILE).write("change/operator.toml", "");
+    project.write("change/main.tf", ONE_FILE).write("change/operator.toml", "[providers.local]\n");
     project.run("-chdir=change validate -policy=operator.toml").exits(1).reports("operator.toml");
-    project.write("operator.toml", "");
+    project.write("operator.toml", "[providers.local]\n");
     project.run("-chdir=change validate -policy=operator.toml").exits(0);
 }
 

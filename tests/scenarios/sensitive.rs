@@ -53,7 +53,7 @@ fn an_error_does_not_quote_one_from_the_source() {
         ("\"canary-2\"", "\"canary-2${var.undeclared}\""),
         ("\"canary-2\"", "\"canary-2\" oops"),
         ("\"canary-2\"", "<<EOT\ncanary-2 ${nonsense(1)}\nEOT"),
-        ("  sensitive = true\n}\n\nresource", "  sensitive = true\n  type = number\n}\n\nresource"),
+        ("\"canary-1\"", "\"canary-1\" oops"),
     ];
     for (right, wrong) in mistakes {
         let project = project(MAIN);

@@ -1,6 +1,8 @@
 //! The only way out to the user: results to stdout, and everything else to stderr.
 
 use std::io::{self, IsTerminal, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anstream::adapter::strip_str;
 use anstream::{AutoStream, ColorChoice};
@@ -14,6 +16,8 @@ pub(crate) struct Console {
     interrupt: Interrupt,
     stdout_colored: bool,
     stderr_colored: bool,
+    /// Whether anything has been written since the last blank line.
+    mid_paragraph: Arc<AtomicBool>,
 }
 
 impl Console {
@@ -23,6 +27,7 @@ impl Console {
             interrupt,
             stdout_colored: colored(AutoStream::choice(&io::stdout())),
             stderr_colored: colored(AutoStream::choice(&io::stderr())),
+            mid_paragraph: Arc::default(),
         }
     }
 
@@ -38,8 +43,23 @@ impl Console {
 
     /// Writes rendered progress, questions or diagnostics to stderr.
     pub(crate) fn say(&self, text: &str) {
+        self.track(text);
         // If stderr is gone there is nowhere to complain, and the work matters more than its commentary.
         let _ = io::stderr().write_all(self.for_stderr(text).as_bytes());
+    }
+
+    /// Sets what comes next apart from what came before, if anything did. The blank line goes to
+    /// stderr, so that stdout is the same with or without progress and warnings.
+    pub(crate) fn new_paragraph(&self) {
+        if self.mid_paragraph.load(Ordering::Relaxed) {
+            self.say("\n");
+        }
+    }
+
+    fn track(&self, written: &str) {
+        if !written.is_empty() {
+            self.mid_paragraph.store(written != "\n", Ordering::Relaxed);
+        }
     }
 
     /// Rendered text as stderr should get it.
@@ -49,6 +69,7 @@ impl Console {
 
     /// Results that nobody can read end the run as a signal does.
     fn write_stdout(&self, text: &str) {
+        self.track(text);
         let mut stdout = io::stdout().lock();
         let Err(error) = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) else { return };
         // A reader that has seen enough, such as `head`, is no news.

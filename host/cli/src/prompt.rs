@@ -16,7 +16,8 @@ const LONGEST_ANSWER: u64 = 1 << 20;
 
 /// Succeeds only if the answer to `question` is `yes`.
 pub(crate) async fn approval(console: &Console, interrupt: &Interrupt, question: &str) -> Result<(), Diagnostic> {
-    console.say(&format!("\n{} Only `yes` approves: ", paint(BOLD, question)));
+    console.new_paragraph();
+    console.say(&format!("{} Only `yes` approves: ", paint(BOLD, question)));
     match answer(console, interrupt).await?.as_deref().map(str::trim) {
         Some("yes") => Ok(()),
         Some(_) => Err(Diagnostic::error("the plan was not approved, so nothing was changed")),

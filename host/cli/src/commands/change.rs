@@ -7,7 +7,7 @@ use bulkhead_config::{Inputs, VariableArg};
 use bulkhead_engine::{Engine, LockedPlan, Plan, PlanOptions, Variables};
 use bulkhead_model::{Diagnostic, Diagnostics};
 
-use super::{Outcome, Session, interruptible};
+use super::{Outcome, Session, interrupted, interruptible};
 use crate::render::style::{GREEN, paint};
 use crate::render::text::one_line;
 use crate::{Exit, args, prompt, render};
@@ -20,7 +20,7 @@ impl Session {
         let mut diagnostics = plan.diagnostics.clone();
         // The lock goes first, so that a pager does not keep it.
         diagnostics.extend(locked.release().await);
-        self.console.print(&text);
+        self.print(text).await;
         self.check(diagnostics).await?;
         Ok(if args.detailed_exitcode && !is_empty { Exit::Changes } else { Exit::Success })
     }
@@ -31,13 +31,13 @@ impl Session {
             refusal.extend(locked.release().await);
             return Err(refusal);
         }
-        if args.auto_approve && !locked.plan().is_empty() {
-            self.console.print("\n");
-        }
+        self.console.new_paragraph();
         let applied = self.progress.during(if destroy { "Destroying" } else { "Applying" }, locked.apply()).await;
-        self.console.print(&format!("\n{}", render::plan::applied(&applied, destroy)));
+        self.console.new_paragraph();
+        // This above all must be seen after an interrupt, so it does not give way to one.
+        self.console.print(&render::plan::applied(&applied, destroy));
         self.check(applied.diagnostics).await?;
-        self.console.print(&render::state::outputs_section(&applied.outputs));
+        self.print_outputs(&applied.outputs).await;
         Ok(Exit::Success)
     }
 
@@ -68,11 +68,11 @@ impl Session {
 
     /// Shows a plan, and succeeds if it is to be applied.
     async fn approve(&self, plan: &Plan, args: &args::Destroy, destroy: bool) -> Result<(), Diagnostics> {
-        // The lock is held, so a reader that has stopped reading must not keep an interrupt waiting.
-        let (console, text) = (self.console.clone(), render::plan::plan(plan, destroy));
-        let shown = interruptible(&self.interrupt, move || console.print(&text)).await;
+        self.print(render::plan::plan(plan, destroy)).await;
         self.check(plan.diagnostics.clone()).await?;
-        shown?;
+        if self.interrupt.is_stopped() {
+            return Err(interrupted().into());
+        }
         if plan.is_empty() || args.auto_approve {
             return Ok(());
         }

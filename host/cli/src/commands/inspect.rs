@@ -1,7 +1,7 @@
 //! `output`, `show` and `state`, which only read the state.
 
 use bulkhead_engine::Engine;
-use bulkhead_model::{Diagnostic, InstanceAddr, Value};
+use bulkhead_model::{Diagnostic, InstanceAddr, Str, Value};
 use bulkhead_state::State;
 use serde_json::{Value as Json, json};
 
@@ -16,11 +16,11 @@ impl Session {
         let Some(name) = &args.name else {
             if args.json {
                 let all: Json = all.map(|(name, value)| (&**name, described(value))).collect();
-                self.console.print_data(&format!("{all:#}\n"));
+                self.print_data(format!("{all:#}\n")).await;
             } else if state.outputs.is_empty() {
                 self.report(&[Diagnostic::warning("the state has no outputs").hint(NO_OUTPUT)]).await;
             } else {
-                self.console.print(&render::state::outputs(all));
+                self.print(render::state::outputs(all)).await;
             }
             return Ok(Exit::Success);
         };
@@ -31,11 +31,11 @@ impl Session {
         // Asking for an output by name is asking to see it.
         let value = output.value.without_sensitivity();
         if args.json {
-            self.console.print_data(&format!("{}\n", value.to_json(&value.ty())));
+            self.print_data(format!("{}\n", value.to_json(&value.ty()))).await;
         } else if args.raw {
-            self.console.print_data(&raw(name, &value)?);
+            self.print_data(raw(name, &value)?).await;
         } else {
-            self.console.print(&render::state::value(&value));
+            self.print(render::state::value(&value)).await;
         }
         Ok(Exit::Success)
     }
@@ -47,8 +47,7 @@ impl Session {
             return Ok(Exit::Success);
         }
         self.print_objects(engine, &state, None).await?;
-        let outputs = state.outputs.iter().map(|(name, output)| (name, &output.value));
-        self.console.print(&render::state::outputs_section(outputs));
+        self.print_outputs(state.outputs.iter().map(|(name, output)| (name, &output.value))).await;
         Ok(Exit::Success)
     }
 
@@ -64,13 +63,19 @@ impl Session {
             return Err(unmatched.suggest(filter, addresses.iter().map(String::as_str)).into());
         }
         let wanted = |address: &&String| filters.is_empty() || filters.iter().any(|filter| is_within(address, filter));
-        self.console.print(&addresses.iter().filter(wanted).flat_map(|address| [address, "\n"]).collect::<String>());
+        self.print(addresses.iter().filter(wanted).flat_map(|address| [address, "\n"]).collect::<String>()).await;
         Ok(Exit::Success)
+    }
+
+    /// Prints outputs under a heading, after other results.
+    pub(super) async fn print_outputs<'a>(&self, outputs: impl IntoIterator<Item = (&'a Str, &'a Value)>) {
+        let text = render::state::outputs_section(outputs);
+        self.write(move |console| console.print(&text)).await;
     }
 
     async fn print_objects(&self, engine: &Engine, state: &State, only: Option<&InstanceAddr>) -> Outcome {
         let objects = self.progress.during("Reading", engine.show(state, only)).await?;
-        self.console.print(&objects.iter().map(render::state::object).collect::<Vec<_>>().join("\n"));
+        self.print(objects.iter().map(render::state::object).collect::<Vec<_>>().join("\n")).await;
         Ok(Exit::Success)
     }
 }

@@ -55,9 +55,13 @@ pub(crate) async fn interruptible<T: Send + 'static>(
 ) -> Result<T, Diagnostic> {
     tokio::select! {
         biased;
-        () = interrupt.stopped() => Err(Diagnostic::error("interrupted, so nothing was changed").code("cancelled")),
+        () = interrupt.stopped() => Err(interrupted()),
         done = tokio::task::spawn_blocking(work) => Ok(done.unwrap_or_else(|error| panic::resume_unwind(error.into_panic()))),
     }
+}
+
+fn interrupted() -> Diagnostic {
+    Diagnostic::error("interrupted").code("cancelled")
 }
 
 fn project_dir(dir: &Path) -> Result<PathBuf, Diagnostic> {
@@ -107,6 +111,24 @@ impl Session {
             .hint("run this in the directory of a configuration, or name one with `-chdir=DIR`"))
     }
 
+    /// Prints a result that may be more than a pipe holds. If its reader stops reading, an interrupt
+    /// still ends the run.
+    async fn print(&self, text: String) {
+        self.console.new_paragraph();
+        self.write(move |console| console.print(&text)).await;
+    }
+
+    /// The same for data.
+    async fn print_data(&self, data: String) {
+        self.write(move |console| console.print_data(&data)).await;
+    }
+
+    async fn write(&self, write: impl FnOnce(&Console) + Send + 'static) {
+        let console = self.console.clone();
+        // The exit code tells of an interrupt.
+        let _ = interruptible(&self.interrupt, move || write(&console)).await;
+    }
+
     /// Prints warnings and lets the command go on, or hands errors back to end it.
     async fn check(&self, diagnostics: Diagnostics) -> Result<(), Diagnostics> {
         if diagnostics.has_errors() {
@@ -130,6 +152,7 @@ impl Session {
                 secrets.learn(name, provider.schema());
             }
         }
+        self.console.new_paragraph();
         self.console.say(&render::diagnostics(diagnostics, &secrets));
     }
 }

@@ -59,7 +59,8 @@ fn render(Alike { first, all }: &Alike, secrets: Option<&Secrets>) -> String {
         Some(subject) if all.len() > 1 => Some(format!("{subject} and {} more", all.len() - 1)),
         subject => subject.clone(),
     };
-    let parts = subject.into_iter().chain(first.path.as_ref().map(|path| format!("`{path}`")));
+    let path = first.path.as_ref().map(|path| format!("`{path}`")).filter(|path| !first.summary.contains(path));
+    let parts = subject.into_iter().chain(path);
     let title: Vec<_> = parts.chain([first.summary.clone()]).map(one_line).collect();
     let level = if first.is_error() { Level::ERROR } else { Level::WARNING };
     let mut report = Group::with_title(level.primary_title(title.join(": ")));

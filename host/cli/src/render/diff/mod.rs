@@ -254,8 +254,8 @@ impl Printer {
             self.line(*depth, Sign::None, &format!("EOT{trailer}"));
         } else if after.is_unknown() && (spread_out || place.as_json(before).is_some()) {
             // Pages of an old value tell nothing when there is no new one to compare it with.
-            let old = brackets(before).filter(|_| before.as_str().is_none()).unwrap_or(("\"", "\""));
-            let line = format!("{label}{}...{} {arrow} {}{trailer}{}", old.0, old.1, inline(after), place.remark());
+            let (open, close) = brackets(before).unwrap_or(("jsonencode(", ")"));
+            let line = format!("{label}{open}...{close} {arrow} {}{trailer}{}", inline(after), place.remark());
             self.line(*depth, Sign::Update, &line);
         } else if spread_out {
             self.whole(&Place { replace: Vec::new(), ..place.clone() }, Sign::Remove, before);
