@@ -81,3 +81,24 @@ fn parse_list<T: syn::parse::Parse>(meta: &syn::meta::ParseNestedMeta) -> syn::R
 fn parse_text(meta: &syn::meta::ParseNestedMeta) -> syn::Result<String> {
     Ok(meta.value()?.parse::<syn::LitStr>()?.value())
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_mistake_is_named() {
+        for (item, message) in [
+            ("struct Q { #[schema(repalce)] a: String }", "a field has no `repalce`; it can have: block,"),
+            ("struct Q { #[schema(computed)] a: String }", "`computed` needs an `Option`"),
+            ("struct Q { #[schema(default = 1)] a: Option<u32> }", "a field with a default need not be an `Option`"),
+            ("struct Q { #[schema(flatten, replace)] a: A }", "`flatten` goes with no other key"),
+            ("#[schema(exactly_one_of(a, b))] struct Q { a: A }", "`Q` has no field `b`"),
+            (r#"#[schema(timeouts(destroy = "1m"))] struct Q {}"#, "timeouts are for create, read, update and delete"),
+            ("struct Q(String);", "an attribute needs a name"),
+            ("struct Q<T> { a: T }", "a schema cannot be generic"),
+            ("enum Q { A(String) }", "an enum stands for a string"),
+        ] {
+            let error = crate::schema::derive(&syn::parse_str(item).unwrap()).unwrap_err().to_string();
+            assert!(error.starts_with(message), "{item}: {error}");
+        }
+    }
+}
