@@ -34,6 +34,8 @@ fn only_yes_approves() {
     }
     project.run("apply").exits(1).reports("stdin ended with no answer").reports("-auto-approve");
     project.start("apply -input=false").finish().exits(1).reports("input is turned off");
+    project.run_with_env("apply", &[("TF_INPUT", "0")]).exits(1).reports("input is turned off");
+    project.run_with_env("apply", &[("TF_INPUT", "")]).exits(1).reports("stdin ended");
     assert_eq!(project.list(""), ["main.tf"]);
 
     answering("apply", "yes\r\n").exits(0);

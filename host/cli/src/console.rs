@@ -43,9 +43,7 @@ impl Console {
 
     /// Writes rendered progress, questions or diagnostics to stderr.
     pub(crate) fn say(&self, text: &str) {
-        self.track(text);
-        // If stderr is gone there is nowhere to complain, and the work matters more than its commentary.
-        let _ = io::stderr().write_all(self.for_stderr(text).as_bytes());
+        self.draw(text, "", |text, _| text.to_owned());
     }
 
     /// Sets what comes next apart from what came before, if anything did. The blank line goes to
@@ -62,9 +60,14 @@ impl Console {
         }
     }
 
-    /// Rendered text as stderr should get it.
-    pub(crate) fn for_stderr(&self, text: &str) -> String {
-        if self.stderr_colored { text.to_owned() } else { uncolored(text) }
+    /// Writes to stderr. `layout` puts its own controls around the two rendered texts:
+    /// one that stays, and one that the next draw erases.
+    pub(crate) fn draw(&self, lasting: &str, passing: &str, layout: impl FnOnce(&str, &str) -> String) {
+        self.track(lasting);
+        let [lasting, passing] =
+            [lasting, passing].map(|text| if self.stderr_colored { text.to_owned() } else { uncolored(text) });
+        // If stderr is gone there is nowhere to complain, and the work matters more than its commentary.
+        let _ = io::stderr().write_all(layout(&lasting, &passing).as_bytes());
     }
 
     /// Results that nobody can read end the run as a signal does.

@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use bulkhead_config::VariableArg;
 use bulkhead_model::InstanceAddr;
-use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, Parser, Subcommand};
 
 pub(crate) use self::terraform::{Parsed, parse};
@@ -156,8 +155,8 @@ pub(crate) enum State {
 pub(crate) struct Planning {
     /// With false, trust the state and do not read the objects again
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, action = ArgAction::Set)]
-    #[arg(default_value = "true", default_missing_value = "true", value_parser = BoolishValueParser::new())]
-    #[arg(hide_possible_values = true, hide_default_value = true)]
+    #[arg(default_value = "true", default_missing_value = "true", value_parser = on_unless_false)]
+    #[arg(hide_default_value = true)]
     pub(crate) refresh: bool,
 
     #[command(flatten)]
@@ -172,8 +171,8 @@ pub(crate) struct Run {
 
     /// With false, fail rather than ask
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, action = ArgAction::Set)]
-    #[arg(default_value = "true", default_missing_value = "true", value_parser = BoolishValueParser::new())]
-    #[arg(env = "TF_INPUT", hide_env_values = true, hide_possible_values = true, hide_default_value = true)]
+    #[arg(default_value = "true", default_missing_value = "true", value_parser = on_unless_false)]
+    #[arg(env = "TF_INPUT", hide_env_values = true, hide_default_value = true)]
     pub(crate) input: bool,
 
     /// Wait this long for the state lock, such as 30s or 5m
@@ -183,6 +182,15 @@ pub(crate) struct Run {
     /// Run at most this many operations at once [default: 64 reads, 10 writes]
     #[arg(long, value_name = "N")]
     pub(crate) parallelism: Option<NonZeroUsize>,
+}
+
+/// A setting that is on by default, which an empty environment variable leaves it.
+fn on_unless_false(text: &str) -> Result<bool, &'static str> {
+    match text.to_lowercase().as_str() {
+        "" | "1" | "t" | "true" => Ok(true),
+        "0" | "f" | "false" => Ok(false),
+        _ => Err("write `true` or `false`"),
+    }
 }
 
 /// Every `-var` and `-var-file` in the order given, since the last one wins.

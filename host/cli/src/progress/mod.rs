@@ -4,6 +4,7 @@
 //! holds up no operation.
 
 mod slow;
+mod status;
 
 use std::io::{self, IsTerminal};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -13,8 +14,8 @@ use std::{env, mem, thread};
 
 use bulkhead_engine::{Event, Work};
 use bulkhead_sandbox::{Interrupt, Sandbox};
-use indicatif::{ProgressBar, ProgressStyle};
 
+use self::status::Status;
 use crate::console::Console;
 use crate::logging;
 use crate::render::style::{BOLD, CYAN, DIM, RED, YELLOW, paint};
@@ -125,7 +126,7 @@ struct Display {
     progress: Progress,
     title: &'static str,
     started: Instant,
-    bar: Option<ProgressBar>,
+    status: Status,
     /// When plain lines last told of the work as a whole, or of slow operations.
     last_reminder: Instant,
     told_of_slow: bool,
@@ -136,10 +137,10 @@ impl Display {
     fn new(progress: Progress, title: &'static str) -> Self {
         let now = Instant::now();
         Self {
+            status: Status::new(progress.console.clone()),
             progress,
             title,
             started: now,
-            bar: None,
             last_reminder: now,
             told_of_slow: false,
             told_of_interrupt: false,
@@ -158,37 +159,17 @@ impl Display {
         let slow = slow::lines(self.progress.sandbox.running());
         let elapsed = duration(self.started.elapsed());
         if self.progress.has_bar {
-            let status = if total > 0 { format!("{} {done}/{total}", meter(done, total)) } else { activity };
-            let heading = format!("{} {status}  {}", paint(CYAN.bold(), self.title), paint(DIM, elapsed));
-            return self.draw(&lines, &[&[heading], &slow[..]].concat().join("\n"));
+            let stage = if total > 0 { format!("{} {done}/{total}", meter(done, total)) } else { activity };
+            let heading = format!("{} {stage}  {}", paint(CYAN.bold(), self.title), paint(DIM, elapsed));
+            return self.status.draw(&lines, &heading, &slow);
         }
         if self.last_reminder.elapsed() >= slow::THRESHOLD || (!slow.is_empty() && !self.told_of_slow) {
             (self.last_reminder, self.told_of_slow) = (Instant::now(), !slow.is_empty());
-            let status = if total > 0 { format!("{done} of {total} done") } else { activity };
-            lines += &format!("{} for {elapsed}: {status}\n", self.title);
+            let stage = if total > 0 { format!("{done} of {total} done") } else { activity };
+            lines += &format!("{} for {elapsed}: {stage}\n", self.title);
             lines.extend(slow.into_iter().map(|line| line + "\n"));
         }
         self.progress.console.say(&lines);
-    }
-
-    /// Writes `lines` for good, and beneath them `status` until the next time.
-    fn draw(&mut self, lines: &str, status: &str) {
-        let console = &self.progress.console;
-        let bar = self.bar.get_or_insert_with(|| {
-            let style = ProgressStyle::with_template("{spinner} {msg}").unwrap_or(ProgressStyle::default_spinner());
-            ProgressBar::no_length().with_style(style.tick_chars("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏ "))
-        });
-        if !lines.is_empty() {
-            bar.suspend(|| console.say(lines));
-        }
-        bar.set_message(console.for_stderr(status));
-        bar.tick();
-    }
-}
-
-impl Drop for Display {
-    fn drop(&mut self) {
-        self.bar.iter().for_each(ProgressBar::finish_and_clear);
     }
 }
 

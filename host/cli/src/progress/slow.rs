@@ -58,7 +58,8 @@ fn line(group: &[&Operation]) -> String {
     let Some(oldest) = group.first() else { return String::new() };
     let subjects = paint(BOLD, first_few(group.iter().map(|operation| &operation.subject)));
     let mut line = format!("  {subjects}: still in {} after {}", oldest.name, duration(oldest.elapsed));
-    line.extend(oldest.waiting_for.iter().map(|what| format!(", waiting for {}", one_line(what))));
+    line +=
+        &oldest.waiting_for.as_ref().map_or(", computing".into(), |what| format!(", waiting for {}", one_line(what)));
     line.extend(oldest.progress.iter().filter(|_| group.len() == 1).map(|news| format!(" ({})", one_line(news))));
     line
 }
