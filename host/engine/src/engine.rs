@@ -15,8 +15,6 @@ use crate::run::Setup;
 use crate::validate::validate;
 use crate::{Event, LockedPlan, PlanOptions, Project, Stored, Variables, import, plan, stored};
 
-const CANCELLED: &str = "cancelled";
-
 type Observer = dyn Fn(Event<'_>) + Send + Sync;
 
 /// Works on one project. Cloning is cheap.
@@ -155,8 +153,8 @@ impl Engine {
         if !self.interrupt.is_stopped() {
             return diagnostics;
         }
-        let others = diagnostics.into_iter().filter(|diagnostic| !is_cancellation(diagnostic));
-        others.chain([Diagnostic::error("interrupted").code(CANCELLED)]).collect()
+        let others = diagnostics.into_iter().filter(|diagnostic| !diagnostic.is_interrupt());
+        others.chain([Diagnostic::interrupted()]).collect()
     }
 }
 
@@ -181,8 +179,4 @@ impl Session {
 async fn release(lock: Lock, mut diagnostics: Diagnostics) -> Diagnostics {
     diagnostics.extend(lock.release().await.err().map(Diagnostic::from));
     diagnostics
-}
-
-pub(crate) fn is_cancellation(diagnostic: &Diagnostic) -> bool {
-    diagnostic.code == Some(CANCELLED)
 }

@@ -6,7 +6,6 @@ use bulkhead_config::{Body, Expansion, Reference, Repetition, Scope};
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceKey, Type, Value, schema};
 use bulkhead_sandbox::{Answer, Call};
 
-use crate::engine::is_cancellation;
 use crate::graph::{Node, NodeId};
 use crate::run::{Attempt, Halt, Run};
 
@@ -70,7 +69,7 @@ impl<'a> Site<'a> {
     pub(crate) fn report(&self, diagnostics: impl IntoIterator<Item = Diagnostic>) -> Attempt {
         let mut verdict = Ok(());
         for diagnostic in diagnostics {
-            if is_cancellation(&diagnostic) && self.run.halt.is_cancelled() {
+            if diagnostic.is_interrupt() && self.run.halt.is_cancelled() {
                 verdict = verdict.and(Err(Halt::Cancelled));
                 continue;
             }

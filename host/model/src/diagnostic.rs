@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use crate::Path;
 
+const CANCELLED: &str = "cancelled";
+
 /// Whether a diagnostic stops the work that it is about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Severity {
@@ -88,6 +90,11 @@ impl Diagnostic {
         Self { severity: Severity::Warning, ..Self::error(summary) }
     }
 
+    /// The error of anything that an interrupt has ended.
+    pub fn interrupted() -> Self {
+        Self::error("interrupted").code(CANCELLED)
+    }
+
     /// Adds further lines.
     pub fn detail(self, detail: impl Into<String>) -> Self {
         Self { detail: Some(detail.into()), ..self }
@@ -129,6 +136,11 @@ impl Diagnostic {
     /// Whether this is an error.
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
+    }
+
+    /// Whether this only says that the work was interrupted.
+    pub fn is_interrupt(&self) -> bool {
+        self.code == Some(CANCELLED)
     }
 }
 

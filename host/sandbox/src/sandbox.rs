@@ -10,7 +10,7 @@ use tokio::sync::{OnceCell, oneshot};
 
 use crate::capability::protected::Protected;
 use crate::net::{Resolver, SystemResolver};
-use crate::operation::{Activities, Running, cancelled};
+use crate::operation::{Activities, Running};
 use crate::runtime::Runtime;
 use crate::{Interrupt, Policy, Provider, component, locked};
 
@@ -159,7 +159,7 @@ impl Sandbox {
         std::thread::Builder::new().name("compile".into()).spawn(compile).map_err(|_| blame(crashed()))?;
         let compiled = tokio::select! {
             biased;
-            () = host.interrupt.stopped() => Err(cancelled()),
+            () = host.interrupt.stopped() => Err(Diagnostic::interrupted()),
             compiled = compiled => compiled.unwrap_or_else(|_| Err(crashed())),
         };
         Provider::describe(host, grants.clone(), compiled.map_err(blame)?).await.map_err(blame)

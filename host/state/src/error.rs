@@ -116,7 +116,7 @@ impl From<StateError> for Diagnostic {
                 let hint = "the lock ends with the process that holds it; to wait for that, pass `-lock-timeout=5m`";
                 diagnostic.code("locked").detail(detail).hint(hint)
             }
-            StateError::Cancelled => diagnostic.code("cancelled"),
+            StateError::Cancelled => Diagnostic::interrupted(),
             StateError::Workspace(_) => diagnostic.hint("check TF_WORKSPACE and .terraform/environment"),
             StateError::LockLost { .. } | StateError::Io { .. } => diagnostic,
         }

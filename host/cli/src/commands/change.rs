@@ -7,7 +7,7 @@ use bulkhead_config::{Inputs, VariableArg};
 use bulkhead_engine::{Engine, LockedPlan, Plan, PlanOptions, Variables};
 use bulkhead_model::{Diagnostic, Diagnostics};
 
-use super::{Outcome, Session, interrupted, interruptible};
+use super::{Outcome, Session, interruptible};
 use crate::render::style::{GREEN, paint};
 use crate::render::text::one_line;
 use crate::{Exit, args, prompt, render};
@@ -71,7 +71,7 @@ impl Session {
         self.print(render::plan::plan(plan, destroy)).await;
         self.check(plan.diagnostics.clone()).await?;
         if self.interrupt.is_stopped() {
-            return Err(interrupted().into());
+            return Err(Diagnostic::interrupted().into());
         }
         if plan.is_empty() || args.auto_approve {
             return Ok(());

@@ -55,13 +55,9 @@ pub(crate) async fn interruptible<T: Send + 'static>(
 ) -> Result<T, Diagnostic> {
     tokio::select! {
         biased;
-        () = interrupt.stopped() => Err(interrupted()),
+        () = interrupt.stopped() => Err(Diagnostic::interrupted()),
         done = tokio::task::spawn_blocking(work) => Ok(done.unwrap_or_else(|error| panic::resume_unwind(error.into_panic()))),
     }
-}
-
-fn interrupted() -> Diagnostic {
-    Diagnostic::error("interrupted").code("cancelled")
 }
 
 fn project_dir(dir: &Path) -> Result<PathBuf, Diagnostic> {

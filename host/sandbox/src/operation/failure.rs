@@ -34,10 +34,6 @@ impl From<Diagnostic> for Fault {
     }
 }
 
-pub(crate) fn cancelled() -> Diagnostic {
-    Diagnostic::error("interrupted").code("cancelled")
-}
-
 pub(super) fn explain(error: &wasmtime::Error, report: &Report) -> Diagnostic {
     let operation = &report.operation;
     let (grants, name) = (operation.scope.grants(), operation.name);
@@ -51,7 +47,7 @@ pub(super) fn explain(error: &wasmtime::Error, report: &Report) -> Diagnostic {
     };
     if let Some(fault) = error.downcast_ref::<Fault>() {
         return match fault {
-            Fault::Cancelled => cancelled(),
+            Fault::Cancelled => Diagnostic::interrupted(),
             Fault::Deadline(doing) => {
                 let (limit, key) = operation.time_limit();
                 let hint = format!("the setting is `{name}` in the resource's `timeouts` block");

@@ -16,7 +16,7 @@ pub use activity::Running;
 pub(crate) use activity::{Activities, Activity};
 use bulkhead_model::{Diagnostic, Value};
 pub use call::{Call, Journal, Stage};
-pub(crate) use failure::{Fault, cancelled};
+pub(crate) use failure::Fault;
 use futures::future::BoxFuture;
 pub(crate) use guest::Guest;
 pub(crate) use report::Report;

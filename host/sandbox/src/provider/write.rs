@@ -135,7 +135,7 @@ fn judge(kind: Kind, codec: &Codec, (answer, report): (Result<resources::Outcome
 
 /// What the last checkpoint, and the host's own view of the traffic, say about a failed write.
 fn last_known(kind: Kind, rejected: bool, report: &Report, diagnostics: &Diagnostics) -> Outcome {
-    let interrupted = diagnostics.iter().any(|diagnostic| diagnostic.code == Some("cancelled"));
+    let interrupted = diagnostics.iter().any(Diagnostic::is_interrupt);
     match report.checkpoint.clone() {
         Some((Stage::Complete, object)) if interrupted && kind != Kind::Delete => Outcome::Complete(object),
         Some((Stage::Exists | Stage::Complete, object)) => Outcome::Partial(object),
