@@ -10,6 +10,7 @@ mod interrupts;
 mod lifecycle;
 mod opentofu;
 mod ordering;
+mod project_rules;
 mod prompts;
 mod providers;
 mod quickstart;

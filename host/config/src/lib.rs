@@ -22,5 +22,6 @@ pub use module::{
     Backend, Local, Module, Output, Provider, ProviderRef, ProviderSource, Repetition, Requirement, Resource,
 };
 pub use reference::{Mention, Reference};
+pub use source::FileRules;
 pub use syntax::{Body, Expr};
 pub use variables::{Inputs, Variable, VariableArg};

@@ -8,29 +8,64 @@ use std::sync::Arc;
 use bulkhead_model::{Diagnostic, Source, Str};
 use unicode_normalization::UnicodeNormalization;
 
+use crate::functions::Files;
 use crate::limits;
 
-/// Reads the file at `path`, which diagnostics will call `name`.
-pub(crate) fn read(path: &Path, name: String) -> Result<Arc<Source>, Diagnostic> {
-    match read_up_to(path, limits::FILE_BYTES) {
-        Ok(bytes) => decode(bytes, name),
-        Err(error) => Err(Diagnostic::error(format!("cannot read {name}: {error}"))),
+/// What a policy says about the configuration and variable files of a project.
+#[derive(Debug, Clone, Copy)]
+pub struct FileRules {
+    /// Whether a symbolic link in the project must not lead out of it.
+    pub confined: bool,
+    /// The most bytes in one file.
+    pub limit: usize,
+}
+
+impl Default for FileRules {
+    fn default() -> Self {
+        Self { confined: false, limit: limits::FILE_BYTES }
+    }
+}
+
+impl FileRules {
+    /// Refuses a `path` that seems to be in the project `dir`, but is not. One that is plainly
+    /// elsewhere passes, since only the operator can name such a file.
+    pub fn check(&self, dir: &Path, path: &Path) -> Result<(), Diagnostic> {
+        let seems_inside = |name: &&Path| self.confined && !name.starts_with("..");
+        match path.strip_prefix(dir).ok().filter(seems_inside) {
+            Some(name) if !(Files { root: dir.into(), confined: true }).contains(name) => {
+                let summary = format!("{} leads out of the project, which the policy does not allow", name.display());
+                Err(Diagnostic::error(summary).hint("replace the symbolic link with what it leads to").code("denied"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Reads the file at `path`, which is under `dir` if it is relative.
+    pub(crate) fn read(&self, dir: &Path, path: &Path) -> Result<Arc<Source>, Diagnostic> {
+        let (name, path) = (path.display().to_string(), dir.join(path));
+        self.check(dir, &path)?;
+        match read_up_to(&path, self.limit) {
+            Ok(bytes) => decode(bytes, name, self.limit),
+            Err(error) => Err(Diagnostic::error(format!("cannot read {name}: {error}"))),
+        }
     }
 }
 
 /// Reads one byte more than `limit` at most, so that the caller can tell that it was passed.
 pub(crate) fn read_up_to(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    File::open(path)?.take((limit as u64).saturating_add(1)).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
 /// Checks a file's size and encoding, and drops its byte order mark.
-pub(crate) fn decode(mut bytes: Vec<u8>, name: String) -> Result<Arc<Source>, Diagnostic> {
+pub(crate) fn decode(mut bytes: Vec<u8>, name: String, limit: usize) -> Result<Arc<Source>, Diagnostic> {
     const HINT: &str = "save the file as UTF-8";
-    if bytes.len() > limits::FILE_BYTES {
-        let summary = format!("{name} is larger than the limit of {} MiB for one file", limits::FILE_BYTES >> 20);
-        return Err(Diagnostic::error(summary).hint("split it into several files"));
+    if bytes.len() > limit {
+        let size =
+            if limit.is_multiple_of(1 << 20) { format!("{} MiB", limit >> 20) } else { format!("{limit} bytes") };
+        let error = Diagnostic::error(format!("{name} is larger than the limit of {size} for one file"));
+        return Err(error.hint("split it into several files, or raise `limits.file` in the policy"));
     }
     let wide = match bytes[..] {
         [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => Some("UTF-32"),

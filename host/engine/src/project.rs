@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use bulkhead_config::{Evaluator, Module, NoScope};
+use bulkhead_config::{Evaluator, FileRules, Module, NoScope};
 use bulkhead_model::schema::Block;
 use bulkhead_model::{Diagnostic, Diagnostics, Value};
 use bulkhead_sandbox::{Policy, RunLimits};
@@ -22,8 +22,11 @@ pub struct Project {
 impl Project {
     /// Reads the configuration in `dir`.
     pub fn load(dir: &Path, policy: &Policy) -> Result<Self, Diagnostics> {
-        let module = Module::load(dir)?;
-        let evaluator = Evaluator::new(dir).confined(policy.is_operators());
+        let limits = policy.run_limits();
+        let rules = FileRules { confined: policy.is_operators(), limit: limits.file.try_into().unwrap_or(usize::MAX) };
+        let module = Module::load_under(dir, rules)?;
+        let evaluator = Evaluator::new(dir).confined(rules.confined);
+        rules.check(dir, &Workspace::file(dir))?;
         let workspace = Workspace::selected(dir).map_err(Diagnostic::from)?;
         let settings = match &module.backend {
             Some(block) => backend_settings(block, &evaluator, policy)?,
@@ -32,7 +35,8 @@ impl Project {
         let [path, workspace_dir] = ["path", "workspace_dir"].map(|name| settings.field(name).as_str());
         let given = |setting: &&str| !setting.is_empty();
         let backend = Backend::local(dir, path.filter(given), workspace_dir.filter(given), &workspace);
-        Ok(Self { dir: dir.to_owned(), module, evaluator, limits: policy.run_limits(), backend, workspace })
+        backend.files().iter().try_for_each(|file| rules.check(dir, file))?;
+        Ok(Self { dir: dir.to_owned(), module, evaluator, limits, backend, workspace })
     }
 
     /// The root module.

@@ -1,6 +1,7 @@
 //! Which of a backend's states is meant.
 
-use std::path::Path;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::{env, fs, io};
 
@@ -16,17 +17,21 @@ impl Workspace {
     /// The one that `TF_WORKSPACE` names, or else the one that `workspace select` left in the data
     /// directory of `project`, or else the default.
     pub fn selected(project: &Path) -> Result<Self, StateError> {
-        let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
         if let Some(name) = variable("TF_WORKSPACE") {
             return name.to_string_lossy().parse();
         }
-        let path = project.join(variable("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into())).join("environment");
+        let path = Self::file(project);
         match fs::read_to_string(&path) {
             Ok(name) if name.trim().is_empty() => Ok(Self::default()),
             Ok(name) => name.trim().parse(),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
             Err(error) => Err(StateError::io("read", &path)(error)),
         }
+    }
+
+    /// The file in which `workspace select` leaves its choice.
+    pub fn file(project: &Path) -> PathBuf {
+        project.join(variable("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into())).join("environment")
     }
 
     /// Its name.
@@ -37,6 +42,10 @@ impl Workspace {
     pub(crate) fn is_default(&self) -> bool {
         self.0 == DEFAULT
     }
+}
+
+fn variable(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
 }
 
 impl Default for Workspace {

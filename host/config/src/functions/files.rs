@@ -82,6 +82,11 @@ impl Files {
         }
     }
 
+    /// Whether `path` stays inside the project.
+    pub(crate) fn contains(&self, path: &Path) -> bool {
+        self.confine(path, "").is_ok()
+    }
+
     /// Resolves `path` a step at a time, and refuses it at the first step out of the project. So
     /// the answer never depends on what exists outside.
     fn confine(&self, path: &Path, written: &str) -> Answer<PathBuf> {

@@ -13,7 +13,7 @@ use std::path::Path;
 use bulkhead_model::{Diagnostics, ResourceAddr, Span, Str};
 
 pub use self::provider::{ProviderRef, ProviderSource};
-use crate::{Body, Expr, Mention, Variable, source};
+use crate::{Body, Expr, FileRules, Mention, Variable, source};
 
 /// The declarations of one directory.
 ///
@@ -39,6 +39,7 @@ pub struct Module {
     pub outputs: BTreeMap<Str, Output>,
     /// The names of the files that were read. A directory without any gives an empty module.
     pub files: Vec<String>,
+    pub(crate) rules: FileRules,
 }
 
 /// A `backend` block.
@@ -131,12 +132,18 @@ pub struct Output {
 impl Module {
     /// Reads the `.tf` files of `dir`.
     pub fn load(dir: &Path) -> Result<Self, Diagnostics> {
-        Self::assemble(files::list(dir)?.into_iter().map(|name| source::read(&dir.join(&name), name)))
+        Self::load_under(dir, FileRules::default())
+    }
+
+    /// The same under a policy's `rules`, which then hold for the module's variable files too.
+    pub fn load_under(dir: &Path, rules: FileRules) -> Result<Self, Diagnostics> {
+        let module = Self::assemble(files::list(dir)?.into_iter().map(|name| rules.read(dir, name.as_ref())))?;
+        Ok(Self { rules, ..module })
     }
 
     /// Reads one file that is already in memory.
     pub fn parse(name: &str, text: &str) -> Result<Self, Diagnostics> {
-        Self::assemble([source::decode(text.into(), name.into())])
+        Self::assemble([source::decode(text.into(), name.into(), FileRules::default().limit)])
     }
 
     /// The provider that a local name stands for.

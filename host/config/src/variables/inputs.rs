@@ -170,7 +170,7 @@ impl Inputs {
     }
 
     fn read_file(&mut self, module: &Module, dir: &Path, path: &Path) -> Result<(), Diagnostic> {
-        let source = source::read(&dir.join(path), path.display().to_string())?;
+        let source = module.rules.read(dir, path)?;
         let entries = if source.name.ends_with(".json") { json_entries(&source) } else { native_entries(&source) };
         let entries = entries.map_err(|mut error| {
             let has_secrets = module.variables.values().any(|variable| variable.sensitive);

@@ -43,7 +43,7 @@ impl Planner {
         let limit = run.setup.engine.project.limits.instances;
         if self.instances.fetch_add(instances.len(), Relaxed) + instances.len() > limit {
             let error = Diagnostic::error(format!("the configuration has more than the limit of {limit} instances"));
-            return Err(site.fail(error.hint("raise `instances` under `[limits]` in the policy")));
+            return Err(site.fail(error.hint("raise `limits.instances` in the policy")));
         }
 
         let waits = declaration.is_some_and(|declaration| !block.is_managed() && self.awaits_changes(declaration));

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use bulkhead_model::{Diagnostic, Diagnostics};
 
-use super::{Local, os, read_if_present, supersedes};
+use super::{Local, os, read_companion, supersedes};
 use crate::backend::{Held, Pending, Taken, blocking};
 use crate::error::location;
 use crate::recovery::write_aside;
@@ -48,7 +48,8 @@ impl LockedFile {
             let created = !path.exists() && !path.is_symlink();
             let file = os::private().create(true).open(path).map_err(StateError::io("open", path))?;
             if !os::try_lock(&file).map_err(StateError::io("lock", path))? {
-                let holder = fs::read(&local.info).ok().and_then(|json| serde_json::from_slice(&json).ok());
+                let holder =
+                    read_companion(&local.info).ok().flatten().and_then(|json| serde_json::from_slice(&json).ok());
                 return Err(StateError::Locked { location: location(path), holder });
             }
             // The last holder removes a file that it left empty, perhaps after we opened it.
@@ -69,7 +70,7 @@ impl LockedFile {
         let Local { path, snapshot, .. } = &self.local;
         let contents = self.contents()?;
         let stored = self.local.parse(&contents);
-        let Some(json) = read_if_present(snapshot)? else { return Ok((stored?, None)) };
+        let Some(json) = read_companion(snapshot)? else { return Ok((stored?, None)) };
         let settled = match State::from_json(&json) {
             Ok(state) if supersedes(&state, &stored) => {
                 self.rewrite(&json).map_err(StateError::io("write", path))?;
@@ -159,7 +160,7 @@ impl Held for HeldFile {
 }
 
 fn create(path: &Path) -> io::Result<File> {
-    os::private().create(true).truncate(true).open(path)
+    os::companion().write(true).create(true).truncate(true).open(path)
 }
 
 fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {

@@ -4,8 +4,9 @@ mod locked;
 pub(crate) mod os;
 
 use std::ffi::OsString;
+use std::fs;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use self::locked::LockedFile;
 use crate::backend::{Pending, Store, Taken, blocking};
@@ -52,9 +53,9 @@ impl Local {
     }
 
     fn read_unlocked(&self) -> Result<State, StateError> {
-        let read = || self.parse(&read_if_present(&self.path)?.unwrap_or_default());
+        let read = || self.parse(&if_present(fs::read(&self.path), &self.path)?.unwrap_or_default());
         let stored = read();
-        match read_if_present(&self.snapshot)?.and_then(|json| State::from_json(&json).ok()) {
+        match read_companion(&self.snapshot)?.and_then(|json| State::from_json(&json).ok()) {
             Some(snapshot) if supersedes(&snapshot, &stored) => Ok(snapshot),
             // A rewrite may have been under way, and ended before we looked for its snapshot.
             None if is_torn(&stored) => read(),
@@ -95,8 +96,14 @@ fn supersedes(snapshot: &State, stored: &Result<State, StateError>) -> bool {
     is_torn(stored) || stored.as_ref().is_ok_and(precedes)
 }
 
-fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>, StateError> {
-    match fs::read(path) {
+fn read_companion(path: &Path) -> Result<Option<Vec<u8>>, StateError> {
+    let mut bytes = Vec::new();
+    let read = os::companion().open(path).and_then(|mut file| file.read_to_end(&mut bytes));
+    if_present(read.map(|_| bytes), path)
+}
+
+fn if_present(read: io::Result<Vec<u8>>, path: &Path) -> Result<Option<Vec<u8>>, StateError> {
+    match read {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         read => read.map(Some).map_err(StateError::io("read", path)),
     }

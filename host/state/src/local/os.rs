@@ -16,6 +16,14 @@ pub(crate) fn private() -> OpenOptions {
     options
 }
 
+/// Options for a file that we keep beside the state. Nobody has a good reason to make one a
+/// symbolic link, and following it would overwrite, or take for state, some other file.
+pub(super) fn companion() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.read(true).mode(0o600).custom_flags(libc::O_NOFOLLOW);
+    options
+}
+
 /// Tries to lock all of `file` until it is closed, and says whether that worked.
 ///
 /// Terraform takes a classic `fcntl` lock, which `flock` would not see. An open-file-description

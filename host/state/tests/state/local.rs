@@ -1,7 +1,7 @@
 //! The local backend: its files, its lock, and what it does after a crash.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::Path;
 use std::time::Duration;
 
@@ -162,6 +162,22 @@ async fn a_snapshot_that_another_tool_overtook_is_set_aside() {
     assert_eq!(note(held.state()), "theirs");
     assert!(held.warnings().to_string().contains("errored.tfstate"));
     assert_eq!(fs::read(dir.path().join("errored.tfstate")).unwrap(), new);
+}
+
+#[tokio::test]
+async fn a_companion_that_is_a_symbolic_link_is_not_followed() {
+    for name in ["terraform.tfstate.backup", SNAPSHOT, ".terraform.tfstate.lock.info"] {
+        let dir = tempdir().unwrap();
+        save(dir.path(), "old").await;
+        fs::write(dir.path().join("other"), "precious").unwrap();
+        symlink("other", dir.path().join(name)).unwrap();
+        let run = async {
+            let mut held = lock(dir.path()).await?;
+            held.write(noting(held.state(), "new")).await
+        };
+        assert!(run.await.unwrap_err().to_string().contains(name));
+        assert_eq!(fs::read(dir.path().join("other")).unwrap(), b"precious");
+    }
 }
 
 #[tokio::test]
