@@ -71,7 +71,7 @@ pub(crate) fn untangle<N: Clone, E: Clone>(graph: &DiGraph<N, E>, dispensable: i
     graph.filter_map(|_, node| Some(node.clone()), keep)
 }
 
-/// Runs `visit` for each node, as a task of its own, as soon as all that it waits for is done. A
+/// Runs `visit` for each node, concurrently, as soon as all that it waits for is done. A
 /// visit says whether it succeeded. The result is indexed by node.
 pub(crate) async fn walk<N, E, Visit>(dag: &DiGraph<N, E>, visit: impl Fn(NodeIndex) -> Visit) -> Vec<Status>
 where
@@ -82,15 +82,22 @@ where
     let mut ready: Vec<_> = dag.node_indices().filter(|node| waits[node.index()] == 0).collect();
     let mut running = JoinSet::new();
     loop {
-        ready.sort_unstable();
-        for node in ready.drain(..) {
-            let visit = visit(node);
-            running.spawn(async move { (node, visit.await) });
-        }
-        let (node, succeeded) = match running.join_next().await {
-            Some(Ok(visited)) => visited,
-            Some(Err(_)) => continue,
-            None => return statuses,
+        let (node, succeeded) = if let ([node], true) = (&ready[..], running.is_empty()) {
+            // Along a chain, a task for each link would cost more in waking threads than the link itself.
+            let node = *node;
+            ready.clear();
+            (node, visit(node).await)
+        } else {
+            ready.sort_unstable();
+            for node in ready.drain(..) {
+                let visit = visit(node);
+                running.spawn(async move { (node, visit.await) });
+            }
+            match running.join_next().await {
+                Some(Ok(visited)) => visited,
+                Some(Err(_)) => continue,
+                None => return statuses,
+            }
         };
         statuses[node.index()] = if succeeded { Status::Done } else { Status::Failed };
         for waiter in dag.neighbors_directed(node, Incoming).filter(|_| succeeded) {
