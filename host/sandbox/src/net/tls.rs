@@ -99,9 +99,15 @@ impl Scope {
         let (text, path) = self.given(&pem.pointer)?;
         let mut contents = Vec::new();
         if pem.is_file {
-            let file = Place::named_by_user(self, text)?.open();
-            file.and_then(|file| file.take(LARGEST_PEM).read_to_end(&mut contents))
-                .map_err(|error| HostError::new("io", format!("cannot read the file that `{path}` names: {error}")))?;
+            // A guest can pass off any secret as a file's name, so no message may quote the name.
+            let unreadable = |cause: &str| format!("cannot read the file that `{path}` names: {cause}");
+            let place = Place::named_by_user(self, text).map_err(|error| match error.code {
+                "denied" => HostError::denied(unreadable("the policy does not grant it"))
+                    .hint(self.grants().advice("allow it", r#"allow.dirs = { "ITS/FOLDER" = "read" }"#)),
+                code => HostError::new(code, unreadable("its path is invalid")),
+            })?;
+            let read = place.open().and_then(|file| file.take(LARGEST_PEM).read_to_end(&mut contents));
+            read.map_err(|error| HostError::new("io", unreadable(&error.to_string())))?;
         }
         parse(if pem.is_file { &contents } else { text.as_bytes() })
             .ok_or_else(|| HostError::invalid(format!("`{path}` does not give {kind} in PEM form")))
