@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::{Client, NoProxy, Proxy};
-use url::{Host, Url};
+use reqwest::{Client, ClientBuilder, NoProxy, Proxy};
+use url::Url;
 
 use crate::capability::HostError;
 use crate::locked;
@@ -34,10 +34,11 @@ impl Scope {
             Some(options) => rustls::ClientConfig::clone(&*self.tls_config(options)?),
             None => net::trusting_nobody()?,
         };
-        let client = Client::builder()
+        let client = proxies(&host.env)?
+            .into_iter()
+            .fold(Client::builder().no_proxy(), ClientBuilder::proxy)
             .tls_backend_preconfigured(config)
             .dns_resolver(Vetted(host.resolver.clone()))
-            .proxy(proxy(&host.env)?)
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never())
             .connect_timeout(self.grants().limits.connect_timeout)
@@ -55,23 +56,22 @@ fn variable<'a>(env: &'a BTreeMap<String, String>, name: &str) -> Option<&'a str
 }
 
 /// `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY` as Terraform reads them: loopback is never proxied.
-fn proxy(env: &BTreeMap<String, String>) -> Result<Proxy, HostError> {
-    let parse = |name: &str| {
-        let Some(text) = variable(env, name) else { return Ok(None) };
+fn proxies(env: &BTreeMap<String, String>) -> Result<Vec<Proxy>, HostError> {
+    let listed = variable(env, "no_proxy").unwrap_or_default().split(',').map(|entry| match entry.trim() {
+        // reqwest's `*` covers only names, and it spells `*.example.com` without the star.
+        "*" => "*,0.0.0.0/0,::/0",
+        entry => entry.trim_start_matches('*'),
+    });
+    let direct = listed.filter(|entry| !entry.is_empty()).chain(["localhost", "127.0.0.0/8", "::1"]);
+    let direct = NoProxy::from_string(&direct.collect::<Vec<_>>().join(","));
+    let parse = |name: &str, make: fn(Url) -> reqwest::Result<Proxy>| {
+        let text = variable(env, name)?;
         let url = if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("http://{text}")) };
-        let url = url.ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        url.map(Some).ok_or_else(|| HostError::invalid(format!("{} is not an HTTP proxy's URL", name.to_uppercase())))
+        let proxy = url.ok().filter(|url| matches!(url.scheme(), "http" | "https")).and_then(|url| make(url).ok());
+        let invalid = || HostError::invalid(format!("{} is not an HTTP proxy's URL", name.to_uppercase()));
+        Some(proxy.map(|proxy| proxy.no_proxy(direct.clone())).ok_or_else(invalid))
     };
-    let (plain, secure) = (parse("http_proxy")?, parse("https_proxy")?);
-    let choose = move |url: &Url| {
-        let is_local = match url.host()? {
-            Host::Domain(name) => name == "localhost",
-            Host::Ipv4(address) => address.is_loopback(),
-            Host::Ipv6(address) => address.is_loopback(),
-        };
-        if url.scheme() == "https" { &secure } else { &plain }.clone().filter(|_| !is_local)
-    };
-    Ok(Proxy::custom(choose).no_proxy(variable(env, "no_proxy").and_then(NoProxy::from_string)))
+    parse("http_proxy", Proxy::http).into_iter().chain(parse("https_proxy", Proxy::https)).collect()
 }
 
 /// Gives the client only addresses that have been vetted, so it has no others to dial.
