@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep_until};
 
 use super::Endpoint;
 use crate::capability::HostError;
@@ -18,6 +18,9 @@ const MOST_ENDPOINTS: usize = 1024;
 /// The pause after a server first throttles without saying for how long. It doubles from there.
 const FIRST_HOLD: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(20);
+/// The gap between requests once a server has throttled. Each one that it accepts narrows the gap.
+const FIRST_GAP: Duration = Duration::from_millis(50);
+const NARROWEST_GAP: Duration = Duration::from_millis(1);
 /// Bounds what a server can ask for. An operation's deadline ends the wait sooner.
 const LONGEST_HOLD: Duration = Duration::from_secs(3600);
 
@@ -36,7 +39,11 @@ impl Endpoints {
 }
 
 #[derive(Default)]
-pub(crate) struct Health(watch::Sender<State>);
+pub(crate) struct Health {
+    state: watch::Sender<State>,
+    /// Throttled calls line up here, first come first served.
+    queue: tokio::sync::Mutex<()>,
+}
 
 #[derive(Default)]
 struct State {
@@ -47,11 +54,18 @@ struct State {
     /// Until when the server wants no requests.
     held: Option<Instant>,
     backoff: Duration,
+    gap: Duration,
+    last_turn: Option<Instant>,
 }
 
 impl State {
     fn death(&self) -> Option<HostError> {
         self.dead.as_ref().filter(|(until, _)| Instant::now() < *until).map(|(_, error)| error.clone())
+    }
+
+    /// When the next request may go, if that is still to come.
+    fn next_turn(&self) -> Option<Instant> {
+        self.held.max(self.last_turn.map(|turn| turn + self.gap)).filter(|turn| *turn > Instant::now())
     }
 }
 
@@ -59,12 +73,12 @@ impl Health {
     /// Fails if the endpoint counts as dead. The error is the timeout that killed it, so that all
     /// the calls that share its fate are reported as one.
     pub(crate) fn check(&self) -> Result<(), HostError> {
-        self.0.borrow().death().map_or(Ok(()), Err)
+        self.state.borrow().death().map_or(Ok(()), Err)
     }
 
     /// Waits until the endpoint counts as dead.
     pub(crate) async fn died(&self) -> HostError {
-        let mut changes = self.0.subscribe();
+        let mut changes = self.state.subscribe();
         loop {
             if let Err(error) = self.check() {
                 return error;
@@ -75,14 +89,11 @@ impl Health {
     }
 
     pub(crate) fn answered(&self) {
-        self.0.send_if_modified(|state| {
-            (state.last_answer, state.timeouts, state.dead) = (Some(Instant::now()), 0, None);
-            false
-        });
+        self.quietly(|state| (state.last_answer, state.timeouts, state.dead) = (Some(Instant::now()), 0, None));
     }
 
     pub(super) fn timed_out(&self, started: Instant, error: &HostError, rest: Duration) {
-        self.0.send_modify(|state| {
+        self.state.send_modify(|state| {
             // A server that answered someone else meanwhile is slow on this request, not dead.
             if state.last_answer.is_none_or(|answer| answer <= started) {
                 state.timeouts += 1;
@@ -93,25 +104,47 @@ impl Health {
         });
     }
 
-    /// Until when the server wants no requests, if that is still to come.
-    pub(crate) fn held_until(&self) -> Option<Instant> {
-        self.0.borrow().held.filter(|until| *until > Instant::now())
+    /// Whether requests have to wait for their [`turn`](Self::turn).
+    pub(crate) fn is_throttling(&self) -> bool {
+        let state = self.state.borrow();
+        !state.gap.is_zero() || state.next_turn().is_some()
+    }
+
+    /// Waits until one more request may go. Were all let go at once, most would be throttled again.
+    pub(crate) async fn turn(&self) {
+        let _first = self.queue.lock().await;
+        let next_turn = || self.state.borrow().next_turn();
+        while let Some(turn) = next_turn() {
+            sleep_until(turn).await;
+        }
+        self.quietly(|state| state.last_turn = Some(Instant::now()));
     }
 
     /// Holds back every call, for as long as the server `asked` or else for longer each time.
     pub(crate) fn throttled(&self, asked: Option<Duration>) {
-        self.0.send_if_modified(|state| {
+        self.quietly(|state| {
             let now = Instant::now();
-            // Answers to one burst of requests count once, and a quiet spell is a fresh start.
-            state.backoff = match state.held {
-                Some(until) if until > now => state.backoff,
-                Some(until) if until + state.backoff.max(4 * FIRST_HOLD) > now => {
-                    (2 * state.backoff).min(LONGEST_BACKOFF)
-                }
-                _ => FIRST_HOLD,
-            };
+            // Answers to one burst of requests count once.
+            let growth = if state.held.is_some_and(|until| until > now) { 1 } else { 2 };
+            state.backoff = (growth * state.backoff).clamp(FIRST_HOLD, LONGEST_BACKOFF);
             let pause = asked.filter(|asked| !asked.is_zero()).unwrap_or(state.backoff);
-            state.held = state.held.max(Some(now + pause.min(LONGEST_HOLD)));
+            (state.held, state.gap) = (state.held.max(Some(now + pause.min(LONGEST_HOLD))), FIRST_GAP);
+        });
+    }
+
+    /// Notes an answer that was not throttled. A server that lets some through is only busy, and
+    /// ever longer pauses would run the calls that wait for it into their deadlines.
+    pub(crate) fn accepted(&self) {
+        self.quietly(|state| {
+            state.backoff = Duration::ZERO;
+            state.gap = Some(state.gap * 9 / 10).filter(|gap| *gap >= NARROWEST_GAP).unwrap_or_default();
+        });
+    }
+
+    /// Makes a change that cannot kill the endpoint, and so need not wake those who wait for that.
+    fn quietly(&self, change: impl FnOnce(&mut State)) {
+        self.state.send_if_modified(|state| {
+            change(state);
             false
         });
     }

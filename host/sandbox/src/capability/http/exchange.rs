@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use bytes::Bytes;
 use reqwest::Method;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use url::Url;
 
 use super::Request;
@@ -20,6 +20,8 @@ use crate::scope::Scope;
 const MOST_REDIRECTS: usize = 5;
 /// The pauses before each retry of a failure that may pass. Throttling is waited out separately.
 const PAUSES: [Duration; 3] = [Duration::from_millis(100), Duration::from_millis(400), Duration::from_millis(1600)];
+/// A request that gives up sooner than this says nothing about its server's health.
+const SHORTEST_SILENCE: Duration = Duration::from_secs(1);
 /// Silence cannot be told from a slow upload, so a body gets a second for each of these bytes.
 const SLOWEST_UPLOAD: usize = 100_000;
 
@@ -40,6 +42,8 @@ pub(super) struct Exchange<'a> {
     pub(super) activity: &'a Activity,
     /// Whether the server may have acted on the request.
     sent: bool,
+    /// The last failure that was worth another try.
+    setback: Option<String>,
 }
 
 /// Why one attempt brought no response.
@@ -53,7 +57,7 @@ enum Failure {
 
 impl<'a> Exchange<'a> {
     pub(super) fn new(operation: &'a Operation, activity: &'a Activity) -> Self {
-        Self { operation, activity, sent: false }
+        Self { operation, activity, sent: false, setback: None }
     }
 
     pub(super) fn was_sent(&self) -> bool {
@@ -66,11 +70,21 @@ impl<'a> Exchange<'a> {
 
     pub(super) async fn run(&mut self, request: Request, body: Bytes) -> Result<Response, HostError> {
         let hop = Hop::new(self.scope(), &request, body)?;
-        let endpoint = hop.granted.endpoint().clone();
+        let (granted, started) = (hop.granted.clone(), Instant::now());
         let follow = self.follow(hop, request.credentials);
         let Some(limit) = request.timeout else { return follow.await };
-        let late = format!("{endpoint} did not answer in {}", humantime::format_duration(limit));
-        timeout(limit, follow).await.unwrap_or_else(|_| Err(HostError::new("timeout", late)))
+        if let Ok(result) = timeout(limit, follow).await {
+            return result;
+        }
+        let late = format!("{} did not answer in {}", granted.endpoint(), humantime::format_duration(limit));
+        Err(match &self.setback {
+            Some(setback) => HostError::new("timeout", format!("{late}; the last failure: {setback}")),
+            // A user's short timeout must not make a dead endpoint cost one timeout per resource.
+            None if self.sent && limit >= SHORTEST_SILENCE => {
+                granted.timed_out(started, HostError::new("timeout", late))
+            }
+            None => HostError::new("timeout", late),
+        })
     }
 
     async fn follow(&mut self, mut hop: Hop, mut credentials: Vec<Credential>) -> Result<Response, HostError> {
@@ -90,8 +104,8 @@ impl<'a> Exchange<'a> {
         let (endpoint, health) = (hop.granted.endpoint(), hop.granted.health());
         let mut pauses = PAUSES.into_iter();
         loop {
-            while let Some(until) = health.held_until() {
-                self.activity.wait(format!("{endpoint} to stop throttling"), sleep_until(until)).await;
+            if health.is_throttling() {
+                self.activity.wait(format!("{endpoint} to stop throttling"), health.turn()).await;
             }
             health.check()?;
             let sent_before = self.sent;
@@ -102,12 +116,14 @@ impl<'a> Exchange<'a> {
                     let is_throttled = status == 429 || (status == 503 && asked.is_some());
                     if is_throttled {
                         health.throttled(asked);
+                    } else {
+                        health.accepted();
                     }
                     let setback = format!("{endpoint} answered {status}");
                     // 429 says that the request was turned away. After a 5xx, it may have been applied.
                     if status == 429 || (is_throttled && hop.idempotent) {
                         self.sent = sent_before;
-                        self.activity.set_setback(Some(setback));
+                        self.set_setback(Some(setback));
                         continue;
                     }
                     (setback, hop.idempotent && matches!(status, 502..=504))
@@ -120,13 +136,18 @@ impl<'a> Exchange<'a> {
                 Err(Failure::Final(error)) => (error.message.clone(), false),
             };
             let pause = pauses.next().filter(|_| may_pass);
-            self.activity.set_setback(pause.map(|_| setback));
+            self.set_setback(pause.map(|_| setback));
             let Some(pause) = pause else {
                 return result
                     .map_err(|(Failure::Refused(error) | Failure::Broken(error) | Failure::Final(error))| error);
             };
             self.activity.wait(format!("another try at {endpoint}"), sleep(pause)).await;
         }
+    }
+
+    fn set_setback(&mut self, setback: Option<String>) {
+        self.activity.set_setback(setback.clone());
+        self.setback = setback;
     }
 
     async fn attempt(&mut self, hop: &Hop, credentials: &[Credential]) -> Result<Response, Failure> {

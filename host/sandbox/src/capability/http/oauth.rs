@@ -29,7 +29,12 @@ pub(super) struct Client {
 }
 
 /// Locked while a token is fetched, so that many callers make one request.
-type Slot = tokio::sync::Mutex<Option<(HeaderValue, Instant)>>;
+type Slot = tokio::sync::Mutex<Option<Fetched>>;
+
+enum Fetched {
+    Token { token: HeaderValue, expiry: Instant },
+    Failure { error: HostError, at: Instant },
+}
 
 /// The tokens of one provider configuration.
 #[derive(Default)]
@@ -63,12 +68,22 @@ impl Exchange<'_> {
     }
 
     async fn token(&self, client: &Client, hop: &Hop, refused: Option<&HeaderValue>) -> Result<HeaderValue, HostError> {
-        let slot = self.scope().tokens.slot(client);
+        let (slot, asked) = (self.scope().tokens.slot(client), Instant::now());
         let mut slot = self.activity.wait("an OAuth token".into(), slot.lock()).await;
         match &*slot {
-            Some((token, expiry)) if *expiry > Instant::now() && refused != Some(token) => Ok(token.clone()),
-            _ => Ok(slot.insert(self.fetch(client, hop).await?).0.clone()),
+            Some(Fetched::Token { token, expiry }) if *expiry > Instant::now() && refused != Some(token) => {
+                return Ok(token.clone());
+            }
+            // Those who waited for a fetch share its failure, rather than each repeating it in turn.
+            Some(Fetched::Failure { error, at }) if *at > asked => return Err(error.clone()),
+            _ => {}
         }
+        let fetched = self.fetch(client, hop).await;
+        *slot = Some(match fetched.clone() {
+            Ok((token, expiry)) => Fetched::Token { token, expiry },
+            Err(error) => Fetched::Failure { error, at: Instant::now() },
+        });
+        Ok(fetched?.0)
     }
 
     async fn fetch(&self, client: &Client, hop: &Hop) -> Result<(HeaderValue, Instant), HostError> {
