@@ -3,8 +3,11 @@
 use std::cmp::Reverse;
 use std::sync::Mutex;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use bulkhead_model::schema::Block;
 use bulkhead_model::{Path, Value};
+use percent_encoding::percent_decode_str;
 use url::Url;
 
 use crate::locked;
@@ -83,6 +86,13 @@ fn collect(value: &Value, inside_sensitive: bool, found: &mut Vec<String>) {
         let user = Some(url.username()).filter(|_| url.password().is_none());
         let query = url.query().into_iter().flat_map(|query| query.split('&')).filter_map(|pair| pair.split_once('='));
         let tokens = query.map(|(_, token)| token).filter(|token| token.len() >= 2 * SHORTEST);
-        found.extend(url.password().into_iter().chain(user).chain(tokens).map(str::to_owned));
+        let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let written = url.password().into_iter().chain(user).chain(tokens);
+        found.extend(written.flat_map(|secret| [secret.to_owned(), decode(secret)]));
+        // The user and password travel as a basic header, which a server may quote.
+        if url.password().is_some() || !url.username().is_empty() {
+            let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+            found.push(BASE64_STANDARD.encode(decode(&pair)));
+        }
     }
 }
