@@ -98,6 +98,8 @@ impl Resource for Object {
             seen: Seen::new(id, document),
             create_response: Some(document.text.clone()),
         };
+        // An id that no path can hold would make an object that cannot be deleted.
+        named.as_ref().map(|id| self.located(self.destroy_path.as_ref(), id)).transpose()?;
         match &named {
             Some(id) if self.is_free(&api, id, method)? => {
                 cx.checkpoint(Stage::Intended, self, &created(id, &data.into()))
