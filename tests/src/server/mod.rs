@@ -5,15 +5,14 @@ mod wire;
 
 use std::collections::BTreeMap;
 use std::io::{self, BufReader};
-use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::sync::Arc;
-use std::thread;
 
 use serde_json::Value as Json;
 
 use self::store::Store;
-pub use self::wire::{Request, Response};
+pub use self::wire::{Gate, Request, Response};
 use crate::watched::Watched;
+use crate::{Listener, Stream, Tls};
 
 type Interceptor = Box<dyn FnMut(&Request) -> Option<Response> + Send>;
 
@@ -26,7 +25,8 @@ type Interceptor = Box<dyn FnMut(&Request) -> Option<Response> + Send>;
 /// | `GET`, `PUT`, `PATCH`, `DELETE /things/ID` | 200 with the object, or 404. `PUT` keeps the `id` |
 /// | Anything under `/silent` | None: the connection stays open until the client closes it |
 pub struct Server {
-    address: SocketAddr,
+    scheme: &'static str,
+    listener: Listener,
     state: Arc<Watched<State>>,
 }
 
@@ -38,27 +38,38 @@ struct State {
     silenced: Option<String>,
     /// How many connections wait for an answer that will not come.
     hanging: usize,
-    stopped: bool,
 }
 
 impl Server {
     /// Starts a server on a free port.
     pub fn start() -> Self {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a free port on loopback");
-        let server = Self { address: listener.local_addr().expect("a bound address"), state: Arc::default() };
-        let state = Arc::clone(&server.state);
-        thread::spawn(move || {
-            for connection in listener.incoming().flatten().take_while(|_| !state.with(|state| state.stopped)) {
-                let state = Arc::clone(&state);
-                thread::spawn(move || serve(&connection, &state));
-            }
-        });
-        server
+        Self::listen("http", None)
+    }
+
+    /// The same, for HTTPS.
+    pub fn start_with_tls(tls: Tls) -> Self {
+        Self::listen("https", Some(tls))
+    }
+
+    fn listen(scheme: &'static str, tls: Option<Tls>) -> Self {
+        let state = Arc::<Watched<State>>::default();
+        let shared = Arc::clone(&state);
+        Self { scheme, listener: Listener::start(tls, move |stream| serve(stream, &shared)), state }
     }
 
     /// Such as `http://127.0.0.1:41234`.
     pub fn url(&self) -> String {
-        format!("http://{}", self.address)
+        self.url_as("127.0.0.1")
+    }
+
+    /// The same, under a name that the test resolves.
+    pub fn url_as(&self, host: &str) -> String {
+        format!("{}://{host}:{}", self.scheme, self.listener.port())
+    }
+
+    /// Its port and its connections.
+    pub fn listener(&self) -> &Listener {
+        &self.listener
     }
 
     /// The objects of a collection such as `/things`, by id.
@@ -119,14 +130,6 @@ impl Server {
     }
 }
 
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.state.with(|state| state.stopped = true);
-        // The listening thread looks at the flag only when a connection arrives.
-        drop(TcpStream::connect(self.address));
-    }
-}
-
 impl State {
     fn answer(&mut self, request: Request) -> Option<Response> {
         let silent =
@@ -141,7 +144,7 @@ impl State {
     }
 }
 
-fn serve(connection: &TcpStream, state: &Watched<State>) -> io::Result<()> {
+fn serve(connection: &mut dyn Stream, state: &Watched<State>) -> io::Result<()> {
     let mut reader = BufReader::new(connection);
     while let Some(request) = Request::read(&mut reader)? {
         let Some(response) = state.with(|state| state.answer(request)) else {
@@ -149,7 +152,7 @@ fn serve(connection: &TcpStream, state: &Watched<State>) -> io::Result<()> {
             state.with(|state| state.hanging -= 1);
             return closed.map(drop);
         };
-        response.write(connection)?;
+        response.write(reader.get_mut())?;
     }
     Ok(())
 }

@@ -1,8 +1,13 @@
-//! Just enough HTTP/1.1 for the test server: requests with a known length, and JSON answers.
+//! Just enough HTTP/1.1 for the test server: requests with a known length, and answers that may go wrong.
 
 use std::io::{self, BufRead, Read, Write};
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
 
 use serde_json::Value as Json;
+
+use crate::watched::Watched;
 
 /// A request as the server received it.
 #[derive(Debug, Clone)]
@@ -31,7 +36,7 @@ impl Request {
     }
 
     /// The next request on a connection, or nothing if the client has closed it.
-    pub(super) fn read(connection: &mut impl BufRead) -> io::Result<Option<Self>> {
+    pub(crate) fn read(connection: &mut impl BufRead) -> io::Result<Option<Self>> {
         let mut head = Vec::new();
         while !head.ends_with(b"\r\n\r\n") {
             if connection.read_until(b'\n', &mut head)? == 0 {
@@ -58,17 +63,58 @@ impl Request {
 }
 
 /// An answer to a request.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Response {
     status: u16,
     headers: Vec<(String, String)>,
     body: String,
+    delivery: Delivery,
+}
+
+#[derive(Clone)]
+enum Delivery {
+    Whole,
+    After(Gate),
+    /// A body of this many bytes at a time, with this pause between them, until the client leaves.
+    Endless(usize, Duration),
+    Never,
+}
+
+/// Holds answers back until the test opens it.
+#[derive(Clone, Default)]
+pub struct Gate(Arc<Watched<bool>>);
+
+impl Gate {
+    /// Lets every answer through from now on.
+    pub fn open(&self) {
+        self.0.with(|open| *open = true);
+    }
 }
 
 impl Response {
     /// An answer with this status and body.
     pub fn new(status: u16, body: impl Into<String>) -> Self {
-        Self { status, headers: Vec::new(), body: body.into() }
+        Self { status, headers: Vec::new(), body: body.into(), delivery: Delivery::Whole }
+    }
+
+    /// A 200 whose body never ends.
+    pub fn endless() -> Self {
+        Self { delivery: Delivery::Endless(64 << 10, Duration::from_millis(1)), ..Self::new(200, "") }
+    }
+
+    /// A 200 whose body comes byte by byte, and never ends.
+    pub fn dripped() -> Self {
+        Self { delivery: Delivery::Endless(1, Duration::from_millis(20)), ..Self::new(200, "") }
+    }
+
+    /// No answer: the server closes the connection.
+    pub fn hang_up() -> Self {
+        Self { delivery: Delivery::Never, ..Self::new(200, "") }
+    }
+
+    /// Holds the answer back until `gate` opens.
+    pub fn after(self, gate: &Gate) -> Self {
+        Self { delivery: Delivery::After(gate.clone()), ..self }
     }
 
     /// An answer with a JSON body.
@@ -82,10 +128,24 @@ impl Response {
         self
     }
 
+    /// An error ends the connection.
     pub(super) fn write(&self, mut connection: impl Write) -> io::Result<()> {
-        let Self { status, headers, body } = self;
+        let Self { status, headers, body, delivery } = self;
         let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-        let message = format!("HTTP/1.1 {status} \r\n{headers}content-length: {}\r\n\r\n{body}", body.len());
-        connection.write_all(message.as_bytes())
+        let head = format!("HTTP/1.1 {status} \r\n{headers}");
+        match delivery {
+            Delivery::Whole => {}
+            Delivery::After(gate) if gate.0.wait_until(|open| *open) => {}
+            Delivery::After(_) | Delivery::Never => return Err(io::ErrorKind::ConnectionAborted.into()),
+            Delivery::Endless(size, pause) => {
+                connection.write_all(format!("{head}\r\n").as_bytes())?;
+                let piece = vec![b'.'; *size];
+                loop {
+                    connection.write_all(&piece)?;
+                    thread::sleep(*pause);
+                }
+            }
+        }
+        connection.write_all(format!("{head}content-length: {}\r\n\r\n{body}", body.len()).as_bytes())
     }
 }
