@@ -59,6 +59,7 @@ impl Operation {
         let plugin = self.scope.plugin.clone();
         let span = tracing::info_span!("operation", name = self.name, subject = %self.call.subject);
         let activity = plugin.host.activities.begin(&self);
+        tracing::trace!(parent: &span, instances = plugin.host.activities.len(), "instantiating");
         let _ticking = plugin.host.runtime.ticking();
         let mut store = Guest::store(self, activity.clone());
 
