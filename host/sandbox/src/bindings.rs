@@ -10,6 +10,7 @@ wasmtime::component::bindgen!({
         "bulkhead:provider/tcp.[method]connection.read": async | trappable,
         "bulkhead:provider/tcp.[method]connection.write": async | trappable,
         "bulkhead:provider/lock.acquire": async | trappable,
+        "bulkhead:provider/cache.set": async | trappable,
         "bulkhead:provider/files": async | trappable,
         default: trappable,
     },

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use bulkhead_model::{Diagnostic, printable};
@@ -66,7 +67,14 @@ pub(crate) fn compile(runtime: &Runtime, grants: &Grants, cache: Option<&Path>) 
 fn read(path: &Path, written: &str, grants: &Grants) -> Result<Vec<u8>, Diagnostic> {
     let most = grants.limits.component;
     let mut bytes = Vec::new();
-    File::open(path)
+    // Opening a pipe could otherwise block for ever.
+    let opened = File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(path);
+    let regular = |file: File| match file.metadata()?.is_file() {
+        true => Ok(file),
+        false => Err(io::Error::other("it is not a regular file")),
+    };
+    opened
+        .and_then(regular)
         .and_then(|file| file.take(most.saturating_add(1)).read_to_end(&mut bytes))
         .map_err(|error| Diagnostic::error(format!("cannot read `{written}`: {error}")).code("component"))?;
     if bytes.len() as u64 > most {

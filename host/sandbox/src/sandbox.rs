@@ -148,6 +148,9 @@ impl Sandbox {
         let host = self.host.clone();
         let grants = Arc::new(host.policy.grants(name, host.bundled)?);
         let blame = |error: Diagnostic| grants.locate(error.subject(format_args!("provider {name:?}")));
+        if host.interrupt.is_stopped() {
+            return Err(blame(Diagnostic::interrupted()));
+        }
 
         // A thread that nobody joins: the compiler cannot be stopped, so an interrupt leaves it behind.
         let (sender, compiled) = oneshot::channel();

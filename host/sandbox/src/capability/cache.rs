@@ -50,13 +50,15 @@ impl Entries {
 
 impl wit::Host for Guest {
     fn get(&mut self, key: String) -> wasmtime::Result<Option<Vec<u8>>> {
+        let key = short("a cache key", key)?;
         let entries = locked(&self.scope().cache.0);
         let live = entries.by_key.get(&*key).filter(|(expiry, _)| *expiry > Instant::now());
         Ok(live.map(|(_, bytes)| bytes.clone()))
     }
 
-    fn set(&mut self, key: String, bytes: Vec<u8>, lifetime: u64) -> wasmtime::Result<()> {
+    async fn set(&mut self, key: String, bytes: Vec<u8>, lifetime: u64) -> wasmtime::Result<()> {
         let key = short("a cache key", key)?;
+        self.activity.give_way().await;
         let mut entries = locked(&self.scope().cache.0);
         entries.remove(&key);
         if let Some(expiry) = Instant::now().checked_add(Duration::from_nanos(lifetime)).filter(|_| lifetime > 0) {

@@ -51,12 +51,10 @@ impl Place {
             let denial = HostError::denied(format!("no provider may write {path:?}"));
             return Err(denial.hint("state, policy, configuration, plugins, `.terraform` and `.git` are protected"));
         }
-        let roots = grants.allow.dirs.iter().filter(|(_, held)| **held >= access).filter_map(|(dir, _)| {
-            let root = follow(project, Path::new(dir)).ok()?;
-            // An untrusted project could make the granted directory a symlink to any other.
-            let written = walk(project, Path::new(dir), |_| None).ok()?;
-            (!host.policy.is_operators() || !written.starts_with(project) || written == root).then_some(root)
-        });
+        // An untrusted project could make a granted directory a symlink to any other.
+        let is_trusted = |link: &Path| !host.policy.is_operators() || !link.starts_with(project);
+        let granted = grants.allow.dirs.iter().filter(|(_, held)| **held >= access);
+        let roots = granted.filter_map(|(dir, _)| walk(project, Path::new(dir), is_trusted).ok());
         // The outermost grant is the likeliest to exist already.
         let root = roots.filter(|root| real.starts_with(root)).min().ok_or_else(|| {
             let folder = real.parent().unwrap_or(&real);
@@ -105,10 +103,10 @@ pub(crate) fn real_path(path: &Path) -> io::Result<PathBuf> {
 
 /// Where `path` really leads from `base`, which has no symlinks.
 fn follow(base: &Path, path: &Path) -> io::Result<PathBuf> {
-    walk(base, path, |path| path.read_link().ok())
+    walk(base, path, |_| true)
 }
 
-fn walk(base: &Path, path: &Path, read_link: impl Fn(&Path) -> Option<PathBuf>) -> io::Result<PathBuf> {
+fn walk(base: &Path, path: &Path, is_trusted: impl Fn(&Path) -> bool) -> io::Result<PathBuf> {
     let (mut here, mut rest) = (base.to_owned(), path.to_owned());
     'links: for _ in 0..=MOST_LINKS {
         let mut parts = rest.components();
@@ -118,7 +116,10 @@ fn walk(base: &Path, path: &Path, read_link: impl Fn(&Path) -> Option<PathBuf>) 
                 Component::ParentDir => _ = here.pop(),
                 _ => here.push(part),
             }
-            if let Some(target) = read_link(&here) {
+            if let Ok(target) = here.read_link() {
+                if !is_trusted(&here) {
+                    return Err(ErrorKind::PermissionDenied.into());
+                }
                 here.pop();
                 rest = target.join(parts.as_path());
                 continue 'links;

@@ -6,10 +6,13 @@ use tokio::time::Instant;
 use super::{HostError, short};
 use crate::bindings::{operation as wit, types};
 use crate::operation::{Fault, Guest, Stage};
+use crate::policy::Limit;
 use crate::provider::to_wire;
 
 /// Characters of a progress line that are shown.
 const PROGRESS_WIDTH: usize = 120;
+/// What a checkpoint costs beyond its bytes, so that empty ones are not free: a block of the disk.
+const CHECKPOINT_COST: usize = 4096;
 
 impl wit::Host for Guest {
     fn provider_config(&mut self) -> wasmtime::Result<types::Value> {
@@ -39,6 +42,12 @@ impl wit::Host for Guest {
         let Some(codec) = &operation.write else {
             return Err(Fault::from(operation.violation("only create, update and delete have checkpoints")).into());
         };
+        // A journal keeps every checkpoint. There is room for each stage of the largest object.
+        let cost = object.value.json.len() + object.private.len() + CHECKPOINT_COST;
+        self.checkpointed = self.checkpointed.saturating_add(cost as u64);
+        if self.checkpointed / 4 > operation.scope.grants().limits.value {
+            return Err(Fault::Exceeded(Limit::Value, "a quarter of what the provider put in checkpoints").into());
+        }
         let object = codec.unfinished(object).map_err(|mismatch| Fault::from(operation.violation(mismatch)))?;
         let stage = match stage {
             wit::Stage::Intended => Stage::Intended,
@@ -55,7 +64,12 @@ impl wit::Host for Guest {
         let (journal, activity) = (self.operation.call.journal.clone(), self.activity.clone());
         let (_, object) = self.checkpoint.insert((stage, object));
         let Some(journal) = journal else { return Ok(()) };
-        let recorded = activity.wait_for_write("the journal".into(), journal.record(stage, object)).await;
+        let (what, recording) = ("the journal".into(), journal.record(stage, object));
+        let recorded = match stage {
+            // An intention changes nothing, so it neither earns grace nor means that an object may exist.
+            Stage::Intended => activity.wait(what, recording).await,
+            Stage::Exists | Stage::Complete => activity.wait_for_write(what, recording).await,
+        };
         let failure = |cause| Diagnostic::error(format!("cannot record a checkpoint: {cause}")).code("journal");
         Ok(recorded.map_err(|cause| Fault::from(failure(cause)))?)
     }

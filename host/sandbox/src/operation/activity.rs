@@ -173,6 +173,14 @@ impl Activity {
         locked(&self.state).yielded = true;
     }
 
+    /// Lets other tasks, the deadline and the interrupt have a turn. Epochs stop a guest only at its
+    /// own loops and functions, which it could leave out between costly host calls. So a host call
+    /// that takes a large argument must wait, or allocate in the guest, or call this.
+    pub(crate) async fn give_way(&self) {
+        self.yielding();
+        tokio::task::yield_now().await;
+    }
+
     /// Whether a create, update or delete has sent anything that may have changed the world.
     pub(crate) fn has_written(&self) -> bool {
         locked(&self.state).written

@@ -61,14 +61,14 @@ pub(super) fn explain(error: &wasmtime::Error, report: &Report) -> Diagnostic {
             Fault::Refused(error) => Diagnostic::clone(error),
         };
     }
-    if let Some(ResourceTableError::Full) = error.downcast_ref() {
+    // wasmtime gives several of these failures no error types of their own.
+    let cause = error.root_cause().to_string();
+    if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) || cause.ends_with("handle limit exceeded") {
         return grants.exceeded(Limit::Handles, "the number of handles that the provider holds");
     }
     if let Some(I32Exit(status)) = error.downcast_ref() {
         return crash("trap", format!("the provider exited with status {status} during {name}"));
     }
-    // wasmtime gives these limits no error types of their own.
-    let cause = error.root_cause().to_string();
     match error.downcast_ref::<Trap>() {
         Some(Trap::OutOfFuel) => grants.exceeded(Limit::Fuel, "the provider's computation"),
         Some(Trap::StackOverflow) => crash("trap", format!("the provider overflowed its stack during {name}")),
@@ -81,6 +81,12 @@ pub(super) fn explain(error: &wasmtime::Error, report: &Report) -> Diagnostic {
         }
         None if cause.starts_with("resource limit exceeded") => {
             Diagnostic::error(format!("the provider is too large to instantiate: {cause}")).code("limit")
+        }
+        // The types of exports are checked only once there is an instance.
+        None if error.to_string().starts_with("failed to convert function") => {
+            Diagnostic::error("an export does not have the type that the provider contract gives it")
+                .detail(operation.clean(&format!("{error:#}")))
+                .code("component")
         }
         _ => crash("trap", format!("the provider crashed during {name}: {}", cause.trim_start_matches("wasm trap: "))),
     }

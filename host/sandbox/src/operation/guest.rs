@@ -32,6 +32,8 @@ pub(crate) struct Guest {
     pub(crate) output: Output,
     pub(crate) sockets: Gauge,
     pub(crate) checkpoint: Option<(Stage, Object)>,
+    /// What all checkpoints so far have cost.
+    pub(crate) checkpointed: u64,
     errors: Vec<HostError>,
     wasi: WasiCtx,
     memory: u64,
@@ -46,12 +48,15 @@ impl Guest {
             WasiCtx::builder().stdout(output.clone()).stderr(output.clone()).max_random_size(MOST_RANDOM_BYTES).build();
         let mut table = ResourceTable::new();
         table.set_max_capacity(limits.handles as usize);
-        let (sockets, checkpoint, errors, memory) = Default::default();
+        let (sockets, checkpoint, checkpointed, errors, memory) = Default::default();
 
-        let guest = Self { operation, activity, table, output, sockets, checkpoint, errors, wasi, memory };
+        let guest =
+            Self { operation, activity, table, output, sockets, checkpoint, checkpointed, errors, wasi, memory };
         let mut store = Store::new(&runtime.engine, guest);
         store.limiter(|guest| guest);
         store.set_hostcall_fuel(limits.value.saturating_add(ARGUMENT_SLACK) as usize);
+        // The table holds only the handles that the host made. A guest can make its own too.
+        store.set_max_component_handles(limits.handles as usize);
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(|store| {
             store.data().activity.yielding();

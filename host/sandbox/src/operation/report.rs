@@ -104,7 +104,16 @@ impl Operation {
 }
 
 impl super::Call {
+    /// Names the subject. Every diagnostic leaves through here, so this is also where the text that
+    /// came from a provider's schema, and not from one of its operations, is made inert.
     pub(crate) fn blame(&self, diagnostics: impl Into<Diagnostics>) -> Diagnostics {
-        diagnostics.into().into_iter().map(|diagnostic| diagnostic.subject(&self.subject)).collect()
+        let blame = |mut diagnostic: Diagnostic| {
+            for text in [&mut diagnostic.summary].into_iter().chain(&mut diagnostic.detail).chain(&mut diagnostic.hint)
+            {
+                *text = printable(text).into_owned();
+            }
+            diagnostic.subject(&self.subject)
+        };
+        diagnostics.into().into_iter().map(blame).collect()
     }
 }
