@@ -1,0 +1,49 @@
+//! The sandbox's conformance suite: guests that misbehave on purpose, and proof that each costs
+//! one operation and nothing more. `docs/sandbox.md` lists the guarantee that each test proves.
+
+#![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking too")]
+
+mod allocation;
+mod any_answer;
+mod cache;
+mod checkpoints;
+mod crashes;
+mod endless;
+mod files;
+mod harness;
+mod loading;
+mod locks;
+mod net;
+mod policy;
+mod surroundings;
+mod wat;
+mod whole_sdk;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::process::Command;
+
+use harness::{Case, Export};
+
+#[test]
+fn healthy() {
+    let case = Case::of("healthy").start();
+    for export in [Export::Plan, Export::Create, Export::Read, Export::Update, Export::Import, Export::ReadData] {
+        assert_eq!(case.run(export, "world").succeeds(), "hello, world");
+    }
+}
+
+#[test]
+fn every_guest_has_a_test_of_its_name() {
+    let listed = Command::new(std::env::current_exe().unwrap()).arg("--list").output().unwrap();
+    let listed = String::from_utf8(listed.stdout).unwrap();
+    let tests = listed.lines().filter_map(|line| line.strip_suffix(": test"));
+    // The scenarios of the command line are what `flaky` is for.
+    let names: BTreeSet<&str> = tests.flat_map(|test| test.split("::")).chain(["flaky"]).collect();
+    for folder in ["guests/src/bin", "conformance/wat"] {
+        for file in Path::new(env!("CARGO_MANIFEST_DIR")).join(folder).read_dir().unwrap() {
+            let guest = file.unwrap().path();
+            assert!(names.contains(guest.file_stem().unwrap().to_str().unwrap()), "{} has no test", guest.display());
+        }
+    }
+}

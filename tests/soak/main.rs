@@ -1,0 +1,91 @@
+//! 100,000 operations, a tenth of them misbehaving, leave the host's memory, descriptors and
+//! mappings level. It measures the whole process, so it is the only test of its program.
+
+#![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking too")]
+
+#[path = "../conformance/harness/mod.rs"]
+mod harness;
+
+use std::fs;
+
+use bulkhead_sandbox::{Call, Configured};
+use harness::{Case, Export, invoke};
+use serde_json::json;
+
+const ROUNDS: usize = 10;
+const TASKS: usize = 10;
+const EACH: usize = 1000;
+
+/// A guest, its limits, the export and input that make it misbehave, and the code of its error.
+const MISBEHAVIOUR: [(&str, &str, Export, &str, &str); 10] = [
+    ("panic", "", Export::Create, "on purpose", "panic"),
+    ("trap", "", Export::Read, "abort", "trap"),
+    ("endless_loop", "limits.fuel = 2000000", Export::Read, "", "limit"),
+    ("endless_sleep", "limits.write_timeout = '5ms'", Export::Create, "3600000000000", "deadline"),
+    ("memory_growth", "limits.memory = '3MiB'", Export::Read, "8", "limit"),
+    ("flood", "limits.handles = 20", Export::Read, "requests 30", "limit"),
+    ("any_answer", "", Export::Create, r#"{"json": "{"}"#, "contract"),
+    ("locks", "", Export::Create, "exclusive a, pause, crash", "panic"),
+    ("files", "allow.dirs.'.' = 'read'", Export::Read, "read ../outside", "denied"),
+    ("checkpoints", "allow.dirs.'.' = 'write'", Export::Create, "intended, write a, exists, crash", "panic"),
+];
+
+#[derive(Debug)]
+struct Level {
+    resident_kib: usize,
+    descriptors: usize,
+    mappings: usize,
+}
+
+impl Level {
+    fn now() -> Self {
+        let status = fs::read_to_string("/proc/self/status").unwrap();
+        let resident = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
+        Self {
+            resident_kib: resident.unwrap().trim().parse().unwrap(),
+            descriptors: fs::read_dir("/proc/self/fd").unwrap().count(),
+            mappings: fs::read_to_string("/proc/self/maps").unwrap().lines().count(),
+        }
+    }
+}
+
+async fn work(healthy: Configured, misbehaving: Vec<Configured>, task: usize) {
+    for index in 0..EACH {
+        let call = Call::new(format_args!("task {task}, operation {index}"));
+        if index % 10 == 0 {
+            let kind = (task + index / 10) % MISBEHAVIOUR.len();
+            let (_, _, export, input, code) = MISBEHAVIOUR[kind];
+            assert_eq!(invoke(misbehaving[kind].clone(), call, export, input.into()).await.error().code, Some(code));
+        } else {
+            let export = [Export::Read, Export::Create, Export::Plan][index % 3];
+            assert_eq!(invoke(healthy.clone(), call, export, "you".into()).await.succeeds(), "hello, you");
+        }
+    }
+}
+
+#[test]
+fn the_host_stays_level() {
+    let add = |setup: harness::Setup, (name, limits, ..): &(&str, &str, _, _, _)| {
+        setup.with_provider(name, name).policy(limits)
+    };
+    let case = MISBEHAVIOUR.iter().fold(Case::of("healthy"), add).start();
+    let misbehaving: Vec<_> = MISBEHAVIOUR.iter().map(|(name, ..)| case.configure(name, &json!({}))).collect();
+
+    let round = |round| {
+        let start = |task| case.spawn(work(case.guest().clone(), misbehaving.clone(), task));
+        let tasks: Vec<_> = (0..TASKS).map(start).collect();
+        tasks.into_iter().for_each(|task| task.end());
+        case.assert_idle();
+        let level = Level::now();
+        println!("after {:>6} operations: {level:?}", round * TASKS * EACH);
+        level
+    };
+    // The first round fills the pools of threads and of free memory.
+    let levels: Vec<Level> = (1..=ROUNDS).map(round).collect();
+    let (first, last) = (&levels[0], &levels[ROUNDS - 1]);
+    assert_eq!(last.descriptors, first.descriptors);
+    // Each further thread that waits for the disk has a few mappings of its own.
+    assert!(last.mappings <= first.mappings + 64, "{levels:#?}");
+    // This is about 45 bytes for each operation.
+    assert!(last.resident_kib <= first.resident_kib + 4096, "{levels:#?}");
+}
