@@ -78,6 +78,9 @@ mod flood {
             assert_over(&ran, "the number of handles that the provider holds", "100", "handles");
             case.run(Export::Read, &format!("{kind} 40")).succeeds();
         }
+        // What the host keeps behind a handle counts too: here, a timer for each.
+        let ran = case.run(Export::Read, "pollables 90");
+        assert_over(&ran, "the number of handles that the provider holds", "100", "handles");
         case.run(Export::Read, "released-locks 200").succeeds();
     }
 

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use bulkhead_sandbox::{Call, Outcome};
+use futures::StreamExt;
 
 use crate::harness::{Case, Export, Ran, Setup, WORKERS, detail};
 use crate::wat::Wat;
@@ -134,6 +135,28 @@ fn spinning_guests_starve_neither_a_read_nor_the_interrupt() {
         ran.fails("cancelled", "interrupted");
         assert_eq!(ran.outcome, Some(Outcome::Gone));
     }
+}
+
+#[test]
+fn timers_stay_prompt_beside_spinning_guests() {
+    let case = Case::of("endless_loop").policy("limits.fuel = 9000000000000000000").start();
+    let mut naps = case.watch(|| {
+        let spinners: Vec<_> = (0..=WORKERS).map(|_| case.begin(Export::Read, "")).collect();
+        case.wait_for(spinners.len(), |running| running.progress.is_some());
+        let nap = || async {
+            let started = Instant::now();
+            tokio::time::sleep(Duration::from_millis(1)).await;
+            started.elapsed()
+        };
+        let naps = case.spawn(async move { futures::stream::iter(0..40).then(|_| nap()).collect::<Vec<_>>().await });
+        let naps = naps.end();
+        spinners.into_iter().for_each(|spinner| spinner.abandon());
+        naps
+    });
+    // Unless a guest yields to Tokio itself, a worker looks at timers and signals only after dozens
+    // of slices, and every other nap takes over 100 ms. A busy machine slows only a few that much.
+    naps.sort();
+    assert!(naps[26] < Duration::from_millis(80), "{naps:?}");
 }
 
 #[test]

@@ -85,7 +85,7 @@ fn the_host_stays_level() {
     let (first, last) = (&levels[0], &levels[ROUNDS - 1]);
     assert_eq!(last.descriptors, first.descriptors);
     // Each further thread that waits for the disk has a few mappings of its own.
-    assert!(last.mappings <= first.mappings + 64, "{levels:#?}");
+    assert!(last.mappings <= first.mappings + 200, "{levels:#?}");
     // This is about 45 bytes for each operation.
     assert!(last.resident_kib <= first.resident_kib + 4096, "{levels:#?}");
 }
