@@ -136,7 +136,7 @@ impl Applier {
         match self.schedule.steps[step] {
             Step::Evaluate(_) if self.plan.destroy => Ok(()),
             Step::Evaluate(node) => self.evaluate(node).await,
-            Step::Cleared(_) => Ok(()),
+            Step::Cleared(_) | Step::Vacated(_) => Ok(()),
             Step::Delete(node) if self.schedule.spared.contains(&node) => Ok(()),
             Step::Delete(node) => self.delete(node).await.or(Ok(())),
             Step::Deleted(node) => {

@@ -3,6 +3,9 @@
 //! Creates and updates follow the configuration's graph. Deletes run against it, and against the
 //! dependencies that the state remembers. Where the two meet, the delete comes first, as in
 //! Terraform: a block is written only after the deletes among its dependents and its dependencies.
+//!
+//! Unlike in Terraform, new objects also wait for the removal of others of their type. A block that
+//! was renamed is such a pair, and both halves are about one real object.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -29,11 +32,15 @@ pub(super) enum Step {
     Delete(NodeId),
     /// Passes if all of them were.
     Deleted(NodeId),
+    /// Passes once the removal of all objects of this block's type has been tried.
+    Vacated(NodeId),
 }
 
 /// How much an edge matters. When edges form a cycle, the weakest give way.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Bond {
+    /// It matters only if two blocks happen to name one real object.
+    Precaution,
     /// It is not what the doomed object itself has on record, and may be out of date or ahead of it.
     Inferred,
     /// It waits for a delete by another provider, whose configuration may wait for it in turn.
@@ -57,6 +64,9 @@ pub(crate) struct Schedule {
 struct Facts {
     deletes: bool,
     produces: bool,
+    /// Whether an instance goes for good, and whether a new one comes.
+    removes: bool,
+    adds: bool,
     /// Whether it is deleted only after what referred to it has been updated.
     outlasts_updates: bool,
     /// Its provider, if that is not configured until some way into the apply.
@@ -120,6 +130,8 @@ impl Facts {
         Self {
             deletes: changes.iter().any(|change| change.action.deletes()),
             produces: changes.iter().any(|change| change.action.produces()),
+            removes: changes.iter().any(|change| change.action == Action::Delete),
+            adds: changes.iter().any(|change| matches!(change.action, Action::Create | Action::Replace)),
             outlasts_updates: is_removed && records(Action::deletes).any(|record| record.create_before_destroy),
             late_provider: Some(block.provider).filter(|provider| !connections.contains_key(provider)),
             doomed_need: needs(&mut records(Action::deletes)),
@@ -148,8 +160,19 @@ fn order(graph: &Graph, facts: &[Facts]) -> Result<DiGraph<Step, ()>, Diagnostic
         late @ Some(_) if late != facts[node.index()].late_provider => Bond::AcrossProviders,
         _ => Bond::Firm,
     };
+    let mut vacated = HashMap::new();
+    for (node, block) in graph.blocks().filter(|(node, _)| facts[node.index()].removes) {
+        wait(
+            *vacated.entry(&block.addr.type_name).or_insert(Step::Vacated(node)),
+            Step::Delete(node),
+            Bond::Precaution,
+        );
+    }
     for (node, block) in graph.blocks() {
         let (own, configured) = (&facts[node.index()], graph.nearest_managed(node));
+        if let Some(vacated) = vacated.get(&block.addr.type_name).filter(|_| own.adds) {
+            wait(Step::Evaluate(node), *vacated, Bond::Precaution);
+        }
         if block.is_managed() {
             // A block with nothing to delete has these steps too, to pass the order along.
             wait(Step::Delete(node), Step::Cleared(node), Bond::Firm);
@@ -178,7 +201,7 @@ fn order(graph: &Graph, facts: &[Facts]) -> Result<DiGraph<Step, ()>, Diagnostic
         }
     }
 
-    for weakest in [Bond::Inferred, Bond::AcrossProviders] {
+    for weakest in [Bond::Precaution, Bond::Inferred, Bond::AcrossProviders] {
         steps = dag::untangle(&steps, |bond| *bond <= weakest);
     }
     let errors: Diagnostics = dag::cycles(&steps).iter().map(|cycle| cycle_error(graph, &steps, cycle)).collect();
