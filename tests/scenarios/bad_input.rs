@@ -146,3 +146,13 @@ fn text_from_files_and_servers_cannot_steer_the_terminal() {
     project.write("more.tf", "\u{1b}[2J\u{7}");
     colored("plan").exits(1);
 }
+
+#[test]
+fn an_emptied_state_is_not_taken_for_a_fresh_start() {
+    let project = applied(ONE_FILE);
+    project.edit("main.tf", "hello", "goodbye").run(APPLY).exits(0);
+    project.write("terraform.tfstate", "");
+    project.run(APPLY).exits(1).reports("terraform.tfstate is empty, but its backup has objects");
+    std::fs::remove_file(project.path("terraform.tfstate")).unwrap();
+    project.run(APPLY).exits(0);
+}

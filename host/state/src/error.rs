@@ -60,6 +60,12 @@ pub enum StateError {
         /// What the holder says about itself, if anything.
         holder: Option<Box<LockInfo>>,
     },
+    /// The state is empty, and looks more like an accident than like a fresh start.
+    #[error("{location} is empty, but its backup has objects")]
+    Emptied {
+        /// Where it is stored.
+        location: String,
+    },
     /// The lock no longer guards the state.
     #[error("the lock on {location} was lost, because the file was removed or replaced")]
     LockLost {
@@ -117,6 +123,7 @@ impl From<StateError> for Diagnostic {
                 diagnostic.code("locked").detail(detail).hint(hint)
             }
             StateError::Cancelled => Diagnostic::interrupted(),
+            StateError::Emptied { .. } => diagnostic.hint("restore it, or to start afresh, delete the empty file"),
             StateError::Workspace(_) => diagnostic.hint("check TF_WORKSPACE and .terraform/environment"),
             StateError::LockLost { .. } | StateError::Io { .. } => diagnostic,
         }

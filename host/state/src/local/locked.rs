@@ -37,6 +37,7 @@ impl LockedFile {
         let note = |mut file: File| file.write_all(&serde_json::to_vec(info)?);
         create(path).and_then(note).map_err(StateError::io("write", path))?;
         let (state, warning) = locked.read_and_mend()?;
+        locked.refuse_if_emptied()?;
         let held = Box::new(HeldFile { locked: Arc::new(locked), backed_up: false });
         Ok(Taken { held, state, warnings: Diagnostics::from_iter(warning) })
     }
@@ -63,6 +64,18 @@ impl LockedFile {
         let (mut file, mut json) = (&self.file, Vec::new());
         file.rewind().and_then(|()| file.read_to_end(&mut json)).map_err(StateError::io("read", &self.local.path))?;
         Ok(json)
+    }
+
+    /// A failed `… > terraform.tfstate` leaves an empty file. Taking that for no state would create
+    /// every object a second time.
+    fn refuse_if_emptied(&self) -> Result<(), StateError> {
+        if self.created || !self.file.metadata().is_ok_and(|file| file.len() == 0) {
+            return Ok(());
+        }
+        match read_companion(&self.local.backup)?.and_then(|json| State::from_json(&json).ok()) {
+            Some(backup) if !backup.is_empty() => Err(StateError::Emptied { location: location(&self.local.path) }),
+            _ => Ok(()),
+        }
     }
 
     /// Reads the state, having first settled any snapshot that a crash left behind.
