@@ -8,6 +8,7 @@ use serde_json::{Value as Json, json};
 use super::*;
 
 const NAME: &str = "api.example.test";
+const LAX: &str = "allow.unverified_tls = true";
 
 /// Connects to a server with these settings over HTTP and over TCP, with the guests' TLS `options`.
 fn over_both(tls: &Tls, block: &Json, options: &[&str], check: impl Fn(&str, Ran)) {
@@ -18,7 +19,10 @@ fn over_both(tls: &Tls, block: &Json, options: &[&str], check: impl Fn(&str, Ran
         ("http_client", url.clone(), format!("POST {url} {in_full}")),
         ("tcp_client", format!("tcp://{address}"), format!("{address},tls,{} say=ok hear=2", options.join(","))),
     ] {
-        check(&endpoint, granting(guest, &[&endpoint]).block(block.clone()).start().run(Export::Read, &input));
+        check(
+            &endpoint,
+            granting(guest, &[&endpoint]).policy(LAX).block(block.clone()).start().run(Export::Read, &input),
+        );
     }
     web.listener().wait_for_open(0);
     raw.wait_for_open(0);
@@ -75,7 +79,7 @@ fn assert_turned_away(endpoint: &str, ran: Ran) {
 }
 
 #[test]
-fn a_connection_is_not_reused_under_other_tls_settings() {
+fn skipping_verification_needs_a_grant_and_shares_no_connection() {
     let tls = Authority::generate().server("127.0.0.1");
     let (web, raw) = (agreeable(Server::start_with_tls(tls.clone())), Listener::echo(Some(tls)));
     let (url, address) = (web.url(), format!("127.0.0.1:{}", raw.port()));
@@ -89,6 +93,10 @@ fn a_connection_is_not_reused_under_other_tls_settings() {
         ),
     ] {
         let case = granting(guest, &[&endpoint]).start();
+        let denial = "the policy does not let the provider skip TLS verification";
+        assert!(hint(case.run(Export::Read, &lax).fails("denied", denial)).ends_with(LAX));
+
+        let case = granting(guest, &[&endpoint]).policy(LAX).start();
         case.run(Export::Read, &lax).succeeds();
         case.run(Export::Read, &strict)
             .fails("connect", &format!("cannot connect to {endpoint}: invalid peer certificate: UnknownIssuer"));

@@ -72,6 +72,10 @@ impl Scope {
     }
 
     fn build_tls(&self, options: &TlsOptions) -> Result<ClientConfig, HostError> {
+        if options.skip_verification && !self.grants().allow.unverified_tls {
+            let denial = HostError::denied("the policy does not let the provider skip TLS verification");
+            return Err(denial.hint(self.grants().advice("allow it", "allow.unverified_tls = true")));
+        }
         let builder = builder()?;
         let builder = match &options.authorities {
             _ if options.skip_verification => builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyServer)),

@@ -43,6 +43,7 @@ pub(crate) struct Allow {
     pub(crate) dirs: Dirs,
     pub(crate) reveal: Vec<String>,
     pub(crate) sigv4: Vec<String>,
+    pub(crate) unverified_tls: bool,
 }
 
 /// What a provider may do in a directory. Writing includes reading.
@@ -61,6 +62,7 @@ impl Allow {
         self.env.extend(more.env);
         self.reveal.extend(more.reveal);
         self.sigv4.extend(more.sigv4);
+        self.unverified_tls |= more.unverified_tls;
         for (dir, access) in more.dirs {
             self.dirs.entry(dir).and_modify(|held| *held = access.max(*held)).or_insert(access);
         }
