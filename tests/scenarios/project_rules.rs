@@ -52,3 +52,12 @@ fn links_within_the_project_and_files_that_the_operator_names_still_work() {
     symlink("../kept.tfstate", project.path("terraform.tfstate")).unwrap();
     project.run("plan -detailed-exitcode -var v=given").exits(0);
 }
+
+#[test]
+fn what_a_protected_name_links_to_is_protected() {
+    let project = project(&ONE_FILE.replace("motd.txt", "shared/settings"));
+    project.write("shared/settings", "locals {}\n");
+    symlink("shared/settings", project.path("settings.tf")).unwrap();
+    project.run(APPLY).exits(1).reports(r#"no provider may write "shared/settings""#);
+    assert_eq!(project.read("shared/settings"), "locals {}\n");
+}

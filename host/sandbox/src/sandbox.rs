@@ -102,6 +102,7 @@ impl Builder {
     pub fn build(self) -> Result<Sandbox, Diagnostic> {
         let Self { policy, bundled, interrupt, cache_dir, env, resolver } = self;
         let protected = Protected::default();
+        protected.add_links_in(policy.project());
         let program = std::env::current_exe().ok();
         policy.own_files().chain(cache_dir.clone()).chain(program).for_each(|path| protected.add(&path));
         let (activities, locks, sockets) = Default::default();

@@ -26,6 +26,13 @@ impl Protected {
         locked(&self.0).extend(real_path(&path).into_iter().chain(link));
     }
 
+    /// Protects whatever the project's own files are symlinks to, such as a shared `main.tf`.
+    pub(crate) fn add_links_in(&self, project: &Path) {
+        let entries = project.read_dir().into_iter().flatten().flatten();
+        let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+        links.map(|link| link.path()).filter(|link| self.covers(link, project)).for_each(|link| self.add(&link));
+    }
+
     /// Whether the file at `real`, a path with no symlinks, is protected. The folders that the
     /// `project` itself stands in do not count by name.
     pub(crate) fn covers(&self, real: &Path, project: &Path) -> bool {
