@@ -18,14 +18,18 @@ use crate::{Error, Result};
 /// |---|---|
 /// | `String`, [`Secret`], an enum that derives `Schema` | `string` |
 /// | `bool` | `bool` |
-/// | integers, `f64`, [`serde_json::Number`] (exact) | `number` |
+/// | integers of a fixed width, `f64`, [`serde_json::Number`] (exact) | `number` |
 /// | `Vec<T>`, `BTreeSet<T>`, `BTreeMap<String, T>` | `list`, `set`, `map` |
 /// | a struct that derives `Schema` | `object`, or a nested block |
 /// | [`Dynamic`] | `any` |
 /// | `Option<T>` | optional |
 ///
-/// A null that reaches a type other than `Option`, as from an old or unfinished state, reads as
-/// that type's empty value.
+/// The host refuses a configuration that does not fit, such as 70000 for a `u16`. A null from an
+/// old or unfinished state reads as the type's empty value.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be an attribute",
+    note = "use String, bool, a fixed-width integer, f64, Option, Vec, BTreeSet, BTreeMap, or a type that derives `Schema`"
+)]
 pub trait Attribute: Sized {
     #[doc(hidden)]
     fn shape() -> Shape;
@@ -36,6 +40,7 @@ pub trait Attribute: Sized {
 }
 
 /// A struct whose fields are attributes. [Derive it](macro@crate::Schema).
+#[diagnostic::on_unimplemented(message = "`{Self}` is not a struct that derives `Schema`")]
 pub trait Schema: Sized {
     /// What `#[schema(name = …)]` says, or else the struct's name in snake case after a `_`.
     #[doc(hidden)]
@@ -118,10 +123,10 @@ fn elements<T: Attribute, C: FromIterator<T>>(json: Json) -> Result<C> {
 }
 
 macro_rules! primitive {
-    ($($rust:ty: $ty:literal, $what:expr, $empty:expr, $min:expr;)*) => {$(
+    ($($rust:ty),+: $what:literal, $empty:expr, $shape:expr) => {$(
         impl Attribute for $rust {
             fn shape() -> Shape {
-                Shape::of($ty).with("min", $min)
+                $shape
             }
 
             fn from_json(json: Json) -> Result<Self> {
@@ -132,21 +137,17 @@ macro_rules! primitive {
                 json!(self)
             }
         }
-    )*};
+    )+};
 }
 
-primitive! {
-    String: "string", "a string", String::new(), ();
-    bool: "bool", "a bool", false, ();
-    Number: "number", "a number", 0.into(), ();
-    f64: "number", "a number", 0.0, ();
-    i16: "number", "a whole number from -32768 to 32767", 0, ();
-    i32: "number", "a whole number of at most 32 bits", 0, ();
-    i64: "number", "a whole number of at most 64 bits", 0, ();
-    u16: "number", "a whole number from 0 to 65535", 0, 0;
-    u32: "number", "a whole number of at most 32 bits", 0, 0;
-    u64: "number", "a whole number of at most 64 bits", 0, 0;
-}
+primitive!(String: "a string", String::new(), Shape::of("string"));
+primitive!(bool: "a bool", false, Shape::of("bool"));
+primitive!(f64, Number: "a number", 0.into(), Shape::of("number"));
+primitive!(
+    i8, i16, i32, i64, u8, u16, u32, u64: "a whole number in range",
+    0,
+    Shape::of("number").with("integer", true).with("min", Self::MIN).with("max", Self::MAX)
+);
 
 impl<T: Attribute> Attribute for Option<T> {
     fn shape() -> Shape {

@@ -6,12 +6,13 @@ use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
 use wasip2::clocks::{monotonic_clock, wall_clock};
 
 use crate::describe::Keys;
 use crate::host::nanoseconds;
 use crate::wit::{cache, lock, operation, types};
-use crate::{Attr, Diagnostics, Error, Lock, Resource, Result, Schema, files, http, tcp};
+use crate::{Attr, Diagnostics, Error, Lock, Resource, Result, Schema, dispatch, files, http, tcp};
 
 /// One call's view of the world. It dereferences to the provider's configuration.
 ///
@@ -20,7 +21,9 @@ use crate::{Attr, Diagnostics, Error, Lock, Resource, Result, Schema, files, htt
 pub struct Context<P> {
     provider: P,
     pub(crate) config: Keys,
-    pub(crate) private: RefCell<Vec<u8>>,
+    /// The attributes that Rust cannot hold exactly: each as it was given, and as it was read.
+    approximated: RefCell<Vec<(String, Json, Json)>>,
+    private: RefCell<Vec<u8>>,
     pub(crate) warnings: RefCell<Diagnostics>,
 }
 
@@ -170,11 +173,32 @@ impl<P> Context<P> {
     }
 
     pub(crate) fn new(provider: P) -> Self {
-        Self { provider, config: Keys::new(), private: RefCell::default(), warnings: RefCell::default() }
+        let (config, approximated, private, warnings) = Default::default();
+        Self { provider, config, approximated, private, warnings }
     }
 
+    /// Reads a struct from the object that the call is about.
+    pub(crate) fn take<S: Schema>(&self, given: &Keys) -> Result<S> {
+        let (value, mut read) = (S::take(&mut given.clone())?, Keys::new());
+        value.put(&mut read);
+        let inexact = read.into_iter().filter_map(|(name, read)| {
+            let given = given.get(&name).filter(|given| **given != read)?;
+            Some((name, given.clone(), read))
+        });
+        self.approximated.borrow_mut().extend(inexact);
+        Ok(value)
+    }
+
+    /// The answer about that object. An attribute that the provider left alone goes back as it came:
+    /// a third in an `f64` would otherwise break the plan.
     pub(crate) fn object(&self, config: &impl Schema, output: &impl Schema) -> types::Object {
-        crate::dispatch::join(config, output, self.private())
+        let mut fields = dispatch::join(config, output);
+        for (name, given, read) in self.approximated.borrow().iter() {
+            if let Some(json) = fields.get_mut(name).filter(|json| *json == read) {
+                json.clone_from(given);
+            }
+        }
+        dispatch::object(fields, self.private())
     }
 }
 

@@ -28,17 +28,19 @@ impl Shape {
         Self { ty: json!(["object", types]), nested: Some(("single", block)), keys: Keys::new() }
     }
 
-    /// Sets a key of the attribute, unless `value` is null.
+    /// Sets a key of the attribute.
     pub fn with(mut self, key: &str, value: impl Into<Json>) -> Self {
-        self.keys.extend(Some(value.into()).filter(|value| !value.is_null()).map(|value| (key.to_owned(), value)));
+        self.keys.insert(key.to_owned(), value.into());
         self
     }
 
-    /// A list, set or map of this. Of all that an element says, only secrecy holds for the whole.
+    /// A list, set or map of this. Secrecy holds for the whole, and the other keys for each element.
     pub(crate) fn collected(mut self, kind: &'static str) -> Self {
-        self.keys.retain(|key, _| key == "secret");
+        let mut keys: Keys = self.keys.remove_entry("secret").into_iter().collect();
+        self.keys.entry("presence").or_insert("required".into());
+        keys.insert("elements".into(), self.keys.into());
         let nested = self.nested.filter(|(nesting, _)| *nesting == "single").map(|(_, block)| (kind, block));
-        Self { ty: json!([kind, self.ty]), nested, keys: self.keys }
+        Self { ty: json!([kind, self.ty]), nested, keys }
     }
 }
 
@@ -46,6 +48,7 @@ impl Shape {
 #[doc(hidden)]
 pub fn attribute<T: Attribute>(is_block: bool, said: Vec<(&str, Json)>) -> Json {
     let Shape { ty, nested, mut keys } = T::shape();
+    assert!(!is_block || nested.is_some(), "`block` is for a struct, or an Option or collection of one, not {ty}");
     let is_many_blocks = is_block && nested.as_ref().is_some_and(|(nesting, _)| *nesting != "single");
     keys.extend(said.into_iter().map(|(key, value)| (key.to_owned(), value)));
     let presence = if is_many_blocks || keys.contains_key("default") { "optional" } else { "required" };

@@ -22,26 +22,30 @@ pub(crate) fn split<R: Resource>(mut fields: Keys) -> Result<(R, R::Output)> {
     Ok((R::take(&mut fields)?, R::Output::take(&mut fields)?))
 }
 
-pub(crate) fn join(config: &impl Schema, output: &impl Schema, private: Vec<u8>) -> Object {
+pub(crate) fn join(config: &impl Schema, output: &impl Schema) -> Keys {
     let mut fields = Keys::new();
     config.put(&mut fields);
     output.put(&mut fields);
+    fields
+}
+
+pub(crate) fn object(fields: Keys, private: Vec<u8>) -> Object {
     Object { value: Value { json: Json::from(fields).to_string(), unknown: Vec::new() }, private }
 }
 
-pub(crate) fn create<R: Resource>(cx: &Context<R::Provider>, mut planned: Keys) -> Found {
-    let mut resource = R::take(&mut planned)?;
+pub(crate) fn create<R: Resource>(cx: &Context<R::Provider>, planned: Keys) -> Found {
+    let mut resource: R = cx.take(&planned)?;
     let output = resource.create(cx)?;
     Ok(Some(cx.object(&resource, &output)))
 }
 
 pub(crate) fn read<R: Resource>(cx: &Context<R::Provider>, current: Keys) -> Found {
-    let (resource, output) = split::<R>(current)?;
-    Ok(resource.read(cx, output)?.map(|(resource, output)| cx.object(&resource, &output)))
+    let found = cx.take::<R>(&current)?.read(cx, cx.take(&current)?)?;
+    Ok(found.map(|(resource, output)| cx.object(&resource, &output)))
 }
 
-pub(crate) fn update<R: Update>(cx: &Context<R::Provider>, prior: Keys, mut planned: Keys) -> Found {
-    let ((prior, output), mut resource) = (split::<R>(prior)?, R::take(&mut planned)?);
+pub(crate) fn update<R: Update>(cx: &Context<R::Provider>, prior: Keys, planned: Keys) -> Found {
+    let ((prior, output), mut resource) = (split::<R>(prior)?, cx.take::<R>(&planned)?);
     let output = resource.update(cx, &prior, output)?;
     Ok(Some(cx.object(&resource, &output)))
 }
@@ -57,11 +61,11 @@ pub(crate) fn import<R: Import>(cx: &Context<R::Provider>, id: &str) -> Found {
 
 pub(crate) fn upgrade<R: Upgrade>(version: u64, mut stored: Keys) -> Found {
     R::upgrade(version, &mut stored)?;
-    split::<R>(stored).map(|(resource, output)| Some(join(&resource, &output, Vec::new())))
+    split::<R>(stored).map(|(resource, output)| Some(object(join(&resource, &output), Vec::new())))
 }
 
-pub(crate) fn read_data<D: DataSource>(cx: &Context<D::Provider>, mut config: Keys) -> Found {
-    let mut source = D::take(&mut config)?;
+pub(crate) fn read_data<D: DataSource>(cx: &Context<D::Provider>, config: Keys) -> Found {
+    let mut source: D = cx.take(&config)?;
     let output = source.read(cx)?;
     Ok(Some(cx.object(&source, &output)))
 }
@@ -75,8 +79,9 @@ pub(crate) fn refine<R: Refine>(
     cx: Option<&Context<R::Provider>>,
     prior: Option<Object>,
     proposed: Object,
+    can_update: bool,
 ) -> Result<(Object, Vec<String>)> {
-    let mut plan = Plan::<R>::new(prior, proposed)?;
+    let mut plan = Plan::<R>::new(prior, proposed, can_update)?;
     R::refine(&mut plan, cx)?;
     Ok(plan.finish())
 }
@@ -188,8 +193,9 @@ impl<P: Provider> Guest for Exports<P> {
         report_panics();
         let mut diagnostics = Diagnostics::default();
         let refined = Self::context(Some(&config), &proposed.private).and_then(|cx| {
-            let refine = Self::resource(&type_name)?.refine.ok_or_else(|| unimplemented("plan", &type_name))?;
-            let refined = refine(cx.as_ref(), prior, proposed.clone());
+            let ty = Self::resource(&type_name)?;
+            let refine = ty.refine.ok_or_else(|| unimplemented("plan", &type_name))?;
+            let refined = refine(cx.as_ref(), prior, proposed.clone(), ty.update.is_some());
             diagnostics = cx.map(|cx| cx.warnings.take()).unwrap_or_default();
             refined
         });

@@ -54,10 +54,11 @@ pub struct Plan<R: Resource> {
     prior: Option<(R, R::Output)>,
     replace: Vec<String>,
     private: Vec<u8>,
+    can_update: bool,
 }
 
 impl<R: Resource> Plan<R> {
-    pub(crate) fn new(prior: Option<types::Object>, proposed: types::Object) -> Result<Self> {
+    pub(crate) fn new(prior: Option<types::Object>, proposed: types::Object, can_update: bool) -> Result<Self> {
         let before = prior.map(|prior| Draft::<R>::new(prior.value)).transpose()?;
         let prior = before.as_ref().map(|before| crate::dispatch::split::<R>(before.fields.clone())).transpose()?;
         let prior_fields = before.map(|before| before.fields).unwrap_or_default();
@@ -67,6 +68,7 @@ impl<R: Resource> Plan<R> {
             prior,
             replace: vec![],
             private: proposed.private,
+            can_update,
         })
     }
 
@@ -91,7 +93,7 @@ impl<R: Resource> Plan<R> {
     }
 
     /// Says that a computed attribute will change, to something that only apply will tell. This
-    /// alone is enough to plan an update.
+    /// alone is enough to plan an update, or without [`Update`](crate::Update) a replacement.
     pub fn recompute<S, T>(&mut self, attribute: Attr<S, T>) {
         self.put(attribute.name(), Json::Null);
         self.planned.unknown.push(attribute.pointer());
@@ -118,5 +120,8 @@ impl<R: Resource> Plan<R> {
     fn put(&mut self, name: &str, json: Json) {
         self.planned.unknown.retain(|pointer| !is_within(pointer, name));
         self.planned.fields.insert(name.to_owned(), json);
+        if !self.can_update {
+            self.replace.push(format!("/{name}"));
+        }
     }
 }

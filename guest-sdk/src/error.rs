@@ -22,6 +22,7 @@ struct Inner {
     pointer: String,
     code: Option<String>,
     rejected: bool,
+    outcome_unknown: bool,
 }
 
 impl Error {
@@ -58,6 +59,16 @@ impl Error {
     /// `timeout`, `deadlock`, `limit` or `io`. Later hosts may add more.
     pub fn code(&self) -> Option<&str> {
         self.0.code.as_deref()
+    }
+
+    /// Whether this is an HTTP request that got no response, but that the server may have acted on.
+    pub fn is_outcome_unknown(&self) -> bool {
+        self.0.outcome_unknown
+    }
+
+    pub(crate) fn outcome_unknown(mut self) -> Self {
+        self.0.outcome_unknown = true;
+        self
     }
 
     pub(crate) fn is_rejection(&self) -> bool {

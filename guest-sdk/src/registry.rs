@@ -25,7 +25,7 @@ pub trait Provider: Schema + 'static {
 pub type ValidateFn = fn(Value, &mut Diagnostics) -> Result<()>;
 type UpdateFn<P> = fn(&Context<P>, Keys, Keys) -> Found;
 type ImportFn<P> = fn(&Context<P>, &str) -> Found;
-type RefineFn<P> = fn(Option<&Context<P>>, Option<Object>, Object) -> Result<(Object, Vec<String>)>;
+type RefineFn<P> = fn(Option<&Context<P>>, Option<Object>, Object, bool) -> Result<(Object, Vec<String>)>;
 type UpgradeFn = fn(u64, Keys) -> Found;
 
 #[doc(hidden)]

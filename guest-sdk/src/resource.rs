@@ -8,6 +8,7 @@ use crate::{Context, Diagnostics, Draft, Plan, Provider, Result, Schema};
 ///
 /// The type is named after the provider and the struct, as `acme_queue`, unless
 /// `#[schema(name = …)]` says otherwise.
+#[diagnostic::on_unimplemented(message = "`{Self}` is listed as a resource, but has no `impl Resource`")]
 pub trait Resource: Schema {
     /// The provider whose configuration the calls get.
     type Provider: Provider;
@@ -30,7 +31,8 @@ pub trait Resource: Schema {
 
 /// Lets a resource change in place. Without this, every change replaces it.
 pub trait Update: Resource {
-    /// Changes the object from `prior` to `self`, and returns its new output.
+    /// Changes the object from `prior` to `self`, and returns its new output. As in `create`, fill
+    /// in the `computed` fields that are `None`. Those that are also `stable` have their prior value.
     fn update(&mut self, cx: &Context<Self::Provider>, prior: &Self, output: Self::Output) -> Result<Self::Output>;
 }
 
@@ -61,6 +63,7 @@ pub trait Upgrade: Resource {
 }
 
 /// Something that the provider only looks up. `Self` holds what the user configures.
+#[diagnostic::on_unimplemented(message = "`{Self}` is listed as a data source, but has no `impl DataSource`")]
 pub trait DataSource: Schema {
     /// The provider whose configuration the call gets.
     type Provider: Provider;

@@ -171,7 +171,10 @@ fn validation_points_at_the_attribute() {
     let mistakes = [
         (json!({ "name": "B52" }), "name", "`name` must match the pattern ^[A-Za-z]+$"),
         (json!({ "name": "A", "rig": "raft" }), "rig", r#"`rig` must be one of "sloop", "topsail_schooner""#),
-        (json!({ "name": "A", "mast": [{ "height": 91 }] }), "mast[0].height", "`height` must be 1 to 90"),
+        (json!({ "name": "A", "mast": [{ "height": 91 }] }), "mast[0].height", "`height` must be at most 90"),
+        (json!({ "name": "A", "berth": 70000 }), "berth", "`berth` must be at most 65535"),
+        (json!({ "name": "A", "berth": 1.5 }), "berth", "`berth` must be a whole number"),
+        (json!({ "name": "A", "flags": [null] }), "flags[0]", "`flags` cannot hold null"),
         (json!({ "name": "A", "figurehead": "lion" }), "figurehead", "`figurehead` is not supported by this provider"),
         (json!({ "name": "A", "rig": "topsail_schooner" }), "mast", "a schooner has two masts"),
     ];
@@ -250,4 +253,20 @@ fn old_state_is_upgraded_and_keeps_what_is_unsupported() {
 
     yard.upgrade(0, stored.clone()).fails("", "this state is too old");
     yard.upgrade(3, stored).fails("state", "the state has schema version 3, which the provider, at 2, cannot read");
+}
+
+#[test]
+fn a_float_keeps_the_plan_and_what_cannot_be_updated_is_replaced() {
+    const FLARE: &str = "yard_sos_flare";
+    let yard = Yard::open();
+    let (case, guest) = (&yard.0, yard.0.guest());
+    let third: Json = format!("0.{}", "3".repeat(100)).parse().unwrap();
+    let config = Value::from_json(&json!({ "charge": third }), guest.provider().schema().resources[FLARE].block.ty());
+    let config = config.unwrap();
+    let plan = |prior| case.block_on(guest.plan(&call(), FLARE, prior, &config)).into_result().unwrap();
+
+    let flare = complete(case.block_on(guest.create(&call(), FLARE, &config, &plan(None).object)));
+    assert_eq!(plain(flare.value.field("charge")), third);
+    let again = plan(Some(&flare));
+    assert_eq!((again.action, again.replace), (Action::Replace, vec![Path::attribute("metres")]));
 }

@@ -242,3 +242,42 @@ fn the_go_provider_takes_over_from_it() {
     project.tofu(DESTROY).exits(0);
     assert_eq!(writes(&server), ["POST /things", "DELETE /things/a"]);
 }
+
+#[test]
+fn a_renamed_block_is_deleted_before_it_is_created() {
+    let block =
+        "resource \"restapi_object\" \"old\" {\ncount = 20\npath = \"/t\"\ndata = jsonencode({ id = count.index })\n}";
+    let (project, server) = rest_project(block);
+    project.run(APPLY).exits(0);
+    server.take_requests();
+    project.edit("main.tf", "old", "new").run(APPLY).exits(0);
+    let methods: Vec<_> = writes(&server).iter().map(|line| line.starts_with("DELETE")).collect();
+    assert_eq!(methods, [[true; 20], [false; 20]].concat());
+    assert_eq!(server.objects("/t").len(), 20);
+}
+
+#[test]
+fn another_id_in_the_data_is_another_object() {
+    let (project, server) = applied_object("", "");
+    project.edit("main.tf", r#"id = "a""#, r#"id = "b""#).run(APPLY).exits(0);
+    assert_eq!(writes(&server), ["DELETE /things/a", "POST /things"]);
+}
+
+#[test]
+fn an_id_that_could_not_be_learned_fails_the_plan() {
+    let (project, _server) = one_object("", "");
+    project.edit("provider.tf", "true", "false").edit("main.tf", r#"id = "a","#, "");
+    project.run(PLAN).exits(1).reports("there would be no way to learn the object's id");
+}
+
+#[test]
+fn what_the_server_echoes_of_sensitive_data_is_never_shown() {
+    let (project, server) = one_object("", "");
+    project.edit("main.tf", r#""west""#, r#"sensitive("hunter2")"#);
+    server.intercept(|request| (request.method == "POST").then(|| Response::json(422, &json!({ "bad": "hunter2" }))));
+    project.run(APPLY).exits(1).reports(r#"{"bad":"(redacted)"}"#).never_shows("hunter2");
+    server.behave();
+    for command in [APPLY, "plan", "show", "plan -destroy"] {
+        project.run(command).exits(0).never_shows("hunter2");
+    }
+}

@@ -8,8 +8,8 @@ use syn::{Expr, Ident, Lit, Type};
 
 use crate::{description, parse_keys, parse_text};
 
-const KEYS: &str = "block, computed, default, deprecated, env, flatten, ignore_case, json, max, min, name, pattern, \
-                    replace, sensitive, stable, write_only";
+const KEYS: &str = "block, computed, default, deprecated, echoes, env, flatten, ignore_case, json, max, min, name, \
+                    pattern, replace, sensitive, stable, write_only";
 
 pub(crate) struct Field {
     pub(crate) ident: Ident,
@@ -46,6 +46,7 @@ impl Field {
                 "json" | "ignore_case" => ("equivalence", quote!(#key)),
                 "replace" | "stable" | "sensitive" | "write_only" => (key, quote!(true)),
                 "min" | "max" => (key, meta.value()?.parse::<Expr>().map(|bound| quote!(#bound))?),
+                "echoes" => (key, parse_text(meta).map(|source| quote!([#source].as_slice()))?),
                 "pattern" | "deprecated" => (key, parse_text(meta).map(|text| quote!(#text))?),
                 _ => return Err(meta.error(format!("a field has no `{key}`; it can have: {KEYS}"))),
             };

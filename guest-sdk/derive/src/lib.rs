@@ -14,12 +14,13 @@ use syn::{DeriveInput, parse_macro_input};
 ///
 /// | On a field | Meaning |
 /// |---|---|
-/// | `default = EXPR` | Its value when the user sets none. |
+/// | `default = EXPR` | Its value when the user sets none: `"west"`, `30`, `Tier::Basic`. |
 /// | `computed` | If the user sets none, the provider does. The field is an `Option`. |
 /// | `replace` | A change to it replaces the object. |
 /// | `stable` | Its computed value survives an update, as an id does. |
 /// | `sensitive` | It is hidden from output. |
-/// | `write_only` | The provider gets it in create and update, but it is never planned or stored. |
+/// | `write_only` | The provider gets it in create and update, but it is never planned or stored. So a change to it alone is not seen: give it a `…_version` attribute for the user to raise. |
+/// | `echoes = "other"` | It may repeat the attribute `other`, and is sensitive whenever that is. |
 /// | `json`, `ignore_case` | Another spelling of the same JSON, or another case, is no change. |
 /// | `min = N`, `max = N` | Bounds on a number, on a string's length, or on a count of items. |
 /// | `pattern = "…"` | A regular expression that a string must match. |

@@ -1,5 +1,6 @@
 //! `#[derive(Schema)]`.
 
+use heck::ToSnakeCase;
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::ext::IdentExt;
@@ -172,10 +173,5 @@ fn for_enum(ident: &Ident, data: &DataEnum) -> syn::Result<TokenStream> {
 }
 
 fn snake_case(ident: &Ident) -> String {
-    let mut name = String::new();
-    for letter in ident.unraw().to_string().chars() {
-        name.extend((letter.is_uppercase() && !name.is_empty()).then_some('_'));
-        name.extend(letter.to_lowercase());
-    }
-    name
+    ident.unraw().to_string().to_snake_case()
 }

@@ -183,7 +183,8 @@ impl Request {
         self.client.settings.iter().for_each(|setting| setting(&request));
         match http::send(request, &self.body?) {
             Ok(inner) => Ok(Response { inner, request: format!("{} {}", self.method, self.url) }),
-            Err(http::Failure::NotSent(error) | http::Failure::OutcomeUnknown(error)) => Err(Error::from_host(error)),
+            Err(http::Failure::NotSent(error)) => Err(Error::from_host(error)),
+            Err(http::Failure::OutcomeUnknown(error)) => Err(Error::from_host(error).outcome_unknown()),
         }
     }
 }

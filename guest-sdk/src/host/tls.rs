@@ -33,7 +33,7 @@ pub struct Options {
     pub authorities: Option<Pem>,
     /// A client certificate and its key.
     pub identity: Option<(Pem, Pem)>,
-    /// Accepts any server. Only for when the user has asked for that.
+    /// Accepts any server, if the policy has `allow.unverified_tls`. Only for when the user asks.
     pub skip_verification: bool,
 }
 

@@ -64,7 +64,9 @@ fn target<'a>(run: &'a Arc<Run>, state: &State, addr: &'a InstanceAddr) -> Resul
         implied_move(repetition).filter(|(_, to)| *to == addr.key).map(|(from, _)| target.block.instance(from));
     if [addr].into_iter().chain(&moving).any(|addr| state.get(addr).is_some()) {
         let error = Diagnostic::error(format!("{addr} already has an object in the state"));
-        return Err(error.hint("import under another address, or take that object out of the state first").at(span));
+        return Err(error
+            .hint("import under another address, or first forget that object with `tofu state rm`")
+            .at(span));
     }
     Ok(target)
 }

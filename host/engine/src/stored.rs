@@ -42,8 +42,10 @@ pub(crate) async fn decode(call: &Call, addr: &ResourceAddr, schema: &Schema, re
             Err(mismatch) => return unusable(mismatch.to_string()),
         },
     };
-    let object =
-        |value: Value| Object { value: value.with_sensitive_paths(&sensitive), private: record.private.clone() };
+    let object = |value: Value| {
+        let value = schema.block.mark_like(&value, &value.with_sensitive_paths(&sensitive));
+        Object { value, private: record.private.clone() }
+    };
     Answer { value: value.map(object), diagnostics }
 }
 

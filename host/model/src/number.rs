@@ -50,6 +50,14 @@ impl Number {
         }
     }
 
+    /// Whether it has no fraction.
+    pub fn is_whole(&self) -> bool {
+        match &self.0 {
+            Repr::Int(_) => true,
+            Repr::Wide(wide) => wide.is_integer(),
+        }
+    }
+
     /// The nearest float.
     pub fn to_f64(&self) -> f64 {
         self.to_decimal().to_f64().unwrap_or(f64::NAN)

@@ -63,8 +63,9 @@ fn merge(block: &Block, prior: &Value, config: &Value, computed: Computed) -> Va
             (false, ..) => wanted,
             (true, Presence::Unsupported, Some(before)) => return before.clone(),
             (true, Presence::Computed | Presence::OptionalComputed, _) => {
-                let survives = computed == Computed::Kept || attribute.stable;
-                return before.filter(|_| survives).cloned().unwrap_or_else(|| Value::Unknown(attribute.ty.clone()));
+                // A stable value that was never set may yet be.
+                let survives = |before: &&Value| computed == Computed::Kept || (attribute.stable && !before.is_null());
+                return before.filter(survives).cloned().unwrap_or_else(|| Value::Unknown(attribute.ty.clone()));
             }
             (true, ..) => attribute.default.as_ref().unwrap_or(wanted),
         };

@@ -77,6 +77,11 @@ fn collect(value: &Value, inside_sensitive: bool, found: &mut Vec<String>) {
         let in_json = serde_json::Value::from(text).to_string();
         // What follows "Bearer " or "user:" may be quoted by itself.
         let last_word = text.rsplit([' ', ':']).next().filter(|word| word.len() >= 2 * SHORTEST);
+        // So may the strings in a JSON document, any of which could be what made it sensitive.
+        let document = text.starts_with(['{', '[']).then(|| serde_json::from_str(text).ok()).flatten();
+        let document = document.and_then(|json| Value::from_untyped_json(&json).ok());
+        document.iter().for_each(|document| collect(document, true, found));
+        let last_word = last_word.filter(|_| document.is_none());
         found.extend(last_word.into_iter().chain([text, &in_json[1..in_json.len() - 1]]).map(str::to_owned));
         found.extend([in_url.replace('+', "%20"), in_url]);
     }

@@ -21,6 +21,7 @@ pub(crate) struct File {
     #[schema(sensitive, deprecated = "use a `local_sensitive_file`")]
     sensitive_content: Option<String>,
     /// The contents, in base64.
+    #[schema(pattern = r"^[A-Za-z0-9+/\r\n]*[=\r\n]*$")]
     content_base64: Option<String>,
     /// A file to copy the contents from.
     source: Option<String>,
@@ -42,7 +43,7 @@ pub(crate) struct SensitiveFile {
     #[schema(sensitive)]
     content: Option<String>,
     /// The contents, in base64.
-    #[schema(sensitive)]
+    #[schema(sensitive, pattern = r"^[A-Za-z0-9+/\r\n]*[=\r\n]*$")]
     content_base64: Option<String>,
     /// A file to copy the contents from.
     source: Option<String>,

@@ -28,20 +28,18 @@ pub(crate) struct Lookup {
     debug: Option<bool>,
 }
 
-/// An object as the API last gave it.
 #[derive(Schema)]
 pub(crate) struct Seen {
     /// The object's id.
-    #[schema(stable)]
-    pub(crate) id: String,
+    id: String,
     /// The object's keys, each with its value as text.
     api_data: BTreeMap<String, String>,
     /// The object's JSON.
-    pub(crate) api_response: String,
+    api_response: String,
 }
 
 impl Seen {
-    pub(crate) fn new(id: &str, document: &Document) -> Self {
+    fn new(id: &str, document: &Document) -> Self {
         Self { id: id.to_owned(), api_data: json::flatten(&document.json), api_response: document.text.clone() }
     }
 }

@@ -1,5 +1,6 @@
 //! The resource `restapi_object`.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use bulkhead_sdk::prelude::*;
@@ -7,7 +8,6 @@ use bulkhead_sdk::serde_json::{self, Value as Json};
 
 use crate::api::{Api, Document, with_id, with_query};
 use crate::drift::Tolerance;
-use crate::lookup::Seen;
 use crate::search::Search;
 use crate::{Restapi, json};
 
@@ -78,11 +78,25 @@ struct ReadSearch {
 
 #[derive(Schema)]
 pub(crate) struct Remote {
-    #[schema(flatten)]
-    seen: Seen,
-    /// The object's JSON when it was created.
+    /// The object's id.
     #[schema(stable)]
+    id: String,
+    /// The object's keys, each with its value as text.
+    #[schema(echoes = "data")]
+    api_data: BTreeMap<String, String>,
+    /// The object's JSON.
+    #[schema(echoes = "data")]
+    api_response: String,
+    /// The object's JSON when it was created.
+    #[schema(stable, echoes = "data")]
     create_response: Option<String>,
+}
+
+impl Remote {
+    fn new(id: &str, document: &Document, create_response: Option<String>) -> Self {
+        let (api_data, api_response) = (json::flatten(&document.json), document.text.clone());
+        Self { id: id.to_owned(), api_data, api_response, create_response }
+    }
 }
 
 impl Resource for Object {
@@ -94,20 +108,14 @@ impl Resource for Object {
         let returns_object = cx.write_returns_object || cx.create_returns_object;
         let named = self.object_id.clone().or_else(|| self.id_in(cx, &data));
         let method = self.create_method.as_ref().unwrap_or(&cx.create_method);
-        let created = |id: &str, document: &Document| Remote {
-            seen: Seen::new(id, document),
-            create_response: Some(document.text.clone()),
-        };
+        let created = |id: &str, document: &Document| Remote::new(id, document, Some(document.text.clone()));
         // An id that no path can hold would make an object that cannot be deleted.
         named.as_ref().map(|id| self.located(self.destroy_path.as_ref(), id)).transpose()?;
         match &named {
             Some(id) if self.is_free(&api, id, method)? => {
                 cx.checkpoint(Stage::Intended, self, &created(id, &data.into()))
             }
-            None if !returns_object => {
-                let hint = "put the id in `data` or `object_id`, or set the provider's `write_returns_object`";
-                return Err(Self::DATA.error("there would be no way to learn the object's id").hint(hint));
-            }
+            None if !returns_object => return Err(unidentifiable()),
             _ => {}
         }
 
@@ -124,7 +132,7 @@ impl Resource for Object {
     }
 
     fn read(mut self, cx: &Context<Restapi>, remote: Remote) -> Result<Option<(Self, Remote)>> {
-        let Some(document) = self.fetch(&Api::new(cx, self.debug)?, &remote.seen.id)? else { return Ok(None) };
+        let Some(document) = self.fetch(&Api::new(cx, self.debug)?, &remote.id)? else { return Ok(None) };
         if self.ignore_all_server_changes != Some(true) {
             let tolerance = Tolerance {
                 changes: self.ignore_changes_to.iter().flatten().map(|path| path.split('.').collect()).collect(),
@@ -133,28 +141,28 @@ impl Resource for Object {
             };
             self.data = tolerance.apply(&parse(&self.data)?, &document.json).to_string();
         }
-        Ok(Some((self, Remote { seen: Seen::new(&remote.seen.id, &document), ..remote })))
+        Ok(Some((self, Remote::new(&remote.id, &document, remote.create_response))))
     }
 
     fn delete(&self, cx: &Context<Restapi>, remote: &Remote) -> Result<()> {
         let method = self.destroy_method.as_ref().unwrap_or(&cx.destroy_method);
-        let path = self.located(self.destroy_path.as_ref(), &remote.seen.id)?;
+        let path = self.located(self.destroy_path.as_ref(), &remote.id)?;
         Api::new(cx, self.debug)?.write(method, &path, self.destroy_data.as_deref())?.found().map(drop)
     }
 }
 
 impl Update for Object {
     fn update(&mut self, cx: &Context<Restapi>, _prior: &Self, remote: Remote) -> Result<Remote> {
-        let (api, id) = (Api::new(cx, self.debug)?, &remote.seen.id);
+        let (api, id) = (Api::new(cx, self.debug)?, &remote.id);
         let mut data = parse(&self.data)?;
-        if let (Json::Object(data), Ok(Json::Object(last))) = (&mut data, parse(&remote.seen.api_response)) {
+        if let (Json::Object(data), Ok(Json::Object(last))) = (&mut data, parse(&remote.api_response)) {
             data.extend(last.into_iter().filter(|(key, _)| cx.copy_keys.iter().flatten().any(|copied| copied == key)));
         }
         let method = self.update_method.as_ref().unwrap_or(&cx.update_method);
         let body = self.update_data.clone().filter(|body| !body.is_empty()).unwrap_or_else(|| data.to_string());
         let response = api.write(method, &self.located(self.update_path.as_ref(), id)?, Some(&body))?.success()?;
         let document = if cx.write_returns_object { api.document(&response)? } else { self.settled(&api, id)? };
-        Ok(Remote { seen: Seen::new(id, &document), ..remote })
+        Ok(Remote::new(id, &document, remote.create_response))
     }
 }
 
@@ -164,7 +172,7 @@ impl Import for Object {
         let (path, id) = id.trim_matches('/').rsplit_once('/').ok_or_else(malformed)?;
         let object = Self { path: format!("/{path}"), ..Self::default() };
         Ok(object.fetch(&Api::new(cx, None)?, id)?.map(|document| {
-            let remote = Remote { seen: Seen::new(id, &document), create_response: None };
+            let remote = Remote::new(id, &document, None);
             (Self { data: document.text, ..object }, remote)
         }))
     }
@@ -173,14 +181,23 @@ impl Import for Object {
 impl Refine for Object {
     fn refine(plan: &mut Plan<Self>, cx: Option<&Context<Restapi>>) -> Result<()> {
         let wanted = plan.get(Self::DATA).map(|data| parse(&data)).transpose()?;
-        let Some((prior, remote)) = plan.prior() else { return Ok(()) };
+        let id_attribute = plan.get(Self::ID_ATTRIBUTE).zip(cx).map(|(own, cx)| own.unwrap_or(cx.id_attribute.clone()));
+        // The outer `None` is an id that is not known yet.
+        let data_id = wanted.as_ref().zip(id_attribute.as_ref()).map(|(data, at)| json::text_at(data, at));
+        let Some((prior, remote)) = plan.prior() else {
+            let is_told = cx.is_some_and(|cx| cx.write_returns_object || cx.create_returns_object);
+            let is_unnamed = plan.get(Self::OBJECT_ID) == Some(None) && data_id == Some(None);
+            return if is_unnamed && !is_told { Err(unidentifiable()) } else { Ok(()) };
+        };
         let current = parse(&prior.data)?;
         let forces = |path: &String| {
             let before = json::at(&current, path, '.');
             before.is_some() && wanted.as_ref().is_none_or(|wanted| json::at(wanted, path, '.') != before)
         };
         let is_forced = plan.get(Self::FORCE_NEW).flatten().iter().flatten().any(forces);
-        let is_renamed = plan.get(Self::OBJECT_ID).is_none_or(|id| id.is_some_and(|id| id != remote.seen.id));
+        let was_named_by_data = id_attribute.and_then(|at| json::text_at(&current, &at)).as_ref() == Some(&remote.id);
+        let is_forced = is_forced || (was_named_by_data && data_id.flatten().is_some_and(|id| id != remote.id));
+        let is_renamed = plan.get(Self::OBJECT_ID).is_none_or(|id| id.is_some_and(|id| id != remote.id));
         // An imported object's data has its id, which the configuration need not repeat.
         let is_same =
             cx.zip(wanted).is_some_and(|(cx, wanted)| prior.servers_own(cx).apply(&wanted, &current) == wanted);
@@ -259,6 +276,11 @@ impl Object {
             Err(error) => Err(error),
         }
     }
+}
+
+fn unidentifiable() -> Error {
+    let hint = "put the id in `data` or `object_id`, or set the provider's `write_returns_object`";
+    Object::DATA.error("there would be no way to learn the object's id").hint(hint)
 }
 
 fn parse(data: &str) -> Result<Json> {

@@ -135,7 +135,7 @@ impl Instance<'_> {
             Change { before: value.clone(), after: value, ..self.blank() }
         } else {
             let proposal = bulkhead_model::plan::propose(&schema.block, &Value::NULL, &config.without_sensitivity());
-            let after = schema.block.mark_sensitive(&proposal.planned).with_sensitivity_of(&config);
+            let after = schema.block.mark_like(&proposal.planned, &config);
             let reason = Some(if is_known { Reason::DependencyPending } else { Reason::ConfigUnknown });
             Change { action: Action::Read, reason, after, ..self.blank() }
         };
@@ -176,5 +176,5 @@ impl Instance<'_> {
 
 /// An object that its provider need not touch, with the marks that it should have from now on.
 pub(crate) fn unchanged(schema: &Schema, object: &Value, config: &Value) -> Value {
-    schema.block.mark_sensitive(&object.without_sensitivity()).with_sensitivity_of(config)
+    schema.block.mark_like(&object.without_sensitivity(), config)
 }

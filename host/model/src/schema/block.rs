@@ -7,7 +7,7 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use crate::{Number, Str, Type, Value};
+use crate::{Number, Path, Step, Str, Type, Value};
 
 /// The attributes of one object, nested blocks among them.
 #[derive(Debug, Deserialize)]
@@ -107,6 +107,8 @@ pub struct Attribute {
     pub stable: bool,
     /// When a different string is no change.
     pub equivalence: Option<Equivalence>,
+    /// The attributes beside it whose sensitivity it takes on.
+    echoes: Vec<Str>,
     pub(super) rules: Rules,
     /// Whether the host keeps this value and ignores what the provider answers for it.
     pub(crate) kept_by_host: bool,
@@ -119,6 +121,9 @@ pub(super) struct Rules {
     pub(super) min: Option<Number>,
     pub(super) max: Option<Number>,
     pub(super) pattern: Option<Pattern>,
+    pub(super) integer: bool,
+    /// What each element of a collection must be.
+    pub(super) elements: Option<Box<Attribute>>,
 }
 
 /// Compiled on first use, so that a schema costs no more than its text until it is needed.
@@ -152,6 +157,14 @@ impl Block {
     /// `object` with the sensitive mark wherever this schema asks for one.
     pub fn mark_sensitive(&self, object: &Value) -> Value {
         self.map_attributes(object, &|attribute, value| value.sensitive_if(attribute.sensitive))
+    }
+
+    /// `object` with the schema's marks, those of `like`, and those that follow from the two.
+    pub fn mark_like(&self, object: &Value, like: &Value) -> Value {
+        let marked = self.mark_sensitive(object).with_sensitivity_of(like);
+        let echoes = |attribute: &Attribute| attribute.echoes.iter().any(|source| marked.field(source).has_sensitive());
+        let echoing = self.attributes.iter().filter(|(_, attribute)| echoes(attribute));
+        marked.with_sensitive_paths(&echoing.map(|(name, _)| Path::attribute(name.clone())).collect::<Vec<_>>())
     }
 
     /// `object` with `change` applied to every attribute at any depth, innermost first.
@@ -235,7 +248,7 @@ impl Attribute {
 
 impl Nested {
     /// The objects in a value of this attribute, each with the step to it unless it stands alone.
-    pub(crate) fn objects<'a>(&self, value: &'a Value) -> Vec<(Option<crate::Step>, &'a Value)> {
+    pub(crate) fn objects<'a>(&self, value: &'a Value) -> Vec<(Option<Step>, &'a Value)> {
         match self.nesting {
             Nesting::Single => vec![(None, value)],
             _ => value.children().map(|(step, object)| (Some(step), object)).collect(),
@@ -243,11 +256,7 @@ impl Nested {
     }
 
     /// A value of this attribute with each of its objects replaced.
-    pub(crate) fn map_objects(
-        &self,
-        value: &Value,
-        mut map: impl FnMut(Option<crate::Step>, &Value) -> Value,
-    ) -> Value {
+    pub(crate) fn map_objects(&self, value: &Value, mut map: impl FnMut(Option<Step>, &Value) -> Value) -> Value {
         match self.nesting {
             Nesting::Single => map(None, value),
             _ => value.map_children(|step, object| map(Some(step), object)),
@@ -280,9 +289,10 @@ impl TryFrom<BlockJson> for Block {
     fn try_from(json: BlockJson) -> Result<Self, String> {
         let BlockJson { description, attributes, exactly_one_of, at_most_one_of } = json;
         attributes.keys().try_for_each(|name| check_name(name))?;
-        let mut grouped = exactly_one_of.iter().chain(&at_most_one_of).flatten();
-        if let Some(missing) = grouped.find(|name| !attributes.contains_key(*name)) {
-            return Err(format!("a group names {missing:?}, which is not an attribute"));
+        let echoed = attributes.values().map(|attribute| &attribute.echoes);
+        let mut named = exactly_one_of.iter().chain(&at_most_one_of).chain(echoed).flatten();
+        if let Some(missing) = named.find(|name| !attributes.contains_key(*name)) {
+            return Err(format!("a rule names {missing:?}, which is not an attribute"));
         }
         Ok(Self { ty: object_type(&attributes), description, attributes, exactly_one_of, at_most_one_of })
     }
@@ -309,6 +319,9 @@ struct AttributeJson {
     min: Option<Json>,
     max: Option<Json>,
     pattern: Option<String>,
+    integer: bool,
+    elements: Option<Box<AttributeJson>>,
+    echoes: Vec<Str>,
 }
 
 impl TryFrom<AttributeJson> for Attribute {
@@ -327,7 +340,10 @@ impl TryFrom<AttributeJson> for Attribute {
         };
         let is_computed = matches!(json.presence, Presence::Computed | Presence::OptionalComputed);
         let holds_strings = ty == Type::String || matches!(&ty, Type::Map(of) | Type::List(of) if **of == Type::String);
+        let mut in_set = json.nested.iter().filter(|nested| nested.nesting == Nesting::Set);
+        let hides_elements = in_set.any(|nested| nested.block.any(&|inner| inner.write_only));
         let contradictions = [
+            (hides_elements, "a set cannot hold a write-only attribute, since its elements could not be told apart"),
             (json.default.is_some() && json.presence != Presence::Optional, "only an optional attribute has a default"),
             (json.write_only && (is_computed || json.default.is_some()), "a write-only attribute cannot be computed"),
             (json.secret && !holds_strings, "a secret must be a string, or a list or map of strings"),
@@ -339,7 +355,16 @@ impl TryFrom<AttributeJson> for Attribute {
         let bound = |key, json: Option<Json>| {
             Ok::<_, String>(value(key, &json.unwrap_or_default(), &Type::Number)?.as_number().cloned())
         };
+        let elements = match (json.elements, &ty) {
+            (None, _) => None,
+            (Some(rules), Type::List(of) | Type::Set(of) | Type::Map(of)) => {
+                Some(Box::new(AttributeJson { ty: Some(Type::clone(of)), ..*rules }.try_into()?))
+            }
+            (Some(_), _) => return Err("only a list, set or map has `elements`".into()),
+        };
         let rules = Rules {
+            integer: json.integer,
+            elements,
             one_of: json.one_of.iter().map(|json| value("one_of", json, &ty)).collect::<Result<_, _>>()?,
             min: bound("min", json.min)?,
             max: bound("max", json.max)?,
@@ -359,6 +384,7 @@ impl TryFrom<AttributeJson> for Attribute {
             replace: json.replace,
             stable: json.stable,
             equivalence: json.equivalence,
+            echoes: json.echoes,
             rules,
             ty,
         })

@@ -175,7 +175,8 @@ impl ResourceSchema {
     fn finish(&mut self, name: &str) -> Result<(), String> {
         block::check_name(name)?;
         if self.block.any(&|attribute| attribute.secret || !attribute.env.is_empty()) {
-            return Err("only the provider's own attributes can have `secret` or `env`".into());
+            let instead = "a resource can have `sensitive` or `write_only` ones";
+            return Err(format!("only the provider's own attributes can have `secret` or `env`; {instead}"));
         }
         let mut identifying = self.identity.iter().flat_map(|identity| &identity.attributes);
         if let Some(missing) = identifying.find(|name| !self.block.attributes().contains_key(*name)) {

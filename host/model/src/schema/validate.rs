@@ -53,6 +53,17 @@ impl Attribute {
         if let Some(advice) = &self.deprecated {
             found.push(Diagnostic::warning(format!("`{name}` is deprecated")).hint(advice).path(path.clone()));
         }
+        for (element, (step, child)) in self.rules.elements.iter().cycle().zip(value.children()) {
+            // The keys of a sensitive map are sensitive too.
+            let path = if value.is_sensitive() { path.clone() } else { path.join(step) };
+            match element.presence {
+                Presence::Required if child.is_null() => {
+                    found.push(Diagnostic::error(format!("`{name}` cannot hold null")).path(path));
+                }
+                _ if child.is_null() => {}
+                _ => element.validate(name, child, &path, found),
+            }
+        }
         let Some(nested) = &self.nested else { return };
         for (step, object) in nested.objects(value) {
             nested.block.validate_at(object, &step.map_or_else(|| path.clone(), |step| path.join(step)), found);
@@ -81,6 +92,9 @@ impl Rules {
         }
         let count = |count: usize| Number::from(count as i64);
         let (size, verb, unit) = match value.peel() {
+            Value::Number(number) if self.integer && !number.is_whole() => {
+                return Some("must be a whole number".into());
+            }
             Value::Number(number) => (number.clone(), "be", ""),
             Value::String(text) => (count(text.chars().count()), "have", " characters"),
             Value::Set(..) if !value.is_wholly_known() => return None,
@@ -88,7 +102,6 @@ impl Rules {
             _ => return None,
         };
         match (&self.min, &self.max) {
-            (Some(min), Some(max)) if size < *min || size > *max => Some(format!("must {verb} {min} to {max}{unit}")),
             (Some(min), _) if size < *min => Some(format!("must {verb} at least {min}{unit}")),
             (_, Some(max)) if size > *max => Some(format!("must {verb} at most {max}{unit}")),
             _ => None,

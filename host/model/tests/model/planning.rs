@@ -48,6 +48,13 @@ fn an_update_recomputes_only_what_is_not_stable() {
 }
 
 #[test]
+fn an_update_may_fill_in_a_stable_value_that_was_null() {
+    let (planned, _) =
+        plan(&queue(), json!({ "name": "q", "size": 10, "id": "1" }), json!({ "name": "q", "size": 20 }));
+    assert!(planned.field("zone").is_unknown());
+}
+
+#[test]
 fn a_changed_or_unknown_value_forces_replacement() {
     for name in ["other", "?"] {
         assert_eq!(plan(&queue(), stored(), json!({ "name": name })).1, ["name"]);

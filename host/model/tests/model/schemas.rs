@@ -32,7 +32,7 @@ fn every_broken_rule_is_reported_with_its_path() {
         r#"d_mode: `d_mode` must be one of "x", "y""#,
         "e_code: `e_code` must match the pattern ^[0-7]+$",
         "f_json: `f_json` is not valid JSON: EOF while parsing an object at line 1 column 1",
-        "g_rule[1].port: `port` must be 1 to 65535",
+        "g_rule[1].port: `port` must be at least 1",
     ];
     assert_eq!(problems(&block, config), expected);
     assert_eq!(
@@ -40,6 +40,26 @@ fn every_broken_rule_is_reported_with_its_path() {
         ["g_rule: `g_rule` must have at most 2 items"]
     );
     assert!(problems(&block, json!({ "a_name": "?", "d_mode": "?", "e_code": "?", "g_rule": "?" })).is_empty());
+}
+
+#[test]
+fn elements_have_rules_of_their_own() {
+    let elements = json!({ "presence": "required", "integer": true, "max": 65535 });
+    let block = block(json!({ "ports": { "type": ["list", "number"], "elements": elements } }));
+    let expected = [
+        "ports[1]: `ports` cannot hold null",
+        "ports[2]: `ports` must be a whole number",
+        "ports[3]: `ports` must be at most 65535",
+    ];
+    assert_eq!(problems(&block, json!({ "ports": [80, null, 1.5, 70000, "?"] })), expected);
+}
+
+#[test]
+fn a_set_cannot_hold_a_write_only_attribute() {
+    let inner = json!({ "attributes": { "password": { "type": "string", "write_only": true } } });
+    let users = |nesting| json!({ "block": { "attributes": { "user": { "nested": { "nesting": nesting, "block": inner } } } } });
+    assert!(schema_of(users("list")).is_ok());
+    assert!(schema_of(users("set")).unwrap_err().contains("a set cannot hold a write-only attribute"));
 }
 
 #[test]

@@ -61,7 +61,7 @@ impl Codec {
 
     /// Puts the schema's marks, and those of the known value, on a value.
     pub(super) fn mark(&self, value: &Value) -> Value {
-        self.schema().block.mark_sensitive(value).with_sensitivity_of(&self.known)
+        self.schema().block.mark_like(value, &self.known)
     }
 
     /// Decodes and tidies an answer, which may have unknown parts.

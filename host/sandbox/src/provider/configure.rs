@@ -19,7 +19,7 @@ impl Provider {
             let block = &self.schema.provider;
             let mut found = Diagnostics::default();
             let given = block.mark_sensitive(&self.fall_back_on_env(block, config, &mut found));
-            found.extend(block.validate(&given).into_iter().map(|error| self.mention_env(error)));
+            found.extend(block.validate(&given).into_iter().map(|error| self.mention_env(error, &given)));
             note(warnings, found)?;
 
             let with_default = |attribute: &Attribute, value: Value| match &attribute.default {
@@ -62,10 +62,11 @@ impl Provider {
         })
     }
 
-    fn mention_env(&self, error: Diagnostic) -> Diagnostic {
+    fn mention_env(&self, error: Diagnostic, given: &Value) -> Diagnostic {
         let mut attributes = self.schema.provider.attributes().iter();
         let about = attributes.find(|(name, _)| error.path == Some(Path::attribute((*name).clone())));
-        let required = about.filter(|(_, attribute)| attribute.presence == Presence::Required);
+        let required =
+            about.filter(|(name, attribute)| attribute.presence == Presence::Required && given.field(name).is_null());
         match required.and_then(|(_, attribute)| attribute.env.first()) {
             Some(name) => error.hint(format!("set it in the `provider` block, or in the variable {name}")),
             None => error,

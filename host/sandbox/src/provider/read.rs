@@ -60,7 +60,7 @@ impl Configured {
         Answer::gather(call, async |warnings| {
             let block = &self.provider.schema.get(Mode::Data, type_name)?.block;
             let expected = plan::propose(block, &Value::NULL, &config.without_sensitivity()).planned;
-            let expected = block.mark_sensitive(&expected).with_sensitivity_of(config);
+            let expected = block.mark_like(&expected, config);
             let codec = Codec::new(&self.provider, Mode::Data, type_name, &expected)?;
             // The guest gets the defaults filled in, as a resource does through its plan.
             let (name, wire) = (codec.type_name(), codec.value(&expected.unknown_as_null()));

@@ -11,7 +11,7 @@ fn main() {}
 
 /// A shipyard.
 #[derive(Provider)]
-#[provider(resources(Ship), data_sources(Tide))]
+#[provider(resources(Ship, SOSFlare), data_sources(Tide))]
 struct Yard {
     #[schema(default = "kiel")]
     port: String,
@@ -204,5 +204,35 @@ impl DataSource for Tide {
 
     fn read(&mut self, _: &Context<Yard>) -> Result<Water> {
         Ok(Water { metres: f64::from(self.hour) / 4.0 })
+    }
+}
+
+/// It has no `Update`, and is spent as soon as it exists.
+#[derive(Schema)]
+struct SOSFlare {
+    charge: f64,
+}
+
+impl Resource for SOSFlare {
+    type Provider = Yard;
+    type Output = Water;
+
+    fn create(&mut self, _: &Context<Yard>) -> Result<Water> {
+        Ok(Water { metres: self.charge })
+    }
+
+    fn read(self, _: &Context<Yard>, fell: Water) -> Result<Option<(Self, Water)>> {
+        Ok(Some((self, fell)))
+    }
+
+    fn delete(&self, _: &Context<Yard>, _: &Water) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Refine for SOSFlare {
+    fn refine(plan: &mut Plan<Self>, _: Option<&Context<Yard>>) -> Result<()> {
+        plan.recompute(Water::METRES);
+        Ok(())
     }
 }
