@@ -17,10 +17,11 @@ mod net;
 mod operation;
 mod policy;
 mod provider;
+mod redact;
 mod runtime;
 mod sandbox;
 mod scope;
-mod secrets;
+mod seal;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

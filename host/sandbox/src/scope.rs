@@ -10,8 +10,8 @@ use crate::capability::{HostError, http, tcp};
 use crate::component::Compiled;
 use crate::net::{Endpoint, Endpoints, Granted, TlsConfigs};
 use crate::policy::Grants;
+use crate::redact::Redactor;
 use crate::sandbox::Host;
-use crate::secrets::Redactor;
 
 /// One provider. Nothing in here is visible to another.
 pub(crate) struct Plugin {

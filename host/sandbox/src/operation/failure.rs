@@ -94,7 +94,7 @@ pub(super) fn explain(error: &wasmtime::Error, report: &Report) -> Diagnostic {
 
 /// Languages without the SDK print their panic or traceback just before they trap.
 fn last_words(report: &Report) -> String {
-    let printed = report.operation.redact(&report.printed);
+    let printed = report.operation.redact(&report.printed, usize::MAX);
     let lines: Vec<&str> = printed.lines().collect();
     let tail = lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n");
     if tail.is_empty() { tail } else { format!("It printed:\n{}", report.operation.clean(&tail)) }

@@ -8,7 +8,7 @@ mod report;
 
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 use std::time::Duration;
 
@@ -26,6 +26,7 @@ use wasmtime::Store;
 use crate::Interrupt;
 use crate::bindings::resources;
 use crate::provider::Codec;
+use crate::redact::Secrets;
 use crate::scope::Scope;
 
 /// How long a write that is on the wire may still take after an interrupt.
@@ -41,6 +42,8 @@ pub(crate) struct Operation {
     pub(crate) timeout: Option<Duration>,
     /// The values that the guest is given, whose sensitive parts must not be printed.
     pub(crate) inputs: Vec<Value>,
+    /// Those parts, gathered when something is first printed.
+    pub(crate) secrets: OnceLock<Secrets>,
     /// Set for create, update and delete: how to read the objects in their checkpoints.
     pub(crate) write: Option<Codec>,
 }
@@ -48,7 +51,15 @@ pub(crate) struct Operation {
 impl Operation {
     pub(crate) fn new(scope: &Arc<Scope>, call: &Call, name: &'static str, inputs: &[&Value]) -> Self {
         let inputs = inputs.iter().copied().cloned().collect();
-        Self { scope: scope.clone(), call: call.clone(), name, timeout: None, inputs, write: None }
+        Self {
+            scope: scope.clone(),
+            call: call.clone(),
+            name,
+            timeout: None,
+            inputs,
+            secrets: OnceLock::new(),
+            write: None,
+        }
     }
 
     /// Instantiates the provider, lets `invoke` call one export, and drops the instance.

@@ -7,6 +7,7 @@ use crate::Object;
 use crate::bindings::types;
 use crate::capability::HostError;
 use crate::policy::Limit;
+use crate::redact::Secrets;
 
 const MOST_DIAGNOSTICS: usize = 50;
 /// Characters kept of any one text from a guest.
@@ -23,18 +24,15 @@ pub(crate) struct Report {
 }
 
 impl Operation {
-    pub(super) fn redact(&self, text: &str) -> String {
-        self.scope.redactor.redact(text, &self.inputs)
+    pub(super) fn redact(&self, text: &str, most: usize) -> String {
+        self.scope.redactor.redact(text, most, self.secrets.get_or_init(|| Secrets::of(&self.inputs)))
     }
 
     /// Text from a guest or a server, made fit to print: redacted, bounded and inert.
     pub(crate) fn clean(&self, text: &str) -> String {
-        // Made printable first, since dropping a character could join the halves of a secret.
-        let mut text = self.redact(&printable(&self.redact(text)));
-        if let Some((end, _)) = text.char_indices().nth(LONGEST_TEXT) {
-            text.replace_range(end.., "…");
-        }
-        text
+        let text = printable(&self.redact(text, 8 * LONGEST_TEXT)).into_owned();
+        // A second time, since dropping a character could join the halves of a secret.
+        self.redact(&text, text.char_indices().nth(LONGEST_TEXT).map_or(text.len(), |(end, _)| end))
     }
 
     /// Like [`clean`](Self::clean), and unable to pass for more than one entry of the log.
