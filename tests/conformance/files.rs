@@ -60,7 +60,7 @@ fn nothing_is_granted_by_default() {
     let hint = assert_denied(&case, "write", "out/canary");
     assert_eq!(
         hint,
-        "to allow it, put this under [providers.guest] in bulkhead.toml:\nallow.dirs = { \"out\" = \"write\" }"
+        "to allow it, merge this into [providers.guest] in bulkhead.toml:\nallow.dirs = { \"out\" = \"write\" }"
     );
     // A denial does not tell whether the file is there.
     assert_denied(&case, "inspect", "out/canary");
@@ -147,6 +147,7 @@ fn protected_files_stay_as_they_are() {
         "MAIN.TF",
         "module/main.tf.json",
         "secrets.auto.tfvars",
+        "terraform.tfvars/a/b",
         "terraform.tfstate",
         "terraform.tfstate.d/prod/state",
         ".terraform/environment",

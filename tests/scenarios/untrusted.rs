@@ -76,3 +76,10 @@ fn it_cannot_read_a_file_outside_the_project() {
         }
     }
 }
+
+#[test]
+fn it_cannot_drop_the_backend_block() {
+    let project = project(ONE_FILE);
+    project.write("../policy.toml", "[providers.local]\n[backend.local]\npath = 'prod.tfstate'");
+    project.run("plan -policy=../policy.toml").exits(1).reports("the backend's `path` is not the one");
+}

@@ -30,7 +30,7 @@ impl Project {
         let workspace = Workspace::selected(dir).map_err(Diagnostic::from)?;
         let settings = match &module.backend {
             Some(block) => backend_settings(block, &evaluator, policy)?,
-            None => Value::NULL,
+            None => policy.check_default_backend().map(|()| Value::NULL)?,
         };
         let [path, workspace_dir] = ["path", "workspace_dir"].map(|name| settings.field(name).as_str());
         let given = |setting: &&str| !setting.is_empty();

@@ -137,10 +137,20 @@ fn a_redirect_loop_ends() {
 
 #[test]
 fn a_redirect_does_not_pass_a_write_off_as_done() {
-    for (status, answer, requests) in [(302, "302", &["POST /from"][..]), (303, "200 ok", &["POST /from", "GET /to"])] {
+    for status in [301, 302, 303] {
         let server = redirecting(status, "/to");
         let ran = client_of(&server).start().run(Export::Create, &format!("POST {}/from", server.url()));
-        assert_eq!(ran.succeeds(), answer);
-        assert_eq!(server.take_requests().iter().map(Request::line).collect::<Vec<_>>(), requests);
+        assert_eq!(ran.succeeds(), status.to_string());
+        assert_eq!(server.take_requests().iter().map(Request::line).collect::<Vec<_>>(), ["POST /from"]);
     }
+}
+
+#[test]
+fn only_a_few_endpoints_keep_idle_connections() {
+    let server = agreeable(Server::start());
+    let case = granting("http_client", &[&server.url_as("*.example.test")]).start();
+    let get = |n| case.begin(Export::Read, &format!("GET {}", server.url_as(&format!("n{n}.example.test"))));
+    case.watch(|| (0..12).for_each(|n| drop(get(n).end().succeeds())));
+    let closing = server.take_requests().iter().filter(|request| request.header("connection") == Some("close")).count();
+    assert!((1..=4).contains(&closing), "{closing}");
 }

@@ -85,7 +85,7 @@ fn hint(error: &Diagnostic) -> &str {
 
 /// The hint that gives this line of policy.
 fn allowing(line: &str) -> String {
-    format!("to allow it, put this under [providers.guest] in bulkhead.toml:\n{line}")
+    format!("to allow it, merge this into [providers.guest] in bulkhead.toml:\n{line}")
 }
 
 /// The hint that names the setting of this limit.

@@ -39,9 +39,11 @@ impl Protected {
         // Some file systems ignore case.
         let lower = |part: &std::ffi::OsStr| part.to_string_lossy().to_lowercase();
         let mut parts = real.strip_prefix(project).unwrap_or(real).iter().map(lower);
-        let name = real.file_name().map(lower).unwrap_or_default();
+        // A folder at the top of the project would take the place of the file with its name.
+        let top = real.strip_prefix(project).ok().and_then(|inside| inside.iter().next());
+        let mut names = real.file_name().into_iter().chain(top).map(lower);
         parts.any(|part| NAMES.contains(&&*part) || part.contains(STATE))
-            || SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
+            || names.any(|name| SUFFIXES.iter().any(|suffix| name.ends_with(suffix)))
             || locked(&self.0).iter().any(|path| real.starts_with(path) || is_sidecar(real, path))
     }
 }

@@ -107,6 +107,12 @@ impl Policy {
         }
     }
 
+    /// Checks that the configuration may do without a `backend` block. Once an operator's policy
+    /// names a backend, leaving the block out is no way round it.
+    pub fn check_default_backend(&self) -> Result<(), Diagnostic> {
+        if self.file.backend.is_empty() { Ok(()) } else { self.check_backend("local", &Value::NULL) }
+    }
+
     /// The project's directory, with no symlink in its path.
     pub(crate) fn project(&self) -> &Path {
         &self.project
@@ -166,7 +172,7 @@ impl Policy {
 impl Grants {
     /// The hint that gives the line which would grant or raise something.
     pub(crate) fn advice(&self, purpose: &str, line: &str) -> String {
-        format!("to {purpose}, put this under [providers.{}] in {}:\n{line}", self.name, self.file)
+        format!("to {purpose}, merge this into [providers.{}] in {}:\n{line}", self.name, self.file)
     }
 
     /// The hint for a denial: `item` would have to be in the list `allow.KEY`.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Client, ClientBuilder, NoProxy, Proxy};
@@ -11,15 +11,35 @@ use url::Url;
 
 use crate::capability::HostError;
 use crate::locked;
-use crate::net::{self, Resolver, TlsOptions};
+use crate::net::{self, Endpoint, Resolver, TlsOptions};
 use crate::scope::Scope;
 
 /// Shorter than most servers' keep-alive. A write sent on a connection that the server is closing
 /// has an unknown outcome, and cannot be retried.
 const LONGEST_IDLE: Duration = Duration::from_secs(4);
 
+/// A wildcard grants any number of endpoints, and each would otherwise keep its idle sockets.
+const MOST_POOLS: usize = 8;
+/// As many as reads run at once by default.
+const MOST_IDLE: usize = 64;
+
 #[derive(Default)]
-pub(crate) struct Clients(Mutex<HashMap<Option<TlsOptions>, Client>>);
+pub(crate) struct Clients {
+    by_tls: Mutex<HashMap<Option<TlsOptions>, Client>>,
+    /// Where connections may be idling, and when each was last asked for.
+    pools: Mutex<HashMap<(Endpoint, TlsOptions), Instant>>,
+}
+
+impl Clients {
+    /// Whether a connection to this endpoint may be kept once its request is done.
+    pub(super) fn may_keep(&self, endpoint: &Endpoint, tls: &TlsOptions) -> bool {
+        let (mut pools, key) = (locked(&self.pools), (endpoint.clone(), tls.clone()));
+        pools.retain(|_, used| used.elapsed() < 2 * LONGEST_IDLE);
+        let has_room = pools.len() < MOST_POOLS || pools.contains_key(&key);
+        pools.extend(has_room.then(|| (key, Instant::now())));
+        has_room
+    }
+}
 
 impl Scope {
     pub(super) fn http_client(&self, url: &Url, tls: &TlsOptions) -> Result<Client, HostError> {
@@ -27,7 +47,7 @@ impl Scope {
         // Plain HTTP needs no authorities, and loading the system's takes longer than a small run.
         let secure_proxy = variable(&host.env, "http_proxy").is_some_and(|proxy| proxy.starts_with("https:"));
         let tls = (url.scheme() == "https" || secure_proxy).then(|| tls.clone());
-        if let Some(client) = locked(&self.http.0).get(&tls) {
+        if let Some(client) = locked(&self.http.by_tls).get(&tls) {
             return Ok(client.clone());
         }
         let config = match &tls {
@@ -43,10 +63,11 @@ impl Scope {
             .retry(reqwest::retry::never())
             .connect_timeout(self.grants().limits.connect_timeout)
             .pool_idle_timeout(LONGEST_IDLE)
+            .pool_max_idle_per_host(MOST_IDLE)
             .user_agent(concat!("bulkhead/", env!("CARGO_PKG_VERSION")))
             .build()
             .map_err(|error| HostError::new("io", format!("cannot set up HTTP: {}", net::root_cause(&error))))?;
-        Ok(locked(&self.http.0).entry(tls).or_insert(client).clone())
+        Ok(locked(&self.http.by_tls).entry(tls).or_insert(client).clone())
     }
 }
 

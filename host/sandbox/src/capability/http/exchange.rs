@@ -159,6 +159,9 @@ impl<'a> Exchange<'a> {
         let client = scope.http_client(&hop.url, &hop.tls).map_err(Failure::Final)?;
         let headers = credentials::apply(scope, hop, credentials).map_err(Failure::Final)?;
         let mut request = client.request(hop.method.clone(), hop.url.clone()).headers(headers);
+        if !scope.http.may_keep(hop.granted.endpoint(), &hop.tls) {
+            request = request.header(header::CONNECTION, "close");
+        }
         if !hop.body.is_empty() || matches!(hop.method, Method::POST | Method::PUT | Method::PATCH) {
             request = request.header(header::CONTENT_LENGTH, hop.body.len()).body(hop.body.clone());
         }
@@ -257,8 +260,7 @@ impl Hop {
         match response.status {
             307 | 308 => {}
             // Turning a write into a GET, as browsers do, would pass it off as a success.
-            301 | 302 if self.method.is_safe() => {}
-            303 => (next.method, next.body, next.idempotent) = (Method::GET, Bytes::new(), true),
+            301..=303 if self.method.is_safe() => {}
             _ => return Ok(None),
         }
         let from = self.granted.endpoint();
