@@ -9,6 +9,7 @@ mod harness;
 use std::fs;
 
 use bulkhead_sandbox::{Call, Configured};
+use bulkhead_tests::{Listener, Server};
 use harness::{Case, Export, invoke};
 use serde_json::json;
 
@@ -17,7 +18,7 @@ const TASKS: usize = 10;
 const EACH: usize = 1000;
 
 /// A guest, its limits, the export and input that make it misbehave, and the code of its error.
-const MISBEHAVIOUR: [(&str, &str, Export, &str, &str); 10] = [
+const MISBEHAVIOUR: [(&str, &str, Export, &str, &str); 12] = [
     ("panic", "", Export::Create, "on purpose", "panic"),
     ("trap", "", Export::Read, "abort", "trap"),
     ("endless_loop", "limits.fuel = 2000000", Export::Read, "", "limit"),
@@ -28,7 +29,10 @@ const MISBEHAVIOUR: [(&str, &str, Export, &str, &str); 10] = [
     ("locks", "", Export::Create, "exclusive a, pause, crash", "panic"),
     ("files", "allow.dirs.'.' = 'read'", Export::Read, "read ../outside", "denied"),
     ("checkpoints", "allow.dirs.'.' = 'write'", Export::Create, "intended, write a, exists, crash", "panic"),
+    ("tcp_client", "allow.net = ['tcp://127.0.0.1:*']", Export::Read, "ECHO say=a hear=1 panic", "panic"),
+    ("http_client", STALLING, Export::Read, "GET SERVER/silent", "deadline"),
 ];
+const STALLING: &str = "allow.net = ['http://127.0.0.1:*']\nlimits.read_timeout = '100ms'";
 
 #[derive(Debug)]
 struct Level {
@@ -49,13 +53,13 @@ impl Level {
     }
 }
 
-async fn work(healthy: Configured, misbehaving: Vec<Configured>, task: usize) {
+async fn work(healthy: Configured, misbehaving: Vec<(Configured, String)>, task: usize) {
     for index in 0..EACH {
         let call = Call::new(format_args!("task {task}, operation {index}"));
         if index % 10 == 0 {
             let kind = (task + index / 10) % MISBEHAVIOUR.len();
-            let (_, _, export, input, code) = MISBEHAVIOUR[kind];
-            assert_eq!(invoke(misbehaving[kind].clone(), call, export, input.into()).await.error().code, Some(code));
+            let ((_, _, export, _, code), (guest, input)) = (MISBEHAVIOUR[kind], misbehaving[kind].clone());
+            assert_eq!(invoke(guest, call, export, input).await.error().code, Some(code));
         } else {
             let export = [Export::Read, Export::Create, Export::Plan][index % 3];
             assert_eq!(invoke(healthy.clone(), call, export, "you".into()).await.succeeds(), "hello, you");
@@ -69,13 +73,20 @@ fn the_host_stays_level() {
         setup.with_provider(name, name).policy(limits)
     };
     let case = MISBEHAVIOUR.iter().fold(Case::of("healthy"), add).start();
-    let misbehaving: Vec<_> = MISBEHAVIOUR.iter().map(|(name, ..)| case.configure(name, &json!({}))).collect();
+    let (server, echo) = (Server::start(), Listener::echo(None));
+    let aim =
+        |input: &str| input.replace("SERVER", &server.url()).replace("ECHO", &format!("127.0.0.1:{}", echo.port()));
+    let misbehaving =
+        MISBEHAVIOUR.map(|(name, _, _, input, _)| (case.configure(name, &json!({})), aim(input))).to_vec();
 
     let round = |round| {
         let start = |task| case.spawn(work(case.guest().clone(), misbehaving.clone(), task));
         let tasks: Vec<_> = (0..TASKS).map(start).collect();
         tasks.into_iter().for_each(|task| task.end());
         case.assert_idle();
+        server.listener().wait_for_open(0);
+        echo.wait_for_open(0);
+        server.take_requests();
         let level = Level::now();
         println!("after {:>6} operations: {level:?}", round * TASKS * EACH);
         level

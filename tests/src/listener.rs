@@ -57,6 +57,7 @@ impl Listener {
                         None => serve(&mut connection),
                     });
                     drop(connection.shutdown(Shutdown::Both));
+                    drop(connection);
                     counts.with(|counts| counts.open -= 1);
                 });
             }
