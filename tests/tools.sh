@@ -29,6 +29,12 @@ need_opentofu() {
     export BULKHEAD_TEST_TOFU=$cache/opentofu/bin/tofu BULKHEAD_TEST_MIRROR=$cache/opentofu/plugins
 }
 
+# A real Nomad, which the tests start as a server only.
+need_nomad() {
+    conda nomad nomad=1.11.3
+    export BULKHEAD_TEST_NOMAD=$cache/nomad/bin/nomad
+}
+
 # Sets $guest_sysroot to a toolchain with the Wasm target: rustup's if it has one, else conda-forge's.
 need_guest_rust() {
     guest_sysroot=$(RUSTUP_AUTO_INSTALL=0 rustc "+$guest_rust" --print sysroot 2>/dev/null) || true

@@ -9,6 +9,7 @@ mod inspect;
 mod interrupts;
 mod lifecycle;
 mod network;
+mod nomad;
 mod opentofu;
 mod ordering;
 mod project_rules;

@@ -31,7 +31,12 @@ impl Authority {
 
     /// A client's certificate and key, in PEM.
     pub fn client(&self) -> (String, String) {
-        let (certificate, key) = self.issue("client.test");
+        self.identity("client.test")
+    }
+
+    /// A certificate and key for this name or address, in PEM.
+    pub(crate) fn identity(&self, name: &str) -> (String, String) {
+        let (certificate, key) = self.issue(name);
         (certificate.pem(), key.serialize_pem())
     }
 

@@ -4,6 +4,7 @@
 
 mod authority;
 mod listener;
+mod nomad;
 mod process;
 mod project;
 mod proxy;
@@ -13,6 +14,7 @@ mod watched;
 pub use authority::{Authority, Tls};
 pub use listener::{Listener, Stream};
 pub use nix::sys::signal::Signal;
+pub use nomad::Nomad;
 pub use process::{Finished, Process};
 pub use project::{Project, required_path};
 pub use proxy::Proxy;

@@ -12,4 +12,4 @@ macro_rules! bundled {
     };
 }
 
-pub(crate) static PROVIDERS: &[Bundled] = &[bundled!("local"), bundled!("restapi")];
+pub(crate) static PROVIDERS: &[Bundled] = &[bundled!("local"), bundled!("nomad"), bundled!("restapi")];

@@ -1,0 +1,123 @@
+//! Nomad's HTTP API, reached in the way that the `provider` block asks for.
+
+use std::time::Duration;
+
+use bulkhead_sdk::prelude::*;
+use bulkhead_sdk::serde_json::{self, Value as Json};
+
+use crate::Nomad;
+
+pub(crate) const DEFAULT_NAMESPACE: &str = "default";
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+
+pub(crate) struct Api<'a> {
+    pub(crate) cx: &'a Context<Nomad>,
+    client: http::Client,
+    namespace: Option<String>,
+    region: Option<String>,
+}
+
+impl<'a> Api<'a> {
+    pub(crate) fn new(cx: &'a Context<Nomad>) -> Self {
+        let mut client = cx.http(&cx.address).tls(tls_options(cx));
+        for header in &cx.headers {
+            client = client.secret_header(&header.name, &header.value);
+        }
+        if let Some(token) = &cx.secret_id {
+            client = client.secret_header("x-nomad-token", token);
+        }
+        if let Some(credentials) = &cx.http_auth {
+            client = client.basic(None, credentials);
+        }
+        Self { cx, client, namespace: None, region: cx.region.clone().filter(|region| !region.is_empty()) }
+    }
+
+    pub(crate) fn in_namespace(self, namespace: &str) -> Self {
+        Self { namespace: Some(namespace.to_owned()), ..self }
+    }
+
+    /// As in Nomad's own client, the provider's region wins over that of a job.
+    pub(crate) fn or_in_region(self, region: Option<&str>) -> Self {
+        Self { region: self.region.or(region.map(str::to_owned)), ..self }
+    }
+
+    pub(crate) fn request(&self, method: &str, path: &[&str]) -> http::Request {
+        let mut request = self.client.request(method, ["v1"].iter().chain(path).copied());
+        for (name, value) in [("namespace", &self.namespace), ("region", &self.region)] {
+            if let Some(value) = value {
+                request = request.query(name, value);
+            }
+        }
+        request
+    }
+
+    pub(crate) fn get(&self, path: &[&str]) -> Result<Json> {
+        success(self.request("GET", path).send()?)?.json()
+    }
+
+    /// The object at `path`, or `None` if Nomad itself says that there is no such `kind` of thing.
+    /// A bare 404 comes from a proxy or a wrong address, and proves nothing.
+    pub(crate) fn find(&self, kind: &str, path: &[&str]) -> Result<Option<Json>> {
+        let response = self.request("GET", path).send()?;
+        if response.status() == 404 && says_not_found(&response, kind) {
+            return Ok(None);
+        }
+        // The body is not quoted, since it may hold a variable's items.
+        let object = serde_json::from_slice::<Json>(success(response)?.body()).ok();
+        let object = object.filter(|object| object["ModifyIndex"].is_u64());
+        object.map(Some).ok_or_else(|| Error::new(format!("{} did not answer with a Nomad {kind}", self.cx.address)))
+    }
+
+    /// Waits before the next look at something, or fails if the deadline would come first.
+    pub(crate) fn wait_for(&self, what: &str) -> Result<()> {
+        if self.cx.time_left() < 2 * POLL_INTERVAL {
+            return Err(Error::new(format!("timed out waiting for {what}")));
+        }
+        self.cx.progress(&format!("waiting for {what}"));
+        self.cx.sleep(POLL_INTERVAL);
+        Ok(())
+    }
+}
+
+pub(crate) fn success(response: http::Response) -> Result<http::Response> {
+    if response.status() == 403 {
+        return Err(response.error("403").hint("set `secret_id` or NOMAD_TOKEN to an ACL token that may do this"));
+    }
+    response.success()
+}
+
+pub(crate) fn says_not_found(response: &http::Response, kind: &str) -> bool {
+    response.text().trim().to_lowercase().ends_with(&format!("{kind} not found"))
+}
+
+/// The error of a create that would take over what someone else made.
+pub(crate) fn taken(kind: &str, id: &str) -> Error {
+    let error = Error::new(format!("the {kind} {id:?} already exists"));
+    error.hint(format!("to manage it here, import it with the id {id:?}"))
+}
+
+/// The error of a check-and-set that failed.
+pub(crate) fn conflict(kind: &str, id: &str) -> Error {
+    let error = Error::new(format!("the {kind} {id:?} was changed in Nomad after it was last read"));
+    error.hint("nothing was overwritten: plan again to see the change")
+}
+
+/// The name and the namespace in an id such as `web@default`.
+pub(crate) fn split_id(id: &str) -> Result<(&str, &str)> {
+    let parts = id.rsplit_once('@').filter(|(name, namespace)| !name.is_empty() && !namespace.is_empty());
+    parts.ok_or_else(|| Error::new(format!("the id {id:?} is not of the form NAME@NAMESPACE")))
+}
+
+fn tls_options(config: &Nomad) -> tls::Options {
+    let is_set = |value: &Option<String>| value.as_ref().is_some_and(|value| !value.is_empty());
+    let file = |value, attribute| is_set(value).then(|| tls::Pem::file(attribute));
+    let text = |value, attribute| is_set(value).then(|| tls::Pem::text(attribute));
+    let certificate = text(&config.cert_pem, Nomad::CERT_PEM).or(file(&config.cert_file, Nomad::CERT_FILE));
+    let key = config.key_pem.as_ref().map(tls::Pem::from).or(file(&config.key_file, Nomad::KEY_FILE));
+
+    let mut options = tls::Options::default();
+    options.authorities = text(&config.ca_pem, Nomad::CA_PEM).or(file(&config.ca_file, Nomad::CA_FILE));
+    options.identity = certificate.zip(key);
+    options.skip_verification = config.skip_verify;
+    options
+}

@@ -1,0 +1,110 @@
+//! Plans a job by asking Nomad what registering it would change.
+
+use std::collections::BTreeMap;
+
+use bulkhead_sdk::Attr;
+use bulkhead_sdk::prelude::*;
+use bulkhead_sdk::serde_json::{Value as Json, json};
+
+use super::live::Live;
+use super::spec::{Source, Spec, invalid};
+use super::{Job, NO_NAMESPACE, diff, is_refusal};
+use crate::Nomad;
+use crate::api::{conflict, success};
+use crate::json::Fields;
+
+impl Refine for Job {
+    fn refine(plan: &mut Plan<Self>, cx: Option<&Context<Nomad>>) -> Result<()> {
+        let (Some(cx), Some(text), Some(json), Some(hcl2)) =
+            (cx, plan.get(Self::JOBSPEC), plan.get(Self::JSON), plan.get(Self::HCL2))
+        else {
+            return Ok(());
+        };
+        let source = Source::new(&text, json, &hcl2);
+        let spec = source.parse(cx)?;
+        #[cfg(feature = "test-panic")]
+        assert!(spec.id != "poisoned", "this build panics on the poisoned job");
+
+        match judge(plan, cx, source, &spec)? {
+            Verdict::Same => plan.keep(Self::JOBSPEC),
+            Verdict::Register => Live::recompute(plan),
+            Verdict::Replace(attribute) => {
+                Live::recompute(plan);
+                plan.replace(attribute);
+            }
+        }
+        plan.set(Live::ID, spec.id.clone());
+        plan.set(Live::NAME, spec.id);
+        plan.set(Live::NAMESPACE, spec.namespace);
+        Ok(())
+    }
+}
+
+enum Verdict {
+    /// The job runs as specified, and the jobspec is at most spelt differently.
+    Same,
+    Register,
+    /// The job has moved, as this attribute shows.
+    Replace(Attr<Live, String>),
+}
+
+fn judge(plan: &Plan<Job>, cx: &Context<Nomad>, source: Source, spec: &Spec) -> Result<Verdict> {
+    let Some((prior, live)) = plan.prior() else { return dry_run(plan, cx, spec, None).map(|_| Verdict::Register) };
+    let other_region = cx.region.is_none() && spec.region.as_ref().is_some_and(|region| *region != live.region);
+    let keeps_old_job = plan.get(Job::DEREGISTER_ON_ID_CHANGE) == Some(false);
+    let moves = [
+        (other_region, Live::REGION),
+        (spec.namespace != live.namespace, Live::NAMESPACE),
+        (spec.id != live.id && !keeps_old_job, Live::ID),
+    ];
+    if let Some((_, attribute)) = moves.into_iter().find(|(moved, _)| *moved) {
+        return Ok(Verdict::Replace(attribute));
+    }
+    if spec.id != live.id {
+        return dry_run(plan, cx, spec, None).map(|_| Verdict::Register);
+    }
+
+    let outcome = dry_run(plan, cx, spec, Some(live))?;
+    if outcome["Diff"]["Type"] != "None" {
+        if outcome.number("JobModifyIndex") != live.index()? {
+            return Err(conflict("job", &spec.id));
+        }
+        let changes = diff::describe(&outcome["Diff"]);
+        cx.warn(Error::new(format!("Nomad's plan changes the job {:?}", spec.id)).detail(changes));
+        return Ok(Verdict::Register);
+    }
+    if live.status == "dead" && plan.get(Job::RERUN_IF_DEAD) == Some(true) {
+        return Ok(Verdict::Register);
+    }
+    // An empty diff is not enough: an edit must reach Nomad even in a field that its diff leaves out.
+    let before = prior.source();
+    let is_respelt = || before.with_text(source.text) == source && before.parse(cx).is_ok_and(|old| old == *spec);
+    Ok(if before == source || is_respelt() { Verdict::Same } else { Verdict::Register })
+}
+
+/// Nomad's own plan, which validates the job and changes nothing.
+fn dry_run(plan: &Plan<Job>, cx: &Context<Nomad>, spec: &Spec, live: Option<&Live>) -> Result<Json> {
+    let mut job = spec.job.clone();
+    if let Some(live) = live.filter(|_| plan.get(Job::PRESERVE_COUNTS) == Some(true)) {
+        keep_counts(&mut job, live);
+    }
+    let body = json!({ "Job": job, "Diff": live.is_some(), "PolicyOverride": plan.get(Job::POLICY_OVERRIDE) });
+    let response = spec.api(cx).request("PUT", &["job", &spec.id, "plan"]).json(&body).idempotent().send()?;
+    if live.is_none() && is_refusal(&response, NO_NAMESPACE) {
+        // The same apply may yet create it.
+        return Ok(Json::Null);
+    }
+    if response.status() == 400 || is_refusal(&response, " occurred:") {
+        return Err(invalid(response.text().trim()));
+    }
+    success(response)?.json()
+}
+
+fn keep_counts(job: &mut Json, live: &Live) {
+    let counts: BTreeMap<_, _> = live.task_groups.iter().map(|group| (&group.name, group.count)).collect();
+    for group in job.get_mut("TaskGroups").and_then(Json::as_array_mut).into_iter().flatten() {
+        if let (Some(count), Some(group)) = (counts.get(&group.text("Name")), group.as_object_mut()) {
+            group.insert("Count".to_owned(), json!(count));
+        }
+    }
+}

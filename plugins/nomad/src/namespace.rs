@@ -1,0 +1,160 @@
+//! `nomad_namespace`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bulkhead_sdk::prelude::*;
+use bulkhead_sdk::serde_json::{Value as Json, json};
+
+use crate::Nomad;
+use crate::api::{Api, DEFAULT_NAMESPACE, says_not_found, success, taken};
+use crate::json::{Fields, optional};
+
+/// A namespace for jobs and variables.
+#[derive(Schema, Default)]
+#[schema(timeouts(delete = "1m"))]
+pub(crate) struct Namespace {
+    /// Its name.
+    #[schema(replace, pattern = "^[a-zA-Z0-9-]{1,128}$")]
+    name: String,
+    /// What it is for.
+    description: Option<String>,
+    /// The quota that applies to it, in Nomad Enterprise.
+    quota: Option<String>,
+    /// Free keys and values.
+    meta: Option<BTreeMap<String, String>>,
+    /// What its jobs may use.
+    #[schema(block, max = 1)]
+    capabilities: Vec<Capabilities>,
+
+    #[schema(block)]
+    node_pool_config: Unsupported<Vec<Choices>>,
+    #[schema(block)]
+    vault_config: Unsupported<Vec<Choices>>,
+    #[schema(block)]
+    consul_config: Unsupported<Vec<Choices>>,
+}
+
+#[derive(Schema, Default, PartialEq)]
+pub(crate) struct Capabilities {
+    /// The only task drivers allowed.
+    enabled_task_drivers: Option<Vec<String>>,
+    /// Task drivers that are not allowed.
+    disabled_task_drivers: Option<Vec<String>>,
+    /// The only network modes allowed.
+    enabled_network_modes: Option<Vec<String>>,
+    /// Network modes that are not allowed.
+    disabled_network_modes: Option<Vec<String>>,
+}
+
+#[derive(Schema)]
+pub(crate) struct Choices {
+    default: Option<String>,
+    allowed: Option<BTreeSet<String>>,
+    denied: Option<BTreeSet<String>>,
+}
+
+#[derive(Schema)]
+pub(crate) struct Named {
+    /// The name.
+    #[schema(stable)]
+    id: String,
+}
+
+impl Namespace {
+    fn find(&self, api: &Api) -> Result<Option<Json>> {
+        api.find("namespace", &["namespace", &self.name])
+    }
+
+    fn named(&self) -> Named {
+        Named { id: self.name.clone() }
+    }
+
+    /// Writes the attributes over `live`, so that the settings that are not managed here survive.
+    fn write(&self, api: &Api, mut live: Json) -> Result<http::Response> {
+        live["Name"] = json!(self.name);
+        live["Description"] = json!(self.description);
+        live["Quota"] = json!(self.quota);
+        live["Meta"] = json!(self.meta);
+        live["Capabilities"] = self.capabilities.first().map_or(Json::Null, |own| {
+            json!({
+                "EnabledTaskDrivers": own.enabled_task_drivers,
+                "DisabledTaskDrivers": own.disabled_task_drivers,
+                "EnabledNetworkModes": own.enabled_network_modes,
+                "DisabledNetworkModes": own.disabled_network_modes,
+            })
+        });
+        api.request("PUT", &["namespace", &self.name]).json(&live).idempotent().send()
+    }
+
+    fn overwrite(&self, api: &Api) -> Result<()> {
+        success(self.write(api, self.find(api)?.unwrap_or_default())?).map(drop)
+    }
+}
+
+impl Resource for Namespace {
+    type Provider = Nomad;
+    type Output = Named;
+
+    fn create(&mut self, cx: &Context<Nomad>) -> Result<Named> {
+        // Nomad has no check-and-set for namespaces.
+        let (api, _name) = (Api::new(cx), cx.lock(&format!("namespace {}", self.name))?);
+        if self.find(&api)?.is_some() {
+            return Err(taken("namespace", &self.name).at(Self::NAME).rejected());
+        }
+        cx.checkpoint(Stage::Intended, self, &self.named());
+        success(self.write(&api, Json::Null)?).map(|_| self.named())
+    }
+
+    fn read(mut self, cx: &Context<Nomad>, _: Named) -> Result<Option<(Self, Named)>> {
+        let Some(live) = self.find(&Api::new(cx))? else { return Ok(None) };
+        self.description = optional(live.text("Description"), &self.description);
+        self.quota = optional(live.text("Quota"), &self.quota);
+        self.meta = optional(live.text_map("Meta"), &self.meta);
+
+        let had_block = !self.capabilities.is_empty();
+        let before = self.capabilities.pop().unwrap_or_default();
+        let list = |name, before| optional(live["Capabilities"].texts(name), before);
+        let capabilities = Capabilities {
+            enabled_task_drivers: list("EnabledTaskDrivers", &before.enabled_task_drivers),
+            disabled_task_drivers: list("DisabledTaskDrivers", &before.disabled_task_drivers),
+            enabled_network_modes: list("EnabledNetworkModes", &before.enabled_network_modes),
+            disabled_network_modes: list("DisabledNetworkModes", &before.disabled_network_modes),
+        };
+        if had_block || capabilities != Capabilities::default() {
+            self.capabilities.push(capabilities);
+        }
+        let named = self.named();
+        Ok(Some((self, named)))
+    }
+
+    fn delete(&self, cx: &Context<Nomad>, _: &Named) -> Result<()> {
+        let api = Api::new(cx);
+        if self.name == DEFAULT_NAMESPACE {
+            // It cannot be deleted, so it goes back to how Nomad made it.
+            let description = Some("Default shared namespace".to_owned());
+            return Self { name: self.name.clone(), description, ..Self::default() }.overwrite(&api);
+        }
+        loop {
+            let response = api.request("DELETE", &["namespace", &self.name]).idempotent().send()?;
+            if says_not_found(&response, "namespace") {
+                return Ok(());
+            }
+            if !response.text().contains("non-terminal") {
+                return success(response).map(drop);
+            }
+            api.wait_for("the namespace's jobs to end").map_err(|error| error.detail(response.text()))?;
+        }
+    }
+}
+
+impl Update for Namespace {
+    fn update(&mut self, cx: &Context<Nomad>, _: &Self, named: Named) -> Result<Named> {
+        self.overwrite(&Api::new(cx)).map(|()| named)
+    }
+}
+
+impl Import for Namespace {
+    fn import(cx: &Context<Nomad>, id: &str) -> Result<Option<(Self, Named)>> {
+        Self { name: id.to_owned(), ..Self::default() }.read(cx, Named { id: id.to_owned() })
+    }
+}

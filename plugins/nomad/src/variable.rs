@@ -1,0 +1,149 @@
+//! `nomad_variable`. Its private notes hold the modify index that was last seen, for check-and-set.
+
+use std::collections::BTreeMap;
+
+use bulkhead_sdk::prelude::*;
+use bulkhead_sdk::serde_json::{self, Value as Json, json};
+
+use crate::Nomad;
+use crate::api::{Api, conflict, split_id, success, taken};
+use crate::json::Fields;
+
+type Items = BTreeMap<String, String>;
+
+/// Keys and values that Nomad keeps encrypted.
+#[derive(Schema, Default)]
+#[schema(exactly_one_of(items, items_wo), at_most_one_of(items, items_wo_version))]
+pub(crate) struct Variable {
+    /// Where it is stored.
+    #[schema(replace, max = 128, pattern = "^[a-zA-Z0-9_~/-]+$")]
+    path: String,
+    /// Its namespace.
+    #[schema(replace, default = "default")]
+    namespace: String,
+    /// The keys and values.
+    #[schema(sensitive, min = 1)]
+    items: Option<Items>,
+    /// The same as a JSON object, which is never stored in the state.
+    #[schema(sensitive, write_only)]
+    items_wo: Option<String>,
+    /// Raise this to write `items_wo` again.
+    #[schema(min = 1)]
+    items_wo_version: Option<u64>,
+}
+
+#[derive(Schema)]
+pub(crate) struct Located {
+    /// `path@namespace`.
+    #[schema(stable)]
+    id: String,
+}
+
+impl Variable {
+    fn api<'a>(&self, cx: &'a Context<Nomad>) -> Api<'a> {
+        Api::new(cx).in_namespace(&self.namespace)
+    }
+
+    fn located(&self) -> Located {
+        Located { id: format!("{}@{}", self.path, self.namespace) }
+    }
+
+    fn find(&self, cx: &Context<Nomad>) -> Result<Option<Json>> {
+        self.api(cx).find("variable", &["var", &self.path])
+    }
+
+    fn take_items(&mut self) -> Result<Items> {
+        self.items_wo.take().map_or_else(|| Ok(self.items.clone().unwrap_or_default()), |json| decode(&json))
+    }
+
+    /// Writes the items, unless the modify index is no longer `index`. Returns whether it did.
+    fn write(&self, cx: &Context<Nomad>, items: &Items, index: Option<u64>) -> Result<bool> {
+        let mut request = self.api(cx).request("PUT", &["var", &self.path]).json(&json!({ "Items": items }));
+        if let Some(index) = index {
+            request = request.query("cas", &index.to_string());
+        }
+        let response = request.send()?;
+        if response.status() == 409 {
+            return Ok(false);
+        }
+        note_index(cx, &serde_json::from_slice(success(response)?.body())?);
+        Ok(true)
+    }
+}
+
+fn note_index(cx: &Context<Nomad>, live: &Json) {
+    cx.set_private(json!({ "modify_index": live["ModifyIndex"] }).to_string().into_bytes());
+}
+
+fn noted_index(cx: &Context<Nomad>) -> Option<u64> {
+    serde_json::from_slice::<Json>(&cx.private()).ok()?["modify_index"].as_u64()
+}
+
+fn decode(json: &str) -> Result<Items> {
+    // The parser's own message could quote a value.
+    serde_json::from_str(json).map_err(|_| Variable::ITEMS_WO.error("`items_wo` must be a JSON object of strings"))
+}
+
+impl Resource for Variable {
+    type Provider = Nomad;
+    type Output = Located;
+
+    fn create(&mut self, cx: &Context<Nomad>) -> Result<Located> {
+        let (items, located) = (self.take_items()?, self.located());
+        if self.find(cx)?.is_none() {
+            cx.checkpoint(Stage::Intended, self, &located);
+            if self.write(cx, &items, Some(0))? {
+                return Ok(located);
+            }
+        }
+        Err(taken("variable", &located.id).at(Self::PATH).rejected())
+    }
+
+    fn read(mut self, cx: &Context<Nomad>, located: Located) -> Result<Option<(Self, Located)>> {
+        let Some(live) = self.find(cx)? else { return Ok(None) };
+        note_index(cx, &live);
+        self.items = self.items_wo_version.is_none().then(|| live.text_map("Items"));
+        Ok(Some((self, located)))
+    }
+
+    fn delete(&self, cx: &Context<Nomad>, _: &Located) -> Result<()> {
+        success(self.api(cx).request("DELETE", &["var", &self.path]).idempotent().send()?).map(drop)
+    }
+}
+
+impl Update for Variable {
+    fn update(&mut self, cx: &Context<Nomad>, _: &Self, located: Located) -> Result<Located> {
+        let items = self.take_items()?;
+        if self.write(cx, &items, noted_index(cx))? { Ok(located) } else { Err(conflict("variable", &located.id)) }
+    }
+}
+
+impl Import for Variable {
+    fn import(cx: &Context<Nomad>, id: &str) -> Result<Option<(Self, Located)>> {
+        let (path, namespace) = split_id(id)?;
+        let variable = Self { path: path.to_owned(), namespace: namespace.to_owned(), ..Self::default() };
+        variable.read(cx, Located { id: id.to_owned() })
+    }
+}
+
+impl Validate for Variable {
+    fn validate(config: &Draft<Self>, problems: &mut Diagnostics) {
+        if let Some(path) = config.get(Self::PATH) {
+            let parts: Vec<_> = path.split('/').collect();
+            if matches!(*parts, ["nomad", ..]) && !matches!(*parts, [_, "jobs", ..] | [_, "job-templates", _]) {
+                let error = Self::PATH.error(format!("the path {path:?} is reserved"));
+                problems.error(error.hint("under `nomad`, only `nomad/jobs` and `nomad/job-templates/NAME` are free"));
+            }
+        }
+        let items = config.get(Self::ITEMS_WO);
+        if items != Some(None)
+            && config.get(Self::ITEMS) == Some(None)
+            && config.get(Self::ITEMS_WO_VERSION) == Some(None)
+        {
+            problems.error(Self::ITEMS_WO.error("`items_wo` needs an `items_wo_version`"));
+        }
+        if let Some(Err(error)) = items.flatten().as_deref().map(decode) {
+            problems.error(error);
+        }
+    }
+}
