@@ -5,6 +5,7 @@ wasmtime::component::bindgen!({
     world: "provider",
     imports: {
         "bulkhead:provider/operation.checkpoint": async | trappable,
+        "bulkhead:provider/http.aws-region": async | trappable,
         "bulkhead:provider/http.send": async | trappable,
         "bulkhead:provider/tcp.connect": async | trappable,
         "bulkhead:provider/tcp.[method]connection.read": async | trappable,

@@ -1,15 +1,16 @@
 //! What the operations of one provider, and of one configuration of it, share in the host.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bulkhead_model::{Encoded, Path, Type, Value};
+use bulkhead_net::aws;
 
 use crate::capability::cache::Cache;
 use crate::capability::lock::Locks;
 use crate::capability::{HostError, http, tcp};
 use crate::component::Compiled;
 use crate::net::{Endpoint, Endpoints, Granted, TlsConfigs};
-use crate::policy::Grants;
+use crate::policy::{Grants, UsersEndpoints};
 use crate::redact::Redactor;
 use crate::sandbox::Host;
 
@@ -32,6 +33,7 @@ pub(crate) struct Scope {
     pub(crate) tls: TlsConfigs,
     pub(crate) http: http::Clients,
     pub(crate) tokens: http::Tokens,
+    pub(crate) aws: OnceLock<Result<aws::Identity, HostError>>,
     pub(crate) tcp: tcp::Pool,
 }
 
@@ -42,15 +44,15 @@ pub(crate) struct Settings {
     pub(crate) given: Value,
     /// The same with defaults, and with its secrets sealed.
     pub(crate) sealed: Encoded,
-    /// The endpoints in `given` that `allow.net_from` grants.
-    pub(crate) endpoints: Vec<Endpoint>,
+    /// What `allow.net_from` and `allow.net_beside` grant, from the endpoints in `given`.
+    pub(crate) configured: UsersEndpoints,
 }
 
 impl Scope {
     pub(crate) fn new(plugin: Arc<Plugin>, settings: Option<Settings>) -> Arc<Self> {
         let redactor = settings.as_ref().map(|settings| Redactor::new(&settings.given)).unwrap_or_default();
-        let (cache, tls, http, tokens, tcp) = Default::default();
-        Arc::new(Self { plugin, settings, redactor, cache, tls, http, tokens, tcp })
+        let (cache, tls, http, tokens, aws, tcp) = Default::default();
+        Arc::new(Self { plugin, settings, redactor, cache, tls, http, tokens, aws, tcp })
     }
 
     pub(crate) fn grants(&self) -> &Grants {
@@ -86,6 +88,6 @@ impl Scope {
 
     /// Checks an endpoint against the policy. Nothing is resolved or dialled without the result.
     pub(crate) fn grant(&self, endpoint: Endpoint) -> Result<Granted, HostError> {
-        Granted::check(endpoint, &self.settings()?.endpoints, &self.plugin)
+        Granted::check(endpoint, &self.settings()?.configured, &self.plugin)
     }
 }

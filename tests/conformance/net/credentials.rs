@@ -5,7 +5,6 @@ use base64::prelude::BASE64_STANDARD;
 use bulkhead_sandbox::Outcome;
 use bulkhead_tests::Gate;
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
 use super::*;
 
@@ -98,49 +97,4 @@ fn a_failure_to_get_a_token_is_shared_and_quotes_no_body() {
     let [_in_header, in_form] = issuer.take_requests().try_into().unwrap();
     assert!(in_form.body.ends_with(&format!("&client_id=client&client_secret={CANARY}")));
     assert_eq!(api.listener().connections(), 0);
-}
-
-fn signing_for_sqs(server: &Server) -> Case {
-    let block = json!({ "access_key": "AKIDEXAMPLE", "secret_key": CANARY, "token": "session" });
-    client_of(server).policy(r#"allow.sigv4 = ["sqs"]"#).block(block).start()
-}
-
-#[test]
-fn sigv4_signs_only_for_a_granted_service() {
-    let server = Server::start();
-    let case = signing_for_sqs(&server);
-    let ran = case.run(Export::Read, &format!("POST {} sigv4=iam,us-east-1", server.url()));
-    let error = ran.fails("denied", r#"the policy does not grant signing for the AWS service "iam""#);
-    assert_eq!(hint(error), allowing(r#"allow.sigv4 = ["iam"]"#));
-    case.run(Export::Read, &format!("POST {} sigv4=sqs,us-east-1/iam", server.url()))
-        .fails("invalid", r#""us-east-1/iam" is not an AWS region"#);
-    assert_eq!(server.listener().connections(), 0);
-}
-
-/// The test works the signature out from what the server received, without the host's signer.
-#[test]
-fn a_sigv4_signature_is_valid() {
-    let server = agreeable(Server::start());
-    let options = "sigv4=sqs,eu-west-1 header=x-amz-target,Send body=hello";
-    signing_for_sqs(&server).run(Export::Read, &format!("POST {}/queue?b=2&a=1 {options}", server.url())).succeeds();
-    let request = only_request(&server);
-    assert_eq!(request.header("x-amz-security-token"), Some("session"));
-
-    let hash = |text: &str| hex::encode(Sha256::digest(text));
-    let (signed, time) = ("host;x-amz-date;x-amz-security-token;x-amz-target", request.header("x-amz-date").unwrap());
-    let headers: String = signed.split(';').map(|name| format!("{name}:{}\n", request.header(name).unwrap())).collect();
-    let canonical = format!("POST\n/queue\na=1&b=2\n{headers}\n{signed}\n{}", hash(&request.body));
-    let scope = format!("{}/eu-west-1/sqs/aws4_request", &time[..8]);
-    let key = scope.split('/').fold(format!("AWS4{CANARY}").into_bytes(), |key, part| hmac(&key, part));
-    let signature = hex::encode(hmac(&key, &format!("AWS4-HMAC-SHA256\n{time}\n{scope}\n{}", hash(&canonical))));
-    let expected =
-        format!("AWS4-HMAC-SHA256 Credential=AKIDEXAMPLE/{scope}, SignedHeaders={signed}, Signature={signature}");
-    assert_eq!(request.header("authorization"), Some(&*expected));
-}
-
-/// HMAC-SHA256 (RFC 2104), for a key of at most one block.
-fn hmac(key: &[u8], message: &str) -> Vec<u8> {
-    let padded = |pad: u8| (0..64).map(|index| key.get(index).unwrap_or(&0) ^ pad).collect::<Vec<_>>();
-    let inner = Sha256::new().chain_update(padded(0x36)).chain_update(message).finalize();
-    Sha256::new().chain_update(padded(0x5c)).chain_update(inner).finalize().to_vec()
 }

@@ -6,6 +6,7 @@ mod http_client;
 mod proxies;
 mod retries;
 mod secrets;
+mod sigv4;
 mod stalls;
 mod tcp_client;
 mod tls;

@@ -19,7 +19,13 @@ fn memory_search() {
         })
     });
     let block = json!({ "token": CANARY, "headers": { "x-key": "header-4c6e0a" } });
-    let setup = || granting("memory_search", &[&server.url()]).policy(r#"allow.sigv4 = ["sqs"]"#).block(block.clone());
+    let setup = || {
+        let setup = granting("memory_search", &[&server.url()]).policy(r#"allow.sigv4 = ["sqs"]"#).block(block.clone());
+        setup
+            .env("AWS_ACCESS_KEY_ID", "AKID")
+            .env("AWS_SECRET_ACCESS_KEY", "aws-9e1f")
+            .env("AWS_SESSION_TOKEN", "aws-77b0")
+    };
     let search = |case: &Case, text: &str| {
         let ran = case.run(Export::Read, &format!("{} {}", server.url(), text.chars().rev().collect::<String>()));
         assert!(!ran.diagnostics.has_errors(), "{}", ran.diagnostics);
@@ -27,7 +33,8 @@ fn memory_search() {
     };
 
     let (case, mut received) = (setup().start(), Vec::new());
-    for secret in [CANARY, "header-4c6e0a", "issued-5d2b8e", &BASE64_STANDARD.encode(format!("user:{CANARY}"))] {
+    let basic = BASE64_STANDARD.encode(format!("user:{CANARY}"));
+    for secret in [CANARY, "header-4c6e0a", "issued-5d2b8e", "aws-9e1f", "aws-77b0", &basic] {
         assert_eq!(search(&case, secret), "not found", "{secret}");
         received.extend(server.take_requests().into_iter().flat_map(|request| request.headers));
         assert!(received.iter().any(|(_, value)| value.ends_with(secret)), "{secret}");

@@ -8,7 +8,7 @@ use url::{Host, Url};
 
 use super::health::Health;
 use crate::capability::HostError;
-use crate::policy::Grants;
+use crate::policy::{Grants, UsersEndpoints};
 use crate::scope::Plugin;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -74,9 +74,9 @@ pub(crate) struct Granted {
 
 impl Granted {
     /// Checks `endpoint` against `allow.net`, and against those that the user `configured`.
-    pub(crate) fn check(endpoint: Endpoint, configured: &[Endpoint], plugin: &Plugin) -> Result<Self, HostError> {
+    pub(crate) fn check(endpoint: Endpoint, configured: &UsersEndpoints, plugin: &Plugin) -> Result<Self, HostError> {
         let grants = plugin.grants.clone();
-        if !configured.contains(&endpoint) && !grants.allow.net.iter().any(|pattern| pattern.matches(&endpoint)) {
+        if !configured.grant(&endpoint) && !grants.allow.net.iter().any(|pattern| pattern.matches(&endpoint)) {
             let hint = grants.allowing("net", &endpoint.to_string());
             return Err(HostError::denied(format!("the policy does not grant {endpoint}")).hint(hint));
         }

@@ -5,17 +5,10 @@ mod health;
 mod resolve;
 mod tls;
 
+pub(crate) use bulkhead_net::root_cause;
 pub(crate) use endpoint::{Endpoint, Granted, Scheme};
 pub(crate) use health::Endpoints;
 pub use resolve::Resolver;
 pub(crate) use resolve::{SystemResolver, resolve};
+pub(crate) use tls::TlsConfigs;
 pub use tls::TlsOptions;
-pub(crate) use tls::{TlsConfigs, trusting_nobody};
-
-/// The innermost cause of an error, which is the one that says what happened.
-pub(crate) fn root_cause(mut error: &dyn std::error::Error) -> String {
-    while let Some(cause) = error.source() {
-        error = cause;
-    }
-    error.to_string()
-}

@@ -2,13 +2,10 @@
 
 use std::collections::HashMap;
 use std::io::Read;
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, Mutex};
 
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{self, CryptoProvider};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
-use rustls::{ClientConfig, ConfigBuilder, DigitallySignedStruct, RootCertStore, SignatureScheme, WantsVerifier};
+use bulkhead_net::tls::{self, Trust};
+use rustls::ClientConfig;
 use wasmtime::component::Resource;
 
 use crate::bindings::tls as wit;
@@ -21,16 +18,6 @@ use crate::scope::Scope;
 /// More distinct settings than any provider configuration has use for.
 const MOST_CONFIGS: usize = 32;
 const LARGEST_PEM: u64 = 4 << 20;
-
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in a fraction of the time")]
-static CRYPTO: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| Arc::new(crypto::ring::default_provider()));
-
-/// A machine with no authorities has an empty store, and trusts no server.
-static SYSTEM_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    Arc::new(roots)
-});
 
 /// The `tls.options` resource.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
@@ -76,26 +63,18 @@ impl Scope {
             let denial = HostError::denied("the policy does not let the provider skip TLS verification");
             return Err(denial.hint(self.grants().advice("allow it", "allow.unverified_tls = true")));
         }
-        let builder = builder()?;
-        let builder = match &options.authorities {
-            _ if options.skip_verification => builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyServer)),
-            None => builder.with_root_certificates(SYSTEM_ROOTS.clone()),
-            Some(pem) => {
-                let mut roots = RootCertStore::empty();
-                self.certificates(pem)?.into_iter().try_for_each(|root| roots.add(root)).map_err(unusable)?;
-                builder.with_root_certificates(roots)
-            }
+        let certificates = |pem| self.parse_pem(pem, "a certificate", tls::certificates);
+        let key = |pem| self.parse_pem(pem, "an unencrypted private key", tls::private_key);
+        let trust = match &options.authorities {
+            _ if options.skip_verification => Trust::Anyone,
+            None => Trust::System,
+            Some(pem) => Trust::Only(certificates(pem)?),
         };
-        let Some((certificate, key)) = &options.identity else { return Ok(builder.with_no_client_auth()) };
-        let key = self.parse_pem(key, "an unencrypted private key", |text| PrivateKeyDer::from_pem_slice(text).ok())?;
-        builder.with_client_auth_cert(self.certificates(certificate)?, key).map_err(unusable)
-    }
-
-    fn certificates(&self, pem: &Pem) -> Result<Vec<CertificateDer<'static>>, HostError> {
-        self.parse_pem(pem, "a certificate", |text| {
-            let all: Vec<_> = CertificateDer::pem_slice_iter(text).collect::<Result<_, _>>().ok()?;
-            (!all.is_empty()).then_some(all)
-        })
+        let identity = match &options.identity {
+            Some((chain, its_key)) => Some((certificates(chain)?, key(its_key)?)),
+            None => None,
+        };
+        Ok(tls::config(trust, identity)?)
     }
 
     /// Errors name the attribute and never its text, which may be a key.
@@ -115,60 +94,6 @@ impl Scope {
         }
         parse(if pem.is_file { &contents } else { text.as_bytes() })
             .ok_or_else(|| HostError::invalid(format!("`{path}` does not give {kind} in PEM form")))
-    }
-}
-
-fn unusable(error: rustls::Error) -> HostError {
-    HostError::invalid(format!("the TLS settings are unusable: {error}"))
-}
-
-fn builder() -> Result<ConfigBuilder<ClientConfig, WantsVerifier>, HostError> {
-    ClientConfig::builder_with_provider(CRYPTO.clone()).with_safe_default_protocol_versions().map_err(unusable)
-}
-
-/// A configuration for a client that is not meant to use TLS at all.
-pub(crate) fn trusting_nobody() -> Result<ClientConfig, HostError> {
-    Ok(builder()?.with_root_certificates(RootCertStore::empty()).with_no_client_auth())
-}
-
-/// Skips the check of who the server is, but not of the handshake.
-#[derive(Debug)]
-struct AnyServer;
-
-type Verdict<T> = Result<T, rustls::Error>;
-
-impl ServerCertVerifier for AnyServer {
-    fn verify_server_cert(
-        &self,
-        _: &CertificateDer,
-        _: &[CertificateDer],
-        _: &ServerName,
-        _: &[u8],
-        _: UnixTime,
-    ) -> Verdict<ServerCertVerified> {
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer,
-        signature: &DigitallySignedStruct,
-    ) -> Verdict<HandshakeSignatureValid> {
-        crypto::verify_tls12_signature(message, certificate, signature, &CRYPTO.signature_verification_algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer,
-        signature: &DigitallySignedStruct,
-    ) -> Verdict<HandshakeSignatureValid> {
-        crypto::verify_tls13_signature(message, certificate, signature, &CRYPTO.signature_verification_algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        CRYPTO.signature_verification_algorithms.supported_schemes()
     }
 }
 

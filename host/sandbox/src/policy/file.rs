@@ -39,6 +39,7 @@ pub(super) struct Entry {
 pub(crate) struct Allow {
     pub(crate) net: Vec<Pattern>,
     pub(crate) net_from: Vec<String>,
+    pub(crate) net_beside: Vec<String>,
     pub(crate) env: Vec<String>,
     pub(crate) dirs: Dirs,
     pub(crate) reveal: Vec<String>,
@@ -59,6 +60,7 @@ impl Allow {
     pub(super) fn and(mut self, more: Self) -> Self {
         self.net.extend(more.net);
         self.net_from.extend(more.net_from);
+        self.net_beside.extend(more.net_beside);
         self.env.extend(more.env);
         self.reveal.extend(more.reveal);
         self.sigv4.extend(more.sigv4);

@@ -1,5 +1,6 @@
 //! `bulkhead.toml`: which providers there are, and what each may do.
 
+mod configured;
 mod file;
 mod limits;
 mod pattern;
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bulkhead_model::{Diagnostic, Source, Span, Value};
+pub(crate) use configured::UsersEndpoints;
 pub(crate) use file::Access;
 use file::{Allow, Entry, PolicyFile};
 pub use limits::RunLimits;
@@ -58,13 +60,16 @@ impl Policy {
     pub fn from_operator(file: &Path, project: &Path) -> Result<Self, Diagnostic> {
         let source = Source { name: file.display().to_string(), text: file::read(file)? };
         let policy = Self::new(project, file, source, true)?;
-        match policy.file.providers.iter().find(|(_, entry)| !entry.allow.net_from.is_empty()) {
-            Some((name, _)) => Err(Diagnostic::error("`allow.net_from` is refused in an operator's policy")
-                .detail("The configuration could then send this provider's credentials to any server.")
-                .hint("list the endpoints under `allow.net`")
-                .at(&policy.span(name.span()))),
-            None => Ok(policy),
+        for (name, Entry { allow, .. }) in &policy.file.providers {
+            let from_configuration = [("net_from", &allow.net_from), ("net_beside", &allow.net_beside)];
+            if let Some((key, _)) = from_configuration.iter().find(|(_, attributes)| !attributes.is_empty()) {
+                return Err(Diagnostic::error(format!("`allow.{key}` is refused in an operator's policy"))
+                    .detail("The configuration could then send this provider's credentials to any server.")
+                    .hint("list the endpoints under `allow.net`")
+                    .at(&policy.span(name.span())));
+            }
         }
+        Ok(policy)
     }
 
     fn new(project: &Path, path: &Path, source: Source, is_operators: bool) -> Result<Self, Diagnostic> {

@@ -5,9 +5,8 @@ use bulkhead_model::{Diagnostic, Diagnostics, Encoded, Path, Value};
 
 use super::{Answer, Configured, Provider, note};
 use crate::bindings::resources;
-use crate::net::Endpoint;
 use crate::operation::Call;
-use crate::policy::Grants;
+use crate::policy::{Grants, UsersEndpoints};
 use crate::scope::{Scope, Settings};
 use crate::seal::seal;
 
@@ -31,9 +30,8 @@ impl Provider {
                 note(warnings, self.ask_to_validate(call, resources::Block::Provider, sealed.clone(), &given).await)?;
             }
 
-            let named = self.bare.grants().allow.net_from.iter().flat_map(|name| strings_at(&given, name));
-            let endpoints = named.filter_map(Endpoint::parse).collect();
-            let scope = Scope::new(self.bare.plugin.clone(), Some(Settings { given, sealed, endpoints }));
+            let configured = UsersEndpoints::new(&self.bare.grants().allow, &given);
+            let scope = Scope::new(self.bare.plugin.clone(), Some(Settings { given, sealed, configured }));
             Ok(Configured { provider: self.clone(), scope })
         })
         .await
@@ -74,18 +72,10 @@ impl Provider {
     }
 }
 
-/// The strings under a dotted attribute name, through any lists on the way.
-fn strings_at<'a>(value: &'a Value, name: &str) -> Vec<&'a str> {
-    match (value.elements(), name.split_once('.').unwrap_or((name, ""))) {
-        (Some(elements), _) => elements.iter().flat_map(|element| strings_at(element, name)).collect(),
-        (None, ("", _)) => value.as_str().into_iter().collect(),
-        (None, (first, rest)) => strings_at(value.field(first), rest),
-    }
-}
-
 /// A grant that names no attribute is a misspelling, which would otherwise surface as a denial.
 pub(super) fn check_attribute_grants(grants: &Grants, provider: &Block) -> Result<(), Diagnostic> {
-    for (key, names) in [("net_from", &grants.allow.net_from), ("reveal", &grants.allow.reveal)] {
+    let allow = &grants.allow;
+    for (key, names) in [("net_from", &allow.net_from), ("net_beside", &allow.net_beside), ("reveal", &allow.reveal)] {
         for name in names {
             name.split('.').try_fold(Some(provider), |block, part| {
                 let attributes = block.map(Block::attributes);

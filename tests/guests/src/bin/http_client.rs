@@ -2,6 +2,8 @@
 //!
 //! It answers with the status and the body. A failure's detail says whether the request was sent.
 
+use std::collections::BTreeMap;
+
 use bulkhead_test_guests::wit::tls::{Options, Pem};
 use bulkhead_test_guests::*;
 
@@ -13,6 +15,8 @@ bare_guest!(act, provider {
     token: Option<Secret>,
     access_key: Option<Secret>,
     secret_key: Option<Secret>,
+    profile: Option<String>,
+    assume_role: Option<BTreeMap<String, String>>,
     ca: Option<String>,
     certificate: Option<String>,
     key: Option<Secret>,
@@ -35,7 +39,7 @@ fn act(input: &str) -> Result<String> {
             ["basic", password] => request.basic(None, password),
             ["basic", user, password] => request.basic(Some(user), password),
             ["oauth", url] => request.oauth(url, "client", "/token", &[("scope".into(), "read write".into())]),
-            ["sigv4", service, region] => request.sigv4(service, region, "/access_key", "/secret_key", Some("/token")),
+            ["sigv4", service, region] => request.sigv4(service, region),
             ["trust", ca] => tls.trust(&pem(ca)),
             ["identify", certificate, key] => tls.identify(&pem(certificate), &pem(key)),
             ["skip-verification"] => tls.skip_verification(),

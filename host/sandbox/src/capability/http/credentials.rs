@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 
-use super::exchange::{Hop, header_name};
+use super::exchange::{Exchange, Hop, header_name};
 use super::{oauth, sigv4};
 use crate::capability::HostError;
 use crate::scope::Scope;
@@ -20,7 +20,12 @@ pub(super) enum Credential {
 }
 
 /// The headers of `hop` with its credentials added. OAuth's token is in `hop` already.
-pub(super) fn apply(scope: &Scope, hop: &Hop, credentials: &[Credential]) -> Result<HeaderMap, HostError> {
+pub(super) async fn apply(
+    exchange: &Exchange<'_>,
+    hop: &Hop,
+    credentials: &[Credential],
+) -> Result<HeaderMap, HostError> {
+    let scope = exchange.scope();
     let mut headers = hop.headers.clone();
     for credential in credentials {
         match credential {
@@ -36,7 +41,7 @@ pub(super) fn apply(scope: &Scope, hop: &Hop, credentials: &[Credential]) -> Res
     // A signature covers the other headers, so it comes last.
     for credential in credentials {
         if let Credential::SigV4(signer) = credential {
-            signer.sign(scope, hop, &mut headers)?;
+            headers = exchange.activity.wait("AWS credentials".into(), signer.sign(scope, hop, headers)).await?;
         }
     }
     Ok(headers)

@@ -152,12 +152,12 @@ impl<'a> Exchange<'a> {
 
     async fn attempt(&mut self, hop: &Hop, credentials: &[Credential]) -> Result<Response, Failure> {
         let scope = self.scope();
+        let client = scope.http_client(&hop.url, &hop.tls).map_err(Failure::Final)?;
+        let headers = credentials::apply(self, hop, credentials).await.map_err(Failure::Final)?;
         // A redirect or a retry is something new, which an interrupt forbids.
         if scope.plugin.host.interrupt.is_stopped() {
             return std::future::pending().await;
         }
-        let client = scope.http_client(&hop.url, &hop.tls).map_err(Failure::Final)?;
-        let headers = credentials::apply(scope, hop, credentials).map_err(Failure::Final)?;
         let mut request = client.request(hop.method.clone(), hop.url.clone()).headers(headers);
         if !scope.http.may_keep(hop.granted.endpoint(), &hop.tls) {
             request = request.header(header::CONNECTION, "close");

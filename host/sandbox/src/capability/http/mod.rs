@@ -15,7 +15,7 @@ use exchange::Exchange;
 pub(crate) use oauth::Tokens;
 use wasmtime::component::Resource;
 
-use crate::bindings::http as wit;
+use crate::bindings::{http as wit, types};
 use crate::net::TlsOptions;
 use crate::operation::{Fault, Guest};
 use crate::policy::Limit;
@@ -108,24 +108,9 @@ impl wit::HostRequest for Guest {
         Ok(())
     }
 
-    fn sigv4(
-        &mut self,
-        this: This,
-        service: String,
-        region: String,
-        access_key: String,
-        secret_key: String,
-        session_token: Option<String>,
-    ) -> wasmtime::Result<()> {
-        let texts = [&service, &region, &access_key, &secret_key].into_iter().chain(&session_token);
-        let request = self.table.get_mut(&this)?.grow(texts)?;
-        request.credentials.push(Credential::SigV4(sigv4::Signer {
-            service,
-            region,
-            access_key,
-            secret_key,
-            session_token,
-        }));
+    fn sigv4(&mut self, this: This, service: String, region: String) -> wasmtime::Result<()> {
+        let request = self.table.get_mut(&this)?.grow([&service, &region])?;
+        request.credentials.push(Credential::SigV4(sigv4::Signer { service, region }));
         Ok(())
     }
 
@@ -135,6 +120,11 @@ impl wit::HostRequest for Guest {
 }
 
 impl wit::Host for Guest {
+    async fn aws_region(&mut self) -> wasmtime::Result<Result<Option<String>, types::Error>> {
+        let region = self.activity.wait("the AWS profile".into(), sigv4::region(&self.operation.scope)).await;
+        Ok(region.map_err(|error| self.failed(error)))
+    }
+
     async fn send(&mut self, request: This, body: Vec<u8>) -> wasmtime::Result<Result<wit::Response, wit::Failure>> {
         self.may_start()?;
         if body.len() as u64 > self.scope().grants().limits.value {

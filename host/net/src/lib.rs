@@ -1,0 +1,13 @@
+//! How the host reaches servers, for providers and state backends alike: TLS, proxies, and the
+//! user's cloud credentials.
+
+pub mod aws;
+mod client;
+mod crypto;
+mod surroundings;
+pub mod tls;
+
+pub use client::{http_client, root_cause, uses_secure_proxy};
+
+/// Environment variables. They are passed in, so that an embedder or a test decides what is seen.
+pub type Env = std::collections::BTreeMap<String, String>;

@@ -1,0 +1,93 @@
+//! What a search for credentials may use: variables, files, HTTP and helper commands.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use bytes::Bytes;
+use reqsign_core::{CommandExecute, CommandOutput, Context, Error, FileRead, HttpSend, Result, StaticEnv};
+use tokio::process::Command;
+
+use crate::client::variable;
+use crate::crypto::Ring;
+use crate::tls::{self, Trust};
+use crate::{Env, http_client, root_cause};
+
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+/// Plain HTTP goes only to metadata services, which are either next door or not there.
+const METADATA_CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
+
+#[derive(Clone)]
+struct Surroundings(Env);
+
+/// Variables hold secrets.
+impl std::fmt::Debug for Surroundings {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Surroundings")
+    }
+}
+
+pub(crate) fn context(env: &Env) -> Context {
+    let set = env.clone().into_iter().filter(|(_, value)| !value.is_empty());
+    let surroundings = Surroundings(env.clone());
+    Context::new()
+        .with_env(StaticEnv { home_dir: variable(env, "HOME").map(Into::into), envs: set.collect() })
+        .with_file_read(surroundings.clone())
+        .with_http_send(surroundings.clone())
+        .with_command_execute(surroundings)
+        .with_crypto(Ring)
+}
+
+impl FileRead for Surroundings {
+    async fn file_read(&self, path: &str) -> Result<Vec<u8>> {
+        tokio::fs::read(path)
+            .await
+            .map_err(|error| Error::unexpected(format!("cannot read `{path}`: {error}")).with_source(error))
+    }
+}
+
+impl HttpSend for Surroundings {
+    async fn http_send(&self, request: http::Request<Bytes>) -> Result<http::Response<Bytes>> {
+        let host = request.uri().host().unwrap_or_default().to_owned();
+        let failed = |error: reqwest::Error| Error::unexpected(format!("{host}: {}", root_cause(&error.without_url())));
+        let client = match request.uri().scheme_str() {
+            Some("https") => tls::config(Trust::System, None).and_then(|tls| http_client(&self.0, tls)),
+            // A proxy would reach its own machine's metadata service, and so another identity.
+            _ => tls::config(Trust::Only(Vec::new()), None)
+                .and_then(|tls| http_client(&Env::new(), tls))
+                .map(|client| client.connect_timeout(METADATA_CONNECT_TIMEOUT)),
+        };
+        let client = client.map_err(|error| Error::config_invalid(error.summary))?;
+        let client = client.timeout(REQUEST_TIMEOUT).build().map_err(failed)?;
+        let response = client.execute(request.try_into().map_err(failed)?).await.map_err(failed)?;
+        let (status, headers) = (response.status(), response.headers().clone());
+        let mut answer = http::Response::new(response.bytes().await.map_err(failed)?);
+        (*answer.status_mut(), *answer.headers_mut()) = (status, headers);
+        Ok(answer)
+    }
+}
+
+impl CommandExecute for Surroundings {
+    async fn command_execute<'a>(&'a self, program: &'a str, args: &'a [&'a str]) -> Result<CommandOutput> {
+        let mut command = Command::new(program);
+        command.args(args).env_clear().envs(&self.0).stdin(Stdio::null()).kill_on_drop(true);
+        // Ctrl-C goes to the terminal's whole process group, and saving the state after it may need this command.
+        command.process_group(0);
+        match tokio::time::timeout(COMMAND_TIMEOUT, command.output()).await {
+            Ok(Ok(output)) => Ok(CommandOutput {
+                status: output.status.code().unwrap_or(-1),
+                stdout: output.stdout,
+                stderr: output.stderr,
+            }),
+            Ok(Err(error)) => Err(Error::command_unavailable(format!("cannot run `{program}`: {error}"))),
+            Err(_) => Err(Error::unexpected(format!("`{program}` did not finish in {COMMAND_TIMEOUT:?}"))),
+        }
+    }
+}
+
+/// An error of reqsign's with all that it knows, on one line.
+pub(crate) fn explain(error: &Error) -> String {
+    let cause = std::error::Error::source(error).map(root_cause).filter(|cause| !error.to_string().contains(cause));
+    let parts = [error.to_string().trim().to_owned()].into_iter().chain(cause).chain(error.context().iter().cloned());
+    parts.collect::<Vec<_>>().join("; ")
+}
