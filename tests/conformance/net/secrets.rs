@@ -34,11 +34,13 @@ fn memory_search() {
 
     let (case, mut received) = (setup().start(), Vec::new());
     let basic = BASE64_STANDARD.encode(format!("user:{CANARY}"));
-    for secret in [CANARY, "header-4c6e0a", "issued-5d2b8e", "aws-9e1f", "aws-77b0", &basic] {
+    for secret in [CANARY, "header-4c6e0a", "issued-5d2b8e", "aws-77b0", &basic] {
         assert_eq!(search(&case, secret), "not found", "{secret}");
         received.extend(server.take_requests().into_iter().flat_map(|request| request.headers));
         assert!(received.iter().any(|(_, value)| value.ends_with(secret)), "{secret}");
     }
+    // The AWS key signs, and is never sent.
+    assert_eq!(search(&case, "aws-9e1f"), "not found");
 
     let revealing = setup().policy(REVEAL).start();
     assert_eq!([search(&revealing, CANARY), search(&revealing, "header-4c6e0a")], ["found", "not found"]);

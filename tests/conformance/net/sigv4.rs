@@ -79,7 +79,7 @@ fn a_source_that_fails_is_not_passed_over_for_another_identity() {
     let ran = setup().start().run(Export::Read, &post(&server));
     assert!(hint(ran.fails("denied", "cannot get AWS credentials")).contains("the vault is sealed"));
     let ran = setup().env("AWS_PROFILE", "prdo").start().run(Export::Read, &post(&server));
-    ran.fails("denied", r#"there is no AWS profile "prdo""#);
+    ran.fails("denied", r#"there is no AWS profile "prdo", or it has no keys"#);
     assert_eq!([server.listener().connections(), container.listener().connections()], [0, 0]);
 }
 
@@ -102,14 +102,14 @@ fn a_containers_keys_are_fetched_again_when_they_expire() {
 fn a_role_is_assumed_unless_the_configuration_is_untrusted() {
     let (server, sts) = (agreeable(Server::start()), Server::start());
     sts.intercept(|_| {
-        let keys = "<AccessKeyId>ROLE</AccessKeyId><SecretAccessKey>secret</SecretAccessKey>\
+        let keys = "<AccessKeyId>ASIAROLE0123456789AB</AccessKeyId><SecretAccessKey>secret</SecretAccessKey>\
             <SessionToken>session</SessionToken><Expiration>2101-01-01T00:00:00Z</Expiration>";
         let result = format!("<AssumeRoleResult><Credentials>{keys}</Credentials></AssumeRoleResult>");
         Some(Response::new(200, format!("<AssumeRoleResponse>{result}</AssumeRoleResponse>")))
     });
     let role = json!({ "assume_role": { "role_arn": "arn:aws:iam::123456789012:role/deploy", "external_id": "x-1" } });
     let setup = || with_keys_in_variables(signing(&server)).env("AWS_ENDPOINT_URL_STS", &sts.url());
-    signs_as(setup().block(role.clone()), &server, "ROLE");
+    signs_as(setup().block(role.clone()), &server, "ASIAROLE0123456789AB");
     let asked = only_request(&sts);
     assert_eq!(key_of(&asked), "FROM-ENV");
     assert!(format!("{asked:?}").contains("ExternalId=x-1"));
@@ -127,7 +127,7 @@ fn without_keys_nothing_is_sent() {
     let ran = signing(&server).start().run(Export::Read, &post(&server));
     assert!(hint(ran.fails("denied", "there are no AWS credentials")).contains("AWS_ACCESS_KEY_ID"));
     let ran = signing(&server).block(json!({ "access_key": "HALF" })).start().run(Export::Read, &post(&server));
-    ran.fails("invalid", "`access_key` and `secret_key` go together");
+    ran.fails("invalid", "`access_key` and `secret_key` go together, and only one is set");
     assert_eq!(server.listener().connections(), 0);
 }
 
