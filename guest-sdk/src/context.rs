@@ -95,17 +95,26 @@ impl<P> Context<P> {
     where
         T: Serialize + DeserializeOwned,
     {
-        let hit = || serde_json::from_slice(&cache::get(key)?).ok();
-        if let Some(value) = hit() {
+        if let Some(value) = self.recall(key) {
             return Ok(value);
         }
         let _fetching = self.lock(&format!("cache:{key}"))?;
-        if let Some(value) = hit() {
+        if let Some(value) = self.recall(key) {
             return Ok(value);
         }
         let value = fetch()?;
-        cache::set(key, &serde_json::to_vec(&value)?, nanoseconds(lifetime));
-        Ok(value)
+        self.remember(key, lifetime, &value).map(|()| value)
+    }
+
+    /// Leaves `value` for the other calls of this provider configuration, for at most `lifetime`.
+    pub fn remember(&self, key: &str, lifetime: Duration, value: &impl Serialize) -> Result<()> {
+        cache::set(key, &serde_json::to_vec(value)?, nanoseconds(lifetime));
+        Ok(())
+    }
+
+    /// What is [`cached`](Self::cached) or [remembered](Self::remember) under `key`. It never waits.
+    pub fn recall<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        serde_json::from_slice(&cache::get(key)?).ok()
     }
 
     /// Forgets what is [`cached`](Self::cached) under `key`, after any fetch that is under way.
@@ -139,6 +148,12 @@ impl<P> Context<P> {
     /// during plan, create and update.
     pub fn is_configured<S, T>(&self, attribute: Attr<S, T>) -> bool {
         self.config.get(attribute.name()).is_some_and(|json| !json.is_null())
+    }
+
+    /// Whether any part of this attribute is sensitive, now or in the prior object. The host hides
+    /// whole sensitive strings in errors and logs, but cannot recognise a piece of one.
+    pub fn is_sensitive<S, T>(&self, attribute: Attr<S, T>) -> bool {
+        operation::is_sensitive(attribute.name())
     }
 
     /// The provider's own notes on this object. They are stored with it, and never shown.
@@ -177,15 +192,22 @@ impl<P> Context<P> {
         Self { provider, config, approximated, private, warnings }
     }
 
-    /// Reads a struct from the object that the call is about.
-    pub(crate) fn take<S: Schema>(&self, given: &Keys) -> Result<S> {
-        let (value, mut read) = (S::take(&mut given.clone())?, Keys::new());
-        value.put(&mut read);
-        let inexact = read.into_iter().filter_map(|(name, read)| {
-            let given = given.get(&name).filter(|given| **given != read)?;
-            Some((name, given.clone(), read))
-        });
-        self.approximated.borrow_mut().extend(inexact);
+    /// Takes a struct's attributes out of the object that the call is about.
+    pub(crate) fn take<S: Schema>(&self, fields: &mut Keys) -> Result<S> {
+        let at_risk: Keys = fields
+            .iter()
+            .filter(|(_, json)| may_round(json))
+            .map(|(name, json)| (name.clone(), json.clone()))
+            .collect();
+        let value = S::take(fields)?;
+        if !at_risk.is_empty() {
+            let mut read = dispatch::join(&value, &());
+            let rounded = at_risk.into_iter().filter_map(|(name, given)| {
+                let read = read.remove(&name).filter(|read| *read != given)?;
+                Some((name, given, read))
+            });
+            self.approximated.borrow_mut().extend(rounded);
+        }
         Ok(value)
     }
 
@@ -199,6 +221,16 @@ impl<P> Context<P> {
             }
         }
         dispatch::object(fields, self.private())
+    }
+}
+
+/// Whether `json` has a number that an `f64` might not hold exactly.
+fn may_round(json: &Json) -> bool {
+    match json {
+        Json::Number(number) => number.as_i64().is_none_or(|whole| whole.unsigned_abs() > 1 << f64::MANTISSA_DIGITS),
+        Json::Array(items) => items.iter().any(may_round),
+        Json::Object(entries) => entries.values().any(may_round),
+        _ => false,
     }
 }
 

@@ -33,19 +33,19 @@ pub(crate) fn object(fields: Keys, private: Vec<u8>) -> Object {
     Object { value: Value { json: Json::from(fields).to_string(), unknown: Vec::new() }, private }
 }
 
-pub(crate) fn create<R: Resource>(cx: &Context<R::Provider>, planned: Keys) -> Found {
-    let mut resource: R = cx.take(&planned)?;
+pub(crate) fn create<R: Resource>(cx: &Context<R::Provider>, mut planned: Keys) -> Found {
+    let mut resource: R = cx.take(&mut planned)?;
     let output = resource.create(cx)?;
     Ok(Some(cx.object(&resource, &output)))
 }
 
-pub(crate) fn read<R: Resource>(cx: &Context<R::Provider>, current: Keys) -> Found {
-    let found = cx.take::<R>(&current)?.read(cx, cx.take(&current)?)?;
+pub(crate) fn read<R: Resource>(cx: &Context<R::Provider>, mut current: Keys) -> Found {
+    let found = cx.take::<R>(&mut current)?.read(cx, cx.take(&mut current)?)?;
     Ok(found.map(|(resource, output)| cx.object(&resource, &output)))
 }
 
-pub(crate) fn update<R: Update>(cx: &Context<R::Provider>, prior: Keys, planned: Keys) -> Found {
-    let ((prior, output), mut resource) = (split::<R>(prior)?, cx.take::<R>(&planned)?);
+pub(crate) fn update<R: Update>(cx: &Context<R::Provider>, prior: Keys, mut planned: Keys) -> Found {
+    let ((prior, output), mut resource) = (split::<R>(prior)?, cx.take::<R>(&mut planned)?);
     let output = resource.update(cx, &prior, output)?;
     Ok(Some(cx.object(&resource, &output)))
 }
@@ -64,8 +64,8 @@ pub(crate) fn upgrade<R: Upgrade>(version: u64, mut stored: Keys) -> Found {
     split::<R>(stored).map(|(resource, output)| Some(object(join(&resource, &output), Vec::new())))
 }
 
-pub(crate) fn read_data<D: DataSource>(cx: &Context<D::Provider>, config: Keys) -> Found {
-    let mut source: D = cx.take(&config)?;
+pub(crate) fn read_data<D: DataSource>(cx: &Context<D::Provider>, mut config: Keys) -> Found {
+    let mut source: D = cx.take(&mut config)?;
     let output = source.read(cx)?;
     Ok(Some(cx.object(&source, &output)))
 }
@@ -161,9 +161,8 @@ fn outcome(found: Found, mut diagnostics: Diagnostics) -> Outcome {
     let state = match found {
         Ok(object) => object.map_or(State::Gone, State::Present),
         Err(error) => {
-            let state = if error.is_rejection() { State::Gone } else { State::Unknown };
             diagnostics.error(error);
-            state
+            State::Unknown
         }
     };
     Outcome { state, diagnostics: diagnostics.0 }
@@ -207,9 +206,13 @@ impl<P: Provider> Guest for Exports<P> {
     }
 
     fn create(type_name: String, config: Value, planned: Object) -> Outcome {
-        Self::run(Some(&config), &planned.private, |cx| {
-            (Self::resource(&type_name)?.create)(cx, with_write_only(&planned, &cx.config)?)
-        })
+        // Only here can an error say that there is no object. Any other call has one to lose.
+        let mut is_rejected = false;
+        let outcome = Self::run(Some(&config), &planned.private, |cx| {
+            let created = (Self::resource(&type_name)?.create)(cx, with_write_only(&planned, &cx.config)?);
+            created.inspect_err(|error| is_rejected = error.is_rejection())
+        });
+        if is_rejected { Outcome { state: State::Gone, ..outcome } } else { outcome }
     }
 
     fn read(type_name: String, current: Object) -> Outcome {

@@ -39,8 +39,8 @@ impl<S: Schema> Draft<S> {
         self.unknown.is_empty()
     }
 
-    pub(crate) fn decode(&self) -> Result<S> {
-        S::take(&mut self.fields.clone())
+    pub(crate) fn decode(mut self) -> Result<S> {
+        S::take(&mut self.fields)
     }
 }
 

@@ -49,7 +49,7 @@ impl Error {
     }
 
     /// Says that a failed create certainly made nothing, so that there is nothing to look for.
-    /// The host works this out by itself for HTTP, from a 4xx status.
+    /// The host works this out by itself for HTTP, from a 4xx status. Outside `create` it has no effect.
     pub fn rejected(mut self) -> Self {
         self.0.rejected = true;
         self
@@ -69,6 +69,16 @@ impl Error {
     pub(crate) fn outcome_unknown(mut self) -> Self {
         self.0.outcome_unknown = true;
         self
+    }
+
+    /// The end of a wait, with the `last` error that was met on the way.
+    pub(crate) fn timeout(summary: String, last: Option<Self>) -> Self {
+        let mut error = Inner { summary, code: Some("timeout".to_owned()), ..Inner::default() };
+        if let Some(Self(last)) = last {
+            let more = last.detail.map(|detail| format!("\n{detail}")).unwrap_or_default();
+            (error.detail, error.hint) = (Some(format!("The last error was: {}{more}", last.summary)), last.hint);
+        }
+        Self(Box::new(error))
     }
 
     pub(crate) fn is_rejection(&self) -> bool {

@@ -40,6 +40,11 @@
 //!     cx.http(&cx.endpoint).bearer(&cx.token)
 //! }
 //!
+//! /// A proxy can answer 404 too, so only Acme's own words count.
+//! fn is_gone(reply: &http::Response) -> bool {
+//!     reply.text().contains("no such queue")
+//! }
+//!
 //! impl Resource for Queue {
 //!     type Provider = Acme;
 //!     type Output = Assigned;
@@ -57,7 +62,7 @@
 //!     }
 //!
 //!     fn delete(&self, cx: &Context<Acme>, assigned: &Assigned) -> Result<()> {
-//!         api(cx).delete(["queues", &assigned.id]).send()?.found().map(drop)
+//!         api(cx).delete(["queues", &assigned.id]).send()?.found(is_gone).map(drop)
 //!     }
 //! }
 //!
@@ -69,7 +74,7 @@
 //!
 //! impl Import for Queue {
 //!     fn import(cx: &Context<Acme>, id: &str) -> Result<Option<(Self, Assigned)>> {
-//!         let Some(reply) = api(cx).get(["queues", id]).send()?.found()? else { return Ok(None) };
+//!         let Some(reply) = api(cx).get(["queues", id]).send()?.found(is_gone)? else { return Ok(None) };
 //!         Ok(Some((reply.json()?, reply.json()?)))
 //!     }
 //! }
@@ -90,6 +95,7 @@ mod dispatch;
 mod draft;
 mod error;
 mod host;
+mod poll;
 mod registry;
 mod resource;
 
@@ -100,6 +106,7 @@ pub use context::{Context, Level, Stage};
 pub use draft::{Draft, Plan};
 pub use error::{Diagnostics, Error, Result};
 pub use host::{Lock, files, http, tcp, tls};
+pub use poll::Poll;
 pub use registry::Provider;
 pub use resource::{DataSource, Import, Refine, Resource, Update, Upgrade, Validate};
 pub use serde_json;
@@ -107,8 +114,8 @@ pub use serde_json;
 /// What nearly every provider uses.
 pub mod prelude {
     pub use crate::{
-        Context, DataSource, Diagnostics, Draft, Error, Import, Plan, Provider, Refine, Resource, Result, Schema,
-        Secret, Stage, Unsupported, Update, Upgrade, Validate, http, tls,
+        Context, DataSource, Diagnostics, Draft, Error, Import, Plan, Poll, Provider, Refine, Resource, Result,
+        Schema, Secret, Stage, Unsupported, Update, Upgrade, Validate, http, tls,
     };
 }
 

@@ -64,6 +64,7 @@ fn a_failed_write_leaves_its_last_checkpoint() {
         (Export::Create, "complete, fail", "partial: complete"),
         (Export::Update, "write a, reject", "unknown"),
         (Export::Update, "exists, panic", "partial: exists"),
+        (Export::Delete, "write a, reject", "unknown"),
         (Export::Delete, "write a, panic", "unknown"),
         (Export::Delete, "complete, fail", "partial: complete"),
     ];

@@ -1,5 +1,7 @@
 //! One field of a struct that derives `Schema`.
 
+use std::collections::BTreeMap;
+
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
@@ -9,7 +11,7 @@ use syn::{Expr, Ident, Lit, Type};
 use crate::{description, parse_keys, parse_text};
 
 const KEYS: &str = "block, computed, default, deprecated, echoes, env, flatten, ignore_case, json, max, min, name, \
-                    pattern, replace, sensitive, stable, write_only";
+                    pattern, quotes, replace, sensitive, stable, write_only";
 
 pub(crate) struct Field {
     pub(crate) ident: Ident,
@@ -26,11 +28,14 @@ impl Field {
         let ident = field.ident.clone().ok_or_else(|| syn::Error::new(field.span(), "an attribute needs a name"))?;
         let (ty, name) = (&field.ty, ident.unraw().to_string());
         let mut parsed = Self { ident, ty: ty.clone(), name, is_flattened: false, is_block: false, keys: Vec::new() };
-        let mut env = Vec::new();
+        // The keys that can be repeated, each with the names that it was given.
+        let mut lists = BTreeMap::<String, Vec<String>>::new();
         parse_keys(&field.attrs, "schema", |key, meta| {
             let (key, value) = match key {
                 "name" => return parse_text(meta).map(|name| parsed.name = name),
-                "env" => return parse_text(meta).map(|name| env.push(name)),
+                "env" | "echoes" | "quotes" => {
+                    return parse_text(meta).map(|name| lists.entry(key.to_owned()).or_default().push(name));
+                }
                 "block" | "flatten" => {
                     *(if key == "block" { &mut parsed.is_block } else { &mut parsed.is_flattened }) = true;
                     return Ok(());
@@ -46,19 +51,18 @@ impl Field {
                 "json" | "ignore_case" => ("equivalence", quote!(#key)),
                 "replace" | "stable" | "sensitive" | "write_only" => (key, quote!(true)),
                 "min" | "max" => (key, meta.value()?.parse::<Expr>().map(|bound| quote!(#bound))?),
-                "echoes" => (key, parse_text(meta).map(|source| quote!([#source].as_slice()))?),
                 "pattern" | "deprecated" => (key, parse_text(meta).map(|text| quote!(#text))?),
                 _ => return Err(meta.error(format!("a field has no `{key}`; it can have: {KEYS}"))),
             };
             parsed.keys.push(quote!((#key, ::bulkhead_sdk::serde_json::Value::from(#value))));
             Ok(())
         })?;
-        if parsed.is_flattened && (parsed.is_block || parsed.keys.len() + env.len() > 0) {
+        parsed.keys.extend(lists.iter().map(|(key, names)| quote!((#key, [#(#names),*].as_slice().into()))));
+        if parsed.is_flattened && (parsed.is_block || !parsed.keys.is_empty()) {
             return Err(syn::Error::new(parsed.ident.span(), "`flatten` goes with no other key"));
         }
         let description = description(&field.attrs);
         parsed.keys.push(quote!(("description", #description.into())));
-        parsed.keys.extend((!env.is_empty()).then(|| quote!(("env", [#(#env),*].as_slice().into()))));
         Ok(parsed)
     }
 

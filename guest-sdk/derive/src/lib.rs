@@ -20,7 +20,8 @@ use syn::{DeriveInput, parse_macro_input};
 /// | `stable` | Its computed value survives an update, as an id does. |
 /// | `sensitive` | It is hidden from output. |
 /// | `write_only` | The provider gets it in create and update, but it is never planned or stored. So a change to it alone is not seen: give it a `…_version` attribute for the user to raise. |
-/// | `echoes = "other"` | It may repeat the attribute `other`, and is sensitive whenever that is. |
+/// | `echoes = "other"` | It may repeat the attribute `other`, and is sensitive whenever that is. It can be repeated. |
+/// | `quotes = "other"` | Like `echoes`, for an id or a name: this string is sensitive only when it contains a sensitive string of `other`. |
 /// | `json`, `ignore_case` | Another spelling of the same JSON, or another case, is no change. |
 /// | `min = N`, `max = N` | Bounds on a number, on a string's length, or on a count of items. |
 /// | `pattern = "…"` | A regular expression that a string must match. |

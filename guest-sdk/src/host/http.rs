@@ -28,6 +28,11 @@ pub fn segment(text: &str) -> Result<String> {
     }
 }
 
+/// The region that the user's AWS variables or profile name, for [`Client::sigv4`].
+pub fn aws_region() -> Result<Option<String>> {
+    http::aws_region().map_err(Error::from_host)
+}
+
 /// A base URL and what every request to it carries, from [`Context::http`](crate::Context::http).
 #[derive(Clone)]
 #[must_use]
@@ -88,18 +93,12 @@ impl Client {
         self.with(move |request| request.oauth(&token_url, &client_id, &secret.0, &parameters))
     }
 
-    /// Signs with AWS Signature Version 4, for a service that the policy grants.
-    pub fn sigv4(
-        self,
-        service: &str,
-        region: &str,
-        access: &Secret,
-        secret: &Secret,
-        session: Option<&Secret>,
-    ) -> Self {
+    /// Signs with AWS Signature Version 4, for a service that the policy grants. The host finds the
+    /// keys by AWS's standard chain, starting from the `provider` block's `access_key`, `profile`
+    /// and the other attributes that have the AWS provider's names.
+    pub fn sigv4(self, service: &str, region: &str) -> Self {
         let (service, region) = (service.to_owned(), region.to_owned());
-        let (access, secret, session) = (access.0.clone(), secret.0.clone(), session.map(|token| token.0.clone()));
-        self.with(move |request| request.sigv4(&service, &region, &access, &secret, session.as_deref()))
+        self.with(move |request| request.sigv4(&service, &region))
     }
 
     /// Uses these TLS settings.
@@ -227,9 +226,17 @@ impl Response {
         if (200..300).contains(&self.status()) { Ok(self) } else { Err(self.error(&self.status().to_string())) }
     }
 
-    /// Like [`success`](Self::success), but `None` for 404 and 410, which say that the object is gone.
-    pub fn found(self) -> Result<Option<Self>> {
-        if matches!(self.status(), 404 | 410) { Ok(None) } else { self.success().map(Some) }
+    /// Like [`success`](Self::success), but `None` for a 404 or 410 that `says_gone`. A proxy or a
+    /// wrong path gives those too, so look for the API's own words in the body or a header.
+    pub fn found(self, says_gone: impl FnOnce(&Self) -> bool) -> Result<Option<Self>> {
+        if !matches!(self.status(), 404 | 410) {
+            return self.success().map(Some);
+        }
+        if says_gone(&self) {
+            return Ok(None);
+        }
+        let error = self.error(&self.status().to_string());
+        Err(error.hint("this is not how the API says that an object is gone: check the address, and any proxy"))
     }
 
     /// An error that names the request and quotes the body. `what` completes "… answered".

@@ -147,7 +147,7 @@ impl Resource for Object {
     fn delete(&self, cx: &Context<Restapi>, remote: &Remote) -> Result<()> {
         let method = self.destroy_method.as_ref().unwrap_or(&cx.destroy_method);
         let path = self.located(self.destroy_path.as_ref(), &remote.id)?;
-        Api::new(cx, self.debug)?.write(method, &path, self.destroy_data.as_deref())?.found().map(drop)
+        Api::new(cx, self.debug)?.write(method, &path, self.destroy_data.as_deref())?.found(says_gone).map(drop)
     }
 }
 
@@ -245,7 +245,7 @@ impl Object {
         }
         let method = self.read_method.as_ref().unwrap_or(&api.cx.read_method);
         let response = api.read(method, &self.located(self.read_path.as_ref(), id)?, self.read_data.as_deref())?;
-        response.found()?.map(|response| api.document(&response)).transpose()
+        response.found(says_gone)?.map(|response| api.document(&response)).transpose()
     }
 
     /// Reads an object that was just written, which the API may not show at once.
@@ -285,4 +285,9 @@ fn unidentifiable() -> Error {
 
 fn parse(data: &str) -> Result<Json> {
     serde_json::from_str(data).map_err(|error| Object::DATA.error(format!("`data` is not valid JSON: {error}")))
+}
+
+/// Nothing is known of this API's own words for a missing object, so the status has to do.
+fn says_gone(_: &http::Response) -> bool {
+    true
 }

@@ -109,6 +109,8 @@ pub struct Attribute {
     pub equivalence: Option<Equivalence>,
     /// The attributes beside it whose sensitivity it takes on.
     echoes: Vec<Str>,
+    /// The attributes beside it whose sensitive strings make it sensitive, if it contains one.
+    quotes: Vec<Str>,
     pub(super) rules: Rules,
     /// Whether the host keeps this value and ignores what the provider answers for it.
     pub(crate) kept_by_host: bool,
@@ -163,7 +165,11 @@ impl Block {
     pub fn mark_like(&self, object: &Value, like: &Value) -> Value {
         let marked = self.mark_sensitive(object).with_sensitivity_of(like);
         let echoes = |attribute: &Attribute| attribute.echoes.iter().any(|source| marked.field(source).has_sensitive());
-        let echoing = self.attributes.iter().filter(|(_, attribute)| echoes(attribute));
+        let quotes = |name, attribute: &Attribute| {
+            let is_in = |text| attribute.quotes.iter().any(|source| is_quoted(marked.field(source), false, text));
+            !attribute.quotes.is_empty() && marked.field(name).as_str().is_some_and(is_in)
+        };
+        let echoing = self.attributes.iter().filter(|&(name, attribute)| echoes(attribute) || quotes(name, attribute));
         marked.with_sensitive_paths(&echoing.map(|(name, _)| Path::attribute(name.clone())).collect::<Vec<_>>())
     }
 
@@ -283,15 +289,24 @@ struct BlockJson {
     at_most_one_of: Vec<Vec<Str>>,
 }
 
+/// Whether `text` contains one of the sensitive strings in `value`.
+fn is_quoted(value: &Value, inside_sensitive: bool, text: &str) -> bool {
+    let is_sensitive = inside_sensitive || value.is_sensitive();
+    match value.as_str() {
+        Some(own) => is_sensitive && !own.is_empty() && text.contains(own),
+        None => value.children().any(|(_, child)| is_quoted(child, is_sensitive, text)),
+    }
+}
+
 impl TryFrom<BlockJson> for Block {
     type Error = String;
 
     fn try_from(json: BlockJson) -> Result<Self, String> {
         let BlockJson { description, attributes, exactly_one_of, at_most_one_of } = json;
         attributes.keys().try_for_each(|name| check_name(name))?;
-        let echoed = attributes.values().map(|attribute| &attribute.echoes);
-        let mut named = exactly_one_of.iter().chain(&at_most_one_of).chain(echoed).flatten();
-        if let Some(missing) = named.find(|name| !attributes.contains_key(*name)) {
+        let echoed = attributes.values().flat_map(|attribute| [&attribute.echoes, &attribute.quotes]);
+        let named = exactly_one_of.iter().chain(&at_most_one_of).chain(echoed);
+        if let Some(missing) = named.flatten().find(|name| !attributes.contains_key(*name)) {
             return Err(format!("a rule names {missing:?}, which is not an attribute"));
         }
         Ok(Self { ty: object_type(&attributes), description, attributes, exactly_one_of, at_most_one_of })
@@ -322,6 +337,7 @@ struct AttributeJson {
     integer: bool,
     elements: Option<Box<AttributeJson>>,
     echoes: Vec<Str>,
+    quotes: Vec<Str>,
 }
 
 impl TryFrom<AttributeJson> for Attribute {
@@ -385,6 +401,7 @@ impl TryFrom<AttributeJson> for Attribute {
             stable: json.stable,
             equivalence: json.equivalence,
             echoes: json.echoes,
+            quotes: json.quotes,
             rules,
             ty,
         })

@@ -37,6 +37,10 @@ impl wit::Host for Guest {
         self.answer(revealed)
     }
 
+    fn is_sensitive(&mut self, attribute: String) -> wasmtime::Result<bool> {
+        Ok(self.operation.inputs.iter().any(|input| input.is_sensitive() || input.field(&attribute).has_sensitive()))
+    }
+
     async fn checkpoint(&mut self, stage: wit::Stage, object: types::Object) -> wasmtime::Result<()> {
         let operation = &self.operation;
         let Some(codec) = &operation.write else {
