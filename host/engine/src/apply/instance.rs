@@ -107,7 +107,10 @@ impl Instance<'_> {
         }
 
         let prior = (work == Work::Update).then(|| self.prior());
-        let planned = site.take(connection.plan(&call, type_name, prior.as_ref(), &config).await)?;
+        let replanned = connection.plan(&call, type_name, prior.as_ref(), &config).await;
+        // The warnings were shown with the plan.
+        site.report(replanned.diagnostics.into_iter().filter(Diagnostic::is_error))?;
+        let planned = replanned.value.ok_or(Halt::Failed)?;
         keeps_plan(&change.after, &planned.object.value).map_err(|mismatch| self.departs(mismatch))?;
         let written = match (planned.action, prior) {
             (sandbox::Action::Replace, _) => return Err(self.departs("it would now have to be replaced")),
