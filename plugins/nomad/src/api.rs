@@ -1,14 +1,11 @@
 //! Nomad's HTTP API, reached in the way that the `provider` block asks for.
 
-use std::time::Duration;
-
 use bulkhead_sdk::prelude::*;
 use bulkhead_sdk::serde_json::{self, Value as Json};
 
 use crate::Nomad;
 
 pub(crate) const DEFAULT_NAMESPACE: &str = "default";
-const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(crate) struct Api<'a> {
     pub(crate) cx: &'a Context<Nomad>,
@@ -29,7 +26,7 @@ impl<'a> Api<'a> {
         if let Some(credentials) = &cx.http_auth {
             client = client.basic(None, credentials);
         }
-        Self { cx, client, namespace: None, region: cx.region.clone().filter(|region| !region.is_empty()) }
+        Self { cx, client, namespace: None, region: cx.region().map(str::to_owned) }
     }
 
     pub(crate) fn in_namespace(self, namespace: &str) -> Self {
@@ -58,32 +55,45 @@ impl<'a> Api<'a> {
     /// The object at `path`, or `None` if Nomad itself says that there is no such `kind` of thing.
     /// A bare 404 comes from a proxy or a wrong address, and proves nothing.
     pub(crate) fn find(&self, kind: &str, path: &[&str]) -> Result<Option<Json>> {
-        let response = self.request("GET", path).send()?;
-        if response.status() == 404 && says_not_found(&response, kind) {
+        self.found(kind, self.request("GET", path).send()?)
+    }
+
+    fn found(&self, kind: &str, response: http::Response) -> Result<Option<Json>> {
+        let Some(response) = permitted(response)?.found(|response| says_not_found(response, kind))? else {
             return Ok(None);
-        }
+        };
         // The body is not quoted, since it may hold a variable's items.
-        let object = serde_json::from_slice::<Json>(success(response)?.body()).ok();
+        let object = serde_json::from_slice::<Json>(response.body()).ok();
         let object = object.filter(|object| object["ModifyIndex"].is_u64());
         object.map(Some).ok_or_else(|| Error::new(format!("{} did not answer with a Nomad {kind}", self.cx.address)))
     }
 
-    /// Waits before the next look at something, or fails if the deadline would come first.
-    pub(crate) fn wait_for(&self, what: &str) -> Result<()> {
-        if self.cx.time_left() < 2 * POLL_INTERVAL {
-            return Err(Error::new(format!("timed out waiting for {what}")));
-        }
-        self.cx.progress(&format!("waiting for {what}"));
-        self.cx.sleep(POLL_INTERVAL);
-        Ok(())
+    /// Looks at `path` until `judge` is content with what [`find`](Self::find) gives. An election or
+    /// an agent's restart does not end the wait, since a failed one taints a job that is running well.
+    pub(crate) fn watch<T>(
+        &self,
+        what: &str,
+        (kind, path): (&str, &[&str]),
+        mut judge: impl FnMut(Option<Json>) -> Result<Poll<T>>,
+    ) -> Result<T> {
+        self.cx.poll(what, || match self.request("GET", path).send() {
+            Ok(response) if response.status() >= 500 => Ok(Poll::Retry(response.error(&response.status().to_string()))),
+            Ok(response) => judge(self.found(kind, response)?),
+            Err(error) if matches!(error.code(), Some("connect" | "timeout" | "io")) => Ok(Poll::Retry(error)),
+            Err(error) => Err(error),
+        })
     }
 }
 
 pub(crate) fn success(response: http::Response) -> Result<http::Response> {
+    permitted(response)?.success()
+}
+
+fn permitted(response: http::Response) -> Result<http::Response> {
     if response.status() == 403 {
         return Err(response.error("403").hint("set `secret_id` or NOMAD_TOKEN to an ACL token that may do this"));
     }
-    response.success()
+    Ok(response)
 }
 
 pub(crate) fn says_not_found(response: &http::Response, kind: &str) -> bool {
@@ -105,7 +115,9 @@ pub(crate) fn conflict(kind: &str, id: &str) -> Error {
 /// The name and the namespace in an id such as `web@default`.
 pub(crate) fn split_id(id: &str) -> Result<(&str, &str)> {
     let parts = id.rsplit_once('@').filter(|(name, namespace)| !name.is_empty() && !namespace.is_empty());
-    parts.ok_or_else(|| Error::new(format!("the id {id:?} is not of the form NAME@NAMESPACE")))
+    parts.ok_or_else(|| {
+        Error::new(format!("the id {id:?} is not of the form NAME@NAMESPACE")).hint("an example is \"web@default\"")
+    })
 }
 
 fn tls_options(config: &Nomad) -> tls::Options {

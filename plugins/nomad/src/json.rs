@@ -41,8 +41,3 @@ impl Fields for Json {
         self[name].as_object().into_iter().flatten()
     }
 }
-
-/// `live` as an optional attribute. If it is empty, it is null unless the user wrote it as empty.
-pub(crate) fn optional<T: Default + PartialEq>(live: T, before: &Option<T>) -> Option<T> {
-    Some(live).filter(|live| *live != T::default() || before.as_ref() == Some(live))
-}

@@ -8,7 +8,7 @@ mod namespace;
 mod plugin;
 mod variable;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bulkhead_sdk::prelude::*;
 
@@ -71,12 +71,26 @@ struct Jwt {
     login_token: Secret,
 }
 
+impl Nomad {
+    fn region(&self) -> Option<&str> {
+        self.region.as_deref().filter(|region| !region.is_empty())
+    }
+}
+
 impl Validate for Nomad {
     fn validate(config: &Draft<Self>, problems: &mut Diagnostics) {
         let absent = |attribute| config.get(attribute) == Some(None);
         let no_key = absent(Self::KEY_FILE) && config.get(Self::KEY_PEM) == Some(None);
         if (absent(Self::CERT_FILE) && absent(Self::CERT_PEM)) != no_key {
             problems.error(Error::new("a client certificate and its key must be set together"));
+        }
+        // A request carries one secret under each name, so all but the last would be lost.
+        let mut names = BTreeSet::new();
+        for Header { name, .. } in config.get(Self::HEADERS).unwrap_or_default() {
+            if !names.insert(name.to_ascii_lowercase()) {
+                let error = Self::HEADERS.error(format!("the header {name:?} is set twice"));
+                problems.error(error.hint("join the values with commas"));
+            }
         }
     }
 }

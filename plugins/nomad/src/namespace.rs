@@ -7,7 +7,7 @@ use bulkhead_sdk::serde_json::{Value as Json, json};
 
 use crate::Nomad;
 use crate::api::{Api, DEFAULT_NAMESPACE, says_not_found, success, taken};
-use crate::json::{Fields, optional};
+use crate::json::Fields;
 
 /// A namespace for jobs and variables.
 #[derive(Schema, Default)]
@@ -17,11 +17,14 @@ pub(crate) struct Namespace {
     #[schema(replace, pattern = "^[a-zA-Z0-9-]{1,128}$")]
     name: String,
     /// What it is for.
-    description: Option<String>,
+    #[schema(default = "")]
+    description: String,
     /// The quota that applies to it, in Nomad Enterprise.
-    quota: Option<String>,
+    #[schema(default = "")]
+    quota: String,
     /// Free keys and values.
-    meta: Option<BTreeMap<String, String>>,
+    #[schema(default = BTreeMap::new())]
+    meta: BTreeMap<String, String>,
     /// What its jobs may use.
     #[schema(block, max = 1)]
     capabilities: Vec<Capabilities>,
@@ -37,13 +40,17 @@ pub(crate) struct Namespace {
 #[derive(Schema, Default, PartialEq)]
 pub(crate) struct Capabilities {
     /// The only task drivers allowed.
-    enabled_task_drivers: Option<Vec<String>>,
+    #[schema(default = Vec::new())]
+    enabled_task_drivers: Vec<String>,
     /// Task drivers that are not allowed.
-    disabled_task_drivers: Option<Vec<String>>,
+    #[schema(default = Vec::new())]
+    disabled_task_drivers: Vec<String>,
     /// The only network modes allowed.
-    enabled_network_modes: Option<Vec<String>>,
+    #[schema(default = Vec::new())]
+    enabled_network_modes: Vec<String>,
     /// Network modes that are not allowed.
-    disabled_network_modes: Option<Vec<String>>,
+    #[schema(default = Vec::new())]
+    disabled_network_modes: Vec<String>,
 }
 
 #[derive(Schema)]
@@ -107,21 +114,19 @@ impl Resource for Namespace {
 
     fn read(mut self, cx: &Context<Nomad>, _: Named) -> Result<Option<(Self, Named)>> {
         let Some(live) = self.find(&Api::new(cx))? else { return Ok(None) };
-        self.description = optional(live.text("Description"), &self.description);
-        self.quota = optional(live.text("Quota"), &self.quota);
-        self.meta = optional(live.text_map("Meta"), &self.meta);
+        (self.description, self.quota, self.meta) =
+            (live.text("Description"), live.text("Quota"), live.text_map("Meta"));
 
-        let had_block = !self.capabilities.is_empty();
-        let before = self.capabilities.pop().unwrap_or_default();
-        let list = |name, before| optional(live["Capabilities"].texts(name), before);
+        let list = |name| live["Capabilities"].texts(name);
         let capabilities = Capabilities {
-            enabled_task_drivers: list("EnabledTaskDrivers", &before.enabled_task_drivers),
-            disabled_task_drivers: list("DisabledTaskDrivers", &before.disabled_task_drivers),
-            enabled_network_modes: list("EnabledNetworkModes", &before.enabled_network_modes),
-            disabled_network_modes: list("DisabledNetworkModes", &before.disabled_network_modes),
+            enabled_task_drivers: list("EnabledTaskDrivers"),
+            disabled_task_drivers: list("DisabledTaskDrivers"),
+            enabled_network_modes: list("EnabledNetworkModes"),
+            disabled_network_modes: list("DisabledNetworkModes"),
         };
-        if had_block || capabilities != Capabilities::default() {
-            self.capabilities.push(capabilities);
+        // An empty block and none are the same to Nomad, so whichever was there stays.
+        if !self.capabilities.is_empty() || capabilities != Capabilities::default() {
+            self.capabilities = vec![capabilities];
         }
         let named = self.named();
         Ok(Some((self, named)))
@@ -131,19 +136,19 @@ impl Resource for Namespace {
         let api = Api::new(cx);
         if self.name == DEFAULT_NAMESPACE {
             // It cannot be deleted, so it goes back to how Nomad made it.
-            let description = Some("Default shared namespace".to_owned());
+            let description = "Default shared namespace".to_owned();
             return Self { name: self.name.clone(), description, ..Self::default() }.overwrite(&api);
         }
-        loop {
+        cx.poll("the namespace's jobs to end", || {
             let response = api.request("DELETE", &["namespace", &self.name]).idempotent().send()?;
-            if says_not_found(&response, "namespace") {
-                return Ok(());
+            if response.text().contains("non-terminal") {
+                return Ok(Poll::Retry(response.error("that it is in use").hint("stop the jobs that are left in it")));
             }
-            if !response.text().contains("non-terminal") {
-                return success(response).map(drop);
+            if !says_not_found(&response, "namespace") {
+                success(response)?;
             }
-            api.wait_for("the namespace's jobs to end").map_err(|error| error.detail(response.text()))?;
-        }
+            Ok(Poll::Ready(()))
+        })
     }
 }
 

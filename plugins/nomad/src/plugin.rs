@@ -72,6 +72,13 @@ impl Health {
     fn is_healthy(&self) -> bool {
         self.controllers_healthy == self.controllers_expected && self.nodes_healthy == self.nodes_expected
     }
+
+    fn standing(&self) -> String {
+        let Self { controllers_healthy, controllers_expected, nodes_healthy, nodes_expected, .. } = self;
+        format!(
+            "{controllers_healthy} of {controllers_expected} controllers, {nodes_healthy} of {nodes_expected} nodes"
+        )
+    }
 }
 
 impl DataSource for Plugin {
@@ -80,20 +87,25 @@ impl DataSource for Plugin {
 
     fn read(&mut self, cx: &Context<Nomad>) -> Result<Health> {
         let (api, id) = (Api::new(cx), &self.plugin_id);
-        loop {
-            let awaited = match api.find("plugin", &["plugin", "csi", id])?.as_ref().map(Health::new) {
-                Some(health) if health.is_healthy() || !self.wait_for_healthy => return Ok(health),
-                Some(Health { controllers_healthy, controllers_expected, nodes_healthy, nodes_expected, .. }) => {
-                    format!(
-                        "be healthy ({controllers_healthy} of {controllers_expected} controllers, \
-                     {nodes_healthy} of {nodes_expected} nodes)"
-                    )
-                }
-                None if self.wait_for_registration || self.wait_for_healthy => "register".to_owned(),
-                None => return Err(Self::PLUGIN_ID.error(format!("Nomad has no plugin {id:?}"))),
-            };
-            let waited = api.wait_for(&format!("the plugin {id:?} to {awaited}"));
-            waited.map_err(|error| error.hint("`limits.read_timeout` in the policy bounds the wait"))?;
-        }
+        let path = ["plugin", "csi", id];
+        let goal = match self {
+            Self { wait_for_healthy: true, .. } => "be healthy",
+            Self { wait_for_registration: true, .. } => "register",
+            _ => {
+                let health = api.find("plugin", &path)?.as_ref().map(Health::new);
+                return health.ok_or_else(|| Self::PLUGIN_ID.error(format!("Nomad has no plugin {id:?}")));
+            }
+        };
+        let health = api.watch(&format!("the plugin {id:?} to {goal}"), ("plugin", &path), |live| {
+            Ok(match live.as_ref().map(Health::new) {
+                Some(health) if health.is_healthy() || !self.wait_for_healthy => Poll::Ready(health),
+                Some(health) => Poll::Pending(health.standing()),
+                None => Poll::Pending("Nomad does not know it".to_owned()),
+            })
+        });
+        health.map_err(|error| match error.code() {
+            Some("timeout") => error.hint("`limits.read_timeout` in the policy bounds the wait"),
+            _ => error,
+        })
     }
 }

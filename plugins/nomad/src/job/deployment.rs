@@ -8,29 +8,33 @@ use crate::json::Fields;
 
 /// The successful deployment of the job with this modify `index`, or `None` if it needs none.
 pub(super) fn wait(api: &Api, evaluation: &str, index: i64) -> Result<Option<Json>> {
-    let mut last = wait_until(api, "evaluation", evaluation, "complete")?;
+    let evaluated = |id: &str| wait_until(api, "evaluation", id, |evaluation| evaluation["Status"] == "complete");
+    let mut last = evaluated(evaluation)?;
     while !last.text("NextEval").is_empty() {
-        last = wait_until(api, "evaluation", &last.text("NextEval"), "complete")?;
+        last = evaluated(&last.text("NextEval"))?;
     }
-    // An evaluation that starts no deployment names that of an earlier version, which may have failed.
     let id = last.text("DeploymentID");
-    if id.is_empty() || api.get(&["deployment", &id])?.number("JobSpecModifyIndex") < index {
+    if id.is_empty() {
         return Ok(None);
     }
-    wait_until(api, "deployment", &id, "successful").map(Some)
+    // An evaluation that starts no deployment names that of an earlier version, which may have failed.
+    let is_earlier = |deployment: &Json| deployment.number("JobSpecModifyIndex") < index;
+    let deployment = wait_until(api, "deployment", &id, |it| is_earlier(it) || it["Status"] == "successful")?;
+    Ok(Some(deployment).filter(|deployment| !is_earlier(deployment)))
 }
 
-fn wait_until(api: &Api, kind: &str, id: &str, goal: &str) -> Result<Json> {
-    loop {
-        let object = api.get(&[kind, id])?;
+fn wait_until(api: &Api, kind: &str, id: &str, is_done: impl Fn(&Json) -> bool) -> Result<Json> {
+    api.watch(&format!("the {kind} {id}"), (kind, &[kind, id]), |object| {
+        let object = object.ok_or_else(|| Error::new(format!("the {kind} {id} is gone")))?;
         let (status, description) = (object.text("Status"), object.text("StatusDescription"));
         match &*status {
-            _ if status == goal => return Ok(object),
+            _ if is_done(&object) => Ok(Poll::Ready(object)),
             // Nomad spells it one way for evaluations, and the other for deployments.
             "failed" | "canceled" | "cancelled" => {
-                return Err(Error::new(format!("the {kind} {id} ended as {status}")).detail(description));
+                Err(Error::new(format!("the {kind} {id} ended as {status}")).detail(description))
             }
-            _ => api.wait_for(&format!("the {kind} {id}, which is {status}"))?,
+            // This is where Nomad says that a canary awaits promotion.
+            _ => Ok(Poll::Pending(if description.is_empty() { status } else { description })),
         }
-    }
+    })
 }

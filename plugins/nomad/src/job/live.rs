@@ -15,14 +15,19 @@ use crate::json::Fields;
 #[derive(Schema, Default)]
 pub(crate) struct Live {
     /// The job's id.
+    #[schema(quotes = "hcl2")]
     pub(super) id: String,
     /// The job's id, too.
+    #[schema(quotes = "hcl2")]
     name: String,
     /// Its namespace.
+    #[schema(quotes = "hcl2")]
     pub(super) namespace: String,
     /// Its region.
+    #[schema(quotes = "hcl2")]
     pub(super) region: String,
     /// Its scheduler, such as `service`.
+    #[schema(quotes = "hcl2")]
     r#type: String,
     /// `pending`, `running` or `dead`.
     pub(super) status: String,
@@ -37,6 +42,7 @@ pub(crate) struct Live {
     /// When that version was submitted, in nanoseconds since 1970.
     submit_time: String,
     /// Its priority.
+    #[schema(echoes = "jobspec", echoes = "hcl2")]
     priority: i64,
     /// The job that launched it, if any.
     parent_id: String,
@@ -45,18 +51,22 @@ pub(crate) struct Live {
     /// Whether this version has been deployed successfully.
     stable: bool,
     /// Whether it is placed whole or not at all.
+    #[schema(echoes = "jobspec", echoes = "hcl2")]
     all_at_once: bool,
     /// Where it may run.
+    #[schema(echoes = "jobspec", echoes = "hcl2")]
     datacenters: BTreeSet<String>,
     /// The constraints on the whole job.
-    #[schema(echoes = "jobspec")]
+    #[schema(echoes = "jobspec", echoes = "hcl2")]
     constraints: Vec<Constraint>,
     /// How it is updated.
+    #[schema(echoes = "jobspec", echoes = "hcl2")]
     update_strategy: Vec<Strategy>,
     /// When it is launched, if it is periodic.
+    #[schema(echoes = "jobspec", echoes = "hcl2")]
     periodic_config: Vec<Periodic>,
     /// Its groups.
-    #[schema(echoes = "jobspec")]
+    #[schema(echoes = "jobspec", echoes = "hcl2")]
     pub(super) task_groups: Vec<Group>,
     /// The deployment that was waited for, unless `detach` is set.
     pub(super) deployment_id: Option<String>,
@@ -161,7 +171,11 @@ impl Live {
     }
 
     pub(super) fn api<'a>(&self, cx: &'a Context<Nomad>) -> Api<'a> {
-        Api::new(cx).in_namespace(&self.namespace).or_in_region(Some(&*self.region).filter(|name| !name.is_empty()))
+        Api::new(cx).in_namespace(&self.namespace).or_in_region(self.region())
+    }
+
+    pub(super) fn region(&self) -> Option<&str> {
+        Some(&*self.region).filter(|name| !name.is_empty())
     }
 
     pub(super) fn index(&self) -> Result<i64> {
@@ -169,12 +183,12 @@ impl Live {
         index.parse().map_err(|_| Error::new(format!("the state's `modify_index` is not a number: {index:?}")))
     }
 
-    /// Marks all that a registration can change as unknown.
-    pub(super) fn recompute(plan: &mut Plan<Job>) {
-        macro_rules! recompute {
-            ($($name:ident)*) => { $(plan.recompute(Self::$name);)* };
+    /// Plans all that a registration can change: as unknown if there is to be one, and else as it is.
+    pub(super) fn plan(plan: &mut Plan<Job>, registers: bool) {
+        macro_rules! each {
+            ($($name:ident)*) => { $(if registers { plan.recompute(Self::$name) } else { plan.keep(Self::$name) })* };
         }
-        recompute! {
+        each! {
             REGION TYPE STATUS STATUS_DESCRIPTION MODIFY_INDEX CREATE_INDEX VERSION SUBMIT_TIME PRIORITY PARENT_ID
             STOP STABLE ALL_AT_ONCE DATACENTERS CONSTRAINTS UPDATE_STRATEGY PERIODIC_CONFIG TASK_GROUPS
             DEPLOYMENT_ID DEPLOYMENT_STATUS

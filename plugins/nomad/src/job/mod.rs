@@ -1,5 +1,6 @@
 //! `nomad_job`: registering, reading and stopping a job.
 
+mod censor;
 mod deployment;
 mod diff;
 mod live;
@@ -18,6 +19,9 @@ use crate::json::Fields;
 /// Nomad refuses a job with a plain-text 500, so only these words tell why.
 const INDEX_MOVED: &str = "Enforcing job modify index";
 const NO_NAMESPACE: &str = "nonexistent namespace";
+/// The plan's note to an update that has nothing to tell Nomad. To register an unchanged job is not
+/// harmless: it runs a finished batch job again, once its allocations have been collected.
+const ONLY_OPTIONS: &[u8] = br#"{"only_options":true}"#;
 
 /// A job.
 #[derive(Schema, Default)]
@@ -77,13 +81,21 @@ impl Job {
         let registered: Json = success(response)?.json()?;
         let (index, evaluation) = (registered.number("JobModifyIndex"), registered.text("EvalID"));
         api.cx.checkpoint(Stage::Complete, self, &Live::of(spec, index));
-        let read_back = || api.get(&["job", &spec.id]).map(|job| Live::new(&job));
+        let read_back = || {
+            api.watch("the job to read back", ("job", &["job", &spec.id]), |job| match job {
+                Some(job) => Ok(Poll::Ready(Live::new(&job))),
+                None => Err(Error::new(format!("the job {:?} was purged after it was registered", spec.id))),
+            })
+        };
         if self.detach || evaluation.is_empty() {
             return read_back();
         }
 
         api.cx.checkpoint(Stage::Complete, self, &read_back()?);
-        let deployment = deployment::wait(api, &evaluation, index)?;
+        let deployment = deployment::wait(api, &evaluation, index).map_err(|error| match error.code() {
+            Some("timeout") => error.hint("the job is registered; `timeouts` bounds the wait, and `detach` skips it"),
+            _ => error,
+        })?;
         let mut live = read_back()?;
         (live.deployment_id, live.deployment_status) =
             deployment.map(|done| (done.text("ID"), done.text("Status"))).unzip();
@@ -129,8 +141,13 @@ impl Resource for Job {
 
 impl Update for Job {
     fn update(&mut self, cx: &Context<Nomad>, _: &Self, before: Live) -> Result<Live> {
+        if cx.private() == ONLY_OPTIONS {
+            cx.set_private(Vec::new());
+            return Ok(before);
+        }
         let spec = self.source().parse(cx)?;
-        let api = spec.api(cx);
+        // A job whose jobspec no longer names a region stays where it is.
+        let api = spec.api(cx).or_in_region(before.region().filter(|_| spec.id == before.id));
         let index = if spec.id == before.id { before.index()? } else { vacancy(&api, &spec)? };
         let response = self.register(&api, &spec, index)?;
         if is_refusal(&response, INDEX_MOVED) {
@@ -195,6 +212,11 @@ fn vacancy(api: &Api, spec: &Spec) -> Result<i64> {
 
 fn in_the_way(spec: &Spec) -> Error {
     taken("job", &format!("{}@{}", spec.id, spec.namespace)).at(Job::JOBSPEC)
+}
+
+/// Whether anything that Nomad says of the job could give away a sensitive value.
+fn is_sensitive(cx: &Context<Nomad>) -> bool {
+    cx.is_sensitive(Job::JOBSPEC) || cx.is_sensitive(Job::HCL2)
 }
 
 fn is_refusal(response: &http::Response, words: &str) -> bool {

@@ -7,8 +7,8 @@ use bulkhead_sdk::prelude::*;
 use bulkhead_sdk::serde_json::{Value as Json, json};
 
 use super::live::Live;
-use super::spec::{Source, Spec, invalid};
-use super::{Job, NO_NAMESPACE, diff, is_refusal};
+use super::spec::{Source, Spec};
+use super::{Job, NO_NAMESPACE, ONLY_OPTIONS, diff, is_refusal, is_sensitive};
 use crate::Nomad;
 use crate::api::{conflict, success};
 use crate::json::Fields;
@@ -25,13 +25,14 @@ impl Refine for Job {
         #[cfg(feature = "test-panic")]
         assert!(spec.id != "poisoned", "this build panics on the poisoned job");
 
-        match judge(plan, cx, source, &spec)? {
+        let verdict = judge(plan, cx, source, &spec)?;
+        let registers = !matches!(verdict, Verdict::Same);
+        Live::plan(plan, registers);
+        *plan.private() = if registers { Vec::new() } else { ONLY_OPTIONS.to_vec() };
+        match verdict {
             Verdict::Same => plan.keep(Self::JOBSPEC),
-            Verdict::Register => Live::recompute(plan),
-            Verdict::Replace(attribute) => {
-                Live::recompute(plan);
-                plan.replace(attribute);
-            }
+            Verdict::Register => {}
+            Verdict::Replace(attribute) => plan.replace(attribute),
         }
         plan.set(Live::ID, spec.id.clone());
         plan.set(Live::NAME, spec.id);
@@ -49,8 +50,9 @@ enum Verdict {
 }
 
 fn judge(plan: &Plan<Job>, cx: &Context<Nomad>, source: Source, spec: &Spec) -> Result<Verdict> {
-    let Some((prior, live)) = plan.prior() else { return dry_run(plan, cx, spec, None).map(|_| Verdict::Register) };
-    let other_region = cx.region.is_none() && spec.region.as_ref().is_some_and(|region| *region != live.region);
+    let dry_run = |live| dry_run(plan, cx, source, spec, live);
+    let Some((prior, live)) = plan.prior() else { return dry_run(None).map(|_| Verdict::Register) };
+    let other_region = cx.region().is_none() && spec.region.as_ref().is_some_and(|region| *region != live.region);
     let keeps_old_job = plan.get(Job::DEREGISTER_ON_ID_CHANGE) == Some(false);
     let moves = [
         (other_region, Live::REGION),
@@ -61,16 +63,15 @@ fn judge(plan: &Plan<Job>, cx: &Context<Nomad>, source: Source, spec: &Spec) -> 
         return Ok(Verdict::Replace(attribute));
     }
     if spec.id != live.id {
-        return dry_run(plan, cx, spec, None).map(|_| Verdict::Register);
+        return dry_run(None).map(|_| Verdict::Register);
     }
 
-    let outcome = dry_run(plan, cx, spec, Some(live))?;
-    if outcome["Diff"]["Type"] != "None" {
+    let outcome = dry_run(Some(live))?;
+    if let Some(changes) = diff::describe(&outcome["Diff"], !is_sensitive(cx)) {
         if outcome.number("JobModifyIndex") != live.index()? {
             return Err(conflict("job", &spec.id));
         }
-        let changes = diff::describe(&outcome["Diff"]);
-        cx.warn(Error::new(format!("Nomad's plan changes the job {:?}", spec.id)).detail(changes));
+        cx.warn(Error::new("Nomad will make these changes to the job").detail(changes));
         return Ok(Verdict::Register);
     }
     if live.status == "dead" && plan.get(Job::RERUN_IF_DEAD) == Some(true) {
@@ -83,21 +84,26 @@ fn judge(plan: &Plan<Job>, cx: &Context<Nomad>, source: Source, spec: &Spec) -> 
 }
 
 /// Nomad's own plan, which validates the job and changes nothing.
-fn dry_run(plan: &Plan<Job>, cx: &Context<Nomad>, spec: &Spec, live: Option<&Live>) -> Result<Json> {
+fn dry_run(plan: &Plan<Job>, cx: &Context<Nomad>, source: Source, spec: &Spec, live: Option<&Live>) -> Result<Json> {
     let mut job = spec.job.clone();
     if let Some(live) = live.filter(|_| plan.get(Job::PRESERVE_COUNTS) == Some(true)) {
         keep_counts(&mut job, live);
     }
     let body = json!({ "Job": job, "Diff": live.is_some(), "PolicyOverride": plan.get(Job::POLICY_OVERRIDE) });
-    let response = spec.api(cx).request("PUT", &["job", &spec.id, "plan"]).json(&body).idempotent().send()?;
+    let api = spec.api(cx).or_in_region(live.and_then(Live::region));
+    let response = api.request("PUT", &["job", &spec.id, "plan"]).json(&body).idempotent().send()?;
     if live.is_none() && is_refusal(&response, NO_NAMESPACE) {
         // The same apply may yet create it.
         return Ok(Json::Null);
     }
     if response.status() == 400 || is_refusal(&response, " occurred:") {
-        return Err(invalid(response.text().trim()));
+        return Err(source.refused(cx, &response.text()));
     }
-    success(response)?.json()
+    let outcome: Json = success(response)?.json()?;
+    if live.is_some() && !outcome["Diff"].is_object() {
+        return Err(Error::new("Nomad's plan of the job has no diff"));
+    }
+    Ok(outcome)
 }
 
 fn keep_counts(job: &mut Json, live: &Live) {

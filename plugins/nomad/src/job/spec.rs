@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use bulkhead_sdk::prelude::*;
 use bulkhead_sdk::serde_json::{self, Value as Json, json};
 
-use super::Job;
+use super::{Job, censor, is_sensitive};
 use crate::Nomad;
 use crate::api::{Api, DEFAULT_NAMESPACE, success};
 use crate::json::Fields;
@@ -18,12 +18,13 @@ pub(crate) struct Hcl2 {
     #[schema(default = false)]
     pub(super) allow_fs: bool,
     /// Values for the jobspec's variables, written as for `nomad job run -var`.
-    vars: Option<Vars>,
+    #[schema(default = Vars::new())]
+    vars: Vars,
 }
 
 impl Hcl2 {
     pub(super) fn with_vars(vars: Vars) -> Option<Self> {
-        (!vars.is_empty()).then_some(Self { allow_fs: false, vars: Some(vars) })
+        (!vars.is_empty()).then_some(Self { allow_fs: false, vars })
     }
 }
 
@@ -47,11 +48,7 @@ pub(super) struct Spec {
 impl<'a> Source<'a> {
     pub(super) fn new(text: &'a str, json: Option<bool>, hcl2: &'a [Hcl2]) -> Self {
         static NONE: Vars = Vars::new();
-        Self {
-            text,
-            is_json: json == Some(true),
-            vars: hcl2.first().and_then(|hcl2| hcl2.vars.as_ref()).unwrap_or(&NONE),
-        }
+        Self { text, is_json: json == Some(true), vars: hcl2.first().map_or(&NONE, |hcl2| &hcl2.vars) }
     }
 
     /// The same settings with another text.
@@ -84,9 +81,25 @@ impl<'a> Source<'a> {
         json!({ "Source": self.text, "Format": if self.is_json { "json" } else { "hcl2" }, "VariableFlags": self.vars })
     }
 
+    /// The error for Nomad's `complaint` about this jobspec.
+    pub(super) fn refused(self, cx: &Context<Nomad>, complaint: &str) -> Error {
+        if !is_sensitive(cx) {
+            return invalid(complaint.trim());
+        }
+        let text = if cx.is_sensitive(Job::JOBSPEC) { self.text } else { "" };
+        let secrets = censor::values(text).chain(self.vars.values().map(String::as_str));
+        invalid(censor::censor(complaint.trim(), secrets))
+            .hint("what could be part of a sensitive value is left out; `nomad job validate` shows it all")
+    }
+
     fn parse_json(self) -> Result<Json> {
         let mut root: Json = serde_json::from_str(self.text).map_err(|error| invalid(error.to_string()))?;
-        Ok(root.get_mut("Job").map(Json::take).unwrap_or(root))
+        let mut job = root.get_mut("Job").map(Json::take).unwrap_or(root);
+        respell(&mut job, &["ID", "Namespace", "Region", "TaskGroups"]);
+        for group in job.get_mut("TaskGroups").and_then(Json::as_array_mut).into_iter().flatten() {
+            respell(group, &["Name", "Count"]);
+        }
+        Ok(job)
     }
 
     /// `-var` takes a value as text unless its variable is a collection, but the API takes only a
@@ -108,10 +121,18 @@ impl<'a> Source<'a> {
             });
             expressions.extend(collections.map(|(name, _)| name.clone()));
             if expressions.len() == tried {
-                return Err(invalid(complaint.trim()));
+                return Err(self.refused(cx, &complaint));
             }
         }
     }
+}
+
+/// Nomad reads the keys of a job in any case. This spells those that matter here as `names` does.
+fn respell(object: &mut Json, names: &[&str]) {
+    let Some(fields) = object.as_object_mut() else { return };
+    let usual =
+        |key: String| names.iter().find(|name| name.eq_ignore_ascii_case(&key)).map_or(key, |&name| name.into());
+    *fields = std::mem::take(fields).into_iter().map(|(key, value)| (usual(key), value)).collect();
 }
 
 /// Parsing takes a right in some namespace, and the job's own is not known before it is parsed. So a
@@ -142,7 +163,7 @@ fn quote(text: &str) -> String {
     format!("\"{}\"", text.chars().map(escape).collect::<String>())
 }
 
-pub(super) fn invalid(why: impl Into<String>) -> Error {
+fn invalid(why: impl Into<String>) -> Error {
     Job::JOBSPEC.error("the jobspec is invalid").detail(why)
 }
 
