@@ -1,0 +1,93 @@
+//! Where a queue is: its URL and its region.
+
+use bulkhead_sdk::Attr;
+use bulkhead_sdk::prelude::*;
+
+use crate::{Aws, given};
+
+/// The parts of a URL such as `https://sqs.eu-west-1.amazonaws.com/123456789012/orders`.
+///
+/// It only names a queue. Requests go to the provider's endpoint, never to its host.
+#[derive(Debug, PartialEq)]
+pub(crate) struct QueueUrl<'a> {
+    pub(crate) name: &'a str,
+    /// Known only if the host is one of Amazon's.
+    pub(crate) region: Option<&'a str>,
+}
+
+impl<'a> QueueUrl<'a> {
+    pub(crate) fn parse(url: &'a str) -> Result<Self> {
+        let parts: Vec<&str> = url.split('/').collect();
+        let (["http:" | "https:", "", host, .., _account, name], false) = (&parts[..], url.ends_with('/')) else {
+            let error = Error::new(format!("{url:?} is not the URL of a queue"));
+            return Err(error.hint("write it like https://sqs.eu-west-1.amazonaws.com/123456789012/orders"));
+        };
+        let region = match host.split('.').collect::<Vec<_>>()[..] {
+            ["sqs" | "sqs-fips", region, "amazonaws", ..] | [region, "queue", "amazonaws", ..] => Some(region),
+            _ => None,
+        };
+        Ok(Self { name, region })
+    }
+}
+
+/// The URL and the region in an import id, which is `URL` or `URL@REGION`.
+pub(crate) fn split_id(id: &str) -> (&str, Option<String>) {
+    id.rsplit_once('@').map_or((id, None), |(url, region)| (url, Some(region.to_owned())))
+}
+
+/// The region of a resource: its own, or else the provider's.
+pub(crate) fn region(cx: &Context<Aws>, own: &Option<String>) -> Result<String> {
+    if let Some(region) = given(own).or(given(&cx.region)) {
+        return Ok(region.to_owned());
+    }
+    let missing = || Error::new("no AWS region is set").hint("set `region` in the `provider` block, or AWS_REGION");
+    http::aws_region()?.ok_or_else(missing)
+}
+
+/// The region to ask about the queue at `url`. Any other would call it missing.
+pub(crate) fn region_of(cx: &Context<Aws>, url: &str, own: &Option<String>) -> Result<String> {
+    match (QueueUrl::parse(url)?.region, given(own)) {
+        (Some(actual), Some(own)) if actual != own => {
+            let error = Error::new(format!("the queue {url} is in {actual}, not in {own}"));
+            Err(error.hint(format!("set `region = {actual:?}`")))
+        }
+        (Some(actual), _) => Ok(actual.to_owned()),
+        (None, _) => region(cx, own),
+    }
+}
+
+/// A resource that names no region is in the provider's, and is replaced when that changes.
+pub(crate) fn plan_region<R: Resource>(
+    plan: &mut Plan<R>,
+    cx: Option<&Context<Aws>>,
+    attribute: Attr<R, Option<String>>,
+) -> Result<()> {
+    let Some(cx) = cx.filter(|cx| !cx.is_configured(attribute)) else { return Ok(()) };
+    // State from before version 6 has no region until it is refreshed.
+    if plan.prior().is_none() || plan.get(attribute).flatten().is_some() {
+        plan.set(attribute, Some(region(cx, &None)?));
+        plan.replace(attribute);
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_amazons_hosts_name_a_region() {
+        for (url, region) in [
+            ("https://sqs.eu-west-1.amazonaws.com/123456789012/q", Some("eu-west-1")),
+            ("https://sqs.cn-north-1.amazonaws.com.cn/123456789012/q", Some("cn-north-1")),
+            ("https://us-west-2.queue.amazonaws.com/123456789012/q", Some("us-west-2")),
+            ("https://sqs.example.com/123456789012/q", None),
+            ("http://127.0.0.1:4566/queue/eu-west-1/000000000000/q", None),
+        ] {
+            assert_eq!(QueueUrl::parse(url).ok(), Some(QueueUrl { name: "q", region }), "{url}");
+        }
+        for text in ["", "q", "arn:aws:sqs:eu-west-1:123456789012:q", "https://host/q", "https://host/1/q/"] {
+            assert!(QueueUrl::parse(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! moto, which imitates SQS, S3, IAM and the rest in memory.
+
+use std::io::{self, Read, Write};
+use std::net::{Ipv4Addr, TcpStream};
+use std::sync::OnceLock;
+
+use super::{AwsKey, Daemon};
+use crate::required_path;
+
+/// A moto server, which stops when this is dropped. It accepts any key until [told otherwise](Self::check_signatures).
+pub struct Moto(Daemon);
+
+impl Moto {
+    /// A server for one test alone.
+    pub fn start() -> Self {
+        Self(Daemon::start(&required_path("BULKHEAD_TEST_MOTO"), "Running on", |command, port| {
+            command.args(["--host", "127.0.0.1", "--port", &port.to_string()]);
+        }))
+    }
+
+    /// The server that the tests of one binary share. Keep apart on it by name, or with [`Sqs`](crate::Sqs).
+    pub fn shared() -> &'static Self {
+        static SHARED: OnceLock<Moto> = OnceLock::new();
+        SHARED.get_or_init(Self::start)
+    }
+
+    /// Its address, for every service.
+    pub fn url(&self) -> String {
+        self.0.url()
+    }
+
+    /// The status and body with which a service such as `s3` answers a request such as `PUT /bucket`.
+    pub fn send(&self, service: &str, region: &str, line: &str, headers: &[(&str, &str)], body: &str) -> (u16, String) {
+        // moto tells the service and the region from the signature's scope.
+        let scope = format!("AWS4-HMAC-SHA256 Credential=any/20200101/{region}/{service}/aws4_request");
+        self.exchange(line, &[headers, &[("authorization", &scope)]].concat(), body)
+    }
+
+    /// From now on, checks each request's signature with botocore's signer, and its permissions. The
+    /// key that it returns may do these `actions`, such as `sqs:*`. [`send`](Self::send) stops working.
+    pub fn check_signatures(&self, actions: &str) -> AwsKey {
+        let iam = |form: &str| {
+            let headers = [("content-type", "application/x-www-form-urlencoded")];
+            let (status, body) = self.send("iam", "us-east-1", "POST /", &headers, &format!("{form}&UserName=tester"));
+            assert_eq!(status, 200, "{form}: {body}");
+            body
+        };
+        let statement = format!(r#"{{"Effect":"Allow","Action":"{actions}","Resource":"*"}}"#);
+        let policy = format!(r#"{{"Version":"2012-10-17","Statement":[{statement}]}}"#);
+        iam("Action=CreateUser");
+        iam(&format!("Action=PutUserPolicy&PolicyName=granted&PolicyDocument={policy}"));
+        let created = iam("Action=CreateAccessKey");
+        let element = |name| Some(created.split_once(&format!("<{name}>"))?.1.split_once('<')?.0.to_owned());
+        let (id, secret) = element("AccessKeyId").zip(element("SecretAccessKey")).expect("a key");
+
+        let (status, body) = self.exchange("POST /moto-api/reset-auth", &[("content-type", "text/plain")], "0");
+        assert_eq!(status, 200, "{body}");
+        AwsKey { id, secret }
+    }
+
+    /// One request in HTTP/1.0, whose answer is never chunked.
+    pub(super) fn exchange(&self, line: &str, headers: &[(&str, &str)], body: &str) -> (u16, String) {
+        let mut head: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        if !headers.iter().any(|(name, _)| *name == "host") {
+            head += &format!("host: 127.0.0.1:{}\r\n", self.0.port);
+        }
+        let request = format!("{line} HTTP/1.0\r\n{head}content-length: {}\r\n\r\n{body}", body.len());
+        let answer = || -> io::Result<String> {
+            let (mut server, mut answer) = (TcpStream::connect((Ipv4Addr::LOCALHOST, self.0.port))?, String::new());
+            server.write_all(request.as_bytes())?;
+            server.read_to_string(&mut answer).map(|_| answer)
+        };
+        let answer = answer().expect("an answer from moto");
+        let status = answer.split(' ').nth(1).and_then(|status| status.parse().ok());
+        status.zip(answer.split_once("\r\n\r\n").map(|(_, body)| body.to_owned())).expect("an answer in HTTP")
+    }
+}
