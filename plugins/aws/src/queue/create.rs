@@ -47,7 +47,7 @@ pub(super) fn create(queue: &mut Queue, cx: &Context<Aws>) -> Result<Assigned> {
 fn claim(api: &Api, queue: &Queue, name: &str, change: &Change) -> Result<Poll<(String, Option<SystemTime>)>> {
     let check = api.send("GetQueueUrl", &json!({ "QueueName": name })).map_err(Error::rejected)?;
     match found(&check, url_in).map_err(Error::rejected)? {
-        Some(_) if was_just_deleted(api, name)? => return Ok(Poll::Pending("the old queue still shows".to_owned())),
+        Some(_) if was_just_deleted(api, name) => return Ok(Poll::Pending("the old queue still shows".to_owned())),
         Some(url) => return Err(taken(name, Some(&url))),
         None => api.cx.checkpoint(Stage::Intended, queue, &Assigned::default()),
     }
@@ -80,11 +80,11 @@ fn taken(name: &str, url: Option<&str>) -> Error {
 
 /// Tells the create that follows in a replacement that a queue of this name is only a stale answer.
 pub(super) fn note_deletion(api: &Api, name: &str) -> Result<()> {
-    api.cx.cached(&deletion_key(api, name), COOLDOWN, || Ok(true)).map(drop)
+    api.cx.remember(&deletion_key(api, name), COOLDOWN, &())
 }
 
-fn was_just_deleted(api: &Api, name: &str) -> Result<bool> {
-    api.cx.cached(&deletion_key(api, name), Duration::ZERO, || Ok(false))
+fn was_just_deleted(api: &Api, name: &str) -> bool {
+    api.cx.recall::<()>(&deletion_key(api, name)).is_some()
 }
 
 fn deletion_key(api: &Api, name: &str) -> String {
