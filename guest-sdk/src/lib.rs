@@ -114,8 +114,8 @@ pub use serde_json;
 /// What nearly every provider uses.
 pub mod prelude {
     pub use crate::{
-        Context, DataSource, Diagnostics, Draft, Error, Import, Plan, Poll, Provider, Refine, Resource, Result,
-        Schema, Secret, Stage, Unsupported, Update, Upgrade, Validate, http, tls,
+        Context, DataSource, Diagnostics, Draft, Error, Import, Plan, Poll, Provider, Refine, Resource, Result, Schema,
+        Secret, Stage, Unsupported, Update, Upgrade, Validate, http, tls,
     };
 }
 

@@ -113,11 +113,11 @@ fn stopping_with_a_write_in_flight() -> (Project, Server, Process) {
 fn assert_only_the_first_was_made(project: &Project, server: &Server, apply: Finished) {
     apply
         .prints("Apply interrupted. Resources: 1 added")
-        .prints("restapi_object.stuck (create): interrupted")
+        .prints("restapi_object.stuck (create): pending")
         .prints("restapi_object.never (create): not started");
     assert_eq!(writes(server), ["POST /things", "POST /silent"]);
     assert_eq!(addresses(project), ["restapi_object.done"]);
-    assert_unlocked(project);
+    project.run("plan -refresh=false").exits(1).reports("may have created it").never_shows("locked");
 }
 
 #[test]

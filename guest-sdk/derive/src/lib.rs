@@ -38,6 +38,7 @@ use syn::{DeriveInput, parse_macro_input};
 /// | `timeouts(create = "5m", …)` | Default deadlines, and a `timeouts` block to change them. |
 /// | `version = N` | The version of its stored form. See `Upgrade`. |
 /// | `identity(a, b)`, `identity_version = N` | The attributes that identify an object. |
+/// | `announces_create` | A create changes nothing before its first checkpoint, though it may POST or use TCP to look. |
 /// | `idempotent_create` | Repeating a create with one token makes no second object. |
 #[proc_macro_derive(Schema, attributes(schema))]
 pub fn derive_schema(input: TokenStream) -> TokenStream {

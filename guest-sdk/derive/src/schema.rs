@@ -9,8 +9,8 @@ use syn::{Data, DataEnum, DeriveInput, Fields, Ident, LitInt};
 use crate::field::Field;
 use crate::{description, parse_keys, parse_list, parse_text};
 
-const KEYS: &str =
-    "at_most_one_of, exactly_one_of, idempotent_create, identity, identity_version, name, timeouts, version";
+const KEYS: &str = "announces_create, at_most_one_of, exactly_one_of, idempotent_create, identity, identity_version, name, \
+    timeouts, version";
 
 pub(crate) fn derive(input: &DeriveInput) -> syn::Result<TokenStream> {
     if !input.generics.params.is_empty() {
@@ -53,6 +53,7 @@ impl Options {
                 }
                 "identity_version" => identity_version = number()?,
                 "version" => options.keys.push(number().map(|version| quote!("version": #version))?),
+                "announces_create" => options.keys.push(quote!("announces_create": true)),
                 "idempotent_create" => options.keys.push(quote!("idempotent_create": true)),
                 "timeouts" => options.keys.push(timeouts(meta)?),
                 _ => return Err(meta.error(format!("a struct has no `{key}`; it can have: {KEYS}"))),

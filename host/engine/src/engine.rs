@@ -15,6 +15,9 @@ use crate::run::Setup;
 use crate::validate::validate;
 use crate::{Event, LockedPlan, PlanOptions, Project, Stored, Variables, import, plan, stored};
 
+/// How long releasing the lock may take after a second signal.
+const LAST_RELEASE: Duration = Duration::from_secs(2);
+
 type Observer = dyn Fn(Event<'_>) + Send + Sync;
 
 /// Works on one project. Cloning is cheap.
@@ -67,11 +70,17 @@ impl Engine {
 
     /// Compiles every provider that the configuration or the state names, and lists them by name.
     pub async fn init(&self) -> Result<Vec<Provider>, Diagnostics> {
-        let (module, state) = (&self.project.module, self.project.backend().read().await.map_err(Diagnostic::from)?);
+        let (module, state) = (&self.project.module, self.read_state().await?);
         let mut providers = Providers::default();
         let loaded =
             providers.load(self, Wanted::default().required_by(module).used_by(module).stored_in(&state)).await;
         loaded.map(|()| providers.into_vec()).map_err(|errors| self.conclude(errors))
+    }
+
+    /// The state as it is now, without the lock.
+    pub async fn read_state(&self) -> Result<State, Diagnostic> {
+        let read = self.interrupt.token().run_until_cancelled_owned(self.project.backend().read()).await;
+        Ok(read.ok_or_else(Diagnostic::interrupted)??)
     }
 
     /// Checks the configuration, without the state or the values of variables.
@@ -118,23 +127,16 @@ impl Engine {
 
     /// Does all that can be slow or can fail without the state, and only then takes the lock.
     async fn open(&self, variables: Variables, operation: &'static str) -> Result<Session, Diagnostics> {
-        let (module, backend) = (&self.project.module, self.project.backend());
-        let mut providers = Providers::default();
-        // This look is only for the names of providers. What is wrong with the state shows under the lock.
-        let wanted = Wanted::default().used_by(module).stored_in(&backend.read().await.unwrap_or_default());
-        providers.load(self, wanted).await?;
+        let (module, mut providers) = (&self.project.module, Providers::default());
+        providers.load(self, Wanted::default().used_by(module)).await?;
         let mut warnings = validate(self, providers.clone()).await;
         if warnings.has_errors() {
             return Err(warnings);
         }
 
-        let waiting = |holder: Option<&LockInfo>| {
-            let holder = holder.map_or_else(|| "an unknown process".into(), ToString::to_string);
-            self.emit(Event::WaitingForLock { holder: &holder });
-        };
-        let request = LockRequest { operation, timeout: self.lock_timeout };
-        let lock = backend.lock(request, &self.interrupt.token(), waiting).await.map_err(Diagnostic::from)?;
+        let lock = self.lock(operation).await?;
         warnings.extend(lock.warnings().iter().cloned());
+        // Only a provider that the configuration has dropped is still to be loaded.
         let loaded = providers.load(self, Wanted::default().stored_in(lock.state())).await;
         match loaded.and_then(|()| Graph::new(module, lock.state())) {
             Ok(graph) => {
@@ -143,9 +145,41 @@ impl Engine {
             }
             Err(errors) => {
                 warnings.extend(errors);
-                Err(release(lock, warnings).await)
+                Err(self.release(lock, warnings).await)
             }
         }
+    }
+
+    pub(crate) async fn lock(&self, operation: &'static str) -> Result<Lock, Diagnostic> {
+        let (request, cancel) = (self.lock_request(operation), self.interrupt.token());
+        Ok(self.project.backend().lock(request, &cancel, |holder| self.waiting_for(holder)).await?)
+    }
+
+    pub(crate) fn lock_request(&self, operation: &'static str) -> LockRequest {
+        LockRequest { operation, timeout: self.lock_timeout }
+    }
+
+    pub(crate) fn waiting_for(&self, holder: Option<&LockInfo>) {
+        let holder = holder.map_or_else(|| "an unknown process".into(), ToString::to_string);
+        self.emit(Event::WaitingForLock { holder: &holder });
+    }
+
+    /// Releases the lock, and adds any trouble with that to `diagnostics`.
+    pub(crate) async fn release(&self, lock: Lock, mut diagnostics: Diagnostics) -> Diagnostics {
+        diagnostics.extend(tokio::select! {
+            released = lock.release() => released.err().map(Diagnostic::from),
+            () = self.after_abort(LAST_RELEASE) => {
+                let error = Diagnostic::error("the backend did not answer in time, so the lock may still be held");
+                Some(error.hint("a lease runs out by itself; the next run says how to end any other lock"))
+            }
+        });
+        diagnostics
+    }
+
+    /// Waits for the second signal, and then for `patience`.
+    pub(crate) async fn after_abort(&self, patience: Duration) {
+        self.interrupt.aborted().await;
+        tokio::time::sleep(patience).await;
     }
 
     /// If the run was interrupted, says so once and last.
@@ -172,11 +206,6 @@ impl Session {
 
     /// Releases the lock, and adds any trouble with that to `diagnostics`.
     pub(crate) async fn close(self, diagnostics: Diagnostics) -> Diagnostics {
-        release(self.lock, diagnostics).await
+        self.setup.engine.release(self.lock, diagnostics).await
     }
-}
-
-async fn release(lock: Lock, mut diagnostics: Diagnostics) -> Diagnostics {
-    diagnostics.extend(lock.release().await.err().map(Diagnostic::from));
-    diagnostics
 }

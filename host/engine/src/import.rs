@@ -65,7 +65,7 @@ fn target<'a>(run: &'a Arc<Run>, state: &State, addr: &'a InstanceAddr) -> Resul
     if [addr].into_iter().chain(&moving).any(|addr| state.get(addr).is_some()) {
         let error = Diagnostic::error(format!("{addr} already has an object in the state"));
         return Err(error
-            .hint("import under another address, or first forget that object with `tofu state rm`")
+            .hint("import under another address, or first forget that object with `bulkhead state rm`")
             .at(span));
     }
     Ok(target)

@@ -1,17 +1,14 @@
 //! A directory's configuration, and the backend and workspace that it selects.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use bulkhead_config::{Evaluator, FileRules, Module, NoScope};
-use bulkhead_model::schema::Block;
 use bulkhead_model::{Diagnostic, Diagnostics, Value};
 use bulkhead_sandbox::{Policy, RunLimits};
-use bulkhead_state::{Backend, Workspace};
-use serde_json::json;
+use bulkhead_state::{Backend, BackendKind, BackendSetup, Workspace};
 
 /// What is to be planned or applied. Loading one needs no provider and does not touch the state.
 pub struct Project {
-    pub(crate) dir: PathBuf,
     pub(crate) module: Module,
     pub(crate) evaluator: Evaluator,
     pub(crate) limits: RunLimits,
@@ -32,11 +29,14 @@ impl Project {
             Some(block) => backend_settings(block, &evaluator, policy)?,
             None => policy.check_default_backend().map(|()| Value::NULL)?,
         };
-        let [path, workspace_dir] = ["path", "workspace_dir"].map(|name| settings.field(name).as_str());
-        let given = |setting: &&str| !setting.is_empty();
-        let backend = Backend::local(dir, path.filter(given), workspace_dir.filter(given), &workspace);
+        let kind = BackendKind::named(module.backend.as_ref().map_or("local", |block| &block.kind))?;
+        let env = std::env::vars_os()
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+            .collect();
+        let backend =
+            kind.open(BackendSetup { settings: &settings, project: dir, workspace: &workspace, env: &env })?;
         backend.files().iter().try_for_each(|file| rules.check(dir, file))?;
-        Ok(Self { dir: dir.to_owned(), module, evaluator, limits, backend, workspace })
+        Ok(Self { module, evaluator, limits, backend, workspace })
     }
 
     /// The root module.
@@ -61,12 +61,7 @@ fn backend_settings(
     policy: &Policy,
 ) -> Result<Value, Diagnostics> {
     let span = block.body.span();
-    if &*block.kind != "local" {
-        let refusal = Diagnostic::error(format!("the `{}` backend is not supported yet", block.kind.escape_debug()));
-        return Err(refusal.hint("only `local` is").at(span).into());
-    }
-    let schema = json!({ "attributes": { "path": { "type": "string" }, "workspace_dir": { "type": "string" } } });
-    let schema: Block = serde_json::from_value(schema).expect("this is a valid block");
+    let schema = BackendKind::named(&block.kind).map_err(|refusal| refusal.at(span))?.schema();
     let settings = evaluator.decode(&block.body, &schema, &NoScope)?;
     policy.check_backend(&block.kind, &settings).map_err(|refusal| refusal.at(span))?;
     Ok(settings)

@@ -1,87 +1,51 @@
-//! Where a state is kept.
-//!
-//! Each kind of backend is a [`Store`], which knows only how to read, try the lock once, and write.
-//! Waiting, cancelling, serials and skipping needless writes are the same for all, and live here
-//! and in [`Lock`].
+//! A place where state is kept, and how its lock is waited for and won.
 
-use std::fmt::Debug;
+use std::fmt;
 use std::path::{Path, PathBuf};
-use std::pin::Pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use bulkhead_model::Diagnostics;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::local::Local;
-use crate::{Lock, LockInfo, LockRequest, State, StateError, Workspace};
+use crate::replay::Loaded;
+use crate::store::{Held, Store, blocking};
+use crate::{Lock, LockInfo, LockRequest, State, StateError};
 
 const FIRST_RETRY: Duration = Duration::from_millis(20);
 const SLOWEST_RETRY: Duration = Duration::from_secs(1);
-
-/// The result of something that a store has been asked to do.
-pub(crate) type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T, StateError>> + Send + 'a>>;
-
-/// One workspace's state in one kind of backend.
-pub(crate) trait Store: Debug + Send + Sync {
-    fn location(&self) -> String;
-
-    /// The files on this machine that it uses.
-    fn files(&self) -> Vec<PathBuf>;
-
-    fn read(&self) -> Pending<'_, State>;
-
-    /// Takes the lock and reads the state under it, or fails at once with [`StateError::Locked`].
-    fn try_lock(&self, info: LockInfo) -> Pending<'_, Taken>;
-}
-
-/// What taking a lock gives.
-pub(crate) struct Taken {
-    pub(crate) held: Box<dyn Held>,
-    pub(crate) state: State,
-    pub(crate) warnings: Diagnostics,
-}
-
-/// A store's lock while we hold it. Dropping it must not leave the lock held for good.
-pub(crate) trait Held: Send + Sync {
-    /// Stores `state` durably, unless the lock has been lost.
-    fn write(&mut self, state: Arc<State>) -> Pending<'_, ()>;
-
-    fn release(self: Box<Self>) -> Pending<'static, ()>;
-}
+/// How long a request for the lock that is on the wire may still take after an interrupt.
+const GRACE: Duration = Duration::from_secs(5);
+/// How long it may take to withdraw a request whose outcome is unknown.
+const WITHDRAWAL: Duration = Duration::from_secs(2);
 
 /// The place where one workspace's state is kept. Cloning is cheap.
-#[derive(Debug, Clone)]
-pub struct Backend(Arc<dyn Store>);
+#[derive(Clone)]
+pub struct Backend {
+    pub(crate) store: Arc<dyn Store>,
+    /// Where recovery copies go.
+    pub(crate) project: Arc<Path>,
+}
 
 impl Backend {
-    /// The `local` backend, with its two settings. Relative paths start at `project`.
-    pub fn local(project: &Path, path: Option<&str>, workspace_dir: Option<&str>, workspace: &Workspace) -> Self {
-        const FILE: &str = "terraform.tfstate";
-        let path = if workspace.is_default() {
-            project.join(path.unwrap_or(FILE))
-        } else {
-            project.join(workspace_dir.unwrap_or("terraform.tfstate.d")).join(workspace.as_str()).join(FILE)
-        };
-        Self(Arc::new(Local::new(path)))
-    }
-
     /// Where the state is, for messages.
     pub fn location(&self) -> String {
-        self.0.location()
+        self.store.location()
     }
 
     /// The files on this machine that belong to the backend, whether or not they exist yet.
     pub fn files(&self) -> Vec<PathBuf> {
-        self.0.files()
+        self.store.files()
     }
 
-    /// The state as it is now, without the lock. Where there is none, it is empty.
+    /// The state as it is now, with its journal, without the lock. Where there is none, it is empty.
     pub async fn read(&self) -> Result<State, StateError> {
-        self.0.read().await
+        let (contents, location) = (self.store.read().await?, self.location());
+        Ok(blocking(move || Loaded::parse(&contents, &location)).await?.current)
     }
 
-    /// Takes the lock and reads the state. If it has to wait, it first tells `waiting` who for.
+    /// Takes the lock, reads the state, and puts right what a crash left. If it has to wait, it
+    /// first tells `waiting` who for.
     ///
     /// Once `cancel` is set, no lock is taken and a wait ends.
     pub async fn lock(
@@ -90,19 +54,40 @@ impl Backend {
         cancel: &CancellationToken,
         waiting: impl FnOnce(Option<&LockInfo>),
     ) -> Result<Lock, StateError> {
+        let held = self.acquire(request, cancel, waiting).await?;
+        match cancel.run_until_cancelled(Lock::open(self.clone(), held.clone())).await {
+            Some(Ok(lock)) if !cancel.is_cancelled() => Ok(lock),
+            opened => {
+                let released = held.release().await;
+                Err(opened.and_then(Result::err).or(released.err()).unwrap_or(StateError::Cancelled))
+            }
+        }
+    }
+
+    /// Ends the lock with this id, whoever holds it.
+    pub async fn force_unlock(&self, id: &str) -> Result<(), StateError> {
+        self.store.force_unlock(id).await
+    }
+
+    /// Wins the lock, and reads nothing.
+    pub(crate) async fn acquire(
+        &self,
+        request: LockRequest,
+        cancel: &CancellationToken,
+        waiting: impl FnOnce(Option<&LockInfo>),
+    ) -> Result<Arc<dyn Held>, StateError> {
         let (started, mut pause, mut waiting) = (Instant::now(), FIRST_RETRY, Some(waiting));
         while !cancel.is_cancelled() {
-            // An attempt is never abandoned: nobody would be left to release a lock that it won.
-            let attempt = self.0.try_lock(LockInfo::ours(request.operation, self.location())).await;
+            let attempt = self.attempt(&LockInfo::ours(request.operation, self.location()), cancel).await;
             let left = request.timeout.saturating_sub(started.elapsed());
             match attempt {
-                Ok(taken) if cancel.is_cancelled() => taken.held.release().await?,
-                Ok(taken) => return Ok(Lock::new(taken)),
+                Ok(held) if cancel.is_cancelled() => held.release().await?,
+                Ok(held) => return Ok(held.into()),
                 Err(StateError::Locked { holder, .. }) if !left.is_zero() => {
                     if let Some(waiting) = waiting.take() {
                         waiting(holder.as_deref());
                     }
-                    cancel.run_until_cancelled(tokio::time::sleep(pause.min(left))).await;
+                    cancel.run_until_cancelled(sleep(pause.min(left))).await;
                     pause = SLOWEST_RETRY.min(pause * 2);
                 }
                 Err(error) => return Err(error),
@@ -110,14 +95,27 @@ impl Backend {
         }
         Err(StateError::Cancelled)
     }
+
+    /// An interrupt does not drop a request at once: nobody would release the lock that it won.
+    async fn attempt(&self, info: &LockInfo, cancel: &CancellationToken) -> Result<Box<dyn Held>, StateError> {
+        let grace = async {
+            cancel.cancelled().await;
+            sleep(GRACE).await;
+        };
+        let attempt = tokio::select! {
+            attempt = self.store.try_lock(info) => attempt,
+            () = grace => Err(StateError::Cancelled),
+        };
+        if matches!(attempt, Err(StateError::Cancelled | StateError::Unanswered { .. })) {
+            // The server may have granted it. If it has not, there is no lock with this id to end.
+            timeout(WITHDRAWAL, self.store.force_unlock(&info.id)).await.ok();
+        }
+        attempt
+    }
 }
 
-/// Runs file I/O, or work in proportion to the state, off the threads that serve timers and signals.
-pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
-        Ok(result) => result,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // The runtime is shutting down, and is about to drop this future too.
-        Err(Err(_)) => std::future::pending().await,
+impl fmt::Debug for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Backend").field(&self.location()).finish()
     }
 }

@@ -66,12 +66,75 @@ pub enum StateError {
         /// Where it is stored.
         location: String,
     },
+    /// There is no state, though a journal shows that there was one.
+    #[error("the state in {location} is missing, but its journal is still there")]
+    Missing {
+        /// Where it should be.
+        location: String,
+    },
+    /// The journal is damaged, or newer than this program.
+    #[error("the journal of {location} cannot be used: {problem}")]
+    Journal {
+        /// Where its state is stored.
+        location: String,
+        /// What is wrong with it.
+        problem: String,
+    },
+    /// An earlier run could not save its results, and they are still only in its recovery copy.
+    #[error("{copy} is newer than the state in {location}")]
+    Unrecovered {
+        /// Where the state is stored.
+        location: String,
+        /// The copy's path.
+        copy: String,
+    },
+    /// A pushed state does not follow the stored one.
+    #[error("that would overwrite the state in {location}, which {why}")]
+    Fork {
+        /// Where the state is stored.
+        location: String,
+        /// How the two differ, to follow "which".
+        why: String,
+    },
     /// The lock no longer guards the state.
-    #[error("the lock on {location} was lost, because the file was removed or replaced")]
+    #[error("the lock on {location} was lost, because {cause}")]
     LockLost {
         /// Where it is stored.
         location: String,
+        /// How, to follow "because".
+        cause: String,
     },
+    /// The lock that was to be forced is not there, or cannot be forced.
+    #[error("cannot unlock {location}: {cause}")]
+    NotForced {
+        /// Where the state is stored.
+        location: String,
+        /// Why not.
+        cause: String,
+    },
+    /// A server could not be reached or said no, and so did nothing.
+    #[error("cannot {action} {location}: {cause}")]
+    Refused {
+        /// What was tried, as a verb.
+        action: &'static str,
+        /// Where the state is stored.
+        location: String,
+        /// What happened.
+        cause: String,
+    },
+    /// A request got no clear answer, and may have had its effect.
+    #[error("cannot {action} {location}: {cause}")]
+    Unanswered {
+        /// What was tried, as a verb.
+        action: &'static str,
+        /// Where the state is stored.
+        location: String,
+        /// What happened.
+        cause: String,
+    },
+    /// The backend's settings or credentials are unusable.
+    #[error("{}", .0.summary)]
+    Setup(Box<Diagnostic>),
     /// The run was interrupted before it had the lock.
     #[error("interrupted before the state was locked")]
     Cancelled,
@@ -103,6 +166,14 @@ pub(crate) fn location(path: &Path) -> String {
     path.strip_prefix(".").or_else(|_| path.strip_prefix(here)).unwrap_or(path).display().to_string()
 }
 
+const WAIT: &str = "to wait for it, pass `-lock-timeout=5m`";
+
+impl From<Diagnostic> for StateError {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::Setup(Box::new(diagnostic))
+    }
+}
+
 impl From<StateError> for Diagnostic {
     fn from(error: StateError) -> Self {
         let diagnostic = Self::error(printable(&error.to_string()));
@@ -115,17 +186,28 @@ impl From<StateError> for Diagnostic {
                 _ => "it has not been touched; repair it, or restore it from a backup",
             }),
             StateError::Locked { holder, .. } => {
-                let detail = match holder {
-                    Some(holder) => format!("It is held by {holder}.\nLock ID: {}", printable(&holder.id)),
-                    None => "The holder left no word of who it is.".into(),
+                let Some(holder) = holder else {
+                    return diagnostic.code("locked").detail("The holder left no word of who it is.").hint(WAIT);
                 };
-                let hint = "the lock ends with the process that holds it; to wait for that, pass `-lock-timeout=5m`";
-                diagnostic.code("locked").detail(detail).hint(hint)
+                let expiry = holder.expires.iter().map(|time| format!("\nIt expires at {}, unless it is renewed.", printable(time)));
+                let (id, expiry) = (printable(&holder.id), expiry.collect::<String>());
+                diagnostic.code("locked").detail(format!("It is held by {holder}.{expiry}\nLock ID: {id}")).hint(WAIT)
             }
+            StateError::Missing { .. } => diagnostic.hint(
+                "restore the state; or to start afresh, `bulkhead state push -force` an empty one, which drops the journal",
+            ),
+            StateError::Journal { .. } => {
+                diagnostic.hint("nothing has been touched; docs/recovery.md says how to read the journal and settle it")
+            }
+            StateError::Unrecovered { copy, .. } => diagnostic
+                .detail("It holds the results of a run that could not save them.")
+                .hint(format!("store it with `bulkhead state push {}`, or delete it to give them up", printable(&copy))),
+            StateError::Fork { .. } => diagnostic.hint("compare it with `bulkhead state pull`; `-force` overwrites anyway"),
+            StateError::Setup(diagnostic) => *diagnostic,
             StateError::Cancelled => Diagnostic::interrupted(),
             StateError::Emptied { .. } => diagnostic.hint("restore it, or to start afresh, delete the empty file"),
             StateError::Workspace(_) => diagnostic.hint("check TF_WORKSPACE and .terraform/environment"),
-            StateError::LockLost { .. } | StateError::Io { .. } => diagnostic,
+            _ => diagnostic,
         }
     }
 }

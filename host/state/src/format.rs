@@ -11,7 +11,7 @@ use serde_json::Value as Json;
 
 use crate::record::Text;
 use crate::state::Extra;
-use crate::{FormatError, Output, Record, Resource, State};
+use crate::{Entry, FormatError, Output, Record, Resource, State};
 
 const VERSION: u64 = 4;
 
@@ -37,6 +37,9 @@ struct StateJson<Resources> {
     lineage: String,
     outputs: Option<BTreeMap<Str, OutputJson>>,
     resources: Option<Resources>,
+    /// Only where there is no journal to hold them. Other tools ignore this, and drop it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    bulkhead_unsettled: Vec<Entry>,
     #[serde(flatten)]
     extra: Extra,
 }
@@ -77,7 +80,7 @@ enum ModeJson {
 
 #[derive(Serialize, Deserialize)]
 #[serde(expecting = "an instance")]
-struct InstanceJson {
+pub(crate) struct InstanceJson {
     #[serde(default, skip_serializing_if = "Json::is_null")]
     index_key: Json,
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -131,11 +134,16 @@ impl State {
                 return Err(FormatError::Duplicate(addr.to_string()));
             }
         }
+        file.bulkhead_unsettled.iter().for_each(|entry| state.apply(entry));
         Ok(state)
     }
 
     /// The text of a state file.
     pub fn to_json(&self) -> Vec<u8> {
+        self.to_json_with(self.unsettled_entries())
+    }
+
+    pub(crate) fn to_json_with(&self, bulkhead_unsettled: Vec<Entry>) -> Vec<u8> {
         let outputs = self.outputs.iter().map(|(name, Output { value, extra })| {
             let (ty, sensitive) = (value.ty(), value.has_sensitive());
             (name.clone(), OutputJson { value: value.to_json(&ty), ty, sensitive, extra: extra.clone() })
@@ -147,6 +155,7 @@ impl State {
             lineage: self.lineage.clone(),
             outputs: Some(outputs.collect()),
             resources: Some(ResourcesOf(self)),
+            bulkhead_unsettled,
             extra: self.extra.clone(),
         };
         let mut json = serde_json::to_vec_pretty(&file).expect("every key is a string, and memory takes any write");
@@ -160,7 +169,8 @@ struct ResourcesOf<'a>(&'a State);
 
 impl Serialize for ResourcesOf<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let resources = self.0.resources.iter();
+        let is_only_unsettled = |it: &Resource| it.instances.is_empty() && it.deposed.is_empty() && !it.is_empty();
+        let resources = self.0.resources.iter().filter(|(_, resource)| !is_only_unsettled(resource));
         serializer.collect_seq(resources.map(|((module, addr), resource)| ResourceJson::new(module, addr, resource)))
     }
 }
@@ -211,7 +221,7 @@ fn invalid(subject: &impl ToString, problem: impl std::fmt::Display) -> FormatEr
 }
 
 impl InstanceJson {
-    fn new(key: &InstanceKey, deposed: Option<&Str>, record: &Record) -> Self {
+    pub(crate) fn new(key: &InstanceKey, deposed: Option<&Str>, record: &Record) -> Self {
         Self {
             index_key: match key {
                 InstanceKey::Single => Json::Null,
@@ -233,7 +243,7 @@ impl InstanceJson {
     }
 
     /// Gives the instance's key, the object's name if it is deposed, and the object.
-    fn read(self) -> Result<(InstanceKey, Option<Str>, Record), String> {
+    pub(crate) fn read(self) -> Result<(InstanceKey, Option<Str>, Record), String> {
         let key = match &self.index_key {
             Json::Null => InstanceKey::Single,
             Json::String(key) => InstanceKey::Key(key.as_str().into()),

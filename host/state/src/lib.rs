@@ -1,22 +1,30 @@
 //! Terraform's state, where it is kept, and the lock that guards it.
 //!
 //! A [`State`] is format 4 in memory, with every field that Bulkhead does not use carried along. A
-//! [`Backend`] reads it, and hands out a [`Lock`], which is the only thing that can write it.
+//! [`Backend`] reads it, and hands out a [`Lock`], which is the only thing that can write it:
+//! whole, or one [`Entry`] of the journal at a time.
 
 mod backend;
 mod error;
 mod format;
+mod journal;
+mod kind;
 mod local;
 mod lock;
+mod lock_info;
 mod record;
 mod recovery;
+mod replay;
 mod state;
+mod store;
 mod workspace;
 
 pub use backend::Backend;
 pub use error::{FormatError, StateError};
-pub use lock::{Lock, LockInfo, LockRequest};
+pub use journal::Entry;
+pub use kind::{BackendKind, BackendSetup};
+pub use lock::{Lock, LockRequest, LockWatch};
+pub use lock_info::LockInfo;
 pub use record::Record;
-pub use recovery::write_recovery_copy;
-pub use state::{Output, Resource, State};
+pub use state::{Clue, Output, Resource, State, Unsettled};
 pub use workspace::Workspace;

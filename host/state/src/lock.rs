@@ -1,15 +1,16 @@
-//! The state lock as a value, and the note that tells others who holds it.
+//! The state lock as a value, and the writes that only it can make.
 
 use std::fmt;
-use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
-use bulkhead_model::{Diagnostics, printable};
-use serde::{Deserialize, Serialize};
+use bulkhead_model::Diagnostics;
 
-use crate::backend::{Held, Taken};
-use crate::local::os;
-use crate::{State, StateError};
+use crate::journal::{Line, sha256};
+use crate::replay::Loaded;
+use crate::store::{Held, blocking};
+use crate::{Backend, Entry, State, StateError, recovery};
 
 /// Why the lock is wanted, and how badly.
 #[derive(Debug, Clone, Copy)]
@@ -22,14 +23,51 @@ pub struct LockRequest {
 
 /// The lock on a state, held. Nothing else can write a state.
 pub struct Lock {
-    held: Box<dyn Held>,
+    backend: Backend,
+    held: Arc<dyn Held>,
+    /// All that is durable: the state file, and the journal on top of it.
     saved: Arc<State>,
+    /// Whether the journal may have lines.
+    has_lines: bool,
+    /// Whether it may have some that the next write must fold, though that changes nothing.
+    needs_fold: bool,
+    /// Whether the state file is known to be one that this holder wrote. Only such a one can be
+    /// followed by entries: other tools do not see the journal, but they do see the serial.
+    is_ours: bool,
     warnings: Diagnostics,
 }
 
+/// Tells whether a lock is still held, without being able to write. Cloning is cheap.
+#[derive(Clone)]
+pub struct LockWatch {
+    held: Weak<dyn Held>,
+    location: String,
+}
+
 impl Lock {
-    pub(crate) fn new(Taken { held, state, warnings }: Taken) -> Self {
-        Self { held, saved: Arc::new(state), warnings }
+    pub(crate) async fn open(backend: Backend, held: Arc<dyn Held>) -> Result<Self, StateError> {
+        let (contents, there) = (held.read().await?, backend.clone());
+        let has_lines = !contents.journal.is_empty();
+        let (loaded, warnings) = blocking(move || {
+            let loaded = Loaded::parse(&contents, &there.location())?;
+            let warnings = contents.warnings.into_iter().chain(recovery::review(&there, &loaded)?).collect();
+            Ok::<_, StateError>((loaded, warnings))
+        })
+        .await?;
+        let Loaded { current, needs_fold, .. } = loaded;
+        let mut lock =
+            Self { backend, held, saved: Arc::new(current), has_lines, needs_fold, is_ours: false, warnings };
+        // Even a plan folds, so that other tools can carry on from here.
+        if needs_fold {
+            lock.fold(State::clone(&lock.saved)).await?;
+        }
+        Ok(lock)
+    }
+
+    /// A lock on a state that is about to be overwritten, whatever it and its journal hold.
+    pub(crate) fn overwriting(backend: Backend, held: Arc<dyn Held>, follows: State, has_lines: bool) -> Self {
+        let (saved, warnings) = (Arc::new(follows), Diagnostics::default());
+        Self { backend, held, saved, has_lines, needs_fold: true, is_ours: false, warnings }
     }
 
     /// The state as it is stored.
@@ -42,14 +80,74 @@ impl Lock {
         &self.warnings
     }
 
-    /// Stores `state` under the next serial, unless it says nothing new.
+    /// For those who must know that the lock still holds before they change anything.
+    pub fn watch(&self) -> LockWatch {
+        LockWatch { held: Arc::downgrade(&self.held), location: self.backend.location() }
+    }
+
+    /// Makes `entries` durable, all together, at a cost that does not depend on the state's size
+    /// wherever there is a journal.
+    pub async fn record(&mut self, entries: Vec<Entry>) -> Result<(), StateError> {
+        if !self.is_ours {
+            self.fold(State::clone(&self.saved)).await?;
+        }
+        if !self.backend.store.has_journal() {
+            let mut state = State::clone(&self.saved);
+            entries.iter().for_each(|entry| state.apply(entry));
+            return self.write(state).await;
+        }
+        let line = Line::new(&self.saved, None, entries);
+        (self.has_lines, self.needs_fold) = (true, true);
+        self.held.append(line.encode()).await?;
+        let saved = Arc::make_mut(&mut self.saved);
+        line.entries.iter().for_each(|entry| saved.apply(entry));
+        Ok(())
+    }
+
+    /// Stores `state` under the next serial and empties the journal, unless that says nothing new.
     pub async fn write(&mut self, state: State) -> Result<(), StateError> {
-        if !state.same_contents(&self.saved) {
-            let state = Arc::new(state.succeeding(&self.saved));
-            self.held.write(state.clone()).await?;
-            self.saved = state;
+        if self.needs_fold || !state.same_contents(&self.saved) { self.fold(state).await } else { Ok(()) }
+    }
+
+    async fn fold(&mut self, state: State) -> Result<(), StateError> {
+        let state = Arc::new(state.succeeding(&self.saved));
+        let (carried, inline) = match (self.backend.store.has_journal(), state.unsettled_entries()) {
+            (true, unsettled) => (unsettled, Vec::new()),
+            (false, unsettled) => (Vec::new(), unsettled),
+        };
+        let (next, carries, is_first) = (state.clone(), !carried.is_empty(), self.saved.lineage.is_empty());
+        let is_announced = self.has_lines || carries;
+        let (json, line) = blocking(move || {
+            let json = next.to_json_with(inline);
+            let line = is_announced.then(|| Line::new(&next, Some(sha256(&json)), carried).encode());
+            (json, line)
+        })
+        .await;
+
+        // If this fails, the state file may be the old one or the new.
+        (self.is_ours, self.needs_fold, self.has_lines) = (false, true, is_announced);
+        // A journal with no state counts as damage, so the very first state comes before its line.
+        let (before, after) = if is_first { (None, line.clone()) } else { (line.clone(), None) };
+        if let Some(line) = before {
+            self.held.append(line).await?;
+        }
+        self.held.write(json.into()).await?;
+        if let Some(line) = after {
+            self.held.append(line).await?;
+        }
+        (self.saved, self.is_ours, self.needs_fold) = (state, true, false);
+        // Lines that stay behind do no harm, and go with the next fold.
+        if is_announced && self.held.trim(line.filter(|_| carries)).await.is_ok() {
+            self.has_lines = carries;
         }
         Ok(())
+    }
+
+    /// Writes a state that the backend will not take to `errored.tfstate` in the project or, failing
+    /// that, in the directory for temporary files. An earlier copy is never overwritten.
+    pub async fn write_recovery_copy(&self, state: State) -> Result<PathBuf, StateError> {
+        let (project, state) = (self.backend.project.clone(), state.succeeding(&self.saved));
+        blocking(move || recovery::write_copy(&project, &state)).await
     }
 
     /// Gives the lock up. Dropping it does that too, but cannot wait for a server or report failure.
@@ -58,56 +156,16 @@ impl Lock {
     }
 }
 
+impl LockWatch {
+    /// Fails if the lock may be somebody else's by now. It asks no server.
+    pub fn check(&self) -> Result<(), StateError> {
+        let released = || StateError::LockLost { location: self.location.clone(), cause: "it was released".into() };
+        self.held.upgrade().ok_or_else(released)?.check()
+    }
+}
+
 impl fmt::Debug for Lock {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Lock").field("serial", &self.saved.serial()).finish_non_exhaustive()
-    }
-}
-
-/// What the holder of a lock says about itself, in the form that Terraform uses on every backend.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
-#[non_exhaustive]
-pub struct LockInfo {
-    /// Names this one holding of the lock.
-    #[serde(rename = "ID")]
-    pub id: String,
-    /// What the holder is doing.
-    pub operation: String,
-    /// Free text. Bulkhead puts its name here.
-    pub info: String,
-    /// `user@host`.
-    pub who: String,
-    /// The version of the holder's tool.
-    pub version: String,
-    /// When the lock was taken, in RFC 3339.
-    pub created: String,
-    /// Which state is locked.
-    pub path: String,
-}
-
-impl LockInfo {
-    pub(crate) fn ours(operation: &str, path: String) -> Self {
-        Self {
-            id: uuid::Uuid::new_v4().to_string(),
-            operation: operation.into(),
-            info: "bulkhead".into(),
-            who: os::who(),
-            version: env!("CARGO_PKG_VERSION").into(),
-            created: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
-            path,
-        }
-    }
-}
-
-/// `alice@build-3 since 2026-01-31T09:30:00Z, for apply`.
-impl fmt::Display for LockInfo {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let since = match humantime::parse_rfc3339(&self.created) {
-            Ok(time) => humantime::format_rfc3339_seconds(time).to_string(),
-            Err(_) => self.created.clone(),
-        };
-        let operation = self.operation.trim_start_matches("OperationType").to_lowercase();
-        f.write_str(&printable(&format!("{} since {since}, for {operation}", self.who)))
     }
 }

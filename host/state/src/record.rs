@@ -48,6 +48,15 @@ impl Record {
         serde_json::from_str(text.get()).map_err(|error| FormatError::Invalid(format!("`attributes`: {error}")))
     }
 
+    /// Its `id`, which is what most providers import by, if it has one that is not sensitive.
+    pub fn id(&self) -> Option<String> {
+        let is_hidden = self.sensitive_paths().ok()?.iter().any(|path| match path.steps() {
+            [Step::Attribute(name), ..] => &**name == "id",
+            steps => steps.is_empty(),
+        });
+        self.attributes().ok()?["id"].as_str().filter(|_| !is_hidden).map(str::to_owned)
+    }
+
     /// Where the attributes are sensitive.
     pub fn sensitive_paths(&self) -> Result<Vec<Path>, FormatError> {
         let Some(Text(text)) = &self.sensitive_attributes else { return Ok(Vec::new()) };

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bulkhead_model::{InstanceAddr, InstanceKey, ModuleAddr, ProviderAddr, ResourceAddr, Str, Value};
+use serde::{Deserialize, Serialize};
 
 use crate::Record;
 
@@ -32,7 +33,31 @@ pub struct Resource {
     pub instances: BTreeMap<InstanceKey, Arc<Record>>,
     /// Objects that have been replaced but not yet deleted, each under the name it was given then.
     pub deposed: BTreeMap<(InstanceKey, Str), Arc<Record>>,
+    /// Creates whose outcome is unknown. An instance has one of these or an object, never both.
+    pub unsettled: BTreeMap<InstanceKey, Unsettled>,
     pub(crate) extra: Extra,
+}
+
+/// A create that may or may not have made an object.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Unsettled {
+    /// What can tell whether it did.
+    pub clue: Clue,
+    /// As much as is known of the object.
+    pub record: Arc<Record>,
+}
+
+/// How to find out what became of a create.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Clue {
+    /// The provider found the object's name free, so an object of that name is this one.
+    Name,
+    /// A request was sent with this idempotency token.
+    Token(String),
+    /// It was made, but another tool has written the state since, and only a person can tell why
+    /// that lacks it.
+    Overtaken,
 }
 
 /// One of the root module's outputs.
@@ -84,19 +109,47 @@ impl State {
         self.resource(&addr.module, &addr.resource)?.instances.get(&addr.key)
     }
 
+    /// The same, or else what is known of the object that it may have.
+    pub fn last_known(&self, addr: &InstanceAddr) -> Option<&Arc<Record>> {
+        let resource = self.resource(&addr.module, &addr.resource)?;
+        resource.instances.get(&addr.key).or_else(|| Some(&resource.unsettled.get(&addr.key)?.record))
+    }
+
+    /// The creates whose outcome is unknown, in order of address.
+    pub fn unsettled(&self) -> impl Iterator<Item = (InstanceAddr, &ProviderAddr, &Unsettled)> {
+        self.resources.iter().flat_map(|((module, resource), stored)| {
+            stored.unsettled.iter().map(|(key, unsettled)| {
+                let addr = InstanceAddr { module: module.clone(), resource: resource.clone(), key: key.clone() };
+                (addr, &stored.provider, unsettled)
+            })
+        })
+    }
+
     /// Records the current object of an instance, and `provider` as its block's.
     pub fn insert(&mut self, addr: &InstanceAddr, provider: &ProviderAddr, record: Arc<Record>) {
+        self.vacate(addr, provider).instances.insert(addr.key.clone(), record);
+    }
+
+    /// Records that an instance may have an object.
+    pub fn insert_unsettled(&mut self, addr: &InstanceAddr, provider: &ProviderAddr, unsettled: Unsettled) {
+        self.vacate(addr, provider).unsettled.insert(addr.key.clone(), unsettled);
+    }
+
+    fn vacate(&mut self, addr: &InstanceAddr, provider: &ProviderAddr) -> &mut Resource {
         let block = (addr.module.clone(), addr.resource.clone());
         let resource = self.resources.entry(block).or_insert_with(|| Resource::new(provider.clone()));
         resource.provider.clone_from(provider);
-        resource.instances.insert(addr.key.clone(), record);
+        resource.instances.remove(&addr.key);
+        resource.unsettled.remove(&addr.key);
+        resource
     }
 
-    /// Forgets the current object of an instance, and its block if that was the last.
+    /// Forgets the current object or unsettled create of an instance, and its block if that was the last.
     pub fn remove(&mut self, addr: &InstanceAddr) -> Option<Arc<Record>> {
         let block = (addr.module.clone(), addr.resource.clone());
         let resource = self.resources.get_mut(&block)?;
-        let record = resource.instances.remove(&addr.key)?;
+        let unsettled = resource.unsettled.remove(&addr.key).map(|unsettled| unsettled.record);
+        let record = resource.instances.remove(&addr.key).or(unsettled)?;
         if resource.is_empty() {
             self.resources.remove(&block);
         }
@@ -125,11 +178,12 @@ impl State {
 
 impl Resource {
     pub(crate) fn new(provider: ProviderAddr) -> Self {
-        Self { provider, instances: BTreeMap::new(), deposed: BTreeMap::new(), extra: Extra::new() }
+        let (instances, deposed, unsettled, extra) = Default::default();
+        Self { provider, instances, deposed, unsettled, extra }
     }
 
-    /// Whether it has no objects, current or deposed.
+    /// Whether it has no objects, current, deposed or unsettled.
     pub fn is_empty(&self) -> bool {
-        self.instances.is_empty() && self.deposed.is_empty()
+        self.instances.is_empty() && self.deposed.is_empty() && self.unsettled.is_empty()
     }
 }

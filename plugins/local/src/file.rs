@@ -68,9 +68,12 @@ macro_rules! file_resource {
                     (_, Some(source)) => crate::data::read(cx, source).map_err(|error| error.at(Self::SOURCE))?,
                     _ => None$(.or(self.$text.clone()))+.unwrap_or_default().into_bytes(),
                 };
+                let checksums = Checksums::of(&contents);
+                // After a crash, the file counts as made if it has these contents.
+                cx.checkpoint(Stage::Intended, self, &checksums);
                 write(cx, &self.filename, &contents, &self.file_permission, &self.directory_permission)
                     .map_err(|error| error.at(Self::FILENAME).rejected())?;
-                Ok(Checksums::of(&contents))
+                Ok(checksums)
             }
 
             fn read(self, cx: &Context<Local>, checksums: Checksums) -> Result<Option<(Self, Checksums)>> {

@@ -69,7 +69,11 @@ impl Session {
     /// Shows a plan, and succeeds if it is to be applied.
     async fn approve(&self, plan: &Plan, args: &args::Destroy, destroy: bool) -> Result<(), Diagnostics> {
         self.print(render::plan::plan(plan, destroy)).await;
-        self.check(plan.diagnostics.clone()).await?;
+        if !plan.can_be_applied() {
+            return Err(plan.diagnostics.clone());
+        }
+        // The apply ends with the errors, where they will be seen.
+        self.report(&plan.diagnostics.iter().filter(|it| !it.is_error()).cloned().collect::<Vec<_>>()).await;
         if self.interrupt.is_stopped() {
             return Err(Diagnostic::interrupted().into());
         }

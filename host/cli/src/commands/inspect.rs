@@ -11,7 +11,7 @@ use crate::{Exit, args, render};
 
 impl Session {
     pub(super) async fn output(&self, engine: &Engine, args: &args::Output) -> Outcome {
-        let state = read(engine).await?;
+        let state = engine.read_state().await?;
         let all = state.outputs.iter().map(|(name, output)| (name, &output.value));
         let Some(name) = &args.name else {
             if args.json {
@@ -41,7 +41,7 @@ impl Session {
     }
 
     pub(super) async fn show(&self, engine: &Engine) -> Outcome {
-        let state = read(engine).await?;
+        let state = engine.read_state().await?;
         if state.is_empty() {
             self.console.print("The state is empty.\n");
             return Ok(Exit::Success);
@@ -52,11 +52,11 @@ impl Session {
     }
 
     pub(super) async fn state_show(&self, engine: &Engine, address: &InstanceAddr) -> Outcome {
-        self.print_objects(engine, &read(engine).await?, Some(address)).await
+        self.print_objects(engine, &engine.read_state().await?, Some(address)).await
     }
 
     pub(super) async fn state_list(&self, engine: &Engine, filters: &[String]) -> Outcome {
-        let addresses: Vec<_> = read(engine).await?.addresses().map(one_line).collect();
+        let addresses: Vec<_> = engine.read_state().await?.addresses().map(one_line).collect();
         if let Some(filter) = filters.iter().find(|filter| !addresses.iter().any(|address| is_within(address, filter)))
         {
             let unmatched = Diagnostic::error(format!("nothing in the state is at `{filter}`"));
@@ -81,10 +81,6 @@ impl Session {
 }
 
 const NO_OUTPUT: &str = "an `output` block gets its value from the next `bulkhead apply`";
-
-async fn read(engine: &Engine) -> Result<State, Diagnostic> {
-    Ok(engine.project().backend().read().await?)
-}
 
 /// Whether `address` is `outer`, or an instance of that resource, or something in that module.
 fn is_within(address: &str, outer: &str) -> bool {

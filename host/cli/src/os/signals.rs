@@ -9,11 +9,15 @@ use tokio::signal::unix::{SignalKind, signal};
 /// Wrappers pass on a signal that the terminal has already delivered, so one Ctrl-C can come twice.
 const ECHO: Duration = Duration::from_millis(200);
 
+/// After a second signal the engine gives a save one second, and the lock two. Whatever else may
+/// be stuck gets no longer than that.
+const LAST_MOMENTS: Duration = Duration::from_secs(4);
+
 /// Stops on the first signal, aborts on the second, and calls `exit` on the third.
 ///
 /// The watcher has a thread of its own, so that it works however busy or stuck the rest is.
 pub(crate) fn watch(interrupt: Interrupt, exit: fn() -> !) -> io::Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let (mut int, mut term, mut hup) = {
         let _context = runtime.enter();
         let hangup = (!hangup_is_ignored()).then(|| signal(SignalKind::hangup()));
@@ -29,7 +33,13 @@ pub(crate) fn watch(interrupt: Interrupt, exit: fn() -> !) -> io::Result<()> {
             }
             match presses.count(Instant::now()) {
                 1 => interrupt.stop(),
-                2 => interrupt.abort(),
+                2 => {
+                    interrupt.abort();
+                    tokio::spawn(async move {
+                        tokio::time::sleep(LAST_MOMENTS).await;
+                        exit()
+                    });
+                }
                 _ => exit(),
             }
         }

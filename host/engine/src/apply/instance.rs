@@ -5,14 +5,15 @@ use std::sync::Arc;
 use bulkhead_config::Expansion;
 use bulkhead_model::check::keeps_plan;
 use bulkhead_model::{Diagnostic, InstanceKey, Str, Value};
-use bulkhead_sandbox::{self as sandbox, Object, Outcome, Written};
+use bulkhead_sandbox::{self as sandbox, Call, Object, Outcome, Written};
 
+use super::recorder::Recorder;
 use super::{Applier, Fate};
 use crate::graph::{Block, NodeId};
 use crate::plan::{has_key, unchanged};
 use crate::run::{Attempt, Halt, locked};
 use crate::site::Site;
-use crate::{Action, Change, Work, stored};
+use crate::{Action, Change, Work};
 
 /// What the instances of one block have in common.
 pub(super) struct Shared {
@@ -24,7 +25,8 @@ pub(super) struct Shared {
 }
 
 struct Instance<'a> {
-    shared: &'a Shared,
+    shared: &'a Arc<Shared>,
+    index: usize,
     block: &'a Block,
     change: &'a Change,
     site: Site<'a>,
@@ -50,20 +52,24 @@ impl Shared {
         Ok((instance.change.addr.key.clone(), self.settle(index, work, result)?))
     }
 
-    fn instance(&self, index: usize) -> Attempt<Instance<'_>> {
+    fn instance(self: &Arc<Self>, index: usize) -> Attempt<Instance<'_>> {
         let Applier { run, plan, .. } = &*self.applier;
         let (block, change) = (run.graph().block(self.node).ok_or(Halt::Failed)?, &plan.changes[index]);
         let site = Site::instance(run, self.node, &change.addr.key, self.expansion.as_ref());
-        Ok(Instance { shared: self, block, change, site })
+        Ok(Instance { shared: self, index, block, change, site })
     }
 
     /// Notes how far the change at `index` has now got.
     fn settle(&self, index: usize, work: Work, result: Attempt<Value>) -> Attempt<Value> {
-        let (ledger, action) = (&mut *locked(&self.applier.ledger), self.applier.plan.changes[index].action);
+        let Change { addr, action, .. } = &self.applier.plan.changes[index];
+        let is_unsettled =
+            || self.applier.books.with_state(|state| state.get(addr).is_none() && state.last_known(addr).is_some());
+        let ledger = &mut *locked(&self.applier.ledger);
         ledger.fates[index] = match result {
+            Err(_) if is_unsettled() => Some(Fate::Pending),
             Err(Halt::Failed) => Some(Fate::Failed),
             Err(Halt::Cancelled) => Some(Fate::Interrupted),
-            Ok(_) => (work == Work::Delete && action == Action::Replace).then_some(Fate::OnlyDeleted),
+            Ok(_) => (work == Work::Delete && *action == Action::Replace).then_some(Fate::OnlyDeleted),
         };
         match work {
             _ if result.is_err() => {}
@@ -86,14 +92,20 @@ impl Instance<'_> {
 
     async fn delete(&self) -> Attempt<Value> {
         let connection = self.shared.applier.run.connection(self.block)?;
-        let written = connection.delete(&self.site.call(), &self.block.addr.type_name, &self.prior()).await;
-        self.record(Work::Delete, written)
+        let recorder = Arc::new(self.recorder(Work::Delete));
+        let call = self.site.call().journal(recorder.clone());
+        let written = connection.delete(&call, &self.block.addr.type_name, &self.prior()).await;
+        self.record(&recorder, Work::Delete, written).await
+    }
+
+    fn recorder(&self, work: Work) -> Recorder {
+        Recorder::new(self.shared, self.index, &self.block.provider_addr, work)
     }
 
     /// Evaluates the configuration again, now that all it refers to is known, and acts on that only
     /// if it still comes to what was approved.
     async fn produce(&self, work: Work) -> Attempt<Value> {
-        let Self { shared, block, change, site } = self;
+        let Self { shared, block, change, site, .. } = self;
         let (run, schema, call, type_name) = (&shared.applier.run, &change.schema, site.call(), &block.addr.type_name);
         if !shared.expansion.as_ref().is_some_and(|expansion| has_key(expansion, &change.addr.key)) {
             return Err(self.departs("its `count` or `for_each` no longer gives this instance"));
@@ -103,7 +115,7 @@ impl Instance<'_> {
         site.report(checked.into_iter().filter(Diagnostic::is_error))?;
         if work == Work::Read {
             let value = site.take(connection.read_data(&call, type_name, &config).await)?;
-            return Ok(self.store(work, Object { value, private: Vec::new() }, true));
+            return Ok(self.note(work, Object { value, private: Vec::new() }));
         }
 
         let prior = (work == Work::Update).then(|| self.prior());
@@ -112,16 +124,23 @@ impl Instance<'_> {
         site.report(replanned.diagnostics.into_iter().filter(Diagnostic::is_error))?;
         let planned = replanned.value.ok_or(Halt::Failed)?;
         keeps_plan(&change.after, &planned.object.value).map_err(|mismatch| self.departs(mismatch))?;
-        let written = match (planned.action, prior) {
+        let recorder = Arc::new(match (planned.action, &prior) {
             (sandbox::Action::Replace, _) => return Err(self.departs("it would now have to be replaced")),
             (sandbox::Action::None, Some(Object { value, private })) => {
-                return Ok(self.store(work, Object { value: unchanged(schema, &value, &config), private }, true));
+                return Ok(
+                    self.note(work, Object { value: unchanged(schema, value, &config), private: private.clone() })
+                );
             }
             _ if run.halt.is_cancelled() => return Err(Halt::Cancelled),
-            (_, Some(prior)) => connection.update(&call, type_name, &config, &prior, &planned.object).await,
-            (_, None) => connection.create(&call, type_name, &config, &planned.object).await,
+            (_, Some(_)) => self.recorder(work),
+            (_, None) => self.recorder(work).creating(&planned.object),
+        });
+        let call = recorder.token().cloned().into_iter().fold(call, Call::idempotency_token).journal(recorder.clone());
+        let written = match prior {
+            Some(prior) => connection.update(&call, type_name, &config, &prior, &planned.object).await,
+            None => connection.create(&call, type_name, &config, &planned.object).await,
         };
-        self.record(work, written)
+        self.record(&recorder, work, written).await
     }
 
     fn departs(&self, how: impl ToString) -> Halt {
@@ -132,26 +151,28 @@ impl Instance<'_> {
     }
 
     /// Brings the state up to date with a write, whether or not that succeeded.
-    fn record(&self, work: Work, Written { outcome, diagnostics }: Written) -> Attempt<Value> {
-        let verdict = self.site.report(diagnostics);
-        let achieved = match outcome {
-            Outcome::Complete(object) => Some(self.store(work, object, true)).filter(|_| work != Work::Delete),
-            Outcome::Partial(object) => {
-                self.store(work, object, false);
-                None
+    async fn record(&self, recorder: &Recorder, work: Work, written: Written) -> Attempt<Value> {
+        // The run says once, at its end, that the state could not be saved.
+        let (stopped, said): (Vec<_>, Vec<_>) =
+            written.diagnostics.into_iter().partition(|it| it.code == Some("journal"));
+        let verdict = self.site.report(said).and(if stopped.iter().any(Diagnostic::is_error) {
+            Err(Halt::Cancelled)
+        } else {
+            Ok(())
+        });
+        let (entry, achieved) = match written.outcome {
+            Outcome::Complete(object) => {
+                (Some(recorder.object(&object, true)), Some(object.value).filter(|_| work != Work::Delete))
             }
-            Outcome::Intended(object) => {
-                self.store(work, object, false);
-                let warning = Diagnostic::warning("it may have been created, so it is recorded as tainted");
-                self.site.report([warning.hint("the next plan will look for it, and replace it if it is there")])?;
-                None
-            }
-            Outcome::Gone => {
-                locked(&self.shared.applier.ledger).state.remove(&self.change.addr);
-                Some(Value::NULL).filter(|_| work == Work::Delete)
-            }
-            Outcome::Unknown => None,
+            Outcome::Partial(object) => (Some(recorder.object(&object, false)), None),
+            Outcome::Gone => (recorder.nothing(), Some(Value::NULL).filter(|_| work == Work::Delete)),
+            // The intention is on record already, and stays so.
+            Outcome::Intended(_) | Outcome::Unknown => (None, None),
         };
+        if let Some(entry) = entry {
+            // A failure halts the run. The change was made all the same, and the last save has it.
+            recorder.commit(entry).await.ok();
+        }
         match (achieved, verdict) {
             // An interrupt that only cut short the wait for it to settle leaves nothing undone.
             (Some(value), Ok(()) | Err(Halt::Cancelled)) => Ok(value),
@@ -160,20 +181,10 @@ impl Instance<'_> {
         }
     }
 
-    /// Puts `object` in the state, and returns its value.
-    fn store(&self, work: Work, object: Object, complete: bool) -> Value {
-        let (ledger, addr) = (&self.shared.applier.ledger, &self.change.addr);
-        let earlier = locked(ledger).state.get(addr).cloned();
-        let mut record = stored::encode(earlier.as_ref(), &self.change.schema, &object);
-        if work == Work::Create {
-            record.tainted = !complete;
-        }
-        // An update that failed part of the way may still use what the object used before.
-        if work == Work::Create || (work == Work::Update && complete) {
-            record.dependencies = self.shared.dependencies.clone();
-            record.create_before_destroy = false;
-        }
-        locked(ledger).state.insert(addr, &self.block.provider_addr, Arc::new(record));
+    /// Puts an object that no provider had to change in the state, and returns its value.
+    fn note(&self, work: Work, object: Object) -> Value {
+        let entry = self.recorder(work).object(&object, true);
+        self.shared.applier.books.with_state(|state| state.apply(&entry));
         object.value
     }
 }

@@ -1,20 +1,23 @@
 //! Applying: a second walk that makes the planned changes, and records each as it happens.
 
+mod books;
 mod instance;
 mod ledger;
+mod recorder;
 mod schedule;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, Str, Value};
-use bulkhead_state::State;
 use tokio_util::sync::CancellationToken;
 
+use self::books::Books;
 use self::instance::Shared;
-use self::ledger::{Ledger, keep_saved, rescue};
+use self::ledger::{Ledger, opening_state};
 pub(crate) use self::schedule::Schedule;
 use self::schedule::Step;
 use crate::graph::dag::Status;
@@ -22,6 +25,9 @@ use crate::graph::{Block, Node, NodeId};
 use crate::run::{Attempt, Halt, Run, block_value, locked};
 use crate::site::Site;
 use crate::{Action, Change, Event, LockedPlan, Plan, Tally};
+
+/// How long saving the state may take after a second signal. The journal has what it would save.
+const LAST_SAVE: Duration = Duration::from_secs(1);
 
 /// What an apply did.
 #[derive(Debug)]
@@ -61,6 +67,8 @@ pub enum Fate {
     Failed,
     /// It was under way when the interrupt came.
     Interrupted,
+    /// It is a create that was sent, and whose outcome the next run has to find out.
+    Pending,
     /// Nothing was done.
     NotStarted,
     /// It is a replacement, of which only the delete was done.
@@ -72,6 +80,7 @@ impl fmt::Display for Fate {
         f.write_str(match self {
             Self::Failed => "failed",
             Self::Interrupted => "interrupted",
+            Self::Pending => "pending, since it may have been made",
             Self::NotStarted => "not started",
             Self::OnlyDeleted => "deleted, but not created again",
         })
@@ -83,6 +92,7 @@ struct Applier {
     plan: Plan,
     schedule: Schedule,
     ledger: Mutex<Ledger>,
+    books: Books,
 }
 
 pub(crate) async fn apply(LockedPlan { mut session, plan, schedule, connections }: LockedPlan) -> Applied {
@@ -90,32 +100,46 @@ pub(crate) async fn apply(LockedPlan { mut session, plan, schedule, connections 
     *locked(&run.connections) = connections;
     let work = |change: &Change| usize::from(change.action.deletes()) + usize::from(change.action.produces());
     run.emit(Event::Queued { count: plan.changes.iter().map(work).sum() });
-    let ledger = Mutex::new(Ledger::new(&run, session.lock.state(), &plan, &schedule));
-    let applier = Arc::new(Applier { run: run.clone(), plan, schedule, ledger });
+    let opening = opening_state(&run, session.lock.state(), &plan, &schedule);
+    let (ledger, books) = (Mutex::new(Ledger::new(&plan)), Books::new(opening, session.lock.watch(), run.halt.clone()));
+    let applier = Arc::new(Applier { run: run.clone(), plan, schedule, ledger, books });
+    let (books, done) = (&applier.books, CancellationToken::new());
 
-    let done = CancellationToken::new();
     let walk = async {
         let statuses = run.walk(&applier.schedule.steps, |step| applier.clone().visit(step)).await;
         done.cancel();
         statuses.iter().all(|status| *status == Status::Done)
     };
-    let saving =
-        async { keep_saved(&mut session.lock, &applier.ledger, &done).await.inspect_err(|_| run.halt.cancel()) };
-    let (completed, kept_saved) = tokio::join!(walk, saving);
+    let saving = async {
+        books.keep(&mut session.lock, &done).await.unwrap_or_else(|error| books.fail(error.to_string()));
+        done.cancelled().await;
+        session.lock.write(books.with_state(|state| state.clone())).await.map_err(Some)
+    };
+    let saving = async {
+        tokio::select! {
+            saved = saving => saved,
+            () = run.setup.engine.after_abort(LAST_SAVE) => {
+                books.fail("the run was aborted".into());
+                Err(None)
+            }
+        }
+    };
+    let (completed, saved) = tokio::join!(walk, saving);
 
-    let (state, tally, unfinished) = applier.results();
+    let ((tally, unfinished), state) = (applier.results(), books.with_state(std::mem::take));
     let outputs = state.outputs.iter().map(|(name, output)| (name.clone(), output.value.clone())).collect();
-    let (saved, mut diagnostics) = (session.lock.write(state.clone()).await, run.diagnostics());
+    let held_back = applier.plan.diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).cloned();
+    let mut diagnostics: Diagnostics = held_back.chain(run.diagnostics()).collect();
     let (unsaved, recovery) = match saved {
         Ok(()) => {
-            diagnostics.extend(kept_saved.err().map(|cause| {
+            diagnostics.extend(books.failure().map(|cause| {
                 let error = Diagnostic::error("the apply was stopped, because the state could not be saved");
-                error.detail(cause.to_string()).hint("it has been saved since: apply again to do the rest")
+                error.detail(cause).hint("it has been saved since: apply again to do the rest")
             }));
             (None, None)
         }
         Err(cause) => {
-            let (error, recovery) = rescue(&run, state, session.lock.state(), cause).await;
+            let (error, recovery) = books.rescue(&session.lock, state, cause).await;
             (Some(error), recovery)
         }
     };
@@ -159,10 +183,13 @@ impl Applier {
                 }
             }
             _ if !was_planned => return Err(Halt::Failed),
-            Node::Output(name) => match (run.output(node, name)?, &mut locked(&self.ledger).state) {
-                (value, state) if value.is_null() => drop(state.outputs.remove(name)),
-                (value, state) => state.set_output(name.clone(), &value),
-            },
+            Node::Output(name) => {
+                let value = run.output(node, name)?;
+                self.books.with_state(|state| match value.is_null() {
+                    true => drop(state.outputs.remove(name)),
+                    false => state.set_output(name.clone(), &value),
+                });
+            }
             Node::Provider(_) if !run.graph().is_used(node) || locked(&run.connections).contains_key(&node) => {}
             Node::Provider(_) | Node::Variable(_) | Node::Local(_) => run.evaluate(node).await?,
         }
@@ -199,12 +226,11 @@ impl Applier {
         self.schedule.changes[node.index()].clone().filter(|index| wanted(self.plan.changes[*index].action)).collect()
     }
 
-    fn results(&self) -> (State, Tally, Vec<Unfinished>) {
-        let mut ledger = locked(&self.ledger);
+    fn results(&self) -> (Tally, Vec<Unfinished>) {
+        let ledger = locked(&self.ledger);
         let unfinished = self.plan.changes.iter().zip(&ledger.fates).filter_map(|(change, fate)| {
             Some(Unfinished { fate: (*fate)?, addr: change.addr.clone(), action: change.action })
         });
-        let unfinished = unfinished.collect();
-        (std::mem::take(&mut ledger.state), ledger.tally, unfinished)
+        (ledger.tally, unfinished.collect())
     }
 }

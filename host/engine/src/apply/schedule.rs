@@ -123,7 +123,7 @@ impl Facts {
         };
         let records = |wanted: fn(Action) -> bool| {
             let chosen = changes.iter().filter(move |change| wanted(change.action));
-            chosen.filter_map(|change| state.get(change.stored_at()).map(|record| &**record))
+            chosen.filter_map(|change| state.last_known(change.stored_at()).map(|record| &**record))
         };
         let stored = state.resource(&block.module, &block.addr).into_iter();
         let is_removed = changes.iter().all(|change| change.reason == Some(Reason::NotInConfiguration));
@@ -136,7 +136,9 @@ impl Facts {
             late_provider: Some(block.provider).filter(|provider| !connections.contains_key(provider)),
             doomed_need: needs(&mut records(Action::deletes)),
             written_need: needs(&mut records(Action::produces)),
-            any_need: needs(&mut stored.flat_map(|stored| stored.instances.values().map(|record| &**record))),
+            any_need: needs(&mut stored.flat_map(|stored| {
+                stored.instances.values().chain(stored.unsettled.values().map(|it| &it.record)).map(|record| &**record)
+            })),
         }
     }
 }

@@ -6,7 +6,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use bulkhead_config::{Expansion, Repetition, Resource};
 use bulkhead_model::{Diagnostic, InstanceKey, Value};
-use bulkhead_state::Record;
 
 use super::instance::{Prior, Shared};
 use super::{Goal, Planner};
@@ -60,9 +59,13 @@ impl Planner {
 
     /// A block's records, each under the key that it is to have.
     fn priors(&self, block: &Block, repetition: Option<&Repetition>) -> BTreeMap<InstanceKey, Prior> {
-        let stored = self.state.resource(&block.module, &block.addr).into_iter().flat_map(|stored| &stored.instances);
-        let prior = |(key, record): (&InstanceKey, &Arc<Record>)| Prior { key: key.clone(), record: record.clone() };
-        let mut priors: BTreeMap<_, _> = stored.map(prior).map(|prior| (prior.key.clone(), prior)).collect();
+        let Some(stored) = self.state.resource(&block.module, &block.addr) else { return BTreeMap::new() };
+        let settled = stored.instances.iter().map(|(key, record)| (key, record, None));
+        let unsettled = stored.unsettled.iter().filter(|_| self.goal != Goal::Recall);
+        let all = settled.chain(unsettled.map(|(key, it)| (key, &it.record, Some(it.clue.clone()))));
+        let mut priors: BTreeMap<_, _> = all
+            .map(|(key, record, clue)| (key.clone(), Prior { key: key.clone(), record: record.clone(), clue }))
+            .collect();
         if let Some((from, to)) = repetition.filter(|_| block.is_managed()).and_then(implied_move)
             && !priors.contains_key(&to)
             && let Some(prior) = priors.remove(&from)

@@ -4,6 +4,7 @@ use std::fmt;
 
 use bulkhead_model::{Diagnostics, InstanceAddr, Path, ResourceAddr, Str, Value};
 
+use super::unsettled::UNSETTLED;
 use crate::Schema;
 
 /// What an apply would do.
@@ -48,6 +49,8 @@ pub struct Change {
     pub schema: Schema,
     /// The provider's notes on `before`.
     pub(crate) private: Vec<u8>,
+    /// The idempotency token of an earlier create of unknown outcome, which this one repeats.
+    pub(crate) token: Option<String>,
 }
 
 /// What can happen to an instance or an output.
@@ -132,6 +135,12 @@ impl Plan {
     pub fn is_empty(&self) -> bool {
         let stays = |change: &Change| change.action == Action::None && change.moved_from.is_none();
         self.outputs.is_empty() && self.changes.iter().all(stays)
+    }
+
+    /// Whether it is safe to go ahead. An error forbids that, unless it is about a create that waits
+    /// for a person to settle it: that must not hold up everything else.
+    pub fn can_be_applied(&self) -> bool {
+        self.diagnostics.iter().all(|diagnostic| !diagnostic.is_error() || diagnostic.code == Some(UNSETTLED))
     }
 
     /// How many objects it affects.

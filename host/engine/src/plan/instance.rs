@@ -6,10 +6,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use bulkhead_config::Expansion;
 use bulkhead_model::{InstanceAddr, InstanceKey, Value};
 use bulkhead_sandbox::{self as sandbox, Object};
-use bulkhead_state::Record;
+use bulkhead_state::{Clue, Record};
 
 use super::block::why_surplus;
-use super::{Goal, Planner};
+use super::{Goal, Planner, unsettled};
 use crate::graph::{Block, NodeId};
 use crate::run::{Attempt, Halt, locked};
 use crate::site::Site;
@@ -30,6 +30,8 @@ pub(super) struct Shared {
 pub(super) struct Prior {
     pub(super) key: InstanceKey,
     pub(super) record: Arc<Record>,
+    /// Set if it is only of a create whose outcome is unknown.
+    pub(super) clue: Option<Clue>,
 }
 
 struct Instance<'a> {
@@ -59,11 +61,22 @@ impl Shared {
 impl Instance<'_> {
     async fn managed(&self, prior: Option<Prior>) -> Attempt<Value> {
         let Shared { planner, schema, expansion, .. } = self.shared;
+        let surplus = match expansion {
+            Some(expansion) => why_surplus(expansion, &self.addr.key),
+            None => Some(Reason::NotInConfiguration),
+        };
         let (mut change, mut current, mut last_seen) = (self.blank(), None, Value::NULL);
-        if let Some(Prior { key, record }) = &prior {
+        if let Some(Prior { key, clue: Some(Clue::Token(token)), .. }) = &prior
+            && schema.idempotent_create
+            && surplus.is_none()
+            && *key == self.addr.key
+        {
+            self.site.report([unsettled::repeating()])?;
+            change.token = Some(token.clone());
+        } else if let Some(prior @ Prior { key, record, clue }) = &prior {
             let object = self.site.take(stored::decode(&self.site.call(), &self.block.addr, schema, record).await)?;
             last_seen = object.value.clone();
-            current = self.refresh(object).await?;
+            current = if clue.is_some() { self.look_for(prior, object).await? } else { self.refresh(object).await? };
             let stored_at = self.block.instance(key.clone());
             match &current {
                 Some(object) => {
@@ -75,10 +88,6 @@ impl Instance<'_> {
             }
         }
 
-        let surplus = match expansion {
-            Some(expansion) => why_surplus(expansion, &self.addr.key),
-            None => Some(Reason::NotInConfiguration),
-        };
         if surplus.is_none() {
             let tainted = current.is_some() && prior.is_some_and(|prior| prior.record.tainted);
             return Ok(self.add(self.converge(change, current, tainted).await?));
@@ -103,6 +112,17 @@ impl Instance<'_> {
             locked(&planner.plan).drift.push(Drift { addr, before: stored.value, after, schema });
         }
         Ok(current)
+    }
+
+    /// The object that an unsettled create made, if it made one. Only its name can tell.
+    async fn look_for(&self, prior: &Prior, intended: Object) -> Attempt<Option<Object>> {
+        let connection = self.shared.planner.run.connection(self.block)?;
+        if prior.clue != Some(Clue::Name) || !connection.is_known() {
+            return Err(self.site.fail(unsettled::waiting(&self.block.instance(prior.key.clone()), prior)));
+        }
+        let found = self.site.take(connection.read(&self.site.call(), &self.block.addr.type_name, &intended).await)?;
+        self.site.report(found.as_ref().map(|_| unsettled::found()))?;
+        Ok(found)
     }
 
     /// Completes the change of an instance that the configuration wants.
@@ -160,6 +180,7 @@ impl Instance<'_> {
             replace: Vec::new(),
             schema: self.shared.schema.clone(),
             private: Vec::new(),
+            token: None,
         }
     }
 

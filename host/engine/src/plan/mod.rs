@@ -3,6 +3,7 @@
 mod block;
 mod change;
 mod instance;
+mod unsettled;
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};

@@ -61,6 +61,9 @@ pub struct ResourceSchema {
     /// Whether repeating a create with the same idempotency token makes no second object.
     #[serde(default)]
     pub idempotent_create: bool,
+    /// Whether a create changes nothing before its first checkpoint, whatever it sends.
+    #[serde(default)]
+    pub announces_create: bool,
     /// Default deadlines, such as `"5m"`, under `create`, `read`, `update` and `delete`.
     #[serde(default)]
     timeouts: BTreeMap<Str, String>,

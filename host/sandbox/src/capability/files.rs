@@ -153,6 +153,11 @@ impl Guest {
             return self
                 .answer(Err(HostError::denied(format!("cannot {verb} {path:?}: files are read-only during {name}"))));
         }
+        if purpose != Purpose::Read
+            && let Err(refusal) = self.activity.may_change().await
+        {
+            return self.answer(Err(refusal));
+        }
         let scope = self.scope().clone();
         let work = tokio::task::spawn_blocking(move || {
             act(Place::find(&scope, &path, purpose)?).map_err(|error| match error.kind() {

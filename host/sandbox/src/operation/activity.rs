@@ -10,7 +10,8 @@ use bulkhead_model::Str;
 use tokio::time::Instant;
 use tracing::Instrument;
 
-use super::Operation;
+use super::{Journal, Operation};
+use crate::capability::HostError;
 use crate::locked;
 
 /// An operation that is under way.
@@ -47,6 +48,7 @@ pub(crate) struct Activity {
     subject: Str,
     operation: &'static str,
     is_write: bool,
+    journal: Option<Arc<dyn Journal>>,
     started: Instant,
     state: Mutex<State>,
 }
@@ -79,6 +81,7 @@ impl Activities {
             subject: operation.call.subject.clone(),
             operation: operation.name,
             is_write: operation.write.is_some(),
+            journal: operation.call.journal.clone(),
             started,
             state: Mutex::new(State { yielded: true, ..State::default() }),
         });
@@ -123,6 +126,13 @@ impl Activity {
     /// Runs a host call that may take a while. `what` completes "waiting for", and holds no secret.
     pub(crate) async fn wait<T>(&self, what: String, work: impl Future<Output = T>) -> T {
         self.await_marked(what, false, work).await
+    }
+
+    /// Lets the journal have its say before something is sent that may change the world.
+    pub(crate) async fn may_change(&self) -> Result<(), HostError> {
+        let Some(journal) = self.journal.as_ref().filter(|_| self.is_write) else { return Ok(()) };
+        let allowed = self.wait("the journal".into(), journal.before_change()).await;
+        allowed.map_err(|cause| HostError::new("journal", format!("nothing more can be changed: {cause}")))
     }
 
     /// Like [`wait`](Self::wait), for a host call that may change the world, or hear of a change.

@@ -33,10 +33,16 @@ impl Call {
     }
 }
 
-/// Where checkpoints outlive the process.
+/// Where intentions and checkpoints outlive the process.
 pub trait Journal: Send + Sync {
     /// Makes a checkpoint durable. The guest waits for this, and an error ends its operation.
     fn record<'a>(&'a self, stage: Stage, object: &'a Object) -> BoxFuture<'a, Result<(), String>>;
+
+    /// Comes before each request or write of a create, update or delete that may change the world.
+    /// After an error, that is not sent.
+    fn before_change(&self) -> BoxFuture<'_, Result<(), String>> {
+        Box::pin(async { Ok(()) })
+    }
 }
 
 /// How far a write has come.

@@ -120,7 +120,10 @@ fn judge(kind: Kind, codec: &Codec, (answer, report): (Result<resources::Outcome
                 Outcome::Complete,
             )
         }
-        State::Gone | State::Unknown => last_known(kind, matches!(state, State::Gone) && failed, &report, &diagnostics),
+        State::Gone | State::Unknown => {
+            let is_unannounced = codec.schema().announces_create && report.checkpoint.is_none();
+            last_known(kind, is_unannounced || (matches!(state, State::Gone) && failed), &report, &diagnostics)
+        }
     };
     let succeeded = matches!((&outcome, kind), (Outcome::Complete(_), _) | (Outcome::Gone, Kind::Delete));
     if !succeeded && !diagnostics.has_errors() {
@@ -134,13 +137,13 @@ fn judge(kind: Kind, codec: &Codec, (answer, report): (Result<resources::Outcome
 }
 
 /// What the last checkpoint, and the host's own view of the traffic, say about a failed write.
-fn last_known(kind: Kind, rejected: bool, report: &Report, diagnostics: &Diagnostics) -> Outcome {
-    let interrupted = diagnostics.iter().any(Diagnostic::is_interrupt);
+fn last_known(kind: Kind, made_nothing: bool, report: &Report, diagnostics: &Diagnostics) -> Outcome {
+    let interrupted = diagnostics.iter().any(|error| error.is_interrupt() || error.code == Some("journal"));
     match report.checkpoint.clone() {
         Some((Stage::Complete, object)) if interrupted && kind != Kind::Delete => Outcome::Complete(object),
         Some((Stage::Exists | Stage::Complete, object)) => Outcome::Partial(object),
         _ if kind != Kind::Create => Outcome::Unknown,
-        _ if rejected || !report.has_written => Outcome::Gone,
+        _ if made_nothing || !report.has_written => Outcome::Gone,
         Some((Stage::Intended, object)) => Outcome::Intended(object),
         None => Outcome::Unknown,
     }

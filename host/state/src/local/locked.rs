@@ -7,14 +7,16 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use bulkhead_model::{Diagnostic, Diagnostics};
+use bulkhead_model::Diagnostic;
+use bytes::Bytes;
 
-use super::{Local, os, read_companion, supersedes};
-use crate::backend::{Held, Pending, Taken, blocking};
+use super::{Local, journal, os, read_companion, supersedes};
 use crate::error::location;
 use crate::recovery::write_aside;
+use crate::store::{Contents, Held, Pending, blocking};
 use crate::{LockInfo, State, StateError};
 
 /// The state file, open and locked until this is dropped.
@@ -23,23 +25,22 @@ pub(super) struct LockedFile {
     file: File,
     /// Whether the file is there only because it had to be locked.
     created: bool,
+    backed_up: AtomicBool,
 }
 
+/// Work on the file shares it, so the lock outlasts a write that its caller has given up on.
 struct HeldFile {
-    locked: Arc<LockedFile>,
-    backed_up: bool,
+    location: String,
+    locked: Mutex<Option<Arc<LockedFile>>>,
 }
 
 impl LockedFile {
-    pub(super) fn take(local: Local, info: &LockInfo) -> Result<Taken, StateError> {
+    pub(super) fn take(local: Local, info: &LockInfo) -> Result<Box<dyn Held>, StateError> {
         let locked = Self::acquire(local)?;
         let path = &locked.local.info;
         let note = |mut file: File| file.write_all(&serde_json::to_vec(info)?);
         create(path).and_then(note).map_err(StateError::io("write", path))?;
-        let (state, warning) = locked.read_and_mend()?;
-        locked.refuse_if_emptied()?;
-        let held = Box::new(HeldFile { locked: Arc::new(locked), backed_up: false });
-        Ok(Taken { held, state, warnings: Diagnostics::from_iter(warning) })
+        Ok(Box::new(HeldFile { location: location(&locked.local.path), locked: Mutex::new(Some(Arc::new(locked))) }))
     }
 
     fn acquire(local: Local) -> Result<Self, StateError> {
@@ -55,9 +56,23 @@ impl LockedFile {
             }
             // The last holder removes a file that it left empty, perhaps after we opened it.
             if os::is_at(&file, path).map_err(StateError::io("lock", path))? {
-                return Ok(Self { local, file, created });
+                return Ok(Self { local, file, created, backed_up: AtomicBool::new(false) });
             }
         }
+    }
+
+    fn check(&self) -> Result<(), StateError> {
+        let path = &self.local.path;
+        if os::is_at(&self.file, path).map_err(StateError::io("look at", path))? {
+            return Ok(());
+        }
+        Err(StateError::LockLost { location: location(path), cause: "the file was removed or replaced".into() })
+    }
+
+    fn read(&self) -> Result<Contents, StateError> {
+        let (state, warning) = self.read_and_mend()?;
+        self.refuse_if_emptied()?;
+        Ok(Contents { state, journal: journal::read_and_mend(&self.local)?, warnings: warning.into_iter().collect() })
     }
 
     fn contents(&self) -> Result<Vec<u8>, StateError> {
@@ -79,44 +94,42 @@ impl LockedFile {
     }
 
     /// Reads the state, having first settled any snapshot that a crash left behind.
-    fn read_and_mend(&self) -> Result<(State, Option<Diagnostic>), StateError> {
+    fn read_and_mend(&self) -> Result<(Vec<u8>, Option<Diagnostic>), StateError> {
         let Local { path, snapshot, .. } = &self.local;
         let contents = self.contents()?;
+        let Some(json) = read_companion(snapshot)? else { return Ok((contents, None)) };
         let stored = self.local.parse(&contents);
-        let Some(json) = read_companion(snapshot)? else { return Ok((stored?, None)) };
         let settled = match State::from_json(&json) {
             Ok(state) if supersedes(&state, &stored) => {
                 self.rewrite(&json).map_err(StateError::io("write", path))?;
                 let summary = format!("a write of {} was cut short, and has now been finished", location(path));
-                (state, Some(Diagnostic::warning(summary)))
+                (json, Some(Diagnostic::warning(summary)))
             }
             Ok(_) if json != contents => {
-                let (stored, copy) = (stored?, write_aside(self.local.dir(), &json)?);
+                let copy = stored.and_then(|_| write_aside(self.local.dir(), "overtaken", &json))?;
                 let summary = format!("a write of {} was cut short, and the file has changed since", location(path));
                 let hint = format!("compare it with {}, and import any object that it lacks", location(&copy));
-                (stored, Some(Diagnostic::warning(summary).hint(hint)))
+                (contents, Some(Diagnostic::warning(summary).hint(hint)))
             }
             // The crash came before the state file was touched, or after it was whole again.
-            _ => (stored?, None),
+            _ => stored.map(|_| (contents, None))?,
         };
         fs::remove_file(snapshot).map_err(StateError::io("remove", snapshot))?;
         Ok(settled)
     }
 
-    fn write(&self, json: &[u8], back_up: bool) -> Result<(), StateError> {
+    fn write(&self, json: &[u8]) -> Result<(), StateError> {
         let Local { path, backup, snapshot, .. } = &self.local;
-        if !os::is_at(&self.file, path).map_err(StateError::io("write", path))? {
-            return Err(StateError::LockLost { location: location(path) });
-        }
         // A snapshot that is still there is all that can mend the file after a rewrite that failed.
         if snapshot.exists() {
             self.read_and_mend()?;
         }
-        if back_up {
+        if !self.backed_up.load(Relaxed) {
             let previous = self.contents()?;
             if !previous.is_empty() {
                 write_synced(backup, &previous).map_err(StateError::io("write", backup))?;
             }
+            self.backed_up.store(true, Relaxed);
         }
         let durable = write_synced(snapshot, json).and_then(|()| os::sync_dir(self.local.dir()));
         durable.map_err(StateError::io("write", snapshot))?;
@@ -156,18 +169,46 @@ impl Drop for LockedFile {
     }
 }
 
-impl Held for HeldFile {
-    fn write(&mut self, state: Arc<State>) -> Pending<'_, ()> {
-        let (locked, back_up) = (self.locked.clone(), !self.backed_up);
-        Box::pin(async move {
-            blocking(move || locked.write(&state.to_json(), back_up)).await?;
-            self.backed_up = true;
-            Ok(())
-        })
+impl HeldFile {
+    fn locked(&self) -> Result<Arc<LockedFile>, StateError> {
+        let released = || StateError::LockLost { location: self.location.clone(), cause: "it was released".into() };
+        self.locked.lock().unwrap_or_else(PoisonError::into_inner).clone().ok_or_else(released)
     }
 
-    fn release(self: Box<Self>) -> Pending<'static, ()> {
-        drop(self);
+    fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&LockedFile) -> Result<T, StateError> + Send + 'static,
+    ) -> Pending<'_, T> {
+        Box::pin(async {
+            let locked = self.locked()?;
+            blocking(move || locked.check().and_then(|()| work(&locked))).await
+        })
+    }
+}
+
+impl Held for HeldFile {
+    fn check(&self) -> Result<(), StateError> {
+        self.locked()?.check()
+    }
+
+    fn read(&self) -> Pending<'_, Contents> {
+        self.run(LockedFile::read)
+    }
+
+    fn write(&self, state: Bytes) -> Pending<'_, ()> {
+        self.run(move |locked| locked.write(&state))
+    }
+
+    fn append(&self, line: Bytes) -> Pending<'_, ()> {
+        self.run(move |locked| journal::append(&locked.local, &line))
+    }
+
+    fn trim(&self, last: Option<Bytes>) -> Pending<'_, ()> {
+        self.run(move |locked| journal::trim(&locked.local, last.as_deref()))
+    }
+
+    fn release(&self) -> Pending<'_, ()> {
+        self.locked.lock().unwrap_or_else(PoisonError::into_inner).take();
         Box::pin(async { Ok(()) })
     }
 }
@@ -176,7 +217,7 @@ fn create(path: &Path) -> io::Result<File> {
     os::companion().write(true).create(true).truncate(true).open(path)
 }
 
-fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
+pub(super) fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut file = create(path)?;
     file.write_all(bytes)?;
     file.sync_all()

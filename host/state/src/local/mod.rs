@@ -1,5 +1,6 @@
 //! The `local` backend: a file, locked the way Terraform locks it.
 
+mod journal;
 mod locked;
 pub(crate) mod os;
 
@@ -7,11 +8,15 @@ use std::ffi::OsString;
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::de::IgnoredAny;
+use serde_json::json;
 
 use self::locked::LockedFile;
-use crate::backend::{Pending, Store, Taken, blocking};
 use crate::error::location;
-use crate::{FormatError, LockInfo, State, StateError};
+use crate::store::{Contents, Held, Pending, Store, blocking};
+use crate::{BackendKind, FormatError, LockInfo, State, StateError};
 
 /// A state file and its companions.
 #[derive(Debug, Clone)]
@@ -21,12 +26,29 @@ pub(crate) struct Local {
     backup: PathBuf,
     /// The whole new state, for as long as the state file is being rewritten.
     snapshot: PathBuf,
+    /// The changes that the state file does not have yet.
+    journal: PathBuf,
     /// Who holds the lock. It only informs: the lock itself is on the state file.
     info: PathBuf,
 }
 
+pub(crate) const KIND: BackendKind = BackendKind {
+    name: "local",
+    schema: || json!({ "attributes": { "path": { "type": "string" }, "workspace_dir": { "type": "string" } } }),
+    open: |setup| {
+        const FILE: &str = "terraform.tfstate";
+        let path = match setup.workspace {
+            workspace if workspace.is_default() => PathBuf::from(setup.text("path").unwrap_or(FILE)),
+            workspace => [setup.text("workspace_dir").unwrap_or("terraform.tfstate.d"), workspace.as_str(), FILE]
+                .iter()
+                .collect(),
+        };
+        Ok(Arc::new(Local::new(setup.project.join(path))))
+    },
+};
+
 impl Local {
-    pub(crate) fn new(path: PathBuf) -> Self {
+    fn new(path: PathBuf) -> Self {
         let name = path.file_name().unwrap_or_default();
         let beside = |prefix: &str, suffix: &str| {
             path.with_file_name([prefix.as_ref(), name, suffix.as_ref()].into_iter().collect::<OsString>())
@@ -35,6 +57,7 @@ impl Local {
         Self {
             backup: beside("", ".backup"),
             snapshot: beside("", ".snapshot"),
+            journal: beside("", ".journal"),
             info: beside(hidden, ".lock.info"),
             path,
         }
@@ -46,21 +69,20 @@ impl Local {
 
     /// Reads the state file's bytes. Taking the lock creates the file, so an empty one is no state.
     fn parse(&self, json: &[u8]) -> Result<State, StateError> {
-        if json.is_empty() {
-            return Ok(State::default());
-        }
-        State::from_json(json).map_err(|problem| StateError::Format { location: location(&self.path), problem })
+        crate::replay::parse_state(json, &location(&self.path))
     }
 
-    fn read_unlocked(&self) -> Result<State, StateError> {
-        let read = || self.parse(&if_present(fs::read(&self.path), &self.path)?.unwrap_or_default());
-        let stored = read();
-        match read_companion(&self.snapshot)?.and_then(|json| State::from_json(&json).ok()) {
-            Some(snapshot) if supersedes(&snapshot, &stored) => Ok(snapshot),
+    fn read_unlocked(&self) -> Result<Contents, StateError> {
+        let read = || Ok::<_, StateError>(if_present(fs::read(&self.path), &self.path)?.unwrap_or_default());
+        let (journal, stored) = (read_companion(&self.journal)?.unwrap_or_default(), read()?);
+        let is_ahead = |json: &Vec<u8>| State::from_json(json).is_ok_and(|it| supersedes(&it, &self.parse(&stored)));
+        let state = match read_companion(&self.snapshot)?.filter(is_ahead) {
+            Some(snapshot) => snapshot,
             // A rewrite may have been under way, and ended before we looked for its snapshot.
-            None if is_torn(&stored) => read(),
-            _ => stored,
-        }
+            None if serde_json::from_slice::<IgnoredAny>(&stored).is_err() => read()?,
+            None => stored,
+        };
+        Ok(Contents { state, journal, ..Contents::default() })
     }
 }
 
@@ -70,17 +92,22 @@ impl Store for Local {
     }
 
     fn files(&self) -> Vec<PathBuf> {
-        [&self.path, &self.backup, &self.snapshot, &self.info].map(PathBuf::clone).into()
+        [&self.path, &self.backup, &self.snapshot, &self.journal, &self.info].map(PathBuf::clone).into()
     }
 
-    fn read(&self) -> Pending<'_, State> {
+    fn read(&self) -> Pending<'_, Contents> {
         let local = self.clone();
         Box::pin(blocking(move || local.read_unlocked()))
     }
 
-    fn try_lock(&self, info: LockInfo) -> Pending<'_, Taken> {
-        let local = self.clone();
+    fn try_lock<'a>(&'a self, info: &'a LockInfo) -> Pending<'a, Box<dyn Held>> {
+        let (local, info) = (self.clone(), info.clone());
         Box::pin(blocking(move || LockedFile::take(local, &info)))
+    }
+
+    fn force_unlock<'a>(&'a self, _: &'a str) -> Pending<'a, ()> {
+        let cause = "a local lock ends with the process that holds it, so end that".into();
+        Box::pin(async { Err(StateError::NotForced { location: self.location(), cause }) })
     }
 }
 

@@ -5,12 +5,12 @@ use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::Path;
 use std::time::Duration;
 
-use bulkhead_model::Diagnostic;
-use bulkhead_state::{Backend, State, StateError, Workspace, write_recovery_copy};
+use bulkhead_model::{Diagnostic, Value};
+use bulkhead_state::{State, StateError, Workspace};
 use tempfile::{TempDir, tempdir};
 use tokio_util::sync::CancellationToken;
 
-use crate::{backend, lock, note, noting, request, save};
+use crate::{backend, backend_with, lock, note, noting, request, save};
 
 const STATE: &str = "terraform.tfstate";
 const SNAPSHOT: &str = "terraform.tfstate.snapshot";
@@ -108,7 +108,7 @@ async fn a_holder_whose_file_was_replaced_cannot_write() {
     assert!(matches!(stale.write(ours.clone()).await, Err(StateError::LockLost { .. })));
 
     for name in ["errored.tfstate", "errored-2.tfstate"] {
-        let copy = write_recovery_copy(dir.path(), ours.clone(), stale.state()).await.unwrap();
+        let copy = stale.write_recovery_copy(ours.clone()).await.unwrap();
         assert_eq!((note(&stored(&copy)), &copy), ("ours", &dir.path().join(name)));
     }
     drop(stale);
@@ -160,8 +160,8 @@ async fn a_snapshot_that_another_tool_overtook_is_set_aside() {
 
     let held = lock(dir.path()).await.unwrap();
     assert_eq!(note(held.state()), "theirs");
-    assert!(held.warnings().to_string().contains("errored.tfstate"));
-    assert_eq!(fs::read(dir.path().join("errored.tfstate")).unwrap(), new);
+    assert!(held.warnings().to_string().contains("overtaken.tfstate"));
+    assert_eq!(fs::read(dir.path().join("overtaken.tfstate")).unwrap(), new);
 }
 
 #[tokio::test]
@@ -189,7 +189,9 @@ async fn settings_and_workspaces_choose_the_file() {
         (None, Some("spaces"), "staging", "spaces/staging/terraform.tfstate"),
     ];
     for (path, workspace_dir, workspace, expected) in cases {
-        let backend = Backend::local(dir.path(), path, workspace_dir, &workspace.parse().unwrap());
+        let settings = [("path", path), ("workspace_dir", workspace_dir)];
+        let settings = Value::object(settings.map(|(name, text)| (name, text.map_or(Value::NULL, Value::from))));
+        let backend = backend_with(dir.path(), &settings, &workspace.parse().unwrap());
         let mut held = backend.lock(request(Duration::ZERO), &CancellationToken::new(), |_| ()).await.unwrap();
         held.write(noting(held.state(), expected)).await.unwrap();
         assert_eq!(note(&stored(&dir.path().join(expected))), expected);

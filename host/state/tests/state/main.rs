@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
 
 mod format;
+mod journal;
 mod local;
 mod opentofu;
 
@@ -9,11 +10,15 @@ use std::path::Path;
 use std::time::Duration;
 
 use bulkhead_model::Value;
-use bulkhead_state::{Backend, Lock, LockRequest, State, StateError, Workspace};
+use bulkhead_state::{Backend, BackendKind, BackendSetup, Lock, LockRequest, State, StateError, Workspace};
 use tokio_util::sync::CancellationToken;
 
 fn backend(dir: &Path) -> Backend {
-    Backend::local(dir, None, None, &Workspace::default())
+    backend_with(dir, &Value::NULL, &Workspace::default())
+}
+
+fn backend_with(project: &Path, settings: &Value, workspace: &Workspace) -> Backend {
+    BackendKind::named("local").unwrap().open(BackendSetup { settings, project, workspace, env: &[].into() }).unwrap()
 }
 
 fn request(timeout: Duration) -> LockRequest {

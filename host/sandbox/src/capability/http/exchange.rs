@@ -34,6 +34,8 @@ pub(super) struct Hop {
     pub(super) body: Bytes,
     pub(super) tls: TlsOptions,
     pub(super) idempotent: bool,
+    /// Whether it may change the world.
+    pub(super) is_change: bool,
     pub(super) granted: Granted,
 }
 
@@ -154,6 +156,9 @@ impl<'a> Exchange<'a> {
         let scope = self.scope();
         let client = scope.http_client(&hop.url, &hop.tls).map_err(Failure::Final)?;
         let headers = credentials::apply(self, hop, credentials).await.map_err(Failure::Final)?;
+        if hop.is_change {
+            self.activity.may_change().await.map_err(Failure::Final)?;
+        }
         // A redirect or a retry is something new, which an interrupt forbids.
         if scope.plugin.host.interrupt.is_stopped() {
             return std::future::pending().await;
@@ -177,9 +182,9 @@ impl<'a> Exchange<'a> {
             }
         };
         let (activity, written_before) = (self.activity, self.activity.has_written());
-        let result = match hop.method.is_safe() {
-            true => activity.wait(what, transfer).await,
-            false => activity.wait_for_write(what, transfer).await,
+        let result = match hop.is_change {
+            true => activity.wait_for_write(what, transfer).await,
+            false => activity.wait(what, transfer).await,
         };
         if !connected {
             self.sent = sent_before;
@@ -249,8 +254,17 @@ impl Hop {
             })?;
             headers.append(name, value);
         }
-        let idempotent = request.idempotent || method.is_safe();
-        Ok(Self { granted: grant(scope, &url)?, method, url, headers, body, tls: request.tls.clone(), idempotent })
+        let (idempotent, is_change) = (request.idempotent || method.is_safe(), !method.is_safe());
+        Ok(Self {
+            granted: grant(scope, &url)?,
+            method,
+            url,
+            headers,
+            body,
+            tls: request.tls.clone(),
+            idempotent,
+            is_change,
+        })
     }
 
     /// The request that `response` asks for instead, if it is a redirect that can be followed.

@@ -100,21 +100,17 @@ impl Exchange<'_> {
         let form = |extra: &[(&str, &str)]| {
             let mut form = form_urlencoded::Serializer::new(String::new());
             form.append_pair("grant_type", "client_credentials").extend_pairs(&client.parameters).extend_pairs(extra);
-            Hop::new(scope, &request, form.finish().into())
+            Hop::new(scope, &request, form.finish().into()).map(|hop| Hop { is_change: false, ..hop })
         };
         let escape = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
 
         // Servers must take the secret in a header, yet some take it only in the form.
         let mut ask = form(&[])?;
         ask.headers.insert(AUTHORIZATION, credentials::basic(scope, &format!("{}:{}", escape(id), escape(secret)))?);
-        let (mut exchange, written_before) =
-            (Exchange::new(self.operation, self.activity), self.activity.has_written());
+        let mut exchange = Exchange::new(self.operation, self.activity);
         let mut response = exchange.retrying(&ask, &[]).await;
         if response.as_ref().is_ok_and(|response| matches!(response.status, 400 | 401)) {
             response = exchange.retrying(&form(&[("client_id", id), ("client_secret", secret)])?, &[]).await;
-        }
-        if !written_before {
-            self.activity.wrote_nothing();
         }
 
         let Response { status, body, .. } = response?;

@@ -1,0 +1,160 @@
+//! The state as an apply changes it, and keeping that durable.
+//!
+//! Changes queue their entries, and one writer commits all that have gathered while it was busy.
+
+use std::path::PathBuf;
+use std::pin::pin;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use bulkhead_model::Diagnostic;
+use bulkhead_state::{Entry, Lock, LockWatch, State, StateError};
+use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+use crate::run::locked;
+
+/// The least time between two folds of the journal into the state.
+const FOLD_INTERVAL: Duration = Duration::from_secs(20);
+
+/// A fold costs in proportion to the whole state. Resting this many times as long as the last one
+/// took keeps all of them together to a fixed share of the apply.
+const REST_FACTOR: u32 = 20;
+
+pub(super) struct Books {
+    open: Mutex<Open>,
+    wake: Notify,
+    durable: watch::Sender<Durable>,
+    lock: LockWatch,
+    /// Set as soon as nothing more can be recorded.
+    halt: CancellationToken,
+}
+
+struct Open {
+    state: State,
+    queue: Vec<Entry>,
+    /// How many entries there have been.
+    count: u64,
+}
+
+#[derive(Default)]
+struct Durable {
+    count: u64,
+    failure: Option<String>,
+}
+
+impl Books {
+    pub(super) fn new(state: State, lock: LockWatch, halt: CancellationToken) -> Self {
+        let open = Mutex::new(Open { state, queue: Vec::new(), count: 0 });
+        Self { open, wake: Notify::new(), durable: watch::Sender::default(), lock, halt }
+    }
+
+    /// Looks at the state, or changes what a crash may lose: outputs, data, marks.
+    pub(super) fn with_state<T>(&self, work: impl FnOnce(&mut State) -> T) -> T {
+        work(&mut locked(&self.open).state)
+    }
+
+    /// Takes `entry` into the state, and waits until it is durable.
+    pub(super) async fn commit(&self, entry: Entry) -> Result<(), String> {
+        let number = {
+            let open = &mut *locked(&self.open);
+            open.state.apply(&entry);
+            open.queue.push(entry);
+            open.count += 1;
+            open.count
+        };
+        self.wake.notify_one();
+        let mut durable = self.durable.subscribe();
+        let durable = durable.wait_for(|it| it.count >= number || it.failure.is_some()).await;
+        durable.ok().filter(|it| it.count < number).and_then(|it| it.failure.clone()).map_or(Ok(()), Err)
+    }
+
+    /// Whether the outcome of a change could still be recorded.
+    pub(super) fn check(&self) -> Result<(), String> {
+        if let Err(lost) = self.lock.check() {
+            self.fail(lost.to_string());
+        }
+        self.failure().map_or(Ok(()), Err)
+    }
+
+    /// Halts the run, and fails all commits from now on.
+    pub(super) fn fail(&self, cause: String) {
+        self.halt.cancel();
+        self.durable.send_modify(|durable| _ = durable.failure.get_or_insert(cause));
+    }
+
+    pub(super) fn failure(&self) -> Option<String> {
+        self.durable.borrow().failure.clone()
+    }
+
+    /// Commits entries as they come, until `done` is set or the backend fails.
+    pub(super) async fn keep(&self, lock: &mut Lock, done: &CancellationToken) -> Result<(), StateError> {
+        // Entries follow from this state and not from the stored one, which may have an object
+        // under the address that it is moving from.
+        let mut opening = Some(self.with_state(|state| state.clone()));
+        let mut fold = pin!(sleep(FOLD_INTERVAL));
+        loop {
+            let is_fold = tokio::select! {
+                biased;
+                () = done.cancelled() => return Ok(()),
+                () = &mut fold => true,
+                () = self.wake.notified() => false,
+            };
+            let (entries, count, state) = {
+                let open = &mut *locked(&self.open);
+                (std::mem::take(&mut open.queue), open.count, is_fold.then(|| open.state.clone()))
+            };
+            if let Some(state) = state {
+                let started = Instant::now();
+                lock.write(state).await?;
+                fold.set(sleep(FOLD_INTERVAL.max(started.elapsed() * REST_FACTOR)));
+                opening = None;
+                // An intention alone changes no state, yet must raise the serial.
+                if entries.iter().any(|entry| matches!(entry, Entry::Changing(_))) {
+                    lock.record(entries).await?;
+                }
+            } else if !entries.is_empty() {
+                if let Some(state) = opening.take() {
+                    lock.write(state).await?;
+                }
+                lock.record(entries).await?;
+            }
+            self.durable.send_modify(|durable| durable.count = count);
+        }
+    }
+
+    /// Says that `state` could not be saved, and writes it somewhere else if the backend lacks any of it.
+    pub(super) async fn rescue(
+        &self,
+        lock: &Lock,
+        state: State,
+        cause: Option<StateError>,
+    ) -> (Diagnostic, Option<PathBuf>) {
+        let (durable, queued) = (self.durable.borrow().count, locked(&self.open).count);
+        let error = Diagnostic::error("the state could not be saved");
+        let is_abandoned = cause.is_none();
+        let cause = cause.map_or("The backend did not answer in time.".into(), |cause| cause.to_string());
+        // No change is sent before its intention is durable.
+        if durable == 0 {
+            return (error.detail(cause).hint("nothing was changed"), None);
+        }
+        if is_abandoned && durable == queued {
+            return (
+                error.detail(cause).hint("all that was done is in the journal, and the next run takes it up"),
+                None,
+            );
+        }
+        match lock.write_recovery_copy(state).await {
+            Ok(path) => {
+                let hint = format!("once the backend works, run: bulkhead state push {}", path.display());
+                (error.detail(cause).hint(hint), Some(path))
+            }
+            Err(no_copy) => {
+                let error = Diagnostic::error("the state could not be saved, and nor could a recovery copy");
+                let hint = "every create was noted before it was sent, so the next run will find or name each";
+                (error.detail(format!("{cause}\n{no_copy}")).hint(hint), None)
+            }
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Puts one create, update or delete on record: its intention, its checkpoints and its outcome.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use bulkhead_model::ProviderAddr;
+use bulkhead_sandbox::{Journal, Object, Stage};
+use bulkhead_state::{Clue, Entry, Unsettled};
+use futures::future::BoxFuture;
+
+use super::books::Books;
+use super::instance::Shared;
+use crate::{Change, Work, stored};
+
+pub(super) struct Recorder {
+    shared: Arc<Shared>,
+    index: usize,
+    provider: ProviderAddr,
+    work: Work,
+    /// For a create: its idempotency token, and the object that is planned.
+    create: Option<(String, Object)>,
+    /// For a create that repeats one of unknown outcome: what was on record about that.
+    repeats: Option<Unsettled>,
+    has_entry: AtomicBool,
+}
+
+impl Recorder {
+    pub(super) fn new(shared: &Arc<Shared>, index: usize, provider: &ProviderAddr, work: Work) -> Self {
+        let (shared, provider) = (shared.clone(), provider.clone());
+        Self { shared, index, provider, work, create: None, repeats: None, has_entry: AtomicBool::new(false) }
+    }
+
+    /// The same, for the create of `planned`.
+    pub(super) fn creating(self, planned: &Object) -> Self {
+        let Change { addr, token, .. } = self.change();
+        let token = token.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+        let repeats = self
+            .books()
+            .with_state(|state| state.resource(&addr.module, &addr.resource)?.unsettled.get(&addr.key).cloned());
+        Self { create: Some((token, planned.clone())), repeats, ..self }
+    }
+
+    pub(super) fn token(&self) -> Option<&String> {
+        self.create.as_ref().map(|(token, _)| token)
+    }
+
+    fn change(&self) -> &Change {
+        &self.shared.applier.plan.changes[self.index]
+    }
+
+    fn books(&self) -> &Books {
+        &self.shared.applier.books
+    }
+
+    pub(super) async fn commit(&self, entry: Entry) -> Result<(), String> {
+        self.has_entry.store(true, Relaxed);
+        self.books().commit(entry).await
+    }
+
+    /// The entry for an object that exists.
+    pub(super) fn object(&self, object: &Object, complete: bool) -> Entry {
+        let Change { addr, schema, .. } = self.change();
+        let earlier = self.books().with_state(|state| state.get(addr).cloned());
+        let mut record = stored::encode(earlier.as_ref(), schema, object);
+        if self.work == Work::Create {
+            record.tainted = !complete;
+        }
+        // An update that failed part of the way may still use what the object used before.
+        if self.work == Work::Create || (self.work == Work::Update && complete) {
+            record.dependencies = self.shared.dependencies.clone();
+            record.create_before_destroy = false;
+        }
+        Entry::Object(addr.clone(), self.provider.clone(), Arc::new(record))
+    }
+
+    /// The entry for a delete that is done, or a create that made nothing, if that is news.
+    pub(super) fn nothing(&self) -> Option<Entry> {
+        let addr = self.change().addr.clone();
+        let entry = match &self.repeats {
+            // That this attempt failed says nothing of the first.
+            Some(first) => Entry::Unsettled(addr, self.provider.clone(), first.clone()),
+            None => Entry::Gone(addr),
+        };
+        Some(entry).filter(|_| self.work == Work::Delete || self.has_entry.load(Relaxed))
+    }
+
+    fn unsettled(&self, clue: Clue, object: &Object) -> Entry {
+        let Change { addr, schema, .. } = self.change();
+        let object = Object { value: object.value.unknown_as_null(), private: object.private.clone() };
+        let mut record = stored::encode(None, schema, &object);
+        record.dependencies = self.shared.dependencies.clone();
+        Entry::Unsettled(addr.clone(), self.provider.clone(), Unsettled { clue, record: Arc::new(record) })
+    }
+}
+
+impl Journal for Recorder {
+    fn record<'a>(&'a self, stage: Stage, object: &'a Object) -> BoxFuture<'a, Result<(), String>> {
+        Box::pin(self.commit(match (stage, self.work) {
+            (Stage::Intended, Work::Create) => self.unsettled(Clue::Name, object),
+            (Stage::Intended, _) => Entry::Changing(self.change().addr.clone()),
+            _ => self.object(object, stage == Stage::Complete),
+        }))
+    }
+
+    fn before_change(&self) -> BoxFuture<'_, Result<(), String>> {
+        Box::pin(async {
+            self.books().check()?;
+            let intention = match &self.create {
+                _ if self.has_entry.load(Relaxed) => return Ok(()),
+                Some(_) if self.change().schema.announces_create => return Ok(()),
+                Some((token, planned)) => self.unsettled(Clue::Token(token.clone()), planned),
+                None => Entry::Changing(self.change().addr.clone()),
+            };
+            self.commit(intention).await?;
+            self.books().check()
+        })
+    }
+}

@@ -1,0 +1,38 @@
+//! What a plan says about a create whose outcome an earlier run never learned.
+
+use bulkhead_model::{Diagnostic, InstanceAddr};
+use bulkhead_state::Clue;
+
+use super::instance::Prior;
+
+/// The code of the error that holds back one instance and its dependents, but not the plan.
+pub(crate) const UNSETTLED: &str = "unsettled";
+
+pub(super) fn found() -> Diagnostic {
+    Diagnostic::warning("an earlier run created it but did not hear so; it has been found, and will be recorded")
+}
+
+pub(super) fn repeating() -> Diagnostic {
+    Diagnostic::warning("an earlier run may have created it; the same token will be sent, so that it is made only once")
+}
+
+/// For one that only a person can settle.
+pub(super) fn waiting(addr: &InstanceAddr, prior: &Prior) -> Diagnostic {
+    let why = match prior.clue {
+        Some(Clue::Overtaken) => "Another tool has written the state since, without it.",
+        Some(Clue::Name) => "It cannot be looked for until its provider's configuration is known.",
+        _ => "The request was sent, and no answer was recorded.",
+    };
+    let (addr, id) = (quoted(&addr.to_string()), prior.record.id().map_or("ID".into(), |id| quoted(&id)));
+    Diagnostic::error("an earlier run may have created it, and it is not on record")
+        .detail(format!("{why}\nIt is left alone, with all that depends on it, so that there will not be two."))
+        .hint(format!(
+            "look for it on its server\nif it is there: bulkhead import {addr} {id}\nif not: bulkhead state rm {addr}"
+        ))
+        .code(UNSETTLED)
+}
+
+/// As one word for a shell, since the hint is there to be pasted.
+fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}

@@ -1,0 +1,192 @@
+//! The journal, and every state that a crash or another tool can leave it in.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bulkhead_model::{Diagnostic, InstanceAddr, ProviderAddr, Value};
+use bulkhead_state::{Clue, Entry, Record, State, StateError, Unsettled};
+use tempfile::{TempDir, tempdir};
+use tokio_util::sync::CancellationToken;
+
+use crate::{backend, lock, noting, request, save};
+
+const STATE: &str = "terraform.tfstate";
+const JOURNAL: &str = "terraform.tfstate.journal";
+
+fn addr(name: &str) -> InstanceAddr {
+    format!("t_x.{name}").parse().unwrap()
+}
+
+fn provider() -> ProviderAddr {
+    r#"provider["example.test/a/t"]"#.parse().unwrap()
+}
+
+fn record(id: &str) -> Arc<Record> {
+    let (mut record, value) = (Record::default(), Value::object([("id", Value::from(id))]));
+    record.set_value(&value, &value.ty());
+    Arc::new(record)
+}
+
+fn intended(name: &str) -> Entry {
+    Entry::Unsettled(addr(name), provider(), Unsettled { clue: Clue::Name, record: record(name) })
+}
+
+fn made(name: &str) -> Entry {
+    Entry::Object(addr(name), provider(), record(name))
+}
+
+/// Such as `a b? c!`: objects, creates to look for, and creates for a person to settle.
+fn summary(state: &State) -> String {
+    let mark = |clue: &Clue| if *clue == Clue::Overtaken { "!" } else { "?" };
+    let unsettled = state.unsettled().map(|(addr, _, it)| format!("{}{}", addr.resource.name, mark(&it.clue)));
+    state.addresses().map(|addr| addr.resource.name.to_string()).chain(unsettled).collect::<Vec<_>>().join(" ")
+}
+
+fn on_disk(dir: &Path) -> State {
+    State::from_json(&fs::read(dir.join(STATE)).unwrap()).unwrap()
+}
+
+/// What a run leaves that made `a`, meant to make `b`, and was killed.
+async fn crashed() -> TempDir {
+    let dir = tempdir().unwrap();
+    let mut held = lock(dir.path()).await.unwrap();
+    for entries in [vec![intended("a")], vec![made("a"), intended("b")]] {
+        held.record(entries).await.unwrap();
+    }
+    dir
+}
+
+/// Rewrites the state as a tool that knows no journal would.
+fn overtake(dir: &Path, entries: &[Entry]) {
+    let mut state = on_disk(dir);
+    entries.iter().for_each(|entry| state.apply(entry));
+    let mut json: serde_json::Value = serde_json::from_slice(&state.to_json()).unwrap();
+    json["serial"] = (state.serial() + 1).into();
+    fs::write(dir.join(STATE), json.to_string()).unwrap();
+}
+
+#[tokio::test]
+async fn the_serial_is_raised_before_the_first_entry_and_the_next_holder_folds() {
+    let dir = crashed().await;
+    let stored = on_disk(dir.path());
+    assert_eq!((stored.serial(), &*summary(&stored)), (1, ""));
+    assert_eq!(summary(&backend(dir.path()).read().await.unwrap()), "a b?");
+
+    let held = lock(dir.path()).await.unwrap();
+    assert!(held.warnings().to_string().contains("news of 2 instances"));
+    assert_eq!([summary(held.state()), summary(&on_disk(dir.path()))], ["a b?", "a"]);
+    drop(held);
+
+    // What is unsettled stays so, at no further cost.
+    let mut held = lock(dir.path()).await.unwrap();
+    assert_eq!((&*summary(held.state()), held.state().serial(), held.warnings().len()), ("a b?", 2, 0));
+    let mut state = State::clone(held.state());
+    state.remove(&addr("b"));
+    held.write(state).await.unwrap();
+    assert!(!dir.path().join(JOURNAL).exists());
+}
+
+#[tokio::test]
+async fn a_journal_cut_anywhere_gives_the_commits_that_are_whole() {
+    let dir = crashed().await;
+    let [state, journal] = [STATE, JOURNAL].map(|name| fs::read(dir.path().join(name)).unwrap());
+    let first = journal.iter().position(|byte| *byte == b'\n').unwrap() + 1;
+    for length in (0..journal.len()).step_by(23).chain([first - 1, first, journal.len() - 1]) {
+        fs::write(dir.path().join(STATE), &state).unwrap();
+        fs::write(dir.path().join(JOURNAL), &journal[..length]).unwrap();
+        lock(dir.path()).await.unwrap().record(vec![made("c")]).await.unwrap();
+        let expected = if length < first { "c" } else { "c a?" };
+        assert_eq!(summary(lock(dir.path()).await.unwrap().state()), expected, "{length}");
+    }
+}
+
+#[tokio::test]
+async fn a_fold_cut_short_at_any_step_loses_nothing() {
+    let dir = crashed().await;
+    let read = || [STATE, JOURNAL].map(|name| fs::read(dir.path().join(name)).unwrap());
+    let [old_state, old_lines] = read();
+    drop(lock(dir.path()).await.unwrap());
+    let [new_state, fold] = read();
+    let last_line = old_lines.split_inclusive(|byte| *byte == b'\n').next_back().unwrap();
+    let (announced, half_trimmed) = ([&old_lines[..], &fold].concat(), [last_line, &fold].concat());
+    for (state, journal) in [(&old_state, &announced), (&new_state, &announced), (&new_state, &half_trimmed)] {
+        fs::write(dir.path().join(STATE), state).unwrap();
+        fs::write(dir.path().join(JOURNAL), journal).unwrap();
+        assert_eq!(summary(lock(dir.path()).await.unwrap().state()), "a b?");
+    }
+
+    // Another tool wrote the very serial that the fold had announced.
+    fs::write(dir.path().join(STATE), old_state).unwrap();
+    fs::write(dir.path().join(JOURNAL), announced).unwrap();
+    overtake(dir.path(), &[]);
+    assert_eq!(summary(lock(dir.path()).await.unwrap().state()), "a! b!");
+}
+
+#[tokio::test]
+async fn once_another_tool_has_written_nothing_is_replayed_and_nothing_forgotten() {
+    let dir = crashed().await;
+    overtake(dir.path(), &[made("z")]);
+    assert_eq!(summary(lock(dir.path()).await.unwrap().state()), "z a! b!");
+
+    let dir = crashed().await;
+    overtake(dir.path(), &[Entry::Object(addr("a"), provider(), record("second")), made("b")]);
+    let held = lock(dir.path()).await.unwrap();
+    assert_eq!(held.state().get(&addr("a")).unwrap().id().unwrap(), "second");
+    assert_eq!(held.warnings()[0].detail.as_deref(), Some(r#"t_x.a: bulkhead import NEW_ADDRESS "a""#));
+    let aside = State::from_json(&fs::read(dir.path().join("overtaken.tfstate")).unwrap()).unwrap();
+    assert_eq!([summary(held.state()), summary(&aside)], ["a b", "a"]);
+}
+
+#[tokio::test]
+async fn damage_is_refused_and_left_as_it_is() {
+    let dir = crashed().await;
+    let journal = fs::read_to_string(dir.path().join(JOURNAL)).unwrap().replacen("t_x.a", "t_x.q", 1);
+    fs::write(dir.path().join(JOURNAL), &journal).unwrap();
+    assert!(lock(dir.path()).await.unwrap_err().to_string().contains("line 1 is damaged"));
+    assert_eq!(fs::read_to_string(dir.path().join(JOURNAL)).unwrap(), journal);
+
+    let dir = crashed().await;
+    fs::remove_file(dir.path().join(STATE)).unwrap();
+    assert!(matches!(lock(dir.path()).await, Err(StateError::Missing { .. })));
+    push(dir.path(), State::default(), true).await.unwrap();
+    assert!(lock(dir.path()).await.unwrap().state().is_empty());
+}
+
+async fn push(dir: &Path, state: State, force: bool) -> Result<(), StateError> {
+    backend(dir).push(state, force, request(Duration::ZERO), &CancellationToken::new(), |_| ()).await
+}
+
+#[tokio::test]
+async fn a_recovery_copy_stops_every_run_until_it_is_pushed() {
+    let dir = tempdir().unwrap();
+    let mut held = lock(dir.path()).await.unwrap();
+    held.record(vec![intended("a")]).await.unwrap();
+    let mut results = State::clone(held.state());
+    [made("a"), intended("b")].iter().for_each(|entry| results.apply(entry));
+    let copy = held.write_recovery_copy(results).await.unwrap();
+    drop(held);
+
+    let refusal = Diagnostic::from(lock(dir.path()).await.unwrap_err());
+    assert!(refusal.hint.unwrap().contains(&format!("bulkhead state push {}", copy.display())));
+    push(dir.path(), State::from_json(&fs::read(copy).unwrap()).unwrap(), false).await.unwrap();
+    let held = lock(dir.path()).await.unwrap();
+    assert_eq!(summary(held.state()), "a b?");
+    assert!(held.warnings().to_string().contains("delete that copy"));
+}
+
+#[tokio::test]
+async fn a_push_that_would_fork_the_state_needs_force() {
+    let [dir, other] = [(); 2].map(|()| tempdir().unwrap());
+    save(other.path(), "other").await;
+    save(dir.path(), "old").await;
+    let old = on_disk(dir.path());
+    save(dir.path(), "new").await;
+    let new = on_disk(dir.path());
+    for state in [on_disk(other.path()), old.clone(), noting(&new, "edited")] {
+        assert!(matches!(push(dir.path(), state, false).await, Err(StateError::Fork { .. })));
+    }
+    push(dir.path(), old.clone(), true).await.unwrap();
+    assert_eq!((on_disk(dir.path()).serial(), on_disk(dir.path()).outputs), (3, old.outputs));
+}
