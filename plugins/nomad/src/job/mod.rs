@@ -25,7 +25,7 @@ const ONLY_OPTIONS: &[u8] = br#"{"only_options":true}"#;
 
 /// A job.
 #[derive(Schema, Default)]
-#[schema(timeouts(create = "5m", update = "5m"))]
+#[schema(announces_create, timeouts(create = "5m", update = "5m"))]
 pub(crate) struct Job {
     /// The job's specification.
     jobspec: String,
