@@ -1,39 +1,44 @@
 //! Byte streams, for protocols other than HTTP.
 
-use crate::wit::tcp;
+use crate::wit::{tcp, types};
 use crate::{Error, Result, tls};
 
 /// An open connection, from [`Context::connect`](crate::Context::connect). It is closed when
 /// dropped, unless it is [handed back](Self::hand_back).
-pub struct Connection(tcp::Connection);
+pub struct Connection {
+    stream: tcp::Connection,
+    peer: String,
+}
 
 impl Connection {
     pub(crate) fn open(host: &str, port: u16, tls: Option<&tls::Options>) -> Result<Self> {
-        tcp::connect(host, port, tls.map(tls::Options::to_host).as_ref()).map(Self).map_err(Error::from_host)
+        let stream = tcp::connect(host, port, tls.map(tls::Options::to_host).as_ref()).map_err(Error::from_host)?;
+        Ok(Self { stream, peer: format!("tcp://{host}:{port}") })
     }
 
     /// What the call that handed this connection back noted, or `None` if it is new.
     pub fn note(&self) -> Option<String> {
-        self.0.note()
+        self.stream.note()
     }
 
     /// Sends all of `bytes`.
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        self.0.write(bytes).map_err(Error::from_host)
+        self.stream.write(bytes).map_err(Error::from_host)
     }
 
     /// Waits for at least one byte and returns at most `most`. None at all means the end.
     pub fn read(&mut self, most: usize) -> Result<Vec<u8>> {
-        self.0.read(most.try_into().unwrap_or(u32::MAX)).map_err(Error::from_host)
+        self.stream.read(most.try_into().unwrap_or(u32::MAX)).map_err(Error::from_host)
     }
 
-    /// Waits for exactly `count` bytes.
+    /// Waits for exactly `count` bytes. An end before that is an error with the code `io`.
     pub fn read_exact(&mut self, count: usize) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         while bytes.len() < count {
             let more = self.read(count - bytes.len())?;
             if more.is_empty() {
-                return Err(Error::new("the server closed the connection in the middle of an answer"));
+                let message = format!("{} closed the connection before it had answered", self.peer);
+                return Err(Error::from_host(types::Error { code: "io".into(), message }));
             }
             bytes.extend(more);
         }
@@ -43,6 +48,6 @@ impl Connection {
     /// Leaves the connection, with no exchange under way, for a later call of this provider
     /// configuration. `note` tells that call its state, such as "authenticated".
     pub fn hand_back(self, note: &str) {
-        tcp::hand_back(self.0, note);
+        tcp::hand_back(self.stream, note);
     }
 }

@@ -129,9 +129,11 @@ async fn step<T>(
     patience: Duration,
     io: impl Future<Output = io::Result<T>>,
 ) -> Result<T, HostError> {
-    let started = Instant::now();
+    // When a busy server falls silent, the answers still on their way must not vouch for it. So only
+    // one in the second half of this wait keeps the timeout from counting against the endpoint.
+    let halfway = Instant::now() + patience / 2;
     let broken = |error| HostError::new("io", format!("the connection to {} failed: {error}", granted.endpoint()));
-    timeout(patience, io).await.map_err(|_| granted.timed_out(started, granted.silent()))?.map_err(broken)
+    timeout(patience, io).await.map_err(|_| granted.timed_out(halfway, granted.silent()))?.map_err(broken)
 }
 
 /// Runs `work`, unless the endpoint is found dead first. A write is seen through regardless.
@@ -214,6 +216,9 @@ impl wit::HostConnection for Guest {
     }
 
     async fn write(&mut self, this: Resource<Connection>, bytes: Vec<u8>) -> Answer<()> {
+        if let Err(refusal) = self.activity.may_change().await {
+            return self.answer(Err(refusal));
+        }
         self.may_start()?;
         let patience = self.scope().grants().limits.idle_timeout;
         let link = &mut self.table.get_mut(&this)?.link;
