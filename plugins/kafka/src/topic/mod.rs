@@ -1,0 +1,207 @@
+//! `kafka_topic`.
+
+mod replicas;
+mod settings;
+
+use std::collections::BTreeMap;
+
+use bulkhead_sdk::prelude::*;
+
+use crate::broker::Broker;
+use crate::cluster::Cluster;
+use crate::protocol::configs::{AlterConfigs, DescribeConfigs, Overrides};
+use crate::protocol::metadata::{Metadata, Partition};
+use crate::protocol::refusal::*;
+use crate::protocol::topics::{CreatePartitions, CreateTopic, DeleteTopic, Reassign};
+use crate::{Identified, Kafka, taken};
+
+/// The replication factor that leaves the choice to the cluster.
+const CLUSTER_DEFAULT: i16 = -1;
+
+/// A topic.
+#[derive(Schema, Default)]
+#[schema(announces_create)]
+pub(crate) struct Topic {
+    /// Its name.
+    #[schema(replace, pattern = "^[a-zA-Z0-9._-]{1,249}$")]
+    name: String,
+    /// How many partitions it has. Lowering this replaces the topic, and loses its messages.
+    #[schema(min = 1)]
+    partitions: i32,
+    /// How many copies each partition has, or -1 to leave that to the cluster.
+    #[schema(min = -1)]
+    replication_factor: i16,
+    /// The settings made on the topic itself, such as `retention.ms`.
+    #[schema(default = BTreeMap::new())]
+    config: BTreeMap<String, String>,
+}
+
+/// A topic as a broker has it.
+struct Live {
+    partitions: Vec<Partition>,
+    overrides: Overrides,
+}
+
+impl Topic {
+    fn identified(&self) -> Identified {
+        Identified { id: self.name.clone() }
+    }
+
+    /// Both questions go out together, so that a read costs one round trip.
+    fn describe(&self, broker: &mut Broker) -> Result<Verdict<Option<Live>>> {
+        let (layout, configs) = (Metadata(Some(&self.name)), DescribeConfigs(&self.name));
+        broker.send(&layout)?;
+        broker.send(&configs)?;
+        Ok(match (broker.receive(&layout)?.map(|layout| layout.partitions), broker.receive(&configs)?) {
+            (Ok(None), _) => Ok(None),
+            (Ok(Some(partitions)), Ok(overrides)) => Ok(Some(Live { partitions, overrides })),
+            (Ok(Some(_)), Err(Refusal { code: UNKNOWN_TOPIC, .. })) => {
+                Err(Refusal::new(BROKER_NOT_AVAILABLE, "It lists the topic, but has no settings for it."))
+            }
+            (Err(refusal), _) | (_, Err(refusal)) => Err(refusal),
+        })
+    }
+
+    fn exists(&self, cx: &Context<Kafka>) -> Result<bool> {
+        Ok(Cluster(cx).ask(&Metadata(Some(&self.name)))??.partitions.is_some())
+    }
+
+    fn wait_until(&self, cx: &Context<Kafka>, event: &str, holds: impl Fn(&Live) -> bool) -> Result<()> {
+        Cluster(cx).wait_for(event, || {
+            Ok(Cluster(cx).inquire(|broker| self.describe(broker))??.is_some_and(|live| holds(&live)))
+        })
+    }
+
+    fn set_config(&self, cx: &Context<Kafka>, prior: &Self) -> Result<()> {
+        let changes = settings::changes(&prior.config, &self.config, &cx.ignore_topic_config);
+        if changes.is_empty() {
+            return Ok(());
+        }
+        Cluster(cx).change(&AlterConfigs { topic: &self.name, changes: &changes })?.made(blame)?;
+        self.wait_until(cx, "the settings to show", |live| settings::show(&changes, &live.overrides))
+    }
+
+    fn set_replication(&self, cx: &Context<Kafka>, factor: usize) -> Result<()> {
+        let layout = Cluster(cx).ask(&Metadata(Some(&self.name)))??;
+        let partitions = layout.partitions.ok_or_else(|| Refusal::new(UNKNOWN_TOPIC, ""))?;
+        let moves =
+            replicas::moves(&partitions, &layout.brokers, factor).map_err(|e| e.at(Self::REPLICATION_FACTOR))?;
+        if moves.is_empty() {
+            return Ok(());
+        }
+        Cluster(cx).change(&Reassign { topic: &self.name, moves: &moves })?.made(blame)?;
+        self.wait_until(cx, "the replicas to move", |live| replicas::arrived(&partitions, &live.partitions, factor))
+    }
+
+    fn add_partitions(&self, cx: &Context<Kafka>) -> Result<()> {
+        Cluster(cx).change(&CreatePartitions { topic: &self.name, total: self.partitions })?.made(blame)?;
+        let total = usize::try_from(self.partitions)?;
+        self.wait_until(cx, "the new partitions to show", |live| live.partitions.len() >= total)
+    }
+}
+
+/// The error for a refused change, at the attribute that caused it.
+fn blame(refusal: Refusal) -> Error {
+    let (code, error) = (refusal.code, Error::from(refusal));
+    match code {
+        INVALID_PARTITIONS => error.at(Topic::PARTITIONS),
+        INVALID_REPLICATION_FACTOR | INVALID_REPLICA_ASSIGNMENT => error.at(Topic::REPLICATION_FACTOR),
+        INVALID_CONFIG => error.at(Topic::CONFIG),
+        _ => error,
+    }
+}
+
+impl Resource for Topic {
+    type Provider = Kafka;
+    type Output = Identified;
+
+    fn create(&mut self, cx: &Context<Kafka>) -> Result<Identified> {
+        let Self { name, partitions, replication_factor, config } = &*self;
+        let (_name, taken) = (cx.lock(&format!("topic {name}"))?, taken("topic", name).at(Self::NAME));
+        if self.exists(cx).map_err(Error::rejected)? {
+            return Err(taken.rejected());
+        }
+        cx.checkpoint(Stage::Intended, self, &self.identified());
+        let request = CreateTopic { name, partitions: *partitions, replication_factor: *replication_factor, config };
+        let explain = |refusal: Refusal| match refusal.code {
+            TOPIC_EXISTS => taken.detail(refusal.message),
+            _ => blame(refusal),
+        };
+        if Cluster(cx).change(&request)?.made(explain)? {
+            cx.checkpoint(Stage::Complete, self, &self.identified());
+        }
+        Cluster(cx).wait_for("the topic to show", || self.exists(cx)).map(|()| self.identified())
+    }
+
+    fn read(mut self, cx: &Context<Kafka>, _: Identified) -> Result<Option<(Self, Identified)>> {
+        let describe = |broker: &mut Broker| self.describe(broker);
+        let live = match Cluster(cx).inquire(describe)?? {
+            None => Cluster(cx).confirm(describe)??,
+            live => live,
+        };
+        let Some(Live { partitions, overrides }) = live else { return Ok(None) };
+        self.partitions = partitions.len().try_into()?;
+        self.replication_factor = replicas::factor(&partitions, self.replication_factor);
+        self.config = settings::observed(overrides, &self.config, &cx.ignore_topic_config);
+        let identified = self.identified();
+        Ok(Some((self, identified)))
+    }
+
+    fn delete(&self, cx: &Context<Kafka>, _: &Identified) -> Result<()> {
+        let changed = Cluster(cx).change(&DeleteTopic(&self.name))?;
+        if !changed.is_refused_with(UNKNOWN_TOPIC) {
+            changed.made(blame)?;
+        }
+        Cluster(cx).wait_for("the topic to go", || Ok(!self.exists(cx)?))
+    }
+}
+
+impl Update for Topic {
+    fn update(&mut self, cx: &Context<Kafka>, prior: &Self, identified: Identified) -> Result<Identified> {
+        self.set_config(cx, prior)?;
+        // New partitions copy the factor of the old ones, so that changes first.
+        if self.replication_factor != prior.replication_factor && self.replication_factor != CLUSTER_DEFAULT {
+            self.set_replication(cx, self.replication_factor.try_into()?)?;
+        }
+        if self.partitions != prior.partitions {
+            self.add_partitions(cx)?;
+        }
+        Ok(identified)
+    }
+}
+
+impl Import for Topic {
+    fn import(cx: &Context<Kafka>, id: &str) -> Result<Option<(Self, Identified)>> {
+        Self { name: id.to_owned(), ..Self::default() }.read(cx, Identified { id: id.to_owned() })
+    }
+}
+
+impl Validate for Topic {
+    fn validate(config: &Draft<Self>, problems: &mut Diagnostics) {
+        if config.get(Self::REPLICATION_FACTOR) == Some(0) {
+            let error = Self::REPLICATION_FACTOR.error("a topic needs at least 1 replica");
+            problems.error(error.hint("-1 leaves the number to the cluster"));
+        }
+        if matches!(config.get(Self::NAME).as_deref(), Some("." | "..")) {
+            problems.error(Self::NAME.error("a topic cannot be called `.` or `..`"));
+        }
+    }
+}
+
+impl Refine for Topic {
+    fn refine(plan: &mut Plan<Self>, cx: Option<&Context<Kafka>>) -> Result<()> {
+        let Some((prior, _)) = plan.prior() else { return Ok(()) };
+        let shrinks = plan.get(Self::PARTITIONS).is_some_and(|partitions| partitions < prior.partitions);
+        let ignored = cx.map(|cx| cx.ignore_topic_config.clone()).unwrap_or_default();
+        if plan.get(Self::CONFIG).is_some_and(|config| settings::changes(&prior.config, &config, &ignored).is_empty()) {
+            plan.keep(Self::CONFIG);
+        }
+        if plan.get(Self::REPLICATION_FACTOR) == Some(CLUSTER_DEFAULT) {
+            plan.keep(Self::REPLICATION_FACTOR);
+        }
+        if shrinks {
+            plan.replace(Self::PARTITIONS);
+        }
+        Ok(())
+    }
+}

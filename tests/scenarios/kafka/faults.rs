@@ -1,0 +1,124 @@
+//! Brokers that lag, step down, hang up or talk nonsense: real Kafka, behind a proxy that meddles.
+
+use bulkhead_tests::{KafkaFault, Listener};
+
+use super::*;
+
+/// Gives the topic in a `Metadata` answer this error. The names in these tests start with `fault-`.
+#[allow(clippy::ptr_arg, reason = "other edits change the length")]
+fn topic_error<const CODE: u8>(answer: &mut Vec<u8>) {
+    answer.windows(6).position(|bytes| bytes == b"fault-").inspect(|name| answer[name - 2] = CODE);
+}
+
+const UNKNOWN_TOPIC: KafkaFault = KafkaFault::Edit(topic_error::<3>);
+
+#[test]
+fn a_new_topic_may_hide_for_three_reads_and_a_deleted_one_stays_deleted() {
+    let project = project(&topic("fault-shy"));
+    let tap = tap(&project);
+    let mut hidden = 0;
+    tap.intercept(move |call| {
+        hidden = if call.is(KafkaApi::CreateTopics) { 3 } else { hidden };
+        (call.is(KafkaApi::Metadata) && hidden > 0).then(|| hidden -= 1).map(|()| UNKNOWN_TOPIC)
+    });
+    project.run(APPLY).exits(0).prints("1 added");
+    let calls = tap.take_calls();
+    assert_eq!(count(&calls, KafkaApi::CreateTopics), 1);
+    assert!(calls.iter().rev().take_while(|call| call.is(KafkaApi::Metadata)).count() > 3);
+
+    // One lagging broker does not make it gone.
+    let mut lags = true;
+    tap.intercept(move |call| (call.is(KafkaApi::Metadata) && std::mem::take(&mut lags)).then_some(UNKNOWN_TOPIC));
+    project.run(PLAN).exits(0);
+
+    Kafka::shared().topics("--delete --topic fault-shy");
+    project.run(PLAN).exits(2).prints("1 to add");
+    assert!(!Kafka::shared().topics("--list").contains("fault-shy"));
+}
+
+#[test]
+fn no_failed_read_is_taken_for_a_deletion() {
+    let project = project(&(topic("fault-read") + &acl("fault-read")));
+    let tap = tap(&project);
+    converge(&project, "2 added");
+    let resources = project.state()["resources"].take();
+    connect(&project, &[tap.port()], &format!("{NO_TLS}\ntimeout = 1"));
+
+    let fails = |api, fault: fn() -> KafkaFault, cause: &str| {
+        tap.intercept(move |call| call.is(api).then(fault));
+        project.run(APPLY).exits(1).reports(cause).never_shows("to add").never_shows("bug in the provider");
+        assert_eq!(project.state()["resources"], resources);
+    };
+    fails(KafkaApi::Metadata, || KafkaFault::Edit(topic_error::<5>), "the topic has no leader");
+    fails(KafkaApi::Metadata, || KafkaFault::Edit(topic_error::<200>), "error code 200");
+    fails(KafkaApi::Metadata, || KafkaFault::HangUp, &format!("127.0.0.1:{}", tap.port()));
+    fails(KafkaApi::Metadata, || KafkaFault::Edit(|answer| answer[3] ^= 1), "belongs to another request");
+    for api in [KafkaApi::ApiVersions, KafkaApi::Metadata, KafkaApi::DescribeConfigs, KafkaApi::DescribeAcls] {
+        fails(api, || KafkaFault::Edit(|answer| answer.truncate(answer.len() / 2)), "is malformed");
+    }
+    // No tags, no throttle, and then four thousand million brokers.
+    fails(KafkaApi::Metadata, || KafkaFault::Answer(b"\0\0\0\0\0\xff\xff\xff\xff\x0f".into()), "ends too early");
+    // No error, and only versions 0 to 3 of Metadata, which could create the topic.
+    fails(KafkaApi::ApiVersions, || KafkaFault::Answer(b"\0\0\0\0\0\x01\0\x03\0\0\0\x03".into()), "0 to 3 of Metadata");
+
+    let mut flaky = true;
+    tap.intercept(move |call| {
+        (call.is(KafkaApi::Metadata) && std::mem::take(&mut flaky)).then_some(KafkaFault::HangUp)
+    });
+    project.run(PLAN).exits(0);
+}
+
+#[test]
+fn a_server_that_is_down_or_is_not_kafka_is_named() {
+    let (project, kafka) = direct(&topic("fault-down"));
+    let down = closed_port();
+    let refused = connect(&project, &[down], NO_TLS).run(APPLY).exits(1).never_shows("may have been made");
+    refused.reports(&format!("cannot connect to tcp://127.0.0.1:{down}")).reports("refused");
+    assert!(addresses(&project).is_empty());
+
+    let web = Listener::start(None, |stream| {
+        stream.write_all(b"HTTP/1.1 400 Bad Request\r\n\r\n")?;
+        std::io::copy(stream, &mut std::io::sink()).map(drop)
+    });
+    connect(&project, &[web.port()], NO_TLS).run(APPLY).exits(1).reports("the port of a Kafka broker");
+
+    let [first, second] = kafka.ports.open;
+    converge(connect(&project, &[down, first, second], NO_TLS), "1 added");
+}
+
+#[test]
+fn a_change_follows_the_controller() {
+    let project = project(&topic("fault-moved"));
+    let (former, current, dead) = (tap(&project), tap(&project), closed_port());
+    // No tags, no throttle, one topic, NOT_CONTROLLER and no message.
+    let not_controller = b"\0\0\0\0\0\x02\x0cfault-moved\0\x29\0";
+    former.intercept(|call| call.is(KafkaApi::CreateTopics).then(|| KafkaFault::Answer(not_controller.into())));
+    current.advertise(&[former.port(), dead]);
+    converge(connect(&project, &[current.port(), former.port(), dead], NO_TLS), "1 added");
+    assert_eq!([former, current].map(|tap| count(&tap.take_calls(), KafkaApi::CreateTopics)), [1, 1]);
+}
+
+#[test]
+fn an_advertised_broker_needs_a_grant_too() {
+    let project = project(&topic("fault-elsewhere"));
+    let (elsewhere, bootstrap) = (tap(&project), tap(&project));
+    bootstrap.advertise(&[elsewhere.port(); 2]);
+    let line = format!(r#"allow.net = ["tcp://127.0.0.1:{}"]"#, elsewhere.port());
+    project.run(APPLY).exits(1).reports("advertises this address").reports(&line).never_shows("may have been made");
+    assert_eq!(elsewhere.connections(), 0);
+    assert!(addresses(&project).is_empty());
+
+    converge(project.write("bulkhead.toml", format!("[providers.kafka]\n{line}\n")), "1 added");
+    assert_eq!(count(&elsewhere.take_calls(), KafkaApi::CreateTopics), 1);
+}
+
+#[test]
+fn a_create_whose_answer_is_lost_is_not_repeated_and_stays_on_record() {
+    let project = project(&topic("fault-lost"));
+    let tap = tap(&project);
+    tap.intercept(|call| call.is(KafkaApi::CreateTopics).then_some(KafkaFault::LoseAnswer));
+    project.run(APPLY).exits(1).reports("closed the connection").prints("may have been made");
+    assert_eq!(count(&tap.take_calls(), KafkaApi::CreateTopics), 1);
+    converge(&project, "0 added, 0 changed, 0 destroyed");
+    assert_eq!(addresses(&project), ["kafka_topic.it"]);
+}
