@@ -35,6 +35,11 @@ need_nomad() {
     export BULKHEAD_TEST_NOMAD=$cache/nomad/bin/nomad
 }
 
+source tests/services/aws.sh
+source tests/services/azurerm.sh
+source tests/services/kafka.sh
+source tests/services/pg.sh
+
 # Sets $guest_sysroot to a toolchain with the Wasm target: rustup's if it has one, else conda-forge's.
 need_guest_rust() {
     guest_sysroot=$(RUSTUP_AUTO_INSTALL=0 rustc "+$guest_rust" --print sysroot 2>/dev/null) || true

@@ -1,12 +1,15 @@
 //! The `bulkhead` binary as its users meet it: whole commands, on real files and a server on loopback.
 
 mod arguments;
+mod aws;
+mod backends;
 mod bad_input;
 mod containment;
 mod diff;
 mod import;
 mod inspect;
 mod interrupts;
+mod kafka;
 mod lifecycle;
 mod network;
 mod nomad;

@@ -3,19 +3,27 @@
 //! Everything here panics when it cannot do its job, since that is how a test fails.
 
 mod authority;
+mod aws;
+mod backends;
+mod kafka;
 mod listener;
 mod nomad;
 mod process;
 mod project;
 mod proxy;
+mod relay;
 mod server;
 mod watched;
 
 pub use authority::{Authority, Tls};
+pub use aws::*;
+pub use backends::*;
+pub use kafka::*;
 pub use listener::{Listener, Stream};
 pub use nix::sys::signal::Signal;
 pub use nomad::Nomad;
 pub use process::{Finished, Process};
 pub use project::{Project, required_path};
 pub use proxy::Proxy;
+pub use relay::{Relay, Traffic, Verdict};
 pub use server::{Gate, Request, Response, Server};
