@@ -10,7 +10,7 @@ use bulkhead_net::Env;
 use crate::store::Store;
 use crate::{Backend, Workspace, local};
 
-static KINDS: &[BackendKind] = &[local::KIND];
+static KINDS: &[BackendKind] = &[local::KIND, crate::s3::KIND];
 
 /// What the label of a `backend` block names.
 pub struct BackendKind {

@@ -14,9 +14,12 @@ mod lock;
 mod lock_info;
 mod record;
 mod recovery;
+mod remote;
 mod replay;
+mod s3;
 mod state;
 mod store;
+mod unused;
 mod workspace;
 
 pub use backend::Backend;

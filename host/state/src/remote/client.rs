@@ -1,0 +1,182 @@
+//! HTTP for backends: nothing waits or grows without a limit, and a failure says whether the
+//! request may have had its effect.
+
+use std::time::Duration;
+
+use bulkhead_model::Diagnostic;
+use bulkhead_net::root_cause;
+use bytes::Bytes;
+use http::{HeaderMap, Method, StatusCode};
+use tokio::time::{sleep, timeout};
+use url::Url;
+
+use crate::StateError;
+
+const CONNECT: Duration = Duration::from_secs(10);
+/// How long a server may say nothing.
+const SILENCE: Duration = Duration::from_secs(20);
+/// An upload's progress cannot be seen, so it gets the time that it would take at this many bytes a second.
+const SLOWEST_UPLOAD: usize = 64 << 10;
+const LARGEST_BODY: usize = 1 << 30;
+const LARGEST_COMPLAINT: usize = 1 << 20;
+
+/// A client for one state's server. Cloning is cheap.
+#[derive(Clone)]
+pub(crate) struct Client {
+    http: reqwest::Client,
+    location: String,
+    retries: Retries,
+}
+
+/// How often a failed request is sent again, and the pauses between, which double.
+#[derive(Clone, Copy)]
+pub(crate) struct Retries {
+    pub(crate) most: u32,
+    pub(crate) first_pause: Duration,
+    pub(crate) longest_pause: Duration,
+}
+
+/// When a request may be sent again.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Repeat {
+    /// After any passing failure, since it does no harm to arrive twice.
+    Freely,
+    /// Only when it certainly did nothing: there was no connection, or the answer was 429.
+    IfUnheard,
+}
+
+/// A request, with its credentials already among the headers.
+pub(crate) struct Request {
+    pub(crate) method: Method,
+    pub(crate) url: Url,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Bytes,
+}
+
+/// A whole answer, of any status.
+pub(crate) struct Response {
+    pub(crate) status: StatusCode,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Bytes,
+    /// An earlier try may have had its effect, so a refusal may be of our own making.
+    pub(crate) follows_doubt: bool,
+}
+
+enum Failure {
+    Unsent(String),
+    Unanswered(String),
+    TooLarge,
+}
+
+impl Default for Retries {
+    fn default() -> Self {
+        Self { most: 3, first_pause: Duration::from_millis(100), longest_pause: Duration::from_secs(2) }
+    }
+}
+
+impl Client {
+    /// Finishes a builder from [`bulkhead_net::http_client`]. Errors will name `location`, and never a URL.
+    pub(crate) fn new(builder: reqwest::ClientBuilder, location: String, retries: Retries) -> Result<Self, Diagnostic> {
+        let unusable = |error| Diagnostic::error(format!("cannot make an HTTP client: {}", root_cause(&error)));
+        Ok(Self { http: builder.connect_timeout(CONNECT).build().map_err(unusable)?, location, retries })
+    }
+
+    /// Gives the last answer, whatever its status. With none, it fails with [`StateError::Refused`]
+    /// if nothing was sent, and otherwise with [`StateError::Unanswered`].
+    pub(crate) async fn send(
+        &self,
+        action: &'static str,
+        request: &Request,
+        repeat: Repeat,
+    ) -> Result<Response, StateError> {
+        let (mut left, mut pause, mut follows_doubt) = (self.retries.most, self.retries.first_pause, false);
+        loop {
+            let outcome = self.exchange(request, follows_doubt).await;
+            let (is_passing, is_doubtful) = match &outcome {
+                Ok(response) if response.status == StatusCode::TOO_MANY_REQUESTS => (true, false),
+                Ok(response) => (is_fault(response.status), is_fault(response.status)),
+                Err(Failure::Unsent(_)) => (true, false),
+                Err(Failure::Unanswered(_)) => (true, true),
+                Err(Failure::TooLarge) => (false, true),
+            };
+            follows_doubt |= is_doubtful;
+            if left == 0 || !is_passing || (is_doubtful && repeat == Repeat::IfUnheard) {
+                return outcome.map_err(|failure| match failure {
+                    Failure::Unsent(cause) | Failure::Unanswered(cause) => self.error(action, follows_doubt, cause),
+                    Failure::TooLarge => self.error(action, true, "the server's answer is too large".into()),
+                });
+            }
+            sleep(pause.min(self.retries.longest_pause)).await;
+            (left, pause) = (left - 1, pause.saturating_mul(2));
+        }
+    }
+
+    /// The error for an answer that is not the one hoped for. `words` are the server's own, or empty.
+    pub(crate) fn unexpected(&self, action: &'static str, response: &Response, words: &str) -> StateError {
+        let words: String = words.trim().chars().take(400).collect();
+        let colon = if words.is_empty() { "" } else { ": " };
+        let cause = format!("the server answered {}{colon}{words}", response.status);
+        self.error(action, response.is_doubtful(), cause)
+    }
+
+    fn error(&self, action: &'static str, is_doubtful: bool, cause: String) -> StateError {
+        let location = self.location.clone();
+        if is_doubtful {
+            StateError::Unanswered { action, location, cause }
+        } else {
+            StateError::Refused { action, location, cause }
+        }
+    }
+
+    async fn exchange(&self, request: &Request, follows_doubt: bool) -> Result<Response, Failure> {
+        let failed = |error: reqwest::Error| match (error.is_connect() || error.is_builder(), error.without_url()) {
+            (true, error) => Failure::Unsent(format!("no connection to {}: {}", request.server(), root_cause(&error))),
+            (false, error) => {
+                Failure::Unanswered(format!("no answer from {}: {}", request.server(), root_cause(&error)))
+            }
+        };
+        let silent = |_| Failure::Unanswered(format!("{} said nothing for {SILENCE:?}", request.server()));
+
+        let mut sending =
+            self.http.request(request.method.clone(), request.url.clone()).headers(request.headers.clone());
+        if !request.body.is_empty() {
+            sending = sending.body(request.body.clone());
+        }
+        let upload = Duration::from_secs((request.body.len() / SLOWEST_UPLOAD) as u64);
+        let mut answer = timeout(SILENCE + upload, sending.send()).await.map_err(silent)?.map_err(failed)?;
+
+        let (status, mut body) = (answer.status(), Vec::new());
+        let limit = if status.is_success() { LARGEST_BODY } else { LARGEST_COMPLAINT };
+        while let Some(chunk) = timeout(SILENCE, answer.chunk()).await.map_err(silent)?.map_err(failed)? {
+            if body.len() + chunk.len() > limit {
+                return Err(Failure::TooLarge);
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(Response { status, headers: std::mem::take(answer.headers_mut()), body: body.into(), follows_doubt })
+    }
+}
+
+/// Whether the server, or a gateway before it, failed part of the way through.
+fn is_fault(status: StatusCode) -> bool {
+    status == StatusCode::REQUEST_TIMEOUT || (status.is_server_error() && status != StatusCode::NOT_IMPLEMENTED)
+}
+
+impl Request {
+    /// Host and port only, since the rest of a URL may hold a secret.
+    fn server(&self) -> &str {
+        &self.url[url::Position::BeforeHost..url::Position::AfterPort]
+    }
+}
+
+impl Response {
+    /// A header, if it is there and is text.
+    pub(crate) fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    /// Whether the request may have had its effect, though this answer is not a success.
+    pub(crate) fn is_doubtful(&self) -> bool {
+        self.follows_doubt || is_fault(self.status)
+    }
+}
