@@ -14,8 +14,9 @@ use crate::{Lock, LockInfo, LockRequest, State, StateError};
 
 const FIRST_RETRY: Duration = Duration::from_millis(20);
 const SLOWEST_RETRY: Duration = Duration::from_secs(1);
-/// How long a request for the lock that is on the wire may still take after an interrupt.
-const GRACE: Duration = Duration::from_secs(5);
+/// How long a request that is on the wire may still take after an interrupt. With a withdrawal
+/// after it, this has to fit in the four seconds that a second signal leaves the process.
+const GRACE: Duration = Duration::from_secs(2);
 /// How long it may take to withdraw a request whose outcome is unknown.
 const WITHDRAWAL: Duration = Duration::from_secs(2);
 
@@ -38,6 +39,11 @@ impl Backend {
         self.store.files()
     }
 
+    /// Creates what the backend needs on its server, such as tables. Taking the lock does that too.
+    pub async fn prepare(&self) -> Result<(), StateError> {
+        self.store.prepare().await
+    }
+
     /// The state as it is now, with its journal, without the lock. Where there is none, it is empty.
     pub async fn read(&self) -> Result<State, StateError> {
         let (contents, location) = (self.store.read().await?, self.location());
@@ -55,11 +61,17 @@ impl Backend {
         waiting: impl FnOnce(Option<&LockInfo>),
     ) -> Result<Lock, StateError> {
         let held = self.acquire(request, cancel, waiting).await?;
-        match cancel.run_until_cancelled(Lock::open(self.clone(), held.clone())).await {
-            Some(Ok(lock)) if !cancel.is_cancelled() => Ok(lock),
-            opened => {
-                let released = held.release().await;
-                Err(opened.and_then(Result::err).or(released.err()).unwrap_or(StateError::Cancelled))
+        let open = async {
+            let contents = cancel.run_until_cancelled(held.read()).await.ok_or(StateError::Cancelled)??;
+            // This may write, and to drop that half-way would leave a file that other tools cannot read.
+            with_grace(cancel, Lock::open(self.clone(), held.clone(), contents)).await
+        };
+        match open.await {
+            Ok(lock) if !cancel.is_cancelled() => Ok(lock),
+            Ok(_) | Err(StateError::Cancelled) => held.release().await.and(Err(StateError::Cancelled)),
+            Err(error) => {
+                held.release().await.ok();
+                Err(error)
             }
         }
     }
@@ -98,19 +110,35 @@ impl Backend {
 
     /// An interrupt does not drop a request at once: nobody would release the lock that it won.
     async fn attempt(&self, info: &LockInfo, cancel: &CancellationToken) -> Result<Box<dyn Held>, StateError> {
-        let grace = async {
-            cancel.cancelled().await;
-            sleep(GRACE).await;
+        let doubt = match with_grace(cancel, self.store.try_lock(info)).await {
+            Err(doubt @ (StateError::Cancelled | StateError::Unanswered { .. })) => doubt,
+            attempt => return attempt,
         };
-        let attempt = tokio::select! {
-            attempt = self.store.try_lock(info) => attempt,
-            () = grace => Err(StateError::Cancelled),
-        };
-        if matches!(attempt, Err(StateError::Cancelled | StateError::Unanswered { .. })) {
-            // The server may have granted it. If it has not, there is no lock with this id to end.
-            timeout(WITHDRAWAL, self.store.force_unlock(&info.id)).await.ok();
-        }
-        attempt
+        // The server may have granted it. If it has not, there is no lock with this id to end.
+        let withdrawn = timeout(WITHDRAWAL, self.store.withdraw(info)).await;
+        Err(match (doubt, withdrawn) {
+            (StateError::Cancelled, Err(_) | Ok(Err(StateError::Unanswered { .. }))) => StateError::Unanswered {
+                action: "withdraw the request for the lock on",
+                location: self.location(),
+                cause: format!("there was no answer; if it stays locked, run `bulkhead force-unlock {}`", info.id),
+            },
+            (doubt, _) => doubt,
+        })
+    }
+}
+
+/// Lets `work` go on for a moment after an interrupt.
+async fn with_grace<T>(
+    cancel: &CancellationToken,
+    work: impl Future<Output = Result<T, StateError>>,
+) -> Result<T, StateError> {
+    let grace = async {
+        cancel.cancelled().await;
+        sleep(GRACE).await;
+    };
+    tokio::select! {
+        result = work => result,
+        () = grace => Err(StateError::Cancelled),
     }
 }
 

@@ -9,7 +9,7 @@ use bulkhead_model::Diagnostics;
 
 use crate::journal::{Line, sha256};
 use crate::replay::Loaded;
-use crate::store::{Held, blocking};
+use crate::store::{Contents, Held, blocking};
 use crate::{Backend, Entry, State, StateError, recovery};
 
 /// Why the lock is wanted, and how badly.
@@ -45,9 +45,8 @@ pub struct LockWatch {
 }
 
 impl Lock {
-    pub(crate) async fn open(backend: Backend, held: Arc<dyn Held>) -> Result<Self, StateError> {
-        let (contents, there) = (held.read().await?, backend.clone());
-        let has_lines = !contents.journal.is_empty();
+    pub(crate) async fn open(backend: Backend, held: Arc<dyn Held>, contents: Contents) -> Result<Self, StateError> {
+        let (has_lines, there) = (!contents.journal.is_empty(), backend.clone());
         let (loaded, warnings) = blocking(move || {
             let loaded = Loaded::parse(&contents, &there.location())?;
             let warnings = contents.warnings.into_iter().chain(recovery::review(&there, &loaded)?).collect();

@@ -10,7 +10,7 @@ use std::time::Duration;
 use bulkhead_model::Diagnostic;
 use bulkhead_state::{Entry, Lock, LockWatch, State, StateError};
 use tokio::sync::{Notify, watch};
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use crate::run::locked;
@@ -18,9 +18,9 @@ use crate::run::locked;
 /// The least time between two folds of the journal into the state.
 const FOLD_INTERVAL: Duration = Duration::from_secs(20);
 
-/// A fold costs in proportion to the whole state. Resting this many times as long as the last one
-/// took keeps all of them together to a fixed share of the apply.
-const REST_FACTOR: u32 = 20;
+/// A fold costs in proportion to the whole state. So a larger one waits one interval for each this
+/// many objects, which keeps the cost of an apply linear.
+const OBJECTS_PER_INTERVAL: usize = 250;
 
 pub(super) struct Books {
     open: Mutex<Open>,
@@ -93,12 +93,16 @@ impl Books {
         // Entries follow from this state and not from the stored one, which may have an object
         // under the address that it is moving from.
         let mut opening = Some(self.with_state(|state| state.clone()));
-        let mut fold = pin!(sleep(FOLD_INTERVAL));
+        let (mut interval, mut allowance) = (pin!(sleep(FOLD_INTERVAL)), 0);
         loop {
             let is_fold = tokio::select! {
                 biased;
                 () = done.cancelled() => return Ok(()),
-                () = &mut fold => true,
+                () = &mut interval => {
+                    interval.set(sleep(FOLD_INTERVAL));
+                    allowance += OBJECTS_PER_INTERVAL;
+                    self.with_state(|state| state.addresses().nth(allowance).is_none())
+                }
                 () = self.wake.notified() => false,
             };
             let (entries, count, state) = {
@@ -106,10 +110,8 @@ impl Books {
                 (std::mem::take(&mut open.queue), open.count, is_fold.then(|| open.state.clone()))
             };
             if let Some(state) = state {
-                let started = Instant::now();
                 lock.write(state).await?;
-                fold.set(sleep(FOLD_INTERVAL.max(started.elapsed() * REST_FACTOR)));
-                opening = None;
+                (opening, allowance) = (None, 0);
                 // An intention alone changes no state, yet must raise the serial.
                 if entries.iter().any(|entry| matches!(entry, Entry::Changing(_))) {
                     lock.record(entries).await?;
@@ -147,7 +149,12 @@ impl Books {
         }
         match lock.write_recovery_copy(state).await {
             Ok(path) => {
-                let hint = format!("once the backend works, run: bulkhead state push {}", path.display());
+                let when = if self.lock.check().is_ok() {
+                    "once the backend works"
+                } else {
+                    "unless another run has carried on"
+                };
+                let hint = format!("{when}, run: bulkhead state push {}", path.display());
                 (error.detail(cause).hint(hint), Some(path))
             }
             Err(no_copy) => {

@@ -134,7 +134,7 @@ pub(crate) async fn apply(LockedPlan { mut session, plan, schedule, connections 
         Ok(()) => {
             diagnostics.extend(books.failure().map(|cause| {
                 let error = Diagnostic::error("the apply was stopped, because the state could not be saved");
-                error.detail(cause).hint("it has been saved since: apply again to do the rest")
+                error.detail(cause).hint("all that was done is on record: apply again to do the rest")
             }));
             (None, None)
         }
