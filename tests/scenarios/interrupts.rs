@@ -1,6 +1,5 @@
 //! Signals and closed pipes end a run promptly, with the state whole and the lock free.
 
-use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
@@ -57,11 +56,7 @@ fn sigterm_does_the_same() {
 
 /// `bulkhead apply` at its prompt, started with SIGHUP ignored or not, whichever the tests have.
 fn at_the_prompt(project: &Project, disposition: &str) -> Process {
-    let bulkhead = project.command("apply");
-    let mut env = Command::new("env");
-    env.env_clear().envs(bulkhead.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    env.current_dir(project.path("")).arg(format!("--{disposition}-signal=HUP"));
-    let apply = Process::start(env.arg(bulkhead.get_program()).args(bulkhead.get_args()));
+    let apply = Process::start(&mut project.command_under(&["env", &format!("--{disposition}-signal=HUP")], "apply"));
     apply.wait_for("Only `yes` approves");
     apply
 }
@@ -85,91 +80,63 @@ fn under_nohup_a_hangup_is_ignored() {
     apply.finish().exits(0);
 }
 
-/// An apply of three objects in a row, told to stop while the server sits on the second.
-fn stopping_with_a_write_in_flight() -> (Project, Server, Process) {
-    let (project, server) = rest_project(
-        r#"
-        resource "restapi_object" "done" {
-          path = "/things"
-          data = "{}"
-        }
-        resource "restapi_object" "stuck" {
-          path = "/silent"
-          data = jsonencode({ after = restapi_object.done.id })
-        }
-        resource "restapi_object" "never" {
-          path = "/things"
-          data = jsonencode({ after = restapi_object.stuck.id })
-        }
-        "#,
-    );
-    let apply = project.start(APPLY);
+/// An apply of five objects in a row, while the server sits on the third.
+fn with_a_write_in_flight() -> (Project, Server, Process) {
+    let block = |n| {
+        let path = if n == 3 { "/silent" } else { "/things" };
+        let after = if n > 1 { format!("depends_on = [restapi_object.n{}]", n - 1) } else { String::new() };
+        format!("resource \"restapi_object\" \"n{n}\" {{\npath = {path:?}\ndata = \"{{}}\"\n{after}\n}}\n")
+    };
+    let (project, server) = rest_project(&(1..=5).map(block).collect::<String>());
+    let apply = Process::start(&mut project.command_under(&["env", "--default-signal=HUP"], APPLY));
     server.wait_for("POST /silent");
-    apply.signal(Signal::SIGINT);
     (project, server, apply)
 }
 
 #[track_caller]
-fn assert_only_the_first_was_made(project: &Project, server: &Server, apply: Finished) {
+fn assert_stopped_at_the_third(project: &Project, server: &Server, apply: Finished) {
     apply
-        .prints("Apply interrupted. Resources: 1 added")
-        .prints("restapi_object.stuck (create): pending")
-        .prints("restapi_object.never (create): not started");
-    assert_eq!(writes(server), ["POST /things", "POST /silent"]);
-    assert_eq!(addresses(project), ["restapi_object.done"]);
+        .prints("Apply interrupted. Resources: 2 added")
+        .prints("restapi_object.n3 (create): pending")
+        .prints("restapi_object.n4 (create): not started")
+        .prints("restapi_object.n5 (create): not started");
+    assert_eq!(writes(server), ["POST /things", "POST /things", "POST /silent"]);
+    assert_eq!(addresses(project), ["restapi_object.n1", "restapi_object.n2"]);
+    assert!(!project.list("").iter().any(|name| name.ends_with(".lock.info")), "the lock was not released");
     project.run("plan -refresh=false").exits(1).reports("may have created it").never_shows("locked");
 }
 
-#[test]
-fn a_write_in_flight_gets_its_grace_even_if_the_signal_is_delivered_twice() {
-    let (project, server, mut apply) = stopping_with_a_write_in_flight();
+/// These come 5 ms apart, and must leave the write its whole grace and no more.
+fn stop_gracefully(signals: &[Signal]) {
+    let (project, server, mut apply) = with_a_write_in_flight();
     let signalled = Instant::now();
-    apply.signal(Signal::SIGTERM);
+    for signal in signals {
+        apply.signal(*signal);
+        thread::sleep(Duration::from_millis(5));
+    }
     let finished = apply.finish().exits(1).reports("Stopping.");
-    assert!((4..15).contains(&signalled.elapsed().as_secs()), "took {:?}", signalled.elapsed());
-    assert_only_the_first_was_made(&project, &server, finished);
+    assert!((5..10).contains(&signalled.elapsed().as_secs()), "took {:?}", signalled.elapsed());
+    assert_stopped_at_the_third(&project, &server, finished);
+}
+
+#[test]
+fn a_write_in_flight_gets_its_grace_after_sigterm_a_hangup_or_a_ctrl_c_that_is_delivered_twice() {
+    thread::scope(|scope| {
+        for signals in [&[Signal::SIGTERM][..], &[Signal::SIGHUP], &[Signal::SIGINT, Signal::SIGINT]] {
+            scope.spawn(|| stop_gracefully(signals));
+        }
+    });
 }
 
 #[test]
 fn a_second_signal_abandons_a_write_and_what_was_done_is_saved() {
-    let (project, server, mut apply) = stopping_with_a_write_in_flight();
-    apply.wait_for("Stopping.");
-    // Any sooner, and the two signals would count as one.
-    thread::sleep(Duration::from_millis(250));
-    assert_only_the_first_was_made(&project, &server, interrupt(&mut apply, Signal::SIGINT));
-}
-
-#[test]
-fn a_wait_for_the_lock_ends_with_a_signal_or_with_the_lock() {
-    let project = project(ONE_FILE);
-    let mut holder = at_the_prompt(&project, "default");
-    let [mut impatient, mut patient] = [(); 2].map(|()| project.start("plan -lock-timeout=5m -detailed-exitcode"));
-    impatient.wait_for("Waiting for the state lock, held by ");
-    patient.wait_for("Waiting for the state lock, held by ");
-    interrupt(&mut impatient, Signal::SIGINT);
-
-    holder.send("yes\n");
-    holder.finish().exits(0);
-    patient.finish().exits(0).prints("No changes.");
-}
-
-#[test]
-fn the_lock_dies_with_a_killed_holder() {
-    let project = project(ONE_FILE);
-    let mut holder = at_the_prompt(&project, "default");
-    holder.signal(Signal::SIGKILL);
-    holder.finish();
-    project.run(APPLY).exits(0);
-}
-
-#[test]
-fn a_signal_while_compiling_ends_the_run_before_the_lock() {
-    let project = project(ONE_FILE);
-    let mut command = project.command(APPLY);
-    let mut apply = Process::start(command.env("XDG_CACHE_HOME", project.path("../cold")).env("TF_LOG", "debug"));
-    apply.wait_for("loading a provider");
-    interrupt(&mut apply, Signal::SIGINT);
-    assert_eq!(project.list(""), ["main.tf"]);
+    let (project, server, mut apply) = with_a_write_in_flight();
+    let signalled = Instant::now();
+    apply.signal(Signal::SIGINT);
+    thread::sleep(Duration::from_secs(2));
+    let finished = interrupt(&mut apply, Signal::SIGINT);
+    assert!(signalled.elapsed() < Duration::from_secs(5), "it waited out the grace");
+    assert_stopped_at_the_third(&project, &server, finished);
 }
 
 #[test]

@@ -1,6 +1,9 @@
 //! Projects that several scenarios start from, and snapshots of whole commands.
 
-use bulkhead_tests::{Finished, Project, Server, required_path};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use bulkhead_tests::{Finished, Process, Project, Server, Signal, required_path};
 
 pub(crate) const APPLY: &str = "apply -auto-approve";
 pub(crate) const PLAN: &str = "plan -detailed-exitcode";
@@ -42,6 +45,32 @@ pub(crate) fn flaky_project(main: &str, limits: &str) -> (Project, Server) {
     project.write("bulkhead.toml", format!("{policy}limits = {{ {limits} }}\n"));
     project.write("provider.tf", format!("provider \"flaky\" {{\n  endpoint = \"{}\"\n}}\n", server.url()));
     (project, server)
+}
+
+/// Adds the provider whose creates can be repeated with a token.
+pub(crate) fn add_tickets(project: &Project, server: &Server) {
+    let source = required_path("BULKHEAD_TEST_GUESTS").join("tickets.wasm");
+    project
+        .write("bulkhead.toml", format!("[providers.tickets]\nsource = {source:?}\nallow.net_from = [\"endpoint\"]\n"));
+    project.write("tickets.tf", format!("provider \"tickets\" {{\n  endpoint = \"{}\"\n}}\n", server.url()));
+}
+
+/// Ends a run with SIGKILL.
+#[track_caller]
+pub(crate) fn kill(mut process: Process) {
+    process.signal(Signal::SIGKILL);
+    let finished = process.finish();
+    assert_eq!(finished.code, None, "it had ended by itself\n{finished}");
+}
+
+/// Waits for something that can only be seen by looking.
+#[track_caller]
+pub(crate) fn wait_until(what: &str, mut has_happened: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !has_happened() {
+        assert!(started.elapsed() < Duration::from_secs(60), "waited in vain for {what}");
+        thread::sleep(Duration::from_millis(20));
+    }
 }
 
 /// The addresses in the state.

@@ -4,6 +4,7 @@
 
 mod authority;
 mod aws;
+mod azure;
 mod backends;
 mod kafka;
 mod listener;
@@ -17,6 +18,7 @@ mod watched;
 
 pub use authority::{Authority, Tls};
 pub use aws::*;
+pub use azure::{AzureCloud, Azurite, BlobAnswer};
 pub use backends::*;
 pub use kafka::*;
 pub use listener::{Listener, Stream};

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::OwnedFd;
 use std::process::{Child, Command, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
@@ -18,7 +18,7 @@ use crate::watched::Watched;
 
 /// A running command, whose stdin stays open. Dropping it kills the command.
 pub struct Process {
-    child: Child,
+    child: Arc<Mutex<Child>>,
     stdin: Option<File>,
     output: Arc<Watched<Output>>,
 }
@@ -75,7 +75,7 @@ impl Process {
                 output.with(|output| output.open -= 1);
             });
         }
-        Self { child, stdin: stdin.map(File::from), output }
+        Self { child: Arc::new(Mutex::new(child)), stdin: stdin.map(File::from), output }
     }
 
     /// Waits until the command has printed `text`, to stdout or stderr.
@@ -102,9 +102,25 @@ impl Process {
         tcgetattr(terminal).expect("a terminal").local_flags.contains(LocalFlags::ECHO)
     }
 
+    /// Its process id.
+    pub fn id(&self) -> u32 {
+        locked(&self.child).id()
+    }
+
     /// Sends a signal to the command alone.
     pub fn signal(&self, signal: Signal) {
-        kill(Pid::from_raw(self.child.id().cast_signed()), signal).expect("a child that has not been reaped");
+        kill(Pid::from_raw(self.id().cast_signed()), signal).expect("a child that has not been reaped");
+    }
+
+    /// Sends SIGKILL when it is called, from any thread, unless the command is gone by then.
+    pub fn killer(&self) -> impl Fn() + Send + Sync + use<> {
+        let child = Arc::clone(&self.child);
+        move || drop(locked(&child).kill())
+    }
+
+    /// Whether the command has closed its output, as it does when it ends.
+    pub fn has_ended(&self) -> bool {
+        self.output.with(|output| output.open == 0)
     }
 
     /// Waits for the command to end.
@@ -112,15 +128,20 @@ impl Process {
         let ended = self.output.wait_until(|output| output.open == 0);
         let [stdout, stderr] = self.output.with(|output| output.text());
         assert!(ended, "the command never ended. It printed:\n{stdout}\n{stderr}");
-        Finished { code: self.child.wait().expect("a child to wait for").code(), stdout, stderr }
+        Finished { code: locked(&self.child).wait().expect("a child to wait for").code(), stdout, stderr }
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        drop(self.child.kill());
-        drop(self.child.wait());
+        let mut child = locked(&self.child);
+        drop(child.kill());
+        drop(child.wait());
     }
+}
+
+fn locked(child: &Mutex<Child>) -> MutexGuard<'_, Child> {
+    child.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn spawn(command: &mut Command) -> Child {

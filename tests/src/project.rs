@@ -7,7 +7,7 @@ use std::{env, fs};
 use serde_json::Value as Json;
 use tempfile::TempDir;
 
-use crate::{Finished, Process};
+use crate::{Finished, Place, Process};
 
 /// The path in one of the variables that `tests/run` sets.
 pub fn required_path(variable: &str) -> PathBuf {
@@ -21,6 +21,7 @@ pub fn required_path(variable: &str) -> PathBuf {
 pub struct Project {
     root: TempDir,
     bulkhead: PathBuf,
+    variables: Vec<(String, String)>,
 }
 
 impl Project {
@@ -30,7 +31,14 @@ impl Project {
         for name in ["project", "home"] {
             fs::create_dir(root.path().join(name)).expect("a writable temporary directory");
         }
-        Self { root, bulkhead: bulkhead.into() }
+        Self { root, bulkhead: bulkhead.into(), variables: Vec::new() }
+    }
+
+    /// Keeps the state in `place`: its block goes in `backend.tf`, and every command gets its variables.
+    pub fn kept_in(mut self, place: &dyn Place) -> Self {
+        self.write("backend.tf", format!("terraform {{\n{}\n}}\n", place.block()));
+        self.variables = place.variables();
+        self
     }
 
     /// The absolute path of something in the project.
@@ -79,6 +87,14 @@ impl Project {
         command
     }
 
+    /// The same, as the last arguments of another program, such as `env` or `prlimit`.
+    pub fn command_under(&self, wrapper: &[&str], arguments: &str) -> Command {
+        let (bulkhead, mut command) = (self.command(arguments), Command::new(wrapper[0]));
+        command.env_clear().envs(bulkhead.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        command.current_dir(self.path("")).args(&wrapper[1..]).arg(&self.bulkhead).args(bulkhead.get_args());
+        command
+    }
+
     /// Starts `bulkhead`.
     pub fn start(&self, arguments: &str) -> Process {
         Process::start(&mut self.command(arguments))
@@ -94,18 +110,32 @@ impl Project {
         run(self.command(arguments).envs(variables.iter().copied()))
     }
 
-    /// Runs real OpenTofu to its end. It finds the Go providers in the mirror, and nowhere else.
+    /// Runs `bulkhead`, which must succeed, and counts all that it writes to any file or pipe.
+    pub fn bytes_written(&self, arguments: &str) -> u64 {
+        // A process is credited with the writes of the children that it has waited for.
+        let counting = ["sh", "-c", r#""$@" >/dev/null && sed -n 's/^wchar: //p' /proc/$$/io"#, "sh"];
+        run(&mut self.command_under(&counting, arguments)).exits(0).stdout.trim().parse().expect("a count of bytes")
+    }
+
+    /// Runs real OpenTofu to its end.
     pub fn tofu(&self, arguments: &str) -> Finished {
+        run(&mut self.tofu_command(arguments))
+    }
+
+    /// A command of real OpenTofu. It finds the Go providers in the mirror, and nowhere else.
+    pub fn tofu_command(&self, arguments: &str) -> Command {
         let (mirror, settings) = (required_path("BULKHEAD_TEST_MIRROR"), self.root.path().join("home/tofurc"));
         self.write(&settings, format!("provider_installation {{\n  filesystem_mirror {{ path = {mirror:?} }}\n}}\n"));
         let mut command = self.clean_command(&required_path("BULKHEAD_TEST_TOFU"), arguments);
-        run(command.env("TF_CLI_CONFIG_FILE", settings).env("CHECKPOINT_DISABLE", "1").env("TF_CLI_ARGS", "-no-color"))
+        command.env("TF_CLI_CONFIG_FILE", settings).env("CHECKPOINT_DISABLE", "1").env("TF_CLI_ARGS", "-no-color");
+        command
     }
 
     fn clean_command(&self, program: &Path, arguments: &str) -> Command {
         let mut command = Command::new(program);
         command.args(arguments.split_whitespace()).current_dir(self.path(""));
         command.env_clear().env("HOME", self.root.path().join("home")).env("PATH", "/usr/bin:/bin");
+        command.envs(self.variables.iter().cloned());
         command
     }
 }

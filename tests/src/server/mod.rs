@@ -21,6 +21,7 @@ type Interceptor = Box<dyn FnMut(&Request) -> Option<Response> + Send>;
 /// | Request | Answer |
 /// |---|---|
 /// | `POST /things` | 201 with the object. Its `id` is the body's, or else `"1"`, `"2"`, …; 409 if taken |
+/// | The same with an `idempotency-key` that was seen before | The first answer again |
 /// | `GET /things` | An array of the objects, or 404 if there are none |
 /// | `GET`, `PUT`, `PATCH`, `DELETE /things/ID` | 200 with the object, or 404. `PUT` keeps the `id` |
 /// | Anything under `/silent` | None: the connection stays open until the client closes it |
@@ -36,6 +37,7 @@ struct State {
     log: Vec<Request>,
     interceptor: Option<Interceptor>,
     silenced: Option<String>,
+    delayed: Vec<(String, Gate)>,
     /// How many connections wait for an answer that will not come.
     hanging: usize,
 }
@@ -108,9 +110,16 @@ impl Server {
         self.state.with(|state| state.silenced = Some(prefix.to_owned()));
     }
 
-    /// Undoes [`Self::silence`] and [`Self::intercept`] for requests from now on.
+    /// Carries out requests such as `POST /things`, but holds their answers until the gate opens.
+    pub fn delay(&self, line: &str) -> Gate {
+        let gate = Gate::default();
+        self.state.with(|state| state.delayed.push((line.to_owned(), gate.clone())));
+        gate
+    }
+
+    /// Undoes [`Self::silence`], [`Self::delay`] and [`Self::intercept`] for requests from now on.
     pub fn behave(&self) {
-        self.state.with(|state| (state.silenced, state.interceptor) = (None, None));
+        self.state.with(|state| (state.silenced, state.delayed, state.interceptor) = Default::default());
     }
 
     /// The requests since the last call of this, in order of arrival.
@@ -137,7 +146,9 @@ impl State {
         self.hanging += usize::from(silent);
         let response = (!silent).then(|| {
             let intercepted = self.interceptor.as_mut().and_then(|interceptor| interceptor(&request));
-            intercepted.unwrap_or_else(|| self.store.answer(&request))
+            let response = intercepted.unwrap_or_else(|| self.store.answer(&request));
+            let gates = self.delayed.iter().filter(|(line, _)| *line == request.line());
+            gates.fold(response, |response, (_, gate)| response.after(gate))
         });
         self.log.push(request);
         response

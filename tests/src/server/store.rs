@@ -11,6 +11,8 @@ pub(super) struct Store {
     /// Objects by their whole path, such as `/things/1`.
     pub(super) objects: BTreeMap<String, Json>,
     last_id: u64,
+    /// The answers to creates, by their idempotency keys.
+    answered: BTreeMap<String, Response>,
 }
 
 impl Store {
@@ -20,7 +22,13 @@ impl Store {
         match (request.method.as_str(), self.objects.get_mut(path), body) {
             ("GET", Some(object), _) => Response::json(200, object),
             ("GET", None, _) => self.list(path),
-            ("POST", _, Ok(object @ Json::Object(_))) => self.create(path, object),
+            ("POST", _, Ok(object @ Json::Object(_))) => match request.header("idempotency-key") {
+                Some(key) => {
+                    let answer = self.answered.remove(key).unwrap_or_else(|| self.create(path, object));
+                    self.answered.entry(key.to_owned()).or_insert(answer).clone()
+                }
+                None => self.create(path, object),
+            },
             ("PUT" | "PATCH", Some(object), Ok(Json::Object(fields))) => {
                 if request.method == "PUT" {
                     *object = json!({ "id": object["id"] });
