@@ -108,6 +108,7 @@ impl Backend {
     async fn overwrite(&self, held: Arc<dyn Held>, state: State, force: bool) -> Result<(), StateError> {
         let contents = match held.read().await {
             Err(StateError::Emptied { .. } | StateError::Format { .. }) if force => Default::default(),
+            Err(StateError::Journal { .. }) if force => held.trim(None).await.map(|()| Default::default())?,
             read => read?,
         };
         let stored = match Loaded::parse(&contents, &self.location()) {
@@ -121,6 +122,8 @@ impl Backend {
         let fork = |why: String| Err(StateError::Fork { location: self.location(), why });
         match () {
             () if force || stored.lineage.is_empty() => {}
+            // Terraform's `init` leaves an empty state, and so does the first lock on `pg`.
+            () if stored.lineage != state.lineage && stored.is_empty() && contents.journal.is_empty() => {}
             () if stored.lineage != state.lineage => return fork("has another lineage".into()),
             () if stored.serial == state.serial && stored.same_contents(&state) => return Ok(()),
             () if stored.serial >= state.serial => {

@@ -26,6 +26,15 @@ impl Minio {
         self.0.url()
     }
 
+    pub(crate) fn port(&self) -> u16 {
+        self.0.port
+    }
+
+    /// Much quicker than [`send`](Self::send), but only for a bucket that is open to all.
+    pub(crate) fn send_unsigned(&self, line: &str, body: &str) -> (u16, String) {
+        self.0.exchange(line, &[], body)
+    }
+
     /// The key that may do anything.
     pub fn key(&self) -> AwsKey {
         AwsKey { id: KEY_ID.to_owned(), secret: SECRET.to_owned() }

@@ -4,7 +4,8 @@ mod minio;
 mod moto;
 mod sqs;
 
-use std::net::{Ipv4Addr, TcpListener};
+use std::io::{self, Read, Write};
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::path::Path;
 use std::process::Command;
 
@@ -29,15 +30,15 @@ pub struct AwsKey {
 const WATCHDOG: &str = r#"exec 3<&0; (read -r _ <&3; kill -KILL $$) >/dev/null 2>&1 & exec "$@""#;
 
 /// A server process with a home of its own, which cannot outlive the test binary.
-struct Daemon {
+pub(crate) struct Daemon {
     process: Process,
-    port: u16,
+    pub(crate) port: u16,
     _home: TempDir,
 }
 
 impl Daemon {
     /// Starts `program` as `configure` sets it up for a free port, and waits until it prints `ready`.
-    fn start(program: &Path, ready: &str, configure: impl FnOnce(&mut Command, u16)) -> Self {
+    pub(crate) fn start(program: &Path, ready: &str, configure: impl FnOnce(&mut Command, u16)) -> Self {
         let home = TempDir::new().expect("a temporary directory");
         let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|socket| socket.local_addr());
         let port = socket.expect("a free port on loopback").port();
@@ -48,6 +49,23 @@ impl Daemon {
         let daemon = Self { process: Process::start(&mut command), port, _home: home };
         daemon.process.wait_for(ready);
         daemon
+    }
+
+    /// One request in HTTP/1.0, whose answer is never chunked.
+    fn exchange(&self, line: &str, headers: &[(&str, &str)], body: &str) -> (u16, String) {
+        let mut head: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        if !headers.iter().any(|(name, _)| *name == "host") {
+            head += &format!("host: 127.0.0.1:{}\r\n", self.port);
+        }
+        let request = format!("{line} HTTP/1.0\r\n{head}content-length: {}\r\n\r\n{body}", body.len());
+        let answer = || -> io::Result<String> {
+            let (mut server, mut answer) = (TcpStream::connect((Ipv4Addr::LOCALHOST, self.port))?, String::new());
+            server.write_all(request.as_bytes())?;
+            server.read_to_string(&mut answer).map(|_| answer)
+        };
+        let answer = answer().expect("an answer from the server");
+        let status = answer.split(' ').nth(1).and_then(|status| status.parse().ok());
+        status.zip(answer.split_once("\r\n\r\n").map(|(_, body)| body.to_owned())).expect("an answer in HTTP")
     }
 
     fn url(&self) -> String {

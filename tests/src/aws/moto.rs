@@ -1,7 +1,5 @@
 //! moto, which imitates SQS, S3, IAM and the rest in memory.
 
-use std::io::{self, Read, Write};
-use std::net::{Ipv4Addr, TcpStream};
 use std::sync::OnceLock;
 
 use super::{AwsKey, Daemon};
@@ -58,20 +56,7 @@ impl Moto {
         AwsKey { id, secret }
     }
 
-    /// One request in HTTP/1.0, whose answer is never chunked.
     pub(super) fn exchange(&self, line: &str, headers: &[(&str, &str)], body: &str) -> (u16, String) {
-        let mut head: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-        if !headers.iter().any(|(name, _)| *name == "host") {
-            head += &format!("host: 127.0.0.1:{}\r\n", self.0.port);
-        }
-        let request = format!("{line} HTTP/1.0\r\n{head}content-length: {}\r\n\r\n{body}", body.len());
-        let answer = || -> io::Result<String> {
-            let (mut server, mut answer) = (TcpStream::connect((Ipv4Addr::LOCALHOST, self.0.port))?, String::new());
-            server.write_all(request.as_bytes())?;
-            server.read_to_string(&mut answer).map(|_| answer)
-        };
-        let answer = answer().expect("an answer from moto");
-        let status = answer.split(' ').nth(1).and_then(|status| status.parse().ok());
-        status.zip(answer.split_once("\r\n\r\n").map(|(_, body)| body.to_owned())).expect("an answer in HTTP")
+        self.0.exchange(line, headers, body)
     }
 }

@@ -3,10 +3,12 @@
 
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bulkhead_model::Diagnostic;
 use bulkhead_net::root_cause;
 use bytes::Bytes;
-use http::{HeaderMap, Method, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use md5::{Digest, Md5};
 use tokio::time::{sleep, timeout};
 use url::Url;
 
@@ -155,6 +157,11 @@ impl Client {
         }
         Ok(Response { status, headers: std::mem::take(answer.headers_mut()), body: body.into(), follows_doubt })
     }
+}
+
+/// The `Content-MD5` header of a body.
+pub(crate) fn content_md5(body: &[u8]) -> HeaderValue {
+    BASE64_STANDARD.encode(Md5::digest(body)).try_into().expect("base64 is fit for a header")
 }
 
 /// Whether the server, or a gateway before it, failed part of the way through.

@@ -16,6 +16,7 @@ const VARIABLE: &str = "BULKHEAD_LEASE";
 const USUAL: Duration = Duration::from_secs(15);
 /// However short the lease, a renewal gets this long.
 const LEAST_PATIENCE: Duration = Duration::from_secs(3);
+const MOST_PATIENCE: Duration = Duration::from_secs(15);
 
 /// How long a lease is to last: what `BULKHEAD_LEASE` says, which must be in `allowed`, or else 15 s.
 pub(crate) fn lease_length(env: &Env, allowed: RangeInclusive<Duration>) -> Result<Duration, Diagnostic> {
@@ -62,6 +63,8 @@ struct Standing {
     since: Moment,
     /// Why the last renewal failed.
     trouble: Option<String>,
+    /// How long the next renewal may take. One request that hangs must not use up the whole lease.
+    patience: Duration,
     /// Why the lease is over for good.
     ended: Option<String>,
 }
@@ -77,7 +80,8 @@ impl Lease {
         asked: Moment,
         renew: impl Fn() -> Pending<'static, ()> + Send + 'static,
     ) -> Self {
-        let standing = Mutex::new(Standing { since: asked, trouble: None, ended: None });
+        let patience = (length / 4).clamp(LEAST_PATIENCE, MOST_PATIENCE);
+        let standing = Mutex::new(Standing { since: asked, trouble: None, patience, ended: None });
         let terms = Arc::new(Terms { location, length, renew: tokio::sync::Mutex::new(Box::new(renew)), standing });
         Self { keeper: tokio::spawn(terms.clone().keep()), terms }
     }
@@ -149,9 +153,10 @@ impl Terms {
         if let Some(cause) = self.standing().ended.clone() {
             return Err(self.lost(cause));
         }
-        // One request that hangs must not use up the whole lease.
-        let (asked, patience, renewal) = (Moment::now(), LEAST_PATIENCE.max(self.length / 4), renew());
+        let (asked, patience, renewal) = (Moment::now(), self.standing().patience, renew());
         let outcome = timeout(patience, renewal).await.unwrap_or_else(|_| {
+            // A slow link or credential command would otherwise never get through.
+            self.standing().patience = MOST_PATIENCE.min(patience * 2);
             let cause = format!("no answer in {patience:?}");
             Err(StateError::Unanswered { action: "renew the lock on", location: self.location.clone(), cause })
         });

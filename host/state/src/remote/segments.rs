@@ -7,7 +7,7 @@ use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::Mutex;
 
-use super::Lease;
+use super::{Lease, Response};
 use crate::StateError;
 use crate::journal::without_torn_end;
 use crate::store::Pending;
@@ -57,7 +57,7 @@ pub(crate) async fn read_journal(shelf: &dyn Shelf) -> Result<Vec<u8>, StateErro
 impl Segments {
     /// `granted` is the answer that gave us the lock. Its date keeps generations rising even when
     /// the journal is empty in between.
-    pub(crate) fn new(granted: &super::Response) -> Self {
+    pub(crate) fn new(granted: &Response) -> Self {
         let date = granted.header("date").and_then(|date| httpdate::parse_http_date(date).ok());
         let generation = date.and_then(|date| date.duration_since(std::time::UNIX_EPOCH).ok()).unwrap_or_default();
         let known = Known { generation: generation.as_secs(), appended: 0, names: Vec::new() };

@@ -87,7 +87,11 @@ impl Holding {
     async fn save(&self, state: Bytes) -> Result<(), StateError> {
         let mut known = self.state.lock().await;
         // A forced lock leaves the state's version as it was, so only the lock itself can tell.
-        self.lease.renew().await?;
+        match self.lease.renew().await {
+            // Renewals are given up early, and one that hangs is no reason to fail a save.
+            Err(StateError::Unanswered { .. }) => self.lease.renew().await?,
+            renewed => renewed?,
+        }
         known.doubted.push(md5(&state));
         let mut tries = 1..TRIES;
         known.version = loop {
