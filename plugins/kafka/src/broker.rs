@@ -12,7 +12,7 @@ use crate::{Kafka, sasl, transport};
 
 const LARGEST_ANSWER: usize = 64 << 20;
 /// No API with a higher key is used here. Leaving those out keeps a connection's note small.
-const LAST_API: i16 = 45;
+const LAST_API: i16 = 46;
 /// How every TLS alert starts.
 const TLS_ALERT: [u8; 2] = [0x15, 0x03];
 

@@ -9,6 +9,7 @@ use sha2::{Sha256, Sha512};
 
 use crate::Kafka;
 use crate::broker::Broker;
+use crate::protocol::refusal::SASL_UNEXPECTED;
 use crate::protocol::session::{Challenge, SaslAuthenticate, SaslHandshake};
 use crate::protocol::{Refusal, Request};
 use crate::scram::{Scram, stretch};
@@ -48,12 +49,18 @@ impl Mechanism {
 
 /// Logs in, if the provider has a user, and returns for how long that holds if not for ever.
 pub(crate) fn log_in(cx: &Context<Kafka>, broker: &mut Broker) -> Result<Option<Duration>> {
-    let user = cx.sasl_username.as_deref().filter(|user| !user.is_empty());
-    let (Some(user), Some(password)) = (user, &cx.sasl_password) else { return Ok(None) };
+    let Some(password) = &cx.sasl_password else { return Ok(None) };
+    let (user, password) = (cx.sasl_username.as_deref().unwrap_or_default(), password.reveal()?);
+    // Validation cannot see whether a secret is empty. To go on would be to act as nobody, in silence.
+    match (user, &*password) {
+        ("", "") => return Ok(None),
+        ("", _) => return Err(Error::new("`sasl_password` is set, but `sasl_username` is empty")),
+        _ => {}
+    }
     if let Some((address, code, message)) = cx.recall::<(String, i16, String)>(REFUSED) {
         return Err(refused(&address, Refusal { code, message }));
     }
-    let (mechanism, password) = (Mechanism::parse(&cx.sasl_mechanism)?, password.reveal()?);
+    let mechanism = Mechanism::parse(&cx.sasl_mechanism)?;
     if user.contains('\0') || password.contains('\0') {
         return Err(Error::new("`sasl_username` and `sasl_password` cannot hold a NUL character"));
     }
@@ -100,7 +107,8 @@ impl Login<'_> {
 }
 
 fn refused(address: &str, refusal: Refusal) -> Error {
-    Error::new(format!("the broker {address} refused the login: {}", refusal.cause()))
-        .detail(refusal.message)
-        .hint("check `sasl_username`, `sasl_password` and `sasl_mechanism`")
+    refusal.explain(&format!("the broker {address} refused the login")).hint(match refusal.code {
+        SASL_UNEXPECTED => "use the port of a SASL listener, or leave out `sasl_username` and `sasl_password`",
+        _ => "check `sasl_username`, `sasl_password` and `sasl_mechanism`",
+    })
 }

@@ -80,7 +80,20 @@ fn a_user_without_rights_sees_errors_and_no_deletions() {
     let guest = [("KAFKA_SASL_USERNAME", "guest"), ("KAFKA_SASL_PASSWORD", Kafka::PASSWORD)];
     let refused = project.run_with_env(APPLY, &guest).exits(1).never_shows("to add");
     refused.reports("not authorized for the topic").reports("not authorized for the cluster");
+    let refused = project.run_with_env(&format!("{DESTROY} -refresh=false"), &guest).exits(1);
+    refused.reports("deleting Delete").never_shows("reading a topic");
     assert_eq!(addresses(&project).len(), 2);
+}
+
+#[test]
+fn a_login_that_cannot_be_made_is_not_left_out() {
+    let (project, kafka) = direct(&topic("anonymous"));
+    let with = |user, password| {
+        connect(&project, &kafka.ports.open, &format!("{NO_TLS}\n{}", login(user, password, "plain"))).run(APPLY)
+    };
+    with("", "canary").exits(1).reports("`sasl_username` is empty").never_shows("canary");
+    with("plain", "canary").exits(1).reports("does not expect SASL").reports("SASL listener").never_shows("detail:");
+    with("", "").exits(0).prints("1 added");
 }
 
 #[test]

@@ -31,7 +31,8 @@ fn a_topic_is_created_updated_mended_imported_and_destroyed() {
     assert!(!mended.contains("segment.ms"), "{mended}");
 
     reimport(&project, "kafka_topic.it", "orders");
-    converge(project.edit("main.tf", "= 3", "= 1"), "1 added, 0 changed, 1 destroyed");
+    project.edit("main.tf", "= 3", "= 1").run(PLAN).exits(2).reports("messages lost").reports("`partitions = 3`");
+    converge(&project, "1 added, 0 changed, 1 destroyed");
     project.run(DESTROY).exits(0);
     project.run("import kafka_topic.it orders").exits(1).reports("there is no `kafka_topic`");
     assert!(!kafka.topics("--list").lines().any(|name| name == "orders"));
@@ -42,7 +43,7 @@ fn inherited_settings_and_ignored_keys_are_no_drift() {
     let (project, kafka) = direct(&topic("inherits").replace("factor = 1", "factor = -1"));
     converge(&project, "1 added");
     kafka.configs("--alter --entity-type brokers --entity-default --add-config message.max.bytes=777777");
-    project.run(PLAN).exits(0);
+    project.run(PLAN).exits(0).never_shows("has changed");
 
     kafka.configs("--alter --topic inherits --add-config segment.ms=700000");
     project.run(PLAN).exits(2).prints("segment.ms");
@@ -51,6 +52,27 @@ fn inherited_settings_and_ignored_keys_are_no_drift() {
     converge(project.edit("main.tf", "60000", "90000"), "1 changed");
     let described = kafka.topics("--describe --topic inherits");
     assert_shows(&described, &["max.message.bytes=777777", "segment.ms=700000", "retention.ms=90000"]);
+}
+
+#[test]
+fn a_rebalancing_under_way_is_no_drift() {
+    let (project, kafka) = direct(&topic("moving").replace("= 2", "= 1"));
+    let throttles = ["leader.replication.throttled.replicas", "follower.replication.throttled.replicas"];
+    converge(
+        connect(&project, &kafka.ports.open, &format!("{NO_TLS}\nignore_topic_config = {throttles:?}")),
+        "1 added",
+    );
+    let describe = || kafka.topics("--describe --topic moving");
+    let other = if describe().contains("Replicas: 1") { 2 } else { 1 };
+
+    // At a byte a second, this move never ends.
+    kafka.fill("moving", 5);
+    let moves = json!({ "version": 1, "partitions": [{ "topic": "moving", "partition": 0, "replicas": [other] }] });
+    let file = project.write("moves.json", moves.to_string()).path("moves.json");
+    kafka.reassign(&format!("--execute --additional --throttle 1 --reassignment-json-file {}", file.display()));
+    project.run(APPLY).exits(0).prints("No changes");
+    assert_shows(&describe(), &[&format!("Adding Replicas: {other}")]);
+    project.run(DESTROY).exits(0);
 }
 
 #[test]
@@ -70,6 +92,10 @@ fn a_value_out_of_range_names_its_attribute() {
     assert!(addresses(&project).is_empty());
 
     converge(project.write("main.tf", topic("ranges")), "1 added");
+    let alike = |name| topic(name).replace(r#""it""#, &format!("{:?}", name.replace('.', "-")));
+    converge(project.write("alike.tf", alike("ranges.a")), "1 added");
+    project.write("alike2.tf", alike("ranges_a")).run(APPLY).exits(1).reports("`name`").reports("collides");
+    project.write("alike2.tf", "");
     refuses("factor = 1", "factor = 3", "`replication_factor`", "the cluster has 2");
     refuses("60000", "soon", "`config`", "retention.ms");
     project.write("main.tf", topic("ranges")).run(PLAN).exits(0);
@@ -122,7 +148,10 @@ fn state_in_the_go_providers_form_plans_no_changes() {
 
 #[test]
 fn an_unknown_address_opens_no_connection() {
-    let (server, project) = (Listener::silent(), project(&(topic("later") + &acl("later"))));
+    // Only objects that exist give a plan something to ask.
+    let (server, (project, _)) = (Listener::silent(), direct(&(topic("later") + &acl("later"))));
+    project.run(APPLY).exits(0);
+    project.write("new.tf", topic("latest").replace(r#""it""#, r#""new""#));
     let provider = format!(
         r#"
         resource "local_file" "cluster" {{
@@ -135,7 +164,13 @@ fn an_unknown_address_opens_no_connection() {
         "#,
         server.port()
     );
-    project.write("provider.tf", provider).run(PLAN).exits(2).prints("3 to add").never_shows("tcp://");
+    project
+        .write("provider.tf", provider)
+        .run(PLAN)
+        .exits(2)
+        .prints("2 to add")
+        .reports("were not refreshed")
+        .never_shows("tcp://");
     assert_eq!(server.connections(), 0);
 }
 

@@ -127,13 +127,25 @@ impl Kafka {
         self.tool("org.apache.kafka.tools.AclCommand", arguments)
     }
 
+    /// What `kafka-reassign-partitions.sh` prints.
+    #[track_caller]
+    pub fn reassign(&self, arguments: &str) -> String {
+        self.tool("org.apache.kafka.tools.reassign.ReassignPartitionsCommand", arguments)
+    }
+
+    /// Writes about this many megabytes to a topic.
+    #[track_caller]
+    pub fn fill(&self, topic: &str, megabytes: usize) {
+        let records = format!("--num-records {} --record-size 100000 --throughput -1", megabytes * 10);
+        let client = format!("bootstrap.servers=127.0.0.1:{} enable.idempotence=false", self.ports.open[0]);
+        java(&format!(
+            "org.apache.kafka.tools.ProducerPerformance --topic {topic} {records} --producer-props {client}"
+        ));
+    }
+
     #[track_caller]
     fn tool(&self, class: &str, arguments: &str) -> String {
-        let mut command = Command::new(required_path("BULKHEAD_TEST_JAVA"));
-        command.env_clear().env("CLASSPATH", required_path("BULKHEAD_TEST_KAFKA").join("*")).args(JVM);
-        command.args(["-Dorg.slf4j.simpleLogger.defaultLogLevel=error", class, "--bootstrap-server"]);
-        command.arg(format!("127.0.0.1:{}", self.ports.open[0])).args(arguments.split_whitespace());
-        Process::start(&mut command).finish().exits(0).stdout
+        java(&format!("{class} --bootstrap-server 127.0.0.1:{} {arguments}", self.ports.open[0]))
     }
 
     /// A `provider` block for these ports, with further `settings`.
@@ -174,6 +186,15 @@ impl Drop for Kafka {
             node.finish();
         }
     }
+}
+
+/// Runs a class with its arguments, and returns what it printed.
+#[track_caller]
+fn java(line: &str) -> String {
+    let mut command = Command::new(required_path("BULKHEAD_TEST_JAVA"));
+    command.env_clear().env("CLASSPATH", required_path("BULKHEAD_TEST_KAFKA").join("*")).args(JVM);
+    command.arg("-Dorg.slf4j.simpleLogger.defaultLogLevel=error").args(line.split_whitespace());
+    Process::start(&mut command).finish().exits(0).stdout
 }
 
 fn launch(settings: &str, authority: &Authority) -> Process {

@@ -6,6 +6,10 @@ pub(crate) const UNKNOWN_TOPIC: i16 = 3;
 pub(crate) const LEADER_NOT_AVAILABLE: i16 = 5;
 pub(crate) const TIMED_OUT: i16 = 7;
 pub(crate) const BROKER_NOT_AVAILABLE: i16 = 8;
+pub(crate) const INVALID_TOPIC: i16 = 17;
+pub(crate) const TOPIC_FORBIDDEN: i16 = 29;
+pub(crate) const CLUSTER_FORBIDDEN: i16 = 31;
+pub(crate) const SASL_UNEXPECTED: i16 = 34;
 pub(crate) const TOPIC_EXISTS: i16 = 36;
 pub(crate) const INVALID_PARTITIONS: i16 = 37;
 pub(crate) const INVALID_REPLICATION_FACTOR: i16 = 38;
@@ -13,8 +17,6 @@ pub(crate) const INVALID_REPLICA_ASSIGNMENT: i16 = 39;
 pub(crate) const INVALID_CONFIG: i16 = 40;
 pub(crate) const NOT_CONTROLLER: i16 = 41;
 const SERVER_ERROR: i16 = -1;
-const TOPIC_FORBIDDEN: i16 = 29;
-const CLUSTER_FORBIDDEN: i16 = 31;
 const NO_AUTHORIZER: i16 = 54;
 
 /// What a broker made of a request that it understood.
@@ -52,11 +54,11 @@ impl Refusal {
             LEADER_NOT_AVAILABLE => "the topic has no leader",
             TIMED_OUT => "the broker gave up waiting for the cluster",
             BROKER_NOT_AVAILABLE => "the broker is not ready",
-            17 => "the topic's name is invalid",
+            INVALID_TOPIC => "the topic's name is invalid",
             TOPIC_FORBIDDEN => "this user is not authorized for the topic",
             CLUSTER_FORBIDDEN => "this user is not authorized for the cluster",
             33 => "the SASL mechanism is not enabled",
-            34 => "the listener does not expect SASL",
+            SASL_UNEXPECTED => "the listener does not expect SASL",
             35 => "the cluster's version does not support the request",
             TOPIC_EXISTS => "the topic already exists",
             INVALID_PARTITIONS => "the number of partitions is invalid",
@@ -74,14 +76,17 @@ impl Refusal {
         };
         cause.to_owned()
     }
+
+    /// An error that starts with `what`, and has the broker's own words if it sent any.
+    pub(crate) fn explain(&self, what: &str) -> Error {
+        let error = Error::new(format!("{what}: {}", self.cause()));
+        if self.message.is_empty() { error } else { error.detail(&self.message) }
+    }
 }
 
 impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
-        let mut error = Self::new(format!("Kafka refused: {}", refusal.cause()));
-        if !refusal.message.is_empty() {
-            error = error.detail(refusal.message);
-        }
+        let error = refusal.explain("Kafka refused");
         match refusal.code {
             TOPIC_FORBIDDEN => error.hint("reading a topic takes the operations Describe and DescribeConfigs on it"),
             CLUSTER_FORBIDDEN => error.hint("on the cluster, reading ACLs takes Describe, and changes take Alter"),

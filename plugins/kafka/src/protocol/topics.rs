@@ -98,3 +98,37 @@ impl Request for Reassign<'_> {
         Ok(verdicts.into_iter().collect())
     }
 }
+
+/// Asks which of these partitions are being moved.
+pub(crate) struct ListReassignments<'a> {
+    pub(crate) topic: &'a str,
+    pub(crate) partitions: &'a [i32],
+}
+
+/// The replicas that each moving partition, by index, will have in the end.
+pub(crate) type Destinations = BTreeMap<i32, Vec<i32>>;
+
+impl Request for ListReassignments<'_> {
+    const API: Api = Api { name: "ListPartitionReassignments", key: 46, versions: 0..=0, flexible_since: 0 };
+    type Answer = Destinations;
+
+    fn write(&self, out: &mut Writer) {
+        out.i32(BROKER_TIMEOUT_MS).one(|out| {
+            out.text(self.topic).count(Some(self.partitions.len()));
+            self.partitions.iter().for_each(|index| _ = out.i32(*index));
+        });
+    }
+
+    fn read(&self, answer: &mut Reader) -> Result<Verdict<Destinations>> {
+        let verdict = answer.throttle()?.verdict()?;
+        let topics = answer.each(|topic| {
+            topic.about(self.topic)?.each(|partition| {
+                let (index, mut replicas) = (partition.i32()?, partition.numbers()?);
+                let (_arriving, leaving) = (partition.numbers()?, partition.numbers()?);
+                replicas.retain(|broker| !leaving.contains(broker));
+                Ok((index, replicas))
+            })
+        })?;
+        Ok(verdict.map(|()| topics.into_iter().flatten().collect()))
+    }
+}

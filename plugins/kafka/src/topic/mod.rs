@@ -9,10 +9,11 @@ use bulkhead_sdk::prelude::*;
 
 use crate::broker::Broker;
 use crate::cluster::Cluster;
+use crate::protocol::Request;
 use crate::protocol::configs::{AlterConfigs, DescribeConfigs, Overrides};
-use crate::protocol::metadata::{Metadata, Partition};
+use crate::protocol::metadata::{Layout, Metadata, Partition};
 use crate::protocol::refusal::*;
-use crate::protocol::topics::{CreatePartitions, CreateTopic, DeleteTopic, Reassign};
+use crate::protocol::topics::{CreatePartitions, CreateTopic, DeleteTopic, Destinations, ListReassignments, Reassign};
 use crate::{Identified, Kafka, taken};
 
 /// The replication factor that leaves the choice to the cluster.
@@ -81,8 +82,45 @@ impl Topic {
         self.wait_until(cx, "the settings to show", |live| settings::show(&changes, &live.overrides))
     }
 
+    /// The topic's layout once the moves under way have ended. Until then a partition lists its old and
+    /// its new replicas, and to drop the surplus would undo someone's rebalancing.
+    fn settled_layout(&self, cx: &Context<Kafka>, partitions: &[Partition]) -> Result<Layout> {
+        let indexes: Vec<_> = partitions.iter().map(|partition| partition.index).collect();
+        let moving = ListReassignments { topic: &self.name, partitions: &indexes };
+        Ok(Cluster(cx).confirm(|broker| {
+            let can_list = broker.version(&ListReassignments::API).is_ok();
+            let mut destinations = match can_list.then(|| broker.ask(&moving)).transpose()? {
+                // A user who may not see the moves cannot disturb them either.
+                None | Some(Err(Refusal { code: CLUSTER_FORBIDDEN, .. })) => Destinations::new(),
+                Some(Ok(destinations)) => destinations,
+                Some(Err(refusal)) => return Ok(Err(refusal)),
+            };
+            // Asked second, so that it shows any move that ended too early to be listed.
+            Ok(broker.ask(&Metadata(Some(&self.name)))?.map(|mut layout| {
+                for partition in layout.partitions.iter_mut().flatten() {
+                    if let Some(replicas) = destinations.remove(&partition.index) {
+                        partition.replicas = replicas;
+                    }
+                }
+                layout
+            }))
+        })??)
+    }
+
+    fn observed_factor(&self, cx: &Context<Kafka>, partitions: &[Partition]) -> Result<i16> {
+        let known = self.replication_factor;
+        if known == CLUSTER_DEFAULT {
+            return Ok(known);
+        }
+        // An import knows no factor yet.
+        let may_be_moving = known > 0 && replicas::factor(partitions, known) > known;
+        let settled = if may_be_moving { self.settled_layout(cx, partitions)?.partitions } else { None };
+        Ok(replicas::factor(settled.as_deref().unwrap_or(partitions), known))
+    }
+
     fn set_replication(&self, cx: &Context<Kafka>, factor: usize) -> Result<()> {
-        let layout = Cluster(cx).ask(&Metadata(Some(&self.name)))??;
+        let listed = Cluster(cx).ask(&Metadata(Some(&self.name)))??.partitions;
+        let layout = self.settled_layout(cx, &listed.unwrap_or_default())?;
         let partitions = layout.partitions.ok_or_else(|| Refusal::new(UNKNOWN_TOPIC, ""))?;
         let moves =
             replicas::moves(&partitions, &layout.brokers, factor).map_err(|e| e.at(Self::REPLICATION_FACTOR))?;
@@ -104,6 +142,12 @@ impl Topic {
 fn blame(refusal: Refusal) -> Error {
     let (code, error) = (refusal.code, Error::from(refusal));
     match code {
+        INVALID_TOPIC => error.at(Topic::NAME),
+        TOPIC_FORBIDDEN => error.hint(
+            "on the topic, creating takes the operation Create, settings AlterConfigs, partitions Alter, \
+             and deleting Delete",
+        ),
+        CLUSTER_FORBIDDEN => error.hint("moving replicas takes the operation Alter on the cluster"),
         INVALID_PARTITIONS => error.at(Topic::PARTITIONS),
         INVALID_REPLICATION_FACTOR | INVALID_REPLICA_ASSIGNMENT => error.at(Topic::REPLICATION_FACTOR),
         INVALID_CONFIG => error.at(Topic::CONFIG),
@@ -141,7 +185,7 @@ impl Resource for Topic {
         };
         let Some(Live { partitions, overrides }) = live else { return Ok(None) };
         self.partitions = partitions.len().try_into()?;
-        self.replication_factor = replicas::factor(&partitions, self.replication_factor);
+        self.replication_factor = self.observed_factor(cx, &partitions)?;
         self.config = settings::observed(overrides, &self.config, &cx.ignore_topic_config);
         let identified = self.identified();
         Ok(Some((self, identified)))
@@ -191,7 +235,9 @@ impl Validate for Topic {
 impl Refine for Topic {
     fn refine(plan: &mut Plan<Self>, cx: Option<&Context<Kafka>>) -> Result<()> {
         let Some((prior, _)) = plan.prior() else { return Ok(()) };
-        let shrinks = plan.get(Self::PARTITIONS).is_some_and(|partitions| partitions < prior.partitions);
+        let present = prior.partitions;
+        let shrinks = plan.get(Self::PARTITIONS).is_some_and(|partitions| partitions < present);
+        let keeps_name = plan.get(Self::NAME).is_some_and(|name| name == prior.name);
         let ignored = cx.map(|cx| cx.ignore_topic_config.clone()).unwrap_or_default();
         if plan.get(Self::CONFIG).is_some_and(|config| settings::changes(&prior.config, &config, &ignored).is_empty()) {
             plan.keep(Self::CONFIG);
@@ -201,6 +247,11 @@ impl Refine for Topic {
         }
         if shrinks {
             plan.replace(Self::PARTITIONS);
+        }
+        // This also comes about with no edit at all, when someone has added partitions by hand.
+        if let Some(cx) = cx.filter(|_| shrinks && keeps_name) {
+            let loss = "Kafka cannot remove partitions, so the topic will be replaced and its messages lost";
+            cx.warn(Self::PARTITIONS.error(loss).hint(format!("to keep it, set `partitions = {present}`")));
         }
         Ok(())
     }
