@@ -29,7 +29,7 @@ struct Aws {
     #[schema(block)]
     endpoints: Vec<Endpoints>,
     /// The URL of SQS if no `endpoints` block has one. It is here to receive the variables.
-    #[schema(env = "AWS_ENDPOINT_URL_SQS", env = "AWS_ENDPOINT_URL", pattern = "^(https?://.+)?$")]
+    #[schema(env = "AWS_ENDPOINT_URL_SQS", env = "AWS_ENDPOINT_URL")]
     sqs_endpoint: Option<String>,
     /// A file with the authorities to trust for SQS, in PEM.
     #[schema(env = "AWS_CA_BUNDLE")]
@@ -92,6 +92,11 @@ impl Validate for Aws {
                 let error = attribute.error(format!("`{}` is not supported by this provider", attribute.name()));
                 problems.error(error.hint("set it to false, and name the URLs in an `endpoints` block"));
             }
+        }
+        let is_url = |text: &str| matches!(text.split_once("://"), Some(("http" | "https", rest)) if !rest.is_empty());
+        if given(&config.get(Self::SQS_ENDPOINT).flatten()).is_some_and(|endpoint| !is_url(endpoint)) {
+            let error = Self::SQS_ENDPOINT.error("the endpoint must be a URL that starts with https:// or http://");
+            problems.error(error.hint("it comes from `sqs_endpoint`, AWS_ENDPOINT_URL_SQS or AWS_ENDPOINT_URL"));
         }
         for defaults in config.get(Self::DEFAULT_TAGS).into_iter().flatten() {
             tags::problems(&defaults.tags).for_each(|error| problems.error(error.at(Self::DEFAULT_TAGS)));

@@ -85,6 +85,14 @@ fn a_setting_that_would_be_ignored_is_refused() {
 }
 
 #[test]
+fn an_endpoint_without_a_scheme_is_traced_to_its_variable() {
+    let (project, sqs) = account(ORDERS);
+    let bare = sqs.proxy().url().replace("http://", "user:canary@");
+    let run = project.run_with_env("plan", &[("AWS_ENDPOINT_URL", &bare)]).exits(1);
+    run.reports("starts with https://").reports("or AWS_ENDPOINT_URL").never_shows("canary");
+}
+
+#[test]
 fn a_missing_queue_is_named() {
     let (project, sqs) = account(ORDERS);
     project.run("import aws_sqs_queue.orders orders").exits(1).reports("is not the URL of a queue");
@@ -126,10 +134,14 @@ fn a_refused_connection_names_the_endpoint() {
 
 #[test]
 fn an_endpoint_that_is_not_known_yet_is_not_called() {
-    let (project, sqs) = account(&format!("{ORDERS}{ONE_FILE}"));
+    // Only a queue that exists gives a plan something to ask.
+    let (project, sqs) = account(ORDERS);
+    project.run(APPLY).exits(0);
+    sqs.take_actions();
     let url = sqs.proxy().url();
+    project.write("file.tf", ONE_FILE);
     project.edit("provider.tf", &format!("{url:?}"), &format!("local_file.motd.id == \"\" ? \"\" : {url:?}"));
-    project.run(PLAN).exits(2).prints("2 to add");
+    project.run(PLAN).exits(2).prints("1 to add").reports("were not refreshed");
     assert_eq!(sqs.take_actions(), [""; 0]);
-    converge(&project, "2 added");
+    converge(&project, "1 added");
 }
