@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use bulkhead_model::Diagnostic;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::verify_server_cert_signed_by_trust_anchor;
 use rustls::crypto::{self, CryptoProvider};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
@@ -28,6 +29,8 @@ pub enum Trust {
     System,
     /// Those that one of these authorities signed.
     Only(Certificates),
+    /// The same, whatever name their certificate has.
+    SignedBy(Certificates),
     /// Any, for when the user asks to skip verification.
     Anyone,
 }
@@ -40,14 +43,17 @@ pub fn config(
     let unusable = |error| Diagnostic::error(format!("the TLS settings are unusable: {error}")).code("invalid");
     let builder = ClientConfig::builder_with_provider(CRYPTO.clone());
     let builder = builder.with_safe_default_protocol_versions().map_err(unusable)?;
+    let store = |authorities: Certificates| {
+        let mut roots = RootCertStore::empty();
+        authorities.into_iter().try_for_each(|root| roots.add(root)).map(|()| roots).map_err(unusable)
+    };
     let builder = match trust {
         Trust::System => builder.with_root_certificates(SYSTEM_ROOTS.clone()),
-        Trust::Only(authorities) => {
-            let mut roots = RootCertStore::empty();
-            authorities.into_iter().try_for_each(|root| roots.add(root)).map_err(unusable)?;
-            builder.with_root_certificates(roots)
+        Trust::Only(authorities) => builder.with_root_certificates(store(authorities)?),
+        Trust::SignedBy(authorities) => {
+            builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyName(Some(store(authorities)?))))
         }
-        Trust::Anyone => builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyServer)),
+        Trust::Anyone => builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyName(None))),
     };
     match identity {
         Some((chain, key)) => builder.with_client_auth_cert(chain, key).map_err(unusable),
@@ -66,21 +72,25 @@ pub fn private_key(pem: &[u8]) -> Option<PrivateKeyDer<'static>> {
     PrivateKeyDer::from_pem_slice(pem).ok()
 }
 
-/// Skips the check of who the server is, but not of the handshake.
+/// Skips the check of who the server is, but not of the handshake, nor of the authority if any are given.
 #[derive(Debug)]
-struct AnyServer;
+struct AnyName(Option<RootCertStore>);
 
 type Verdict<T> = Result<T, rustls::Error>;
 
-impl ServerCertVerifier for AnyServer {
+impl ServerCertVerifier for AnyName {
     fn verify_server_cert(
         &self,
-        _: &CertificateDer,
-        _: &[CertificateDer],
+        certificate: &CertificateDer,
+        intermediates: &[CertificateDer],
         _: &ServerName,
         _: &[u8],
-        _: UnixTime,
+        now: UnixTime,
     ) -> Verdict<ServerCertVerified> {
+        if let Some(roots) = &self.0 {
+            let (certificate, algorithms) = (certificate.try_into()?, CRYPTO.signature_verification_algorithms.all);
+            verify_server_cert_signed_by_trust_anchor(&certificate, roots, intermediates, now, algorithms)?;
+        }
         Ok(ServerCertVerified::assertion())
     }
 

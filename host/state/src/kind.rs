@@ -10,7 +10,8 @@ use bulkhead_net::Env;
 use crate::store::Store;
 use crate::{Backend, Workspace, local};
 
-static KINDS: &[BackendKind] = &[local::KIND, crate::s3::KIND];
+static KINDS: &[BackendKind] =
+    &[local::KIND, crate::pg::KIND, crate::azurerm::KIND, crate::http::KIND, crate::s3::KIND];
 
 /// What the label of a `backend` block names.
 pub struct BackendKind {
@@ -52,7 +53,26 @@ impl BackendKind {
 
     /// Checks the settings. Nothing is sent anywhere yet.
     pub fn open(&self, setup: BackendSetup<'_>) -> Result<Backend, Diagnostic> {
-        Ok(Backend { store: (self.open)(&setup)?, project: setup.project.into() })
+        let settings = &self.fall_back_on_env(&setup)?;
+        Ok(Backend { store: (self.open)(&BackendSetup { settings, ..setup })?, project: setup.project.into() })
+    }
+
+    /// The settings, with those that are unset filled from the variables that the schema names for them.
+    fn fall_back_on_env(&self, setup: &BackendSetup<'_>) -> Result<Value, Diagnostic> {
+        let (schema, mut filled) = (self.schema(), Vec::new());
+        for (name, attribute) in schema.attributes() {
+            let given = setup.settings.field(name);
+            let mut variables = attribute.env.iter().filter_map(|variable| setup.env.get_key_value(variable));
+            let value = match variables.find(|(_, text)| !text.is_empty()) {
+                Some((variable, text)) if given.is_null() || given.as_str() == Some("") => {
+                    let invalid = |mismatch| Diagnostic::error(format!("{variable} is invalid: {mismatch}"));
+                    Value::from(text.as_str()).convert(&attribute.ty).map_err(invalid)?
+                }
+                _ => given.clone(),
+            };
+            filled.push((name.clone(), value));
+        }
+        Ok(Value::object(filled))
     }
 }
 
@@ -60,6 +80,15 @@ impl BackendSetup<'_> {
     /// A string setting. As in Terraform, an empty one is not set.
     pub(crate) fn text(&self, name: &str) -> Option<&str> {
         self.settings.field(name).as_str().filter(|text| !text.is_empty())
+    }
+
+    /// A setting that is a whole number from zero up.
+    pub(crate) fn count(&self, name: &str) -> Result<Option<u32>, Diagnostic> {
+        let Some(number) = self.settings.field(name).as_number() else { return Ok(None) };
+        let count = number.to_i64().and_then(|count| count.try_into().ok());
+        count
+            .map(Some)
+            .ok_or_else(|| Diagnostic::error(format!("`{name}` must be a whole number from 0 to {}", u32::MAX)))
     }
 }
 

@@ -4,14 +4,17 @@
 //! [`Backend`] reads it, and hands out a [`Lock`], which is the only thing that can write it:
 //! whole, or one [`Entry`] of the journal at a time.
 
+mod azurerm;
 mod backend;
 mod error;
 mod format;
+mod http;
 mod journal;
 mod kind;
 mod local;
 mod lock;
 mod lock_info;
+mod pg;
 mod record;
 mod recovery;
 mod remote;

@@ -31,6 +31,11 @@ pub(crate) trait Store: Send + Sync {
         true
     }
 
+    /// Creates whatever it needs on its server and may create itself, for `init`.
+    fn prepare(&self) -> Pending<'_, ()> {
+        Box::pin(async { Ok(()) })
+    }
+
     /// Reads without the lock, and changes nothing. The journal must be read before the state, so
     /// that a fold in between hides nothing.
     fn read(&self) -> Pending<'_, Contents>;
@@ -38,9 +43,13 @@ pub(crate) trait Store: Send + Sync {
     /// Takes the lock in the name of `info`, or fails at once with [`StateError::Locked`].
     fn try_lock<'a>(&'a self, info: &'a LockInfo) -> Pending<'a, Box<dyn Held>>;
 
-    /// Ends the lock that has this id, whoever holds it, and no other. It also clears up after an
-    /// attempt of ours whose outcome is unknown.
+    /// Ends the lock that has this id, whoever holds it, and no other.
     fn force_unlock<'a>(&'a self, id: &'a str) -> Pending<'a, ()>;
+
+    /// Clears up after an attempt of ours whose outcome is unknown. It must end nobody else's lock.
+    fn withdraw<'a>(&'a self, info: &'a LockInfo) -> Pending<'a, ()> {
+        self.force_unlock(&info.id)
+    }
 }
 
 /// What a store holds.

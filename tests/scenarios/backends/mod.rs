@@ -39,6 +39,11 @@ macro_rules! suite {
     )+};
 }
 
+mod azurerm;
+mod azurerm_access;
+mod http;
 mod local;
+mod pg;
 mod s3;
+mod stuck_lock;
 mod suite;

@@ -9,7 +9,7 @@ mod s3;
 use std::time::Duration;
 
 pub use self::azurerm::AzurermPlace;
-pub use self::http::HttpPlace;
+pub use self::http::{HttpPlace, HttpState};
 pub use self::local::LocalPlace;
 pub use self::pg::{PgPlace, Postgres, Psql};
 pub use self::s3::S3Place;
@@ -25,13 +25,8 @@ pub trait Place: Send + Sync + 'static {
     where
         Self: Sized;
 
-    /// Bulkhead's `backend "KIND" { … }` block.
+    /// The `backend "KIND" { … }` block, for both Bulkhead and OpenTofu.
     fn block(&self) -> String;
-
-    /// OpenTofu's block for the same state, or nothing if it cannot be pointed at the server.
-    fn tofu_block(&self) -> Option<String> {
-        Some(self.block())
-    }
 
     /// The environment that both tools need: credentials, and a short lease.
     fn variables(&self) -> Vec<(String, String)> {
@@ -40,6 +35,11 @@ pub trait Place: Send + Sync + 'static {
 
     /// What ends the lock of a holder that was killed.
     fn expiry(&self) -> Expiry;
+
+    /// How long a holder that is alive but silent keeps the lock, unless that is for good.
+    fn patience(&self) -> Option<Duration> {
+        if let Expiry::Lease(lease) = self.expiry() { Some(lease) } else { None }
+    }
 
     /// Whether the backend has workspaces.
     fn has_workspaces(&self) -> bool {
@@ -73,7 +73,7 @@ pub trait Place: Send + Sync + 'static {
 /// What ends a lock whose holder is dead.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Expiry {
-    /// The operating system or the server sees it go. Such a lock cannot be forced.
+    /// The operating system or the server sees it go.
     WithHolder,
     /// A lease of this length runs out.
     Lease(Duration),

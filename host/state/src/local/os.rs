@@ -65,9 +65,13 @@ pub(super) fn sync_dir(dir: &Path) -> io::Result<()> {
     }
 }
 
+/// The name of the user that runs this process.
+pub(crate) fn user() -> String {
+    let uid = unistd::getuid();
+    unistd::User::from_uid(uid).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name)
+}
+
 /// `user@host`.
 pub(crate) fn who() -> String {
-    let uid = unistd::getuid();
-    let user = unistd::User::from_uid(uid).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name);
-    format!("{user}@{}", unistd::gethostname().unwrap_or_default().to_string_lossy())
+    format!("{}@{}", user(), unistd::gethostname().unwrap_or_default().to_string_lossy())
 }
