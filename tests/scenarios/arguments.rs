@@ -28,7 +28,7 @@ fn a_usage_error_exits_with_1_and_does_nothing() {
         ("output -raw", "<NAME>"),
         ("-chdir=absent plan", "cannot work in absent"),
         ("apply -auto-approve -target=local_file.other", "`-target` is not supported yet"),
-        ("state rm local_file.motd", "`bulkhead state rm` is not supported yet"),
+        ("taint local_file.motd", "`bulkhead taint` is not supported yet"),
     ];
     for (arguments, complaint) in mistakes {
         assert_eq!(project.run(arguments).exits(1).reports(complaint).stdout, "");

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod aws;
+mod backend_config;
 mod backends;
 mod bad_input;
 mod containment;
@@ -23,6 +24,7 @@ mod quickstart;
 mod restapi;
 mod secrets;
 mod sensitive;
+mod state_commands;
 mod support;
 mod unsettled;
 mod untrusted;

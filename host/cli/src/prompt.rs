@@ -16,14 +16,23 @@ const LONGEST_ANSWER: u64 = 1 << 20;
 
 /// Succeeds only if the answer to `question` is `yes`.
 pub(crate) async fn approval(console: &Console, interrupt: &Interrupt, question: &str) -> Result<(), Diagnostic> {
-    console.new_paragraph();
-    console.say(&format!("{} Only `yes` approves: ", paint(BOLD, question)));
-    match answer(console, interrupt).await?.as_deref().map(str::trim) {
-        Some("yes") => Ok(()),
-        Some(_) => Err(Diagnostic::error("the plan was not approved, so nothing was changed")),
+    match confirm(console, interrupt, question).await? {
+        Some(true) => Ok(()),
+        Some(false) => Err(Diagnostic::error("the plan was not approved, so nothing was changed")),
         None => Err(Diagnostic::error("stdin ended with no answer, so nothing was changed")
             .hint("pass `-auto-approve` to go ahead without being asked")),
     }
+}
+
+/// Whether the answer to `question` is `yes`, if there is one before stdin ends.
+pub(crate) async fn confirm(
+    console: &Console,
+    interrupt: &Interrupt,
+    question: &str,
+) -> Result<Option<bool>, Diagnostic> {
+    console.new_paragraph();
+    console.say(&format!("{} Only `yes` approves: ", paint(BOLD, question)));
+    Ok(answer(console, interrupt).await?.map(|answer| answer.trim() == "yes"))
 }
 
 /// Asks on the terminal for the value of a variable. Gives nothing if the user ends the input.

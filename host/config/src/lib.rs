@@ -5,6 +5,7 @@
 //! and bodies into values, and asks a [`Scope`] for whatever they refer to. The order of evaluation
 //! is the caller's business: every declaration lists its `references`.
 
+mod backend;
 mod decode;
 mod eval;
 mod expand;

@@ -43,7 +43,7 @@ pub(crate) struct Session {
 impl Engine {
     /// An engine that runs providers in `sandbox`, and keeps them away from the state's files.
     pub fn new(project: Project, sandbox: Sandbox, interrupt: Interrupt) -> Self {
-        project.backend().files().iter().for_each(|file| sandbox.protect(file));
+        project.state_files().for_each(|file| sandbox.protect(&file));
         let (project, observer) = (Arc::new(project), Arc::new(|_: Event<'_>| ()));
         Self { project, sandbox, interrupt, parallelism: None, lock_timeout: Duration::ZERO, observer }
     }
@@ -68,8 +68,10 @@ impl Engine {
         &self.project
     }
 
-    /// Compiles every provider that the configuration or the state names, and lists them by name.
+    /// Sets up the backend and remembers its settings.
+    /// Then compiles every provider that the configuration or the state names, and lists them by name.
     pub async fn init(&self) -> Result<Vec<Provider>, Diagnostics> {
+        self.unless_stopped(self.project.init_backend()).await??;
         let (module, state) = (&self.project.module, self.read_state().await?);
         let mut providers = Providers::default();
         let loaded =
@@ -79,8 +81,9 @@ impl Engine {
 
     /// The state as it is now, without the lock.
     pub async fn read_state(&self) -> Result<State, Diagnostic> {
-        let read = self.interrupt.token().run_until_cancelled_owned(self.project.backend().read()).await;
-        Ok(read.ok_or_else(Diagnostic::interrupted)??)
+        let state = self.unless_stopped(self.project.backend().read()).await??;
+        self.project.check_not_left_behind(&state).await?;
+        Ok(state)
     }
 
     /// Checks the configuration, without the state or the values of variables.
@@ -135,7 +138,7 @@ impl Engine {
         }
 
         let lock = self.lock(operation).await?;
-        warnings.extend(lock.warnings().iter().cloned());
+        warnings.extend(lock.warnings().iter().cloned().chain(self.project.new_workspace(lock.state())));
         // Only a provider that the configuration has dropped is still to be loaded.
         let loaded = providers.load(self, Wanted::default().stored_in(lock.state())).await;
         match loaded.and_then(|()| Graph::new(module, lock.state())) {
@@ -150,9 +153,19 @@ impl Engine {
         }
     }
 
-    pub(crate) async fn lock(&self, operation: &'static str) -> Result<Lock, Diagnostic> {
+    pub(crate) async fn lock(&self, operation: &'static str) -> Result<Lock, Diagnostics> {
         let (request, cancel) = (self.lock_request(operation), self.interrupt.token());
-        Ok(self.project.backend().lock(request, &cancel, |holder| self.waiting_for(holder)).await?)
+        let lock = self.project.backend().lock(request, &cancel, |holder| self.waiting_for(holder)).await;
+        let lock = lock.map_err(Diagnostic::from)?;
+        match self.project.check_not_left_behind(lock.state()).await {
+            Ok(()) => Ok(lock),
+            Err(error) => Err(self.release(lock, error.into()).await),
+        }
+    }
+
+    /// Drops `work` on an interrupt, and does not start it after one.
+    pub(crate) async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T, Diagnostic> {
+        self.interrupt.token().run_until_cancelled_owned(work).await.ok_or_else(Diagnostic::interrupted)
     }
 
     pub(crate) fn lock_request(&self, operation: &'static str) -> LockRequest {

@@ -6,6 +6,7 @@
 //! until it is applied. In every walk, a failure holds back only what depends on it.
 
 mod apply;
+mod edit;
 mod engine;
 mod event;
 mod graph;
@@ -23,10 +24,11 @@ use std::collections::BTreeMap;
 use bulkhead_model::{Str, Value};
 
 pub use apply::{Applied, Fate, Unfinished};
+pub use edit::{Edited, Moved, Target};
 pub use engine::Engine;
 pub use event::{Event, Work};
 pub use plan::{Action, Change, Drift, LockedPlan, OutputChange, Plan, PlanOptions, Reason, Tally};
-pub use project::Project;
+pub use project::{BackendOptions, Project};
 pub use providers::Schema;
 pub use stored::Stored;
 

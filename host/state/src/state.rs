@@ -182,6 +182,11 @@ impl Resource {
         Self { provider, instances, deposed, unsettled, extra }
     }
 
+    /// The same block with no objects.
+    pub fn emptied(&self) -> Self {
+        Self { extra: self.extra.clone(), ..Self::new(self.provider.clone()) }
+    }
+
     /// Whether it has no objects, current, deposed or unsettled.
     pub fn is_empty(&self) -> bool {
         self.instances.is_empty() && self.deposed.is_empty() && self.unsettled.is_empty()

@@ -1,15 +1,16 @@
 //! The command line: what can be said, and what `-help` says about it.
 
+mod state;
 mod terraform;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use bulkhead_config::VariableArg;
 use bulkhead_model::InstanceAddr;
 use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, Parser, Subcommand};
 
+pub(crate) use self::state::{ForceUnlock, Locking, Move, Push, Remove, State};
 pub(crate) use self::terraform::{Parsed, parse};
 
 /// Runs Terraform configurations through sandboxed WebAssembly providers.
@@ -36,8 +37,8 @@ pub(crate) struct Cli {
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum Command {
-    /// Check the configuration and compile its providers (optional)
-    #[command(after_help = "Example:\n  bulkhead -chdir=prod init")]
+    /// Remember the backend's settings, and compile the providers (optional)
+    #[command(after_help = "Example:\n  bulkhead init -backend-config=prod.tfbackend")]
     Init(Init),
     /// Check the configuration, without reading state or servers
     #[command(after_help = "Example:\n  bulkhead -chdir=prod validate")]
@@ -60,13 +61,34 @@ pub(crate) enum Command {
     /// Print everything in the state
     #[command(after_help = "Example:\n  bulkhead show")]
     Show,
-    /// Look at single objects in the state
+    /// Look at the state, or change it by hand
     #[command(subcommand)]
     State(State),
+    /// End a state lock that its holder has left behind
+    #[command(after_help = "Example:\n  bulkhead force-unlock 7f3c9a1e-52d4-4b8e-9c60-0d1f2a3b4c5d")]
+    ForceUnlock(ForceUnlock),
 }
 
 #[derive(Debug, Args)]
 pub(crate) struct Init {
+    /// Add to the backend block: one setting, or a file of them
+    #[arg(long, value_name = "NAME=VALUE|FILE")]
+    pub(crate) backend_config: Vec<String>,
+
+    /// Disregard the remembered backend settings; no state is moved
+    #[arg(long)]
+    pub(crate) reconfigure: bool,
+
+    /// With false, leave the backend alone
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, action = ArgAction::Set)]
+    #[arg(default_value = "true", default_missing_value = "true", value_parser = on_unless_false)]
+    #[arg(hide_default_value = true)]
+    pub(crate) backend: bool,
+
+    /// Accepted for scripts that pass it: init takes no lock
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    lock_timeout: Option<std::time::Duration>,
+
     /// Accepted for scripts that pass it: init asks nothing
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     input: Option<bool>,
@@ -133,23 +155,6 @@ pub(crate) struct Output {
     pub(crate) raw: bool,
 }
 
-#[derive(Debug, Subcommand)]
-pub(crate) enum State {
-    /// List the addresses in the state
-    #[command(after_help = "Example:\n  bulkhead state list local_file.page")]
-    List {
-        /// List only these modules, resources or instances
-        #[arg(value_name = "ADDRESS")]
-        addresses: Vec<String>,
-    },
-    /// Print the attributes of one object
-    #[command(after_help = "Example:\n  bulkhead state show 'local_file.page[\"index\"]'")]
-    Show {
-        /// The resource instance
-        address: InstanceAddr,
-    },
-}
-
 /// The flags of every command that makes a plan.
 #[derive(Debug, Args)]
 pub(crate) struct Planning {
@@ -175,9 +180,8 @@ pub(crate) struct Run {
     #[arg(env = "TF_INPUT", hide_env_values = true, hide_default_value = true)]
     pub(crate) input: bool,
 
-    /// Wait this long for the state lock, such as 30s or 5m
-    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = humantime::parse_duration)]
-    pub(crate) lock_timeout: Duration,
+    #[command(flatten)]
+    pub(crate) locking: Locking,
 
     /// Run at most this many operations at once [default: 64 reads, 10 writes]
     #[arg(long, value_name = "N")]

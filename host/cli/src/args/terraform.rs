@@ -14,7 +14,6 @@ const UNSUPPORTED_COMMANDS: &[&str] = &[
     "console",
     "env",
     "fmt",
-    "force-unlock",
     "get",
     "graph",
     "login",
@@ -26,11 +25,7 @@ const UNSUPPORTED_COMMANDS: &[&str] = &[
     "refresh",
     "stacks",
     "state identities",
-    "state mv",
-    "state pull",
-    "state push",
     "state replace-provider",
-    "state rm",
     "taint",
     "test",
     "untaint",
@@ -38,9 +33,8 @@ const UNSUPPORTED_COMMANDS: &[&str] = &[
 ];
 
 const UNSUPPORTED_FLAGS: &[&str] = &[
-    "backend",
-    "backend-config",
     "backup",
+    "backup-out",
     "compact-warnings",
     "concise",
     "config",
@@ -48,7 +42,6 @@ const UNSUPPORTED_FLAGS: &[&str] = &[
     "consolidate-warnings",
     "exclude",
     "exclude-file",
-    "force-copy",
     "from-module",
     "generate-config-out",
     "get",
@@ -57,11 +50,9 @@ const UNSUPPORTED_FLAGS: &[&str] = &[
     "json",
     "lock",
     "lockfile",
-    "migrate-state",
     "no-tests",
     "out",
     "plugin-dir",
-    "reconfigure",
     "refresh-only",
     "replace",
     "show-sensitive",
@@ -163,7 +154,17 @@ impl Line<'_> {
         match (name, value) {
             // The state is always locked.
             ("lock", None | Some("true")) => {}
-            ("lock", _) => return Err(self.unsupported("`-lock=false`")),
+            ("lock", _) => {
+                return Err(Diagnostic::error("`-lock=false` is not supported")
+                    .detail("Only the holder of the lock can write the state and its journal.")
+                    .hint("`-lock-timeout=5m` waits for a lock, and `bulkhead force-unlock` ends one that is stuck"));
+            }
+            ("migrate-state" | "force-copy", _) => {
+                return Err(Diagnostic::error(format!("`-{name}` is not supported")).hint(
+                    "with the old backend, `bulkhead state pull > moved.tfstate`; with the new, \
+                     `bulkhead init -reconfigure` and `bulkhead state push moved.tfstate`",
+                ));
+            }
             _ if known.is_none() && UNSUPPORTED_FLAGS.contains(&name) => {
                 return Err(self.unsupported(&format!("`-{name}`")));
             }
@@ -261,8 +262,8 @@ mod tests {
         assert_eq!(refusal("plan -target a.b", &[]), "`-target` is not supported yet");
         assert_eq!(refusal("plan", &[("TF_CLI_ARGS_plan", "-out=x")]), "`-out` is not supported yet");
         assert_eq!(refusal("show -json", &[]), "`-json` is not supported yet");
-        assert_eq!(refusal("apply -lock=false", &[]), "`-lock=false` is not supported yet");
-        assert_eq!(refusal("state mv a.b a.c", &[]), "`bulkhead state mv` is not supported yet");
+        assert_eq!(refusal("apply -lock=false", &[]), "`-lock=false` is not supported");
+        assert_eq!(refusal("state identities", &[]), "`bulkhead state identities` is not supported yet");
         assert_eq!(refusal("apply saved", &[]), "applying a saved plan is not supported yet");
         assert!(parse_with("output -json test", &[]).is_ok());
     }

@@ -95,7 +95,7 @@ impl Session {
                 self.sandbox.protect(&self.dir.join(file));
             }
         }
-        let mut engine = engine.lock_timeout(args.lock_timeout);
+        let mut engine = engine.lock_timeout(args.locking.lock_timeout);
         if let Some(operations) = args.parallelism {
             engine = engine.parallelism(operations);
         }

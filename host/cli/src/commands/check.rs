@@ -1,4 +1,4 @@
-//! `init` and `validate`, which take no lock and change nothing.
+//! `init` and `validate`, which take no lock and change no state.
 
 use bulkhead_engine::Engine;
 

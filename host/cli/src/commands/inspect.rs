@@ -1,6 +1,6 @@
 //! `output`, `show` and `state`, which only read the state.
 
-use bulkhead_engine::Engine;
+use bulkhead_engine::{Engine, Target};
 use bulkhead_model::{Diagnostic, InstanceAddr, Str, Value};
 use bulkhead_state::State;
 use serde_json::{Value as Json, json};
@@ -55,15 +55,26 @@ impl Session {
         self.print_objects(engine, &engine.read_state().await?, Some(address)).await
     }
 
-    pub(super) async fn state_list(&self, engine: &Engine, filters: &[String]) -> Outcome {
-        let addresses: Vec<_> = engine.read_state().await?.addresses().map(one_line).collect();
-        if let Some(filter) = filters.iter().find(|filter| !addresses.iter().any(|address| is_within(address, filter)))
-        {
-            let unmatched = Diagnostic::error(format!("nothing in the state is at `{filter}`"));
-            return Err(unmatched.suggest(filter, addresses.iter().map(String::as_str)).into());
+    pub(super) async fn state_list(&self, engine: &Engine, filters: &[Target]) -> Outcome {
+        let state = engine.read_state().await?;
+        let listed: Vec<_> = state.addresses().collect();
+        let unsettled: Vec<_> = state.unsettled().map(|(addr, ..)| addr).collect();
+        let matches_nothing = |filter: &&Target| !listed.iter().chain(&unsettled).any(|addr| filter.contains(addr));
+        if let Some(filter) = filters.iter().find(matches_nothing) {
+            return Err(filter.unmatched(&listed).into());
         }
-        let wanted = |address: &&String| filters.is_empty() || filters.iter().any(|filter| is_within(address, filter));
-        self.print(addresses.iter().filter(wanted).flat_map(|address| [address, "\n"]).collect::<String>()).await;
+        let lines = |addresses: &[InstanceAddr]| -> String {
+            let is_wanted = |addr: &&InstanceAddr| filters.is_empty() || filters.iter().any(|it| it.contains(addr));
+            addresses.iter().filter(is_wanted).map(|addr| one_line(addr) + "\n").collect()
+        };
+        self.print(lines(&listed)).await;
+        let unsettled = lines(&unsettled);
+        if !unsettled.is_empty() {
+            let warning = Diagnostic::warning("a run may have created these too, but has not recorded the outcome")
+                .detail(unsettled.trim_end())
+                .hint("`bulkhead plan` looks for them, or says how to settle them");
+            self.report(&[warning]).await;
+        }
         Ok(Exit::Success)
     }
 
@@ -81,11 +92,6 @@ impl Session {
 }
 
 const NO_OUTPUT: &str = "an `output` block gets its value from the next `bulkhead apply`";
-
-/// Whether `address` is `outer`, or an instance of that resource, or something in that module.
-fn is_within(address: &str, outer: &str) -> bool {
-    address.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['[', '.']))
-}
 
 /// An entry of `output -json`, in Terraform's format.
 fn described(value: &Value) -> Json {

@@ -3,12 +3,13 @@
 mod change;
 mod check;
 mod inspect;
+mod state;
 
 use std::collections::BTreeSet;
 use std::path::{self, Path, PathBuf};
 use std::{io, panic};
 
-use bulkhead_engine::{Engine, Project};
+use bulkhead_engine::{BackendOptions, Engine, Project};
 use bulkhead_model::{Diagnostic, Diagnostics};
 use bulkhead_sandbox::{Interrupt, Policy, Sandbox};
 
@@ -28,8 +29,9 @@ pub(crate) async fn run(cli: Cli, console: &Console, interrupt: &Interrupt) -> O
         Some(file) => Policy::from_operator(file, &dir)?,
         None => Policy::for_project(&dir)?,
     };
-    let loading = dir.clone();
-    let (project, policy) = interruptible(interrupt, move || (Project::load(&loading, &policy), policy)).await?;
+    let (loading, options) = (dir.clone(), backend_options(&cli.command));
+    let load = move || (Project::load(&loading, &policy, &options), policy);
+    let (project, policy) = interruptible(interrupt, load).await?;
 
     let mut sandbox = Sandbox::builder(policy).bundled(bundled::PROVIDERS).interrupt(interrupt.clone());
     if let Some(cache) = Sandbox::user_cache_dir() {
@@ -45,6 +47,16 @@ pub(crate) async fn run(cli: Cli, console: &Console, interrupt: &Interrupt) -> O
             session.report(&diagnostics).await;
             Ok(Exit::Failure)
         }
+    }
+}
+
+fn backend_options(command: &Command) -> BackendOptions {
+    match command {
+        Command::Init(init) if init.backend => {
+            BackendOptions::Init { config: init.backend_config.clone(), reconfigure: init.reconfigure }
+        }
+        Command::Init(_) | Command::Validate => BackendOptions::Unused,
+        _ => BackendOptions::Remembered,
     }
 }
 
@@ -85,8 +97,8 @@ impl Session {
 
     async fn run(&self, command: Command, engine: Engine) -> Outcome {
         match command {
-            Command::Init(_) => self.init(&engine).await,
-            Command::Validate => self.validate(&engine).await,
+            Command::Init(args) if args.backend => self.init(&engine).await,
+            Command::Init(_) | Command::Validate => self.validate(&engine).await,
             Command::Plan(args) => self.plan(engine, &args).await,
             Command::Apply(args) => self.apply(engine, &args.rest, args.destroy).await,
             Command::Destroy(args) => self.apply(engine, &args, true).await,
@@ -95,6 +107,11 @@ impl Session {
             Command::Show => self.show(&engine).await,
             Command::State(State::List { addresses }) => self.state_list(&engine, &addresses).await,
             Command::State(State::Show { address }) => self.state_show(&engine, &address).await,
+            Command::State(State::Mv(args)) => self.state_mv(engine, &args).await,
+            Command::State(State::Rm(args)) => self.state_rm(engine, &args).await,
+            Command::State(State::Pull) => self.state_pull(&engine).await,
+            Command::State(State::Push(args)) => self.state_push(engine, &args).await,
+            Command::ForceUnlock(args) => self.force_unlock(&engine, &args).await,
         }
     }
 

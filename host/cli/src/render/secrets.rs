@@ -15,7 +15,18 @@ const KEYWORDS: [&str; 7] = ["data", "locals", "output", "provider", "resource",
 const QUOTABLE: [&str; 5] = [".tf", ".toml", ".tftpl", ".tmpl", ".tpl"];
 
 /// Parts of names that give a secret away, whatever any schema says.
-const TELLING: [&str; 7] = ["api_key", "authorization", "passphrase", "password", "private_key", "secret", "token"];
+const TELLING: [&str; 10] = [
+    "access_key",
+    "api_key",
+    "authorization",
+    "conn_str",
+    "customer_key",
+    "passphrase",
+    "password",
+    "private_key",
+    "secret",
+    "token",
+];
 
 /// The attributes that providers call sensitive: the label of the block, and the attribute's name.
 #[derive(Default)]

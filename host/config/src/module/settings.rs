@@ -28,9 +28,6 @@ impl Module {
 
     fn read_backend(&mut self, block: Block) -> Result<(), Diagnostic> {
         let [kind] = labels(&block, ["TYPE"])?;
-        if &*kind != "local" {
-            return Err(unsupported(&format!("the `{kind}` backend"), block.body.span()).hint("only `local` is"));
-        }
         if let Some(first) = &self.backend {
             let error = Diagnostic::error("a backend is declared twice").at(block.body.span());
             return Err(error.hint(format!("the first is at {}", first.body.span())));

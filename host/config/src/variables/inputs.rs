@@ -171,7 +171,12 @@ impl Inputs {
 
     fn read_file(&mut self, module: &Module, dir: &Path, path: &Path) -> Result<(), Diagnostic> {
         let source = module.rules.read(dir, path)?;
-        let entries = if source.name.ends_with(".json") { json_entries(&source) } else { native_entries(&source) };
+        let named = |(name, value)| (name, value, Origin::Named(source.name.clone()));
+        let entries = if source.name.ends_with(".json") {
+            json_entries(&source).map(|entries| entries.into_iter().map(named).collect())
+        } else {
+            native_entries(&source)
+        };
         let entries = entries.map_err(|mut error| {
             let has_secrets = module.variables.values().any(|variable| variable.sensitive);
             if let Some(span) = error.span.take_if(|_| has_secrets) {
@@ -206,12 +211,12 @@ fn native_entries(source: &Arc<Source>) -> Result<Vec<(Str, Value, Origin)>, Dia
     entries.collect()
 }
 
-fn json_entries(source: &Source) -> Result<Vec<(Str, Value, Origin)>, Diagnostic> {
+pub(crate) fn json_entries(source: &Source) -> Result<Vec<(Str, Value)>, Diagnostic> {
     let error = |problem: &str| Diagnostic::error(format!("{}: {problem}", source.name));
     let json = serde_json::from_str(&source.text).map_err(|cause| error(&format!("invalid JSON: {cause}")))?;
     let value = value_of_json(&json).map_err(|problem| error(&problem))?;
     let fields = value.fields().ok_or_else(|| error("the file must hold one JSON object"))?;
     // `//` is how Terraform's JSON files spell a comment.
     let entries = fields.iter().filter(|(name, _)| &***name != "//");
-    Ok(entries.map(|(name, value)| (name.clone(), value.clone(), Origin::Named(source.name.clone()))).collect())
+    Ok(entries.map(|(name, value)| (name.clone(), value.clone())).collect())
 }

@@ -72,7 +72,6 @@ fn what_is_not_supported_is_refused_by_name() {
         ("\nresource \"terraform_data\" \"a\" {}", "`terraform_data`"),
         ("\ndata \"terraform_remote_state\" \"a\" {}", "`terraform_remote_state`"),
         ("terraform {\n cloud {}\n}", "the `cloud` block"),
-        ("terraform {\n backend \"s3\" {}\n}", "the `s3` backend"),
         ("provider \"a\" {\n for_each = {}\n}", "the `for_each` argument"),
         (
             "resource \"a\" \"b\" {\n lifecycle { prevent_destroy = true }\n}",

@@ -1,0 +1,123 @@
+//! A directory's configuration, and the backend and workspace that it selects.
+
+mod remembered;
+mod settings;
+
+use std::path::{Path, PathBuf};
+
+use bulkhead_config::{Evaluator, FileRules, Module};
+use bulkhead_model::{Diagnostic, Diagnostics, Value, printable};
+use bulkhead_net::Env;
+use bulkhead_sandbox::{Policy, RunLimits};
+use bulkhead_state::{Backend, BackendKind, BackendSetup, State, StateError, Workspace};
+
+use self::remembered::{DataDir, Memo};
+pub use self::settings::BackendOptions;
+use self::settings::Declared;
+
+/// What is to be planned or applied. Loading one needs no provider and does not touch the state.
+pub struct Project {
+    pub(crate) module: Module,
+    pub(crate) evaluator: Evaluator,
+    pub(crate) limits: RunLimits,
+    backend: Backend,
+    /// Where the state would be with no `backend` block, if that is somewhere else.
+    default_backend: Option<Backend>,
+    workspace: Workspace,
+    data_dir: DataDir,
+    /// What `init` is to remember.
+    memo: Option<Memo>,
+}
+
+impl Project {
+    /// Reads the configuration in `dir`.
+    pub fn load(dir: &Path, policy: &Policy, options: &BackendOptions) -> Result<Self, Diagnostics> {
+        let limits = policy.run_limits();
+        let rules = FileRules { confined: policy.is_operators(), limit: limits.file.try_into().unwrap_or(usize::MAX) };
+        let module = Module::load_under(dir, rules)?;
+        let (evaluator, data_dir) = (Evaluator::new(dir).confined(rules.confined), DataDir::of(dir));
+        data_dir.files().iter().try_for_each(|file| rules.check(dir, file))?;
+        let workspace = Workspace::selected(dir).map_err(Diagnostic::from)?;
+
+        let env: Env = std::env::vars_os()
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+            .collect();
+        let open = |kind: &BackendKind, settings: &Value| {
+            let backend = kind.open(BackendSetup { settings, project: dir, workspace: &workspace, env: &env })?;
+            backend.files().iter().try_for_each(|file| rules.check(dir, file))?;
+            Ok::<_, Diagnostic>(backend)
+        };
+        let declared = Declared::read(&module, &evaluator)?;
+        let (backend, default_backend, memo) = if *options == BackendOptions::Unused {
+            (Backend::unused(dir), None, None)
+        } else {
+            let (settings, memo) = declared.resolve(dir, &data_dir, options, policy)?;
+            let backend = open(declared.kind, &settings).map_err(|error| declared.locate(error))?;
+            let default = open(BackendKind::named("local")?, &Value::NULL)?;
+            let default = (default.files() != backend.files()).then_some(default);
+            (backend, default, memo)
+        };
+        Ok(Self { module, evaluator, limits, backend, default_backend, workspace, data_dir, memo })
+    }
+
+    /// The root module.
+    pub fn module(&self) -> &Module {
+        &self.module
+    }
+
+    /// Where the selected workspace's state is kept.
+    pub fn backend(&self) -> &Backend {
+        &self.backend
+    }
+
+    /// The name of the selected workspace.
+    pub fn workspace(&self) -> &str {
+        self.workspace.as_str()
+    }
+
+    /// The files that hold the state, or decide where it is.
+    pub(crate) fn state_files(&self) -> impl Iterator<Item = PathBuf> {
+        self.backend.files().into_iter().chain(self.data_dir.files())
+    }
+
+    /// Sets the backend up, and remembers its settings once they have proved to reach it.
+    pub(crate) async fn init_backend(&self) -> Result<(), Diagnostic> {
+        let Some(memo) = &self.memo else { return Ok(()) };
+        self.backend.prepare().await?;
+        match self.backend.read().await {
+            // Mending a damaged state takes `state push`, and that takes the settings.
+            Ok(_) | Err(StateError::Format { .. } | StateError::Journal { .. } | StateError::Missing { .. }) => {
+                self.data_dir.remember(memo)
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Refuses an empty `state` that only looks like a fresh start, since the real one is still in
+    /// the project's directory.
+    pub(crate) async fn check_not_left_behind(&self, state: &State) -> Result<(), Diagnostic> {
+        let Some(default) = self.default_backend.as_ref().filter(|_| state.is_empty()) else { return Ok(()) };
+        // One that cannot be read may well have objects.
+        if default.read().await.is_ok_and(|left| left.is_empty() || left.lineage() == state.lineage()) {
+            return Ok(());
+        }
+        let (left, here) = (default.location(), self.backend.location());
+        let has_journal = Path::new(&format!("{}.journal", default.files()[0].display())).exists();
+        let way = if has_journal { MOVE.into() } else { format!("to move it: bulkhead state push {left}") };
+        let summary = format!("the state in {here} is empty, but {left} is not");
+        Err(Diagnostic::error(printable(&summary))
+            .detail("Going on would create every object a second time.")
+            .hint(printable(&format!("{way}\nto start afresh: move {left} out of the project"))))
+    }
+
+    /// OpenTofu makes a workspace when it is first used, and so does Bulkhead. But it may be a typing error.
+    pub(crate) fn new_workspace(&self, state: &State) -> Option<Diagnostic> {
+        (self.workspace != Workspace::default() && state.serial() == 0).then(|| {
+            Diagnostic::warning(format!("the workspace `{}` has no state yet, so it starts empty", self.workspace()))
+                .hint("if another was meant, check TF_WORKSPACE and .terraform/environment")
+        })
+    }
+}
+
+const MOVE: &str = "to move the state: with the old settings, `bulkhead state pull > moved.tfstate`; with the new, \
+                    `bulkhead init -reconfigure` and `bulkhead state push moved.tfstate`";
