@@ -2,6 +2,7 @@
 //! user's cloud credentials.
 
 pub mod aws;
+pub mod azure;
 mod client;
 mod crypto;
 mod surroundings;
