@@ -1,8 +1,9 @@
 //! Creates whose answer never came, and how the next run settles each: by name, by token, or by a person.
 
-use bulkhead_tests::{Kafka, KafkaApi, KafkaFault, KafkaTap, Nomad, Project, Relay, Response, Server, Sqs, Verdict};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
+
+use bulkhead_tests::{Kafka, KafkaApi, KafkaFault, KafkaTap, Nomad, Project, Relay, Response, Server, Sqs, Verdict};
 
 use crate::support::*;
 
@@ -83,6 +84,17 @@ fn any_other_waits_for_a_person_with_its_dependents_and_the_rest_goes_on() {
         assert_eq!(["/things", "/dependents"].map(|path| server.objects(path).len()), [1, 1]);
         assert!(!project.path("terraform.tfstate.journal").exists());
     }
+}
+
+#[test]
+fn a_provider_that_learns_the_id_and_then_traps_leaves_a_tainted_object() {
+    let (project, server) = rest_project(&TICKET.replace("\"a\"", "\"trap\""));
+    add_tickets(&project, &server);
+    project.run(APPLY).exits(1).reports("was told to trap");
+    let instance = &project.state()["resources"][0]["instances"][0];
+    assert_eq!((instance["attributes"]["id"].as_str(), instance["status"].as_str()), (Some("1"), Some("tainted")));
+    project.run("destroy -auto-approve").exits(0);
+    assert!(server.objects("/tickets").is_empty());
 }
 
 /// Applies, and kills the run when the function that `arm` is given gets called. Then the next run

@@ -22,7 +22,7 @@ pub(crate) async fn import(session: &mut Session, addr: &InstanceAddr, id: &str)
     };
     let mut diagnostics = run.diagnostics();
     let Ok(state) = imported else { return (false, diagnostics) };
-    diagnostics.extend(session.lock.write(state).await.err().map(Diagnostic::from));
+    diagnostics.extend(run.setup.engine.write(&mut session.lock, state).await.err());
     (true, diagnostics)
 }
 

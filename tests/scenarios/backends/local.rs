@@ -1,10 +1,8 @@
 //! The suite on a state file.
 
-use std::fs::File;
-
 use bulkhead_tests::LocalPlace;
 
-use super::suite::signals::{PRESSES, make_fifo, press};
+use super::suite::signals::{PRESSES, hold_reader, make_fifo, press};
 use super::suite::{ALL, Site};
 use crate::support::*;
 
@@ -20,7 +18,7 @@ fn a_signal_while_saving() {
         let (mut apply, gate) = site.applying_until("POST /last");
         make_fifo(&snapshot);
         gate.open();
-        let pipe = File::options().write(true).open(&snapshot).unwrap();
+        let pipe = hold_reader(&mut apply, &snapshot);
         press(&apply, presses, true);
         drop(pipe);
         apply.finish().exits(1);
@@ -29,4 +27,15 @@ fn a_signal_while_saving() {
         site.project.run(APPLY).exits(0);
         site.assert_one_of_each();
     }
+}
+
+#[test]
+fn a_long_apply_folds_its_journal_and_keeps_what_is_unsettled() {
+    let site = Site::on::<LocalPlace>();
+    let (apply, _never) = site.applying_until("POST /named");
+    let has_first = |state: Vec<u8>| state.starts_with(b"{") && String::from_utf8_lossy(&state).contains("/first");
+    wait_until("the fold", || site.place.stored().is_some_and(has_first));
+    kill(apply);
+    site.project.run(APPLY).exits(0).reports("it has been found");
+    site.assert_one_of_each();
 }

@@ -30,7 +30,12 @@ impl Resource for Ticket {
     fn create(&mut self, cx: &Context<Tickets>) -> Result<Assigned> {
         let request = cx.http(&cx.endpoint).post(["tickets"]).header("idempotency-key", &cx.idempotency_token());
         let ticket: Json = request.json(&json!({ "label": self.label })).send()?.success()?.json()?;
-        Ok(Assigned { id: ticket["id"].as_str().unwrap_or_default().to_owned() })
+        let assigned = Assigned { id: ticket["id"].as_str().unwrap_or_default().to_owned() };
+        if self.label == "trap" {
+            cx.checkpoint(Stage::Exists, self, &assigned);
+            panic!("ticket {} was told to trap", assigned.id);
+        }
+        Ok(assigned)
     }
 
     fn read(self, cx: &Context<Tickets>, assigned: Assigned) -> Result<Option<(Self, Assigned)>> {

@@ -31,7 +31,8 @@ pub(crate) fn force_unlock_ends_only_the_lock_that_it_names(fresh: Fresh) {
     other.run("force-unlock -force 00000000-0000-4000-8000-000000000000").exits(1).reports("cannot unlock");
     let id = lock_id(&other.run(PLAN).exits(1)).expect("the lock's id");
     let forced = other.run(&format!("force-unlock -force {id}"));
-    if site.place.expiry() == Expiry::WithHolder {
+    if site.place.relay().is_none() {
+        // There is no server to overrule the operating system.
         forced.exits(1).reports("cannot unlock");
         return assert!(site.place.is_locked());
     }
@@ -71,7 +72,7 @@ pub(crate) fn a_paused_holder_keeps_its_lock_or_writes_nothing(fresh: Fresh) {
     let ((mut holder, gate), other) = (site.applying_until("POST /named"), site.elsewhere());
     holder.signal(Signal::SIGSTOP);
     gate.open();
-    let Expiry::Lease(lease) = site.place.expiry() else {
+    let Some(lease) = site.place.patience() else {
         other.run(APPLY).exits(1).reports("is locked");
         holder.signal(Signal::SIGCONT);
         holder.finish().exits(0);

@@ -7,8 +7,8 @@ use crate::support::*;
 
 /// The site's configuration, set up for OpenTofu.
 fn theirs(site: &Site) -> Project {
-    let (project, block) = (site.elsewhere(), site.place.tofu_block().expect("a server that OpenTofu can use"));
-    project.write("backend.tf", format!("terraform {{\n{block}\n}}\n")).tofu("init").exits(0);
+    let project = site.elsewhere();
+    project.tofu("init").exits(0);
     project
 }
 
@@ -59,9 +59,8 @@ pub(crate) fn opentofu_follows_a_crash_directly_and_no_object_is_lost(fresh: Fre
     site.assert_unlocked();
     theirs.tofu(APPLY).exits(1).reports("409");
     if !site.place.has_journal() {
-        // Here the state has every change, but OpenTofu drops what it says of an unsettled create.
-        assert_eq!(site.server.objects("/first").len(), 1);
-        ours.run(APPLY).exits(1).reports("already exists").reports("import it");
+        // Here the state has every change. OpenTofu had none to write, so it left the unsettled create in it.
+        ours.run(APPLY).exits(0).reports("it has been found");
     } else {
         assert_eq!(site.server.objects("/first").len(), 2);
         ours.run(APPLY)
@@ -69,8 +68,8 @@ pub(crate) fn opentofu_follows_a_crash_directly_and_no_object_is_lost(fresh: Fre
             .reports("restapi_object.first: bulkhead import NEW_ADDRESS \"1\"")
             .reports("bulkhead import 'restapi_object.named'");
         site.server.remove("/first/1");
+        ours.run("import restapi_object.named /named/it").exits(0);
     }
-    ours.run("import restapi_object.named /named/it").exits(0);
     ours.run(APPLY).exits(0);
     site.assert_one_of_each();
     assert_eq!(addresses(ours), ALL);

@@ -1,6 +1,7 @@
 //! One signal or two, at each stage of a run: the lock is free, nothing more is sent, and the run fails.
 
 use std::fs::File;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -43,6 +44,18 @@ pub(crate) fn make_fifo(path: &Path) {
     Process::start(Command::new("mkfifo").arg(path)).finish().exits(0);
 }
 
+/// Waits until `process` reads the pipe, which then keeps it waiting until this is dropped.
+#[track_caller]
+pub(crate) fn hold_reader(process: &mut Process, path: &Path) -> File {
+    let mut pipe = None;
+    wait_until("the pipe to be read", || {
+        assert!(!process.has_ended(), "it never read the pipe\n{}", process.finish());
+        pipe = File::options().write(true).custom_flags(nix::libc::O_NONBLOCK).open(path).ok();
+        pipe.is_some()
+    });
+    pipe.expect("the pipe that was waited for")
+}
+
 /// Interrupts a run that has nothing to finish.
 #[track_caller]
 fn stop(site: &Site, process: Process, presses: u8) {
@@ -72,8 +85,8 @@ pub(crate) fn a_signal_at_start_up(fresh: Fresh) {
     let variables = site.project.path("slow");
     make_fifo(&variables);
     for presses in PRESSES {
-        let apply = site.project.start("apply -auto-approve -var-file=slow");
-        let _being_read = File::options().write(true).open(&variables).expect("a pipe");
+        let mut apply = site.project.start("apply -auto-approve -var-file=slow");
+        let _being_read = hold_reader(&mut apply, &variables);
         stop(&site, apply, presses);
         assert_untouched(&site);
     }
