@@ -12,5 +12,5 @@ macro_rules! bundled {
     };
 }
 
-pub(crate) static PROVIDERS: &[Bundled] = 
+pub(crate) static PROVIDERS: &[Bundled] =
     &[bundled!("aws"), bundled!("kafka"), bundled!("local"), bundled!("nomad"), bundled!("restapi")];

@@ -6,6 +6,7 @@ mod commands;
 mod console;
 mod logging;
 mod os;
+mod plugin;
 mod progress;
 mod prompt;
 mod render;
@@ -29,6 +30,9 @@ enum Exit {
 
 fn main() {
     let interrupt = Interrupt::default();
+    if let Some(name) = plugin::requested() {
+        exit(plugin::run(name, interrupt));
+    }
     let watching = os::signals::watch(interrupt.clone(), || exit(Exit::Failure));
     let arguments: Vec<_> = env::args_os().skip(1).collect();
     // Looked for ahead of parsing, so that it holds for a usage error too.

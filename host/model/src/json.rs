@@ -126,16 +126,6 @@ impl Pointer {
     }
 }
 
-/// The type of the part one step inside a value of type `ty`.
-fn member<'a>(ty: &'a Type, step: &Step) -> Option<&'a Type> {
-    match (ty, step) {
-        (Type::List(element) | Type::Set(element) | Type::Map(element), _) => Some(element),
-        (Type::Tuple(types), Step::Index(index)) => types.get(*index),
-        (Type::Object(types), Step::Attribute(name)) => types.get(name),
-        _ => None,
-    }
-}
-
 #[derive(Default)]
 struct Writer {
     pointer: Pointer,
@@ -150,7 +140,7 @@ impl Writer {
             return json!({ "type": own, "value": self.write_child(&Step::Attribute("value".into()), value, &own) });
         }
         let children = value.children().map(|(step, child)| {
-            let json = self.write_child(&step, child, member(ty, &step).unwrap_or(&Type::Dynamic));
+            let json = self.write_child(&step, child, ty.member(&step).unwrap_or(&Type::Dynamic));
             (step, json)
         });
         match value {

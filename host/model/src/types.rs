@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::Value as Json;
 
-use crate::Str;
+use crate::{Step, Str};
 
 /// The type of a [`Value`](crate::Value). Cloning is cheap.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -75,6 +75,16 @@ impl Type {
             Self::Tuple(elements) => Box::new(elements.iter()),
             Self::Object(attributes) => Box::new(attributes.values()),
             Self::Dynamic | Self::Bool | Self::Number | Self::String => Box::new([].into_iter()),
+        }
+    }
+
+    /// The type of the part one step inside a value of this type.
+    pub fn member(&self, step: &Step) -> Option<&Self> {
+        match (self, step) {
+            (Self::List(element) | Self::Set(element) | Self::Map(element), _) => Some(element),
+            (Self::Tuple(types), Step::Index(index)) => types.get(*index),
+            (Self::Object(types), Step::Attribute(name)) => types.get(name),
+            _ => None,
         }
     }
 

@@ -20,6 +20,11 @@ static SYSTEM_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
     Arc::new(roots)
 });
 
+/// The cryptography that all of the host's TLS uses.
+pub fn crypto() -> Arc<CryptoProvider> {
+    CRYPTO.clone()
+}
+
 /// Certificates, in the order in which their PEM text has them.
 pub type Certificates = Vec<CertificateDer<'static>>;
 

@@ -47,6 +47,16 @@ pub(crate) fn watch(interrupt: Interrupt, exit: fn() -> !) -> io::Result<()> {
     thread::Builder::new().name("signals".into()).spawn(move || runtime.block_on(watcher)).map(drop)
 }
 
+/// Calls `stop` on a signal. A plugin must outlive a Ctrl-C, to tell Terraform what was done.
+pub(crate) fn survive(stop: impl Fn() + Clone + Send + 'static) -> io::Result<()> {
+    let hangup = (!hangup_is_ignored()).then(SignalKind::hangup);
+    for kind in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup) {
+        let (mut signals, stop) = (signal(kind)?, stop.clone());
+        tokio::spawn(async move { signals.recv().await.inspect(|()| stop()) });
+    }
+    Ok(())
+}
+
 /// Whether the run was started under `nohup`, whose whole point is that a hangup does not end it.
 fn hangup_is_ignored() -> bool {
     let status = fs::read_to_string("/proc/self/status").unwrap_or_default();

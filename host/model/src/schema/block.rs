@@ -193,7 +193,8 @@ impl Block {
         Value::object(self.attributes.iter().map(|(name, attribute)| (name.clone(), value(name, attribute))))
     }
 
-    pub(crate) fn any(&self, test: &impl Fn(&Attribute) -> bool) -> bool {
+    /// Whether any attribute, at any depth, passes `test`.
+    pub fn any(&self, test: &impl Fn(&Attribute) -> bool) -> bool {
         let inside = |attribute: &Attribute| attribute.nested.as_ref().is_some_and(|nested| nested.block.any(test));
         self.attributes.values().any(|attribute| test(attribute) || inside(attribute))
     }

@@ -1,0 +1,41 @@
+//! Our diagnostics and paths in Terraform's form. It adds the address and the source itself.
+
+use bulkhead_model::{Diagnostic, Path, Step, Type, printable};
+
+use crate::proto::{self, Selector};
+
+const ERROR: i32 = 1;
+const WARNING: i32 = 2;
+
+/// `ty` is that of the block which the diagnostic is about.
+pub(crate) fn diagnostic(ours: Diagnostic, ty: &Type) -> proto::Diagnostic {
+    // Terraform cannot point at a line of the policy, nor at an attribute that the user left out.
+    let place = ours.span.as_ref().map(|span| format!("In {span}."));
+    let about = ours.path.as_ref().filter(|path| !path.steps().is_empty());
+    let unnamed =
+        about.filter(|path| !ours.summary.contains(&format!("`{path}`"))).map(|path| format!("Attribute: {path}"));
+    let hint = ours.hint.as_ref().map(|hint| format!("Hint: {hint}"));
+    let paragraphs = [place, unnamed, ours.detail.clone(), hint].into_iter().flatten();
+    // Terraform wraps a line unless it is indented, which would spoil a backtrace or a line of policy.
+    let paragraphs = paragraphs.map(|text| text.replace('\n', "\n  "));
+    proto::Diagnostic {
+        severity: if ours.is_error() { ERROR } else { WARNING },
+        summary: printable(&ours.summary).into(),
+        detail: printable(&paragraphs.collect::<Vec<_>>().join("\n\n")).into(),
+        attribute: about.map(|path| attribute_path(path, ty)),
+    }
+}
+
+/// As much of `path` as Terraform can follow in a value of type `ty`: the elements of a set have no address.
+pub(crate) fn attribute_path(path: &Path, mut ty: &Type) -> proto::AttributePath {
+    let steps = path.steps().iter().map_while(|step| {
+        ty = ty.member(step).filter(|_| !matches!(ty, Type::Set(_)))?;
+        let selector = match step {
+            Step::Attribute(name) => Selector::Attribute(name.to_string()),
+            Step::Key(key) => Selector::Key(key.to_string()),
+            Step::Index(index) => Selector::Index(*index as i64),
+        };
+        Some(proto::Step { selector: Some(selector) })
+    });
+    proto::AttributePath { steps: steps.collect() }
+}

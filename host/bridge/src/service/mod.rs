@@ -1,0 +1,123 @@
+//! What each call of the protocol does. The transport knows nothing of providers, and this
+//! nothing of gRPC.
+
+mod change;
+mod check;
+mod read;
+
+use std::sync::OnceLock;
+
+use bulkhead_model::schema::{ProviderSchema, ResourceSchema};
+use bulkhead_model::{Diagnostic, Diagnostics, Mismatch, Mode, Type, Value};
+use bulkhead_sandbox::{Answer, Call, Configured, Provider};
+use futures::future::{BoxFuture, Shared};
+use tokio::sync::OnceCell;
+
+use crate::msgpack::Codec;
+use crate::proto::{self, DynamicValue, Reply};
+use crate::{diagnostics, schema};
+
+type Loading = Shared<BoxFuture<'static, Result<Provider, Diagnostic>>>;
+
+/// The provider of this process. Terraform starts one process for each `provider` block.
+pub(crate) struct Service {
+    loading: Loading,
+    loaded: OnceCell<Result<Provider, Diagnostic>>,
+    configured: OnceLock<Configured>,
+}
+
+/// One call: its provider, the block that it is about, and what there is to say so far.
+pub(crate) struct Exchange<'a> {
+    service: &'a Service,
+    provider: &'a Provider,
+    codec: Codec,
+    call: Call,
+    ty: Type,
+    said: Diagnostics,
+}
+
+/// A call's response, or the errors that it ends with.
+type Outcome<T> = Result<T, Diagnostics>;
+
+impl Service {
+    pub(crate) fn new(loading: Loading) -> Self {
+        Self { loading, loaded: OnceCell::new(), configured: OnceLock::new() }
+    }
+
+    /// Begins a call, once the provider has loaded. If it does not, this gives the call's response.
+    pub(crate) async fn begin<R: Reply>(&self) -> Result<Exchange<'_>, R> {
+        match self.loaded.get_or_init(|| self.loading.clone()).await {
+            Ok(provider) => {
+                let (call, ty) = (Call::new(provider.name()), provider.schema().provider.ty().clone());
+                Ok(Exchange {
+                    service: self,
+                    provider,
+                    codec: Codec::default(),
+                    call,
+                    ty,
+                    said: Diagnostics::default(),
+                })
+            }
+            Err(error) => Err(reply(R::default(), error.clone().into(), &Type::Dynamic)),
+        }
+    }
+}
+
+fn reply<R: Reply>(mut response: R, said: Diagnostics, ty: &Type) -> R {
+    response.diagnostics().extend(said.into_iter().map(|ours| diagnostics::diagnostic(ours, ty)));
+    response
+}
+
+impl<'a> Exchange<'a> {
+    /// The response, with all that was said.
+    pub(crate) fn finish<R: Reply>(mut self, outcome: Outcome<R>) -> R {
+        let response = outcome.map_err(|errors| self.said.extend(errors)).unwrap_or_default();
+        reply(response, self.said, &self.ty)
+    }
+
+    fn schema(&self) -> &'a ProviderSchema {
+        self.provider.schema()
+    }
+
+    /// Makes this a call about a resource or data source.
+    fn about(&mut self, mode: Mode, type_name: &str) -> Outcome<&'a ResourceSchema> {
+        let schema = self.schema().get(mode, type_name)?;
+        (self.call, self.ty) = (Call::new(type_name), schema.block.ty().clone());
+        Ok(schema)
+    }
+
+    fn configured(&self) -> Outcome<&'a Configured> {
+        Ok(self.service.configured.get().ok_or_else(|| Diagnostic::error("the provider has not been configured"))?)
+    }
+
+    fn decode(&mut self, wire: &Option<DynamicValue>) -> Outcome<Value> {
+        self.codec.decode(wire.as_ref(), &self.ty).map_err(malformed)
+    }
+
+    /// Like [`decode`](Self::decode), where the protocol leaves no room for null or unknown.
+    fn decode_object(&mut self, wire: &Option<DynamicValue>) -> Outcome<Value> {
+        Some(self.decode(wire)?)
+            .filter(|value| value.fields().is_some())
+            .ok_or_else(|| malformed("an object is required".into()))
+    }
+
+    fn encode(&self, value: &Value) -> Option<DynamicValue> {
+        Some(self.codec.encode(value, &self.ty))
+    }
+
+    /// An object's identity, if its type has one and all of that is known.
+    fn identity(&self, schema: &ResourceSchema, object: &Value) -> Option<proto::Identity> {
+        let identity = schema.identity_of(object).filter(|it| it.is_wholly_known() && !it.any(&Value::is_null))?;
+        Some(proto::Identity { data: Some(self.codec.encode(&identity, &schema::identity_type(schema)?)) })
+    }
+
+    fn take<T>(&mut self, answer: Answer<T>) -> Outcome<T> {
+        let Some(value) = answer.value else { return Err(answer.diagnostics) };
+        self.said.extend(answer.diagnostics);
+        Ok(value)
+    }
+}
+
+fn malformed(mismatch: Mismatch) -> Diagnostics {
+    Diagnostic::error("the provider was sent a malformed value").detail(mismatch.to_string()).into()
+}
