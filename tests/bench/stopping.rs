@@ -2,6 +2,8 @@
 //!
 //! `bench-stopping BULKHEAD [RESOURCES [ROUNDS]]`, by default 500 and 50.
 
+#![allow(clippy::print_stdout, clippy::unwrap_used)]
+
 use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{env, fs};

@@ -12,7 +12,7 @@ pub(crate) fn a_state_makes_the_round_trip(fresh: Fresh) {
     assert_eq!(state["resources"].as_array().map(Vec::len), Some(3));
 
     other.run(PLAN).exits(0).never_shows("did not finish");
-    let pulled: serde_json::Value = serde_json::from_str(&other.run("state pull").exits(0).stdout).unwrap();
+    let pulled: serde_json::Value = serde_json::from_str(&other.run("state pull").exits(0).stdout).expect("JSON");
     assert_eq!((&pulled, &site.state()), (&state, &state));
 
     other.run("state mv restapi_object.last restapi_object.moved").exits(0);
