@@ -2,7 +2,7 @@
 //!
 //! `bench-stopping BULKHEAD [RESOURCES [ROUNDS]]`, by default 500 and 50.
 
-#![allow(clippy::print_stdout, clippy::unwrap_used)]
+#![allow(clippy::print_stdout)]
 
 use std::path::Path;
 use std::time::{Duration, Instant};

@@ -97,13 +97,15 @@ fn a_provider_that_learns_the_id_and_then_traps_leaves_a_tainted_object() {
     assert!(server.objects("/tickets").is_empty());
 }
 
+type Kill = Box<dyn Fn() + Send + Sync>;
+
 /// Applies, and kills the run when the function that `arm` is given gets called. Then the next run
 /// must find the object by itself.
 #[track_caller]
-fn assert_settled_after_kill(project: &Project, arm: impl FnOnce(Box<dyn Fn() + Send + Sync>), disarm: impl FnOnce()) {
-    let killer = Arc::new(OnceLock::new());
+fn assert_settled_after_kill(project: &Project, arm: impl FnOnce(Kill), disarm: impl FnOnce()) {
+    let killer = Arc::new(OnceLock::<Kill>::new());
     let shared = Arc::clone(&killer);
-    arm(Box::new(move || shared.get().into_iter().for_each(|kill: &Box<dyn Fn() + Send + Sync>| kill())));
+    arm(Box::new(move || shared.get().into_iter().for_each(|kill| kill())));
     let mut apply = project.start(APPLY);
     killer.get_or_init(|| Box::new(apply.killer()));
     let finished = apply.finish();
@@ -133,7 +135,7 @@ fn a_real_sqs_queue_is_found_even_if_its_name_was_generated() {
             "#,
             sqs.proxy().url()
         ));
-        let arm = |kill: Box<dyn Fn() + Send + Sync>| {
+        let arm = |kill: Kill| {
             sqs.intercept(move |call| {
                 if call.action == "CreateQueue" {
                     kill();
@@ -156,7 +158,7 @@ fn a_real_kafka_topic_is_found() {
     let topic =
         format!("resource \"kafka_topic\" \"it\" {{\nname = {name:?}\npartitions = 2\nreplication_factor = 1\n}}\n");
     let project = project(&(Kafka::provider(&[tap.port()], "tls_enabled = false") + &topic));
-    let arm = |kill: Box<dyn Fn() + Send + Sync>| {
+    let arm = |kill: Kill| {
         tap.intercept(move |call| call.is(KafkaApi::CreateTopics).then(&kill).map(|()| KafkaFault::LoseAnswer));
     };
     assert_settled_after_kill(&project, arm, || {
@@ -187,7 +189,7 @@ fn a_real_nomad_job_is_found() {
         "#,
         relay.port()
     ));
-    let arm = |kill: Box<dyn Fn() + Send + Sync>| {
+    let arm = |kill: Kill| {
         let is_registering = AtomicBool::new(false);
         relay.rule(move |traffic| {
             is_registering.fetch_or(traffic.sends("\"EnforceIndex\""), Relaxed);
