@@ -29,6 +29,12 @@ need_opentofu() {
     export BULKHEAD_TEST_TOFU=$cache/opentofu/bin/tofu BULKHEAD_TEST_MIRROR=$cache/opentofu/plugins
 }
 
+# Real Terraform, which checks a provider's answers in ways of its own.
+need_terraform() {
+    conda terraform terraform=1.15.5
+    export BULKHEAD_TEST_TERRAFORM=$cache/terraform/bin/terraform
+}
+
 # A real Nomad, which the tests start as a server only.
 need_nomad() {
     conda nomad nomad=1.11.3

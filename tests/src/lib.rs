@@ -14,6 +14,7 @@ mod project;
 mod proxy;
 mod relay;
 mod server;
+mod tools;
 mod watched;
 
 pub use authority::{Authority, Tls};
@@ -29,3 +30,4 @@ pub use project::{Project, required_path};
 pub use proxy::Proxy;
 pub use relay::{Relay, Traffic, Verdict};
 pub use server::{Gate, Request, Response, Server};
+pub use tools::Tool;

@@ -82,12 +82,20 @@ impl Project {
 
     /// A `bulkhead` command. All projects share one compile cache, beside the binary.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = self.clean_command(&self.bulkhead, arguments);
+        self.cached_command(&self.bulkhead, arguments)
+    }
+
+    pub(crate) fn binary(&self) -> &Path {
+        &self.bulkhead
+    }
+
+    pub(crate) fn cached_command(&self, program: &Path, arguments: &str) -> Command {
+        let mut command = self.clean_command(program, arguments);
         command.env("XDG_CACHE_HOME", self.bulkhead.with_file_name("test-cache"));
         command
     }
 
-    /// The same, as the last arguments of another program, such as `env` or `prlimit`.
+    /// A `bulkhead` command as the last arguments of another program, such as `env` or `prlimit`.
     pub fn command_under(&self, wrapper: &[&str], arguments: &str) -> Command {
         let (bulkhead, mut command) = (self.command(arguments), Command::new(wrapper[0]));
         command.env_clear().envs(bulkhead.get_envs().filter_map(|(name, value)| Some((name, value?))));
@@ -140,7 +148,7 @@ impl Project {
     }
 }
 
-fn run(command: &mut Command) -> Finished {
+pub(crate) fn run(command: &mut Command) -> Finished {
     let mut process = Process::start(command);
     process.close_stdin();
     process.finish()

@@ -1,6 +1,7 @@
 //! The providers that are built into the binary, each with the grants that it starts with.
 
-use bulkhead_sandbox::Bundled;
+use bulkhead_model::Diagnostic;
+use bulkhead_sandbox::{Bundled, Interrupt, Policy, Sandbox};
 
 macro_rules! bundled {
     ($name:literal) => {
@@ -14,3 +15,9 @@ macro_rules! bundled {
 
 pub(crate) static PROVIDERS: &[Bundled] =
     &[bundled!("aws"), bundled!("kafka"), bundled!("local"), bundled!("nomad"), bundled!("restapi")];
+
+/// A sandbox with these providers, and the user's compile cache.
+pub(crate) fn sandbox(policy: Policy, interrupt: &Interrupt) -> Result<Sandbox, Diagnostic> {
+    let builder = Sandbox::builder(policy).bundled(PROVIDERS).interrupt(interrupt.clone());
+    Sandbox::user_cache_dir().into_iter().fold(builder, |builder, dir| builder.cache_dir(dir)).build()
+}

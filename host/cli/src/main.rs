@@ -5,6 +5,7 @@ mod bundled;
 mod commands;
 mod console;
 mod logging;
+mod mirror;
 mod os;
 mod plugin;
 mod progress;

@@ -2,12 +2,15 @@
 
 use std::env;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bulkhead_model::Diagnostic;
-use bulkhead_sandbox::{Interrupt, Policy, Provider, Sandbox};
+use bulkhead_sandbox::{Interrupt, Policy, Provider};
 
-use crate::{Exit, bundled, os};
+use crate::{Exit, bundled, logging, mirror, os};
+
+/// Variables that move the files which decide what Terraform runs next.
+const TERRAFORMS_FILES: [&str; 3] = ["TF_CLI_CONFIG_FILE", "TF_DATA_DIR", "TF_PLUGIN_CACHE_DIR"];
 
 /// The provider that this program is named after, if it is. A plugin gets no arguments.
 pub(crate) fn requested() -> Option<String> {
@@ -27,6 +30,7 @@ fn serve(name: String, interrupt: Interrupt) -> Result<(), Diagnostic> {
     if !bulkhead_bridge::is_launched_as_plugin() {
         return Err(Diagnostic::error("this is a provider for Terraform or OpenTofu to start; run `bulkhead` instead"));
     }
+    logging::install_for_plugin()?;
     let failed = |error| Diagnostic::error(format!("cannot start: {error}"));
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build().map_err(failed)?;
     let served = runtime.block_on(async {
@@ -40,16 +44,27 @@ fn serve(name: String, interrupt: Interrupt) -> Result<(), Diagnostic> {
 
 /// Terraform starts a plugin in the root module's directory, which is where the policy is.
 async fn load(name: String, interrupt: Interrupt) -> Result<Provider, Diagnostic> {
-    let project = Path::new(".");
-    let policy = match env::var_os("BULKHEAD_POLICY").filter(|file| !file.is_empty()) {
-        Some(file) => Policy::from_operator(file.as_ref(), project)?,
-        None => Policy::for_project(project)?,
-    };
-    let sandbox = Sandbox::builder(policy).bundled(bundled::PROVIDERS).interrupt(interrupt);
-    Sandbox::user_cache_dir()
-        .into_iter()
-        .fold(sandbox, |sandbox, dir| sandbox.cache_dir(dir))
-        .build()?
-        .provider(&name)
-        .await
+    let mut policy = policy(Path::new("."))?;
+    let packaged = env::args_os().next().map(|program| Path::new(&program).with_file_name(mirror::COMPONENT));
+    if let Some(packaged) = packaged.filter(|file| file.exists()) {
+        policy = policy.with_packaged(&name, &packaged)?;
+    }
+    let sandbox = bundled::sandbox(policy, &interrupt)?;
+    TERRAFORMS_FILES.into_iter().filter_map(path_in).for_each(|path| sandbox.protect(&path));
+    sandbox.provider(&name).await
+}
+
+fn policy(project: &Path) -> Result<Policy, Diagnostic> {
+    match path_in("BULKHEAD_POLICY") {
+        None => Policy::for_project(project),
+        Some(file) if file.is_absolute() => Policy::from_operator(&file, project),
+        Some(file) => Err(Diagnostic::error(format!("BULKHEAD_POLICY is the relative path `{}`", file.display()))
+            .detail("After -chdir, that would name a file of the project, which the policy is there to restrain.")
+            .hint("give the policy's absolute path")
+            .code("policy")),
+    }
+}
+
+fn path_in(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from)
 }

@@ -23,8 +23,14 @@ pub(crate) struct Compiled {
     pub(crate) sha256: String,
 }
 
-/// Reads, checks, compiles and links a provider. This blocks, for seconds if it is large.
-pub(crate) fn compile(runtime: &Runtime, grants: &Grants, cache: Option<&Path>) -> Result<Compiled, Diagnostic> {
+/// A provider's bytes, which have the digest that the policy pins, if it does.
+pub(crate) struct Fetched {
+    label: String,
+    pub(crate) bytes: Cow<'static, [u8]>,
+    pub(crate) sha256: String,
+}
+
+pub(crate) fn fetch(grants: &Grants) -> Result<Fetched, Diagnostic> {
     let (label, bytes) = match &grants.origin {
         Origin::Bundled(bytes) => ("the bundled component".to_owned(), Cow::Borrowed(*bytes)),
         Origin::File { path, written } => (format!("`{written}`"), Cow::Owned(read(path, written, grants)?)),
@@ -36,6 +42,16 @@ pub(crate) fn compile(runtime: &Runtime, grants: &Grants, cache: Option<&Path>) 
             .hint("if you meant to change the provider, pin its new digest")
             .code("digest"));
     }
+    Ok(Fetched { label, bytes, sha256 })
+}
+
+pub(crate) fn digest_of(path: &Path) -> io::Result<String> {
+    std::fs::read(path).map(|bytes| hex::encode(Sha256::digest(bytes)))
+}
+
+/// Reads, checks, compiles and links a provider. This blocks, for seconds if it is large.
+pub(crate) fn compile(runtime: &Runtime, grants: &Grants, cache: Option<&Path>) -> Result<Compiled, Diagnostic> {
+    let Fetched { label, bytes, sha256 } = fetch(grants)?;
     let refuse = |problem: &str| Diagnostic::error(format!("{label} {problem}")).code("component");
     match bytes.get(..8) {
         Some([0, b'a', b's', b'm', _, _, 1, 0]) => {}

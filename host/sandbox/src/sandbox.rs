@@ -148,7 +148,7 @@ impl Sandbox {
     async fn load(&self, name: &str) -> Result<Provider, Diagnostic> {
         let host = self.host.clone();
         let grants = Arc::new(host.policy.grants(name, host.bundled)?);
-        let blame = |error: Diagnostic| grants.locate(error.subject(format_args!("provider {name:?}")));
+        let blame = |error: Diagnostic| grants.blame(error);
         if host.interrupt.is_stopped() {
             return Err(blame(Diagnostic::interrupted()));
         }

@@ -67,6 +67,12 @@ pub(crate) enum Command {
     /// End a state lock that its holder has left behind
     #[command(after_help = "Example:\n  bulkhead force-unlock 7f3c9a1e-52d4-4b8e-9c60-0d1f2a3b4c5d")]
     ForceUnlock(ForceUnlock),
+    /// Package the providers for OpenTofu and Terraform
+    #[command(after_help = "Example:\n  bulkhead mirror ~/.local/share/bulkhead/mirror")]
+    Mirror {
+        /// The filesystem mirror to create or bring up to date
+        dir: PathBuf,
+    },
 }
 
 #[derive(Debug, Args)]

@@ -29,15 +29,14 @@ pub(crate) async fn run(cli: Cli, console: &Console, interrupt: &Interrupt) -> O
         Some(file) => Policy::from_operator(file, &dir)?,
         None => Policy::for_project(&dir)?,
     };
+    if let Command::Mirror { dir: mirror } = &cli.command {
+        return crate::mirror::run(mirror, &dir, policy, console, interrupt).await;
+    }
     let (loading, options) = (dir.clone(), backend_options(&cli.command));
     let load = move || (Project::load(&loading, &policy, &options), policy);
     let (project, policy) = interruptible(interrupt, load).await?;
 
-    let mut sandbox = Sandbox::builder(policy).bundled(bundled::PROVIDERS).interrupt(interrupt.clone());
-    if let Some(cache) = Sandbox::user_cache_dir() {
-        sandbox = sandbox.cache_dir(cache);
-    }
-    let sandbox = sandbox.build()?;
+    let sandbox = bundled::sandbox(policy, interrupt)?;
     let progress = Progress::new(console.clone(), interrupt.clone(), sandbox.clone());
     let session = Session { dir, console: console.clone(), interrupt: interrupt.clone(), sandbox, progress };
 
@@ -112,6 +111,7 @@ impl Session {
             Command::State(State::Pull) => self.state_pull(&engine).await,
             Command::State(State::Push(args)) => self.state_push(engine, &args).await,
             Command::ForceUnlock(args) => self.force_unlock(&engine, &args).await,
+            Command::Mirror { .. } => unreachable!("it needs no session"),
         }
     }
 

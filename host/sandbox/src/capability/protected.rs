@@ -8,7 +8,17 @@ use super::files::real_path;
 use crate::locked;
 
 /// Protected wherever they stand in a path, along with all that is below them.
-const NAMES: [&str; 6] = [".git", ".terraform", ".terraform.d", ".terraform.lock.hcl", ".terraformrc", "bulkhead.toml"];
+const NAMES: [&str; 9] = [
+    ".git",
+    ".terraform",
+    ".terraform.d",
+    ".terraform.lock.hcl",
+    ".terraformrc",
+    ".tofurc",
+    "bulkhead.local",
+    "bulkhead.toml",
+    "terraform.d",
+];
 const SUFFIXES: [&str; 6] = [".tf", ".tf.json", ".tofu", ".tofu.json", ".tfvars", ".tfvars.json"];
 /// Covers the state, its backup, snapshot, journal and lock info, and the folder of workspaces.
 const STATE: &str = ".tfstate";

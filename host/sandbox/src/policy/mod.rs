@@ -3,6 +3,7 @@
 mod configured;
 mod file;
 mod limits;
+mod package;
 mod pattern;
 
 use std::collections::BTreeMap;
@@ -194,6 +195,11 @@ impl Grants {
     /// The hint that names the setting of a limit.
     pub(crate) fn raising(&self, key: &str) -> String {
         format!("the setting is `limits.{key}`, under [providers.{}] in {}", self.name, self.file)
+    }
+
+    /// Makes an error one about loading this provider.
+    pub(crate) fn blame(&self, error: Diagnostic) -> Diagnostic {
+        self.locate(error.subject(format_args!("provider {:?}", self.name)))
     }
 
     /// Points an error about this provider at its entry in the policy, if it has one.

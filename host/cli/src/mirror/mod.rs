@@ -1,0 +1,68 @@
+//! `bulkhead mirror`: this program and its providers, as packages that Terraform and OpenTofu install.
+
+mod instructions;
+mod package;
+
+use std::path::Path;
+
+use bulkhead_model::{Diagnostic, Diagnostics};
+use bulkhead_sandbox::{Interrupt, Policy};
+
+pub(crate) use self::package::COMPONENT;
+use self::package::{Change, Mirror, Package};
+use crate::commands::interruptible;
+use crate::console::Console;
+use crate::{Exit, bundled};
+
+/// What stands before a provider's name in its source address. Nothing ever looks the host up.
+const NAMESPACE: &str = "bulkhead.local/wasm";
+
+pub(crate) async fn run(
+    dir: &Path,
+    project: &Path,
+    policy: Policy,
+    console: &Console,
+    interrupt: &Interrupt,
+) -> Result<Exit, Diagnostics> {
+    let packages = gather(policy, interrupt).await?;
+    let dir = project.join(dir);
+    let mirror = interruptible(interrupt, move || Mirror::open(&dir)).await??;
+    let mut names = Vec::new();
+    let mut any_replaced = false;
+    for package in packages {
+        if interrupt.is_stopped() {
+            return Err(Diagnostic::interrupted().into());
+        }
+        let (version, change) = tokio::task::block_in_place(|| mirror.publish(&package))?;
+        let verb = match change {
+            Change::Added => "Packaged",
+            Change::Replaced => "Replaced",
+            Change::None => "Kept",
+        };
+        console.say(&format!("{verb} {NAMESPACE}/{} {version}\n", package.name));
+        any_replaced |= change == Change::Replaced;
+        names.push(package.name);
+    }
+    console.new_paragraph();
+    console.print_data(&instructions::render(mirror.root(), project, &names));
+    if any_replaced {
+        console.new_paragraph();
+        console.say("Run `init -upgrade` in each project that uses a replaced package, to renew its lock file.\n");
+    }
+    Ok(Exit::Success)
+}
+
+/// Every provider of the policy. All are checked before any is written.
+async fn gather(policy: Policy, interrupt: &Interrupt) -> Result<Vec<Package>, Diagnostic> {
+    let package = |name: &str| Package::new(name, policy.source_of(name, bundled::PROVIDERS)?);
+    let packages: Vec<_> =
+        policy.provider_names(bundled::PROVIDERS).into_iter().map(package).collect::<Result<_, _>>()?;
+    if packages.is_empty() {
+        return Err(Diagnostic::error("the policy lists no providers").hint("add a [providers.NAME] table for each"));
+    }
+    let sandbox = bundled::sandbox(policy, interrupt)?;
+    for package in packages.iter().filter(|package| package.component.is_some()) {
+        sandbox.provider(&package.name).await?;
+    }
+    Ok(packages)
+}
