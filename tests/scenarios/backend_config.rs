@@ -61,7 +61,10 @@ fn a_state_left_behind_is_not_a_fresh_start() {
     let project = applied(OUTPUT);
     project.write("backend.tf", with_backend("local", "").read("backend.tf"));
     project.run("init -backend-config=path=new.state").exits(1).reports("bulkhead state push terraform.tfstate");
+    project.run("init -reconfigure -backend-config=path=new.state").exits(0);
     snapshot("error_state_left_behind", &project.run(APPLY).exits(1));
+    let from_outside = project.command("-chdir=project plan").current_dir(project.path("..")).output().expect("a run");
+    assert!(String::from_utf8_lossy(&from_outside.stderr).contains("state push terraform.tfstate"));
     project.run("state push terraform.tfstate").exits(0);
     project.run(PLAN).exits(0);
     project.run("destroy -auto-approve").exits(0);
@@ -96,6 +99,26 @@ fn remembered_settings_cannot_get_round_the_policy() {
     project.run("plan -policy=../policy.toml").exits(1).reports("`conn_str` is not the one");
     symlink(project.path("../policy.toml"), project.path(MEMO)).expect("a link");
     project.run("plan -policy=../policy.toml").exits(1).reports("leads out of the project");
+}
+
+#[test]
+fn under_a_policy_only_the_operator_chooses_the_workspace() {
+    let (project, apply) = (with_backend("local", ""), format!("{APPLY} -policy=../policy.toml"));
+    project.write("../policy.toml", "[backend.local]").write(".terraform/environment", "prod");
+    project.run(&apply).exits(1).reports("the project selects the workspace `prod`");
+    project.run_with_env(&apply, &[("TF_WORKSPACE", "review")]).exits(0);
+    assert_eq!(project.list("terraform.tfstate.d"), ["review"]);
+}
+
+#[test]
+fn a_quoted_line_of_the_block_shows_no_credential() {
+    for setting in [
+        r#"address = ["http://me:canary@127.0.0.1:1"]"#,
+        r#"lock_address = "http://127.0.0.1:1/?key=canary"#,
+        r#"headers = { X-Key = ["canary"] }"#,
+    ] {
+        with_backend("http", setting).run("plan").exits(1).reports("(value hidden)").never_shows("canary");
+    }
 }
 
 #[test]

@@ -152,7 +152,9 @@ fn an_emptied_state_is_not_taken_for_a_fresh_start() {
     let project = applied(ONE_FILE);
     project.edit("main.tf", "hello", "goodbye").run(APPLY).exits(0);
     project.write("terraform.tfstate", "");
-    project.run(APPLY).exits(1).reports("terraform.tfstate is empty, but its backup has objects");
+    for command in [APPLY, "output -json"] {
+        project.run(command).exits(1).reports("terraform.tfstate is empty, but its backup has objects");
+    }
     std::fs::remove_file(project.path("terraform.tfstate")).unwrap();
     project.run(APPLY).exits(0);
 }

@@ -127,6 +127,8 @@ fn a_push_must_follow_the_stored_state_unless_it_is_forced() {
     project.run("state push old").exits(1).reports("has serial 6");
     project.run("state push foreign").exits(1).reports("another lineage");
     project.run("state push -force -").exits(1).reports("stdin cannot be used");
+    project.write("marked", format!("\u{feff}{}", project.read("old")));
+    project.run("state push -force marked").exits(1).reports("byte order mark");
     project.run("state push -force old").exits(0);
     assert_eq!((layout(&project), &project.state()["serial"]), (layout(&stocked()), &json!(7)));
 }

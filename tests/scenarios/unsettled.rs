@@ -74,9 +74,7 @@ fn any_other_waits_for_a_person_with_its_dependents_and_the_rest_goes_on() {
         project.write("bystander.tf", TICKET);
         for sent in [&["POST /tickets"][..], &[]] {
             let held_back = project.run(APPLY).exits(1).reports("may have created it");
-            held_back
-                .reports("bulkhead import 'restapi_object.it' ID")
-                .reports("bulkhead state rm 'restapi_object.it'");
+            held_back.reports("bulkhead import restapi_object.it ID").reports("bulkhead state rm restapi_object.it");
             assert_eq!(writes(&server), sent);
         }
         project.run(answer).exits(0);

@@ -233,3 +233,9 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     };
     if text.contains(steers) { text.replace('\r', "").replace(steers, "\u{fffd}").into() } else { text.into() }
 }
+
+/// `text` as one word for a shell, for a hint that is there to be pasted.
+pub fn shell_word(text: &str) -> Cow<'_, str> {
+    let is_plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:".contains(c));
+    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")).into() }
+}

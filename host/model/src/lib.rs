@@ -17,7 +17,7 @@ mod types;
 mod value;
 
 pub use address::{AddressError, InstanceAddr, InstanceKey, Mode, ModuleAddr, ProviderAddr, ResourceAddr};
-pub use diagnostic::{Diagnostic, Diagnostics, Severity, Source, Span, did_you_mean, printable};
+pub use diagnostic::{Diagnostic, Diagnostics, Severity, Source, Span, did_you_mean, printable, shell_word};
 pub use json::Encoded;
 pub use number::{Number, NumberError};
 pub use path::{Mismatch, Path, Step};

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use bulkhead_model::{Diagnostic, printable};
+use bulkhead_model::{Diagnostic, printable, shell_word};
 
 use crate::LockInfo;
 
@@ -14,6 +14,9 @@ pub enum FormatError {
     /// It is cut short, or not JSON at all.
     #[error("it is not valid JSON: {0}")]
     Syntax(serde_json::Error),
+    /// A shell or an editor on Windows has saved it.
+    #[error("it is UTF-16 or starts with a byte order mark; save it as plain UTF-8")]
+    Encoding,
     /// It has another format version.
     #[error("it has format version {0}, and Bulkhead reads only version 4")]
     Version(u64),
@@ -189,20 +192,32 @@ impl From<StateError> for Diagnostic {
                 let Some(holder) = holder else {
                     return diagnostic.code("locked").detail("The holder left no word of who it is.").hint(WAIT);
                 };
-                let expiry = holder.expires.iter().map(|time| format!("\nIt expires at {}, unless it is renewed.", printable(time)));
+                let expiry = holder
+                    .expires
+                    .iter()
+                    .map(|time| format!("\nIt expires at {}, unless it is renewed.", printable(time)));
                 let (id, expiry) = (printable(&holder.id), expiry.collect::<String>());
-                diagnostic.code("locked").detail(format!("It is held by {holder}.{expiry}\nLock ID: {id}")).hint(WAIT)
+                let force = format!("\nif its holder is gone: bulkhead force-unlock {}", shell_word(&id));
+                let hint = format!("{WAIT}{}", if expiry.is_empty() { &force } else { "" });
+                diagnostic.code("locked").detail(format!("It is held by {holder}.{expiry}\nLock ID: {id}")).hint(hint)
             }
             StateError::Missing { .. } => diagnostic.hint(
-                "restore the state; or to start afresh, `bulkhead state push -force` an empty one, which drops the journal",
+                "restore the state, and the journal is taken up\n\
+                 to start afresh, and drop the journal: echo '{\"version\": 4}' | bulkhead state push -force -",
             ),
             StateError::Journal { .. } => {
                 diagnostic.hint("nothing has been touched; docs/recovery.md says how to read the journal and settle it")
             }
-            StateError::Unrecovered { copy, .. } => diagnostic
-                .detail("It holds the results of a run that could not save them.")
-                .hint(format!("store it with `bulkhead state push {}`, or delete it to give them up", printable(&copy))),
-            StateError::Fork { .. } => diagnostic.hint("compare it with `bulkhead state pull`; `-force` overwrites anyway"),
+            StateError::Unrecovered { copy, .. } => {
+                // `state push` looks for its file in the project, wherever the command is typed.
+                let name = Path::new(&copy).file_name().unwrap_or_default().display();
+                diagnostic
+                    .detail("It holds the results of a run that could not save them.")
+                    .hint(format!("store it with `bulkhead state push {name}`, or delete it to give them up"))
+            }
+            StateError::Fork { .. } => {
+                diagnostic.hint("compare it with `bulkhead state pull`; `-force` overwrites anyway")
+            }
             StateError::Setup(diagnostic) => *diagnostic,
             StateError::Cancelled => Diagnostic::interrupted(),
             StateError::Emptied { .. } => diagnostic.hint("restore it, or to start afresh, delete the empty file"),

@@ -114,6 +114,9 @@ fn is_false(flag: &bool) -> bool {
 impl State {
     /// Reads a state file.
     pub fn from_json(json: &[u8]) -> Result<Self, FormatError> {
+        if matches!(json, [0xef, 0xbb, 0xbf, ..] | [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+            return Err(FormatError::Encoding);
+        }
         match serde_json::from_slice(json)? {
             Header { encrypted_data: Some(_), .. } => return Err(FormatError::Encrypted),
             Header { version: Some(VERSION), .. } => {}

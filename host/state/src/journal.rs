@@ -101,9 +101,16 @@ fn verified(line: &[u8]) -> Option<&[u8]> {
     rest.strip_prefix(b" ").filter(|json| sha256(json).as_bytes().starts_with(checksum))
 }
 
+pub(crate) fn is_whole(line: &[u8]) -> bool {
+    verified(line).is_some()
+}
+
+/// A crash leaves a line with no end, and a power cut may leave one with a hole. Any other last
+/// line was acted on, and one that follows damage cannot be judged.
 pub(crate) fn without_torn_end(journal: &[u8]) -> &[u8] {
-    let torn = lines(journal).next_back().filter(|line| verified(line).is_none());
-    &journal[..journal.len() - torn.map_or(0, <[u8]>::len)]
+    let torn = lines(journal).next_back().filter(|line| !line.ends_with(b"\n") || line.contains(&0));
+    let rest = &journal[..journal.len() - torn.map_or(0, <[u8]>::len)];
+    if torn.is_some() && lines(rest).all(is_whole) { rest } else { journal }
 }
 
 pub(crate) fn sha256(bytes: &[u8]) -> String {

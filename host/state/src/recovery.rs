@@ -62,14 +62,13 @@ pub(crate) fn review(backend: &Backend, loaded: &Loaded) -> Result<Vec<Diagnosti
         let state = loaded.displaced.clone().succeeding(&State::default());
         let copy = location(&write_aside(&backend.project, "overtaken", &state.to_json())?);
         let lines = state.addresses().map(|addr| match state.get(&addr).and_then(|record| record.id()) {
-            Some(id) => format!("{addr}: bulkhead import NEW_ADDRESS {id:?}"),
+            Some(id) => format!("{addr}: its id is {id:?}"),
             None => format!("{addr}: its id was never learned"),
         });
         let summary = "a run that did not finish made objects whose addresses another tool has filled since";
         let warning = Diagnostic::warning(summary).detail(printable(&lines.collect::<Vec<_>>().join("\n")));
-        warnings.push(
-            warning.hint(format!("delete each, or import it under another address; {copy} has their attributes")),
-        );
+        let hint = format!("delete each, or `bulkhead import NEW_ADDRESS ID`; {copy} has their attributes");
+        warnings.push(warning.hint(hint));
     }
     Ok(warnings)
 }
@@ -91,22 +90,38 @@ fn copies(project: &Path) -> impl Iterator<Item = (PathBuf, State)> {
 impl Backend {
     /// Replaces the stored state and its journal with `state`. Unless `force` is set, that must be
     /// a later state of the same lineage.
+    ///
+    /// Once `cancel` is set, no write starts. One that has started is waited for until `give_up`
+    /// ends, and the lock is released in any case.
     pub async fn push(
         &self,
         state: State,
         force: bool,
         request: LockRequest,
         cancel: &CancellationToken,
+        give_up: impl Future<Output = ()>,
         waiting: impl FnOnce(Option<&LockInfo>),
     ) -> Result<(), StateError> {
         let held = self.acquire(request, cancel, waiting).await?;
-        let pushed = self.overwrite(held.clone(), state, force).await;
+        let pushed = tokio::select! {
+            pushed = self.overwrite(held.clone(), state, force, cancel) => pushed,
+            () = give_up => {
+                let cause = "interrupted before the backend answered, so the state may or may not have changed".into();
+                Err(StateError::Unanswered { action: "write", location: self.location(), cause })
+            }
+        };
         let released = held.release().await;
         pushed.and(released)
     }
 
-    async fn overwrite(&self, held: Arc<dyn Held>, state: State, force: bool) -> Result<(), StateError> {
-        let contents = match held.read().await {
+    async fn overwrite(
+        &self,
+        held: Arc<dyn Held>,
+        state: State,
+        force: bool,
+        cancel: &CancellationToken,
+    ) -> Result<(), StateError> {
+        let contents = match cancel.run_until_cancelled(held.read()).await.ok_or(StateError::Cancelled)? {
             Err(StateError::Emptied { .. } | StateError::Format { .. }) if force => Default::default(),
             Err(StateError::Journal { .. }) if force => held.trim(None).await.map(|()| Default::default())?,
             read => read?,
@@ -115,7 +130,8 @@ impl Backend {
             Ok(loaded) => loaded.stored,
             Err(_) if force => {
                 held.trim(None).await?;
-                State::default()
+                // If only the journal is damaged, there is still a serial to follow.
+                State::from_json(&contents.state).unwrap_or_default()
             }
             Err(error) => return Err(error),
         };

@@ -151,3 +151,16 @@ fn bad_settings_are_refused_by_name_before_any_request() {
     }
     assert_eq!(place.relay().expect("a relay").bytes_sent(), 0);
 }
+
+#[test]
+fn a_damaged_journal_blob_is_named_even_on_the_second_page() {
+    let (project, place) = site();
+    let put = |name: &str| {
+        place.send("PUT", &format!("main.tfstate.journal/default/{name}"), &[("x-ms-blob-type", "BlockBlob")]).success()
+    };
+    // These sort first, and are not the journal's.
+    (0..500).for_each(|number| drop(put(&format!("-{number}"))));
+    let name = "000000000001-0123abcd-0000000001";
+    put(name);
+    project.run("state list").exits(1).reports(&format!("{name} is damaged"));
+}

@@ -39,3 +39,15 @@ fn a_long_apply_folds_its_journal_and_keeps_what_is_unsettled() {
     site.project.run(APPLY).exits(0).reports("it has been found");
     site.assert_one_of_each();
 }
+
+#[test]
+fn a_push_that_is_interrupted_while_it_reads_writes_nothing() {
+    let project = applied(ONE_FILE);
+    let (before, journal) = (project.read("terraform.tfstate"), project.path("terraform.tfstate.journal"));
+    make_fifo(&journal);
+    let mut push = project.write("blank", r#"{"version": 4}"#).start("state push -force blank");
+    let _being_read = hold_reader(&mut push, &journal);
+    press(&push, 1, false);
+    push.finish().exits(1).reports("interrupted");
+    assert_eq!(project.read("terraform.tfstate"), before);
+}

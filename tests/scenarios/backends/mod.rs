@@ -7,6 +7,7 @@ macro_rules! suite {
         suite!($place:
             signals::a_signal_with_the_lock_request_in_flight,
             signals::a_signal_while_saving,
+            signals::two_signals_during_a_push,
             keeping::a_store_that_cannot_be_reached_is_never_a_fresh_start,
         );
     };

@@ -34,6 +34,10 @@ fn stuck_lock() {
         site.assert_no_request();
     }
 
+    // This lease is the older, so the wait for the other to run out shows that it is being renewed.
+    let living = Site::on::<AzurermPlace>();
+    let mut holder = living.at_the_prompt();
+
     kill(refreshing());
     let Expiry::Lease(lease) = site.place.expiry() else { panic!("Azure's locks are leases") };
     let killed = Instant::now();
@@ -42,4 +46,8 @@ fn stuck_lock() {
     assert!(killed.elapsed().as_secs() <= lease.as_secs() + 1, "took {:?}", killed.elapsed());
     site.server.behave();
     site.project.run(PLAN).exits(0);
+
+    living.project.run(PLAN).exits(1).reports("is locked");
+    holder.send("yes\n");
+    holder.finish().exits(0).prints("3 added");
 }

@@ -28,6 +28,9 @@ const TELLING: [&str; 10] = [
     "token",
 ];
 
+/// Parts of the names of a backend's settings that can carry a credential.
+const TELLING_IN_BACKEND: [&str; 3] = ["address", "headers", "proxy"];
+
 /// The attributes that providers call sensitive: the label of the block, and the attribute's name.
 #[derive(Default)]
 pub(crate) struct Secrets(BTreeSet<(Str, Str)>);
@@ -64,6 +67,7 @@ impl Secrets {
             matches!(keyword, "output" | "variable") && block.replace([' ', '\t'], "").contains("sensitive=true");
         let is_secret = |name: &str| {
             TELLING.iter().any(|word| name.to_lowercase().contains(word))
+                || (keyword == "terraform" && TELLING_IN_BACKEND.iter().any(|word| name.contains(word)))
                 || (declared && matches!(name, "default" | "value"))
                 || self.0.contains(&(label.into(), name.into()))
         };

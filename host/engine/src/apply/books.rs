@@ -7,7 +7,7 @@ use std::pin::pin;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use bulkhead_model::Diagnostic;
+use bulkhead_model::{Diagnostic, shell_word};
 use bulkhead_state::{Entry, Lock, LockWatch, State, StateError};
 use tokio::sync::{Notify, watch};
 use tokio::time::sleep;
@@ -154,7 +154,7 @@ impl Books {
                 } else {
                     "unless another run has carried on"
                 };
-                let hint = format!("{when}, run: bulkhead state push {}", path.display());
+                let hint = format!("{when}, run: bulkhead state push {}", shell_word(&path.to_string_lossy()));
                 (error.detail(cause).hint(hint), Some(path))
             }
             Err(no_copy) => {

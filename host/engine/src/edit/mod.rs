@@ -54,7 +54,8 @@ impl Engine {
     /// Replaces the state. Unless `force` is set, `state` must follow the stored one.
     pub async fn push(&self, state: State, force: bool) -> Result<(), Diagnostic> {
         let (request, cancel) = (self.lock_request("state-push"), self.interrupt.token());
-        let push = self.project.backend().push(state, force, request, &cancel, |holder| self.waiting_for(holder));
+        let (backend, give_up) = (self.project.backend(), self.after_abort(LAST_WRITE));
+        let push = backend.push(state, force, request, &cancel, give_up, |holder| self.waiting_for(holder));
         tokio::select! {
             pushed = push => Ok(pushed?),
             () = self.after_abort(3 * LAST_WRITE) => Err(abandoned()),

@@ -1,6 +1,6 @@
 //! What a plan says about a create whose outcome an earlier run never learned.
 
-use bulkhead_model::{Diagnostic, InstanceAddr};
+use bulkhead_model::{Diagnostic, InstanceAddr, shell_word};
 use bulkhead_state::Clue;
 
 use super::instance::Prior;
@@ -23,16 +23,13 @@ pub(super) fn waiting(addr: &InstanceAddr, prior: &Prior) -> Diagnostic {
         Some(Clue::Name) => "It cannot be looked for until its provider's configuration is known.",
         _ => "The request was sent, and no answer was recorded.",
     };
-    let (addr, id) = (quoted(&addr.to_string()), prior.record.id().map_or("ID".into(), |id| quoted(&id)));
+    // It does not go in the command, since many types are imported by more than their `id`.
+    let id = prior.record.id().map(|id| format!(", under the id {id:?}")).unwrap_or_default();
+    let addr = shell_word(&addr.to_string()).into_owned();
     Diagnostic::error("an earlier run may have created it, and it is not on record")
         .detail(format!("{why}\nIt is left alone, with all that depends on it, so that there will not be two."))
         .hint(format!(
-            "look for it on its server\nif it is there: bulkhead import {addr} {id}\nif not: bulkhead state rm {addr}"
+            "look for it on its server{id}\nif it is there: bulkhead import {addr} ID\nif not: bulkhead state rm {addr}"
         ))
         .code(UNSETTLED)
-}
-
-/// As one word for a shell, since the hint is there to be pasted.
-fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
 }

@@ -63,6 +63,10 @@ impl Settings {
                 session_token: text(block, "token"),
                 expires_in: None,
             }),
+            (None, None) if text(block, "token").is_some() => {
+                let error = invalid("`token` has no effect without `access_key` and `secret_key`".into());
+                return Err(error.hint("set those too; with keys in the environment, use AWS_SESSION_TOKEN"));
+            }
             (None, None) => None,
             _ => return Err(invalid("`access_key` and `secret_key` go together, and only one is set".into())),
         };

@@ -12,6 +12,8 @@ use crate::store::Pending;
 const READ: &str = "read the journal of";
 const WRITE: &str = "write the journal of";
 const TRIM: &str = "trim the journal of";
+/// Names in one page of a listing. The service's own 5,000 make an answer of megabytes.
+const PAGE: &str = "500";
 
 #[derive(Clone)]
 pub(super) struct Folder {
@@ -31,7 +33,7 @@ impl Shelf for Folder {
             loop {
                 let call =
                     self.container.call(READ, Method::GET, "").query("restype", "container").query("comp", "list");
-                let call = call.query("prefix", &self.prefix);
+                let call = call.query("prefix", &self.prefix).query("maxresults", PAGE);
                 let call = marker.iter().fold(call, |call, marker| call.query("marker", marker));
                 let page = self.container.success(READ, call.send().await?)?;
                 let xml = String::from_utf8_lossy(&page.body);

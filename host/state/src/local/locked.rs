@@ -71,7 +71,9 @@ impl LockedFile {
 
     fn read(&self) -> Result<Contents, StateError> {
         let (state, warning) = self.read_and_mend()?;
-        self.refuse_if_emptied()?;
+        if state.is_empty() && !self.created {
+            self.local.refuse_if_backup_has_objects()?;
+        }
         Ok(Contents { state, journal: journal::read_and_mend(&self.local)?, warnings: warning.into_iter().collect() })
     }
 
@@ -79,18 +81,6 @@ impl LockedFile {
         let (mut file, mut json) = (&self.file, Vec::new());
         file.rewind().and_then(|()| file.read_to_end(&mut json)).map_err(StateError::io("read", &self.local.path))?;
         Ok(json)
-    }
-
-    /// A failed `… > terraform.tfstate` leaves an empty file. Taking that for no state would create
-    /// every object a second time.
-    fn refuse_if_emptied(&self) -> Result<(), StateError> {
-        if self.created || !self.file.metadata().is_ok_and(|file| file.len() == 0) {
-            return Ok(());
-        }
-        match read_companion(&self.local.backup)?.and_then(|json| State::from_json(&json).ok()) {
-            Some(backup) if !backup.is_empty() => Err(StateError::Emptied { location: location(&self.local.path) }),
-            _ => Ok(()),
-        }
     }
 
     /// Reads the state, having first settled any snapshot that a crash left behind.

@@ -82,7 +82,20 @@ impl Local {
             None if serde_json::from_slice::<IgnoredAny>(&stored).is_err() => read()?,
             None => stored,
         };
+        // An empty file with a note beside it was made only to be locked.
+        if state.is_empty() && self.path.exists() && !self.info.exists() {
+            self.refuse_if_backup_has_objects()?;
+        }
         Ok(Contents { state, journal, ..Contents::default() })
+    }
+
+    /// For an empty state file, which a failed `… > terraform.tfstate` leaves. Taking that for no
+    /// state would create every object a second time.
+    fn refuse_if_backup_has_objects(&self) -> Result<(), StateError> {
+        match read_companion(&self.backup)?.and_then(|json| State::from_json(&json).ok()) {
+            Some(backup) if !backup.is_empty() => Err(StateError::Emptied { location: location(&self.path) }),
+            _ => Ok(()),
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use tokio::sync::Mutex;
 
 use super::{Lease, Response};
 use crate::StateError;
-use crate::journal::without_torn_end;
+use crate::journal::is_whole;
 use crate::store::Pending;
 
 /// How many requests are under way together.
@@ -118,7 +118,7 @@ async fn read(shelf: &dyn Shelf, names: &mut Vec<String>) -> Result<Vec<u8>, Sta
     for (name, line) in names.iter().zip(lines) {
         let Some(line) = line else { continue };
         // An object is stored whole or not at all, so not even the last one can be torn.
-        if line.is_empty() || without_torn_end(&line).len() < line.len() {
+        if !is_whole(&line) {
             let problem = format!("its object {name} is damaged");
             return Err(StateError::Journal { location: shelf.location(), problem });
         }

@@ -134,7 +134,7 @@ async fn once_another_tool_has_written_nothing_is_replayed_and_nothing_forgotten
     overtake(dir.path(), &[Entry::Object(addr("a"), provider(), record("second")), made("b")]);
     let held = lock(dir.path()).await.unwrap();
     assert_eq!(held.state().get(&addr("a")).unwrap().id().unwrap(), "second");
-    assert_eq!(held.warnings()[0].detail.as_deref(), Some(r#"t_x.a: bulkhead import NEW_ADDRESS "a""#));
+    assert_eq!(held.warnings()[0].detail.as_deref(), Some(r#"t_x.a: its id is "a""#));
     let aside = State::from_json(&fs::read(dir.path().join("overtaken.tfstate")).unwrap()).unwrap();
     assert_eq!([summary(held.state()), summary(&aside)], ["a b", "a"]);
 }
@@ -142,10 +142,25 @@ async fn once_another_tool_has_written_nothing_is_replayed_and_nothing_forgotten
 #[tokio::test]
 async fn damage_is_refused_and_left_as_it_is() {
     let dir = crashed().await;
-    let journal = fs::read_to_string(dir.path().join(JOURNAL)).unwrap().replacen("t_x.a", "t_x.q", 1);
-    fs::write(dir.path().join(JOURNAL), &journal).unwrap();
-    assert!(lock(dir.path()).await.unwrap_err().to_string().contains("line 1 is damaged"));
-    assert_eq!(fs::read_to_string(dir.path().join(JOURNAL)).unwrap(), journal);
+    let whole = fs::read_to_string(dir.path().join(JOURNAL)).unwrap();
+    for (journal, complaint) in [
+        (whole.replacen("t_x.a", "t_x.q", 1), "line 1 is damaged"),
+        (whole.replacen("t_x.b", "t_x.q", 1), "line 2 is damaged"),
+        (whole.replace('\n', "\r\n"), "line 1 is damaged"),
+        (whole.replacen("t_x.b", "t_x.q", 1) + "torn", "line 2 is damaged"),
+    ] {
+        fs::write(dir.path().join(JOURNAL), &journal).unwrap();
+        assert!(lock(dir.path()).await.unwrap_err().to_string().contains(complaint), "{journal}");
+        assert_eq!(fs::read_to_string(dir.path().join(JOURNAL)).unwrap(), journal);
+    }
+    push(dir.path(), State::default(), true).await.unwrap();
+    assert_eq!(on_disk(dir.path()).serial(), 2);
+
+    // A power cut can keep the end of a line and not its middle.
+    let dir = crashed().await;
+    let holed = fs::read_to_string(dir.path().join(JOURNAL)).unwrap().replacen("t_x.b", "\0\0\0\0\0", 1);
+    fs::write(dir.path().join(JOURNAL), holed).unwrap();
+    assert_eq!(summary(lock(dir.path()).await.unwrap().state()), "a?");
 
     let dir = crashed().await;
     fs::remove_file(dir.path().join(STATE)).unwrap();
@@ -155,7 +170,9 @@ async fn damage_is_refused_and_left_as_it_is() {
 }
 
 async fn push(dir: &Path, state: State, force: bool) -> Result<(), StateError> {
-    backend(dir).push(state, force, request(Duration::ZERO), &CancellationToken::new(), |_| ()).await
+    backend(dir)
+        .push(state, force, request(Duration::ZERO), &CancellationToken::new(), std::future::pending(), |_| ())
+        .await
 }
 
 #[tokio::test]
@@ -169,7 +186,7 @@ async fn a_recovery_copy_stops_every_run_until_it_is_pushed() {
     drop(held);
 
     let refusal = Diagnostic::from(lock(dir.path()).await.unwrap_err());
-    assert!(refusal.hint.unwrap().contains(&format!("bulkhead state push {}", copy.display())));
+    assert!(refusal.hint.unwrap().contains("`bulkhead state push errored.tfstate`"));
     push(dir.path(), State::from_json(&fs::read(copy).unwrap()).unwrap(), false).await.unwrap();
     let held = lock(dir.path()).await.unwrap();
     assert_eq!(summary(held.state()), "a b?");

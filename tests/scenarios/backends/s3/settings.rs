@@ -1,8 +1,15 @@
 //! What the settings do to requests, and which are refused.
 
-use bulkhead_tests::{Authority, Moto, Place, Project, Proxy, Response, S3Place, Server};
+use std::io::Write;
+use std::os::unix::process::CommandExt;
+
+use bulkhead_tests::{Authority, Moto, Place, Process, Project, Proxy, Response, S3Place, Server, Signal};
+use nix::sys::signal::killpg;
+use nix::unistd::Pid;
+use serde_json::json;
 
 use super::OUTPUT;
+use crate::backends::suite::signals::{hold_reader, make_fifo};
 use crate::support::*;
 
 /// A project with MinIO's key in its environment, which moto accepts too.
@@ -128,6 +135,7 @@ fn unusable_settings_are_refused_by_name_before_any_request() {
         ("key = \"k\"\nkms_key_id = \"a\"", "without `encrypt = true`"),
         ("key = \"k\"\nencrypt = true\nsse_customer_key = \"canary\"", "must be 32 bytes"),
         ("key = \"k\"\nacl = \"a\\r\\nb: c\"", "`acl` has characters"),
+        ("key = \"k\"\ntoken = \"canary\"", "`token` has no effect without `access_key`"),
         ("key = \"k\"\nmax_retries = -1", "`max_retries` must be"),
         ("key = \"k\"\ncustom_ca_bundle = \"main.tf\"", "none in PEM form"),
     ] {
@@ -137,4 +145,30 @@ fn unusable_settings_are_refused_by_name_before_any_request() {
     let project = project_at(&server.url(), "bucket = \"b\"\nkey = \"k\"");
     project.run_with_env("plan", &[("BULKHEAD_LEASE", "0s")]).exits(1).reports("BULKHEAD_LEASE must be");
     assert_eq!(server.listener().connections(), 0);
+}
+
+/// Its keys are always about to expire, so the save needs it again.
+#[test]
+fn the_terminals_ctrl_c_does_not_reach_a_credential_command() {
+    let (place, key) = (S3Place::fresh(), S3Place::server().key());
+    let project = project(OUTPUT).kept_in(&place);
+    let keys = json!({ "Version": 1, "AccessKeyId": key.id, "SecretAccessKey": key.secret, "Expiration": "SOON" });
+    project.write("keys.json", keys.to_string()).write("aws", "[default]\ncredential_process = sh keys.sh\n");
+    let script = r#"if mv slow taken; then read -r word <taken; echo "$word" >survived; fi
+        sed "s/SOON/$(date -u -d '100 seconds' +%FT%TZ)/" keys.json"#;
+    project.write("keys.sh", script);
+
+    let mut command = project.command("apply");
+    command.env_remove("AWS_ACCESS_KEY_ID").env_remove("AWS_SECRET_ACCESS_KEY");
+    let mut apply = Process::start(command.env("AWS_CONFIG_FILE", "aws").env("BULKHEAD_LEASE", "10m").process_group(0));
+    apply.wait_for("Only `yes` approves");
+    make_fifo(&project.path("slow"));
+    apply.send("yes\n");
+    let mut pipe = hold_reader(&mut apply, &project.path("taken"));
+    killpg(Pid::from_raw(apply.id().cast_signed()), Signal::SIGINT).expect("the group that this test started");
+    apply.wait_for("Stopping.");
+    pipe.write_all(b"yes\n").expect("a command that still reads");
+    apply.finish().exits(1);
+    assert_eq!(project.read("survived"), "yes\n");
+    assert!(place.stored().is_some() && !place.is_locked());
 }

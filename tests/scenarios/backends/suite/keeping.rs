@@ -58,8 +58,11 @@ pub(crate) fn a_damaged_state_is_never_a_fresh_start(fresh: Fresh) {
         site.clear_lock();
         site.place.store(None);
         site.server.take_requests();
-        site.project.run(APPLY).exits(1).reports("its journal is still there");
+        let afresh = r#"echo '{"version": 4}' | bulkhead state push -force -"#;
+        site.project.run(APPLY).exits(1).reports("its journal is still there").reports(afresh);
         site.assert_no_request();
+        site.project.write("blank", r#"{"version": 4}"#).run("state push -force blank").exits(0);
+        site.project.run(PLAN).exits(2).prints("3 to add");
     }
 }
 

@@ -15,6 +15,7 @@ pub(crate) fn a_held_lock_is_reported_and_can_be_waited_for(fresh: Fresh) {
     let report = refused.stderr.split_once("It is held by ").map_or("", |(_, report)| report);
     assert!(report.contains('@') && report.contains(" since 20"), "{refused}");
     assert_eq!(report.contains("It expires at 20"), matches!(site.place.expiry(), Expiry::Lease(_)), "{refused}");
+    assert_ne!(report.contains("bulkhead force-unlock "), report.contains("It expires"), "{refused}");
     other.run("plan -lock-timeout=1s").exits(1).reports("Waiting for the state lock").reports("is locked");
 
     let mut patient = other.start("plan -lock-timeout=5m -detailed-exitcode");

@@ -65,8 +65,9 @@ pub(crate) fn opentofu_follows_a_crash_directly_and_no_object_is_lost(fresh: Fre
         assert_eq!(site.server.objects("/first").len(), 2);
         ours.run(APPLY)
             .exits(1)
-            .reports("restapi_object.first: bulkhead import NEW_ADDRESS \"1\"")
-            .reports("bulkhead import 'restapi_object.named'");
+            .reports("restapi_object.first: its id is \"1\"")
+            .reports("under the id \"it\"")
+            .reports("bulkhead import restapi_object.named ID");
         site.server.remove("/first/1");
         ours.run("import restapi_object.named /named/it").exits(0);
     }

@@ -206,3 +206,18 @@ pub(crate) fn a_signal_while_saving(fresh: Fresh) {
         assert!(presses == 2 || site.state()["outputs"]["only_in_the_last_save"].is_object());
     }
 }
+
+pub(crate) fn two_signals_during_a_push(fresh: Fresh) {
+    let site = fresh();
+    let relay = site.place.relay().expect("a server");
+    hold_once(&site, |traffic| traffic.sends("only_in_the_push"));
+    let push = site.project.write("new", r#"{"version": 4, "lineage": "only_in_the_push"}"#).start("state push new");
+    relay.wait_for_catch();
+    press(&push, 2, true);
+    ends_promptly(push).reports("may or may not have changed");
+    if site.place.expiry() == Expiry::WithHolder {
+        // The end of the connection is queued behind the write.
+        relay.behave();
+    }
+    site.assert_unlocked();
+}
