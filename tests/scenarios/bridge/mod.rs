@@ -1,0 +1,5 @@
+//! Bulkhead's providers inside real OpenTofu and Terraform.
+
+mod mirror;
+mod protocol;
+mod providers;
