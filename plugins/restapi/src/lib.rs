@@ -146,7 +146,8 @@ impl Validate for Restapi {
         }
         if config.get(Self::API_DATA_IS_SENSITIVE) == Some(Some(true)) {
             let error = Error::new("API_DATA_IS_SENSITIVE is not supported by this provider");
-            problems.error(error.hint("wrap `data` in `sensitive(…)`, which hides the responses too"));
+            let hint = "wrap `data` in `sensitive(…)`; `bulkhead` then hides the responses too, but Terraform does not";
+            problems.error(error.hint(hint));
         }
         let absent = |attribute| config.get(attribute) == Some(None);
         let no_key = absent(Self::KEY_FILE) && config.get(Self::KEY_STRING) == Some(None);
