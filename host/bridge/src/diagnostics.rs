@@ -1,5 +1,6 @@
 //! Our diagnostics and paths in Terraform's form. It adds the address and the source itself.
 
+use bulkhead_model::schema::Block;
 use bulkhead_model::{Diagnostic, Path, Step, Type, printable};
 
 use crate::proto::{self, Selector};
@@ -7,8 +8,8 @@ use crate::proto::{self, Selector};
 const ERROR: i32 = 1;
 const WARNING: i32 = 2;
 
-/// `ty` is that of the block which the diagnostic is about.
-pub(crate) fn diagnostic(ours: Diagnostic, ty: &Type) -> proto::Diagnostic {
+/// `block` is what the diagnostic is about.
+pub(crate) fn diagnostic(ours: Diagnostic, block: &Block) -> proto::Diagnostic {
     // Terraform cannot point at a line of the policy, nor at an attribute that the user left out.
     let place = ours.span.as_ref().map(|span| format!("In {span}."));
     let about = ours.path.as_ref().filter(|path| !path.steps().is_empty());
@@ -22,8 +23,26 @@ pub(crate) fn diagnostic(ours: Diagnostic, ty: &Type) -> proto::Diagnostic {
         severity: if ours.is_error() { ERROR } else { WARNING },
         summary: printable(&ours.summary).into(),
         detail: printable(&paragraphs.collect::<Vec<_>>().join("\n\n")).into(),
-        attribute: about.map(|path| attribute_path(path, ty)),
+        attribute: about.map(|path| attribute_path(&in_source(path, block), block.ty())),
     }
+}
+
+/// As much of `path` as Terraform can find in the source: blocks, an argument, and one element of that.
+/// Given more, it points at the whole resource.
+fn in_source(path: &Path, block: &Block) -> Path {
+    let mut inside = Some(block);
+    let mut has_element = false;
+    let found = path.steps().iter().take_while(|step| match (step, inside) {
+        (Step::Attribute(name), Some(block)) => {
+            let nested = block.attributes().get(name).and_then(|attribute| attribute.nested.as_ref());
+            inside = nested.filter(|nested| nested.is_block).map(|nested| &nested.block);
+            true
+        }
+        (Step::Attribute(_), None) => false,
+        (_, Some(_)) => true,
+        (_, None) => !std::mem::replace(&mut has_element, true),
+    });
+    found.cloned().collect()
 }
 
 /// As much of `path` as Terraform can follow in a value of type `ty`: the elements of a set have no address.

@@ -163,6 +163,11 @@ messages! {
         [message, optional, tag = "4"] config: Option<DynamicValue>,
         [bytes = "vec", tag = "5"] private: Vec<u8>,
     }
+    /// Our own: what a plan's `private` stands for.
+    Private {
+        [bytes = "vec", tag = "1"] prior: Vec<u8>,
+        [bytes = "vec", tag = "2"] planned: Vec<u8>,
+    }
     PlanResponse {
         [message, optional, tag = "1"] state: Option<DynamicValue>,
         [message, repeated, tag = "2"] requires_replace: Vec<AttributePath>,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use bulkhead_model::schema::{Attribute, Block, Nesting, Presence, ProviderSchema, ResourceSchema};
+use bulkhead_model::schema::{Attribute, Block, Nested, Nesting, Presence, ProviderSchema, ResourceSchema};
 use bulkhead_model::{Diagnostic, Str, Type};
 
 use crate::msgpack::type_json;
@@ -46,10 +46,10 @@ pub(crate) fn identity_type(schema: &ResourceSchema) -> Option<Type> {
     Some(Type::object(names.filter_map(|name| Some((name.clone(), schema.block.attributes().get(name)?.ty.clone())))))
 }
 
-/// Whether a plan may have blocks that the configuration lacks. The protocol cannot declare that.
+/// Whether a plan may have other blocks than the configuration has. The protocol cannot declare that.
 /// Its only way is to have Terraform trust the provider, and the host has made the same checks.
 pub(crate) fn has_computed_blocks(block: &Block) -> bool {
-    block.any(&|attribute| attribute.is_block() && is_computed(attribute))
+    block.any(&|attribute| attribute.is_block() && (is_computed(attribute) || attribute.write_only))
 }
 
 fn is_computed(attribute: &Attribute) -> bool {
@@ -73,6 +73,11 @@ impl Context {
             ..self
         }
     }
+
+    /// Terraform refuses a schema with a write-only attribute in a set, even if the set is write-only.
+    fn nested(self, nested: &Nested) -> Self {
+        Self { write_only: self.write_only && nested.nesting != Nesting::Set, ..self }
+    }
 }
 
 fn block(ours: &Block, context: Context) -> Result<proto::Block, Diagnostic> {
@@ -86,7 +91,7 @@ fn block(ours: &Block, context: Context) -> Result<proto::Block, Diagnostic> {
             let error = Diagnostic::error(format!("the repeated block `{name}` holds a dynamic attribute"));
             return Err(error.hint("Terraform gives such blocks another type; declare it as a nested attribute"));
         }
-        let block = Some(block(&nested.block, context.inside(ours))?);
+        let block = Some(block(&nested.block, context.inside(ours).nested(nested))?);
         theirs.block_types.push(proto::NestedBlock {
             type_name: name.to_string(),
             block,
@@ -99,7 +104,12 @@ fn block(ours: &Block, context: Context) -> Result<proto::Block, Diagnostic> {
 fn attribute(name: &str, ours: &Attribute, context: Context) -> proto::Attribute {
     let context = context.inside(ours);
     let nested_type = ours.nested.as_ref().map(|nested| proto::Object {
-        attributes: nested.block.attributes().iter().map(|(name, inner)| attribute(name, inner, context)).collect(),
+        attributes: nested
+            .block
+            .attributes()
+            .iter()
+            .map(|(name, inner)| attribute(name, inner, context.nested(nested)))
+            .collect(),
         nesting: nesting(nested.nesting),
     });
     // One that a variable can fill is checked once that has been looked at.

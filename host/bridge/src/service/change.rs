@@ -2,28 +2,29 @@
 
 use bulkhead_model::{Diagnostic, Mode, Value};
 use bulkhead_sandbox::{self as sandbox, Object, Written};
+use prost::Message;
 
-use super::{Exchange, Outcome};
+use super::{Exchange, Outcome, object};
 use crate::diagnostics::attribute_path;
-use crate::proto::{ApplyResponse, ChangeRequest, PlanResponse};
+use crate::proto::{ApplyResponse, ChangeRequest, PlanResponse, Private};
 use crate::schema::has_computed_blocks;
 
 impl Exchange<'_> {
     /// Terraform's own proposal is left aside: the host makes one from the schema, as for the engine.
     pub(crate) async fn plan(&mut self, request: ChangeRequest) -> Outcome<PlanResponse> {
         let (schema, configured) = (self.about(Mode::Managed, &request.type_name)?, self.configured()?);
-        let prior = Object { value: self.decode(&request.prior)?, private: request.private };
-        if self.decode(&request.config)?.is_null() {
+        let prior = Object { value: self.decode(&request.prior)?, private: Private::unpack(request.private).prior };
+        let config = self.decode(&request.config)?;
+        if config.is_null() {
             return Ok(PlanResponse { state: self.encode(&Value::NULL), private: prior.private, ..Default::default() });
         }
-        let (config, prior) =
-            (self.decode_object(&request.config)?, Some(&prior).filter(|prior| !prior.value.is_null()));
-        let planned = self.take(configured.plan(&self.call, &request.type_name, prior, &config).await)?;
+        let existing = Some(&prior).filter(|prior| !prior.value.is_null());
+        let planned = self.take(configured.plan(&self.call, &request.type_name, existing, &object(config)?).await)?;
         let Object { value, private } = planned.object;
         Ok(PlanResponse {
             state: self.encode(&value),
-            requires_replace: planned.replace.iter().map(|path| attribute_path(path, &self.ty)).collect(),
-            private,
+            requires_replace: planned.replace.iter().map(|path| attribute_path(path, schema.block.ty())).collect(),
+            private: Private { prior: prior.private, planned: private }.pack(),
             legacy_type_system: has_computed_blocks(&schema.block),
             identity: self.identity(schema, &value),
             diagnostics: Vec::new(),
@@ -31,16 +32,16 @@ impl Exchange<'_> {
     }
 
     pub(crate) async fn apply(&mut self, request: ChangeRequest) -> Outcome<ApplyResponse> {
-        let (type_name, private) = (&request.type_name, request.private);
+        let (type_name, private) = (&request.type_name, Private::unpack(request.private));
         let (schema, configured) = (self.about(Mode::Managed, type_name)?, self.configured()?);
-        // The protocol has one `private`: the planned one, which is the prior one unless the provider's plan changed it.
-        let prior = Object { value: self.decode(&request.prior)?, private: private.clone() };
-        let planned = Object { value: self.decode(&request.next)?, private };
+        let prior = Object { value: self.decode(&request.prior)?, private: private.prior };
+        let planned = Object { value: self.decode(&request.next)?, private: private.planned };
         let Written { outcome, diagnostics } = if planned.value.is_null() {
-            self.decode_object(&request.prior)?;
+            object(prior.value.clone())?;
             configured.delete(&self.call, type_name, &prior).await
         } else {
             let config = self.decode_object(&request.config)?;
+            object(planned.value.clone())?;
             match prior.value.is_null() {
                 true => configured.create(&self.call, type_name, &config, &planned).await,
                 false => configured.update(&self.call, type_name, &config, &prior, &planned).await,
@@ -68,6 +69,21 @@ impl Exchange<'_> {
             legacy_type_system: has_computed_blocks(&schema.block),
             diagnostics: Vec::new(),
         })
+    }
+}
+
+/// The protocol hands an apply only the planned private data, even to delete the object that is being
+/// replaced. So a plan that changes the data carries both. Terraform never puts a plan's in the state.
+impl Private {
+    const MARK: &[u8] = b"\0bulkhead-plan\0";
+
+    fn pack(self) -> Vec<u8> {
+        if self.prior == self.planned { self.planned } else { [Self::MARK, &self.encode_to_vec()].concat() }
+    }
+
+    fn unpack(bytes: Vec<u8>) -> Self {
+        let both = bytes.strip_prefix(Self::MARK).and_then(|both| Self::decode(both).ok());
+        both.unwrap_or_else(|| Self { prior: bytes.clone(), planned: bytes })
     }
 }
 

@@ -7,8 +7,8 @@ mod read;
 
 use std::sync::OnceLock;
 
-use bulkhead_model::schema::{ProviderSchema, ResourceSchema};
-use bulkhead_model::{Diagnostic, Diagnostics, Mismatch, Mode, Type, Value};
+use bulkhead_model::schema::{Block, ProviderSchema, ResourceSchema};
+use bulkhead_model::{Diagnostic, Diagnostics, Mismatch, Mode, Value};
 use bulkhead_sandbox::{Answer, Call, Configured, Provider};
 use futures::future::{BoxFuture, Shared};
 use tokio::sync::OnceCell;
@@ -32,7 +32,7 @@ pub(crate) struct Exchange<'a> {
     provider: &'a Provider,
     codec: Codec,
     call: Call,
-    ty: Type,
+    block: &'a Block,
     said: Diagnostics,
 }
 
@@ -48,23 +48,23 @@ impl Service {
     pub(crate) async fn begin<R: Reply>(&self) -> Result<Exchange<'_>, R> {
         match self.loaded.get_or_init(|| self.loading.clone()).await {
             Ok(provider) => {
-                let (call, ty) = (Call::new(provider.name()), provider.schema().provider.ty().clone());
+                let (call, block) = (Call::new(provider.name()), &provider.schema().provider);
                 Ok(Exchange {
                     service: self,
                     provider,
                     codec: Codec::default(),
                     call,
-                    ty,
+                    block,
                     said: Diagnostics::default(),
                 })
             }
-            Err(error) => Err(reply(R::default(), error.clone().into(), &Type::Dynamic)),
+            Err(error) => Err(reply(R::default(), error.clone().into(), &Block::default())),
         }
     }
 }
 
-fn reply<R: Reply>(mut response: R, said: Diagnostics, ty: &Type) -> R {
-    response.diagnostics().extend(said.into_iter().map(|ours| diagnostics::diagnostic(ours, ty)));
+fn reply<R: Reply>(mut response: R, said: Diagnostics, block: &Block) -> R {
+    response.diagnostics().extend(said.into_iter().map(|ours| diagnostics::diagnostic(ours, block)));
     response
 }
 
@@ -72,7 +72,7 @@ impl<'a> Exchange<'a> {
     /// The response, with all that was said.
     pub(crate) fn finish<R: Reply>(mut self, outcome: Outcome<R>) -> R {
         let response = outcome.map_err(|errors| self.said.extend(errors)).unwrap_or_default();
-        reply(response, self.said, &self.ty)
+        reply(response, self.said, self.block)
     }
 
     fn schema(&self) -> &'a ProviderSchema {
@@ -82,7 +82,7 @@ impl<'a> Exchange<'a> {
     /// Makes this a call about a resource or data source.
     fn about(&mut self, mode: Mode, type_name: &str) -> Outcome<&'a ResourceSchema> {
         let schema = self.schema().get(mode, type_name)?;
-        (self.call, self.ty) = (Call::new(type_name), schema.block.ty().clone());
+        (self.call, self.block) = (Call::new(type_name), &schema.block);
         Ok(schema)
     }
 
@@ -91,18 +91,16 @@ impl<'a> Exchange<'a> {
     }
 
     fn decode(&mut self, wire: &Option<DynamicValue>) -> Outcome<Value> {
-        self.codec.decode(wire.as_ref(), &self.ty).map_err(malformed)
+        self.codec.decode(wire.as_ref(), self.block.ty()).map_err(malformed)
     }
 
     /// Like [`decode`](Self::decode), where the protocol leaves no room for null or unknown.
     fn decode_object(&mut self, wire: &Option<DynamicValue>) -> Outcome<Value> {
-        Some(self.decode(wire)?)
-            .filter(|value| value.fields().is_some())
-            .ok_or_else(|| malformed("an object is required".into()))
+        object(self.decode(wire)?)
     }
 
     fn encode(&self, value: &Value) -> Option<DynamicValue> {
-        Some(self.codec.encode(value, &self.ty))
+        Some(self.codec.encode(value, self.block.ty()))
     }
 
     /// An object's identity, if its type has one and all of that is known.
@@ -118,6 +116,10 @@ impl<'a> Exchange<'a> {
     }
 }
 
+fn object(value: Value) -> Outcome<Value> {
+    if value.fields().is_some() { Ok(value) } else { Err(malformed("an object is required".into())) }
+}
+
 fn malformed(mismatch: Mismatch) -> Diagnostics {
-    Diagnostic::error("the provider was sent a malformed value").detail(mismatch.to_string()).into()
+    Diagnostic::error(format!("the provider cannot take this value: {}", mismatch.problem)).path(mismatch.path).into()
 }
