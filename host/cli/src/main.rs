@@ -4,6 +4,7 @@ mod args;
 mod bundled;
 mod commands;
 mod console;
+mod exec;
 mod logging;
 mod mirror;
 mod os;
@@ -33,6 +34,9 @@ fn main() {
     let interrupt = Interrupt::default();
     if let Some(name) = plugin::requested() {
         exit(plugin::run(name, interrupt));
+    }
+    if let Some(request) = exec::requested() {
+        exec::run(request, interrupt);
     }
     let watching = os::signals::watch(interrupt.clone(), || exit(Exit::Failure));
     let arguments: Vec<_> = env::args_os().skip(1).collect();

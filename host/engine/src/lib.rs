@@ -28,7 +28,7 @@ pub use edit::{Edited, Moved, Target};
 pub use engine::Engine;
 pub use event::{Event, Work};
 pub use plan::{Action, Change, Drift, LockedPlan, OutputChange, Plan, PlanOptions, Reason, Tally};
-pub use project::{BackendOptions, Project};
+pub use project::{BackendOptions, ForeignState, Project};
 pub use providers::Schema;
 pub use stored::Stored;
 

@@ -8,6 +8,7 @@ mod azurerm;
 mod backend;
 mod error;
 mod format;
+mod guard;
 mod http;
 mod journal;
 mod kind;
@@ -27,6 +28,7 @@ mod workspace;
 
 pub use backend::Backend;
 pub use error::{FormatError, StateError};
+pub use guard::Guard;
 pub use journal::Entry;
 pub use kind::{BackendKind, BackendSetup};
 pub use lock::{Lock, LockRequest, LockWatch};

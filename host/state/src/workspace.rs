@@ -17,10 +17,15 @@ impl Workspace {
     /// The one that `TF_WORKSPACE` names, or else the one that `workspace select` left in the data
     /// directory of `project`, or else the default.
     pub fn selected(project: &Path) -> Result<Self, StateError> {
-        if let Some(name) = variable("TF_WORKSPACE") {
+        Self::selected_under(project, |name| env::var_os(name))
+    }
+
+    /// The same for a process whose variables `env` looks up.
+    pub fn selected_under(project: &Path, env: impl Fn(&str) -> Option<OsString>) -> Result<Self, StateError> {
+        if let Some(name) = env("TF_WORKSPACE").filter(|name| !name.is_empty()) {
             return name.to_string_lossy().parse();
         }
-        let path = Self::file(project);
+        let path = Self::file_under(project, env);
         match fs::read_to_string(&path) {
             Ok(name) if name.trim().is_empty() => Ok(Self::default()),
             Ok(name) => name.trim().parse(),
@@ -31,7 +36,13 @@ impl Workspace {
 
     /// The file in which `workspace select` leaves its choice.
     pub fn file(project: &Path) -> PathBuf {
-        project.join(variable("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into())).join("environment")
+        Self::file_under(project, |name| env::var_os(name))
+    }
+
+    /// The same for a process whose variables `env` looks up.
+    pub fn file_under(project: &Path, env: impl Fn(&str) -> Option<OsString>) -> PathBuf {
+        let data_dir = env("TF_DATA_DIR").filter(|dir| !dir.is_empty());
+        project.join(data_dir.unwrap_or_else(|| ".terraform".into())).join("environment")
     }
 
     /// Its name.
@@ -42,10 +53,6 @@ impl Workspace {
     pub(crate) fn is_default(&self) -> bool {
         self.0 == DEFAULT
     }
-}
-
-fn variable(name: &str) -> Option<OsString> {
-    env::var_os(name).filter(|value| !value.is_empty())
 }
 
 impl Default for Workspace {

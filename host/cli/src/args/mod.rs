@@ -67,12 +67,22 @@ pub(crate) enum Command {
     /// End a state lock that its holder has left behind
     #[command(after_help = "Example:\n  bulkhead force-unlock 7f3c9a1e-52d4-4b8e-9c60-0d1f2a3b4c5d")]
     ForceUnlock(ForceUnlock),
+    /// Run Terraform or OpenTofu under Bulkhead's state lock
+    #[command(after_help = "Example:\n  bulkhead exec -- tofu apply -lock-timeout=5m")]
+    Exec(Exec),
     /// Package the providers for OpenTofu and Terraform
     #[command(after_help = "Example:\n  bulkhead mirror ~/.local/share/bulkhead/mirror")]
     Mirror {
         /// The filesystem mirror to create or bring up to date
         dir: PathBuf,
     },
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Exec {
+    /// `tofu` or `terraform`, and its arguments
+    #[arg(required = true, trailing_var_arg = true)]
+    pub(crate) command: Vec<std::ffi::OsString>,
 }
 
 #[derive(Debug, Args)]

@@ -80,8 +80,9 @@ pub(crate) fn parse(arguments: Vec<OsString>, env: impl Fn(&str) -> Option<OsStr
     for argument in arguments {
         let depth = line.path.len();
         line.push(argument)?;
-        // The environment's arguments come straight after the command, so that typed ones win.
-        if line.path.len() > depth && !line.command.has_subcommands() {
+        // The environment's arguments come straight after the command, so that typed ones win. Under
+        // `exec` they are the child's.
+        if line.path.len() > depth && !line.command.has_subcommands() && line.path != ["exec"] {
             for name in ["TF_CLI_ARGS".to_owned(), format!("TF_CLI_ARGS_{}", line.path.join("_"))] {
                 let words = env(&name).map_or(Some(Vec::new()), |text| shlex::split(text.to_str()?));
                 let malformed = || Diagnostic::error(format!("{name} has an unclosed quote, or is not UTF-8"));
@@ -126,6 +127,7 @@ impl Line<'_> {
             _ if self.path.is_empty() && matches!(text, "version" | "-v") => return self.push_flag("version"),
             (_, Some(flag)) if flag.len() > 1 && flag.starts_with(char::is_alphabetic) => return self.push_flag(flag),
             (_, Some(_)) => {}
+            (_, None) if self.path == ["exec"] => self.next = Next::Positional,
             (_, None) => self.enter(text)?,
         }
         self.words.push(argument);

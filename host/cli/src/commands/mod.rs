@@ -71,7 +71,7 @@ pub(crate) async fn interruptible<T: Send + 'static>(
     }
 }
 
-fn project_dir(dir: &Path) -> Result<PathBuf, Diagnostic> {
+pub(crate) fn project_dir(dir: &Path) -> Result<PathBuf, Diagnostic> {
     let found = dir.metadata().and_then(|metadata| {
         if metadata.is_dir() { path::absolute(dir) } else { Err(io::ErrorKind::NotADirectory.into()) }
     });
@@ -110,6 +110,7 @@ impl Session {
             Command::State(State::Rm(args)) => self.state_rm(engine, &args).await,
             Command::State(State::Pull) => self.state_pull(&engine).await,
             Command::State(State::Push(args)) => self.state_push(engine, &args).await,
+            Command::Exec(_) => unreachable!("`main` runs it, before any thread is started"),
             Command::ForceUnlock(args) => self.force_unlock(&engine, &args).await,
             Command::Mirror { .. } => unreachable!("it needs no session"),
         }

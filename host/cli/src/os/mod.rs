@@ -1,4 +1,6 @@
 //! What is specific to Unix.
 
+pub(crate) mod family;
+pub(crate) mod keeper;
 pub(crate) mod signals;
 pub(crate) mod terminal;

@@ -7,11 +7,11 @@ use bulkhead_sandbox::Interrupt;
 use tokio::signal::unix::{SignalKind, signal};
 
 /// Wrappers pass on a signal that the terminal has already delivered, so one Ctrl-C can come twice.
-const ECHO: Duration = Duration::from_millis(200);
+pub(super) const ECHO: Duration = Duration::from_millis(200);
 
 /// After a second signal the engine gives a save one second, and the lock two. Whatever else may
 /// be stuck gets no longer than that.
-const LAST_MOMENTS: Duration = Duration::from_secs(4);
+pub(crate) const LAST_MOMENTS: Duration = Duration::from_secs(4);
 
 /// Stops on the first signal, aborts on the second, and calls `exit` on the third.
 ///
@@ -58,7 +58,7 @@ pub(crate) fn survive(stop: impl Fn() + Clone + Send + 'static) -> io::Result<()
 }
 
 /// Whether the run was started under `nohup`, whose whole point is that a hangup does not end it.
-fn hangup_is_ignored() -> bool {
+pub(super) fn hangup_is_ignored() -> bool {
     let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
     let mask = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
     mask.is_some_and(|mask| mask & 1 << (SignalKind::hangup().as_raw_value() - 1) != 0)

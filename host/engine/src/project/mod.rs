@@ -1,16 +1,19 @@
 //! A directory's configuration, and the backend and workspace that it selects.
 
+mod foreign;
 mod remembered;
+mod saved_plan;
 mod settings;
 
 use std::path::{Path, PathBuf};
 
 use bulkhead_config::{Evaluator, FileRules, Module};
-use bulkhead_model::{Diagnostic, Diagnostics, Value, printable};
+use bulkhead_model::{Diagnostic, Diagnostics, Value, printable, shell_word};
 use bulkhead_net::Env;
 use bulkhead_sandbox::{Policy, RunLimits};
 use bulkhead_state::{Backend, BackendKind, BackendSetup, State, StateError, Workspace};
 
+pub use self::foreign::ForeignState;
 use self::remembered::{DataDir, Memo};
 pub use self::settings::BackendOptions;
 use self::settings::Declared;
@@ -20,6 +23,7 @@ pub struct Project {
     pub(crate) module: Module,
     pub(crate) evaluator: Evaluator,
     pub(crate) limits: RunLimits,
+    dir: PathBuf,
     backend: Backend,
     /// Where the state would be with no `backend` block, if that is somewhere else.
     default_backend: Option<Backend>,
@@ -39,9 +43,7 @@ impl Project {
         data_dir.files().iter().try_for_each(|file| rules.check(dir, file))?;
         let workspace = Workspace::selected(dir).map_err(Diagnostic::from)?;
 
-        let env: Env = std::env::vars_os()
-            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-            .collect();
+        let env = environment();
         let open = |kind: &BackendKind, settings: &Value| {
             let backend = kind.open(BackendSetup { settings, project: dir, workspace: &workspace, env: &env })?;
             backend.files().iter().try_for_each(|file| rules.check(dir, file))?;
@@ -51,13 +53,18 @@ impl Project {
         let (backend, default_backend, memo) = if *options == BackendOptions::Unused {
             (Backend::unused(dir), None, None)
         } else {
+            if policy.is_operators() {
+                check_operator_chose(&workspace, &env)?;
+            }
             let (settings, memo) = declared.resolve(dir, &data_dir, options, policy)?;
             let backend = open(declared.kind, &settings).map_err(|error| declared.locate(error))?;
             let default = open(BackendKind::named("local")?, &Value::NULL)?;
-            let default = (default.files() != backend.files()).then_some(default);
+            // This is the step before the push that moves a state, so it must not fail for want of that.
+            let is_moving = matches!(options, BackendOptions::Init { reconfigure: true, .. });
+            let default = (default.files() != backend.files() && !is_moving).then_some(default);
             (backend, default, memo)
         };
-        Ok(Self { module, evaluator, limits, backend, default_backend, workspace, data_dir, memo })
+        Ok(Self { module, evaluator, limits, dir: dir.into(), backend, default_backend, workspace, data_dir, memo })
     }
 
     /// The root module.
@@ -86,9 +93,13 @@ impl Project {
         self.backend.prepare().await?;
         match self.backend.read().await {
             // Mending a damaged state takes `state push`, and that takes the settings.
-            Ok(_) | Err(StateError::Format { .. } | StateError::Journal { .. } | StateError::Missing { .. }) => {
-                self.data_dir.remember(memo)
-            }
+            Ok(_)
+            | Err(
+                StateError::Format { .. }
+                | StateError::Emptied { .. }
+                | StateError::Journal { .. }
+                | StateError::Missing { .. },
+            ) => self.data_dir.remember(memo),
             Err(error) => Err(error.into()),
         }
     }
@@ -102,8 +113,12 @@ impl Project {
             return Ok(());
         }
         let (left, here) = (default.location(), self.backend.location());
-        let has_journal = Path::new(&format!("{}.journal", default.files()[0].display())).exists();
-        let way = if has_journal { MOVE.into() } else { format!("to move it: bulkhead state push {left}") };
+        let file = &default.files()[0];
+        let has_journal = file.with_extension("tfstate.journal").exists();
+        // `state push` looks for its file in the project, wherever the command is typed.
+        let file = file.strip_prefix(&self.dir).unwrap_or(file).to_string_lossy();
+        let way =
+            if has_journal { MOVE.into() } else { format!("to move it: bulkhead state push {}", shell_word(&file)) };
         let summary = format!("the state in {here} is empty, but {left} is not");
         Err(Diagnostic::error(printable(&summary))
             .detail("Going on would create every object a second time.")
@@ -117,6 +132,25 @@ impl Project {
                 .hint("if another was meant, check TF_WORKSPACE and .terraform/environment")
         })
     }
+}
+
+/// A pull request can bring its own `.terraform/environment`, and with it reach another state on the permitted backend.
+fn check_operator_chose(workspace: &Workspace, env: &Env) -> Result<(), Diagnostic> {
+    let name = workspace.as_str();
+    if *workspace == Workspace::default() || env.get("TF_WORKSPACE").is_some_and(|chosen| chosen == name) {
+        return Ok(());
+    }
+    Err(Diagnostic::error(format!(
+        "the project selects the workspace `{name}`, which it cannot under an operator's policy"
+    ))
+    .hint("name the workspace in TF_WORKSPACE, or delete .terraform/environment")
+    .code("denied"))
+}
+
+fn environment() -> Env {
+    std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .collect()
 }
 
 const MOVE: &str = "to move the state: with the old settings, `bulkhead state pull > moved.tfstate`; with the new, \

@@ -51,7 +51,11 @@ pub(super) struct DataDir {
 
 impl DataDir {
     pub(super) fn of(project: &Path) -> Self {
-        let workspace = Workspace::file(project);
+        Self::beside(Workspace::file(project))
+    }
+
+    /// The one that has this file for the selected workspace.
+    pub(super) fn beside(workspace: PathBuf) -> Self {
         let [ours, terraforms] = ["bulkhead-backend.json", "terraform.tfstate"].map(|it| workspace.with_file_name(it));
         Self { workspace, ours, terraforms }
     }
@@ -71,6 +75,20 @@ impl DataDir {
         }
         let chosen = read::<File>(&self.terraforms, TERRAFORM_VERSION)?.and_then(|file| file.backend);
         Ok(chosen.map(|Chosen { kind, config }| Chosen { kind, config: only_set(config) }))
+    }
+
+    /// The same for a run of Terraform's own, which may keep its state in a provider.
+    pub(super) fn terraforms_backend(&self) -> Result<Option<Chosen>, Diagnostic> {
+        #[derive(Deserialize)]
+        struct File {
+            state_store: Option<Json>,
+        }
+        let again = |error: Diagnostic| error.hint("run that tool's `init -reconfigure`");
+        if read::<File>(&self.terraforms, TERRAFORM_VERSION).map_err(again)?.is_some_and(|it| it.state_store.is_some())
+        {
+            return Err(Diagnostic::error("`state_store` is not supported").hint("Bulkhead can only lock a `backend`"));
+        }
+        Ok(self.terraforms_choice().map_err(again)?.filter(|chosen| !chosen.kind.is_empty()))
     }
 
     /// Replaces the memo in one step, with a file that only its owner can read.

@@ -48,6 +48,12 @@ impl<'a> Declared<'a> {
         Ok(Self { kind, name, module, schema, block: only_set(block) })
     }
 
+    /// A backend whose settings all come from elsewhere.
+    pub(super) fn without_block(module: &'a Module, name: &'a str) -> Result<Self, Diagnostic> {
+        let kind = BackendKind::named(name)?;
+        Ok(Self { kind, name, module, schema: kind.schema(), block: Settings::new() })
+    }
+
     /// The settings to open the backend with, and the memo of them if one should be kept.
     pub(super) fn resolve(
         &self,
@@ -121,15 +127,15 @@ impl<'a> Declared<'a> {
         Err(changed(&format!("the backend has changed since {by}"), &before, &fresh))
     }
 
-    fn check_policy(&self, config: &Settings, policy: &Policy) -> Result<(), Diagnostic> {
-        if self.module.backend.is_none() && config.is_empty() {
+    pub(super) fn check_policy(&self, config: &Settings, policy: &Policy) -> Result<(), Diagnostic> {
+        if self.module.backend.is_none() && self.name == "local" && config.is_empty() {
             return policy.check_default_backend();
         }
         let settings = Value::from_untyped_json(&config.clone().into());
         policy.check_backend(self.name, &settings.map_err(|_| Diagnostic::error("the backend's settings are invalid"))?)
     }
 
-    fn to_value(&self, config: &Settings) -> Result<Value, Diagnostics> {
+    pub(super) fn to_value(&self, config: &Settings) -> Result<Value, Diagnostics> {
         let attributes = self.schema.attributes();
         let mut fields: Fields = attributes.iter().map(|(name, it)| (name.clone(), it.absent())).collect();
         for (name, json) in config {
@@ -139,7 +145,7 @@ impl<'a> Declared<'a> {
             });
             let value = value.ok_or_else(|| {
                 Diagnostic::error(format!("the remembered backend setting `{}` is not supported", name.escape_debug()))
-                    .hint("run `bulkhead init -reconfigure` with other `-backend-config` options")
+                    .hint("run `init -reconfigure` with other `-backend-config` options")
             })?;
             fields.insert(name.as_str().into(), value);
         }

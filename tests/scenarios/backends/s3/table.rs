@@ -62,3 +62,18 @@ fn a_missing_table_is_an_error_and_leaves_no_lock() {
     project.run("plan").exits(1).reports("DynamoDB table").reports("ResourceNotFoundException");
     assert_eq!(moto.send("s3", "us-east-1", "GET /tableless/k.tflock", &[], "").0, 404);
 }
+
+#[test]
+fn exec_holds_the_tables_lock_and_its_child_keeps_the_digest() {
+    let project = applied_with_table("exec");
+    project.tofu("init").exits(0);
+    let tofu = project.tofu_command("destroy");
+    let mut exec = project.command("exec --");
+    exec.arg(tofu.get_program()).args(tofu.get_args());
+    let mut destroy = Process::start(exec.envs(tofu.get_envs().filter_map(|(name, value)| Some((name, value?)))));
+    destroy.wait_for("Enter a value");
+    project.tofu("plan").exits(1).reports("Error acquiring the state lock").reports("bulkhead");
+    destroy.send("yes\n");
+    destroy.finish().exits(0);
+    project.run(PLAN).exits(2);
+}

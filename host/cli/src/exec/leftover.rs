@@ -1,0 +1,59 @@
+//! A lock that the child took itself, and did not live to release.
+//!
+//! Its note names no process, so the proof is by elimination: it was taken by this user on this host
+//! while the child ran, and no other run is alive here that could have taken it.
+
+use std::ops::RangeInclusive;
+use std::time::SystemTime;
+
+use bulkhead_engine::ForeignState;
+use bulkhead_model::{Diagnostic, printable};
+use bulkhead_sandbox::Interrupt;
+use bulkhead_state::{Backend, LockInfo, StateError};
+
+use super::line::{Line, is_tool};
+use crate::os::family::Neighbour;
+
+/// Releases the lock if it is that of a child that ran during `life`. Says what it did, if there was one.
+pub(super) async fn release(
+    state: &ForeignState,
+    backend: &Backend,
+    life: RangeInclusive<SystemTime>,
+) -> Result<Option<Diagnostic>, StateError> {
+    // This is clearing up, which an interrupt does not stop.
+    let Some(holder) = backend.holder(&Interrupt::default().token()).await? else { return Ok(None) };
+    let location = backend.location();
+    let Some(doubt) = doubt(&holder, state, &life) else {
+        backend.force_unlock(&holder.id).await?;
+        return Ok(Some(Diagnostic::warning(format!(
+            "the command left {location} locked; the lock has been released"
+        ))));
+    };
+    let warning = Diagnostic::warning(format!("{location} is still locked, and the lock may not be this command's"))
+        .detail(format!("It is held by {holder}.\n{doubt}"))
+        .hint(printable(&format!("if its holder is gone: force-unlock {}", holder.id)));
+    Ok(Some(warning))
+}
+
+fn doubt(holder: &LockInfo, state: &ForeignState, life: &RangeInclusive<SystemTime>) -> Option<&'static str> {
+    if !holder.is_from_a_neighbour() {
+        return Some("That is another user, host or tool.");
+    }
+    if !humantime::parse_rfc3339(&holder.created).is_ok_and(|created| life.contains(&created)) {
+        return Some("It was not taken while the command ran.");
+    }
+    let Some(neighbours) = Neighbour::all() else {
+        return Some("Other processes with this host's name cannot be seen from here.");
+    };
+    let is_rival = |other: &Neighbour| is_tool(&other.words[0]) && may_use(other, state) && !other.has_ended();
+    neighbours.iter().any(is_rival).then_some("Another run on this host may be using that state.")
+}
+
+/// Whatever cannot be found out counts as a yes.
+fn may_use(other: &Neighbour, state: &ForeignState) -> bool {
+    let Some(variables) = other.terraform_variables() else { return true };
+    let env = |name: &str| variables.get(name).cloned();
+    let theirs =
+        Line::parse(&other.words[1..], env).and_then(|line| Ok((line.migrates(), line.state(&other.dir(), env)?)));
+    theirs.map_or(true, |(migrates, theirs)| migrates || theirs.may_be(state))
+}

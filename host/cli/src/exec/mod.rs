@@ -1,0 +1,230 @@
+//! `bulkhead exec`: runs Terraform or OpenTofu under a lock that ends when it does, and not before.
+
+mod child;
+mod leftover;
+mod line;
+
+use std::ffi::OsString;
+use std::path::{self, Path, PathBuf};
+use std::process::ExitStatus;
+use std::time::SystemTime;
+use std::{env, slice};
+
+use bulkhead_engine::ForeignState;
+use bulkhead_model::{Diagnostic, Diagnostics, printable};
+use bulkhead_sandbox::{Interrupt, Policy};
+use bulkhead_state::{Backend, Guard, LockInfo, LockRequest};
+use tokio::process::Command;
+
+use self::line::Line;
+use crate::args::{self, Parsed};
+use crate::commands::{interruptible, project_dir};
+use crate::console::Console;
+use crate::os::keeper::{self, Keeper};
+use crate::os::signals::LAST_MOMENTS;
+use crate::{Exit, exit, logging, render};
+
+/// One command to run.
+pub(crate) struct Request {
+    program: OsString,
+    arguments: Vec<OsString>,
+    /// Where it starts, before its own `-chdir`.
+    dir: PathBuf,
+    policy: Option<PathBuf>,
+    no_color: bool,
+}
+
+/// What the command line asks for, if that is `exec`. It treats signals in its own way, so this comes first.
+pub(crate) fn requested() -> Option<Request> {
+    env::args_os().find(|argument| argument == "exec")?;
+    let parsed = args::parse(env::args_os().skip(1).collect(), |name| env::var_os(name));
+    let Ok(Parsed::Command(cli)) = parsed else { return None };
+    let args::Cli { command: args::Command::Exec(exec), chdir, policy, no_color } = *cli else { return None };
+    let (program, arguments) = exec.command.split_first()?;
+    let dir = chdir.unwrap_or_else(|| ".".into());
+    Some(Request { program: program.clone(), arguments: arguments.into(), dir, policy, no_color })
+}
+
+/// Runs the command, and ends as it did.
+pub(crate) fn run(request: Request, interrupt: Interrupt) -> ! {
+    let console = Console::new(interrupt.clone(), request.no_color);
+    let run = Run { request, console, interrupt };
+    let failed = |error| Diagnostic::error(format!("cannot start: {error}"));
+    let outcome =
+        keeper::split(run.interrupt.clone()).map_err(failed).map_err(Diagnostics::from).and_then(|mut keeper| {
+            logging::install()?;
+            let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build().map_err(failed)?;
+            let outcome = runtime.block_on(run.supervise(&mut keeper));
+            runtime.shutdown_background();
+            outcome
+        });
+    match outcome {
+        Ok(status) => keeper::end_like(status),
+        Err(diagnostics) => {
+            run.report(&diagnostics);
+            exit(Exit::Failure)
+        }
+    }
+}
+
+struct Run {
+    request: Request,
+    console: Console,
+    interrupt: Interrupt,
+}
+
+impl Run {
+    async fn supervise(&self, keeper: &mut Keeper) -> Result<ExitStatus, Diagnostics> {
+        let Request { program, arguments, dir, policy, .. } = &self.request;
+        if !line::is_tool(program) {
+            return Err(Diagnostic::error(format!("`bulkhead exec` runs `tofu` or `terraform`, not {program:?}"))
+                .detail("It could not tell which state another program uses.")
+                .hint("have that program call `bulkhead exec -- tofu …`")
+                .into());
+        }
+        let line = Line::parse(arguments, |name| env::var_os(name))?;
+        let dir = project_dir(&dir.join(&line.chdir))?;
+        let Some(operation) = line.operation() else { return Ok(self.child(arguments, keeper, None).await?) };
+        line.check()?;
+        let policy = policy.as_ref().map(|file| Policy::from_operator(file, &dir)).transpose()?;
+        let state = self.find_state(&line, &dir).await?;
+        let backend = state.open(policy.as_ref()).map_err(cannot_lock)?;
+        if state.needs_own_first_state() && self.is_missing(&backend).await {
+            return Ok(self.child_with_own_lock(&state, &backend, keeper).await?);
+        }
+
+        let (request, cancel) = (LockRequest { operation, timeout: line.lock_timeout()? }, self.interrupt.token());
+        let locking = backend.guard(request, line.overwrites(), &cancel, |holder| self.waiting_for(holder));
+        let guard = self.in_time(locking, "taking the lock").await?;
+        self.report(guard.warnings());
+
+        let is_lent = !state.needs_own_lock() && !line.migrates();
+        let outcome = async {
+            self.review_unsettled(&line, &backend, &guard)?;
+            // The wait may have been long.
+            if self.find_state(&line, &dir).await? != state {
+                return Err(Diagnostic::error(
+                    "another backend or workspace was selected while the state was being locked",
+                )
+                .hint("run the command again"));
+            }
+            if !is_lent {
+                return Ok(None);
+            }
+            if state.locks_to_create() {
+                self.in_time(guard.create_state(), "creating the workspace").await?;
+            }
+            guard.check()?;
+            let status = self.child(&line.without_locking(arguments), keeper, Some(&guard)).await?;
+            child::check_lock(&guard).map(|()| Some(status))
+        };
+        let outcome = outcome.await;
+        match (outcome, self.in_time(guard.release(), "releasing the lock").await) {
+            (Ok(Some(status)), Ok(())) => Ok(status),
+            (Ok(None), Ok(())) => Ok(self.child_with_own_lock(&state, &backend, keeper).await?),
+            (outcome, released) => Err(outcome.err().into_iter().chain(released.err()).collect()),
+        }
+    }
+
+    async fn find_state(&self, line: &Line, dir: &Path) -> Result<ForeignState, Diagnostic> {
+        let (line, dir) = (line.clone(), dir.to_owned());
+        interruptible(&self.interrupt, move || line.state(&dir, |name| env::var_os(name))).await?
+    }
+
+    async fn is_missing(&self, backend: &Backend) -> bool {
+        let read = self.interrupt.token().run_until_cancelled_owned(backend.read()).await;
+        read.is_some_and(|read| read.is_ok_and(|state| state.lineage().is_empty()))
+    }
+
+    /// The child knows nothing of a create that is not settled, so it must neither repeat nor lose one.
+    fn review_unsettled(&self, line: &Line, backend: &Backend, guard: &Guard) -> Result<(), Diagnostic> {
+        if guard.unsettled().is_empty() {
+            return Ok(());
+        }
+        let is_fatal = line.may_create() || line.migrates() || line.may_write() && !backend.has_journal();
+        let summary = "an earlier run of Bulkhead may have created objects that are not on record";
+        let addresses: Vec<_> = guard.unsettled().iter().map(ToString::to_string).collect();
+        let diagnostic = if is_fatal { Diagnostic::error(summary) } else { Diagnostic::warning(summary) }
+            .detail(printable(&format!("Terraform and OpenTofu would create them again:\n{}", addresses.join("\n"))))
+            .hint("`bulkhead apply` settles those that it can, and says what to do about the rest");
+        if is_fatal {
+            return Err(diagnostic);
+        }
+        self.report(slice::from_ref(&diagnostic));
+        Ok(())
+    }
+
+    async fn child_with_own_lock(
+        &self,
+        state: &ForeignState,
+        backend: &Backend,
+        keeper: &mut Keeper,
+    ) -> Result<ExitStatus, Diagnostic> {
+        let started = SystemTime::now();
+        let status = self.child(&self.request.arguments, keeper, None).await?;
+        // One that ended in any other way has released its lock, or never had it.
+        let was_cut_short = status.code().is_none_or(|code| code > 2 || code != 0 && self.interrupt.is_stopped());
+        if was_cut_short && state.lock_outlives_holder() {
+            let releasing = leftover::release(state, backend, started..=SystemTime::now());
+            let news = self.in_time(releasing, "releasing the command's lock").await.unwrap_or_else(Some);
+            self.report(news.as_slice());
+        }
+        Ok(status)
+    }
+
+    async fn child(
+        &self,
+        arguments: &[OsString],
+        keeper: &mut Keeper,
+        guard: Option<&Guard>,
+    ) -> Result<ExitStatus, Diagnostic> {
+        let Request { program, dir, policy, .. } = &self.request;
+        let failed = |error| Diagnostic::error(format!("cannot run {program:?}: {error}"));
+        // A path is found from where it was typed, whatever `-chdir` says.
+        let is_path = program.as_encoded_bytes().contains(&b'/');
+        let mut command = Command::new(if is_path { path::absolute(program).map_err(failed)? } else { program.into() });
+        // Bulkhead's providers under the child find the operator's policy through this, from another directory.
+        if let Some(policy) = policy {
+            command.env("BULKHEAD_POLICY", path::absolute(policy).map_err(failed)?);
+        }
+        if self.interrupt.is_stopped() {
+            return Err(Diagnostic::interrupted());
+        }
+        child::run(command.args(arguments).current_dir(dir), keeper, guard).await.map_err(failed)
+    }
+
+    /// Gives work on the backend only a few more seconds once there has been a second signal.
+    async fn in_time<T>(
+        &self,
+        work: impl Future<Output = Result<T, impl Into<Diagnostic>>>,
+        what: &str,
+    ) -> Result<T, Diagnostic> {
+        let late = async {
+            self.interrupt.aborted().await;
+            tokio::time::sleep(LAST_MOMENTS).await;
+        };
+        tokio::select! {
+            done = work => done.map_err(Into::into),
+            () = late => Err(Diagnostic::error(format!("gave up {what}, so the state may still be locked"))),
+        }
+    }
+
+    fn waiting_for(&self, holder: Option<&LockInfo>) {
+        let holder = holder.map_or_else(|| "an unknown process".into(), ToString::to_string);
+        self.console.say(&format!("Waiting for the state lock, held by {holder}\n"));
+    }
+
+    fn report(&self, diagnostics: &[Diagnostic]) {
+        if !diagnostics.is_empty() {
+            self.console.say(&render::diagnostics(diagnostics, &render::Secrets::default()));
+        }
+    }
+}
+
+fn cannot_lock(errors: Diagnostics) -> Diagnostics {
+    let explain = |error: Diagnostic| match error.detail {
+        None => error.detail("Bulkhead cannot lock this state, so the command was not started."),
+        Some(_) => error,
+    };
+    errors.into_iter().map(explain).collect()
+}

@@ -1,0 +1,128 @@
+//! What holds on every backend, and what is special to some.
+
+use bulkhead_tests::{AzurermPlace, HttpPlace, PgPlace, S3Place};
+use serde_json::json;
+
+use super::*;
+
+macro_rules! on {
+    ($backend:ident, $place:ty: $($test:ident),+) => {
+        mod $backend {$(
+            #[test]
+            fn $test() {
+                super::$test(&super::Site::on::<$place>());
+            }
+        )+}
+    };
+}
+
+on!(local, bulkhead_tests::LocalPlace: others_are_excluded, no_ending_leaves_the_lock, a_lost_lock_ends_the_child);
+on!(s3, bulkhead_tests::S3Place: others_are_excluded, no_ending_leaves_the_lock, a_lost_lock_ends_the_child);
+on!(pg, bulkhead_tests::PgPlace: others_are_excluded, no_ending_leaves_the_lock, a_lost_lock_ends_the_child);
+on!(azurerm, bulkhead_tests::AzurermPlace: others_are_excluded, no_ending_leaves_the_lock);
+on!(http, bulkhead_tests::HttpPlace: others_are_excluded, no_ending_leaves_the_lock);
+
+/// It applies a saved plan, so the lock is that of the plan's backend.
+fn others_are_excluded(site: &Site) {
+    site.exec("plan -detailed-exitcode -out saved").exits(2);
+    let work = site.at_work_with(site.command("apply saved"));
+    finish(&mut site.plain("plan")).exits(1).reports("Error acquiring the state lock");
+    site.engine("state rm a.b").exits(1).reports("is locked");
+    assert!(!site.project.read("variables").contains("-lock"), "a provisioner's own runs would not lock");
+    site.let_go();
+    work.finish().exits(0).prints("1 added");
+    site.assert_unlocked();
+    site.engine("state list").exits(0).prints(ADDRESS);
+}
+
+fn no_ending_leaves_the_lock(site: &Site) {
+    let work = site.at_work();
+    send(work.child, Signal::SIGKILL);
+    let provisioner = work.provisioner;
+    assert_eq!(work.finish().code, None);
+    assert!(!is_alive(provisioner));
+    site.assert_unlocked();
+
+    let work = site.at_work();
+    work.signal_twice();
+    assert!(site.place.is_locked());
+    send(work.child, Signal::SIGCONT);
+    work.finish().exits(1);
+    site.assert_unlocked();
+
+    let work = site.at_work_with(site.command(&format!("{APPLY} -replace={ADDRESS}")));
+    work.bulkhead.signal(Signal::SIGKILL);
+    wait_until("the lock to be free", || !site.place.is_locked());
+    assert_eq!(work.finish().code, None);
+    site.let_go();
+}
+
+fn a_lost_lock_ends_the_child(site: &Site) {
+    let work = site.at_work();
+    if site.place.relay().is_none() {
+        site.place.store(None);
+    } else {
+        let refusal = site.engine("state rm a.b").exits(1).stderr;
+        let id = refusal.split_once("Lock ID: ").and_then(|(_, rest)| rest.split_whitespace().next());
+        site.engine(&format!("force-unlock -force {}", id.expect("the lock's id"))).exits(0);
+    }
+    let provisioner = work.provisioner;
+    work.finish().exits(1).reports("was lost");
+    assert!(!is_alive(provisioner));
+    site.engine("state list").never_shows(ADDRESS);
+}
+
+#[test]
+fn a_lease_that_cannot_be_renewed_ends_the_child() {
+    let site = Site::on::<S3Place>();
+    let work = site.at_work();
+    site.place.set_failing(true);
+    wait_until("the child to end", || !is_alive(work.child));
+    site.place.set_failing(false);
+    work.finish().reports("was lost").exits(1);
+}
+
+#[test]
+fn terraform_is_run_in_the_same_way() {
+    others_are_excluded(&Site::with::<S3Place>(Tool::Terraform));
+}
+
+/// Both lock a workspace to create it, whatever `-lock` says.
+#[test]
+fn a_new_workspace_does_not_wait_for_our_own_lock() {
+    for site in [Site::on::<S3Place>(), Site::on::<PgPlace>()] {
+        finish(site.command(APPLY).env("TF_WORKSPACE", "fresh")).exits(0).prints("1 added");
+        site.exec("workspace new other").exits(0);
+        site.engine("state list").never_shows(ADDRESS);
+    }
+}
+
+#[test]
+fn a_lease_stays_while_another_run_could_be_its_holder() {
+    let site = Site::on::<AzurermPlace>();
+    let work = site.at_work();
+    let rival = Process::start(site.plain("plan -lock-timeout=1m").env("TF_LOG", "trace"));
+    rival.wait_for("requesting state lock");
+    send(work.child, Signal::SIGKILL);
+    work.finish().reports("Another run on this host may be using that state").reports("force-unlock");
+    assert!(site.place.is_locked());
+}
+
+#[test]
+fn a_lock_that_is_not_the_childs_stays() {
+    let place = HttpPlace::fresh();
+    let server = place.state().clone();
+    let site = Site::at(place, Tool::OpenTofu);
+    for (field, value, why) in
+        [("Who", "ada@elsewhere", "another user"), ("Created", "2020-01-01T00:00:00Z", "not taken while")]
+    {
+        let work = site.at_work();
+        let mut holder = server.holder().expect("the child's lock");
+        holder[field] = json!(value);
+        server.set_holder(holder.clone());
+        send(work.child, Signal::SIGKILL);
+        work.finish().reports(why);
+        assert_eq!(server.holder().as_ref(), Some(&holder));
+        site.engine(&format!("force-unlock -force {}", holder["ID"].as_str().expect("an id"))).exits(0);
+    }
+}
