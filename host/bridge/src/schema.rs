@@ -11,7 +11,8 @@ use crate::proto;
 pub(crate) fn provider(schema: &ProviderSchema) -> Result<proto::SchemaResponse, Diagnostic> {
     let types = |types: &BTreeMap<Str, ResourceSchema>| {
         let one = |(name, schema): (&Str, &ResourceSchema)| {
-            let block = block(&schema.block, Context::default()).map_err(|error| error.subject(name))?;
+            let block = block(&schema.block, Context::default())
+                .map_err(|error| error.detail(format!("It is in `{name}`.")))?;
             Ok((name.to_string(), proto::Schema { version: schema.version as i64, block: Some(block) }))
         };
         types.iter().map(one).collect::<Result<_, Diagnostic>>()
@@ -46,10 +47,10 @@ pub(crate) fn identity_type(schema: &ResourceSchema) -> Option<Type> {
     Some(Type::object(names.filter_map(|name| Some((name.clone(), schema.block.attributes().get(name)?.ty.clone())))))
 }
 
-/// Whether a plan may have other blocks than the configuration has. The protocol cannot declare that.
+/// Whether a plan may have blocks that the configuration lacks. The protocol cannot declare that.
 /// Its only way is to have Terraform trust the provider, and the host has made the same checks.
 pub(crate) fn has_computed_blocks(block: &Block) -> bool {
-    block.any(&|attribute| attribute.is_block() && (is_computed(attribute) || attribute.write_only))
+    block.any(&|attribute| attribute.is_block() && is_computed(attribute))
 }
 
 fn is_computed(attribute: &Attribute) -> bool {
@@ -91,7 +92,11 @@ fn block(ours: &Block, context: Context) -> Result<proto::Block, Diagnostic> {
             let error = Diagnostic::error(format!("the repeated block `{name}` holds a dynamic attribute"));
             return Err(error.hint("Terraform gives such blocks another type; declare it as a nested attribute"));
         }
-        let block = Some(block(&nested.block, context.inside(ours).nested(nested))?);
+        if ours.write_only && !context.is_provider {
+            let error = Diagnostic::error(format!("the block `{name}` is write-only"));
+            return Err(error.hint("Terraform has no such blocks; make the attributes in it write-only"));
+        }
+        let block = Some(block(&nested.block, context.inside(ours))?);
         theirs.block_types.push(proto::NestedBlock {
             type_name: name.to_string(),
             block,
@@ -135,5 +140,28 @@ fn nesting(nesting: Nesting) -> i32 {
         Nesting::List => 2,
         Nesting::Set => 3,
         Nesting::Map => 4,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_block_that_terraform_cannot_express_is_refused_by_name() {
+        let holding =
+            |ty| json!({ "nesting": "list", "is_block": true, "block": { "attributes": { "value": { "type": ty } } } });
+        let cases = [
+            (json!({ "nested": holding("dynamic") }), "the repeated block `rule` holds a dynamic attribute"),
+            (json!({ "nested": holding("string"), "write_only": true }), "the block `rule` is write-only"),
+        ];
+        for (rule, summary) in cases {
+            let queue = json!({ "block": { "attributes": { "rule": rule } } });
+            let schema = json!({ "format": 1, "name": "acme", "resources": { "acme_queue": queue } });
+            let error = provider(&ProviderSchema::parse(&schema.to_string()).expect("a schema")).expect_err(summary);
+            assert_eq!((&*error.summary, error.detail.as_deref()), (summary, Some("It is in `acme_queue`.")));
+        }
     }
 }

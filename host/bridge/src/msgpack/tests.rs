@@ -22,7 +22,7 @@ fn decode(bytes: &[u8], ty: &Type) -> Result<Value, Mismatch> {
     Codec::default().decode(Some(&wire(bytes)), ty)
 }
 
-/// Each is what OpenTofu writes for that value in a saved plan.
+/// The bytes come from OpenTofu's saved plans, which use the same encoding.
 #[test]
 fn values_are_read_and_written_as_cty_writes_them() {
     let strings = [Value::from("a"), Value::Unknown(Type::String), Value::Unknown(Type::String)];
