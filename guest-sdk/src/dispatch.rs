@@ -100,9 +100,13 @@ fn with_write_only(planned: &Object, config: &Keys) -> Result<Keys> {
             _ => {}
         }
     }
-    let mut planned = fields(&planned.value.json)?;
-    planned.iter_mut().for_each(|(name, json)| fill(json, config.get(name).unwrap_or(&Json::Null)));
-    Ok(planned)
+    let mut filled = fields(&planned.value.json)?;
+    // Blocks that the provider is to compute are null too, and must not become the configuration's empty list.
+    let is_known = |name: &str| !planned.value.unknown.iter().any(|pointer| pointer.strip_prefix('/') == Some(name));
+    for (name, json) in filled.iter_mut().filter(|(name, _)| is_known(name)) {
+        fill(json, config.get(name).unwrap_or(&Json::Null));
+    }
+    Ok(filled)
 }
 
 /// Without a hook, a panic on this target is a bare trap.
