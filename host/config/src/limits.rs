@@ -18,6 +18,8 @@ pub(crate) const EVALUATION_DEPTH: usize = 256;
 pub(crate) const ITERATIONS: usize = 10_000_000;
 /// Instances of one block, and elements in a collection that a function makes.
 pub(crate) const ELEMENTS: usize = 1_000_000;
+/// Declarations in all modules, counted once for each `module` block that leads to them.
+pub(crate) const DECLARATIONS: usize = 2_000_000;
 /// Bytes in one string.
 pub(crate) const STRING_BYTES: usize = 64 * MIB;
 /// Levels in a value. Its type takes two levels of JSON for each, and state is read to 128.

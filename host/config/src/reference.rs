@@ -14,6 +14,16 @@ pub enum Reference {
     /// `TYPE.NAME` or `data.TYPE.NAME`: the whole block. Its value is an object, or with `count` a
     /// tuple of them, or with `for_each` an object of them.
     Resource(ResourceAddr),
+    /// `module.NAME`. Its value is an object of outputs, or a tuple or an object of those.
+    Module {
+        /// The label of the `module` block.
+        name: Str,
+        /// The name that follows, if one does. Nothing else of the module is needed then, so two
+        /// modules can each use an output of the other.
+        output: Option<Str>,
+    },
+    /// `self`.
+    Own,
     /// `count.index`.
     CountIndex,
     /// `each.key`.
@@ -49,6 +59,9 @@ impl Reference {
         Some(match (root, attributes) {
             ("var", [name, ..]) => (Self::Variable((*name).into()), 1),
             ("local", [name, ..]) => (Self::Local((*name).into()), 1),
+            ("module", [name, rest @ ..]) => {
+                (Self::Module { name: (*name).into(), output: rest.first().map(|output| (*output).into()) }, 1)
+            }
             ("count", ["index", ..]) => (Self::CountIndex, 1),
             ("each", ["key", ..]) => (Self::EachKey, 1),
             ("each", ["value", ..]) => (Self::EachValue, 1),
@@ -74,8 +87,7 @@ impl Reference {
             "terraform" | "tofu" => "of `terraform`, only `terraform.workspace` is supported",
             "data" => "`data` must be followed by a type and a name, as in `data.local_file.motd`",
             "resource" => "`resource` must be followed by a type and a name, as in `resource.local_file.page`",
-            "module" => "references to `module` are not supported yet",
-            "self" => "references to `self` are not supported yet",
+            "module" => "`module` must be followed by a name, as in `module.network`",
             "ephemeral" => "references to `ephemeral` are not supported",
             _ => return None,
         })
@@ -88,6 +100,8 @@ impl fmt::Display for Reference {
             Self::Variable(name) => write!(f, "var.{name}"),
             Self::Local(name) => write!(f, "local.{name}"),
             Self::Resource(addr) => addr.fmt(f),
+            Self::Module { name, .. } => write!(f, "module.{name}"),
+            Self::Own => f.write_str("self"),
             Self::CountIndex => f.write_str("count.index"),
             Self::EachKey => f.write_str("each.key"),
             Self::EachValue => f.write_str("each.value"),

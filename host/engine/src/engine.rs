@@ -10,6 +10,7 @@ use bulkhead_sandbox::{Interrupt, Provider, Sandbox};
 use bulkhead_state::{Lock, LockInfo, LockRequest, State};
 
 use crate::graph::Graph;
+use crate::plan::Rearranged;
 use crate::providers::{Providers, Wanted};
 use crate::run::Setup;
 use crate::validate::validate;
@@ -36,6 +37,8 @@ pub struct Engine {
 /// All that a command needs once it has the state.
 pub(crate) struct Session {
     pub(crate) lock: Lock,
+    /// The state that is planned against.
+    pub(crate) prior: Rearranged,
     pub(crate) setup: Setup,
     warnings: Diagnostics,
 }
@@ -72,10 +75,9 @@ impl Engine {
     /// Then compiles every provider that the configuration or the state names, and lists them by name.
     pub async fn init(&self) -> Result<Vec<Provider>, Diagnostics> {
         self.unless_stopped(self.project.init_backend()).await??;
-        let (module, state) = (&self.project.module, self.read_state().await?);
+        let (tree, state) = (&self.project.tree, self.read_state().await?);
         let mut providers = Providers::default();
-        let loaded =
-            providers.load(self, Wanted::default().required_by(module).used_by(module).stored_in(&state)).await;
+        let loaded = providers.load(self, Wanted::default().required_by(tree).used_by(tree).stored_in(&state)).await;
         loaded.map(|()| providers.into_vec()).map_err(|errors| self.conclude(errors))
     }
 
@@ -89,7 +91,7 @@ impl Engine {
     /// Checks the configuration, without the state or the values of variables.
     pub async fn validate(&self) -> Diagnostics {
         let mut providers = Providers::default();
-        self.conclude(match providers.load(self, Wanted::default().used_by(&self.project.module)).await {
+        self.conclude(match providers.load(self, Wanted::default().used_by(&self.project.tree)).await {
             Ok(()) => validate(self, providers).await,
             Err(errors) => errors,
         })
@@ -130,8 +132,8 @@ impl Engine {
 
     /// Does all that can be slow or can fail without the state, and only then takes the lock.
     async fn open(&self, variables: Variables, operation: &'static str) -> Result<Session, Diagnostics> {
-        let (module, mut providers) = (&self.project.module, Providers::default());
-        providers.load(self, Wanted::default().used_by(module)).await?;
+        let (tree, mut providers) = (&self.project.tree, Providers::default());
+        providers.load(self, Wanted::default().used_by(tree)).await?;
         let mut warnings = validate(self, providers.clone()).await;
         if warnings.has_errors() {
             return Err(warnings);
@@ -141,10 +143,16 @@ impl Engine {
         warnings.extend(lock.warnings().iter().cloned().chain(self.project.new_workspace(lock.state())));
         // Only a provider that the configuration has dropped is still to be loaded.
         let loaded = providers.load(self, Wanted::default().stored_in(lock.state())).await;
-        match loaded.and_then(|()| Graph::new(module, lock.state())) {
+        let prior = Rearranged::new(tree, lock.state(), &mut warnings);
+        match loaded.and_then(|()| Graph::new(tree, &prior.state)) {
             Ok(graph) => {
                 let (graph, variables) = (Arc::new(graph), Arc::new(variables));
-                Ok(Session { lock, setup: Setup { engine: self.clone(), graph, providers, variables }, warnings })
+                Ok(Session {
+                    lock,
+                    prior,
+                    setup: Setup { engine: self.clone(), graph, providers, variables },
+                    warnings,
+                })
             }
             Err(errors) => {
                 warnings.extend(errors);

@@ -8,16 +8,16 @@ use bulkhead_state::State;
 
 use crate::engine::Session;
 use crate::graph::{Block, NodeId};
-use crate::plan::{has_key, implied_move, recall};
+use crate::plan::{has_key, recall};
 use crate::run::{Attempt, Halt, Run};
 use crate::site::Site;
 use crate::{Work, stored};
 
 /// Says whether the object is now in the state, and what went wrong.
 pub(crate) async fn import(session: &mut Session, addr: &InstanceAddr, id: &str) -> (bool, Diagnostics) {
-    let (run, state) = (Arc::new(Run::new(session.setup.clone())), session.lock.state().clone());
+    let (run, state) = (Arc::new(Run::new(session.setup.clone())), session.prior.state.clone());
     let imported = match target(&run, &state, addr) {
-        Ok(target) => target.import(&state, id).await,
+        Ok(target) => target.import(&state, session.lock.state(), id).await,
         Err(error) => return (false, error.into()),
     };
     let mut diagnostics = run.diagnostics();
@@ -39,16 +39,19 @@ fn target<'a>(run: &'a Arc<Run>, state: &State, addr: &'a InstanceAddr) -> Resul
     if addr.resource.mode == Mode::Data {
         return Err(Diagnostic::error(format!("{addr} is a data source, and only resources can be imported")));
     }
-    let node = run.graph().find_block(&addr.resource).filter(|_| addr.module.is_root());
+    let node = run.graph().find_block(&addr.module, &addr.resource);
     let found = node.and_then(|node| {
         let block = run.graph().block(node)?;
-        Some(Target { run, addr, node, block, declaration: run.declaration(block)? })
+        Some(Target { run, addr, node, block, declaration: run.declaration(node)? })
     });
     let Some(target) = found else {
         let (type_name, name) = (&addr.resource.type_name, &addr.resource.name);
         return Err(Diagnostic::error(format!("{addr} is not in the configuration"))
             .hint(format!("first add a block `resource \"{type_name}\" \"{name}\"`"))
-            .suggest(&addr.resource.to_string(), run.graph().blocks().map(|(_, block)| &*block.name)));
+            .suggest(
+                &addr.module.without_keys().qualify(&addr.resource),
+                run.graph().blocks().map(|(node, _)| &*run.graph().dag[node].name),
+            ));
     };
     let (repetition, span) = (&target.declaration.repetition, &target.declaration.span);
     let (fits, has, example) = match repetition {
@@ -58,11 +61,11 @@ fn target<'a>(run: &'a Arc<Run>, state: &State, addr: &'a InstanceAddr) -> Resul
     };
     if !fits {
         let error = Diagnostic::error(format!("{addr} cannot exist, because the block has {has}"));
-        return Err(error.hint(format!("write the address like '{}{example}'", addr.resource)).at(span));
+        return Err(error
+            .hint(format!("write the address like '{}{example}'", addr.module.qualify(&addr.resource)))
+            .at(span));
     }
-    let moving =
-        implied_move(repetition).filter(|(_, to)| *to == addr.key).map(|(from, _)| target.block.instance(from));
-    if [addr].into_iter().chain(&moving).any(|addr| state.get(addr).is_some()) {
+    if state.get(addr).is_some() {
         let error = Diagnostic::error(format!("{addr} already has an object in the state"));
         return Err(error
             .hint("import under another address, or first forget that object with `bulkhead state rm`")
@@ -72,14 +75,18 @@ fn target<'a>(run: &'a Arc<Run>, state: &State, addr: &'a InstanceAddr) -> Resul
 }
 
 impl Target<'_> {
-    async fn import(self, state: &Arc<State>, id: &str) -> Attempt<State> {
+    /// `state` has the moves that the next plan will show, and `stored` does not.
+    async fn import(self, state: &Arc<State>, stored: &State, id: &str) -> Attempt<State> {
         let Self { run, addr, node, block, declaration } = self;
         let mentions = declaration.repetition.expr().map(|expr| expr.references()).unwrap_or_default();
-        let inputs = mentions.iter().filter_map(|mention| run.graph().find(mention.reference));
-        let inputs = inputs.chain([block.provider]).collect();
-        recall(run, state, inputs).await?;
+        let (graph, module) = (run.graph(), run.graph().dag[node].module.ok_or(Halt::Failed)?);
+        let inputs = mentions.iter().filter_map(|mention| graph.find(module, mention.reference));
+        recall(run, state, inputs.chain([block.provider]).chain(graph.entrance(node)).collect()).await?;
 
-        let site = Site::instance(run, node, &addr.key, None);
+        let site = Site::instance(run, node, &addr.module, &addr.key, None);
+        if run.expanded(node).and_then(|expanded| expanded.position(&addr.module)).is_none() {
+            return Err(site.fail(Diagnostic::error(format!("the configuration has no {}", addr.module))));
+        }
         let expansion = site.try_expand(&declaration.repetition)?;
         if !matches!(expansion, Expansion::Unknown(_)) && !has_key(&expansion, &addr.key) {
             return Err(site.fail(Diagnostic::error("the configuration has no such instance")));
@@ -94,7 +101,7 @@ impl Target<'_> {
         run.observe(addr, Work::Import, fetch).await?;
         let mut record = record.ok_or(Halt::Failed)?;
         record.dependencies = run.graph().dependencies(node);
-        let mut state = State::clone(state);
+        let mut state = stored.clone();
         state.insert(addr, &block.provider_addr, Arc::new(record));
         Ok(state)
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Deref;
 
-use bulkhead_config::Module;
+use bulkhead_config::{Placed, Tree};
 use bulkhead_model::schema::ResourceSchema;
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, Mode, ResourceAddr, Span, Str};
 use bulkhead_sandbox::Provider;
@@ -26,19 +26,21 @@ enum Need<'a> {
 }
 
 impl<'a> Wanted<'a> {
-    /// Adds the providers that have a block or a resource in `module`.
-    pub(crate) fn used_by(mut self, module: &'a Module) -> Self {
-        let blocks = module.providers.iter().map(|(name, block)| (name, &block.span));
-        let resources = module.resources.values().map(|resource| (&resource.provider, &resource.span));
-        for (provider, span) in blocks.chain(resources) {
-            self.0.entry(module.provider_source(&provider.name).type_name).or_insert(Need::Configuration(span));
+    /// Adds the providers that have a block or a resource in any module.
+    pub(crate) fn used_by(mut self, tree: &'a Tree) -> Self {
+        for (_, Placed { module, .. }) in tree.modules() {
+            let blocks = module.providers.iter().map(|(name, block)| (name, &block.span));
+            let resources = module.resources.values().map(|resource| (&resource.provider, &resource.span));
+            for (provider, span) in blocks.chain(resources) {
+                self.0.entry(module.provider_source(&provider.name).type_name).or_insert(Need::Configuration(span));
+            }
         }
         self
     }
 
-    /// Adds the providers that `module` requires, whether or not it uses them.
-    pub(crate) fn required_by(mut self, module: &'a Module) -> Self {
-        for requirement in module.required_providers.values() {
+    /// Adds the providers that any module requires, whether or not it uses them.
+    pub(crate) fn required_by(mut self, tree: &'a Tree) -> Self {
+        for requirement in tree.modules().flat_map(|(_, placed)| placed.module.required_providers.values()) {
             self.0.entry(requirement.source.type_name.clone()).or_insert(Need::Configuration(&requirement.span));
         }
         self

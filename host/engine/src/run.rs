@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use bulkhead_config::{Module, Reference, Repetition, Resource};
-use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, Value};
+use bulkhead_config::{Module, Resource};
+use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, ModuleAddr, Value};
 use bulkhead_sandbox::{Configured, Provider};
 use futures::FutureExt;
 use petgraph::graph::DiGraph;
@@ -15,8 +16,9 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::graph::dag::{self, Status};
-use crate::graph::{Block, Graph, Node, NodeId};
+use crate::graph::{Block, Graph, Kind, NodeId};
 use crate::providers::{Providers, Schema};
+use crate::scopes::Scopes;
 use crate::site::Site;
 use crate::{Engine, Event, Variables, Work};
 
@@ -48,8 +50,9 @@ pub(crate) struct Run {
     /// Once this is set, nothing new starts. The interrupt sets it too.
     pub(crate) halt: CancellationToken,
     pub(crate) connections: Mutex<Connections>,
-    values: Vec<OnceLock<Value>>,
-    reports: Mutex<Vec<(NodeId, InstanceKey, Diagnostic)>>,
+    pub(crate) scopes: Scopes,
+    instances: AtomicUsize,
+    reports: Mutex<Vec<(NodeId, ModuleAddr, InstanceKey, Diagnostic)>>,
 }
 
 /// Locks a mutex even after a panic, so that what was done before it can still be saved.
@@ -67,7 +70,8 @@ impl Run {
             writes: shared.unwrap_or_else(|| permits(limits.writes)),
             halt: setup.engine.interrupt.token().child_token(),
             connections: Mutex::default(),
-            values: vec![OnceLock::new(); setup.graph.dag.node_count()],
+            scopes: Scopes::new(&setup.graph),
+            instances: AtomicUsize::new(0),
             reports: Mutex::default(),
             setup,
         }
@@ -77,46 +81,36 @@ impl Run {
         &self.setup.graph
     }
 
-    pub(crate) fn module(&self) -> &Module {
-        &self.setup.engine.project.module
+    /// The module that declares `node`, unless only the state has it.
+    pub(crate) fn module(&self, node: NodeId) -> Option<&Module> {
+        Some(&self.graph().tree[self.graph().dag[node].module?].module)
     }
 
     /// What the configuration says about a block, if it still has it.
-    pub(crate) fn declaration(&self, block: &Block) -> Option<&Resource> {
-        self.module().resources.get(&block.addr)
+    pub(crate) fn declaration(&self, node: NodeId) -> Option<&Resource> {
+        self.module(node)?.resources.get(&self.graph().block(node)?.addr)
     }
 
     pub(crate) fn emit(&self, event: Event<'_>) {
         self.setup.engine.emit(event);
     }
 
-    /// Gives a node the value that references to it will see.
-    pub(crate) fn publish(&self, node: NodeId, value: Value) {
-        self.values[node.index()].get_or_init(|| value);
-    }
-
-    /// The value of something that is the same for every instance.
-    pub(crate) fn resolve(&self, reference: &Reference) -> Result<Value, Diagnostic> {
-        match reference {
-            Reference::PathModule | Reference::PathRoot => Ok(".".into()),
-            Reference::PathCwd => match std::env::current_dir() {
-                Ok(dir) => Ok(dir.to_string_lossy().into_owned().into()),
-                Err(error) => Err(Diagnostic::error(format!("cannot find the working directory: {error}"))),
-            },
-            Reference::Workspace => Ok(self.setup.engine.project.workspace().into()),
-            _ => {
-                let value = self.graph().find(reference).and_then(|node| self.values[node.index()].get());
-                value.cloned().ok_or_else(|| Diagnostic::error(format!("`{reference}` has no value here")))
-            }
+    /// Counts instances against the limit, before they are made. Each declaration in an instance of a module is one.
+    pub(crate) fn spend(&self, count: usize) -> Result<(), Diagnostic> {
+        let limit = self.setup.engine.project.limits.instances;
+        if count > limit || self.instances.fetch_add(count, Relaxed) + count > limit {
+            let error = Diagnostic::error(format!("the configuration has more than the limit of {limit} instances"));
+            return Err(error.hint("raise `limits.instances` in the policy"));
         }
+        Ok(())
     }
 
     /// The provider of a provider's node, or of a block.
     pub(crate) fn provider(&self, node: NodeId) -> Result<&Provider, Diagnostic> {
-        match &self.graph().dag[node] {
-            Node::Provider(config) => self.setup.providers.get(&config.source.type_name),
-            Node::Block(block) => self.setup.providers.get(block.provider_addr.type_name()),
-            other => Err(Diagnostic::error(format!("{other} has no provider"))),
+        match &self.graph().dag[node].kind {
+            Kind::Provider(config) => self.setup.providers.get(&config.source.type_name),
+            Kind::Block(block) => self.setup.providers.get(block.provider_addr.type_name()),
+            _ => Err(Diagnostic::error(format!("{} has no provider", self.graph().dag[node]))),
         }
     }
 
@@ -130,34 +124,15 @@ impl Run {
         locked(&self.connections).get(&block.provider).cloned().ok_or(Halt::Failed)
     }
 
-    /// Evaluates a variable, a local or a provider configuration.
-    pub(crate) async fn evaluate(&self, node: NodeId) -> Attempt {
-        let (site, evaluator) = (Site::new(self, node), &self.setup.engine.project.evaluator);
-        match &self.graph().dag[node] {
-            Node::Variable(name) => {
-                let missing = || site.fail(Diagnostic::error(format!("the variable `{name}` has no value")));
-                self.publish(node, self.setup.variables.get(name).cloned().ok_or_else(missing)?);
-                site.check(evaluator.validate_variable(&self.module().variables[name], &site))?;
-            }
-            Node::Local(name) => {
-                self.publish(node, site.check(evaluator.evaluate(&self.module().locals[name].value, &site))?)
-            }
-            Node::Provider(_) => {
-                let provider = site.check(self.provider(node))?;
-                let config = site.decode(&provider.schema().provider)?;
-                let _permit = self.permit(&self.reads).await?;
-                let configured = site.take(Box::pin(provider.configure(&site.call(), &config)).await)?;
-                locked(&self.connections).insert(node, configured);
-            }
-            Node::Output(_) | Node::Block(_) => {}
-        }
+    /// Evaluates a provider configuration, whose module has one instance.
+    pub(crate) async fn configure(&self, node: NodeId) -> Attempt {
+        let site = Site::within(self, node, 0);
+        let provider = site.check(self.provider(node))?;
+        let config = site.decode(&provider.schema().provider)?;
+        let _permit = self.permit(&self.reads).await?;
+        let configured = site.take(Box::pin(provider.configure(&site.call(), &config)).await)?;
+        locked(&self.connections).insert(node, configured);
         Ok(())
-    }
-
-    /// Evaluates the root output `name`.
-    pub(crate) fn output(&self, node: NodeId, name: &str) -> Attempt<Value> {
-        let site = Site::new(self, node);
-        site.check(self.setup.engine.project.evaluator.output(&self.module().outputs[name], &site))
     }
 
     pub(crate) async fn permit(&self, limit: &Arc<Semaphore>) -> Attempt<OwnedSemaphorePermit> {
@@ -215,7 +190,7 @@ impl Run {
     async fn contain<T>(&self, work: impl Future<Output = Attempt<T>>) -> Attempt<T> {
         AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| {
             let error = Diagnostic::error("Bulkhead itself panicked").hint("this is a bug: please report it");
-            self.record(NodeId::end(), InstanceKey::Single, error);
+            self.record(NodeId::end(), ModuleAddr::default(), InstanceKey::Single, error);
             Err(Halt::Failed)
         })
     }
@@ -240,33 +215,14 @@ impl Run {
         result
     }
 
-    pub(crate) fn record(&self, node: NodeId, key: InstanceKey, diagnostic: Diagnostic) {
-        locked(&self.reports).push((node, key, diagnostic));
+    pub(crate) fn record(&self, node: NodeId, module: ModuleAddr, key: InstanceKey, diagnostic: Diagnostic) {
+        locked(&self.reports).push((node, module, key, diagnostic));
     }
 
     /// Takes all that has been reported, in an order that does not depend on timing.
     pub(crate) fn diagnostics(&self) -> Diagnostics {
         let mut reports = std::mem::take(&mut *locked(&self.reports));
-        reports.sort_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1)));
+        reports.sort_by(|a, b| (a.0, &a.1, &a.2).cmp(&(b.0, &b.1, &b.2)));
         reports.into_iter().map(|(.., diagnostic)| diagnostic).collect()
     }
-}
-
-/// The value of a whole block, from those of its instances. It is unknown if one is missing.
-pub(crate) fn block_value(repetition: &Repetition, mut instances: Vec<(InstanceKey, Value)>) -> Value {
-    instances.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-    let instances = instances.into_iter();
-    let value = match repetition {
-        Repetition::Single => instances.take(1).find(|(key, _)| *key == InstanceKey::Single).map(|(_, value)| value),
-        Repetition::Count(_) => {
-            let indexed = instances.filter(|(key, _)| matches!(key, InstanceKey::Index(_))).zip(0..);
-            let in_place = indexed.map(|((key, value), index)| (key == InstanceKey::Index(index)).then_some(value));
-            in_place.collect::<Option<Vec<_>>>().map(Value::tuple)
-        }
-        Repetition::ForEach(_) => Some(Value::object(instances.filter_map(|(key, value)| match key {
-            InstanceKey::Key(key) => Some((key, value)),
-            _ => None,
-        }))),
-    };
-    value.unwrap_or(Value::UNKNOWN)
 }

@@ -2,30 +2,54 @@
 //!
 //! A site is the scope of the expressions there, and gives whatever goes wrong its name and span.
 
-use bulkhead_config::{Body, Expansion, Reference, Repetition, Scope};
-use bulkhead_model::{Diagnostic, Diagnostics, InstanceKey, Type, Value, schema};
+use bulkhead_config::{Body, Condition, Expansion, Reference, Repetition, Scope};
+use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, ModuleAddr, Type, Value, schema};
 use bulkhead_sandbox::{Answer, Call};
 
-use crate::graph::{Node, NodeId};
+use crate::graph::{Kind, NodeId};
 use crate::run::{Attempt, Halt, Run};
 
+#[derive(Clone)]
 pub(crate) struct Site<'a> {
     run: &'a Run,
     node: NodeId,
+    /// Which instance of the node's module this is in, if the configuration has that.
+    at: Option<usize>,
+    module: Option<&'a ModuleAddr>,
     key: InstanceKey,
     each_value: Value,
+    own: Value,
 }
 
 impl<'a> Site<'a> {
-    /// A node as a whole. For a block that is any of its instances, so `count` and `each` are unknown.
+    /// A node as a whole. Nothing can be evaluated here.
     pub(crate) fn new(run: &'a Run, node: NodeId) -> Self {
-        Self { run, node, key: InstanceKey::Single, each_value: Value::UNKNOWN }
+        let (key, each_value, own) = (InstanceKey::Single, Value::UNKNOWN, Value::UNKNOWN);
+        Self { run, node, at: None, module: None, key, each_value, own }
+    }
+
+    /// A node in one instance of its module. For a block, `count` and `each` are unknown here.
+    pub(crate) fn within(run: &'a Run, node: NodeId, at: usize) -> Self {
+        let instance = run.expanded(node).and_then(|expanded| expanded.instances.get(at));
+        Self { at: instance.map(|_| at), module: instance.map(|instance| &instance.addr), ..Self::new(run, node) }
     }
 
     /// One instance of a block.
-    pub(crate) fn instance(run: &'a Run, node: NodeId, key: &InstanceKey, expansion: Option<&Expansion>) -> Self {
-        let each_value = expansion.and_then(|expansion| expansion.each_value(key)).cloned();
-        Self { run, node, key: key.clone(), each_value: each_value.unwrap_or(Value::UNKNOWN) }
+    pub(crate) fn instance(
+        run: &'a Run,
+        node: NodeId,
+        module: &'a ModuleAddr,
+        key: &InstanceKey,
+        expansion: Option<&Expansion>,
+    ) -> Self {
+        let at = run.expanded(node).and_then(|expanded| expanded.position(module));
+        let each_value = expansion.and_then(|expansion| expansion.each_value(key)).unwrap_or(&Value::UNKNOWN);
+        Self { at, module: Some(module), ..Self::new(run, node) }.keyed(key, each_value)
+    }
+
+    /// The same place, with values for `count` and `each`.
+    pub(crate) fn keyed(self, key: &InstanceKey, each_value: &Value) -> Self {
+        Self { key: key.clone(), each_value: each_value.clone(), ..self }
     }
 
     /// A call to a provider about this.
@@ -34,15 +58,35 @@ impl<'a> Site<'a> {
     }
 
     fn subject(&self) -> String {
-        format!("{}{}", self.run.graph().dag[self.node], self.key)
+        match (self.run.graph().block(self.node), self.module) {
+            (Some(block), Some(module)) => {
+                InstanceAddr { module: module.clone(), resource: block.addr.clone(), key: self.key.clone() }.to_string()
+            }
+            _ => self.run.graph().dag[self.node].to_string(),
+        }
     }
 
     fn body(&self) -> Option<&'a Body> {
-        match &self.run.graph().dag[self.node] {
-            Node::Provider(config) => Some(&self.run.module().providers.get(config.block.as_ref()?)?.body),
-            Node::Block(block) => Some(&self.run.declaration(block)?.body),
-            _ => None,
+        match &self.run.graph().dag[self.node].kind {
+            Kind::Provider(config) => Some(&self.run.module(self.node)?.providers.get(config.block.as_ref()?)?.body),
+            _ => Some(&self.run.declaration(self.node)?.body),
         }
+    }
+
+    /// Checks the preconditions of the block here.
+    pub(crate) fn preconditions(&self) -> Attempt {
+        let conditions = self.run.declaration(self.node).map(|it| &it.lifecycle.preconditions[..]);
+        self.conditions(conditions, "a precondition does not hold")
+    }
+
+    /// Checks its postconditions, of an instance with this value.
+    pub(crate) fn postconditions(&self, own: &Value) -> Attempt {
+        let conditions = self.run.declaration(self.node).map(|it| &it.lifecycle.postconditions[..]);
+        Self { own: own.clone(), ..self.clone() }.conditions(conditions, "a postcondition does not hold")
+    }
+
+    fn conditions(&self, conditions: Option<&[Condition]>, summary: &str) -> Attempt {
+        self.report(self.run.setup.engine.project.evaluator.conditions(conditions.unwrap_or_default(), summary, self))
     }
 
     /// Evaluates the body here. A provider with no block has an empty one.
@@ -76,22 +120,28 @@ impl<'a> Site<'a> {
             if diagnostic.is_error() {
                 verdict = Err(Halt::Failed);
             }
-            self.run.record(self.node, self.key.clone(), self.place(diagnostic));
+            self.run.record(
+                self.node,
+                self.module.cloned().unwrap_or_default(),
+                self.key.clone(),
+                self.place(diagnostic),
+            );
         }
         verdict
     }
 
     fn place(&self, mut diagnostic: Diagnostic) -> Diagnostic {
-        let node = &self.run.graph().dag[self.node];
-        if matches!(node, Node::Block(_) | Node::Provider(_)) {
-            diagnostic.subject.get_or_insert_with(|| self.subject());
-        }
+        let node = &self.run.graph().dag[self.node].kind;
+        diagnostic.subject = match (node, self.module) {
+            (Kind::Block(_) | Kind::Provider(_), _) => diagnostic.subject.or_else(|| Some(self.subject())),
+            (_, module) => diagnostic.subject.or(module.filter(|module| !module.is_root()).map(ToString::to_string)),
+        };
         match (self.body(), node) {
             (Some(body), _) if diagnostic.span.is_none() => {
                 let span = diagnostic.path.as_ref().map_or(body.span(), |path| body.span_of(path));
                 diagnostic.at(span)
             }
-            (None, Node::Provider(config)) if diagnostic.hint.is_none() => {
+            (None, Kind::Provider(config)) if diagnostic.hint.is_none() => {
                 let source = &config.source;
                 diagnostic.hint(format!("there is no `provider \"{}\"` block for {source}", source.type_name))
             }
@@ -122,9 +172,14 @@ impl Scope for Site<'_> {
             }
             (Reference::CountIndex, _) => Value::Unknown(Type::Number),
             (Reference::EachKey, InstanceKey::Key(key)) => Value::String(key.clone()),
+            (Reference::EachKey, InstanceKey::Index(_)) => self.resolve(&Reference::CountIndex)?,
             (Reference::EachKey, _) => Value::Unknown(Type::String),
             (Reference::EachValue, _) => self.each_value.clone(),
-            _ => return self.run.resolve(reference),
+            (Reference::Own, _) => self.own.clone(),
+            _ => match self.run.graph().dag[self.node].module.zip(self.at) {
+                Some((module, at)) => self.run.resolve(module, at, reference)?,
+                None => return Err(Diagnostic::error(format!("`{reference}` has no value here"))),
+            },
         })
     }
 }

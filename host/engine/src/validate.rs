@@ -1,5 +1,5 @@
-//! Checking a configuration by itself. Variables and resources are unknown, and each block is
-//! checked once, whatever its `count`.
+//! Checking a configuration by itself. Variables and resources are unknown, and each block and
+//! module is checked once, whatever its `count`.
 
 use std::sync::Arc;
 
@@ -8,14 +8,16 @@ use bulkhead_model::{Diagnostics, Value};
 use bulkhead_state::State;
 
 use crate::Engine;
-use crate::graph::{Block, Graph, Node, NodeId};
+use crate::graph::{Block, Graph, Kind, NodeId};
+use crate::plan::check_ignored;
 use crate::providers::Providers;
 use crate::run::{Attempt, Run, Setup};
+use crate::scopes::Unknowns;
 use crate::site::Site;
 
 pub(crate) async fn validate(engine: &Engine, providers: Providers) -> Diagnostics {
-    let module = &engine.project.module;
-    let graph = match Graph::new(module, &State::default()) {
+    let module = engine.project.module();
+    let graph = match Graph::new(&engine.project.tree, &State::default()) {
         Ok(graph) => Arc::new(graph),
         Err(errors) => return errors,
     };
@@ -26,7 +28,7 @@ pub(crate) async fn validate(engine: &Engine, providers: Providers) -> Diagnosti
         async move {
             // What fails counts as unknown, so that one run finds the mistakes in its dependents too.
             if check(&run, node).await.is_err() {
-                run.publish(node, Value::UNKNOWN);
+                run.scopes.publish(node, vec![Value::UNKNOWN]);
             }
             Ok(())
         }
@@ -36,17 +38,16 @@ pub(crate) async fn validate(engine: &Engine, providers: Providers) -> Diagnosti
 }
 
 async fn check(run: &Run, node: NodeId) -> Attempt {
-    match &run.graph().dag[node] {
-        Node::Variable(_) | Node::Local(_) => run.evaluate(node).await,
-        Node::Output(name) => run.output(node, name).map(drop),
-        Node::Provider(config) if config.block.is_some() => check_provider(run, node).await,
-        Node::Provider(_) => Ok(()),
-        Node::Block(block) => check_block(run, node, block).await,
+    match &run.graph().dag[node].kind {
+        Kind::Provider(config) if config.block.is_some() => check_provider(run, node).await,
+        Kind::Provider(_) | Kind::Import(_) => Ok(()),
+        Kind::Block(block) => check_block(run, node, block).await,
+        _ => run.evaluate(node, Unknowns::Represent),
     }
 }
 
 async fn check_provider(run: &Run, node: NodeId) -> Attempt {
-    let site = Site::new(run, node);
+    let site = Site::within(run, node, 0);
     let provider = site.check(run.provider(node))?;
     let schema = &provider.schema().provider;
     // Validation often runs where the credentials are not, so the environment is unknown too.
@@ -59,13 +60,16 @@ async fn check_provider(run: &Run, node: NodeId) -> Attempt {
 }
 
 async fn check_block(run: &Run, node: NodeId, block: &Block) -> Attempt {
-    let Some(declaration) = run.declaration(block) else { return Ok(()) };
-    let (site, schema) = (Site::new(run, node), run.schema(node, block)?);
+    let Some(declaration) = run.declaration(node) else { return Ok(()) };
+    let (site, schema) = (Site::within(run, node, 0), run.schema(node, block)?);
     let is_single = declaration.repetition.expr().is_none();
-    run.publish(node, if is_single { Value::Unknown(schema.block.ty().clone()) } else { Value::UNKNOWN });
+    let own = Value::Unknown(schema.block.ty().clone());
+    run.scopes.publish(node, vec![if is_single { own.clone() } else { Value::UNKNOWN }]);
 
     let _permit = run.permit(&run.reads).await?;
     let expanded = site.try_expand(&declaration.repetition).map(drop);
+    let ignored = declaration.lifecycle.ignore_changes.iter().filter_map(|path| check_ignored(&schema.block, path));
+    let expanded = expanded.and(site.report(ignored));
     let config = site.decode(&schema.block)?;
     let (call, addr) = (site.call(), &block.addr);
     site.report(Box::pin(schema.provider.validate(&call, addr.mode, &addr.type_name, &config)).await).and(expanded)

@@ -64,6 +64,16 @@ pub struct ProviderAddr {
 }
 
 impl ModuleAddr {
+    /// The module that this is an instance of.
+    pub fn without_keys(&self) -> Self {
+        Self(self.0.iter().map(|(name, _)| (name.clone(), InstanceKey::Single)).collect())
+    }
+
+    /// The address of something in this module, such as `var.region`.
+    pub fn qualify(&self, name: impl fmt::Display) -> String {
+        if self.is_root() { name.to_string() } else { format!("{self}.{name}") }
+    }
+
     /// Whether this is the root module.
     pub fn is_root(&self) -> bool {
         self.0.is_empty()

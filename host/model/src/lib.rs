@@ -13,6 +13,7 @@ mod path;
 pub mod plan;
 pub mod schema;
 mod sensitive;
+mod target;
 mod types;
 mod value;
 
@@ -21,6 +22,7 @@ pub use diagnostic::{Diagnostic, Diagnostics, Severity, Source, Span, did_you_me
 pub use json::Encoded;
 pub use number::{Number, NumberError};
 pub use path::{Mismatch, Path, Step};
+pub use target::Target;
 pub use types::Type;
 pub use value::{Fields, Value};
 

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use bulkhead_model::{InstanceAddr, InstanceKey, ProviderAddr};
+use bulkhead_model::{InstanceAddr, InstanceKey, ProviderAddr, Str};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -28,6 +28,10 @@ pub enum Entry {
     Unsettled(InstanceAddr, ProviderAddr, Unsettled),
     /// It has no object.
     Gone(InstanceAddr),
+    /// Its object, this one, has been set aside under this name, to be deleted once it is replaced.
+    Deposed(InstanceAddr, ProviderAddr, Str, Arc<Record>),
+    /// The object that was set aside under this name is no more. This leaves its current one as it is.
+    Disposed(InstanceAddr, Str),
     /// Its object is about to be updated or deleted. This alone voids nothing: a refresh will tell
     /// what came of it.
     Changing(InstanceAddr),
@@ -39,6 +43,8 @@ enum EntryJson {
     Object { address: String, provider: String, instance: InstanceJson },
     Unsettled { address: String, provider: String, clue: Clue, instance: InstanceJson },
     Gone { address: String },
+    Deposed { address: String, provider: String, name: Str, instance: InstanceJson },
+    Disposed { address: String, name: Str },
     Changing { address: String },
 }
 
@@ -119,7 +125,12 @@ pub(crate) fn sha256(bytes: &[u8]) -> String {
 
 impl Entry {
     pub(crate) fn addr(&self) -> &InstanceAddr {
-        let (Self::Object(addr, ..) | Self::Unsettled(addr, ..) | Self::Gone(addr) | Self::Changing(addr)) = self;
+        let (Self::Object(addr, ..)
+        | Self::Unsettled(addr, ..)
+        | Self::Gone(addr)
+        | Self::Changing(addr)
+        | Self::Deposed(addr, ..)
+        | Self::Disposed(addr, _)) = self;
         addr
     }
 }
@@ -131,6 +142,8 @@ impl State {
             Entry::Object(addr, provider, record) => self.insert(addr, provider, record.clone()),
             Entry::Unsettled(addr, provider, unsettled) => self.insert_unsettled(addr, provider, unsettled.clone()),
             Entry::Gone(addr) => drop(self.remove(addr)),
+            Entry::Deposed(addr, provider, name, record) => self.depose(addr, provider, name, record.clone()),
+            Entry::Disposed(addr, name) => self.dispose(addr, name),
             Entry::Changing(_) => {}
         }
     }
@@ -155,6 +168,10 @@ impl From<Entry> for EntryJson {
                 Self::Unsettled { address, provider: provider.to_string(), clue, instance: instance(&record) }
             }
             Entry::Gone(_) => Self::Gone { address },
+            Entry::Deposed(_, provider, name, record) => {
+                Self::Deposed { address, provider: provider.to_string(), name, instance: instance(&record) }
+            }
+            Entry::Disposed(_, name) => Self::Disposed { address, name },
             Entry::Changing(_) => Self::Changing { address },
         }
     }
@@ -176,6 +193,10 @@ impl TryFrom<EntryJson> for Entry {
                 Self::Unsettled(parse(&address)?, parse(&provider)?, Unsettled { clue, record: record(instance)? })
             }
             EntryJson::Gone { address } => Self::Gone(parse(&address)?),
+            EntryJson::Deposed { address, provider, name, instance } => {
+                Self::Deposed(parse(&address)?, parse(&provider)?, name, record(instance)?)
+            }
+            EntryJson::Disposed { address, name } => Self::Disposed(parse(&address)?, name),
             EntryJson::Changing { address } => Self::Changing(parse(&address)?),
         })
     }

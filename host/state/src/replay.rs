@@ -81,7 +81,7 @@ fn keep_track(state: &mut State, overtaken: &[&Entry]) -> State {
             Entry::Unsettled(addr, ..) => _ = created.insert(addr, entry),
             Entry::Object(addr, ..) => _ = created.entry(addr).and_modify(|last| *last = entry),
             Entry::Gone(addr) => _ = created.remove(addr),
-            Entry::Changing(_) => {}
+            Entry::Changing(_) | Entry::Deposed(..) | Entry::Disposed(..) => {}
         }
     }
     let mut displaced = State::default();
@@ -94,7 +94,7 @@ fn keep_track(state: &mut State, overtaken: &[&Entry]) -> State {
             Entry::Unsettled(_, provider, Unsettled { record, .. }) | Entry::Object(_, provider, record) => {
                 (provider, Unsettled { clue: Clue::Overtaken, record: record.clone() })
             }
-            Entry::Gone(_) | Entry::Changing(_) => continue,
+            _ => continue,
         };
         match state.get(addr) {
             None => state.insert_unsettled(addr, provider, unsettled),

@@ -135,6 +135,19 @@ impl State {
         self.vacate(addr, provider).unsettled.insert(addr.key.clone(), unsettled);
     }
 
+    pub(crate) fn depose(&mut self, addr: &InstanceAddr, provider: &ProviderAddr, name: &Str, record: Arc<Record>) {
+        self.vacate(addr, provider).deposed.insert((addr.key.clone(), name.clone()), record);
+    }
+
+    pub(crate) fn dispose(&mut self, addr: &InstanceAddr, name: &Str) {
+        let block = (addr.module.clone(), addr.resource.clone());
+        let Some(resource) = self.resources.get_mut(&block) else { return };
+        resource.deposed.remove(&(addr.key.clone(), name.clone()));
+        if resource.is_empty() {
+            self.resources.remove(&block);
+        }
+    }
+
     fn vacate(&mut self, addr: &InstanceAddr, provider: &ProviderAddr) -> &mut Resource {
         let block = (addr.module.clone(), addr.resource.clone());
         let resource = self.resources.entry(block).or_insert_with(|| Resource::new(provider.clone()));
@@ -180,6 +193,11 @@ impl Resource {
     pub(crate) fn new(provider: ProviderAddr) -> Self {
         let (instances, deposed, unsettled, extra) = Default::default();
         Self { provider, instances, deposed, unsettled, extra }
+    }
+
+    /// All its objects: current, deposed and unsettled.
+    pub fn records(&self) -> impl Iterator<Item = &Arc<Record>> {
+        self.instances.values().chain(self.deposed.values()).chain(self.unsettled.values().map(|it| &it.record))
     }
 
     /// The same block with no objects.

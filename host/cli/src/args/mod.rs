@@ -7,7 +7,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use bulkhead_config::VariableArg;
-use bulkhead_model::InstanceAddr;
+use bulkhead_model::{InstanceAddr, Target};
 use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, Parser, Subcommand};
 
 pub(crate) use self::state::{ForceUnlock, Locking, Move, Push, Remove, State};
@@ -179,6 +179,18 @@ pub(crate) struct Planning {
     #[arg(default_value = "true", default_missing_value = "true", value_parser = on_unless_false)]
     #[arg(hide_default_value = true)]
     pub(crate) refresh: bool,
+
+    /// Change no object, and only bring the state and the outputs up to date
+    #[arg(long, conflicts_with = "replace")]
+    pub(crate) refresh_only: bool,
+
+    /// Plan only this resource, instance or module, and what it needs (repeatable)
+    #[arg(long, value_name = "ADDRESS")]
+    pub(crate) target: Vec<Target>,
+
+    /// Replace this instance, though nothing else calls for it (repeatable)
+    #[arg(long, value_name = "ADDRESS")]
+    pub(crate) replace: Vec<InstanceAddr>,
 
     #[command(flatten)]
     pub(crate) run: Run,

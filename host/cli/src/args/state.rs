@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use bulkhead_engine::Target;
 use bulkhead_model::InstanceAddr;
+use bulkhead_model::Target;
 use clap::{Args, Subcommand};
 
 #[derive(Debug, Subcommand)]

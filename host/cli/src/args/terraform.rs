@@ -53,12 +53,9 @@ const UNSUPPORTED_FLAGS: &[&str] = &[
     "no-tests",
     "out",
     "plugin-dir",
-    "refresh-only",
-    "replace",
     "show-sensitive",
     "state",
     "state-out",
-    "target",
     "target-file",
     "test-directory",
     "upgrade",
@@ -261,7 +258,7 @@ mod tests {
     #[test]
     fn what_terraform_has_and_bulkhead_lacks_is_refused_by_name() {
         let refusal = |line, env| parse_with(line, env).unwrap_err().summary;
-        assert_eq!(refusal("plan -target a.b", &[]), "`-target` is not supported yet");
+        assert_eq!(refusal("plan -target-file a", &[]), "`-target-file` is not supported yet");
         assert_eq!(refusal("plan", &[("TF_CLI_ARGS_plan", "-out=x")]), "`-out` is not supported yet");
         assert_eq!(refusal("show -json", &[]), "`-json` is not supported yet");
         assert_eq!(refusal("apply -lock=false", &[]), "`-lock=false` is not supported");

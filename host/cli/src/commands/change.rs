@@ -4,7 +4,7 @@ use std::env;
 use std::io::{self, IsTerminal};
 
 use bulkhead_config::{Inputs, VariableArg};
-use bulkhead_engine::{Engine, LockedPlan, Plan, PlanOptions, Variables};
+use bulkhead_engine::{Engine, LockedPlan, Plan, PlanMode, PlanOptions, Variables};
 use bulkhead_model::{Diagnostic, Diagnostics};
 
 use super::{Outcome, Session, interruptible};
@@ -16,7 +16,7 @@ impl Session {
     pub(super) async fn plan(&self, engine: Engine, args: &args::Plan) -> Outcome {
         let locked = self.make_plan(engine, &args.planning, args.destroy, false).await?;
         let plan = locked.plan();
-        let (text, is_empty) = (render::plan::plan(plan, args.destroy), plan.is_empty());
+        let (text, is_empty) = (render::plan::plan(plan), plan.is_empty());
         let mut diagnostics = plan.diagnostics.clone();
         // The lock goes first, so that a pager does not keep it.
         diagnostics.extend(locked.release().await);
@@ -58,17 +58,27 @@ impl Session {
         destroy: bool,
         for_apply: bool,
     ) -> Result<LockedPlan, Diagnostics> {
+        let conflict = |flags: &str| Err(Diagnostic::error(format!("{flags} cannot be combined")).into());
+        let mode = match (destroy, args.refresh_only) {
+            (true, true) => return conflict("a destroy and `-refresh-only`"),
+            (true, _) if !args.replace.is_empty() => return conflict("a destroy and `-replace`"),
+            (_, true) if !args.refresh => return conflict("`-refresh-only` and `-refresh=false`"),
+            (true, _) => PlanMode::Destroy,
+            (_, true) => PlanMode::RefreshOnly,
+            _ => PlanMode::Normal,
+        };
         if !destroy {
             self.require_configuration(&engine)?;
         }
         let (engine, variables) = self.prepare(engine, &args.run).await?;
-        let options = PlanOptions { destroy, skip_refresh: !args.refresh, for_apply };
+        let (targets, replace) = (args.target.clone(), args.replace.clone());
+        let options = PlanOptions { mode, skip_refresh: !args.refresh, targets, replace, for_apply };
         self.progress.during("Planning", engine.plan(variables, options)).await
     }
 
     /// Shows a plan, and succeeds if it is to be applied.
     async fn approve(&self, plan: &Plan, args: &args::Destroy, destroy: bool) -> Result<(), Diagnostics> {
-        self.print(render::plan::plan(plan, destroy)).await;
+        self.print(render::plan::plan(plan)).await;
         if !plan.can_be_applied() {
             return Err(plan.diagnostics.clone());
         }

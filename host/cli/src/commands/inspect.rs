@@ -1,6 +1,7 @@
 //! `output`, `show` and `state`, which only read the state.
 
-use bulkhead_engine::{Engine, Target};
+use bulkhead_engine::Engine;
+use bulkhead_model::Target;
 use bulkhead_model::{Diagnostic, InstanceAddr, Str, Value};
 use bulkhead_state::State;
 use serde_json::{Value as Json, json};

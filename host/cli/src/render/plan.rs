@@ -1,6 +1,6 @@
 //! A plan before it is approved, and what became of it afterwards.
 
-use bulkhead_engine::{Action, Applied, Change, Drift, Fate, OutputChange, Plan, Tally};
+use bulkhead_engine::{Action, Applied, Change, Drift, Fate, OutputChange, Plan, PlanMode, Tally};
 
 use super::diff::{self, Sign};
 use super::state::{as_written, header};
@@ -10,9 +10,8 @@ use super::text::{counted, first_few, one_line};
 /// Unfinished changes past this many are only counted.
 const MOST_UNFINISHED: usize = 20;
 
-/// What changed outside, what would be done, and the sum of it. `destroying` is whether the plan
-/// was made to delete everything.
-pub(crate) fn plan(plan: &Plan, destroying: bool) -> String {
+/// What changed outside, what would be done, and the sum of it.
+pub(crate) fn plan(plan: &Plan) -> String {
     let mut parts = Vec::new();
     let mut section = |heading: &str, items: Vec<String>| {
         if !items.is_empty() {
@@ -27,8 +26,20 @@ pub(crate) fn plan(plan: &Plan, destroying: bool) -> String {
         section("Changes to outputs:", vec![diff::entries(&outputs)]);
     }
 
-    let Tally { add, change, destroy } = plan.tally();
-    let sum = format!("{add} to add, {change} to change, {destroy} to destroy.");
+    let Tally { add, change, destroy, import, forget } = plan.tally();
+    let sum = match plan.mode {
+        PlanMode::RefreshOnly => "only the state will be updated.".into(),
+        _ => format!(
+            "{}.",
+            summed([
+                (import, "to import"),
+                (add, "to add"),
+                (change, "to change"),
+                (destroy, "to destroy"),
+                (forget, "to forget")
+            ])
+        ),
+    };
     if plan.diagnostics.has_errors() {
         if !plan.is_empty() {
             parts.push(format!("{} {sum}\n", paint(RED.bold(), "Incomplete plan:")));
@@ -37,7 +48,11 @@ pub(crate) fn plan(plan: &Plan, destroying: bool) -> String {
             parts.push(format!("Not planned, because of errors elsewhere: {}.\n", first_few(plan.blocked.iter())));
         }
     } else if plan.is_empty() {
-        let why = if destroying { "There is nothing to destroy." } else { "Everything matches the configuration." };
+        let why = match plan.mode {
+            PlanMode::Normal => "Everything matches the configuration.",
+            PlanMode::Destroy => "There is nothing to destroy.",
+            PlanMode::RefreshOnly => "The state matches what exists.",
+        };
         parts.push(format!("{} {why}\n", paint(GREEN.bold(), "No changes.")));
     } else {
         parts.push(format!("{} {sum}\n", paint(BOLD, "Plan:")));
@@ -47,11 +62,20 @@ pub(crate) fn plan(plan: &Plan, destroying: bool) -> String {
 
 /// What an apply did, and what it left undone.
 pub(crate) fn applied(applied: &Applied, destroying: bool) -> String {
-    let Tally { add, change, destroy } = applied.tally;
+    let Tally { add, change, destroy, import, forget } = applied.tally;
     let (name, sum) = if destroying {
         ("Destroy", format!("{destroy} destroyed"))
     } else {
-        ("Apply", format!("{add} added, {change} changed, {destroy} destroyed"))
+        (
+            "Apply",
+            summed([
+                (import, "imported"),
+                (add, "added"),
+                (change, "changed"),
+                (destroy, "destroyed"),
+                (forget, "forgotten"),
+            ]),
+        )
     };
     let (style, verdict) = match (applied.interrupted, applied.diagnostics.has_errors()) {
         (true, _) => (YELLOW, "interrupted."),
@@ -75,6 +99,12 @@ pub(crate) fn applied(applied: &Applied, destroying: bool) -> String {
     text
 }
 
+/// As in Terraform, the first and the last are left out if they are zero.
+fn summed(counts: [(usize, &str); 5]) -> String {
+    let shown = counts.iter().enumerate().filter(|(index, (count, _))| *count > 0 || (1..4).contains(index));
+    shown.map(|(_, (count, what))| format!("{count} {what}")).collect::<Vec<_>>().join(", ")
+}
+
 fn noun(action: Action) -> &'static str {
     match action {
         Action::None => "move",
@@ -83,11 +113,14 @@ fn noun(action: Action) -> &'static str {
         Action::Update => "update",
         Action::Replace => "replace",
         Action::Delete => "destroy",
+        Action::Forget => "forget",
     }
 }
 
 fn change(change: &Change) -> Option<String> {
     let (sign, fate) = match change.action {
+        Action::None if change.importing.is_some() => (Sign::None, "will be imported".to_owned()),
+        Action::Forget => (Sign::None, "will leave the state, and not be destroyed".to_owned()),
         Action::None => change.moved_from.as_ref().map(|_| (Sign::None, "stays as it is".to_owned()))?,
         Action::Create => (Sign::Add, "will be created".to_owned()),
         Action::Read => (Sign::Read, "will be read during apply".to_owned()),
@@ -98,6 +131,16 @@ fn change(change: &Change) -> Option<String> {
     let reason = change.reason.map(|reason| format!(", because {reason}")).unwrap_or_default();
     let mut text = format!("  {} {fate}{reason}\n", paint(BOLD, format_args!("# {}", one_line(&change.addr))));
     text.extend(change.moved_from.iter().map(|old| format!("  # (moved from {})\n", one_line(old))));
+    text.extend(
+        change.importing.iter().map(|id| format!("  # (imported from {})\n", one_line(format_args!("{id:?}")))),
+    );
+    text.extend(change.deposed.iter().map(|name| format!("  # (deposed object {})\n", one_line(name))));
+    if change.action == Action::Replace && change.create_before_destroy {
+        text += "  # (the new object is created before the old one is destroyed)\n";
+    }
+    if change.action == Action::Forget {
+        return Some(text);
+    }
     if change.action == Action::Update && change.before.same(&change.after) {
         text += "  # (no value changes, only which of them are sensitive)\n";
     }

@@ -293,6 +293,9 @@ fn too_deep(span: &Span) -> Failure {
 pub(crate) fn invalid_name(name: &str, span: &Span) -> Diagnostic {
     match Reference::misuse(name) {
         Some(problem) => Diagnostic::error(problem).at(span),
+        None if name.contains('.') => Diagnostic::error("this key could be a reference, or a name with dots in it")
+            .hint("put a reference in parentheses, and a name in quotes")
+            .at(span),
         None => Diagnostic::error("this name refers to nothing")
             .hint("put text in double quotes; a reference looks like `var.NAME`, `local.NAME` or `TYPE.NAME`")
             .at(span),

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use bulkhead_model::{Diagnostic, Diagnostics, Mode, ResourceAddr, Source};
 
 use super::reader::{Errors, NAME_HINT, Reader, is_identifier, labels, unsupported};
-use super::{Local, Module, Output, Provider, ProviderRef, Repetition, Resource};
+use super::{Condition, Lifecycle, Local, Module, Output, Provider, ProviderRef, Repetition, Resource};
 use crate::syntax::{self, Access, Block, Kind};
-use crate::{Body, Expr, Variable};
+use crate::{Body, Expr, Reference, Variable};
 
 type Read = fn(&mut Module, Block, &mut Errors) -> Result<(), Diagnostic>;
 
-const TOP_LEVEL: [(&str, Read); 7] = [
+const TOP_LEVEL: [(&str, Read); 11] = [
     ("terraform", Module::read_settings),
     ("provider", Module::read_provider),
     ("variable", Module::read_variable),
@@ -19,10 +19,12 @@ const TOP_LEVEL: [(&str, Read); 7] = [
     ("data", Module::read_resource),
     ("resource", Module::read_resource),
     ("output", Module::read_output),
+    ("module", Module::read_call),
+    ("moved", Module::read_moved),
+    ("removed", Module::read_removed),
+    ("import", Module::read_import),
 ];
-const UNSUPPORTED: [&str; 7] = ["module", "import", "moved", "removed", "check", "ephemeral", "action"];
-/// The types of Terraform's own provider.
-const BUILT_IN: [&str; 2] = ["terraform_data", "terraform_remote_state"];
+const UNSUPPORTED: [&str; 3] = ["check", "ephemeral", "action"];
 
 impl Module {
     pub(super) fn assemble(
@@ -94,20 +96,12 @@ impl Module {
         let [type_name, name] = labels(&block, ["TYPE", "NAME"])?;
         let mode = if &*block.name == "data" { Mode::Data } else { Mode::Managed };
         let span = block.body.span().clone();
-        if BUILT_IN.contains(&&*type_name) {
+        if &*type_name == "terraform_remote_state" {
             return Err(unsupported(&format!("`{type_name}`"), &span));
         }
         let mut reader = Reader::new(block.body, errors);
         reader.refuse(&["provisioner", "connection"]);
-        reader.blocks("lifecycle").iter().for_each(|block| refuse_lifecycle(&block.body, reader.errors));
-        let repetition = match (reader.optional("count"), reader.optional("for_each")) {
-            (None, None) => Repetition::Single,
-            (Some(count), None) => Repetition::Count(count),
-            (None, Some(for_each)) => Repetition::ForEach(for_each),
-            (Some(_), Some(for_each)) => {
-                return Err(Diagnostic::error("`count` and `for_each` cannot both be set").at(for_each.span()));
-            }
-        };
+        let (lifecycle, repetition) = (Lifecycle::read(&mut reader, mode)?, repetition(&mut reader)?);
         let provider = match reader.optional("provider") {
             Some(expr) => provider_ref(&expr)?,
             None => ProviderRef { name: type_name.split('_').next().unwrap_or_default().into(), alias: None },
@@ -116,7 +110,7 @@ impl Module {
         let body = reader.rest();
         refuse_dynamic(&body, errors);
         let addr = ResourceAddr { mode, type_name, name };
-        let entry = (addr.clone(), Resource { addr, provider, repetition, depends_on, body, span });
+        let entry = (addr.clone(), Resource { addr, provider, repetition, depends_on, lifecycle, body, span });
         errors.declare(&mut self.resources, entry, |resource| &resource.span, |addr| format!("`{addr}`"));
         Ok(())
     }
@@ -125,14 +119,15 @@ impl Module {
         let [name] = labels(&block, ["NAME"])?;
         let span = block.body.span().clone();
         let mut reader = Reader::new(block.body, errors);
-        reader.refuse(&["precondition", "ephemeral", "deprecated", "type"]);
+        reader.refuse(&["ephemeral", "deprecated", "type"]);
         let sensitive = reader.flag("sensitive").unwrap_or(false);
         let description = reader.text("description");
         let depends_on = depends_on(&mut reader)?;
+        let preconditions = Condition::read_all(&mut reader, "precondition")?;
         let value = reader.required("value");
         reader.finish("in an `output` block");
         if let Some(value) = value {
-            let entry = (name, Output { value, sensitive, description, depends_on, span });
+            let entry = (name, Output { value, sensitive, description, preconditions, depends_on, span });
             errors.declare(&mut self.outputs, entry, |output| &output.span, |name| format!("output `{name}`"));
         }
         Ok(())
@@ -140,7 +135,7 @@ impl Module {
 }
 
 /// Reads `provider = NAME` or `provider = NAME.ALIAS`, which only look like references.
-fn provider_ref(expr: &Expr) -> Result<ProviderRef, Diagnostic> {
+pub(super) fn provider_ref(expr: &Expr) -> Result<ProviderRef, Diagnostic> {
     let text = expr.as_text().unwrap_or(expr.source_text());
     let (name, alias) = text.split_once('.').map_or((text, None), |(name, alias)| (name, Some(alias)));
     if is_identifier(name) && alias.is_none_or(is_identifier) {
@@ -150,7 +145,7 @@ fn provider_ref(expr: &Expr) -> Result<ProviderRef, Diagnostic> {
     Err(error.hint("write `provider = NAME` or `provider = NAME.ALIAS`"))
 }
 
-fn depends_on(reader: &mut Reader) -> Result<Vec<Expr>, Diagnostic> {
+pub(super) fn depends_on(reader: &mut Reader) -> Result<Vec<Expr>, Diagnostic> {
     let error = |expr: &Expr| {
         Diagnostic::error("`depends_on` must be a list of references to whole objects")
             .hint("write it like `depends_on = [local_file.page]`, with no quotes and no attribute")
@@ -159,6 +154,7 @@ fn depends_on(reader: &mut Reader) -> Result<Vec<Expr>, Diagnostic> {
     let is_object = |entry: &Expr| match &entry.kind {
         Kind::Traversal(base, steps) => match (&base.kind, &steps[..]) {
             (Kind::Reference(_), [Access::Index(key)]) => matches!(key.kind, Kind::Literal(_)),
+            (Kind::Reference(Reference::Module { .. }), [Access::Attribute(..)]) => true,
             // Not a valid reference either, and the check of references has the better words.
             (kind, _) => matches!(kind, Kind::Name(_)),
         },
@@ -174,10 +170,14 @@ fn depends_on(reader: &mut Reader) -> Result<Vec<Expr>, Diagnostic> {
     }
 }
 
-fn refuse_lifecycle(body: &Body, errors: &mut Errors) {
-    let arguments = body.arguments.iter().map(|argument| (&argument.name, &argument.name_span));
-    for (name, span) in arguments.chain(body.blocks.iter().map(|block| (&block.name, block.body.span()))) {
-        errors.add(|| unsupported(&format!("`{name}` in a `lifecycle` block"), span));
+pub(super) fn repetition(reader: &mut Reader) -> Result<Repetition, Diagnostic> {
+    match (reader.optional("count"), reader.optional("for_each")) {
+        (None, None) => Ok(Repetition::Single),
+        (Some(count), None) => Ok(Repetition::Count(count)),
+        (None, Some(for_each)) => Ok(Repetition::ForEach(for_each)),
+        (Some(_), Some(for_each)) => {
+            Err(Diagnostic::error("`count` and `for_each` cannot both be set").at(for_each.span()))
+        }
     }
 }
 

@@ -6,46 +6,75 @@
 use bulkhead_model::{Diagnostic, Diagnostics, Mode, ResourceAddr, Span};
 
 use super::reader::Errors;
-use super::{Module, Repetition, Resource};
+use super::{Condition, Module, Repetition, Resource};
 use crate::eval::{check_function, invalid_name};
 use crate::syntax::Kind;
-use crate::{Expr, Reference};
+use crate::{Body, Expr, Mention, Reference};
+
+/// What has a value around an expression, beyond the module's declarations.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    repetition: &'a Repetition,
+    has_self: bool,
+}
 
 impl Module {
     pub(super) fn check(&self) -> Result<(), Diagnostics> {
         let mut errors = Errors::default();
-        let mut outside = |expr: &Expr| self.check_node(expr, &Repetition::Single, &mut errors);
-        self.providers.values().for_each(|provider| provider.body.walk(&mut outside));
-        let validations = self.variables.values().flat_map(|variable| variable.expressions());
-        let locals = self.locals.values().map(|local| &local.value);
-        let outputs = self.outputs.values().flat_map(|output| output.depends_on.iter().chain([&output.value]));
-        let meta = self.resources.values().flat_map(|block| block.depends_on.iter().chain(block.repetition.expr()));
-        validations.chain(locals).chain(outputs).chain(meta).for_each(|expr| expr.walk(&mut outside));
-        for resource in self.resources.values() {
-            resource.body.walk(&mut |expr| self.check_node(expr, &resource.repetition, &mut errors));
-            if resource.provider.alias.is_some() && !self.providers.contains_key(&resource.provider) {
-                errors.add(|| self.no_such_alias(resource));
-            }
-        }
-        errors.finish()
-    }
-
-    fn check_node(&self, expr: &Expr, repetition: &Repetition, errors: &mut Errors) {
-        match &expr.kind {
+        self.walk(&mut |expr, place| match &expr.kind {
             Kind::Name(name) => errors.add(|| invalid_name(name, expr.span())),
             Kind::Call(call) => drop(errors.keep(check_function(call))),
-            Kind::Reference(reference) if !self.has(reference, repetition) => {
+            Kind::Reference(reference) if !self.has(reference, place) => {
                 errors.add(|| self.undeclared(reference, expr.span()));
             }
             _ => {}
-        }
+        });
+        errors.finish()
     }
 
-    fn has(&self, reference: &Reference, repetition: &Repetition) -> bool {
+    /// All that any of its declarations refers to.
+    pub(crate) fn references(&self) -> Vec<Mention<'_>> {
+        let mut found = Vec::new();
+        self.walk(&mut |expr, _| found.extend(expr.mention()));
+        found
+    }
+
+    /// Visits every expression that is evaluated, at any depth.
+    fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Expr, Place<'a>)) {
+        let mut each = |exprs: &mut dyn Iterator<Item = &'a Expr>, body: Option<&'a Body>, repetition, has_self| {
+            let mut visit = |expr| visit(expr, Place { repetition, has_self });
+            exprs.for_each(|expr| expr.walk(&mut visit));
+            body.into_iter().for_each(|body| body.walk(&mut visit));
+        };
+        let single = &Repetition::Single;
+        self.providers.values().for_each(|provider| each(&mut std::iter::empty(), Some(&provider.body), single, false));
+        let validations = self.variables.values().flat_map(|variable| variable.expressions());
+        let locals = self.locals.values().map(|local| &local.value);
+        let outputs = self.outputs.values().flat_map(|output| output.expressions());
+        let meta = self.resources.values().flat_map(|block| block.depends_on.iter().chain(block.repetition.expr()));
+        let calls = self.calls.values().flat_map(|call| call.depends_on.iter().chain(call.repetition.expr()));
+        let imports = self.imports.iter().filter_map(|import| import.repetition.expr());
+        each(
+            &mut validations.chain(locals).chain(outputs).chain(meta).chain(calls).chain(imports),
+            None,
+            single,
+            false,
+        );
+        for Resource { lifecycle, body, repetition, .. } in self.resources.values() {
+            each(&mut lifecycle.expressions(), Some(body), repetition, false);
+            each(&mut lifecycle.postconditions.iter().flat_map(Condition::expressions), None, repetition, true);
+        }
+        self.calls.values().for_each(|call| each(&mut call.arguments.values(), None, &call.repetition, false));
+        self.imports.iter().for_each(|import| each(&mut import.expressions(), None, &import.repetition, false));
+    }
+
+    fn has(&self, reference: &Reference, Place { repetition, has_self }: Place) -> bool {
         match reference {
             Reference::Variable(name) => self.variables.contains_key(name),
             Reference::Local(name) => self.locals.contains_key(name),
             Reference::Resource(addr) => self.resources.contains_key(addr),
+            Reference::Module { name, .. } => self.calls.contains_key(name),
+            Reference::Own => has_self,
             Reference::CountIndex => matches!(repetition, Repetition::Count(_)),
             Reference::EachKey | Reference::EachValue => matches!(repetition, Repetition::ForEach(_)),
             Reference::PathModule | Reference::PathRoot | Reference::PathCwd | Reference::Workspace => true,
@@ -59,6 +88,8 @@ impl Module {
                 .hint(format!("declare it with `variable \"{name}\" {{}}`"))
                 .suggest(name, self.variables.keys().map(|name| &**name)),
             Reference::Local(name) => error.suggest(name, self.locals.keys().map(|name| &**name)),
+            Reference::Module { name, .. } => error.suggest(name, self.calls.keys().map(|name| &**name)),
+            Reference::Own => Diagnostic::error("`self` has a value only in a `postcondition`").at(span),
             Reference::Resource(addr) => {
                 let mode = if addr.mode == Mode::Data { Mode::Managed } else { Mode::Data };
                 if let Some(twin) = self.resources.get(&ResourceAddr { mode, ..addr.clone() }) {
@@ -73,13 +104,5 @@ impl Module {
                     .at(span)
             }
         }
-    }
-
-    fn no_such_alias(&self, resource: &Resource) -> Diagnostic {
-        let declared: Vec<String> = self.providers.keys().map(ToString::to_string).collect();
-        Diagnostic::error(format!("there is no provider configuration `{}`", resource.provider))
-            .hint(format!("add a `provider \"{}\"` block with that `alias`", resource.provider.name))
-            .suggest(&resource.provider.to_string(), declared.iter().map(String::as_str))
-            .at(&resource.span)
     }
 }

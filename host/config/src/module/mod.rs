@@ -1,10 +1,14 @@
 //! The declarations of one module: what the `.tf` files of one directory say.
 
+mod address;
 mod blocks;
+mod call;
 mod check;
 pub(crate) mod files;
+mod lifecycle;
 mod provider;
 pub(crate) mod reader;
+mod refactoring;
 mod settings;
 
 use std::collections::BTreeMap;
@@ -12,13 +16,17 @@ use std::path::Path;
 
 use bulkhead_model::{Diagnostics, ResourceAddr, Span, Str};
 
+pub use self::address::Address;
+pub use self::call::ModuleCall;
+pub use self::lifecycle::{Condition, Lifecycle, Trigger};
 pub use self::provider::{ProviderRef, ProviderSource};
+pub use self::refactoring::{Import, Moved, Removed};
 use crate::{Body, Expr, FileRules, Mention, Variable, source};
 
 /// The declarations of one directory.
 ///
 /// In a module that has loaded, every reference names something declared, `count` and `each` stand
-/// only where they have a value, every function exists, and every provider alias has its block.
+/// only where they have a value, and every function exists.
 /// Cycles are left to whoever orders the work.
 #[derive(Debug, Default)]
 #[non_exhaustive]
@@ -37,6 +45,14 @@ pub struct Module {
     pub locals: BTreeMap<Str, Local>,
     /// The `output` blocks.
     pub outputs: BTreeMap<Str, Output>,
+    /// The `module` blocks.
+    pub calls: BTreeMap<Str, ModuleCall>,
+    /// The `moved` blocks.
+    pub moved: Vec<Moved>,
+    /// The `removed` blocks.
+    pub removed: Vec<Removed>,
+    /// The `import` blocks.
+    pub imports: Vec<Import>,
     /// The names of the files that were read. A directory without any gives an empty module.
     pub files: Vec<String>,
     pub(crate) rules: FileRules,
@@ -60,6 +76,8 @@ pub struct Requirement {
     pub source: ProviderSource,
     /// The version constraint, as written.
     pub version: Option<Str>,
+    /// The `configuration_aliases`, which the caller must pass.
+    pub aliases: Vec<ProviderRef>,
     /// The entry's name.
     pub span: Span,
 }
@@ -86,6 +104,8 @@ pub struct Resource {
     pub repetition: Repetition,
     /// The entries of `depends_on`. They are not for evaluating: each holds one reference.
     pub depends_on: Vec<Expr>,
+    /// Its `lifecycle` block.
+    pub lifecycle: Lifecycle,
     /// What the resource type's schema describes.
     pub body: Body,
     /// The block's header.
@@ -123,6 +143,8 @@ pub struct Output {
     pub sensitive: bool,
     /// What it is for.
     pub description: Option<Str>,
+    /// What must hold before it is evaluated.
+    pub preconditions: Vec<Condition>,
     /// The entries of `depends_on`. They are not for evaluating: each holds one reference.
     pub depends_on: Vec<Expr>,
     /// The block's header.
@@ -137,13 +159,24 @@ impl Module {
 
     /// The same under a policy's `rules`, which then hold for the module's variable files too.
     pub fn load_under(dir: &Path, rules: FileRules) -> Result<Self, Diagnostics> {
-        let module = Self::assemble(files::list(dir)?.into_iter().map(|name| rules.read(dir, name.as_ref())))?;
+        Self::load_in(dir, Path::new(""), rules)
+    }
+
+    /// Reads the module in `dir`, whose files are named from the `project`.
+    pub(crate) fn load_in(project: &Path, dir: &Path, rules: FileRules) -> Result<Self, Diagnostics> {
+        let names = files::list(&project.join(dir))?;
+        let module = Self::assemble(names.into_iter().map(|name| rules.read(project, &dir.join(name))))?;
         Ok(Self { rules, ..module })
     }
 
     /// Reads one file that is already in memory.
     pub fn parse(name: &str, text: &str) -> Result<Self, Diagnostics> {
         Self::assemble([source::decode(text.into(), name.into(), FileRules::default().limit)])
+    }
+
+    /// How many declarations it has, itself among them.
+    pub fn size(&self) -> usize {
+        1 + self.resources.len() + self.variables.len() + self.locals.len() + self.outputs.len() + self.providers.len()
     }
 
     /// The provider that a local name stands for.
@@ -166,16 +199,24 @@ impl Repetition {
 }
 
 impl Resource {
-    /// All that the block refers to: in `count` or `for_each`, in `depends_on` and in its body.
+    /// All that the block refers to: in its meta-arguments, its `lifecycle` and its body.
     pub fn references(&self) -> Vec<Mention<'_>> {
-        let meta = self.repetition.expr().into_iter().chain(&self.depends_on);
+        let meta = self.repetition.expr().into_iter().chain(&self.depends_on).chain(self.lifecycle.expressions());
+        let meta = meta.chain(self.lifecycle.postconditions.iter().flat_map(Condition::expressions));
         meta.flat_map(Expr::references).chain(self.body.references()).collect()
     }
 }
 
 impl Output {
-    /// All that the block refers to: in its value and in `depends_on`.
+    /// All that the block refers to: in its value, its conditions and `depends_on`.
     pub fn references(&self) -> Vec<Mention<'_>> {
-        [&self.value].into_iter().chain(&self.depends_on).flat_map(Expr::references).collect()
+        self.expressions().flat_map(Expr::references).collect()
+    }
+
+    fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        [&self.value]
+            .into_iter()
+            .chain(&self.depends_on)
+            .chain(self.preconditions.iter().flat_map(Condition::expressions))
     }
 }

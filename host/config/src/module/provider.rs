@@ -39,8 +39,25 @@ impl ProviderSource {
             && (namespace, type_name) == (&*self.namespace, &*self.type_name)
     }
 
+    /// Whether both name one provider, though only one may name the default registry.
+    pub fn is(&self, other: &Self) -> bool {
+        self.in_full() == other.in_full()
+    }
+
+    /// The whole address, the same for either tool's default registry.
+    pub fn in_full(&self) -> String {
+        Self { host: self.host.clone().filter(|host| !IMPLIED_HOSTS.contains(&&**host)), ..self.clone() }.to_string()
+    }
+
     /// The provider that a local name means when `required_providers` gives it no source.
     pub(crate) fn implied(local_name: &str) -> Self {
+        if local_name == "terraform" {
+            return Self {
+                host: Some("terraform.io".into()),
+                namespace: "builtin".into(),
+                type_name: local_name.into(),
+            };
+        }
         Self { host: None, namespace: DEFAULT_NAMESPACE.into(), type_name: local_name.to_lowercase().into() }
     }
 

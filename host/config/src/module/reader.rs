@@ -55,7 +55,10 @@ impl Errors {
 
 /// The error for something that Terraform or OpenTofu has, and Bulkhead does not.
 pub(crate) fn unsupported(what: &str, span: &Span) -> Diagnostic {
-    Diagnostic::error(format!("{what} is not supported yet")).code("unsupported").at(span)
+    Diagnostic::error(format!("{what} is not supported"))
+        .hint("OpenTofu or Terraform can run this configuration with the same providers: see `bulkhead mirror -help`")
+        .code("unsupported")
+        .at(span)
 }
 
 /// A body from which the known arguments and blocks are taken one by one.
@@ -107,6 +110,17 @@ impl<'a> Reader<'a> {
     pub(crate) fn blocks(&mut self, name: &'static str) -> Vec<Block> {
         self.known.push(name);
         self.body.blocks.extract_if(.., |block| &*block.name == name).collect()
+    }
+
+    /// A block with no labels that can stand only once.
+    pub(crate) fn only_block(&mut self, name: &'static str) -> Result<Option<Block>, Diagnostic> {
+        let mut blocks = self.blocks(name).into_iter();
+        match (blocks.next(), blocks.next()) {
+            (_, Some(second)) => {
+                Err(Diagnostic::error(format!("there can be only one `{name}` block")).at(second.body.span()))
+            }
+            (only, None) => only.map(|block| labels(&block, []).map(|[]| block)).transpose(),
+        }
     }
 
     /// Refuses the arguments and blocks with these names.

@@ -2,8 +2,9 @@
 
 use bulkhead_model::{Diagnostic, Str, Value};
 
+use super::blocks::provider_ref;
 use super::provider::is_name;
-use super::reader::{Errors, Reader, labels, unsupported};
+use super::reader::{Errors, Reader, labels};
 use super::{Backend, Module, ProviderSource, Requirement};
 use crate::syntax::{Argument, Block, Kind};
 use crate::{Evaluator, Expr};
@@ -54,7 +55,12 @@ fn requirement(Argument { name, name_span, value }: &Argument) -> Result<Require
         let error = Diagnostic::error(format!("`{name}` is not a valid name for a provider")).at(name_span);
         return Err(error.hint("use only letters, digits and `-`"));
     }
-    let mut requirement = Requirement { source: ProviderSource::implied(name), version: None, span: name_span.clone() };
+    let mut requirement = Requirement {
+        source: ProviderSource::implied(name),
+        version: None,
+        aliases: Vec::new(),
+        span: name_span.clone(),
+    };
     let Kind::Object(entries) = &value.kind else {
         // The old form: a version constraint alone.
         return Ok(Requirement { version: Some(text(value)?), ..requirement });
@@ -69,10 +75,15 @@ fn requirement(Argument { name, name_span, value }: &Argument) -> Result<Require
                         .at(value.span())
                 })?;
             }
-            "configuration_aliases" => return Err(unsupported("`configuration_aliases`", key.span())),
+            "configuration_aliases" => {
+                let Kind::Tuple(names) = &value.kind else {
+                    return Err(Diagnostic::error("a list such as `[aws.west]` is required here").at(value.span()));
+                };
+                requirement.aliases = names.iter().map(provider_ref).collect::<Result<_, _>>()?;
+            }
             other => {
                 let error = Diagnostic::error(format!("a required provider has no `{other}`")).at(key.span());
-                return Err(error.suggest(other, ["source", "version"]));
+                return Err(error.suggest(other, ["source", "version", "configuration_aliases"]));
             }
         }
     }

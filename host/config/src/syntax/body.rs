@@ -36,6 +36,10 @@ impl Body {
         Self { arguments: Vec::new(), blocks: Vec::new(), span }
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.arguments.is_empty() && self.blocks.is_empty()
+    }
+
     /// The header of the block.
     pub fn span(&self) -> &Span {
         &self.span

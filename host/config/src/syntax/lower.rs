@@ -70,6 +70,9 @@ impl<'a> Lowering<'a> {
             Expression::Array(items) => Kind::Tuple(self.all(items.iter())?),
             Expression::Parenthesis(inner) => return self.expr(inner.inner()),
             Expression::Variable(name) if self.is_bound(name) => Kind::Bound(name.as_str().into()),
+            Expression::Variable(name) if name.as_str() == "self" && self.has_references => {
+                Kind::Reference(Reference::Own)
+            }
             Expression::Variable(name) => Kind::Name(name.as_str().into()),
             Expression::Traversal(traversal) => self.traversal(traversal)?,
             Expression::FuncCall(call) => self.call(call)?,
@@ -118,9 +121,9 @@ impl<'a> Lowering<'a> {
                     let name = crate::source::normalize(&self.source.text[span.range.clone()]);
                     Expr { kind: Kind::Literal(Value::String(name)), span }
                 }
+                // Only `providers` can have such a key. Evaluating it is an error.
                 Expression::Traversal(dotted) if is_dotted_name(dotted) => {
-                    let error = Diagnostic::error("this key could be a reference, or a name with dots in it").at(&span);
-                    return Err(error.hint("put a reference in parentheses, and a name in quotes"));
+                    Expr { kind: Kind::Name(self.source.text[span.range.clone()].into()), span }
                 }
                 _ => self.expr(key)?,
             };

@@ -10,7 +10,7 @@ pub(crate) use self::inputs::json_entries;
 pub use self::inputs::{Inputs, VariableArg};
 use crate::module::reader::{Errors, Reader, labels};
 use crate::syntax::Block;
-use crate::{Evaluator, Expr, Mention, Reference, Scope};
+use crate::{Condition, Evaluator, Expr, Mention, Reference, Scope};
 
 /// The arguments of a `module` block, which could not be told from a variable of the same name.
 const RESERVED: [&str; 8] =
@@ -32,13 +32,7 @@ pub struct Variable {
     /// The block's header.
     pub span: Span,
     constraint: Option<Constraint>,
-    validations: Vec<Validation>,
-}
-
-#[derive(Debug, Clone)]
-struct Validation {
-    condition: Expr,
-    message: Expr,
+    validations: Vec<Condition>,
 }
 
 impl Variable {
@@ -53,7 +47,7 @@ impl Variable {
     }
 
     pub(crate) fn expressions(&self) -> impl Iterator<Item = &Expr> {
-        self.validations.iter().flat_map(|validation| [&validation.condition, &validation.message])
+        self.validations.iter().flat_map(Condition::expressions)
     }
 
     fn is(&self, mention: &Mention) -> bool {
@@ -79,8 +73,12 @@ impl Variable {
             validations: Vec::new(),
         };
         variable.default = reader.optional("default").map(|expr| variable.read_default(&expr)).transpose()?;
-        for block in reader.blocks("validation") {
-            variable.read_validation(block, reader.errors)?;
+        variable.validations = Condition::read_all(&mut reader, "validation")?;
+        let mut tests = variable.validations.iter().map(|validation| &validation.test);
+        if let Some(test) = tests.find(|test| !test.references().iter().any(|mention| variable.is(mention))) {
+            return Err(
+                Diagnostic::error(format!("the condition must refer to `var.{}`", variable.name)).at(test.span())
+            );
         }
         reader.finish("in a `variable` block");
         Ok(variable)
@@ -97,19 +95,16 @@ impl Variable {
         }
     }
 
-    fn read_validation(&mut self, block: Block, errors: &mut Errors) -> Result<(), Diagnostic> {
-        labels(&block, [])?;
-        let mut reader = Reader::new(block.body, errors);
-        let parts = reader.required("condition").zip(reader.required("error_message"));
-        reader.finish("in a `validation` block");
-        let Some((condition, message)) = parts else { return Ok(()) };
-        if !condition.references().iter().any(|mention| self.is(mention)) {
-            return Err(
-                Diagnostic::error(format!("the condition must refer to `var.{}`", self.name)).at(condition.span())
-            );
-        }
-        self.validations.push(Validation { condition, message });
-        Ok(())
+    /// Its value in a module whose caller gives it `argument`, or nothing.
+    pub fn accept(&self, argument: Option<(&Value, &Span)>) -> Result<Value, Diagnostic> {
+        let span = argument.map_or(&self.span, |(_, span)| span);
+        let invalid =
+            |problem: &str| Diagnostic::error(format!("invalid value for `var.{}`: {problem}", self.name)).at(span);
+        let value = match argument.filter(|(value, _)| self.nullable || !value.is_null()) {
+            Some((value, _)) => self.convert(value).map_err(|mismatch| invalid(&mismatch.to_string()))?,
+            None => self.default.clone().ok_or_else(|| invalid("it is null, and `nullable` is false"))?,
+        };
+        Ok(value.sensitive_if(self.sensitive))
     }
 
     fn convert(&self, value: &Value) -> Result<Value, Mismatch> {
@@ -133,24 +128,8 @@ impl Evaluator {
     /// Runs a variable's `validation` blocks. `scope` gives the variable's own value too. A
     /// condition that is not known yet passes for now.
     pub fn validate_variable(&self, variable: &Variable, scope: &dyn Scope) -> Result<(), Diagnostics> {
-        let outcomes = variable.validations.iter().map(|validation| self.validate(variable, validation, scope));
-        let failures: Diagnostics = outcomes.filter_map(Result::err).collect();
-        if failures.is_empty() { Ok(()) } else { Err(failures) }
-    }
-
-    fn validate(&self, variable: &Variable, validation: &Validation, scope: &dyn Scope) -> Result<(), Diagnostic> {
-        let span = validation.condition.span();
-        match self.evaluate(&validation.condition, scope)?.convert(&Type::Bool) {
-            Ok(holds) if holds.is_unknown() || holds.as_bool() == Some(true) => return Ok(()),
-            Ok(holds) if !holds.is_null() => {}
-            _ => return Err(Diagnostic::error("the condition must be true or false").at(span)),
-        }
-        let message = self.evaluate(&validation.message, scope)?.convert(&Type::String).unwrap_or(Value::NULL);
-        let detail = match message.as_str() {
-            Some(_) if message.is_sensitive() => "The error message is not shown, because it holds a sensitive value.",
-            Some(text) => text.trim(),
-            None => "The error message is not a known string.",
-        };
-        Err(Diagnostic::error(format!("invalid value for `var.{}`", variable.name)).detail(detail).at(span))
+        let failures =
+            self.conditions(&variable.validations, &format!("invalid value for `var.{}`", variable.name), scope);
+        if failures.is_empty() { Ok(()) } else { Err(failures.into_iter().collect()) }
     }
 }

@@ -34,7 +34,7 @@ pub(super) struct Books {
 struct Open {
     state: State,
     queue: Vec<Entry>,
-    /// How many entries there have been.
+    /// How many commits there have been.
     count: u64,
 }
 
@@ -55,12 +55,12 @@ impl Books {
         work(&mut locked(&self.open).state)
     }
 
-    /// Takes `entry` into the state, and waits until it is durable.
-    pub(super) async fn commit(&self, entry: Entry) -> Result<(), String> {
+    /// Takes `entries` into the state, and waits until they are durable, all or none.
+    pub(super) async fn commit(&self, entries: Vec<Entry>) -> Result<(), String> {
         let number = {
             let open = &mut *locked(&self.open);
-            open.state.apply(&entry);
-            open.queue.push(entry);
+            entries.iter().for_each(|entry| open.state.apply(entry));
+            open.queue.extend(entries);
             open.count += 1;
             open.count
         };

@@ -4,18 +4,19 @@ use std::sync::Arc;
 
 use bulkhead_config::Expansion;
 use bulkhead_model::check::keeps_plan;
-use bulkhead_model::{Diagnostic, InstanceKey, Str, Value};
+use bulkhead_model::{Diagnostic, Str, Value};
 use bulkhead_sandbox::{self as sandbox, Call, Object, Outcome, Written};
+use bulkhead_state::Entry;
 
 use super::recorder::Recorder;
 use super::{Applier, Fate};
 use crate::graph::{Block, NodeId};
-use crate::plan::{has_key, unchanged};
+use crate::plan::{has_key, ignoring, unchanged};
 use crate::run::{Attempt, Halt, locked};
 use crate::site::Site;
 use crate::{Action, Change, Work};
 
-/// What the instances of one block have in common.
+/// What the instances of one block have in common, in one instance of its module.
 pub(super) struct Shared {
     pub(super) applier: Arc<Applier>,
     pub(super) node: NodeId,
@@ -41,7 +42,7 @@ impl Shared {
     }
 
     /// Creates, updates or reads the instance of the change at `index`, and returns its value.
-    pub(super) async fn produce(self: Arc<Self>, index: usize) -> Attempt<(InstanceKey, Value)> {
+    pub(super) async fn produce(self: Arc<Self>, index: usize) -> Attempt<(usize, Value)> {
         let instance = self.instance(index)?;
         let work = match instance.change.action {
             Action::Read => Work::Read,
@@ -49,27 +50,39 @@ impl Shared {
             _ => Work::Create,
         };
         let result = self.applier.run.observe(&instance.change.addr, work, instance.produce(work)).await;
-        Ok((instance.change.addr.key.clone(), self.settle(index, work, result)?))
+        let value = self.settle(index, work, result)?;
+        instance.site.postconditions(&value)?;
+        Ok((index, value))
+    }
+
+    /// Checks the conditions of an instance that stays as it is, since what they refer to may not have.
+    pub(super) fn confirm(self: &Arc<Self>, index: usize) -> Attempt {
+        let Instance { site, change, .. } = self.instance(index)?;
+        site.preconditions().and_then(|()| site.postconditions(&change.after))
     }
 
     fn instance(self: &Arc<Self>, index: usize) -> Attempt<Instance<'_>> {
         let Applier { run, plan, .. } = &*self.applier;
         let (block, change) = (run.graph().block(self.node).ok_or(Halt::Failed)?, &plan.changes[index]);
-        let site = Site::instance(run, self.node, &change.addr.key, self.expansion.as_ref());
+        let site = Site::instance(run, self.node, &change.addr.module, &change.addr.key, self.expansion.as_ref());
         Ok(Instance { shared: self, index, block, change, site })
     }
 
     /// Notes how far the change at `index` has now got.
     fn settle(&self, index: usize, work: Work, result: Attempt<Value>) -> Attempt<Value> {
-        let Change { addr, action, .. } = &self.applier.plan.changes[index];
+        let Change { addr, action, create_before_destroy, .. } = &self.applier.plan.changes[index];
         let is_unsettled =
             || self.applier.books.with_state(|state| state.get(addr).is_none() && state.last_known(addr).is_some());
         let ledger = &mut *locked(&self.applier.ledger);
         ledger.fates[index] = match result {
-            Err(_) if is_unsettled() => Some(Fate::Pending),
+            Err(_) if work == Work::Create && is_unsettled() => Some(Fate::Pending),
             Err(Halt::Failed) => Some(Fate::Failed),
             Err(Halt::Cancelled) => Some(Fate::Interrupted),
-            Ok(_) => (work == Work::Delete && *action == Action::Replace).then_some(Fate::OnlyDeleted),
+            Ok(_) => match (action, work, create_before_destroy) {
+                (Action::Replace, Work::Delete, false) => Some(Fate::OnlyDeleted),
+                (Action::Replace, Work::Create, true) => Some(Fate::OnlyCreated),
+                _ => None,
+            },
         };
         match work {
             _ if result.is_err() => {}
@@ -92,14 +105,19 @@ impl Instance<'_> {
 
     async fn delete(&self) -> Attempt<Value> {
         let connection = self.shared.applier.run.connection(self.block)?;
-        let recorder = Arc::new(self.recorder(Work::Delete));
+        let deposed = self
+            .change
+            .deposed
+            .clone()
+            .or_else(|| locked(&self.shared.applier.ledger).deposed.get(&self.index).cloned());
+        let recorder = Arc::new(self.recorder(Work::Delete).deleting(deposed));
         let call = self.site.call().journal(recorder.clone());
         let written = connection.delete(&call, &self.block.addr.type_name, &self.prior()).await;
         self.record(&recorder, Work::Delete, written).await
     }
 
     fn recorder(&self, work: Work) -> Recorder {
-        Recorder::new(self.shared, self.index, &self.block.provider_addr, work)
+        Recorder::new(self.shared, self.index, work)
     }
 
     /// Evaluates the configuration again, now that all it refers to is known, and acts on that only
@@ -110,6 +128,7 @@ impl Instance<'_> {
         if !shared.expansion.as_ref().is_some_and(|expansion| has_key(expansion, &change.addr.key)) {
             return Err(self.departs("its `count` or `for_each` no longer gives this instance"));
         }
+        site.preconditions()?;
         let (connection, config) = (run.connection(block)?, site.decode(&schema.block)?);
         let checked = schema.provider.validate(&call, block.addr.mode, type_name, &config).await;
         site.report(checked.into_iter().filter(Diagnostic::is_error))?;
@@ -119,6 +138,12 @@ impl Instance<'_> {
         }
 
         let prior = (work == Work::Update).then(|| self.prior());
+        let config = match prior.as_ref().zip(run.declaration(shared.node)) {
+            Some((prior, declared)) => {
+                ignoring(&schema.block, &declared.lifecycle.ignore_changes, &prior.value, &config)
+            }
+            None => config,
+        };
         let replanned = connection.plan(&call, type_name, prior.as_ref(), &config).await;
         // The warnings were shown with the plan.
         site.report(replanned.diagnostics.into_iter().filter(Diagnostic::is_error))?;
@@ -136,11 +161,34 @@ impl Instance<'_> {
             (_, None) => self.recorder(work).creating(&planned.object),
         });
         let call = recorder.token().cloned().into_iter().fold(call, Call::idempotency_token).journal(recorder.clone());
-        let written = match prior {
-            Some(prior) => connection.update(&call, type_name, &config, &prior, &planned.object).await,
-            None => connection.create(&call, type_name, &config, &planned.object).await,
+        let Some(prior) = prior else {
+            let create = async {
+                self.record(&recorder, work, connection.create(&call, type_name, &config, &planned.object).await).await
+            };
+            return if change.deletes_last() { self.beside_the_old(create).await } else { create.await };
         };
-        self.record(&recorder, work, written).await
+        self.record(&recorder, work, connection.update(&call, type_name, &config, &prior, &planned.object).await).await
+    }
+
+    /// Sets the old object aside for a `create`, and puts it back if that certainly made nothing.
+    async fn beside_the_old(&self, create: impl Future<Output = Attempt<Value>>) -> Attempt<Value> {
+        let (Applier { books, ledger, .. }, Change { addr, provider, .. }) = (&*self.shared.applier, self.change);
+        let old = books.with_state(|state| state.get(addr).cloned()).ok_or(Halt::Failed)?;
+        let name: Str = format!("{:08x}", uuid::Uuid::new_v4().as_fields().0).into();
+        let created =
+            match books.commit(vec![Entry::Deposed(addr.clone(), provider.clone(), name.clone(), old.clone())]).await {
+                Ok(()) => create.await,
+                Err(_) => Err(Halt::Cancelled),
+            };
+        if created.is_ok() {
+            locked(ledger).deposed.insert(self.index, name);
+        } else if books.with_state(|state| state.last_known(addr).is_none()) {
+            books
+                .commit(vec![Entry::Object(addr.clone(), provider.clone(), old), Entry::Disposed(addr.clone(), name)])
+                .await
+                .ok();
+        }
+        created
     }
 
     fn departs(&self, how: impl ToString) -> Halt {

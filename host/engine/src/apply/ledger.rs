@@ -1,52 +1,70 @@
 //! Where an apply starts from, and what has become of each change.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use bulkhead_model::Str;
 use bulkhead_sandbox::Object;
-use bulkhead_state::State;
+use bulkhead_state::{Entry, State};
 
 use super::{Fate, Schedule};
 use crate::run::Run;
-use crate::{Action, Plan, Tally, stored};
+use crate::{Action, Plan, PlanMode, Tally, stored};
 
 pub(super) struct Ledger {
     /// By change: what has become of it, unless it is done.
     pub(super) fates: Vec<Option<Fate>>,
     /// By change: whether the object that it found has been deleted.
     pub(super) deleted: Vec<bool>,
+    /// By change: the name under which it has set that object aside, once its replacement is made.
+    pub(super) deposed: HashMap<usize, Str>,
     pub(super) tally: Tally,
 }
 
 impl Ledger {
     pub(super) fn new(plan: &Plan) -> Self {
-        let fates = plan.changes.iter().map(|change| (change.action != Action::None).then_some(Fate::NotStarted));
-        Self { fates: fates.collect(), deleted: vec![false; plan.changes.len()], tally: Tally::default() }
+        let fates = plan
+            .changes
+            .iter()
+            .map(|change| (!matches!(change.action, Action::None | Action::Forget)).then_some(Fate::NotStarted));
+        // These need no provider, and are in the opening state.
+        let tally = Tally { import: plan.tally().import, forget: plan.tally().forget, ..Tally::default() };
+        Self { fates: fates.collect(), deleted: vec![false; plan.changes.len()], deposed: HashMap::new(), tally }
     }
 }
 
-/// `saved` with all of the plan that needs no provider: the refresh, moves, data that has been
-/// read, new dependencies of unchanged objects, and outputs that go.
-pub(super) fn opening_state(run: &Run, saved: &State, plan: &Plan, schedule: &Schedule) -> State {
-    let mut state = saved.clone();
+/// `prior` with all of the plan that needs no provider: the refresh, imports, data that has been
+/// read, what is forgotten, new dependencies of unchanged objects, and outputs that go.
+pub(super) fn opening_state(run: &Run, prior: &State, plan: &Plan, schedule: &Schedule) -> State {
+    let mut state = prior.clone();
     for addr in &plan.forgotten {
         state.remove(addr);
     }
-    for output in plan.outputs.iter().filter(|output| output.action == Action::Delete) {
-        state.outputs.remove(&output.name);
+    for output in &plan.outputs {
+        match output.action {
+            Action::Delete => drop(state.outputs.remove(&output.name)),
+            _ if plan.mode == PlanMode::RefreshOnly => state.set_output(output.name.clone(), &output.after),
+            _ => {}
+        }
     }
     for (node, block) in run.graph().blocks() {
         let mut dependencies = None;
-        let changes = &plan.changes[schedule.changes[node.index()].clone()];
-        for change in changes.iter().filter(|change| !change.before.is_null()) {
-            let object = Object { value: change.before.clone(), private: change.private.clone() };
-            let mut record = stored::encode(saved.last_known(change.stored_at()), &change.schema, &object);
-            if block.is_managed() && change.action == Action::None {
-                record.dependencies = dependencies.get_or_insert_with(|| run.graph().dependencies(node)).clone();
-                record.create_before_destroy = false;
-            }
-            state.insert(&change.addr, &block.provider_addr, Arc::new(record));
-            if let Some(addr) = &change.moved_from {
-                state.remove(addr);
+        for change in schedule.changes[node.index()].iter().map(|index| &plan.changes[*index]) {
+            match (change.action, &change.deposed) {
+                (Action::Forget, Some(name)) => state.apply(&Entry::Disposed(change.addr.clone(), name.clone())),
+                (Action::Forget, None) => drop(state.remove(&change.addr)),
+                (_, None) if !change.before.is_null() => {
+                    let object = Object { value: change.before.clone(), private: change.private.clone() };
+                    let earlier = prior.last_known(&change.addr).filter(|_| change.importing.is_none());
+                    let mut record = stored::encode(earlier, &change.schema, &object);
+                    if block.is_managed() && change.action == Action::None && plan.mode == PlanMode::Normal {
+                        record.dependencies =
+                            dependencies.get_or_insert_with(|| run.graph().dependencies(node)).clone();
+                        record.create_before_destroy = change.create_before_destroy;
+                    }
+                    state.insert(&change.addr, &change.provider, Arc::new(record));
+                }
+                _ => {}
             }
         }
     }

@@ -21,10 +21,12 @@ use self::ledger::{Ledger, opening_state};
 pub(crate) use self::schedule::Schedule;
 use self::schedule::Step;
 use crate::graph::dag::Status;
-use crate::graph::{Block, Node, NodeId};
-use crate::run::{Attempt, Halt, Run, block_value, locked};
+use crate::graph::{Block, Kind, NodeId};
+use crate::plan::Reach;
+use crate::run::{Attempt, Halt, Run, locked};
+use crate::scopes::{Unknowns, block_value};
 use crate::site::Site;
-use crate::{Action, Change, Event, LockedPlan, Plan, Tally};
+use crate::{Action, Change, Event, LockedPlan, Plan, PlanMode, Tally};
 
 /// How long saving the state may take after a second signal. The journal has what it would save.
 const LAST_SAVE: Duration = Duration::from_secs(1);
@@ -73,6 +75,8 @@ pub enum Fate {
     NotStarted,
     /// It is a replacement, of which only the delete was done.
     OnlyDeleted,
+    /// It is a replacement, of which only the create was done.
+    OnlyCreated,
 }
 
 impl fmt::Display for Fate {
@@ -82,6 +86,7 @@ impl fmt::Display for Fate {
             Self::Interrupted => "interrupted",
             Self::Pending => "pending, since it may have been made",
             Self::NotStarted => "not started",
+            Self::OnlyCreated => "created, but the old object is not deleted yet",
             Self::OnlyDeleted => "deleted, but not created again",
         })
     }
@@ -100,7 +105,7 @@ pub(crate) async fn apply(LockedPlan { mut session, plan, schedule, connections 
     *locked(&run.connections) = connections;
     let work = |change: &Change| usize::from(change.action.deletes()) + usize::from(change.action.produces());
     run.emit(Event::Queued { count: plan.changes.iter().map(work).sum() });
-    let opening = opening_state(&run, session.lock.state(), &plan, &schedule);
+    let opening = opening_state(&run, &session.prior.state, &plan, &schedule);
     let (ledger, books) = (Mutex::new(Ledger::new(&plan)), Books::new(opening, session.lock.watch(), run.halt.clone()));
     let applier = Arc::new(Applier { run: run.clone(), plan, schedule, ledger, books });
     let (books, done) = (&applier.books, CancellationToken::new());
@@ -158,72 +163,104 @@ pub(crate) async fn apply(LockedPlan { mut session, plan, schedule, connections 
 impl Applier {
     async fn visit(self: Arc<Self>, step: NodeId) -> Attempt {
         match self.schedule.steps[step] {
-            Step::Evaluate(_) if self.plan.destroy => Ok(()),
+            Step::Evaluate(node)
+                if self.plan.mode != PlanMode::Normal || self.schedule.reach[node.index()] == Reach::Skipped =>
+            {
+                Ok(())
+            }
             Step::Evaluate(node) => self.evaluate(node).await,
             Step::Cleared(_) | Step::Vacated(_) => Ok(()),
             Step::Delete(node) if self.schedule.spared.contains(&node) => Ok(()),
-            Step::Delete(node) => self.delete(node).await.or(Ok(())),
+            Step::Delete(node) => self.delete(node, Change::deletes_first).await.or(Ok(())),
             Step::Deleted(node) => {
-                let (doomed, ledger) = (self.chosen(node, Action::deletes), locked(&self.ledger));
+                let (doomed, ledger) = (self.chosen(node, Change::deletes_first), locked(&self.ledger));
                 if doomed.iter().all(|index| ledger.deleted[*index]) { Ok(()) } else { Err(Halt::Failed) }
             }
+            Step::Dispose(node) if self.schedule.spared.contains(&node) => Err(Halt::Failed),
+            Step::Dispose(node) => self.delete(node, Change::deletes_last).await,
         }
     }
 
     async fn evaluate(self: &Arc<Self>, node: NodeId) -> Attempt {
         let (run, was_planned) = (&self.run, self.schedule.planned[node.index()] == Status::Done);
-        match &run.graph().dag[node] {
+        match &run.graph().dag[node].kind {
             // Even if one of a block's instances could not be planned, the others go ahead.
-            Node::Block(block) => {
-                let values = self.produce(node, block).await?;
-                match run.declaration(block) {
-                    _ if !was_planned => return Err(Halt::Failed),
-                    Some(declaration) => run.publish(node, block_value(&declaration.repetition, values)),
-                    None => {}
+            Kind::Block(block) => {
+                self.produce(node, block).await.and(if was_planned { Ok(()) } else { Err(Halt::Failed) })
+            }
+            _ if !was_planned => Err(Halt::Failed),
+            Kind::Provider(_) if !run.graph().is_used(node) || locked(&run.connections).contains_key(&node) => Ok(()),
+            Kind::Provider(_) => run.configure(node).await,
+            Kind::Import(_) => Ok(()),
+            kind => {
+                run.evaluate(node, Unknowns::Refuse)?;
+                if let (Kind::Output(name), None, Some(value)) =
+                    (kind, run.graph().entrance(node), run.scopes.value(node, 0))
+                {
+                    self.books.with_state(|state| match value.is_null() {
+                        true => drop(state.outputs.remove(name)),
+                        false => state.set_output(name.clone(), value),
+                    });
                 }
+                Ok(())
             }
-            _ if !was_planned => return Err(Halt::Failed),
-            Node::Output(name) => {
-                let value = run.output(node, name)?;
-                self.books.with_state(|state| match value.is_null() {
-                    true => drop(state.outputs.remove(name)),
-                    false => state.set_output(name.clone(), &value),
-                });
-            }
-            Node::Provider(_) if !run.graph().is_used(node) || locked(&run.connections).contains_key(&node) => {}
-            Node::Provider(_) | Node::Variable(_) | Node::Local(_) => run.evaluate(node).await?,
         }
-        Ok(())
     }
 
-    /// Creates, updates or reads a block's instances, and returns the values of all that stay.
-    async fn produce(self: &Arc<Self>, node: NodeId, block: &Block) -> Attempt<Vec<(InstanceKey, Value)>> {
+    /// Creates, updates or reads what is due of a block, and publishes the values of all its instances.
+    async fn produce(self: &Arc<Self>, node: NodeId, block: &Block) -> Attempt {
         let (run, changes) = (&self.run, &self.plan.changes);
-        let unchanged = self.chosen(node, |action| action == Action::None).into_iter().map(|index| &changes[index]);
-        let mut values: Vec<_> = unchanged.map(|change| (change.addr.key.clone(), change.after.clone())).collect();
-        let mut due = self.chosen(node, Action::produces);
-        let Some(declaration) = run.declaration(block).filter(|_| !due.is_empty()) else { return Ok(values) };
-
-        // The keys were known when planning, but `each.value` may not have been.
-        let expansion = Some(Site::new(run, node).expand(&declaration.repetition)?);
-        let dependencies = if block.is_managed() { run.graph().dependencies(node) } else { Arc::default() };
-        let shared = Arc::new(Shared { applier: self.clone(), node, expansion, dependencies });
-        let expected = values.len() + due.len();
-        due.retain(|index| changes[*index].action != Action::Replace || locked(&self.ledger).deleted[*index]);
+        let Some((declaration, expanded)) = run.declaration(node).zip(run.expanded(node)) else { return Ok(()) };
+        let has_conditions =
+            !(declaration.lifecycle.preconditions.is_empty() && declaration.lifecycle.postconditions.is_empty());
+        let staying = self.chosen(node, |change| change.action == Action::None || change.produces());
+        let (mut values, mut due, mut verdict, mut dependencies) = (Vec::new(), Vec::new(), Ok(()), None);
+        for of_module in staying.chunk_by(|a, b| changes[*a].addr.module == changes[*b].addr.module) {
+            let (producing, unchanged): (Vec<usize>, Vec<usize>) =
+                of_module.iter().partition(|index| changes[**index].produces());
+            values.extend(unchanged.iter().map(|index| (*index, changes[*index].after.clone())));
+            if producing.is_empty() && !has_conditions {
+                continue;
+            }
+            // The keys were known when planning, but `each.value` may not have been.
+            let at = expanded.position(&changes[of_module[0]].addr.module);
+            let expansion = at.map(|at| Site::within(run, node, at).expand(&declaration.repetition)).transpose()?;
+            let dependencies = dependencies
+                .get_or_insert_with(|| if block.is_managed() { run.graph().dependencies(node) } else { Arc::default() })
+                .clone();
+            let shared = Arc::new(Shared { applier: self.clone(), node, expansion, dependencies });
+            verdict = unchanged
+                .iter()
+                .filter(|_| has_conditions)
+                .map(|index| shared.confirm(*index))
+                .fold(verdict, Result::and);
+            let is_ready = |index: &usize| !changes[*index].deletes_first() || locked(&self.ledger).deleted[*index];
+            due.extend(producing.into_iter().filter(is_ready).map(|index| (shared.clone(), index)));
+        }
         let limit = if block.is_managed() { &run.writes } else { &run.reads };
-        values.extend(run.spread(limit, due.into_iter().map(|index| Box::pin(shared.clone().produce(index)))).await?);
-        if values.len() == expected { Ok(values) } else { Err(Halt::Failed) }
+        values.extend(run.spread(limit, due.into_iter().map(|(shared, index)| Box::pin(shared.produce(index)))).await?);
+        if values.len() < staying.len() {
+            return Err(Halt::Failed);
+        }
+        let mut by_module: Vec<Vec<(InstanceKey, Value)>> = vec![Vec::new(); expanded.instances.len()];
+        for (index, value) in values {
+            let InstanceAddr { module, key, .. } = &changes[index].addr;
+            expanded.position(module).into_iter().for_each(|at| by_module[at].push((key.clone(), value.clone())));
+        }
+        run.scopes
+            .publish(node, by_module.into_iter().map(|values| block_value(&declaration.repetition, values)).collect());
+        verdict
     }
 
-    async fn delete(self: &Arc<Self>, node: NodeId) -> Attempt {
+    async fn delete(self: &Arc<Self>, node: NodeId, wanted: fn(&Change) -> bool) -> Attempt {
         let shared = Arc::new(Shared { applier: self.clone(), node, expansion: None, dependencies: Arc::default() });
-        let jobs = self.chosen(node, Action::deletes).into_iter().map(|index| Box::pin(shared.clone().delete(index)));
+        let jobs = self.chosen(node, wanted).into_iter().map(|index| Box::pin(shared.clone().delete(index)));
         self.run.spread(&self.run.writes, jobs).await.map(drop)
     }
 
-    /// The indexes of a block's changes whose action is `wanted`.
-    fn chosen(&self, node: NodeId, wanted: fn(Action) -> bool) -> Vec<usize> {
-        self.schedule.changes[node.index()].clone().filter(|index| wanted(self.plan.changes[*index].action)).collect()
+    /// The indexes of those of a block's changes that are `wanted`.
+    fn chosen(&self, node: NodeId, wanted: fn(&Change) -> bool) -> Vec<usize> {
+        self.schedule.changes[node.index()].iter().copied().filter(|index| wanted(&self.plan.changes[*index])).collect()
     }
 
     fn results(&self) -> (Tally, Vec<Unfinished>) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use bulkhead_model::ProviderAddr;
+use bulkhead_model::Str;
 use bulkhead_sandbox::{Journal, Object, Stage};
 use bulkhead_state::{Clue, Entry, Unsettled};
 use futures::future::BoxFuture;
@@ -15,19 +15,25 @@ use crate::{Change, Work, stored};
 pub(super) struct Recorder {
     shared: Arc<Shared>,
     index: usize,
-    provider: ProviderAddr,
     work: Work,
     /// For a create: its idempotency token, and the object that is planned.
     create: Option<(String, Object)>,
     /// For a create that repeats one of unknown outcome: what was on record about that.
     repeats: Option<Unsettled>,
+    /// For a delete: the name of the object, if it is not the current one.
+    deposed: Option<Str>,
     has_entry: AtomicBool,
 }
 
 impl Recorder {
-    pub(super) fn new(shared: &Arc<Shared>, index: usize, provider: &ProviderAddr, work: Work) -> Self {
-        let (shared, provider) = (shared.clone(), provider.clone());
-        Self { shared, index, provider, work, create: None, repeats: None, has_entry: AtomicBool::new(false) }
+    pub(super) fn new(shared: &Arc<Shared>, index: usize, work: Work) -> Self {
+        let (create, repeats, deposed, has_entry) = Default::default();
+        Self { shared: shared.clone(), index, work, create, repeats, deposed, has_entry }
+    }
+
+    /// The same, for the delete of an object that may have been set aside.
+    pub(super) fn deleting(self, deposed: Option<Str>) -> Self {
+        Self { deposed, ..self }
     }
 
     /// The same, for the create of `planned`.
@@ -54,12 +60,16 @@ impl Recorder {
 
     pub(super) async fn commit(&self, entry: Entry) -> Result<(), String> {
         self.has_entry.store(true, Relaxed);
-        self.books().commit(entry).await
+        self.books().commit(vec![entry]).await
     }
 
     /// The entry for an object that exists.
     pub(super) fn object(&self, object: &Object, complete: bool) -> Entry {
         let Change { addr, schema, .. } = self.change();
+        // How far the delete of an object that was set aside has got must not pass for news of the current one.
+        if self.deposed.is_some() {
+            return Entry::Changing(addr.clone());
+        }
         let earlier = self.books().with_state(|state| state.get(addr).cloned());
         let mut record = stored::encode(earlier.as_ref(), schema, object);
         if self.work == Work::Create {
@@ -68,9 +78,9 @@ impl Recorder {
         // An update that failed part of the way may still use what the object used before.
         if self.work == Work::Create || (self.work == Work::Update && complete) {
             record.dependencies = self.shared.dependencies.clone();
-            record.create_before_destroy = false;
+            record.create_before_destroy = self.change().create_before_destroy;
         }
-        Entry::Object(addr.clone(), self.provider.clone(), Arc::new(record))
+        Entry::Object(addr.clone(), self.change().provider.clone(), Arc::new(record))
     }
 
     /// The entry for a delete that is done, or a create that made nothing, if that is news.
@@ -78,8 +88,11 @@ impl Recorder {
         let addr = self.change().addr.clone();
         let entry = match &self.repeats {
             // That this attempt failed says nothing of the first.
-            Some(first) => Entry::Unsettled(addr, self.provider.clone(), first.clone()),
-            None => Entry::Gone(addr),
+            Some(first) => Entry::Unsettled(addr, self.change().provider.clone(), first.clone()),
+            None => self
+                .deposed
+                .clone()
+                .map_or_else(|| Entry::Gone(addr.clone()), |name| Entry::Disposed(addr.clone(), name)),
         };
         Some(entry).filter(|_| self.work == Work::Delete || self.has_entry.load(Relaxed))
     }
@@ -89,7 +102,7 @@ impl Recorder {
         let object = Object { value: object.value.unknown_as_null(), private: object.private.clone() };
         let mut record = stored::encode(None, schema, &object);
         record.dependencies = self.shared.dependencies.clone();
-        Entry::Unsettled(addr.clone(), self.provider.clone(), Unsettled { clue, record: Arc::new(record) })
+        Entry::Unsettled(addr.clone(), self.change().provider.clone(), Unsettled { clue, record: Arc::new(record) })
     }
 }
 

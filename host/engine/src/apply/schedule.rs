@@ -4,11 +4,13 @@
 //! dependencies that the state remembers. Where the two meet, the delete comes first, as in
 //! Terraform: a block is written only after the deletes among its dependents and its dependencies.
 //!
+//! Objects with `create_before_destroy` are the exception: they are deleted last, once their
+//! replacements and all that depends on them have been written.
+//!
 //! Unlike in Terraform, new objects also wait for the removal of others of their type. A block that
 //! was renamed is such a pair, and both halves are about one real object.
 
 use std::collections::{HashMap, HashSet};
-use std::ops::Range;
 
 use bulkhead_model::{Diagnostic, Diagnostics};
 use bulkhead_state::{Record, State};
@@ -17,8 +19,9 @@ use petgraph::visit::EdgeRef;
 
 use crate::graph::dag::{self, Status};
 use crate::graph::{Graph, NodeId, listing};
+use crate::plan::Reach;
 use crate::run::Connections;
-use crate::{Action, Change, Plan, Reason};
+use crate::{Action, Change, Plan};
 
 /// One node of the schedule, about the node of the configuration's graph that it holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -32,6 +35,8 @@ pub(super) enum Step {
     Delete(NodeId),
     /// Passes if all of them were.
     Deleted(NodeId),
+    /// Delete the block's objects that had to wait until nothing needs them.
+    Dispose(NodeId),
     /// Passes once the removal of all objects of this block's type has been tried.
     Vacated(NodeId),
 }
@@ -51,8 +56,10 @@ enum Bond {
 pub(crate) struct Schedule {
     /// The first nodes are the `Evaluate` steps, with the same indexes as in the configuration's graph.
     pub(super) steps: DiGraph<Step, ()>,
-    /// By node: its part of the plan's changes.
-    pub(super) changes: Vec<Range<usize>>,
+    /// By node: where its changes are in the plan, in order.
+    pub(super) changes: Vec<Vec<usize>>,
+    /// By node: how much of it was planned.
+    pub(super) reach: Vec<Reach>,
     /// By node: how it fared in the plan.
     pub(super) planned: Vec<Status>,
     /// Blocks whose objects must stay, because something that could not be planned may need them.
@@ -67,8 +74,8 @@ struct Facts {
     /// Whether an instance goes for good, and whether a new one comes.
     removes: bool,
     adds: bool,
-    /// Whether it is deleted only after what referred to it has been updated.
-    outlasts_updates: bool,
+    /// Whether it has objects to delete last. `deletes` is about the others.
+    disposes: bool,
     /// Its provider, if that is not configured until some way into the apply.
     late_provider: Option<NodeId>,
     /// The stored dependencies of its objects: of those to be deleted, those to be written, and all.
@@ -83,62 +90,57 @@ impl Schedule {
         state: &State,
         plan: &Plan,
         planned: Vec<Status>,
+        reach: Vec<Reach>,
         connections: &Connections,
     ) -> Result<Self, Diagnostics> {
-        let (mut changes, mut start) = (vec![0..0; graph.dag.node_count()], 0);
-        for of_block in plan.changes.chunk_by(|a, b| a.addr.resource == b.addr.resource) {
-            if let Some(node) = graph.find_block(&of_block[0].addr.resource) {
-                changes[node.index()] = start..start + of_block.len();
+        let (mut changes, mut start) = (vec![Vec::new(); graph.dag.node_count()], 0);
+        for of_block in
+            plan.changes.chunk_by(|a, b| (&a.addr.resource, &a.addr.module) == (&b.addr.resource, &b.addr.module))
+        {
+            if let Some(node) = graph.find_block(&of_block[0].addr.module, &of_block[0].addr.resource) {
+                changes[node.index()].extend(start..start + of_block.len());
             }
             start += of_block.len();
         }
         let mut facts = Vec::new();
         if plan.changes.iter().any(|change| change.action.deletes()) {
-            let by_name = graph.blocks().filter(|(_, block)| block.is_managed());
-            let by_name = by_name.map(|(node, block)| (&*block.name, node)).collect();
             let gather = |node: NodeId| {
-                Facts::gather(graph, node, state, &plan.changes[changes[node.index()].clone()], &by_name, connections)
+                let changes: Vec<_> = changes[node.index()].iter().map(|index| &plan.changes[*index]).collect();
+                Facts::gather(graph, node, state, &changes, connections)
             };
             facts.extend(graph.dag.node_indices().map(gather));
         }
         let unplanned = facts.iter().zip(&planned).filter(|(_, status)| **status != Status::Done);
         let spared = unplanned.flat_map(|(facts, _)| facts.any_need.iter().copied()).collect();
-        Ok(Self { steps: order(graph, &facts)?, changes, planned, spared })
+        Ok(Self { steps: order(graph, &facts)?, changes, reach, planned, spared })
     }
 }
 
 impl Facts {
-    fn gather(
-        graph: &Graph,
-        node: NodeId,
-        state: &State,
-        changes: &[Change],
-        by_name: &HashMap<&str, NodeId>,
-        connections: &Connections,
-    ) -> Self {
+    fn gather(graph: &Graph, node: NodeId, state: &State, changes: &[&Change], connections: &Connections) -> Self {
         let Some(block) = graph.block(node) else { return Self::default() };
         let needs = |records: &mut dyn Iterator<Item = &Record>| {
             let names = records.flat_map(|record| record.dependencies.iter());
-            names.filter_map(|name| by_name.get(&**name).copied()).filter(|other| *other != node).collect()
+            names
+                .filter_map(|name| graph.find_named(name))
+                .filter(|other| *other != node && graph.is_managed(*other))
+                .collect()
         };
         let records = |wanted: fn(Action) -> bool| {
             let chosen = changes.iter().filter(move |change| wanted(change.action));
-            chosen.filter_map(|change| state.last_known(change.stored_at()).map(|record| &**record))
+            chosen.filter_map(|change| state.last_known(&change.addr).map(|record| &**record))
         };
-        let stored = state.resource(&block.module, &block.addr).into_iter();
-        let is_removed = changes.iter().all(|change| change.reason == Some(Reason::NotInConfiguration));
+        let stored = block.stored_in.iter().filter_map(|module| state.resource(module, &block.addr));
         Self {
-            deletes: changes.iter().any(|change| change.action.deletes()),
-            produces: changes.iter().any(|change| change.action.produces()),
-            removes: changes.iter().any(|change| change.action == Action::Delete),
+            deletes: changes.iter().any(|change| change.deletes_first()),
+            disposes: changes.iter().any(|change| change.deletes_last()),
+            produces: changes.iter().any(|change| change.produces()),
+            removes: changes.iter().any(|change| change.action == Action::Delete && change.deletes_first()),
             adds: changes.iter().any(|change| matches!(change.action, Action::Create | Action::Replace)),
-            outlasts_updates: is_removed && records(Action::deletes).any(|record| record.create_before_destroy),
             late_provider: Some(block.provider).filter(|provider| !connections.contains_key(provider)),
             doomed_need: needs(&mut records(Action::deletes)),
             written_need: needs(&mut records(Action::produces)),
-            any_need: needs(&mut stored.flat_map(|stored| {
-                stored.instances.values().chain(stored.unsettled.values().map(|it| &it.record)).map(|record| &**record)
-            })),
+            any_need: needs(&mut stored.flat_map(|stored| stored.records()).map(|record| &**record)),
         }
     }
 }
@@ -162,7 +164,7 @@ fn order(graph: &Graph, facts: &[Facts]) -> Result<DiGraph<Step, ()>, Diagnostic
         late @ Some(_) if late != facts[node.index()].late_provider => Bond::AcrossProviders,
         _ => Bond::Firm,
     };
-    let mut vacated = HashMap::new();
+    let (mut vacated, any_disposes) = (HashMap::new(), facts.iter().any(|facts| facts.disposes));
     for (node, block) in graph.blocks().filter(|(node, _)| facts[node.index()].removes) {
         wait(
             *vacated.entry(&block.addr.type_name).or_insert(Step::Vacated(node)),
@@ -185,21 +187,27 @@ fn order(graph: &Graph, facts: &[Facts]) -> Result<DiGraph<Step, ()>, Diagnostic
             if own.produces {
                 wait(Step::Evaluate(node), Step::Delete(node), Bond::Firm);
             }
+            if any_disposes {
+                wait(Step::Dispose(node), Step::Deleted(node), Bond::Firm);
+            }
+            if own.disposes || (any_disposes && own.produces) {
+                wait(Step::Dispose(node), Step::Evaluate(node), Bond::Firm);
+            }
             for &needed in own.any_need.iter().chain(configured) {
-                if !own.outlasts_updates || facts[needed.index()].deletes {
-                    let bond = if own.doomed_need.contains(&needed) { bond(needed, node) } else { Bond::Inferred };
-                    wait(Step::Cleared(needed), Step::Deleted(node), bond);
+                let bond = if own.doomed_need.contains(&needed) { bond(needed, node) } else { Bond::Inferred };
+                wait(Step::Cleared(needed), Step::Deleted(node), bond);
+                if any_disposes {
+                    wait(Step::Dispose(needed), Step::Dispose(node), if own.disposes { bond } else { Bond::Inferred });
+                }
+                if own.disposes && facts[needed.index()].deletes {
+                    wait(Step::Cleared(needed), Step::Dispose(node), Bond::Precaution);
                 }
             }
         }
-        for &needed in own.written_need.iter().chain(configured).filter(|_| own.produces) {
-            match &facts[needed.index()] {
-                Facts { deletes: false, .. } => {}
-                Facts { outlasts_updates: true, .. } => {
-                    wait(Step::Cleared(needed), Step::Evaluate(node), Bond::Inferred)
-                }
-                _ => wait(Step::Evaluate(node), Step::Deleted(needed), bond(node, needed)),
-            }
+        for &needed in
+            own.written_need.iter().chain(configured).filter(|needed| own.produces && facts[needed.index()].deletes)
+        {
+            wait(Step::Evaluate(node), Step::Deleted(needed), bond(node, needed));
         }
     }
 
@@ -214,7 +222,7 @@ fn cycle_error(graph: &Graph, steps: &DiGraph<Step, Bond>, cycle: &[EdgeIndex]) 
     let members: HashSet<_> = cycle.iter().collect();
     let edges = steps.edge_references().filter(|edge| members.contains(&edge.id()));
     let lines = edges.filter_map(|edge| match (steps[edge.source()], steps[edge.target()]) {
-        (Step::Cleared(needed), Step::Deleted(node)) => {
+        (Step::Cleared(needed), Step::Deleted(node)) | (Step::Dispose(needed), Step::Dispose(node)) => {
             Some(format!("{} depends on {}", graph.dag[node], graph.dag[needed]))
         }
         _ => None,
@@ -227,7 +235,7 @@ fn cycle_error(graph: &Graph, steps: &DiGraph<Step, Bond>, cycle: &[EdgeIndex]) 
 
 #[cfg(test)]
 mod tests {
-    use bulkhead_config::Module;
+    use bulkhead_config::Tree;
     use petgraph::algo::has_path_connecting;
 
     use super::Step::{Delete, Evaluate};
@@ -238,7 +246,7 @@ mod tests {
         let block = |(name, body)| format!("resource \"t_x\" \"{name}\" {{\n{body}\n}}\n");
         let blocks: String = ["a", "b", "c", "d"].into_iter().zip([a, b, c, d]).map(block).collect();
         let config = format!("{blocks}provider \"t\" {{\nalias = \"late\"\n{provider}\n}}\n");
-        let graph = Graph::new(&Module::parse("main.tf", &config).unwrap(), &State::default()).unwrap();
+        let graph = Graph::new(&Tree::parse("main.tf", &config).unwrap().into(), &State::default()).unwrap();
         let nodes = graph.blocks().map(|(node, _)| node).collect::<Vec<_>>().try_into().unwrap();
         let facts = graph.dag.node_indices().map(|_| Facts::default()).collect();
         (graph, nodes, facts)
@@ -281,8 +289,8 @@ mod tests {
         all[b.index()] = facts(Action::Delete, &[a]);
         all[c.index()] = facts(Action::Update, &[a, b]);
         assert_sequence(&order(&graph, &all).unwrap(), &[Delete(b), Evaluate(a), Evaluate(c)]);
-        all[b.index()].outlasts_updates = true;
-        assert_sequence(&order(&graph, &all).unwrap(), &[Evaluate(a), Evaluate(c), Delete(b)]);
+        (all[b.index()].deletes, all[b.index()].disposes) = (false, true);
+        assert_sequence(&order(&graph, &all).unwrap(), &[Evaluate(a), Evaluate(c), Step::Dispose(b)]);
     }
 
     #[test]

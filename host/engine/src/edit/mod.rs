@@ -5,12 +5,13 @@ mod target;
 
 use std::time::Duration;
 
-use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Severity};
+use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Severity, Target};
 use bulkhead_state::{Lock, State};
 
 pub use self::moves::Moved;
-pub use self::target::Target;
-use self::target::{instances, take};
+pub(crate) use self::moves::carry_out;
+pub(crate) use self::target::instances;
+use self::target::take;
 use crate::Engine;
 
 /// How long a write may still take after a second signal.

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use bulkhead_model::{Diagnostic, InstanceAddr, InstanceKey, ModuleAddr, ResourceAddr, Str, printable};
+use bulkhead_model::{Diagnostic, InstanceAddr, InstanceKey, ModuleAddr, ResourceAddr, Str, Target, printable};
 use bulkhead_state::{Record, Resource, State};
 
-use super::target::{Target, instances, take};
+use super::target::{instances, take};
 
 /// An instance that has a new address.
 #[derive(Debug)]
@@ -29,11 +29,15 @@ pub(super) fn relocate(state: &mut State, from: &Target, to: &Target) -> Result<
     if moves.is_empty() {
         return Err(from.unmatched(&all));
     }
+    carry_out(state, &moves);
+    Ok(moves)
+}
+
+pub(crate) fn carry_out(state: &mut State, moves: &[Moved]) {
     // All leave before any arrives, since a module can move into itself.
     let taken: Vec<_> = moves.iter().filter_map(|moved| Some((take(state, &moved.from)?, &moved.to))).collect();
     taken.into_iter().for_each(|(instance, to)| put(state, instance, to));
-    follow(state, &moves);
-    Ok(moves)
+    follow(state, moves);
 }
 
 fn of_module(all: &[InstanceAddr], from: &ModuleAddr, to: &ModuleAddr) -> Result<Vec<Moved>, String> {
@@ -86,8 +90,7 @@ fn put(state: &mut State, instance: Resource, addr: &InstanceAddr) {
 
 /// How dependencies name a block: with no keys.
 fn block_name(module: &ModuleAddr, resource: &ResourceAddr) -> Str {
-    let calls: String = module.0.iter().map(|(name, _)| format!("module.{name}.")).collect();
-    format!("{calls}{resource}").into()
+    module.without_keys().qualify(resource).into()
 }
 
 /// Makes stored dependencies name the new blocks, so that a destroy straight after keeps its order.

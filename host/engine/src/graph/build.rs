@@ -1,16 +1,15 @@
-//! Building the graph from a module and a state, and refusing what has no place in it.
+//! Building the graph from a configuration and a state.
 
 use std::collections::{BTreeSet, HashMap};
-use std::fmt::Write;
+use std::fmt::{Display, Write};
+use std::sync::Arc;
 
-use bulkhead_config::{Mention, Module, ProviderRef, ProviderSource, Reference};
-use bulkhead_model::{
-    Diagnostic, Diagnostics, InstanceAddr, InstanceKey, Mode, ModuleAddr, ProviderAddr, ResourceAddr, Str,
-};
+use bulkhead_config::{Mention, ModuleId, Placed, ProviderSource, Reference, Tree};
+use bulkhead_model::{Diagnostic, Diagnostics, Mode, ModuleAddr, ProviderAddr, ResourceAddr, Str, Target};
 use bulkhead_state::State;
 use petgraph::graph::EdgeIndex;
 
-use super::{Block, Graph, Node, NodeId, ProviderConfig, dag};
+use super::{Block, Graph, Kind, Node, NodeId, ProviderConfig, dag};
 
 /// The registry that a new state names when the configuration names none. OpenTofu reads this one
 /// as its own, whereas Terraform would go looking for OpenTofu's.
@@ -20,16 +19,33 @@ const IMPLIED_HOST: &str = "registry.terraform.io";
 const MOST_LISTED: usize = 20;
 
 impl Graph {
-    pub(crate) fn new(module: &Module, state: &State) -> Result<Self, Diagnostics> {
-        let graph = Self { dag: Default::default(), named: HashMap::new(), ancestry: Default::default() };
+    pub(crate) fn new(tree: &Arc<Tree>, state: &State) -> Result<Self, Diagnostics> {
+        let (dag, named, by_name, ancestry, providers, mentions, exits, errors) = Default::default();
+        let graph =
+            Self { dag, tree: tree.clone(), named, by_name, entrances: vec![None; tree.modules().len()], ancestry };
         let stored_sources = state.resources.values().map(|stored| &stored.provider.source).collect();
-        let mut builder = Builder { graph, module, state, stored_sources, providers: HashMap::new(), errors: vec![] };
-        builder.refuse_unsupported_objects();
-        builder.add_declarations();
-        builder.add_leftovers();
-        let Builder { graph, mut errors, .. } = builder;
+        let mut builder = Builder { graph, tree, state, stored_sources, providers, mentions, exits, errors };
+        tree.modules().for_each(|(id, placed)| builder.add_module(id, placed));
+        builder.add_imports();
+        builder.add_edges();
+        builder.add_stored();
+        let Builder { mut graph, mut errors, .. } = builder;
         errors.extend(dag::cycles(&graph.dag).iter().map(|cycle| graph.cycle_error(cycle)));
+        graph.spread_create_before_destroy();
         if errors.is_empty() { Ok(graph) } else { Err(errors.into_iter().collect()) }
+    }
+
+    /// An object that is deleted after its replacement is made would otherwise outlive what it depends on.
+    fn spread_create_before_destroy(&mut self) {
+        let mut rest: Vec<_> =
+            self.blocks().filter(|(_, block)| block.create_before_destroy).map(|(node, _)| node).collect();
+        let mut seen = vec![false; self.dag.node_count()];
+        while let Some(node) = rest.pop() {
+            if let Kind::Block(block) = &mut self.dag[node].kind {
+                block.create_before_destroy = block.is_managed();
+            }
+            rest.extend(self.dag.neighbors(node).filter(|next| !std::mem::replace(&mut seen[next.index()], true)));
+        }
     }
 
     fn cycle_error(&self, cycle: &[EdgeIndex]) -> Diagnostic {
@@ -58,147 +74,214 @@ pub(crate) fn listing(lines: impl Iterator<Item = String>, count: usize) -> Stri
 
 struct Builder<'a> {
     graph: Graph,
-    module: &'a Module,
+    tree: &'a Tree,
     state: &'a State,
     stored_sources: BTreeSet<&'a Str>,
-    /// Provider configurations by full source address and alias.
-    providers: HashMap<(String, Option<Str>), NodeId>,
+    /// Provider configurations by module, full source address and alias.
+    providers: HashMap<(ModuleId, String, Option<Str>), NodeId>,
+    /// What each node refers to, and in which module that is written.
+    mentions: Vec<(NodeId, ModuleId, Vec<Mention<'a>>)>,
+    /// The [`Kind::Close`] node of each [`Kind::Expand`] node.
+    exits: HashMap<NodeId, NodeId>,
     errors: Vec<Diagnostic>,
 }
 
-impl Builder<'_> {
-    fn refuse_unsupported_objects(&mut self) {
-        let (mut in_modules, mut deposed) = (Vec::new(), Vec::new());
-        for ((module, resource), stored) in &self.state.resources {
-            let addr = |key: &InstanceKey| InstanceAddr {
-                module: module.clone(),
-                resource: resource.clone(),
-                key: key.clone(),
-            };
-            in_modules.extend(stored.instances.keys().filter(|_| !module.is_root()).map(addr));
-            deposed.extend(stored.deposed.keys().map(|(key, _)| addr(key)));
-        }
-        let refusals = [
-            (in_modules, "objects inside modules", "keep using Terraform or OpenTofu for this state"),
-            (deposed, "deposed objects", "apply once with Terraform or OpenTofu, which deletes them"),
-        ];
-        for (addrs, what, hint) in refusals.into_iter().filter(|(addrs, ..)| !addrs.is_empty()) {
-            let error = Diagnostic::error(format!("the state has {what}, which are not supported yet"));
-            self.errors.push(error.detail(listing(addrs.iter().map(ToString::to_string), addrs.len())).hint(hint));
-        }
-    }
-
-    fn add_declarations(&mut self) {
-        let module = self.module;
-        let mut mentions: Vec<(NodeId, Vec<Mention<'_>>)> = Vec::new();
+impl<'a> Builder<'a> {
+    /// Its caller has been added already.
+    fn add_module(&mut self, id: ModuleId, Placed { module, parent, children, path, .. }: &'a Placed) {
+        let call = self.tree.call(id);
         for (name, variable) in &module.variables {
-            let node = self.add_named(Reference::Variable(name.clone()), Node::Variable(name.clone()));
-            mentions.push((node, variable.references()));
+            let node = self.add_named(
+                id,
+                Reference::Variable(name.clone()),
+                Kind::Variable(name.clone()),
+                variable.references(),
+            );
+            let argument = call.and_then(|call| call.arguments.get(name)).zip(*parent);
+            self.mentions.extend(argument.map(|(argument, parent)| (node, parent, argument.references())));
         }
         for (name, local) in &module.locals {
-            let node = self.add_named(Reference::Local(name.clone()), Node::Local(name.clone()));
-            mentions.push((node, local.value.references()));
+            self.add_named(id, Reference::Local(name.clone()), Kind::Local(name.clone()), local.value.references());
         }
         for (name, block) in &module.providers {
-            let node = self.provider(module.provider_source(&name.name), name.alias.clone());
-            if let Some(earlier) = self.name_provider(node, name) {
+            // It may only stand for one that the caller passes.
+            let Some(found) = self.tree.provider(id, name).ok().filter(|found| found.module == id) else { continue };
+            let node = self.provider(id, found.source, found.alias);
+            let Kind::Provider(config) = &mut self.graph.dag[node].kind else { continue };
+            if let Some(earlier) = config.block.replace(name.clone()) {
                 let error = Diagnostic::error(format!("`{earlier}` and `{name}` configure the same provider"));
                 self.errors.push(error.hint("give one of them an `alias`").at(&block.span));
             }
-            mentions.push((node, block.body.references()));
+            self.graph.dag[node].name = path.qualify(format_args!("provider.{name}")).into();
+            self.mentions.push((node, id, block.body.references()));
         }
         for (addr, resource) in &module.resources {
-            let (source, alias) = (module.provider_source(&resource.provider.name), &resource.provider.alias);
-            let stored_as = self.address(&source, addr);
-            let provider = self.provider(source, alias.clone());
-            let provider_addr = ProviderAddr { module: ModuleAddr::default(), source: stored_as, alias: alias.clone() };
-            let node = self.add_block(addr, provider, provider_addr);
+            let Ok(found) = self.tree.provider(id, &resource.provider).map_err(|error| self.errors.push(error)) else {
+                continue;
+            };
+            let (source, alias) = (self.address(&found.source, path, addr), found.alias.clone());
+            let provider_addr = ProviderAddr { module: self.tree[found.module].path.clone(), source, alias };
+            let provider = self.provider(found.module, found.source, found.alias);
+            let mut block = Block::new(path.clone(), addr, provider, provider_addr);
+            block.create_before_destroy = resource.lifecycle.create_before_destroy;
+            let node = self.add_named(id, Reference::Resource(addr.clone()), Kind::Block(block), resource.references());
+            self.graph.by_name.insert(self.graph.dag[node].name.clone(), node);
             self.graph.dag.add_edge(node, provider, Some(resource.span.clone()));
-            mentions.push((node, resource.references()));
         }
         for (name, output) in &module.outputs {
-            mentions.push((self.graph.dag.add_node(Node::Output(name.clone())), output.references()));
+            let node = self.add(id, format_args!("output.{name}"), Kind::Output(name.clone()), output.references());
+            if let (Some(parent), Some((call_name, _)), Some(None)) =
+                (parent, path.0.last(), call.map(|call| call.repetition.expr()))
+            {
+                self.graph
+                    .named
+                    .insert((*parent, Reference::Module { name: call_name.clone(), output: Some(name.clone()) }), node);
+            }
         }
-        for (node, mentions) in mentions {
+        for (name, child) in children {
+            let whole = Reference::Module { name: name.clone(), output: None };
+            let entrance = self.add(
+                id,
+                format_args!("the call of {whole}"),
+                Kind::Expand(*child),
+                module.calls[name].references(),
+            );
+            self.graph.entrances[child.index()] = Some(entrance);
+            let exit = self.add_named(id, whole, Kind::Close(*child), Vec::new());
+            self.graph.dag.add_edge(exit, entrance, None);
+            self.exits.insert(entrance, exit);
+        }
+    }
+
+    fn add_imports(&mut self) {
+        for (index, import) in self.tree.root().imports.iter().enumerate() {
+            let Some(block) = self.graph.find_block(&import.block.module, &import.block.resource) else { continue };
+            let name = format!("the import to {}", self.graph.dag[block]);
+            let node = self.add(ModuleId::ROOT, name, Kind::Import(index), import.references());
+            self.graph.dag.add_edge(block, node, Some(import.span.clone()));
+        }
+    }
+
+    fn add_edges(&mut self) {
+        for (node, module, mentions) in std::mem::take(&mut self.mentions) {
             // A module that has loaded refers to nothing undeclared, so the rest are `count` and the like.
             let mut targets: Vec<_> =
-                mentions.iter().filter_map(|m| Some((self.graph.find(m.reference)?, m))).collect();
+                mentions.iter().filter_map(|m| Some((self.graph.find(module, m.reference)?, m))).collect();
             targets.sort_by_key(|(target, _)| *target);
             targets.dedup_by_key(|(target, _)| *target);
             for (target, mention) in targets {
                 self.graph.dag.add_edge(node, target, Some(mention.span.clone()));
             }
         }
+        for node in self.graph.dag.node_indices() {
+            let Some(entrance) = self.graph.entrance(node) else { continue };
+            self.graph.dag.add_edge(node, entrance, None);
+            self.graph.dag.add_edge(self.exits[&entrance], node, None);
+        }
     }
 
-    /// Adds the managed blocks that are in the state but no longer in the configuration.
-    fn add_leftovers(&mut self) {
+    /// Notes where the state has objects, and adds the managed blocks that only it has.
+    fn add_stored(&mut self) {
         let mut found: HashMap<&ProviderAddr, Option<NodeId>> = HashMap::new();
-        for ((module, addr), stored) in &self.state.resources {
-            let is_ours = module.is_root() && addr.mode == Mode::Managed && !stored.is_empty();
-            if is_ours
-                && !self.module.resources.contains_key(addr)
-                && let Some(provider) =
-                    *found.entry(&stored.provider).or_insert_with(|| self.last_provider(addr, &stored.provider))
-            {
-                let node = self.add_block(addr, provider, stored.provider.clone());
+        for ((module, addr), stored) in self.state.resources.iter().filter(|(_, stored)| !stored.is_empty()) {
+            let node = self.graph.find_block(module, addr).or_else(|| {
+                let name: Str = module.without_keys().qualify(addr).into();
+                (addr.mode == Mode::Managed).then_some(())?;
+                let provider =
+                    (*found.entry(&stored.provider).or_insert_with(|| self.last_provider(&name, &stored.provider)))?;
+                let mut block = Block::new(module.without_keys(), addr, provider, stored.provider.clone());
+                block.is_forgotten = self.is_forgotten(&block);
+                let node = self.graph.dag.add_node(Node { module: None, name: name.clone(), kind: Kind::Block(block) });
                 self.graph.dag.add_edge(node, provider, None);
+                self.graph.by_name.insert(name, node);
+                Some(node)
+            });
+            if let Some(Kind::Block(block)) = node.map(|node| &mut self.graph.dag[node].kind) {
+                block.stored_in.push(module.clone());
             }
         }
     }
 
+    fn is_forgotten(&self, block: &Block) -> bool {
+        (0..=block.path.0.len()).any(|depth| {
+            let (outer, inner) = block.path.0.split_at(depth);
+            let covers = |from: &Target| match from {
+                Target::Module(module) => inner.starts_with(&module.0),
+                Target::Resource(addr) => addr.module.0 == inner && addr.resource == block.addr,
+            };
+            let removed = self.tree.find(&ModuleAddr(outer.to_vec())).map(|id| &self.tree[id].module.removed);
+            removed.into_iter().flatten().any(|removed| !removed.destroy && covers(&removed.from))
+        })
+    }
+
     /// The configuration that the state calls `stored`.
-    fn last_provider(&mut self, user: &ResourceAddr, stored: &ProviderAddr) -> Option<NodeId> {
+    fn last_provider(&mut self, user: &str, stored: &ProviderAddr) -> Option<NodeId> {
+        let module = self.tree.find(&stored.module);
         let matches = |node: &NodeId| match &self.graph.dag[*node] {
-            Node::Provider(config) => config.alias == stored.alias && config.source.matches(&stored.source),
+            Node { module: own, kind: Kind::Provider(config), .. } => {
+                *own == module && config.alias == stored.alias && config.source.matches(&stored.source)
+            }
             _ => false,
         };
-        let configured = self.providers.values().copied().filter(matches).min();
-        if configured.is_some() && stored.module.is_root() {
-            return configured;
+        if let Some(configured) = self.providers.values().copied().filter(matches).min() {
+            return Some(configured);
         }
         let parts: Vec<&str> = stored.source.split('/').collect();
         if let ([host, namespace, name], None, true) = (&parts[..], &stored.alias, stored.module.is_root()) {
             let (namespace, type_name) = ((*namespace).into(), (*name).into());
-            return Some(self.provider(ProviderSource { host: Some((*host).into()), namespace, type_name }, None));
+            return Some(self.provider(
+                ModuleId::ROOT,
+                ProviderSource { host: Some((*host).into()), namespace, type_name },
+                None,
+            ));
         }
         let error = Diagnostic::error(format!("deleting it needs {stored}, which is no longer configured"));
         self.errors.push(error.subject(user).hint("put that `provider` block back until its objects are deleted"));
         None
     }
 
-    fn add_named(&mut self, reference: Reference, node: Node) -> NodeId {
-        let node = self.graph.dag.add_node(node);
-        self.graph.named.insert(reference, node);
+    fn add(&mut self, module: ModuleId, name: impl Display, kind: Kind, mentions: Vec<Mention<'a>>) -> NodeId {
+        let node = self.graph.dag.add_node(Node {
+            module: Some(module),
+            name: self.tree[module].path.qualify(name).into(),
+            kind,
+        });
+        self.mentions.push((node, module, mentions));
         node
     }
 
-    fn add_block(&mut self, addr: &ResourceAddr, provider: NodeId, provider_addr: ProviderAddr) -> NodeId {
-        let (module, name) = (ModuleAddr::default(), addr.to_string().into());
-        let block = Block { module, addr: addr.clone(), provider, provider_addr, name };
-        self.add_named(Reference::Resource(addr.clone()), Node::Block(block))
+    fn add_named(&mut self, module: ModuleId, reference: Reference, kind: Kind, mentions: Vec<Mention<'a>>) -> NodeId {
+        let node = self.add(module, &reference, kind, mentions);
+        self.graph.named.insert((module, reference), node);
+        node
     }
 
     /// The node of a provider configuration, which is added on first use.
-    fn provider(&mut self, source: ProviderSource, alias: Option<Str>) -> NodeId {
-        let entry = self.providers.entry((source.to_string(), alias.clone()));
-        *entry.or_insert_with(|| self.graph.dag.add_node(Node::Provider(ProviderConfig { source, alias, block: None })))
+    fn provider(&mut self, module: ModuleId, source: ProviderSource, alias: Option<Str>) -> NodeId {
+        let key = (module, source.in_full(), alias.clone());
+        if let Some(node) = self.providers.get(&key) {
+            return *node;
+        }
+        let name = format!("provider.{}", source.type_name);
+        let node = self.add(module, name, Kind::Provider(ProviderConfig { source, alias, block: None }), Vec::new());
+        *self.providers.entry(key).or_insert(node)
     }
 
-    /// Gives a provider configuration its block, and returns any that it had already.
-    fn name_provider(&mut self, node: NodeId, name: &ProviderRef) -> Option<ProviderRef> {
-        let Node::Provider(config) = &mut self.graph.dag[node] else { return None };
-        config.block.replace(name.clone())
-    }
-
-    /// The source address to store with `block`: if the state has one for that provider, that one.
-    fn address(&self, source: &ProviderSource, block: &ResourceAddr) -> Str {
-        let own = self.state.resource(&ModuleAddr::default(), block).map(|stored| &stored.provider.source);
+    /// The source address to store with a block: if the state has one for that provider, that one.
+    fn address(&self, source: &ProviderSource, module: &ModuleAddr, block: &ResourceAddr) -> Str {
+        let own = self.state.resource(module, block).map(|stored| &stored.provider.source);
         let stored = own.into_iter().chain(self.stored_sources.iter().copied()).find(|stored| source.matches(stored));
         stored.cloned().unwrap_or_else(|| {
             let host = source.host.as_deref().unwrap_or(IMPLIED_HOST);
             format!("{host}/{}/{}", source.namespace, source.type_name).into()
         })
+    }
+}
+
+impl Block {
+    fn new(path: ModuleAddr, addr: &ResourceAddr, provider: NodeId, provider_addr: ProviderAddr) -> Self {
+        let (stored_in, create_before_destroy, is_forgotten) = Default::default();
+        Self { path, addr: addr.clone(), provider, provider_addr, stored_in, create_before_destroy, is_forgotten }
     }
 }
 
@@ -210,7 +293,7 @@ mod tests {
 
     fn build(config: &str, resources: serde_json::Value) -> Result<Graph, Diagnostics> {
         let state = json!({ "version": 4, "resources": resources }).to_string();
-        Graph::new(&Module::parse("main.tf", config).unwrap(), &State::from_json(state.as_bytes()).unwrap())
+        Graph::new(&Tree::parse("main.tf", config).unwrap().into(), &State::from_json(state.as_bytes()).unwrap())
     }
 
     fn stored(name: &str, provider: &str) -> serde_json::Value {
@@ -218,7 +301,7 @@ mod tests {
     }
 
     fn block<'a>(graph: &'a Graph, name: &str) -> (NodeId, &'a Block) {
-        graph.blocks().find(|(_, block)| &*block.name == name).unwrap()
+        graph.find_named(name).map(|node| (node, graph.block(node).unwrap())).unwrap()
     }
 
     fn dependencies(graph: &Graph, name: &str) -> String {
@@ -273,16 +356,8 @@ mod tests {
     }
 
     #[test]
-    fn objects_that_cannot_be_handled_are_refused_by_name() {
-        let provider = r#"provider["example.com/acme/t"]"#;
-        let (mut in_module, mut deposed) = (stored("inner", provider), stored("replaced", provider));
-        in_module["module"] = json!("module.m");
-        deposed["instances"][0]["deposed"] = json!("00000001");
-        let errors = build("", json!([in_module, deposed, stored("west", &format!("{provider}.west"))])).err().unwrap();
-        let expected = [["modules", "module.m.t_x.inner"], ["deposed", "t_x.replaced"], ["t_x.west", "no longer"]];
-        assert_eq!(errors.len(), expected.len());
-        for (error, parts) in errors.iter().zip(expected) {
-            assert!(parts.iter().all(|part| error.to_string().contains(part)), "{error}");
-        }
+    fn an_object_whose_provider_block_is_gone_is_refused_by_name() {
+        let errors = build("", json!([stored("west", r#"provider["example.com/acme/t"].west"#)])).err().unwrap();
+        assert!(["t_x.west", "no longer"].iter().all(|part| errors.to_string().contains(part)), "{errors}");
     }
 }

@@ -1,7 +1,7 @@
-//! The dependency graph: a node for each variable, local, output, provider configuration and block.
+//! The dependency graph: a node for each declaration of each module.
 //!
-//! A block is one node however many instances it has, since `count` and `for_each` are known only
-//! during a walk. Blocks that only the state still has are nodes too.
+//! A declaration is one node however many instances it and its module have, since `count` and
+//! `for_each` are known only during a walk. Blocks that only the state still has are nodes too.
 
 mod ancestry;
 mod build;
@@ -11,8 +11,8 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use bulkhead_config::{ProviderRef, ProviderSource, Reference};
-use bulkhead_model::{InstanceAddr, InstanceKey, Mode, ModuleAddr, ProviderAddr, ResourceAddr, Span, Str};
+use bulkhead_config::{ModuleId, ProviderRef, ProviderSource, Reference, Tree};
+use bulkhead_model::{Mode, ModuleAddr, ProviderAddr, ResourceAddr, Span, Str};
 use petgraph::Direction::Incoming;
 use petgraph::graph::DiGraph;
 pub(crate) use petgraph::graph::NodeIndex as NodeId;
@@ -24,14 +24,33 @@ pub(crate) use self::build::listing;
 pub(crate) struct Graph {
     /// An edge leads to what a node refers to, and says where that is written.
     pub(crate) dag: DiGraph<Node, Option<Span>>,
-    named: HashMap<Reference, NodeId>,
+    pub(crate) tree: Arc<Tree>,
+    named: HashMap<(ModuleId, Reference), NodeId>,
+    /// The blocks, by the names that dependencies have in the state.
+    by_name: HashMap<Str, NodeId>,
+    /// By module, but for the root: its [`Kind::Expand`] node.
+    entrances: Vec<Option<NodeId>>,
     ancestry: OnceLock<Ancestry>,
 }
 
-pub(crate) enum Node {
+pub(crate) struct Node {
+    /// The module in each of whose instances it is evaluated, unless only the state has that.
+    pub(crate) module: Option<ModuleId>,
+    /// Its address, with no keys.
+    pub(crate) name: Str,
+    pub(crate) kind: Kind,
+}
+
+pub(crate) enum Kind {
     Variable(Str),
     Local(Str),
     Output(Str),
+    /// Works out the instances of a child module. All that is in that module waits for it.
+    Expand(ModuleId),
+    /// Waits for all that is in a child module, and gathers its outputs.
+    Close(ModuleId),
+    /// One of the root module's `import` blocks.
+    Import(usize),
     Provider(ProviderConfig),
     Block(Block),
 }
@@ -46,27 +65,48 @@ pub(crate) struct ProviderConfig {
 
 /// A `resource` or `data` block of the configuration, the state, or both.
 pub(crate) struct Block {
-    pub(crate) module: ModuleAddr,
+    /// Its module's address, with no keys.
+    pub(crate) path: ModuleAddr,
     pub(crate) addr: ResourceAddr,
     pub(crate) provider: NodeId,
     /// What the state calls that provider.
     pub(crate) provider_addr: ProviderAddr,
-    /// What the state's lists of dependencies call this block.
-    pub(crate) name: Str,
+    /// The instances of its module in which the state has objects of it.
+    pub(crate) stored_in: Vec<ModuleAddr>,
+    /// Whether it says so, or something that depends on it does, which it must then outlast.
+    pub(crate) create_before_destroy: bool,
+    /// Whether a `removed` block says to forget its objects rather than delete them.
+    pub(crate) is_forgotten: bool,
 }
 
 impl Graph {
-    /// The node that gives `reference` its value.
-    pub(crate) fn find(&self, reference: &Reference) -> Option<NodeId> {
-        self.named.get(reference).copied()
+    /// The node that gives `reference` its value in `module`.
+    pub(crate) fn find(&self, module: ModuleId, reference: &Reference) -> Option<NodeId> {
+        self.named.get(&(module, reference.clone())).copied().or_else(|| match reference {
+            Reference::Module { name, output: Some(_) } => {
+                self.find(module, &Reference::Module { name: name.clone(), output: None })
+            }
+            _ => None,
+        })
     }
 
-    pub(crate) fn find_block(&self, addr: &ResourceAddr) -> Option<NodeId> {
-        self.find(&Reference::Resource(addr.clone()))
+    /// The block that has instances in the module instance at `module`.
+    pub(crate) fn find_block(&self, module: &ModuleAddr, addr: &ResourceAddr) -> Option<NodeId> {
+        self.find_named(&module.without_keys().qualify(addr))
+    }
+
+    /// The block that stored dependencies call `name`.
+    pub(crate) fn find_named(&self, name: &str) -> Option<NodeId> {
+        self.by_name.get(name).copied()
+    }
+
+    /// The node that works out the instances of the module that `node` is in.
+    pub(crate) fn entrance(&self, node: NodeId) -> Option<NodeId> {
+        self.entrances[self.dag[node].module?.index()]
     }
 
     pub(crate) fn block(&self, node: NodeId) -> Option<&Block> {
-        if let Node::Block(block) = &self.dag[node] { Some(block) } else { None }
+        if let Kind::Block(block) = &self.dag[node].kind { Some(block) } else { None }
     }
 
     pub(crate) fn blocks(&self) -> impl Iterator<Item = (NodeId, &Block)> {
@@ -89,8 +129,8 @@ impl Graph {
 
     /// The dependencies to store with a block's objects.
     pub(crate) fn dependencies(&self, node: NodeId) -> Arc<[Str]> {
-        let blocks = self.ancestry().recorded(node).iter().filter_map(|node| self.block(*node));
-        let mut names: Vec<Str> = blocks.map(|block| block.name.clone()).collect();
+        let mut names: Vec<Str> =
+            self.ancestry().recorded(node).iter().map(|node| self.dag[*node].name.clone()).collect();
         names.sort_unstable();
         names.into()
     }
@@ -99,15 +139,17 @@ impl Graph {
         self.ancestry.get_or_init(|| Ancestry::of(self))
     }
 
-    /// Which nodes it takes to evaluate `roots` if managed blocks have their values from the state.
-    /// Those then need nothing but their provider, and that only `to_refresh` them.
-    pub(crate) fn needed_for(&self, mut roots: Vec<NodeId>, to_refresh: bool) -> Vec<bool> {
+    /// Which nodes it takes to evaluate `roots`. Where `is_recalled` says that a managed block has its
+    /// value from the state, it needs only its module's instances, and its provider `to_refresh` it.
+    pub(crate) fn needed_for(&self, mut roots: Vec<NodeId>, is_recalled: bool, to_refresh: bool) -> Vec<bool> {
         let mut needed = vec![false; self.dag.node_count()];
         while let Some(node) = roots.pop() {
             match self.block(node) {
                 _ if std::mem::replace(&mut needed[node.index()], true) => {}
-                Some(block) if block.is_managed() => roots.extend(to_refresh.then_some(block.provider)),
-                _ => roots.extend(self.dag.neighbors(node)),
+                Some(block) if block.is_managed() && is_recalled => roots.extend(to_refresh.then_some(block.provider)),
+                _ => {
+                    roots.extend(self.dag.neighbors(node).flat_map(|next| [Some(next), self.entrance(next)]).flatten())
+                }
             }
         }
         needed
@@ -118,21 +160,10 @@ impl Block {
     pub(crate) fn is_managed(&self) -> bool {
         self.addr.mode == Mode::Managed
     }
-
-    pub(crate) fn instance(&self, key: InstanceKey) -> InstanceAddr {
-        InstanceAddr { module: self.module.clone(), resource: self.addr.clone(), key }
-    }
 }
 
 impl fmt::Display for Node {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Variable(name) => write!(f, "var.{name}"),
-            Self::Local(name) => write!(f, "local.{name}"),
-            Self::Output(name) => write!(f, "output.{name}"),
-            Self::Provider(ProviderConfig { block: Some(name), .. }) => write!(f, "provider.{name}"),
-            Self::Provider(ProviderConfig { source, .. }) => write!(f, "provider.{}", source.type_name),
-            Self::Block(block) => f.write_str(&block.name),
-        }
+        f.write_str(&self.name)
     }
 }

@@ -2,98 +2,155 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
-use bulkhead_config::{Expansion, Repetition, Resource};
-use bulkhead_model::{Diagnostic, InstanceKey, Value};
+use bulkhead_config::{Expansion, Expr, Resource};
+use bulkhead_model::{Diagnostic, InstanceAddr, InstanceKey, ModuleAddr, Type, Value};
 
 use super::instance::{Prior, Shared};
-use super::{Goal, Planner};
+use super::{Planner, Reach};
 use crate::graph::{Block, NodeId};
-use crate::run::{Attempt, block_value, locked};
+use crate::run::{Attempt, Halt, locked};
+use crate::scopes::block_value;
 use crate::site::Site;
 use crate::{Event, Reason};
 
 impl Planner {
     pub(super) async fn plan_block(self: &Arc<Self>, node: NodeId, block: &Block) -> Attempt {
-        let (run, site) = (&self.run, Site::new(&self.run, node));
-        let declaration = run.declaration(block);
-        let repetition = declaration.map(|declaration| &declaration.repetition);
-        let expansion = match repetition {
-            Some(repetition) if self.goal == Goal::Converge => Some(site.expand(repetition)?),
-            Some(repetition) if !block.is_managed() => match site.try_expand(repetition)? {
-                Expansion::Unknown(_) => {
-                    run.publish(node, Value::UNKNOWN);
-                    return Ok(());
-                }
-                known => Some(known),
-            },
-            _ => None,
-        };
+        let (run, declaration, expanded) = (&self.run, self.run.declaration(node), self.run.expanded(node));
+        let waits =
+            declaration.is_some_and(|declaration| !block.is_managed() && self.awaits_changes(node, declaration));
+        let schema = run.schema(node, block)?;
+        let declared =
+            expanded.into_iter().flat_map(|it| &it.instances).enumerate().map(|(at, it)| (Some(at), &it.addr));
+        let left_behind = block.stored_in.iter().filter(|module| expanded.and_then(|it| it.position(module)).is_none());
 
-        let mut priors = self.priors(block, repetition);
-        let keys = expansion.as_ref().map(Expansion::keys).unwrap_or_default();
-        let mut instances: Vec<_> = keys.into_iter().map(|key| (priors.remove(&key), key)).collect();
-        if block.is_managed() {
-            instances.extend(priors.into_iter().map(|(key, prior)| (Some(prior), key)));
-        } else {
-            locked(&self.plan).forgotten.extend(priors.into_values().map(|prior| block.instance(prior.key)));
+        // By instance of the module: the values of the block's instances, unless even their keys are unknown.
+        let (mut values, mut jobs) = (Vec::new(), Vec::new());
+        for (at, module) in declared.chain(left_behind.map(|module| (None, module))) {
+            let expansion = match at.map(|at| Site::within(run, node, at)).zip(declaration) {
+                Some((site, declaration)) if self.converges() => Some(site.expand(&declaration.repetition)?),
+                Some((site, declaration)) if !block.is_managed() => Some(site.try_expand(&declaration.repetition)?),
+                _ => None,
+            };
+            let is_unknown = matches!(expansion, Some(Expansion::Unknown(_)));
+            values.extend(at.map(|_| (!is_unknown).then(Vec::new)));
+            let instances =
+                if is_unknown { Vec::new() } else { self.instances(node, block, module, expansion.as_ref()) };
+            Site::new(run, node).check(run.spend(instances.len()))?;
+            let (planner, module, schema) = (self.clone(), module.clone(), schema.clone());
+            let shared = Arc::new(Shared { planner, node, module, schema, expansion, waits });
+            jobs.extend(instances.into_iter().map(|(key, prior)| (shared.clone(), at, key, prior)));
         }
-        let limit = run.setup.engine.project.limits.instances;
-        if self.instances.fetch_add(instances.len(), Relaxed) + instances.len() > limit {
-            let error = Diagnostic::error(format!("the configuration has more than the limit of {limit} instances"));
-            return Err(site.fail(error.hint("raise `limits.instances` in the policy")));
+        run.emit(Event::Queued { count: jobs.len() });
+        let jobs = jobs
+            .into_iter()
+            .map(|(shared, at, key, prior)| Box::pin(async move { Ok(at.zip(shared.plan(key, prior).await?)) }));
+        for (at, value) in run.spread(&run.reads, jobs).await?.into_iter().flatten() {
+            values[at].iter_mut().for_each(|values: &mut Vec<_>| values.push(value.clone()));
         }
-
-        let waits = declaration.is_some_and(|declaration| !block.is_managed() && self.awaits_changes(declaration));
-        let shared =
-            Arc::new(Shared { planner: self.clone(), node, schema: run.schema(node, block)?, expansion, waits });
-        run.emit(Event::Queued { count: instances.len() });
-        let jobs = instances.into_iter().map(|(prior, key)| Box::pin(shared.clone().plan(key, prior)));
-        let values = run.spread(&run.reads, jobs).await?;
-        if let Some(repetition) = repetition {
-            run.publish(node, block_value(repetition, values.into_iter().flatten().collect()));
+        if let Some(Resource { repetition, .. }) = declaration {
+            let whole = |values: Option<_>| values.map_or(Value::UNKNOWN, |values| block_value(repetition, values));
+            run.scopes.publish(node, values.into_iter().map(whole).collect());
         }
         Ok(())
     }
 
-    /// A block's records, each under the key that it is to have.
-    fn priors(&self, block: &Block, repetition: Option<&Repetition>) -> BTreeMap<InstanceKey, Prior> {
-        let Some(stored) = self.state.resource(&block.module, &block.addr) else { return BTreeMap::new() };
-        let settled = stored.instances.iter().map(|(key, record)| (key, record, None));
-        let unsettled = stored.unsettled.iter().filter(|_| self.goal != Goal::Recall);
-        let all = settled.chain(unsettled.map(|(key, it)| (key, &it.record, Some(it.clue.clone()))));
-        let mut priors: BTreeMap<_, _> = all
-            .map(|(key, record, clue)| (key.clone(), Prior { key: key.clone(), record: record.clone(), clue }))
-            .collect();
-        if let Some((from, to)) = repetition.filter(|_| block.is_managed()).and_then(implied_move)
-            && !priors.contains_key(&to)
-            && let Some(prior) = priors.remove(&from)
-        {
-            priors.insert(to, prior);
+    /// The instances to plan in one instance of a module: those that are wanted, and those that have objects.
+    fn instances(
+        &self,
+        node: NodeId,
+        block: &Block,
+        module: &ModuleAddr,
+        expansion: Option<&Expansion>,
+    ) -> Vec<(InstanceKey, Prior)> {
+        let reach = self.reach[node.index()];
+        let mut priors: BTreeMap<InstanceKey, Prior> = BTreeMap::new();
+        if let Some(stored) = self.prior.state.resource(module, &block.addr) {
+            for (key, record) in &stored.instances {
+                priors.entry(key.clone()).or_default().record = Some(record.clone());
+            }
+            for (key, unsettled) in stored.unsettled.iter().filter(|_| reach != Reach::Recalled) {
+                let prior = priors.entry(key.clone()).or_default();
+                (prior.record, prior.clue) = (Some(unsettled.record.clone()), Some(unsettled.clue.clone()));
+            }
+            for ((key, name), record) in &stored.deposed {
+                priors.entry(key.clone()).or_default().deposed.push((name.clone(), record.clone()));
+            }
         }
-        priors
+        let addr =
+            |key: &InstanceKey| InstanceAddr { module: module.clone(), resource: block.addr.clone(), key: key.clone() };
+        let keys = expansion.map(Expansion::keys).unwrap_or_default().into_iter();
+        let mut instances: Vec<_> =
+            keys.map(|key| priors.remove_entry(&key).unwrap_or_else(|| (key, Prior::default()))).collect();
+        if block.is_managed() {
+            instances.extend(priors);
+        } else if reach == Reach::Whole {
+            locked(&self.plan).forgotten.extend(priors.keys().map(addr));
+        }
+        instances.retain(|(key, _)| {
+            reach != Reach::Targeted || self.options.targets.iter().any(|target| target.contains(&addr(key)))
+        });
+        instances
     }
 
     /// Whether a data source must wait for the apply although its configuration may be known: it
-    /// names a managed block that will change, or its `depends_on` leads to one. As in Terraform, a
-    /// reference through a local is the way to say that it need not wait.
-    fn awaits_changes(&self, declaration: &Resource) -> bool {
+    /// names a managed block that will change, or a `depends_on` of its own or of a module around it
+    /// leads to one. As in Terraform, a reference through a local is the way to say that it need not wait.
+    fn awaits_changes(&self, node: NodeId, declaration: &Resource) -> bool {
         let graph = self.run.graph();
-        let named = declaration.references().into_iter().filter_map(|mention| graph.find(mention.reference));
-        let explicit = declaration.depends_on.iter().flat_map(|entry| entry.references());
-        let explicit = explicit.filter_map(|mention| graph.find(mention.reference));
-        self.goal == Goal::Converge
-            && named.filter(|node| graph.is_managed(*node)).chain(explicit).any(|node| self.is_pending(node))
+        let Some(module) = graph.dag[node].module.filter(|_| self.converges()) else { return false };
+        let leads_to_change = |module, entries: &[Expr]| {
+            entries
+                .iter()
+                .flat_map(Expr::references)
+                .filter_map(|it| graph.find(module, it.reference))
+                .any(|node| self.is_pending(node))
+        };
+        let named = declaration.references().into_iter().filter_map(|mention| graph.find(module, mention.reference));
+        let mut calls = graph.tree.ancestry(module).filter_map(|id| graph.tree[id].parent.zip(graph.tree.call(id)));
+        named.filter(|node| graph.is_managed(*node)).any(|node| self.is_pending(node))
+            || leads_to_change(module, &declaration.depends_on)
+            || calls.any(|(caller, call)| leads_to_change(caller, &call.depends_on))
     }
-}
 
-/// The move that adding or removing `count` implies: the key that an object had, and the one it gets.
-pub(crate) fn implied_move(repetition: &Repetition) -> Option<(InstanceKey, InstanceKey)> {
-    match repetition {
-        Repetition::Single => Some((InstanceKey::Index(0), InstanceKey::Single)),
-        Repetition::Count(_) => Some((InstanceKey::Single, InstanceKey::Index(0))),
-        Repetition::ForEach(_) => None,
+    /// Evaluates an `import` block, for its instances to find when they are planned.
+    pub(super) fn note_imports(&self, node: NodeId, index: usize) -> Attempt {
+        let (run, site) = (&self.run, Site::within(&self.run, node, 0));
+        let (evaluator, import) = (&run.setup.engine.project.evaluator, &run.graph().tree.root().imports[index]);
+        let each = import.repetition.expr().map(|expr| site.check(evaluator.evaluate(expr, &site))).transpose()?;
+        // Unlike a resource, it can be repeated over a list, since its keys name nothing.
+        let entries = match each
+            .as_ref()
+            .filter(|each| matches!(each, Value::List(..) | Value::Tuple(_)))
+            .and_then(Value::elements)
+        {
+            Some(items) => (0..).map(InstanceKey::Index).zip(items.iter().cloned()).collect::<Vec<_>>(),
+            None => {
+                let expansion = site.expand(&import.repetition)?;
+                expansion
+                    .keys()
+                    .into_iter()
+                    .map(|key| (key.clone(), expansion.each_value(&key).cloned().unwrap_or(Value::NULL)))
+                    .collect()
+            }
+        };
+        entries.iter().try_for_each(|(key, value)| {
+            let site = site.clone().keyed(key, value);
+            let (addr, _) = site.check(evaluator.address(&import.to, &site))?;
+            let id = match site.check(evaluator.evaluate(&import.id, &site))?.convert(&Type::String) {
+                Ok(Value::String(id)) if !id.is_empty() => id.to_string(),
+                _ => {
+                    return Err(site.fail(
+                        Diagnostic::error("`id` must be a string that is known, and not sensitive or empty")
+                            .at(import.id.span()),
+                    ));
+                }
+            };
+            let earlier = locked(&self.imports).insert(addr.clone(), (id, import.span.clone()));
+            earlier.map_or(Ok(()), |_| {
+                Err::<(), Halt>(site.fail(Diagnostic::error(format!("{addr} is imported twice")).at(&import.span)))
+            })
+        })
     }
 }
 

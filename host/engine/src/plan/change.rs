@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use bulkhead_model::{Diagnostics, InstanceAddr, Path, ResourceAddr, Str, Value};
+use bulkhead_model::{Diagnostics, InstanceAddr, Path, ProviderAddr, Str, Value};
 
 use super::unsettled::UNSETTLED;
-use crate::Schema;
+use crate::{PlanMode, Schema};
 
 /// What an apply would do.
 #[derive(Debug, Default)]
@@ -18,13 +18,13 @@ pub struct Plan {
     /// The outputs that change, in order of name.
     pub outputs: Vec<OutputChange>,
     /// The blocks that were not planned, because something that they depend on failed.
-    pub blocked: Vec<ResourceAddr>,
+    pub blocked: Vec<Str>,
     /// Warnings, and the errors of whatever failed alone.
     pub diagnostics: Diagnostics,
     /// Records to drop with no call to a provider: objects that are gone, and data no longer read.
     pub(crate) forgotten: Vec<InstanceAddr>,
-    /// Whether the goal is to delete everything.
-    pub(crate) destroy: bool,
+    /// What it is for.
+    pub mode: PlanMode,
 }
 
 /// What will happen to one instance.
@@ -33,10 +33,18 @@ pub struct Plan {
 pub struct Change {
     /// The instance.
     pub addr: InstanceAddr,
-    /// Where the state has its object, if that is elsewhere because `count` was added or removed.
+    /// The name of the object, if it is one that an earlier replacement set aside.
+    pub deposed: Option<Str>,
+    /// The provider configuration that manages it.
+    pub provider: ProviderAddr,
+    /// Where the state has its object, if that is elsewhere.
     pub moved_from: Option<InstanceAddr>,
+    /// The id that an `import` block gave, if that is where `before` comes from.
+    pub importing: Option<String>,
     /// What will be done.
     pub action: Action,
+    /// Whether its object is deleted only after its replacement, and all that depends on it, is done.
+    pub create_before_destroy: bool,
     /// Why, if the values alone do not show it.
     pub reason: Option<Reason>,
     /// The object as the refresh found it, or null.
@@ -64,10 +72,12 @@ pub enum Action {
     Read,
     /// It changes in place.
     Update,
-    /// It is deleted, and then created again.
+    /// It gets a new object, and the old one is deleted.
     Replace,
     /// It goes.
     Delete,
+    /// It leaves the state, and its object stays as it is.
+    Forget,
 }
 
 /// Why an action was chosen. It prints as the end of a sentence with "because".
@@ -77,6 +87,14 @@ pub enum Reason {
     Tainted,
     /// An attribute in [`Change::replace`] changes.
     CannotUpdate,
+    /// `-replace` names it.
+    Requested,
+    /// Something in its `replace_triggered_by` changes.
+    Triggered,
+    /// It was replaced earlier, and not deleted then.
+    Deposed,
+    /// The instance of its module has gone.
+    NoModule,
     /// The block has been removed.
     NotInConfiguration,
     /// `count` has shrunk.
@@ -128,13 +146,21 @@ pub struct Tally {
     pub change: usize,
     /// Deleted.
     pub destroy: usize,
+    /// Imported.
+    pub import: usize,
+    /// Taken out of the state.
+    pub forget: usize,
 }
 
 impl Plan {
     /// Whether it changes no object, address or output.
     pub fn is_empty(&self) -> bool {
-        let stays = |change: &Change| change.action == Action::None && change.moved_from.is_none();
-        self.outputs.is_empty() && self.changes.iter().all(stays)
+        let stays = |change: &Change| {
+            change.action == Action::None && change.moved_from.is_none() && change.importing.is_none()
+        };
+        (self.mode != PlanMode::RefreshOnly || self.drift.is_empty())
+            && self.outputs.is_empty()
+            && self.changes.iter().all(stays)
     }
 
     /// Whether it is safe to go ahead. An error forbids that, unless it is about a create that waits
@@ -150,14 +176,25 @@ impl Plan {
             add: count(|action| matches!(action, Action::Create | Action::Replace)),
             change: count(|action| action == Action::Update),
             destroy: count(Action::deletes),
+            import: self.changes.iter().filter(|change| change.importing.is_some()).count(),
+            forget: count(|action| action == Action::Forget),
         }
     }
 }
 
 impl Change {
-    /// Where the state has this instance's record when the plan is made.
-    pub(crate) fn stored_at(&self) -> &InstanceAddr {
-        self.moved_from.as_ref().unwrap_or(&self.addr)
+    /// Whether it deletes an object before anything is made in its place.
+    pub(crate) fn deletes_first(&self) -> bool {
+        self.action.deletes() && !self.create_before_destroy
+    }
+
+    /// Whether it deletes one only once nothing needs it.
+    pub(crate) fn deletes_last(&self) -> bool {
+        self.action.deletes() && self.create_before_destroy
+    }
+
+    pub(crate) fn produces(&self) -> bool {
+        self.action.produces()
     }
 }
 
@@ -169,7 +206,7 @@ impl Action {
 
     /// Whether the instance gets a new value from its provider.
     pub(crate) fn produces(self) -> bool {
-        !matches!(self, Self::None | Self::Delete)
+        !matches!(self, Self::None | Self::Delete | Self::Forget)
     }
 }
 
@@ -192,6 +229,10 @@ impl fmt::Display for Reason {
         f.write_str(match self {
             Self::Tainted => "it is tainted",
             Self::CannotUpdate => "it cannot be updated in place",
+            Self::Requested => "-replace asks for it",
+            Self::Triggered => "something in its replace_triggered_by changes",
+            Self::Deposed => "it has been replaced already",
+            Self::NoModule => "its module no longer has this instance",
             Self::NotInConfiguration => "it is not in the configuration",
             Self::CountIndex => "its index is out of range for count",
             Self::EachKey => "its key is not in for_each",

@@ -3,22 +3,24 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use bulkhead_config::Expansion;
-use bulkhead_model::{InstanceAddr, InstanceKey, Value};
+use bulkhead_config::{Expansion, Lifecycle, Trigger};
+use bulkhead_model::{Diagnostic, InstanceAddr, InstanceKey, ModuleAddr, Step, Str, Value};
 use bulkhead_sandbox::{self as sandbox, Object};
 use bulkhead_state::{Clue, Record};
 
 use super::block::why_surplus;
-use super::{Goal, Planner, unsettled};
+use super::ignore::{ignoring, names};
+use super::{PlanMode, Planner, Reach, unsettled};
 use crate::graph::{Block, NodeId};
 use crate::run::{Attempt, Halt, locked};
 use crate::site::Site;
 use crate::{Action, Change, Drift, Reason, Schema, Work, stored};
 
-/// What the instances of one block have in common.
+/// What the instances of one block have in common, in one instance of its module.
 pub(super) struct Shared {
     pub(super) planner: Arc<Planner>,
     pub(super) node: NodeId,
+    pub(super) module: ModuleAddr,
     pub(super) schema: Schema,
     /// The instances that the configuration wants, unless it has no say.
     pub(super) expansion: Option<Expansion>,
@@ -26,32 +28,32 @@ pub(super) struct Shared {
     pub(super) waits: bool,
 }
 
-/// A record, and the key that the state has it under.
+/// What the state has for one instance.
+#[derive(Default)]
 pub(super) struct Prior {
-    pub(super) key: InstanceKey,
-    pub(super) record: Arc<Record>,
-    /// Set if it is only of a create whose outcome is unknown.
+    pub(super) record: Option<Arc<Record>>,
+    /// Set if that is only of a create whose outcome is unknown.
     pub(super) clue: Option<Clue>,
+    pub(super) deposed: Vec<(Str, Arc<Record>)>,
 }
 
 struct Instance<'a> {
     shared: &'a Shared,
     block: &'a Block,
+    lifecycle: Option<&'a Lifecycle>,
     addr: InstanceAddr,
     site: Site<'a>,
 }
 
 impl Shared {
     /// Adds the instance to the plan. Returns what references to it see, unless they see nothing.
-    pub(super) async fn plan(
-        self: Arc<Self>,
-        key: InstanceKey,
-        prior: Option<Prior>,
-    ) -> Attempt<Option<(InstanceKey, Value)>> {
+    pub(super) async fn plan(self: Arc<Self>, key: InstanceKey, prior: Prior) -> Attempt<Option<(InstanceKey, Value)>> {
         let run = &self.planner.run;
-        let block = run.graph().block(self.node).ok_or(Halt::Failed)?;
-        let site = Site::instance(run, self.node, &key, self.expansion.as_ref());
-        let instance = Instance { shared: &self, block, addr: block.instance(key), site };
+        let (block, lifecycle) =
+            (run.graph().block(self.node).ok_or(Halt::Failed)?, run.declaration(self.node).map(|it| &it.lifecycle));
+        let site = Site::instance(run, self.node, &self.module, &key, self.expansion.as_ref());
+        let addr = InstanceAddr { module: self.module.clone(), resource: block.addr.clone(), key };
+        let instance = Instance { shared: &self, block, lifecycle, addr, site };
         let task = async { if block.is_managed() { instance.managed(prior).await } else { instance.data().await } };
         let value = run.observe(&instance.addr, Work::Plan, task).await?;
         Ok((!value.is_null()).then_some((instance.addr.key, value)))
@@ -59,51 +61,97 @@ impl Shared {
 }
 
 impl Instance<'_> {
-    async fn managed(&self, prior: Option<Prior>) -> Attempt<Value> {
-        let Shared { planner, schema, expansion, .. } = self.shared;
+    async fn managed(&self, prior: Prior) -> Attempt<Value> {
+        let Shared { planner, node, expansion, .. } = self.shared;
         let surplus = match expansion {
             Some(expansion) => why_surplus(expansion, &self.addr.key),
+            None if self.lifecycle.is_some() => Some(Reason::NoModule),
             None => Some(Reason::NotInConfiguration),
         };
-        let (mut change, mut current, mut last_seen) = (self.blank(), None, Value::NULL);
-        if let Some(Prior { key, clue: Some(Clue::Token(token)), .. }) = &prior
-            && schema.idempotent_create
-            && surplus.is_none()
-            && *key == self.addr.key
-        {
-            self.site.report([unsettled::repeating()])?;
-            change.token = Some(token.clone());
-        } else if let Some(prior @ Prior { key, record, clue }) = &prior {
-            let object = self.site.take(stored::decode(&self.site.call(), &self.block.addr, schema, record).await)?;
-            last_seen = object.value.clone();
-            current = if clue.is_some() { self.look_for(prior, object).await? } else { self.refresh(object).await? };
-            let stored_at = self.block.instance(key.clone());
-            match &current {
-                Some(object) => {
-                    last_seen = object.value.clone();
-                    (change.before, change.private) = (object.value.clone(), object.private.clone());
-                    change.moved_from = Some(stored_at).filter(|stored_at| *stored_at != self.addr);
-                }
-                None => locked(&planner.plan).forgotten.push(stored_at),
+        let (change, last_seen) = self.find(&prior, surplus.is_none()).await?;
+        let is_left_alone = planner.reach[node.index()] == Reach::Recalled;
+        if is_left_alone || planner.options.mode == PlanMode::RefreshOnly {
+            if !is_left_alone && !change.before.is_null() {
+                return Ok(self.add(Change { after: change.before.clone(), ..change }));
             }
+            return Ok(if is_left_alone { last_seen } else { Value::NULL });
         }
 
-        if surplus.is_none() {
-            let tainted = current.is_some() && prior.is_some_and(|prior| prior.record.tainted);
-            return Ok(self.add(self.converge(change, current, tainted).await?));
+        let action = if self.block.is_forgotten { Action::Forget } else { Action::Delete };
+        for (name, record) in &prior.deposed {
+            let Object { value: before, private } = self.decode(record).await?;
+            let (deposed, reason) = (Some(name.clone()), Some(Reason::Deposed));
+            self.add(Change { action, reason, deposed, before, private, create_before_destroy: true, ..self.blank() });
         }
-        let converging = planner.goal == Goal::Converge;
-        if current.is_some() {
-            self.add(Change { action: Action::Delete, reason: surplus.filter(|_| converging), ..change });
+        if surplus.is_none() {
+            let is_tainted = change.importing.is_none() && prior.record.is_some_and(|record| record.tainted);
+            let change = self.converge(change, is_tainted).await?;
+            self.site.postconditions(&change.after)?;
+            return self.add_unless_prevented(change);
+        }
+        if !change.before.is_null() {
+            // What an object was made with still holds when its block has gone.
+            let was_so = self.lifecycle.is_none() && prior.record.is_some_and(|record| record.create_before_destroy);
+            let create_before_destroy = planner.converges() && (change.create_before_destroy || was_so);
+            self.add_unless_prevented(Change {
+                action,
+                reason: surplus.filter(|_| planner.converges()),
+                create_before_destroy,
+                ..change
+            })?;
         }
         // Providers may need even an object that is gone in order to delete the others.
-        Ok(if converging { Value::NULL } else { last_seen })
+        Ok(if planner.converges() { Value::NULL } else { last_seen })
+    }
+
+    /// A change that starts from the instance's object as it is now, and that object as it was last seen.
+    async fn find(&self, prior: &Prior, is_wanted: bool) -> Attempt<(Change, Value)> {
+        let Shared { planner, schema, .. } = self.shared;
+        let import = is_wanted.then(|| locked(&planner.imports).remove(&self.addr)).flatten();
+        let (mut change, mut last_seen) = (self.blank(), Value::NULL);
+        let current =
+            match (&prior.record, &prior.clue, import) {
+                (None, _, Some((id, _))) | (_, Some(_), Some((id, _))) => {
+                    let (connection, call) = (planner.run.connection(self.block)?, self.site.call());
+                    Some(self.site.take(
+                        connection.import(&call, &self.block.addr.type_name, change.importing.insert(id)).await,
+                    )?)
+                }
+                (_, Some(Clue::Token(token)), _) if schema.idempotent_create && is_wanted => {
+                    self.site.report([unsettled::repeating()])?;
+                    change.token = Some(token.clone());
+                    None
+                }
+                (Some(record), clue, _) => {
+                    let object = self.decode(record).await?;
+                    last_seen = object.value.clone();
+                    let current = match clue {
+                        Some(clue) => self.look_for(clue, record, object).await?,
+                        None => self.refresh(object).await?,
+                    };
+                    if current.is_none() {
+                        locked(&planner.plan).forgotten.push(self.addr.clone());
+                    }
+                    change.moved_from = current.as_ref().and(planner.prior.origins.get(&self.addr)).cloned();
+                    current
+                }
+                (None, ..) => None,
+            };
+        if let Some(Object { value, private }) = current {
+            (last_seen, change.before, change.private) = (value.clone(), value, private);
+        }
+        Ok((change, last_seen))
+    }
+
+    async fn decode(&self, record: &Record) -> Attempt<Object> {
+        self.site.take(stored::decode(&self.site.call(), &self.block.addr, &self.shared.schema, record).await)
     }
 
     /// The object as it is now, if it still exists.
     async fn refresh(&self, stored: Object) -> Attempt<Option<Object>> {
         let Shared { planner, schema, .. } = self.shared;
-        let connection = planner.refresh.then(|| planner.run.connection(self.block)).transpose()?;
+        let is_wanted = !planner.options.skip_refresh && !self.block.is_forgotten;
+        let connection = is_wanted.then(|| planner.run.connection(self.block)).transpose()?;
         let Some(connection) = connection.filter(|connection| connection.is_known()) else { return Ok(Some(stored)) };
         let current = self.site.take(connection.read(&self.site.call(), &self.block.addr.type_name, &stored).await)?;
         let after = current.as_ref().map_or(&Value::NULL, |object| &object.value);
@@ -115,10 +163,15 @@ impl Instance<'_> {
     }
 
     /// The object that an unsettled create made, if it made one. Only its name can tell.
-    async fn look_for(&self, prior: &Prior, intended: Object) -> Attempt<Option<Object>> {
-        let connection = self.shared.planner.run.connection(self.block)?;
-        if prior.clue != Some(Clue::Name) || !connection.is_known() {
-            return Err(self.site.fail(unsettled::waiting(&self.block.instance(prior.key.clone()), prior)));
+    async fn look_for(&self, clue: &Clue, record: &Record, intended: Object) -> Attempt<Option<Object>> {
+        let Planner { run, prior, .. } = &*self.shared.planner;
+        let connection = run.connection(self.block)?;
+        if *clue != Clue::Name || !connection.is_known() {
+            return Err(self.site.fail(unsettled::waiting(
+                prior.origins.get(&self.addr).unwrap_or(&self.addr),
+                clue,
+                record,
+            )));
         }
         let found = self.site.take(connection.read(&self.site.call(), &self.block.addr.type_name, &intended).await)?;
         self.site.report(found.as_ref().map(|_| unsettled::found()))?;
@@ -126,27 +179,75 @@ impl Instance<'_> {
     }
 
     /// Completes the change of an instance that the configuration wants.
-    async fn converge(&self, change: Change, current: Option<Object>, tainted: bool) -> Attempt<Change> {
-        let (config, connection) = (self.config().await?, self.shared.planner.run.connection(self.block)?);
-        let (call, kept) = (self.site.call(), current.as_ref().filter(|_| !tainted));
-        let planned = self.site.take(connection.plan(&call, &self.block.addr.type_name, kept, &config).await)?;
-        let mut after = planned.object.value;
-        let (action, reason) = match planned.action {
-            _ if tainted => (Action::Replace, Some(Reason::Tainted)),
-            sandbox::Action::Create => (Action::Create, None),
-            sandbox::Action::Update => (Action::Update, None),
-            sandbox::Action::Replace => (Action::Replace, Some(Reason::CannotUpdate)),
-            sandbox::Action::None => {
-                after = unchanged(&self.shared.schema, &change.before, &config);
-                let same_marks = after.sensitive_paths() == change.before.sensitive_paths();
-                (if same_marks { Action::None } else { Action::Update }, None)
-            }
+    async fn converge(&self, change: Change, is_tainted: bool) -> Attempt<Change> {
+        let Shared { planner, schema, .. } = self.shared;
+        let (config, connection) = (self.config().await?, planner.run.connection(self.block)?);
+        let (call, type_name) = (self.site.call(), &self.block.addr.type_name);
+        let mut reason = match () {
+            () if change.before.is_null() => None,
+            () if is_tainted => Some(Reason::Tainted),
+            () if planner.options.replace.contains(&self.addr) => Some(Reason::Requested),
+            () => self.is_triggered()?.then_some(Reason::Triggered),
         };
-        Ok(Change { action, reason, after, replace: planned.replace, ..change })
+        let mut replace = Vec::new();
+        if !change.before.is_null() && reason.is_none() {
+            let ignored = self.lifecycle.map_or(&[][..], |lifecycle| &lifecycle.ignore_changes);
+            let config = ignoring(&schema.block, ignored, &change.before, &config);
+            let current = Object { value: change.before.clone(), private: change.private.clone() };
+            let planned = self.site.take(connection.plan(&call, type_name, Some(&current), &config).await)?;
+            match planned.action {
+                sandbox::Action::None => {
+                    let after = unchanged(schema, &change.before, &config);
+                    let same_marks = after.sensitive_paths() == change.before.sensitive_paths();
+                    return Ok(Change {
+                        action: if same_marks { Action::None } else { Action::Update },
+                        after,
+                        ..change
+                    });
+                }
+                // A new object has nothing to keep, so it is planned again with nothing ignored.
+                sandbox::Action::Replace if !ignored.is_empty() => {
+                    (reason, replace) = (Some(Reason::CannotUpdate), planned.replace)
+                }
+                sandbox::Action::Replace => {
+                    let (reason, after) = (Some(Reason::CannotUpdate), planned.object.value);
+                    return Ok(Change { action: Action::Replace, reason, after, replace: planned.replace, ..change });
+                }
+                _ => return Ok(Change { action: Action::Update, after: planned.object.value, ..change }),
+            }
+        }
+        let after = self.site.take(connection.plan(&call, type_name, None, &config).await)?.object.value;
+        Ok(Change {
+            action: if reason.is_some() { Action::Replace } else { Action::Create },
+            reason,
+            after,
+            replace,
+            ..change
+        })
+    }
+
+    /// Whether anything in `replace_triggered_by` is to be updated or replaced.
+    fn is_triggered(&self) -> Attempt<bool> {
+        let Planner { run, altered, plan, .. } = &*self.shared.planner;
+        let fires = |trigger: &Trigger| {
+            let (named, steps) =
+                self.site.check(run.setup.engine.project.evaluator.address(&trigger.address, &self.site))?;
+            let (plan, altered) = (locked(plan), locked(altered));
+            let indexes =
+                run.graph().find_block(&self.addr.module, &named.resource).and_then(|node| altered.get(&node));
+            let mut changes = indexes.into_iter().flatten().map(|index| &plan.changes[*index]);
+            Ok(changes.any(|Change { addr, before, after, .. }| {
+                let is_named =
+                    addr.module == self.addr.module && (named.key == InstanceKey::Single || named.key == addr.key);
+                is_named && (steps.is_empty() || !part(before, &steps).same(part(after, &steps)))
+            }))
+        };
+        let triggers = self.lifecycle.into_iter().flat_map(|lifecycle| &lifecycle.replace_triggered_by);
+        triggers.map(fires).find(|fired| *fired != Ok(false)).unwrap_or(Ok(false))
     }
 
     async fn data(&self) -> Attempt<Value> {
-        let Shared { planner, schema, waits, .. } = self.shared;
+        let Shared { planner, schema, waits, node, .. } = self.shared;
         let (config, connection) = (self.config().await?, planner.run.connection(self.block)?);
         let is_known = config.is_wholly_known() && connection.is_known();
         let change = if is_known && !waits {
@@ -159,11 +260,15 @@ impl Instance<'_> {
             let reason = Some(if is_known { Reason::DependencyPending } else { Reason::ConfigUnknown });
             Change { action: Action::Read, reason, after, ..self.blank() }
         };
-        Ok(if planner.goal == Goal::Converge { self.add(change) } else { change.after })
+        self.site.postconditions(&change.after)?;
+        let is_recorded =
+            planner.converges() || (change.action == Action::None && planner.reach[node.index()] != Reach::Recalled);
+        Ok(if is_recorded { self.add(change) } else { change.after })
     }
 
     async fn config(&self) -> Attempt<Value> {
         let (schema, addr) = (&self.shared.schema, &self.block.addr);
+        self.site.preconditions()?;
         let config = self.site.decode(&schema.block)?;
         self.site.report(schema.provider.validate(&self.site.call(), addr.mode, &addr.type_name, &config).await)?;
         Ok(config)
@@ -172,8 +277,12 @@ impl Instance<'_> {
     fn blank(&self) -> Change {
         Change {
             addr: self.addr.clone(),
+            deposed: None,
+            provider: self.block.provider_addr.clone(),
             moved_from: None,
+            importing: None,
             action: Action::None,
+            create_before_destroy: self.block.create_before_destroy,
             reason: None,
             before: Value::NULL,
             after: Value::NULL,
@@ -184,15 +293,41 @@ impl Instance<'_> {
         }
     }
 
+    fn add_unless_prevented(&self, change: Change) -> Attempt<Value> {
+        if change.action.deletes() && self.lifecycle.is_some_and(|lifecycle| lifecycle.prevent_destroy) {
+            let verb = if change.action == Action::Replace { "replace" } else { "destroy" };
+            let error = Diagnostic::error(format!("the plan would {verb} it, and it has `prevent_destroy`"));
+            let error =
+                change.reason.iter().fold(error, |error, reason| error.detail(format!("That is because {reason}.")));
+            return Err(self
+                .site
+                .fail(error.hint("undo the change, or remove `prevent_destroy` if the object is meant to go")));
+        }
+        Ok(self.add(change))
+    }
+
     /// Adds a change to the plan, and returns the value that it leads to.
     fn add(&self, change: Change) -> Value {
         let (Shared { planner, node, .. }, after) = (self.shared, change.after.clone());
         if self.block.is_managed() && change.action != Action::None {
             planner.pending[node.index()].store(true, Relaxed);
         }
-        locked(&planner.plan).changes.push(change);
+        let mut plan = locked(&planner.plan);
+        if matches!(change.action, Action::Update | Action::Replace) {
+            locked(&planner.altered).entry(*node).or_default().push(plan.changes.len());
+        }
+        plan.changes.push(change);
         after
     }
+}
+
+/// The part of `value` at `steps`. All parts of an unknown value are unknown.
+fn part<'a>(value: &'a Value, steps: &[Step]) -> &'a Value {
+    steps.iter().fold(value, |value, step| match value.children().find(|(own, _)| names(step, own)) {
+        Some((_, child)) => child,
+        None if value.is_unknown() => value,
+        None => &Value::NULL,
+    })
 }
 
 /// An object that its provider need not touch, with the marks that it should have from now on.

@@ -2,34 +2,58 @@
 
 mod block;
 mod change;
+mod ignore;
 mod instance;
+mod moves;
+mod reach;
 mod unsettled;
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Mode, Value};
+use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Mode, Span, Target, Value};
 use bulkhead_state::State;
 use petgraph::Direction::Incoming;
 
-pub(crate) use self::block::{has_key, implied_move};
+pub(crate) use self::block::has_key;
 pub use self::change::{Action, Change, Drift, OutputChange, Plan, Reason, Tally};
+pub(crate) use self::ignore::{check_ignored, ignoring};
 pub(crate) use self::instance::unchanged;
+pub(crate) use self::moves::Rearranged;
+pub(crate) use self::reach::Reach;
 use crate::Applied;
 use crate::apply::{self, Schedule};
 use crate::engine::Session;
 use crate::graph::dag::Status;
-use crate::graph::{Node, NodeId};
+use crate::graph::{Kind, NodeId};
 use crate::run::{Attempt, Connections, Halt, Run, locked};
+use crate::scopes::Unknowns;
 use crate::site::Site;
 
+/// What a plan is for.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum PlanMode {
+    /// To make the objects match the configuration.
+    #[default]
+    Normal,
+    /// To delete them. The configuration matters only as far as providers need it.
+    Destroy,
+    /// To change no object, and make the state and the outputs match them.
+    RefreshOnly,
+}
+
 /// What kind of plan to make.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct PlanOptions {
-    /// Delete everything, whatever the configuration says.
-    pub destroy: bool,
+    /// What it is for.
+    pub mode: PlanMode,
     /// Trust the state instead of reading each object.
     pub skip_refresh: bool,
+    /// Plan only these, with what they depend on; or for a destroy, with what depends on them.
+    pub targets: Vec<Target>,
+    /// Replace these, though nothing else calls for it.
+    pub replace: Vec<InstanceAddr>,
     /// Tell whoever finds the state locked that this is an apply.
     pub for_apply: bool,
 }
@@ -61,53 +85,39 @@ impl LockedPlan {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Goal {
-    /// Make the objects match the configuration.
-    Converge,
-    /// Delete them all. The configuration matters only as far as providers need it.
-    Destroy,
-    /// Change nothing: only give some nodes their values, from the state.
-    Recall,
-}
-
 struct Planner {
     run: Arc<Run>,
-    state: Arc<State>,
-    goal: Goal,
-    refresh: bool,
-    /// By node: whether the goal needs it.
-    needed: Vec<bool>,
-    /// By node: whether it is a managed block that will change, or a local that depends on one.
+    prior: Rearranged,
+    options: PlanOptions,
+    /// By node.
+    reach: Vec<Reach>,
+    /// By node: whether it is a managed block that will change, or something else that depends on one.
     pending: Vec<AtomicBool>,
-    instances: AtomicUsize,
+    /// The ids that `import` blocks give, until their instances take them.
+    imports: Mutex<BTreeMap<InstanceAddr, (String, Span)>>,
+    /// By block: where its updates and replacements are in the plan.
+    altered: Mutex<HashMap<NodeId, Vec<usize>>>,
     plan: Mutex<Plan>,
 }
 
 pub(crate) async fn plan(session: Session, options: PlanOptions) -> Result<LockedPlan, Diagnostics> {
-    let (run, state) = (Arc::new(Run::new(session.setup.clone())), session.lock.state().clone());
+    let (run, prior) = (Arc::new(Run::new(session.setup.clone())), session.prior.clone());
     let graph = run.graph();
-    let (goal, needed) = if options.destroy {
-        let is_root = |node: &NodeId| match &graph.dag[*node] {
-            Node::Block(block) => block.is_managed() && state.resource(&block.module, &block.addr).is_some(),
-            other => matches!(other, Node::Variable(_)),
-        };
-        (Goal::Destroy, graph.needed_for(graph.dag.node_indices().filter(is_root).collect(), true))
-    } else {
-        let is_idle = |node| matches!(graph.dag[node], Node::Provider(_)) && !graph.is_used(node);
-        (Goal::Converge, graph.dag.node_indices().map(|node| !is_idle(node)).collect())
+    let reach = match options.mode {
+        PlanMode::Destroy => reach::backwards(graph, &prior.state, &options.targets),
+        PlanMode::Normal | PlanMode::RefreshOnly => reach::forwards(graph, &options.targets),
     };
-    let planner = Planner::new(&run, &state, goal, !options.skip_refresh, needed);
+    let planner = Planner::new(&run, prior, options, reach);
     let statuses = planner.walk().await;
     let mut plan = planner.finish(&statuses);
-    plan.diagnostics = session.with_warnings(run.diagnostics());
+    plan.diagnostics = session.with_warnings(run.diagnostics().into_iter().chain(planner.unheeded(&plan)).collect());
     if run.halt.is_cancelled() {
         return Err(session.close(plan.diagnostics).await);
     }
 
     let mut connections = std::mem::take(&mut *locked(&run.connections));
     connections.retain(|_, connection| connection.is_known());
-    match Schedule::new(graph, &state, &plan, statuses, &connections) {
+    match Schedule::new(graph, &session.prior.state, &plan, statuses, planner.reach.clone(), &connections) {
         Ok(schedule) => Ok(LockedPlan { session, plan, schedule, connections }),
         Err(errors) => {
             plan.diagnostics.extend(errors);
@@ -118,15 +128,22 @@ pub(crate) async fn plan(session: Session, options: PlanOptions) -> Result<Locke
 
 /// Evaluates `nodes` in `run`, with managed blocks as `state` has them.
 pub(crate) async fn recall(run: &Arc<Run>, state: &Arc<State>, nodes: Vec<NodeId>) -> Attempt {
-    let statuses = Planner::new(run, state, Goal::Recall, false, run.graph().needed_for(nodes, false)).walk().await;
+    let prior = Rearranged { state: state.clone(), origins: Arc::default() };
+    let options = PlanOptions { mode: PlanMode::RefreshOnly, skip_refresh: true, ..PlanOptions::default() };
+    let statuses = Planner::new(run, prior, options, reach::recalling(run.graph(), nodes)).walk().await;
     if statuses.iter().all(|status| *status == Status::Done) { Ok(()) } else { Err(Halt::Failed) }
 }
 
 impl Planner {
-    fn new(run: &Arc<Run>, state: &Arc<State>, goal: Goal, refresh: bool, needed: Vec<bool>) -> Arc<Self> {
-        let pending = needed.iter().map(|_| AtomicBool::new(false)).collect();
-        let (run, state, instances, plan) = (run.clone(), state.clone(), AtomicUsize::new(0), Mutex::default());
-        Arc::new(Self { run, state, goal, refresh, needed, pending, instances, plan })
+    fn new(run: &Arc<Run>, prior: Rearranged, options: PlanOptions, reach: Vec<Reach>) -> Arc<Self> {
+        let pending = reach.iter().map(|_| AtomicBool::new(false)).collect();
+        let (imports, altered, plan) = Default::default();
+        Arc::new(Self { run: run.clone(), prior, options, reach, pending, imports, altered, plan })
+    }
+
+    /// Whether the configuration says what is to exist.
+    fn converges(&self) -> bool {
+        self.options.mode == PlanMode::Normal
     }
 
     async fn walk(self: &Arc<Self>) -> Vec<Status> {
@@ -134,22 +151,25 @@ impl Planner {
     }
 
     async fn visit(self: Arc<Self>, node: NodeId) -> Attempt {
-        let (run, dag) = (&self.run, &self.run.graph().dag);
-        match &dag[node] {
-            _ if !self.needed[node.index()] => {}
-            Node::Block(block) => self.plan_block(node, block).await?,
-            Node::Output(name) => {
-                let before = self.state.outputs.get(name).map_or(&Value::NULL, |output| &output.value);
-                let change = OutputChange::between(name, before, &run.output(node, name)?);
-                locked(&self.plan).outputs.extend(change);
-            }
-            Node::Provider(_) => {
-                run.evaluate(node).await?;
+        let (run, graph) = (&self.run, self.run.graph());
+        match &graph.dag[node].kind {
+            _ if self.reach[node.index()] == Reach::Skipped => {}
+            Kind::Block(block) => self.plan_block(node, block).await?,
+            Kind::Import(index) if self.converges() => self.note_imports(node, *index)?,
+            Kind::Import(_) => {}
+            Kind::Provider(_) => {
+                run.configure(node).await?;
                 self.mind_unknown_provider(node)?;
             }
-            Node::Variable(_) | Node::Local(_) => {
-                run.evaluate(node).await?;
-                self.pending[node.index()].store(dag.neighbors(node).any(|node| self.is_pending(node)), Relaxed);
+            kind => {
+                run.evaluate(node, if self.converges() { Unknowns::Refuse } else { Unknowns::Skip })?;
+                self.pending[node.index()].store(graph.dag.neighbors(node).any(|node| self.is_pending(node)), Relaxed);
+                if let (Kind::Output(name), None, Some(after)) = (kind, graph.entrance(node), run.scopes.value(node, 0))
+                    && (self.converges() || after.is_wholly_known())
+                {
+                    let before = self.prior.state.outputs.get(name).map_or(&Value::NULL, |output| &output.value);
+                    locked(&self.plan).outputs.extend(OutputChange::between(name, before, after));
+                }
             }
         }
         Ok(())
@@ -164,15 +184,14 @@ impl Planner {
         let graph = self.run.graph();
         let mut users = graph.dag.neighbors_directed(node, Incoming).filter_map(|user| graph.block(user));
         let is_known = locked(&self.run.connections).get(&node).is_some_and(|connection| connection.is_known());
-        let has_objects =
-            users.any(|user| user.is_managed() && self.state.resource(&user.module, &user.addr).is_some());
-        Site::new(&self.run, node).report(match self.goal {
+        let has_objects = users.any(|user| user.is_managed() && !user.stored_in.is_empty());
+        Site::new(&self.run, node).report(match self.options.mode {
             _ if is_known || !has_objects => None,
-            Goal::Destroy => Some(
+            PlanMode::Destroy => Some(
                 Diagnostic::error("its objects cannot be deleted, because its configuration is not known")
                     .hint("it refers to something that is not in the state: apply first, or write the value out"),
             ),
-            _ => self.refresh.then(|| {
+            _ => (!self.options.skip_refresh).then(|| {
                 Diagnostic::warning(
                     "its objects were not refreshed, because its configuration is not known until apply",
                 )
@@ -182,25 +201,56 @@ impl Planner {
 
     /// Adds what has no node, and puts everything in order.
     fn finish(&self, statuses: &[Status]) -> Plan {
-        let (mut plan, module) = (std::mem::take(&mut *locked(&self.plan)), self.run.module());
-        plan.destroy = self.goal == Goal::Destroy;
+        let (mut plan, graph, state) = (std::mem::take(&mut *locked(&self.plan)), self.run.graph(), &self.prior.state);
+        plan.mode = self.options.mode;
+        let (is_whole, destroys) = (self.options.targets.is_empty(), plan.mode == PlanMode::Destroy);
         let is_stale_data = |addr: &InstanceAddr| {
-            addr.resource.mode == Mode::Data && (plan.destroy || !module.resources.contains_key(&addr.resource))
+            is_whole
+                && addr.resource.mode == Mode::Data
+                && (destroys || graph.find_block(&addr.module, &addr.resource).is_none())
         };
-        let stale: Vec<_> = self.state.addresses().filter(is_stale_data).collect();
-        plan.forgotten.extend(stale);
-        for (name, output) in &self.state.outputs {
-            if plan.destroy || !module.outputs.contains_key(name) {
+        plan.forgotten.extend(state.addresses().filter(is_stale_data));
+        for (name, output) in state.outputs.iter().filter(|_| is_whole) {
+            if destroys || !graph.tree.root().outputs.contains_key(name) {
                 plan.outputs.extend(OutputChange::between(name, &output.value, &Value::NULL));
             }
         }
-        let is_blocked = |node: &NodeId| self.needed[node.index()] && statuses[node.index()] == Status::Blocked;
-        let blocked = self.run.graph().blocks().filter(|(node, _)| is_blocked(node));
-        plan.blocked = blocked.map(|(_, block)| block.addr.clone()).collect();
+        let is_blocked =
+            |node: &NodeId| self.reach[node.index()] != Reach::Skipped && statuses[node.index()] == Status::Blocked;
+        plan.blocked =
+            graph.blocks().map(|(node, _)| node).filter(is_blocked).map(|node| graph.dag[node].name.clone()).collect();
         plan.blocked.sort_unstable();
-        plan.changes.sort_unstable_by(|a, b| a.addr.cmp(&b.addr));
+        plan.changes.sort_unstable_by(|a, b| (&a.addr, &a.deposed).cmp(&(&b.addr, &b.deposed)));
         plan.drift.sort_unstable_by(|a, b| a.addr.cmp(&b.addr));
         plan.outputs.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         plan
+    }
+
+    /// What the user asked for that had no effect, which is most likely a slip.
+    fn unheeded(&self, plan: &Plan) -> Vec<Diagnostic> {
+        let (graph, options, mut found) = (self.run.graph(), &self.options, Vec::new());
+        for (addr, (_, span)) in
+            locked(&self.imports).iter().filter(|_| options.targets.is_empty() && plan.blocked.is_empty())
+        {
+            found.push(Diagnostic::error(format!("the configuration has no {addr} to import to")).at(span));
+        }
+        for addr in options.replace.iter().filter(|addr| !plan.changes.iter().any(|change| change.addr == **addr)) {
+            let warning =
+                Diagnostic::warning(format!("`-replace` names {addr}, which is not an instance in this plan"));
+            found.push(warning.hint("an instance of a block with `count` or `for_each` needs its key"));
+        }
+        for target in &options.targets {
+            if graph.blocks().all(|(_, block)| reach::aim(block, std::slice::from_ref(target)) == Reach::Skipped) {
+                found.push(Diagnostic::warning(format!(
+                    "`-target` names {target}, which is in neither the configuration nor the state"
+                )));
+            }
+        }
+        found.extend((!options.targets.is_empty()).then(|| {
+            Diagnostic::warning(
+                "`-target` is in effect, so the plan may leave out changes that the configuration calls for",
+            )
+        }));
+        found
     }
 }

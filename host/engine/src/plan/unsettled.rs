@@ -1,9 +1,7 @@
 //! What a plan says about a create whose outcome an earlier run never learned.
 
 use bulkhead_model::{Diagnostic, InstanceAddr, shell_word};
-use bulkhead_state::Clue;
-
-use super::instance::Prior;
+use bulkhead_state::{Clue, Record};
 
 /// The code of the error that holds back one instance and its dependents, but not the plan.
 pub(crate) const UNSETTLED: &str = "unsettled";
@@ -17,14 +15,14 @@ pub(super) fn repeating() -> Diagnostic {
 }
 
 /// For one that only a person can settle.
-pub(super) fn waiting(addr: &InstanceAddr, prior: &Prior) -> Diagnostic {
-    let why = match prior.clue {
-        Some(Clue::Overtaken) => "Another tool has written the state since, without it.",
-        Some(Clue::Name) => "It cannot be looked for until its provider's configuration is known.",
+pub(super) fn waiting(addr: &InstanceAddr, clue: &Clue, record: &Record) -> Diagnostic {
+    let why = match clue {
+        Clue::Overtaken => "Another tool has written the state since, without it.",
+        Clue::Name => "It cannot be looked for until its provider's configuration is known.",
         _ => "The request was sent, and no answer was recorded.",
     };
     // It does not go in the command, since many types are imported by more than their `id`.
-    let id = prior.record.id().map(|id| format!(", under the id {id:?}")).unwrap_or_default();
+    let id = record.id().map(|id| format!(", under the id {id:?}")).unwrap_or_default();
     let addr = shell_word(&addr.to_string()).into_owned();
     Diagnostic::error("an earlier run may have created it, and it is not on record")
         .detail(format!("{why}\nIt is left alone, with all that depends on it, so that there will not be two."))

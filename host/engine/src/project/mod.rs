@@ -6,8 +6,9 @@ mod saved_plan;
 mod settings;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use bulkhead_config::{Evaluator, FileRules, Module};
+use bulkhead_config::{Evaluator, FileRules, Module, Tree};
 use bulkhead_model::{Diagnostic, Diagnostics, Value, printable, shell_word};
 use bulkhead_net::Env;
 use bulkhead_sandbox::{Policy, RunLimits};
@@ -20,7 +21,7 @@ use self::settings::Declared;
 
 /// What is to be planned or applied. Loading one needs no provider and does not touch the state.
 pub struct Project {
-    pub(crate) module: Module,
+    pub(crate) tree: Arc<Tree>,
     pub(crate) evaluator: Evaluator,
     pub(crate) limits: RunLimits,
     dir: PathBuf,
@@ -38,9 +39,9 @@ impl Project {
     pub fn load(dir: &Path, policy: &Policy, options: &BackendOptions) -> Result<Self, Diagnostics> {
         let limits = policy.run_limits();
         let rules = FileRules { confined: policy.is_operators(), limit: limits.file.try_into().unwrap_or(usize::MAX) };
-        let module = Module::load_under(dir, rules)?;
         let (evaluator, data_dir) = (Evaluator::new(dir).confined(rules.confined), DataDir::of(dir));
         data_dir.files().iter().try_for_each(|file| rules.check(dir, file))?;
+        let tree = Arc::new(Tree::load(dir, data_dir.path(), rules)?);
         let workspace = Workspace::selected(dir).map_err(Diagnostic::from)?;
 
         let env = environment();
@@ -49,7 +50,7 @@ impl Project {
             backend.files().iter().try_for_each(|file| rules.check(dir, file))?;
             Ok::<_, Diagnostic>(backend)
         };
-        let declared = Declared::read(&module, &evaluator)?;
+        let declared = Declared::read(tree.root(), &evaluator)?;
         let (backend, default_backend, memo) = if *options == BackendOptions::Unused {
             (Backend::unused(dir), None, None)
         } else {
@@ -64,12 +65,12 @@ impl Project {
             let default = (default.files() != backend.files() && !is_moving).then_some(default);
             (backend, default, memo)
         };
-        Ok(Self { module, evaluator, limits, dir: dir.into(), backend, default_backend, workspace, data_dir, memo })
+        Ok(Self { tree, evaluator, limits, dir: dir.into(), backend, default_backend, workspace, data_dir, memo })
     }
 
     /// The root module.
     pub fn module(&self) -> &Module {
-        &self.module
+        self.tree.root()
     }
 
     /// Where the selected workspace's state is kept.

@@ -60,6 +60,10 @@ impl DataDir {
         Self { workspace, ours, terraforms }
     }
 
+    pub(super) fn path(&self) -> &Path {
+        self.workspace.parent().unwrap_or(&self.workspace)
+    }
+
     pub(super) fn files(&self) -> [PathBuf; 3] {
         [&self.workspace, &self.ours, &self.terraforms].map(PathBuf::clone)
     }

@@ -1,0 +1,238 @@
+//! What a walk has worked out so far: the instances of each module, and the values in each of them.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use bulkhead_config::{Expansion, ModuleId, Reference, Repetition};
+use bulkhead_model::{Diagnostic, InstanceKey, ModuleAddr, Str, Value};
+
+use crate::graph::{Graph, Kind, NodeId};
+use crate::run::{Attempt, Halt, Run};
+use crate::site::Site;
+
+pub(crate) struct Scopes {
+    /// By module.
+    expanded: Vec<OnceLock<Expanded>>,
+    /// By node, and then by instance of its module.
+    values: Vec<OnceLock<Vec<Value>>>,
+}
+
+/// The instances of one module.
+#[derive(Default)]
+pub(crate) struct Expanded {
+    pub(crate) instances: Vec<Instance>,
+    positions: HashMap<ModuleAddr, usize>,
+    /// By instance of its caller: those that it calls, unless they are unknown.
+    called_by: Vec<Option<Range<usize>>>,
+}
+
+pub(crate) struct Instance {
+    pub(crate) addr: ModuleAddr,
+    caller: usize,
+    each_value: Value,
+}
+
+/// What a walk does about a module whose instances are not known.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Unknowns {
+    /// It fails.
+    Refuse,
+    /// It has none, and its value is unknown.
+    Skip,
+    /// Known or not, one instance stands for all.
+    Represent,
+}
+
+impl Scopes {
+    pub(crate) fn new(graph: &Graph) -> Self {
+        let (mut root, expanded) =
+            (Expanded::default(), graph.tree.modules().map(|_| OnceLock::new()).collect::<Vec<_>>());
+        root.push(Instance { addr: ModuleAddr::default(), caller: 0, each_value: Value::UNKNOWN });
+        expanded[ModuleId::ROOT.index()].get_or_init(|| root);
+        Self { expanded, values: vec![OnceLock::new(); graph.dag.node_count()] }
+    }
+
+    /// Gives a node the values that references to it will see, one for each instance of its module.
+    pub(crate) fn publish(&self, node: NodeId, values: Vec<Value>) {
+        self.values[node.index()].get_or_init(|| values);
+    }
+
+    pub(crate) fn value(&self, node: NodeId, at: usize) -> Option<&Value> {
+        self.values[node.index()].get()?.get(at)
+    }
+}
+
+impl Expanded {
+    fn push(&mut self, instance: Instance) {
+        self.positions.insert(instance.addr.clone(), self.instances.len());
+        self.instances.push(instance);
+    }
+
+    pub(crate) fn position(&self, addr: &ModuleAddr) -> Option<usize> {
+        self.positions.get(addr).copied()
+    }
+}
+
+impl Instance {
+    fn key(&self) -> &InstanceKey {
+        self.addr.0.last().map_or(&InstanceKey::Single, |(_, key)| key)
+    }
+}
+
+impl Run {
+    /// The instances of the module that declares `node`, if this walk has worked them out.
+    pub(crate) fn expanded(&self, node: NodeId) -> Option<&Expanded> {
+        self.scopes.expanded[self.graph().dag[node].module?.index()].get()
+    }
+
+    pub(crate) fn instance_count(&self, node: NodeId) -> usize {
+        self.expanded(node).map_or(0, |expanded| expanded.instances.len())
+    }
+
+    /// Evaluates a node that needs no provider, in every instance of its module.
+    pub(crate) fn evaluate(&self, node: NodeId, unknowns: Unknowns) -> Attempt {
+        let (kind, evaluator) = (&self.graph().dag[node].kind, &self.setup.engine.project.evaluator);
+        let (module, sites) = (self.module(node).ok_or(Halt::Failed)?, || {
+            (0..self.instance_count(node)).map(|at| Site::within(self, node, at))
+        });
+        let values = sites().enumerate().map(|(at, site)| match kind {
+            Kind::Variable(name) => self.variable(node, at, name),
+            Kind::Local(name) => site.check(evaluator.evaluate(&module.locals[name].value, &site)),
+            Kind::Output(name) => {
+                let output = &module.outputs[name];
+                site.report(evaluator.conditions(
+                    &output.preconditions,
+                    "the output's precondition does not hold",
+                    &site,
+                ))?;
+                // Only what is stored must own up to being sensitive. Between modules, the mark travels.
+                site.check(match self.graph().entrance(node) {
+                    None => evaluator.output(output, &site),
+                    Some(_) => {
+                        evaluator.evaluate(&output.value, &site).map(|value| value.sensitive_if(output.sensitive))
+                    }
+                })
+            }
+            Kind::Close(child) => Ok(self.outputs(node, *child, at, unknowns)),
+            _ => Ok(Value::NULL),
+        });
+        self.scopes.publish(node, values.collect::<Attempt<_>>()?);
+        match kind {
+            Kind::Variable(name) => {
+                sites().try_for_each(|site| site.check(evaluator.validate_variable(&module.variables[name], &site)))
+            }
+            Kind::Expand(child) => self.expand(node, *child, unknowns),
+            _ => Ok(()),
+        }
+    }
+
+    fn variable(&self, node: NodeId, at: usize, name: &Str) -> Attempt<Value> {
+        let (graph, site) = (self.graph(), Site::within(self, node, at));
+        let Some(((entrance, module), expanded)) =
+            graph.entrance(node).zip(graph.dag[node].module).zip(self.expanded(node))
+        else {
+            let missing = || site.fail(Diagnostic::error(format!("the variable `{name}` has no value")));
+            return self.setup.variables.get(name).cloned().ok_or_else(missing);
+        };
+        let instance = &expanded.instances[at];
+        let caller = Site::within(self, entrance, instance.caller).keyed(instance.key(), &instance.each_value);
+        let argument = graph.tree.call(module).and_then(|call| call.arguments.get(name));
+        let value = argument
+            .map(|argument| site.check(self.setup.engine.project.evaluator.evaluate(argument, &caller)))
+            .transpose()?;
+        site.check(graph.tree[module].module.variables[name].accept(value.as_ref().zip(argument.map(|it| it.span()))))
+    }
+
+    fn expand(&self, node: NodeId, child: ModuleId, unknowns: Unknowns) -> Attempt {
+        let tree = &self.graph().tree;
+        let (call, (name, _)) = tree.call(child).zip(tree[child].path.0.last()).ok_or(Halt::Failed)?;
+        let (mut expanded, mut verdict) = (Expanded::default(), Ok(()));
+        for (caller, outer) in self.expanded(node).into_iter().flat_map(|it| &it.instances).enumerate() {
+            let site = Site::within(self, node, caller);
+            let expansion = match (unknowns, site.try_expand(&call.repetition)) {
+                (Unknowns::Represent, expansion) => {
+                    verdict = expansion.map(drop);
+                    Expansion::Single
+                }
+                (Unknowns::Refuse, Ok(Expansion::Unknown(error))) => return Err(site.fail(error)),
+                (_, expansion) => expansion?,
+            };
+            let (keys, first) = (expansion.keys(), expanded.instances.len());
+            site.check(self.spend(keys.len().saturating_mul(tree[child].module.size())))?;
+            for key in keys {
+                let each_value = expansion.each_value(&key).cloned().unwrap_or(Value::UNKNOWN);
+                let addr = ModuleAddr(outer.addr.0.iter().cloned().chain([(name.clone(), key)]).collect());
+                expanded.push(Instance { addr, caller, each_value });
+            }
+            expanded
+                .called_by
+                .push((!matches!(expansion, Expansion::Unknown(_))).then_some(first..expanded.instances.len()));
+        }
+        self.scopes.expanded[child.index()].get_or_init(|| expanded);
+        verdict
+    }
+
+    /// The value of `module.NAME` in one instance of its caller.
+    fn outputs(&self, exit: NodeId, child: ModuleId, caller: usize, unknowns: Unknowns) -> Value {
+        let (graph, expanded) = (self.graph(), self.scopes.expanded[child.index()].get());
+        let Some((call, expanded)) = graph.tree.call(child).zip(expanded) else { return Value::UNKNOWN };
+        let is_represented = unknowns == Unknowns::Represent && call.repetition.expr().is_some();
+        let Some(called) = expanded.called_by[caller].clone().filter(|_| !is_represented) else {
+            return Value::UNKNOWN;
+        };
+        let outputs = graph.dag.neighbors(exit).filter_map(|node| match &graph.dag[node].kind {
+            Kind::Output(name) => Some((name, node)),
+            _ => None,
+        });
+        let outputs: Vec<_> = outputs.collect();
+        let object =
+            |at| {
+                Value::object(outputs.iter().map(|&(name, node)| {
+                    (name.clone(), self.scopes.value(node, at).cloned().unwrap_or(Value::UNKNOWN))
+                }))
+            };
+        block_value(&call.repetition, called.map(|at| (expanded.instances[at].key().clone(), object(at))).collect())
+    }
+
+    /// The value of something that is the same throughout one instance of a module.
+    pub(crate) fn resolve(&self, module: ModuleId, at: usize, reference: &Reference) -> Result<Value, Diagnostic> {
+        let graph = self.graph();
+        let found = match reference {
+            Reference::PathModule => Some(Value::String(graph.tree[module].dir.clone())),
+            Reference::PathRoot => Some(".".into()),
+            Reference::PathCwd => match std::env::current_dir() {
+                Ok(dir) => Some(dir.to_string_lossy().into_owned().into()),
+                Err(error) => return Err(Diagnostic::error(format!("cannot find the working directory: {error}"))),
+            },
+            Reference::Workspace => Some(self.setup.engine.project.workspace().into()),
+            _ => graph.find(module, reference).and_then(|node| match &graph.dag[node].kind {
+                Kind::Output(name) => {
+                    let only = self.expanded(node)?.called_by.get(at)?.as_ref()?.start;
+                    Some(Value::object([(name.clone(), self.scopes.value(node, only)?.clone())]))
+                }
+                _ => self.scopes.value(node, at).cloned(),
+            }),
+        };
+        found.ok_or_else(|| Diagnostic::error(format!("`{reference}` has no value here")))
+    }
+}
+
+/// The value of a whole block or module call, from those of its instances. It is unknown if one is missing.
+pub(crate) fn block_value(repetition: &Repetition, mut instances: Vec<(InstanceKey, Value)>) -> Value {
+    instances.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    let instances = instances.into_iter();
+    let value = match repetition {
+        Repetition::Single => instances.take(1).find(|(key, _)| *key == InstanceKey::Single).map(|(_, value)| value),
+        Repetition::Count(_) => {
+            let indexed = instances.filter(|(key, _)| matches!(key, InstanceKey::Index(_))).zip(0..);
+            let in_place = indexed.map(|((key, value), index)| (key == InstanceKey::Index(index)).then_some(value));
+            in_place.collect::<Option<Vec<_>>>().map(Value::tuple)
+        }
+        Repetition::ForEach(_) => Some(Value::object(instances.filter_map(|(key, value)| match key {
+            InstanceKey::Key(key) => Some((key, value)),
+            _ => None,
+        }))),
+    };
+    value.unwrap_or(Value::UNKNOWN)
+}
