@@ -25,7 +25,8 @@ struct Found {
 }
 
 impl Backend {
-    /// Takes the lock as [`lock`](Self::lock) does. A recovery copy is no obstacle to a program that `overwrites`.
+    /// Takes the lock as [`lock`](Self::lock) does. A recovery copy, or a file that has been emptied, is no
+    /// obstacle to a program that `overwrites`.
     pub async fn guard(
         &self,
         request: LockRequest,
@@ -35,7 +36,10 @@ impl Backend {
     ) -> Result<Guard, StateError> {
         let held = self.acquire(request, cancel, waiting).await?;
         let found = async {
-            let contents = cancel.run_until_cancelled(held.read()).await.ok_or(StateError::Cancelled)??;
+            let contents = match cancel.run_until_cancelled(held.read()).await.ok_or(StateError::Cancelled)? {
+                Err(StateError::Emptied { .. }) if overwrites => return Ok(Found::default()),
+                read => read?,
+            };
             let (is_missing, has_lines) = (contents.state.is_empty(), !contents.journal.is_empty());
             match Lock::open(self.clone(), held.clone(), contents).await {
                 Ok(lock) => {

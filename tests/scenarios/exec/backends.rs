@@ -1,5 +1,8 @@
 //! What holds on every backend, and what is special to some.
 
+use std::os::unix::fs::symlink;
+use std::sync::{PoisonError, RwLock};
+
 use bulkhead_tests::{AzurermPlace, HttpPlace, PgPlace, S3Place};
 use serde_json::json;
 
@@ -17,10 +20,36 @@ macro_rules! on {
 }
 
 on!(local, bulkhead_tests::LocalPlace: others_are_excluded, no_ending_leaves_the_lock, a_lost_lock_ends_the_child);
-on!(s3, bulkhead_tests::S3Place: others_are_excluded, no_ending_leaves_the_lock, a_lost_lock_ends_the_child);
-on!(pg, bulkhead_tests::PgPlace: others_are_excluded, no_ending_leaves_the_lock, a_lost_lock_ends_the_child);
-on!(azurerm, bulkhead_tests::AzurermPlace: others_are_excluded, no_ending_leaves_the_lock);
+on!(s3, bulkhead_tests::S3Place:
+    others_are_excluded, no_ending_leaves_the_lock, a_lost_lock_ends_the_child, a_state_is_pushed_in_and_migrated_out);
+on!(pg, bulkhead_tests::PgPlace:
+    others_are_excluded, no_ending_leaves_the_lock, a_lost_lock_ends_the_child, a_state_is_pushed_in_and_migrated_out);
+on!(azurerm, bulkhead_tests::AzurermPlace:
+    others_are_excluded, no_ending_leaves_the_lock, a_state_is_pushed_in_and_migrated_out);
 on!(http, bulkhead_tests::HttpPlace: others_are_excluded, no_ending_leaves_the_lock);
+
+/// While a migration runs anywhere on this host, no lock that a child has left can be proved to be that child's.
+static MIGRATION: RwLock<()> = RwLock::new(());
+
+pub(super) fn migrate(site: &Site) -> Finished {
+    let _alone = MIGRATION.write().unwrap_or_else(PoisonError::into_inner);
+    site.exec("init -force-copy")
+}
+
+fn without_migration<T>(work: impl FnOnce() -> T) -> T {
+    let _shared = MIGRATION.read().unwrap_or_else(PoisonError::into_inner);
+    work()
+}
+
+impl AtWork {
+    /// Signals the child, and waits for Bulkhead's end.
+    fn end_by(self, signal: Signal) -> Finished {
+        without_migration(|| {
+            send(self.child, signal);
+            self.finish()
+        })
+    }
+}
 
 /// It applies a saved plan, so the lock is that of the plan's backend.
 fn others_are_excluded(site: &Site) {
@@ -37,22 +66,29 @@ fn others_are_excluded(site: &Site) {
 
 fn no_ending_leaves_the_lock(site: &Site) {
     let work = site.at_work();
-    send(work.child, Signal::SIGKILL);
     let provisioner = work.provisioner;
-    assert_eq!(work.finish().code, None);
+    assert_eq!(work.end_by(Signal::SIGKILL).code, None);
+    assert!(!is_alive(provisioner));
+    site.assert_unlocked();
+
+    // This is how Go's runtime ends on any fatal error.
+    let work = site.at_work();
+    let provisioner = work.provisioner;
+    work.end_by(Signal::SIGQUIT).exits(2);
     assert!(!is_alive(provisioner));
     site.assert_unlocked();
 
     let work = site.at_work();
     work.signal_twice();
     assert!(site.place.is_locked());
-    send(work.child, Signal::SIGCONT);
-    work.finish().exits(1);
+    work.end_by(Signal::SIGCONT).exits(1);
     site.assert_unlocked();
 
     let work = site.at_work_with(site.command(&format!("{APPLY} -replace={ADDRESS}")));
-    work.bulkhead.signal(Signal::SIGKILL);
-    wait_until("the lock to be free", || !site.place.is_locked());
+    without_migration(|| {
+        work.bulkhead.signal(Signal::SIGKILL);
+        wait_until("the lock to be free", || !site.place.is_locked());
+    });
     assert_eq!(work.finish().code, None);
     site.let_go();
 }
@@ -70,6 +106,23 @@ fn a_lost_lock_ends_the_child(site: &Site) {
     work.finish().exits(1).reports("was lost");
     assert!(!is_alive(provisioner));
     site.engine("state list").never_shows(ADDRESS);
+}
+
+fn a_state_is_pushed_in_and_migrated_out(site: &Site) {
+    let mut state = json!({ "version": 4, "terraform_version": "1.11.5", "lineage": "pushed", "serial": 7 });
+    state["resources"] = json!([{
+        "mode": "managed", "type": "terraform_data", "name": "old",
+        "provider": "provider[\"terraform.io/builtin/terraform\"]", "instances": [{ "attributes": { "id": "1" } }],
+    }]);
+    site.project.write("pushed.json", state.to_string());
+    site.exec("state push pushed.json").exits(0);
+    site.assert_unlocked();
+    site.engine("state list").exits(0).prints("terraform_data.old");
+
+    site.project.write("backend.tf", "");
+    migrate(site).exits(0);
+    site.assert_unlocked();
+    assert_eq!(site.project.state()["resources"][0]["name"], "old");
 }
 
 #[test]
@@ -101,10 +154,12 @@ fn a_new_workspace_does_not_wait_for_our_own_lock() {
 fn a_lease_stays_while_another_run_could_be_its_holder() {
     let site = Site::on::<AzurermPlace>();
     let work = site.at_work();
-    let rival = Process::start(site.plain("plan -lock-timeout=1m").env("TF_LOG", "trace"));
+    // It is known by its file, whatever name it is started by.
+    let alias = site.project.path("tf");
+    symlink(site.tool.path(), &alias).unwrap();
+    let rival = Process::start(like(&site.plain("plan -lock-timeout=1m"), Command::new(alias)).env("TF_LOG", "trace"));
     rival.wait_for("requesting state lock");
-    send(work.child, Signal::SIGKILL);
-    work.finish().reports("Another run on this host may be using that state").reports("force-unlock");
+    work.end_by(Signal::SIGKILL).reports("Another run on this host may be using that state");
     assert!(site.place.is_locked());
 }
 
@@ -120,9 +175,11 @@ fn a_lock_that_is_not_the_childs_stays() {
         let mut holder = server.holder().expect("the child's lock");
         holder[field] = json!(value);
         server.set_holder(holder.clone());
-        send(work.child, Signal::SIGKILL);
-        work.finish().reports(why);
+        let unlock = format!("force-unlock {}", holder["ID"].as_str().expect("an id"));
+        let hint = format!("{} {unlock}", site.tool.path().display());
+        work.end_by(Signal::SIGKILL).reports(why).reports(&hint);
+        site.exec("plan").exits(1).reports(&hint);
         assert_eq!(server.holder().as_ref(), Some(&holder));
-        site.engine(&format!("force-unlock -force {}", holder["ID"].as_str().expect("an id"))).exits(0);
+        finish(&mut site.plain(&unlock.replace(' ', " -force "))).exits(0);
     }
 }

@@ -13,6 +13,9 @@ fn the_state_that_is_locked_is_the_one_that_the_child_uses() {
     let is_kept_out =
         |command: &mut Command| drop(finish(command).exits(1).reports("Lock ID: ").never_shows("acquiring"));
     is_kept_out(&mut site.command("state mv a.b a.c"));
+    is_kept_out(&mut site.command("state remove a.b"));
+    is_kept_out(&mut site.command("state push other.tfstate"));
+    is_kept_out(&mut site.command("init -migrate-state"));
     is_kept_out(site.command("-chdir=.. taint a.b").current_dir(site.project.path("work")));
     is_kept_out(site.command("-chdir=work plan").env("TF_DATA_DIR", "../.terraform"));
     // A saved plan needs no `init` to find its backend.
@@ -41,6 +44,7 @@ fn what_cannot_be_locked_is_refused_by_name() {
     refused(site.command("plan").env("TF_CLI_ARGS", "-lock=0"), "`-lock=false` is not supported");
     refused(&mut site.command("apply -state-out=x"), "`-state-out` is not supported");
     refused(&mut site.command("plan -lock-timeout=soon"), "is not a time");
+    refused(&mut site.command("plan -out"), "`-out` needs a value");
     refused(&mut site.command("apply main.tf"), "not a saved plan");
     refused(site.command("apply saved").env("TF_WORKSPACE", "other"), "the plan is for the workspace `default`");
     refused(&mut site.project.command("exec -- terragrunt apply"), "not \"terragrunt\"");
@@ -55,6 +59,42 @@ fn what_cannot_be_locked_is_refused_by_name() {
         record["version"] = 3.into();
         site.project.write(".terraform/terraform.tfstate", record.to_string());
         refused(&mut site.command("plan"), why);
+    }
+}
+
+#[test]
+fn a_push_mends_what_stops_every_other_command() {
+    let site = Site::local();
+    site.exec(APPLY).exits(0);
+    site.exec(&format!("{APPLY} -replace={ADDRESS}")).exits(0);
+    let mut newer: serde_json::Value = serde_json::from_slice(&site.place.stored().unwrap()).unwrap();
+    newer["serial"] = 99.into();
+    site.project.write("errored.tfstate", newer.to_string());
+    let hint = format!("bulkhead exec -- {} -chdir=.. state push errored.tfstate", site.tool.path().display());
+    finish(site.command("-chdir=.. plan").current_dir(site.project.path("work"))).exits(1).reports(&hint);
+    site.exec("state push errored.tfstate").exits(0);
+    site.exec(PLAN).exits(0);
+
+    // A kill in the middle of the tool's write leaves this.
+    site.place.store(Some(b""));
+    site.exec(PLAN).exits(1).reports("is empty, but its backup has objects");
+    site.exec("state push errored.tfstate").exits(0);
+    site.exec(PLAN).exits(0);
+}
+
+/// A migration leaves the old file empty beside its backup. To restore that would undo all later changes.
+#[test]
+fn a_migration_can_be_asked_for_again_in_a_fresh_checkout() {
+    let site = Site { project: project(MAIN), place: Box::new(LocalPlace::fresh()), tool: Tool::Terraform };
+    site.project.write("work/main.tf.json", WORK);
+    site.exec("init").exits(0);
+    site.exec(APPLY).exits(0);
+    site.project.write("backend.tf", format!("terraform {{\n{}\n}}\n", site.place.block()));
+    for _ in 0..2 {
+        fs::remove_dir_all(site.project.path(".terraform")).unwrap();
+        backends::migrate(&site).exits(0);
+        assert_eq!(site.project.read("terraform.tfstate"), "");
+        site.engine("state list").prints(ADDRESS);
     }
 }
 
@@ -110,6 +150,7 @@ fn the_child_sees_a_crashed_runs_journal_and_repeats_no_create() {
     site.exec("init").exits(0);
     site.exec("plan").exits(0).prints("1 to add").reports("did not finish").reports("restapi_object.second");
     site.exec(APPLY).exits(1).reports("would create them again").reports("restapi_object.second");
+    site.exec("init -migrate-state").exits(1).reports("would create them again");
     site.project.run(APPLY).exits(0);
     site.exec(APPLY).exits(0).prints("0 added");
     assert_eq!(writes(&server), [""; 0]);

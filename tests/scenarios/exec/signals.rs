@@ -2,6 +2,9 @@
 
 use super::*;
 
+/// An option of `env`, for tests that a script has started in the background, with SIGINT ignored.
+const HEED_INT: &str = "--default-signal=INT";
+
 #[test]
 fn a_signal_before_the_child_starts_nothing() {
     let site = Site::local();
@@ -16,7 +19,7 @@ fn a_signal_before_the_child_starts_nothing() {
     holder.finish().exits(0);
 
     // This one is pending from before Bulkhead's first line.
-    let early = ["--block-signal=INT", "bash", "-c", r#"kill -INT $$; exec "$@""#, "sh"];
+    let early = [HEED_INT, "--block-signal=INT", "bash", "-c", r#"kill -INT $$; exec "$@""#, "sh"];
     finish(&mut site.command_under(&early, "destroy -auto-approve")).exits(1).reports("interrupted");
     site.engine("state list").prints(ADDRESS);
 }
@@ -63,6 +66,19 @@ fn sigkill_of_the_locks_keeper_ends_everything() {
 }
 
 #[test]
+fn an_orphan_that_has_ended_is_gone() {
+    let site = Site::local();
+    let orphan = "(sh -c 'echo $$ > orphan' &); echo $PPID";
+    site.project.edit("work/main.tf.json", "echo $PPID", orphan).write("orphan", "");
+    let work = site.at_work();
+    wait_until("the orphan to go", || {
+        site.project.read("orphan").trim().parse().is_ok_and(|pid| status(pid, "State").is_none())
+    });
+    site.let_go();
+    work.finish().exits(0);
+}
+
+#[test]
 fn the_prompt_and_colours_pass_through_a_terminal() {
     let site = Site::local();
     let mut command = site.command_under(&["setsid", "--ctty"], "apply");
@@ -79,7 +95,8 @@ fn ctrl_c_reaches_the_child_exactly_once() {
     let project = project("");
     let script = "trap 'echo got INT' INT; trap 'echo got TERM; exit 7' TERM; echo ready; while :; do sleep 0.02; done";
     project.write("tofu", format!("#!/bin/sh\n{script}\n"));
-    let wrapper = ["setsid", "--ctty", "sh", "-c", r#"cp tofu tofu-1; chmod +x tofu-1; exec "$@""#, "sh"];
+    let install = r#"cp tofu tofu-1; chmod +x tofu-1; exec "$@""#;
+    let wrapper = ["env", HEED_INT, "setsid", "--ctty", "sh", "-c", install, "sh"];
     let mut run = Process::start_on_terminal(project.command_under(&wrapper, "exec -- ./tofu-1 apply"));
     run.wait_for("ready");
     // A signal is passed on in any case if it may have come before the child did, and one that

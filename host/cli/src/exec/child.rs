@@ -1,6 +1,5 @@
 //! The child from its start until it is really gone: the signals that it gets, and what ends it.
 
-use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 use std::{future, io};
@@ -9,6 +8,7 @@ use bulkhead_model::Diagnostic;
 use bulkhead_state::Guard;
 use nix::sys::signal::Signal::{SIGHUP, SIGKILL, SIGTERM};
 use tokio::process::Command;
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::os::family;
@@ -24,15 +24,17 @@ const ORPHANS_GRACE: Duration = Duration::from_secs(2);
 
 /// Runs the child to its end. If the lock that `guard` holds for it is lost, that comes at once.
 pub(super) async fn run(command: &mut Command, keeper: &mut Keeper, guard: Option<&Guard>) -> io::Result<ExitStatus> {
+    let mut deaths = signal(SignalKind::child())?;
     let mut child = family::spawn(command, keeper.mask)?;
     let (started, mut signals, mut deadline) = (std::time::Instant::now(), 0, None::<Instant>);
-    let status = loop {
+    loop {
         tokio::select! {
             biased;
             status = child.wait() => break status,
             // A gentler signal would make it write a state that may be somebody else's by now.
             () = lost(guard) => deadline = Some(Instant::now()),
             () = passed(deadline) => {}
+            Some(()) = deaths.recv() => family::reap_orphans(&child),
             Some(news) = keeper.news.recv() => {
                 let patience = match news {
                     News::Signal { signal, at, was_for_group } => {
@@ -59,12 +61,7 @@ pub(super) async fn run(command: &mut Command, keeper: &mut Keeper, guard: Optio
             family::send(&child, SIGKILL);
             break child.wait().await;
         }
-    };
-    // Its providers would go on making changes. What a run that ended by itself leaves running is its own affair.
-    if status.as_ref().map_or(true, |status| status.signal().is_some()) {
-        tokio::task::block_in_place(|| family::end_descendants(&[]));
     }
-    status
 }
 
 /// Fails if the lock did not last as long as the child.

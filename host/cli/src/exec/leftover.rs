@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use std::time::SystemTime;
 
 use bulkhead_engine::ForeignState;
-use bulkhead_model::{Diagnostic, printable};
+use bulkhead_model::{Diagnostic, printable, shell_word};
 use bulkhead_sandbox::Interrupt;
 use bulkhead_state::{Backend, LockInfo, StateError};
 
@@ -19,6 +19,7 @@ pub(super) async fn release(
     state: &ForeignState,
     backend: &Backend,
     life: RangeInclusive<SystemTime>,
+    tool: &str,
 ) -> Result<Option<Diagnostic>, StateError> {
     // This is clearing up, which an interrupt does not stop.
     let Some(holder) = backend.holder(&Interrupt::default().token()).await? else { return Ok(None) };
@@ -31,7 +32,7 @@ pub(super) async fn release(
     };
     let warning = Diagnostic::warning(format!("{location} is still locked, and the lock may not be this command's"))
         .detail(format!("It is held by {holder}.\n{doubt}"))
-        .hint(printable(&format!("if its holder is gone: force-unlock {}", holder.id)));
+        .hint(printable(&format!("if its holder is gone: {tool} force-unlock {}", shell_word(&holder.id))));
     Ok(Some(warning))
 }
 
@@ -45,7 +46,8 @@ fn doubt(holder: &LockInfo, state: &ForeignState, life: &RangeInclusive<SystemTi
     let Some(neighbours) = Neighbour::all() else {
         return Some("Other processes with this host's name cannot be seen from here.");
     };
-    let is_rival = |other: &Neighbour| is_tool(&other.words[0]) && may_use(other, state) && !other.has_ended();
+    let is_rival =
+        |other: &Neighbour| other.names().any(|name| is_tool(&name)) && may_use(other, state) && !other.has_ended();
     neighbours.iter().any(is_rival).then_some("Another run on this host may be using that state.")
 }
 

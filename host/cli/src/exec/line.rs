@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 use std::time::Duration;
 
 use bulkhead_engine::ForeignState;
@@ -18,14 +19,17 @@ const LOCKING: &[(&str, &str)] = &[
     ("untaint", "untaint"),
     ("state mv", "state-mv"),
     ("state rm", "state-rm"),
+    // OpenTofu's other names for those two.
+    ("state move", "state-mv"),
+    ("state remove", "state-rm"),
     ("state push", "state-push"),
     ("state replace-provider", "state-replace-provider"),
 ];
 
 /// The flags whose value may be the next word.
 const VALUED: &str = "backend-config backup backup-out config deprecation exclude exclude-file from-module \
-    generate-config-out json-into lock-timeout lockfile out parallelism plugin-dir provider replace state state-out \
-    target target-file test-directory var var-file";
+    generate-config-out invoke json-into lock-timeout lockfile out parallelism plugin-dir provider replace state \
+    state-out target target-file test-directory var var-file";
 
 /// Whether a program's name is that of one of the two tools, perhaps with a version.
 pub(super) fn is_tool(program: &OsStr) -> bool {
@@ -45,6 +49,8 @@ pub(super) struct Line {
     /// Where the flags end among the typed arguments, unless they end before those begin.
     end_of_flags: Option<usize>,
     only_informs: bool,
+    /// A last flag that lacks its value, and would take `-lock=false` for it.
+    unfinished: Option<String>,
 }
 
 impl Line {
@@ -83,6 +89,7 @@ impl Line {
             words = &words[1..];
             if value.is_none() && VALUED.split(' ').any(|valued| valued == name) {
                 value = words.split_off_first().map(|word| word.to_string_lossy().into_owned());
+                self.unfinished = value.is_none().then(|| name.clone());
             }
             self.flags.push((name, value));
         }
@@ -122,6 +129,12 @@ impl Line {
         self.command == "state push"
     }
 
+    /// Whether the tool came to this end by itself, and so has cleared up. A Go program that crashes exits with 2.
+    pub(super) fn is_orderly(&self, status: ExitStatus) -> bool {
+        let highest = if self.switch("detailed-exitcode") == Some(true) { 2 } else { 1 };
+        status.code().is_some_and(|code| code <= highest)
+    }
+
     pub(super) fn lock_timeout(&self) -> Result<Duration, Diagnostic> {
         self.value("lock-timeout").map_or(Ok(Duration::ZERO), |text| {
             humantime::parse_duration(text).map_err(|_| {
@@ -142,6 +155,8 @@ impl Line {
         } else if let Some((name, _)) = self.operands.iter().filter_map(|word| flag(word)).find(is_misplaced) {
             Err(Diagnostic::error(format!("`-{name}` comes after an argument that is not a flag"))
                 .hint("put the flags first, and write each as `-flag=value`"))
+        } else if let Some(name) = &self.unfinished {
+            Err(Diagnostic::error(format!("`-{name}` needs a value")).hint(format!("write `-{name}=VALUE`")))
         } else if self.end_of_flags.is_none() {
             Err(Diagnostic::error("TF_CLI_ARGS has an argument that is not a flag").hint("put it on the command line"))
         } else {
@@ -196,6 +211,7 @@ mod tests {
             ("-chdir=x apply -var a=1 -lock=true saved", "-chdir=x apply -var a=1 -lock=true -lock=false saved"),
             ("state mv -- a b", "state mv -lock=false -- a b"),
             ("import a.b -1", "import -lock=false a.b -1"),
+            ("apply -invoke action.a.b", "apply -invoke action.a.b -lock=false"),
             ("state push -", "state push -lock=false -"),
         ] {
             assert_eq!(parse(typed, &[("TF_CLI_ARGS", "-no-color")]).without_locking(&words(typed)), words(run));

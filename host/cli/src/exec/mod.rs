@@ -11,15 +11,16 @@ use std::time::SystemTime;
 use std::{env, slice};
 
 use bulkhead_engine::ForeignState;
-use bulkhead_model::{Diagnostic, Diagnostics, printable};
+use bulkhead_model::{Diagnostic, Diagnostics, printable, shell_word};
 use bulkhead_sandbox::{Interrupt, Policy};
-use bulkhead_state::{Backend, Guard, LockInfo, LockRequest};
+use bulkhead_state::{Backend, Guard, LockInfo, LockRequest, StateError};
 use tokio::process::Command;
 
 use self::line::Line;
 use crate::args::{self, Parsed};
 use crate::commands::{interruptible, project_dir};
 use crate::console::Console;
+use crate::os::family;
 use crate::os::keeper::{self, Keeper};
 use crate::os::signals::LAST_MOMENTS;
 use crate::{Exit, exit, logging, render};
@@ -39,7 +40,7 @@ pub(crate) fn requested() -> Option<Request> {
     env::args_os().find(|argument| argument == "exec")?;
     let parsed = args::parse(env::args_os().skip(1).collect(), |name| env::var_os(name));
     let Ok(Parsed::Command(cli)) = parsed else { return None };
-    let args::Cli { command: args::Command::Exec(exec), chdir, policy, no_color } = *cli else { return None };
+    let args::Cli { command: args::Command::Exec(exec), chdir, policy, no_color, .. } = *cli else { return None };
     let (program, arguments) = exec.command.split_first()?;
     let dir = chdir.unwrap_or_else(|| ".".into());
     Some(Request { program: program.clone(), arguments: arguments.into(), dir, policy, no_color })
@@ -84,18 +85,24 @@ impl Run {
         }
         let line = Line::parse(arguments, |name| env::var_os(name))?;
         let dir = project_dir(&dir.join(&line.chdir))?;
-        let Some(operation) = line.operation() else { return Ok(self.child(arguments, keeper, None).await?) };
+        let Some(operation) = line.operation() else { return Ok(self.child(&line, arguments, keeper, None).await?) };
         line.check()?;
         let policy = policy.as_ref().map(|file| Policy::from_operator(file, &dir)).transpose()?;
         let state = self.find_state(&line, &dir).await?;
         let backend = state.open(policy.as_ref()).map_err(cannot_lock)?;
         if state.needs_own_first_state() && self.is_missing(&backend).await {
-            return Ok(self.child_with_own_lock(&state, &backend, keeper).await?);
+            return Ok(self.child_with_own_lock(&line, &state, &backend, keeper).await?);
         }
 
         let (request, cancel) = (LockRequest { operation, timeout: line.lock_timeout()? }, self.interrupt.token());
         let locking = backend.guard(request, line.overwrites(), &cancel, |holder| self.waiting_for(holder));
-        let guard = self.in_time(locking, "taking the lock").await?;
+        let guard = match self.in_time(async { Ok::<_, Diagnostic>(locking.await) }, "taking the lock").await? {
+            // That is how an earlier migration leaves the local state.
+            Err(StateError::Emptied { .. }) if line.migrates() => {
+                return Ok(self.child_with_own_lock(&line, &state, &backend, keeper).await?);
+            }
+            locked => locked.map_err(|error| with_hint_for(&self.tool(&line), error))?,
+        };
         self.report(guard.warnings());
 
         let is_lent = !state.needs_own_lock() && !line.migrates();
@@ -115,13 +122,13 @@ impl Run {
                 self.in_time(guard.create_state(), "creating the workspace").await?;
             }
             guard.check()?;
-            let status = self.child(&line.without_locking(arguments), keeper, Some(&guard)).await?;
+            let status = self.child(&line, &line.without_locking(arguments), keeper, Some(&guard)).await?;
             child::check_lock(&guard).map(|()| Some(status))
         };
         let outcome = outcome.await;
         match (outcome, self.in_time(guard.release(), "releasing the lock").await) {
             (Ok(Some(status)), Ok(())) => Ok(status),
-            (Ok(None), Ok(())) => Ok(self.child_with_own_lock(&state, &backend, keeper).await?),
+            (Ok(None), Ok(())) => Ok(self.child_with_own_lock(&line, &state, &backend, keeper).await?),
             (outcome, released) => Err(outcome.err().into_iter().chain(released.err()).collect()),
         }
     }
@@ -156,16 +163,18 @@ impl Run {
 
     async fn child_with_own_lock(
         &self,
+        line: &Line,
         state: &ForeignState,
         backend: &Backend,
         keeper: &mut Keeper,
     ) -> Result<ExitStatus, Diagnostic> {
         let started = SystemTime::now();
-        let status = self.child(&self.request.arguments, keeper, None).await?;
+        let status = self.child(line, &self.request.arguments, keeper, None).await?;
         // One that ended in any other way has released its lock, or never had it.
-        let was_cut_short = status.code().is_none_or(|code| code > 2 || code != 0 && self.interrupt.is_stopped());
+        let was_cut_short = !line.is_orderly(status) || !status.success() && self.interrupt.is_stopped();
         if was_cut_short && state.lock_outlives_holder() {
-            let releasing = leftover::release(state, backend, started..=SystemTime::now());
+            let tool = self.tool(line);
+            let releasing = leftover::release(state, backend, started..=SystemTime::now(), &tool);
             let news = self.in_time(releasing, "releasing the command's lock").await.unwrap_or_else(Some);
             self.report(news.as_slice());
         }
@@ -174,6 +183,7 @@ impl Run {
 
     async fn child(
         &self,
+        line: &Line,
         arguments: &[OsString],
         keeper: &mut Keeper,
         guard: Option<&Guard>,
@@ -190,7 +200,20 @@ impl Run {
         if self.interrupt.is_stopped() {
             return Err(Diagnostic::interrupted());
         }
-        child::run(command.args(arguments).current_dir(dir), keeper, guard).await.map_err(failed)
+        let status = child::run(command.args(arguments).current_dir(dir), keeper, guard).await;
+        // Its providers would go on making changes. What a run that ended by itself leaves running is its own affair.
+        if !status.as_ref().is_ok_and(|status| line.is_orderly(*status)) {
+            tokio::task::block_in_place(|| family::end_descendants(&[]));
+        }
+        status.map_err(failed)
+    }
+
+    /// How to begin another command of the tool's on the same project.
+    fn tool(&self, line: &Line) -> String {
+        let dir: PathBuf = self.request.dir.join(&line.chdir).components().collect();
+        let dir = dir.strip_prefix(".").unwrap_or(&dir).to_string_lossy();
+        let chdir = if dir.is_empty() { String::new() } else { format!(" -chdir={}", shell_word(&dir)) };
+        printable(&format!("{}{chdir}", shell_word(&self.request.program.to_string_lossy()))).into()
     }
 
     /// Gives work on the backend only a few more seconds once there has been a second signal.
@@ -219,6 +242,17 @@ impl Run {
             self.console.say(&render::diagnostics(diagnostics, &render::Secrets::default()));
         }
     }
+}
+
+/// Bulkhead's own commands take only a configuration that its engine can read, so a hint has to name the `tool`'s.
+fn with_hint_for(tool: &str, error: StateError) -> Diagnostic {
+    let is_from_engine = matches!(error, StateError::Missing { .. });
+    let error = Diagnostic::from(error);
+    let Some(hint) = error.hint.as_ref().filter(|_| !is_from_engine) else { return error };
+    let hint = hint
+        .replace("bulkhead force-unlock", &format!("{tool} force-unlock"))
+        .replace("bulkhead state push", &format!("bulkhead exec -- {tool} state push"));
+    error.hint(hint)
 }
 
 fn cannot_lock(errors: Diagnostics) -> Diagnostics {

@@ -10,7 +10,7 @@ use std::{fs, io};
 
 use nix::sys::prctl::set_pdeathsig;
 use nix::sys::signal::{SigHandler, SigSet, Signal, kill, signal};
-use nix::sys::wait::waitpid;
+use nix::sys::wait::{Id, WaitPidFlag, waitid, waitpid};
 use nix::unistd::{Pid, getpid, getppid, getuid};
 use tokio::process::{Child, Command};
 
@@ -36,6 +36,17 @@ pub(crate) fn spawn(command: &mut Command, mask: SigSet) -> io::Result<Child> {
 pub(crate) fn send(child: &Child, signal: Signal) {
     if let Some(id) = child.id() {
         kill(Pid::from_raw(id.cast_signed()), signal).ok();
+    }
+}
+
+/// Does init's job for the orphans that `child` has left to this thread. Whoever waits for one to go would
+/// otherwise see it for ever.
+pub(crate) fn reap_orphans(child: &Child) {
+    let peek = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT | WaitPidFlag::__WNOTHREAD;
+    while let Some(ended) = waitid(Id::All, peek).ok().and_then(|status| status.pid())
+        && child.id() != Some(ended.as_raw().cast_unsigned())
+    {
+        waitpid(ended, None).ok();
     }
 }
 
@@ -87,6 +98,12 @@ impl Neighbour {
             Some(Self { pid, words: strings(pid, "cmdline").filter(|words| !words.is_empty())? })
         };
         Some(all().filter_map(read).collect())
+    }
+
+    /// The name that it was started by, and that of the file which this led to.
+    pub(crate) fn names(&self) -> impl Iterator<Item = OsString> {
+        let file = fs::read_link(format!("/proc/{}/exe", self.pid)).ok();
+        [self.words[0].clone()].into_iter().chain(file.map(Into::into))
     }
 
     /// Its working directory.
