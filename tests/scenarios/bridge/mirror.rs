@@ -88,6 +88,7 @@ fn a_stale_package_is_refused_until_it_is_packaged_and_installed_again() {
 fn without_its_source_a_package_runs_only_if_the_policy_pins_it() {
     let project = custom_project();
     project.mirror();
+    assert_eq!(project.list("../mirror/bulkhead.local/wasm"), ["aws", "flaky", "kafka", "local", "nomad", "restapi"]);
     project.tool(TOFU, "init").exits(0);
     fs::remove_file(project.path("flaky.wasm")).unwrap();
     fs::remove_file(project.path("bulkhead.toml")).unwrap();

@@ -16,6 +16,8 @@ use crate::{Exit, bundled};
 
 /// What stands before a provider's name in its source address. Nothing ever looks the host up.
 const NAMESPACE: &str = "bulkhead.local/wasm";
+/// Both tools have this provider in themselves. Requiring ours would take `terraform_remote_state` from them.
+const BUILT_IN: &str = "terraform";
 
 pub(crate) async fn run(
     dir: &Path,
@@ -55,8 +57,8 @@ pub(crate) async fn run(
 /// Every provider of the policy. All are checked before any is written.
 async fn gather(policy: Policy, interrupt: &Interrupt) -> Result<Vec<Package>, Diagnostic> {
     let package = |name: &str| Package::new(name, policy.source_of(name, bundled::PROVIDERS)?);
-    let packages: Vec<_> =
-        policy.provider_names(bundled::PROVIDERS).into_iter().map(package).collect::<Result<_, _>>()?;
+    let names = policy.provider_names(bundled::PROVIDERS).into_iter().filter(|name| *name != BUILT_IN);
+    let packages: Vec<_> = names.map(package).collect::<Result<_, _>>()?;
     if packages.is_empty() {
         return Err(Diagnostic::error("the policy lists no providers").hint("add a [providers.NAME] table for each"));
     }
