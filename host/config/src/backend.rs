@@ -9,7 +9,6 @@ use bulkhead_model::schema::Block;
 use bulkhead_model::{Diagnostic, Diagnostics, Fields, Source, Type, Value};
 
 use crate::syntax::{self, Argument};
-use crate::variables::json_entries;
 use crate::{Body, Evaluator, Expr, Module, NoScope};
 
 impl Module {
@@ -21,7 +20,7 @@ impl Module {
                 Err(Diagnostic::error(format!("{OPTION} has a URL with no name")).hint("write `NAME=VALUE`"))
             }
             Some((name, text)) => assignment(name.trim(), text, schema),
-            None => self.rules.read(dir, option.as_ref()).and_then(|source| file(&source)),
+            None => self.rules.read(dir, option.as_ref()).and_then(|source| syntax::parse_values(&source)),
         };
         let body = body.map_err(unquoted)?;
         let decoded = Evaluator::new(dir).confined(self.rules.confined).decode(&body, schema, &NoScope);
@@ -42,17 +41,6 @@ fn assignment(name: &str, text: &str, schema: &Block) -> Result<Body, Diagnostic
     };
     let mut body = Body::empty(value.span.clone());
     body.arguments.push(Argument { name: name.into(), name_span: value.span.clone(), value });
-    Ok(body)
-}
-
-fn file(source: &Arc<Source>) -> Result<Body, Diagnostic> {
-    if !source.name.ends_with(".json") {
-        return syntax::parse_body(source);
-    }
-    let mut body = Body::empty(literal(source, Value::NULL).span);
-    for (name, value) in json_entries(source)? {
-        body.arguments.push(Argument { name, name_span: body.span.clone(), value: literal(source, value) });
-    }
     Ok(body)
 }
 

@@ -18,7 +18,7 @@ mod syntax;
 mod tree;
 mod variables;
 
-pub use eval::{Evaluator, NoScope, Scope};
+pub use eval::{Evaluator, NoScope, Phase, Scope};
 pub use expand::Expansion;
 pub use module::{
     Address, Backend, Condition, Import, Lifecycle, Local, Module, ModuleCall, Moved, Output, Provider, ProviderRef,

@@ -23,7 +23,7 @@ pub(crate) const DECLARATIONS: usize = 2_000_000;
 /// Bytes in one string.
 pub(crate) const STRING_BYTES: usize = 64 * MIB;
 /// Levels in a value. Its type takes two levels of JSON for each, and state is read to 128.
-const VALUE_DEPTH: usize = 50;
+pub(crate) const VALUE_DEPTH: usize = 50;
 /// Parts in a value, shared ones counted each time they appear.
 const VALUE_PARTS: usize = 20_000_000;
 /// Bytes of text in a value.

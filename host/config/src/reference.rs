@@ -21,6 +21,8 @@ pub enum Reference {
         /// The name that follows, if one does. Nothing else of the module is needed then, so two
         /// modules can each use an output of the other.
         output: Option<Str>,
+        /// Whether a literal key stands between the two names, as in `module.NAME[0].OUTPUT`.
+        is_keyed: bool,
     },
     /// `self`.
     Own,
@@ -60,7 +62,8 @@ impl Reference {
             ("var", [name, ..]) => (Self::Variable((*name).into()), 1),
             ("local", [name, ..]) => (Self::Local((*name).into()), 1),
             ("module", [name, rest @ ..]) => {
-                (Self::Module { name: (*name).into(), output: rest.first().map(|output| (*output).into()) }, 1)
+                let output = rest.first().map(|output| (*output).into());
+                (Self::Module { name: (*name).into(), output, is_keyed: false }, 1)
             }
             ("count", ["index", ..]) => (Self::CountIndex, 1),
             ("each", ["key", ..]) => (Self::EachKey, 1),

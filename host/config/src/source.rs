@@ -5,11 +5,11 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
-use bulkhead_model::{Diagnostic, Source, Str};
+use bulkhead_model::{Diagnostic, Source, Span, Str};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::functions::Files;
-use crate::limits;
+use crate::{limits, syntax};
 
 /// What a policy says about the configuration and variable files of a project.
 #[derive(Debug, Clone, Copy)]
@@ -82,12 +82,28 @@ pub(crate) fn decode(mut bytes: Vec<u8>, name: String, limit: usize) -> Result<A
     }
     match String::from_utf8(bytes) {
         Ok(text) => Ok(Arc::new(Source { name, text })),
-        Err(error) => {
-            // No span: the line might be a secret in a variable file.
-            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            let line = valid.iter().filter(|byte| **byte == b'\n').count() + 1;
-            Err(Diagnostic::error(format!("{name}:{line} is not valid UTF-8")).hint(HINT))
-        }
+        // No span: the line might be a secret in a variable file.
+        Err(error) => excuse_comments(error.as_bytes(), name)
+            .map_err(|place| Diagnostic::error(format!("{place} is not valid UTF-8")).hint(HINT)),
+    }
+}
+
+/// Terraform does not look inside comments, so a file in an old code page works if only they go
+/// beyond ASCII. The error is the place of the first byte that matters.
+fn excuse_comments(bytes: &[u8], name: String) -> Result<Arc<Source>, Span> {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().map(|_| '?'));
+    }
+    let source = Arc::new(Source { name, text });
+    let code = syntax::without_comments(&source);
+    let matters = |&at: &usize| {
+        bytes[at] != source.text.as_bytes()[at] && code.as_ref().is_none_or(|code| code.as_bytes()[at] != b' ')
+    };
+    match (0..bytes.len()).find(matters) {
+        Some(at) => Err(Span { source, range: at..at }),
+        None => Ok(source),
     }
 }
 

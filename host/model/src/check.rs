@@ -2,6 +2,8 @@
 //!
 //! A mismatch quotes values, so pass them with their sensitive marks on.
 
+use std::collections::BTreeSet;
+
 use crate::schema::{Attribute, Block, Nested, Nesting, Presence};
 use crate::{Mismatch, Step, Value};
 
@@ -32,6 +34,8 @@ pub fn normalize(block: &Block, known: &Value, answer: &Value) -> Value {
                 normalize(&nested.block, before.unwrap_or(&Value::NULL), object)
             }),
             None if !after.is_null() && attribute.equivalent(before, after) => before.clone(),
+            // Here a null's type is stored too, and OpenTofu takes another type for a change.
+            None if attribute.ty == crate::Type::Dynamic && after.is_null() && before.is_null() => before.clone(),
             None => after.clone(),
         }
     })
@@ -112,10 +116,10 @@ pub fn wholly_known(value: &Value) -> Result<(), Mismatch> {
 /// with unknown parts can turn out to be one.
 fn sets_correspond(wanted: &Value, got: &Value, fits: impl Fn(&Value, &Value) -> bool) -> bool {
     let Some((wanted, got)) = wanted.elements().zip(got.elements()) else { return false };
-    let shared = |sorted: &[Value], element| sorted.binary_search(element).is_ok();
+    let [in_wanted, in_got] = [wanted, got].map(BTreeSet::from_iter);
     got.len() <= wanted.len()
-        && wanted.iter().all(|wanted| shared(got, wanted) || got.iter().any(|got| fits(wanted, got)))
-        && got.iter().all(|got| shared(wanted, got) || wanted.iter().any(|wanted| fits(wanted, got)))
+        && wanted.iter().all(|wanted| in_got.contains(wanted) || got.iter().any(|got| fits(wanted, got)))
+        && got.iter().all(|got| in_wanted.contains(got) || wanted.iter().any(|wanted| fits(wanted, got)))
 }
 
 fn same_keys(a: &Value, b: &Value) -> bool {

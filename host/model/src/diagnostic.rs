@@ -27,6 +27,13 @@ pub struct Source {
     pub text: String,
 }
 
+/// Only the name, since the text may hold secrets.
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
 /// A stretch of a [`Source`].
 #[derive(Clone, PartialEq, Eq)]
 pub struct Span {

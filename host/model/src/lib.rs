@@ -13,6 +13,7 @@ mod path;
 pub mod plan;
 pub mod schema;
 mod sensitive;
+mod set_order;
 mod target;
 mod types;
 mod value;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::{Number, Path, Step, Str, Type};
+use crate::{Number, Path, Step, Str, Type, set_order};
 
 /// The entries of a map, or the attributes of an object.
 pub type Fields = BTreeMap<Str, Value>;
@@ -18,13 +18,13 @@ pub type Fields = BTreeMap<Str, Value>;
 pub enum Value {
     /// `true` or `false`.
     Bool(bool),
-    /// An exact decimal number.
+    /// A number.
     Number(Number),
     /// Unicode text.
     String(Str),
     /// Elements of the given type, in order.
     List(Type, Arc<Vec<Value>>),
-    /// Elements of the given type, sorted and distinct. Build it with [`Value::set`].
+    /// Elements of the given type, distinct and in Terraform's order. Build it with [`Value::set`].
     Set(Type, Arc<Vec<Value>>),
     /// Entries of the given type.
     Map(Type, Arc<Fields>),
@@ -61,7 +61,7 @@ impl Value {
         if sensitive {
             values = values.iter().map(Self::without_sensitivity).collect();
         }
-        values.sort();
+        set_order::sort(&mut values);
         values.dedup_by(|a, b| a == b && a.is_wholly_known());
         Self::Set(element, Arc::new(values)).sensitive_if(sensitive)
     }

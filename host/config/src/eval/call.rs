@@ -1,18 +1,18 @@
-//! Function calls, and the three functions that evaluate expressions themselves.
+//! Function calls, and the four functions that evaluate expressions themselves.
 
 use std::mem::replace;
 use std::sync::Arc;
 
 use bulkhead_model::{Diagnostic, Fields, Source, Span, Type, Value};
 
-use super::{Failure, Outcome, Run, describe};
+use super::{Failure, Outcome, Run, describe, primitive};
 use crate::Expr;
 use crate::functions::{self, Fault, Files};
 use crate::limits::Meter;
 use crate::module::reader::unsupported;
 use crate::syntax::{self, Call, Kind};
 
-const SPECIAL: [&str; 3] = ["can", "templatefile", "try"];
+const SPECIAL: [&str; 4] = ["can", "templatefile", "templatestring", "try"];
 /// How many levels of evaluation a template file counts as, since it takes more stack than others.
 const TEMPLATE_LEVELS: usize = 8;
 /// How many rounds of `for` a template called by a template counts as. One that calls itself twice
@@ -59,8 +59,10 @@ impl Run<'_> {
         }
         check_function(call).map_err(Failure::fatal)?;
         match functions::find(&call.name) {
-            Some(function) => function.call(&arguments, files).map_err(|fault| self.blame(call, fault, span)),
-            None => self.template_file(call, &arguments, files, span),
+            Some(function) => {
+                function.call(&arguments, files, self.scope.phase()).map_err(|fault| self.blame(call, fault, span))
+            }
+            None => self.template_call(call, &arguments, files, span),
         }
     }
 
@@ -97,30 +99,39 @@ impl Run<'_> {
         }
     }
 
-    /// `templatefile`.
-    fn template_file(&mut self, call: &Call, arguments: &[Value], files: &Files, span: &Span) -> Outcome {
-        let [path, variables] = arguments else {
-            return Err(Failure::new("`templatefile` takes a path and a map of variables", span));
+    /// `templatefile` and `templatestring`.
+    fn template_call(&mut self, call: &Call, arguments: &[Value], files: &Files, span: &Span) -> Outcome {
+        let failure = |problem: &str| Failure::new(format!("`{}`: {problem}", call.name), span);
+        let [template, variables] = arguments else {
+            return Err(failure("it takes a template and a map of variables"));
         };
         self.spend(if self.in_template { TEMPLATE_ROUNDS } else { 1 }, span)?;
-        let sensitive = path.is_sensitive() || variables.has_sensitive();
-        let source = files.template(path).map_err(|fault| self.blame(call, fault, span))?;
+        let sensitive = template.is_sensitive() || variables.has_sensitive();
+        let source = if &*call.name == "templatefile" {
+            files.template(template).map_err(|fault| self.blame(call, fault, span))?
+        } else {
+            let text = primitive(template, &Type::String, "the template", span)?;
+            text.as_str().map(|text| Source { name: "<templatestring>".to_owned(), text: text.to_owned() })
+        };
         let (Some(source), false) = (source, variables.is_unknown()) else {
             return Ok(Value::UNKNOWN.sensitive_if(sensitive));
         };
         let Some(fields) = variables.fields() else {
-            let summary = format!("`templatefile`: the variables must be a map, but are {}", describe(variables));
-            return Err(Failure::new(summary, span));
+            return Err(failure(&format!("the variables must be a map, but are {}", describe(variables))));
         };
+        if !fields.keys().all(|name| hcl_edit::Ident::try_new(&**name).is_ok()) {
+            return Err(failure(
+                "a variable's name must start with a letter, and hold only letters, digits, `_` and `-`",
+            ));
+        }
         Meter::default().add(variables).map_err(|limit| Failure::exceeded(limit, span))?;
         let rendered = self.discreetly(variables.is_sensitive(), |run| run.render(&Arc::new(source), fields));
         match rendered {
             Ok(value) => Ok(value.sensitive_if(sensitive)),
-            // The error's span would show the file's name and text.
-            Err(Failure { fatal, .. }) if path.is_sensitive() || self.discreet => Err(Failure {
-                fatal,
-                ..Failure::new("`templatefile`: the template at a sensitive path has an error", span)
-            }),
+            // The error's span would show the template's name and text.
+            Err(Failure { fatal, .. }) if template.is_sensitive() || self.discreet => {
+                Err(Failure { fatal, ..failure("the template has an error, which is not shown since it is sensitive") })
+            }
             Err(failure) => Err(failure),
         }
     }
@@ -144,8 +155,7 @@ fn check_variables(template: &Expr, variables: &Fields) -> Result<(), Diagnostic
     template.walk(&mut |expr| match &expr.kind {
         Kind::Name(name) if missing.is_none() && !variables.contains_key(name) => {
             let error = Diagnostic::error(format!("the template is not given a variable `{name}`")).at(expr.span());
-            missing =
-                Some(error.hint("pass it in the second argument of `templatefile`, or write `$${` for a literal `${`"));
+            missing = Some(error.hint("pass it in the second argument, or write `$${` for a literal `${`"));
         }
         _ => {}
     });

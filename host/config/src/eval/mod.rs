@@ -3,15 +3,19 @@
 //! An error never quotes a value directly, only through [`Run::show`].
 
 mod access;
+mod bindings;
+mod branches;
 mod call;
 mod comprehension;
 mod operators;
+mod phase;
 
 use std::path::PathBuf;
 
 use bulkhead_model::{Diagnostic, Fields, Span, Str, Type, Value};
 
 pub(crate) use self::call::check_function;
+pub use self::phase::Phase;
 use crate::functions::Files;
 use crate::limits::{self, Exceeded, Meter};
 use crate::source::normalize;
@@ -23,6 +27,11 @@ pub trait Scope {
     /// The value of `reference`. This is asked at every mention, so hand back a clone of a value
     /// that is already built. The evaluator adds the span to an error, and `try` does not catch it.
     fn resolve(&self, reference: &Reference) -> Result<Value, Diagnostic>;
+
+    /// How far the run has come. A scope that wraps another must pass this on.
+    fn phase(&self) -> Phase {
+        Phase::Validating
+    }
 }
 
 impl<F: Fn(&Reference) -> Result<Value, Diagnostic>> Scope for F {

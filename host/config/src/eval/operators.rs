@@ -2,6 +2,7 @@
 
 use bulkhead_model::{Number, Span, Type, Value};
 
+use super::branches::common_type;
 use super::{Failure, Outcome, Run, describe, primitive};
 use crate::Expr;
 use crate::functions::equals;
@@ -15,7 +16,11 @@ impl Run<'_> {
         let value = self.primitive(operand, &ty, OPERAND)?;
         match value.peel() {
             Value::Bool(flag) => Ok(Value::from(!flag).sensitive_if(value.is_sensitive())),
-            _ => arithmetic(Op::Minus, &0.into(), &value, &operand.span),
+            Value::Number(number) => match number.negated() {
+                Ok(negated) => Ok(Value::from(negated).sensitive_if(value.is_sensitive())),
+                Err(error) => Err(Failure::new(error.to_string(), &operand.span)),
+            },
+            _ => Ok(value),
         }
     }
 
@@ -102,7 +107,7 @@ fn choose(condition: &Value, [then, otherwise]: [Outcome; 2], span: &Span) -> Ou
     };
     let ty = match [then.peel(), otherwise.peel()] {
         [Value::Unknown(Type::Dynamic), _] | [_, Value::Unknown(Type::Dynamic)] => Type::Dynamic,
-        _ => Type::unify(&[then.ty(), otherwise.ty()]).ok_or_else(inconsistent)?,
+        _ => common_type(then.ty(), otherwise.ty()).ok_or_else(inconsistent)?,
     };
     let result = match condition.as_bool() {
         Some(flag) => if flag { &then } else { &otherwise }.convert(&ty).map_err(|_| inconsistent())?,

@@ -6,6 +6,12 @@ use super::Sort::{Any, Bool, Open};
 use super::{Answer, Args, Fault, Function, function};
 
 pub(super) const FUNCTIONS: &[Function] = &[
+    // Nothing is ephemeral here: whatever would be is refused.
+    function("ephemeralasnull", &[Open], Any, |args| Ok(args.get(0).clone())).own_marks(),
+    function("list", &[Open], Any, |_| Err(Fault::new("it was removed in Terraform 0.15; write `tolist([…])`")))
+        .at_least(0),
+    function("map", &[Open], Any, |_| Err(Fault::new("it was removed in Terraform 0.15; write `tomap({…})`")))
+        .at_least(0),
     function("issensitive", &[Open], Bool, issensitive).own_marks(),
     function("nonsensitive", &[Open], Any, |args| Ok(args.get(0).peel().clone())).own_marks(),
     function("sensitive", &[Open], Any, |args| Ok(args.get(0).clone().into_sensitive())).own_marks(),

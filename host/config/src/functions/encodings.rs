@@ -20,7 +20,7 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(&ALPHABET, PAD.with_decode_al
 const QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~').remove(b' ');
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("base64decode", &[Text], Text, base64decode),
+    function("base64decode", &[Text], Text, |args| utf8(base64_bytes(args)?)),
     function("base64encode", &[Text], Text, |args| base64(args.text(0))),
     function("base64sha256", &[Text], Text, |args| base64(Sha256::digest(args.text(0)))),
     function("base64sha512", &[Text], Text, |args| base64(Sha512::digest(args.text(0)))),
@@ -42,13 +42,17 @@ pub(super) fn hex(bytes: impl AsRef<[u8]>) -> Answer {
     string(hex::encode(bytes))
 }
 
-fn utf8(bytes: Vec<u8>) -> Answer {
+pub(super) fn utf8(bytes: Vec<u8>) -> Answer {
     string(String::from_utf8(bytes).map_err(|_| Fault::new("the decoded bytes are not valid UTF-8").of(0))?)
 }
 
-fn base64decode(args: &Args) -> Answer {
-    let bytes = BASE64.decode(args.text(0).replace(['\r', '\n'], ""));
-    utf8(bytes.map_err(|_| Fault::new("the string is not valid Base64").of(0))?)
+pub(super) fn decode_base64(text: &str) -> Option<Vec<u8>> {
+    BASE64.decode(text.replace(['\r', '\n'], "")).ok()
+}
+
+/// The bytes that the first argument encodes.
+pub(super) fn base64_bytes(args: &Args) -> Answer<Vec<u8>> {
+    decode_base64(args.text(0)).ok_or_else(|| Fault::new("the string is not valid Base64").of(0))
 }
 
 fn urlencode(args: &Args) -> Answer {
@@ -85,7 +89,7 @@ fn jsondecode(args: &Args) -> Answer {
 }
 
 /// The value of untyped JSON, or the limit that it passes.
-pub(crate) fn value_of_json(json: &Json) -> Result<Value, String> {
+fn value_of_json(json: &Json) -> Result<Value, String> {
     let value = normalized(&Value::from_untyped_json(json).map_err(|mismatch| mismatch.problem)?);
     Meter::default().add(&value).map_err(|Exceeded(problem)| problem)?;
     Ok(value)

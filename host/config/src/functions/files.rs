@@ -72,14 +72,18 @@ impl Files {
 
     /// The regular file at `path`, if anything is there. Reading a pipe or a device might never end.
     fn find(&self, path: &str) -> Answer<Option<PathBuf>> {
-        let expanded = self.expand(path)?;
-        let full = if self.confined { self.confine(&expanded, path)? } else { self.root.join(expanded) };
+        let full = self.locate(&self.expand(path)?, path)?;
         match fs::metadata(&full) {
             Ok(metadata) if metadata.is_file() => Ok(Some(full)),
             Ok(_) => Err(fault("this is not a regular file", path)),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(error) => Err(unreadable(&error, path)),
         }
+    }
+
+    /// Where to look for `path`, if the policy allows that. Errors quote `written`.
+    pub(super) fn locate(&self, path: &Path, written: &str) -> Answer<PathBuf> {
+        if self.confined { self.confine(path, written) } else { Ok(self.root.join(path)) }
     }
 
     /// Whether `path` stays inside the project.
@@ -164,7 +168,7 @@ fn digest<D: Digest>(args: &Args) -> Answer<Vec<u8>> {
 }
 
 /// The shortest way to write `path`, going by its text alone.
-fn clean(path: &Path) -> PathBuf {
+pub(super) fn clean(path: &Path) -> PathBuf {
     let mut cleaned = PathBuf::new();
     for step in path.components() {
         match (step, cleaned.components().next_back()) {

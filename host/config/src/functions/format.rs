@@ -1,8 +1,7 @@
 //! `format` and `formatlist`: Go's `printf`, for the language's values.
 
-use bigdecimal::num_bigint::BigInt;
 use bigdecimal::{BigDecimal, RoundingMode, Signed, Zero};
-use bulkhead_model::{Type, Value};
+use bulkhead_model::{Number, Type, Value};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::Sort::{Open, Text, Texts};
@@ -119,25 +118,25 @@ impl<'a> Verb<'a> {
                 let text: String = text.as_str().unwrap_or_default().graphemes(true).take(limit).collect();
                 if self.letter == 'q' { json_text(&text.into())? } else { text }
             }
-            _ => {
-                return self
-                    .number(&value.convert(&Type::Number)?.as_number().map(|n| n.to_decimal()).unwrap_or_default());
-            }
+            _ => return self.number(value.convert(&Type::Number)?.as_number().unwrap_or(&0.into())),
         };
         let padding = if self.flags.contains('0') { "0" } else { " " };
         let padding = padding.repeat(self.width.saturating_sub(text.graphemes(true).count()));
         Ok(if self.flags.contains('-') { text + &padding } else { padding + &text })
     }
 
-    fn number(&self, number: &BigDecimal) -> Answer<String> {
-        let sign = match number.is_negative() {
+    fn number(&self, number: &Number) -> Answer<String> {
+        // The number as it is held decides which way a seeming tie such as 2.675 rounds.
+        let exact = number.to_exact_decimal();
+        let sign = match exact.is_negative() {
             true => "-",
             false => ["+", " "].into_iter().find(|flag| self.flags.contains(flag)).unwrap_or_default(),
         };
-        let (magnitude, is_float) = (number.abs(), "eEfgG".contains(self.letter));
+        let (magnitude, is_float) = (exact.abs(), "eEfgG".contains(self.letter));
         let digits = match self.letter.to_ascii_lowercase() {
-            'f' => fixed(&as_binary(&magnitude), self.precision.unwrap_or(6)),
-            'e' => scientific(&as_binary(&magnitude), self.precision.unwrap_or(6)),
+            'f' => fixed(&magnitude, self.precision.unwrap_or(6)),
+            'e' => scientific(&magnitude, self.precision.unwrap_or(6)),
+            'g' if self.precision.is_none() => general(&number.to_decimal().abs(), None),
             'g' => general(&magnitude, self.precision),
             _ => self.integer(&magnitude)?,
         };
@@ -184,22 +183,6 @@ fn leading_number(text: &str) -> Answer<(usize, &str)> {
     }
 }
 
-/// The nearest number with 512 binary digits. Terraform holds that one, so it decides which way a
-/// seeming tie such as 2.675 rounds.
-fn as_binary(number: &BigDecimal) -> BigDecimal {
-    let scaled = |shift: u32| number * BigDecimal::from(BigInt::from(1) << shift);
-    let whole = |number: BigDecimal, mode| number.with_scale_round(0, mode).into_bigint_and_scale().0;
-    // Four binary digits for each decimal one are enough to find the leading bit.
-    let probe = 4 * number.fractional_digit_count().clamp(0, 20_000) as u32;
-    let bits = whole(scaled(probe), RoundingMode::Down).bits() as u32;
-    match (512 + probe).checked_sub(bits).filter(|_| probe > 0) {
-        Some(shift) => {
-            BigDecimal::new(whole(scaled(shift), RoundingMode::HalfEven) * BigInt::from(5).pow(shift), shift.into())
-        }
-        None => number.clone(),
-    }
-}
-
 /// The power of ten of the leading digit.
 fn exponent(number: &BigDecimal) -> i64 {
     if number.is_zero() { 0 } else { number.digits() as i64 - 1 - number.fractional_digit_count() }
@@ -226,7 +209,7 @@ fn scientific(number: &BigDecimal, decimals: usize) -> String {
 /// `%g`: scientific for large and small numbers, and without trailing zeros.
 fn general(number: &BigDecimal, precision: Option<usize>) -> String {
     let precision = precision.map(|digits| digits.max(1));
-    let rounded = precision.map_or_else(|| number.normalized(), |digits| significant(&as_binary(number), digits));
+    let rounded = precision.map_or_else(|| number.normalized(), |digits| significant(number, digits));
     if (-4..precision.unwrap_or(6) as i64).contains(&exponent(&rounded)) {
         fixed(&rounded, rounded.fractional_digit_count().max(0) as usize)
     } else {

@@ -1,48 +1,58 @@
 //! The table of functions. Each declares its parameters, and what all have in common is done here,
 //! once: counting and converting the arguments, and handling null, unknown and sensitive ones.
 
+mod charsets;
 mod collections;
 mod conversions;
+mod crypto;
+mod csv;
 mod encodings;
 mod files;
+mod fileset;
 mod format;
+mod gzip;
 mod maps;
+mod network;
 mod numbers;
 mod patterns;
 mod sets;
 mod strings;
+mod time;
+mod yaml;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use bulkhead_model::{Fields, Mismatch, Number, NumberError, Type, Value};
 
-pub(crate) use self::encodings::value_of_json;
 pub(crate) use self::files::Files;
+use crate::Phase;
 use crate::limits::{self, Exceeded};
 use crate::source::normalize;
 
-const FAMILIES: [&[Function]; 10] = [
+const FAMILIES: [&[Function]; 18] = [
+    charsets::FUNCTIONS,
     collections::FUNCTIONS,
     conversions::FUNCTIONS,
+    crypto::FUNCTIONS,
+    csv::FUNCTIONS,
     encodings::FUNCTIONS,
     files::FUNCTIONS,
+    fileset::FUNCTIONS,
     format::FUNCTIONS,
+    gzip::FUNCTIONS,
     maps::FUNCTIONS,
+    network::FUNCTIONS,
     numbers::FUNCTIONS,
     patterns::FUNCTIONS,
     sets::FUNCTIONS,
     strings::FUNCTIONS,
+    time::FUNCTIONS,
+    yaml::FUNCTIONS,
 ];
 
-/// Functions of Terraform or OpenTofu that Bulkhead does not have yet.
-#[rustfmt::skip]
-pub(crate) const UNSUPPORTED: &[&str] = &[
-    "base64gunzip", "base64gzip", "bcrypt", "cidrcontains", "cidrhost", "cidrnetmask", "cidrsubnet", "cidrsubnets",
-    "convert", "csvdecode", "ephemeralasnull", "fileset", "formatdate", "plantimestamp", "rsadecrypt", "templatestring",
-    "textdecodebase64", "textencodebase64", "timeadd", "timecmp", "timestamp", "uuid", "uuidv5", "yamldecode",
-    "yamlencode",
-];
+/// Functions that Terraform has, and neither OpenTofu nor Bulkhead.
+pub(crate) const UNSUPPORTED: &[&str] = &["convert"];
 
 pub(crate) fn find(name: &str) -> Option<&'static Function> {
     static BY_NAME: LazyLock<HashMap<&str, &Function>> =
@@ -109,6 +119,8 @@ pub(crate) struct Function {
     result: Sort,
     /// Whether it can work on arguments with unknown parts.
     partial: bool,
+    /// Whether its result differs from call to call, and so is unknown until apply.
+    impure: bool,
     marks: Marks,
     run: fn(&Args) -> Answer,
 }
@@ -117,7 +129,7 @@ type Answer<T = Value> = Result<T, Fault>;
 
 const fn function(name: &'static str, parameters: &'static [Sort], result: Sort, run: fn(&Args) -> Answer) -> Function {
     let arity = (parameters.len(), parameters.len());
-    Function { name, parameters, arity, result, partial: false, marks: Marks::All, run }
+    Function { name, parameters, arity, result, partial: false, impure: false, marks: Marks::All, run }
 }
 
 impl Function {
@@ -133,6 +145,10 @@ impl Function {
         Self { partial: true, ..self }
     }
 
+    const fn impure(self) -> Self {
+        Self { impure: true, ..self }
+    }
+
     /// For a function that moves the parts of its arguments about without looking into them.
     const fn structural(self) -> Self {
         Self { partial: true, marks: Marks::Outer, ..self }
@@ -142,9 +158,9 @@ impl Function {
         Self { partial: true, marks: Marks::Own, ..self }
     }
 
-    pub(crate) fn call(&self, arguments: &[Value], files: &Files) -> Answer {
+    pub(crate) fn call(&self, arguments: &[Value], files: &Files, phase: Phase) -> Answer {
         self.check_arity(arguments.len())?;
-        self.convert_and_run(arguments, files).map_err(|fault| {
+        self.convert_and_run(arguments, files, phase).map_err(|fault| {
             if arguments.iter().any(Value::is_sensitive)
                 || (self.marks == Marks::All && arguments.iter().any(Value::has_sensitive))
             {
@@ -165,7 +181,7 @@ impl Function {
         Err(Fault::new(format!("it takes {expected} {noun}, but has {given}")))
     }
 
-    fn convert_and_run(&self, arguments: &[Value], files: &Files) -> Answer {
+    fn convert_and_run(&self, arguments: &[Value], files: &Files, phase: Phase) -> Answer {
         let (mut values, mut sensitive, mut unknown) = (Vec::with_capacity(arguments.len()), false, false);
         let sorts = self.parameters.iter().chain(self.parameters.last().into_iter().cycle());
         for (index, (argument, &sort)) in arguments.iter().zip(sorts).enumerate() {
@@ -182,12 +198,12 @@ impl Function {
             sensitive |= marked;
             values.push(bare);
         }
-        if unknown {
+        if unknown || (self.impure && !matches!(phase, Phase::Applying(_))) {
             return Ok(
                 Value::Unknown(self.result.ty()).sensitive_if(sensitive || values.iter().any(Value::is_sensitive))
             );
         }
-        let result = (self.run)(&Args { values: &values, files })?;
+        let result = (self.run)(&Args { values: &values, files, phase })?;
         Ok(result.sensitive_if(sensitive))
     }
 }
@@ -196,6 +212,7 @@ impl Function {
 struct Args<'a> {
     values: &'a [Value],
     files: &'a Files,
+    phase: Phase,
 }
 
 impl Args<'_> {

@@ -1,7 +1,6 @@
 //! Functions on numbers.
 
 use bigdecimal::num_bigint::{BigInt, Sign};
-use bigdecimal::{BigDecimal, RoundingMode};
 use bulkhead_model::{Number, NumberError, Type, Value};
 
 use super::Sort::{Any, List, Num};
@@ -11,9 +10,9 @@ use super::{Answer, Args, Fault, Function, function};
 const RANGE_LENGTH: usize = 1024;
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("abs", &[Num], Num, |args| number(args.number(0)?.to_decimal().abs())),
-    function("ceil", &[Num], Num, |args| round(args, RoundingMode::Ceiling)),
-    function("floor", &[Num], Num, |args| round(args, RoundingMode::Floor)),
+    function("abs", &[Num], Num, abs),
+    function("ceil", &[Num], Num, |args| Ok(args.number(0)?.negated()?.floor()?.negated()?.into())),
+    function("floor", &[Num], Num, |args| Ok(args.number(0)?.floor()?.into())),
     function("log", &[Num, Num], Num, |args| float(args, |number, base| number.ln() / base.ln())),
     function("max", &[Num], Num, |args| Ok(args.values.iter().max().unwrap_or(args.get(0)).clone())).at_least(1),
     function("min", &[Num], Num, |args| Ok(args.values.iter().min().unwrap_or(args.get(0)).clone())).at_least(1),
@@ -24,19 +23,15 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("sum", &[Any], Num, sum),
 ];
 
-fn number(decimal: BigDecimal) -> Answer {
-    Ok(Number::try_from(decimal)?.into())
-}
-
-fn round(args: &Args, mode: RoundingMode) -> Answer {
-    number(args.number(0)?.to_decimal().with_scale_round(0, mode))
+fn abs(args: &Args) -> Answer {
+    let number = args.number(0)?;
+    Ok(if *number < 0.into() { number.negated()? } else { number.clone() }.into())
 }
 
 /// Terraform computes these with 64-bit floats too.
 fn float(args: &Args, compute: fn(f64, f64) -> f64) -> Answer {
     let result = compute(args.number(0)?.to_f64(), args.number(1)?.to_f64());
-    let number: Number = result.to_string().parse().map_err(|_| Fault::new("the result is not a finite number"))?;
-    Ok(number.into())
+    Number::from_f64(result).map(Value::from).ok_or_else(|| Fault::new("the result is not a finite number"))
 }
 
 fn parseint(args: &Args) -> Answer {
@@ -58,7 +53,7 @@ fn parseint(args: &Args) -> Answer {
         return Err(NumberError::Range.into());
     }
     let sign = if text.starts_with('-') { Sign::Minus } else { Sign::Plus };
-    number(BigInt::from_radix_be(sign, &digits, base as u32).ok_or_else(invalid)?.into())
+    Ok(Number::try_from(BigInt::from_radix_be(sign, &digits, base as u32).ok_or_else(invalid)?)?.into())
 }
 
 fn range(args: &Args) -> Answer {
@@ -86,7 +81,7 @@ fn sum(args: &Args) -> Answer {
         let Ok(Value::Number(next)) = element.convert(&Type::Number) else {
             return Err(Fault::new("every element must be a number").of(0));
         };
-        total = Some(next.checked_add(&total.unwrap_or(0.into()))?);
+        total = Some(total.map_or(Ok(next.clone()), |total| next.checked_add(&total))?);
     }
     total.map(Value::from).ok_or_else(|| Fault::new("the list is empty").of(0))
 }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use bulkhead_model::{Diagnostic, Diagnostics, Mode, ResourceAddr, Source};
 
 use super::reader::{Errors, NAME_HINT, Reader, is_identifier, labels, unsupported};
-use super::{Condition, Lifecycle, Local, Module, Output, Provider, ProviderRef, Repetition, Resource};
+use super::{
+    Condition, Lifecycle, Local, Module, Output, Provider, ProviderRef, Repetition, Resource, files, overrides,
+};
 use crate::syntax::{self, Access, Block, Kind};
 use crate::{Body, Expr, Reference, Variable};
 
@@ -31,11 +33,22 @@ impl Module {
         sources: impl IntoIterator<Item = Result<Arc<Source>, Diagnostic>>,
     ) -> Result<Self, Diagnostics> {
         let (mut module, mut errors) = (Self::default(), Errors::default());
+        let mut bodies = Vec::new();
         for source in sources {
-            if let Some(body) = errors.keep(source.and_then(|source| syntax::parse_body(&source))) {
-                module.files.push(body.span().source.name.clone());
-                module.read_file(body, &mut errors);
+            bodies.extend(errors.keep(source.and_then(|source| syntax::parse_module(&source))));
+        }
+        module.sources = bodies.iter().map(|body| body.span().source.clone()).collect();
+        module.files = module.sources.iter().map(|source| source.name.clone()).collect();
+        if let Some(mut all) = bodies.first().map(|first| Body::empty(first.span().clone())) {
+            for file in bodies.extract_if(.., |body| !files::is_override(&body.span().source.name)) {
+                all.arguments.extend(file.arguments);
+                all.blocks.extend(file.blocks);
             }
+            // What an override seems to lack a base for may be in a file that did not parse.
+            if errors.is_empty() {
+                bodies.into_iter().for_each(|file| overrides::apply(&mut all, file, &mut errors));
+            }
+            module.read_blocks(all, &mut errors);
         }
         // With a declaration missing, every reference to it would be one more error.
         errors.finish()?;
@@ -43,7 +56,7 @@ impl Module {
         Ok(module)
     }
 
-    fn read_file(&mut self, body: Body, errors: &mut Errors) {
+    fn read_blocks(&mut self, body: Body, errors: &mut Errors) {
         let mut file = Reader::new(body, errors);
         file.refuse(&UNSUPPORTED);
         for (name, read) in TOP_LEVEL {
@@ -60,16 +73,13 @@ impl Module {
         let span = block.body.span().clone();
         let mut reader = Reader::new(block.body, errors);
         reader.refuse(&["for_each", "count", "depends_on", "source", "lifecycle"]);
-        if let Some(version) = reader.argument("version") {
-            let error = unsupported("`version` in a `provider` block", &version.name_span);
-            reader.errors.add(|| error.hint("move it to `required_providers`"));
-        }
+        // The old place for a constraint, which numbers releases of a Go provider.
+        reader.text("version");
         let alias = reader.text("alias");
         if let Some(alias) = alias.as_ref().filter(|alias| !is_identifier(alias)) {
             return Err(Diagnostic::error(format!("{alias:?} is not a valid alias")).hint(NAME_HINT).at(&span));
         }
         let body = reader.rest();
-        refuse_dynamic(&body, errors);
         let entry = (ProviderRef { name, alias }, Provider { body, span });
         errors.declare(&mut self.providers, entry, |provider| &provider.span, |name| format!("provider `{name}`"));
         Ok(())
@@ -108,7 +118,6 @@ impl Module {
         };
         let depends_on = depends_on(&mut reader)?;
         let body = reader.rest();
-        refuse_dynamic(&body, errors);
         let addr = ResourceAddr { mode, type_name, name };
         let entry = (addr.clone(), Resource { addr, provider, repetition, depends_on, lifecycle, body, span });
         errors.declare(&mut self.resources, entry, |resource| &resource.span, |addr| format!("`{addr}`"));
@@ -148,7 +157,7 @@ pub(super) fn provider_ref(expr: &Expr) -> Result<ProviderRef, Diagnostic> {
 pub(super) fn depends_on(reader: &mut Reader) -> Result<Vec<Expr>, Diagnostic> {
     let error = |expr: &Expr| {
         Diagnostic::error("`depends_on` must be a list of references to whole objects")
-            .hint("write it like `depends_on = [local_file.page]`, with no quotes and no attribute")
+            .hint("write it like `depends_on = [local_file.page]`, with no attribute")
             .at(expr.span())
     };
     let is_object = |entry: &Expr| match &entry.kind {
@@ -160,7 +169,9 @@ pub(super) fn depends_on(reader: &mut Reader) -> Result<Vec<Expr>, Diagnostic> {
         },
         kind => matches!(kind, Kind::Reference(_)),
     };
-    match reader.optional("depends_on") {
+    let mut list = reader.optional("depends_on");
+    list.iter_mut().try_for_each(syntax::unquote)?;
+    match list {
         None => Ok(Vec::new()),
         Some(Expr { kind: Kind::Tuple(entries), .. }) => match entries.iter().find(|entry| !is_object(entry)) {
             Some(entry) => Err(error(entry)),
@@ -177,15 +188,6 @@ pub(super) fn repetition(reader: &mut Reader) -> Result<Repetition, Diagnostic> 
         (None, Some(for_each)) => Ok(Repetition::ForEach(for_each)),
         (Some(_), Some(for_each)) => {
             Err(Diagnostic::error("`count` and `for_each` cannot both be set").at(for_each.span()))
-        }
-    }
-}
-
-fn refuse_dynamic(body: &Body, errors: &mut Errors) {
-    for block in &body.blocks {
-        match &*block.name {
-            "dynamic" => errors.add(|| unsupported("the `dynamic` block", block.body.span())),
-            _ => refuse_dynamic(&block.body, errors),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bulkhead_model::{Diagnostic, Span, Str};
 
 use super::blocks::{depends_on, provider_ref, repetition};
-use super::reader::{Errors, Reader, labels};
+use super::reader::{Errors, Reader, labels, unsupported};
 use super::{Module, ProviderRef, Repetition};
 use crate::syntax::{Block, Kind};
 use crate::{Expr, Mention};
@@ -39,6 +39,11 @@ impl Module {
     pub(super) fn read_call(&mut self, block: Block, errors: &mut Errors) -> Result<(), Diagnostic> {
         let [name] = labels(&block, ["NAME"])?;
         let span = block.body.span().clone();
+        // OpenTofu allows variables and locals here.
+        let mut places = ["source", "version"].into_iter().filter_map(|name| block.body.argument(name));
+        if let Some(place) = places.find(|expr| !expr.references().is_empty()) {
+            return Err(unsupported("a reference in a module's `source` or `version`", place.span()));
+        }
         let mut reader = Reader::new(block.body, errors);
         reader.refuse(&["lifecycle"]);
         let source =

@@ -3,17 +3,32 @@
 use std::fs;
 use std::path::Path;
 
-use bulkhead_model::{Diagnostic, Diagnostics};
+use bulkhead_model::Diagnostic;
 
-/// The names of the `.tf` files in `dir`, in order. A file that Terraform or OpenTofu would read
-/// and Bulkhead cannot is an error: without it, a plan would destroy what it declares.
-pub(super) fn list(dir: &Path) -> Result<Vec<String>, Diagnostics> {
-    let mut names = names(dir)?;
-    // Editors keep their swap and lock files under such names.
-    names.retain(|name| !name.starts_with('.'));
-    let refused: Diagnostics = names.iter().filter_map(|name| refusal(name)).collect();
-    names.retain(|name| name.ends_with(".tf"));
-    if refused.is_empty() { Ok(names) } else { Err(refused) }
+/// The endings of configuration files, each with the one that takes its place, as in OpenTofu.
+const ENDINGS: [(&str, Option<&str>); 4] =
+    [(".tf", Some(".tofu")), (".tf.json", Some(".tofu.json")), (".tofu", None), (".tofu.json", None)];
+
+/// The names of the configuration files in `dir`, in order.
+pub(super) fn list(dir: &Path) -> Result<Vec<String>, Diagnostic> {
+    let names = names(dir)?;
+    let is_read = |name: &&String| {
+        // Editors keep their swap and lock files under names with a dot in front.
+        split(name).filter(|_| !name.starts_with('.')).is_some_and(|(stem, rival)| {
+            rival.is_none_or(|ending| names.binary_search(&format!("{stem}{ending}")).is_err())
+        })
+    };
+    Ok(names.iter().filter(is_read).cloned().collect())
+}
+
+/// Whether the file at `path` changes the blocks of the others.
+pub(super) fn is_override(path: &str) -> bool {
+    let name = Path::new(path).file_name().and_then(|name| name.to_str());
+    name.and_then(split).is_some_and(|(stem, _)| stem == "override" || stem.ends_with("_override"))
+}
+
+fn split(name: &str) -> Option<(&str, Option<&'static str>)> {
+    ENDINGS.iter().find_map(|(ending, rival)| Some((name.strip_suffix(ending)?, *rival)))
 }
 
 /// The names of all that is in `dir`, directories apart, in order.
@@ -24,17 +39,4 @@ pub(crate) fn names(dir: &Path) -> Result<Vec<String>, Diagnostic> {
     let mut names: Vec<_> = files.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
     names.sort();
     Ok(names)
-}
-
-fn refusal(name: &str) -> Option<Diagnostic> {
-    let (kind, hint) = if name.ends_with(".tf.json") {
-        ("`.tf.json` files", "write it as a `.tf` file")
-    } else if name.ends_with(".tofu") || name.ends_with(".tofu.json") {
-        ("`.tofu` files", "write it as a `.tf` file")
-    } else if name == "override.tf" || name.ends_with("_override.tf") {
-        ("override files", "make its changes in the blocks that it overrides")
-    } else {
-        return None;
-    };
-    Some(Diagnostic::error(format!("{name}: {kind} are not supported yet")).hint(hint))
 }

@@ -1,4 +1,4 @@
-//! The declarations of one module: what the `.tf` files of one directory say.
+//! The declarations of one module: what the configuration files of one directory say.
 
 mod address;
 mod blocks;
@@ -6,6 +6,7 @@ mod call;
 mod check;
 pub(crate) mod files;
 mod lifecycle;
+mod overrides;
 mod provider;
 pub(crate) mod reader;
 mod refactoring;
@@ -55,7 +56,10 @@ pub struct Module {
     pub imports: Vec<Import>,
     /// The names of the files that were read. A directory without any gives an empty module.
     pub files: Vec<String>,
-    pub(crate) rules: FileRules,
+    /// Those files as they were read.
+    pub sources: Vec<std::sync::Arc<bulkhead_model::Source>>,
+    /// The rules that they were read under.
+    pub rules: FileRules,
 }
 
 /// A `backend` block.
@@ -152,7 +156,7 @@ pub struct Output {
 }
 
 impl Module {
-    /// Reads the `.tf` files of `dir`.
+    /// Reads the configuration files of `dir`.
     pub fn load(dir: &Path) -> Result<Self, Diagnostics> {
         Self::load_under(dir, FileRules::default())
     }

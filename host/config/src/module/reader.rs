@@ -22,6 +22,10 @@ impl Errors {
         if self.found.len() < Self::LIMIT { self.found.push(error()) } else { self.left_out += 1 }
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.found.is_empty()
+    }
+
     /// The value, if there is one. Otherwise the error is kept.
     pub(crate) fn keep<T>(&mut self, result: Result<T, Diagnostic>) -> Option<T> {
         result.map_err(|error| self.add(|| error)).ok()

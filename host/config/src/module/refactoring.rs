@@ -3,7 +3,7 @@
 use bulkhead_model::{Diagnostic, InstanceAddr, InstanceKey, Mode, Span, Target};
 
 use super::blocks::provider_ref;
-use super::reader::{Errors, Reader, labels};
+use super::reader::{Errors, Reader, labels, unsupported};
 use super::{Address, Module, ProviderRef, Repetition};
 use crate::syntax::Block;
 use crate::{Expr, Mention};
@@ -76,7 +76,7 @@ impl Module {
                 "a resource cannot become a data source, or the other way round"
             }
             (Target::Resource(from), Target::Resource(to)) if from.resource.type_name != to.resource.type_name => {
-                "an object cannot move to another resource type"
+                return Err(unsupported("a move to another resource type", &span));
             }
             (Target::Resource(_), Target::Resource(_)) | (Target::Module(_), Target::Module(_)) => {
                 self.moved.push(Moved { from, to, span });

@@ -4,7 +4,7 @@ use bulkhead_model::{Diagnostic, Str, Value};
 
 use super::blocks::provider_ref;
 use super::provider::is_name;
-use super::reader::{Errors, Reader, labels};
+use super::reader::{Errors, Reader, labels, unsupported};
 use super::{Backend, Module, ProviderSource, Requirement};
 use crate::syntax::{Argument, Block, Kind};
 use crate::{Evaluator, Expr};
@@ -32,6 +32,11 @@ impl Module {
         if let Some(first) = &self.backend {
             let error = Diagnostic::error("a backend is declared twice").at(block.body.span());
             return Err(error.hint(format!("the first is at {}", first.body.span())));
+        }
+        // OpenTofu allows variables and locals here.
+        if let Some(mention) = block.body.references().first() {
+            let error = unsupported("a reference in a `backend` block", mention.span);
+            return Err(error.detail("`init -backend-config` can give the setting its value."));
         }
         self.backend = Some(Backend { kind, body: block.body });
         Ok(())

@@ -30,6 +30,17 @@ pub(crate) struct Block {
     pub(crate) body: Body,
 }
 
+impl Block {
+    pub(crate) fn is_dynamic(&self) -> bool {
+        &*self.name == "dynamic" && self.labels.len() == 1
+    }
+
+    /// Its type or, if it is `dynamic`, that of the blocks which it makes.
+    pub(crate) fn made_type(&self) -> &Str {
+        if self.is_dynamic() { &self.labels[0] } else { &self.name }
+    }
+}
+
 impl Body {
     /// A body with nothing in it, whose errors will point at `span`.
     pub fn empty(span: Span) -> Self {
@@ -38,6 +49,10 @@ impl Body {
 
     pub(crate) fn is_empty(&self) -> bool {
         self.arguments.is_empty() && self.blocks.is_empty()
+    }
+
+    pub(crate) fn argument(&self, name: &str) -> Option<&Expr> {
+        self.arguments.iter().find(|argument| &*argument.name == name).map(|argument| &argument.value)
     }
 
     /// The header of the block.
@@ -60,8 +75,12 @@ impl Body {
 
     fn locate(&self, steps: &[Step]) -> &Span {
         let [Step::Attribute(name) | Step::Key(name), rest @ ..] = steps else { return &self.span };
-        if let Some(argument) = self.arguments.iter().find(|argument| argument.name == *name) {
-            return argument.value.nearest(rest).span();
+        if let Some(value) = self.argument(name) {
+            return value.nearest(rest).span();
+        }
+        // Which block an index means depends on values that are not at hand.
+        if let Some(dynamic) = self.blocks.iter().find(|block| block.is_dynamic() && block.made_type() == name) {
+            return &dynamic.body.span;
         }
         let mut blocks = self.blocks.iter().filter(|block| block.name == *name);
         let (block, rest) = match rest {

@@ -112,6 +112,37 @@ impl Expr {
         }
     }
 
+    /// Says that this expression and all its parts are written at `span`.
+    pub(super) fn move_to(&mut self, span: &Span) {
+        self.span = span.clone();
+        let inside = |expr: &mut Self| expr.move_to(span);
+        match &mut self.kind {
+            Kind::Literal(_) | Kind::Reference(_) | Kind::Bound(_) | Kind::Name(_) => {}
+            Kind::Template(parts) | Kind::Tuple(parts) => parts.iter_mut().for_each(inside),
+            Kind::Join(inner) | Kind::Unary(_, inner) => inside(inner),
+            Kind::Object(entries) => entries.iter_mut().flat_map(|(key, value)| [key, value]).for_each(inside),
+            Kind::Traversal(base, steps) => {
+                inside(base);
+                for step in steps {
+                    match step {
+                        Access::Index(key) => inside(key),
+                        Access::Attribute(_, own) | Access::Splat(_, own) => *own = span.clone(),
+                    }
+                }
+            }
+            Kind::Call(call) => {
+                call.name_span = span.clone();
+                call.arguments.iter_mut().for_each(inside);
+            }
+            Kind::Binary(_, operands) => operands.iter_mut().for_each(inside),
+            Kind::Conditional(parts) => parts.iter_mut().for_each(inside),
+            Kind::For(each) => {
+                let For { collection, key, value, condition, .. } = &mut **each;
+                [collection, value].into_iter().chain(key).chain(condition).for_each(inside);
+            }
+        }
+    }
+
     /// The text, if this is a string with nothing interpolated.
     pub(crate) fn as_text(&self) -> Option<&str> {
         if let Kind::Literal(value) = &self.kind { value.as_str() } else { None }

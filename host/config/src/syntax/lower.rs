@@ -10,13 +10,14 @@ use hcl_edit::{Decorated, Ident};
 
 use super::{Access, Argument, Block, Body, Call, Expr, For, Kind, Result, UnaryOperator, span, unexpected};
 use crate::Reference;
+use crate::source::normalize;
 
 pub(super) struct Lowering<'a> {
     pub(super) source: &'a Arc<Source>,
     /// Where in the source the parsed piece starts.
     offset: usize,
-    /// The variables of the enclosing `for`s.
-    bound: Vec<Str>,
+    /// The variables of the enclosing `for`s, and the iterators of the enclosing `dynamic` blocks.
+    pub(super) bound: Vec<Str>,
     /// Whether names such as `var.x` are references. In a template file they are not.
     pub(super) has_references: bool,
 }
@@ -28,15 +29,47 @@ impl<'a> Lowering<'a> {
 
     /// Adds the arguments and blocks of `parsed` to `body`.
     pub(super) fn extend(&mut self, body: &mut Body, parsed: &structure::Body) -> Result<()> {
+        parsed.iter().try_for_each(|structure| self.add(body, structure))
+    }
+
+    fn add(&mut self, body: &mut Body, structure: &Structure) -> Result<()> {
+        match structure {
+            Structure::Attribute(attribute) => body.arguments.push(Argument {
+                name: normalize(attribute.key.as_str()),
+                name_span: self.span(&attribute.key),
+                value: self.expr(&attribute.value)?,
+            }),
+            Structure::Block(block) => body.blocks.push(self.block(block)?),
+        }
+        Ok(())
+    }
+
+    /// Lowers the body of a `dynamic` block, whose iterator has a value everywhere but in `for_each`.
+    fn dynamic(&mut self, body: &mut Body, parsed: &structure::Body, label: &Str) -> Result<()> {
+        let named = parsed.get_attribute("iterator").and_then(|attribute| attribute.value.as_variable());
+        let (iterator, outside) = (named.map_or(label.clone(), |name| name.as_str().into()), self.bound.len());
         for structure in parsed {
-            match structure {
-                Structure::Attribute(attribute) => body.arguments.push(Argument {
-                    name: attribute.key.as_str().into(),
-                    name_span: self.span(&attribute.key),
-                    value: self.expr(&attribute.value)?,
-                }),
-                Structure::Block(block) => body.blocks.push(self.block(block)?),
+            match structure.as_attribute().map(|attribute| (attribute.key.as_str(), attribute)) {
+                // The name is no reference, so it is kept as text, which is how JSON has it too.
+                Some(("iterator", attribute)) if named.is_some() => {
+                    let kind = Kind::Literal(Value::String(iterator.clone()));
+                    let value = Expr { kind, span: self.span(&attribute.value) };
+                    body.arguments.push(Argument {
+                        name: "iterator".into(),
+                        name_span: self.span(&attribute.key),
+                        value,
+                    });
+                    continue;
+                }
+                Some(("iterator", attribute)) => {
+                    let error = Diagnostic::error("`iterator` must be a single name").at(&self.span(&attribute.value));
+                    return Err(error.hint("write it like `iterator = rule`, with no quotes"));
+                }
+                Some(("for_each", _)) => {}
+                _ => self.bound.push(iterator.clone()),
             }
+            self.add(body, structure)?;
+            self.bound.truncate(outside);
         }
         Ok(())
     }
@@ -48,12 +81,15 @@ impl<'a> Lowering<'a> {
             let range = self.range(label);
             header.range.end = range.end;
             labels.push(match label {
-                BlockLabel::Ident(name) => name.as_str().into(),
-                BlockLabel::String(_) => crate::source::normalize(&self.unescape(range.start + 1..range.end - 1)?),
+                BlockLabel::Ident(name) => normalize(name.as_str()),
+                BlockLabel::String(_) => normalize(&self.unescape(range.start + 1..range.end - 1)?),
             });
         }
         let mut body = Body::empty(header);
-        self.extend(&mut body, &block.body)?;
+        match (block.ident.as_str(), &labels[..]) {
+            ("dynamic", [label]) => self.dynamic(&mut body, &block.body, label)?,
+            _ => self.extend(&mut body, &block.body)?,
+        }
         body.arguments.shrink_to_fit();
         Ok(Block { name: block.ident.as_str().into(), labels, body })
     }
@@ -118,7 +154,7 @@ impl<'a> Lowering<'a> {
             let span = self.span(key);
             let key = match key {
                 Expression::Variable(_) | Expression::Null(_) | Expression::Bool(_) => {
-                    let name = crate::source::normalize(&self.source.text[span.range.clone()]);
+                    let name = normalize(&self.source.text[span.range.clone()]);
                     Expr { kind: Kind::Literal(Value::String(name)), span }
                 }
                 // Only `providers` can have such a key. Evaluating it is an error.
@@ -137,10 +173,19 @@ impl<'a> Lowering<'a> {
         let mut operators = &traversal.operators[..];
         if let (Kind::Name(root), Expression::Variable(_), true) = (&base.kind, &traversal.expr, self.has_references) {
             let attributes = operators.iter().take(2).map_while(|operator| match operator.value() {
-                TraversalOperator::GetAttr(name) => Some(name.as_str()),
+                TraversalOperator::GetAttr(name) => Some(normalize(name.as_str())),
                 _ => None,
             });
-            if let Some((reference, used)) = Reference::parse(root, &attributes.collect::<Vec<_>>()) {
+            let attributes: Vec<Str> = attributes.collect();
+            if let Some((mut reference, used)) =
+                Reference::parse(root, &attributes.iter().map(|name| &**name).collect::<Vec<_>>())
+            {
+                if let (Reference::Module { output, is_keyed, .. }, [_, key, next, ..]) = (&mut reference, operators)
+                    && let TraversalOperator::Index(Expression::Number(_) | Expression::String(_)) = key.value()
+                    && let TraversalOperator::GetAttr(name) = next.value()
+                {
+                    (*output, *is_keyed) = (Some(name.as_str().into()), true);
+                }
                 base.kind = Kind::Reference(reference);
                 base.span.range.end = self.range(&operators[used - 1]).end;
                 operators = &operators[used..];
@@ -161,7 +206,7 @@ impl<'a> Lowering<'a> {
     ) -> Result<Access> {
         let span = self.span(operator);
         Ok(match operator.value() {
-            TraversalOperator::GetAttr(name) => Access::Attribute(name.as_str().into(), span),
+            TraversalOperator::GetAttr(name) => Access::Attribute(normalize(name.as_str()), span),
             TraversalOperator::Index(key) => Access::Index(self.expr(key)?),
             TraversalOperator::LegacyIndex(index) => {
                 let index = i64::try_from(*index.value()).unwrap_or(i64::MAX);

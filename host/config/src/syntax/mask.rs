@@ -245,7 +245,7 @@ impl<'a> Masker<'a> {
             self.at = end;
             return;
         }
-        if let [b'.', b'0'..=b'9', ..] = self.bytes[end..] {
+        if let [b'.', b'0'..=b'9', ..] | [b'.', b'e' | b'E', b'0'..=b'9', ..] = self.bytes[end..] {
             end = digits(end + 1);
         }
         if let [b'e' | b'E', b'0'..=b'9', ..] | [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] = self.bytes[end..] {
@@ -282,16 +282,24 @@ impl<'a> Masker<'a> {
             (_, [b'$', b'{', ..]) => self.open(Context::Brackets(b'}'), 2)?,
             (_, [b'%', b'{', ..]) => self.directive(text)?,
             (Text::Quoted, [b'"', ..]) => self.close_text()?,
-            (Text::Quoted, [b'\n', ..]) => return Err(self.unclosed()),
+            (Text::Quoted, [b'\n' | b'\r', ..]) => return Err(self.unclosed()),
             (Text::Quoted, [b'\\', b'"' | b'\\', ..]) => self.fill(2, b'x'),
             (_, [b'\n', ..]) => self.fill(1, b'x'),
-            _ => self.fill(1 + self.run(self.at + 1, |byte| !matches!(byte, b'$' | b'%' | b'"' | b'\\' | b'\n')), b'x'),
+            _ => self.fill(1 + self.run(self.at + 1, |byte| !b"$%\"\\\r\n".contains(&byte)), b'x'),
         }
         Ok(())
     }
 
     fn directive(&mut self, text: Text<'a>) -> Result<()> {
-        let start = self.at + 2 + self.run(self.at + 2, |byte| byte == b'~' || byte.is_ascii_whitespace());
+        let mut start = self.at + 2;
+        loop {
+            start += self.run(start, |byte| byte == b'~' || byte.is_ascii_whitespace());
+            start += match self.bytes[start..] {
+                [b'#', ..] | [b'/', b'/', ..] => self.run(start, |byte| byte != b'\n'),
+                [b'/', b'*', ..] if let Some(length) = self.source.text[start + 2..].find("*/") => length + 4,
+                _ => break,
+            };
+        }
         let keyword = &self.source.text[start..start + self.run(start, is_word)];
         match (keyword, self.context) {
             ("if", _) => self.open(Context::Directive(text, "endif"), 0)?,

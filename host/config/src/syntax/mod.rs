@@ -1,8 +1,11 @@
 //! From text to a syntax tree, in three steps: [`mask`] hides from hcl-edit what it reads otherwise
 //! than Terraform, hcl-edit parses, and [`lower`] builds our own tree with the hidden parts put back.
+//! Files in JSON come to the same tree through [`json`].
 
 mod body;
 mod expr;
+mod json;
+mod json_module;
 mod lower;
 mod mask;
 mod template;
@@ -11,7 +14,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::thread;
 
-use bulkhead_model::{Diagnostic, Source, Span};
+use bulkhead_model::{Diagnostic, Source, Span, Str};
 use hcl_edit::parser;
 
 pub use self::body::Body;
@@ -24,8 +27,21 @@ use crate::limits;
 
 type Result<T> = std::result::Result<T, Diagnostic>;
 
-/// Parses a whole `.tf` or `.tfvars` file.
-pub(crate) fn parse_body(source: &Arc<Source>) -> Result<Body> {
+/// Parses a configuration file, in the syntax that its name says.
+pub(crate) fn parse_module(source: &Arc<Source>) -> Result<Body> {
+    if is_json(source) { on_parser_stack(|| json_module::parse(source)) } else { parse_body(source) }
+}
+
+/// Parses a file of values, such as a `.tfvars`. In JSON, its strings are not templates.
+pub(crate) fn parse_values(source: &Arc<Source>) -> Result<Body> {
+    if !is_json(source) {
+        return parse_body(source);
+    }
+    let body = json::parse(source)?;
+    body.check_json_values().map(|()| body)
+}
+
+fn parse_body(source: &Arc<Source>) -> Result<Body> {
     on_parser_stack(|| {
         let masked = mask::mask(source, Start::Body)?;
         let mut body = Body::empty(span(source, 0..0));
@@ -42,22 +58,49 @@ pub(crate) fn parse_body(source: &Arc<Source>) -> Result<Body> {
 
 /// Parses a lone expression, such as the value of a `-var`.
 pub(crate) fn parse_expr(source: &Arc<Source>) -> Result<Expr> {
-    on_parser_stack(|| {
-        let masked = mask::mask(source, Start::Expression)?;
-        let offset = masked.text.len() - masked.text.trim_start_matches([' ', '\t']).len();
-        let text = masked.text.trim_matches([' ', '\t']);
-        let parsed = parser::parse_expr(text).map_err(|error| explain(&error, source, offset))?;
-        Lowering::new(source, offset).expr(&parsed)
-    })
+    on_parser_stack(|| expression(source))
 }
 
 /// Parses a template file, in which every name is one of the template's own variables.
 pub(crate) fn parse_template(source: &Arc<Source>) -> Result<Expr> {
-    on_parser_stack(|| {
-        let masked = mask::mask(source, Start::Template)?;
-        let parsed = parser::parse_template(&masked.text).map_err(|error| explain(&error, source, 0))?;
-        Lowering::new(source, 0).template_file(&parsed)
-    })
+    on_parser_stack(|| template(source, None))
+}
+
+fn expression(source: &Arc<Source>) -> Result<Expr> {
+    let masked = mask::mask(source, Start::Expression)?;
+    let offset = masked.text.len() - masked.text.trim_start_matches([' ', '\t']).len();
+    let text = masked.text.trim_matches([' ', '\t']);
+    let parsed = parser::parse_expr(text).map_err(|error| explain(&error, source, offset))?;
+    Lowering::new(source, offset).expr(&parsed)
+}
+
+/// A template inside a module has references, and the `iterators` of the `dynamic` blocks around it.
+fn template(source: &Arc<Source>, iterators: Option<&[Str]>) -> Result<Expr> {
+    let masked = mask::mask(source, Start::Template)?;
+    let parsed = parser::parse_template(&masked.text).map_err(|error| explain(&error, source, 0))?;
+    let mut lowering = Lowering::new(source, 0);
+    (lowering.has_references, lowering.bound) = (iterators.is_some(), iterators.unwrap_or_default().into());
+    lowering.whole_template(&parsed)
+}
+
+/// Reads the quoted references that old versions of Terraform required, as in `["local_file.page"]`.
+pub(crate) fn unquote(list: &mut Expr) -> Result<()> {
+    match &list.kind {
+        Kind::Tuple(entries) if entries.iter().any(|entry| entry.as_text().is_some()) => {
+            on_parser_stack(|| json_module::read_expressions(list))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A text as long as that of a file in the native syntax, with spaces for its comments and other
+/// characters for its strings.
+pub(crate) fn without_comments(source: &Arc<Source>) -> Option<String> {
+    Some(mask::mask(source, Start::Body).ok().filter(|_| !is_json(source))?.text)
+}
+
+pub(crate) fn is_json(source: &Source) -> bool {
+    source.name.ends_with(".json")
 }
 
 /// hcl-edit bounds its recursion, but unoptimised it needs more stack than a caller may have.

@@ -130,8 +130,8 @@ impl Lowering<'_> {
         Ok(tokens.finish(span))
     }
 
-    pub(super) fn template_file(mut self, template: &Template) -> Result<Expr> {
-        self.has_references = false;
+    /// Lowers a text that is all one template.
+    pub(super) fn whole_template(mut self, template: &Template) -> Result<Expr> {
         let mut tokens = Tokens::new(0..self.source.text.len(), false);
         self.flatten(template, &mut tokens)?;
         Ok(tokens.finish(span(self.source, 0..0)))

@@ -1,6 +1,6 @@
 //! Checks what one module says about another.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceKey, Span, Target};
@@ -68,10 +68,11 @@ impl Tree {
     fn check_outputs(&self, id: ModuleId, errors: &mut Errors) {
         let placed = &self[id];
         for mention in placed.module.references() {
-            let Reference::Module { name, output: Some(output) } = mention.reference else { continue };
+            let Reference::Module { name, output: Some(output), is_keyed } = mention.reference else { continue };
             let Some(child) = placed.children.get(name).map(|child| &self[*child].module) else { continue };
             let error = |summary: String| Diagnostic::error(summary).at(mention.span);
-            if placed.module.calls[name].repetition.expr().is_none() && !child.outputs.contains_key(output) {
+            if placed.module.calls[name].repetition.expr().is_some() == *is_keyed && !child.outputs.contains_key(output)
+            {
                 let known = child.outputs.keys().map(|name| &**name);
                 errors.add(|| error(format!("`module.{name}` has no output `{output}`")).suggest(output, known));
             }
@@ -83,7 +84,7 @@ impl Tree {
         let still_there = |what: &str, from: &Target, span: &Span| {
             Diagnostic::error(format!("{from} is said to be {what}, but is still in the configuration")).at(span)
         };
-        let mut sources = HashSet::new();
+        let (mut next, mut previous) = (HashMap::new(), HashMap::new());
         for moved in &module.moved {
             let is_whole = [&moved.from, &moved.to].iter().all(|end| *end.key() == InstanceKey::Single);
             let is_exact = moved.from.module().0.iter().all(|(_, key)| *key == InstanceKey::Single);
@@ -94,16 +95,25 @@ impl Tree {
                 }
                 _ => {}
             }
-            let is_first = [("from", &moved.from), ("to", &moved.to)]
-                .map(|(end, target)| sources.insert((end, target.to_string())));
-            let is_repeat = module
-                .moved
-                .iter()
-                .filter(|_| is_first == [false; 2])
-                .any(|it| it.span != moved.span && (&it.from, &it.to) == (&moved.from, &moved.to));
-            if is_first != [true; 2] && !is_repeat {
+            let (from, to) = (moved.from.to_string(), moved.to.to_string());
+            if *next.entry(from.clone()).or_insert(to.clone()) != to
+                || *previous.entry(to).or_insert(from.clone()) != from
+            {
                 errors.add(|| Diagnostic::error("another `moved` block has the same `from` or `to`").at(&moved.span));
             }
+        }
+        // What is left once every chain has been followed from its start has no start.
+        for mut at in previous.values().filter(|from| !previous.contains_key(*from)).cloned() {
+            while let Some(to) = next.remove(&at) {
+                at = to;
+            }
+        }
+        if let Some(moved) = module.moved.iter().find(|it| next.contains_key(&it.from.to_string()))
+            && next.values().all(|to| next.contains_key(to))
+        {
+            errors.add(|| {
+                Diagnostic::error(format!("the `moved` blocks lead from {} back to it", moved.from)).at(&moved.span)
+            });
         }
         for removed in module.removed.iter().filter(|removed| self.declared(id, &removed.from).is_some()) {
             errors.add(|| still_there("removed", &removed.from, &removed.span));

@@ -14,6 +14,9 @@ use self::installed::Installed;
 pub use self::providers::ProviderUse;
 use crate::{FileRules, Module, ModuleCall, limits};
 
+/// `module` blocks, counted once for each call of the module that has them.
+const MOST_CALLS: usize = 100_000;
+
 /// The modules of a configuration, callers first.
 ///
 /// In one that has loaded, every argument fits a variable, every output that is named exists, and
@@ -67,11 +70,11 @@ impl Tree {
                 let dir = tree.directory(parent, &path, call, &mut installed).map_err(|error| error.at(&call.span))?;
                 let Some(module) = read.entry(dir.clone()).or_insert_with_key(load).clone() else { continue };
                 size += module.size();
-                if size > limits::DECLARATIONS {
-                    let summary = format!(
-                        "the modules hold more than the limit of {} declarations, counted for each call",
-                        limits::DECLARATIONS
-                    );
+                let counts =
+                    [(size, limits::DECLARATIONS, "declarations"), (tree.0.len(), MOST_CALLS, "`module` blocks")];
+                if let Some((_, limit, what)) = counts.into_iter().find(|(count, limit, _)| count > limit) {
+                    let summary =
+                        format!("the modules hold more than the limit of {limit} {what}, counted for each call");
                     return Err(Diagnostic::error(summary).at(&call.span).into());
                 }
                 let id = ModuleId(tree.0.len());

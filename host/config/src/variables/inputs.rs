@@ -11,7 +11,6 @@ use std::sync::Arc;
 use bulkhead_model::{Diagnostic, Diagnostics, Source, Span, Str, Value};
 
 use super::Variable;
-use crate::functions::value_of_json;
 use crate::module::files;
 use crate::module::reader::Errors;
 use crate::{Evaluator, Module, source, syntax};
@@ -89,6 +88,19 @@ impl Inputs {
         }
         errors.finish()?;
         Ok(inputs)
+    }
+
+    /// The values that `args` alone give, converted. No other variable is in the result.
+    pub fn of_arguments(module: &Module, dir: &Path, args: &[VariableArg]) -> Result<BTreeMap<Str, Value>, Diagnostic> {
+        let mut inputs = Self::default();
+        for arg in args {
+            match arg {
+                VariableArg::Var(assignment) => inputs.assign(module, assignment)?,
+                VariableArg::File(path) => inputs.read_file(module, dir, path)?,
+            }
+        }
+        let given = module.variables.iter().filter(|(name, _)| inputs.given.contains_key(*name));
+        given.map(|(name, variable)| Ok((name.clone(), inputs.value(variable)?))).collect()
     }
 
     /// Values that files gave for variables that are not declared.
@@ -171,15 +183,9 @@ impl Inputs {
 
     fn read_file(&mut self, module: &Module, dir: &Path, path: &Path) -> Result<(), Diagnostic> {
         let source = module.rules.read(dir, path)?;
-        let named = |(name, value)| (name, value, Origin::Named(source.name.clone()));
-        let entries = if source.name.ends_with(".json") {
-            json_entries(&source).map(|entries| entries.into_iter().map(named).collect())
-        } else {
-            native_entries(&source)
-        };
-        let entries = entries.map_err(|mut error| {
+        let entries = entries(&source).map_err(|mut error| {
             let has_secrets = module.variables.values().any(|variable| variable.sensitive);
-            if let Some(span) = error.span.take_if(|_| has_secrets) {
+            if let Some(span) = error.span.take_if(|_| has_secrets || syntax::is_json(&source)) {
                 error.summary = format!("{span}: {}", error.summary);
             }
             error
@@ -199,24 +205,20 @@ impl Inputs {
     }
 }
 
-fn native_entries(source: &Arc<Source>) -> Result<Vec<(Str, Value, Origin)>, Diagnostic> {
-    let body = syntax::parse_body(source)?;
+fn entries(source: &Arc<Source>) -> Result<Vec<(Str, Value, Origin)>, Diagnostic> {
+    let body = syntax::parse_values(source)?;
     if let Some(block) = body.blocks.first() {
         let error = Diagnostic::error("a variable file cannot hold blocks").at(block.body.span());
         return Err(error.hint("write each value as `name = value`; declarations belong in a .tf file"));
     }
     let entries = body.arguments.into_iter().map(|argument| {
-        Ok((argument.name, Evaluator::constant(&argument.value)?, Origin::Written(argument.value.span)))
+        let value = Evaluator::constant(&argument.value)?;
+        // JSON is often all on one line, with the secrets of other variables.
+        let origin = match syntax::is_json(source) {
+            true => Origin::Named(source.name.clone()),
+            false => Origin::Written(argument.value.span),
+        };
+        Ok((argument.name, value, origin))
     });
     entries.collect()
-}
-
-pub(crate) fn json_entries(source: &Source) -> Result<Vec<(Str, Value)>, Diagnostic> {
-    let error = |problem: &str| Diagnostic::error(format!("{}: {problem}", source.name));
-    let json = serde_json::from_str(&source.text).map_err(|cause| error(&format!("invalid JSON: {cause}")))?;
-    let value = value_of_json(&json).map_err(|problem| error(&problem))?;
-    let fields = value.fields().ok_or_else(|| error("the file must hold one JSON object"))?;
-    // `//` is how Terraform's JSON files spell a comment.
-    let entries = fields.iter().filter(|(name, _)| &***name != "//");
-    Ok(entries.map(|(name, value)| (name.clone(), value.clone())).collect())
 }

@@ -6,7 +6,6 @@ mod inputs;
 use bulkhead_model::{Diagnostic, Diagnostics, Mismatch, Span, Str, Type, Value};
 
 use self::constraint::Constraint;
-pub(crate) use self::inputs::json_entries;
 pub use self::inputs::{Inputs, VariableArg};
 use crate::module::reader::{Errors, Reader, labels};
 use crate::syntax::Block;

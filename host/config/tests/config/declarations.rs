@@ -63,42 +63,36 @@ fn a_module_declares_its_blocks() {
 #[test]
 fn what_is_not_supported_is_refused_by_name() {
     let cases = [
-        ("\nmodule \"m\" {}", "the `module` block"),
-        ("\nimport {}", "the `import` block"),
-        ("\nmoved {}", "the `moved` block"),
-        ("\nremoved {}", "the `removed` block"),
         ("\ncheck \"c\" {}", "the `check` block"),
         ("\nephemeral \"a\" \"b\" {}", "the `ephemeral` block"),
-        ("\nresource \"terraform_data\" \"a\" {}", "`terraform_data`"),
+        ("\naction \"a\" \"b\" {}", "the `action` block"),
         ("\ndata \"terraform_remote_state\" \"a\" {}", "`terraform_remote_state`"),
         ("terraform {\n cloud {}\n}", "the `cloud` block"),
+        ("terraform {\n encryption {}\n}", "the `encryption` block"),
+        ("terraform {\n backend \"local\" { path = var.a }\n}", "a reference in a `backend` block"),
         ("provider \"a\" {\n for_each = {}\n}", "the `for_each` argument"),
-        (
-            "resource \"a\" \"b\" {\n lifecycle { prevent_destroy = true }\n}",
-            "`prevent_destroy` in a `lifecycle` block",
-        ),
+        ("resource \"a\" \"b\" {\n lifecycle { enabled = true }\n}", "the `enabled` argument"),
         ("resource \"a\" \"b\" {\n provisioner \"file\" {}\n}", "the `provisioner` block"),
         ("resource \"a\" \"b\" {\n connection {}\n}", "the `connection` block"),
-        ("resource \"a\" \"b\" {\n dynamic \"c\" { for_each = c.value }\n}", "the `dynamic` block"),
+        ("removed {\n provisioner \"file\" {}\n from = a.b\n}", "the `provisioner` block"),
+        ("\nmoved {\n from = a.b\n to = c.b\n}", "a move to another resource type"),
+        ("module \"m\" {\n source = var.a\n}", "a reference in a module's `source` or `version`"),
         ("variable \"a\" {\n ephemeral = true\n}", "the `ephemeral` argument"),
-        ("output \"a\" {\n precondition {}\n value = 1\n}", "the `precondition` block"),
-        ("locals {\n a = try(yamldecode(\"\"), 1)\n}", "the function `yamldecode`"),
-        ("locals {\n a = provider::aws::arn_parse(\"\")\n}", "the function `provider::aws::arn_parse`"),
+        ("output \"a\" {\n ephemeral = true\n value = 1\n}", "the `ephemeral` argument"),
     ];
     for (text, what) in cases {
         let error = load_error(text);
-        assert_eq!((error.summary.as_str(), place(&error).0), (format!("{what} is not supported yet").as_str(), 2));
+        assert_eq!((error.summary.as_str(), place(&error).0), (format!("{what} is not supported").as_str(), 2));
+        assert_says(&error, "bulkhead mirror");
     }
+    let error = load_error("locals {\n a = try(provider::aws::arn_parse(\"\"), 1)\n}");
+    assert_says(&error, "main.tf:2: the function `provider::aws::arn_parse` is not supported");
 }
 
 #[test]
-fn files_that_cannot_be_read_are_refused_and_others_skipped() {
-    for name in ["main.tf.json", "override.tf", "a_override.tf", "main.tofu"] {
-        let error = only(Module::load(project(&[("main.tf", ""), (name, "")]).path()).unwrap_err());
-        assert!(error.summary.starts_with(name) && error.summary.ends_with("not supported yet"), "{error}");
-    }
-    let dir = project(&[("b.tf", ""), ("a.tf", ""), (".#a.tf", "!"), ("a.tf~", "!"), ("sub.tf/c.tf", "!")]);
-    assert_eq!(Module::load(dir.path()).unwrap().files, ["a.tf", "b.tf"]);
+fn forms_from_old_versions_still_work() {
+    let module = load("provider \"a\" { version = \"~> 1\" }\nresource \"a\" \"b\" { depends_on = [\"a.b[0]\"] }");
+    assert_eq!(module.resources.values().next().unwrap().references()[0].reference.to_string(), "a.b");
 }
 
 #[test]
@@ -130,7 +124,6 @@ fn a_mistake_in_a_declaration_is_explained() {
         ("resource \"a\" \"b c\" {}", "resource \"a\" \"b c\"", "\"b c\" is not a valid name"),
         ("resource \"a\" \"\" {}", "resource \"a\" \"\"", "\"\" is not a valid name"),
         ("resource \"a\" \"b\" {\n count = 1\n for_each = {}\n}", "{}", "cannot both be set"),
-        ("resource \"a\" \"b\" { provider = a.west }", "resource \"a\" \"b\"", "no provider configuration `a.west`"),
         ("resource \"a\" \"b\" { depends_on = [a.b.id] }", "a.b.id", "references to whole objects"),
         ("resource \"a\" \"b\" { count = count.index }", "count.index", "only in the body of a block with `count`"),
         ("resource \"a\" \"b\" { c = each.key }", "each.key", "with `for_each`"),
@@ -144,7 +137,9 @@ fn a_mistake_in_a_declaration_is_explained() {
         ("data \"a\" \"b\" { c = a.b.id }", "a.b", "did you mean `data.a.b`?"),
         ("locals { a = can(lenght([])) }", "lenght", "did you mean `length`?"),
         ("locals { a = hello }", "hello", "put text in double quotes"),
-        ("locals { a = module.b.c }", "module", "references to `module` are not supported yet"),
+        ("locals { a = module.b.c }", "module.b", "`module.b` is not declared"),
+        ("resource \"a\" \"b\" {\n dynamic \"c\" { for_each = c.value }\n}", "c.value", "is not declared"),
+        ("resource \"a\" \"b\" {\n dynamic \"c\" { iterator = \"d\" }\n}", "\"d\"", "a single name"),
         ("terraform {\n required_providers { a = { source = \"a//b\" } }\n}", "\"a//b\"", "source address"),
     ];
     for (text, culprit, words) in cases {

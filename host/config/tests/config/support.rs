@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use bulkhead_config::{Evaluator, Module, Reference, Scope};
+use bulkhead_config::{Evaluator, Module, Phase, Reference, Scope};
 use bulkhead_model::{Diagnostic, Diagnostics, Value};
 use tempfile::TempDir;
 
@@ -15,6 +15,19 @@ impl Scope for Locals<'_> {
             Reference::Local(name) => self.1.evaluate(&self.0.locals[name].value, self),
             other => Err(Diagnostic::error(format!("the test has no {other}"))),
         }
+    }
+}
+
+/// A scope with nothing in it.
+struct During(Phase);
+
+impl Scope for During {
+    fn resolve(&self, reference: &Reference) -> Result<Value, Diagnostic> {
+        Err(Diagnostic::error(format!("the test has no {reference}")))
+    }
+
+    fn phase(&self) -> Phase {
+        self.0
     }
 }
 
@@ -37,9 +50,13 @@ pub(crate) fn eval(expr: &str) -> Result<Value, Diagnostic> {
 }
 
 pub(crate) fn eval_with(evaluator: &Evaluator, expr: &str) -> Result<Value, Diagnostic> {
+    eval_in(evaluator, Phase::Validating, expr)
+}
+
+pub(crate) fn eval_in(evaluator: &Evaluator, phase: Phase, expr: &str) -> Result<Value, Diagnostic> {
     let module =
         Module::parse("main.tf", &format!("locals {{\n  it = {expr}\n}}\n")).map_err(|errors| errors[0].clone())?;
-    Locals(&module, evaluator).resolve(&Reference::Local("it".into()))
+    evaluator.evaluate(&module.locals["it"].value, &During(phase))
 }
 
 /// The line of an error, and the text that it points at.

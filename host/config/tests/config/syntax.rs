@@ -78,13 +78,29 @@ fn another_encoding_is_named() {
     let cases = [
         (units("\u{feff}locals {}", u16::to_le_bytes), "main.tf is encoded as UTF-16"),
         (units("locals {}", u16::to_be_bytes), "main.tf is encoded as UTF-16"),
-        (b"\n# caf\xe9\n".to_vec(), "main.tf:2 is not valid UTF-8"),
+        (b"# caf\xe9\nlocals { a = \"caf\xe9\" }".to_vec(), "main.tf:2 is not valid UTF-8"),
+        (b"locals {\n a = <<E\n# caf\xe9\nE\n}".to_vec(), "main.tf:3 is not valid UTF-8"),
     ];
     for (bytes, words) in cases {
         let dir = project(&[]);
         write(dir.path(), "main.tf", bytes);
         assert_eq!(only(Module::load(dir.path()).unwrap_err()).summary, words);
     }
+}
+
+#[test]
+fn a_comment_may_be_in_an_old_code_page() {
+    let dir = project(&[]);
+    write(dir.path(), "main.tf", b"# caf\xe9\nlocals { a = /* \x93x\x94 */ 1 } // \xfc");
+    assert_eq!(Module::load(dir.path()).unwrap().locals.len(), 1);
+}
+
+#[test]
+fn rare_spellings_mean_what_they_do_in_opentofu() {
+    assert_eq!(eval("1.e3"), Ok(1000.into()));
+    assert_eq!(eval("\"%{ /* c */ if true }a%{ # c\n endif }\""), Ok("a".into()));
+    assert_says(&eval("\"a\rb\"").unwrap_err(), "string is never closed");
+    assert_eq!(load("variable \"e\u{301}\" {}\nlocals { a = [var.e\u{301}, var.é] }").locals.len(), 1);
 }
 
 #[rustfmt::skip]

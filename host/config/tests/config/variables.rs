@@ -80,7 +80,7 @@ fn a_bad_value_names_where_it_came_from() {
     assert_says(&error(&[], &[], &["size="]), "from `-var`: syntax error");
     assert_says(&error(&[], &[], &["szie=1"]), "did you mean `size`?");
     assert_says(&error(&[], &[], &["absent.tfvars"]), "cannot read absent.tfvars");
-    assert_says(&error(&[("a.json", "{\n,")], &[], &["a.json"]), "a.json: invalid JSON");
+    assert_says(&error(&[("a.json", "{\n,")], &[], &["a.json"]), "a.json:2: invalid JSON");
     assert_says(&error(&[("a", "variable \"size\" {}")], &[], &["a"]), "cannot hold blocks");
     let wrong = error(&[("a", "\nsize = [true]")], &[], &["a"]);
     assert_says(&wrong, "from a:2: `[0]`: number required");

@@ -50,7 +50,10 @@ fn arithmetic_is_exact_past_the_range_of_floats() {
     assert_eq!(number("0.1").checked_add(&number("0.2")).unwrap().to_string(), "0.3");
     assert_eq!(number("9223372036854775807").checked_add(&1.into()).unwrap().to_string(), "9223372036854775808");
     assert_eq!(Number::from(i64::MIN).checked_div(&(-1).into()).unwrap().to_string(), "9223372036854775808");
-    assert_eq!(number("1").checked_div(&number("3")).unwrap().to_string(), format!("0.{}", "3".repeat(154)));
+    let third = number("1").checked_div(&number("3")).unwrap();
+    assert_eq!(third.to_string(), format!("0.{}5", "3".repeat(154)));
+    assert_eq!(number(&third.to_string()), third);
+    assert_eq!(third.checked_mul(&3.into()), Ok(1.into()));
     assert_eq!(number("1.50e2"), 150.into());
 }
 

@@ -1,5 +1,7 @@
 //! From a body and its schema to a value of the schema's type.
 
+mod dynamic;
+
 use std::collections::BTreeMap;
 
 use bulkhead_model::schema::{Attribute, Block, Nested, Nesting, Presence};
@@ -12,7 +14,8 @@ impl Evaluator {
     /// Evaluates `body` as an object of `schema`'s type. What it leaves out is null, or an empty
     /// collection of blocks. Whether that is allowed is for [`Block::validate`] to say.
     pub fn decode(&self, body: &Body, schema: &Block, scope: &dyn Scope) -> Result<Value, Diagnostics> {
-        let mut decoder = Decoder { evaluator: self, scope, path: Vec::new(), errors: Diagnostics::default() };
+        let (path, iterators, generated, errors) = Default::default();
+        let mut decoder = Decoder { evaluator: self, scope, path, iterators, generated, errors };
         let value = decoder.body(body, schema);
         if decoder.errors.is_empty() { Ok(value) } else { Err(decoder.errors) }
     }
@@ -23,18 +26,39 @@ struct Decoder<'a> {
     scope: &'a dyn Scope,
     /// The way to the part at hand.
     path: Vec<Step>,
+    /// Those of the `dynamic` blocks around, innermost last.
+    iterators: Vec<(Str, Value)>,
+    /// How many blocks they have made.
+    generated: usize,
     errors: Diagnostics,
+}
+
+/// The nested blocks of one type, as far as they are decoded.
+#[derive(Default)]
+struct Made {
+    /// Each with its label, if it takes one, and its header.
+    blocks: Vec<(Option<Str>, Value, Span)>,
+    /// Whether a `dynamic` block leaves their number open until apply.
+    is_unknown: bool,
 }
 
 impl Decoder<'_> {
     fn body(&mut self, body: &Body, schema: &Block) -> Value {
+        let labels = |name: &str| match schema.attributes().get(name) {
+            Some(attribute) => attribute.nested.as_ref().filter(|nested| nested.is_block).map(label_count),
+            None => (name == "dynamic").then_some(1),
+        };
+        let body = match body.with_blocks(labels) {
+            Ok(body) => body,
+            Err(error) => return self.fail(error, body.span()).unwrap_or_else(|| schema.empty()),
+        };
         let mut fields: Fields = schema.attributes().iter().map(|(name, own)| (name.clone(), own.absent())).collect();
         for argument in &body.arguments {
             let value = self.within(Step::Attribute(argument.name.clone()), |this| this.argument(argument, schema));
             fields.extend(value.map(|value| (argument.name.clone(), value)));
         }
         let mut by_name: BTreeMap<&Str, Vec<&syntax::Block>> = BTreeMap::new();
-        body.blocks.iter().for_each(|block| by_name.entry(&block.name).or_default().push(block));
+        body.blocks.iter().for_each(|block| by_name.entry(block.made_type()).or_default().push(block));
         for (name, blocks) in by_name {
             let value = self.within(Step::Attribute(name.clone()), |this| this.blocks(name, &blocks, schema));
             fields.extend(value.map(|value| (name.clone(), value)));
@@ -50,12 +74,9 @@ impl Decoder<'_> {
             let error = Diagnostic::error(format!("`{name}` is a block, not an argument"));
             return self.fail(error.hint(format!("write `{name} {{ … }}`, without `=`")), name_span);
         }
-        let value = match self.evaluator.evaluate(expr, self.scope) {
+        let value = match self.evaluate(expr) {
             Ok(value) => self.complete(&value, Some(expr), attribute),
-            Err(error) => {
-                let span = error.span.clone().unwrap_or_else(|| expr.span().clone());
-                return self.fail(error, &span);
-            }
+            Err(error) => return self.fail(error, expr.span()),
         };
         let mismatch = match value.convert(&attribute.ty) {
             Ok(value) => return Some(value),
@@ -113,36 +134,45 @@ impl Decoder<'_> {
     fn blocks(&mut self, name: &str, blocks: &[&syntax::Block], schema: &Block) -> Option<Value> {
         let first = blocks.first()?.body.span();
         let Some(attribute) = schema.attributes().get(name) else {
-            return self.fail(unknown("block", name, schema), first);
+            return match name {
+                "dynamic" => {
+                    let error = Diagnostic::error("a `dynamic` block takes one label");
+                    self.fail(error.hint("write `dynamic \"TYPE\" {`, with the type of the blocks to make"), first)
+                }
+                _ => self.fail(unknown("block", name, schema), first),
+            };
         };
-        let Some(Nested { nesting, block: inner, .. }) = attribute.nested.as_ref().filter(|nested| nested.is_block)
-        else {
+        let Some(nested) = attribute.nested.as_ref().filter(|nested| nested.is_block) else {
             let error = Diagnostic::error(format!("`{name}` is an argument, not a block"));
             return self.fail(error.hint(format!("write `{name} = …`")), first);
         };
-        let (labels, expected) = if *nesting == Nesting::Map { (1, "one label") } else { (0, "no labels") };
-        if let Some(block) = blocks.iter().find(|block| block.labels.len() != labels) {
-            return self.fail(Diagnostic::error(format!("a `{name}` block takes {expected}")), block.body.span());
-        }
-        let collected = match (nesting, blocks) {
-            (Nesting::Single, [only]) => return Some(self.body(&only.body, inner)),
-            (Nesting::Single, _) => {
-                let error = Diagnostic::error(format!("there can be only one `{name}` block"));
-                return self.fail(error, blocks.get(1)?.body.span());
+        let mut made = Made::default();
+        for block in blocks {
+            if block.is_dynamic() {
+                if let Err(error) = self.dynamic(block, nested, &mut made) {
+                    return self.fail(error, block.body.span());
+                }
+            } else if block.labels.len() == label_count(nested) {
+                self.make(block.labels.first().cloned(), &block.body, nested, false, &mut made);
+            } else {
+                let expected = ["no labels", "one label"][label_count(nested)];
+                return self.fail(Diagnostic::error(format!("a `{name}` block takes {expected}")), block.body.span());
             }
-            (Nesting::List | Nesting::Set, _) => Value::tuple(
-                (0..)
-                    .zip(blocks)
-                    .map(|(index, block)| self.within(Step::Index(index), |this| this.body(&block.body, inner))),
-            ),
+        }
+        let collected = match (nested.nesting, &made.blocks[..]) {
+            _ if made.is_unknown => return Some(Value::Unknown(attribute.ty.clone())),
+            (_, []) => return Some(attribute.absent()),
+            (Nesting::Single, [(_, only, _)]) => return Some(only.clone()),
+            (Nesting::Single, [_, (.., second), ..]) => {
+                return self.fail(Diagnostic::error(format!("there can be only one `{name}` block")), second);
+            }
+            (Nesting::List | Nesting::Set, _) => Value::tuple(made.blocks.into_iter().map(|(_, object, _)| object)),
             (Nesting::Map, _) => {
                 let mut entries = Fields::new();
-                for block in blocks {
-                    let key = block.labels.first()?;
-                    let object = self.within(Step::Key(key.clone()), |this| this.body(&block.body, inner));
+                for (label, object, span) in made.blocks {
+                    let key = label?;
                     if entries.insert(key.clone(), object).is_some() {
-                        let error = Diagnostic::error(format!("there are two `{name}` blocks labelled {key:?}"));
-                        self.fail(error, block.body.span());
+                        self.fail(Diagnostic::error(format!("there are two `{name}` blocks labelled {key:?}")), &span);
                     }
                 }
                 Value::Object(entries.into())
@@ -154,6 +184,18 @@ impl Decoder<'_> {
         }
     }
 
+    /// Decodes one more nested block.
+    fn make(&mut self, label: Option<Str>, body: &Body, nested: &Nested, is_sensitive: bool, made: &mut Made) {
+        let object = match nested.nesting {
+            Nesting::Single => self.body(body, &nested.block),
+            _ => {
+                let step = label.clone().map_or(Step::Index(made.blocks.len()), Step::Key);
+                self.within(step, |this| this.body(body, &nested.block))
+            }
+        };
+        made.blocks.push((label, object.sensitive_if(is_sensitive), body.span().clone()));
+    }
+
     fn within<T>(&mut self, step: Step, decode: impl FnOnce(&mut Self) -> T) -> T {
         self.path.push(step);
         let decoded = decode(self);
@@ -161,10 +203,20 @@ impl Decoder<'_> {
         decoded
     }
 
+    fn evaluate(&self, expr: &Expr) -> Result<Value, Diagnostic> {
+        self.evaluator.evaluate_inside(expr, self.scope, &self.iterators)
+    }
+
+    /// Keeps an error, at `span` unless it has a place of its own.
     fn fail(&mut self, error: Diagnostic, span: &Span) -> Option<Value> {
-        self.errors.push(error.path(self.path.iter().cloned().collect()).at(span));
+        let error = if error.span.is_some() { error } else { error.at(span) };
+        self.errors.push(error.path(self.path.iter().cloned().collect()));
         None
     }
+}
+
+fn label_count(nested: &Nested) -> usize {
+    usize::from(nested.nesting == Nesting::Map)
 }
 
 /// The elements or entries that an expression writes out, by the step to each.
