@@ -13,8 +13,14 @@ macro_rules! bundled {
     };
 }
 
-pub(crate) static PROVIDERS: &[Bundled] =
-    &[bundled!("aws"), bundled!("kafka"), bundled!("local"), bundled!("nomad"), bundled!("restapi")];
+pub(crate) static PROVIDERS: &[Bundled] = &[
+    bundled!("aws"),
+    bundled!("kafka"),
+    bundled!("local"),
+    bundled!("nomad"),
+    bundled!("restapi"),
+    bundled!("terraform"),
+];
 
 /// A sandbox with these providers, and the user's compile cache.
 pub(crate) fn sandbox(policy: Policy, interrupt: &Interrupt) -> Result<Sandbox, Diagnostic> {

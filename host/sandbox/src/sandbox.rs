@@ -25,6 +25,14 @@ pub struct Bundled {
     pub grants: &'static str,
 }
 
+impl Bundled {
+    /// Whether it stands in for the provider inside Terraform, which users know as part of the
+    /// language. It is granted nothing, so no policy has to list it.
+    pub(crate) fn is_builtin(&self) -> bool {
+        self.name == "terraform"
+    }
+}
+
 /// Loads providers under one policy. Clones share everything.
 #[derive(Clone)]
 pub struct Sandbox {

@@ -19,7 +19,7 @@ const NAMES: [&str; 9] = [
     "bulkhead.toml",
     "terraform.d",
 ];
-const SUFFIXES: [&str; 6] = [".tf", ".tf.json", ".tofu", ".tofu.json", ".tfvars", ".tfvars.json"];
+const SUFFIXES: [&str; 7] = [".tf", ".tf.json", ".tfplan", ".tofu", ".tofu.json", ".tfvars", ".tfvars.json"];
 /// Covers the state, its backup, snapshot, journal and lock info, and the folder of workspaces.
 const STATE: &str = ".tfstate";
 

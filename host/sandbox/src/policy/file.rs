@@ -82,9 +82,11 @@ fn known_version<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<()
 pub(super) fn read(path: &Path) -> Result<String, Diagnostic> {
     let unreadable = |cause: &str| Diagnostic::error(format!("cannot read the policy `{}`: {cause}", path.display()));
     let bytes = std::fs::read(path).map_err(|error| unreadable(&error.to_string()))?;
-    let encoding =
-        if matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) { "it is UTF-16" } else { "it is not UTF-8" };
-    let text = String::from_utf8(bytes).map_err(|_| unreadable(encoding).hint("save it as UTF-8"))?;
+    let misencoded = |cause: &str| unreadable(cause).hint("save it as UTF-8");
+    if matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=255, 0, ..] | [0, 1..=255, ..]) {
+        return Err(misencoded("it is UTF-16"));
+    }
+    let text = String::from_utf8(bytes).map_err(|_| misencoded("it is not UTF-8"))?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
@@ -98,8 +100,25 @@ pub(super) fn parse<T: DeserializeOwned>(source: &Arc<Source>) -> Result<T, Diag
                 let listed = format!("the keys here are: {}", known.join(", "));
                 Diagnostic::error(format!("the policy has no key `{key}`")).hint(listed).suggest(key, known)
             }
-            None => Diagnostic::error(format!("invalid policy: {}", error.message().trim())),
+            None => {
+                let mut invalid = Diagnostic::error(format!("invalid policy: {}", error.message().trim()));
+                invalid.hint = error.span().and_then(|span| lookalike(&source.text, span.start));
+                invalid
+            }
         };
         diagnostic.at(&Span { source: source.clone(), range: error.span().unwrap_or_default() }).code("policy")
+    })
+}
+
+/// Names a character on the line of `offset` that is not what it seems, as pasted text often has.
+fn lookalike(text: &str, offset: usize) -> Option<String> {
+    let start = text.get(..offset)?.rfind('\n').map_or(0, |end| end + 1);
+    text[start..].lines().next()?.chars().find_map(|c| match c {
+        '\r' => Some("end lines with LF or CRLF".to_owned()),
+        '‘' | '’' | '“' | '”' => Some("strings take straight quotes: \"…\"".to_owned()),
+        _ if (c.is_whitespace() && !c.is_ascii()) || matches!(c, '\u{200b}' | '\u{feff}') => {
+            Some(format!("retype the line: it has the invisible character U+{:04X}", u32::from(c)))
+        }
+        _ => None,
     })
 }

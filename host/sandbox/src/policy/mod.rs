@@ -137,7 +137,9 @@ impl Policy {
         let (origin, defaults) = match (&entry.source, built_in) {
             (Some(written), _) => (Origin::File { path: self.beside(written), written: written.clone() }, ""),
             (None, Some(provider)) if !self.is_operators => (Origin::Bundled(provider.component), provider.grants),
-            (None, Some(provider)) if listed.is_some() => (Origin::Bundled(provider.component), ""),
+            (None, Some(provider)) if listed.is_some() || provider.is_builtin() => {
+                (Origin::Bundled(provider.component), "")
+            }
             (None, _) => return Err(self.unknown(name, bundled)),
         };
         let defaults: Entry = file::parse(&Arc::new(Source { name: format!("{name}.toml"), text: defaults.into() }))?;
@@ -154,7 +156,7 @@ impl Policy {
 
     fn unknown(&self, name: &str, bundled: &[Bundled]) -> Diagnostic {
         let file = &self.source.name;
-        let names: Vec<&str> = bundled.iter().map(|provider| provider.name).collect();
+        let names: Vec<&str> = bundled.iter().filter(|it| !it.is_builtin()).map(|it| it.name).collect();
         let error = if self.is_operators {
             Diagnostic::error(format!("the policy does not list the provider {name:?}"))
                 .hint(format!("to allow it, add a [providers.{name}] table to {file}"))

@@ -9,10 +9,11 @@ use super::{Origin, Policy};
 use crate::{Bundled, component};
 
 impl Policy {
-    /// The type names of all providers that may run under this policy.
+    /// The type names of all providers that may run under this policy, but for the one that Terraform has built in.
     pub fn provider_names<'a>(&'a self, bundled: &[Bundled]) -> BTreeSet<&'a str> {
         let unlisted = bundled.iter().filter(|_| !self.is_operators).map(|provider| provider.name);
-        self.file.providers.keys().map(|name| name.get_ref().as_str()).chain(unlisted).collect()
+        let names = self.file.providers.keys().map(|name| name.get_ref().as_str()).chain(unlisted);
+        names.filter(|name| !bundled.iter().any(|provider| provider.is_builtin() && provider.name == *name)).collect()
     }
 
     /// The bytes of a provider's `source`, checked against its `sha256`. A bundled provider has none.

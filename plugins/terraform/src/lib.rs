@@ -1,0 +1,69 @@
+//! `terraform_data`, which Terraform and OpenTofu have built in.
+
+use bulkhead_sdk::Dynamic;
+use bulkhead_sdk::prelude::*;
+
+/// What Terraform and OpenTofu offer without any provider being installed.
+#[derive(Provider)]
+#[provider(resources(Data))]
+struct Terraform {}
+
+/// A value with the life cycle of a resource. It exists only in the state.
+#[derive(Schema)]
+#[schema(idempotent_create)]
+struct Data {
+    /// A value to store, which `output` gives back after apply.
+    input: Option<Dynamic>,
+    /// A value whose change replaces the object.
+    #[schema(replace)]
+    triggers_replace: Option<Dynamic>,
+}
+
+#[derive(Schema)]
+struct Stored {
+    /// Random, and new after each replacement.
+    #[schema(stable)]
+    id: String,
+    /// The `input` as it was last applied.
+    output: Option<Dynamic>,
+}
+
+impl Resource for Data {
+    type Provider = Terraform;
+    type Output = Stored;
+
+    fn create(&mut self, cx: &Context<Terraform>) -> Result<Stored> {
+        let digits = |bytes| cx.random(bytes).iter().map(|byte| format!("{byte:02x}")).collect::<String>();
+        Ok(Stored { id: [4, 2, 2, 2, 6].map(digits).join("-"), output: self.input.clone() })
+    }
+
+    fn read(self, _: &Context<Terraform>, stored: Stored) -> Result<Option<(Self, Stored)>> {
+        Ok(Some((self, stored)))
+    }
+
+    fn delete(&self, _: &Context<Terraform>, _: &Stored) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Update for Data {
+    fn update(&mut self, _: &Context<Terraform>, _: &Self, stored: Stored) -> Result<Stored> {
+        Ok(Stored { output: self.input.clone(), ..stored })
+    }
+}
+
+impl Import for Data {
+    fn import(_: &Context<Terraform>, id: &str) -> Result<Option<(Self, Stored)>> {
+        Ok(Some((Self { input: None, triggers_replace: None }, Stored { id: id.to_owned(), output: None })))
+    }
+}
+
+impl Refine for Data {
+    /// A new object with no `input` is known to have no `output`.
+    fn refine(plan: &mut Plan<Self>, _: Option<&Context<Terraform>>) -> Result<()> {
+        if plan.prior().is_none() && plan.get(Self::INPUT) == Some(None) {
+            plan.set(Stored::OUTPUT, None);
+        }
+        Ok(())
+    }
+}
