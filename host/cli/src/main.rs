@@ -5,6 +5,7 @@ mod bundled;
 mod commands;
 mod console;
 mod exec;
+mod json;
 mod logging;
 mod mirror;
 mod os;
@@ -68,10 +69,10 @@ fn run(parsed: Parsed, console: &mut Console, interrupt: &Interrupt) -> Result<E
     logging::install()?;
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build();
     let runtime = runtime.map_err(|error| Diagnostic::error(format!("cannot start threads: {error}")))?;
-    let outcome = runtime.block_on(commands::run(cli, console, interrupt));
+    let code = runtime.block_on(commands::run(cli, console, interrupt));
     // After an interrupt, a thread may still be compiling, or waiting for a line on stdin.
     runtime.shutdown_background();
-    outcome
+    Ok(code)
 }
 
 fn exit(code: Exit) -> ! {

@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bulkhead_config::Phase;
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr};
 use bulkhead_sandbox::{Interrupt, Provider, Sandbox};
 use bulkhead_state::{Lock, LockInfo, LockRequest, State};
@@ -46,7 +47,7 @@ pub(crate) struct Session {
 impl Engine {
     /// An engine that runs providers in `sandbox`, and keeps them away from the state's files.
     pub fn new(project: Project, sandbox: Sandbox, interrupt: Interrupt) -> Self {
-        project.state_files().for_each(|file| sandbox.protect(&file));
+        project.state_files().chain(project.module_files()).for_each(|file| sandbox.protect(&file));
         let (project, observer) = (Arc::new(project), Arc::new(|_: Event<'_>| ()));
         Self { project, sandbox, interrupt, parallelism: None, lock_timeout: Duration::ZERO, observer }
     }
@@ -131,7 +132,7 @@ impl Engine {
     }
 
     /// Does all that can be slow or can fail without the state, and only then takes the lock.
-    async fn open(&self, variables: Variables, operation: &'static str) -> Result<Session, Diagnostics> {
+    pub(crate) async fn open(&self, variables: Variables, operation: &'static str) -> Result<Session, Diagnostics> {
         let (tree, mut providers) = (&self.project.tree, Providers::default());
         providers.load(self, Wanted::default().used_by(tree)).await?;
         let mut warnings = validate(self, providers.clone()).await;
@@ -150,7 +151,7 @@ impl Engine {
                 Ok(Session {
                     lock,
                     prior,
-                    setup: Setup { engine: self.clone(), graph, providers, variables },
+                    setup: Setup { engine: self.clone(), graph, providers, variables, phase: Phase::planning() },
                     warnings,
                 })
             }

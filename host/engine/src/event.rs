@@ -28,6 +28,8 @@ pub enum Event<'a> {
         addr: &'a InstanceAddr,
         /// What is being done to it.
         work: Work,
+        /// The `id` of the object that is to be updated or deleted, unless that is sensitive.
+        id: Option<&'a str>,
     },
     /// It has succeeded.
     Finished {

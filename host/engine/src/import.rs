@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bulkhead_config::{Expansion, Repetition, Resource};
-use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, Mode};
+use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, Mode, Value};
 use bulkhead_state::State;
 
 use crate::engine::Session;
@@ -98,7 +98,7 @@ impl Target<'_> {
             record = Some(stored::encode(None, &schema, &object));
             Ok(object.value)
         };
-        run.observe(addr, Work::Import, fetch).await?;
+        run.observe(addr, Work::Import, &Value::NULL, fetch).await?;
         let mut record = record.ok_or(Halt::Failed)?;
         record.dependencies = run.graph().dependencies(node);
         let mut state = stored.clone();

@@ -15,6 +15,7 @@ mod plan;
 mod project;
 mod providers;
 mod run;
+mod saved;
 mod scopes;
 mod site;
 mod stored;
@@ -31,6 +32,7 @@ pub use event::{Event, Work};
 pub use plan::{Action, Change, Drift, LockedPlan, OutputChange, Plan, PlanMode, PlanOptions, Reason, Tally};
 pub use project::{BackendOptions, ForeignState, Project};
 pub use providers::Schema;
+pub use saved::SavedPlan;
 pub use stored::Stored;
 
 /// The values of the root module's variables.

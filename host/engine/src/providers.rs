@@ -23,6 +23,7 @@ pub(crate) struct Wanted<'a>(BTreeMap<Str, Need<'a>>);
 enum Need<'a> {
     Configuration(&'a Span),
     State(InstanceAddr),
+    SavedPlan,
 }
 
 impl<'a> Wanted<'a> {
@@ -56,6 +57,13 @@ impl<'a> Wanted<'a> {
     }
 }
 
+/// The providers that a saved plan names.
+impl FromIterator<Str> for Wanted<'_> {
+    fn from_iter<I: IntoIterator<Item = Str>>(names: I) -> Self {
+        Self(names.into_iter().map(|name| (name, Need::SavedPlan)).collect())
+    }
+}
+
 impl Providers {
     /// Compiles those of `wanted` that are not here yet.
     pub(crate) async fn load(&mut self, engine: &Engine, wanted: Wanted<'_>) -> Result<(), Diagnostics> {
@@ -85,6 +93,7 @@ impl Need<'_> {
     fn explain(self, error: Diagnostic) -> Diagnostic {
         match self {
             Self::Configuration(_) if error.span.is_some() => error,
+            Self::SavedPlan => error,
             Self::Configuration(span) => error.at(span),
             Self::State(addr) => {
                 let why = format!("The state needs it for {addr}, and has been left as it is.");

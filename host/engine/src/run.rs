@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use bulkhead_config::{Module, Resource};
+use bulkhead_config::{Module, Phase, Resource};
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, ModuleAddr, Value};
 use bulkhead_sandbox::{Configured, Provider};
 use futures::FutureExt;
@@ -41,6 +41,7 @@ pub(crate) struct Setup {
     pub(crate) graph: Arc<Graph>,
     pub(crate) providers: Providers,
     pub(crate) variables: Arc<Variables>,
+    pub(crate) phase: Phase,
 }
 
 pub(crate) struct Run {
@@ -195,21 +196,22 @@ impl Run {
         })
     }
 
-    /// Tells the observer about `task`, which gives the instance's new value.
+    /// Tells the observer about `task`, which starts from the object `before` and gives the new one.
     pub(crate) async fn observe(
         &self,
         addr: &InstanceAddr,
         work: Work,
+        before: &Value,
         task: impl Future<Output = Attempt<Value>>,
     ) -> Attempt<Value> {
+        fn id(object: &Value) -> Option<&str> {
+            Some(object.field("id")).filter(|id| !id.is_sensitive() && !object.is_sensitive())?.as_str()
+        }
         let started = Instant::now();
-        self.emit(Event::Started { addr, work });
+        self.emit(Event::Started { addr, work, id: id(before) });
         let (result, elapsed) = (task.await, started.elapsed());
         self.emit(match &result {
-            Ok(value) => {
-                let id = Some(value.field("id")).filter(|id| !id.is_sensitive() && !value.is_sensitive());
-                Event::Finished { addr, work, elapsed, id: id.and_then(Value::as_str) }
-            }
+            Ok(value) => Event::Finished { addr, work, elapsed, id: id(value) },
             Err(_) => Event::Failed { addr, work, elapsed },
         });
         result

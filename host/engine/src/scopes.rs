@@ -16,6 +16,8 @@ pub(crate) struct Scopes {
     expanded: Vec<OnceLock<Expanded>>,
     /// By node, and then by instance of its module.
     values: Vec<OnceLock<Vec<Value>>>,
+    /// By output, and then by instance of its module's caller: `module.NAME` with that output alone.
+    alone: Vec<OnceLock<Vec<Value>>>,
 }
 
 /// The instances of one module.
@@ -50,7 +52,8 @@ impl Scopes {
             (Expanded::default(), graph.tree.modules().map(|_| OnceLock::new()).collect::<Vec<_>>());
         root.push(Instance { addr: ModuleAddr::default(), caller: 0, each_value: Value::UNKNOWN });
         expanded[ModuleId::ROOT.index()].get_or_init(|| root);
-        Self { expanded, values: vec![OnceLock::new(); graph.dag.node_count()] }
+        let values = vec![OnceLock::new(); graph.dag.node_count()];
+        Self { expanded, alone: values.clone(), values }
     }
 
     /// Gives a node the values that references to it will see, one for each instance of its module.
@@ -114,7 +117,7 @@ impl Run {
                     }
                 })
             }
-            Kind::Close(child) => Ok(self.outputs(node, *child, at, unknowns)),
+            Kind::Close(child) => Ok(self.outputs(*child, at, self.graph().dag.neighbors(node))),
             _ => Ok(Value::NULL),
         });
         self.scopes.publish(node, values.collect::<Attempt<_>>()?);
@@ -165,33 +168,26 @@ impl Run {
                 let addr = ModuleAddr(outer.addr.0.iter().cloned().chain([(name.clone(), key)]).collect());
                 expanded.push(Instance { addr, caller, each_value });
             }
-            expanded
-                .called_by
-                .push((!matches!(expansion, Expansion::Unknown(_))).then_some(first..expanded.instances.len()));
+            let is_represented = unknowns == Unknowns::Represent && call.repetition.expr().is_some();
+            let is_known = !is_represented && !matches!(expansion, Expansion::Unknown(_));
+            expanded.called_by.push(is_known.then_some(first..expanded.instances.len()));
         }
         self.scopes.expanded[child.index()].get_or_init(|| expanded);
         verdict
     }
 
-    /// The value of `module.NAME` in one instance of its caller.
-    fn outputs(&self, exit: NodeId, child: ModuleId, caller: usize, unknowns: Unknowns) -> Value {
+    /// The value of `module.NAME` in one instance of its caller, with the outputs that are among `nodes`.
+    fn outputs(&self, child: ModuleId, caller: usize, nodes: impl Iterator<Item = NodeId>) -> Value {
         let (graph, expanded) = (self.graph(), self.scopes.expanded[child.index()].get());
         let Some((call, expanded)) = graph.tree.call(child).zip(expanded) else { return Value::UNKNOWN };
-        let is_represented = unknowns == Unknowns::Represent && call.repetition.expr().is_some();
-        let Some(called) = expanded.called_by[caller].clone().filter(|_| !is_represented) else {
-            return Value::UNKNOWN;
-        };
-        let outputs = graph.dag.neighbors(exit).filter_map(|node| match &graph.dag[node].kind {
+        let Some(called) = expanded.called_by[caller].clone() else { return Value::UNKNOWN };
+        let outputs = nodes.filter_map(|node| match &graph.dag[node].kind {
             Kind::Output(name) => Some((name, node)),
             _ => None,
         });
         let outputs: Vec<_> = outputs.collect();
-        let object =
-            |at| {
-                Value::object(outputs.iter().map(|&(name, node)| {
-                    (name.clone(), self.scopes.value(node, at).cloned().unwrap_or(Value::UNKNOWN))
-                }))
-            };
+        let value = |node, at| self.scopes.value(node, at).cloned().unwrap_or(Value::UNKNOWN);
+        let object = |at| Value::object(outputs.iter().map(|&(name, node)| (name.clone(), value(node, at))));
         block_value(&call.repetition, called.map(|at| (expanded.instances[at].key().clone(), object(at))).collect())
     }
 
@@ -207,9 +203,10 @@ impl Run {
             },
             Reference::Workspace => Some(self.setup.engine.project.workspace().into()),
             _ => graph.find(module, reference).and_then(|node| match &graph.dag[node].kind {
-                Kind::Output(name) => {
-                    let only = self.expanded(node)?.called_by.get(at)?.as_ref()?.start;
-                    Some(Value::object([(name.clone(), self.scopes.value(node, only)?.clone())]))
+                Kind::Output(_) => {
+                    let (child, callers) = (graph.dag[node].module?, 0..self.expanded(node)?.called_by.len());
+                    let gather = || callers.map(|caller| self.outputs(child, caller, [node].into_iter())).collect();
+                    self.scopes.alone[node.index()].get_or_init(gather).get(at).cloned()
                 }
                 _ => self.scopes.value(node, at).cloned(),
             }),

@@ -2,7 +2,7 @@
 //!
 //! A site is the scope of the expressions there, and gives whatever goes wrong its name and span.
 
-use bulkhead_config::{Body, Condition, Expansion, Reference, Repetition, Scope};
+use bulkhead_config::{Body, Condition, Expansion, Phase, Reference, Repetition, Scope};
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, ModuleAddr, Type, Value, schema};
 use bulkhead_sandbox::{Answer, Call};
 
@@ -165,6 +165,10 @@ impl<'a> Site<'a> {
 }
 
 impl Scope for Site<'_> {
+    fn phase(&self) -> Phase {
+        self.run.setup.phase
+    }
+
     fn resolve(&self, reference: &Reference) -> Result<Value, Diagnostic> {
         Ok(match (reference, &self.key) {
             (Reference::CountIndex, InstanceKey::Index(index)) => {

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use bulkhead_config::Phase;
 use bulkhead_model::schema::Attribute;
 use bulkhead_model::{Diagnostics, Value};
 use bulkhead_state::State;
@@ -22,7 +23,8 @@ pub(crate) async fn validate(engine: &Engine, providers: Providers) -> Diagnosti
         Err(errors) => return errors,
     };
     let variables = module.variables.iter().map(|(name, variable)| (name.clone(), variable.unknown())).collect();
-    let run = Arc::new(Run::new(Setup { engine: engine.clone(), graph, providers, variables: Arc::new(variables) }));
+    let (variables, phase) = (Arc::new(variables), Phase::Validating);
+    let run = Arc::new(Run::new(Setup { engine: engine.clone(), graph, providers, variables, phase }));
     let visit = |node| {
         let run = run.clone();
         async move {

@@ -33,6 +33,10 @@ pub(crate) struct Cli {
     /// Print no colours, as NO_COLOR does
     #[arg(long, global = true, help_heading = "Global options")]
     pub(crate) no_color: bool,
+
+    /// Print only the summaries of warnings that come without errors
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub(crate) compact_warnings: bool,
 }
 
 #[derive(Debug, Subcommand)]
@@ -42,7 +46,7 @@ pub(crate) enum Command {
     Init(Init),
     /// Check the configuration, without reading state or servers
     #[command(after_help = "Example:\n  bulkhead -chdir=prod validate")]
-    Validate,
+    Validate(Validate),
     /// Show the changes that apply would make
     #[command(after_help = "Example:\n  bulkhead plan -var-file=prod.tfvars -detailed-exitcode")]
     Plan(Plan),
@@ -58,9 +62,9 @@ pub(crate) enum Command {
     /// Print output values from the state
     #[command(after_help = "Example:\n  bulkhead output -raw url")]
     Output(Output),
-    /// Print everything in the state
-    #[command(after_help = "Example:\n  bulkhead show")]
-    Show,
+    /// Print everything in the state, or a saved plan
+    #[command(after_help = "Example:\n  bulkhead show -json main.tfplan")]
+    Show(Show),
     /// Look at the state, or change it by hand
     #[command(subcommand)]
     State(State),
@@ -108,6 +112,31 @@ pub(crate) struct Init {
     /// Accepted for scripts that pass it: init asks nothing
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     input: Option<bool>,
+
+    /// Accepted for scripts that pass it: the policy says which providers run
+    #[arg(long)]
+    upgrade: bool,
+
+    /// Accepted for scripts that pass it: init writes no dependency lock file
+    #[arg(long, value_name = "MODE", value_parser = ["readonly"], hide_possible_values = true)]
+    lockfile: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Validate {
+    /// Print the verdict and its errors and warnings as JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Show {
+    /// A saved plan or a state file, in place of the current state
+    pub(crate) file: Option<PathBuf>,
+
+    /// Print JSON, sensitive values included
+    #[arg(long)]
+    pub(crate) json: bool,
 }
 
 #[derive(Debug, Args)]
@@ -120,12 +149,19 @@ pub(crate) struct Plan {
     #[arg(long)]
     pub(crate) detailed_exitcode: bool,
 
+    /// Save the plan in this file, for `apply` and `show`
+    #[arg(long, value_name = "FILE")]
+    pub(crate) out: Option<PathBuf>,
+
     #[command(flatten)]
     pub(crate) planning: Planning,
 }
 
 #[derive(Debug, Args)]
 pub(crate) struct Apply {
+    /// A plan that `plan -out` saved, to apply as it is and without asking
+    pub(crate) plan: Option<PathBuf>,
+
     /// Delete every object in the state
     #[arg(long)]
     pub(crate) destroy: bool,
@@ -176,9 +212,8 @@ pub(crate) struct Output {
 pub(crate) struct Planning {
     /// With false, trust the state and do not read the objects again
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, action = ArgAction::Set)]
-    #[arg(default_value = "true", default_missing_value = "true", value_parser = on_unless_false)]
-    #[arg(hide_default_value = true)]
-    pub(crate) refresh: bool,
+    #[arg(default_missing_value = "true", value_parser = on_unless_false)]
+    pub(crate) refresh: Option<bool>,
 
     /// Change no object, and only bring the state and the outputs up to date
     #[arg(long, conflicts_with = "replace")]
@@ -191,6 +226,10 @@ pub(crate) struct Planning {
     /// Replace this instance, though nothing else calls for it (repeatable)
     #[arg(long, value_name = "ADDRESS")]
     pub(crate) replace: Vec<InstanceAddr>,
+
+    /// Print one JSON event a line, and ask nothing
+    #[arg(long)]
+    pub(crate) json: bool,
 
     #[command(flatten)]
     pub(crate) run: Run,

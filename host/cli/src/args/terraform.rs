@@ -35,7 +35,6 @@ const UNSUPPORTED_COMMANDS: &[&str] = &[
 const UNSUPPORTED_FLAGS: &[&str] = &[
     "backup",
     "backup-out",
-    "compact-warnings",
     "concise",
     "config",
     "consolidate-errors",
@@ -49,16 +48,13 @@ const UNSUPPORTED_FLAGS: &[&str] = &[
     "ignore-remote-version",
     "json",
     "lock",
-    "lockfile",
     "no-tests",
-    "out",
     "plugin-dir",
     "show-sensitive",
     "state",
     "state-out",
     "target-file",
     "test-directory",
-    "upgrade",
 ];
 
 /// What a command line asks for.
@@ -138,11 +134,10 @@ impl Line<'_> {
             return Ok(());
         }
         let name = [&self.path[..], &[word]].concat().join(" ");
-        match self.path[..] {
-            _ if UNSUPPORTED_COMMANDS.contains(&&*name) => Err(self.unsupported(&format!("`bulkhead {name}`"))),
-            ["apply"] => Err(self.unsupported("applying a saved plan")),
-            ["show"] => Err(self.unsupported("showing a saved plan or another state file")),
-            _ => Ok(()),
+        if UNSUPPORTED_COMMANDS.contains(&&*name) {
+            Err(self.unsupported(&format!("`bulkhead {name}`")))
+        } else {
+            Ok(())
         }
     }
 
@@ -237,7 +232,7 @@ mod tests {
     fn flags_take_one_dash_or_two_and_keep_their_order() {
         let apply = apply("-chdir x apply -var a=1 --var-file=f -var=b=-c --var a=2 -var-file g -refresh=false", &[]);
         assert_eq!(variables(&apply), ["a=1", "@f", "b=-c", "a=2", "@g"]);
-        assert!(!apply.rest.planning.refresh);
+        assert_eq!(apply.rest.planning.refresh, Some(false));
     }
 
     #[test]
@@ -259,11 +254,10 @@ mod tests {
     fn what_terraform_has_and_bulkhead_lacks_is_refused_by_name() {
         let refusal = |line, env| parse_with(line, env).unwrap_err().summary;
         assert_eq!(refusal("plan -target-file a", &[]), "`-target-file` is not supported yet");
-        assert_eq!(refusal("plan", &[("TF_CLI_ARGS_plan", "-out=x")]), "`-out` is not supported yet");
-        assert_eq!(refusal("show -json", &[]), "`-json` is not supported yet");
+        assert_eq!(refusal("plan", &[("TF_CLI_ARGS_plan", "-state=x")]), "`-state` is not supported yet");
+        assert_eq!(refusal("init -json", &[]), "`-json` is not supported yet");
         assert_eq!(refusal("apply -lock=false", &[]), "`-lock=false` is not supported");
         assert_eq!(refusal("state identities", &[]), "`bulkhead state identities` is not supported yet");
-        assert_eq!(refusal("apply saved", &[]), "applying a saved plan is not supported yet");
         assert!(parse_with("output -json test", &[]).is_ok());
     }
 }

@@ -2,37 +2,66 @@
 
 use std::env;
 use std::io::{self, IsTerminal};
+use std::path::Path;
 
 use bulkhead_config::{Inputs, VariableArg};
 use bulkhead_engine::{Engine, LockedPlan, Plan, PlanMode, PlanOptions, Variables};
-use bulkhead_model::{Diagnostic, Diagnostics};
+use bulkhead_model::{Diagnostic, Diagnostics, shell_word};
 
-use super::{Outcome, Session, interruptible};
+use super::{Format, Outcome, Session, advice, interruptible};
+use crate::json::events;
 use crate::render::style::{GREEN, paint};
 use crate::render::text::one_line;
 use crate::{Exit, args, prompt, render};
 
 impl Session {
     pub(super) async fn plan(&self, engine: Engine, args: &args::Plan) -> Outcome {
+        args.out.iter().try_for_each(|file| self.reserve(&engine, file))?;
         let locked = self.make_plan(engine, &args.planning, args.destroy, false).await?;
-        let plan = locked.plan();
-        let (text, is_empty) = (render::plan::plan(plan), plan.is_empty());
-        let mut diagnostics = plan.diagnostics.clone();
+        let (text, is_empty) = (self.describe(&locked), locked.plan().is_empty());
+        let mut diagnostics = locked.plan().diagnostics.clone();
+        diagnostics.extend(args.out.as_ref().and_then(|file| self.write_plan(file, &locked.save()).err()));
         // The lock goes first, so that a pager does not keep it.
         diagnostics.extend(locked.release().await);
-        self.print(text).await;
+        self.present(text).await;
         self.check(diagnostics).await?;
+        if let Some(file) = args.out.as_ref().filter(|_| self.format != Format::Events) {
+            let file = one_line(file.display());
+            let next = advice(&format!("To apply it: bulkhead apply {}", shell_word(&file)));
+            self.console.new_paragraph();
+            self.console.say(&format!("Saved the plan in {file}.{next}\n"));
+        }
         Ok(if args.detailed_exitcode && !is_empty { Exit::Changes } else { Exit::Success })
     }
 
-    pub(super) async fn apply(&self, engine: Engine, args: &args::Destroy, destroy: bool) -> Outcome {
-        let locked = self.make_plan(engine, &args.planning, destroy, true).await?;
-        if let Err(mut refusal) = self.approve(locked.plan(), args, destroy).await {
-            refusal.extend(locked.release().await);
-            return Err(refusal);
+    /// Applies the plan that is `saved` in a file, or else a new one.
+    pub(super) async fn apply(
+        &self,
+        engine: Engine,
+        args: &args::Destroy,
+        destroy: bool,
+        saved: Option<&Path>,
+    ) -> Outcome {
+        let locked = match saved {
+            Some(file) => {
+                let locked = self.resume(engine, file, &args.planning, destroy).await?;
+                if self.format == Format::Events {
+                    self.print_data(events::changes(locked.plan())).await;
+                }
+                self.report(&locked.plan().diagnostics).await;
+                locked
+            }
+            None => self.approved_plan(engine, args, destroy).await?,
+        };
+        let destroy = locked.plan().mode == PlanMode::Destroy;
+        let title = if destroy { "Destroying" } else { "Applying" };
+        if self.format == Format::Events {
+            let applied = self.progress.during(title, locked.apply()).await;
+            self.console.print_data(&events::applied(&applied, destroy));
+            return self.check(applied.diagnostics).await.map(|()| Exit::Success);
         }
         self.console.new_paragraph();
-        let applied = self.progress.during(if destroy { "Destroying" } else { "Applying" }, locked.apply()).await;
+        let applied = self.progress.during(title, locked.apply()).await;
         self.console.new_paragraph();
         // This above all must be seen after an interrupt, so it does not give way to one.
         self.console.print(&render::plan::applied(&applied, destroy));
@@ -47,7 +76,7 @@ impl Session {
         let warnings = self.progress.during("Importing", engine.import(variables, &args.address, &args.id)).await?;
         self.check(warnings).await?;
         let news = paint(GREEN.bold(), format!("Imported {}.", one_line(&args.address)));
-        self.console.print(&format!("{news} Run `bulkhead plan` to compare it with the configuration.\n"));
+        self.console.print(&format!("{news}{}\n", advice("Run `bulkhead plan` to compare it with the configuration.")));
         Ok(Exit::Success)
     }
 
@@ -59,10 +88,11 @@ impl Session {
         for_apply: bool,
     ) -> Result<LockedPlan, Diagnostics> {
         let conflict = |flags: &str| Err(Diagnostic::error(format!("{flags} cannot be combined")).into());
+        let skip_refresh = args.refresh == Some(false);
         let mode = match (destroy, args.refresh_only) {
             (true, true) => return conflict("a destroy and `-refresh-only`"),
             (true, _) if !args.replace.is_empty() => return conflict("a destroy and `-replace`"),
-            (_, true) if !args.refresh => return conflict("`-refresh-only` and `-refresh=false`"),
+            (_, true) if skip_refresh => return conflict("`-refresh-only` and `-refresh=false`"),
             (true, _) => PlanMode::Destroy,
             (_, true) => PlanMode::RefreshOnly,
             _ => PlanMode::Normal,
@@ -72,13 +102,43 @@ impl Session {
         }
         let (engine, variables) = self.prepare(engine, &args.run).await?;
         let (targets, replace) = (args.target.clone(), args.replace.clone());
-        let options = PlanOptions { mode, skip_refresh: !args.refresh, targets, replace, for_apply };
+        let options = PlanOptions { mode, skip_refresh, targets, replace, for_apply };
         self.progress.during("Planning", engine.plan(variables, options)).await
     }
 
-    /// Shows a plan, and succeeds if it is to be applied.
+    async fn approved_plan(
+        &self,
+        engine: Engine,
+        args: &args::Destroy,
+        destroy: bool,
+    ) -> Result<LockedPlan, Diagnostics> {
+        if self.format == Format::Events && !args.auto_approve {
+            let refusal = Diagnostic::error("with `-json`, nobody can be asked for approval");
+            return Err(refusal.hint("pass `-auto-approve`, or apply a saved plan").into());
+        }
+        let locked = self.make_plan(engine, &args.planning, destroy, true).await?;
+        self.present(self.describe(&locked)).await;
+        if let Err(mut refusal) = self.approve(locked.plan(), args, destroy).await {
+            refusal.extend(locked.release().await);
+            return Err(refusal);
+        }
+        Ok(locked)
+    }
+
+    /// A plan in the session's format, for [`Self::present`].
+    fn describe(&self, locked: &LockedPlan) -> String {
+        match self.format {
+            Format::Events => events::changes(locked.plan()) + &events::planned(locked.plan(), locked.prior_state()),
+            _ => render::plan::plan(locked.plan()),
+        }
+    }
+
+    async fn present(&self, plan: String) {
+        if self.format == Format::Events { self.print_data(plan).await } else { self.print(plan).await }
+    }
+
+    /// Succeeds if a plan that has been shown is to be applied.
     async fn approve(&self, plan: &Plan, args: &args::Destroy, destroy: bool) -> Result<(), Diagnostics> {
-        self.print(render::plan::plan(plan)).await;
         if !plan.can_be_applied() {
             return Err(plan.diagnostics.clone());
         }
@@ -98,17 +158,19 @@ impl Session {
         Ok(prompt::approval(&self.console, &self.interrupt, &format!("{action}?")).await?)
     }
 
-    /// Gives the engine its settings, and the variables their values.
-    async fn prepare(&self, engine: Engine, args: &args::Run) -> Result<(Engine, Variables), Diagnostics> {
+    /// Gives the engine its settings, and keeps providers away from the variable files.
+    pub(super) fn tune(&self, engine: Engine, args: &args::Run) -> Engine {
         for argument in &args.variables.0 {
             if let VariableArg::File(file) = argument {
                 self.sandbox.protect(&self.dir.join(file));
             }
         }
-        let mut engine = engine.lock_timeout(args.locking.lock_timeout);
-        if let Some(operations) = args.parallelism {
-            engine = engine.parallelism(operations);
-        }
+        args.parallelism.into_iter().fold(engine.lock_timeout(args.locking.lock_timeout), Engine::parallelism)
+    }
+
+    /// Tunes the engine, and gives the variables their values.
+    async fn prepare(&self, engine: Engine, args: &args::Run) -> Result<(Engine, Variables), Diagnostics> {
+        let engine = self.tune(engine, args);
         // A variable file can be a pipe that nobody writes to.
         let (dir, arguments) = (self.dir.clone(), args.variables.0.clone());
         let gather = move || (Inputs::gather(engine.project().module(), &dir, env::vars_os(), &arguments), engine);
@@ -116,7 +178,7 @@ impl Session {
         let (mut inputs, module) = (inputs?, engine.project().module());
         self.report(inputs.warnings()).await;
 
-        if args.input && io::stdin().is_terminal() {
+        if args.input && self.format != Format::Events && io::stdin().is_terminal() {
             for variable in inputs.missing(module) {
                 let Some(answer) = prompt::variable(&self.console, &self.interrupt, variable).await? else { break };
                 inputs.answer(variable, &answer)?;

@@ -2,7 +2,7 @@
 
 use bulkhead_engine::Engine;
 
-use super::{Outcome, Session};
+use super::{Format, Outcome, Session, advice};
 use crate::Exit;
 use crate::render::style::{DIM, GREEN, paint};
 use crate::render::text::one_line;
@@ -17,15 +17,17 @@ impl Session {
             let digest = paint(DIM, format!("(sha256 {})", provider.sha256()));
             self.console.print(&format!("Provider {} {digest}\n", name.trim_end()));
         }
-        self.console
-            .print(&format!("{} Run `bulkhead plan` to see what would change.\n", paint(GREEN.bold(), "Ready.")));
+        let next = advice("Run `bulkhead plan` to see what would change.");
+        self.console.print(&format!("{}{next}\n", paint(GREEN.bold(), "Ready.")));
         Ok(Exit::Success)
     }
 
     pub(super) async fn validate(&self, engine: &Engine) -> Outcome {
         self.require_configuration(engine)?;
         self.check(self.progress.during("Validating", engine.validate()).await).await?;
-        self.console.print(&format!("{}\n", paint(GREEN.bold(), "The configuration is valid.")));
+        if self.format != Format::Validation {
+            self.console.print(&format!("{}\n", paint(GREEN.bold(), "The configuration is valid.")));
+        }
         Ok(Exit::Success)
     }
 }

@@ -4,11 +4,11 @@ use bulkhead_engine::Engine;
 use bulkhead_model::Target;
 use bulkhead_model::{Diagnostic, InstanceAddr, Str, Value};
 use bulkhead_state::State;
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
 use super::{Outcome, Session};
 use crate::render::text::one_line;
-use crate::{Exit, args, render};
+use crate::{Exit, args, json, render};
 
 impl Session {
     pub(super) async fn output(&self, engine: &Engine, args: &args::Output) -> Outcome {
@@ -16,7 +16,7 @@ impl Session {
         let all = state.outputs.iter().map(|(name, output)| (name, &output.value));
         let Some(name) = &args.name else {
             if args.json {
-                let all: Json = all.map(|(name, value)| (&**name, described(value))).collect();
+                let all: Json = all.map(|(name, value)| (&**name, json::described(value))).collect();
                 self.print_data(format!("{all:#}\n")).await;
             } else if state.outputs.is_empty() {
                 self.report(&[Diagnostic::warning("the state has no outputs").hint(NO_OUTPUT)]).await;
@@ -41,13 +41,17 @@ impl Session {
         Ok(Exit::Success)
     }
 
-    pub(super) async fn show(&self, engine: &Engine) -> Outcome {
-        let state = engine.read_state().await?;
+    pub(super) async fn show_state(&self, engine: &Engine, state: &State, as_json: bool) -> Outcome {
+        if as_json {
+            let objects = self.progress.during("Reading", engine.show(state, None)).await?;
+            self.print_data(format!("{}\n", json::state(state, &objects))).await;
+            return Ok(Exit::Success);
+        }
         if state.is_empty() {
             self.console.print("The state is empty.\n");
             return Ok(Exit::Success);
         }
-        self.print_objects(engine, &state, None).await?;
+        self.print_objects(engine, state, None).await?;
         self.print_outputs(state.outputs.iter().map(|(name, output)| (name, &output.value))).await;
         Ok(Exit::Success)
     }
@@ -93,12 +97,6 @@ impl Session {
 }
 
 const NO_OUTPUT: &str = "an `output` block gets its value from the next `bulkhead apply`";
-
-/// An entry of `output -json`, in Terraform's format.
-fn described(value: &Value) -> Json {
-    let ty = value.ty();
-    json!({ "sensitive": value.has_sensitive(), "type": ty, "value": value.to_json(&ty) })
-}
 
 fn raw(name: &str, value: &Value) -> Result<String, Diagnostic> {
     match value {

@@ -2,27 +2,43 @@
 
 mod change;
 mod check;
+mod format;
 mod inspect;
+mod saved;
 mod state;
 
 use std::collections::BTreeSet;
 use std::path::{self, Path, PathBuf};
-use std::{io, panic};
+use std::{env, io, panic};
 
 use bulkhead_engine::{BackendOptions, Engine, Project};
 use bulkhead_model::{Diagnostic, Diagnostics};
 use bulkhead_sandbox::{Interrupt, Policy, Sandbox};
 
+use self::format::Format;
 use crate::args::{Cli, Command, State};
 use crate::console::Console;
+use crate::json::events;
 use crate::progress::Progress;
 use crate::render::{self, Secrets};
 use crate::{Exit, bundled};
 
 type Outcome = Result<Exit, Diagnostics>;
 
-/// Runs the command. What it returns as an error has not been reported yet.
-pub(crate) async fn run(cli: Cli, console: &Console, interrupt: &Interrupt) -> Outcome {
+/// Runs the command, and reports whatever goes wrong.
+pub(crate) async fn run(cli: Cli, console: &Console, interrupt: &Interrupt) -> Exit {
+    let format = Format::of(&cli.command, cli.compact_warnings);
+    if format == Format::Events {
+        console.print_data(&events::version());
+    }
+    start(cli, format, console, interrupt).await.unwrap_or_else(|diagnostics| {
+        format.report(console, &diagnostics, &Secrets::default());
+        Exit::Failure
+    })
+}
+
+/// What this returns as an error has not been reported yet.
+async fn start(cli: Cli, format: Format, console: &Console, interrupt: &Interrupt) -> Outcome {
     let dir = project_dir(cli.chdir.as_deref().unwrap_or(Path::new(".")))?;
     // The operator's file is found from where the command was typed, and never from inside the project.
     let policy = match &cli.policy {
@@ -37,8 +53,8 @@ pub(crate) async fn run(cli: Cli, console: &Console, interrupt: &Interrupt) -> O
     let (project, policy) = interruptible(interrupt, load).await?;
 
     let sandbox = bundled::sandbox(policy, interrupt)?;
-    let progress = Progress::new(console.clone(), interrupt.clone(), sandbox.clone());
-    let session = Session { dir, console: console.clone(), interrupt: interrupt.clone(), sandbox, progress };
+    let progress = Progress::new(console.clone(), interrupt.clone(), sandbox.clone(), format == Format::Events);
+    let session = Session { dir, format, console: console.clone(), interrupt: interrupt.clone(), sandbox, progress };
 
     match async { session.run(cli.command, session.engine(project?)).await }.await {
         Ok(exit) => Ok(exit),
@@ -54,7 +70,8 @@ fn backend_options(command: &Command) -> BackendOptions {
         Command::Init(init) if init.backend => {
             BackendOptions::Init { config: init.backend_config.clone(), reconfigure: init.reconfigure }
         }
-        Command::Init(_) | Command::Validate => BackendOptions::Unused,
+        Command::Init(_) | Command::Validate(_) => BackendOptions::Unused,
+        Command::Show(show) if show.file.is_some() => BackendOptions::Unused,
         _ => BackendOptions::Remembered,
     }
 }
@@ -81,6 +98,7 @@ pub(crate) fn project_dir(dir: &Path) -> Result<PathBuf, Diagnostic> {
 /// What every command has at hand.
 struct Session {
     dir: PathBuf,
+    format: Format,
     console: Console,
     interrupt: Interrupt,
     sandbox: Sandbox,
@@ -97,13 +115,16 @@ impl Session {
     async fn run(&self, command: Command, engine: Engine) -> Outcome {
         match command {
             Command::Init(args) if args.backend => self.init(&engine).await,
-            Command::Init(_) | Command::Validate => self.validate(&engine).await,
+            Command::Init(_) | Command::Validate(_) => self.validate(&engine).await,
             Command::Plan(args) => self.plan(engine, &args).await,
-            Command::Apply(args) => self.apply(engine, &args.rest, args.destroy).await,
-            Command::Destroy(args) => self.apply(engine, &args, true).await,
+            Command::Apply(args) => self.apply(engine, &args.rest, args.destroy, args.plan.as_deref()).await,
+            Command::Destroy(args) => self.apply(engine, &args, true, None).await,
             Command::Import(args) => self.import(engine, &args).await,
             Command::Output(args) => self.output(&engine, &args).await,
-            Command::Show => self.show(&engine).await,
+            Command::Show(args) => match &args.file {
+                Some(file) => self.show_file(&engine, file, args.json).await,
+                None => self.show_state(&engine, &engine.read_state().await?, args.json).await,
+            },
             Command::State(State::List { addresses }) => self.state_list(&engine, &addresses).await,
             Command::State(State::Show { address }) => self.state_show(&engine, &address).await,
             Command::State(State::Mv(args)) => self.state_mv(engine, &args).await,
@@ -153,12 +174,12 @@ impl Session {
     }
 
     async fn report(&self, diagnostics: &[Diagnostic]) {
-        if diagnostics.is_empty() {
-            return;
-        }
-        let spans = render::quoted_spans(diagnostics);
+        let spans: Vec<_> = match self.format {
+            Format::Text { .. } => render::quoted_spans(diagnostics).collect(),
+            _ => diagnostics.iter().take(render::MOST_SNIPPETS).filter_map(|it| it.span.as_ref()).collect(),
+        };
         let providers: BTreeSet<_> =
-            spans.filter_map(|span| Secrets::provider_at(&span.source, span.range.start)).collect();
+            spans.iter().filter_map(|span| Secrets::provider_at(&span.source, span.range.start)).collect();
         let mut secrets = Secrets::default();
         for name in providers {
             // A provider that does not load is an error of its own, and no reason to hold these back.
@@ -166,7 +187,12 @@ impl Session {
                 secrets.learn(name, provider.schema());
             }
         }
-        self.console.new_paragraph();
-        self.console.say(&render::diagnostics(diagnostics, &secrets));
+        self.format.report(&self.console, diagnostics, &secrets);
     }
+}
+
+/// A sentence on what to type next, unless a program does the typing.
+fn advice(sentence: &str) -> String {
+    let is_automated = env::var_os("TF_IN_AUTOMATION").is_some_and(|value| !value.is_empty());
+    if is_automated { String::new() } else { format!(" {sentence}") }
 }

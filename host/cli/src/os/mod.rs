@@ -2,5 +2,6 @@
 
 pub(crate) mod family;
 pub(crate) mod keeper;
+pub(crate) mod private;
 pub(crate) mod signals;
 pub(crate) mod terminal;

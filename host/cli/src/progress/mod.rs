@@ -1,4 +1,5 @@
 //! Shows on stderr how the work is going: a bar on a terminal, and plain lines anywhere else.
+//! With `-json`, the lines are events on stdout.
 //!
 //! The engine's threads only take notes. A thread of its own does the writing, so a slow terminal
 //! holds up no operation.
@@ -12,11 +13,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use std::{env, mem, thread};
 
+use anstream::adapter::strip_str;
 use bulkhead_engine::{Event, Work};
 use bulkhead_sandbox::{Interrupt, Sandbox};
 
 use self::status::Status;
 use crate::console::Console;
+use crate::json::events;
 use crate::logging;
 use crate::render::style::{BOLD, CYAN, DIM, RED, YELLOW, paint};
 use crate::render::text::{duration, one_line};
@@ -31,6 +34,7 @@ pub(crate) struct Progress {
     interrupt: Interrupt,
     sandbox: Sandbox,
     has_bar: bool,
+    is_json: bool,
 }
 
 #[derive(Default)]
@@ -44,9 +48,10 @@ struct Notes {
 }
 
 impl Progress {
-    pub(crate) fn new(console: Console, interrupt: Interrupt, sandbox: Sandbox) -> Self {
+    pub(crate) fn new(console: Console, interrupt: Interrupt, sandbox: Sandbox, is_json: bool) -> Self {
         let can_redraw = io::stderr().is_terminal() && env::var_os("TERM").is_some_and(|term| term != "dumb");
-        Self { notes: Arc::default(), console, interrupt, sandbox, has_bar: can_redraw && !logging::is_on() }
+        let has_bar = can_redraw && !logging::is_on() && !is_json;
+        Self { notes: Arc::default(), console, interrupt, sandbox, has_bar, is_json }
     }
 
     /// Takes note of what the engine reports.
@@ -54,9 +59,9 @@ impl Progress {
         if let Event::Compiling { provider } = event {
             tracing::info!(provider, "loading a provider");
         }
-        let line = self.line(event);
+        let line = if self.is_json { events::progress(event) } else { self.line(event).map(|line| line + "\n") };
         let mut notes = self.notes();
-        notes.lines.extend(line.into_iter().map(|line| line + "\n"));
+        notes.lines.extend(line);
         match event {
             Event::Compiling { provider } => notes.activity = format!("loading provider {}", one_line(provider)),
             Event::WaitingForLock { .. } => notes.activity = "waiting for the state lock".to_owned(),
@@ -81,8 +86,17 @@ impl Progress {
         // Without that thread, the work is only less well narrated.
         let _ = writer.map(thread::JoinHandle::join);
         let lines = mem::take(&mut self.notes().lines);
-        self.console.say(&lines);
+        self.write(&lines, "");
         result
+    }
+
+    /// Writes noted `lines`, and then rendered `remarks` about the work as a whole.
+    fn write(&self, lines: &str, remarks: &str) {
+        if self.is_json {
+            self.console.print_data(&format!("{lines}{}", events::log(&strip_str(remarks).to_string())));
+        } else {
+            self.console.say(&format!("{lines}{remarks}"));
+        }
     }
 
     fn line(&self, event: Event<'_>) -> Option<String> {
@@ -90,7 +104,7 @@ impl Progress {
             Event::WaitingForLock { holder } => {
                 return Some(format!("Waiting for the state lock, held by {}", one_line(holder)));
             }
-            Event::Started { addr, work } if !self.has_bar => (addr, format!("{}...", verb(work)?.0)),
+            Event::Started { addr, work, .. } if !self.has_bar => (addr, format!("{}...", verb(work)?.0)),
             Event::Finished { addr, work, elapsed, id } => {
                 let id = id.map(|id| format!(" {}", paint(DIM, format_args!("[id={}]", one_line(id)))));
                 (addr, format!("{} in {}{}", verb(work)?.1, duration(elapsed), id.unwrap_or_default()))
@@ -148,28 +162,29 @@ impl Display {
     }
 
     fn update(&mut self) {
-        let (mut lines, done, total, activity) = {
+        let (lines, done, total, activity) = {
             let mut notes = self.progress.notes();
             (mem::take(&mut notes.lines), notes.done, notes.total, notes.activity.clone())
         };
+        let mut remarks = String::new();
         if self.progress.interrupt.is_stopped() && !mem::replace(&mut self.told_of_interrupt, true) {
             let advice = "Changes already sent get a moment to finish; interrupt again to abandon them.";
-            lines += &format!("{} {advice}\n", paint(YELLOW.bold(), "Stopping."));
+            remarks += &format!("{} {advice}\n", paint(YELLOW.bold(), "Stopping."));
         }
         let slow = slow::lines(self.progress.sandbox.running());
         let elapsed = duration(self.started.elapsed());
         if self.progress.has_bar {
             let stage = if total > 0 { format!("{} {done}/{total}", meter(done, total)) } else { activity };
             let heading = format!("{} {stage}  {}", paint(CYAN.bold(), self.title), paint(DIM, elapsed));
-            return self.status.draw(&lines, &heading, &slow);
+            return self.status.draw(&(lines + &remarks), &heading, &slow);
         }
         if self.last_reminder.elapsed() >= slow::THRESHOLD || (!slow.is_empty() && !self.told_of_slow) {
             (self.last_reminder, self.told_of_slow) = (Instant::now(), !slow.is_empty());
             let stage = if total > 0 { format!("{done} of {total} done") } else { activity };
-            lines += &format!("{} for {elapsed}: {stage}\n", self.title);
-            lines.extend(slow.into_iter().map(|line| line + "\n"));
+            remarks += &format!("{} for {elapsed}: {stage}\n", self.title);
+            remarks.extend(slow.into_iter().map(|line| line + "\n"));
         }
-        self.progress.console.say(&lines);
+        self.progress.write(&lines, &remarks);
     }
 }
 

@@ -11,7 +11,7 @@ use super::Secrets;
 use super::text::{first_few, one_line};
 
 /// Finding a source line takes a pass over its file, and nobody reads this many.
-const MOST_SNIPPETS: usize = 100;
+pub(crate) const MOST_SNIPPETS: usize = 100;
 
 const HIDDEN: &str = "(value hidden)";
 
@@ -91,7 +91,7 @@ impl std::fmt::Display for Place<'_> {
 }
 
 /// The first line of a span as it may be shown, and the part of that to underline.
-fn excerpt(span: &Span, secrets: &Secrets) -> (String, Range<usize>) {
+pub(crate) fn excerpt(span: &Span, secrets: &Secrets) -> (String, Range<usize>) {
     let text = &span.source.text;
     let start = text[..text.floor_char_boundary(span.range.start)].rfind('\n').map_or(0, |newline| newline + 1);
     let line = text[start..].lines().next().unwrap_or_default();

@@ -145,7 +145,15 @@ fn change(change: &Change) -> Option<String> {
         text += "  # (no value changes, only which of them are sensitive)\n";
     }
     let [before, after] = [&change.before, &change.after].map(|object| as_written(object, &change.schema));
-    Some(text + &diff::block(sign, &header(&change.addr), before.as_ref(), after.as_ref(), &change.replace))
+    Some(
+        text + &diff::block(
+            sign,
+            &header(&change.addr),
+            Some(&change.schema.block),
+            [before.as_ref(), after.as_ref()],
+            &change.replace,
+        ),
+    )
 }
 
 fn drift(drift: &Drift) -> String {
@@ -153,7 +161,13 @@ fn drift(drift: &Drift) -> String {
     match [&drift.before, &drift.after].map(|object| as_written(object, &drift.schema)) {
         [_, None] => format!("  {subject} has been deleted\n"),
         [before, after] => {
-            let block = diff::block(Sign::Update, &header(&drift.addr), before.as_ref(), after.as_ref(), &[]);
+            let block = diff::block(
+                Sign::Update,
+                &header(&drift.addr),
+                Some(&drift.schema.block),
+                [before.as_ref(), after.as_ref()],
+                &[],
+            );
             format!("  {subject} has changed\n{block}")
         }
     }

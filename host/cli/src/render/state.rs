@@ -14,7 +14,7 @@ pub(crate) fn object(stored: &Stored) -> String {
     title.extend(stored.deposed.iter().map(|key| format!(" (deposed object {})", one_line(key))));
     title.extend(stored.tainted.then_some(" (tainted)"));
     let value = as_written(&stored.value, &stored.schema).unwrap_or(Value::NULL);
-    format!("{}\n{}", paint(BOLD, title), diff::plain_block(&header(&stored.addr), &value))
+    format!("{}\n{}", paint(BOLD, title), diff::plain_block(&header(&stored.addr), Some(&stored.schema.block), &value))
 }
 
 /// Outputs as `name = value`, with the sensitive ones hidden.

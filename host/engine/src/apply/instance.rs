@@ -37,7 +37,7 @@ impl Shared {
     /// Deletes the object of the change at `index`.
     pub(super) async fn delete(self: Arc<Self>, index: usize) -> Attempt {
         let instance = self.instance(index)?;
-        let result = self.applier.run.observe(&instance.change.addr, Work::Delete, instance.delete()).await;
+        let result = instance.observe(Work::Delete, instance.delete()).await;
         self.settle(index, Work::Delete, result).map(drop)
     }
 
@@ -49,7 +49,7 @@ impl Shared {
             Action::Update => Work::Update,
             _ => Work::Create,
         };
-        let result = self.applier.run.observe(&instance.change.addr, work, instance.produce(work)).await;
+        let result = instance.observe(work, instance.produce(work)).await;
         let value = self.settle(index, work, result)?;
         instance.site.postconditions(&value)?;
         Ok((index, value))
@@ -99,6 +99,12 @@ impl Shared {
 }
 
 impl Instance<'_> {
+    async fn observe(&self, work: Work, task: impl Future<Output = Attempt<Value>>) -> Attempt<Value> {
+        let Change { addr, before, after, .. } = self.change;
+        let before = if work == Work::Create { Value::NULL } else { before.with_sensitivity_of(after) };
+        self.shared.applier.run.observe(addr, work, &before, task).await
+    }
+
     fn prior(&self) -> Object {
         Object { value: self.change.before.clone(), private: self.change.private.clone() }
     }

@@ -40,6 +40,9 @@ pub(super) fn opening_state(run: &Run, prior: &State, plan: &Plan, schedule: &Sc
     for addr in &plan.forgotten {
         state.remove(addr);
     }
+    for (addr, name) in &plan.vanished {
+        state.apply(&Entry::Disposed(addr.clone(), name.clone()));
+    }
     for output in &plan.outputs {
         match output.action {
             Action::Delete => drop(state.outputs.remove(&output.name)),

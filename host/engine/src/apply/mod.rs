@@ -100,7 +100,8 @@ struct Applier {
     books: Books,
 }
 
-pub(crate) async fn apply(LockedPlan { mut session, plan, schedule, connections }: LockedPlan) -> Applied {
+pub(crate) async fn apply(LockedPlan { mut session, plan, schedule, connections, .. }: LockedPlan) -> Applied {
+    session.setup.phase = session.setup.phase.applying();
     let run = Arc::new(Run::new(session.setup.clone()));
     *locked(&run.connections) = connections;
     let work = |change: &Change| usize::from(change.action.deletes()) + usize::from(change.action.produces());

@@ -1,11 +1,11 @@
 //! Building the graph from a configuration and a state.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt::{Display, Write};
 use std::sync::Arc;
 
 use bulkhead_config::{Mention, ModuleId, Placed, ProviderSource, Reference, Tree};
-use bulkhead_model::{Diagnostic, Diagnostics, Mode, ModuleAddr, ProviderAddr, ResourceAddr, Str, Target};
+use bulkhead_model::{Diagnostic, Diagnostics, Mode, ModuleAddr, ProviderAddr, ResourceAddr, Str};
 use bulkhead_state::State;
 use petgraph::graph::EdgeIndex;
 
@@ -20,11 +20,11 @@ const MOST_LISTED: usize = 20;
 
 impl Graph {
     pub(crate) fn new(tree: &Arc<Tree>, state: &State) -> Result<Self, Diagnostics> {
-        let (dag, named, by_name, ancestry, providers, mentions, exits, errors) = Default::default();
+        let (dag, named, by_name, ancestry, providers, mentions, exits, forgotten, errors) = Default::default();
         let graph =
             Self { dag, tree: tree.clone(), named, by_name, entrances: vec![None; tree.modules().len()], ancestry };
         let stored_sources = state.resources.values().map(|stored| &stored.provider.source).collect();
-        let mut builder = Builder { graph, tree, state, stored_sources, providers, mentions, exits, errors };
+        let mut builder = Builder { graph, tree, state, stored_sources, providers, mentions, exits, forgotten, errors };
         tree.modules().for_each(|(id, placed)| builder.add_module(id, placed));
         builder.add_imports();
         builder.add_edges();
@@ -83,6 +83,8 @@ struct Builder<'a> {
     mentions: Vec<(NodeId, ModuleId, Vec<Mention<'a>>)>,
     /// The [`Kind::Close`] node of each [`Kind::Expand`] node.
     exits: HashMap<NodeId, NodeId>,
+    /// The blocks and modules that `removed` blocks say to forget.
+    forgotten: HashSet<String>,
     errors: Vec<Diagnostic>,
 }
 
@@ -90,6 +92,7 @@ impl<'a> Builder<'a> {
     /// Its caller has been added already.
     fn add_module(&mut self, id: ModuleId, Placed { module, parent, children, path, .. }: &'a Placed) {
         let call = self.tree.call(id);
+        self.forgotten.extend(module.removed.iter().filter(|it| !it.destroy).map(|it| path.qualify(&it.from)));
         for (name, variable) in &module.variables {
             let node = self.add_named(
                 id,
@@ -130,16 +133,15 @@ impl<'a> Builder<'a> {
         }
         for (name, output) in &module.outputs {
             let node = self.add(id, format_args!("output.{name}"), Kind::Output(name.clone()), output.references());
-            if let (Some(parent), Some((call_name, _)), Some(None)) =
-                (parent, path.0.last(), call.map(|call| call.repetition.expr()))
-            {
+            if let (Some(parent), Some((call_name, _)), Some(call)) = (parent, path.0.last(), call) {
+                let (output, is_keyed) = (Some(name.clone()), call.repetition.expr().is_some());
                 self.graph
                     .named
-                    .insert((*parent, Reference::Module { name: call_name.clone(), output: Some(name.clone()) }), node);
+                    .insert((*parent, Reference::Module { name: call_name.clone(), output, is_keyed }), node);
             }
         }
         for (name, child) in children {
-            let whole = Reference::Module { name: name.clone(), output: None };
+            let whole = Reference::Module { name: name.clone(), output: None, is_keyed: false };
             let entrance = self.add(
                 id,
                 format_args!("the call of {whole}"),
@@ -190,7 +192,7 @@ impl<'a> Builder<'a> {
                 let provider =
                     (*found.entry(&stored.provider).or_insert_with(|| self.last_provider(&name, &stored.provider)))?;
                 let mut block = Block::new(module.without_keys(), addr, provider, stored.provider.clone());
-                block.is_forgotten = self.is_forgotten(&block);
+                block.is_forgotten = self.is_forgotten(&name, &block.path);
                 let node = self.graph.dag.add_node(Node { module: None, name: name.clone(), kind: Kind::Block(block) });
                 self.graph.dag.add_edge(node, provider, None);
                 self.graph.by_name.insert(name, node);
@@ -202,16 +204,9 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn is_forgotten(&self, block: &Block) -> bool {
-        (0..=block.path.0.len()).any(|depth| {
-            let (outer, inner) = block.path.0.split_at(depth);
-            let covers = |from: &Target| match from {
-                Target::Module(module) => inner.starts_with(&module.0),
-                Target::Resource(addr) => addr.module.0 == inner && addr.resource == block.addr,
-            };
-            let removed = self.tree.find(&ModuleAddr(outer.to_vec())).map(|id| &self.tree[id].module.removed);
-            removed.into_iter().flatten().any(|removed| !removed.destroy && covers(&removed.from))
-        })
+    fn is_forgotten(&self, name: &str, module: &ModuleAddr) -> bool {
+        let around = (1..=module.0.len()).map(|depth| ModuleAddr(module.0[..depth].to_vec()).to_string());
+        around.chain([name.to_owned()]).any(|name| self.forgotten.contains(&name))
     }
 
     /// The configuration that the state calls `stored`.

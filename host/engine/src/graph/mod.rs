@@ -83,8 +83,8 @@ impl Graph {
     /// The node that gives `reference` its value in `module`.
     pub(crate) fn find(&self, module: ModuleId, reference: &Reference) -> Option<NodeId> {
         self.named.get(&(module, reference.clone())).copied().or_else(|| match reference {
-            Reference::Module { name, output: Some(_) } => {
-                self.find(module, &Reference::Module { name: name.clone(), output: None })
+            Reference::Module { name, output: Some(_), .. } => {
+                self.find(module, &Reference::Module { name: name.clone(), output: None, is_keyed: false })
             }
             _ => None,
         })

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use bulkhead_model::{Diagnostics, InstanceAddr, Path, ProviderAddr, Str, Value};
+use serde::{Deserialize, Serialize};
 
 use super::unsettled::UNSETTLED;
 use crate::{PlanMode, Schema};
@@ -23,6 +24,8 @@ pub struct Plan {
     pub diagnostics: Diagnostics,
     /// Records to drop with no call to a provider: objects that are gone, and data no longer read.
     pub(crate) forgotten: Vec<InstanceAddr>,
+    /// The same, for deposed objects.
+    pub(crate) vanished: Vec<(InstanceAddr, Str)>,
     /// What it is for.
     pub mode: PlanMode,
 }
@@ -62,7 +65,8 @@ pub struct Change {
 }
 
 /// What can happen to an instance or an output.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Action {
     /// Nothing. This includes a data source that has been read already.
     None,
@@ -81,7 +85,8 @@ pub enum Action {
 }
 
 /// Why an action was chosen. It prints as the end of a sentence with "because".
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Reason {
     /// The object is damaged or unfinished.
     Tainted,

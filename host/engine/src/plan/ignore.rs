@@ -9,7 +9,7 @@ pub(crate) fn ignoring(block: &Block, paths: &[Path], prior: &Value, config: &Va
         let attribute = block.attributes().get(name);
         attribute.is_some_and(|it| !it.write_only && !matches!(it.presence, Presence::Computed | Presence::Unsupported))
     };
-    paths.iter().fold(config.clone(), |config, path| {
+    let kept = paths.iter().fold(config.clone(), |config, path| {
         config.map_children(|step, wanted| {
             let Step::Attribute(name) = step else { return wanted.clone() };
             match path.steps().split_first() {
@@ -19,7 +19,9 @@ pub(crate) fn ignoring(block: &Block, paths: &[Path], prior: &Value, config: &Va
                 Some(_) => wanted.clone(),
             }
         })
-    })
+    });
+    // What is stored may be the very value that has since been marked.
+    if paths.is_empty() { kept } else { kept.with_sensitive_paths(&config.sensitive_paths()) }
 }
 
 fn keep(steps: &[Step], prior: &Value, wanted: &Value) -> Value {

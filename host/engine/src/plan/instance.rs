@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bulkhead_config::{Expansion, Lifecycle, Trigger};
-use bulkhead_model::{Diagnostic, InstanceAddr, InstanceKey, ModuleAddr, Step, Str, Value};
+use bulkhead_model::{Diagnostic, InstanceAddr, InstanceKey, ModuleAddr, Step, Str, Target, Value};
 use bulkhead_sandbox::{self as sandbox, Object};
 use bulkhead_state::{Clue, Record};
 
@@ -55,7 +55,7 @@ impl Shared {
         let addr = InstanceAddr { module: self.module.clone(), resource: block.addr.clone(), key };
         let instance = Instance { shared: &self, block, lifecycle, addr, site };
         let task = async { if block.is_managed() { instance.managed(prior).await } else { instance.data().await } };
-        let value = run.observe(&instance.addr, Work::Plan, task).await?;
+        let value = run.observe(&instance.addr, Work::Plan, &Value::NULL, task).await?;
         Ok((!value.is_null()).then_some((instance.addr.key, value)))
     }
 }
@@ -79,19 +79,27 @@ impl Instance<'_> {
 
         let action = if self.block.is_forgotten { Action::Forget } else { Action::Delete };
         for (name, record) in &prior.deposed {
-            let Object { value: before, private } = self.decode(record).await?;
+            // Its replacement may have taken its place, and a delete would then hit that.
+            let Some(Object { value: before, private }) = self.read(&self.decode(record).await?).await? else {
+                locked(&planner.plan).vanished.push((self.addr.clone(), name.clone()));
+                continue;
+            };
             let (deposed, reason) = (Some(name.clone()), Some(Reason::Deposed));
             self.add(Change { action, reason, deposed, before, private, create_before_destroy: true, ..self.blank() });
         }
         if surplus.is_none() {
+            if let Some((moved, _)) = planner.statements.about(&planner.run.graph().tree, &self.addr).first() {
+                let summary = format!("{} is said to be moved, but is still in the configuration", moved.from);
+                return Err(self.site.fail(Diagnostic::error(summary).at(&moved.span)));
+            }
             let is_tainted = change.importing.is_none() && prior.record.is_some_and(|record| record.tainted);
             let change = self.converge(change, is_tainted).await?;
             self.site.postconditions(&change.after)?;
             return self.add_unless_prevented(change);
         }
         if !change.before.is_null() {
-            // What an object was made with still holds when its block has gone.
-            let was_so = self.lifecycle.is_none() && prior.record.is_some_and(|record| record.create_before_destroy);
+            // What an object was made with still holds when the configuration no longer has it.
+            let was_so = prior.record.is_some_and(|record| record.create_before_destroy);
             let create_before_destroy = planner.converges() && (change.create_before_destroy || was_so);
             self.add_unless_prevented(Change {
                 action,
@@ -148,12 +156,20 @@ impl Instance<'_> {
     }
 
     /// The object as it is now, if it still exists.
-    async fn refresh(&self, stored: Object) -> Attempt<Option<Object>> {
-        let Shared { planner, schema, .. } = self.shared;
+    async fn read(&self, stored: &Object) -> Attempt<Option<Object>> {
+        let planner = &self.shared.planner;
         let is_wanted = !planner.options.skip_refresh && !self.block.is_forgotten;
         let connection = is_wanted.then(|| planner.run.connection(self.block)).transpose()?;
-        let Some(connection) = connection.filter(|connection| connection.is_known()) else { return Ok(Some(stored)) };
-        let current = self.site.take(connection.read(&self.site.call(), &self.block.addr.type_name, &stored).await)?;
+        match connection.filter(|connection| connection.is_known()) {
+            Some(it) => self.site.take(it.read(&self.site.call(), &self.block.addr.type_name, stored).await),
+            None => Ok(Some(stored.clone())),
+        }
+    }
+
+    /// The same, with any difference noted as drift.
+    async fn refresh(&self, stored: Object) -> Attempt<Option<Object>> {
+        let Shared { planner, schema, .. } = self.shared;
+        let current = self.read(&stored).await?;
         let after = current.as_ref().map_or(&Value::NULL, |object| &object.value);
         if !after.same(&stored.value) {
             let (addr, after, schema) = (self.addr.clone(), after.clone(), schema.clone());
@@ -233,14 +249,12 @@ impl Instance<'_> {
             let (named, steps) =
                 self.site.check(run.setup.engine.project.evaluator.address(&trigger.address, &self.site))?;
             let (plan, altered) = (locked(plan), locked(altered));
-            let indexes =
-                run.graph().find_block(&self.addr.module, &named.resource).and_then(|node| altered.get(&node));
-            let mut changes = indexes.into_iter().flatten().map(|index| &plan.changes[*index]);
-            Ok(changes.any(|Change { addr, before, after, .. }| {
-                let is_named =
-                    addr.module == self.addr.module && (named.key == InstanceKey::Single || named.key == addr.key);
-                is_named && (steps.is_empty() || !part(before, &steps).same(part(after, &steps)))
-            }))
+            let first = InstanceAddr { module: self.addr.module.clone(), ..named };
+            // The address with no key sorts before those of all the instances.
+            let whole = Target::Resource(first.clone());
+            let named = altered.range(&first..).take_while(|(addr, _)| whole.contains(addr));
+            let mut changes = named.map(|(_, index)| &plan.changes[*index]);
+            Ok(changes.any(|it| steps.is_empty() || !part(&it.before, &steps).same(part(&it.after, &steps))))
         };
         let triggers = self.lifecycle.into_iter().flat_map(|lifecycle| &lifecycle.replace_triggered_by);
         triggers.map(fires).find(|fired| *fired != Ok(false)).unwrap_or(Ok(false))
@@ -314,7 +328,7 @@ impl Instance<'_> {
         }
         let mut plan = locked(&planner.plan);
         if matches!(change.action, Action::Update | Action::Replace) {
-            locked(&planner.altered).entry(*node).or_default().push(plan.changes.len());
+            locked(&planner.altered).insert(change.addr.clone(), plan.changes.len());
         }
         plan.changes.push(change);
         after

@@ -8,31 +8,35 @@ mod moves;
 mod reach;
 mod unsettled;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Mode, Span, Target, Value};
 use bulkhead_state::State;
 use petgraph::Direction::Incoming;
+use serde::{Deserialize, Serialize};
 
 pub(crate) use self::block::has_key;
 pub use self::change::{Action, Change, Drift, OutputChange, Plan, Reason, Tally};
 pub(crate) use self::ignore::{check_ignored, ignoring};
 pub(crate) use self::instance::unchanged;
 pub(crate) use self::moves::Rearranged;
+use self::moves::Statements;
 pub(crate) use self::reach::Reach;
 use crate::Applied;
 use crate::apply::{self, Schedule};
 use crate::engine::Session;
 use crate::graph::dag::Status;
-use crate::graph::{Kind, NodeId};
+use crate::graph::{Graph, Kind, NodeId};
 use crate::run::{Attempt, Connections, Halt, Run, locked};
+use crate::saved::Basis;
 use crate::scopes::Unknowns;
 use crate::site::Site;
 
 /// What a plan is for.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum PlanMode {
     /// To make the objects match the configuration.
     #[default]
@@ -58,6 +62,16 @@ pub struct PlanOptions {
     pub for_apply: bool,
 }
 
+impl PlanOptions {
+    /// By node: how much of it is planned.
+    pub(crate) fn reach(&self, graph: &Graph, state: &State) -> Vec<Reach> {
+        match self.mode {
+            PlanMode::Destroy => reach::backwards(graph, state, &self.targets),
+            PlanMode::Normal | PlanMode::RefreshOnly => reach::forwards(graph, &self.targets),
+        }
+    }
+}
+
 /// A plan, and the state lock that keeps it true. Dropping it frees the lock.
 pub struct LockedPlan {
     pub(crate) session: Session,
@@ -65,6 +79,7 @@ pub struct LockedPlan {
     pub(crate) schedule: Schedule,
     /// The providers whose configuration was known, and so cannot change.
     pub(crate) connections: Connections,
+    pub(crate) basis: Basis,
 }
 
 impl LockedPlan {
@@ -95,18 +110,19 @@ struct Planner {
     pending: Vec<AtomicBool>,
     /// The ids that `import` blocks give, until their instances take them.
     imports: Mutex<BTreeMap<InstanceAddr, (String, Span)>>,
-    /// By block: where its updates and replacements are in the plan.
-    altered: Mutex<HashMap<NodeId, Vec<usize>>>,
+    statements: Statements,
+    /// Where the updates and replacements are in the plan.
+    altered: Mutex<BTreeMap<InstanceAddr, usize>>,
     plan: Mutex<Plan>,
 }
 
 pub(crate) async fn plan(session: Session, options: PlanOptions) -> Result<LockedPlan, Diagnostics> {
     let (run, prior) = (Arc::new(Run::new(session.setup.clone())), session.prior.clone());
+    if let Err(error) = prior.check_covered(&options.targets) {
+        return Err(session.close(error.into()).await);
+    }
     let graph = run.graph();
-    let reach = match options.mode {
-        PlanMode::Destroy => reach::backwards(graph, &prior.state, &options.targets),
-        PlanMode::Normal | PlanMode::RefreshOnly => reach::forwards(graph, &options.targets),
-    };
+    let reach = options.reach(graph, &prior.state);
     let planner = Planner::new(&run, prior, options, reach);
     let statuses = planner.walk().await;
     let mut plan = planner.finish(&statuses);
@@ -117,8 +133,9 @@ pub(crate) async fn plan(session: Session, options: PlanOptions) -> Result<Locke
 
     let mut connections = std::mem::take(&mut *locked(&run.connections));
     connections.retain(|_, connection| connection.is_known());
+    let basis = Basis::of(&run, &planner.options, &planner.reach);
     match Schedule::new(graph, &session.prior.state, &plan, statuses, planner.reach.clone(), &connections) {
-        Ok(schedule) => Ok(LockedPlan { session, plan, schedule, connections }),
+        Ok(schedule) => Ok(LockedPlan { session, plan, schedule, connections, basis }),
         Err(errors) => {
             plan.diagnostics.extend(errors);
             Err(session.close(plan.diagnostics).await)
@@ -138,7 +155,8 @@ impl Planner {
     fn new(run: &Arc<Run>, prior: Rearranged, options: PlanOptions, reach: Vec<Reach>) -> Arc<Self> {
         let pending = reach.iter().map(|_| AtomicBool::new(false)).collect();
         let (imports, altered, plan) = Default::default();
-        Arc::new(Self { run: run.clone(), prior, options, reach, pending, imports, altered, plan })
+        let statements = Statements::of(&run.graph().tree);
+        Arc::new(Self { run: run.clone(), statements, prior, options, reach, pending, imports, altered, plan })
     }
 
     /// Whether the configuration says what is to exist.

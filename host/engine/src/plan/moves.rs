@@ -1,14 +1,16 @@
 //! Giving objects the addresses that the configuration has for them now. No I/O.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ptr;
 use std::sync::Arc;
 
-use bulkhead_config::{Moved as Statement, Repetition, Tree};
-use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, Mode, ModuleAddr, Target};
+use bulkhead_config::{ModuleId, Moved as Statement, Repetition, Tree};
+use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, Mode, ModuleAddr, Str, Target};
 use bulkhead_state::State;
 
 use crate::Moved;
 use crate::edit::{carry_out, instances};
+use crate::graph::listing;
 
 /// A state after `moved` blocks, and after the moves that adding or removing `count` implies.
 #[derive(Clone)]
@@ -20,25 +22,32 @@ pub(crate) struct Rearranged {
 
 impl Rearranged {
     pub(crate) fn new(tree: &Tree, stored: &Arc<State>, warnings: &mut Diagnostics) -> Self {
-        let mut statements: Vec<_> = tree
-            .modules()
-            .flat_map(|(_, placed)| placed.module.moved.iter().map(|moved| (&placed.path, moved)))
-            .collect();
-        // What is said of a part comes before what is said of the whole.
-        statements.sort_by_key(|(path, moved)| {
-            std::cmp::Reverse(
-                path.0.len() + moved.from.module().0.len() + usize::from(matches!(moved.from, Target::Resource(_))),
-            )
-        });
+        let statements = Statements::of(tree);
         let mut moved = Self { state: stored.clone(), origins: Arc::default() };
-        if !statements.is_empty() {
-            warnings.extend(moved.shift(|addr| stated(&statements, addr)).into_iter().map(|Moved { from, to }| {
-                Diagnostic::warning(format!("{from} cannot move to {to}, which has an object already"))
-                    .hint("to keep it, move one of the two elsewhere with `bulkhead state mv`")
-            }));
+        if !statements.0.is_empty() {
+            warnings.extend(moved.shift(|addr| statements.destination(tree, addr)).into_iter().map(
+                |Moved { from, to }| {
+                    Diagnostic::warning(format!("{from} cannot move to {to}, which has an object already"))
+                        .hint("to keep it, move one of the two elsewhere with `bulkhead state mv`")
+                },
+            ));
         }
-        moved.shift(|addr| implied(tree, addr));
+        // Whoever moves an object has said what its key is to be.
+        let stated = moved.origins.clone();
+        moved.shift(|addr| implied(tree, addr).filter(|_| !stated.contains_key(addr)));
         moved
+    }
+
+    /// A plan for some `targets` would store all the moves, and show only some.
+    pub(super) fn check_covered(&self, targets: &[Target]) -> Result<(), Diagnostic> {
+        let ends = self.origins.iter().flat_map(|(to, from)| [to, from]).filter(|_| !targets.is_empty());
+        let missed: BTreeSet<_> = ends.filter(|addr| !targets.iter().any(|target| target.contains(addr))).collect();
+        if missed.is_empty() {
+            return Ok(());
+        }
+        Err(Diagnostic::error("`-target` leaves out the old or new address of objects that have moved")
+            .detail(listing(missed.iter().map(ToString::to_string), missed.len()))
+            .hint("target these too, or first apply without `-target`"))
     }
 
     /// Moves each instance to its `destination`, and returns the moves whose way was blocked.
@@ -66,22 +75,66 @@ impl Rearranged {
     }
 }
 
-/// Where a chain of `moved` blocks leads. Each applies once, so one that moves a module into itself ends.
-fn stated(statements: &[(&ModuleAddr, &Statement)], addr: &InstanceAddr) -> Option<InstanceAddr> {
-    let (mut here, mut used) = (addr.clone(), Vec::new());
-    while let Some((index, next)) = statements.iter().enumerate().find_map(|(index, (path, moved))| {
-        step(path, moved, &here).filter(|_| !used.contains(&index)).map(|next| (index, next))
-    }) {
-        used.push(index);
-        here = next;
+/// The `moved` blocks of the modules that have any: by module, and then by `from`.
+pub(super) struct Statements(HashMap<ModuleId, HashMap<String, usize>>);
+
+impl Statements {
+    pub(super) fn of(tree: &Tree) -> Self {
+        let index = |all: &[Statement]| all.iter().map(|moved| moved.from.to_string()).zip(0..).collect();
+        let modules = tree.modules().filter(|(_, placed)| !placed.module.moved.is_empty());
+        Self(modules.map(|(id, placed)| (id, index(&placed.module.moved))).collect())
     }
-    Some(here).filter(|here| here != addr)
+
+    /// The blocks that move `addr`, and where to. What is said of a part comes before what is said of the whole.
+    pub(super) fn about<'a>(&self, tree: &'a Tree, addr: &InstanceAddr) -> Vec<(&'a Statement, InstanceAddr)> {
+        let (mut found, mut module) = (Vec::new(), Some(ModuleId::ROOT));
+        for depth in 0..=addr.module.0.len() {
+            let Some(id) = module else { break };
+            let (outer, inner) = addr.module.0.split_at(depth);
+            if let Some(index) = self.0.get(&id) {
+                for (precision, name) in names(inner, addr) {
+                    let moved = index.get(&name.to_string()).map(|at| &tree[id].module.moved[*at]);
+                    found.extend(moved.and_then(|it| Some((depth + precision, it, step(outer, inner, it, addr)?))));
+                }
+            }
+            module = inner.first().and_then(|(name, _)| tree[id].children.get(name).copied());
+        }
+        found.sort_by_key(|(precision, ..)| std::cmp::Reverse(*precision));
+        found.into_iter().map(|(_, moved, to)| (moved, to)).collect()
+    }
+
+    /// Where a chain of blocks leads. Each applies once, so one that moves a module into itself ends.
+    fn destination(&self, tree: &Tree, addr: &InstanceAddr) -> Option<InstanceAddr> {
+        let (mut here, mut used) = (addr.clone(), HashSet::new());
+        while let Some((_, next)) = self.about(tree, &here).into_iter().find(|(it, _)| used.insert(ptr::from_ref(*it)))
+        {
+            here = next;
+        }
+        Some(here).filter(|here| here != addr)
+    }
 }
 
-/// Where one block, which stands in the module at `path`, moves `addr`.
-fn step(path: &ModuleAddr, Statement { from, to, .. }: &Statement, addr: &InstanceAddr) -> Option<InstanceAddr> {
-    let (outer, inner) = addr.module.0.split_at_checked(path.0.len())?;
-    outer.iter().zip(&path.0).all(|(own, wanted)| own.0 == wanted.0).then_some(())?;
+type Calls = [(Str, InstanceKey)];
+
+/// All that a `from` could say to mean `addr`, which is `inner` below it, each with the number of its steps.
+fn names(inner: &Calls, addr: &InstanceAddr) -> Vec<(usize, Target)> {
+    let mut names = Vec::new();
+    for key in [&addr.key, &InstanceKey::Single] {
+        let (module, resource) = (ModuleAddr(inner.to_vec()), addr.resource.clone());
+        names.push((inner.len() + 1, Target::Resource(InstanceAddr { module, resource, key: key.clone() })));
+    }
+    for (depth, (name, own)) in inner.iter().enumerate() {
+        for key in [own, &InstanceKey::Single] {
+            let module = ModuleAddr([&inner[..depth], &[(name.clone(), key.clone())]].concat());
+            names.push((depth + 1, Target::Module(module)));
+        }
+    }
+    names
+}
+
+/// Where one block, which stands in the module instance `outer`, moves `addr`.
+fn step(outer: &Calls, inner: &Calls, moved: &Statement, addr: &InstanceAddr) -> Option<InstanceAddr> {
+    let Statement { from, to, .. } = moved;
     // With no key at either end, all instances move and keep their keys.
     let is_whole = (from.key(), to.key()) == (&InstanceKey::Single, &InstanceKey::Single);
     let new_key =

@@ -5,6 +5,7 @@ mod remembered;
 mod saved_plan;
 mod settings;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -83,9 +84,35 @@ impl Project {
         self.workspace.as_str()
     }
 
+    /// What the policy says about the project's files.
+    pub fn rules(&self) -> FileRules {
+        self.module().rules
+    }
+
+    /// Where the state is, in words that stay the same when the project is moved.
+    pub(crate) fn state_place(&self) -> String {
+        match self.backend.files().first() {
+            Some(file) => file.strip_prefix(&self.dir).unwrap_or(file).display().to_string(),
+            None => self.backend.location(),
+        }
+    }
+
     /// The files that hold the state, or decide where it is.
     pub(crate) fn state_files(&self) -> impl Iterator<Item = PathBuf> {
         self.backend.files().into_iter().chain(self.data_dir.files())
+    }
+
+    /// What modules are read from, where the name alone does not keep providers away from it.
+    pub(crate) fn module_files(&self) -> impl Iterator<Item = PathBuf> {
+        let dirs: BTreeSet<_> = self.tree.modules().map(|(_, placed)| &*placed.dir).collect();
+        let entries = dirs.into_iter().filter_map(|dir| self.dir.join(dir).read_dir().ok()).flatten().flatten();
+        let is_configuration =
+            |name: &str| [".tf", ".tofu"].iter().any(|it| name.trim_end_matches(".json").ends_with(it));
+        let links = entries.filter(move |entry| {
+            entry.file_type().is_ok_and(|kind| kind.is_symlink())
+                && is_configuration(&entry.file_name().to_string_lossy())
+        });
+        links.map(|link| link.path()).chain([self.data_dir.path().join("modules")])
     }
 
     /// Sets the backend up, and remembers its settings once they have proved to reach it.

@@ -3,6 +3,7 @@
 //! A value on its own is a difference from nothing, so one printer does both. No sensitive part is
 //! ever shown, on either side, if either side marks it.
 
+mod blocks;
 mod sequence;
 #[cfg(test)]
 mod tests;
@@ -10,6 +11,7 @@ mod tests;
 use std::collections::BTreeSet;
 
 use anstyle::Style;
+use bulkhead_model::schema::Block;
 use bulkhead_model::{Fields, Path, Step, Value};
 
 use self::sequence::Edit;
@@ -52,16 +54,16 @@ impl Sign {
 pub(crate) fn block(
     sign: Sign,
     header: &str,
-    before: Option<&Value>,
-    after: Option<&Value>,
+    schema: Option<&Block>,
+    sides: [Option<&Value>; 2],
     replace: &[Path],
 ) -> String {
-    Printer { text: String::new(), margin: true }.block(sign, header, before, after, replace)
+    Printer { text: String::new(), margin: true }.block(sign, header, schema, sides, replace)
 }
 
 /// One object as it is, with no margin for signs.
-pub(crate) fn plain_block(header: &str, object: &Value) -> String {
-    Printer { text: String::new(), margin: false }.block(Sign::None, header, None, Some(object), &[])
+pub(crate) fn plain_block(header: &str, schema: Option<&Block>, object: &Value) -> String {
+    Printer { text: String::new(), margin: false }.block(Sign::None, header, schema, [None, Some(object)], &[])
 }
 
 /// A name, and its value before and after.
@@ -106,11 +108,13 @@ struct Place<'a> {
     trailer: String,
     /// The paths from here to the parts that force a replacement.
     replace: Vec<&'a [Step]>,
+    /// Its schema, if it is a block.
+    schema: Option<&'a Block>,
 }
 
 impl Place<'_> {
     fn top(content: Content) -> Self {
-        Self { depth: 0, content, label: String::new(), trailer: String::new(), replace: Vec::new() }
+        Self { depth: 0, content, label: String::new(), trailer: String::new(), replace: Vec::new(), schema: None }
     }
 
     fn inside(&self) -> Self {
@@ -174,11 +178,12 @@ impl Printer {
         mut self,
         sign: Sign,
         header: &str,
-        before: Option<&Value>,
-        after: Option<&Value>,
+        schema: Option<&Block>,
+        [before, after]: [Option<&Value>; 2],
         replace: &[Path],
     ) -> String {
-        let place = Place { replace: replace.iter().map(Path::steps).collect(), ..Place::top(Content::Attributes) };
+        let place =
+            Place { replace: replace.iter().map(Path::steps).collect(), schema, ..Place::top(Content::Attributes) };
         // A mark on the whole object goes to each attribute, which keeps at least their names in view.
         let spread =
             |object: &Value| object.peel().map_children(|_, part| part.clone().sensitive_if(object.is_sensitive()));
@@ -271,7 +276,9 @@ impl Printer {
         let keys: BTreeSet<_> = before.keys().chain(after.keys()).collect();
         let rows = keys.into_iter().map(|key| (&**key, before.get(key).filter(is_set), after.get(key).filter(is_set)));
         let rows = rows.filter(|(_, old, new)| old.is_some() || new.is_some());
-        let (shown, unchanged): (Vec<_>, Vec<_>) = rows.partition(|(key, old, new)| {
+        let (blocks, rows): (Vec<_>, Vec<_>) =
+            rows.partition(|(key, old, new)| place.blocks(key, [*old, *new]).is_some());
+        let (shown, unchanged): (Vec<_>, Vec<_>) = rows.into_iter().partition(|(key, old, new)| {
             let same = old.zip(*new).is_some_and(|(old, new)| old.same(new));
             !same || IDENTIFYING.contains(key) || !place.field(key, 0).replace.is_empty()
         });
@@ -280,6 +287,11 @@ impl Printer {
             self.change(&place.field(key, width), old, new);
         }
         self.hidden(place.depth + 1, unchanged.len(), if hide_nulls { "attribute" } else { "key" });
+        let unchanged = blocks
+            .into_iter()
+            .filter_map(|(key, old, new)| Some(self.blocks(place, key, place.blocks(key, [old, new])?, [old, new])));
+        let unchanged = unchanged.sum();
+        self.hidden(place.depth + 1, unchanged, "block");
     }
 
     fn elements(&mut self, place: &Place, before: &[Value], after: &[Value], ordered: bool) {

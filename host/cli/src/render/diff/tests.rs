@@ -11,7 +11,7 @@ fn value(json: Json) -> Value {
 
 fn diff(before: &Value, after: &Value, replace: &[&str]) -> String {
     let replace: Vec<_> = replace.iter().map(|pointer| Path::from_pointer(pointer, after)).collect();
-    strip_str(&block(Sign::Update, "thing", Some(before), Some(after), &replace)).to_string()
+    strip_str(&block(Sign::Update, "thing", None, [Some(before), Some(after)], &replace)).to_string()
 }
 
 #[test]
@@ -112,7 +112,7 @@ fn what_either_side_marks_is_hidden_on_both() {
         value(json!({ "a": "canary 2", "b": { "c": "canary\n2" }, "d": ["canary", 1], "e": r#"["canary",2]"# }));
     let paths = ["/a", "/b/c", "/d/0", "/e"].map(|pointer| Path::from_pointer(pointer, &open));
     for marked in [other.with_sensitive_paths(&paths), other.clone().into_sensitive()] {
-        for text in [diff(&open, &marked, &[]), diff(&marked, &open, &[]), plain_block("thing", &marked)] {
+        for text in [diff(&open, &marked, &[]), diff(&marked, &open, &[]), plain_block("thing", None, &marked)] {
             assert!(text.contains("(sensitive value)") && !text.contains("canary"), "{text}");
         }
     }
@@ -121,7 +121,47 @@ fn what_either_side_marks_is_hidden_on_both() {
 #[test]
 fn no_text_can_steer_the_terminal() {
     let hostile = value(json!({ "\u{7}": "\u{7}", "lines": "\u{7}\n\u{9b}", "json": r#"{"\u0007":"\u202e"}"# }));
-    let text = plain_block("thing", &hostile)
-        + &block(Sign::Update, "", Some(&value(json!({ "lines": "" }))), Some(&hostile), &[]);
+    let text = plain_block("thing", None, &hostile)
+        + &block(Sign::Update, "", None, [Some(&value(json!({ "lines": "" }))), Some(&hostile)], &[]);
     assert!(!text.contains(['\u{7}', '\u{9b}', '\u{202e}']), "{text:?}");
+}
+
+#[test]
+fn nested_blocks_are_shown_as_blocks() {
+    let rule = json!({ "attributes": { "port": { "type": "number" }, "note": { "type": "string" } } });
+    let nested = |nesting| json!({ "nested": { "nesting": nesting, "is_block": true, "block": rule } });
+    let attributes =
+        json!({ "list": nested("list"), "map": nested("map"), "set": nested("set"), "one": nested("single") });
+    let schema: Block = serde_json::from_str(&json!({ "attributes": attributes }).to_string()).unwrap();
+    let [before, after] = [
+        json!({ "list": [{ "port": 1 }, { "port": 2 }], "map": {}, "set": [{ "port": 1 }, { "port": 2 }] }),
+        json!({
+            "list": [{ "port": 1 }, { "port": 3 }], "map": { "a": { "port": 1 } },
+            "set": [{ "port": 2 }, { "port": 3 }], "one": { "note": "canary" },
+        }),
+    ]
+    .map(|json| Value::from_json(&json, schema.ty()).unwrap());
+    let after = after.with_sensitive_paths(&[Path::from_pointer("/one/note", &after)]);
+    let replace = [Path::from_pointer("/list/1/port", &after)];
+    let text = block(Sign::Update, "thing", Some(&schema), [Some(&before), Some(&after)], &replace);
+    assert_snapshot!(strip_str(&text), @r#"
+    ~ thing {
+        ~ list {
+            ~ port = 2 -> 3 # forces replacement
+          }
+        + map "a" {
+            + port = 1
+          }
+        + one {
+            + note = (sensitive value)
+          }
+        - set {
+            - port = 1
+          }
+        + set {
+            + port = 3
+          }
+          # (2 unchanged blocks hidden)
+      }
+    "#);
 }

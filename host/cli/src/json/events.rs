@@ -1,0 +1,152 @@
+//! The lines of `-json`: one object for each thing that happens in a plan or an apply.
+
+use std::time::SystemTime;
+
+use bulkhead_engine::{Action, Applied, Change, Event, Plan, Tally, Work};
+use bulkhead_model::{Diagnostic, InstanceAddr};
+use bulkhead_state::State;
+use serde_json::{Value as Json, json};
+
+use super::change::{self, event_action};
+use super::{TERRAFORM_VERSION, described, diagnostic, with};
+use crate::render::Secrets;
+use crate::render::text::duration;
+
+fn line(kind: &str, level: &str, message: &str, mut fields: Json) -> String {
+    fields["@level"] = level.into();
+    fields["@message"] = message.into();
+    fields["@module"] = "terraform.ui".into();
+    fields["@timestamp"] = humantime::format_rfc3339_micros(SystemTime::now()).to_string().into();
+    fields["type"] = kind.into();
+    format!("{fields}\n")
+}
+
+/// The first line.
+pub(crate) fn version() -> String {
+    let own = env!("CARGO_PKG_VERSION");
+    let versions = json!({ "bulkhead": own, "terraform": TERRAFORM_VERSION, "ui": "1.2" });
+    line("version", "info", &format!("Bulkhead {own}"), versions)
+}
+
+/// Each line of a text that is only for people.
+pub(crate) fn log(text: &str) -> String {
+    text.lines().map(|message| line("log", "info", message, json!({}))).collect()
+}
+
+pub(crate) fn diagnostics(diagnostics: &[Diagnostic], secrets: &Secrets) -> String {
+    let lines = diagnostics.iter().zip(diagnostic::all(diagnostics, secrets)).map(|(diagnostic, json)| {
+        let (level, word) = if diagnostic.is_error() { ("error", "Error") } else { ("warn", "Warning") };
+        line("diagnostic", level, &format!("{word}: {}", diagnostic.summary), json!({ "diagnostic": json }))
+    });
+    lines.collect()
+}
+
+/// What has changed outside, and what is to be done.
+pub(crate) fn changes(plan: &Plan) -> String {
+    let drift = plan.drift.iter().map(|drift| {
+        let action = event_action(change::drift_action(drift));
+        let fields = json!({ "change": { "resource": resource(&drift.addr), "action": action } });
+        line("resource_drift", "info", &format!("{}: Drift detected ({action})", drift.addr), fields)
+    });
+    drift.chain(change::listed(plan).filter_map(planned_change)).collect()
+}
+
+fn planned_change(change: &Change) -> Option<String> {
+    let action = match change.action {
+        Action::None if change.importing.is_some() => "import",
+        Action::None => change.moved_from.as_ref().map(|_| "move")?,
+        action => event_action(action),
+    };
+    let optional = [
+        ("previous_resource", change.moved_from.as_ref().map(resource)),
+        ("reason", change::event_reason(change).map(Json::from)),
+        ("importing", change.importing.as_ref().map(|id| json!({ "id": id }))),
+    ];
+    let fields = json!({ "change": with(json!({ "resource": resource(&change.addr), "action": action }), optional) });
+    Some(line("planned_change", "info", &format!("{}: Plan to {action}", change.addr), fields))
+}
+
+/// The sum of a plan, and what becomes of its outputs. A plan with errors has neither.
+pub(crate) fn planned(plan: &Plan, prior: &State) -> String {
+    if plan.diagnostics.has_errors() {
+        return String::new();
+    }
+    let tally @ Tally { add, change, destroy, .. } = plan.tally();
+    let message = format!("Plan: {add} to add, {change} to change, {destroy} to destroy.");
+    let entries: Vec<_> = change::outputs(plan, prior)
+        .map(|(name, action, before, after)| {
+            let is_sensitive = before.has_sensitive() || after.has_sensitive();
+            (name, json!({ "sensitive": is_sensitive, "action": event_action(action) }))
+        })
+        .collect();
+    summary("plan", &message, tally) + &if entries.is_empty() { String::new() } else { outputs(entries) }
+}
+
+/// The sum of an apply and its outputs, or else what it left undone.
+pub(crate) fn applied(applied: &Applied, destroying: bool) -> String {
+    if applied.diagnostics.has_errors() {
+        return applied.unfinished.iter().map(|it| log(&format!("{}: Unfinished: {}", it.addr, it.fate))).collect();
+    }
+    let Tally { add, change, destroy, .. } = applied.tally;
+    if destroying {
+        return summary("destroy", &format!("Destroy complete! Resources: {destroy} destroyed."), applied.tally);
+    }
+    let entries = applied.outputs.iter().map(|(name, value)| {
+        let hidden = || json!({ "sensitive": true, "type": value.ty() });
+        (&**name, if value.has_sensitive() { hidden() } else { described(value) })
+    });
+    let message = format!("Apply complete! Resources: {add} added, {change} changed, {destroy} destroyed.");
+    summary("apply", &message, applied.tally) + &outputs(entries.collect())
+}
+
+fn summary(operation: &str, message: &str, Tally { add, change, destroy, import, forget }: Tally) -> String {
+    let changes = json!({
+        "add": add, "change": change, "import": import, "remove": destroy, "forget": forget, "operation": operation,
+    });
+    line("change_summary", "info", message, json!({ "changes": changes }))
+}
+
+fn outputs(entries: Vec<(&str, Json)>) -> String {
+    line("outputs", "info", &format!("Outputs: {}", entries.len()), json!({ "outputs": Json::from_iter(entries) }))
+}
+
+/// The start or the end of the work on one instance.
+pub(crate) fn progress(event: Event<'_>) -> Option<String> {
+    let (kind, addr, work, elapsed, id) = match event {
+        Event::WaitingForLock { holder } => return Some(log(&format!("Waiting for the state lock, held by {holder}"))),
+        Event::Started { addr, work, id } => ("apply_start", addr, work, None, id),
+        Event::Finished { addr, work, elapsed, id } => ("apply_complete", addr, work, Some(elapsed), id),
+        Event::Failed { addr, work, elapsed } => ("apply_errored", addr, work, Some(elapsed), None),
+        Event::Compiling { .. } | Event::Queued { .. } => return None,
+    };
+    let (action, verb, noun) = match work {
+        Work::Plan | Work::Import => return None,
+        Work::Read => ("read", "Reading", "Read"),
+        Work::Create => ("create", "Creating", "Creation"),
+        Work::Update => ("update", "Modifying", "Modifications"),
+        Work::Delete => ("delete", "Destroying", "Destruction"),
+    };
+    let news = elapsed.map_or_else(
+        || format!("{verb}..."),
+        |elapsed| format!("{noun} {} after {}", kind.trim_start_matches("apply_"), duration(elapsed)),
+    );
+    let optional = [
+        ("elapsed_seconds", elapsed.map(|elapsed| elapsed.as_secs().into())),
+        ("id_key", id.map(|_| "id".into())),
+        ("id_value", id.map(Json::from)),
+    ];
+    let hook = with(json!({ "resource": resource(addr), "action": action }), optional);
+    Some(line(kind, "info", &format!("{addr}: {news}"), json!({ "hook": hook })))
+}
+
+fn resource(addr @ InstanceAddr { module, resource, key }: &InstanceAddr) -> Json {
+    json!({
+        "addr": addr.to_string(),
+        "module": module.to_string(),
+        "resource": format!("{resource}{key}"),
+        "implied_provider": resource.type_name.split('_').next(),
+        "resource_type": resource.type_name,
+        "resource_name": resource.name,
+        "resource_key": change::key(key),
+    })
+}

@@ -1,0 +1,136 @@
+//! What a saved plan rests on, and the refusal for each part that has changed.
+
+use std::collections::BTreeMap;
+
+use bulkhead_model::{Diagnostic, Diagnostics, Str};
+use bulkhead_state::State;
+use serde::{Deserialize, Serialize};
+
+use super::format::{PLAN_AGAIN, sha256};
+use crate::engine::Session;
+use crate::graph::listing;
+use crate::providers::Providers;
+use crate::{Engine, Project};
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Premises {
+    under_operators_policy: bool,
+    workspace: String,
+    backend: String,
+    /// The digest of each file of each module.
+    configuration: BTreeMap<String, String>,
+    /// The digest of each component, by type name.
+    providers: BTreeMap<Str, String>,
+    state: Stamp,
+}
+
+/// What tells one state from another.
+#[derive(Default, Serialize, Deserialize)]
+struct Stamp {
+    lineage: String,
+    serial: u64,
+    /// A digest, since a journal or an editor changes these and not the serial.
+    contents: String,
+    unsettled: String,
+}
+
+impl Premises {
+    pub(super) fn of(session: &Session) -> Self {
+        let (project, providers) = (&session.setup.engine.project, session.setup.providers.clone().into_vec());
+        Self {
+            under_operators_policy: project.rules().confined,
+            workspace: project.workspace().into(),
+            backend: project.state_place(),
+            configuration: digests(project),
+            providers: providers.iter().map(|it| (it.name().into(), it.sha256().into())).collect(),
+            state: Stamp::of(session.lock.state()),
+        }
+    }
+
+    /// Checks all that needs neither a provider nor the lock.
+    pub(super) fn check_project(&self, project: &Project) -> Result<(), Diagnostic> {
+        let (workspace, backend) = (project.workspace(), project.state_place());
+        if self.under_operators_policy != project.rules().confined {
+            let (made, applied) = if self.under_operators_policy { ("with", "without") } else { ("without", "with") };
+            let error = format!("the plan was made {made} an operator's policy, and cannot be applied {applied} one");
+            return Err(Diagnostic::error(error).hint("give `plan` and `apply` the same `-policy`").code("denied"));
+        }
+        if self.workspace != workspace {
+            let error = stale(&format!("it is for the workspace `{}`, not `{workspace}`", self.workspace));
+            return Err(error.hint("select that one with TF_WORKSPACE, or plan again"));
+        }
+        if self.backend != backend {
+            return Err(stale("the backend has changed").detail(format!("It was {}, and is {backend}.", self.backend)));
+        }
+        let (then, now) = (&self.configuration, digests(project));
+        let edited = then.iter().filter_map(|(name, digest)| match now.get(name) {
+            Some(current) => (current != digest).then(|| format!("{name} has been edited")),
+            None => Some(format!("{name} has gone")),
+        });
+        let added = now.keys().filter(|name| !then.contains_key(*name)).map(|name| format!("{name} is new"));
+        let changes: Vec<_> = edited.chain(added).collect();
+        if changes.is_empty() {
+            return Ok(());
+        }
+        Err(stale("the configuration has changed").detail(listing(changes.iter().cloned(), changes.len())))
+    }
+
+    /// Loads the providers that the policy gives now, which must be those that made the plan.
+    pub(super) async fn providers(&self, engine: &Engine) -> Result<Providers, Diagnostics> {
+        let mut providers = Providers::default();
+        providers.load(engine, self.providers.keys().cloned().collect()).await?;
+        for (name, then) in &self.providers {
+            let now = providers.get(name)?.sha256();
+            if now != then {
+                let error = stale(&format!("the provider {name:?} has changed"));
+                return Err(error.detail(format!("Its sha256 was {then}, and is {now}.")).into());
+            }
+        }
+        Ok(providers)
+    }
+
+    pub(super) fn check_state(&self, state: &State) -> Result<(), Diagnostic> {
+        let (then, now) = (&self.state, Stamp::of(state));
+        if then.lineage != now.lineage && !then.lineage.is_empty() {
+            let lineages = format!("Its lineage was {:?}, and is {:?}.", then.lineage, now.lineage);
+            Err(stale("the state is not the one that it was made for").detail(lineages))
+        } else if then.serial != now.serial {
+            let serials = format!("Its serial was {}, and is {}.", then.serial, now.serial);
+            Err(stale("the state has changed").detail(serials))
+        } else if then.unsettled != now.unsettled {
+            Err(stale("the creates of unknown outcome have changed").detail("A run was cut short since it was made."))
+        } else if then.contents != now.contents {
+            Err(stale("the state has changed").detail("Its serial is the same: it was edited, or a run was cut short."))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl Stamp {
+    fn of(state: &State) -> Self {
+        // Some backends store an empty state when they are first locked, which is still no state.
+        if state.serial() == 0 && state.is_empty() {
+            return Self::default();
+        }
+        let unsettled: String = state.unsettled().map(|(addr, _, it)| format!("{addr} {:?}\n", it.clue)).collect();
+        Self {
+            lineage: state.lineage().into(),
+            serial: state.serial(),
+            contents: sha256(state.to_json()),
+            unsettled: sha256(unsettled),
+        }
+    }
+}
+
+fn digests(project: &Project) -> BTreeMap<String, String> {
+    let mut digests = BTreeMap::new();
+    for source in project.tree.modules().flat_map(|(_, placed)| &placed.module.sources) {
+        digests.entry(source.name.clone()).or_insert_with(|| sha256(&source.text));
+    }
+    digests
+}
+
+fn stale(why: &str) -> Diagnostic {
+    Diagnostic::error(format!("the saved plan is stale: {why}")).hint(PLAN_AGAIN).code("stale_plan")
+}
