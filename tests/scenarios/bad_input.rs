@@ -158,3 +158,19 @@ fn an_emptied_state_is_not_taken_for_a_fresh_start() {
     std::fs::remove_file(project.path("terraform.tfstate")).unwrap();
     project.run(APPLY).exits(0);
 }
+
+#[test]
+fn a_policy_that_only_looks_right_is_explained() {
+    let project = project(ONE_FILE);
+    let clean = "[limits]\nfile = \"1MiB\"\n";
+    let cases = [
+        (clean.replace("= ", "=\u{a0}").into_bytes(), "the invisible character U+00A0"),
+        (clean.replace('"', "”").into_bytes(), "straight quotes"),
+        (clean.replace('\n', "\r").into_bytes(), "end lines with LF or CRLF"),
+        (clean.encode_utf16().flat_map(u16::to_le_bytes).collect(), "it is UTF-16"),
+    ];
+    for (bytes, words) in cases {
+        project.write("bulkhead.toml", bytes).run("validate").exits(1).reports(words);
+    }
+    project.write("bulkhead.toml", format!("\u{feff}{}", clean.replace('\n', "\r\n"))).run("validate").exits(0);
+}

@@ -1,20 +1,25 @@
 //! The `bulkhead` binary as its users meet it: whole commands, on real files and a server on loopback.
 
 mod arguments;
+mod automation;
 mod aws;
 mod backend_config;
 mod backends;
 mod bad_input;
 mod bridge;
+mod builtin;
 mod containment;
 mod crashes;
 mod diff;
+mod differential;
 mod exec;
 mod import;
 mod inspect;
 mod interrupts;
 mod kafka;
+mod language;
 mod lifecycle;
+mod modules;
 mod network;
 mod nomad;
 mod opentofu;
