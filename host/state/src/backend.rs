@@ -50,6 +50,11 @@ impl Backend {
         Ok(blocking(move || Loaded::parse(&contents, &location)).await?.current)
     }
 
+    /// What was last given to [`Lock::write_report`], by any process. The `http` backend keeps none.
+    pub async fn read_report(&self) -> Result<Option<Vec<u8>>, StateError> {
+        self.store.read_report().await
+    }
+
     /// Takes the lock, reads the state, and puts right what a crash left. If it has to wait, it
     /// first tells `waiting` who for.
     ///

@@ -23,6 +23,7 @@ mod replay;
 mod s3;
 mod state;
 mod store;
+mod unsaved;
 mod unused;
 mod workspace;
 
@@ -35,4 +36,5 @@ pub use lock::{Lock, LockRequest, LockWatch};
 pub use lock_info::LockInfo;
 pub use record::Record;
 pub use state::{Clue, Output, Resource, State, Unsettled};
+pub use unsaved::Unsaved;
 pub use workspace::Workspace;

@@ -149,6 +149,12 @@ impl Lock {
         blocking(move || recovery::write_copy(&project, &state)).await
     }
 
+    /// Leaves a report beside the state, for others who work on it. Nothing may depend on its being kept.
+    pub async fn write_report(&self, report: Vec<u8>) -> Result<(), StateError> {
+        self.held.check()?;
+        self.backend.store.write_report(report.into()).await
+    }
+
     /// Gives the lock up. Dropping it does that too, but cannot wait for a server or report failure.
     pub async fn release(self) -> Result<(), StateError> {
         self.held.release().await

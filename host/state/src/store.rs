@@ -50,6 +50,16 @@ pub(crate) trait Store: Send + Sync {
     fn withdraw<'a>(&'a self, info: &'a LockInfo) -> Pending<'a, ()> {
         self.force_unlock(&info.id)
     }
+
+    /// Reads the report that `reconcile` keeps beside the state, if there is a place for one.
+    fn read_report(&self) -> Pending<'_, Option<Vec<u8>>> {
+        Box::pin(async { Ok(None) })
+    }
+
+    /// Replaces it, all at once. It only informs, so it need not be fenced or durable.
+    fn write_report(&self, _report: Bytes) -> Pending<'_, ()> {
+        Box::pin(async { Ok(()) })
+    }
 }
 
 /// What a store holds.

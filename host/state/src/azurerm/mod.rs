@@ -13,6 +13,7 @@ use bulkhead_net::azure::Account;
 use bulkhead_net::http_client;
 use bulkhead_net::tls::{self, Trust};
 use bytes::Bytes;
+use http::Method;
 
 use self::blob::Blob;
 use self::container::Container;
@@ -28,6 +29,8 @@ pub(crate) const KIND: BackendKind =
 struct Azurerm {
     blob: Blob,
     journal: Folder,
+    /// The name of the report's blob.
+    report: String,
     lease_length: Duration,
     takes_snapshots: bool,
 }
@@ -58,6 +61,7 @@ impl Azurerm {
         Ok(Self {
             // Terraform takes what starts with `KEYenv:` for a workspace.
             journal: Folder { container: container.clone(), prefix: format!("{key}.journal/{workspace}/") },
+            report: format!("{key}.report/{workspace}"),
             blob: Blob { container, name },
             lease_length: Duration::from_secs(lease_length.as_secs()),
             takes_snapshots: setup.settings.field("snapshot").as_bool() == Some(true),
@@ -125,6 +129,22 @@ impl Store for Azurerm {
 
     fn force_unlock<'a>(&'a self, id: &'a str) -> Pending<'a, ()> {
         Box::pin(self.blob.force(id))
+    }
+
+    fn read_report(&self) -> Pending<'_, Option<Vec<u8>>> {
+        Box::pin(async {
+            let (action, container) = ("read the report beside", &self.blob.container);
+            let response = container.call(action, Method::GET, &self.report).send().await?;
+            Ok(container.found(action, response)?.map(|found| found.body.into()))
+        })
+    }
+
+    fn write_report(&self, report: Bytes) -> Pending<'_, ()> {
+        Box::pin(async {
+            let (action, container) = ("write the report beside", &self.blob.container);
+            let call = container.call(action, Method::PUT, &self.report).upload("application/json", report);
+            container.success(action, call.send().await?).map(drop)
+        })
     }
 }
 

@@ -10,6 +10,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use bytes::Bytes;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
@@ -30,6 +31,8 @@ pub(crate) struct Local {
     journal: PathBuf,
     /// Who holds the lock. It only informs: the lock itself is on the state file.
     info: PathBuf,
+    /// What `reconcile` last found.
+    report: PathBuf,
 }
 
 pub(crate) const KIND: BackendKind = BackendKind {
@@ -59,6 +62,7 @@ impl Local {
             snapshot: beside("", ".snapshot"),
             journal: beside("", ".journal"),
             info: beside(hidden, ".lock.info"),
+            report: beside("", ".report"),
             path,
         }
     }
@@ -105,7 +109,7 @@ impl Store for Local {
     }
 
     fn files(&self) -> Vec<PathBuf> {
-        [&self.path, &self.backup, &self.snapshot, &self.journal, &self.info].map(PathBuf::clone).into()
+        [&self.path, &self.backup, &self.snapshot, &self.journal, &self.info, &self.report].map(PathBuf::clone).into()
     }
 
     fn read(&self) -> Pending<'_, Contents> {
@@ -121,6 +125,17 @@ impl Store for Local {
     fn force_unlock<'a>(&'a self, _: &'a str) -> Pending<'a, ()> {
         let cause = "a local lock ends with the process that holds it, so end that".into();
         Box::pin(async { Err(StateError::NotForced { location: self.location(), cause }) })
+    }
+
+    fn read_report(&self) -> Pending<'_, Option<Vec<u8>>> {
+        let path = self.report.clone();
+        Box::pin(blocking(move || read_companion(&path)))
+    }
+
+    fn write_report(&self, report: Bytes) -> Pending<'_, ()> {
+        let (path, draft) = (self.report.clone(), self.report.with_added_extension("new"));
+        let write = move || locked::write_synced(&draft, &report).and_then(|()| fs::rename(&draft, &path));
+        Box::pin(async { blocking(write).await.map_err(StateError::io("write", &self.report)) })
     }
 }
 

@@ -4,6 +4,7 @@ mod held;
 mod holder;
 mod parameters;
 mod passfile;
+mod reports;
 mod server;
 mod session;
 mod tables;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bulkhead_model::Diagnostic;
+use bytes::Bytes;
 use serde_json::json;
 
 use self::held::LockedRow;
@@ -108,5 +110,13 @@ impl Store for Postgres {
             }
             holder::evict(&self.connect(None).await?, &self.tables, id).await
         })
+    }
+
+    fn read_report(&self) -> Pending<'_, Option<Vec<u8>>> {
+        Box::pin(async { reports::read(&self.connect(None).await?, &self.tables).await })
+    }
+
+    fn write_report(&self, report: Bytes) -> Pending<'_, ()> {
+        Box::pin(async move { reports::write(&self.connect(None).await?, &self.tables, &report).await })
     }
 }

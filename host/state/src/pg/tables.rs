@@ -13,12 +13,14 @@ use crate::{BackendSetup, FormatError, StateError};
 
 const SEQUENCE: &str = "global_states_id_seq";
 const JOURNAL: &str = "_journal";
+/// No longer than `JOURNAL`, which bounds the name of the table.
+const REPORTS: &str = "_reports";
 /// The server cuts a longer name short, without an error.
 const LONGEST_NAME: usize = 63;
 /// The size of a state is not known before it is read.
 const READING: Duration = Duration::from_secs(120);
 /// The advisory lock under which Bulkhead creates tables: `IF NOT EXISTS` alone fails in a race.
-const SETUP_KEY: i64 = -i64::from_be_bytes(*b"bulkhead");
+pub(super) const SETUP_KEY: i64 = -i64::from_be_bytes(*b"bulkhead");
 
 /// Where one workspace is in the database.
 #[derive(Clone)]
@@ -29,9 +31,10 @@ pub(super) struct Tables {
     /// Which of the schema, the tables and the index may be created.
     creates: [bool; 3],
     pub(super) workspace: String,
-    /// The two tables, as a statement names them.
+    /// The tables, as a statement names them.
     pub(super) states: String,
     pub(super) journal: String,
+    pub(super) reports: String,
 }
 
 /// Which of the things that are needed exist.
@@ -67,9 +70,14 @@ impl Tables {
             workspace: setup.workspace.as_str().into(),
             states: format!("{}.{}", quoted(&schema), quoted(&table)),
             journal: format!("{}.{}", quoted(&schema), quoted(&format!("{table}{JOURNAL}"))),
+            reports: format!("{}.{}", quoted(&schema), quoted(&format!("{table}{REPORTS}"))),
             schema,
             table,
         })
+    }
+
+    pub(super) fn may_be_created(&self) -> bool {
+        self.creates[1]
     }
 
     /// The advisory locks under which a row is added: Terraform's, and OpenTofu's, which is made

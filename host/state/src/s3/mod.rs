@@ -15,9 +15,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bulkhead_model::Diagnostic;
+use bytes::Bytes;
 
 use self::api::Api;
-use self::bucket::{Bucket, Object};
+use self::bucket::{Bucket, Expect, Object, Put};
 use self::held::Holding;
 use self::journal::Folder;
 use self::lock_file::{LockFile, Removal};
@@ -67,6 +68,10 @@ impl Objects {
 
     fn location(&self) -> String {
         self.bucket.api.location.clone()
+    }
+
+    fn report_key(&self) -> String {
+        format!("{}.report", self.key)
     }
 
     async fn get_state(&self) -> Result<Option<Object>, StateError> {
@@ -123,5 +128,21 @@ impl Store for S3 {
 
     fn force_unlock<'a>(&'a self, id: &'a str) -> Pending<'a, ()> {
         Box::pin(self.0.force_unlock(id))
+    }
+
+    fn read_report(&self) -> Pending<'_, Option<Vec<u8>>> {
+        Box::pin(async {
+            let found = self.0.bucket.get("read the report beside", &self.0.report_key()).await?;
+            Ok(found.map(|found| found.response.body.into()))
+        })
+    }
+
+    fn write_report(&self, report: Bytes) -> Pending<'_, ()> {
+        Box::pin(async {
+            match self.0.bucket.put("write the report beside", &self.0.report_key(), report, &Expect::Anything).await? {
+                Put::Stored(_) => Ok(()),
+                Put::Conflict(error) => Err(error),
+            }
+        })
     }
 }
