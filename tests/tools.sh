@@ -41,6 +41,12 @@ need_nomad() {
     export BULKHEAD_TEST_NOMAD=$cache/nomad/bin/nomad
 }
 
+# Prometheus's own client for Python, which reads /metrics as others would.
+need_prometheus_client() {
+    conda prometheus python=3.12 prometheus_client=0.23.1
+    export BULKHEAD_TEST_PROMETHEUS=$cache/prometheus/bin/python
+}
+
 source tests/services/aws.sh
 source tests/services/azurerm.sh
 source tests/services/kafka.sh
@@ -70,4 +76,14 @@ guest_cargo() {
     flags+=("--remap-path-prefix=$guest_sysroot/lib/rustlib/src/rust=/rustc/$commit")
     PATH=$guest_sysroot/bin:$PATH CARGO_TARGET_DIR=$target/guests CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${flags[*]}") \
         "$guest_sysroot/bin/cargo" "$1" --locked --profile guest --target wasm32-unknown-unknown "${@:2}"
+}
+
+# The guests that only tests use, and the builds of two providers that panic.
+need_test_guests() {
+    local name
+    guest_cargo build --package bulkhead-test-guests
+    for name in aws nomad; do
+        guest_cargo build --package "bulkhead-provider-$name" --features test-panic
+        cp "$guests/bulkhead_provider_$name.wasm" "$guests/${name}_that_panics.wasm"
+    done
 }

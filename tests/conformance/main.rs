@@ -38,8 +38,9 @@ fn every_guest_has_a_test_of_its_name() {
     let listed = Command::new(std::env::current_exe().unwrap()).arg("--list").output().unwrap();
     let listed = String::from_utf8(listed.stdout).unwrap();
     let tests = listed.lines().filter_map(|line| line.strip_suffix(": test"));
-    // The scenarios of the command line are what `flaky`, `shapes` and `tickets` are for.
-    let names: BTreeSet<&str> = tests.flat_map(|test| test.split("::")).chain(["flaky", "shapes", "tickets"]).collect();
+    // The scenarios of the command line are what these are for.
+    let others = ["flaky", "leaky", "shapes", "tickets"];
+    let names: BTreeSet<&str> = tests.flat_map(|test| test.split("::")).chain(others).collect();
     for folder in ["guests/src/bin", "conformance/wat"] {
         for file in Path::new(env!("CARGO_MANIFEST_DIR")).join(folder).read_dir().unwrap() {
             let guest = file.unwrap().path();

@@ -28,6 +28,7 @@ mod project_rules;
 mod prompts;
 mod providers;
 mod quickstart;
+mod reconcile;
 mod restapi;
 mod secrets;
 mod sensitive;

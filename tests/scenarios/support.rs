@@ -1,8 +1,6 @@
 //! Projects that several scenarios start from, and snapshots of whole commands.
 
-use std::thread;
-use std::time::{Duration, Instant};
-
+pub(crate) use bulkhead_tests::wait_until;
 use bulkhead_tests::{Finished, Process, Project, Server, Signal, required_path};
 
 pub(crate) const APPLY: &str = "apply -auto-approve";
@@ -63,16 +61,6 @@ pub(crate) fn kill(mut process: Process) {
     assert_eq!(finished.code, None, "it had ended by itself\n{finished}");
 }
 
-/// Waits for something that can only be seen by looking.
-#[track_caller]
-pub(crate) fn wait_until(what: &str, mut has_happened: impl FnMut() -> bool) {
-    let started = Instant::now();
-    while !has_happened() {
-        assert!(started.elapsed() < Duration::from_secs(60), "waited in vain for {what}");
-        thread::sleep(Duration::from_millis(20));
-    }
-}
-
 /// The addresses in the state.
 pub(crate) fn addresses(project: &Project) -> Vec<String> {
     project.run("state list").exits(0).stdout.lines().map(str::to_owned).collect()
@@ -91,7 +79,7 @@ pub(crate) fn snapshot(name: &str, finished: &Finished) {
     settings.set_omit_expression(true);
     settings.add_filter(r"127\.0\.0\.1:\d+", "[SERVER]");
     settings.add_filter(r"/\S*/\.tmp\w+/project", "[PROJECT]");
-    settings.add_filter(r" (in|after) (\d+ms|[\d.]+s)\b", " $1 [TIME]");
+    settings.add_filter(r" (in|after|took) (\d+ms|[\d.]+s)\b", " $1 [TIME]");
     // A busy machine can make any command slow enough to say so.
     settings.add_filter(r"(?m)^[A-Z]\w+ing for \d\w+: .*\n", "");
     settings.bind(|| insta::assert_snapshot!(name, finished));

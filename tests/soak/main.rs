@@ -6,10 +6,8 @@
 #[path = "../conformance/harness/mod.rs"]
 mod harness;
 
-use std::fs;
-
 use bulkhead_sandbox::{Call, Configured};
-use bulkhead_tests::{Listener, Server};
+use bulkhead_tests::{Level, Listener, Server};
 use harness::{Case, Export, invoke};
 use serde_json::json;
 
@@ -33,25 +31,6 @@ const MISBEHAVIOUR: [(&str, &str, Export, &str, &str); 12] = [
     ("http_client", STALLING, Export::Read, "GET SERVER/silent", "deadline"),
 ];
 const STALLING: &str = "allow.net = ['http://127.0.0.1:*']\nlimits.read_timeout = '100ms'";
-
-#[derive(Debug)]
-struct Level {
-    resident_kib: usize,
-    descriptors: usize,
-    mappings: usize,
-}
-
-impl Level {
-    fn now() -> Self {
-        let status = fs::read_to_string("/proc/self/status").unwrap();
-        let resident = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
-        Self {
-            resident_kib: resident.unwrap().trim().parse().unwrap(),
-            descriptors: fs::read_dir("/proc/self/fd").unwrap().count(),
-            mappings: fs::read_to_string("/proc/self/maps").unwrap().lines().count(),
-        }
-    }
-}
 
 async fn work(healthy: Configured, misbehaving: Vec<(Configured, String)>, task: usize) {
     for index in 0..EACH {
@@ -87,7 +66,7 @@ fn the_host_stays_level() {
         server.listener().wait_for_open(0);
         echo.wait_for_open(0);
         server.take_requests();
-        let level = Level::now();
+        let level = Level::of(std::process::id());
         println!("after {:>6} operations: {level:?}", round * TASKS * EACH);
         level
     };

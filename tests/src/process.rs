@@ -86,6 +86,11 @@ impl Process {
         assert!(ended && printed, "the command never printed {text:?}, only:\n{so_far}");
     }
 
+    /// What it has printed to stdout so far.
+    pub fn stdout(&self) -> String {
+        self.output.with(|output| String::from_utf8_lossy(&output.streams[0]).into_owned())
+    }
+
     /// Types `text`.
     pub fn send(&mut self, text: &str) {
         self.stdin.as_mut().expect("an open stdin").write_all(text.as_bytes()).expect("a command that reads");

@@ -1,7 +1,8 @@
 //! A value that one thread changes while another waits for it to become something.
 
 use std::sync::{Condvar, Mutex, PoisonError};
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 /// How long a test waits for an event before it fails. Only a broken test gets this far.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -26,5 +27,15 @@ impl<T> Watched<T> {
         let value = self.value.lock().unwrap_or_else(PoisonError::into_inner);
         let waited = self.changed.wait_timeout_while(value, PATIENCE, |value| !condition(value));
         !waited.unwrap_or_else(PoisonError::into_inner).1.timed_out()
+    }
+}
+
+/// Waits for something that can only be seen by looking.
+#[track_caller]
+pub fn wait_until(what: &str, mut has_happened: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !has_happened() {
+        assert!(started.elapsed() < PATIENCE, "waited in vain for {what}");
+        thread::sleep(Duration::from_millis(20));
     }
 }

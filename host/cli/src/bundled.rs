@@ -1,7 +1,7 @@
 //! The providers that are built into the binary, each with the grants that it starts with.
 
 use bulkhead_model::Diagnostic;
-use bulkhead_sandbox::{Bundled, Interrupt, Policy, Sandbox};
+use bulkhead_sandbox::{Builder, Bundled, Interrupt, Policy, Sandbox};
 
 macro_rules! bundled {
     ($name:literal) => {
@@ -24,6 +24,11 @@ pub(crate) static PROVIDERS: &[Bundled] = &[
 
 /// A sandbox with these providers, and the user's compile cache.
 pub(crate) fn sandbox(policy: Policy, interrupt: &Interrupt) -> Result<Sandbox, Diagnostic> {
+    builder(policy, interrupt).build()
+}
+
+/// The same, before it is built.
+pub(crate) fn builder(policy: Policy, interrupt: &Interrupt) -> Builder {
     let builder = Sandbox::builder(policy).bundled(PROVIDERS).interrupt(interrupt.clone());
-    Sandbox::user_cache_dir().into_iter().fold(builder, |builder, dir| builder.cache_dir(dir)).build()
+    Sandbox::user_cache_dir().into_iter().fold(builder, |builder, dir| builder.cache_dir(dir))
 }

@@ -12,14 +12,16 @@ mod os;
 mod plugin;
 mod progress;
 mod prompt;
+mod reconcile;
 mod render;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{env, process};
 
 use bulkhead_model::{Diagnostic, Diagnostics};
 use bulkhead_sandbox::Interrupt;
 
-use crate::args::Parsed;
+use crate::args::{Command, Parsed};
 use crate::console::Console;
 
 /// How a run ends. The numbers are Terraform's.
@@ -50,11 +52,10 @@ fn main() {
         .and_then(|()| args::parse(arguments, |name| env::var_os(name)))
         .map_err(Diagnostics::from)
         .and_then(|parsed| run(parsed, &mut console, &interrupt));
-    let code = outcome.unwrap_or_else(|diagnostics| {
+    exit(outcome.unwrap_or_else(|diagnostics| {
         console.say(&render::diagnostics(&diagnostics, &render::Secrets::default()));
         Exit::Failure
-    });
-    exit(if interrupt.is_stopped() { Exit::Failure } else { code })
+    }))
 }
 
 fn run(parsed: Parsed, console: &mut Console, interrupt: &Interrupt) -> Result<Exit, Diagnostics> {
@@ -62,17 +63,23 @@ fn run(parsed: Parsed, console: &mut Console, interrupt: &Interrupt) -> Result<E
         Parsed::Command(cli) => *cli,
         Parsed::Text(text) => {
             console.print(&text.ansi().to_string());
-            return Ok(Exit::Success);
+            return Ok(if interrupt.is_stopped() { Exit::Failure } else { Exit::Success });
         }
     };
     *console = Console::new(interrupt.clone(), cli.no_color);
     logging::install()?;
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build();
     let runtime = runtime.map_err(|error| Diagnostic::error(format!("cannot start threads: {error}")))?;
+    let ends_by_signal = matches!(cli.command, Command::Reconcile(_));
     let code = runtime.block_on(commands::run(cli, console, interrupt));
     // After an interrupt, a thread may still be compiling, or waiting for a line on stdin.
     runtime.shutdown_background();
-    Ok(code)
+    Ok(if interrupt.is_stopped() && !ends_by_signal { Exit::Failure } else { code })
+}
+
+/// Takes a lock whose value is whole at every moment, so that a panic elsewhere does not spread.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn exit(code: Exit) -> ! {

@@ -91,11 +91,7 @@ impl Engine {
 
     /// Checks the configuration, without the state or the values of variables.
     pub async fn validate(&self) -> Diagnostics {
-        let mut providers = Providers::default();
-        self.conclude(match providers.load(self, Wanted::default().used_by(&self.project.tree)).await {
-            Ok(()) => validate(self, providers).await,
-            Err(errors) => errors,
-        })
+        self.conclude(self.prepare().await.map_or_else(|errors| errors, |(_, warnings)| warnings))
     }
 
     /// Takes the state lock, refreshes and plans.
@@ -131,15 +127,17 @@ impl Engine {
         (self.observer)(event);
     }
 
-    /// Does all that can be slow or can fail without the state, and only then takes the lock.
-    pub(crate) async fn open(&self, variables: Variables, operation: &'static str) -> Result<Session, Diagnostics> {
-        let (tree, mut providers) = (&self.project.tree, Providers::default());
-        providers.load(self, Wanted::default().used_by(tree)).await?;
-        let mut warnings = validate(self, providers.clone()).await;
-        if warnings.has_errors() {
-            return Err(warnings);
-        }
+    /// Does all that can be slow or can fail without the state. Success can come with warnings.
+    pub(crate) async fn prepare(&self) -> Result<(Providers, Diagnostics), Diagnostics> {
+        let mut providers = Providers::default();
+        providers.load(self, Wanted::default().used_by(&self.project.tree)).await?;
+        let diagnostics = validate(self, providers.clone()).await;
+        if diagnostics.has_errors() { Err(diagnostics) } else { Ok((providers, diagnostics)) }
+    }
 
+    /// Prepares, and only then takes the lock.
+    pub(crate) async fn open(&self, variables: Variables, operation: &'static str) -> Result<Session, Diagnostics> {
+        let (tree, (mut providers, mut warnings)) = (&self.project.tree, self.prepare().await?);
         let lock = self.lock(operation).await?;
         warnings.extend(lock.warnings().iter().cloned().chain(self.project.new_workspace(lock.state())));
         // Only a provider that the configuration has dropped is still to be loaded.
@@ -147,11 +145,11 @@ impl Engine {
         let prior = Rearranged::new(tree, lock.state(), &mut warnings);
         match loaded.and_then(|()| Graph::new(tree, &prior.state)) {
             Ok(graph) => {
-                let (graph, variables) = (Arc::new(graph), Arc::new(variables));
+                let (graph, variables, phase) = (Arc::new(graph), Arc::new(variables), Phase::planning());
                 Ok(Session {
                     lock,
                     prior,
-                    setup: Setup { engine: self.clone(), graph, providers, variables, phase: Phase::planning() },
+                    setup: Setup { engine: self.clone(), graph, providers, variables, phase, round: None },
                     warnings,
                 })
             }

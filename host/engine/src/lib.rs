@@ -4,6 +4,7 @@
 //! dependency graph, and walks that graph concurrently, once for each phase. Planning gives a
 //! [`LockedPlan`]: a [`Plan`], which is plain data, together with the state lock that keeps it true
 //! until it is applied. In every walk, a failure holds back only what depends on it.
+//! A [`Controller`] plans and applies over and over.
 
 mod apply;
 mod edit;
@@ -14,6 +15,7 @@ mod import;
 mod plan;
 mod project;
 mod providers;
+mod reconcile;
 mod run;
 mod saved;
 mod scopes;
@@ -32,6 +34,9 @@ pub use event::{Event, Work};
 pub use plan::{Action, Change, Drift, LockedPlan, OutputChange, Plan, PlanMode, PlanOptions, Reason, Tally};
 pub use project::{BackendOptions, ForeignState, Project};
 pub use providers::Schema;
+pub use reconcile::{
+    Condition, Controller, ControllerOptions, Failure, Mandate, News, Pass, Report, ReportView, Standing,
+};
 pub use saved::SavedPlan;
 pub use stored::Stored;
 

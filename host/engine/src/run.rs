@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 use crate::graph::dag::{self, Status};
 use crate::graph::{Block, Graph, Kind, NodeId};
 use crate::providers::{Providers, Schema};
+use crate::reconcile::Round;
 use crate::scopes::Scopes;
 use crate::site::Site;
 use crate::{Engine, Event, Variables, Work};
@@ -42,6 +43,8 @@ pub(crate) struct Setup {
     pub(crate) providers: Providers,
     pub(crate) variables: Arc<Variables>,
     pub(crate) phase: Phase,
+    /// Set under `reconcile`, which has a say in what is planned, and takes all that is reported.
+    pub(crate) round: Option<Arc<Round>>,
 }
 
 pub(crate) struct Run {
@@ -69,7 +72,7 @@ impl Run {
         Self {
             reads: shared.clone().unwrap_or_else(|| permits(limits.reads)),
             writes: shared.unwrap_or_else(|| permits(limits.writes)),
-            halt: setup.engine.interrupt.token().child_token(),
+            halt: setup.round.as_ref().map_or_else(|| setup.engine.interrupt.token(), |round| round.halt.clone()),
             connections: Mutex::default(),
             scopes: Scopes::new(&setup.graph),
             instances: AtomicUsize::new(0),
@@ -80,6 +83,10 @@ impl Run {
 
     pub(crate) fn graph(&self) -> &Graph {
         &self.setup.graph
+    }
+
+    pub(crate) fn round(&self) -> Option<&Round> {
+        self.setup.round.as_deref()
     }
 
     /// The module that declares `node`, unless only the state has it.
@@ -218,7 +225,10 @@ impl Run {
     }
 
     pub(crate) fn record(&self, node: NodeId, module: ModuleAddr, key: InstanceKey, diagnostic: Diagnostic) {
-        locked(&self.reports).push((node, module, key, diagnostic));
+        match self.round() {
+            Some(round) => round.note(diagnostic),
+            None => locked(&self.reports).push((node, module, key, diagnostic)),
+        }
     }
 
     /// Takes all that has been reported, in an order that does not depend on timing.

@@ -158,7 +158,7 @@ impl Run {
                     verdict = expansion.map(drop);
                     Expansion::Single
                 }
-                (Unknowns::Refuse, Ok(Expansion::Unknown(error))) => return Err(site.fail(error)),
+                (Unknowns::Refuse, Ok(Expansion::Unknown(error))) => return Err(site.refuse_unknown(error)),
                 (_, expansion) => expansion?,
             };
             let (keys, first) = (expansion.keys(), expanded.instances.len());

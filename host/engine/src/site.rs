@@ -95,6 +95,12 @@ impl<'a> Site<'a> {
         self.check(self.run.setup.engine.project.evaluator.decode(body, schema, self))
     }
 
+    /// Whether the body here comes to something that is partly unknown. This reports nothing.
+    pub(crate) fn lacks_a_value(&self, schema: &schema::Block) -> bool {
+        let config = self.body().map(|body| self.run.setup.engine.project.evaluator.decode(body, schema, self));
+        config.is_some_and(|config| config.is_ok_and(|config| !config.is_wholly_known()))
+    }
+
     /// Evaluates `count` or `for_each`, which may turn out unknown.
     pub(crate) fn try_expand(&self, repetition: &Repetition) -> Attempt<Expansion> {
         self.check(self.run.setup.engine.project.evaluator.expand(repetition, self))
@@ -103,9 +109,14 @@ impl<'a> Site<'a> {
     /// Evaluates `count` or `for_each`, which must be known.
     pub(crate) fn expand(&self, repetition: &Repetition) -> Attempt<Expansion> {
         match self.try_expand(repetition)? {
-            Expansion::Unknown(error) => Err(self.fail(error)),
+            Expansion::Unknown(error) => Err(self.refuse_unknown(error)),
             known => Ok(known),
         }
+    }
+
+    /// Fails for want of a value. That is no error if `reconcile` has left its source alone.
+    pub(crate) fn refuse_unknown(&self, error: Diagnostic) -> Halt {
+        if self.run.round().is_some_and(|round| round.is_behind(self.node)) { Halt::Failed } else { self.fail(error) }
     }
 
     /// Reports warnings and errors, and fails if there is an error. That a call was interrupted is

@@ -24,7 +24,7 @@ pub(crate) async fn validate(engine: &Engine, providers: Providers) -> Diagnosti
     };
     let variables = module.variables.iter().map(|(name, variable)| (name.clone(), variable.unknown())).collect();
     let (variables, phase) = (Arc::new(variables), Phase::Validating);
-    let run = Arc::new(Run::new(Setup { engine: engine.clone(), graph, providers, variables, phase }));
+    let run = Arc::new(Run::new(Setup { engine: engine.clone(), graph, providers, variables, phase, round: None }));
     let visit = |node| {
         let run = run.clone();
         async move {

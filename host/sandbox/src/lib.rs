@@ -27,7 +27,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use interrupt::Interrupt;
 pub use net::Resolver;
-pub use operation::{Call, Journal, Running, Stage};
+pub use operation::{Call, Journal, Measurement, Running, Stage};
 pub use policy::{Policy, RunLimits};
 pub use provider::{Action, Answer, Configured, Object, Outcome, Planned, Provider, Written};
 pub use sandbox::{Builder, Bundled, Sandbox, Usage};

@@ -10,7 +10,7 @@ use tokio::sync::{OnceCell, oneshot};
 
 use crate::capability::protected::Protected;
 use crate::net::{Resolver, SystemResolver};
-use crate::operation::{Activities, Running};
+use crate::operation::{Activities, Measurement, Meter, Running};
 use crate::runtime::Runtime;
 use crate::{Interrupt, Policy, Provider, component, locked};
 
@@ -49,6 +49,7 @@ pub(crate) struct Host {
     pub(crate) interrupt: Interrupt,
     pub(crate) env: BTreeMap<String, String>,
     pub(crate) resolver: Arc<dyn Resolver>,
+    pub(crate) meter: Option<Box<Meter>>,
     pub(crate) protected: Protected,
     pub(crate) activities: Activities,
     pub(crate) locks: Gauge,
@@ -66,6 +67,7 @@ pub struct Builder {
     cache_dir: Option<PathBuf>,
     env: BTreeMap<String, String>,
     resolver: Arc<dyn Resolver>,
+    meter: Option<Box<Meter>>,
 }
 
 /// What guests hold at one moment. All of it is zero when no operation is running.
@@ -106,9 +108,14 @@ impl Builder {
         Self { resolver, ..self }
     }
 
+    /// Tells `meter` about each operation as it ends. It is called from any thread, and holds up the work.
+    pub fn meter(self, meter: impl Fn(&Measurement<'_>) + Send + Sync + 'static) -> Self {
+        Self { meter: Some(Box::new(meter)), ..self }
+    }
+
     /// Builds the sandbox. No provider is loaded yet.
     pub fn build(self) -> Result<Sandbox, Diagnostic> {
-        let Self { policy, bundled, interrupt, cache_dir, env, resolver } = self;
+        let Self { policy, bundled, interrupt, cache_dir, env, resolver, meter } = self;
         let protected = Protected::default();
         protected.add_links_in(policy.project());
         let program = std::env::current_exe().ok();
@@ -121,6 +128,7 @@ impl Builder {
             interrupt,
             env,
             resolver,
+            meter,
             protected,
             activities,
             locks,
@@ -138,7 +146,7 @@ impl Sandbox {
         let text =
             std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         let (env, resolver) = (text.collect(), Arc::new(SystemResolver));
-        Builder { policy, bundled: &[], interrupt: Interrupt::default(), cache_dir: None, env, resolver }
+        Builder { policy, bundled: &[], interrupt: Interrupt::default(), cache_dir: None, env, resolver, meter: None }
     }
 
     /// The usual folder for [`Builder::cache_dir`], under `XDG_CACHE_HOME` or `~/.cache`.

@@ -42,6 +42,8 @@ impl<'a> Api<'a> {
     /// Sends an action, and waits out any throttling.
     pub(crate) fn send(&self, action: &'static str, input: &Json) -> Result<Reply> {
         let reply = self.attempt(action, input)?;
+        #[cfg(feature = "test-panic")]
+        assert!(self.cx.random(1)[0] >= 4, "this build panics after one request in 64");
         if !reply.is_throttled() {
             return Ok(reply);
         }

@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use bulkhead_tests::Reconciler;
+
 use super::*;
 
 const POLICY: &str = r#"jsonencode({ Statement = [
@@ -75,9 +77,9 @@ fn a_reformatted_policy_is_never_written_again() {
     });
     converge(&project, "3 added");
     sqs.take_actions();
-    for _ in 0..10 {
-        project.run(APPLY).exits(0).prints("No changes");
-    }
+    let reconciler = Reconciler::start(&project, "-interval=100ms");
+    reconciler.wait_for("pass_ended", 10);
+    reconciler.stop();
     project.edit("main.tf", r#""sqs:SendMessage", "sqs:PurgeQueue""#, r#""sqs:PurgeQueue", "sqs:SendMessage""#);
     project.run(APPLY).exits(0).prints("No changes");
     assert_eq!(sqs.take_writes(), [""; 0]);

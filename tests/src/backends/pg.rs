@@ -15,19 +15,26 @@ use nix::unistd::geteuid;
 use tempfile::TempDir;
 
 use super::{Expiry, Place};
-use crate::{Authority, Process, Relay, required_path};
+use crate::{Authority, Process, Relay, required_path, wait_until};
 
 const LEASE: Duration = Duration::from_secs(4);
 /// The user that the server runs as if the tests run as root.
 const NOBODY: u32 = 65534;
 
 /// Runs the server until stdin closes, which it does however the tests end, and then clears up.
+/// Each line on stdin ends the server as a crash would, and starts it again.
 const SERVE: &str = r#"
     "$1/bin/initdb" --no-sync --no-locale --encoding=UTF8 --username=admin data >&2 || exit
-    "$1/bin/postgres" -D data -p "$2" -h 127.0.0.1 -k "$PWD" -F -c max_connections=200 \
-        -c hba_file="$PWD/hba" -c ssl=on -c ssl_cert_file="$PWD/cert" -c ssl_key_file="$PWD/key" -c ssl_ca_file="$PWD/ca" &
-    exec >/dev/null 2>&1
-    read -r _; kill -QUIT $!; wait; rm -rf "$PWD""#;
+    again=0
+    while [ $again = 0 ]; do
+        "$1/bin/postgres" -D data -p "$2" -h 127.0.0.1 -k "$PWD" -F -c max_connections=200 -c hba_file="$PWD/hba" \
+            -c ssl=on -c ssl_cert_file="$PWD/cert" -c ssl_key_file="$PWD/key" -c ssl_ca_file="$PWD/ca" 2>&1 &
+        read -r _; again=$?
+        kill -QUIT $!; wait
+    done
+    rm -rf "$PWD""#;
+
+const READY: &str = "ready to accept connections";
 
 const ACCESS: &str = "
     local all all trust
@@ -39,7 +46,7 @@ const ACCESS: &str = "
     host all all 127.0.0.1/32 scram-sha-256
 ";
 
-/// The one server of a test binary. Its certificate is for `localhost`.
+/// A server, which most tests of a binary share. Its certificate is for `localhost`.
 ///
 /// The role `tester` can always log in, `encrypted` only with TLS, `plain` only without, and
 /// `certified` only with a certificate. They are superusers, and `guest` is not.
@@ -51,7 +58,7 @@ pub struct Postgres {
     /// The directory of its Unix socket.
     pub home: PathBuf,
     console: Mutex<Psql>,
-    _process: Process,
+    process: Process,
 }
 
 impl Postgres {
@@ -64,7 +71,8 @@ impl Postgres {
         &SERVER
     }
 
-    fn start() -> Self {
+    /// A server for one test alone.
+    pub fn start() -> Self {
         let (home, authority) = (TempDir::new().expect("a temporary directory").keep(), Authority::generate());
         let (certificate, key) = authority.identity("localhost");
         for (name, text) in [("hba", ACCESS), ("cert", &certificate), ("key", &key), ("ca", &authority.pem())] {
@@ -82,14 +90,23 @@ impl Postgres {
         }
         command.args(["-c", SERVE, "sh"]).arg(prefix).arg(port.to_string()).current_dir(&home).process_group(0);
         let process = Process::start(command.env_clear().env("PATH", "/usr/bin:/bin"));
-        process.wait_for("ready to accept connections");
+        process.wait_for(READY);
 
         let mut console = Psql::connect(port, "postgres");
         for role in ["tester SUPERUSER", "encrypted SUPERUSER", "plain SUPERUSER", "certified SUPERUSER", "guest"] {
             console.run(&format!("SET scram_iterations = 1000; CREATE USER {role} PASSWORD '{}'", Self::PASSWORD));
         }
         console.run("CREATE SEQUENCE public.global_states_id_seq AS bigint");
-        Self { port, authority, home, console: Mutex::new(console), _process: process }
+        Self { port, authority, home, console: Mutex::new(console), process }
+    }
+
+    /// Ends it as a crash would, and waits until it has recovered.
+    pub fn restart(&mut self) {
+        let starts = |process: &Process| process.stdout().matches(READY).count();
+        let before = starts(&self.process);
+        self.process.send("\n");
+        wait_until("PostgreSQL to start again", || starts(&self.process) > before);
+        self.console = Mutex::new(Psql::connect(self.port, "postgres"));
     }
 
     /// Runs statements in the database `postgres`, and gives what they print.
@@ -100,6 +117,13 @@ impl Postgres {
     /// A session of one's own.
     pub fn session(&self, database: &str) -> Psql {
         Psql::connect(self.port, database)
+    }
+}
+
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        self.process.close_stdin();
+        self.process.finish();
     }
 }
 

@@ -1,5 +1,6 @@
 //! The command line: what can be said, and what `-help` says about it.
 
+mod reconcile;
 mod state;
 mod terraform;
 
@@ -10,6 +11,7 @@ use bulkhead_config::VariableArg;
 use bulkhead_model::{InstanceAddr, Target};
 use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, Parser, Subcommand};
 
+pub(crate) use self::reconcile::Reconcile;
 pub(crate) use self::state::{ForceUnlock, Locking, Move, Push, Remove, State};
 pub(crate) use self::terraform::{Parsed, parse};
 
@@ -71,6 +73,9 @@ pub(crate) enum Command {
     /// End a state lock that its holder has left behind
     #[command(after_help = "Example:\n  bulkhead force-unlock 7f3c9a1e-52d4-4b8e-9c60-0d1f2a3b4c5d")]
     ForceUnlock(ForceUnlock),
+    /// Keep running, and keep the objects equal to the configuration
+    #[command(after_help = "Example:\n  bulkhead reconcile prod staging -interval=1m -listen=127.0.0.1:9090")]
+    Reconcile(Reconcile),
     /// Run Terraform or OpenTofu under Bulkhead's state lock
     #[command(after_help = "Example:\n  bulkhead exec -- tofu apply -lock-timeout=5m")]
     Exec(Exec),

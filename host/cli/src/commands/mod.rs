@@ -40,11 +40,10 @@ pub(crate) async fn run(cli: Cli, console: &Console, interrupt: &Interrupt) -> E
 /// What this returns as an error has not been reported yet.
 async fn start(cli: Cli, format: Format, console: &Console, interrupt: &Interrupt) -> Outcome {
     let dir = project_dir(cli.chdir.as_deref().unwrap_or(Path::new(".")))?;
-    // The operator's file is found from where the command was typed, and never from inside the project.
-    let policy = match &cli.policy {
-        Some(file) => Policy::from_operator(file, &dir)?,
-        None => Policy::for_project(&dir)?,
-    };
+    if let Command::Reconcile(args) = cli.command {
+        return crate::reconcile::run(args, &dir, cli.policy, console, interrupt).await;
+    }
+    let policy = policy(cli.policy.as_deref(), &dir)?;
     if let Command::Mirror { dir: mirror } = &cli.command {
         return crate::mirror::run(mirror, &dir, policy, console, interrupt).await;
     }
@@ -63,6 +62,11 @@ async fn start(cli: Cli, format: Format, console: &Console, interrupt: &Interrup
             Ok(Exit::Failure)
         }
     }
+}
+
+/// The `operators` file is found from where the command was typed, and never from inside the project.
+pub(crate) fn policy(operators: Option<&Path>, project: &Path) -> Result<Policy, Diagnostic> {
+    operators.map_or_else(|| Policy::for_project(project), |file| Policy::from_operator(file, project))
 }
 
 fn backend_options(command: &Command) -> BackendOptions {
@@ -133,7 +137,7 @@ impl Session {
             Command::State(State::Push(args)) => self.state_push(engine, &args).await,
             Command::Exec(_) => unreachable!("`main` runs it, before any thread is started"),
             Command::ForceUnlock(args) => self.force_unlock(&engine, &args).await,
-            Command::Mirror { .. } => unreachable!("it needs no session"),
+            Command::Mirror { .. } | Command::Reconcile(_) => unreachable!("it needs no session"),
         }
     }
 

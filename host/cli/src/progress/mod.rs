@@ -4,14 +4,13 @@
 //! The engine's threads only take notes. A thread of its own does the writing, so a slow terminal
 //! holds up no operation.
 
-mod slow;
-mod status;
+pub(crate) mod slow;
+pub(crate) mod status;
 
-use std::io::{self, IsTerminal};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
-use std::{env, mem, thread};
+use std::{mem, thread};
 
 use anstream::adapter::strip_str;
 use bulkhead_engine::{Event, Work};
@@ -20,7 +19,7 @@ use bulkhead_sandbox::{Interrupt, Sandbox};
 use self::status::Status;
 use crate::console::Console;
 use crate::json::events;
-use crate::logging;
+use crate::locked;
 use crate::render::style::{BOLD, CYAN, DIM, RED, YELLOW, paint};
 use crate::render::text::{duration, one_line};
 
@@ -49,8 +48,7 @@ struct Notes {
 
 impl Progress {
     pub(crate) fn new(console: Console, interrupt: Interrupt, sandbox: Sandbox, is_json: bool) -> Self {
-        let can_redraw = io::stderr().is_terminal() && env::var_os("TERM").is_some_and(|term| term != "dumb");
-        let has_bar = can_redraw && !logging::is_on() && !is_json;
+        let has_bar = Status::is_possible() && !is_json;
         Self { notes: Arc::default(), console, interrupt, sandbox, has_bar, is_json }
     }
 
@@ -119,7 +117,7 @@ impl Progress {
     }
 
     fn notes(&self) -> MutexGuard<'_, Notes> {
-        self.notes.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.notes)
     }
 }
 

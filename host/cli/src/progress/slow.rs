@@ -25,7 +25,7 @@ struct Operation {
 
 /// A line for each slow operation, oldest first. If there are many, those that wait for the same
 /// thing share a line.
-pub(super) fn lines(running: Vec<Running>) -> Vec<String> {
+pub(crate) fn lines(running: Vec<Running>) -> Vec<String> {
     let operations =
         running.into_iter().map(|Running { subject, operation, elapsed, waiting_for, progress, .. }| Operation {
             subject,

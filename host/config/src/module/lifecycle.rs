@@ -31,7 +31,8 @@ pub struct Lifecycle {
 pub struct Trigger {
     /// What it names.
     pub address: Address,
-    pub(super) expr: Expr,
+    /// The same, as it is written.
+    pub expr: Expr,
 }
 
 /// A `validation`, `precondition` or `postcondition` block.
@@ -42,6 +43,11 @@ pub struct Condition {
 }
 
 impl Lifecycle {
+    /// Whether it has a precondition or a postcondition.
+    pub fn has_conditions(&self) -> bool {
+        !(self.preconditions.is_empty() && self.postconditions.is_empty())
+    }
+
     pub(super) fn read(outer: &mut Reader, mode: Mode) -> Result<Self, Diagnostic> {
         let Some(block) = outer.only_block("lifecycle")? else { return Ok(Self::default()) };
         let mut reader = Reader::new(block.body, outer.errors);

@@ -13,7 +13,11 @@ use tokio::sync::{Notify, watch};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
+use crate::Engine;
 use crate::run::locked;
+
+/// How long saving the state may take after a second signal. The journal has what it would save.
+const LAST_SAVE: Duration = Duration::from_secs(1);
 
 /// The least time between two folds of the journal into the state.
 const FOLD_INTERVAL: Duration = Duration::from_secs(20);
@@ -22,17 +26,21 @@ const FOLD_INTERVAL: Duration = Duration::from_secs(20);
 /// many objects, which keeps the cost of an apply linear.
 const OBJECTS_PER_INTERVAL: usize = 250;
 
-pub(super) struct Books {
+pub(crate) struct Books {
     open: Mutex<Open>,
     wake: Notify,
     durable: watch::Sender<Durable>,
     lock: LockWatch,
     /// Set as soon as nothing more can be recorded.
-    halt: CancellationToken,
+    pub(super) halt: CancellationToken,
 }
 
 struct Open {
     state: State,
+    /// The state that the next entries follow, unless that is the stored one. That may, for one,
+    /// have an object under the address that it is moving from.
+    opening: Option<State>,
+    /// The entries that are not known to be durable.
     queue: Vec<Entry>,
     /// How many commits there have been.
     count: u64,
@@ -45,14 +53,26 @@ struct Durable {
 }
 
 impl Books {
-    pub(super) fn new(state: State, lock: LockWatch, halt: CancellationToken) -> Self {
-        let open = Mutex::new(Open { state, queue: Vec::new(), count: 0 });
+    pub(crate) fn new(state: State, lock: LockWatch, halt: CancellationToken) -> Self {
+        let open = Mutex::new(Open { state, opening: None, queue: Vec::new(), count: 0 });
         Self { open, wake: Notify::new(), durable: watch::Sender::default(), lock, halt }
     }
 
     /// Looks at the state, or changes what a crash may lose: outputs, data, marks.
-    pub(super) fn with_state<T>(&self, work: impl FnOnce(&mut State) -> T) -> T {
+    pub(crate) fn with_state<T>(&self, work: impl FnOnce(&mut State) -> T) -> T {
         work(&mut locked(&self.open).state)
+    }
+
+    /// Changes the state in ways that no entry tells of. It is written whole before the next entry is.
+    pub(crate) fn rebase(&self, change: impl FnOnce(&mut State)) {
+        let open = &mut *locked(&self.open);
+        change(&mut open.state);
+        open.opening = Some(open.state.clone());
+    }
+
+    /// The entries that the backend may lack.
+    pub(crate) fn unrecorded(&self) -> Vec<Entry> {
+        locked(&self.open).queue.clone()
     }
 
     /// Takes `entries` into the state, and waits until they are durable, all or none.
@@ -79,20 +99,39 @@ impl Books {
     }
 
     /// Halts the run, and fails all commits from now on.
-    pub(super) fn fail(&self, cause: String) {
+    fn fail(&self, cause: String) {
         self.halt.cancel();
         self.durable.send_modify(|durable| _ = durable.failure.get_or_insert(cause));
     }
 
-    pub(super) fn failure(&self) -> Option<String> {
+    pub(crate) fn failure(&self) -> Option<String> {
         self.durable.borrow().failure.clone()
     }
 
+    /// Keeps the journal until `done` is set, and then writes the state whatever has happened.
+    /// An error with no cause means that a second signal left no time for that.
+    pub(crate) async fn save(
+        &self,
+        lock: &mut Lock,
+        done: &CancellationToken,
+        engine: &Engine,
+    ) -> Result<(), Option<StateError>> {
+        let saving = async {
+            self.keep(lock, done).await.unwrap_or_else(|error| self.fail(error.to_string()));
+            done.cancelled().await;
+            lock.write(self.with_state(|state| state.clone())).await.map_err(Some)
+        };
+        tokio::select! {
+            saved = saving => saved,
+            () = engine.after_abort(LAST_SAVE) => {
+                self.fail("the run was aborted".into());
+                Err(None)
+            }
+        }
+    }
+
     /// Commits entries as they come, until `done` is set or the backend fails.
-    pub(super) async fn keep(&self, lock: &mut Lock, done: &CancellationToken) -> Result<(), StateError> {
-        // Entries follow from this state and not from the stored one, which may have an object
-        // under the address that it is moving from.
-        let mut opening = Some(self.with_state(|state| state.clone()));
+    async fn keep(&self, lock: &mut Lock, done: &CancellationToken) -> Result<(), StateError> {
         let (mut interval, mut allowance) = (pin!(sleep(FOLD_INTERVAL)), 0);
         loop {
             let is_fold = tokio::select! {
@@ -105,23 +144,26 @@ impl Books {
                 }
                 () = self.wake.notified() => false,
             };
-            let (entries, count, state) = {
+            let (entries, count, state, opening) = {
                 let open = &mut *locked(&self.open);
-                (std::mem::take(&mut open.queue), open.count, is_fold.then(|| open.state.clone()))
+                let opening = open.opening.take_if(|_| is_fold || !open.queue.is_empty());
+                (open.queue.clone(), open.count, is_fold.then(|| open.state.clone()), opening)
             };
+            let taken = entries.len();
             if let Some(state) = state {
                 lock.write(state).await?;
-                (opening, allowance) = (None, 0);
+                allowance = 0;
                 // An intention alone changes no state, yet must raise the serial.
                 if entries.iter().any(|entry| matches!(entry, Entry::Changing(_))) {
                     lock.record(entries).await?;
                 }
             } else if !entries.is_empty() {
-                if let Some(state) = opening.take() {
+                if let Some(state) = opening {
                     lock.write(state).await?;
                 }
                 lock.record(entries).await?;
             }
+            locked(&self.open).queue.drain(..taken);
             self.durable.send_modify(|durable| durable.count = count);
         }
     }

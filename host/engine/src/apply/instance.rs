@@ -1,6 +1,7 @@
 //! Applying one instance's change, and recording whatever came of it.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use bulkhead_config::Expansion;
 use bulkhead_model::check::keeps_plan;
@@ -36,28 +37,34 @@ struct Instance<'a> {
 impl Shared {
     /// Deletes the object of the change at `index`.
     pub(super) async fn delete(self: Arc<Self>, index: usize) -> Attempt {
-        let instance = self.instance(index)?;
+        let (instance, started) = (self.instance(index)?, Instant::now());
         let result = instance.observe(Work::Delete, instance.delete()).await;
-        self.settle(index, Work::Delete, result).map(drop)
+        let result = self.settle(index, Work::Delete, result).map(drop);
+        instance.tell_round(result.map(|()| None), started);
+        result
     }
 
     /// Creates, updates or reads the instance of the change at `index`, and returns its value.
     pub(super) async fn produce(self: Arc<Self>, index: usize) -> Attempt<(usize, Value)> {
-        let instance = self.instance(index)?;
+        let (instance, started) = (self.instance(index)?, Instant::now());
         let work = match instance.change.action {
             Action::Read => Work::Read,
             Action::Update => Work::Update,
             _ => Work::Create,
         };
         let result = instance.observe(work, instance.produce(work)).await;
-        let value = self.settle(index, work, result)?;
-        instance.site.postconditions(&value)?;
-        Ok((index, value))
+        let result = self.settle(index, work, result).and_then(|it| instance.site.postconditions(&it).map(|()| it));
+        instance.tell_round(result.as_ref().map(Some).map_err(|halt| *halt), started);
+        Ok((index, result?))
     }
 
     /// Checks the conditions of an instance that stays as it is, since what they refer to may not have.
     pub(super) fn confirm(self: &Arc<Self>, index: usize) -> Attempt {
         let Instance { site, change, .. } = self.instance(index)?;
+        // Only `reconcile` leaves an instance unknown, and then it has nothing to say about it.
+        if change.after.is_unknown() {
+            return Ok(());
+        }
         site.preconditions().and_then(|()| site.postconditions(&change.after))
     }
 
@@ -103,6 +110,14 @@ impl Instance<'_> {
         let Change { addr, before, after, .. } = self.change;
         let before = if work == Work::Create { Value::NULL } else { before.with_sensitivity_of(after) };
         self.shared.applier.run.observe(addr, work, &before, task).await
+    }
+
+    fn tell_round(&self, step: Attempt<Option<&Value>>, started: Instant) {
+        let Applier { run, ledger, .. } = &*self.shared.applier;
+        if let Some(round) = run.round() {
+            let is_last = locked(ledger).fates[self.index].is_none();
+            round.applied(self.change, step, is_last, started.elapsed());
+        }
     }
 
     fn prior(&self) -> Object {

@@ -33,10 +33,9 @@ impl Ledger {
     }
 }
 
-/// `prior` with all of the plan that needs no provider: the refresh, imports, data that has been
-/// read, what is forgotten, new dependencies of unchanged objects, and outputs that go.
-pub(super) fn opening_state(run: &Run, prior: &State, plan: &Plan, schedule: &Schedule) -> State {
-    let mut state = prior.clone();
+/// Puts in `state` all of a plan against `prior` that needs no provider: the refresh, imports, data that
+/// has been read, what is forgotten, new dependencies of unchanged objects, and outputs that go.
+pub(super) fn open(run: &Run, prior: &State, plan: &Plan, schedule: &Schedule, state: &mut State) {
     for addr in &plan.forgotten {
         state.remove(addr);
     }
@@ -71,5 +70,4 @@ pub(super) fn opening_state(run: &Run, prior: &State, plan: &Plan, schedule: &Sc
             }
         }
     }
-    state
 }

@@ -10,26 +10,24 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, Str, Value};
+use bulkhead_state::State;
+use futures::FutureExt;
 use tokio_util::sync::CancellationToken;
 
-use self::books::Books;
+pub(crate) use self::books::Books;
 use self::instance::Shared;
-use self::ledger::{Ledger, opening_state};
+use self::ledger::Ledger;
 pub(crate) use self::schedule::Schedule;
 use self::schedule::Step;
 use crate::graph::dag::Status;
 use crate::graph::{Block, Kind, NodeId};
 use crate::plan::Reach;
-use crate::run::{Attempt, Halt, Run, locked};
+use crate::run::{Attempt, Connections, Halt, Run, Setup, locked};
 use crate::scopes::{Unknowns, block_value};
 use crate::site::Site;
 use crate::{Action, Change, Event, LockedPlan, Plan, PlanMode, Tally};
-
-/// How long saving the state may take after a second signal. The journal has what it would save.
-const LAST_SAVE: Duration = Duration::from_secs(1);
 
 /// What an apply did.
 #[derive(Debug)]
@@ -92,50 +90,27 @@ impl fmt::Display for Fate {
     }
 }
 
-struct Applier {
+/// Carries out one plan.
+pub(crate) struct Applier {
     run: Arc<Run>,
     plan: Plan,
     schedule: Schedule,
     ledger: Mutex<Ledger>,
-    books: Books,
+    books: Arc<Books>,
 }
 
 pub(crate) async fn apply(LockedPlan { mut session, plan, schedule, connections, .. }: LockedPlan) -> Applied {
-    session.setup.phase = session.setup.phase.applying();
-    let run = Arc::new(Run::new(session.setup.clone()));
-    *locked(&run.connections) = connections;
-    let work = |change: &Change| usize::from(change.action.deletes()) + usize::from(change.action.produces());
-    run.emit(Event::Queued { count: plan.changes.iter().map(work).sum() });
-    let opening = opening_state(&run, &session.prior.state, &plan, &schedule);
-    let (ledger, books) = (Mutex::new(Ledger::new(&plan)), Books::new(opening, session.lock.watch(), run.halt.clone()));
-    let applier = Arc::new(Applier { run: run.clone(), plan, schedule, ledger, books });
-    let (books, done) = (&applier.books, CancellationToken::new());
-
-    let walk = async {
-        let statuses = run.walk(&applier.schedule.steps, |step| applier.clone().visit(step)).await;
-        done.cancel();
-        statuses.iter().all(|status| *status == Status::Done)
-    };
-    let saving = async {
-        books.keep(&mut session.lock, &done).await.unwrap_or_else(|error| books.fail(error.to_string()));
-        done.cancelled().await;
-        session.lock.write(books.with_state(|state| state.clone())).await.map_err(Some)
-    };
-    let saving = async {
-        tokio::select! {
-            saved = saving => saved,
-            () = run.setup.engine.after_abort(LAST_SAVE) => {
-                books.fail("the run was aborted".into());
-                Err(None)
-            }
-        }
-    };
-    let (completed, saved) = tokio::join!(walk, saving);
+    let (engine, prior, done) = (session.setup.engine.clone(), &session.prior.state, CancellationToken::new());
+    let books = Arc::new(Books::new(State::clone(prior), session.lock.watch(), engine.interrupt.token()));
+    let applier = Applier::new(session.setup.clone(), plan, schedule, connections, books.clone());
+    books.rebase(|state| applier.open(prior, state));
+    let walk = applier.walk().inspect(|_| done.cancel());
+    let (completed, saved) = tokio::join!(walk, books.save(&mut session.lock, &done, &engine));
 
     let ((tally, unfinished), state) = (applier.results(), books.with_state(std::mem::take));
     let outputs = state.outputs.iter().map(|(name, output)| (name.clone(), output.value.clone())).collect();
     let held_back = applier.plan.diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).cloned();
-    let mut diagnostics: Diagnostics = held_back.chain(run.diagnostics()).collect();
+    let mut diagnostics: Diagnostics = held_back.chain(applier.run.diagnostics()).collect();
     let (unsaved, recovery) = match saved {
         Ok(()) => {
             diagnostics.extend(books.failure().map(|cause| {
@@ -150,9 +125,9 @@ pub(crate) async fn apply(LockedPlan { mut session, plan, schedule, connections,
         }
     };
     let mut diagnostics = session.close(diagnostics).await;
-    let interrupted = !(completed && unfinished.is_empty()) && run.setup.engine.interrupt.is_stopped();
+    let interrupted = !(completed && unfinished.is_empty()) && engine.interrupt.is_stopped();
     if interrupted {
-        diagnostics = run.setup.engine.conclude(diagnostics);
+        diagnostics = engine.conclude(diagnostics);
     }
     diagnostics.extend(unsaved);
     if !unfinished.is_empty() && !diagnostics.has_errors() {
@@ -162,6 +137,36 @@ pub(crate) async fn apply(LockedPlan { mut session, plan, schedule, connections,
 }
 
 impl Applier {
+    pub(crate) fn new(
+        mut setup: Setup,
+        plan: Plan,
+        schedule: Schedule,
+        connections: Connections,
+        books: Arc<Books>,
+    ) -> Arc<Self> {
+        setup.phase = setup.phase.applying();
+        let mut run = Run::new(setup);
+        (run.halt, run.connections) = (books.halt.clone(), Mutex::new(connections));
+        Arc::new(Self { run: Arc::new(run), ledger: Mutex::new(Ledger::new(&plan)), plan, schedule, books })
+    }
+
+    pub(crate) fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// Puts in `state` all of the plan that needs no provider. It was made against `prior`.
+    pub(crate) fn open(&self, prior: &State, state: &mut State) {
+        ledger::open(&self.run, prior, &self.plan, &self.schedule, state);
+    }
+
+    /// Does the rest, and says whether every step passed.
+    pub(crate) async fn walk(self: &Arc<Self>) -> bool {
+        let work = |change: &Change| usize::from(change.action.deletes()) + usize::from(change.action.produces());
+        self.run.emit(Event::Queued { count: self.plan.changes.iter().map(work).sum() });
+        let statuses = self.run.walk(&self.schedule.steps, |step| self.clone().visit(step)).await;
+        statuses.iter().all(|status| *status == Status::Done)
+    }
+
     async fn visit(self: Arc<Self>, step: NodeId) -> Attempt {
         match self.schedule.steps[step] {
             Step::Evaluate(node)
@@ -197,6 +202,7 @@ impl Applier {
                 run.evaluate(node, Unknowns::Refuse)?;
                 if let (Kind::Output(name), None, Some(value)) =
                     (kind, run.graph().entrance(node), run.scopes.value(node, 0))
+                    && (run.round().is_none() || value.is_wholly_known())
                 {
                     self.books.with_state(|state| match value.is_null() {
                         true => drop(state.outputs.remove(name)),
@@ -212,8 +218,7 @@ impl Applier {
     async fn produce(self: &Arc<Self>, node: NodeId, block: &Block) -> Attempt {
         let (run, changes) = (&self.run, &self.plan.changes);
         let Some((declaration, expanded)) = run.declaration(node).zip(run.expanded(node)) else { return Ok(()) };
-        let has_conditions =
-            !(declaration.lifecycle.preconditions.is_empty() && declaration.lifecycle.postconditions.is_empty());
+        let has_conditions = declaration.lifecycle.has_conditions();
         let staying = self.chosen(node, |change| change.action == Action::None || change.produces());
         let (mut values, mut due, mut verdict, mut dependencies) = (Vec::new(), Vec::new(), Ok(()), None);
         for of_module in staying.chunk_by(|a, b| changes[*a].addr.module == changes[*b].addr.module) {

@@ -20,7 +20,7 @@ use petgraph::visit::EdgeRef;
 use crate::graph::dag::{self, Status};
 use crate::graph::{Graph, NodeId, listing};
 use crate::plan::Reach;
-use crate::run::Connections;
+use crate::run::{Connections, Run};
 use crate::{Action, Change, Plan};
 
 /// One node of the schedule, about the node of the configuration's graph that it holds.
@@ -86,13 +86,14 @@ struct Facts {
 
 impl Schedule {
     pub(crate) fn new(
-        graph: &Graph,
+        run: &Run,
         state: &State,
         plan: &Plan,
         planned: Vec<Status>,
         reach: Vec<Reach>,
         connections: &Connections,
     ) -> Result<Self, Diagnostics> {
+        let graph = run.graph();
         let (mut changes, mut start) = (vec![Vec::new(); graph.dag.node_count()], 0);
         for of_block in
             plan.changes.chunk_by(|a, b| (&a.addr.resource, &a.addr.module) == (&b.addr.resource, &b.addr.module))
@@ -110,7 +111,9 @@ impl Schedule {
             };
             facts.extend(graph.dag.node_indices().map(gather));
         }
-        let unplanned = facts.iter().zip(&planned).filter(|(_, status)| **status != Status::Done);
+        let is_stalled = |node| run.round().is_some_and(|round| round.is_stalled(node));
+        let unplanned = facts.iter().zip(graph.dag.node_indices());
+        let unplanned = unplanned.filter(|(_, node)| planned[node.index()] != Status::Done || is_stalled(*node));
         let spared = unplanned.flat_map(|(facts, _)| facts.any_need.iter().copied()).collect();
         Ok(Self { steps: order(graph, &facts)?, changes, reach, planned, spared })
     }

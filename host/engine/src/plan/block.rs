@@ -99,18 +99,24 @@ impl Planner {
     fn awaits_changes(&self, node: NodeId, declaration: &Resource) -> bool {
         let graph = self.run.graph();
         let Some(module) = graph.dag[node].module.filter(|_| self.converges()) else { return false };
-        let leads_to_change = |module, entries: &[Expr]| {
-            entries
-                .iter()
-                .flat_map(Expr::references)
-                .filter_map(|it| graph.find(module, it.reference))
-                .any(|node| self.is_pending(node))
-        };
         let named = declaration.references().into_iter().filter_map(|mention| graph.find(module, mention.reference));
-        let mut calls = graph.tree.ancestry(module).filter_map(|id| graph.tree[id].parent.zip(graph.tree.call(id)));
-        named.filter(|node| graph.is_managed(*node)).any(|node| self.is_pending(node))
-            || leads_to_change(module, &declaration.depends_on)
-            || calls.any(|(caller, call)| leads_to_change(caller, &call.depends_on))
+        let mut needed =
+            named.filter(|node| graph.is_managed(*node)).chain(self.explicit_dependencies(node, declaration));
+        needed.any(|node| self.is_pending(node))
+    }
+
+    /// What the `depends_on` of a block, and of the modules around it, names.
+    pub(super) fn explicit_dependencies<'a>(
+        &'a self,
+        node: NodeId,
+        declaration: &'a Resource,
+    ) -> impl Iterator<Item = NodeId> {
+        let (graph, module) = (self.run.graph(), self.run.graph().dag[node].module);
+        let around = module.into_iter().flat_map(|module| graph.tree.ancestry(module));
+        let calls = around.filter_map(|id| graph.tree[id].parent.zip(graph.tree.call(id).map(|it| &it.depends_on)));
+        module.zip(Some(&declaration.depends_on)).into_iter().chain(calls).flat_map(move |(module, entries)| {
+            entries.iter().flat_map(Expr::references).filter_map(move |it| graph.find(module, it.reference))
+        })
     }
 
     /// Evaluates an `import` block, for its instances to find when they are planned.

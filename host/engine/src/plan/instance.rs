@@ -37,12 +37,12 @@ pub(super) struct Prior {
     pub(super) deposed: Vec<(Str, Arc<Record>)>,
 }
 
-struct Instance<'a> {
-    shared: &'a Shared,
-    block: &'a Block,
-    lifecycle: Option<&'a Lifecycle>,
-    addr: InstanceAddr,
-    site: Site<'a>,
+pub(super) struct Instance<'a> {
+    pub(super) shared: &'a Shared,
+    pub(super) block: &'a Block,
+    pub(super) lifecycle: Option<&'a Lifecycle>,
+    pub(super) addr: InstanceAddr,
+    pub(super) site: Site<'a>,
 }
 
 impl Shared {
@@ -55,7 +55,10 @@ impl Shared {
         let addr = InstanceAddr { module: self.module.clone(), resource: block.addr.clone(), key };
         let instance = Instance { shared: &self, block, lifecycle, addr, site };
         let task = async { if block.is_managed() { instance.managed(prior).await } else { instance.data().await } };
-        let value = run.observe(&instance.addr, Work::Plan, &Value::NULL, task).await?;
+        let value = match run.round() {
+            Some(round) => instance.tended(round, task).await?,
+            None => run.observe(&instance.addr, Work::Plan, &Value::NULL, task).await?,
+        };
         Ok((!value.is_null()).then_some((instance.addr.key, value)))
     }
 }
@@ -88,10 +91,7 @@ impl Instance<'_> {
             self.add(Change { action, reason, deposed, before, private, create_before_destroy: true, ..self.blank() });
         }
         if surplus.is_none() {
-            if let Some((moved, _)) = planner.statements.about(&planner.run.graph().tree, &self.addr).first() {
-                let summary = format!("{} is said to be moved, but is still in the configuration", moved.from);
-                return Err(self.site.fail(Diagnostic::error(summary).at(&moved.span)));
-            }
+            self.check_not_moved()?;
             let is_tainted = change.importing.is_none() && prior.record.is_some_and(|record| record.tainted);
             let change = self.converge(change, is_tainted).await?;
             self.site.postconditions(&change.after)?;
@@ -110,6 +110,14 @@ impl Instance<'_> {
         }
         // Providers may need even an object that is gone in order to delete the others.
         Ok(if planner.converges() { Value::NULL } else { last_seen })
+    }
+
+    pub(super) fn check_not_moved(&self) -> Attempt {
+        let Planner { run, statements, .. } = &*self.shared.planner;
+        statements.about(&run.graph().tree, &self.addr).first().map_or(Ok(()), |(moved, _)| {
+            let summary = format!("{} is said to be moved, but is still in the configuration", moved.from);
+            Err(self.site.fail(Diagnostic::error(summary).at(&moved.span)))
+        })
     }
 
     /// A change that starts from the instance's object as it is now, and that object as it was last seen.
@@ -288,7 +296,7 @@ impl Instance<'_> {
         Ok(config)
     }
 
-    fn blank(&self) -> Change {
+    pub(super) fn blank(&self) -> Change {
         Change {
             addr: self.addr.clone(),
             deposed: None,
@@ -323,6 +331,9 @@ impl Instance<'_> {
     /// Adds a change to the plan, and returns the value that it leads to.
     fn add(&self, change: Change) -> Value {
         let (Shared { planner, node, .. }, after) = (self.shared, change.after.clone());
+        if let Some(round) = planner.run.round().filter(|round| round.holds_back(*node, &change)) {
+            return if change.produces() { self.leave_alone(round, true, None) } else { after };
+        }
         if self.block.is_managed() && change.action != Action::None {
             planner.pending[node.index()].store(true, Relaxed);
         }

@@ -6,6 +6,7 @@ mod ignore;
 mod instance;
 mod moves;
 mod reach;
+mod tended;
 mod unsettled;
 
 use std::collections::BTreeMap;
@@ -29,7 +30,7 @@ use crate::apply::{self, Schedule};
 use crate::engine::Session;
 use crate::graph::dag::Status;
 use crate::graph::{Graph, Kind, NodeId};
-use crate::run::{Attempt, Connections, Halt, Run, locked};
+use crate::run::{Attempt, Connections, Halt, Run, Setup, locked};
 use crate::saved::Basis;
 use crate::scopes::Unknowns;
 use crate::site::Site;
@@ -116,30 +117,47 @@ struct Planner {
     plan: Mutex<Plan>,
 }
 
+/// A plan, and all that it takes to apply it but the lock.
+pub(crate) struct Draft {
+    pub(crate) plan: Plan,
+    pub(crate) schedule: Schedule,
+    pub(crate) connections: Connections,
+    basis: Basis,
+}
+
 pub(crate) async fn plan(session: Session, options: PlanOptions) -> Result<LockedPlan, Diagnostics> {
-    let (run, prior) = (Arc::new(Run::new(session.setup.clone())), session.prior.clone());
-    if let Err(error) = prior.check_covered(&options.targets) {
-        return Err(session.close(error.into()).await);
+    match draft(session.setup.clone(), session.prior.clone(), options).await {
+        Ok(Draft { mut plan, schedule, connections, basis }) => {
+            plan.diagnostics = session.with_warnings(plan.diagnostics);
+            Ok(LockedPlan { session, plan, schedule, connections, basis })
+        }
+        Err(errors) => {
+            let errors = session.with_warnings(errors);
+            Err(session.close(errors).await)
+        }
     }
+}
+
+pub(crate) async fn draft(setup: Setup, prior: Rearranged, options: PlanOptions) -> Result<Draft, Diagnostics> {
+    prior.check_covered(&options.targets)?;
+    let run = Arc::new(Run::new(setup));
     let graph = run.graph();
     let reach = options.reach(graph, &prior.state);
     let planner = Planner::new(&run, prior, options, reach);
     let statuses = planner.walk().await;
     let mut plan = planner.finish(&statuses);
-    plan.diagnostics = session.with_warnings(run.diagnostics().into_iter().chain(planner.unheeded(&plan)).collect());
+    plan.diagnostics = run.diagnostics().into_iter().chain(planner.unheeded(&plan)).collect();
     if run.halt.is_cancelled() {
-        return Err(session.close(plan.diagnostics).await);
+        return Err(plan.diagnostics);
     }
+    run.round().into_iter().for_each(|round| round.prune(&mut plan));
 
     let mut connections = std::mem::take(&mut *locked(&run.connections));
     connections.retain(|_, connection| connection.is_known());
     let basis = Basis::of(&run, &planner.options, &planner.reach);
-    match Schedule::new(graph, &session.prior.state, &plan, statuses, planner.reach.clone(), &connections) {
-        Ok(schedule) => Ok(LockedPlan { session, plan, schedule, connections, basis }),
-        Err(errors) => {
-            plan.diagnostics.extend(errors);
-            Err(session.close(plan.diagnostics).await)
-        }
+    match Schedule::new(&run, &planner.prior.state, &plan, statuses, planner.reach.clone(), &connections) {
+        Ok(schedule) => Ok(Draft { plan, schedule, connections, basis }),
+        Err(errors) => Err(plan.diagnostics.into_iter().chain(errors).collect()),
     }
 }
 
@@ -170,6 +188,7 @@ impl Planner {
 
     async fn visit(self: Arc<Self>, node: NodeId) -> Attempt {
         let (run, graph) = (&self.run, self.run.graph());
+        let is_behind = run.round().is_some_and(|round| round.arrive(graph, node));
         match &graph.dag[node].kind {
             _ if self.reach[node.index()] == Reach::Skipped => {}
             Kind::Block(block) => self.plan_block(node, block).await?,
@@ -177,7 +196,9 @@ impl Planner {
             Kind::Import(_) => {}
             Kind::Provider(_) => {
                 run.configure(node).await?;
-                self.mind_unknown_provider(node)?;
+                if !is_behind {
+                    self.mind_unknown_provider(node)?;
+                }
             }
             kind => {
                 run.evaluate(node, if self.converges() { Unknowns::Refuse } else { Unknowns::Skip })?;

@@ -102,10 +102,19 @@ impl Project {
         self.backend.files().into_iter().chain(self.data_dir.files())
     }
 
+    /// The directories that its modules were read from.
+    pub fn module_dirs(&self) -> BTreeSet<PathBuf> {
+        self.tree.modules().map(|(_, placed)| self.dir.join(&*placed.dir)).collect()
+    }
+
+    /// The files outside those that decide what loading it gives, whether or not they exist.
+    pub fn setting_files(&self) -> impl Iterator<Item = PathBuf> {
+        self.data_dir.files().into_iter().chain([self.data_dir.path().join("modules/modules.json")])
+    }
+
     /// What modules are read from, where the name alone does not keep providers away from it.
     pub(crate) fn module_files(&self) -> impl Iterator<Item = PathBuf> {
-        let dirs: BTreeSet<_> = self.tree.modules().map(|(_, placed)| &*placed.dir).collect();
-        let entries = dirs.into_iter().filter_map(|dir| self.dir.join(dir).read_dir().ok()).flatten().flatten();
+        let entries = self.module_dirs().into_iter().filter_map(|dir| dir.read_dir().ok()).flatten().flatten();
         let is_configuration =
             |name: &str| [".tf", ".tofu"].iter().any(|it| name.trim_end_matches(".json").ends_with(it));
         let links = entries.filter(move |entry| {

@@ -93,7 +93,7 @@ async fn prepare(session: &Session, plan: &Plan, basis: &Basis) -> Result<(Sched
     }
     let mut connections = std::mem::take(&mut *locked(&run.connections));
     connections.retain(|_, connection| connection.is_known());
-    Ok((Schedule::new(graph, state, plan, statuses, reach, &connections)?, connections))
+    Ok((Schedule::new(&run, state, plan, statuses, reach, &connections)?, connections))
 }
 
 /// The providers that a plan configures, and all that they refer to, as far as the nearest blocks.

@@ -36,7 +36,7 @@ pub(crate) struct Guest {
     pub(crate) checkpointed: u64,
     errors: Vec<HostError>,
     wasi: WasiCtx,
-    memory: u64,
+    pub(super) memory: u64,
 }
 
 impl Guest {

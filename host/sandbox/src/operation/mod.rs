@@ -4,13 +4,14 @@ mod activity;
 mod call;
 mod failure;
 mod guest;
+mod measurement;
 mod report;
 
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::{Arc, OnceLock};
 use std::task::Poll;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub use activity::Running;
 pub(crate) use activity::{Activities, Activity};
@@ -19,6 +20,8 @@ pub use call::{Call, Journal, Stage};
 pub(crate) use failure::Fault;
 use futures::future::BoxFuture;
 pub(crate) use guest::Guest;
+pub use measurement::Measurement;
+pub(crate) use measurement::Meter;
 pub(crate) use report::Report;
 use tracing::Instrument;
 use wasmtime::Store;
@@ -67,7 +70,7 @@ impl Operation {
     where
         F: for<'a> FnOnce(&'a resources::Guest, &'a mut Store<Guest>) -> BoxFuture<'a, wasmtime::Result<T>>,
     {
-        let plugin = self.scope.plugin.clone();
+        let (plugin, started) = (self.scope.plugin.clone(), Instant::now());
         let span = tracing::info_span!("operation", name = self.name, subject = %self.call.subject);
         let activity = plugin.host.activities.begin(&self);
         tracing::trace!(parent: &span, instances = plugin.host.activities.len(), "instantiating");
@@ -82,8 +85,21 @@ impl Operation {
         let ended = supervise(pin!(work), &activity, &plugin.host.interrupt).instrument(span.clone()).await;
 
         let _entered = span.enter();
+        let (fuel_left, memory) = (store.get_fuel().unwrap_or_default(), store.data().memory);
         let report = store.into_data().finish();
-        (ended.map_err(|error| failure::explain(&error, &report)), report)
+        let ended = ended.map_err(|error| failure::explain(&error, &report));
+        if let Some(meter) = &plugin.host.meter {
+            meter(&Measurement {
+                provider: &plugin.grants.name,
+                operation: report.operation.name,
+                elapsed: started.elapsed(),
+                fuel: plugin.grants.limits.fuel.saturating_sub(fuel_left),
+                memory,
+                fault: ended.as_ref().err().map(|error| error.code.unwrap_or("refused")),
+                refusals: report.errors.iter().map(|error| error.code).collect(),
+            });
+        }
+        (ended, report)
     }
 
     /// The deadline in force, and the policy's key for it unless the resource set a shorter one.

@@ -125,7 +125,7 @@ impl Policy {
     }
 
     /// The policy itself and the components that it names.
-    pub(crate) fn own_files(&self) -> impl Iterator<Item = PathBuf> {
+    pub fn own_files(&self) -> impl Iterator<Item = PathBuf> {
         let sources = self.file.providers.values().filter_map(|entry| entry.source.as_deref());
         sources.map(|source| self.beside(source)).chain([self.path.clone()])
     }

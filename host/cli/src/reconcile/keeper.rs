@@ -1,0 +1,163 @@
+//! One project's task: gives its controller turns, and between them any change to its files.
+
+use std::mem;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bulkhead_engine::{Controller, Engine};
+use bulkhead_model::{Diagnostic, Diagnostics};
+use bulkhead_sandbox::Sandbox;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::load::{Loader, Reading};
+use super::log::{Entry, Level};
+use super::watch::Stamps;
+use super::{Loaded, Replica, Window};
+use crate::commands::interruptible;
+use crate::{Exit, bundled, locked};
+
+/// The code of the error for two projects with one state.
+pub(super) const SHARED_STATE: &str = "shared-state";
+
+/// The longest time between two looks at the files.
+const LOOK: Duration = Duration::from_secs(2);
+/// How long changed files must stay the same, so that a half-saved change is not taken for the whole.
+const SETTLE: Duration = Duration::from_millis(500);
+
+pub(super) struct Keeper {
+    replica: Arc<Replica>,
+    pub(super) window: Arc<Window>,
+    loader: Loader,
+    controller: Controller,
+    /// The files as they were when last read.
+    stamps: Stamps,
+    /// When to read them again if they were broken. What is missing may not be among those watched.
+    retry: Option<Instant>,
+}
+
+impl Keeper {
+    pub(super) fn new(replica: Arc<Replica>, window: Arc<Window>, loader: Loader, controller: Controller) -> Self {
+        Self { replica, window, stamps: loader.unread(), loader, controller, retry: None }
+    }
+
+    /// Runs until it is interrupted. It fails if the state then lacks some of its changes.
+    pub(super) async fn run(mut self) -> Exit {
+        while let Some(rest) = self.turn().await
+            && self.rest(rest).await.is_ok()
+        {}
+        if !self.controller.has_unsaved() {
+            return Exit::Success;
+        }
+        let message = "some changes are still not in the state: import the objects that were listed as not recorded";
+        self.log(Entry::new(Level::Error, "unsaved", message));
+        Exit::Failure
+    }
+
+    /// Says how long to rest, unless it is interrupted.
+    async fn turn(&mut self) -> Option<Duration> {
+        let Replica { turns, interrupt, options, .. } = &*self.replica;
+        let permit = interrupt.token().run_until_cancelled_owned(turns.acquire()).await?;
+        let mut turn = pin!(self.controller.turn());
+        let quick = timeout(options.patience(), &mut turn).await;
+        drop(permit);
+        Some(if let Ok(rest) = quick { rest } else { turn.await })
+    }
+
+    /// Waits for `rest`, or until a change has been put in force. Only an interrupt makes this fail.
+    async fn rest(&mut self, rest: Duration) -> Result<(), Diagnostic> {
+        let end = Instant::now() + rest;
+        loop {
+            self.pause(LOOK.min(end.saturating_duration_since(Instant::now()))).await?;
+            let is_due = self.has_changed().await? || self.retry.is_some_and(|retry| retry <= Instant::now());
+            if (is_due && self.reload().await.is_ok()) || end <= Instant::now() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Whether the files have changed, and then stayed the same for a moment.
+    async fn has_changed(&self) -> Result<bool, Diagnostic> {
+        let changed = self.look().await?;
+        if changed == self.stamps {
+            return Ok(false);
+        }
+        self.pause(SETTLE).await?;
+        Ok(self.look().await? == changed)
+    }
+
+    async fn look(&self) -> Result<Stamps, Diagnostic> {
+        let stamps = self.stamps.clone();
+        interruptible(&self.replica.interrupt, move || stamps.again()).await
+    }
+
+    async fn pause(&self, time: Duration) -> Result<(), Diagnostic> {
+        self.replica.interrupt.token().run_until_cancelled_owned(sleep(time)).await.ok_or_else(Diagnostic::interrupted)
+    }
+
+    /// Reads the files, and puts them in force if they are sound. Says which it was, unless that is no news.
+    pub(super) async fn reload(&mut self) -> Result<(), Diagnostics> {
+        let (loader, stamps) = (self.loader.clone(), self.stamps.clone());
+        let (stamps, reading) = interruptible(&self.replica.interrupt, move || loader.read(stamps)).await?;
+        self.stamps = stamps;
+        let outcome = async { self.revise(reading?).await }.await;
+        if self.replica.interrupt.is_stopped() {
+            return Err(Diagnostic::interrupted().into());
+        }
+        self.retry = outcome.is_err().then(|| Instant::now() + self.replica.options.interval.max(LOOK));
+        outcome.map(|(sandbox, warnings)| self.accepted(sandbox, &warnings)).inspect_err(|errors| self.refused(errors))
+    }
+
+    async fn revise(&mut self, reading: Reading) -> Result<(Sandbox, Diagnostics), Diagnostics> {
+        let Reading { project, policy, variables, mut warnings } = reading;
+        if locked(&self.window.loaded).sandbox.is_none() {
+            self.claim(project.backend().location())?;
+        }
+        let (metrics, interrupt) = (self.replica.metrics.clone(), &self.replica.interrupt);
+        let sandbox = bundled::builder(policy, interrupt).meter(move |it| metrics.measure(it)).build()?;
+        self.loader.variable_files().for_each(|file| sandbox.protect(&file));
+        let engine = Engine::new(project, sandbox.clone(), interrupt.clone());
+        let engine = self.loader.parallelism.into_iter().fold(engine, Engine::parallelism);
+        warnings.extend(self.controller.revise(engine, variables).await?);
+        Ok((sandbox, warnings))
+    }
+
+    /// Each of two projects with one state would take the other's objects for ones to delete.
+    fn claim(&self, state: String) -> Result<(), Diagnostic> {
+        let (name, mut states) = (&self.window.name, locked(&self.replica.states));
+        states.retain(|_, owner| owner != name);
+        let owner = states.entry(state.clone()).or_insert_with(|| name.clone());
+        if owner == name {
+            return Ok(());
+        }
+        let error = Diagnostic::error(format!("`{owner}` and `{name}` both keep their state in {state}"));
+        Err(error.hint("give each project a state of its own in its `backend` block").code(SHARED_STATE))
+    }
+
+    fn accepted(&self, sandbox: Sandbox, warnings: &Diagnostics) {
+        let loaded = Loaded { sandbox: Some(sandbox), errors: Vec::new() };
+        let before = mem::replace(&mut *locked(&self.window.loaded), loaded);
+        self.replica.metrics.loaded(&self.window.name, true);
+        warnings.iter().for_each(|warning| self.log(Entry::about(warning)));
+        let message = if before.sandbox.is_some() { "the changed files are in force" } else { "loaded" };
+        self.log(Entry::new(Level::Info, "loaded", message));
+    }
+
+    fn refused(&self, diagnostics: &Diagnostics) {
+        let errors: Vec<_> = diagnostics.iter().filter(|it| it.is_error()).map(ToString::to_string).collect();
+        let loaded = &mut *locked(&self.window.loaded);
+        if errors != loaded.errors {
+            let heading = match loaded.sandbox {
+                Some(_) => "the changed files are broken, so the last good ones stay in force",
+                None => "cannot be loaded",
+            };
+            self.replica.metrics.loaded(&self.window.name, false);
+            self.log(Entry::new(Level::Error, "load_failed", format!("{heading}\n{}", errors.join("\n"))));
+            loaded.errors = errors;
+        }
+    }
+
+    fn log(&self, entry: Entry) {
+        self.replica.log.write(entry.of(&self.window.name));
+    }
+}

@@ -1,0 +1,86 @@
+//! Reads a project's policy, configuration and variables as they all were at one moment.
+
+use std::env;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use bulkhead_config::{Inputs, VariableArg};
+use bulkhead_engine::{BackendOptions, Project, Variables};
+use bulkhead_model::{Diagnostic, Diagnostics};
+use bulkhead_sandbox::Policy;
+
+use super::watch::{Stamps, Watched};
+use crate::{args, commands};
+
+/// A first reading only finds out which files there are to watch.
+const MOST_READINGS: usize = 4;
+
+/// How to read one project. All of it blocks.
+#[derive(Clone)]
+pub(super) struct Loader {
+    dir: PathBuf,
+    policy: Option<PathBuf>,
+    variables: Vec<VariableArg>,
+    pub(super) parallelism: Option<NonZeroUsize>,
+}
+
+/// A project that has been read, and not yet validated.
+pub(super) struct Reading {
+    pub(super) project: Project,
+    pub(super) policy: Policy,
+    pub(super) variables: Variables,
+    pub(super) warnings: Diagnostics,
+}
+
+impl Loader {
+    pub(super) fn new(dir: PathBuf, policy: Option<PathBuf>, args: &args::Reconcile) -> Self {
+        Self { dir, policy, variables: args.variables.0.clone(), parallelism: args.parallelism }
+    }
+
+    pub(super) fn variable_files(&self) -> impl Iterator<Item = PathBuf> {
+        self.variables.iter().filter_map(|argument| match argument {
+            VariableArg::File(file) => Some(self.dir.join(file)),
+            VariableArg::Var(_) => None,
+        })
+    }
+
+    /// Watches what is known to matter before anything has been read.
+    pub(super) fn unread(&self) -> Stamps {
+        let files = self.variable_files().chain([self.policy.clone().unwrap_or(self.dir.join("bulkhead.toml"))]);
+        Stamps::of(Watched { dirs: [self.dir.clone()].into(), files: files.collect() })
+    }
+
+    /// Reads it, and returns the stamps of what it read. They cover all that the `earlier` ones did.
+    pub(super) fn read(&self, earlier: Stamps) -> (Stamps, Result<Reading, Diagnostics>) {
+        let mut before = earlier.again();
+        for _ in 0..MOST_READINGS {
+            let mut watched = before.watched().clone();
+            let (reading, after) = (self.read_once(&mut watched), Stamps::of(watched));
+            if after == before {
+                return (after, reading);
+            }
+            before = after;
+        }
+        (before, Err(Diagnostic::error("the files kept changing while they were read").into()))
+    }
+
+    /// Adds to `watched` each file that it learns of.
+    fn read_once(&self, watched: &mut Watched) -> Result<Reading, Diagnostics> {
+        let mut named = self.variable_files().chain(self.policy.clone());
+        if let Some(pipe) = named.find(|file| file.metadata().is_ok_and(|it| !it.is_file())) {
+            let error = Diagnostic::error(format!("{} is not a regular file", pipe.display()));
+            return Err(error.detail("`reconcile` reads it again after each change.").into());
+        }
+        let policy = commands::policy(self.policy.as_deref(), &self.dir)?;
+        watched.files.extend(policy.own_files());
+        let project = Project::load(&self.dir, &policy, &BackendOptions::Remembered)?;
+        watched.dirs.extend(project.module_dirs());
+        watched.files.extend(project.setting_files());
+        if project.module().files.is_empty() {
+            return Err(Diagnostic::error(format!("there are no .tf files in {}", self.dir.display())).into());
+        }
+        let inputs = Inputs::gather(project.module(), &self.dir, env::vars_os(), &self.variables)?;
+        let warnings = inputs.warnings().iter().cloned().collect();
+        Ok(Reading { variables: inputs.values(project.module())?, project, policy, warnings })
+    }
+}

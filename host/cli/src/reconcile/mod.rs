@@ -1,0 +1,179 @@
+//! `reconcile`: keeps a controller running for each project, and tells the world how they are doing.
+
+mod keeper;
+mod load;
+mod log;
+mod metrics;
+mod narrate;
+mod serve;
+mod status;
+mod summary;
+mod watch;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::{panic, process};
+
+use bulkhead_engine::{Controller, ControllerOptions, Mandate, ReportView};
+use bulkhead_model::{Diagnostic, Diagnostics};
+use bulkhead_sandbox::{Interrupt, Sandbox};
+use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+
+use self::keeper::Keeper;
+use self::load::Loader;
+use self::log::{Entry, Level, Log};
+use self::metrics::Metrics;
+use self::narrate::Narrator;
+use crate::commands::project_dir;
+use crate::console::Console;
+use crate::render::text::counted;
+use crate::{Exit, args, locked, os};
+
+/// How many projects have a pass at once, not counting those whose pass is slow.
+const PASSES_AT_ONCE: usize = 8;
+
+/// What all the projects of this process share.
+struct Replica {
+    options: ControllerOptions,
+    interrupt: Interrupt,
+    log: Log,
+    metrics: Arc<Metrics>,
+    turns: Semaphore,
+    /// By the state's location: the project that has it.
+    states: Mutex<HashMap<String, Arc<str>>>,
+}
+
+/// What can be seen of one project from outside its task.
+struct Window {
+    /// Its directory, as it was typed.
+    name: Arc<str>,
+    report: ReportView,
+    loaded: Mutex<Loaded>,
+}
+
+/// What has come of reading a project's files.
+#[derive(Clone, Default)]
+struct Loaded {
+    /// That of the configuration in force, if there is one.
+    sandbox: Option<Sandbox>,
+    /// Why the files as they are now are not in force.
+    errors: Vec<String>,
+}
+
+/// Runs until it is interrupted. Directories are relative to `base`.
+pub(crate) async fn run(
+    args: args::Reconcile,
+    base: &Path,
+    policy: Option<PathBuf>,
+    console: &Console,
+    interrupt: &Interrupt,
+) -> Result<Exit, Diagnostics> {
+    let loaders = loaders(&args, base, policy)?;
+    let listener = match &args.listen {
+        Some(address) => Some(serve::bind(address).await?),
+        None => None,
+    };
+    let mandate = match (args.observe, args.allow_destroy) {
+        (true, _) => Mandate::Observe,
+        (_, true) => Mandate::Destroy,
+        _ => Mandate::Mend,
+    };
+    let (log, writer) = Log::new(console.clone(), args.json);
+    let replica = Arc::new(Replica {
+        options: ControllerOptions {
+            interval: args.interval,
+            mandate,
+            replica: format!("{}:{}", os::hostname(), process::id()),
+        },
+        interrupt: interrupt.clone(),
+        log,
+        metrics: Arc::default(),
+        turns: Semaphore::new(PASSES_AT_ONCE),
+        states: Mutex::default(),
+    });
+
+    let keepers: Vec<_> = loaders.into_iter().map(|(name, loader)| replica.keeper(name, loader)).collect();
+    let windows: Arc<[_]> = keepers.iter().map(|keeper| keeper.window.clone()).collect();
+    let writing = writer.start(windows.clone(), interrupt.clone())?;
+    replica.announce(windows.len(), listener.as_ref());
+    if let Some(listener) = listener {
+        tokio::spawn(serve::serve(listener, replica.clone(), windows));
+    }
+    let outcome = keep(keepers).await;
+    if interrupt.is_stopped() {
+        replica.log.write(Entry::new(Level::Info, "stopped", "stopped"));
+    }
+    replica.log.close(writing).await;
+    outcome
+}
+
+/// One for each directory, with its name.
+fn loaders(
+    args: &args::Reconcile,
+    base: &Path,
+    policy: Option<PathBuf>,
+) -> Result<Vec<(Arc<str>, Loader)>, Diagnostic> {
+    let mut seen = HashMap::new();
+    let loader = |typed: &PathBuf| {
+        let (name, dir) = (Arc::from(typed.to_string_lossy()), project_dir(&base.join(typed))?);
+        if let Some(other) = seen.insert(dir.canonicalize().unwrap_or_else(|_| dir.clone()), Arc::clone(&name)) {
+            return Err(Diagnostic::error(format!("`{other}` and `{name}` are the same directory")));
+        }
+        Ok((name, Loader::new(dir, policy.clone(), args)))
+    };
+    args.dirs.iter().map(loader).collect()
+}
+
+async fn keep(mut keepers: Vec<Keeper>) -> Result<Exit, Diagnostics> {
+    // No pass begins until it is known that no two projects have the same state.
+    for keeper in &mut keepers {
+        match keeper.reload().await {
+            Err(errors) if errors.iter().any(Diagnostic::is_interrupt) => return Ok(Exit::Success),
+            Err(errors) if errors.iter().any(|error| error.code == Some(keeper::SHARED_STATE)) => {
+                return Ok(Exit::Failure);
+            }
+            _ => {}
+        }
+    }
+    if keepers.iter().all(|keeper| locked(&keeper.window.loaded).sandbox.is_none()) {
+        return Err(Diagnostic::error("there is nothing to reconcile, since no project could be loaded").into());
+    }
+    let (mut tasks, mut exit) = (keepers.into_iter().map(Keeper::run).collect::<JoinSet<_>>(), Exit::Success);
+    while let Some(ended) = tasks.join_next().await {
+        // A process that has silently lost one of its projects is worse than one that is started again.
+        if ended.unwrap_or_else(|error| panic::resume_unwind(error.into_panic())) == Exit::Failure {
+            exit = Exit::Failure;
+        }
+    }
+    Ok(exit)
+}
+
+impl Replica {
+    fn keeper(self: &Arc<Self>, name: Arc<str>, loader: Loader) -> Keeper {
+        let (narrator, metrics) = (Narrator::new(name.clone(), self.log.clone()), self.metrics.project(&name));
+        let controller = Controller::new(self.options.clone(), move |news| {
+            metrics.count(news);
+            narrator.tell(news);
+        });
+        let window = Arc::new(Window { name, report: controller.view(), loaded: Mutex::default() });
+        Keeper::new(self.clone(), window, loader, controller)
+    }
+
+    fn announce(&self, projects: usize, listener: Option<&TcpListener>) {
+        let ControllerOptions { interval, mandate, replica } = &self.options;
+        let (projects, interval) = (counted(projects, "project"), humantime::format_duration(*interval));
+        let message = match mandate {
+            Mandate::Observe => format!("observing {projects} every {interval}"),
+            Mandate::Mend => format!("reconciling {projects} every {interval}, without deleting or replacing"),
+            Mandate::Destroy => format!("reconciling {projects} every {interval}, deleting and replacing as needed"),
+        };
+        self.log.write(Entry::new(Level::Info, "started", message).with("replica", &**replica));
+        if let Some(address) = listener.and_then(|listener| listener.local_addr().ok()) {
+            let entry = Entry::new(Level::Info, "listening", format!("listening on http://{address}"));
+            self.log.write(entry.with("address", address.to_string()));
+        }
+    }
+}

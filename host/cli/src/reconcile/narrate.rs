@@ -1,0 +1,111 @@
+//! Puts a controller's news into words.
+
+use std::sync::{Arc, Mutex};
+
+use bulkhead_engine::{Condition, News, Standing};
+use bulkhead_model::InstanceAddr;
+use jiff::Timestamp;
+
+use super::log::{Entry, Level, Log};
+use super::{status, summary};
+use crate::locked;
+use crate::render::text::{duration, first_few, one_line};
+
+/// Logs one project's news. A pass that finds all as the last one did is only for those who ask for JSON.
+pub(super) struct Narrator {
+    project: Arc<str>,
+    log: Log,
+    /// How the last pass ended, or that it could not.
+    last: Mutex<Last>,
+}
+
+#[derive(PartialEq)]
+enum Last {
+    Nothing,
+    Ended(String),
+    Locked,
+}
+
+impl Narrator {
+    pub(super) fn new(project: Arc<str>, log: Log) -> Self {
+        Self { project, log, last: Mutex::new(Last::Nothing) }
+    }
+
+    pub(super) fn tell(&self, news: News<'_>) {
+        let entry = match news {
+            News::PassBegan => Entry::new(Level::Debug, "pass_began", "a pass has begun"),
+            News::PassEnded { report, elapsed } => {
+                let counts = summary::counts(report);
+                let message = format!("pass took {}: {counts}", duration(elapsed));
+                let entry = Entry::new(self.level(Last::Ended(counts)), "pass_ended", message);
+                entry.with("counts", status::counts(report)).with("seconds", elapsed.as_secs_f64())
+            }
+            News::PassFailed => {
+                *locked(&self.last) = Last::Nothing;
+                Entry::new(Level::Debug, "pass_failed", "a pass has failed")
+            }
+            News::Locked(refusal) => {
+                let cause = refusal.detail.iter().fold(refusal.summary.clone(), |text, it| format!("{text}\n{it}"));
+                Entry::new(self.level(Last::Locked), "locked", format!("waiting, because {cause}"))
+            }
+            News::Drifted { addr, attributes: [] } => about(addr, Level::Info, "drift", "is gone"),
+            News::Drifted { addr, attributes } => {
+                let entry = about(addr, Level::Info, "drift", &format!("drifted in {}", first_few(attributes.iter())));
+                entry.with("attributes", attributes.iter().map(|name| &**name).collect::<Vec<_>>())
+            }
+            News::Changed { addr, action } => about(addr, Level::Info, "changed", past(action)).with("action", action),
+            News::Stands { addr, standing } => stands(addr, standing),
+            News::Remark(diagnostic) => Entry::about(diagnostic),
+        };
+        self.log.write(entry.of(&self.project));
+    }
+
+    /// Says whether `now` is worth a line, which it is not twice in a row.
+    fn level(&self, now: Last) -> Level {
+        let last = &mut *locked(&self.last);
+        let level = if *last == now { Level::Debug } else { Level::Info };
+        *last = now;
+        level
+    }
+}
+
+fn about(addr: &InstanceAddr, level: Level, event: &'static str, news: &str) -> Entry {
+    Entry::new(level, event, format!("{}: {news}", one_line(addr))).with("resource", addr.to_string())
+}
+
+fn stands(addr: &InstanceAddr, standing: &Standing) -> Entry {
+    let action = standing.action.as_deref().unwrap_or("change");
+    let (level, news) = match standing.condition {
+        Condition::Differs => (Level::Warn, format!("differs, and would be {}", past(action))),
+        Condition::HeldBack => {
+            let reason = standing.reason.as_deref().filter(|it| !it.is_empty()).map(|it| format!(" ({it})"));
+            (Level::Warn, format!("is not {} without -allow-destroy{}", past(action), reason.unwrap_or_default()))
+        }
+        Condition::Failing => {
+            let wait = standing.next_try.map(|next| next.duration_since(Timestamp::now()).unsigned_abs());
+            let error = standing.last_error.as_ref().map_or("", |error| &error.message);
+            let count = standing.failures;
+            (
+                Level::Error,
+                format!("try {count} failed, and it rests for {}\n{error}", duration(wait.unwrap_or_default())),
+            )
+        }
+        Condition::InSync | Condition::Working | Condition::Waiting => (Level::Info, "is in sync again".into()),
+    };
+    let entry = about(addr, level, standing.condition.name(), &news);
+    standing.action.iter().fold(entry, |entry, action| entry.with("action", &**action))
+}
+
+fn past(action: &str) -> &'static str {
+    match action {
+        "create" => "created",
+        "update" => "updated",
+        "replace" => "replaced",
+        "delete" => "deleted",
+        "import" => "imported",
+        "move" => "moved",
+        "forget" => "forgotten",
+        "read" => "read",
+        _ => "changed",
+    }
+}

@@ -1,0 +1,73 @@
+//! The answers to `/status` and `/readyz`.
+
+use std::sync::Arc;
+
+use bulkhead_engine::{Condition, Mandate, Report, Standing};
+use serde_json::{Map, Value as Json, json};
+
+use super::{Replica, Window};
+use crate::locked;
+use crate::render::text::one_line;
+
+pub(super) fn document(replica: &Replica, projects: &[Arc<Window>]) -> Json {
+    let mode = match replica.options.mandate {
+        Mandate::Observe => "observe",
+        Mandate::Mend => "mend",
+        Mandate::Destroy => "allow_destroy",
+    };
+    json!({
+        "format_version": "1.0",
+        "replica": replica.options.replica,
+        "mode": mode,
+        "projects": projects.iter().map(|it| (it.name.to_string(), project(it))).collect::<Map<_, _>>(),
+    })
+}
+
+/// What keeps it from being ready, one line each.
+pub(super) fn obstacles(replica: &Replica, projects: &[Arc<Window>]) -> String {
+    let obstacle = |project: &Arc<Window>| {
+        let obstacle = match (locked(&project.loaded).sandbox.is_some(), project.report.with(has_passed)) {
+            (true, true) => return None,
+            (true, false) => "no pass has ended yet",
+            (false, _) => "no configuration is in force",
+        };
+        Some(format!("{}: {obstacle}\n", one_line(&project.name)))
+    };
+    if replica.interrupt.is_stopped() { "stopping\n".into() } else { projects.iter().filter_map(obstacle).collect() }
+}
+
+/// How many resources are in each condition.
+pub(super) fn counts(report: &Report) -> Map<String, Json> {
+    Condition::ALL.into_iter().map(|condition| (condition.name().into(), report.count(condition).into())).collect()
+}
+
+fn has_passed(report: &Report) -> bool {
+    report.last_pass.is_some()
+}
+
+fn project(window: &Window) -> Json {
+    let (loaded, report) = (locked(&window.loaded).clone(), window.report.with(Report::clone));
+    let is_sound = has_passed(&report) && report.errors.is_empty() && loaded.errors.is_empty();
+    let last_pass =
+        report.last_pass.as_ref().map(|it| json!({ "by": it.by, "started": it.started, "ended": it.ended }));
+    json!({
+        "in_sync": is_sound && report.count(Condition::InSync) == report.resources.len(),
+        "configuration": { "in_force": loaded.sandbox.is_some(), "errors": loaded.errors },
+        "last_pass": last_pass,
+        "errors": report.errors,
+        "counts": counts(&report),
+        "resources": report.resources.iter().map(|(addr, it)| (addr.clone(), resource(it))).collect::<Map<_, _>>(),
+    })
+}
+
+fn resource(standing: &Standing) -> Json {
+    json!({
+        "in_sync": standing.condition == Condition::InSync,
+        "condition": standing.condition.name(),
+        "action": standing.action,
+        "reason": standing.reason.as_ref().filter(|reason| !reason.is_empty()),
+        "failures": standing.failures,
+        "last_error": standing.last_error.as_ref().map(|it| json!({ "at": it.at, "message": it.message })),
+        "next_try": standing.next_try,
+    })
+}

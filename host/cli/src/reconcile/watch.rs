@@ -1,0 +1,60 @@
+//! Tells whether a project's files have changed.
+//!
+//! It compares what `stat` says. Unlike notifications, that also works on network file systems, and
+//! when a link to a whole directory is swapped, as Kubernetes and git-sync do.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+/// The files that count in a module's directory, each also with `.json` after it.
+const ENDINGS: [&str; 3] = [".tf", ".tofu", ".tfvars"];
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Watched {
+    /// Those of modules.
+    pub(super) dirs: BTreeSet<PathBuf>,
+    /// They need not exist.
+    pub(super) files: BTreeSet<PathBuf>,
+}
+
+/// What is watched, as it was at one time.
+#[derive(Clone, PartialEq)]
+pub(super) struct Stamps {
+    watched: Watched,
+    files: BTreeMap<PathBuf, Stamp>,
+}
+
+#[derive(Clone, PartialEq)]
+struct Stamp {
+    inode: u64,
+    size: u64,
+    /// No program can set this time back.
+    changed: (i64, i64),
+}
+
+impl Stamps {
+    pub(super) fn of(watched: Watched) -> Self {
+        let entries = watched.dirs.iter().filter_map(|dir| dir.read_dir().ok()).flatten().flatten();
+        let paths = entries.map(|entry| entry.path()).filter(|path| counts(path)).chain(watched.files.iter().cloned());
+        let stamp = |path: PathBuf| {
+            let it = path.metadata().ok()?;
+            Some((path, Stamp { inode: it.ino(), size: it.size(), changed: (it.ctime(), it.ctime_nsec()) }))
+        };
+        Self { files: paths.filter_map(stamp).collect(), watched }
+    }
+
+    /// The same files as they are now.
+    pub(super) fn again(self) -> Self {
+        Self::of(self.watched)
+    }
+
+    pub(super) fn watched(&self) -> &Watched {
+        &self.watched
+    }
+}
+
+fn counts(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    ENDINGS.iter().any(|ending| name.strip_suffix(".json").unwrap_or(&name).ends_with(ending))
+}

@@ -1,0 +1,192 @@
+//! Keeps one project's objects equal to its configuration, one pass after another.
+//!
+//! | Part | Job |
+//! |---|---|
+//! | [`Controller`] | Decides when a pass is due, also among replicas, and takes the lock for it |
+//! | `pass` | Starts rounds under that lock, until none is left |
+//! | `round` | One plan and its apply, of the instances that it could claim |
+//! | `board` | Which round has which instance, and how each stands |
+
+mod board;
+mod news;
+mod pass;
+mod report;
+mod round;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bulkhead_model::{Diagnostic, Diagnostics};
+use bulkhead_state::{Lock, Unsaved};
+use jiff::Timestamp;
+
+pub(crate) use self::board::Admission;
+use self::board::Board;
+pub use self::news::News;
+pub use self::report::{Condition, Failure, Pass, Report, Standing};
+pub(crate) use self::round::Round;
+use crate::providers::Providers;
+use crate::{Engine, Variables};
+
+/// The longest wait before another try at a lock that is held, or at a backend that has failed.
+const SLOWEST_RETRY: Duration = Duration::from_secs(5);
+
+/// How far a controller may go.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mandate {
+    /// It only reports.
+    Observe,
+    /// It creates and updates, and holds back deletes and replacements.
+    Mend,
+    /// It does all that an apply would.
+    Destroy,
+}
+
+/// How a controller works.
+#[derive(Debug, Clone)]
+pub struct ControllerOptions {
+    /// The rest between the end of one pass and the start of the next.
+    pub interval: Duration,
+    /// How far it may go.
+    pub mandate: Mandate,
+    /// What other replicas are to call this one.
+    pub replica: String,
+}
+
+/// Reconciles one project. Its owner calls [`turn`](Self::turn) for as long as it likes.
+pub struct Controller {
+    board: Arc<Board>,
+    revision: Option<Revision>,
+    /// When the revision came, until a pass has begun after that.
+    untried_since: Option<Timestamp>,
+    due: Instant,
+    /// What the last pass did and could not record.
+    unsaved: Option<Unsaved>,
+}
+
+/// Looks at a controller's report from any thread. Cloning is cheap.
+#[derive(Clone)]
+pub struct ReportView(Arc<Board>);
+
+/// A configuration that has been validated, with all that it needs.
+#[derive(Clone)]
+struct Revision {
+    engine: Engine,
+    providers: Providers,
+    variables: Arc<Variables>,
+}
+
+impl ControllerOptions {
+    /// How long an operation may take before the others go on without it.
+    pub fn patience(&self) -> Duration {
+        self.interval.clamp(Duration::from_secs(1), Duration::from_secs(10))
+    }
+}
+
+impl ReportView {
+    /// Calls `look` with the report as it is now. The controller waits meanwhile.
+    pub fn with<T>(&self, look: impl FnOnce(&Report) -> T) -> T {
+        self.0.with_report(|report| look(report))
+    }
+}
+
+impl Controller {
+    /// One with no configuration yet. `listener` is called from any thread, and holds up the work.
+    pub fn new(options: ControllerOptions, listener: impl Fn(News<'_>) + Send + Sync + 'static) -> Self {
+        let board = Arc::new(Board::new(options, Box::new(listener)));
+        Self { board, revision: None, untried_since: None, due: Instant::now(), unsaved: None }
+    }
+
+    /// A view of its report.
+    pub fn view(&self) -> ReportView {
+        ReportView(self.board.clone())
+    }
+
+    /// Whether it has made changes that the state does not have yet.
+    pub fn has_unsaved(&self) -> bool {
+        self.unsaved.is_some()
+    }
+
+    /// Puts a configuration in force and makes a pass due, or else leaves the last one in force.
+    /// Success can come with warnings.
+    pub async fn revise(&mut self, engine: Engine, variables: Variables) -> Result<Diagnostics, Diagnostics> {
+        let place = |engine: &Engine| engine.project.backend().location();
+        if let Some(old) = self.revision.as_ref().map(|it| place(&it.engine)).filter(|old| *old != place(&engine)) {
+            let error = Diagnostic::error(format!("the state would move from {old} to {}", place(&engine)));
+            return Err(error.hint("move the state by hand, and then start `reconcile` again").into());
+        }
+        let (providers, warnings) = engine.prepare().await?;
+        self.revision = Some(Revision { engine, providers, variables: Arc::new(variables) });
+        self.untried_since = Some(Timestamp::now());
+        Ok(warnings)
+    }
+
+    /// Makes a pass if one is due and the lock is free. Says how long to wait before the next turn.
+    pub async fn turn(&mut self) -> Duration {
+        let Some(revision) = self.revision.clone() else { return self.board.options.interval };
+        let engine = &revision.engine;
+        if self.is_due(engine).await {
+            let outcome = match engine.lock("reconcile").await {
+                Ok(mut lock) => {
+                    // Another replica may have made a whole pass since we looked.
+                    let passed = if self.is_due(engine).await { self.pass(&revision, &mut lock).await } else { Ok(()) };
+                    engine.release(lock, passed.err().unwrap_or_default()).await
+                }
+                Err(errors) => errors,
+            };
+            if !outcome.is_empty() {
+                self.board.setback(&outcome);
+                return spread(SLOWEST_RETRY.min(self.board.options.interval), 0.5);
+            }
+        }
+        self.due.saturating_duration_since(Instant::now())
+    }
+
+    /// Takes in any pass that another replica has made.
+    async fn is_due(&mut self, engine: &Engine) -> bool {
+        let ControllerOptions { interval, mandate, .. } = self.board.options;
+        // One that only observes must not take the turns of those that act, nor be taken for one of them.
+        if mandate != Mandate::Observe
+            && let Ok(Ok(Some(stored))) = engine.unless_stopped(engine.project.backend().read_report()).await
+            && let Some(pass) = Report::decode(&stored).and_then(|report| self.board.adopt(report))
+        {
+            // A clock that is wrong can bring a pass forward, but cannot put it off.
+            let rested = Timestamp::now().duration_since(pass.ended).try_into().unwrap_or_default();
+            self.due = Instant::now() + spread(interval, 0.1).saturating_sub(rested);
+            self.untried_since.take_if(|since| *since <= pass.started && pass.started <= Timestamp::now());
+        }
+        self.untried_since.is_some() || self.unsaved.is_some() || self.due <= Instant::now()
+    }
+
+    async fn pass(&mut self, revision: &Revision, lock: &mut Lock) -> Result<(), Diagnostics> {
+        let (board, engine) = (&self.board, &revision.engine);
+        // A new configuration, or somebody's work on the state, may be what a failing resource was waiting for.
+        let started = board.begin_pass(lock.state().serial(), self.untried_since.is_some());
+        lock.warnings().iter().chain(&engine.project.new_workspace(lock.state())).for_each(|it| board.remark(it));
+        if let Some(missing) = self.unsaved.as_ref().map(|unsaved| unsaved.missing_from(lock.state())) {
+            if !missing.is_empty() {
+                lock.record(missing).await.map_err(Diagnostic::from)?;
+            }
+            self.unsaved = None;
+        }
+        pass::run(board, revision, lock, &mut self.unsaved).await?;
+        if engine.interrupt.is_stopped() {
+            return Err(Diagnostic::interrupted().into());
+        }
+
+        let report = board.end_pass(lock.state(), started);
+        if board.options.mandate != Mandate::Observe
+            && let Ok(Err(error)) = engine.unless_stopped(lock.write_report(report)).await
+        {
+            let warning = Diagnostic::warning("other replicas cannot be told of this pass, and will repeat it");
+            board.remark(&warning.detail(error.to_string()));
+        }
+        (self.due, self.untried_since) = (Instant::now() + spread(board.options.interval, 0.1), None);
+        Ok(())
+    }
+}
+
+/// `time`, less a random part of at most this `share`. That is all that divides the passes among replicas.
+fn spread(time: Duration, share: f64) -> Duration {
+    time.mul_f64(1.0 - share * fastrand::f64())
+}

@@ -1,0 +1,284 @@
+//! One plan and its apply, of the instances that no other round has.
+//!
+//! An instance that is left alone has an unknown value. So all that needs that value waits, and
+//! nothing else does.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::mem;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use bulkhead_model::{Diagnostic, InstanceAddr, Str, Value};
+use tokio_util::sync::CancellationToken;
+
+use super::board::{Admission, Board, Stage, Verdict};
+use super::{Condition, Mandate, News};
+use crate::graph::{Graph, NodeId};
+use crate::run::{Attempt, Halt, locked};
+use crate::{Action, Change, Drift, Plan};
+
+/// What sets one round apart from the others of its pass.
+#[derive(Clone, Copy)]
+pub(super) struct Terms {
+    /// How long one instance may take to be planned.
+    pub(super) patience: Duration,
+    /// Whether it is only for what was too slow for an earlier round, and what waited for that.
+    pub(super) is_follow_up: bool,
+}
+
+pub(crate) struct Round {
+    board: Arc<Board>,
+    number: u64,
+    pub(super) terms: Terms,
+    /// The pass's, which is set once nothing more can be recorded.
+    pub(crate) halt: CancellationToken,
+    /// The blocks that some `replace_triggered_by` names.
+    triggers: HashSet<NodeId>,
+    /// By node: whether an instance of it is left alone, and whether that is so of anything that it depends on.
+    stalled: Vec<AtomicBool>,
+    behind: Vec<AtomicBool>,
+    claims: Mutex<BTreeMap<InstanceAddr, Claim>>,
+    /// By subject, until that is judged.
+    errors: Mutex<HashMap<Option<String>, Vec<Diagnostic>>>,
+    is_void: AtomicBool,
+}
+
+/// What a round has found out about an instance that it holds.
+#[derive(Default)]
+struct Claim {
+    /// It has none until it has been planned.
+    value: Option<Value>,
+    /// The action that it may not have, and why.
+    held: Option<(&'static str, String)>,
+    /// How many of its changes are still to be made.
+    open: usize,
+    has_failed: bool,
+    is_slow: bool,
+    is_deferred: bool,
+}
+
+impl Round {
+    pub(super) fn new(board: Arc<Board>, number: u64, terms: Terms, graph: &Graph, halt: CancellationToken) -> Self {
+        let mut triggers = HashSet::new();
+        for (module, placed) in graph.tree.modules() {
+            let named = placed.module.resources.values().flat_map(|resource| &resource.lifecycle.replace_triggered_by);
+            triggers
+                .extend(named.flat_map(|it| it.expr.references()).filter_map(|it| graph.find(module, it.reference)));
+        }
+        let flags = || graph.dag.node_indices().map(|_| AtomicBool::new(false)).collect();
+        let (stalled, behind, (claims, errors, is_void)) = (flags(), flags(), Default::default());
+        Self { board, number, terms, halt, triggers, stalled, behind, claims, errors, is_void }
+    }
+
+    /// Takes whatever the walks report.
+    pub(crate) fn note(&self, diagnostic: Diagnostic) {
+        match diagnostic.is_error() {
+            true => locked(&self.errors).entry(diagnostic.subject.clone()).or_default().push(diagnostic),
+            false => self.board.remark(&diagnostic),
+        }
+    }
+
+    /// Must come first in the visit of a node. Says whether it depends on an instance that is left alone.
+    pub(crate) fn arrive(&self, graph: &Graph, node: NodeId) -> bool {
+        let is_behind = graph.dag.neighbors(node).any(|needed| self.holds_up(needed));
+        self.behind[node.index()].store(is_behind, Relaxed);
+        is_behind
+    }
+
+    pub(crate) fn is_behind(&self, node: NodeId) -> bool {
+        self.behind[node.index()].load(Relaxed)
+    }
+
+    pub(crate) fn is_stalled(&self, node: NodeId) -> bool {
+        self.stalled[node.index()].load(Relaxed)
+    }
+
+    /// Whether `node` has an instance that is left alone, or depends on one.
+    pub(crate) fn holds_up(&self, node: NodeId) -> bool {
+        self.is_stalled(node) || self.is_behind(node)
+    }
+
+    pub(crate) fn stall(&self, node: NodeId) {
+        self.stalled[node.index()].store(true, Relaxed);
+    }
+
+    /// Says that the configuration is wrong about its moves, which must then not be stored.
+    pub(crate) fn void(&self) {
+        self.is_void.store(true, Relaxed);
+    }
+
+    pub(super) fn is_void(&self) -> bool {
+        self.is_void.load(Relaxed)
+    }
+
+    pub(crate) fn admit(&self, addr: &InstanceAddr, must_wait: bool) -> Admission {
+        let admission = self.board.admit(self.number, self.terms.is_follow_up, addr, must_wait);
+        if matches!(admission, Admission::Claimed) {
+            locked(&self.claims).insert(addr.clone(), Claim::default());
+        }
+        admission
+    }
+
+    /// Plans a claimed instance through `task`, and gives up on that if it is slow and `can_be_deferred`.
+    /// Returns its value, unless it is to be left alone.
+    pub(crate) async fn attempt(
+        &self,
+        addr: &InstanceAddr,
+        can_be_deferred: bool,
+        task: impl Future<Output = Attempt<Value>>,
+    ) -> Attempt<Option<Value>> {
+        let patience = if can_be_deferred { self.terms.patience } else { Duration::MAX };
+        let outcome = tokio::time::timeout(patience, task).await;
+        let mut claims = locked(&self.claims);
+        let claim = claims.get_mut(addr).ok_or(Halt::Failed)?;
+        match outcome {
+            Ok(Ok(value)) => claim.value = Some(value),
+            Ok(Err(Halt::Failed)) => claim.has_failed = true,
+            Ok(Err(Halt::Cancelled)) => return Err(Halt::Cancelled),
+            Err(_) => claim.is_deferred = true,
+        }
+        Ok(claim.value.clone())
+    }
+
+    /// Says whether `change`, of an instance of `node`, has to stay out of the plan.
+    pub(crate) fn holds_back(&self, node: NodeId, change: &Change) -> bool {
+        let reason = match change.action {
+            _ if self.board.options.mandate != Mandate::Mend => return false,
+            Action::Delete | Action::Replace => change.reason.map(|reason| reason.to_string()).unwrap_or_default(),
+            // No later pass could tell that the replacement is still owed.
+            Action::Update if self.triggers.contains(&node) => "a replace_triggered_by names it".into(),
+            _ => return false,
+        };
+        let held = action(change).map(|action| (action, reason));
+        locked(&self.claims).entry(change.addr.clone()).and_modify(|claim| claim.held = held);
+        true
+    }
+
+    /// Takes out of `plan` what is left of the instances whose planning was cut short.
+    pub(crate) fn prune(&self, plan: &mut Plan) {
+        let claims = locked(&self.claims);
+        plan.changes.retain(|it| it.deposed.is_none() || claims.get(&it.addr).is_some_and(|it| it.value.is_some()));
+    }
+
+    /// Judges every instance by `plan`, and releases those that it will not change. Says whether any was deferred.
+    pub(super) fn planned(&self, plan: &Plan) -> bool {
+        let observes = self.board.options.mandate == Mandate::Observe;
+        let mut needs: HashMap<&InstanceAddr, Vec<&Change>> = HashMap::new();
+        for change in plan.changes.iter().filter(|change| action(change).is_some()) {
+            needs.entry(&change.addr).or_default().push(change);
+        }
+        let mut has_deferred = false;
+        for (addr, mut claim) in mem::take(&mut *locked(&self.claims)) {
+            let changes = needs.remove(&addr).unwrap_or_default();
+            let needed = changes.first().and_then(|change| action(change));
+            claim.open = changes.iter().filter(|change| is_work(change) && !observes).count();
+            has_deferred |= claim.is_deferred;
+            if !observes {
+                let done = changes.iter().filter(|change| !is_work(change)).filter_map(|change| action(change));
+                done.for_each(|action| self.board.tell(News::Changed { addr: &addr, action }));
+            }
+            let verdict = match (needed, &claim.held) {
+                _ if claim.value.is_none() => None,
+                (Some(action), _) if observes => Some(Verdict::Needs(action, Condition::Differs, None)),
+                (Some(action), _) if claim.open > 0 => Some(Verdict::Needs(action, Condition::Working, None)),
+                (_, Some((action, reason))) => Some(Verdict::Needs(action, Condition::HeldBack, Some(reason.clone()))),
+                _ => None,
+            };
+            let Some(verdict) = verdict else {
+                self.conclude(&addr, claim);
+                continue;
+            };
+            // Where nothing is stored, every pass finds the same drift again.
+            if !matches!(self.board.judge(&addr, verdict), Condition::Differs | Condition::HeldBack)
+                && let Ok(at) = plan.drift.binary_search_by(|drift| drift.addr.cmp(&addr))
+            {
+                self.board.tell(News::Drifted { addr: &addr, attributes: &attributes(&plan.drift[at]) });
+            }
+            match claim.open {
+                0 => self.board.release(&addr, self.stage(&claim), claim.value.filter(|_| observes)),
+                _ => drop(locked(&self.claims).insert(addr, claim)),
+            }
+        }
+        has_deferred
+    }
+
+    /// Notes one step of `change`: the value that a create, update or read gave, or else a delete.
+    pub(crate) fn applied(&self, change: &Change, step: Attempt<Option<&Value>>, is_last: bool, elapsed: Duration) {
+        let mut claims = locked(&self.claims);
+        let Some(claim) = claims.get_mut(&change.addr) else { return };
+        claim.is_slow |= elapsed >= self.board.options.patience();
+        match step {
+            Ok(value) => claim.value = value.cloned().or(claim.value.take()),
+            Err(Halt::Failed) => claim.has_failed = true,
+            Err(Halt::Cancelled) => return,
+        }
+        if let Some(action) = action(change).filter(|_| is_last && step.is_ok() && change.action != Action::Read) {
+            self.board.tell(News::Changed { addr: &change.addr, action });
+        }
+        claim.open -= usize::from(is_last || step.is_err());
+        if claim.open == 0
+            && let Some(claim) = claims.remove(&change.addr)
+        {
+            drop(claims);
+            self.conclude(&change.addr, claim);
+        }
+    }
+
+    /// Releases what the apply never got to, and passes on the errors that are nobody's.
+    pub(super) fn close(&self) {
+        for (addr, claim) in mem::take(&mut *locked(&self.claims)) {
+            self.conclude(&addr, Claim { value: None, is_deferred: false, ..claim });
+        }
+        let mut errors: Vec<_> = mem::take(&mut *locked(&self.errors)).into_iter().collect();
+        errors.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        errors.iter().flat_map(|(_, errors)| errors).for_each(|error| self.board.remark(error));
+    }
+
+    fn conclude(&self, addr: &InstanceAddr, claim: Claim) {
+        let errors = claim.has_failed.then(|| locked(&self.errors).remove(&Some(addr.to_string()))).flatten();
+        let stage = self.stage(&claim);
+        let value = claim.value.filter(|_| !claim.has_failed);
+        let verdict = match (&errors, claim.held, &value) {
+            _ if claim.is_deferred => None,
+            (Some(errors), ..) => Some(Verdict::Failed(errors)),
+            (_, _, None) => Some(Verdict::Waiting),
+            (_, Some((action, reason)), _) => Some(Verdict::Needs(action, Condition::HeldBack, Some(reason))),
+            (_, _, Some(value)) => Some(if value.is_null() { Verdict::Gone } else { Verdict::InSync }),
+        };
+        verdict.into_iter().for_each(|verdict| _ = self.board.judge(addr, verdict));
+        self.board.release(addr, stage, value);
+    }
+
+    fn stage(&self, claim: &Claim) -> Stage {
+        match claim {
+            Claim { is_deferred: true, .. } => Stage::Deferred,
+            Claim { is_slow, .. } if *is_slow || self.terms.is_follow_up => Stage::Spent,
+            _ => Stage::Tried,
+        }
+    }
+}
+
+/// What `change` comes to, in a word.
+fn action(change: &Change) -> Option<&'static str> {
+    match change.action {
+        Action::Create => Some("create"),
+        Action::Read => Some("read"),
+        Action::Update => Some("update"),
+        Action::Replace => Some("replace"),
+        Action::Delete => Some("delete"),
+        Action::Forget => Some("forget"),
+        Action::None if change.importing.is_some() => Some("import"),
+        Action::None => change.moved_from.as_ref().map(|_| "move"),
+    }
+}
+
+/// Whether it takes a provider. Any other change is made as its plan is taken into the state.
+fn is_work(change: &Change) -> bool {
+    !matches!(change.action, Action::None | Action::Forget)
+}
+
+fn attributes(Drift { before, after, .. }: &Drift) -> Vec<Str> {
+    let changed = after.fields().into_iter().flatten().filter(|(name, value)| !before.field(name).same(value));
+    changed.map(|(name, _)| name.clone()).collect()
+}

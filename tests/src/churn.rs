@@ -1,0 +1,125 @@
+//! The "restarting controller" incident: tagged queues, tags changed by hand, and a provider that traps at random.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value as Json, json};
+
+use crate::{Project, Reconciler, Sqs, required_path};
+
+const GRANTS: &str = include_str!("../../host/cli/providers/aws.toml");
+
+/// 400 queues on moto, and the controller that keeps them.
+pub struct Churn {
+    /// The controller.
+    pub reconciler: Reconciler,
+    /// Its project.
+    pub project: Project,
+    sqs: Sqs,
+    random: fastrand::Rng,
+    notes: Arc<Mutex<Notes>>,
+}
+
+#[derive(Default)]
+struct Notes {
+    /// By queue: since when its tags have been wrong.
+    wrong: HashMap<String, Instant>,
+    mended: Vec<Duration>,
+}
+
+impl Churn {
+    /// How many queues there are.
+    pub const QUEUES: usize = 400;
+
+    /// Starts the controller on an empty account. A trap in a create can taint a queue, so it may replace.
+    pub fn start(bulkhead: &Path, interval: &str) -> Self {
+        let (project, sqs, notes) = (Project::new(bulkhead), Sqs::start(), Arc::<Mutex<Notes>>::default());
+        let source = required_path("BULKHEAD_TEST_GUESTS").join("aws_that_panics.wasm");
+        project.write("bulkhead.toml", format!("[providers.aws]\nsource = {source:?}\n{GRANTS}"));
+        let (region, endpoint, count) = (Sqs::REGION, sqs.proxy().url(), Self::QUEUES);
+        let main = format!(
+            r#"provider "aws" {{
+              region                  = "{region}"
+              access_key              = "fake-key-id"
+              secret_key              = "fake-secret"
+              skip_metadata_api_check = true
+              endpoints {{ sqs = "{endpoint}" }}
+            }}
+            resource "aws_sqs_queue" "all" {{
+              count = {count}
+              name  = "queue-${{count.index}}"
+              tags  = {{ team = "orders", tier = "gold", name = "queue-${{count.index}}" }}
+            }}
+            "#
+        );
+        project.write("main.tf", main);
+
+        let seen = notes.clone();
+        sqs.intercept(move |call| {
+            let name = call.input["QueueUrl"].as_str()?.rsplit('/').next()?;
+            let notes = &mut *locked(&seen);
+            let since = ["TagQueue", "UntagQueue"].contains(&call.action).then(|| notes.wrong.remove(name))?;
+            notes.mended.extend(since.map(|since| since.elapsed()));
+            None
+        });
+        let reconciler = Reconciler::start(&project, &format!("-interval={interval} -allow-destroy"));
+        Self { reconciler, project, sqs, random: fastrand::Rng::with_seed(400), notes }
+    }
+
+    /// Waits until every queue has been made.
+    pub fn wait_for_queues(&self) {
+        // In steps, since one wait has a time limit.
+        for made in [100.0, 200.0, 300.0] {
+            self.reconciler.wait_until("more queues", || self.reconciler.metric("bulkhead_changes_total", "") >= made);
+        }
+        self.reconciler.wait_until("the last queues", || self.is_all_made());
+    }
+
+    fn is_all_made(&self) -> bool {
+        let state: Json = serde_json::from_str(&self.project.read("terraform.tfstate")).unwrap_or_default();
+        let instances = state["resources"][0]["instances"].as_array().into_iter().flatten();
+        instances.filter(|instance| instance["status"].is_null()).count() == Self::QUEUES
+    }
+
+    /// Changes, adds or removes a tag by hand, on a queue whose tags are right.
+    pub fn disturb(&mut self) {
+        let name = format!("queue-{}", self.random.usize(..Self::QUEUES));
+        let (action, input) = match self.random.u8(..3) {
+            0 => ("TagQueue", json!({ "QueueUrl": name, "Tags": { "tier": "tin" } })),
+            1 => ("TagQueue", json!({ "QueueUrl": name, "Tags": { "stray": "yes" } })),
+            _ => ("UntagQueue", json!({ "QueueUrl": name, "TagKeys": ["team"] })),
+        };
+        let notes = &mut *locked(&self.notes);
+        notes.wrong.entry(name).or_insert_with(|| {
+            self.sqs.call(action, &input);
+            Instant::now()
+        });
+    }
+
+    /// For each queue mended since the last look, how long its tags were wrong.
+    pub fn take_mended(&self) -> Vec<Duration> {
+        self.sqs.take_actions();
+        std::mem::take(&mut locked(&self.notes).mended)
+    }
+
+    /// Waits until every disturbed queue has been written to.
+    pub fn wait_for_mending(&self) {
+        self.reconciler.wait_until("all tags to be mended", || locked(&self.notes).wrong.is_empty());
+    }
+
+    /// Stops the controller, which must have run all along, and asks moto whether every queue is right.
+    pub fn finish(self) {
+        self.wait_for_mending();
+        self.reconciler.stop();
+        assert_eq!(self.sqs.names().len(), Self::QUEUES);
+        for name in (0..Self::QUEUES).map(|index| format!("queue-{index}")) {
+            assert_eq!(self.sqs.tags(&name), json!({ "team": "orders", "tier": "gold", "name": name }));
+        }
+    }
+}
+
+fn locked(notes: &Mutex<Notes>) -> MutexGuard<'_, Notes> {
+    notes.lock().unwrap_or_else(PoisonError::into_inner)
+}
