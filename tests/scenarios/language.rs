@@ -84,3 +84,45 @@ fn a_chain_of_a_hundred_thousand_locals_has_a_value() {
     let project = project(&format!("locals {{\nl0 = 0\n{links}}}\noutput \"last\" {{ value = local.l100000 }}"));
     project.run("plan").exits(0).prints("last = 100000");
 }
+
+/// Validation sees every variable as unknown, which must not make an error of what a plan accepts.
+#[test]
+fn the_habits_of_public_modules_apply_as_under_opentofu() {
+    let project = project(
+        r#"
+        variable "create" { default = true }
+        variable "password" { sensitive = true }
+        variable "rules" {
+          type    = list(object({ port = number }))
+          default = [{ port = 80 }]
+        }
+        locals { users = { admin = { password = var.password } } }
+        resource "terraform_data" "user" {
+          for_each         = var.create ? local.users : {}
+          triggers_replace = var.create ? each.value : null
+        }
+        module "firewall" {
+          source = "./firewall"
+          count  = length(try(local.users, {}))
+          rules  = var.rules
+        }
+        resource "terraform_data" "last" {
+          triggers_replace = try(terraform_data.user["admin"], null)
+          depends_on       = [module.firewall[0].rules]
+        }
+        output "user" { value = try(terraform_data.user["admin"], null).id }
+        output "protocol" { value = module.firewall[0].rules[0].protocol }
+        "#,
+    );
+    project.write("terraform.tfvars", "password = \"canary\"").write(
+        "firewall/main.tf",
+        r#"
+        variable "rules" { type = list(object({ port = number, protocol = optional(string, "tcp") })) }
+        output "rules" { value = var.rules }
+        "#,
+    );
+    project.run(APPLY).exits(0).prints("protocol = \"tcp\"").never_shows("canary");
+    project.run("show").exits(0).prints("(sensitive value)").never_shows("canary");
+    project.tofu("get").exits(0);
+    project.tofu(PLAN).exits(0);
+}

@@ -38,6 +38,11 @@ pub(crate) fn string(bytes: usize) -> Result<(), Exceeded> {
     ensure(bytes <= STRING_BYTES, || format!("the string would pass the limit of {} MiB", STRING_BYTES / MIB))
 }
 
+/// Checks the length of all the strings in a value.
+pub(crate) fn all_text(bytes: usize) -> Result<(), Exceeded> {
+    ensure(bytes <= VALUE_BYTES, || format!("the value has more than the limit of {} MiB", VALUE_BYTES / MIB))
+}
+
 /// Checks the length of a collection before it is built.
 pub(crate) fn elements(count: usize) -> Result<(), Exceeded> {
     ensure(count <= ELEMENTS, || format!("the result would pass the limit of {ELEMENTS} elements"))
@@ -54,7 +59,7 @@ fn ensure(holds: bool, message: impl FnOnce() -> String) -> Result<(), Exceeded>
 #[derive(Default)]
 pub(crate) struct Meter {
     parts: usize,
-    bytes: usize,
+    pub(crate) bytes: usize,
 }
 
 impl Meter {
@@ -95,6 +100,6 @@ impl Meter {
 
     fn text(&mut self, text: &str) -> Result<(), Exceeded> {
         self.bytes += text.len();
-        ensure(self.bytes <= VALUE_BYTES, || format!("the value has more than the limit of {} MiB", VALUE_BYTES / MIB))
+        all_text(self.bytes)
     }
 }

@@ -13,6 +13,13 @@ impl Value {
             | (Self::Bool(_), Type::Bool)
             | (Self::Number(_), Type::Number)
             | (Self::String(_), Type::String) => self.clone(),
+            (Self::List(own, _), Type::List(element))
+            | (Self::Set(own, _), Type::Set(element))
+            | (Self::Map(own, _), Type::Map(element))
+                if *own == **element && !own.has_dynamic() =>
+            {
+                self.clone()
+            }
             (Self::Sensitive(inner), _) => match inner.convert(target) {
                 Ok(converted) => converted.into_sensitive(),
                 // The keys of a sensitive map are sensitive too.
@@ -60,11 +67,8 @@ impl Value {
 
     /// Converts every child to `element`, or to one concrete type that fits it.
     fn convert_children(&self, element: &Type) -> Result<(Type, Vec<Self>), Mismatch> {
-        let convert_all = |ty: &Type| -> Result<Vec<Self>, Mismatch> {
-            let children = self.children();
-            children.map(|(step, value)| value.convert(ty).map_err(|error| error.within(step))).collect()
-        };
-        let values = convert_all(element)?;
+        let convert = |(step, child): (Step, &Self), ty: &Type| child.convert(ty).map_err(|error| error.within(step));
+        let mut values = self.children().map(|child| convert(child, element)).collect::<Result<Vec<_>, _>>()?;
         if !element.has_dynamic() {
             return Ok((element.clone(), values));
         }
@@ -78,7 +82,13 @@ impl Value {
             return Ok((element.clone(), values));
         }
         let common = Type::unify(&types).ok_or_else(|| Mismatch::new("all elements must have the same type"))?;
-        Ok((common.clone(), convert_all(&common)?))
+        // Converting every child twice would double the work at each level.
+        for ((child, value), ty) in self.children().zip(&mut values).zip(&types) {
+            if *ty != common {
+                *value = convert(child, &common)?;
+            }
+        }
+        Ok((common, values))
     }
 }
 

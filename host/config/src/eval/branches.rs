@@ -33,7 +33,10 @@ fn common(types: &[&Type]) -> Option<Type> {
     Some(match shape? {
         Type::List(_) => Type::list(pooled(|_| true)?),
         Type::Map(_) => Type::map(pooled(|_| true)?),
-        Type::Set(_) => Type::set(pooled(|ty| matches!(ty, Type::Set(_)))?),
+        Type::Set(_) => {
+            let set = Type::set(pooled(|ty| matches!(ty, Type::Set(_)))?);
+            types.iter().all(|ty| ty.converted(&set).is_some()).then_some(set)?
+        }
         Type::Tuple(_) => Type::tuple(by_position()?),
         Type::Object(names) => Type::object(names.keys().cloned().zip(by_position()?)),
         primitive => primitive,

@@ -47,7 +47,7 @@ impl Run<'_> {
             match (last.peel(), last.elements()) {
                 (_, Some(all)) => arguments.extend(all.iter().map(|one| one.clone().sensitive_if(last.is_sensitive()))),
                 (Value::Unknown(Type::Dynamic | Type::List(_) | Type::Set(_) | Type::Tuple(_)), _) => {
-                    return Ok(Value::UNKNOWN.sensitive_if(arguments.iter().chain([&last]).any(Value::has_sensitive)));
+                    return Ok(Value::UNKNOWN.sensitive_if(arguments.iter().chain([&last]).any(Value::is_sensitive)));
                 }
                 _ => {
                     return Err(Failure::new(
@@ -81,7 +81,7 @@ impl Run<'_> {
         for attempt in attempts {
             match self.eval(attempt) {
                 Ok(value) if value.is_wholly_known() => return Ok(value),
-                Ok(value) => return Ok(Value::UNKNOWN.sensitive_if(value.has_sensitive())),
+                Ok(value) => return Ok(Value::UNKNOWN.sensitive_if(value.is_sensitive())),
                 Err(failure) if failure.fatal => return Err(failure),
                 Err(failure) => reasons.push(failure.diagnostic.summary),
             }

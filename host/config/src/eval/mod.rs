@@ -138,11 +138,22 @@ struct Run<'a> {
     in_template: bool,
     depth: usize,
     iterations: usize,
+    /// Bytes in the strings that wait to become part of something.
+    held: usize,
 }
 
 impl<'a> Run<'a> {
     fn new(scope: &'a dyn Scope, files: Option<&'a Files>) -> Self {
-        Self { scope, files, bindings: Vec::new(), discreet: false, in_template: false, depth: 0, iterations: 0 }
+        Self {
+            scope,
+            files,
+            bindings: Vec::new(),
+            discreet: false,
+            in_template: false,
+            depth: 0,
+            iterations: 0,
+            held: 0,
+        }
     }
 
     fn finish(mut self, expr: &Expr) -> Result<Value, Diagnostic> {
@@ -160,8 +171,8 @@ impl<'a> Run<'a> {
     }
 
     fn eval(&mut self, expr: &Expr) -> Outcome {
-        let span = &expr.span;
-        self.deeper(span, |run| match &expr.kind {
+        let (span, held) = (&expr.span, self.held);
+        let outcome = self.deeper(span, |run| match &expr.kind {
             Kind::Literal(value) => Ok(value.clone()),
             Kind::Template(parts) => run.template(parts, span),
             Kind::Join(each) => run.join(each),
@@ -175,7 +186,19 @@ impl<'a> Run<'a> {
             Kind::Binary(operator, operands) => run.binary(*operator, operands, span),
             Kind::Conditional(parts) => run.conditional(parts, span),
             Kind::For(each) => run.comprehension(each, span),
-        })
+        });
+        self.hold(held, outcome, span)
+    }
+
+    /// Counts text as it is made, since a value that is measured only when whole may never fit in memory.
+    fn hold(&mut self, before: usize, outcome: Outcome, span: &Span) -> Outcome {
+        match &outcome {
+            Ok(value) if value.elements().is_some() || value.fields().is_some() => {}
+            Ok(value) => self.held = before + value.as_str().map_or(0, str::len),
+            Err(_) => self.held = before,
+        }
+        limits::all_text(self.held).map_err(|limit| Failure::exceeded(limit, span))?;
+        outcome
     }
 
     fn deeper(&mut self, span: &Span, run: impl FnOnce(&mut Self) -> Outcome) -> Outcome {

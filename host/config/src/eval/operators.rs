@@ -112,7 +112,8 @@ fn choose(condition: &Value, [then, otherwise]: [Outcome; 2], span: &Span) -> Ou
     let result = match condition.as_bool() {
         Some(flag) => if flag { &then } else { &otherwise }.convert(&ty).map_err(|_| inconsistent())?,
         None if then.is_null() && otherwise.is_null() => Value::Null(ty),
-        None => Value::Unknown(ty).sensitive_if(then.has_sensitive() || otherwise.has_sensitive()),
+        // Marks inside a result come back once it is known. On the whole, they would spread to its keys and plain parts.
+        None => Value::Unknown(ty),
     };
     Ok(result.sensitive_if(condition.is_sensitive() || then.is_sensitive() || otherwise.is_sensitive()))
 }

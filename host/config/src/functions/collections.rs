@@ -27,7 +27,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("one", &[Any], Any, one).partial(),
     function("reverse", &[Any], Any, reverse).structural(),
     function("slice", &[Any, Num, Num], Any, slice).structural(),
-    function("sort", &[Texts], Texts, sort),
+    function("sort", &[Texts], Texts, sort).partial(),
 ];
 
 /// A list if `model` is a list or a set, and otherwise a tuple.
@@ -201,6 +201,9 @@ fn slice(args: &Args) -> Answer {
 }
 
 fn sort(args: &Args) -> Answer {
+    if !args.get(0).is_wholly_known() {
+        return Ok(like(args.get(0), args.elements(0)?.iter().map(|_| Value::Unknown(Type::String))));
+    }
     let mut texts = args.texts(0)?;
     texts.sort_unstable();
     strings(texts)

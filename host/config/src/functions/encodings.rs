@@ -69,7 +69,9 @@ fn urldecode(args: &Args) -> Answer {
 
 /// JSON to the byte as Terraform writes it, which is safe to embed in HTML.
 pub(super) fn json_text(value: &Value) -> Answer<String> {
-    Meter::default().add(value)?;
+    let mut meter = Meter::default();
+    meter.add(value)?;
+    limits::string(meter.bytes)?;
     let plain = value.to_json(&value.ty()).to_string();
     limits::string(plain.len())?;
     let mut text = String::with_capacity(plain.len());
@@ -83,9 +85,24 @@ pub(super) fn json_text(value: &Value) -> Answer<String> {
 }
 
 fn jsondecode(args: &Args) -> Answer {
+    limits::elements(json_elements(args.text(0)))?;
     let json = serde_json::from_str(args.text(0));
     let json = json.map_err(|error| Fault::new("the string is not valid JSON").quoting(error).of(0))?;
     Ok(value_of_json(&json).map_err(Exceeded)?)
+}
+
+/// About how many elements a JSON text has, counted before any of them takes memory.
+fn json_elements(text: &str) -> usize {
+    let (mut bytes, mut quoted, mut count) = (text.bytes(), false, 0);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => quoted = !quoted,
+            b'\\' => drop(bytes.next()),
+            b',' | b'[' | b'{' if !quoted => count += 1,
+            _ => {}
+        }
+    }
+    count
 }
 
 /// The value of untyped JSON, or the limit that it passes.

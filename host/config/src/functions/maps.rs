@@ -35,8 +35,7 @@ fn lookup(args: &Args) -> Answer {
         (default, _) => default.cloned(),
     };
     let found = args.fields(0)?.get(args.text(1)).cloned().or(default);
-    let found = found.ok_or_else(|| Fault::new("there is no such key, and no default").quoting(args.get(1)).of(1))?;
-    Ok(found.sensitive_if(args.get(0).is_sensitive() || args.get(1).is_sensitive()))
+    found.ok_or_else(|| Fault::new("there is no such key, and no default").quoting(args.get(1)).of(1))
 }
 
 fn merge(args: &Args) -> Answer {

@@ -21,6 +21,7 @@ mod time;
 mod yaml;
 
 use std::collections::HashMap;
+use std::mem::discriminant;
 use std::sync::LazyLock;
 
 use bulkhead_model::{Fields, Mismatch, Number, NumberError, Type, Value};
@@ -106,7 +107,7 @@ enum Marks {
     All,
     /// Those on an argument as a whole. Marks inside it stay with their parts.
     Outer,
-    /// None: the function sees to them.
+    /// Those on a whole argument that is not [`Sort::Open`]. The function sees to the rest.
     Own,
 }
 
@@ -193,15 +194,13 @@ impl Function {
             let (marked, bare) = match self.marks {
                 Marks::All => (value.has_sensitive(), value.without_sensitivity()),
                 Marks::Outer => (value.is_sensitive(), value.peel().clone()),
-                Marks::Own => (false, value),
+                Marks::Own => (sort != Sort::Open && value.is_sensitive(), value),
             };
             sensitive |= marked;
             values.push(bare);
         }
         if unknown || (self.impure && !matches!(phase, Phase::Applying(_))) {
-            return Ok(
-                Value::Unknown(self.result.ty()).sensitive_if(sensitive || values.iter().any(Value::is_sensitive))
-            );
+            return Ok(Value::Unknown(self.result.ty()).sensitive_if(sensitive));
         }
         let result = (self.run)(&Args { values: &values, files, phase })?;
         Ok(result.sensitive_if(sensitive))
@@ -341,6 +340,17 @@ pub(crate) fn equals(a: &Value, b: &Value) -> Option<bool> {
         return Some(types[0] == types[1] && a.same(b));
     }
     // Two unknown values of different types could both be null.
-    let differ = types[0] != types[1] && !types.iter().any(Type::has_dynamic) && !(a.is_unknown() && b.is_unknown());
-    differ.then_some(false)
+    let may_be_equal = may_agree(&types[0], &types[1]) || (a.is_unknown() && b.is_unknown());
+    (!may_be_equal).then_some(false)
+}
+
+/// Whether two types could be one, once all that is open in them is settled.
+fn may_agree(a: &Type, b: &Type) -> bool {
+    let same_shape = match (a, b) {
+        (Type::Dynamic, _) | (_, Type::Dynamic) => return true,
+        (Type::Tuple(a), Type::Tuple(b)) => a.len() == b.len(),
+        (Type::Object(a), Type::Object(b)) => a.keys().eq(b.keys()),
+        _ => discriminant(a) == discriminant(b),
+    };
+    same_shape && a.members().zip(b.members()).all(|(a, b)| may_agree(a, b))
 }

@@ -5,11 +5,15 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use bulkhead_model::{Type, Value};
-use regex::{Captures, Regex};
+use regex::{Captures, Regex, RegexBuilder};
 
 use super::Sort::{Any, List, Text};
 use super::{Answer, Args, Fault, Function, function, string};
-use crate::limits;
+use crate::limits::{self, Exceeded};
+
+const PATTERN_BYTES: usize = 256 << 10;
+/// Room for a few Unicode classes repeated 1,000 times, which is as often as Go repeats anything.
+const COMPILED_BYTES: usize = 128 << 20;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function("regex", &[Text, Text], Any, regex),
@@ -85,16 +89,27 @@ fn compile(pattern: &str) -> Answer<Rc<Regex>> {
         if let Some(regex) = compiled.get(pattern) {
             return Ok(regex.clone());
         }
-        let regex = Rc::new(Regex::new(&translate(pattern)).map_err(|error| {
-            let error = error.to_string();
-            let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-            Fault::new("the pattern is not a valid regular expression").quoting(cause)
-        })?);
+        let regex = Rc::new(build(pattern)?);
         if compiled.len() == REMEMBERED {
             compiled.clear();
         }
         compiled.insert(pattern.to_owned(), regex.clone());
         Ok(regex)
+    })
+}
+
+fn build(pattern: &str) -> Answer<Regex> {
+    if pattern.len() > PATTERN_BYTES {
+        return Err(Exceeded(format!("the pattern is longer than the limit of {} KiB", PATTERN_BYTES >> 10)).into());
+    }
+    RegexBuilder::new(&translate(pattern)).size_limit(COMPILED_BYTES).build().map_err(|error| {
+        if let regex::Error::CompiledTooBig(_) = error {
+            return Exceeded(format!("the pattern compiles to more than the limit of {} MiB", COMPILED_BYTES >> 20))
+                .into();
+        }
+        let error = error.to_string();
+        let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        Fault::new("the pattern is not a valid regular expression").quoting(cause)
     })
 }
 
@@ -120,7 +135,7 @@ fn translate(mut pattern: &str) -> String {
                 class = None;
                 same(1)
             }
-            ('-', Some(_)) if translated.ends_with(['-', ']']) && !translated.ends_with(r"\]") => (r"\-".to_owned(), 1),
+            ('-', Some(start)) if !can_start_range(&translated[start..]) => (r"\-".to_owned(), 1),
             ('[' | ']' | '&' | '~', Some(_)) => (format!(r"\{c}"), 1),
             ('{', None) if !starts_repetition(&pattern[1..]) => (r"\{".to_owned(), 1),
             _ => same(c.len_utf8()),
@@ -129,6 +144,11 @@ fn translate(mut pattern: &str) -> String {
         pattern = &pattern[length..];
     }
     translated
+}
+
+/// Whether the `members` of a class so far end in one character, and not in a dash or a class.
+fn can_start_range(members: &str) -> bool {
+    members.strip_suffix(['-', ']']).map_or(!members.is_empty(), |before| before.ends_with('\\'))
 }
 
 /// The translation of the escape that `pattern` starts with, and its length in `pattern`.

@@ -164,6 +164,9 @@ pub(super) fn depends_on(reader: &mut Reader) -> Result<Vec<Expr>, Diagnostic> {
         Kind::Traversal(base, steps) => match (&base.kind, &steps[..]) {
             (Kind::Reference(_), [Access::Index(key)]) => matches!(key.kind, Kind::Literal(_)),
             (Kind::Reference(Reference::Module { .. }), [Access::Attribute(..)]) => true,
+            (Kind::Reference(Reference::Module { .. }), [Access::Index(key), Access::Attribute(..)]) => {
+                matches!(key.kind, Kind::Literal(_))
+            }
             // Not a valid reference either, and the check of references has the better words.
             (kind, _) => matches!(kind, Kind::Name(_)),
         },

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use bulkhead_model::{Diagnostic, Mismatch, Str, Type, Value};
+use bulkhead_model::{Diagnostic, Mismatch, Step, Str, Type, Value};
 
+use crate::limits::{Exceeded, Meter};
 use crate::syntax::Kind;
 use crate::{Evaluator, Expr};
 
@@ -87,13 +88,22 @@ impl Constraint {
 
     /// Fills in what `value` leaves out, and converts it.
     pub(super) fn apply(&self, value: &Value) -> Result<Value, Mismatch> {
-        self.fill(value).convert(&self.ty())
+        if let Self::Plain(ty) = self {
+            return value.convert(ty);
+        }
+        let filled = self.fill(value);
+        // Defaults inside defaults multiply.
+        Meter::default().add(&filled).map_err(|Exceeded(problem)| Mismatch::new(problem))?;
+        filled.convert(&self.ty())
     }
 
     /// What has the wrong shape is left as it is, for the conversion to report.
     fn fill(&self, value: &Value) -> Value {
         let filled = match (self, value.elements(), value.fields()) {
+            (Self::Plain(_), ..) => return value.clone(),
             (Self::Collection(_, element), ..) if matches!(**element, Self::Plain(_)) => return value.clone(),
+            _ if value.is_unknown() => Value::Unknown(self.fill_type(&value.ty())),
+            _ if value.is_null() => Value::Null(self.fill_type(&value.ty())),
             (Self::Collection(_, element), Some(values), _) => Value::tuple(values.iter().map(|v| element.fill(v))),
             (Self::Collection(_, element), _, Some(fields)) => {
                 Value::object(fields.iter().map(|(key, value)| (key.clone(), element.fill(value))))
@@ -104,12 +114,39 @@ impl Constraint {
             (Self::Object(attributes), _, Some(fields)) => {
                 Value::object(attributes.iter().filter_map(|(name, own)| {
                     let given = fields.get(name).filter(|value| !value.is_null() || own.fallback.is_none());
-                    Some((name.clone(), own.constraint.fill(given.or(own.fallback.as_ref())?)))
+                    let filled = given.map(|value| own.constraint.fill(value));
+                    Some((name.clone(), filled.or_else(|| own.fallback.clone())?))
                 }))
             }
             _ => return value.clone(),
         };
         filled.sensitive_if(value.is_sensitive())
+    }
+
+    /// The same for a value that has only a type. While validating, that is every variable.
+    fn fill_type(&self, ty: &Type) -> Type {
+        match (self, ty) {
+            (Self::Collection(_, element), Type::List(own)) => Type::list(element.fill_type(own)),
+            (Self::Collection(_, element), Type::Set(own)) => Type::set(element.fill_type(own)),
+            (Self::Collection(_, element), Type::Map(own)) => Type::map(element.fill_type(own)),
+            (Self::Collection(_, element), Type::Tuple(own)) => Type::tuple(own.iter().map(|ty| element.fill_type(ty))),
+            (Self::Collection(_, element), Type::Object(own)) => {
+                Type::object(own.iter().map(|(key, ty)| (key.clone(), element.fill_type(ty))))
+            }
+            (Self::Tuple(elements), Type::Tuple(own)) if elements.len() == own.len() => {
+                Type::tuple(elements.iter().zip(own.iter()).map(|(element, ty)| element.fill_type(ty)))
+            }
+            (Self::Object(attributes), Type::Object(_) | Type::Map(_)) => {
+                Type::object(attributes.iter().filter_map(|(name, own)| {
+                    // A map may lack any key, so its type says nothing against an optional one.
+                    let given = ty.member(&Step::Attribute(name.clone()));
+                    let given = given.filter(|_| matches!(ty, Type::Object(_)) || own.fallback.is_none());
+                    let filled = given.map(|ty| own.constraint.fill_type(ty));
+                    Some((name.clone(), filled.or_else(|| own.fallback.as_ref().map(|_| own.constraint.ty()))?))
+                }))
+            }
+            _ => ty.clone(),
+        }
     }
 }
 

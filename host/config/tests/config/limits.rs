@@ -91,6 +91,9 @@ fn a_function_cannot_allocate_without_bound() {
         "setproduct(range(1000), range(1000), range(1000))",
         "format(\"%999999999999d\", 1)",
         "format(\"%.999999999f\", 1)",
+        "jsondecode(\"[${replace(format(\"%9999s\", \"\"), \" \", join(\",\", range(10, 120)))}]\")",
+        "regex(replace(format(\"%9999s\", \"\"), \" \", format(\"%99s\", \"\")), \"\")",
+        "regex(\"(((a{100}){100}){100}){100}\", \"\")",
         "indent(999999999999, \"\\n\")",
         "replace(format(\"%9999s\", \"\"), \"\", format(\"%9999s\", \"\"))",
         "jsondecode(\"${join(\"\", [for n in range(99) : \"[\"])}${join(\"\", [for n in range(99) : \"]\"])}\")",
@@ -134,4 +137,31 @@ fn each_of_many_instances_can_index_as_many() {
         index.replace(n.into());
         assert_eq!(evaluator.evaluate(&module.locals["it"].value, &scope), Ok((n + COUNT).into()));
     }
+}
+
+/// The scope counts how many strings are made before the refusal.
+#[test]
+fn a_value_with_too_much_text_is_refused_before_it_is_whole() {
+    let (text, mentions) = (Value::from("x".repeat(32 << 20)), RefCell::new(0));
+    let scope = |_: &Reference| {
+        mentions.replace_with(|count| *count + 1);
+        Ok(text.clone())
+    };
+    let evaluate = |element: &str| {
+        let module = load(&format!("variable \"a\" {{}}\nlocals {{ it = [{}] }}", element.repeat(1000)));
+        Evaluator::new(".").evaluate(&module.locals["it"].value, &scope)
+    };
+    assert_says(&evaluate("{ a = var.a },").unwrap_err(), "limit of 1024 MiB");
+    assert_eq!(mentions.take(), 32);
+    assert_eq!(evaluate("length([var.a]),"), Ok(Value::tuple(vec![1.into(); 1000])));
+}
+
+#[test]
+fn a_deep_type_costs_no_more_than_its_size() {
+    let (ty, empty) = (wrap(("list(", ")"), 45).replace('1', "any"), wrap(("[", "]"), 45).replace('1', ""));
+    assert!(load(&format!("variable \"a\" {{\n type = {ty}\n default = {empty}\n}}")).variables["a"].default.is_some());
+
+    let default = format!(", [{}]) }}))", "{}, ".repeat(100));
+    let ty = wrap(("list(object({ a = optional(", &default), 8).replace('1', "list(object({}))");
+    assert_says(&load_error(&format!("variable \"a\" {{ type = {ty} }}")), "parts");
 }

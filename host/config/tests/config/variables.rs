@@ -137,3 +137,25 @@ fn validations_report_their_message() {
     assert_says(&validate(4.into()).unwrap_err(), "main.tf:4: invalid value for `var.size`\n4 is too many.");
     assert_says(&validate(Value::from(4).into_sensitive()).unwrap_err(), "The error message is not shown");
 }
+
+#[test]
+fn a_null_or_unknown_argument_may_lack_optional_attributes() {
+    let variable = |ty: &str| load(&format!("variable \"a\" {{ type = {ty} }}")).variables["a"].clone();
+    let wide = "object({ a = string, b = optional(list(string), []) })";
+    let cases = [
+        ("object({ a = number })", "_"),
+        ("map(string)", "_"),
+        ("set(object({ a = string }))", "list(_)"),
+        ("tuple([object({ a = string })])", "set(_)"),
+        ("object({ k = object({ a = string }) })", "map(_)"),
+        ("map(tuple([object({ a = string })]))", "map(tuple([_]))"),
+    ];
+    for (given, wanted) in cases {
+        let (given, wanted) = (variable(given).unknown().ty(), variable(&wanted.replace('_', wide)));
+        for bare in [Value::Unknown, Value::Null] {
+            assert_eq!(wanted.accept(Some((&bare(given.clone()), &wanted.span))), Ok(bare(wanted.unknown().ty())));
+        }
+    }
+    let (lacking, wanted) = (variable("object({ b = list(string) })").unknown(), variable(wide));
+    assert_says(&wanted.accept(Some((&lacking, &wanted.span))).unwrap_err(), "invalid value for `var.a`");
+}
