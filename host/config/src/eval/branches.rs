@@ -31,8 +31,8 @@ fn common(types: &[&Type]) -> Option<Type> {
         first.members().map(column).collect::<Option<Vec<_>>>()
     };
     Some(match shape? {
-        Type::List(_) => Type::list(pooled(|_| true)?),
-        Type::Map(_) => Type::map(pooled(|_| true)?),
+        Type::List(_) => pooled(|_| true).map(Type::list).or_else(|| only_collection(types))?,
+        Type::Map(_) => pooled(|_| true).map(Type::map).or_else(|| only_collection(types))?,
         Type::Set(_) => {
             let set = Type::set(pooled(|ty| matches!(ty, Type::Set(_)))?);
             types.iter().all(|ty| ty.converted(&set).is_some()).then_some(set)?
@@ -41,6 +41,13 @@ fn common(types: &[&Type]) -> Option<Type> {
         Type::Object(names) => Type::object(names.keys().cloned().zip(by_position()?)),
         primitive => primitive,
     })
+}
+
+/// The one list among tuples, or map among objects, if they all fit it. Their objects may lose attributes.
+fn only_collection(types: &[&Type]) -> Option<Type> {
+    let mut collections = types.iter().filter(|ty| !matches!(ty, Type::Tuple(_) | Type::Object(_)));
+    let (Some(&only), None) = (collections.next(), collections.next()) else { return None };
+    types.iter().all(|ty| ty.converted(only).is_some()).then(|| only.clone())
 }
 
 /// `ty` with the types of its members left open.

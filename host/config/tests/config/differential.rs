@@ -30,6 +30,7 @@ fn fixture() -> TempDir {
             ("dir/a.txt", ""),
             ("dir/.hidden", ""),
             ("dir/deep/b.txt", ""),
+            // One throwaway key from `openssl genrsa`, in three forms, and "héllo" encrypted to it.
             ("ciphertext", include_str!("keys/ciphertext")),
             ("openssh.pem", include_str!("keys/openssh.pem")),
             ("pkcs1.pem", include_str!("keys/pkcs1.pem")),
