@@ -81,6 +81,7 @@ messages! {
     }
     ServerCapabilities {
         [bool, tag = "2"] get_provider_schema_optional: bool,
+        [bool, tag = "3"] move_resource_state: bool,
     }
     SchemaResponse {
         [message, optional, tag = "1"] provider: Option<Schema>,
@@ -143,6 +144,19 @@ messages! {
     UpgradeIdentityResponse {
         [message, optional, tag = "1"] identity: Option<Identity>,
         [message, repeated, tag = "2"] diagnostics: Vec<Diagnostic>,
+    }
+    MoveRequest {
+        [string, tag = "2"] from_type: String,
+        [int64, tag = "3"] version: i64,
+        [message, optional, tag = "4"] raw: Option<RawState>,
+        [string, tag = "5"] type_name: String,
+        [bytes = "vec", tag = "6"] private: Vec<u8>,
+    }
+    MoveResponse {
+        [message, optional, tag = "1"] state: Option<DynamicValue>,
+        [message, repeated, tag = "2"] diagnostics: Vec<Diagnostic>,
+        [bytes = "vec", tag = "3"] private: Vec<u8>,
+        [message, optional, tag = "4"] identity: Option<Identity>,
     }
     ReadRequest {
         [string, tag = "1"] type_name: String,
@@ -216,4 +230,4 @@ macro_rules! replies {
 }
 
 replies!(SchemaResponse IdentitySchemasResponse ValidateProviderResponse Verdict StateResponse UpgradeIdentityResponse);
-replies!(ReadResponse PlanResponse ApplyResponse ImportResponse);
+replies!(MoveResponse ReadResponse PlanResponse ApplyResponse ImportResponse);

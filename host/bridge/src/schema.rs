@@ -23,7 +23,7 @@ pub(crate) fn provider(schema: &ProviderSchema) -> Result<proto::SchemaResponse,
         resources: types(&schema.resources)?,
         data_sources: types(&schema.data_sources)?,
         diagnostics: Vec::new(),
-        capabilities: Some(proto::ServerCapabilities { get_provider_schema_optional: true }),
+        capabilities: Some(proto::ServerCapabilities { get_provider_schema_optional: true, move_resource_state: true }),
     })
 }
 

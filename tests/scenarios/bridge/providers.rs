@@ -16,7 +16,7 @@ macro_rules! under_both_tools {
     };
 }
 
-under_both_tools!(aws, kafka, local, nomad, restapi_beside_a_go_provider, moving_over_and_back);
+under_both_tools!(aws, kafka, local, nomad, restapi_beside_a_go_provider, moving_over_and_back, moved_blocks);
 
 /// A project that one tool runs.
 struct Run {
@@ -282,25 +282,50 @@ fn restapi_beside_a_go_provider(tool: Tool) {
 
 fn moving_over_and_back(tool: Tool) {
     let (go, wasm) = ("registry.terraform.io/hashicorp/local", "bulkhead.local/wasm/local");
-    let project = project(FILES);
+    let module = r#"
+        resource "terraform_data" "seed" { input = { names = ["a", 1] } }
+        module "files" { source = "./files" }
+    "#;
+    let project = project(module);
     project.requiring(&["local"]).edit("providers.tf", wasm, go);
+    project.write("files/main.tf", FILES).write("files/providers.tf", project.read("providers.tf"));
     project.tool(tool, "init").exits(0);
     project.tool(tool, APPLY).exits(0);
 
     let change_over = |from: &str, to: &str, greeting: &str| {
-        project.edit("providers.tf", from, to);
+        project.edit("providers.tf", from, to).edit("files/providers.tf", from, to);
         project.tool(tool, &format!("state replace-provider -auto-approve {from} {to}")).exits(0);
         project.tool(tool, "init").exits(0);
         assert!(!project.read(".terraform.lock.hcl").contains(from));
         project.tool(tool, PLAN).exits(0);
         project.run(PLAN).exits(0);
         // So that the next reader meets objects which this provider wrote.
-        project.edit("main.tf", "wörld", greeting).tool(tool, APPLY).exits(0).prints("3 added");
+        project.edit("files/main.tf", "wörld", greeting).tool(tool, APPLY).exits(0).prints("3 added");
         project.run(PLAN).exits(0);
     };
     change_over(go, wasm, "Wasm wörld");
     change_over(wasm, go, "and Go");
     assert_eq!(project.read("out/0.txt"), "hello, Wasm and Go");
+}
+
+/// An object leaves a module that stays on the Go provider.
+fn moved_blocks(tool: Tool) {
+    let file = "resource \"local_file\" \"it\" {\nfilename = \"it\"\ncontent = \"it\"\n}\n";
+    let moved = |from: &str, to: &str| format!("moved {{\nfrom = {from}.it\nto = {to}.it\n}}\n");
+    let project = project(r#"module "old" { source = "./old" }"#);
+    let go = project.requiring(&["local"]).read("providers.tf");
+    let go = go.replace("bulkhead.local/wasm", "registry.terraform.io/hashicorp");
+    project.write("old/providers.tf", go).write("old/main.tf", file);
+    project.tool(tool, "init").exits(0);
+    project.tool(tool, APPLY).exits(0);
+
+    project.write("old/main.tf", "").write("new.tf", file.to_owned() + &moved("module.old.local_file", "local_file"));
+    project.tool(tool, APPLY).exits(0).prints("has moved to local_file.it").prints("0 added, 0 changed, 0 destroyed");
+    assert_eq!(project.state()["resources"][0]["provider"], r#"provider["bulkhead.local/wasm/local"]"#);
+
+    let other = "local_sensitive_file";
+    project.write("new.tf", file.replace("local_file", other) + &moved("local_file", other));
+    project.tool(tool, PLAN).exits(1).reports("cannot move a `local_file` to the type `local_sensitive_file`");
 }
 
 /// Terraform plans again during an apply, and refuses a second plan that does not keep the first.

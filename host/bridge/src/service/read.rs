@@ -1,4 +1,4 @@
-//! The calls that only look: upgrades, refresh, import and data sources.
+//! The calls that only look: upgrades, moves, refresh, import and data sources.
 
 use bulkhead_model::schema::ResourceSchema;
 use bulkhead_model::{Diagnostic, Mode, Type, Value};
@@ -7,17 +7,34 @@ use serde_json::Value as Json;
 
 use super::{Exchange, Outcome, malformed};
 use crate::proto::{
-    DataRequest, Identity, ImportRequest, ImportResponse, Imported, ReadRequest, ReadResponse, StateResponse,
-    UpgradeIdentityResponse, UpgradeRequest,
+    DataRequest, Identity, ImportRequest, ImportResponse, Imported, MoveRequest, MoveResponse, ReadRequest,
+    ReadResponse, StateResponse, UpgradeIdentityResponse, UpgradeRequest,
 };
 use crate::schema::identity_type;
 
 impl Exchange<'_> {
     pub(crate) async fn upgrade(&mut self, request: UpgradeRequest) -> Outcome<StateResponse> {
-        let ty = self.about(Mode::Managed, &request.type_name)?.block.ty();
-        let (stored, version) = (self.stored(&request, ty)?, request.version.cast_unsigned());
-        let value = self.take(self.provider.upgrade(&self.call, &request.type_name, version, &stored).await)?;
+        let value = self.upgraded(&request).await?;
         Ok(StateResponse { state: self.encode(&value), ..Default::default() })
+    }
+
+    /// A `moved` block. The object of a Go namesake is taken as it would be after `state replace-provider`.
+    pub(crate) async fn move_in(&mut self, request: MoveRequest) -> Outcome<MoveResponse> {
+        let MoveRequest { from_type, version, raw, type_name, private } = request;
+        let schema = self.about(Mode::Managed, &type_name)?;
+        if from_type != type_name {
+            let error = Diagnostic::error(format!("cannot move a `{from_type}` to the type `{type_name}`"));
+            return Err(error.hint("use a `removed` block, and import the object or create it again").into());
+        }
+        let value = self.upgraded(&UpgradeRequest { type_name, version, raw }).await?;
+        let (state, identity) = (self.encode(&value), self.identity(schema, &value));
+        Ok(MoveResponse { state, private, identity, ..Default::default() })
+    }
+
+    async fn upgraded(&mut self, request: &UpgradeRequest) -> Outcome<Value> {
+        let ty = self.about(Mode::Managed, &request.type_name)?.block.ty();
+        let (stored, version) = (self.stored(request, ty)?, request.version.cast_unsigned());
+        self.take(self.provider.upgrade(&self.call, &request.type_name, version, &stored).await)
     }
 
     /// An identity is only some of the attributes, so the next read puts right whatever this drops.

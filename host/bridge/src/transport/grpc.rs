@@ -71,6 +71,7 @@ impl Router {
             "ConfigureProvider" => call!(configure),
             "UpgradeResourceState" => call!(upgrade),
             "UpgradeResourceIdentity" => call!(upgrade_identity),
+            "MoveResourceState" => call!(move_in),
             "ReadResource" => call!(read),
             "ReadDataSource" => call!(read_data),
             "ImportResourceState" => call!(import),

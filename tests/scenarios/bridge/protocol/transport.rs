@@ -75,7 +75,7 @@ async fn malformed_messages_and_values_get_an_error_and_the_process_goes_on() {
         let answer = client.send("/tfplugin6.Provider/ReadResource", body.clone()).await.unwrap();
         assert_eq!(answer, format!("status {status}: "), "{body:?}");
     }
-    assert_eq!(client.call("MoveResourceState", b"").await, "status 12: ");
+    assert_eq!(client.call("OpenEphemeralResource", b"").await, "status 12: ");
 
     let values: [(&[u8], &str); 4] = [
         (b"\xc1", "object required"),
