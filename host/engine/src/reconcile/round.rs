@@ -168,8 +168,8 @@ impl Round {
         for change in plan.changes.iter().filter(|change| action(change).is_some()) {
             needs.entry(&change.addr).or_default().push(change);
         }
-        let mut has_deferred = false;
-        for (addr, mut claim) in mem::take(&mut *locked(&self.claims)) {
+        let (claims, mut has_deferred) = (mem::take(&mut *locked(&self.claims)), false);
+        for (addr, mut claim) in claims {
             let changes = needs.remove(&addr).unwrap_or_default();
             let needed = changes.first().and_then(|change| action(change));
             claim.open = changes.iter().filter(|change| is_work(change) && !observes).count();
@@ -227,7 +227,8 @@ impl Round {
 
     /// Releases what the apply never got to, and passes on the errors that are nobody's.
     pub(super) fn close(&self) {
-        for (addr, claim) in mem::take(&mut *locked(&self.claims)) {
+        let claims = mem::take(&mut *locked(&self.claims));
+        for (addr, claim) in claims {
             self.conclude(&addr, Claim { value: None, is_deferred: false, ..claim });
         }
         let mut errors: Vec<_> = mem::take(&mut *locked(&self.errors)).into_iter().collect();
