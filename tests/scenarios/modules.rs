@@ -109,6 +109,21 @@ fn a_kill_at_either_half_of_a_replacement_loses_neither_object() {
 }
 
 #[test]
+fn creating_first_can_be_turned_on_while_a_dependency_is_renamed() {
+    let main = |name: &str, first: bool| {
+        format!(
+            "resource \"terraform_data\" \"{name}\" {{}}\nresource \"terraform_data\" \"user\" {{\n\
+             triggers_replace = terraform_data.{name}.id\nlifecycle {{ create_before_destroy = {first} }}\n}}\n"
+        )
+    };
+    let project = applied(&main("old", false));
+    let log = project.write("main.tf", main("new", true)).run(APPLY).exits(0).prints("2 added, 0 changed, 2 destroyed");
+    let lines = ["new: created", "user: creating", "user: created", "user: destroying"];
+    assert!(lines.map(|line| log.stderr.find(line).expect(line)).is_sorted(), "{log}");
+    project.run(PLAN).exits(0);
+}
+
+#[test]
 fn a_value_that_becomes_sensitive_is_hidden_though_its_changes_are_ignored() {
     let project = project("variable \"word\" { default = \"canary\" }");
     let resource = "resource \"terraform_data\" \"a\" {\n  triggers_replace = var.word\n  input = 1\n  \

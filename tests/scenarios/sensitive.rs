@@ -75,3 +75,30 @@ fn a_token_reaches_the_server_and_nothing_else() {
     assert_eq!(server.take_requests()[0].header("authorization"), Some("Bearer canary"));
     assert!(!project.read("terraform.tfstate").contains("canary"));
 }
+
+#[test]
+fn the_copy_that_terraform_data_makes_is_hidden_with_its_input() {
+    let project = applied("resource \"terraform_data\" \"a\" { input = [\"plain\", \"canary-1\"] }\n");
+    project.edit("main.tf", "\"canary-1\"", "sensitive(\"canary-2\")");
+    for arguments in [APPLY, "show", "plan -destroy"] {
+        project.run(arguments).exits(0).prints("output").prints("plain").never_shows("canary");
+    }
+}
+
+#[test]
+fn drift_is_hidden_once_the_configuration_marks_the_attribute() {
+    let main =
+        "resource \"restapi_object\" \"a\" {\npath = \"/a\"\ndata = jsonencode({ id = \"a\", key = \"old\" })\n}\n";
+    let (project, server) = rest_project(main);
+    project.run(APPLY).exits(0);
+    server.edit("/a/a", |object| object["key"] = "canary".into());
+    project.edit("main.tf", "\"old\"", "sensitive(\"canary\")");
+    project.run("plan").exits(0).prints("has changed").never_shows("canary");
+}
+
+#[test]
+fn an_argument_that_a_sensitive_variable_refuses_is_not_quoted() {
+    let project = project("module \"m\" {\n  source = \"./m\"\n  pin = \"canary\"\n}\n");
+    project.write("m/main.tf", "variable \"pin\" {\n  type = number\n  sensitive = true\n}\n");
+    project.run("plan").exits(1).reports("invalid value for `var.pin`").reports("main.tf:1").never_shows("canary");
+}

@@ -22,6 +22,7 @@ mod scopes;
 mod site;
 mod stored;
 mod validate;
+mod views;
 
 use std::collections::BTreeMap;
 

@@ -109,7 +109,7 @@ impl Need<'_> {
 pub struct Schema {
     pub(crate) provider: Provider,
     mode: Mode,
-    type_name: Str,
+    pub(crate) type_name: Str,
 }
 
 impl Schema {

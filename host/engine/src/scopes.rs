@@ -144,7 +144,10 @@ impl Run {
         let value = argument
             .map(|argument| site.check(self.setup.engine.project.evaluator.evaluate(argument, &caller)))
             .transpose()?;
-        site.check(graph.tree[module].module.variables[name].accept(value.as_ref().zip(argument.map(|it| it.span()))))
+        let (variable, call) = (&graph.tree[module].module.variables[name], graph.tree.call(module));
+        // An error quotes the line that it points at, and that of the argument may spell the value out.
+        let place = if variable.sensitive { call.map(|call| &call.span) } else { argument.map(|it| it.span()) };
+        site.check(variable.accept(value.as_ref().zip(place)))
     }
 
     fn expand(&self, node: NodeId, child: ModuleId, unknowns: Unknowns) -> Attempt {

@@ -7,6 +7,7 @@ use bulkhead_sandbox::{Answer, Call, Object};
 use bulkhead_state::{Record, State};
 
 use crate::providers::{Providers, Wanted};
+use crate::views::Views;
 use crate::{Engine, Schema};
 
 /// An object in the state, read with its provider's schema.
@@ -68,6 +69,7 @@ pub(crate) async fn show(
     state: &State,
     only: Option<&InstanceAddr>,
 ) -> Result<Vec<Stored>, Diagnostics> {
+    let views = Views::of(state);
     let narrowed = only.map(|addr| narrow(state, addr)).transpose()?;
     let state = narrowed.as_ref().unwrap_or(state);
     let mut providers = Providers::default();
@@ -83,6 +85,7 @@ pub(crate) async fn show(
             let addr = InstanceAddr { module: module.clone(), resource: resource.clone(), key };
             match decode(&Call::new(&addr), resource, &schema, record).await {
                 Answer { value: Some(Object { value, .. }), .. } => {
+                    let value = views.mark(&schema, &value);
                     shown.push(Stored { addr, deposed, tainted: record.tainted, value, schema: schema.clone() });
                 }
                 Answer { diagnostics, .. } => errors.extend(diagnostics.into_iter().map(|error| error.subject(&addr))),

@@ -96,7 +96,7 @@ fn only_a_plan_is_overwritten_and_no_provider_writes_one() {
 fn a_plan_file_does_not_get_round_the_policy() {
     let project = project(ONE_FILE);
     let under_policy = |arguments: &str| project.run(&format!("-policy=../operator.toml {arguments}"));
-    project.write("../operator.toml", "[providers.local]\nallow.dirs = { project = \"write\" }\n");
+    project.write("../operator.toml", "[providers.local]\nallow.dirs = { \".\" = \"write\" }\n");
     project.run(SAVE).exits(0);
     under_policy(APPLY_SAVED).exits(1).reports("made without an operator's policy");
     under_policy(SAVE).exits(0);
@@ -108,9 +108,15 @@ fn a_plan_file_does_not_get_round_the_policy() {
     assert!(project.list("../outside").is_empty());
 
     project.edit("main.tf", "motd.txt", "../outside/motd.txt");
-    project.write("../operator.toml", "[providers.local]\nallow.dirs = { outside = \"write\" }\n");
+    let granted = "[providers.local]\nallow.dirs = { \"../outside\" = \"write\" }\n";
+    project.write("../operator.toml", granted);
     under_policy(SAVE).exits(0);
     project.write("../operator.toml", "[providers.local]\n");
     under_policy(APPLY_SAVED).exits(1).reports("allow.dirs");
     assert!(project.list("../outside").is_empty());
+
+    project.write("../operator.toml", granted);
+    under_policy(SAVE).exits(0);
+    under_policy(APPLY_SAVED).exits(0);
+    assert_eq!(project.list("../outside"), ["motd.txt"]);
 }

@@ -106,3 +106,23 @@ fn the_time_of_the_plan_is_kept() {
     project.run(APPLY_SAVED).exits(0);
     assert_eq!(project.run("output -raw at").stdout, made);
 }
+
+#[test]
+fn an_instance_that_the_targets_leave_out_is_seen_as_it_is_stored() {
+    let project = project(
+        "variable \"v\" { default = 1 }\n\
+         resource \"terraform_data\" \"base\" {\ncount = 2\ninput = var.v\n}\n\
+         resource \"terraform_data\" \"top\" { input = \"${terraform_data.base[0].output}${terraform_data.base[1].output}\" }\n",
+    );
+    let targets = "-target=terraform_data.base[1] -target=terraform_data.top";
+    project.run(&format!("{APPLY} {targets}")).exits(1).reports("add that instance with `-target`");
+    project.run("plan -target=terraform_data.base[2]").exits(0).reports("which has no instance");
+    project.run(APPLY).exits(0);
+
+    project.run(&format!("{SAVE} -var v=2 {targets}")).exits(0);
+    let shown = json(&project.run("show -json saved").exits(0).stdout);
+    let lists = [&shown["resource_changes"], &shown["prior_state"]["values"]["root_module"]["resources"]];
+    assert_eq!(lists.map(|list| list.as_array().map(Vec::len)), [Some(2), Some(3)]);
+    project.run(APPLY_SAVED).exits(0).prints("2 changed");
+    project.run("state show terraform_data.top").exits(0).prints("\"12\"");
+}

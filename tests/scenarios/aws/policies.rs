@@ -50,6 +50,21 @@ fn a_policy_is_created_updated_mended_imported_and_destroyed() {
     assert_eq!(document(&sqs, "orders", "Policy"), Json::Null);
 }
 
+#[test]
+fn a_sensitive_policy_stays_hidden_in_the_queue_that_reads_it_back() {
+    let policy = attached_to("aws_sqs_queue.orders.url").replace("\"*\"", "sensitive(\"canary\")");
+    let (project, sqs) = account(&format!("{ORDERS}{policy}"));
+    project.run(APPLY).exits(0).never_shows("canary");
+    assert_eq!(document(&sqs, "orders", "Policy")["Statement"][1]["Principal"], "canary");
+    project.run(PLAN).exits(0).prints("aws_sqs_queue.orders has changed").never_shows("canary");
+
+    // The queue's record has the policy for a while after the resource that set it has gone.
+    project.write("main.tf", ORDERS.replace("= 5", "= 6"));
+    project.run(APPLY).exits(0).prints("1 changed, 1 destroyed").never_shows("canary");
+    project.run("show").exits(0).never_shows("canary");
+    project.run(PLAN).exits(0).never_shows("canary");
+}
+
 /// What SQS makes of a policy: a version, another order, single values, ARNs for accounts, other white space.
 fn as_sqs_would(policy: &str) -> String {
     let policy = policy.replace("sqs:", "SQS:").replace("111122223333", "arn:aws:iam::111122223333:root");

@@ -127,6 +127,18 @@ fn a_sensitive_tag_stays_hidden_in_tags_all() {
 }
 
 #[test]
+fn a_sensitive_default_tag_stays_hidden_until_it_is_gone() {
+    let (sqs, tags) = (Sqs::start(), r#"default_tags { tags = { key = sensitive("canary-1"), unit = "sales" } }"#);
+    let lookup = "data \"aws_sqs_queue\" \"orders\" { name = aws_sqs_queue.orders.name }\n";
+    let project = project_at(&sqs.proxy().url(), tags, &format!("{ORDERS}{lookup}"));
+    converge(&project, "sales");
+    converge(project.edit("provider.tf", "canary-1", "canary-2"), "1 changed");
+    assert_eq!(sqs.tags("orders")["key"], "canary-2");
+    project.run("show").exits(0).prints("sales").never_shows("canary");
+    converge(project.edit("provider.tf", r#"key = sensitive("canary-2"),"#, ""), "1 changed");
+}
+
+#[test]
 fn a_queue_stays_in_its_own_region_or_follows_the_providers() {
     let (project, sqs) = account(&format!("{ORDERS}resource \"aws_sqs_queue\" \"far\" {{ region = \"us-west-2\" }}\n"));
     converge(&project, "2 added");

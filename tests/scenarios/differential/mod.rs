@@ -50,5 +50,5 @@ cases! {
     providers_inherited_and_passed providers_of_a_module providers_wait_for_data providers_wait_for_resources
     refresh_only refresh_only_with_new_blocks removed_blocks removed_inside_modules replace_triggered_by
     replace_triggered_wrongly sensitive_and_ignored sensitive_marks_change sensitive_through_modules targets
-    targets_and_orphans targets_and_outputs targets_in_modules
+    targets_and_orphans targets_and_outputs targets_in_modules targets_one_instance_of_a_module targets_two_keys
 }

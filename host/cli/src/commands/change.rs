@@ -127,9 +127,12 @@ impl Session {
 
     /// A plan in the session's format, for [`Self::present`].
     fn describe(&self, locked: &LockedPlan) -> String {
+        let plan = locked.plan();
         match self.format {
-            Format::Events => events::changes(locked.plan()) + &events::planned(locked.plan(), locked.prior_state()),
-            _ => render::plan::plan(locked.plan()),
+            Format::Events => {
+                events::drift(plan) + &events::changes(plan) + &events::planned(plan, locked.prior_state())
+            }
+            _ => render::plan::plan(plan),
         }
     }
 

@@ -30,7 +30,9 @@ pub(super) fn key(key: &InstanceKey) -> Option<Json> {
 /// The changes that Terraform lists. A data source that has been read is part of the prior state instead.
 pub(super) fn listed(plan: &Plan) -> impl Iterator<Item = &Change> {
     let is_read = |change: &Change| change.addr.resource.mode == Mode::Data && change.action == Action::None;
-    plan.changes.iter().filter(move |change| plan.mode != PlanMode::RefreshOnly && !is_read(change))
+    plan.changes
+        .iter()
+        .filter(move |change| plan.mode != PlanMode::RefreshOnly && !is_read(change) && !change.is_left_alone())
 }
 
 /// Every output that a plan knows of: its name, its action, and its value before and after.

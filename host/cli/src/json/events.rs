@@ -41,14 +41,19 @@ pub(crate) fn diagnostics(diagnostics: &[Diagnostic], secrets: &Secrets) -> Stri
     lines.collect()
 }
 
-/// What has changed outside, and what is to be done.
-pub(crate) fn changes(plan: &Plan) -> String {
-    let drift = plan.drift.iter().map(|drift| {
+/// What has changed outside.
+pub(crate) fn drift(plan: &Plan) -> String {
+    let lines = plan.drift.iter().map(|drift| {
         let action = event_action(change::drift_action(drift));
         let fields = json!({ "change": { "resource": resource(&drift.addr), "action": action } });
         line("resource_drift", "info", &format!("{}: Drift detected ({action})", drift.addr), fields)
     });
-    drift.chain(change::listed(plan).filter_map(planned_change)).collect()
+    lines.collect()
+}
+
+/// What is to be done.
+pub(crate) fn changes(plan: &Plan) -> String {
+    change::listed(plan).filter_map(planned_change).collect()
 }
 
 fn planned_change(change: &Change) -> Option<String> {

@@ -53,7 +53,7 @@ fn refreshed(plan: &Plan, prior: &State, objects: &[Stored]) -> Json {
     };
     let stored = objects.iter().filter(is_current).map(|stored| Object::stored(prior, stored));
     let mut all: BTreeMap<_, _> = stored.map(|object| ((object.addr, object.deposed), object)).collect();
-    for change in &plan.changes {
+    for change in plan.changes.iter().filter(|change| !change.is_left_alone()) {
         let key = (&change.addr, change.deposed.as_ref());
         if change.before.is_null() {
             all.remove(&key)

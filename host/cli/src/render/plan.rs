@@ -144,7 +144,8 @@ fn change(change: &Change) -> Option<String> {
     if change.action == Action::Update && change.before.same(&change.after) {
         text += "  # (no value changes, only which of them are sensitive)\n";
     }
-    let [before, after] = [&change.before, &change.after].map(|object| as_written(object, &change.schema));
+    let [before, after] = [&change.before.with_sensitivity_of(&change.after), &change.after]
+        .map(|object| as_written(object, &change.schema));
     Some(
         text + &diff::block(
             sign,

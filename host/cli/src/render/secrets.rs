@@ -12,7 +12,7 @@ const KEYWORDS: [&str; 7] = ["data", "locals", "output", "provider", "resource",
 
 /// Configurations, policies and templates. Any other source may hold the values of variables, with
 /// nothing to say which of them are sensitive.
-const QUOTABLE: [&str; 5] = [".tf", ".toml", ".tftpl", ".tmpl", ".tpl"];
+const QUOTABLE: [&str; 6] = [".tf", ".tofu", ".toml", ".tftpl", ".tmpl", ".tpl"];
 
 /// Parts of names that give a secret away, whatever any schema says.
 const TELLING: [&str; 10] = [

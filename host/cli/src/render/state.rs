@@ -1,8 +1,8 @@
 //! What the state holds: its objects and its outputs.
 
 use bulkhead_engine::Stored;
-use bulkhead_model::schema::ResourceSchema;
-use bulkhead_model::{InstanceAddr, Mode, Str, Value};
+use bulkhead_model::schema::{Presence, ResourceSchema};
+use bulkhead_model::{InstanceAddr, Mode, Step, Str, Value};
 
 use super::diff;
 use super::style::{BOLD, paint};
@@ -45,5 +45,19 @@ pub(super) fn as_written(object: &Value, schema: &ResourceSchema) -> Option<Valu
     let tidy = schema.block.map_attributes(object, &|attribute, value| {
         if attribute.is_absent(&value) { Value::Null(attribute.ty.clone()) } else { value }
     });
-    (!tidy.is_null()).then_some(tidy)
+    (!tidy.is_null()).then(|| hide_copies(&tidy, schema))
+}
+
+/// Hides a computed copy of a sensitive attribute, such as the `output` of `terraform_data`. It has no
+/// mark of its own, since that would make an error of an `output` block that Terraform accepts.
+fn hide_copies(object: &Value, schema: &ResourceSchema) -> Value {
+    let marked: Vec<_> = object.children().map(|(_, value)| value).filter(|value| value.has_sensitive()).collect();
+    let is_computed =
+        |name: &str| schema.block.attributes().get(name).is_some_and(|it| it.presence == Presence::Computed);
+    object.map_children(|step, value| match step {
+        Step::Attribute(name) if is_computed(&name) && !value.is_null() && !value.is_unknown() => {
+            marked.iter().filter(|it| it.same(value)).fold(value.clone(), |value, it| value.with_sensitivity_of(it))
+        }
+        _ => value.clone(),
+    })
 }

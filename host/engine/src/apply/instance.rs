@@ -12,9 +12,10 @@ use bulkhead_state::Entry;
 use super::recorder::Recorder;
 use super::{Applier, Fate};
 use crate::graph::{Block, NodeId};
-use crate::plan::{has_key, ignoring, unchanged};
+use crate::plan::{Reach, has_key, ignoring, unchanged};
 use crate::run::{Attempt, Halt, locked};
 use crate::site::Site;
+use crate::views::keeping_marks;
 use crate::{Action, Change, Work};
 
 /// What the instances of one block have in common, in one instance of its module.
@@ -61,8 +62,9 @@ impl Shared {
     /// Checks the conditions of an instance that stays as it is, since what they refer to may not have.
     pub(super) fn confirm(self: &Arc<Self>, index: usize) -> Attempt {
         let Instance { site, change, .. } = self.instance(index)?;
-        // Only `reconcile` leaves an instance unknown, and then it has nothing to say about it.
-        if change.after.is_unknown() {
+        // Nothing is to be said of an instance that `-target` leaves out, or that `reconcile` leaves unknown.
+        let is_targeted = self.applier.schedule.reach[self.node.index()] == Reach::Targeted;
+        if change.after.is_unknown() || (is_targeted && change.is_left_alone()) {
             return Ok(());
         }
         site.preconditions().and_then(|()| site.postconditions(&change.after))
@@ -151,6 +153,10 @@ impl Instance<'_> {
         }
         site.preconditions()?;
         let (connection, config) = (run.connection(block)?, site.decode(&schema.block)?);
+        if !config.is_wholly_known() {
+            let error = Diagnostic::error("it refers to an instance that has no object, and that was not planned");
+            return Err(site.fail(error.hint("add that instance with `-target`")));
+        }
         let checked = schema.provider.validate(&call, block.addr.mode, type_name, &config).await;
         site.report(checked.into_iter().filter(Diagnostic::is_error))?;
         if work == Work::Read {
@@ -161,7 +167,8 @@ impl Instance<'_> {
         let prior = (work == Work::Update).then(|| self.prior());
         let config = match prior.as_ref().zip(run.declaration(shared.node)) {
             Some((prior, declared)) => {
-                ignoring(&schema.block, &declared.lifecycle.ignore_changes, &prior.value, &config)
+                let config = ignoring(&schema.block, &declared.lifecycle.ignore_changes, &prior.value, &config);
+                keeping_marks(&schema.block, &prior.value, &config)
             }
             None => config,
         };
@@ -173,9 +180,8 @@ impl Instance<'_> {
         let recorder = Arc::new(match (planned.action, &prior) {
             (sandbox::Action::Replace, _) => return Err(self.departs("it would now have to be replaced")),
             (sandbox::Action::None, Some(Object { value, private })) => {
-                return Ok(
-                    self.note(work, Object { value: unchanged(schema, value, &config), private: private.clone() })
-                );
+                let value = unchanged(value, &planned.object.value);
+                return Ok(self.note(work, Object { value, private: private.clone() }));
             }
             _ if run.halt.is_cancelled() => return Err(Halt::Cancelled),
             (_, Some(_)) => self.recorder(work),

@@ -87,9 +87,6 @@ impl Planner {
         } else if reach == Reach::Whole {
             locked(&self.plan).forgotten.extend(priors.keys().map(addr));
         }
-        instances.retain(|(key, _)| {
-            reach != Reach::Targeted || self.options.targets.iter().any(|target| target.contains(&addr(key)))
-        });
         instances
     }
 

@@ -188,6 +188,11 @@ impl Plan {
 }
 
 impl Change {
+    /// Whether it was not planned at all, and is here only to give references to it a value.
+    pub fn is_left_alone(&self) -> bool {
+        self.action == Action::None && self.before.is_null()
+    }
+
     /// Whether it deletes an object before anything is made in its place.
     pub(crate) fn deletes_first(&self) -> bool {
         self.action.deletes() && !self.create_before_destroy

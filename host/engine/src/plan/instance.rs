@@ -3,17 +3,18 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use bulkhead_config::{Expansion, Lifecycle, Trigger};
+use bulkhead_config::{Expansion, Lifecycle, Reference, Scope, Trigger};
 use bulkhead_model::{Diagnostic, InstanceAddr, InstanceKey, ModuleAddr, Step, Str, Target, Value};
 use bulkhead_sandbox::{self as sandbox, Object};
 use bulkhead_state::{Clue, Record};
 
-use super::block::why_surplus;
+use super::block::{has_key, why_surplus};
 use super::ignore::{ignoring, names};
 use super::{PlanMode, Planner, Reach, unsettled};
 use crate::graph::{Block, NodeId};
 use crate::run::{Attempt, Halt, locked};
 use crate::site::Site;
+use crate::views::keeping_marks;
 use crate::{Action, Change, Drift, Reason, Schema, Work, stored};
 
 /// What the instances of one block have in common, in one instance of its module.
@@ -54,7 +55,13 @@ impl Shared {
         let site = Site::instance(run, self.node, &self.module, &key, self.expansion.as_ref());
         let addr = InstanceAddr { module: self.module.clone(), resource: block.addr.clone(), key };
         let instance = Instance { shared: &self, block, lifecycle, addr, site };
-        let task = async { if block.is_managed() { instance.managed(prior).await } else { instance.data().await } };
+        let task = async {
+            match () {
+                () if !self.planner.covers(self.node, &instance.addr) => instance.untargeted(prior).await,
+                () if block.is_managed() => instance.managed(prior).await,
+                () => instance.data().await,
+            }
+        };
         let value = match run.round() {
             Some(round) => instance.tended(round, task).await?,
             None => run.observe(&instance.addr, Work::Plan, &Value::NULL, task).await?,
@@ -64,6 +71,19 @@ impl Shared {
 }
 
 impl Instance<'_> {
+    /// An instance that `-target` leaves out of its block. References see it as it is stored.
+    async fn untargeted(&self, prior: Prior) -> Attempt<Value> {
+        let Shared { planner, expansion, .. } = self.shared;
+        if planner.converges() && !expansion.as_ref().is_some_and(|expansion| has_key(expansion, &self.addr.key)) {
+            return Ok(Value::NULL);
+        }
+        let after = match prior.record.filter(|_| prior.clue.is_none()) {
+            Some(record) => self.decode(&record).await?.value,
+            None => Value::UNKNOWN,
+        };
+        Ok(if planner.converges() { self.add(Change { after, ..self.blank() }) } else { after })
+    }
+
     async fn managed(&self, prior: Prior) -> Attempt<Value> {
         let Shared { planner, node, expansion, .. } = self.shared;
         let surplus = match expansion {
@@ -160,7 +180,9 @@ impl Instance<'_> {
     }
 
     async fn decode(&self, record: &Record) -> Attempt<Object> {
-        self.site.take(stored::decode(&self.site.call(), &self.block.addr, &self.shared.schema, record).await)
+        let Shared { planner, schema, .. } = self.shared;
+        let object = self.site.take(stored::decode(&self.site.call(), &self.block.addr, schema, record).await)?;
+        Ok(Object { value: planner.views.mark(schema, &object.value), ..object })
     }
 
     /// The object as it is now, if it still exists.
@@ -207,21 +229,23 @@ impl Instance<'_> {
         let Shared { planner, schema, .. } = self.shared;
         let (config, connection) = (self.config().await?, planner.run.connection(self.block)?);
         let (call, type_name) = (self.site.call(), &self.block.addr.type_name);
+        let is_triggered = self.is_triggered()?;
         let mut reason = match () {
             () if change.before.is_null() => None,
             () if is_tainted => Some(Reason::Tainted),
             () if planner.options.replace.contains(&self.addr) => Some(Reason::Requested),
-            () => self.is_triggered()?.then_some(Reason::Triggered),
+            () => is_triggered.then_some(Reason::Triggered),
         };
         let mut replace = Vec::new();
         if !change.before.is_null() && reason.is_none() {
             let ignored = self.lifecycle.map_or(&[][..], |lifecycle| &lifecycle.ignore_changes);
             let config = ignoring(&schema.block, ignored, &change.before, &config);
+            let config = keeping_marks(&schema.block, &change.before, &config);
             let current = Object { value: change.before.clone(), private: change.private.clone() };
             let planned = self.site.take(connection.plan(&call, type_name, Some(&current), &config).await)?;
             match planned.action {
                 sandbox::Action::None => {
-                    let after = unchanged(schema, &change.before, &config);
+                    let after = unchanged(&change.before, &planned.object.value);
                     let same_marks = after.sensitive_paths() == change.before.sensitive_paths();
                     return Ok(Change {
                         action: if same_marks { Action::None } else { Action::Update },
@@ -256,8 +280,9 @@ impl Instance<'_> {
         let fires = |trigger: &Trigger| {
             let (named, steps) =
                 self.site.check(run.setup.engine.project.evaluator.address(&trigger.address, &self.site))?;
-            let (plan, altered) = (locked(plan), locked(altered));
             let first = InstanceAddr { module: self.addr.module.clone(), ..named };
+            self.check_exists(&first, trigger)?;
+            let (plan, altered) = (locked(plan), locked(altered));
             // The address with no key sorts before those of all the instances.
             let whole = Target::Resource(first.clone());
             let named = altered.range(&first..).take_while(|(addr, _)| whole.contains(addr));
@@ -266,6 +291,21 @@ impl Instance<'_> {
         };
         let triggers = self.lifecycle.into_iter().flat_map(|lifecycle| &lifecycle.replace_triggered_by);
         triggers.map(fires).find(|fired| *fired != Ok(false)).unwrap_or(Ok(false))
+    }
+
+    /// A trigger with a key that is neither configured nor stored could never fire.
+    fn check_exists(&self, named: &InstanceAddr, trigger: &Trigger) -> Attempt {
+        let step = match &named.key {
+            InstanceKey::Single => return Ok(()),
+            InstanceKey::Index(index) => Step::Index(usize::try_from(*index).unwrap_or(usize::MAX)),
+            InstanceKey::Key(key) => Step::Key(key.clone()),
+        };
+        let block = self.site.check(self.site.resolve(&Reference::Resource(named.resource.clone())))?;
+        if block.is_unknown() || block.child(&step).is_some() || self.shared.planner.prior.state.get(named).is_some() {
+            return Ok(());
+        }
+        let error = Diagnostic::error(format!("`replace_triggered_by` names {named}, which does not exist"));
+        Err(self.site.fail(error.at(trigger.expr.span())))
     }
 
     async fn data(&self) -> Attempt<Value> {
@@ -356,6 +396,6 @@ fn part<'a>(value: &'a Value, steps: &[Step]) -> &'a Value {
 }
 
 /// An object that its provider need not touch, with the marks that it should have from now on.
-pub(crate) fn unchanged(schema: &Schema, object: &Value, config: &Value) -> Value {
-    schema.block.mark_like(&object.without_sensitivity(), config)
+pub(crate) fn unchanged(object: &Value, planned: &Value) -> Value {
+    object.without_sensitivity().with_sensitivity_of(planned)
 }

@@ -24,6 +24,7 @@ pub(crate) use self::ignore::{check_ignored, ignoring};
 pub(crate) use self::instance::unchanged;
 pub(crate) use self::moves::Rearranged;
 use self::moves::Statements;
+use self::reach::Dependents;
 pub(crate) use self::reach::Reach;
 use crate::Applied;
 use crate::apply::{self, Schedule};
@@ -34,6 +35,7 @@ use crate::run::{Attempt, Connections, Halt, Run, Setup, locked};
 use crate::saved::Basis;
 use crate::scopes::Unknowns;
 use crate::site::Site;
+use crate::views::Views;
 
 /// What a plan is for.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -107,6 +109,9 @@ struct Planner {
     options: PlanOptions,
     /// By node.
     reach: Vec<Reach>,
+    /// What a destroy takes with its targets.
+    dependents: Dependents,
+    views: Views,
     /// By node: whether it is a managed block that will change, or something else that depends on one.
     pending: Vec<AtomicBool>,
     /// The ids that `import` blocks give, until their instances take them.
@@ -146,7 +151,7 @@ pub(crate) async fn draft(setup: Setup, prior: Rearranged, options: PlanOptions)
     let planner = Planner::new(&run, prior, options, reach);
     let statuses = planner.walk().await;
     let mut plan = planner.finish(&statuses);
-    plan.diagnostics = run.diagnostics().into_iter().chain(planner.unheeded(&plan)).collect();
+    plan.diagnostics = run.diagnostics().into_iter().chain(planner.unheeded(&plan, &statuses)).collect();
     if run.halt.is_cancelled() {
         return Err(plan.diagnostics);
     }
@@ -174,7 +179,17 @@ impl Planner {
         let pending = reach.iter().map(|_| AtomicBool::new(false)).collect();
         let (imports, altered, plan) = Default::default();
         let statements = Statements::of(&run.graph().tree);
-        Arc::new(Self { run: run.clone(), statements, prior, options, reach, pending, imports, altered, plan })
+        let doomed = if options.mode == PlanMode::Destroy { &options.targets[..] } else { &[] };
+        let (dependents, views) = (Dependents::of(run.graph(), &prior.state, doomed), Views::of(&prior.state));
+        let run = run.clone();
+        Arc::new(Self { run, statements, prior, options, reach, dependents, views, pending, imports, altered, plan })
+    }
+
+    /// Whether an instance of a block that is not skipped is to be planned.
+    fn covers(&self, node: NodeId, addr: &InstanceAddr) -> bool {
+        self.reach[node.index()] != Reach::Targeted
+            || self.options.targets.iter().any(|target| target.contains(addr))
+            || self.dependents.has(node, &addr.module)
     }
 
     /// Whether the configuration says what is to exist.
@@ -261,28 +276,45 @@ impl Planner {
         plan.blocked.sort_unstable();
         plan.changes.sort_unstable_by(|a, b| (&a.addr, &a.deposed).cmp(&(&b.addr, &b.deposed)));
         plan.drift.sort_unstable_by(|a, b| a.addr.cmp(&b.addr));
+        // What was found may be the very value that the configuration now marks.
+        for change in plan.changes.iter().filter(|change| change.after.has_sensitive()) {
+            if let Ok(at) = plan.drift.binary_search_by(|drift| drift.addr.cmp(&change.addr)) {
+                plan.drift[at].before = plan.drift[at].before.with_sensitivity_of(&change.after);
+                plan.drift[at].after = plan.drift[at].after.with_sensitivity_of(&change.after);
+            }
+        }
         plan.outputs.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         plan
     }
 
     /// What the user asked for that had no effect, which is most likely a slip.
-    fn unheeded(&self, plan: &Plan) -> Vec<Diagnostic> {
+    fn unheeded(&self, plan: &Plan, statuses: &[Status]) -> Vec<Diagnostic> {
         let (graph, options, mut found) = (self.run.graph(), &self.options, Vec::new());
         for (addr, (_, span)) in
             locked(&self.imports).iter().filter(|_| options.targets.is_empty() && plan.blocked.is_empty())
         {
             found.push(Diagnostic::error(format!("the configuration has no {addr} to import to")).at(span));
         }
-        for addr in options.replace.iter().filter(|addr| !plan.changes.iter().any(|change| change.addr == **addr)) {
+        let planned = || plan.changes.iter().filter(|change| !change.is_left_alone()).map(|change| &change.addr);
+        let is_complete = statuses.iter().all(|status| *status == Status::Done);
+        for addr in options.replace.iter().filter(|addr| !planned().any(|planned| planned == *addr)) {
             let warning =
                 Diagnostic::warning(format!("`-replace` names {addr}, which is not an instance in this plan"));
             found.push(warning.hint("an instance of a block with `count` or `for_each` needs its key"));
         }
         for target in &options.targets {
-            if graph.blocks().all(|(_, block)| reach::aim(block, std::slice::from_ref(target)) == Reach::Skipped) {
-                found.push(Diagnostic::warning(format!(
+            let aims = graph.blocks().map(|(_, block)| reach::aim(graph, block, std::slice::from_ref(target)));
+            match aims.max() {
+                None | Some(Reach::Skipped) => found.push(Diagnostic::warning(format!(
                     "`-target` names {target}, which is in neither the configuration nor the state"
-                )));
+                ))),
+                Some(Reach::Targeted)
+                    if is_complete && !planned().chain(&plan.forgotten).any(|it| target.contains(it)) =>
+                {
+                    let warning = Diagnostic::warning(format!("`-target` names {target}, which has no instance"));
+                    found.push(warning.hint("check its keys: a module with `count` or `for_each` needs one too"));
+                }
+                _ => {}
             }
         }
         found.extend((!options.targets.is_empty()).then(|| {

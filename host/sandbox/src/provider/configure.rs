@@ -1,9 +1,11 @@
 //! From a `provider` block to a configured provider: variables, defaults, endpoints and secrets.
 
+use std::sync::Arc;
+
 use bulkhead_model::schema::{Attribute, Block, Hook, Presence};
 use bulkhead_model::{Diagnostic, Diagnostics, Encoded, Path, Value};
 
-use super::{Answer, Configured, Provider, note};
+use super::{Answer, Configured, Provider, Repeats, note};
 use crate::bindings::resources;
 use crate::operation::Call;
 use crate::policy::{Grants, UsersEndpoints};
@@ -32,7 +34,7 @@ impl Provider {
 
             let configured = UsersEndpoints::new(&self.bare.grants().allow, &given);
             let scope = Scope::new(self.bare.plugin.clone(), Some(Settings { given, sealed, configured }));
-            Ok(Configured { provider: self.clone(), scope })
+            Ok(Configured { provider: self.clone(), scope, repeats: Arc::new(Repeats::of(block, config)) })
         })
         .await
     }

@@ -5,6 +5,7 @@ mod codec;
 mod configure;
 mod plan;
 mod read;
+mod repeats;
 mod write;
 
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use bulkhead_model::schema::{Hook, ProviderSchema};
 use bulkhead_model::{Diagnostic, Diagnostics, Encoded, Mode, Value, printable};
 pub(crate) use codec::{Codec, to_wire};
 pub use plan::{Action, Planned};
+use repeats::Repeats;
 pub use write::{Outcome, Written};
 
 use crate::bindings::resources::Block;
@@ -38,6 +40,7 @@ pub struct Provider {
 pub struct Configured {
     provider: Provider,
     scope: Arc<Scope>,
+    repeats: Arc<Repeats>,
 }
 
 /// One managed object, as it is planned or stored.

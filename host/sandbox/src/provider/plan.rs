@@ -66,7 +66,7 @@ impl Configured {
         let before = prior.map_or(Value::NULL, |prior| prior.value.without_sensitivity());
         let wanted = config.without_sensitivity();
         let plan::Proposal { planned: proposal, mut replace, .. } = plan::propose(block, &before, &wanted);
-        let mark = |value: &Value| block.mark_like(value, config);
+        let mark = |value: &Value| self.repeats.mark(block, block.mark_like(value, config));
         let proposed =
             Object { value: mark(&proposal), private: prior.map(|prior| prior.private.clone()).unwrap_or_default() };
         if !schema.implements.contains(&Hook::Plan) {

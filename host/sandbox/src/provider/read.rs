@@ -32,7 +32,7 @@ impl Configured {
             let (name, wire) = (codec.type_name(), codec.object(current));
             let operation = self.prepare(call, "read", &codec, &[&current.value])?;
             let ran = operation.run(|guest, store| Box::pin(async move { guest.call_read(store, &name, &wire).await }));
-            found(&mut ran.await, &codec, warnings)
+            Ok(found(&mut ran.await, &codec, warnings)?.map(|object| self.with_repeats(&codec, object)))
         })
         .await
     }
@@ -50,7 +50,7 @@ impl Configured {
                 operation.run(|guest, store| Box::pin(async move { guest.call_import(store, &name, &wire).await }));
             let missing =
                 || Diagnostic::error(format!("there is no `{type_name}` with the id {id:?}")).code("not-found");
-            Ok(found(&mut ran.await, &codec, warnings)?.ok_or_else(missing)?)
+            Ok(self.with_repeats(&codec, found(&mut ran.await, &codec, warnings)?.ok_or_else(missing)?))
         })
         .await
     }
@@ -72,9 +72,13 @@ impl Configured {
                 || Diagnostic::error(format!("no `{type_name}` matches this configuration")).code("not-found");
             let value = found(&mut ran, &codec, warnings)?.ok_or_else(missing)?.value;
             check::keeps_plan(&expected, &value).map_err(|mismatch| ran.1.violation(mismatch))?;
-            Ok(value)
+            Ok(self.repeats.mark(block, value))
         })
         .await
+    }
+
+    fn with_repeats(&self, codec: &Codec, object: Object) -> Object {
+        Object { value: self.repeats.mark(&codec.schema().block, object.value), ..object }
     }
 }
 
