@@ -26,7 +26,8 @@ on!(pg, bulkhead_tests::PgPlace:
     others_are_excluded, no_ending_leaves_the_lock, a_lost_lock_ends_the_child, a_state_is_pushed_in_and_migrated_out);
 on!(azurerm, bulkhead_tests::AzurermPlace:
     others_are_excluded, no_ending_leaves_the_lock, a_state_is_pushed_in_and_migrated_out);
-on!(http, bulkhead_tests::HttpPlace: others_are_excluded, no_ending_leaves_the_lock);
+on!(http, bulkhead_tests::HttpPlace:
+    others_are_excluded, no_ending_leaves_the_lock, a_state_is_pushed_in_and_migrated_out);
 
 /// While a migration runs anywhere on this host, no lock that a child has left can be proved to be that child's.
 static MIGRATION: RwLock<()> = RwLock::new(());
@@ -116,8 +117,9 @@ fn a_state_is_pushed_in_and_migrated_out(site: &Site) {
     }]);
     site.project.write("pushed.json", state.to_string());
     site.exec("state push pushed.json").exits(0);
+    site.exec(&format!("import {ADDRESS} 2")).exits(0);
     site.assert_unlocked();
-    site.engine("state list").exits(0).prints("terraform_data.old");
+    site.engine("state list").exits(0).prints("terraform_data.old").prints(ADDRESS);
 
     site.project.write("backend.tf", "");
     migrate(site).exits(0);

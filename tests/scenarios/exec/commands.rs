@@ -14,6 +14,7 @@ fn the_state_that_is_locked_is_the_one_that_the_child_uses() {
         |command: &mut Command| drop(finish(command).exits(1).reports("Lock ID: ").never_shows("acquiring"));
     is_kept_out(&mut site.command("state mv a.b a.c"));
     is_kept_out(&mut site.command("state remove a.b"));
+    is_kept_out(&mut site.command(&format!("import {ADDRESS} id")));
     is_kept_out(&mut site.command("state push other.tfstate"));
     is_kept_out(&mut site.command("init -migrate-state"));
     is_kept_out(site.command("-chdir=.. taint a.b").current_dir(site.project.path("work")));
@@ -33,6 +34,8 @@ fn the_state_that_is_locked_is_the_one_that_the_child_uses() {
     site.let_go();
     work.finish().exits(0);
     site.exec(&format!("state rm {ADDRESS}")).exits(0).prints("Removed");
+    site.exec(&format!("import {ADDRESS} id")).exits(0);
+    site.engine("state list").prints(ADDRESS);
 }
 
 #[test]
@@ -46,6 +49,8 @@ fn what_cannot_be_locked_is_refused_by_name() {
     refused(&mut site.command("plan -lock-timeout=soon"), "is not a time");
     refused(&mut site.command("plan -out"), "`-out` needs a value");
     refused(&mut site.command("apply main.tf"), "not a saved plan");
+    site.engine(&format!("plan -out={}", site.project.path("ours").display())).exits(0);
+    refused(&mut site.command("apply ours"), "`bulkhead apply ours` carries it out");
     refused(site.command("apply saved").env("TF_WORKSPACE", "other"), "the plan is for the workspace `default`");
     refused(&mut site.project.command("exec -- terragrunt apply"), "not \"terragrunt\"");
     refused(&mut site.project.command("exec ./tofu version"), "cannot run \"./tofu\"");

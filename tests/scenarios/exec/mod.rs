@@ -11,7 +11,7 @@ use bulkhead_tests::{Expiry, Finished, LocalPlace, Place, Process, Project, Sign
 
 use crate::support::*;
 
-/// A module, a provisioner and JSON: all of it is more than Bulkhead's engine takes.
+/// A provisioner is more than Bulkhead's engine takes.
 const MAIN: &str = r#"module "work" { source = "./work" }"#;
 const WORK: &str = r#"{ "resource": { "terraform_data": { "it": { "provisioner": { "local-exec": {
   "command": "echo $PPID $$ > pids; env > variables; echo at' 'work; while [ -e hold ]; do sleep 0.05; done"

@@ -1,12 +1,13 @@
 //! What a command line of Terraform's or OpenTofu's says about the state and its lock. It is read as they read it.
 
 use std::ffi::{OsStr, OsString};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use bulkhead_engine::ForeignState;
-use bulkhead_model::{Diagnostic, printable};
+use bulkhead_engine::{ForeignState, SavedPlan};
+use bulkhead_model::{Diagnostic, printable, shell_word};
 
 /// The commands that lock the selected state and no other, and what each tells those who find it locked.
 const LOCKING: &[(&str, &str)] = &[
@@ -167,7 +168,9 @@ impl Line {
     /// The state that it uses when it works in `dir`, which is after any `-chdir`.
     pub(super) fn state(&self, dir: &Path, env: impl Fn(&str) -> Option<OsString>) -> Result<ForeignState, Diagnostic> {
         let plan = self.operands.first().filter(|_| self.command == "apply").map(Path::new);
-        let selected = || ForeignState::find(dir, &env, plan);
+        let selected = || {
+            ForeignState::find(dir, &env, plan).map_err(|error| plan.and_then(|it| our_plan(dir, it)).unwrap_or(error))
+        };
         let Some(path) = self.value("state") else { return selected() };
         // The `state` commands take the file whatever the backend is. The others would ignore it.
         if self.command.starts_with("state ") || selected()?.kind() == "local" {
@@ -183,6 +186,14 @@ impl Line {
         let (flags, rest) = arguments.split_at(self.end_of_flags.unwrap_or(arguments.len()));
         [flags, &["-lock=false".into()], rest].concat()
     }
+}
+
+/// The error for a saved plan that only Bulkhead's engine can apply, if this is one.
+fn our_plan(dir: &Path, plan: &Path) -> Option<Diagnostic> {
+    let name = plan.to_string_lossy();
+    SavedPlan::read(&name, &fs::read(dir.join(plan)).ok()?).ok()?;
+    let error = Diagnostic::error(printable(&format!("{name} is a plan of Bulkhead's, which the tool cannot read")));
+    Some(error.hint(printable(&format!("`bulkhead apply {}` carries it out", shell_word(&name)))))
 }
 
 /// The name and the value in `-name=value` or `--name`.
