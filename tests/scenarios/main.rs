@@ -1,6 +1,7 @@
 //! The `bulkhead` binary as its users meet it: whole commands, on real files and a server on loopback.
 
 mod arguments;
+mod author;
 mod automation;
 mod aws;
 mod backend_config;

@@ -1,6 +1,7 @@
 //! The `bulkhead` command: arguments, signals, rendering and the bundled providers.
 
 mod args;
+mod author;
 mod bundled;
 mod commands;
 mod console;

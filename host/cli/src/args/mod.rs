@@ -1,5 +1,6 @@
 //! The command line: what can be said, and what `-help` says about it.
 
+mod plugin;
 mod reconcile;
 mod state;
 mod terraform;
@@ -11,6 +12,7 @@ use bulkhead_config::VariableArg;
 use bulkhead_model::{InstanceAddr, Target};
 use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, Parser, Subcommand};
 
+pub(crate) use self::plugin::{Language, Plugin};
 pub(crate) use self::reconcile::Reconcile;
 pub(crate) use self::state::{ForceUnlock, Locking, Move, Push, Remove, State};
 pub(crate) use self::terraform::{Parsed, parse};
@@ -85,6 +87,9 @@ pub(crate) enum Command {
         /// The filesystem mirror to create or bring up to date
         dir: PathBuf,
     },
+    /// Write, build and check a provider
+    #[command(subcommand)]
+    Plugin(Plugin),
 }
 
 #[derive(Debug, Args)]

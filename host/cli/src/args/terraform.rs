@@ -74,8 +74,8 @@ pub(crate) fn parse(arguments: Vec<OsString>, env: impl Fn(&str) -> Option<OsStr
         let depth = line.path.len();
         line.push(argument)?;
         // The environment's arguments come straight after the command, so that typed ones win. Under
-        // `exec` they are the child's.
-        if line.path.len() > depth && !line.command.has_subcommands() && line.path != ["exec"] {
+        // `exec` they are the child's, and `plugin` has none of Terraform's flags.
+        if line.path.len() > depth && !line.command.has_subcommands() && !matches!(line.path[0], "exec" | "plugin") {
             for name in ["TF_CLI_ARGS".to_owned(), format!("TF_CLI_ARGS_{}", line.path.join("_"))] {
                 let words = env(&name).map_or(Some(Vec::new()), |text| shlex::split(text.to_str()?));
                 let malformed = || Diagnostic::error(format!("{name} has an unclosed quote, or is not UTF-8"));

@@ -17,6 +17,7 @@ use bulkhead_sandbox::{Interrupt, Policy, Sandbox};
 
 use self::format::Format;
 use crate::args::{Cli, Command, State};
+use crate::author::Author;
 use crate::console::Console;
 use crate::json::events;
 use crate::progress::Progress;
@@ -42,6 +43,10 @@ async fn start(cli: Cli, format: Format, console: &Console, interrupt: &Interrup
     let dir = project_dir(cli.chdir.as_deref().unwrap_or(Path::new(".")))?;
     if let Command::Reconcile(args) = cli.command {
         return crate::reconcile::run(args, &dir, cli.policy, console, interrupt).await;
+    }
+    if let Command::Plugin(command) = cli.command {
+        let author = Author { dir, policy: cli.policy, console: console.clone(), interrupt: interrupt.clone() };
+        return author.run(command).await;
     }
     let policy = policy(cli.policy.as_deref(), &dir)?;
     if let Command::Mirror { dir: mirror } = &cli.command {
@@ -137,7 +142,7 @@ impl Session {
             Command::State(State::Push(args)) => self.state_push(engine, &args).await,
             Command::Exec(_) => unreachable!("`main` runs it, before any thread is started"),
             Command::ForceUnlock(args) => self.force_unlock(&engine, &args).await,
-            Command::Mirror { .. } | Command::Reconcile(_) => unreachable!("it needs no session"),
+            Command::Mirror { .. } | Command::Plugin(_) | Command::Reconcile(_) => unreachable!("it needs no session"),
         }
     }
 

@@ -3,12 +3,20 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use bulkhead_model::Diagnostic;
+use bulkhead_model::{Diagnostic, Source};
 
 use super::{Origin, Policy};
 use crate::{Bundled, component};
 
 impl Policy {
+    /// A policy whose only entry grants nothing: the provider `name`, from the file `source` or else bundled.
+    pub fn for_one(project: &Path, name: &str, source: Option<&Path>) -> Result<Self, Diagnostic> {
+        let quoted = |text: &str| toml::Value::from(text).to_string();
+        let source = source.map(|file| format!("source = {}\n", quoted(&file.to_string_lossy())));
+        let text = format!("[providers.{}]\n{}", quoted(name), source.unwrap_or_default());
+        Self::new(project, &project.join("bulkhead.toml"), Source { name: "bulkhead.toml".into(), text }, true)
+    }
+
     /// The type names of all providers that may run under this policy, but for the one that Terraform has built in.
     pub fn provider_names<'a>(&'a self, bundled: &[Bundled]) -> BTreeSet<&'a str> {
         let unlisted = bundled.iter().filter(|_| !self.is_operators).map(|provider| provider.name);

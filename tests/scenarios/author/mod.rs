@@ -1,0 +1,1 @@
+//! `bulkhead plugin`, as a provider's author meets it.
