@@ -121,6 +121,23 @@ fn moves_and_imports_are_made_once() {
 }
 
 #[test]
+fn a_state_that_disappears_is_not_taken_for_a_fresh_start() {
+    let (reconciler, project, server) =
+        running("resource \"restapi_object\" \"it\" {\npath = \"/things\"\ndata = \"{}\"\n}\n", "");
+    // The lock keeps a pass from writing it again.
+    let mut holder = project.start("destroy -lock-timeout=2m");
+    holder.wait_for("Destroy all of this?");
+    fs::rename(project.path("terraform.tfstate"), project.path("away")).unwrap();
+    holder.send("no\n");
+    holder.finish();
+    assert_holds(&reconciler.wait_for("diagnostic", 1)["message"], "is gone");
+    reconciler.wait_for("pass_failed", 3);
+    fs::rename(project.path("away"), project.path("terraform.tfstate")).unwrap();
+    reconciler.wait_for_sync();
+    assert_eq!(writes(&server), [""; 0]);
+}
+
+#[test]
 fn sigterm_lets_a_write_finish_records_it_and_frees_the_lock() {
     let (project, server) = rest_project(&object("things", "a", "1"));
     let (answer, mut reconciler) = (server.delay("POST /things"), Reconciler::start(&project, QUICK));

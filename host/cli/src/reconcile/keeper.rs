@@ -1,6 +1,7 @@
 //! One project's task: gives its controller turns, and between them any change to its files.
 
 use std::mem;
+use std::path::PathBuf;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,6 +9,7 @@ use std::time::Duration;
 use bulkhead_engine::{Controller, Engine};
 use bulkhead_model::{Diagnostic, Diagnostics};
 use bulkhead_sandbox::Sandbox;
+use bulkhead_state::Backend;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::load::{Loader, Reading};
@@ -111,7 +113,7 @@ impl Keeper {
     async fn revise(&mut self, reading: Reading) -> Result<(Sandbox, Diagnostics), Diagnostics> {
         let Reading { project, policy, variables, mut warnings } = reading;
         if locked(&self.window.loaded).sandbox.is_none() {
-            self.claim(project.backend().location())?;
+            self.claim(identity(project.backend()))?;
         }
         let (metrics, interrupt) = (self.replica.metrics.clone(), &self.replica.interrupt);
         let sandbox = bundled::builder(policy, interrupt).meter(move |it| metrics.measure(it)).build()?;
@@ -160,4 +162,12 @@ impl Keeper {
     fn log(&self, entry: Entry) {
         self.replica.log.write(entry.of(&self.window.name));
     }
+}
+
+/// Where a state is, in the same words by whichever path a project reaches it.
+fn identity(backend: &Backend) -> String {
+    let resolve = |file: &PathBuf| {
+        file.canonicalize().ok().or_else(|| Some(file.parent()?.canonicalize().ok()?.join(file.file_name()?)))
+    };
+    backend.files().first().and_then(resolve).map_or_else(|| backend.location(), |file| file.display().to_string())
 }

@@ -62,6 +62,8 @@ pub struct Controller {
     due: Instant,
     /// What the last pass did and could not record.
     unsaved: Option<Unsaved>,
+    /// Whether a pass has found or left a stored state.
+    has_seen_state: bool,
 }
 
 /// Looks at a controller's report from any thread. Cloning is cheap.
@@ -94,7 +96,7 @@ impl Controller {
     /// One with no configuration yet. `listener` is called from any thread, and holds up the work.
     pub fn new(options: ControllerOptions, listener: impl Fn(News<'_>) + Send + Sync + 'static) -> Self {
         let board = Arc::new(Board::new(options, Box::new(listener)));
-        Self { board, revision: None, untried_since: None, due: Instant::now(), unsaved: None }
+        Self { board, revision: None, untried_since: None, due: Instant::now(), unsaved: None, has_seen_state: false }
     }
 
     /// A view of its report.
@@ -160,6 +162,12 @@ impl Controller {
 
     async fn pass(&mut self, revision: &Revision, lock: &mut Lock) -> Result<(), Diagnostics> {
         let (board, engine) = (&self.board, &revision.engine);
+        if self.has_seen_state && lock.state().serial() == 0 {
+            let error = Diagnostic::error(format!("the state in {} is gone", engine.project.backend().location()))
+                .detail("Going on would create every object a second time.")
+                .hint("put it back; to start afresh, start `reconcile` again");
+            return Err(error.into());
+        }
         // A new configuration, or somebody's work on the state, may be what a failing resource was waiting for.
         let started = board.begin_pass(lock.state().serial(), self.untried_since.is_some());
         lock.warnings().iter().chain(&engine.project.new_workspace(lock.state())).for_each(|it| board.remark(it));
@@ -169,7 +177,9 @@ impl Controller {
             }
             self.unsaved = None;
         }
-        pass::run(board, revision, lock, &mut self.unsaved).await?;
+        let passed = pass::run(board, revision, lock, &mut self.unsaved).await;
+        self.has_seen_state = lock.state().serial() > 0;
+        passed?;
         if engine.interrupt.is_stopped() {
             return Err(Diagnostic::interrupted().into());
         }
