@@ -12,7 +12,7 @@ use bulkhead_config::VariableArg;
 use bulkhead_model::{InstanceAddr, Target};
 use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, Parser, Subcommand};
 
-pub(crate) use self::plugin::{Language, Plugin};
+pub(crate) use self::plugin::{Language, Plugin, RUST_TARGETS};
 pub(crate) use self::reconcile::Reconcile;
 pub(crate) use self::state::{ForceUnlock, Locking, Move, Push, Remove, State};
 pub(crate) use self::terraform::{Parsed, parse};

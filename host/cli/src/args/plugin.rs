@@ -4,11 +4,37 @@ use std::path::PathBuf;
 
 use clap::{Subcommand, ValueEnum};
 
+/// The targets for which Rust gives a component, in the order in which they are tried.
+pub(crate) const RUST_TARGETS: [&str; 2] = ["wasm32-unknown-unknown", "wasm32-wasip2"];
+
 #[derive(Debug, Subcommand)]
 pub(crate) enum Plugin {
+    /// Start a provider in a new folder, with a test and an example
+    #[command(after_help = "Example:\n  bulkhead plugin new acme -lang=python")]
+    New {
+        /// The provider's name, which its resource types start with
+        name: String,
+
+        /// The language to write it in
+        #[arg(long, default_value = "rust")]
+        lang: Language,
+    },
+    /// Build this folder's provider into NAME.wasm
+    #[command(after_help = "Example:\n  bulkhead -chdir=acme plugin build")]
+    Build {
+        /// Rust's target [default: the first of these that is installed]
+        #[arg(long, value_parser = RUST_TARGETS)]
+        target: Option<String>,
+    },
     /// Say what a provider is and what it asks for, and print its entry for bulkhead.toml
     #[command(after_help = "Example:\n  bulkhead plugin inspect plugins/acme.wasm")]
     Inspect {
+        /// A component, or a bundled provider's name [default: this folder's component]
+        file: Option<PathBuf>,
+    },
+    /// Print a provider's reference in Markdown
+    #[command(after_help = "Example:\n  bulkhead plugin docs acme.wasm > reference.md")]
+    Docs {
         /// A component, or a bundled provider's name [default: this folder's component]
         file: Option<PathBuf>,
     },

@@ -61,6 +61,10 @@ impl Folder {
 
 /// Refuses what cannot be the last part of a source address and the first part of a resource type.
 pub(super) fn check_name(name: &str) -> Result<(), Diagnostic> {
+    if name.split('-').next() == Some("terraform") {
+        return Err(Diagnostic::error(format!("{name:?} cannot be a provider's name"))
+            .hint("name it after what it manages: Terraform keeps `terraform` for itself"));
+    }
     let is_word = |word: &str| !word.is_empty() && word.bytes().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit());
     if name.starts_with(|c: char| c.is_ascii_lowercase()) && name.split('-').all(is_word) && name.len() <= 40 {
         return Ok(());

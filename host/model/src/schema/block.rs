@@ -15,8 +15,10 @@ use crate::{Number, Path, Step, Str, Type, Value};
 pub struct Block {
     description: String,
     attributes: BTreeMap<Str, Attribute>,
-    pub(super) exactly_one_of: Vec<Vec<Str>>,
-    pub(super) at_most_one_of: Vec<Vec<Str>>,
+    /// Groups of attributes of which the user must set one, and only one.
+    pub exactly_one_of: Vec<Vec<Str>>,
+    /// Groups of attributes of which the user may set only one.
+    pub at_most_one_of: Vec<Vec<Str>>,
     ty: Type,
 }
 
@@ -111,27 +113,36 @@ pub struct Attribute {
     echoes: Vec<Str>,
     /// The attributes beside it whose sensitive strings make it sensitive, if it contains one.
     quotes: Vec<Str>,
-    pub(super) rules: Rules,
+    /// Limits on a configured value.
+    pub rules: Rules,
     /// Whether the host keeps this value and ignores what the provider answers for it.
     pub(crate) kept_by_host: bool,
 }
 
 /// Limits on a configured value.
 #[derive(Debug, Default)]
-pub(super) struct Rules {
-    pub(super) one_of: Vec<Value>,
-    pub(super) min: Option<Number>,
-    pub(super) max: Option<Number>,
-    pub(super) pattern: Option<Pattern>,
-    pub(super) integer: bool,
+#[non_exhaustive]
+pub struct Rules {
+    /// The only values allowed, if there are any.
+    pub one_of: Vec<Value>,
+    /// The least for a number, a string's length or a count of items.
+    pub min: Option<Number>,
+    /// The most for the same.
+    pub max: Option<Number>,
+    /// What a string must match.
+    pub pattern: Option<Pattern>,
+    /// Whether a number must be whole.
+    pub integer: bool,
     /// What each element of a collection must be.
-    pub(super) elements: Option<Box<Attribute>>,
+    pub elements: Option<Box<Attribute>>,
 }
 
-/// Compiled on first use, so that a schema costs no more than its text until it is needed.
+/// A regular expression.
 #[derive(Debug)]
-pub(super) struct Pattern {
-    pub(super) text: String,
+pub struct Pattern {
+    /// As the provider wrote it.
+    pub text: String,
+    /// Compiled on first use, so that a schema costs no more than its text until it is needed.
     pub(super) regex: OnceLock<Option<Regex>>,
 }
 

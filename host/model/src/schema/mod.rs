@@ -9,7 +9,7 @@ mod validate;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-pub use block::{Attribute, Block, Equivalence, Nested, Nesting, Presence};
+pub use block::{Attribute, Block, Equivalence, Nested, Nesting, Pattern, Presence, Rules};
 use serde::Deserialize;
 
 use crate::{Diagnostic, Mode, Path, Step, Str, Value};

@@ -11,7 +11,7 @@ use crate::{Bundled, component};
 impl Policy {
     /// A policy whose only entry grants nothing: the provider `name`, from the file `source` or else bundled.
     pub fn for_one(project: &Path, name: &str, source: Option<&Path>) -> Result<Self, Diagnostic> {
-        let quoted = |text: &str| toml::Value::from(text).to_string();
+        let quoted = |text: &str| serde_json::Value::from(text).to_string();
         let source = source.map(|file| format!("source = {}\n", quoted(&file.to_string_lossy())));
         let text = format!("[providers.{}]\n{}", quoted(name), source.unwrap_or_default());
         Self::new(project, &project.join("bulkhead.toml"), Source { name: "bulkhead.toml".into(), text }, true)

@@ -3,6 +3,7 @@
 
 mod codec;
 mod configure;
+mod outline;
 mod plan;
 mod read;
 mod repeats;

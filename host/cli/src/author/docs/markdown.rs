@@ -1,0 +1,60 @@
+//! Markdown around text that a provider wrote, which can neither break a table nor bring HTML.
+
+use std::fmt::Display;
+
+use bulkhead_model::printable;
+
+use crate::render::text::one_line;
+
+/// A description. Its Markdown stays, but for HTML, which becomes text.
+pub(super) fn prose(text: &str) -> String {
+    let text = printable(text.trim());
+    // A code span shows `&lt;` as it is, so it is spared where there is no doubt about its ends.
+    let is_paired = text.lines().all(|line| line.matches('`').count() % 2 == 0);
+    let spares_code = is_paired && !text.contains("``") && !text.contains("\\`");
+    let parts = text.split('`').zip([false, spares_code].into_iter().cycle());
+    let parts = parts.map(|(part, is_code)| if is_code { part.to_owned() } else { part.replace('<', "&lt;") });
+    parts.collect::<Vec<_>>().join("`")
+}
+
+/// A code span that shows `text` exactly.
+pub(super) fn code(text: impl Display) -> String {
+    let text = one_line(text);
+    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
+    let (fence, margin) = ("`".repeat(longest_run + 1), if longest_run > 0 || text.is_empty() { " " } else { "" });
+    format!("{fence}{margin}{text}{margin}{fence}")
+}
+
+/// A [`list`] of code spans.
+pub(super) fn codes(items: impl IntoIterator<Item = impl Display>, conjunction: &str) -> String {
+    list(items.into_iter().map(code).collect(), conjunction)
+}
+
+/// `a, b and c`.
+pub(super) fn list(items: Vec<String>, conjunction: &str) -> String {
+    match items.split_last() {
+        Some((last, rest @ [_, ..])) => format!("{} {conjunction} {last}", rest.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+/// A table, or nothing if there are no rows.
+pub(super) fn table<const N: usize>(head: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    let cell = |text: String| text.replace('|', r"\|").replace('\n', " ");
+    let rows = String::from_iter(rows.map(|row| format!("\n| {} |", row.map(cell).join(" | "))));
+    if rows.is_empty() { rows } else { format!("| {} |\n{}|{rows}", head.join(" | "), "|---".repeat(N)) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_providers_text_stays_text() {
+        assert_eq!(prose("<b> and `<id>`"), "&lt;b> and `<id>`");
+        assert_eq!(prose("`<b>``"), "`&lt;b>``");
+        assert_eq!([code("a`b"), code("a\nb")], ["`` a`b ``", r"`a\nb`"]);
+        let rows = [["a|b\nc".to_owned()]].into_iter();
+        assert_eq!(table(["Head"], rows), "| Head |\n|---|\n| a\\|b c |");
+    }
+}

@@ -1,0 +1,2 @@
+# `bulkhead plugin check` applies these values as its update.
+text = "Hello again"
