@@ -134,11 +134,10 @@ fn a_replica_knows_of_the_others_passes<P: Place>() {
     let first = Reconciler::start(&project, "-interval=1h");
     first.wait_for("pass_ended", 1);
     let (name, failure) = (first.status()["replica"].take(), first.resource("restapi_object.a")["last_error"].take());
-    first.stop();
 
-    // It finds the lock taken, so all that it knows comes from the backend.
+    // The second finds the lock taken, so all that it knows comes from the backend.
     server.behave();
-    let apply = project.start("apply");
+    let apply = project.start("apply -lock-timeout=2m");
     apply.wait_for("Apply these changes?");
     let second = Reconciler::start(&project, "-interval=1h");
     second.wait_for("locked", 1);
