@@ -82,6 +82,7 @@ guest_cargo() {
 need_test_guests() {
     local name
     guest_cargo build --package bulkhead-test-guests
+    export BULKHEAD_TEST_RUST=$guest_sysroot
     for name in aws nomad; do
         guest_cargo build --package "bulkhead-provider-$name" --features test-panic
         cp "$guests/bulkhead_provider_$name.wasm" "$guests/${name}_that_panics.wasm"
