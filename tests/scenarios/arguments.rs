@@ -7,6 +7,7 @@ fn help_and_version_go_to_stdout() {
     let project = project("");
     snapshot("help", &project.run("-help"));
     snapshot("help_apply", &project.run("apply --help"));
+    snapshot("help_plugin", &project.run("plugin -help"));
     for arguments in ["--version", "-version", "-v", "version"] {
         assert_eq!(project.run(arguments).exits(0).stdout, concat!("bulkhead ", env!("CARGO_PKG_VERSION"), "\n"));
     }

@@ -1,1 +1,5 @@
 //! `bulkhead plugin`, as a provider's author meets it.
+
+mod desk;
+mod inspect;
+mod new;

@@ -3,7 +3,7 @@
 use bulkhead_model::schema::{Attribute, Equivalence, Nesting, Presence};
 use bulkhead_model::{Number, Type, Value};
 
-use super::markdown::{code, codes, prose};
+use super::markdown::{code, codes, list, prose};
 use crate::render::text::quoted;
 
 /// Its type.
@@ -37,7 +37,7 @@ pub(super) fn default(attribute: &Attribute) -> String {
 pub(super) fn about(attribute: &Attribute) -> String {
     let equivalence = attribute.equivalence;
     let secrecy = match attribute {
-        Attribute { secret: true, .. } => "Secret: the host keeps it from the provider.",
+        Attribute { secret: true, .. } => "Secret: reading it takes `allow.reveal`.",
         Attribute { write_only: true, .. } => "Write-only: it is never planned or stored.",
         _ => "Sensitive.",
     };
@@ -49,8 +49,10 @@ pub(super) fn about(attribute: &Attribute) -> String {
     ];
     let deprecation = attribute.deprecated.iter().map(|advice| format!("**Deprecated:** {}", sentence(&prose(advice))));
     let traits = traits.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.to_owned());
-    let limits = limits(attribute).into_iter().map(|limit| format!("It must {limit}."));
-    let sentences = deprecation.chain([sentence(&prose(&attribute.description))]).chain(limits).chain(traits);
+    let limits = Some(list(limits(attribute), "and")).filter(|limits| !limits.is_empty());
+    let limits = limits.map(|limits| format!("It must {limits}."));
+    let sentences =
+        [sentence(&prose(&attribute.description))].into_iter().chain(limits).chain(traits).chain(deprecation);
     sentences.filter(|text| !text.is_empty()).collect::<Vec<_>>().join(" ")
 }
 

@@ -38,11 +38,19 @@ pub(super) fn list(items: Vec<String>, conjunction: &str) -> String {
     }
 }
 
-/// A table, or nothing if there are no rows.
+/// A table of the columns that have anything in them, or nothing if there are no rows.
 pub(super) fn table<const N: usize>(head: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
-    let cell = |text: String| text.replace('|', r"\|").replace('\n', " ");
-    let rows = String::from_iter(rows.map(|row| format!("\n| {} |", row.map(cell).join(" | "))));
-    if rows.is_empty() { rows } else { format!("| {} |\n{}|{rows}", head.join(" | "), "|---".repeat(N)) }
+    let rows: Vec<_> = rows.collect();
+    if rows.is_empty() {
+        return String::new();
+    }
+    let columns: Vec<_> = (0..N).filter(|&column| rows.iter().any(|row| !row[column].is_empty())).collect();
+    let line = |row: &[String; N]| {
+        let cells = columns.iter().map(|&column| row[column].replace('|', r"\|").replace('\n', " "));
+        format!("| {} |", cells.collect::<Vec<_>>().join(" | "))
+    };
+    let top = [line(&head.map(str::to_owned)), "|---".repeat(columns.len()) + "|"];
+    top.into_iter().chain(rows.iter().map(line)).collect::<Vec<_>>().join("\n")
 }
 
 #[cfg(test)]
@@ -54,7 +62,7 @@ mod tests {
         assert_eq!(prose("<b> and `<id>`"), "&lt;b> and `<id>`");
         assert_eq!(prose("`<b>``"), "`&lt;b>``");
         assert_eq!([code("a`b"), code("a\nb")], ["`` a`b ``", r"`a\nb`"]);
-        let rows = [["a|b\nc".to_owned()]].into_iter();
-        assert_eq!(table(["Head"], rows), "| Head |\n|---|\n| a\\|b c |");
+        let rows = [["a|b\nc".to_owned(), String::new()]].into_iter();
+        assert_eq!(table(["Head", "Unused"], rows), "| Head |\n|---|\n| a\\|b c |");
     }
 }

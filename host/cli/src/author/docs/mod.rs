@@ -8,7 +8,7 @@ use std::path::Path;
 use bulkhead_model::schema::{Block, Hook, Presence, ProviderSchema, ResourceSchema};
 use bulkhead_model::{Diagnostic, Mode, Str, Value};
 
-use self::markdown::{code, codes, prose, table};
+use self::markdown::{code, codes, list, prose, table};
 use super::Author;
 
 impl Author {
@@ -97,7 +97,7 @@ fn abilities(ty: &ResourceSchema) -> String {
     let sentences = [
         ty.implements.contains(&Hook::Import).then(|| "It can be imported.".to_owned()),
         ty.identity.as_ref().map(|identity| format!("Its identity is {}.", codes(&identity.attributes, "and"))),
-        (!timeouts.is_empty()).then(|| format!("A `timeouts` block can set {}.", markdown::list(timeouts, "and"))),
+        (!timeouts.is_empty()).then(|| format!("A `timeouts` block can set {}.", list(timeouts, "and"))),
     ];
     sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
