@@ -1,0 +1,192 @@
+//! Runs Bulkhead beside OpenTofu with the Go provider, on the same `local_file` resources and the same state.
+//!
+//! `bench-compare BULKHEAD PLOT`. It needs `need_opentofu`, and exits with 1 if a target is missed.
+
+#![allow(clippy::print_stdout, reason = "the figures are its output")]
+
+use std::error::Error;
+use std::path::Path;
+use std::process::{Command, ExitCode, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
+
+use bulkhead_tests::Project;
+use plotters::prelude::*;
+
+/// Exit code 0 proves that the plan is empty.
+const PLAN: &str = "plan -detailed-exitcode -parallelism=10";
+const APPLY: &str = "apply -auto-approve -parallelism=10";
+
+/// Rounds go on until there are this many, or until they have taken [`BUDGET`].
+const MOST_ROUNDS: usize = 11;
+const BUDGET: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy)]
+struct Cost {
+    seconds: f64,
+    mib: f64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Tool {
+    Bulkhead,
+    OpenTofu,
+}
+
+fn main() -> Result<ExitCode, Box<dyn Error>> {
+    let (bulkhead, plot) = env::args().nth(1).zip(env::args().nth(2)).ok_or("usage: bench-compare BULKHEAD PLOT")?;
+    let (bulkhead, mut misses) = (fs::canonicalize(bulkhead)?, 0);
+    let mut verdict = |holds: bool| {
+        misses += usize::from(!holds);
+        if holds { "" } else { "  MISSED" }
+    };
+    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+
+    println!("Medians at -parallelism=10 on {} cores", thread::available_parallelism()?);
+    for (command, count, target) in [(PLAN, 1, 10.0), (PLAN, 1000, 30.0), (PLAN, 5000, 100.0), (APPLY, 5000, 15.0)] {
+        let [(our, our_rounds), (their, their_rounds)] =
+            [Tool::Bulkhead, Tool::OpenTofu].map(|tool| measure(&bulkhead, tool, command, count));
+        let (faster, smaller) = (their.seconds / our.seconds, their.mib / our.mib);
+        let holds = faster >= target && (command != PLAN || count < 5000 || smaller >= 10.0);
+        println!("{} of {count}: {faster:.1}x for a target of {target}x{}", name(command), verdict(holds));
+        println!("  Bulkhead {:9.3} s {:6.0} MiB, {our_rounds} rounds", our.seconds, our.mib);
+        println!(
+            "  OpenTofu {:9.3} s {:6.0} MiB, {their_rounds} rounds: {smaller:.1}x the memory",
+            their.seconds, their.mib
+        );
+        if command == PLAN {
+            ours.push((count as f64, our.seconds));
+            theirs.push((count as f64, their.seconds));
+        }
+    }
+
+    for command in [PLAN, APPLY] {
+        println!("Bulkhead's {}, which may cost 12x as much at each step", name(command));
+        let mut before: Option<Cost> = None;
+        for count in [1000, 10_000, 100_000] {
+            let (cost, rounds) = measure(&bulkhead, Tool::Bulkhead, command, count);
+            let steps = before.replace(cost).map(|before| (cost.seconds / before.seconds, cost.mib / before.mib));
+            let steps =
+                steps.map(|(time, memory)| format!(": {time:.1}x, {memory:.1}x{}", verdict(time.max(memory) <= 12.0)));
+            println!(
+                "  {count:7} {:8.3} s {:6.0} MiB, {rounds} rounds{}",
+                cost.seconds,
+                cost.mib,
+                steps.unwrap_or_default()
+            );
+            ours.extend((command == PLAN && count > 1000).then_some((count as f64, cost.seconds)));
+        }
+    }
+
+    println!("What a cold compile cache adds, which must be under 1 s");
+    for provider in ["aws", "kafka", "local", "nomad", "restapi"] {
+        let seconds = cold_start(&bulkhead, provider);
+        println!("  {provider:8} {seconds:.2} s{}", verdict(seconds < 1.0));
+    }
+    draw(&plot, &[("Bulkhead", RGBColor(30, 90, 180), ours), ("OpenTofu", RGBColor(230, 140, 40), theirs)])?;
+    Ok(if misses == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn name(command: &str) -> &'static str {
+    if command == PLAN { "empty plan" } else { "apply" }
+}
+
+/// The median cost of `command` on `count` resources, and of how many rounds.
+fn measure(bulkhead: &Path, tool: Tool, command: &str, count: usize) -> (Cost, usize) {
+    let project = Project::new(bulkhead);
+    let required = r#"local = { source = "registry.terraform.io/hashicorp/local" }"#;
+    let body = format!("count = {count}\nfilename = \"out/${{count.index}}.txt\"\ncontent = \"File ${{count.index}}\"");
+    project.write("versions.tf", format!("terraform {{\nrequired_providers {{\n{required}\n}}\n}}\n"));
+    project.write("main.tf", format!("resource \"local_file\" \"file\" {{\n{body}\n}}\n"));
+    run(project.command(if command == PLAN { APPLY } else { "validate" }));
+    if tool == Tool::OpenTofu {
+        run(project.tofu_command("init"));
+    }
+    let (started, mut rounds) = (Instant::now(), Vec::new());
+    while rounds.len() < MOST_ROUNDS && started.elapsed() < BUDGET {
+        if command == APPLY {
+            drop((fs::remove_file(project.path("terraform.tfstate")), fs::remove_dir_all(project.path("out"))));
+        }
+        rounds.push(run(if tool == Tool::Bulkhead { project.command(command) } else { project.tofu_command(command) }));
+        assert_eq!(project.list("out").len(), count);
+    }
+    let (seconds, mib) = (median(rounds.iter().map(|it| it.seconds)), median(rounds.iter().map(|it| it.mib)));
+    (Cost { seconds, mib }, rounds.len())
+}
+
+/// The seconds that `init` takes longer with an empty cache.
+fn cold_start(bulkhead: &Path, provider: &str) -> f64 {
+    let project = Project::new(bulkhead);
+    project.write("main.tf", format!("terraform {{\nrequired_providers {{\n{provider} = {{}}\n}}\n}}\n"));
+    median((0..5).map(|round| {
+        let [cold, warm] = [(); 2].map(|()| {
+            let mut command = project.command("init");
+            command.env("XDG_CACHE_HOME", project.path(format!("cache-{round}")));
+            run(command).seconds
+        });
+        assert_eq!(project.list(&format!("cache-{round}/bulkhead/compiled")).len(), 1);
+        cold - warm
+    }))
+}
+
+fn run(mut command: Command) -> Cost {
+    let (started, has_ended) = (Instant::now(), AtomicBool::new(false));
+    let mut child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect("a tool");
+    let id = child.id();
+    thread::scope(|scope| {
+        let watcher = scope.spawn(|| {
+            let mut peak = 0;
+            while !has_ended.load(Relaxed) {
+                peak = peak.max(family_kib(id));
+                // Watching must not slow a long run, nor miss a short one.
+                thread::sleep((started.elapsed() / 200).clamp(Duration::from_millis(2), Duration::from_millis(50)));
+            }
+            peak
+        });
+        let (status, seconds) = (child.wait().expect("a child"), started.elapsed().as_secs_f64());
+        has_ended.store(true, Relaxed);
+        assert!(status.success(), "{command:?} ended with {status}");
+        Cost { seconds, mib: watcher.join().expect("a watcher") as f64 / 1024.0 }
+    })
+}
+
+/// The sum of the high-water marks of a tool and of the providers that it has now.
+fn family_kib(tool: u32) -> u64 {
+    let threads = fs::read_dir(format!("/proc/{tool}/task")).into_iter().flatten().flatten();
+    let children: String = threads.filter_map(|it| fs::read_to_string(it.path().join("children")).ok()).collect();
+    let (tool, program) = (tool.to_string(), |id: &str| fs::read_link(format!("/proc/{id}/exe")).ok());
+    // A child that has not yet become the provider still shares the tool's memory.
+    let family = children.split_whitespace().filter(|child| program(child) != program(&tool)).chain([&*tool]);
+    let peak = |id| {
+        let status = fs::read_to_string(format!("/proc/{id}/status")).ok()?;
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")?.trim().parse::<u64>().ok())
+    };
+    family.filter_map(peak).sum()
+}
+
+fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values: Vec<_> = values.collect();
+    values.sort_by(f64::total_cmp);
+    f64::midpoint(values[(values.len() - 1) / 2], values[values.len() / 2])
+}
+
+type Line<'a> = (&'a str, RGBColor, Vec<(f64, f64)>);
+
+fn draw(file: &str, lines: &[Line]) -> Result<(), Box<dyn Error>> {
+    let page = SVGBackend::new(file, (760, 400)).into_drawing_area();
+    page.fill(&WHITE)?;
+    let mut chart = ChartBuilder::on(&page);
+    chart.caption("An empty plan", ("sans-serif", 18)).margin(24).x_label_area_size(36).y_label_area_size(50);
+    let mut chart = chart.build_cartesian_2d((1.0..100_000.0).log_scale(), (0.001..1000.0).log_scale())?;
+    let (plain, mut mesh) = (|value: &f64| ((value * 1000.0).round() / 1000.0).to_string(), chart.configure_mesh());
+    mesh.max_light_lines(0).x_desc("resources").y_desc("seconds").x_label_formatter(&plain).y_label_formatter(&plain);
+    mesh.draw()?;
+    for (name, color, points) in lines {
+        let key = |(x, y)| PathElement::new([(x, y), (x + 16, y)], color.stroke_width(2));
+        let line = LineSeries::new(points.iter().copied(), color.filled().stroke_width(2)).point_size(3);
+        chart.draw_series(line)?.label(*name).legend(key);
+    }
+    chart.configure_series_labels().position(SeriesLabelPosition::UpperLeft).draw()?;
+    Ok(page.present()?)
+}
