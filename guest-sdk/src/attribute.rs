@@ -9,6 +9,7 @@ use std::marker::PhantomData;
 use serde_json::{Map, Number, Value as Json, json};
 
 use crate::describe::{Keys, Shape};
+use crate::names::Names;
 use crate::wit::operation;
 use crate::{Error, Result};
 
@@ -26,11 +27,16 @@ use crate::{Error, Result};
 ///
 /// The host refuses a configuration that does not fit, such as 70000 for a `u16`. A null from an
 /// old or unfinished state reads as the type's empty value.
+///
+/// Only the SDK and its derives implement this.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be an attribute",
     note = "use String, bool, a fixed-width integer, f64, Option, Vec, BTreeSet, BTreeMap, or a type that derives `Schema`"
 )]
 pub trait Attribute: Sized {
+    /// Whether any part of it is a `Secret` or falls back on a variable, as only a provider's may.
+    #[doc(hidden)]
+    const IS_FOR_PROVIDER: bool = false;
     #[doc(hidden)]
     fn shape() -> Shape;
     #[doc(hidden)]
@@ -39,12 +45,18 @@ pub trait Attribute: Sized {
     fn to_json(&self) -> Json;
 }
 
-/// A struct whose fields are attributes. [Derive it](macro@crate::Schema).
+/// A struct whose fields are attributes. [Derive it](macro@crate::Schema): there is no other way
+/// to implement it.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a struct that derives `Schema`")]
 pub trait Schema: Sized {
     /// What `#[schema(name = …)]` says, or else the struct's name in snake case after a `_`.
     #[doc(hidden)]
     const TYPE_NAME: &'static str;
+    #[doc(hidden)]
+    const NAMES: &'static Names;
+    /// As for an `Attribute`.
+    #[doc(hidden)]
+    const IS_FOR_PROVIDER: bool;
     /// The keys of its block in the provider's schema.
     #[doc(hidden)]
     fn block() -> Keys;
@@ -60,6 +72,8 @@ pub trait Schema: Sized {
 /// The output of a resource that has no computed attributes.
 impl Schema for () {
     const TYPE_NAME: &'static str = "";
+    const NAMES: &'static Names = &Names { own: &[], flattened: &[] };
+    const IS_FOR_PROVIDER: bool = false;
 
     fn block() -> Keys {
         Keys::new()
@@ -77,8 +91,8 @@ impl Schema for () {
 }
 
 #[doc(hidden)]
-pub fn read_field<T: Attribute>(fields: &mut Keys, name: &str) -> Result<T> {
-    T::from_json(fields.remove(name).unwrap_or_default()).map_err(|error| error.within(name))
+pub fn read_field<T>(fields: &mut Keys, name: &str, read: fn(Json) -> Result<T>) -> Result<T> {
+    read(fields.remove(name).unwrap_or_default()).map_err(|error| error.within(name))
 }
 
 #[doc(hidden)]
@@ -150,6 +164,8 @@ primitive!(
 );
 
 impl<T: Attribute> Attribute for Option<T> {
+    const IS_FOR_PROVIDER: bool = T::IS_FOR_PROVIDER;
+
     fn shape() -> Shape {
         T::shape().with("presence", "optional")
     }
@@ -164,6 +180,8 @@ impl<T: Attribute> Attribute for Option<T> {
 }
 
 impl<T: Attribute> Attribute for Vec<T> {
+    const IS_FOR_PROVIDER: bool = T::IS_FOR_PROVIDER;
+
     fn shape() -> Shape {
         T::shape().collected("list")
     }
@@ -178,6 +196,8 @@ impl<T: Attribute> Attribute for Vec<T> {
 }
 
 impl<T: Attribute + Ord> Attribute for BTreeSet<T> {
+    const IS_FOR_PROVIDER: bool = T::IS_FOR_PROVIDER;
+
     fn shape() -> Shape {
         T::shape().collected("set")
     }
@@ -192,6 +212,8 @@ impl<T: Attribute + Ord> Attribute for BTreeSet<T> {
 }
 
 impl<T: Attribute> Attribute for BTreeMap<String, T> {
+    const IS_FOR_PROVIDER: bool = T::IS_FOR_PROVIDER;
+
     fn shape() -> Shape {
         T::shape().collected("map")
     }
@@ -223,6 +245,8 @@ impl Secret {
 }
 
 impl Attribute for Secret {
+    const IS_FOR_PROVIDER: bool = true;
+
     fn shape() -> Shape {
         Shape::of("string").with("secret", true)
     }
@@ -248,6 +272,8 @@ impl<T> Default for Unsupported<T> {
 }
 
 impl<T: Attribute> Attribute for Unsupported<T> {
+    const IS_FOR_PROVIDER: bool = T::IS_FOR_PROVIDER;
+
     fn shape() -> Shape {
         T::shape().with("presence", "unsupported")
     }
@@ -261,7 +287,13 @@ impl<T: Attribute> Attribute for Unsupported<T> {
     }
 }
 
-/// A value of whatever type the user gave it. Make one of your own with `From`.
+/// A value of whatever type the user gave it.
+///
+/// ```
+/// # use bulkhead_sdk::{Dynamic, serde_json::json};
+/// let own = Dynamic::from(json!({ "ports": [80, 443] }));
+/// assert_eq!(own.value()["ports"][1], 443);
+/// ```
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Dynamic {
     ty: Json,

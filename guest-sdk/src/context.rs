@@ -7,17 +7,19 @@ use std::time::{Duration, SystemTime};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
-use wasip2::clocks::{monotonic_clock, wall_clock};
 
 use crate::describe::Keys;
 use crate::host::nanoseconds;
-use crate::wit::{cache, lock, operation, types};
+use crate::wit::{cache, lock, operation, types, wasi};
 use crate::{Attr, Diagnostics, Error, Lock, Resource, Result, Schema, dispatch, files, http, tcp};
 
 /// One call's view of the world. It dereferences to the provider's configuration.
 ///
 /// The instance ends with the call, and nothing in memory outlives it. What calls must share goes
 /// through [`lock`](Self::lock) and [`cached`](Self::cached).
+///
+/// A later SDK may add a method here that hides one of the provider's own. `Acme::region(cx)` always
+/// means the provider's.
 pub struct Context<P> {
     provider: P,
     pub(crate) config: Keys,
@@ -29,6 +31,7 @@ pub struct Context<P> {
 
 /// How far a write has come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Stage {
     /// The name is free, and the object is about to be created.
     Intended,
@@ -40,6 +43,7 @@ pub enum Stage {
 
 /// How much a log line matters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Level {
     /// Step by step.
     Trace,
@@ -66,6 +70,11 @@ impl<P> Context<P> {
         http::Client::new(base)
     }
 
+    /// The region that the user's AWS variables or profile name, for [`http::Client::sigv4`].
+    pub fn aws_region(&self) -> Result<Option<String>> {
+        crate::wit::http::aws_region().map_err(Error::from_host)
+    }
+
     /// A TCP connection: one that an earlier call handed back, or a new one.
     pub fn connect(&self, host: &str, port: u16, tls: Option<&crate::tls::Options>) -> Result<tcp::Connection> {
         tcp::Connection::open(host, port, tls)
@@ -80,6 +89,17 @@ impl<P> Context<P> {
 /// Working with the provider's other calls.
 impl<P> Context<P> {
     /// Waits until no other call of this provider holds the lock `name`.
+    ///
+    /// ```
+    /// # use bulkhead_sdk::prelude::*;
+    /// # fn add_rule<P>(cx: &Context<P>, api: http::Client, rule: String) -> Result<()> {
+    /// let _firewall = cx.lock("firewall")?; // `let _ = …` would release it at once
+    /// let mut rules: Vec<String> = api.get(["rules"]).send()?.success()?.json()?;
+    /// rules.push(rule);
+    /// api.put(["rules"]).json(&rules).send()?.success()?;
+    /// # Ok(())
+    /// # }
+    /// ```
     pub fn lock(&self, name: &str) -> Result<Lock> {
         Lock::acquire(name, lock::Mode::Exclusive)
     }
@@ -91,6 +111,14 @@ impl<P> Context<P> {
 
     /// What `fetch` returns, shared for `lifetime` among the calls of this provider configuration.
     /// However many ask at once, one fetches.
+    ///
+    /// ```
+    /// # use bulkhead_sdk::prelude::*;
+    /// # use std::time::Duration;
+    /// # fn regions<P>(cx: &Context<P>, api: http::Client) -> Result<Vec<String>> {
+    /// cx.cached("regions", Duration::from_secs(60), || api.get(["regions"]).send()?.success()?.json())
+    /// # }
+    /// ```
     pub fn cached<T>(&self, key: &str, lifetime: Duration, fetch: impl FnOnce() -> Result<T>) -> Result<T>
     where
         T: Serialize + DeserializeOwned,
@@ -117,8 +145,8 @@ impl<P> Context<P> {
         serde_json::from_slice(&cache::get(key)?).ok()
     }
 
-    /// Forgets what is [`cached`](Self::cached) under `key`, after any fetch that is under way.
-    pub fn uncache(&self, key: &str) -> Result<()> {
+    /// Drops what is [`cached`](Self::cached) or remembered under `key`, after any fetch that is under way.
+    pub fn forget(&self, key: &str) -> Result<()> {
         let _fetching = self.lock(&format!("cache:{key}"))?;
         cache::set(key, &[], 0);
         Ok(())
@@ -129,6 +157,18 @@ impl<P> Context<P> {
 impl<P> Context<P> {
     /// Records how far a create, update or delete has come, with as much of the object as a later
     /// `read` or `delete` needs. If the call then fails, panics or is interrupted, this is stored.
+    ///
+    /// ```
+    /// # use bulkhead_sdk::prelude::*;
+    /// # #[derive(Schema, serde::Deserialize)]
+    /// # struct Assigned { id: String }
+    /// # fn create<R: Resource<Output = Assigned>>(queue: &R, cx: &Context<R::Provider>, api: http::Client) -> Result<()> {
+    /// let assigned: Assigned = api.post(["queues"]).send()?.success()?.json()?;
+    /// cx.checkpoint(Stage::Exists, queue, &assigned);
+    /// api.post(["queues", &assigned.id, "open"]).send()?.success()?;
+    /// # Ok(())
+    /// # }
+    /// ```
     pub fn checkpoint<R: Resource<Provider = P>>(&self, stage: Stage, resource: &R, output: &R::Output) {
         let stage = match stage {
             Stage::Intended => operation::Stage::Intended,
@@ -161,7 +201,7 @@ impl<P> Context<P> {
         self.private.borrow().clone()
     }
 
-    /// Replaces the provider's own notes on this object.
+    /// Replaces the provider's own notes on this object. A plan has [its own](crate::Plan::set_private).
     pub fn set_private(&self, bytes: Vec<u8>) {
         self.private.replace(bytes);
     }
@@ -243,17 +283,21 @@ impl<P> Context<P> {
 
     /// The time of day.
     pub fn now(&self) -> SystemTime {
-        let now = wall_clock::now();
-        SystemTime::UNIX_EPOCH + Duration::new(now.seconds, now.nanoseconds)
+        SystemTime::UNIX_EPOCH + wasi::since_epoch()
+    }
+
+    /// A clock for measuring how long something takes. Unlike [`now`](Self::now), it never jumps.
+    pub fn monotonic(&self) -> Duration {
+        wasi::monotonic()
     }
 
     /// Waits. An interrupt or the deadline ends the call here.
     pub fn sleep(&self, duration: Duration) {
-        monotonic_clock::subscribe_duration(nanoseconds(duration)).block();
+        wasi::sleep(duration);
     }
 
     /// Random bytes, fit for keys and nonces.
     pub fn random(&self, count: usize) -> Vec<u8> {
-        wasip2::random::random::get_random_bytes(count as u64)
+        wasi::random(count)
     }
 }

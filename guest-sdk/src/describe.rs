@@ -1,8 +1,10 @@
 //! Builds the schema that `describe` returns, from what the derives know.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde_json::{Map, Value as Json, json};
 
-use crate::{Attribute, Schema};
+use crate::{Schema, Unsupported};
 
 /// A JSON object.
 #[doc(hidden)]
@@ -44,11 +46,36 @@ impl Shape {
     }
 }
 
-/// The schema of a field of type `T`, given what its `#[schema(…)]` says.
+/// A type that can be written as nested blocks.
 #[doc(hidden)]
-pub fn attribute<T: Attribute>(is_block: bool, said: Vec<(&str, Json)>) -> Json {
-    let Shape { ty, nested, mut keys } = T::shape();
-    assert!(!is_block || nested.is_some(), "`block` is for a struct, or an Option or collection of one, not {ty}");
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be written as blocks",
+    note = "`block` is for a struct that derives `Schema`, or an Option, Vec, BTreeSet or BTreeMap of one"
+)]
+pub trait Nested {}
+
+#[diagnostic::do_not_recommend]
+impl<S: Schema> Nested for S {}
+#[diagnostic::do_not_recommend]
+impl<S: Schema> Nested for Vec<S> {}
+#[diagnostic::do_not_recommend]
+impl<S: Schema> Nested for BTreeSet<S> {}
+#[diagnostic::do_not_recommend]
+impl<S: Schema> Nested for BTreeMap<String, S> {}
+#[diagnostic::do_not_recommend]
+impl<T: Nested> Nested for Option<T> {}
+#[diagnostic::do_not_recommend]
+impl<T: Nested> Nested for Unsupported<T> {}
+
+/// True, if it compiles.
+#[doc(hidden)]
+pub fn is_nested<T: Nested>() -> bool {
+    true
+}
+
+/// The schema of a field, given its type and what its `#[schema(…)]` says.
+#[doc(hidden)]
+pub fn attribute(Shape { ty, nested, mut keys }: Shape, is_block: bool, said: Vec<(&str, Json)>) -> Json {
     let is_many_blocks = is_block && nested.as_ref().is_some_and(|(nesting, _)| *nesting != "single");
     keys.extend(said.into_iter().map(|(key, value)| (key.to_owned(), value)));
     let presence = if is_many_blocks || keys.contains_key("default") { "optional" } else { "required" };
@@ -95,9 +122,7 @@ fn make_computed(attribute: &mut Json) {
 fn merge(block: &mut Keys, other: Keys) {
     for (key, theirs) in other.into_iter().filter(|(key, _)| key != "description") {
         match (block.get_mut(&key), theirs) {
-            (Some(Json::Object(ours)), Json::Object(theirs)) => theirs.into_iter().for_each(|(name, attribute)| {
-                assert!(ours.insert(name.clone(), attribute).is_none(), "the attribute `{name}` is declared twice");
-            }),
+            (Some(Json::Object(ours)), Json::Object(theirs)) => ours.extend(theirs),
             (Some(Json::Array(ours)), Json::Array(theirs)) => ours.extend(theirs),
             (_, theirs) => _ = block.insert(key, theirs),
         }

@@ -109,8 +109,9 @@ fn with_write_only(planned: &Object, config: &Keys) -> Result<Keys> {
     Ok(filled)
 }
 
-/// Without a hook, a panic on this target is a bare trap.
+/// Without a hook, a panic in a component is a bare trap.
 fn report_panics() {
+    #[cfg(target_family = "wasm")]
     std::panic::set_hook(Box::new(|panic| {
         let place = panic.location().map(|location| format!("\nat {location}")).unwrap_or_default();
         operation::panic(&format!("{}{place}", panic.payload_as_str().unwrap_or("(no message)")));
@@ -151,13 +152,23 @@ impl<P: Provider> Exports<P> {
         Ok(Some(cx))
     }
 
-    fn run(config: Option<&Value>, private: &[u8], call: impl FnOnce(&Context<P>) -> Found) -> Outcome {
+    /// What `call` makes of the context, and its warnings.
+    pub(crate) fn within<T>(
+        config: Option<&Value>,
+        private: &[u8],
+        call: impl FnOnce(&Context<P>) -> Result<T>,
+    ) -> (Result<T>, Diagnostics) {
         report_panics();
         match Self::context(config, private) {
-            Ok(Some(cx)) => outcome(call(&cx), cx.warnings.take()),
-            Ok(None) => outcome(Err(Error::new("the provider's configuration is unknown")), Diagnostics::default()),
-            Err(error) => outcome(Err(error), Diagnostics::default()),
+            Ok(Some(cx)) => (call(&cx), cx.warnings.take()),
+            Ok(None) => (Err(Error::new("the provider's configuration is unknown")), Diagnostics::default()),
+            Err(error) => (Err(error), Diagnostics::default()),
         }
+    }
+
+    fn run(config: Option<&Value>, private: &[u8], call: impl FnOnce(&Context<P>) -> Found) -> Outcome {
+        let (found, warnings) = Self::within(config, private, call);
+        outcome(found, warnings)
     }
 }
 

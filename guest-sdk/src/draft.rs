@@ -78,8 +78,8 @@ impl<R: Resource> Plan<R> {
     }
 
     /// The object as it was just read, or `None` if this plans a new one.
-    pub fn prior(&self) -> Option<&(R, R::Output)> {
-        self.prior.as_ref()
+    pub fn prior(&self) -> Option<(&R, &R::Output)> {
+        self.prior.as_ref().map(|(resource, output)| (resource, output))
     }
 
     /// The planned value of an attribute, unless some part of it is unknown.
@@ -112,9 +112,14 @@ impl<R: Resource> Plan<R> {
         self.replace.push(attribute.pointer());
     }
 
-    /// The provider's own notes, which the apply gets as [`Context::private`](crate::Context::private).
-    pub fn private(&mut self) -> &mut Vec<u8> {
-        &mut self.private
+    /// The provider's own notes on this object.
+    pub fn private(&self) -> Vec<u8> {
+        self.private.clone()
+    }
+
+    /// Replaces the notes, which the apply gets as [`Context::private`](crate::Context::private).
+    pub fn set_private(&mut self, bytes: Vec<u8>) {
+        self.private = bytes;
     }
 
     fn put(&mut self, name: &str, json: Json) {

@@ -11,6 +11,14 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// `?` makes one from any standard error. [`Attr::error`](crate::Attr::error) makes one that
 /// points at the attribute's line in the user's file.
+///
+/// ```
+/// # use bulkhead_sdk::prelude::*;
+/// # #[derive(Schema)]
+/// # struct Queue { region: String }
+/// let error = Queue::REGION.error("there is no such region").hint("try `west`");
+/// assert_eq!(error.to_string(), "there is no such region");
+/// ```
 #[derive(Debug, Clone)]
 pub struct Error(Box<Inner>);
 
@@ -95,7 +103,7 @@ impl Error {
         Self(Box::new(Inner { summary: error.message, code: Some(error.code), ..Inner::default() }))
     }
 
-    fn into_diagnostic(self, severity: Severity) -> Diagnostic {
+    pub(crate) fn into_diagnostic(self, severity: Severity) -> Diagnostic {
         let Inner { summary, detail, hint, pointer, .. } = *self.0;
         Diagnostic { severity, summary, detail, hint, path: Some(pointer).filter(|pointer| !pointer.is_empty()) }
     }

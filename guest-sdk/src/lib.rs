@@ -85,7 +85,7 @@
 //! [`Upgrade`]. [`macro@Schema`] lists what a field can say about itself, and [`Context`] what the
 //! host offers.
 //!
-//! Build a `cdylib` for `wasm32-unknown-unknown` with `-C linker=wasm-component-ld`.
+//! `bulkhead plugin build` makes the component, and [`testing`] has a fake host for `cargo test`.
 
 mod attr;
 mod attribute;
@@ -95,13 +95,48 @@ mod dispatch;
 mod draft;
 mod error;
 mod host;
+mod names;
 mod poll;
 mod registry;
 mod resource;
+#[cfg(not(target_family = "wasm"))]
+pub mod testing;
+#[cfg(target_family = "wasm")]
+mod wit;
 
 pub use attr::Attr;
 pub use attribute::{Attribute, Dynamic, Schema, Secret, Unsupported};
-pub use bulkhead_sdk_derive::{Provider, Schema};
+pub use bulkhead_sdk_derive::Provider;
+/// ```
+/// # use bulkhead_sdk::prelude::*;
+/// /// A pool of machines.
+/// #[derive(Schema)]
+/// #[schema(timeouts(create = "10m"))]
+/// struct Pool {
+///     /// Its name, which cannot change.
+///     #[schema(replace, pattern = "^[a-z-]+$")]
+///     name: String,
+///     #[schema(default = Tier::Basic)]
+///     tier: Tier,
+///     #[schema(block, max = 8)]
+///     port: Vec<Port>,
+/// }
+///
+/// #[derive(Schema)]
+/// enum Tier {
+///     Basic,
+///     HighMemory,
+/// }
+///
+/// #[derive(Schema)]
+/// struct Port {
+///     number: u16,
+/// }
+///
+/// assert_eq!(Pool::TIER.name(), "tier");
+/// ```
+///
+pub use bulkhead_sdk_derive::Schema;
 pub use context::{Context, Level, Stage};
 pub use draft::{Draft, Plan};
 pub use error::{Diagnostics, Error, Result};
@@ -109,6 +144,7 @@ pub use host::{Lock, files, http, tcp, tls};
 pub use poll::Poll;
 pub use registry::Provider;
 pub use resource::{DataSource, Import, Refine, Resource, Update, Upgrade, Validate};
+/// The JSON library that the SDK uses, with its `arbitrary_precision` feature on.
 pub use serde_json;
 
 /// What nearly every provider uses.
@@ -124,8 +160,9 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::attribute::{read_field, read_object, read_variant, write_object};
-    pub use crate::describe::{Keys, Shape, attribute, block};
+    pub use crate::describe::{Keys, Nested, Shape, attribute, block, is_nested};
     pub use crate::dispatch::Exports;
+    pub use crate::names::{Names, clash};
     pub use crate::registry::{Absent, DataType, Probe, ResourceType, ValidateFn};
     pub use bindings::exports::bulkhead::provider::resources::Guest;
 
@@ -141,4 +178,5 @@ pub mod __private {
     }
 }
 
-use __private::bindings::bulkhead::provider as wit;
+#[cfg(not(target_family = "wasm"))]
+use testing::imports as wit;

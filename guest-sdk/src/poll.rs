@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use wasip2::clocks::monotonic_clock;
-
 use crate::{Context, Error, Result};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
@@ -13,6 +11,7 @@ const RESERVE: Duration = Duration::from_millis(500);
 
 /// What one look at the server showed, for [`Context::poll`].
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub enum Poll<T> {
     /// The wait is over.
     Ready(T),
@@ -30,7 +29,7 @@ impl<P> Context<P> {
     /// Shortly before the call's deadline, the wait fails with the [code](Error::code) `timeout`. That
     /// error says what was awaited, how things last stood, and the last error that was retried.
     ///
-    /// ```no_run
+    /// ```
     /// # use bulkhead_sdk::prelude::*;
     /// # fn wait<P>(cx: &Context<P>, api: http::Client) -> Result<()> {
     /// cx.poll("the queue to open", || {
@@ -65,10 +64,5 @@ impl<P> Context<P> {
             self.sleep(pause.min(left));
             pause = LONGEST_PAUSE.min(pause * 2);
         }
-    }
-
-    /// A clock for measuring how long something takes. Unlike [`now`](Self::now), it never jumps.
-    pub fn monotonic(&self) -> Duration {
-        Duration::from_nanos(monotonic_clock::now())
     }
 }

@@ -6,10 +6,13 @@ use serde_json::{Value as Json, json};
 
 use crate::describe::{Keys, each_attribute, with_output};
 use crate::dispatch::{self, Found};
+use crate::names::clash;
 use crate::wit::types::{Object, Value};
 use crate::{Context, DataSource, Diagnostics, Import, Refine, Resource, Result, Schema, Update, Upgrade, Validate};
 
-/// The struct that holds a `provider` block. [Derive it](macro@crate::Provider).
+/// The struct that holds a `provider` block. [Derive it](macro@crate::Provider): there is no other
+/// way to implement it.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not a struct that derives `Provider`")]
 pub trait Provider: Schema + 'static {
     #[doc(hidden)]
     const VERSION: &'static str;
@@ -31,6 +34,7 @@ type UpgradeFn = fn(u64, Keys) -> Found;
 #[doc(hidden)]
 pub struct ResourceType<P> {
     pub(crate) name: &'static str,
+    pub mistake: Option<&'static str>,
     schema: fn() -> (Keys, Keys),
     pub(crate) create: fn(&Context<P>, Keys) -> Found,
     pub(crate) read: fn(&Context<P>, Keys) -> Found,
@@ -45,6 +49,7 @@ pub struct ResourceType<P> {
 #[doc(hidden)]
 pub struct DataType<P> {
     pub(crate) name: &'static str,
+    pub mistake: Option<&'static str>,
     schema: fn() -> (Keys, Keys),
     pub(crate) read: fn(&Context<P>, Keys) -> Found,
     pub(crate) validate: Option<ValidateFn>,
@@ -60,7 +65,8 @@ impl<P: Provider> ResourceType<P> {
     ) -> Self {
         let (create, read, delete) = (dispatch::create::<R>, dispatch::read::<R>, dispatch::delete::<R>);
         let schema = || (R::options(), with_output::<R, R::Output>());
-        Self { name: R::TYPE_NAME, schema, create, read, delete, update, import, validate, refine, upgrade }
+        let mistake = mistake::<R, R::Output>();
+        Self { name: R::TYPE_NAME, mistake, schema, create, read, delete, update, import, validate, refine, upgrade }
     }
 
     fn describe(&self) -> (String, Json) {
@@ -81,13 +87,22 @@ impl<P: Provider> ResourceType<P> {
 impl<P: Provider> DataType<P> {
     pub const fn new<D: DataSource<Provider = P>>(validate: Option<ValidateFn>) -> Self {
         let schema = || (D::options(), with_output::<D, D::Output>());
-        Self { name: D::TYPE_NAME, schema, read: dispatch::read_data::<D>, validate }
+        let mistake = mistake::<D, D::Output>();
+        Self { name: D::TYPE_NAME, mistake, schema, read: dispatch::read_data::<D>, validate }
     }
 
     fn describe(&self) -> (String, Json) {
         let (options, block) = (self.schema)();
         describe_type::<P>(self.name, options, block, &[("validate", self.validate.is_some())])
     }
+}
+
+/// What is wrong with a type's two structs together. The derive makes it a compile error.
+const fn mistake<Config: Schema, Output: Schema>() -> Option<&'static str> {
+    if Config::IS_FOR_PROVIDER || Output::IS_FOR_PROVIDER {
+        return Some("only the provider can have a `Secret` or `env`; here, mark a String `sensitive` or `write_only`");
+    }
+    clash(Config::NAMES, Output::NAMES)
 }
 
 fn describe_type<P: Provider>(name: &str, mut options: Keys, block: Keys, hooks: &[(&str, bool)]) -> (String, Json) {

@@ -7,8 +7,8 @@ use crate::{Context, Diagnostics, Draft, Plan, Provider, Result, Schema};
 /// Something that the provider manages. `Self` holds what the user configures.
 ///
 /// The type is named after the provider and the struct, as `acme_queue`, unless
-/// `#[schema(name = …)]` says otherwise.
-#[diagnostic::on_unimplemented(message = "`{Self}` is listed as a resource, but has no `impl Resource`")]
+/// `#[schema(name = …)]` says otherwise. [The front page](crate) has a whole one.
+#[diagnostic::on_unimplemented(message = "`{Self}` has no `impl Resource`")]
 pub trait Resource: Schema {
     /// The provider whose configuration the calls get.
     type Provider: Provider;
@@ -45,25 +45,128 @@ pub trait Import: Resource {
 /// Checks the configuration of a resource, data source or provider beyond what `#[schema(…)]` can.
 ///
 /// Prefer the schema's rules where they suffice: the host applies those without a call.
+///
+/// ```
+/// # use bulkhead_sdk::prelude::*;
+/// #[derive(Schema)]
+/// struct Pool {
+///     least: u32,
+///     most: u32,
+/// }
+///
+/// impl Validate for Pool {
+///     fn validate(config: &Draft<Self>, problems: &mut Diagnostics) {
+///         if config.get(Self::LEAST).zip(config.get(Self::MOST)).is_some_and(|(least, most)| least > most) {
+///             problems.error(Self::MOST.error("`most` cannot be below `least`"));
+///         }
+///     }
+/// }
+/// ```
 pub trait Validate: Schema {
     /// Reports what is wrong with `config`. What is unknown now is checked again at apply.
     fn validate(config: &Draft<Self>, problems: &mut Diagnostics);
 }
 
 /// Refines the plan that the host makes from the schema.
+///
+/// ```
+/// # use bulkhead_sdk::prelude::*;
+/// # #[derive(Provider)]
+/// # #[provider(resources(Disk))]
+/// # struct Acme {}
+/// # impl Resource for Disk {
+/// #     type Provider = Acme;
+/// #     type Output = ();
+/// #     fn create(&mut self, _: &Context<Acme>) -> Result<()> { Ok(()) }
+/// #     fn read(self, _: &Context<Acme>, (): ()) -> Result<Option<(Self, ())>> { Ok(None) }
+/// #     fn delete(&self, _: &Context<Acme>, (): &()) -> Result<()> { Ok(()) }
+/// # }
+/// #[derive(Schema)]
+/// struct Disk {
+///     gigabytes: u32,
+/// }
+///
+/// impl Refine for Disk {
+///     /// A disk grows in place, but cannot shrink.
+///     fn refine(plan: &mut Plan<Self>, _: Option<&Context<Acme>>) -> Result<()> {
+///         let Some((prior, _)) = plan.prior() else { return Ok(()) };
+///         if plan.get(Self::GIGABYTES).is_none_or(|gigabytes| gigabytes < prior.gigabytes) {
+///             plan.replace(Self::GIGABYTES);
+///         }
+///         Ok(())
+///     }
+/// }
+/// ```
 pub trait Refine: Resource {
     /// Changes `plan`. `cx` is `None` while the provider's own configuration is unknown.
     fn refine(plan: &mut Plan<Self>, cx: Option<&Context<Self::Provider>>) -> Result<()>;
 }
 
 /// Reads state that was written under an earlier `#[schema(version = …)]`.
+///
+/// ```
+/// # use bulkhead_sdk::prelude::*;
+/// # #[derive(Provider)]
+/// # #[provider(resources(Disk))]
+/// # struct Acme {}
+/// # impl Resource for Disk {
+/// #     type Provider = Acme;
+/// #     type Output = ();
+/// #     fn create(&mut self, _: &Context<Acme>) -> Result<()> { Ok(()) }
+/// #     fn read(self, _: &Context<Acme>, (): ()) -> Result<Option<(Self, ())>> { Ok(None) }
+/// #     fn delete(&self, _: &Context<Acme>, (): &()) -> Result<()> { Ok(()) }
+/// # }
+/// use bulkhead_sdk::serde_json::{Map, Value};
+///
+/// #[derive(Schema)]
+/// #[schema(version = 1)]
+/// struct Disk {
+///     gigabytes: u32,
+/// }
+///
+/// impl Upgrade for Disk {
+///     fn upgrade(_version: u64, attributes: &mut Map<String, Value>) -> Result<()> {
+///         let size = attributes.remove("size").unwrap_or_default();
+///         attributes.insert("gigabytes".into(), size);
+///         Ok(())
+///     }
+/// }
+/// ```
 pub trait Upgrade: Resource {
     /// Rewrites the stored `attributes` of that `version` for today's struct.
     fn upgrade(version: u64, attributes: &mut Map<String, Json>) -> Result<()>;
 }
 
 /// Something that the provider only looks up. `Self` holds what the user configures.
-#[diagnostic::on_unimplemented(message = "`{Self}` is listed as a data source, but has no `impl DataSource`")]
+///
+/// ```
+/// # use bulkhead_sdk::prelude::*;
+/// #[derive(Provider)]
+/// #[provider(data_sources(Region))]
+/// struct Acme {
+///     endpoint: String,
+/// }
+///
+/// #[derive(Schema)]
+/// struct Region {
+///     name: String,
+/// }
+///
+/// #[derive(Schema, serde::Deserialize)]
+/// struct Zones {
+///     zones: Vec<String>,
+/// }
+///
+/// impl DataSource for Region {
+///     type Provider = Acme;
+///     type Output = Zones;
+///
+///     fn read(&mut self, cx: &Context<Acme>) -> Result<Zones> {
+///         cx.http(&cx.endpoint).get(["regions", &self.name]).send()?.success()?.json()
+///     }
+/// }
+/// ```
+#[diagnostic::on_unimplemented(message = "`{Self}` has no `impl DataSource`")]
 pub trait DataSource: Schema {
     /// The provider whose configuration the call gets.
     type Provider: Provider;

@@ -31,6 +31,7 @@ mod providers;
 mod quickstart;
 mod reconcile;
 mod restapi;
+mod sdk_example;
 mod secrets;
 mod sensitive;
 mod state_commands;

@@ -6,70 +6,117 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Expr, Ident, Lit, Type};
+use syn::{Expr, ExprLit, Ident, Lit, Type};
 
-use crate::{description, parse_keys, parse_text};
+use crate::keys::{self, Given, Mistakes, Place};
 
-const KEYS: &str = "block, computed, default, deprecated, echoes, env, flatten, ignore_case, json, max, min, name, \
-                    pattern, quotes, replace, sensitive, stable, write_only";
+const FIELD: Place = Place {
+    attribute: "schema",
+    item: "a field",
+    flags: &["block", "computed", "flatten", "ignore_case", "json", "replace", "sensitive", "stable", "write_only"],
+    valued: &[
+        "default = VALUE",
+        r#"deprecated = "advice""#,
+        r#"echoes = "attribute""#,
+        r#"env = "NAME""#,
+        "max = 10",
+        "min = 1",
+        r#"name = "other_name""#,
+        r#"pattern = "^[a-z]+$""#,
+        r#"quotes = "attribute""#,
+    ],
+    repeatable: &["echoes", "env", "quotes"],
+};
+
+/// Keys that contradict each other, and why.
+const CONFLICTS: [(&str, &str, &str); 3] = [
+    ("write_only", "computed", "what is never stored cannot be computed"),
+    ("write_only", "default", "a default is filled in by the plan, which holds nothing write-only"),
+    ("json", "ignore_case", "a string is compared in one way"),
+];
 
 pub(crate) struct Field {
     pub(crate) ident: Ident,
     pub(crate) ty: Type,
     pub(crate) name: String,
-    pub(crate) is_flattened: bool,
-    is_block: bool,
+    given: Given,
     /// Expressions of `(key, JSON)` for the attribute's schema.
     keys: Vec<TokenStream>,
 }
 
 impl Field {
-    pub(crate) fn parse(field: &syn::Field) -> syn::Result<Self> {
-        let ident = field.ident.clone().ok_or_else(|| syn::Error::new(field.span(), "an attribute needs a name"))?;
-        let (ty, name) = (&field.ty, ident.unraw().to_string());
-        let mut parsed = Self { ident, ty: ty.clone(), name, is_flattened: false, is_block: false, keys: Vec::new() };
+    pub(crate) fn parse(ident: &Ident, field: &syn::Field, mistakes: &mut Mistakes) -> Self {
+        let (ty, mut name, mut keys) = (&field.ty, ident.unraw().to_string(), Vec::new());
         // The keys that can be repeated, each with the names that it was given.
-        let mut lists = BTreeMap::<String, Vec<String>>::new();
-        parse_keys(&field.attrs, "schema", |key, meta| {
+        let mut lists = BTreeMap::<String, Vec<syn::LitStr>>::new();
+        let given = FIELD.parse(&field.attrs, mistakes, |key, meta| {
             let (key, value) = match key {
-                "name" => return parse_text(meta).map(|name| parsed.name = name),
+                "name" => return keys::name(meta).map(|given| name = given),
                 "env" | "echoes" | "quotes" => {
-                    return parse_text(meta).map(|name| lists.entry(key.to_owned()).or_default().push(name));
+                    return keys::text(meta).map(|name| lists.entry(key.to_owned()).or_default().push(name));
                 }
-                "block" | "flatten" => {
-                    *(if key == "block" { &mut parsed.is_block } else { &mut parsed.is_flattened }) = true;
-                    return Ok(());
-                }
+                "block" | "flatten" => return Ok(()),
                 "computed" if !is_option(ty) => {
                     return Err(
                         meta.error("`computed` needs an `Option`; what only the provider sets goes in `Output`")
                     );
                 }
-                "default" if is_option(ty) => return Err(meta.error("a field with a default need not be an `Option`")),
+                "default" if is_option(ty) => {
+                    return Err(meta.error("a field with a default always has a value, so it is not an `Option`"));
+                }
                 "computed" => ("presence", quote!("optional_computed")),
                 "default" => (key, default(ty, &meta.value()?.parse()?)),
                 "json" | "ignore_case" => ("equivalence", quote!(#key)),
-                "replace" | "stable" | "sensitive" | "write_only" => (key, quote!(true)),
-                "min" | "max" => (key, meta.value()?.parse::<Expr>().map(|bound| quote!(#bound))?),
-                "pattern" | "deprecated" => (key, parse_text(meta).map(|text| quote!(#text))?),
-                _ => return Err(meta.error(format!("a field has no `{key}`; it can have: {KEYS}"))),
+                "min" | "max" => match meta.value()?.parse()? {
+                    bound if is_text(&bound) => return Err(syn::Error::new(bound.span(), "a bound is a number")),
+                    bound => (key, quote!(#bound)),
+                },
+                "pattern" | "deprecated" => (key, keys::text(meta).map(|text| quote!(#text))?),
+                _ => (key, quote!(true)),
             };
-            parsed.keys.push(quote!((#key, ::bulkhead_sdk::serde_json::Value::from(#value))));
+            keys.push(quote!((#key, ::bulkhead_sdk::serde_json::Value::from(#value))));
             Ok(())
-        })?;
-        parsed.keys.extend(lists.iter().map(|(key, names)| quote!((#key, [#(#names),*].as_slice().into()))));
-        if parsed.is_flattened && (parsed.is_block || !parsed.keys.is_empty()) {
-            return Err(syn::Error::new(parsed.ident.span(), "`flatten` goes with no other key"));
+        });
+        keys.extend(lists.iter().map(|(key, names)| quote!((#key, [#(#names),*].as_slice().into()))));
+        for (first, second, why) in CONFLICTS {
+            if let Some((_, key)) = given.get(first).zip(given.get(second)) {
+                mistakes.add(key, format!("`{second}` cannot go with `{first}`: {why}"));
+            }
         }
-        let description = description(&field.attrs);
-        parsed.keys.push(quote!(("description", #description.into())));
-        Ok(parsed)
+        if let Some(flatten) = given.get("flatten").filter(|_| given.count() > 1) {
+            mistakes.add(flatten, "`flatten` goes with no other key");
+        }
+        let description = keys::description(&field.attrs);
+        keys.push(quote!(("description", #description.into())));
+        Self { ident: ident.clone(), ty: ty.clone(), name, given, keys }
+    }
+
+    pub(crate) fn is_flattened(&self) -> bool {
+        self.given.get("flatten").is_some()
+    }
+
+    /// `item` of the trait that the field's type must have. Every use has the type's own span, so
+    /// that the compiler reports a type without it once.
+    pub(crate) fn item(&self, item: &str) -> TokenStream {
+        let (ty, item) = (&self.ty, Ident::new(item, self.ty.span()));
+        let owner = Ident::new(if self.is_flattened() { "Schema" } else { "Attribute" }, ty.span());
+        quote_spanned!(ty.span()=> <#ty as ::bulkhead_sdk::#owner>::#item)
+    }
+
+    /// A constant expression for whether only a provider can have this field.
+    pub(crate) fn is_for_provider(&self) -> TokenStream {
+        if self.given.get("env").is_some() { quote!(true) } else { self.item("IS_FOR_PROVIDER") }
     }
 
     /// An expression of `(name, JSON)` for the attributes of a block.
     pub(crate) fn schema(&self) -> TokenStream {
-        let Self { ty, name, is_block, keys, .. } = self;
-        quote_spanned!(ty.span()=> (#name, ::bulkhead_sdk::__private::attribute::<#ty>(#is_block, vec![#(#keys),*])))
+        let Self { ty, name, keys, .. } = self;
+        let is_block = match self.given.get("block") {
+            Some(_) => quote!(::bulkhead_sdk::__private::is_nested::<#ty>()),
+            None => quote!(false),
+        };
+        let shape = self.item("shape");
+        quote!((#name, ::bulkhead_sdk::__private::attribute(#shape(), #is_block, ::std::vec![#(#keys),*])))
     }
 
     /// The constant that names this attribute.
@@ -86,11 +133,23 @@ impl Field {
 
 /// The default as JSON. It passes through the field's type, so that a wrong one does not compile.
 fn default(ty: &Type, expr: &Expr) -> TokenStream {
-    let is_text = matches!(expr, Expr::Lit(literal) if matches!(literal.lit, Lit::Str(_)));
-    let value = if is_text { quote!(<#ty as ::core::convert::From<&str>>::from(#expr)) } else { quote!(#expr) };
-    quote!(<#ty as ::bulkhead_sdk::Attribute>::to_json(&#value))
+    let value =
+        if is_text(expr) { quote_spanned!(expr.span()=> ::std::string::String::from(#expr)) } else { quote!(#expr) };
+    quote!({
+        let default: #ty = #value;
+        <#ty as ::bulkhead_sdk::Attribute>::to_json(&default)
+    })
+}
+
+fn is_text(expr: &Expr) -> bool {
+    matches!(expr, Expr::Lit(ExprLit { lit: Lit::Str(_), .. }))
 }
 
 fn is_option(ty: &Type) -> bool {
-    matches!(ty, Type::Path(ty) if ty.path.segments.last().is_some_and(|last| last.ident == "Option"))
+    match ty {
+        // A type that comes through a `macro_rules!`.
+        Type::Group(group) => is_option(&group.elem),
+        Type::Path(ty) => ty.path.segments.last().is_some_and(|last| last.ident == "Option"),
+        _ => false,
+    }
 }

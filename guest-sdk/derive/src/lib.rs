@@ -1,11 +1,18 @@
 //! The derive macros of `bulkhead-sdk`. Use them through that crate.
 
+mod choices;
 mod field;
+mod keys;
 mod provider;
 mod schema;
 
+use heck::ToSnakeCase;
 use proc_macro::TokenStream;
-use syn::{DeriveInput, parse_macro_input};
+use proc_macro2::{Span, TokenStream as TokenStream2};
+use syn::ext::IdentExt;
+use syn::{Data, DataStruct, DeriveInput, Fields, parse_macro_input};
+
+use crate::keys::Mistakes;
 
 /// Makes a struct's fields into attributes, or an enum's variants into the choices of a string.
 ///
@@ -42,66 +49,49 @@ use syn::{DeriveInput, parse_macro_input};
 /// | `idempotent_create` | Repeating a create with one token makes no second object. |
 #[proc_macro_derive(Schema, attributes(schema))]
 pub fn derive_schema(input: TokenStream) -> TokenStream {
-    schema::derive(&parse_macro_input!(input as DeriveInput)).unwrap_or_else(syn::Error::into_compile_error).into()
+    expand(input, |input, mistakes| match &input.data {
+        Data::Struct(data) => schema::derive(input, &data.fields, &schema::STRUCT, mistakes),
+        Data::Enum(data) => choices::derive(input, data, mistakes),
+        Data::Union(_) => syn::Error::new(input.ident.span(), "a schema is a struct or an enum").into_compile_error(),
+    })
 }
 
 /// Makes a struct the `provider` block of this component, and exports the provider.
 ///
-/// It derives `Schema` too, and takes `#[provider(resources(A, B), data_sources(C))]`.
+/// It derives `Schema` too, and takes `#[provider(resources(A, B), data_sources(C))]`. The provider
+/// is named after the struct, and has the version of its crate. A component has one provider.
 #[proc_macro_derive(Provider, attributes(provider, schema))]
 pub fn derive_provider(input: TokenStream) -> TokenStream {
-    provider::derive(&parse_macro_input!(input as DeriveInput)).unwrap_or_else(syn::Error::into_compile_error).into()
-}
-
-/// The text of the doc comments among `attributes`, with each paragraph on one line.
-fn description(attributes: &[syn::Attribute]) -> String {
-    let lines = attributes.iter().filter(|attribute| attribute.path().is_ident("doc")).filter_map(|attribute| {
-        let syn::Expr::Lit(literal) = &attribute.meta.require_name_value().ok()?.value else { return None };
-        if let syn::Lit::Str(text) = &literal.lit { Some(text.value().trim().to_owned()) } else { None }
-    });
-    let text = lines.collect::<Vec<_>>().join("\n");
-    text.split("\n\n").map(|paragraph| paragraph.replace('\n', " ")).collect::<Vec<_>>().join("\n\n")
-}
-
-/// Calls `each` for every key in the `#[name(…)]` among `attributes`.
-fn parse_keys(
-    attributes: &[syn::Attribute],
-    name: &str,
-    mut each: impl FnMut(&str, &syn::meta::ParseNestedMeta) -> syn::Result<()>,
-) -> syn::Result<()> {
-    attributes.iter().filter(|attribute| attribute.path().is_ident(name)).try_for_each(|attribute| {
-        attribute.parse_nested_meta(|meta| each(&meta.path.require_ident()?.to_string(), &meta))
+    expand(input, |input, mistakes| match &input.data {
+        Data::Struct(data) => provider::derive(input, &data.fields, mistakes),
+        _ => syn::Error::new(input.ident.span(), "a provider is a struct").into_compile_error(),
     })
 }
 
-/// The comma-separated list in parentheses after a key.
-fn parse_list<T: syn::parse::Parse>(meta: &syn::meta::ParseNestedMeta) -> syn::Result<Vec<T>> {
-    let list;
-    syn::parenthesized!(list in meta.input);
-    Ok(list.parse_terminated(T::parse, syn::Token![,])?.into_iter().collect())
-}
-
-fn parse_text(meta: &syn::meta::ParseNestedMeta) -> syn::Result<String> {
-    Ok(meta.value()?.parse::<syn::LitStr>()?.value())
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_mistake_is_named() {
-        for (item, message) in [
-            ("struct Q { #[schema(repalce)] a: String }", "a field has no `repalce`; it can have: block,"),
-            ("struct Q { #[schema(computed)] a: String }", "`computed` needs an `Option`"),
-            ("struct Q { #[schema(default = 1)] a: Option<u32> }", "a field with a default need not be an `Option`"),
-            ("struct Q { #[schema(flatten, replace)] a: A }", "`flatten` goes with no other key"),
-            ("#[schema(exactly_one_of(a, b))] struct Q { a: A }", "`Q` has no field `b`"),
-            (r#"#[schema(timeouts(destroy = "1m"))] struct Q {}"#, "timeouts are for create, read, update and delete"),
-            ("struct Q(String);", "an attribute needs a name"),
-            ("struct Q<T> { a: T }", "a schema cannot be generic"),
-            ("enum Q { A(String) }", "an enum stands for a string"),
-        ] {
-            let error = crate::schema::derive(&syn::parse_str(item).unwrap()).unwrap_err().to_string();
-            assert!(error.starts_with(message), "{item}: {error}");
+/// What `derive` makes of an item, and an error for each mistake in it.
+fn expand(input: TokenStream, derive: impl FnOnce(&DeriveInput, &mut Mistakes) -> TokenStream2) -> TokenStream {
+    let (input, mut mistakes) = (parse_macro_input!(input as DeriveInput), Mistakes::default());
+    let mut output = TokenStream2::new();
+    match &input.data {
+        _ if !input.generics.params.is_empty() => mistakes.add(&input.generics, "a schema cannot be generic"),
+        Data::Struct(DataStruct { fields: Fields::Unnamed(fields), .. }) => {
+            mistakes.add(fields, "each attribute needs a name, so a schema cannot be a tuple struct");
         }
+        _ => output = derive(&input, &mut mistakes),
     }
+    output.extend(mistakes.into_tokens());
+    output.into()
+}
+
+/// An item that fails to compile, at `span`, if the constant `mistake` holds a message.
+fn refuse(mistake: &TokenStream2, span: Span) -> TokenStream2 {
+    quote::quote_spanned! {span=>
+        const _: () = if let ::core::option::Option::Some(message) = #mistake {
+            ::core::panic!("{}", message)
+        };
+    }
+}
+
+fn snake_case(ident: &syn::Ident) -> String {
+    ident.unraw().to_string().to_snake_case()
 }

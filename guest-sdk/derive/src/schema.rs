@@ -1,27 +1,35 @@
-//! `#[derive(Schema)]`.
+//! `#[derive(Schema)]` on a struct.
 
-use heck::ToSnakeCase;
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::ext::IdentExt;
-use syn::{Data, DataEnum, DeriveInput, Fields, Ident, LitInt};
+use syn::meta::ParseNestedMeta;
+use syn::spanned::Spanned;
+use syn::{DeriveInput, Fields, Ident, LitInt};
 
 use crate::field::Field;
-use crate::{description, parse_keys, parse_list, parse_text};
+use crate::keys::{self, Mistakes, Place};
+use crate::{refuse, snake_case};
 
-const KEYS: &str = "announces_create, at_most_one_of, exactly_one_of, idempotent_create, identity, identity_version, name, \
-    timeouts, version";
+pub(crate) const STRUCT: Place = Place {
+    attribute: "schema",
+    item: "a struct",
+    flags: &["announces_create", "idempotent_create"],
+    valued: &[
+        "at_most_one_of(a, b)",
+        "exactly_one_of(a, b)",
+        r#"name = "whole_name""#,
+        "identity(a, b)",
+        "identity_version = 1",
+        r#"timeouts(create = "5m")"#,
+        "version = 1",
+    ],
+    repeatable: &["at_most_one_of", "exactly_one_of"],
+};
 
-pub(crate) fn derive(input: &DeriveInput) -> syn::Result<TokenStream> {
-    if !input.generics.params.is_empty() {
-        return Err(syn::Error::new_spanned(&input.generics, "a schema cannot be generic"));
-    }
-    match &input.data {
-        Data::Struct(data) => for_struct(input, &data.fields),
-        Data::Enum(data) => for_enum(&input.ident, data),
-        Data::Union(_) => Err(syn::Error::new(input.ident.span(), "only a struct or an enum can be a schema")),
-    }
-}
+/// The `provider` block has none of the keys that describe a resource type.
+pub(crate) const PROVIDER: Place =
+    Place { item: "a provider's schema", flags: &[], valued: STRUCT.valued.split_at(3).0, ..STRUCT };
 
 /// What `#[schema(…)]` says on a struct.
 #[derive(Default)]
@@ -34,145 +42,170 @@ struct Options {
 }
 
 impl Options {
-    fn parse(input: &DeriveInput, fields: &[Field]) -> syn::Result<Self> {
+    fn parse(input: &DeriveInput, fields: &[Field], place: &Place, mistakes: &mut Mistakes) -> Self {
         let mut options = Self::default();
         let (mut identity, mut identity_version) = (Vec::new(), 0);
-        let attribute_name = |ident: Ident| match fields.iter().find(|field| field.ident == ident) {
-            Some(field) => Ok(field.name.clone()),
-            None => Err(syn::Error::new(ident.span(), format!("`{}` has no field `{ident}`", input.ident))),
-        };
-        parse_keys(&input.attrs, "schema", |key, meta| {
+        let given = place.parse(&input.attrs, mistakes, |key, meta| {
             let number = || meta.value()?.parse::<LitInt>()?.base10_parse::<u64>();
-            let group = || parse_list(meta)?.into_iter().map(attribute_name).collect::<syn::Result<_>>();
             match key {
-                "name" => options.name = Some(parse_text(meta)?),
-                "exactly_one_of" => options.exactly_one_of.push(group()?),
-                "at_most_one_of" => options.at_most_one_of.push(group()?),
+                "name" => options.name = Some(keys::name(meta)?),
+                "exactly_one_of" => options.exactly_one_of.push(group(meta, &input.ident, fields)?),
+                "at_most_one_of" => options.at_most_one_of.push(group(meta, &input.ident, fields)?),
                 "identity" => {
-                    identity = parse_list::<Ident>(meta)?.iter().map(|name| name.unraw().to_string()).collect()
+                    // These may be in `Output`, where the derive cannot see them.
+                    let name = |ident| find(fields, ident).map_or(ident.unraw().to_string(), |own| own.name.clone());
+                    identity = keys::list::<Ident>(meta)?.iter().map(name).collect();
                 }
                 "identity_version" => identity_version = number()?,
                 "version" => options.keys.push(number().map(|version| quote!("version": #version))?),
-                "announces_create" => options.keys.push(quote!("announces_create": true)),
-                "idempotent_create" => options.keys.push(quote!("idempotent_create": true)),
                 "timeouts" => options.keys.push(timeouts(meta)?),
-                _ => return Err(meta.error(format!("a struct has no `{key}`; it can have: {KEYS}"))),
+                _ => options.keys.push(quote!(#key: true)),
             }
             Ok(())
-        })?;
+        });
         if !identity.is_empty() {
             options.keys.push(quote!("identity": { "version": #identity_version, "attributes": [#(#identity),*] }));
+        } else if let Some(key) = given.get("identity_version") {
+            mistakes.add(key, "`identity_version` needs an `identity(…)`");
         }
-        Ok(options)
+        options
     }
 }
 
-fn timeouts(meta: &syn::meta::ParseNestedMeta) -> syn::Result<TokenStream> {
-    let mut entries = Vec::new();
-    meta.parse_nested_meta(|meta| {
-        let operation = meta.path.require_ident()?.to_string();
-        if !["create", "read", "update", "delete"].contains(&&*operation) {
-            return Err(meta.error("timeouts are for create, read, update and delete"));
+fn find<'a>(fields: &'a [Field], ident: &Ident) -> Option<&'a Field> {
+    fields.iter().find(|field| field.ident == *ident && !field.is_flattened())
+}
+
+/// The names of the attributes that a rule lists.
+fn group(meta: &ParseNestedMeta, owner: &Ident, fields: &[Field]) -> syn::Result<Vec<String>> {
+    let name = |ident: Ident| {
+        find(fields, &ident).map(|field| field.name.clone()).ok_or_else(|| {
+            let own = fields.iter().filter(|field| !field.is_flattened()).map(|field| field.ident.to_string());
+            let advice = keys::nearest(&ident.to_string(), own).map(|near| format!("; did you mean `{near}`?"));
+            syn::Error::new(ident.span(), format!("`{owner}` has no attribute `{ident}`{}", advice.unwrap_or_default()))
+        })
+    };
+    keys::list(meta)?.into_iter().map(name).collect()
+}
+
+fn timeouts(meta: &ParseNestedMeta) -> syn::Result<TokenStream> {
+    let entry = |syn::MetaNameValue { path, value, .. }| {
+        let operation = ["create", "read", "update", "delete"].into_iter().find(|name| path.is_ident(name));
+        let operation = operation
+            .ok_or_else(|| syn::Error::new(path.span(), "timeouts are for create, read, update and delete"))?;
+        match syn::parse2::<syn::LitStr>(quote!(#value)) {
+            Ok(time) if humantime::parse_duration(&time.value()).is_ok() => Ok(quote!(#operation: #time)),
+            _ => Err(syn::Error::new(value.span(), r#"write a duration like "90s", "5m" or "1h30m""#)),
         }
-        parse_text(&meta).map(|time| entries.push(quote!(#operation: #time)))
-    })?;
+    };
+    let entries = keys::list(meta)?.into_iter().map(entry).collect::<syn::Result<Vec<_>>>()?;
     Ok(quote!("timeouts": { #(#entries),* }))
 }
 
-fn for_struct(input: &DeriveInput, fields: &Fields) -> syn::Result<TokenStream> {
-    let fields = fields.iter().map(Field::parse).collect::<syn::Result<Vec<_>>>()?;
-    let Options { name, exactly_one_of, at_most_one_of, keys } = Options::parse(input, &fields)?;
-    let (ident, description) = (&input.ident, description(&input.attrs));
-    let type_name = name.unwrap_or_else(|| format!("_{}", snake_case(ident)));
-
-    let (flattened, own): (Vec<&Field>, Vec<&Field>) = fields.iter().partition(|field| field.is_flattened);
-    let (constants, attributes) = (own.iter().map(|field| field.constant()), own.iter().map(|field| field.schema()));
-    let (own, names): (Vec<_>, Vec<_>) = own.iter().map(|field| (&field.ident, &field.name)).unzip();
-    let (flattened, flattened_types): (Vec<_>, Vec<_>) =
-        flattened.iter().map(|field| (&field.ident, &field.ty)).unzip();
-    Ok(quote! {
-        const _: () = {
-            use ::bulkhead_sdk::serde_json::{Value, json};
-            use ::bulkhead_sdk::{__private as sdk, Attribute, Result, Schema};
-
-            impl #ident {
-                #(#constants)*
-            }
-
-            impl Schema for #ident {
-                const TYPE_NAME: &'static str = #type_name;
-
-                fn block() -> sdk::Keys {
-                    let keys = vec![
-                        ("description", json!(#description)),
-                        ("exactly_one_of", json!([#([#(#exactly_one_of),*]),*])),
-                        ("at_most_one_of", json!([#([#(#at_most_one_of),*]),*])),
-                    ];
-                    sdk::block(keys, vec![#(#attributes),*], vec![#(<#flattened_types as Schema>::block()),*])
-                }
-
-                fn options() -> sdk::Keys {
-                    json!({ #(#keys),* }).as_object().cloned().unwrap_or_default()
-                }
-
-                fn take(fields: &mut sdk::Keys) -> Result<Self> {
-                    Ok(Self { #(#own: sdk::read_field(fields, #names)?,)* #(#flattened: Schema::take(fields)?,)* })
-                }
-
-                fn put(&self, fields: &mut sdk::Keys) {
-                    #(fields.insert(#names.into(), Attribute::to_json(&self.#own));)*
-                    #(Schema::put(&self.#flattened, fields);)*
-                }
-            }
-
-            impl Attribute for #ident {
-                fn shape() -> sdk::Shape {
-                    sdk::Shape::object::<Self>()
-                }
-
-                fn from_json(json: Value) -> Result<Self> {
-                    sdk::read_object(json)
-                }
-
-                fn to_json(&self) -> Value {
-                    sdk::write_object(self)
-                }
-            }
-        };
-    })
+fn parse_fields(fields: &Fields, mistakes: &mut Mistakes) -> Vec<Field> {
+    let mut parsed = Vec::<Field>::new();
+    for (ident, field) in fields.iter().filter_map(|field| Some((field.ident.as_ref()?, field))) {
+        let field = Field::parse(ident, field, mistakes);
+        if !field.is_flattened() && parsed.iter().any(|other| !other.is_flattened() && other.name == field.name) {
+            mistakes.add(ident, format!("another field is named `{}` too", field.name));
+        }
+        parsed.push(field);
+    }
+    parsed
 }
 
-fn for_enum(ident: &Ident, data: &DataEnum) -> syn::Result<TokenStream> {
-    let mut names = Vec::new();
-    for variant in &data.variants {
-        if !variant.fields.is_empty() {
-            return Err(syn::Error::new_spanned(&variant.fields, "an enum stands for a string, so it has no fields"));
+/// The constant that lists the struct's attributes, and checks that no flattened one is there twice.
+fn names(own: &[&Field], flattened: &[&Field]) -> (TokenStream, TokenStream) {
+    let own = own.iter().map(|Field { name, .. }| {
+        let error = format!("the attribute `{name}` is declared twice");
+        quote!((#name, #error))
+    });
+    let own = quote!(&[#(#own),*]);
+    let inner: Vec<_> = flattened.iter().map(|field| field.item("NAMES")).collect();
+    let checks = flattened.iter().enumerate().map(|(index, field)| {
+        let earlier = &inner[..index];
+        let earlier = quote!(&::bulkhead_sdk::__private::Names { own: #own, flattened: &[#(#earlier),*] });
+        let this = &inner[index];
+        refuse(&quote!(::bulkhead_sdk::__private::clash(#earlier, #this)), field.ty.span())
+    });
+    (quote!(&::bulkhead_sdk::__private::Names { own: #own, flattened: &[#(#inner),*] }), checks.collect())
+}
+
+pub(crate) fn derive(input: &DeriveInput, fields: &Fields, place: &Place, mistakes: &mut Mistakes) -> TokenStream {
+    let fields = parse_fields(fields, mistakes);
+    let Options { name, exactly_one_of, at_most_one_of, keys } = Options::parse(input, &fields, place, mistakes);
+    let (ident, description) = (&input.ident, keys::description(&input.attrs));
+    let type_name = name.unwrap_or_else(|| format!("_{}", snake_case(ident)));
+
+    let (flattened, own): (Vec<&Field>, Vec<&Field>) = fields.iter().partition(|field| field.is_flattened());
+    let (constants, attributes) = (own.iter().map(|field| field.constant()), own.iter().map(|field| field.schema()));
+    let (blocks, is_for_provider) =
+        (flattened.iter().map(|field| field.item("block")), fields.iter().map(Field::is_for_provider));
+    let (names, checks) = names(&own, &flattened);
+    let (takes, puts): (Vec<_>, Vec<_>) = fields.iter().map(take_and_put).unzip();
+    // Every path is written out, since the author may have a `Schema` or a `Value` of their own.
+    quote! {
+        #checks
+
+        impl #ident {
+            #(#constants)*
         }
-        let mut name = snake_case(&variant.ident);
-        parse_keys(&variant.attrs, "schema", |key, meta| match key {
-            "name" => parse_text(meta).map(|text| name = text),
-            _ => Err(meta.error(format!("a variant has no `{key}`; it can have: name"))),
-        })?;
-        names.push(name);
-    }
-    let variants: Vec<_> = data.variants.iter().map(|variant| &variant.ident).collect();
-    Ok(quote! {
+
+        impl ::bulkhead_sdk::Schema for #ident {
+            const TYPE_NAME: &'static str = #type_name;
+            const NAMES: &'static ::bulkhead_sdk::__private::Names = #names;
+            const IS_FOR_PROVIDER: bool = false #(| #is_for_provider)*;
+
+            fn block() -> ::bulkhead_sdk::__private::Keys {
+                let keys = ::std::vec![
+                    ("description", #description.into()),
+                    ("exactly_one_of", ::bulkhead_sdk::serde_json::json!([#([#(#exactly_one_of),*]),*])),
+                    ("at_most_one_of", ::bulkhead_sdk::serde_json::json!([#([#(#at_most_one_of),*]),*])),
+                ];
+                ::bulkhead_sdk::__private::block(keys, ::std::vec![#(#attributes),*], ::std::vec![#(#blocks()),*])
+            }
+
+            fn options() -> ::bulkhead_sdk::__private::Keys {
+                ::bulkhead_sdk::serde_json::json!({ #(#keys),* }).as_object().cloned().unwrap_or_default()
+            }
+
+            fn take(fields: &mut ::bulkhead_sdk::__private::Keys) -> ::bulkhead_sdk::Result<Self> {
+                ::core::result::Result::Ok(Self { #(#takes),* })
+            }
+
+            fn put(&self, fields: &mut ::bulkhead_sdk::__private::Keys) {
+                #(#puts;)*
+            }
+        }
+
         impl ::bulkhead_sdk::Attribute for #ident {
+            const IS_FOR_PROVIDER: bool = <Self as ::bulkhead_sdk::Schema>::IS_FOR_PROVIDER;
+
             fn shape() -> ::bulkhead_sdk::__private::Shape {
-                ::bulkhead_sdk::__private::Shape::of("string").with("one_of", [#(#names),*].as_slice())
+                ::bulkhead_sdk::__private::Shape::object::<Self>()
             }
 
             fn from_json(json: ::bulkhead_sdk::serde_json::Value) -> ::bulkhead_sdk::Result<Self> {
-                ::bulkhead_sdk::__private::read_variant(json, [#((#names, Self::#variants)),*])
+                ::bulkhead_sdk::__private::read_object(json)
             }
 
             fn to_json(&self) -> ::bulkhead_sdk::serde_json::Value {
-                match self { #(Self::#variants => #names.into()),* }
+                ::bulkhead_sdk::__private::write_object(self)
             }
         }
-    })
+    }
 }
 
-fn snake_case(ident: &Ident) -> String {
-    ident.unraw().to_string().to_snake_case()
+/// How a field comes out of the JSON object `fields`, and how it goes back in.
+fn take_and_put(field: &Field) -> (TokenStream, TokenStream) {
+    let Field { ident, name, .. } = field;
+    if field.is_flattened() {
+        let (take, put) = (field.item("take"), field.item("put"));
+        return (quote!(#ident: #take(fields)?), quote!(#put(&self.#ident, fields)));
+    }
+    let (read, write) = (field.item("from_json"), field.item("to_json"));
+    (
+        quote!(#ident: ::bulkhead_sdk::__private::read_field(fields, #name, #read)?),
+        quote!(fields.insert(#name.into(), #write(&self.#ident))),
+    )
 }

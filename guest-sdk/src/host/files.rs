@@ -1,4 +1,12 @@
 //! Files under the directories that the policy grants.
+//!
+//! ```
+//! # use bulkhead_sdk::prelude::*;
+//! # fn write<P>(cx: &Context<P>) -> Result<()> {
+//! cx.files().create_directories("out", 0o777)?;
+//! cx.files().write("out/motd.txt", b"hello", 0o666)
+//! # }
+//! ```
 
 use crate::wit::{files, types};
 use crate::{Error, Result};
@@ -6,11 +14,11 @@ use crate::{Error, Result};
 /// The granted files, from [`Context::files`](crate::Context::files).
 ///
 /// A path is absolute or relative to the project. Only create, update and delete can write.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct Files(pub(crate) ());
 
 /// What is known of a file or directory.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Metadata {
     /// Whether it is a directory.
@@ -23,28 +31,28 @@ pub struct Metadata {
 
 impl Files {
     /// Looks at a file or directory, or returns `None` if there is none.
-    pub fn inspect(self, path: &str) -> Result<Option<Metadata>> {
+    pub fn inspect(&self, path: &str) -> Result<Option<Metadata>> {
         let found = if_found(files::inspect(path))?;
         Ok(found.map(|files::Metadata { is_directory, size, mode }| Metadata { is_directory, size, mode }))
     }
 
     /// Reads a whole file, or returns `None` if there is none.
-    pub fn read(self, path: &str) -> Result<Option<Vec<u8>>> {
+    pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
         if_found(files::read(path))
     }
 
     /// Replaces the contents of a file. A new file gets `mode`, less the umask.
-    pub fn write(self, path: &str, contents: &[u8], mode: u32) -> Result<()> {
+    pub fn write(&self, path: &str, contents: &[u8], mode: u32) -> Result<()> {
         files::write(path, contents, mode).map_err(Error::from_host)
     }
 
     /// Creates a directory and its missing parents, each with `mode`, less the umask.
-    pub fn create_directories(self, path: &str, mode: u32) -> Result<()> {
+    pub fn create_directories(&self, path: &str, mode: u32) -> Result<()> {
         files::create_directories(path, mode).map_err(Error::from_host)
     }
 
     /// Removes a file, if it is there.
-    pub fn remove(self, path: &str) -> Result<()> {
+    pub fn remove(&self, path: &str) -> Result<()> {
         if_found(files::remove(path)).map(drop)
     }
 }

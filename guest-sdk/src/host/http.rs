@@ -2,6 +2,17 @@
 //!
 //! The host pools connections, attaches secrets, follows redirects, waits out throttling, and
 //! retries what cannot have been applied. So a request here is one blocking call.
+//!
+//! ```
+//! # use bulkhead_sdk::prelude::*;
+//! # #[derive(serde::Deserialize)]
+//! # struct Queue {}
+//! # fn find<P>(cx: &Context<P>, token: &Secret, name: &str) -> Result<Option<Queue>> {
+//! let api = cx.http("https://api.acme.example/v1").bearer(token);
+//! let reply = api.get(["queues", name]).query("view", "full").send()?;
+//! reply.found(|reply| reply.text().contains("no such queue"))?.map(|reply| reply.json()).transpose()
+//! # }
+//! ```
 
 use std::borrow::Cow;
 use std::rc::Rc;
@@ -26,11 +37,6 @@ pub fn segment(text: &str) -> Result<String> {
         "" | "." | ".." => Err(Error::new(format!("{text:?} cannot be part of a URL's path"))),
         _ => Ok(utf8_percent_encode(text, ESCAPED).to_string()),
     }
-}
-
-/// The region that the user's AWS variables or profile name, for [`Client::sigv4`].
-pub fn aws_region() -> Result<Option<String>> {
-    http::aws_region().map_err(Error::from_host)
 }
 
 /// A base URL and what every request to it carries, from [`Context::http`](crate::Context::http).
@@ -88,7 +94,8 @@ impl Client {
 
     /// Authenticates by OAuth's client credentials grant. The host gets and keeps the token, and
     /// sends `parameters`, such as `scope`, when it asks for one.
-    pub fn oauth(self, token_url: &str, client_id: &str, secret: &Secret, parameters: Vec<(String, String)>) -> Self {
+    pub fn oauth(self, token_url: &str, client_id: &str, secret: &Secret, parameters: &[(&str, &str)]) -> Self {
+        let parameters: Vec<_> = parameters.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();
         let (token_url, client_id, secret) = (token_url.to_owned(), client_id.to_owned(), secret.clone());
         self.with(move |request| request.oauth(&token_url, &client_id, &secret.0, &parameters))
     }
@@ -189,6 +196,7 @@ impl Request {
 }
 
 /// What the server answered.
+#[derive(Debug)]
 pub struct Response {
     inner: http::Response,
     /// The method and URL, without the query, for errors.

@@ -1,4 +1,17 @@
 //! Byte streams, for protocols other than HTTP.
+//!
+//! ```
+//! # use bulkhead_sdk::prelude::*;
+//! # fn ping<P>(cx: &Context<P>) -> Result<()> {
+//! let mut connection = cx.connect("cache.acme.example", 6379, None)?;
+//! if connection.note().is_none() {
+//!     connection.write(b"SELECT 2\r\n")?;
+//!     connection.read_exact("+OK\r\n".len())?;
+//! }
+//! connection.hand_back("database 2");
+//! # Ok(())
+//! # }
+//! ```
 
 use crate::wit::{tcp, types};
 use crate::{Error, Result, tls};

@@ -1,4 +1,19 @@
 //! How to secure a connection. The host does the TLS, and reads the keys.
+//!
+//! ```
+//! # use bulkhead_sdk::prelude::*;
+//! #[derive(Provider)]
+//! struct Acme {
+//!     endpoint: String,
+//!     ca_file: Option<String>,
+//! }
+//!
+//! fn api(cx: &Context<Acme>) -> http::Client {
+//!     let mut options = tls::Options::default();
+//!     options.authorities = cx.ca_file.is_some().then(|| tls::Pem::file(Acme::CA_FILE));
+//!     cx.http(&cx.endpoint).tls(options)
+//! }
+//! ```
 
 use crate::wit::tls;
 use crate::{Attr, Provider, Secret};

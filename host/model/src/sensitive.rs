@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::schema::Block;
 use crate::{Path, Step, Value};
 
 impl Value {
@@ -79,5 +80,21 @@ impl Value {
     /// This value, also marked wherever `other` is.
     pub fn with_sensitivity_of(&self, other: &Self) -> Self {
         self.with_sensitive_paths(&other.sensitive_paths())
+    }
+}
+
+impl Block {
+    /// A provider's configuration as its guests see it: each secret string is replaced by its pointer.
+    pub fn seal(&self, config: &Value) -> Value {
+        fn walk(value: &Value, path: &Path, inside_secret: bool) -> Value {
+            let is_secret = inside_secret || value.is_sensitive();
+            match value.peel() {
+                Value::String(_) if is_secret => path.to_pointer().into(),
+                bare => bare.map_children(|step, child| walk(child, &path.join(step), is_secret)),
+            }
+        }
+        let bare = config.without_sensitivity();
+        let marked = self.map_attributes(&bare, &|attribute, value| value.sensitive_if(attribute.secret));
+        walk(&marked, &Path::default(), false)
     }
 }

@@ -41,7 +41,7 @@ pub(crate) fn region(cx: &Context<Aws>, own: &Option<String>) -> Result<String> 
         return Ok(region.to_owned());
     }
     let missing = || Error::new("no AWS region is set").hint("set `region` in the `provider` block, or AWS_REGION");
-    http::aws_region()?.ok_or_else(missing)
+    cx.aws_region()?.ok_or_else(missing)
 }
 
 /// The region to ask about the queue at `url`. Any other would call it missing.

@@ -81,7 +81,7 @@ impl Cluster<'_> {
             match verdict {
                 Err(refusal) if refusal.code == NOT_CONTROLLER => {
                     repeated = true;
-                    self.0.uncache(CONTROLLER).map(|()| Poll::Retry(refusal.into()))
+                    self.0.forget(CONTROLLER).map(|()| Poll::Retry(refusal.into()))
                 }
                 verdict => Ok(Poll::Ready(Changed { verdict, repeated })),
             }
@@ -163,7 +163,7 @@ impl Cluster<'_> {
         cx.poll_within(self.timeout().min(FAILOVER), "the controller that the cluster advertises", || {
             let (host, port) = cx.cached(CONTROLLER, ROUTE_LIFETIME, || self.for_all(self.find_controller()))?;
             match Broker::open(cx, &Address { host, port }) {
-                Err(error) if is_unreachable(&error) => cx.uncache(CONTROLLER).map(|()| Poll::Retry(error)),
+                Err(error) if is_unreachable(&error) => cx.forget(CONTROLLER).map(|()| Poll::Retry(error)),
                 Err(error) if error.code() == Some("denied") => {
                     Err(error.detail("The cluster advertises this address for its controller."))
                 }

@@ -106,3 +106,49 @@ fn write(cx: &Context<Local>, path: &str, contents: &[u8], file_mode: &str, dire
         (written, _) => written,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use bulkhead_sdk::testing::{Action, Host, json};
+
+    use super::*;
+
+    fn host() -> Host<Local> {
+        Host::new(json!({}))
+    }
+
+    #[test]
+    fn directories_are_made_only_when_they_are_missing() -> Result<()> {
+        let host = host();
+        host.create::<SensitiveFile>(json!({ "filename": "keys/a", "content_base64": "aGVs\nbG8=\n" }))?;
+        assert_eq!(host.take_steps(), ["checkpoint intended", "write keys/a", "mkdir keys", "write keys/a"]);
+        assert_eq!(host.file("keys/a").as_deref(), Some("hello"));
+        assert_eq!([host.file_mode("keys"), host.file_mode("keys/a")], [Some(0o700); 2]);
+
+        host.create::<File>(json!({ "filename": "keys/b", "source": "keys/a" }))?;
+        assert_eq!(host.take_steps(), ["read keys/a", "checkpoint intended", "write keys/b"]);
+        Ok(())
+    }
+
+    #[test]
+    fn an_edited_file_is_gone_but_an_unreadable_one_is_not() -> Result<()> {
+        let (host, config) = (host(), json!({ "filename": "motd", "content": "hello" }));
+        let file = host.create::<File>(config.clone())?;
+        assert_eq!(file["id"], "aaf4c61ddcc5e8a2dabede0f3b482cd9aea9434d");
+        assert_eq!(host.plan(&host.read(&file)?.unwrap(), config)?.action(), Action::None);
+
+        host.fail("read motd", "io");
+        assert_eq!(host.read(&file).unwrap_err().attribute().as_deref(), Some("filename"));
+        host.put_file("motd", "edited");
+        assert_eq!(host.read(&file)?, None);
+        Ok(())
+    }
+
+    #[test]
+    fn a_failed_write_leaves_nothing_on_record() {
+        let host = host();
+        host.fail("write", "denied");
+        assert!(host.create::<File>(json!({ "filename": "motd", "content": "" })).is_err());
+        assert_eq!(host.last_checkpoint::<File>(), None);
+    }
+}

@@ -147,3 +147,55 @@ impl Validate for Variable {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use bulkhead_sdk::testing::{Host, Reply};
+
+    use super::*;
+
+    /// A Nomad that does not have the variable `app`.
+    fn host() -> Host<Nomad> {
+        let host = Host::new(json!({ "address": "http://nomad.test:4646", "secret_id": "token" }));
+        host.on("GET /v1/var/app", Reply::text(404, "variable not found"));
+        host
+    }
+
+    fn config(colour: &str) -> Json {
+        json!({ "path": "app", "items": { "colour": colour } })
+    }
+
+    #[test]
+    fn each_write_is_conditional_on_the_index_last_seen() -> Result<()> {
+        let host = host();
+        host.on("PUT /v1/var/app", Reply::json(200, json!({ "ModifyIndex": 7 })));
+        host.on("PUT /v1/var/app", Reply::text(409, ""));
+        let variable = host.create::<Variable>(config("red"))?;
+        let failure = host.apply(&variable, config("blue")).unwrap_err();
+        assert_eq!(failure.summary(), r#"the variable "app@default" was changed in Nomad after it was last read"#);
+
+        let sent = host.take_requests();
+        assert_eq!(sent.iter().filter_map(|request| request.query("cas")).collect::<Vec<_>>(), ["0", "7"]);
+        assert!(sent.iter().all(|request| request.header("x-nomad-token") == Some("token")));
+        Ok(())
+    }
+
+    #[test]
+    fn a_lost_answer_leaves_the_intent_but_a_lost_race_does_not() {
+        let host = host();
+        for (reply, left) in [(Reply::lost(), Some(Stage::Intended)), (Reply::text(409, ""), None)] {
+            host.on("PUT /v1/var/app", reply);
+            assert!(host.create::<Variable>(config("red")).is_err());
+            assert_eq!(host.last_checkpoint::<Variable>().map(|(stage, _)| stage), left);
+        }
+    }
+
+    #[test]
+    fn only_nomads_own_404_means_gone() -> Result<()> {
+        let host = host();
+        assert_eq!(host.import::<Variable>("app@default")?, None);
+        host.on("GET /v1/var/app", Reply::text(404, "<h1>Not Found</h1>"));
+        assert!(host.import::<Variable>("app@default").unwrap_err().summary().ends_with("answered 404"));
+        Ok(())
+    }
+}

@@ -108,10 +108,11 @@ fn client(cx: &Context<Restapi>) -> http::Client {
         client = client.bearer(token);
     }
     if let Some(oauth) = &cx.oauth_client_credentials {
-        let scope = oauth.oauth_scopes.iter().map(|scopes| ("scope".to_owned(), scopes.join(" ")));
-        let parameters = scope.chain(oauth.endpoint_params.clone().into_iter().flatten()).collect();
+        let scope = oauth.oauth_scopes.as_ref().map(|scopes| scopes.join(" "));
+        let others = oauth.endpoint_params.iter().flatten().map(|(name, value)| (&**name, &**value));
+        let parameters: Vec<_> = scope.iter().map(|scope| ("scope", &**scope)).chain(others).collect();
         client =
-            client.oauth(&oauth.oauth_token_endpoint, &oauth.oauth_client_id, &oauth.oauth_client_secret, parameters);
+            client.oauth(&oauth.oauth_token_endpoint, &oauth.oauth_client_id, &oauth.oauth_client_secret, &parameters);
     }
     if cx.timeout > 0 { client.timeout(Duration::from_secs(cx.timeout.into())) } else { client }
 }

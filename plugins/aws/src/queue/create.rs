@@ -29,7 +29,7 @@ pub(super) fn create(queue: &mut Queue, cx: &Context<Aws>) -> Result<Assigned> {
         Change { attributes: queue.initial_attributes(), tagged: cx.with_defaults(&queue.tags), untagged: Vec::new() };
     let (url, free_at) = cx.poll("the name to become free", || claim(&api, queue, &name, &change))?;
     let assigned = Assigned::at(&url, cx.managed(change.tagged.clone()));
-    cx.uncache(&deletion_key(&api, &name))?;
+    cx.forget(&deletion_key(&api, &name))?;
 
     // The name may only have seemed free. That must come out before the checkpoint, which is for good.
     let created = api.glimpse(&url).ok().flatten().as_ref().and_then(created_at);

@@ -143,7 +143,7 @@ impl Resource for Acl {
     fn delete(&self, cx: &Context<Kafka>, _: &Identified) -> Result<()> {
         Cluster(cx).change(&DeleteAcl(self.binding()))?.made(Error::from)?;
         Cluster(cx).wait_for("the ACL to go", || Ok(!self.exists(cx)?))?;
-        cx.uncache(LISTING)
+        cx.forget(LISTING)
     }
 }
 

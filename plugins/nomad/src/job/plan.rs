@@ -28,7 +28,7 @@ impl Refine for Job {
         let verdict = judge(plan, cx, source, &spec)?;
         let registers = !matches!(verdict, Verdict::Same);
         Live::plan(plan, registers);
-        *plan.private() = if registers { Vec::new() } else { ONLY_OPTIONS.to_vec() };
+        plan.set_private(if registers { Vec::new() } else { ONLY_OPTIONS.to_vec() });
         match verdict {
             Verdict::Same => plan.keep(Self::JOBSPEC),
             Verdict::Register => {}

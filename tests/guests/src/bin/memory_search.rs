@@ -17,7 +17,7 @@ fn act(cx: &Cx, input: &str) -> Result<String> {
         cx.headers.iter().fold(cx.http(url), |client, (name, secret)| client.secret_header(name, secret)),
         cx.http(url).bearer(&cx.token),
         cx.http(url).basic(Some("user"), &cx.token),
-        cx.http(url).oauth(&format!("{url}/token"), "client", &cx.token, Vec::new()),
+        cx.http(url).oauth(&format!("{url}/token"), "client", &cx.token, &[]),
         cx.http(url).sigv4("sqs", "west"),
     ];
     let responses: Result<Vec<_>> = clients.iter().map(|client| client.get(["use"]).send()).collect();

@@ -87,7 +87,7 @@ impl Update for Parcel {
 impl Refine for Parcel {
     fn refine(plan: &mut Plan<Self>, _: Option<&Cx>) -> Result<()> {
         if plan.prior().is_none() {
-            *plan.private() = format!("planned {}", plan.get(Self::NAME).unwrap_or_default()).into();
+            plan.set_private(format!("planned {}", plan.get(Self::NAME).unwrap_or_default()).into());
         }
         Ok(())
     }

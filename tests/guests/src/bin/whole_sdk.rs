@@ -155,7 +155,7 @@ impl Validate for Ship {
 impl Refine for Ship {
     fn refine(plan: &mut Plan<Self>, cx: Option<&Context<Yard>>) -> Result<()> {
         let name = plan.get(Self::NAME);
-        *plan.private() = b"planned".into();
+        plan.set_private(b"planned".into());
         match (plan.prior(), name, cx) {
             (None, Some(name), Some(cx)) => plan.set(Launched::ID, format!("{}/{name}", cx.port)),
             (Some((prior, _)), Some(name), _) if prior.name.eq_ignore_ascii_case(&name) => plan.keep(Self::NAME),

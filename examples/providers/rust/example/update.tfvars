@@ -1,0 +1,1 @@
+note = "Orders to ship today"

@@ -1,0 +1,26 @@
+//! The component's imports. Outside a component, the fake host of `testing` has these same names.
+
+pub(crate) use crate::__private::bindings::bulkhead::provider::{cache, files, http, lock, operation, tcp, tls, types};
+
+pub(crate) mod wasi {
+    use std::time::Duration;
+
+    use wasip2::clocks::{monotonic_clock, wall_clock};
+
+    pub(crate) fn since_epoch() -> Duration {
+        let now = wall_clock::now();
+        Duration::new(now.seconds, now.nanoseconds)
+    }
+
+    pub(crate) fn monotonic() -> Duration {
+        Duration::from_nanos(monotonic_clock::now())
+    }
+
+    pub(crate) fn sleep(time: Duration) {
+        monotonic_clock::subscribe_duration(crate::host::nanoseconds(time)).block();
+    }
+
+    pub(crate) fn random(count: usize) -> Vec<u8> {
+        wasip2::random::random::get_random_bytes(count as u64)
+    }
+}
