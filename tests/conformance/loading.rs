@@ -17,7 +17,7 @@ fn sha256(bytes: &[u8]) -> String {
 
 #[test]
 fn unknown_import() {
-    let summary = "`guest.wasm` imports `wasi:http/outgoing-handler@0.2.0`, which Bulkhead does not offer";
+    let summary = "`guest.wasm` imports `wasi:keyvalue/store@0.2.0`, which Bulkhead does not offer";
     Wat::guest("unknown_import").case().load().fails("component", summary);
 }
 

@@ -125,6 +125,8 @@ fn check_interfaces(
         "wasi:cli/",
         "wasi:clocks/",
         "wasi:filesystem/",
+        "wasi:http/outgoing-handler@",
+        "wasi:http/types@",
         "wasi:io/",
         "wasi:random/",
         "wasi:sockets/",

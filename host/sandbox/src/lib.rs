@@ -21,13 +21,12 @@ mod redact;
 mod runtime;
 mod sandbox;
 mod scope;
-mod seal;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use interrupt::Interrupt;
 pub use net::Resolver;
-pub use operation::{Call, Journal, Measurement, Running, Stage};
+pub use operation::{Call, HostCall, Journal, Measurement, Running, Stage, Verdict};
 pub use policy::{Policy, RunLimits};
 pub use provider::{Action, Answer, Configured, Object, Outcome, Planned, Provider, Written};
 pub use sandbox::{Builder, Bundled, Sandbox, Usage};

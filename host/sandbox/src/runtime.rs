@@ -52,6 +52,7 @@ impl Runtime {
 
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+        crate::capability::http::wasi::add_to_linker(&mut linker)?;
         Provider::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
 
         // A thread of its own, because spinning guests could starve a task.

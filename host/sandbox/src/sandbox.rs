@@ -10,7 +10,7 @@ use tokio::sync::{OnceCell, oneshot};
 
 use crate::capability::protected::Protected;
 use crate::net::{Resolver, SystemResolver};
-use crate::operation::{Activities, Measurement, Meter, Running};
+use crate::operation::{Activities, HostCall, Measurement, Meter, Running, Tap, Verdict};
 use crate::runtime::Runtime;
 use crate::{Interrupt, Policy, Provider, component, locked};
 
@@ -50,6 +50,7 @@ pub(crate) struct Host {
     pub(crate) env: BTreeMap<String, String>,
     pub(crate) resolver: Arc<dyn Resolver>,
     pub(crate) meter: Option<Box<Meter>>,
+    pub(crate) tap: Option<Box<Tap>>,
     pub(crate) protected: Protected,
     pub(crate) activities: Activities,
     pub(crate) locks: Gauge,
@@ -68,6 +69,7 @@ pub struct Builder {
     env: BTreeMap<String, String>,
     resolver: Arc<dyn Resolver>,
     meter: Option<Box<Meter>>,
+    tap: Option<Box<Tap>>,
 }
 
 /// What guests hold at one moment. All of it is zero when no operation is running.
@@ -113,9 +115,15 @@ impl Builder {
         Self { meter: Some(Box::new(meter)), ..self }
     }
 
+    /// Asks `tap` about each host call that may wait, before it is carried out and again after. Of calls
+    /// to the cache and for secrets it is only told. It is called from any thread, and holds up the work.
+    pub fn tap(self, tap: impl Fn(&HostCall<'_>) -> Verdict + Send + Sync + 'static) -> Self {
+        Self { tap: Some(Box::new(tap)), ..self }
+    }
+
     /// Builds the sandbox. No provider is loaded yet.
     pub fn build(self) -> Result<Sandbox, Diagnostic> {
-        let Self { policy, bundled, interrupt, cache_dir, env, resolver, meter } = self;
+        let Self { policy, bundled, interrupt, cache_dir, env, resolver, meter, tap } = self;
         let protected = Protected::default();
         protected.add_links_in(policy.project());
         let program = std::env::current_exe().ok();
@@ -129,6 +137,7 @@ impl Builder {
             env,
             resolver,
             meter,
+            tap,
             protected,
             activities,
             locks,
@@ -146,7 +155,8 @@ impl Sandbox {
         let text =
             std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         let (env, resolver) = (text.collect(), Arc::new(SystemResolver));
-        Builder { policy, bundled: &[], interrupt: Interrupt::default(), cache_dir: None, env, resolver, meter: None }
+        let (interrupt, cache_dir, meter, tap) = Default::default();
+        Builder { policy, bundled: &[], interrupt, cache_dir, env, resolver, meter, tap }
     }
 
     /// The usual folder for [`Builder::cache_dir`], under `XDG_CACHE_HOME` or `~/.cache`.

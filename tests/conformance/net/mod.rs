@@ -10,6 +10,7 @@ mod sigv4;
 mod stalls;
 mod tcp_client;
 mod tls;
+mod wasi_http;
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr};

@@ -1,2 +1,2 @@
 ;; Imports an interface that would go around the policy.
-(import "wasi:http/outgoing-handler@0.2.0" (instance (export "handle" (func))))
+(import "wasi:keyvalue/store@0.2.0" (instance (export "open" (func))))

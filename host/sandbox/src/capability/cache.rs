@@ -51,14 +51,16 @@ impl Entries {
 impl wit::Host for Guest {
     fn get(&mut self, key: String) -> wasmtime::Result<Option<Vec<u8>>> {
         let key = short("a cache key", key)?;
-        let entries = locked(&self.scope().cache.0);
-        let live = entries.by_key.get(&*key).filter(|(expiry, _)| *expiry > Instant::now());
-        Ok(live.map(|(_, bytes)| bytes.clone()))
+        let live = |(expiry, bytes): &(Instant, Vec<u8>)| (*expiry > Instant::now()).then(|| bytes.clone());
+        let found = locked(&self.scope().cache.0).by_key.get(&*key).and_then(live);
+        self.operation.tell_tap("cache.get", &key, Ok(if found.is_some() { "hit" } else { "miss" }));
+        Ok(found)
     }
 
     async fn set(&mut self, key: String, bytes: Vec<u8>, lifetime: u64) -> wasmtime::Result<()> {
         let key = short("a cache key", key)?;
         self.activity.give_way().await;
+        self.operation.tell_tap("cache.set", &key, Ok(if lifetime > 0 { "kept" } else { "removed" }));
         let mut entries = locked(&self.scope().cache.0);
         entries.remove(&key);
         if let Some(expiry) = Instant::now().checked_add(Duration::from_nanos(lifetime)).filter(|_| lifetime > 0) {

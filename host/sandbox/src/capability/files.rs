@@ -12,7 +12,7 @@ use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
 
 use super::{HostError, short};
 use crate::bindings::{files as wit, types};
-use crate::operation::Guest;
+use crate::operation::{Activity, Guest, Operation};
 use crate::policy::{Access, Limit};
 use crate::scope::Scope;
 
@@ -138,43 +138,54 @@ fn failure(verb: &str, path: &str, error: &io::Error) -> HostError {
 type Answer<T> = wasmtime::Result<Result<T, types::Error>>;
 
 impl Guest {
-    /// Checks `path` and acts on it, on a thread that may block: a disk can hang like a server.
+    /// Carries out a `function`, which errors call `verb`.
     async fn with_place<T: Send + 'static>(
         &mut self,
-        verb: &'static str,
+        (function, verb): (&'static str, &'static str),
         purpose: Purpose,
         path: String,
         act: impl FnOnce(Place) -> io::Result<T> + Send + 'static,
     ) -> Answer<T> {
         self.may_start()?;
-        let path = short("a path", path)?;
-        if purpose != Purpose::Read && self.operation.write.is_none() {
-            let name = self.operation.name;
-            return self
-                .answer(Err(HostError::denied(format!("cannot {verb} {path:?}: files are read-only during {name}"))));
-        }
-        if purpose != Purpose::Read
-            && let Err(refusal) = self.activity.may_change().await
-        {
-            return self.answer(Err(refusal));
-        }
-        let scope = self.scope().clone();
-        let work = tokio::task::spawn_blocking(move || {
-            act(Place::find(&scope, &path, purpose)?).map_err(|error| match error.kind() {
-                ErrorKind::FileTooLarge => scope.grants().exceeded(Limit::Value, &format!("the file {path:?}")).into(),
-                _ => failure(verb, &path, &error),
-            })
-        });
-        let written_before = self.activity.has_written();
-        let result: Result<T, HostError> = match purpose {
-            Purpose::Read => self.activity.wait("the disk".into(), work).await?,
-            Purpose::Write | Purpose::Remove => self.activity.wait_for_write("the disk".into(), work).await?,
-        };
-        if !written_before && result.as_ref().is_err_and(|error| error.code == "denied") {
-            self.activity.wrote_nothing();
-        }
+        let (path, operation, activity) = (short("a path", path)?, &self.operation, &self.activity);
+        let (work, is_change) = (access(operation, activity, verb, purpose, &path, act), purpose != Purpose::Read);
+        let result = operation.tapped(activity, (function, is_change), || path.clone(), work, |_| "done".into()).await;
         self.answer(result)
     }
+}
+
+/// Checks `path` and acts on it, on a thread that may block: a disk can hang like a server.
+async fn access<T: Send + 'static>(
+    operation: &Operation,
+    activity: &Activity,
+    verb: &'static str,
+    purpose: Purpose,
+    path: &str,
+    act: impl FnOnce(Place) -> io::Result<T> + Send + 'static,
+) -> Result<T, HostError> {
+    if purpose != Purpose::Read {
+        if operation.write.is_none() {
+            let name = operation.name;
+            return Err(HostError::denied(format!("cannot {verb} {path:?}: files are read-only during {name}")));
+        }
+        activity.may_change().await?;
+    }
+    let (scope, owned) = (operation.scope.clone(), path.to_owned());
+    let work = tokio::task::spawn_blocking(move || {
+        act(Place::find(&scope, &owned, purpose)?).map_err(|error| match error.kind() {
+            ErrorKind::FileTooLarge => scope.grants().exceeded(Limit::Value, &format!("the file {owned:?}")).into(),
+            _ => failure(verb, &owned, &error),
+        })
+    });
+    let result = match purpose {
+        Purpose::Read => activity.wait("the disk".into(), work).await,
+        Purpose::Write | Purpose::Remove => activity.wait_for_write("the disk".into(), work).await,
+    };
+    let result = result.unwrap_or_else(|error| Err(failure(verb, path, &error.into())));
+    if purpose != Purpose::Read && result.as_ref().is_err_and(|error| error.code == "denied") {
+        activity.wrote_nothing();
+    }
+    result
 }
 
 impl wit::Host for Guest {
@@ -183,7 +194,7 @@ impl wit::Host for Guest {
             let found = place.dir()?.metadata(&place.inside)?;
             Ok(wit::Metadata { is_directory: found.is_dir(), size: found.len(), mode: found.mode() & 0o7777 })
         };
-        self.with_place("inspect", Purpose::Read, path, inspect).await
+        self.with_place(("files.inspect", "inspect"), Purpose::Read, path, inspect).await
     }
 
     async fn read(&mut self, path: String) -> Answer<Vec<u8>> {
@@ -193,7 +204,7 @@ impl wit::Host for Guest {
             place.open()?.take(most.saturating_add(1)).read_to_end(&mut contents)?;
             if contents.len() as u64 > most { Err(ErrorKind::FileTooLarge.into()) } else { Ok(contents) }
         };
-        self.with_place("read", Purpose::Read, path, read).await
+        self.with_place(("files.read", "read"), Purpose::Read, path, read).await
     }
 
     async fn write(&mut self, path: String, contents: Vec<u8>, mode: u32) -> Answer<()> {
@@ -205,7 +216,7 @@ impl wit::Host for Guest {
             file.set_len(0)?;
             file.write_all(&contents)
         };
-        self.with_place("write", Purpose::Write, path, write).await
+        self.with_place(("files.write", "write"), Purpose::Write, path, write).await
     }
 
     async fn create_directories(&mut self, path: String, mode: u32) -> Answer<()> {
@@ -215,10 +226,13 @@ impl wit::Host for Guest {
             std::fs::DirBuilder::new().recursive(true).mode(mode & PERMISSIONS).create(&place.root)?;
             place.dir()?.create_dir_with(&place.inside, DirBuilder::new().recursive(true).mode(mode & PERMISSIONS))
         };
-        self.with_place("create", Purpose::Write, path, create).await
+        self.with_place(("files.create-directories", "create"), Purpose::Write, path, create).await
     }
 
     async fn remove(&mut self, path: String) -> Answer<()> {
-        self.with_place("remove", Purpose::Remove, path, |place| place.dir()?.remove_file(&place.inside)).await
+        self.with_place(("files.remove", "remove"), Purpose::Remove, path, |place| {
+            place.dir()?.remove_file(&place.inside)
+        })
+        .await
     }
 }

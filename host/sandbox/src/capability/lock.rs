@@ -136,8 +136,13 @@ impl wit::Host for Guest {
         }
         let what = self.operation.clean(&format!("the lock {name:?}"));
         let claim = Claim { locks: plugin.locks.clone(), name, ticket, _counted: plugin.host.locks.count() };
-        self.activity.wait(what, granted).await?;
-        Ok(Ok(self.table.push(claim)?))
+        let gone = |_| HostError::new("io", "the wait for the lock was given up");
+        let wait = async { self.activity.wait(what, granted).await.map_err(gone) };
+        let (target, gist) = (|| claim.name.to_string(), |(): &()| "held".into());
+        match self.operation.tapped(&self.activity, ("lock.acquire", false), target, wait, gist).await {
+            Ok(()) => Ok(Ok(self.table.push(claim)?)),
+            Err(error) => self.answer(Err(error)),
+        }
     }
 }
 

@@ -34,6 +34,7 @@ impl wit::Host for Guest {
             }
             Ok(text.to_owned())
         });
+        self.operation.tell_tap("operation.reveal", &secret, revealed.as_ref().and(Ok("revealed")).or(Err("refused")));
         self.answer(revealed)
     }
 
@@ -67,13 +68,19 @@ impl wit::Host for Guest {
         }
         let (journal, activity) = (self.operation.call.journal.clone(), self.activity.clone());
         let (_, object) = self.checkpoint.insert((stage, object));
-        let Some(journal) = journal else { return Ok(()) };
-        let (what, recording) = ("the journal".into(), journal.record(stage, object));
-        let recorded = match stage {
-            // An intention changes nothing, so it neither earns grace nor means that an object may exist.
-            Stage::Intended => activity.wait(what, recording).await,
-            Stage::Exists | Stage::Complete => activity.wait_for_write(what, recording).await,
+        let record = async {
+            let Some(journal) = journal else { return Ok(()) };
+            let (what, recording) =
+                ("the journal".into(), activity.in_journal_turn(async { journal.record(stage, object).await }));
+            let recorded = match stage {
+                // An intention changes nothing, so it neither earns grace nor means that an object may exist.
+                Stage::Intended => activity.wait(what, recording).await,
+                Stage::Exists | Stage::Complete => activity.wait_for_write(what, recording).await,
+            };
+            recorded.map_err(|cause| HostError::new("journal", cause))
         };
+        let (target, gist) = (|| format!("{stage:?}").to_lowercase(), |(): &()| "recorded".into());
+        let recorded = self.operation.tapped(&activity, ("operation.checkpoint", false), target, record, gist).await;
         let failure = |cause| Diagnostic::error(format!("cannot record a checkpoint: {cause}")).code("journal");
         Ok(recorded.map_err(|cause| Fault::from(failure(cause)))?)
     }

@@ -176,7 +176,10 @@ impl wit::Host for Guest {
             let open = unless_dead(&granted, false, Link::open(&scope, granted.clone(), tls));
             activity.wait(format!("a connection to {}", granted.endpoint()), open).await
         };
-        Ok(match self.answer(link.await)? {
+        let gist = |link: &Link| if link.note.is_some() { "reused" } else { "opened" }.to_owned();
+        let target = || format!("{host}:{port}");
+        let link = self.operation.tapped(&activity, ("tcp.connect", false), target, link, gist).await;
+        Ok(match self.answer(link)? {
             Ok(link) => {
                 let _counted = [self.sockets.count(), scope.plugin.host.sockets.count()];
                 Ok(self.table.push(Connection { link, _counted })?)
@@ -206,11 +209,12 @@ impl wit::HostConnection for Guest {
         let granted = link.granted.clone();
         let what = format!("an answer from {}", granted.endpoint());
         let read = unless_dead(&granted, is_write, link.read(most as usize, patience));
-        let result = if is_write {
-            self.activity.wait_for_write(what, read).await
-        } else {
-            self.activity.wait(what, read).await
+        let activity = &self.activity;
+        let read = async {
+            if is_write { activity.wait_for_write(what, read).await } else { activity.wait(what, read).await }
         };
+        let (target, gist) = (|| granted.endpoint().to_string(), |bytes: &Vec<u8>| format!("{} bytes", bytes.len()));
+        let result = self.operation.tapped(activity, ("tcp.read", false), target, read, gist).await;
         link.failed |= result.is_err();
         self.answer(result)
     }
@@ -222,8 +226,11 @@ impl wit::HostConnection for Guest {
         self.may_start()?;
         let patience = self.scope().grants().limits.idle_timeout;
         let link = &mut self.table.get_mut(&this)?.link;
-        let what = format!("{} to take a request", link.granted.endpoint());
-        let result = self.activity.wait_for_write(what, link.write(&bytes, patience)).await;
+        let granted = link.granted.clone();
+        let what = format!("{} to take a request", granted.endpoint());
+        let write = self.activity.wait_for_write(what, link.write(&bytes, patience));
+        let (target, gist) = (|| granted.endpoint().to_string(), |(): &()| format!("{} bytes", bytes.len()));
+        let result = self.operation.tapped(&self.activity, ("tcp.write", true), target, write, gist).await;
         link.failed |= result.is_err();
         self.answer(result)
     }

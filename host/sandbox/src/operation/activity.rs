@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bulkhead_model::Str;
+use futures::future::BoxFuture;
 use tokio::time::Instant;
 use tracing::Instrument;
 
@@ -49,26 +50,37 @@ pub(crate) struct Activity {
     operation: &'static str,
     is_write: bool,
     journal: Option<Arc<dyn Journal>>,
+    /// The journal hears one thing at a time, since it may let a change pass on the strength of an
+    /// earlier call. For the same reason, a question that its asker has abandoned stays here for the next.
+    journal_turn: tokio::sync::Mutex<Option<BoxFuture<'static, Result<(), String>>>>,
     started: Instant,
+    is_cut: AtomicBool,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
-    waiting_for: Option<String>,
+    /// By the order in which they began. Only `wasi:http` lets a guest have several.
+    waits: BTreeMap<u64, Wait>,
     progress: Option<String>,
     setback: Option<String>,
     /// The guest is pending only to let others run, or has not been seen to wait.
     yielded: bool,
     polling: bool,
+    /// How many host calls may have changed the world.
+    writes: usize,
+}
+
+struct Wait {
+    what: String,
     on_the_wire: bool,
-    written: bool,
 }
 
 impl State {
     /// WASI's clocks are the only thing to wait on that does not announce itself.
     fn waiting_for(&self) -> Option<String> {
-        self.waiting_for.clone().or_else(|| (!self.yielded && !self.polling).then(|| "its own sleep to end".into()))
+        let latest = self.waits.values().next_back().map(|wait| wait.what.clone());
+        latest.or_else(|| (!self.yielded && !self.polling).then(|| "its own sleep to end".into()))
     }
 }
 
@@ -82,7 +94,9 @@ impl Activities {
             operation: operation.name,
             is_write: operation.write.is_some(),
             journal: operation.call.journal.clone(),
+            journal_turn: Default::default(),
             started,
+            is_cut: AtomicBool::new(false),
             state: Mutex::new(State { yielded: true, ..State::default() }),
         });
         locked(&self.running).insert(activity.id, activity.clone());
@@ -130,9 +144,21 @@ impl Activity {
 
     /// Lets the journal have its say before something is sent that may change the world.
     pub(crate) async fn may_change(&self) -> Result<(), HostError> {
-        let Some(journal) = self.journal.as_ref().filter(|_| self.is_write) else { return Ok(()) };
-        let allowed = self.wait("the journal".into(), journal.before_change()).await;
+        let Some(journal) = self.journal.clone().filter(|_| self.is_write) else { return Ok(()) };
+        let ask = async {
+            let mut turn = self.journal_turn.lock().await;
+            let allowed = turn.get_or_insert_with(|| Box::pin(async move { journal.before_change().await })).await;
+            *turn = None;
+            allowed
+        };
+        let allowed = self.wait("the journal".into(), ask).await;
         allowed.map_err(|cause| HostError::new("journal", format!("nothing more can be changed: {cause}")))
+    }
+
+    /// Runs a call to the journal, during which no change is let through.
+    pub(crate) async fn in_journal_turn<T>(&self, call: impl Future<Output = T>) -> T {
+        let _turn = self.journal_turn.lock().await;
+        call.await
     }
 
     /// Like [`wait`](Self::wait), for a host call that may change the world, or hear of a change.
@@ -142,20 +168,20 @@ impl Activity {
     }
 
     async fn await_marked<T>(&self, what: String, on_the_wire: bool, work: impl Future<Output = T>) -> T {
-        struct Waiting<'a>(&'a Activity);
+        struct Waiting<'a>(&'a Activity, u64);
         impl Drop for Waiting<'_> {
             fn drop(&mut self) {
-                let mut state = locked(&self.0.state);
-                (state.waiting_for, state.on_the_wire) = (None, false);
+                locked(&self.0.state).waits.remove(&self.1);
             }
         }
         let span = tracing::debug_span!("host", waiting_for = what);
-        {
+        let _waiting = {
             let mut state = locked(&self.state);
-            (state.waiting_for, state.on_the_wire) = (Some(what), on_the_wire);
-            state.written |= on_the_wire;
-        }
-        let _waiting = Waiting(self);
+            let place = state.waits.keys().next_back().map_or(0, |last| last + 1);
+            state.waits.insert(place, Wait { what, on_the_wire });
+            state.writes += usize::from(on_the_wire);
+            Waiting(self, place)
+        };
         work.instrument(span).await
     }
 
@@ -193,17 +219,27 @@ impl Activity {
 
     /// Whether a create, update or delete has sent anything that may have changed the world.
     pub(crate) fn has_written(&self) -> bool {
-        locked(&self.state).written
+        locked(&self.state).writes > 0
     }
 
-    /// Takes back the only write so far, which turned out to have changed nothing.
+    /// Takes back a [`wait_for_write`](Self::wait_for_write) that turned out to have changed nothing.
     pub(crate) fn wrote_nothing(&self) {
-        locked(&self.state).written = false;
+        locked(&self.state).writes -= usize::from(self.is_write);
+    }
+
+    /// Ends this operation alone, from inside one of its host calls.
+    pub(super) async fn cut<T>(&self) -> T {
+        self.is_cut.store(true, Ordering::Relaxed);
+        std::future::pending().await
+    }
+
+    pub(super) fn is_cut(&self) -> bool {
+        self.is_cut.load(Ordering::Relaxed)
     }
 
     pub(super) fn deserves_grace(&self) -> bool {
         let state = locked(&self.state);
-        state.yielded || state.on_the_wire
+        state.yielded || state.waits.values().any(|wait| wait.on_the_wire)
     }
 
     /// What the operation is doing, as sentences for an error.

@@ -6,10 +6,11 @@ use wasmtime::component::{Resource, ResourceTable};
 use wasmtime::{ResourceLimiter, Store, UpdateDeadline};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
-use super::{Activity, Fault, Operation, Report, Stage};
+use super::{Activity, Errands, Fault, Operation, Report, Stage};
 use crate::Object;
 use crate::bindings::types;
 use crate::capability::HostError;
+use crate::capability::http::wasi::WasiHttp;
 use crate::capability::output::Output;
 use crate::policy::Limit;
 use crate::sandbox::Gauge;
@@ -28,6 +29,7 @@ const MOST_ERRORS: usize = 16;
 pub(crate) struct Guest {
     pub(crate) operation: Operation,
     pub(crate) activity: Arc<Activity>,
+    pub(crate) errands: Errands,
     pub(crate) table: ResourceTable,
     pub(crate) output: Output,
     pub(crate) sockets: Gauge,
@@ -36,11 +38,12 @@ pub(crate) struct Guest {
     pub(crate) checkpointed: u64,
     errors: Vec<HostError>,
     wasi: WasiCtx,
+    pub(crate) wasi_http: WasiHttp,
     pub(super) memory: u64,
 }
 
 impl Guest {
-    pub(super) fn store(operation: Operation, activity: Arc<Activity>) -> Store<Self> {
+    pub(super) fn store(operation: Operation, activity: Arc<Activity>, errands: Errands) -> Store<Self> {
         let (runtime, limits) = (operation.scope.plugin.host.runtime, operation.scope.grants().limits);
         let output = Output::new(limits.log);
         // No directory, variable, argument or kind of socket is granted unless it is named here.
@@ -48,10 +51,22 @@ impl Guest {
             WasiCtx::builder().stdout(output.clone()).stderr(output.clone()).max_random_size(MOST_RANDOM_BYTES).build();
         let mut table = ResourceTable::new();
         table.set_max_capacity(limits.handles as usize);
-        let (sockets, checkpoint, checkpointed, errors, memory) = Default::default();
+        let (sockets, checkpoint, checkpointed, errors, wasi_http, memory) = Default::default();
 
-        let guest =
-            Self { operation, activity, table, output, sockets, checkpoint, checkpointed, errors, wasi, memory };
+        let guest = Self {
+            operation,
+            activity,
+            errands,
+            table,
+            output,
+            sockets,
+            checkpoint,
+            checkpointed,
+            errors,
+            wasi,
+            wasi_http,
+            memory,
+        };
         let mut store = Store::new(&runtime.engine, guest);
         store.limiter(|guest| guest);
         store.set_hostcall_fuel(limits.value.saturating_add(ARGUMENT_SLACK) as usize);
@@ -68,11 +83,18 @@ impl Guest {
 
     pub(super) fn finish(self) -> Report {
         let printed = self.output.printed();
-        let Self { operation, activity, checkpoint, errors, .. } = self;
+        let Self { operation, activity, checkpoint, errors, wasi_http, .. } = self;
         if !printed.is_empty() {
             tracing::debug!(target: "bulkhead::guest", "{}", operation.for_log(&printed));
         }
-        Report { operation, checkpoint, has_written: activity.has_written(), errors, printed }
+        Report {
+            operation,
+            checkpoint,
+            has_written: activity.has_written(),
+            errors,
+            untold: wasi_http.last_failure,
+            printed,
+        }
     }
 
     pub(crate) fn scope(&self) -> &Arc<Scope> {

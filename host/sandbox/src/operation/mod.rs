@@ -2,10 +2,12 @@
 
 mod activity;
 mod call;
+mod errands;
 mod failure;
 mod guest;
 mod measurement;
 mod report;
+mod tap;
 
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
@@ -17,12 +19,15 @@ pub use activity::Running;
 pub(crate) use activity::{Activities, Activity};
 use bulkhead_model::{Diagnostic, Value};
 pub use call::{Call, Journal, Stage};
+use errands::Errands;
 pub(crate) use failure::Fault;
 use futures::future::BoxFuture;
 pub(crate) use guest::Guest;
 pub use measurement::Measurement;
 pub(crate) use measurement::Meter;
 pub(crate) use report::Report;
+pub(crate) use tap::Tap;
+pub use tap::{HostCall, Verdict};
 use tracing::Instrument;
 use wasmtime::Store;
 
@@ -75,12 +80,21 @@ impl Operation {
         let activity = plugin.host.activities.begin(&self);
         tracing::trace!(parent: &span, instances = plugin.host.activities.len(), "instantiating");
         let _ticking = plugin.host.runtime.ticking();
-        let mut store = Guest::store(self, activity.clone());
+        let (errands, running_errands) = Errands::new();
+        let mut store = Guest::store(self, activity.clone(), errands);
 
-        let work = async {
+        let guest = async {
             store.set_fuel(plugin.grants.limits.fuel)?;
             let instance = plugin.code.linked.instantiate_async(&mut store).await?;
             invoke(instance.bulkhead_provider_resources(), &mut store).await
+        };
+        // Errands go first, so that a guest hears an answer in the turn in which it comes.
+        let work = async {
+            tokio::select! {
+                biased;
+                never = running_errands => match never {},
+                result = guest => result,
+            }
         };
         let ended = supervise(pin!(work), &activity, &plugin.host.interrupt).instrument(span.clone()).await;
 
@@ -120,7 +134,10 @@ async fn supervise<T>(
     activity: &Activity,
     interrupt: &Interrupt,
 ) -> wasmtime::Result<T> {
-    let mut advance = |cx: &mut std::task::Context| activity.poll(|| work.as_mut().poll(cx));
+    let mut advance = |cx: &mut std::task::Context| match activity.poll(|| work.as_mut().poll(cx)) {
+        Poll::Pending if activity.is_cut() => Poll::Ready(Err(Fault::Cancelled.into())),
+        poll => poll,
+    };
     tokio::select! {
         biased;
         () = interrupt.stopped() => {}

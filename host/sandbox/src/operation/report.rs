@@ -20,6 +20,8 @@ pub(crate) struct Report {
     /// Whether a create, update or delete sent anything that may have changed the world.
     pub(crate) has_written: bool,
     pub(super) errors: Vec<HostError>,
+    /// A failure that the guest could not quote, since it was given no message.
+    pub(super) untold: Option<HostError>,
     pub(super) printed: String,
 }
 
@@ -55,8 +57,10 @@ impl Report {
 
     fn diagnostic(&self, said: types::Diagnostic, within: &Value) -> Diagnostic {
         let clean = |text: String| self.operation.clean(&text);
-        let cause = self.errors.iter().rfind(|error| said.summary.contains(&error.message));
-        let summary = clean(said.summary).replace('\n', " ");
+        let quoted = self.errors.iter().rfind(|error| said.summary.contains(&error.message));
+        let untold = self.untold.as_ref().filter(|_| quoted.is_none() && said.severity == types::Severity::Error);
+        let addition = untold.map(|error| format!(" (its last request: {error})")).unwrap_or_default();
+        let (cause, summary) = (quoted.or(untold), clean(said.summary + &addition).replace('\n', " "));
         let mut diagnostic = match said.severity {
             types::Severity::Error => Diagnostic::error(summary),
             types::Severity::Warning => Diagnostic::warning(summary),

@@ -10,7 +10,6 @@ use crate::bindings::resources;
 use crate::operation::Call;
 use crate::policy::{Grants, UsersEndpoints};
 use crate::scope::{Scope, Settings};
-use crate::seal::seal;
 
 impl Provider {
     /// Configures the provider with a value of its `provider` block, which may have unknown parts.
@@ -27,7 +26,7 @@ impl Provider {
                 Some(default) if value.is_null() => default.clone(),
                 _ => value,
             };
-            let sealed = Encoded::new(&seal(block, &block.map_attributes(&given, &with_default)), block.ty());
+            let sealed = Encoded::new(&block.seal(&block.map_attributes(&given, &with_default)), block.ty());
             if self.schema.implements.contains(&Hook::Validate) {
                 note(warnings, self.ask_to_validate(call, resources::Block::Provider, sealed.clone(), &given).await)?;
             }

@@ -12,7 +12,7 @@ use crate::scope::Scope;
 /// One way in which a request authenticates. Secrets are pointers into the provider's configuration.
 #[derive(Clone)]
 pub(super) enum Credential {
-    Header { name: String, secret: String },
+    Header { name: String, prefix: String, secret: String },
     Bearer { token: String },
     Basic { user: Option<String>, password: String },
     OAuth(oauth::Client),
@@ -29,7 +29,9 @@ pub(super) async fn apply(
     let mut headers = hop.headers.clone();
     for credential in credentials {
         match credential {
-            Credential::Header { name, secret } => _ = headers.insert(header_name(name)?, text(scope, "", secret)?),
+            Credential::Header { name, prefix, secret } => {
+                headers.insert(header_name(name)?, text(scope, prefix, secret)?);
+            }
             Credential::Bearer { token } => _ = headers.insert(AUTHORIZATION, text(scope, "Bearer ", token)?),
             Credential::Basic { user, password } => {
                 let user = user.as_ref().map(|user| format!("{user}:")).unwrap_or_default();

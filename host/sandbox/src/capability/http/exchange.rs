@@ -10,6 +10,7 @@ use url::Url;
 
 use super::Request;
 use super::credentials::{self, Credential};
+use super::held::Held;
 use crate::bindings::http::Response;
 use crate::capability::HostError;
 use crate::net::{self, Endpoint, Granted, Scheme, TlsOptions};
@@ -42,6 +43,8 @@ pub(super) struct Hop {
 pub(super) struct Exchange<'a> {
     pub(super) operation: &'a Operation,
     pub(super) activity: &'a Activity,
+    /// The body of the latest response.
+    pub(super) held: Held,
     /// Whether the server may have acted on the request.
     sent: bool,
     /// The last failure that was worth another try.
@@ -59,7 +62,7 @@ enum Failure {
 
 impl<'a> Exchange<'a> {
     pub(super) fn new(operation: &'a Operation, activity: &'a Activity) -> Self {
-        Self { operation, activity, sent: false, setback: None }
+        Self { operation, activity, held: Held::default(), sent: false, setback: None }
     }
 
     pub(super) fn was_sent(&self) -> bool {
@@ -71,9 +74,19 @@ impl<'a> Exchange<'a> {
     }
 
     pub(super) async fn run(&mut self, request: Request, body: Bytes) -> Result<Response, HostError> {
-        let hop = Hop::new(self.scope(), &request, body)?;
+        let (operation, activity) = (self.operation, self.activity);
+        let is_safe = ["GET", "HEAD", "OPTIONS"].iter().any(|safe| request.method.eq_ignore_ascii_case(safe));
+        // A query may hold a credential that the host does not know for one.
+        let place = |url: Url| format!("{}{}", url.origin().ascii_serialization(), url.path());
+        let target = || format!("{} {}", request.method, Url::parse(&request.url).map(place).unwrap_or_default());
+        let gist = |response: &Response| format!("{}, {} bytes", response.status, response.body.len());
+        operation.tapped(activity, ("http.send", !is_safe), target, self.carry_out(&request, body), gist).await
+    }
+
+    async fn carry_out(&mut self, request: &Request, body: Bytes) -> Result<Response, HostError> {
+        let hop = Hop::new(self.scope(), request, body)?;
         let (granted, started) = (hop.granted.clone(), Instant::now());
-        let follow = self.follow(hop, request.credentials);
+        let follow = self.follow(hop, &request.credentials);
         let Some(limit) = request.timeout else { return follow.await };
         if let Ok(result) = timeout(limit, follow).await {
             return result;
@@ -89,12 +102,12 @@ impl<'a> Exchange<'a> {
         })
     }
 
-    async fn follow(&mut self, mut hop: Hop, mut credentials: Vec<Credential>) -> Result<Response, HostError> {
+    async fn follow(&mut self, mut hop: Hop, mut credentials: &[Credential]) -> Result<Response, HostError> {
         for _ in 0..=MOST_REDIRECTS {
-            let response = self.send_with(&hop, &credentials).await?;
+            let response = self.send_with(&hop, credentials).await?;
             let Some(next) = hop.redirected(&response, self.scope())? else { return Ok(response) };
             if next.granted.endpoint() != hop.granted.endpoint() {
-                credentials.clear();
+                credentials = &[];
             }
             hop = next;
         }
@@ -174,14 +187,14 @@ impl<'a> Exchange<'a> {
         let sent_before = std::mem::replace(&mut self.sent, true);
         let what = format!("{} {}{}", hop.method, hop.granted.endpoint(), hop.url.path());
         let what = format!("an answer to {}", self.operation.clean(&what));
-        let mut connected = true;
+        self.held = self.held.another();
+        let (activity, held, mut connected) = (self.activity, &mut self.held, true);
         let transfer = async {
             tokio::select! {
-                result = transfer(scope, hop, request, &mut connected) => result,
+                result = transfer(scope, hop, request, held, &mut connected) => result,
                 error = hop.granted.health().died(), if hop.idempotent => Err(Failure::Final(error)),
             }
         };
-        let (activity, written_before) = (self.activity, self.activity.has_written());
         let result = match hop.is_change {
             true => activity.wait_for_write(what, transfer).await,
             false => activity.wait(what, transfer).await,
@@ -190,7 +203,7 @@ impl<'a> Exchange<'a> {
             self.sent = sent_before;
         }
         let rejected = result.as_ref().is_ok_and(|response| (400..500).contains(&response.status));
-        if !written_before && (!connected || rejected) {
+        if hop.is_change && (!connected || rejected) {
             activity.wrote_nothing();
         }
         result
@@ -201,6 +214,7 @@ async fn transfer(
     scope: &Scope,
     hop: &Hop,
     request: reqwest::RequestBuilder,
+    held: &mut Held,
     connected: &mut bool,
 ) -> Result<Response, Failure> {
     let (granted, limits, started) = (&hop.granted, &scope.grants().limits, Instant::now());
@@ -226,8 +240,9 @@ async fn transfer(
     };
     let mut body = Vec::new();
     while let Some(chunk) = timeout(limits.idle_timeout, response.chunk()).await.map_err(silent)?.map_err(broken)? {
-        if (body.len() + chunk.len()) as u64 > limits.value {
-            let what = format!("the response from {}", granted.endpoint());
+        if !held.grow(chunk.len(), limits.value) {
+            let others = if held.has_company() { ", with those that the provider has not read," } else { "" };
+            let what = format!("the response from {}{others}", granted.endpoint());
             return Err(Failure::Final(scope.grants().exceeded(Limit::Value, &what).into()));
         }
         body.extend_from_slice(&chunk);

@@ -3,8 +3,10 @@
 mod client;
 mod credentials;
 mod exchange;
+mod held;
 mod oauth;
 mod sigv4;
+pub(crate) mod wasi;
 
 use std::time::Duration;
 
@@ -43,11 +45,15 @@ impl Request {
     fn grow<'a>(&mut self, texts: impl IntoIterator<Item = &'a String>) -> wasmtime::Result<&mut Self> {
         self.size += texts.into_iter().map(|text| text.len() + TEXT_COST).sum::<usize>();
         if self.size > LARGEST_HEAD {
-            let summary = format!("a request's URL and headers are over the limit of {} KiB", LARGEST_HEAD >> 10);
-            return Err(Fault::from(Diagnostic::error(summary).code("limit")).into());
+            return Err(head_too_large());
         }
         Ok(self)
     }
+}
+
+fn head_too_large() -> wasmtime::Error {
+    let summary = format!("a request's URL and headers are over the limit of {} KiB", LARGEST_HEAD >> 10);
+    Fault::from(Diagnostic::error(summary).code("limit")).into()
 }
 
 type This = Resource<Request>;
@@ -79,7 +85,8 @@ impl wit::HostRequest for Guest {
     }
 
     fn secret_header(&mut self, this: This, name: String, secret: String) -> wasmtime::Result<()> {
-        self.table.get_mut(&this)?.grow([&name, &secret])?.credentials.push(Credential::Header { name, secret });
+        let request = self.table.get_mut(&this)?.grow([&name, &secret])?;
+        request.credentials.push(Credential::Header { name, prefix: String::new(), secret });
         Ok(())
     }
 
