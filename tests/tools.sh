@@ -47,6 +47,7 @@ need_prometheus_client() {
     export BULKHEAD_TEST_PROMETHEUS=$cache/prometheus/bin/python
 }
 
+source tests/languages.sh
 source tests/services/aws.sh
 source tests/services/azurerm.sh
 source tests/services/kafka.sh
@@ -78,10 +79,11 @@ guest_cargo() {
         "$guest_sysroot/bin/cargo" "$1" --locked --profile guest --target wasm32-unknown-unknown "${@:2}"
 }
 
-# The guests that only tests use, and the builds of two providers that panic.
+# The guests that only tests use, the example in Rust, and the builds of two providers that panic.
 need_test_guests() {
     local name
     guest_cargo build --package bulkhead-test-guests
+    guest_cargo build --package bulkhead-provider-acme
     export BULKHEAD_TEST_RUST=$guest_sysroot
     for name in aws nomad; do
         guest_cargo build --package "bulkhead-provider-$name" --features test-panic
