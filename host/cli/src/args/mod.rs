@@ -1,5 +1,7 @@
 //! The command line: what can be said, and what `-help` says about it.
 
+mod call;
+mod check;
 mod plugin;
 mod reconcile;
 mod state;
@@ -12,6 +14,8 @@ use bulkhead_config::VariableArg;
 use bulkhead_model::{InstanceAddr, Target};
 use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, Parser, Subcommand};
 
+pub(crate) use self::call::{Call, Export};
+pub(crate) use self::check::Check;
 pub(crate) use self::plugin::{Language, Plugin, RUST_TARGETS};
 pub(crate) use self::reconcile::Reconcile;
 pub(crate) use self::state::{ForceUnlock, Locking, Move, Push, Remove, State};

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Subcommand, ValueEnum};
 
+use super::{Call, Check};
+
 /// The targets for which Rust gives a component, in the order in which they are tried.
 pub(crate) const RUST_TARGETS: [&str; 2] = ["wasm32-unknown-unknown", "wasm32-wasip2"];
 
@@ -32,6 +34,12 @@ pub(crate) enum Plugin {
         /// A component, or a bundled provider's name [default: this folder's component]
         file: Option<PathBuf>,
     },
+    /// Run one operation, and trace its host calls, time, fuel and memory
+    #[command(after_help = "Example:\n  bulkhead plugin call import acme_queue '{\"id\": \"orders\"}'")]
+    Call(Call),
+    /// Test a provider on real objects, with an interrupt and a failure at each host call
+    #[command(after_help = "Example:\n  bulkhead plugin check example -var endpoint=http://localhost:8080")]
+    Check(Check),
     /// Print a provider's reference in Markdown
     #[command(after_help = "Example:\n  bulkhead plugin docs acme.wasm > reference.md")]
     Docs {

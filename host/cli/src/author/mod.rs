@@ -1,11 +1,15 @@
 //! `bulkhead plugin`: the commands for those who write providers.
 
 mod build;
+mod call;
+mod check;
 mod docs;
 mod embedded;
 mod folder;
 mod inspect;
+mod js;
 mod new;
+mod python;
 mod rust;
 mod tool;
 
@@ -41,6 +45,8 @@ impl Author {
             Plugin::New { name, lang } => self.scaffold(&name, lang)?,
             Plugin::Build { target } => self.build(target.as_deref()).await?,
             Plugin::Inspect { file } => self.inspect(file.as_deref()).await?,
+            Plugin::Call(args) => return self.call(args).await,
+            Plugin::Check(args) => return self.check(args).await,
             Plugin::Docs { file } => self.docs(file.as_deref()).await?,
         }
         Ok(Exit::Success)

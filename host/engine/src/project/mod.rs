@@ -43,9 +43,15 @@ impl Project {
         let (evaluator, data_dir) = (Evaluator::new(dir).confined(rules.confined), DataDir::of(dir));
         data_dir.files().iter().try_for_each(|file| rules.check(dir, file))?;
         let tree = Arc::new(Tree::load(dir, data_dir.path(), rules)?);
-        let workspace = Workspace::selected(dir).map_err(Diagnostic::from)?;
-
         let env = environment();
+        if let BackendOptions::Scratch(scratch) = options {
+            let (workspace, dir) = (Workspace::default(), dir.into());
+            let setup = BackendSetup { settings: &Value::NULL, project: scratch, workspace: &workspace, env: &env };
+            let (backend, default_backend, memo) = (BackendKind::named("local")?.open(setup)?, None, None);
+            return Ok(Self { tree, evaluator, limits, dir, backend, default_backend, workspace, data_dir, memo });
+        }
+
+        let workspace = Workspace::selected(dir).map_err(Diagnostic::from)?;
         let open = |kind: &BackendKind, settings: &Value| {
             let backend = kind.open(BackendSetup { settings, project: dir, workspace: &workspace, env: &env })?;
             backend.files().iter().try_for_each(|file| rules.check(dir, file))?;

@@ -1,7 +1,7 @@
 //! A backend's settings: its block, and on top of that what `init` is given or has remembered.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bulkhead_config::{Evaluator, Module, NoScope};
 use bulkhead_model::schema::Block;
@@ -27,6 +27,8 @@ pub enum BackendOptions {
     },
     /// From nowhere, since the state will not be needed.
     Unused,
+    /// From nowhere: whatever the block and the workspace say, the state is a file in this directory.
+    Scratch(PathBuf),
 }
 
 /// The `backend` block, or the local backend if there is none.

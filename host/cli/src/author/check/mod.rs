@@ -1,0 +1,212 @@
+//! `plugin check`: takes an example through its life on the real engine, first in peace and then with
+//! faults, and says what its providers get wrong.
+//!
+//! It works on two states of its own. The main one is what a user would have. The side one is a copy
+//! from another moment, which can look for an object that the main one has lost.
+
+mod bench;
+mod cleanup;
+mod example;
+mod faults;
+mod findings;
+mod lifecycle;
+mod saboteur;
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use anstyle::Style;
+use bulkhead_engine::{Engine, Variables};
+use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr};
+use bulkhead_sandbox::Interrupt;
+use tempfile::TempDir;
+
+use self::bench::{Bench, Goal};
+use self::example::{Example, UPDATE_FILE};
+use self::saboteur::Saboteur;
+use super::Author;
+use super::folder::{Folder, cannot};
+use crate::commands::{self, interruptible};
+use crate::render::style::{DIM, GREEN, RED, YELLOW, paint};
+use crate::render::text::{counted, one_line};
+use crate::render::{self, Secrets};
+use crate::{Exit, args, bundled, locked};
+
+/// What a step gives the later ones and a few words on what it did, or else its findings.
+type Step<T> = Result<(T, String), Diagnostics>;
+
+struct Check<'a> {
+    author: &'a Author,
+    main: Bench,
+    side: Bench,
+    saboteur: Arc<Saboteur>,
+    base: &'a Variables,
+    update: Option<&'a Variables>,
+    /// The instance of which the side state may have an object that the main one lacks.
+    aside: Mutex<Option<InstanceAddr>>,
+    /// Whether the step under way has found nothing to try.
+    is_skipping: Mutex<bool>,
+    findings: Mutex<Diagnostics>,
+    /// The objects that could not be removed.
+    left: Mutex<Vec<String>>,
+}
+
+impl Author {
+    pub(super) async fn check(&self, args: args::Check) -> Result<Exit, Diagnostics> {
+        let (dir, provider) = match &args.example {
+            Some(dir) => (self.dir.join(dir), None),
+            None => {
+                let folder = Folder::find(&self.dir).map_err(|it| it.hint("name an example: `plugin check DIR`"))?;
+                folder.built()?;
+                (folder.example(), Some(folder.name))
+            }
+        };
+        let dir = commands::project_dir(&dir)?;
+        let (scratch, states) = scratch()?;
+        let policy = commands::policy(self.policy.as_deref(), &dir)?;
+        let load = move || Example::load(&dir, policy, states, args.variables.0);
+        let Example { policy, projects, base, update } = interruptible(&self.interrupt, load).await??;
+        self.console.say(&format!(
+            "{} It creates, changes and deletes the example's resources many times.\n\
+             The example's own state is not used. The check's is in {}.\n",
+            paint(YELLOW.bold(), "This check makes real objects."),
+            one_line(scratch.path().display()),
+        ));
+
+        self.console.new_paragraph();
+
+        // One sandbox serves the whole check, so each provider is loaded once.
+        let (saboteur, abort) = (Arc::new(Saboteur::new(self.interrupt.clone())), Interrupt::default());
+        let tapping = saboteur.clone();
+        let sandbox = bundled::builder(policy, &abort).tap(move |call| tapping.tap(call)).build()?;
+        sandbox.protect(scratch.path());
+        let [main, side] = projects.map(|project| Bench {
+            engine: Engine::new(project, sandbox.clone(), abort.clone()),
+            saboteur: saboteur.clone(),
+        });
+        let (aside, is_skipping, findings, left) = Default::default();
+        let (base, update) = (&base, update.as_ref());
+        let check = Check { author: self, main, side, saboteur, base, update, aside, is_skipping, findings, left };
+
+        let mut secrets = Secrets::default();
+        tokio::select! {
+            biased;
+            () = self.relay_interrupts(&abort) => {}
+            () = check.conduct(provider.as_deref(), &mut secrets) => {}
+        }
+        Ok(check.conclude(scratch, &secrets))
+    }
+
+    /// Passes only the second interrupt on to the sandbox, which is needed after the first. It never returns.
+    async fn relay_interrupts(&self, abort: &Interrupt) {
+        self.interrupt.stopped().await;
+        self.console.say("Stopping, and deleting what the check has made. Interrupt again to leave it.\n");
+        self.interrupt.aborted().await;
+        abort.abort();
+        std::future::pending().await
+    }
+}
+
+/// A directory that only the user can read, since a state holds secrets, and the two in it for the states.
+fn scratch() -> Result<(TempDir, [PathBuf; 2]), Diagnostic> {
+    let made = tempfile::Builder::new().prefix("bulkhead-check-").permissions(Permissions::from_mode(0o700)).tempdir();
+    let scratch = made.map_err(|error| cannot("write in", &std::env::temp_dir(), &error))?;
+    let side = scratch.path().join("side");
+    fs::create_dir(&side).map_err(|error| cannot("create", &side, &error))?;
+    let main = scratch.path().to_owned();
+    Ok((scratch, [main, side]))
+}
+
+impl Check<'_> {
+    async fn conduct(&self, provider: Option<&str>, secrets: &mut Secrets) {
+        let prepare = async {
+            let providers = self.main.engine.init().await?;
+            providers.iter().for_each(|provider| secrets.learn(provider.name(), provider.schema()));
+            let objects = self.main.preview(Goal::new(self.base)).await?.changes;
+            example::admit(&objects, provider)?;
+            let own = providers.iter().filter(|it| provider == Some(it.name()));
+            self.note(own.filter_map(|it| example::untried(it, &objects)).collect());
+            Ok(objects)
+        };
+        // Nothing has been made yet, so there is nothing to wait for.
+        match self.author.interrupt.token().run_until_cancelled_owned(prepare).await {
+            None => {}
+            Some(Err(errors)) => self.note(errors),
+            Some(Ok(objects)) => {
+                self.run(&objects).await;
+                self.clean_up().await;
+            }
+        }
+    }
+
+    /// Runs a step and prints how it went.
+    async fn step<T>(&self, name: &str, step: impl Future<Output = Step<T>>) -> Option<T> {
+        let interrupt = &self.author.interrupt;
+        let result = if interrupt.is_stopped() { return None } else { step.await };
+        let print = |style: Style, verdict: &str, summary: &str| {
+            let line = format!("{}  {name:<13}  {summary}", paint(style, format_args!("{verdict:<4}")));
+            self.author.console.print(&format!("{}\n", line.trim_end()));
+        };
+        match result {
+            // What an interrupt has cut short is not the provider's fault.
+            _ if interrupt.is_stopped() => None,
+            Ok((value, summary)) => {
+                let (style, verdict) =
+                    if std::mem::take(&mut *locked(&self.is_skipping)) { (DIM, "skip") } else { (GREEN, "ok") };
+                print(style, verdict, &summary);
+                Some(value)
+            }
+            Err(findings) => {
+                print(
+                    RED.bold(),
+                    "FAIL",
+                    &findings.iter().find_map(|it| it.subject.as_ref()).map(one_line).unwrap_or_default(),
+                );
+                self.note(findings);
+                None
+            }
+        }
+    }
+
+    /// The result of a step that has nothing to try.
+    fn skip<T>(&self, value: T, why: &str) -> Step<T> {
+        *locked(&self.is_skipping) = true;
+        Ok((value, why.to_owned()))
+    }
+
+    fn note(&self, findings: Diagnostics) {
+        locked(&self.findings).extend(findings);
+    }
+
+    fn has_failed(&self) -> bool {
+        locked(&self.findings).has_errors()
+    }
+
+    fn conclude(self, scratch: TempDir, secrets: &Secrets) -> Exit {
+        let Author { console, interrupt, .. } = self.author;
+        let mut findings = locked(&self.findings).clone();
+        if let Some(leftovers) = self.leftovers() {
+            let kept = scratch.keep();
+            findings.push(
+                leftovers.hint(format!("delete them by hand; the states in {} have their attributes", kept.display())),
+            );
+        }
+        if !findings.is_empty() {
+            console.new_paragraph();
+            console.say(&render::diagnostics(&findings, secrets));
+        }
+        let errors = findings.iter().filter(|finding| finding.is_error()).count();
+        let (style, verdict) = match (errors, findings.len()) {
+            _ if interrupt.is_stopped() => (YELLOW, "Interrupted.".to_owned()),
+            (0, 0) => (GREEN, "Passed.".to_owned()),
+            (0, warnings) => (GREEN, format!("Passed, with {}.", counted(warnings, "warning"))),
+            _ => (RED, format!("Failed, with {}.", counted(errors, "error"))),
+        };
+        let tidy = if locked(&self.left).is_empty() { " Nothing is left behind." } else { "" };
+        console.new_paragraph();
+        console.print(&format!("{}{tidy}\n", paint(style.bold(), verdict)));
+        if errors == 0 { Exit::Success } else { Exit::Failure }
+    }
+}
