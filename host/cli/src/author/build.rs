@@ -36,7 +36,8 @@ impl Author {
         match folder.language {
             Language::Rust => self.build_rust(folder, target, out).await?,
             _ if target.is_some() => return Err(Diagnostic::error("`-target` is only for a provider in Rust")),
-            Language::Python | Language::Js => return Err(Diagnostic::error("this language cannot be built")),
+            Language::Python => self.build_python(folder, out).await?,
+            Language::Js => self.build_js(folder, out).await?,
         }
         self.load(&folder.name, Some(out)).await
     }

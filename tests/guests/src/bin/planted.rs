@@ -69,14 +69,16 @@ impl Resource for Thing {
 
     fn create(&mut self, cx: &Context<Planted>) -> Result<Assigned> {
         let assigned = post(cx.http(&cx.endpoint).post(["things"]), &json!({ "text": self.text }))?;
-        if cx.fault != "no checkpoint" {
-            cx.checkpoint(Stage::Exists, self, &assigned);
+        match cx.fault.as_str() {
+            "no checkpoint" => {}
+            "wrong checkpoint" => cx.checkpoint(Stage::Exists, self, &Assigned { id: "pending".into() }),
+            _ => cx.checkpoint(Stage::Exists, self, &assigned),
         }
         get(cx, &assigned.id).map(|_| assigned)
     }
 
     fn read(self, cx: &Context<Planted>, assigned: Assigned) -> Result<Option<(Self, Assigned)>> {
-        let Some(found) = get(cx, &assigned.id)? else { return Ok(None) };
+        let Some(found) = get(cx, &assigned.id)?.filter(|_| cx.fault != "blind read") else { return Ok(None) };
         let text = found["text"].as_str().unwrap_or_default();
         let text = if cx.fault == "perpetual diff" { text.to_uppercase() } else { text.to_owned() };
         Ok(Some((Self { text }, assigned)))
@@ -89,10 +91,26 @@ impl Resource for Thing {
 
 impl Update for Thing {
     fn update(&mut self, cx: &Context<Planted>, _: &Self, assigned: Assigned) -> Result<Assigned> {
-        match cx.http(&cx.endpoint).put(["things", &assigned.id]).json(&json!({ "text": self.text })).send() {
+        let put = |body: Json| cx.http(&cx.endpoint).put(["things", &assigned.id]).json(&body).send();
+        if cx.fault == "busy flag" {
+            if get(cx, &assigned.id)?.is_some_and(|found| found["busy"] == true) {
+                return Err(Error::new("another update is under way"));
+            }
+            put(json!({ "busy": true }))?;
+        }
+        match put(json!({ "text": self.text })) {
             Err(_) if cx.fault == "careless update" => Ok(assigned),
             response => response?.success().map(|_| assigned),
         }
+    }
+}
+
+impl Refine for Thing {
+    fn refine(plan: &mut Plan<Self>, cx: Option<&Context<Planted>>) -> Result<()> {
+        if cx.is_some_and(|cx| cx.fault == "restless plan") {
+            plan.recompute(Assigned::ID);
+        }
+        Ok(())
     }
 }
 

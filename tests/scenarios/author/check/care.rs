@@ -20,6 +20,13 @@ fn the_examples_backend_is_never_used() {
 }
 
 #[test]
+fn a_provider_is_loaded_once() {
+    let (project, _server) = planted("none", THING);
+    let log = Process::start(command(&project).env("TF_LOG", "trace")).finish().exits(0).stderr;
+    assert_eq!(log.lines().filter(|line| line.contains("describe") && line.contains("instantiating")).count(), 1);
+}
+
+#[test]
 fn an_example_that_would_cost_the_user_an_object_is_refused() {
     let (project, server) = planted("none", THING);
     project.run(APPLY).exits(0);

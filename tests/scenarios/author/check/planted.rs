@@ -42,6 +42,26 @@ fn an_orphan_on_interrupt() {
 }
 
 #[test]
+fn a_plan_that_always_changes_something() {
+    finds("restless plan", THING, "empty plan", &["perpetual diff", "the plan changes `id`", "have plan keep"]);
+}
+
+#[test]
+fn a_read_that_finds_nothing() {
+    finds("blind read", THING, "read", &["read says that the object is gone, straight after its create"]);
+}
+
+#[test]
+fn a_checkpoint_without_the_id() {
+    finds("wrong checkpoint", THING, "failed writes", &["from its first checkpoint", "put the id"]);
+}
+
+#[test]
+fn an_update_that_cannot_be_repeated() {
+    finds("busy flag", THING, "failed writes", &["does not finish the update", "another update is under way"]);
+}
+
+#[test]
 fn a_create_that_is_not_announced_as_declared() {
     let texts = ["orphan on interrupt", "this name is taken", "make an `intended` checkpoint"];
     finds("no checkpoint", LABEL, "failed writes", &texts);

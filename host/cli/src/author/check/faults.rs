@@ -75,6 +75,7 @@ impl Check<'_> {
         self.main.apply(deleted).await?;
         let create = rehearse(Watch::new(addr, "create").copying(self.main.files()), made).await?;
         let earlier = self.main.snapshot()?;
+        self.checkpoint(addr, &create).await?;
         self.side.restore(&earlier)?;
         *locked(&self.aside) = Some(addr.clone());
         let is_recoverable = self.crash(object, &create).await?;
@@ -102,6 +103,16 @@ impl Check<'_> {
             count += trials.run("delete", deleted, round[2]).await?;
         }
         Ok(((), format!("{}: {}", one_line(addr), counted(count, "fault"))))
+    }
+
+    /// Checks that the first checkpoint of an object is enough to find it, before a fault leaves nothing else.
+    async fn checkpoint(&self, addr: &InstanceAddr, create: &Seen) -> Result<(), Diagnostics> {
+        let Some(recorded) = create.recorded.clone() else { return Ok(()) };
+        self.side.restore(&recorded?)?;
+        match self.side.preview(Goal::new(self.base).only(addr).destroyed()).await {
+            Ok(preview) if !preview.changes.is_empty() => Ok(()),
+            looked => Err(findings::useless_checkpoint(addr, looked.err().as_ref()).into()),
+        }
     }
 
     /// Says whether an object is found again if the run dies just before it is on record.

@@ -136,7 +136,7 @@ pub(super) fn stuck(addr: &InstanceAddr, operation: &str, strike: &Strike, error
         "create" => "see that read, update and delete can work with the object in each checkpoint",
         _ => "see that read shows how far the work has come, and that each step can be repeated",
     };
-    error(addr, format!("applying again does not finish a {operation} that was cut short")).detail(detail).hint(hint)
+    error(addr, format!("applying again does not finish the {operation} that was cut short")).detail(detail).hint(hint)
 }
 
 pub(super) fn is_unsettled(errors: &Diagnostics) -> bool {
@@ -153,6 +153,13 @@ pub(super) fn late_checkpoint(addr: &InstanceAddr, made: &Call, next: &Call) -> 
     error(addr, "orphan on interrupt: create goes on working before it has recorded the object")
         .detail(format!("After {made} it calls {next}. An interrupt or a failure there loses the object."))
         .hint(CHECKPOINT_EARLY)
+}
+
+/// For a checkpoint on which read fails with `errors`, or else says that the object is gone.
+pub(super) fn useless_checkpoint(addr: &InstanceAddr, errors: Option<&Diagnostics>) -> Diagnostic {
+    error(addr, "orphan on interrupt: read does not find the object from its first checkpoint")
+        .detail(errors.map_or("It says that the object is gone.".into(), |errors| quoting("It said:", errors)))
+        .hint("put the id, and all else that read and delete need, in every checkpoint")
 }
 
 pub(super) fn unprotected(addr: &InstanceAddr, made: &Call) -> Diagnostic {

@@ -56,6 +56,8 @@ pub(super) struct Seen {
     pub(super) struck: Option<Strike>,
     /// What a crash would have left at the last moment before the object was on record.
     pub(super) crash: Option<Result<Snapshot, Diagnostic>>,
+    /// And what it would have left at the first moment after.
+    pub(super) recorded: Option<Result<Snapshot, Diagnostic>>,
 }
 
 #[derive(Clone)]
@@ -97,7 +99,7 @@ impl Watch {
         Self { spares_exposed, ..self }
     }
 
-    /// Copies this state for [`Seen::crash`].
+    /// Copies this state for [`Seen::crash`] and [`Seen::recorded`].
     pub(super) fn copying(self, state_files: Vec<PathBuf>) -> Self {
         Self { state_files, ..self }
     }
@@ -137,19 +139,18 @@ impl Saboteur {
             return Verdict::Proceed;
         }
         let state = &mut *locked(&self.state);
-        let is_exposed = call.operation == "create" && {
-            let exposure = state.creates.entry(call.subject.to_owned()).or_default();
-            *exposure = exposure.after(call);
-            *exposure == Exposure::Exposed
+        let exposure = match call.operation {
+            "create" => state.creates.entry(call.subject.to_owned()).or_default().pass(call),
+            _ => Exposure::Nothing,
         };
         // An exposed create is seen through, or its object could not be removed.
         if self.is_winding_down(state) {
-            let may_end = call.answer.is_none() && call.function != CHECKPOINT && !is_exposed;
+            let may_end = call.answer.is_none() && call.function != CHECKPOINT && exposure != Exposure::Exposed;
             return if may_end { Verdict::Interrupt } else { Verdict::Proceed };
         }
         match &mut state.watch {
             Some((watch, seen)) if watch.subject == call.subject && watch.operation == call.operation => {
-                seen.note(watch, call, is_exposed)
+                seen.note(watch, call, exposure)
             }
             _ => Verdict::Proceed,
         }
@@ -157,18 +158,19 @@ impl Saboteur {
 }
 
 impl Exposure {
-    fn after(self, call: &HostCall<'_>) -> Self {
-        match self {
+    fn pass(&mut self, call: &HostCall<'_>) -> Self {
+        *self = match *self {
             _ if call.function == CHECKPOINT && call.target != "intended" => Self::Recorded,
             Self::Nothing if call.is_change && call.answer.is_some() => Self::Exposed,
-            _ => self,
-        }
+            same => same,
+        };
+        *self
     }
 }
 
 impl Seen {
-    fn note(&mut self, watch: &Watch, call: &HostCall<'_>, is_exposed: bool) -> Verdict {
-        let is_late = call.answer.is_some();
+    fn note(&mut self, watch: &Watch, call: &HostCall<'_>, exposure: Exposure) -> Verdict {
+        let (is_late, is_exposed) = (call.answer.is_some(), exposure == Exposure::Exposed);
         // Through WASI, several requests can be under way at once.
         let is_same = |it: &Call| !it.is_answered && it.function == call.function && it.target == call.target;
         let index = self.calls.iter().position(is_same).filter(|_| is_late).unwrap_or(self.calls.len());
@@ -178,8 +180,11 @@ impl Seen {
             Some(asked) => asked.clone_from(&noted),
             None => self.calls.push(noted.clone()),
         }
-        if is_late && is_exposed && !watch.state_files.is_empty() {
-            self.crash = Some(Snapshot::of(&watch.state_files));
+        match exposure {
+            _ if !is_late || watch.state_files.is_empty() => {}
+            Exposure::Nothing => {}
+            Exposure::Exposed => self.crash = Some(Snapshot::of(&watch.state_files)),
+            Exposure::Recorded => _ = self.recorded.get_or_insert_with(|| Snapshot::of(&watch.state_files)),
         }
         let is_due = |fault: &Fault| (fault.index, fault.is_late) == (index, is_late);
         let Some(fault) = watch.fault.filter(is_due).filter(|_| !(watch.spares_exposed && is_exposed)) else {
