@@ -2,6 +2,7 @@
 
 mod endurance;
 mod isolation;
+mod lifecycle;
 mod passes;
 mod reload;
 mod replicas;

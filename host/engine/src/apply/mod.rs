@@ -219,6 +219,8 @@ impl Applier {
         let (run, changes) = (&self.run, &self.plan.changes);
         let Some((declaration, expanded)) = run.declaration(node).zip(run.expanded(node)) else { return Ok(()) };
         let has_conditions = declaration.lifecycle.has_conditions();
+        let is_unplanned = |node: NodeId| self.schedule.planned[node.index()] != Status::Done;
+        let must_wait = run.round().is_some_and(|round| round.would_go_unheeded(node, is_unplanned));
         let staying = self.chosen(node, |change| change.action == Action::None || change.produces());
         let (mut values, mut due, mut verdict, mut dependencies) = (Vec::new(), Vec::new(), Ok(()), None);
         for of_module in staying.chunk_by(|a, b| changes[*a].addr.module == changes[*b].addr.module) {
@@ -240,7 +242,10 @@ impl Applier {
                 .filter(|_| has_conditions)
                 .map(|index| shared.confirm(*index))
                 .fold(verdict, Result::and);
-            let is_ready = |index: &usize| !changes[*index].deletes_first() || locked(&self.ledger).deleted[*index];
+            let is_ready = |index: &usize| match &changes[*index] {
+                change if change.deletes_first() => locked(&self.ledger).deleted[*index],
+                change => !must_wait || change.action == Action::Create,
+            };
             due.extend(producing.into_iter().filter(is_ready).map(|index| (shared.clone(), index)));
         }
         let limit = if block.is_managed() { &run.writes } else { &run.reads };

@@ -112,8 +112,9 @@ impl Instance<'_> {
         }
         if surplus.is_none() {
             self.check_not_moved()?;
-            let is_tainted = change.importing.is_none() && prior.record.is_some_and(|record| record.tainted);
+            let is_tainted = change.importing.is_none() && prior.record.as_ref().is_some_and(|record| record.tainted);
             let change = self.converge(change, is_tainted).await?;
+            self.check_not_piling_up(&change, &prior)?;
             self.site.postconditions(&change.after)?;
             return self.add_unless_prevented(change);
         }

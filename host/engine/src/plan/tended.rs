@@ -1,12 +1,15 @@
 //! Planning one instance in a round of `reconcile`, where it may be left alone.
 
-use bulkhead_model::Value;
+use bulkhead_model::{Diagnostic, Value};
 
 use super::block::has_key;
-use super::instance::Instance;
-use crate::Change;
+use super::instance::{Instance, Prior};
 use crate::reconcile::{Admission, Round};
 use crate::run::{Attempt, locked};
+use crate::{Action, Change, Reason};
+
+/// How many objects may be made in vain for one instance, before a person has to look.
+const MOST_IN_VAIN: usize = 3;
 
 impl Instance<'_> {
     /// Plans it through `task` if `round` may, and can without delay. Only an interrupt makes this fail.
@@ -17,19 +20,19 @@ impl Instance<'_> {
             return Ok(self.leave_alone(round, is_wanted, None));
         }
         // A later round would not see what triggers its replacement.
-        let can_be_deferred = self.lifecycle.is_none_or(|lifecycle| lifecycle.replace_triggered_by.is_empty());
+        let is_triggered = round.triggers(self.shared.node).any(|trigger| self.shared.planner.is_pending(trigger));
         let known = match round.admit(&self.addr, self.must_wait(round, is_wanted)) {
-            Admission::Claimed => match round.attempt(&self.addr, can_be_deferred, task).await? {
+            Admission::Claimed => match round.attempt(&self.addr, !is_triggered, task).await? {
                 Some(value) => return Ok(value),
                 None => None,
             },
-            Admission::Known(value) => Some(value),
-            Admission::Unknown => None,
+            Admission::Known(value) if !is_triggered => Some(value),
+            Admission::Known(_) | Admission::Unknown => None,
         };
         Ok(self.leave_alone(round, is_wanted, known))
     }
 
-    /// Whether it needs something that is left alone: for a value, for a condition, or through `depends_on`.
+    /// Whether it needs something that is left alone: for a value, a condition or a trigger, or through `depends_on`.
     fn must_wait(&self, round: &Round, is_wanted: bool) -> bool {
         let (planner, node) = (&self.shared.planner, self.shared.node);
         if !round.is_behind(node) {
@@ -39,8 +42,38 @@ impl Instance<'_> {
         let Some(declaration) = planner.run.declaration(node).filter(|_| is_wanted) else { return !has_provider };
         !has_provider
             || declaration.lifecycle.has_conditions()
-            || planner.explicit_dependencies(node, declaration).any(|needed| round.holds_up(needed))
+            || planner
+                .explicit_dependencies(node, declaration)
+                .chain(round.triggers(node))
+                .any(|needed| round.holds_up(needed))
             || self.site.lacks_a_value(&self.shared.schema.block)
+    }
+
+    /// Fails if `change` would add to a row of objects that were made in vain, and may all still exist.
+    /// Nobody is watching, and every pass would add one more.
+    pub(super) fn check_not_piling_up(&self, change: &Change, prior: &Prior) -> Attempt {
+        let Some((round, record)) = self.shared.planner.run.round().zip(prior.record.as_ref()) else { return Ok(()) };
+        let error = match change.action {
+            Action::Create => {
+                let id = record.id().filter(|_| prior.clue.is_none());
+                id.map(|id| round.lose(&self.addr, &id)).filter(|lost| *lost >= MOST_IN_VAIN).map(|lost| {
+                    Diagnostic::error(format!("{lost} of its objects in a row were not found, so no more are made"))
+                        .detail("They had different ids. If it is the read that is wrong, they all still exist.")
+                        .hint("look for them on its server; any change to the files makes it try again")
+                })
+            }
+            _ => {
+                round.find(&self.addr);
+                let tainted = 1 + prior.deposed.iter().filter(|(_, record)| record.tainted).count();
+                let adds_one = change.reason == Some(Reason::Tainted) && change.create_before_destroy;
+                (adds_one && tainted >= MOST_IN_VAIN).then(|| {
+                    Diagnostic::error(format!("it has {tainted} tainted objects, so no more are made"))
+                        .detail("With `create_before_destroy`, none is deleted until a create succeeds.")
+                        .hint("mend what makes its creates fail, and then run `bulkhead apply`")
+                })
+            }
+        };
+        self.site.report(error)
     }
 
     /// Puts a change that does nothing in its place, and returns what references to it see.

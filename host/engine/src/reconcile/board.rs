@@ -1,6 +1,7 @@
 //! What the rounds of a pass share: which of them has which instance, and how each instance stands.
 
 use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::mem;
 use std::sync::Mutex;
 
@@ -107,7 +108,7 @@ impl Board {
         {
             let Inner { report, slots, errors, .. } = &mut *locked(&self.inner);
             if is_revised || report.last_pass.as_ref().is_some_and(|pass| pass.serial != serial) {
-                report.resources.values_mut().for_each(|standing| standing.next_try = None);
+                report.resources.values_mut().for_each(|it| (it.next_try, it.lost) = (None, Vec::new()));
             }
             slots.clear();
             errors.clear();
@@ -198,6 +199,19 @@ impl Board {
             report.resources.entry(name.clone()).or_insert_with(first);
         }
         slots.insert(name, Slot { is_claimed: false, freed_during: *latest, stage, value });
+    }
+
+    /// Notes that the object with this `id` is gone. Returns how many different ones have been, in a row.
+    pub(super) fn lose(&self, addr: &InstanceAddr, id: &str) -> usize {
+        let (hash, inner) = (BuildHasherDefault::<DefaultHasher>::new().hash_one(id), &mut *locked(&self.inner));
+        let lost = &mut inner.report.resources.entry(addr.to_string()).or_default().lost;
+        lost.extend((!lost.contains(&hash)).then_some(hash));
+        lost.len()
+    }
+
+    /// Notes that an instance's object is there.
+    pub(super) fn find(&self, addr: &InstanceAddr) {
+        locked(&self.inner).report.resources.entry(addr.to_string()).and_modify(|standing| standing.lost.clear());
     }
 
     /// Notes how an instance stands now, and returns the condition that it was in.

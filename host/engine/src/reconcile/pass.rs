@@ -2,8 +2,11 @@
 //!
 //! Most passes are a single round. What is slow to plan is dropped, and tried again in a more
 //! patient round of its own. While anything is slow, the rest gets a new round at each interval.
+//! A delete or a trigger has to be planned together with its dependents. If one of those was dropped,
+//! it gets a last round with them, once all others have ended.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bulkhead_config::Phase;
 use bulkhead_model::{Diagnostic, Diagnostics};
@@ -37,8 +40,15 @@ struct Pass<'a> {
 
 /// What has just become of a round.
 enum Step {
-    Planned { round: Arc<Round>, has_deferred: bool, applier: Option<Arc<Applier>> },
-    Applied,
+    Planned {
+        round: Arc<Round>,
+        has_deferred: bool,
+        applier: Option<Arc<Applier>>,
+    },
+    /// If some of its work is owed another round, this has the patience for that.
+    Applied {
+        owed: Option<Duration>,
+    },
     Failed(Diagnostics),
 }
 
@@ -90,7 +100,7 @@ impl Pass<'_> {
         let (interval, patience) = (self.board.options.interval, self.board.options.patience());
         let usual = Terms { patience, is_follow_up: false };
         let mut running = FuturesUnordered::from_iter([self.plan(usual, Some(moved))]);
-        let (mut due, mut errors) = (None, Diagnostics::default());
+        let (mut due, mut owed, mut errors) = (None, None, Diagnostics::default());
         loop {
             let step = tokio::select! {
                 step = running.next() => step,
@@ -104,8 +114,11 @@ impl Pass<'_> {
                 }
             };
             match step {
-                None => return errors,
-                Some(Step::Applied) => {}
+                None => match owed.take().filter(|_| !self.halt.is_cancelled()) {
+                    Some(patience) => running.push(self.plan(Terms { patience, is_follow_up: true }, None)),
+                    None => return errors,
+                },
+                Some(Step::Applied { owed: more }) => owed = owed.max(more),
                 Some(Step::Failed(causes)) => errors.extend(causes),
                 Some(Step::Planned { round, has_deferred, applier }) => {
                     if !round.terms.is_follow_up {
@@ -117,8 +130,7 @@ impl Pass<'_> {
                         if let Some(applier) = applier {
                             applier.walk().await;
                         }
-                        round.close();
-                        Step::Applied
+                        Step::Applied { owed: round.close().then_some(patience) }
                     }));
                 }
             }
@@ -132,9 +144,14 @@ impl Pass<'_> {
 
     async fn try_plan(&self, terms: Terms, moved: Option<Rearranged>) -> Result<Step, Diagnostics> {
         let (Revision { engine, variables, .. }, number) = (self.revision, self.board.next_round());
+        let acts = self.board.options.mandate != Mandate::Observe;
         let prior = moved.unwrap_or_else(|| {
-            let current = Arc::new(self.books.with_state(|state| state.clone()));
-            Rearranged::new(&engine.project.tree, &current, &mut Diagnostics::default())
+            let state = Arc::new(self.books.with_state(|state| state.clone()));
+            match acts {
+                // A move that has become possible since waits for the next pass: other rounds are writing.
+                true => Rearranged { state, origins: Arc::default() },
+                false => Rearranged::new(&engine.project.tree, &state, &mut Diagnostics::default()),
+            }
         });
         let graph = Arc::new(Graph::new(&engine.project.tree, &prior.state)?);
         let round = Arc::new(Round::new(self.board.clone(), number, terms, &graph, self.halt.clone()));
@@ -142,14 +159,13 @@ impl Pass<'_> {
         let setup = Setup { engine, graph, providers, variables, phase: Phase::planning(), round: Some(round.clone()) };
 
         let drafted = draft(setup.clone(), prior.clone(), PlanOptions::default()).await;
-        let Draft { plan, schedule, connections, .. } = drafted.inspect_err(|_| round.close())?;
+        let Draft { plan, schedule, connections, .. } = drafted.inspect_err(|_| _ = round.close())?;
         plan.diagnostics.iter().for_each(|diagnostic| self.board.remark(diagnostic));
         if round.is_void() && !prior.origins.is_empty() {
             round.close();
             return Err(Diagnostic::error("nothing is changed while a `moved` block is in error").into());
         }
         let applier = Applier::new(setup, plan, schedule, connections, self.books.clone());
-        let acts = self.board.options.mandate != Mandate::Observe;
         if acts {
             // Only the first round has moves, and it is alone.
             self.books.rebase(|state| {

@@ -62,6 +62,9 @@ pub struct Standing {
     /// Until when passes leave it alone.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_try: Option<Timestamp>,
+    /// Hashes of the ids that it has had and lost, since an object of it was last found.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) lost: Vec<u64>,
 }
 
 /// How an instance stands, in a word.

@@ -3,7 +3,7 @@
 //! An instance that is left alone has an unknown value. So all that needs that value waits, and
 //! nothing else does.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -33,8 +33,9 @@ pub(crate) struct Round {
     pub(super) terms: Terms,
     /// The pass's, which is set once nothing more can be recorded.
     pub(crate) halt: CancellationToken,
-    /// The blocks that some `replace_triggered_by` names.
-    triggers: HashSet<NodeId>,
+    /// By block: those that its `replace_triggered_by` names, and the other way round.
+    triggers: HashMap<NodeId, Vec<NodeId>>,
+    triggered: HashMap<NodeId, Vec<NodeId>>,
     /// By node: whether an instance of it is left alone, and whether that is so of anything that it depends on.
     stalled: Vec<AtomicBool>,
     behind: Vec<AtomicBool>,
@@ -42,6 +43,7 @@ pub(crate) struct Round {
     /// By subject, until that is judged.
     errors: Mutex<HashMap<Option<String>, Vec<Diagnostic>>>,
     is_void: AtomicBool,
+    has_deferred: AtomicBool,
 }
 
 /// What a round has found out about an instance that it holds.
@@ -56,19 +58,24 @@ struct Claim {
     has_failed: bool,
     is_slow: bool,
     is_deferred: bool,
+    is_owed: bool,
 }
 
 impl Round {
     pub(super) fn new(board: Arc<Board>, number: u64, terms: Terms, graph: &Graph, halt: CancellationToken) -> Self {
-        let mut triggers = HashSet::new();
-        for (module, placed) in graph.tree.modules() {
-            let named = placed.module.resources.values().flat_map(|resource| &resource.lifecycle.replace_triggered_by);
-            triggers
-                .extend(named.flat_map(|it| it.expr.references()).filter_map(|it| graph.find(module, it.reference)));
+        let (mut triggers, mut triggered) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+        for (node, block) in graph.blocks() {
+            let Some(module) = graph.dag[node].module else { continue };
+            let declaration = graph.tree[module].module.resources.get(&block.addr);
+            let named = declaration.into_iter().flat_map(|it| &it.lifecycle.replace_triggered_by);
+            for trigger in named.flat_map(|it| it.expr.references()).filter_map(|it| graph.find(module, it.reference)) {
+                triggers.entry(node).or_default().push(trigger);
+                triggered.entry(trigger).or_default().push(node);
+            }
         }
         let flags = || graph.dag.node_indices().map(|_| AtomicBool::new(false)).collect();
-        let (stalled, behind, (claims, errors, is_void)) = (flags(), flags(), Default::default());
-        Self { board, number, terms, halt, triggers, stalled, behind, claims, errors, is_void }
+        let (stalled, behind, (claims, errors, is_void, has_deferred)) = (flags(), flags(), Default::default());
+        Self { board, number, terms, halt, triggers, triggered, stalled, behind, claims, errors, is_void, has_deferred }
     }
 
     /// Takes whatever the walks report.
@@ -101,6 +108,28 @@ impl Round {
 
     pub(crate) fn stall(&self, node: NodeId) {
         self.stalled[node.index()].store(true, Relaxed);
+    }
+
+    /// The blocks whose changes would have this round replace the objects of `node`.
+    pub(crate) fn triggers(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        let replaces = self.board.options.mandate != Mandate::Mend;
+        self.triggers.get(&node).filter(|_| replaces).into_iter().flatten().copied()
+    }
+
+    /// Whether a change to `node` should replace something that is left alone, or that `is_unplanned`.
+    /// Once it was made, no later round could tell that the replacement is still owed.
+    pub(crate) fn would_go_unheeded(&self, node: NodeId, is_unplanned: impl Fn(NodeId) -> bool) -> bool {
+        self.triggered.get(&node).into_iter().flatten().any(|&it| self.is_stalled(it) || is_unplanned(it))
+    }
+
+    /// Notes that the object with this `id` is gone. Returns how many different ones have been, in a row.
+    pub(crate) fn lose(&self, addr: &InstanceAddr, id: &str) -> usize {
+        self.board.lose(addr, id)
+    }
+
+    /// Notes that an instance's object is there.
+    pub(crate) fn find(&self, addr: &InstanceAddr) {
+        self.board.find(addr);
     }
 
     /// Says that the configuration is wrong about its moves, which must then not be stored.
@@ -147,7 +176,7 @@ impl Round {
             _ if self.board.options.mandate != Mandate::Mend => return false,
             Action::Delete | Action::Replace => change.reason.map(|reason| reason.to_string()).unwrap_or_default(),
             // No later pass could tell that the replacement is still owed.
-            Action::Update if self.triggers.contains(&node) => "a replace_triggered_by names it".into(),
+            Action::Update if self.triggered.contains_key(&node) => "a replace_triggered_by names it".into(),
             _ => return false,
         };
         let held = action(change).map(|action| (action, reason));
@@ -158,6 +187,7 @@ impl Round {
     /// Takes out of `plan` what is left of the instances whose planning was cut short.
     pub(crate) fn prune(&self, plan: &mut Plan) {
         let claims = locked(&self.claims);
+        plan.forgotten.retain(|addr| claims.get(addr).is_none_or(|claim| claim.value.is_some()));
         plan.changes.retain(|it| it.deposed.is_none() || claims.get(&it.addr).is_some_and(|it| it.value.is_some()));
     }
 
@@ -196,10 +226,11 @@ impl Round {
                 self.board.tell(News::Drifted { addr: &addr, attributes: &attributes(&plan.drift[at]) });
             }
             match claim.open {
-                0 => self.board.release(&addr, self.stage(&claim), claim.value.filter(|_| observes)),
+                0 => self.board.release(&addr, self.stage(&claim), claim.value.filter(|it| !it.is_unknown())),
                 _ => drop(locked(&self.claims).insert(addr, claim)),
             }
         }
+        self.has_deferred.store(has_deferred, Relaxed);
         has_deferred
     }
 
@@ -226,14 +257,18 @@ impl Round {
     }
 
     /// Releases what the apply never got to, and passes on the errors that are nobody's.
-    pub(super) fn close(&self) {
-        let claims = mem::take(&mut *locked(&self.claims));
+    /// Says whether any of that is owed another round, since it may only have waited for what was deferred.
+    pub(super) fn close(&self) -> bool {
+        let (claims, mut any_is_owed) = (mem::take(&mut *locked(&self.claims)), false);
         for (addr, claim) in claims {
-            self.conclude(&addr, Claim { value: None, is_deferred: false, ..claim });
+            let is_owed = self.has_deferred.load(Relaxed) && !claim.has_failed;
+            any_is_owed |= is_owed;
+            self.conclude(&addr, Claim { value: None, is_deferred: false, is_owed, ..claim });
         }
         let mut errors: Vec<_> = mem::take(&mut *locked(&self.errors)).into_iter().collect();
         errors.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         errors.iter().flat_map(|(_, errors)| errors).for_each(|error| self.board.remark(error));
+        any_is_owed
     }
 
     fn conclude(&self, addr: &InstanceAddr, claim: Claim) {
@@ -254,6 +289,7 @@ impl Round {
     fn stage(&self, claim: &Claim) -> Stage {
         match claim {
             Claim { is_deferred: true, .. } => Stage::Deferred,
+            Claim { is_owed: true, .. } => Stage::Untried,
             Claim { is_slow, .. } if *is_slow || self.terms.is_follow_up => Stage::Spent,
             _ => Stage::Tried,
         }
