@@ -48,4 +48,7 @@ lint_languages() (
             (cd "$copy" && npm run --silent lint)
         fi
     done
+    ruff check --quiet --no-cache --config examples/providers/python/pyproject.toml examples/tutorial
+    ruff format --quiet --no-cache --config examples/providers/python/pyproject.toml --check examples/tutorial
+    mypy --strict --cache-dir "$scratch/mypy" examples/tutorial
 )

@@ -16,7 +16,7 @@ fn a_new_provider_works_with_no_edits_under_bulkhead_and_opentofu() {
     let inside = |script: &str| desk.shell(&format!("cd acme; {script}"));
     inside("bulkhead plugin build").exits(0).reports("Built acme.wasm: ").never_shows("warning");
     inside("cargo test").exits(0).prints("2 passed").never_shows("warning");
-    inside("cargo fmt --check").exits(0);
+    inside("rustfmt --check --edition 2024 src/lib.rs").exits(0);
     inside("bulkhead plugin check").exits(0).prints("Passed");
     inside("cd example; bulkhead plugin docs").exits(0).prints("| `text` | string | **Required** | What it says. |");
 

@@ -40,7 +40,7 @@ fn files(name: &str, language: Language) -> Result<Files, Diagnostic> {
     };
     let mut files = Files::new();
     for template in ["shared", own].map(|template| format!("host/cli/templates/{template}")) {
-        files.extend(embedded::below(&template).map(|(path, text)| (real_name(path), filled(text, name))));
+        files.extend(embedded::below(&template).map(|(path, text)| (real_name(path), text.replace("{{name}}", name))));
     }
     if language == Language::Rust {
         files.extend(embedded::sdk()?.into_iter().map(|(path, text)| (format!("sdk/{path}"), text)));
@@ -54,12 +54,6 @@ fn files(name: &str, language: Language) -> Result<Files, Diagnostic> {
 /// In this repository, some of a template's files go by other names, so that Cargo and Git pass over them.
 fn real_name(path: &str) -> String {
     path.strip_suffix(".in").unwrap_or(path).replace("gitignore", ".gitignore")
-}
-
-fn filled(template: &str, name: &str) -> String {
-    let capitalised = name.split('-').map(|word| word[..1].to_uppercase() + &word[1..]);
-    let (camel, upper) = (String::from_iter(capitalised), name.to_uppercase().replace('-', "_"));
-    template.replace("{{name}}", name).replace("{{Name}}", &camel).replace("{{NAME}}", &upper)
 }
 
 fn write(root: &Path, files: &Files) -> Result<(), Diagnostic> {
