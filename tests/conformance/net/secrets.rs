@@ -18,7 +18,7 @@ fn memory_search() {
             ok()
         })
     });
-    let block = json!({ "token": CANARY, "headers": { "x-key": "header-4c6e0a" } });
+    let block = json!({ "key": CANARY, "headers": { "x-key": "header-4c6e0a" } });
     let setup = || {
         let setup = granting("memory_search", &[&server.url()]).policy(r#"allow.sigv4 = ["sqs"]"#).block(block.clone());
         setup
@@ -42,7 +42,7 @@ fn memory_search() {
     // The AWS key signs, and is never sent.
     assert_eq!(search(&case, "aws-9e1f"), "not found");
 
-    let revealing = setup().policy(REVEAL).start();
+    let revealing = setup().policy(r#"allow.reveal = ["key"]"#).start();
     assert_eq!([search(&revealing, CANARY), search(&revealing, "header-4c6e0a")], ["found", "not found"]);
 }
 

@@ -7,17 +7,17 @@ use std::hint::black_box;
 
 use bulkhead_test_guests::*;
 
-guest!(act, provider { token: Secret, headers: BTreeMap<String, Secret> });
+guest!(act, provider { key: Secret, headers: BTreeMap<String, Secret> });
 
 fn act(cx: &Cx, input: &str) -> Result<String> {
     let (url, backwards) = words(input);
-    let revealed = wit::operation::reveal("/token");
+    let revealed = wit::operation::reveal("/key");
     let config = wit::operation::provider_config();
     let clients = [
         cx.headers.iter().fold(cx.http(url), |client, (name, secret)| client.secret_header(name, secret)),
-        cx.http(url).bearer(&cx.token),
-        cx.http(url).basic(Some("user"), &cx.token),
-        cx.http(url).oauth(&format!("{url}/token"), "client", &cx.token, &[]),
+        cx.http(url).bearer(&cx.key),
+        cx.http(url).basic(Some("user"), &cx.key),
+        cx.http(url).oauth(&format!("{url}/token"), "client", &cx.key, &[]),
         cx.http(url).sigv4("sqs", "west"),
     ];
     let responses: Result<Vec<_>> = clients.iter().map(|client| client.get(["use"]).send()).collect();
