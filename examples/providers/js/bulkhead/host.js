@@ -10,12 +10,6 @@ import { Failure } from "./index.js";
 /** @import { Context } from "./types.js" */
 
 /**
- * Where the engine lacks the standard symbol, the bindings use this one.
- * @type {typeof Symbol.dispose}
- */
-const dispose = Symbol.dispose ?? Symbol.for("dispose");
-
-/**
  * @param {object} object
  * @returns {wit.Object}
  */
@@ -32,7 +26,7 @@ export function context() {
       try {
         return await work();
       } finally {
-        guard[dispose]();
+        locks.Guard.release(guard);
       }
     },
     checkpoint: (stage, object) => operation.checkpoint(stage, stored(object)),

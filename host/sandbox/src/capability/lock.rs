@@ -147,6 +147,10 @@ impl wit::Host for Guest {
 }
 
 impl wit::HostGuard for Guest {
+    fn release(&mut self, guard: Resource<Claim>) -> wasmtime::Result<()> {
+        self.discard(guard)
+    }
+
     fn drop(&mut self, this: Resource<Claim>) -> wasmtime::Result<()> {
         self.discard(this)
     }

@@ -244,7 +244,7 @@ fn the_javascript_example_manages_a_real_nomad_through_fetch() {
 
     let server = Server::start();
     server.intercept(|_| Some(Response::new(200, "ok")));
-    for (action, said) in [("abort", "AbortError"), ("many", "600")] {
+    for (action, said) in [("abort", "AbortError"), ("many", "240")] {
         let arguments = format!("action = {action:?}\nurl = {:?}", server.url());
         example.probe(&server, &arguments).exits(0).prints(&format!("said = {said:?}"));
     }

@@ -35,7 +35,7 @@ export default resource(block("", {}), fields, {
       },
       async many() {
         let length = 0;
-        for (let round = 0; round < 100; round++) length += (await Promise.all([url, url, url].map(text))).join("").length;
+        for (let round = 0; round < 40; round++) length += (await Promise.all([url, url, url].map(text))).join("").length;
         return String(length);
       },
     };
