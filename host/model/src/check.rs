@@ -15,7 +15,7 @@ pub fn normalize(block: &Block, known: &Value, answer: &Value) -> Value {
     if answer.fields().is_none() {
         return answer.clone();
     }
-    block.build(|name, attribute| {
+    block.build_like(known, |name, attribute| {
         let (before, after) = (known.field(name), answer.field(name));
         match &attribute.nested {
             _ if attribute.write_only => Value::Null(attribute.ty.clone()),

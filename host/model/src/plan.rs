@@ -54,7 +54,7 @@ fn merge(block: &Block, prior: &Value, config: &Value, computed: Computed) -> Va
     if config.fields().is_none() {
         return config.clone();
     }
-    block.build(|name, attribute| {
+    block.build_like(prior, |name, attribute| {
         let (before, wanted) = (prior.fields().and_then(|fields| fields.get(name)), config.field(name));
         if attribute.write_only {
             return Value::Null(attribute.ty.clone());

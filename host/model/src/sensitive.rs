@@ -71,7 +71,7 @@ impl Value {
             }
         }
         let mut marked = self.clone();
-        for path in paths {
+        for path in paths.iter().filter(|path| !self.at(path).is_some_and(Self::is_sensitive)) {
             mark(&mut marked, path.steps());
         }
         marked

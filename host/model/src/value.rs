@@ -181,14 +181,32 @@ impl Value {
     }
 
     fn rebuild(&self, replace: &mut dyn FnMut(Step, &Self) -> Self) -> Self {
+        if let Self::Object(attributes) = self {
+            return Self::Object(revise(attributes, |name, value| replace(Step::Attribute(name.clone()), value)));
+        }
         let values = self.children().map(|(step, value)| replace(step, value));
         match self {
             Self::List(element, _) => Self::list(element.clone(), values),
             Self::Set(element, _) => Self::set(element.clone(), values),
             Self::Map(element, entries) => Self::map(element.clone(), entries.keys().cloned().zip(values)),
             Self::Tuple(_) => Self::tuple(values),
-            Self::Object(attributes) => Self::object(attributes.keys().cloned().zip(values)),
             leaf => leaf.clone(),
+        }
+    }
+
+    /// Whether it can be seen to equal `other` without looking inside a collection.
+    fn is_copy_of(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Sensitive(a), Self::Sensitive(b)) => a.is_copy_of(b),
+            (Self::Tuple(a), Self::Tuple(b)) => Arc::ptr_eq(a, b),
+            (Self::Object(a), Self::Object(b)) => Arc::ptr_eq(a, b),
+            (Self::Map(own, a), Self::Map(theirs, b)) => Arc::ptr_eq(a, b) && own == theirs,
+            (Self::List(own, a), Self::List(theirs, b)) | (Self::Set(own, a), Self::Set(theirs, b)) => {
+                Arc::ptr_eq(a, b) && own == theirs
+            }
+            // Equal numbers can differ in their precision.
+            (Self::Number(a), Self::Number(b)) => a.is_copy_of(b),
+            (a, b) => a == b,
         }
     }
 
@@ -233,6 +251,20 @@ impl Value {
 
 fn fields<K: Into<Str>>(entries: impl IntoIterator<Item = (K, Value)>) -> Arc<Fields> {
     Arc::new(entries.into_iter().map(|(name, value)| (name.into(), value)).collect())
+}
+
+/// `fields` with each value replaced, in order. They stay shared unless one turns out different.
+pub(crate) fn revise(fields: &Arc<Fields>, mut replace: impl FnMut(&Str, &Value) -> Value) -> Arc<Fields> {
+    let mut revised = fields.clone();
+    for (name, old) in fields.iter() {
+        let new = replace(name, old);
+        if !new.is_copy_of(old)
+            && let Some(slot) = Arc::make_mut(&mut revised).get_mut(name)
+        {
+            *slot = new;
+        }
+    }
+    revised
 }
 
 impl From<bool> for Value {

@@ -41,6 +41,12 @@ pub struct Record {
 #[serde(transparent)]
 pub(crate) struct Text(Box<RawValue>);
 
+/// Attributes, of which only one is read.
+#[derive(Deserialize)]
+struct Identified {
+    id: String,
+}
+
 impl Record {
     /// The attributes, for the provider's schema to make sense of.
     pub fn attributes(&self) -> Result<Json, FormatError> {
@@ -54,7 +60,8 @@ impl Record {
             [Step::Attribute(name), ..] => &**name == "id",
             steps => steps.is_empty(),
         });
-        self.attributes().ok()?["id"].as_str().filter(|_| !is_hidden).map(str::to_owned)
+        let Identified { id } = serde_json::from_str(self.attributes.as_ref()?.0.get()).ok()?;
+        Some(id).filter(|_| !is_hidden)
     }
 
     /// Where the attributes are sensitive.

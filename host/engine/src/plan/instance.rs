@@ -247,7 +247,8 @@ impl Instance<'_> {
             match planned.action {
                 sandbox::Action::None => {
                     let after = unchanged(&change.before, &planned.object.value);
-                    let same_marks = after.sensitive_paths() == change.before.sensitive_paths();
+                    let same_marks =
+                        after == change.before || after.sensitive_paths() == change.before.sensitive_paths();
                     return Ok(Change {
                         action: if same_marks { Action::None } else { Action::Update },
                         after,
@@ -398,5 +399,5 @@ fn part<'a>(value: &'a Value, steps: &[Step]) -> &'a Value {
 
 /// An object that its provider need not touch, with the marks that it should have from now on.
 pub(crate) fn unchanged(object: &Value, planned: &Value) -> Value {
-    object.without_sensitivity().with_sensitivity_of(planned)
+    if object == planned { object.clone() } else { object.without_sensitivity().with_sensitivity_of(planned) }
 }

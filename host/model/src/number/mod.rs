@@ -67,6 +67,15 @@ impl Number {
         }
     }
 
+    /// Whether it is `other`, precision included, as far as that can be seen at a glance.
+    pub(crate) fn is_copy_of(&self, other: &Self) -> bool {
+        match (&self.0, &other.0) {
+            (Repr::Int { int: a, precision: own }, Repr::Int { int: b, precision }) => (a, own) == (b, precision),
+            (Repr::Wide(a), Repr::Wide(b)) => Arc::ptr_eq(a, b),
+            _ => false,
+        }
+    }
+
     /// Whether it has no fraction.
     pub fn is_whole(&self) -> bool {
         match &self.0 {

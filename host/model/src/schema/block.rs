@@ -7,6 +7,7 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
+use crate::value::revise;
 use crate::{Number, Path, Step, Str, Type, Value};
 
 /// The attributes of one object, nested blocks among them.
@@ -189,7 +190,7 @@ impl Block {
         if object.fields().is_none() {
             return object.clone();
         }
-        let changed = self.build(|name, attribute| {
+        let changed = self.build_like(object, |name, attribute| {
             let value = object.field(name);
             let value = match &attribute.nested {
                 Some(nested) => nested.map_objects(value, |_, inner| nested.block.map_attributes(inner, change)),
@@ -202,6 +203,19 @@ impl Block {
 
     pub(crate) fn build(&self, mut value: impl FnMut(&Str, &Attribute) -> Value) -> Value {
         Value::object(self.attributes.iter().map(|(name, attribute)| (name.clone(), value(name, attribute))))
+    }
+
+    /// The same, but sharing with `like` if it comes out the same. Most objects do, at most steps of a plan.
+    pub(crate) fn build_like(&self, like: &Value, mut value: impl FnMut(&Str, &Attribute) -> Value) -> Value {
+        match like.peel() {
+            Value::Object(fields) if fields.keys().eq(self.attributes.keys()) => {
+                let mut attributes = self.attributes.values();
+                Value::Object(revise(fields, |name, old| {
+                    attributes.next().map_or_else(|| old.clone(), |it| value(name, it))
+                }))
+            }
+            _ => self.build(value),
+        }
     }
 
     /// Whether any attribute, at any depth, passes `test`.
