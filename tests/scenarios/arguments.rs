@@ -1,5 +1,7 @@
 //! Help, usage errors and logging.
 
+use bulkhead_tests::Process;
+
 use crate::support::*;
 
 #[test]
@@ -9,8 +11,22 @@ fn help_and_version_go_to_stdout() {
     snapshot("help_apply", &project.run("apply --help"));
     snapshot("help_plugin", &project.run("plugin -help"));
     for arguments in ["--version", "-version", "-v", "version"] {
-        assert_eq!(project.run(arguments).exits(0).stdout, concat!("bulkhead ", env!("CARGO_PKG_VERSION"), "\n"));
+        let version = concat!("bulkhead ", env!("CARGO_PKG_VERSION"), " (provider contract 1.0.0)\n");
+        assert_eq!(project.run(arguments).exits(0).stdout, version);
     }
+}
+
+#[test]
+fn bash_completes_commands_and_flags() {
+    let script = r#"
+        source <("$@")
+        offer() { COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)); _bulkhead bulkhead "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[*]}"; }
+        offer bulkhead recon; offer bulkhead state pu; offer bulkhead apply --auto
+    "#;
+    let project = project("");
+    let offers =
+        Process::start(&mut project.command_under(&["bash", "-c", script, "bash"], "completions bash")).finish();
+    assert_eq!(offers.exits(0).stdout, "reconcile\npull push\n--auto-approve\n");
 }
 
 /// Exit code 2 would tell a script that there are changes to apply.

@@ -9,10 +9,13 @@ mod terraform;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use bulkhead_config::VariableArg;
 use bulkhead_model::{InstanceAddr, Target};
-use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, Parser, Subcommand};
+use bulkhead_sandbox::CONTRACT_VERSION;
+use clap::{Arg, ArgAction, ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap_complete::Shell;
 
 pub(crate) use self::call::{Call, Export};
 pub(crate) use self::check::Check;
@@ -21,9 +24,12 @@ pub(crate) use self::reconcile::Reconcile;
 pub(crate) use self::state::{ForceUnlock, Locking, Move, Push, Remove, State};
 pub(crate) use self::terraform::{Parsed, parse};
 
+static VERSION: LazyLock<String> =
+    LazyLock::new(|| format!("{} (provider contract {CONTRACT_VERSION})", env!("CARGO_PKG_VERSION")));
+
 /// Runs Terraform configurations through sandboxed WebAssembly providers.
 #[derive(Debug, Parser)]
-#[command(name = "bulkhead", bin_name = "bulkhead", version, args_override_self = true)]
+#[command(name = "bulkhead", bin_name = "bulkhead", version = VERSION.as_str(), args_override_self = true)]
 #[command(after_help = "Flags take one dash or two. To begin, run `bulkhead plan` in a directory of .tf files.")]
 pub(crate) struct Cli {
     #[command(subcommand)]
@@ -94,6 +100,19 @@ pub(crate) enum Command {
     /// Write, build and check a provider
     #[command(subcommand)]
     Plugin(Plugin),
+    /// Print a script that completes commands and flags in a shell
+    #[command(after_help = "Example:\n  source <(bulkhead completions bash)")]
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
+}
+
+/// The script that completes this command line in `shell`.
+pub(crate) fn completions(shell: Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "bulkhead", &mut script);
+    String::from_utf8_lossy(&script).into_owned()
 }
 
 #[derive(Debug, Args)]
@@ -308,5 +327,27 @@ impl FromArgMatches for Variables {
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
         Self::from_arg_matches(matches).map(|more| self.0.extend(more.0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_has_an_example_that_runs_it() {
+        let mut waiting = vec![(Vec::new(), Cli::command())];
+        while let Some((path, command)) = waiting.pop() {
+            let name = |inner: &clap::Command| [&path[..], &[inner.get_name().to_owned()]].concat();
+            waiting.extend(command.get_subcommands().map(|inner| (name(inner), inner.clone())));
+            if command.has_subcommands() {
+                continue;
+            }
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let (_, example) = help.split_once("bulkhead ").unwrap_or_else(|| panic!("{path:?} has no example"));
+            let words = shlex::split(example.split([')', '>', '\n']).next().unwrap()).unwrap();
+            assert!(words.windows(path.len()).any(|window| window == path), "{example}");
+            parse(words.into_iter().map(Into::into).collect(), |_| None).expect(example);
+        }
     }
 }

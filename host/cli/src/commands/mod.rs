@@ -40,6 +40,10 @@ pub(crate) async fn run(cli: Cli, console: &Console, interrupt: &Interrupt) -> E
 
 /// What this returns as an error has not been reported yet.
 async fn start(cli: Cli, format: Format, console: &Console, interrupt: &Interrupt) -> Outcome {
+    if let Command::Completions { shell } = cli.command {
+        console.print_data(&crate::args::completions(shell));
+        return Ok(Exit::Success);
+    }
     let dir = project_dir(cli.chdir.as_deref().unwrap_or(Path::new(".")))?;
     if let Command::Reconcile(args) = cli.command {
         return crate::reconcile::run(args, &dir, cli.policy, console, interrupt).await;
@@ -142,7 +146,9 @@ impl Session {
             Command::State(State::Push(args)) => self.state_push(engine, &args).await,
             Command::Exec(_) => unreachable!("`main` runs it, before any thread is started"),
             Command::ForceUnlock(args) => self.force_unlock(&engine, &args).await,
-            Command::Mirror { .. } | Command::Plugin(_) | Command::Reconcile(_) => unreachable!("it needs no session"),
+            Command::Completions { .. } | Command::Mirror { .. } | Command::Plugin(_) | Command::Reconcile(_) => {
+                unreachable!("it needs no session")
+            }
         }
     }
 

@@ -4,6 +4,7 @@ use bulkhead_engine::{Change, Variables};
 use bulkhead_model::{Diagnostics, InstanceAddr, Mode};
 use bulkhead_sandbox::Verdict;
 
+use super::Went::Passed;
 use super::bench::{Goal, Snapshot};
 use super::saboteur::{Call, Fault, Seen, Watch};
 use super::{Check, Step, findings};
@@ -59,7 +60,7 @@ impl Check<'_> {
                 return Err(finding.into());
             }
         }
-        Ok(((), format!("{}: {}", one_line(addr), counted(count, "fault"))))
+        Ok(((), Passed(format!("{}: {}", one_line(addr), counted(count, "fault")))))
     }
 
     /// Takes one instance through its life again and again, with another fault in each write.
@@ -102,7 +103,7 @@ impl Check<'_> {
             }
             count += trials.run("delete", deleted, round[2]).await?;
         }
-        Ok(((), format!("{}: {}", one_line(addr), counted(count, "fault"))))
+        Ok(((), Passed(format!("{}: {}", one_line(addr), counted(count, "fault")))))
     }
 
     /// Checks that the first checkpoint of an object is enough to find it, before a fault leaves nothing else.

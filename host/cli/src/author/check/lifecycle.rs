@@ -6,6 +6,7 @@ use bulkhead_engine::{Action, Change, Variables};
 use bulkhead_model::schema::Hook;
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Str, Target, Value};
 
+use super::Went::{Passed, Skipped};
 use super::bench::{Goal, Snapshot};
 use super::{Check, Step, UPDATE_FILE, findings};
 use crate::render::text::{counted, first_few};
@@ -36,7 +37,7 @@ impl Check<'_> {
         let before = self.step("delete", self.delete()).await?;
         self.step("second delete", self.second_delete(&before)).await?;
         if self.has_failed() {
-            return self.step("failed writes", async { self.skip((), "until the rest passes") }).await;
+            return self.step("failed writes", async { Ok(((), Skipped("until the rest passes".into()))) }).await;
         }
         for object in objects {
             self.step("failed writes", self.failed_writes(object)).await;
@@ -48,25 +49,25 @@ impl Check<'_> {
     async fn create(&self) -> Step<BTreeMap<Str, Value>> {
         let applied = self.main.apply(Goal::new(self.base)).await?;
         self.note(applied.diagnostics);
-        Ok((applied.outputs, counted(applied.tally.add, "object")))
+        Ok((applied.outputs, Passed(counted(applied.tally.add, "object"))))
     }
 
     async fn read(&self) -> Step<()> {
         let preview = self.main.remaining(Goal::new(self.base)).await?;
         let gone = preview.drift.iter().filter(|drift| drift.after.is_null());
         none_of(gone.map(|drift| findings::vanished(&drift.addr, "create")).collect())?;
-        Ok(((), String::new()))
+        Ok(((), Passed(String::new())))
     }
 
     async fn empty_plan(&self) -> Step<()> {
         // The server has had its time in the step before.
         none_of(findings::perpetual_diffs(&self.main.preview(Goal::new(self.base)).await?, "create"))?;
-        Ok(((), String::new()))
+        Ok(((), Passed(String::new())))
     }
 
     async fn update(&self) -> Step<Option<(&Variables, BTreeMap<Str, Value>)>> {
         let Some(variables) = self.update else {
-            return self.skip(None, &format!("the example has no {UPDATE_FILE}"));
+            return Ok((None, Skipped(format!("the example has no {UPDATE_FILE}"))));
         };
         let changes = self.main.preview(Goal::new(variables)).await?.changes;
         if changes.is_empty() {
@@ -77,7 +78,7 @@ impl Check<'_> {
         none_of(findings::perpetual_diffs(&self.main.remaining(Goal::new(variables)).await?, "update"))?;
         let count = |action| changes.iter().filter(|change| change.action == action).count();
         let summary = format!("{} in place, {} replaced", count(Action::Update), count(Action::Replace));
-        Ok((Some((variables, applied.outputs)), summary))
+        Ok((Some((variables, applied.outputs)), Passed(summary)))
     }
 
     async fn import(
@@ -109,10 +110,10 @@ impl Check<'_> {
         }
         self.note(found);
         if ids.is_empty() {
-            return self.skip(ids, "no type in the example can be imported");
+            return Ok((ids, Skipped("no type in the example can be imported".into())));
         }
         let summary = first_few(ids.keys());
-        Ok((ids, summary))
+        Ok((ids, Passed(summary)))
     }
 
     /// Imports an object into a copy of the state that lacks it.
@@ -133,7 +134,7 @@ impl Check<'_> {
         // The record goes back, so that whatever has survived is still there for the cleanup.
         self.main.restore(&before)?;
         none_of(self.main.remaining(goal).await?.changes.iter().map(|it| findings::survives(&it.addr)).collect())?;
-        Ok((before, counted(deleted, "object")))
+        Ok((before, Passed(counted(deleted, "object"))))
     }
 
     async fn second_delete(&self, before: &Snapshot) -> Step<()> {
@@ -142,7 +143,7 @@ impl Check<'_> {
         let explain =
             |it: Diagnostic| if it.is_error() && it.subject.is_some() { findings::second_delete(it) } else { it };
         deleted.map_err(|errors| errors.into_iter().map(explain).collect::<Diagnostics>())?;
-        Ok(((), String::new()))
+        Ok(((), Passed(String::new())))
     }
 }
 

@@ -34,8 +34,14 @@ use crate::render::text::{counted, one_line};
 use crate::render::{self, Secrets};
 use crate::{Exit, args, bundled, locked};
 
-/// What a step gives the later ones and a few words on what it did, or else its findings.
-type Step<T> = Result<(T, String), Diagnostics>;
+/// What a step gives the later ones and how it went, or else its findings.
+type Step<T> = Result<(T, Went), Diagnostics>;
+
+/// Each comes with a few words, or none.
+enum Went {
+    Passed(String),
+    Skipped(String),
+}
 
 struct Check<'a> {
     author: &'a Author,
@@ -46,8 +52,6 @@ struct Check<'a> {
     update: Option<&'a Variables>,
     /// The instance of which the side state may have an object that the main one lacks.
     aside: Mutex<Option<InstanceAddr>>,
-    /// Whether the step under way has found nothing to try.
-    is_skipping: Mutex<bool>,
     findings: Mutex<Diagnostics>,
     /// The objects that could not be removed.
     left: Mutex<Vec<String>>,
@@ -86,9 +90,9 @@ impl Author {
             engine: Engine::new(project, sandbox.clone(), abort.clone()),
             saboteur: saboteur.clone(),
         });
-        let (aside, is_skipping, findings, left) = Default::default();
+        let (aside, findings, left) = Default::default();
         let (base, update) = (&base, update.as_ref());
-        let check = Check { author: self, main, side, saboteur, base, update, aside, is_skipping, findings, left };
+        let check = Check { author: self, main, side, saboteur, base, update, aside, findings, left };
 
         let mut secrets = Secrets::default();
         tokio::select! {
@@ -152,10 +156,11 @@ impl Check<'_> {
         match result {
             // What an interrupt has cut short is not the provider's fault.
             _ if interrupt.is_stopped() => None,
-            Ok((value, summary)) => {
-                let (style, verdict) =
-                    if std::mem::take(&mut *locked(&self.is_skipping)) { (DIM, "skip") } else { (GREEN, "ok") };
-                print(style, verdict, &summary);
+            Ok((value, went)) => {
+                match went {
+                    Went::Passed(summary) => print(GREEN, "ok", &summary),
+                    Went::Skipped(why) => print(DIM, "skip", &why),
+                }
                 Some(value)
             }
             Err(findings) => {
@@ -168,12 +173,6 @@ impl Check<'_> {
                 None
             }
         }
-    }
-
-    /// The result of a step that has nothing to try.
-    fn skip<T>(&self, value: T, why: &str) -> Step<T> {
-        *locked(&self.is_skipping) = true;
-        Ok((value, why.to_owned()))
     }
 
     fn note(&self, findings: Diagnostics) {
