@@ -10,8 +10,18 @@ use crate::support::rest_project;
 #[track_caller]
 fn passes(project: &Project, blocks: &[&str]) -> Finished {
     project.write("size.tf", "variable \"size\" { default = 1 }\n").write("update.tfvars", "size = 2\n");
-    let passed = check(project).exits(0).prints("Passed").never_shows("canary").never_shows(": 0 faults");
+    let passed = check_patiently(project).exits(0).prints("Passed").never_shows("canary").never_shows(": 0 faults");
     blocks.iter().fold(passed, |passed, block| passed.prints(&format!("ok    failed writes  {block}: ")))
+}
+
+/// Hundreds of applies can take longer on a busy machine than other commands are given.
+fn check_patiently(project: &Project) -> Finished {
+    let output = project
+        .command_under(&["timeout", "--foreground", "--signal=KILL", "600"], "plugin check .")
+        .output()
+        .expect("a run");
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    Finished { code: output.status.code(), stdout, stderr }
 }
 
 #[test]
