@@ -1,4 +1,6 @@
 //! Markdown around text that a provider wrote, which can neither break a table nor bring HTML.
+//!
+//! No `<` of the provider's is written, even in a code span: a link, a table or a stray backtick nearby can undo one.
 
 use std::fmt::Display;
 
@@ -9,17 +11,26 @@ use crate::render::text::one_line;
 /// A description. Its Markdown stays, but for HTML, which becomes text.
 pub(super) fn prose(text: &str) -> String {
     let text = printable(text.trim());
-    // A code span shows `&lt;` as it is, so it is spared where there is no doubt about its ends.
+    // A code span shows `&lt;` as it is, so it is written anew where its ends are plain.
     let is_paired = text.lines().all(|line| line.matches('`').count() % 2 == 0);
-    let spares_code = is_paired && !text.contains("``") && !text.contains("\\`");
-    let parts = text.split('`').zip([false, spares_code].into_iter().cycle());
-    let parts = parts.map(|(part, is_code)| if is_code { part.to_owned() } else { part.replace('<', "&lt;") });
-    parts.collect::<Vec<_>>().join("`")
+    if !is_paired || text.contains("``") || text.contains("\\`") {
+        return text.replace('<', "&lt;");
+    }
+    let parts = text.split('`').zip([false, true].into_iter().cycle());
+    parts.map(|(part, is_code)| if is_code { code(part) } else { part.replace('<', "&lt;") }).collect()
 }
 
 /// A code span that shows `text` exactly.
 pub(super) fn code(text: impl Display) -> String {
     let text = one_line(text);
+    if text.contains('<') {
+        let escaped = text.chars().map(|c| match c {
+            '<' => "&lt;".to_owned(),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '&' | '|' | '~' | '$' => format!("&#{};", u32::from(c)),
+            _ => c.to_string(),
+        });
+        return format!("<code>{}</code>", String::from_iter(escaped));
+    }
     let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
     let (fence, margin) = ("`".repeat(longest_run + 1), if longest_run > 0 || text.is_empty() { " " } else { "" });
     format!("{fence}{margin}{text}{margin}{fence}")
@@ -59,10 +70,19 @@ mod tests {
 
     #[test]
     fn a_providers_text_stays_text() {
-        assert_eq!(prose("<b> and `<id>`"), "&lt;b> and `<id>`");
+        assert_eq!(prose("<b> and `<id>`"), "&lt;b> and <code>&lt;id></code>");
         assert_eq!(prose("`<b>``"), "`&lt;b>``");
         assert_eq!([code("a`b"), code("a\nb")], ["`` a`b ``", r"`a\nb`"]);
         let rows = [["a|b\nc".to_owned(), String::new()]].into_iter();
         assert_eq!(table(["Head", "Unused"], rows), "| Head |\n|---|\n| a\\|b c |");
+    }
+
+    #[test]
+    fn a_code_span_that_is_undone_brings_no_html() {
+        let after_a_stray_backtick = format!("{} {}", prose("`"), code("<img>"));
+        for page in [prose("[link](`) <img> `"), prose("a `table|<img>`\n-|-"), after_a_stray_backtick] {
+            assert!(page.contains("&lt;img>") && !page.contains("<img"), "{page}");
+        }
+        assert_eq!(code("(?<a>.*)"), "<code>(?&lt;a>.&#42;)</code>");
     }
 }
