@@ -54,6 +54,13 @@ fn the_entry_loads_the_provider_and_grants_nothing_until_it_is_uncommented() {
 }
 
 #[test]
+fn the_entry_does_not_say_where_the_authors_folder_is() {
+    let project = project("");
+    project.write("package.json", r#"{ "name": "local" }"#).write("local.wasm", component("local"));
+    project.run("plugin inspect").exits(0).prints("source = \"local.wasm\"");
+}
+
+#[test]
 fn a_providers_text_reaches_neither_the_policy_nor_the_terminal_nor_the_page() {
     let mut bytes = component("restapi");
     for (from, to) in

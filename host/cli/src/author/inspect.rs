@@ -24,7 +24,11 @@ impl Author {
         let (provider, subject) = self.subject(file).await?;
         let (size, policy) = match subject {
             Subject::Bundled(bundled) => (ByteSize(bundled.component.len() as u64), defaults(bundled)),
-            Subject::File(file) => (size_of(&self.dir.join(&file))?, entry(&provider, &file)),
+            Subject::File(found) => {
+                // An author publishes the entry, so it must not say where their folder is.
+                let source = file.unwrap_or_else(|| found.file_name().unwrap_or_default().as_ref());
+                (size_of(&self.dir.join(&found))?, entry(&provider, source))
+            }
         };
         self.console.print(&format!("{}\n{}", facts(&provider, size), printable(&policy)));
         Ok(())
