@@ -43,6 +43,13 @@ fn a_new_provider_works_with_no_edits_under_bulkhead_and_opentofu() {
 }
 
 #[test]
+fn the_next_steps_install_the_tools_before_they_build() {
+    let project = project("");
+    project.run("plugin new a -lang=js").exits(0).reports("  cd a\n  npm install\n  bulkhead plugin build\n");
+    project.run("plugin new b -lang=python").exits(0).reports("  cd b\n  python3 -m venv .venv && ");
+}
+
+#[test]
 fn a_name_that_cannot_work_or_is_taken_is_refused() {
     let project = project("");
     for name in ["Acme", "my_cloud", "../acme", "a--b", "9lives", "terraform-provider-acme", "é"] {

@@ -8,7 +8,8 @@ from typing import Any
 
 from wit_world import exports
 from wit_world.exports import resources
-from wit_world.imports import operation, types
+from wit_world.imports import bulkhead_types as types
+from wit_world.imports import operation
 
 from provider import provider
 

@@ -7,7 +7,8 @@ from json import dumps
 from typing import Any
 
 from componentize_py_types import Err
-from wit_world.imports import files, http, lock, operation, types
+from wit_world.imports import bulkhead_types as types
+from wit_world.imports import files, http, lock, operation
 
 from .context import Context, HostError, Response, Settings, Stage
 from .schema import Block, Secret, encode

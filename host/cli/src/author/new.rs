@@ -7,7 +7,7 @@ use std::{fs, io};
 use bulkhead_model::Diagnostic;
 
 use super::folder::{cannot, check_name};
-use super::{Author, embedded};
+use super::{Author, embedded, js, python};
 use crate::args::Language;
 
 /// The text of each file, by its path in the new folder.
@@ -24,10 +24,14 @@ impl Author {
         })?;
         // Half a folder would be in the way of the next try.
         write(&root, &files).inspect_err(|_| drop(fs::remove_dir_all(&root)))?;
-        self.console.say(&format!(
-            "Created the provider {name}. Next:\n\n  cd {name}\n  bulkhead plugin build\n  bulkhead plugin check\n  \
-             bulkhead -chdir=example apply\n"
-        ));
+        let set_up = match language {
+            Language::Rust => None,
+            Language::Python => Some(python::SET_UP),
+            Language::Js => Some(js::SET_UP),
+        };
+        let steps = ["bulkhead plugin build", "bulkhead plugin check", "bulkhead -chdir=example apply"];
+        let steps = String::from_iter(set_up.into_iter().chain(steps).map(|step| format!("  {step}\n")));
+        self.console.say(&format!("Created the provider {name}. Next:\n\n  cd {name}\n{steps}"));
         Ok(())
     }
 }

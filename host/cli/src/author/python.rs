@@ -7,9 +7,13 @@ use bulkhead_model::Diagnostic;
 
 use super::Author;
 use super::folder::Folder;
+use super::tool::set_up_hint;
 
-const INSTALL: &str =
-    "in the provider's folder, run `python3 -m venv .venv && .venv/bin/pip install componentize-py==0.25.1`";
+/// Installs the tools in a provider's folder.
+pub(super) const SET_UP: &str = "python3 -m venv .venv && .venv/bin/pip install componentize-py==0.25.1";
+
+/// Existing clients take the module `types` for that of `wasi:http`. Left alone, a world with both renames both.
+const MODULES: [&str; 2] = ["bulkhead:provider/types@1.0.0=bulkhead_types", "wasi:http/types@0.2.12=types"];
 
 impl Author {
     pub(super) async fn build_python(&self, folder: &Folder, out: &Path) -> Result<(), Diagnostic> {
@@ -21,7 +25,8 @@ impl Author {
             command.env("VIRTUAL_ENV", &venv);
         }
         command.current_dir(&folder.root).args(["--quiet", "--wit-path", "wit", "--world", "provider"]);
+        command.args(MODULES.map(|module| format!("--import-interface-name={module}")));
         command.args(["componentize", "bulkhead.component", "--output"]).arg(out);
-        self.run_tool(command, INSTALL).await
+        self.run_tool(command, &set_up_hint(SET_UP)).await
     }
 }

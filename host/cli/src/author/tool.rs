@@ -7,6 +7,11 @@ use bulkhead_model::Diagnostic;
 
 use super::Author;
 
+/// The hint for a tool that `command` installs beside the provider.
+pub(super) fn set_up_hint(command: &str) -> String {
+    format!("in the provider's folder, run `{command}`")
+}
+
 impl Author {
     /// Runs a tool, and shows all that it prints on stderr. `install` is the hint for a tool that is not there.
     pub(super) async fn run_tool(&self, mut command: Command, install: &str) -> Result<(), Diagnostic> {

@@ -216,7 +216,17 @@ const TEN: &str = "count = 10\nkey = \"key${count.index}\"\nvalue = \"é ${count
 #[test]
 fn the_python_example_manages_a_real_nomad() {
     let add_probe = "from probe import Probe\nprovider.resources |= {'nomadvars_probe': Probe}";
-    let example = Example::build(&PYTHON, "nomadvars", &format!("echo \"{add_probe}\" >>provider.py"));
+    // The steps of docs/python.md for an existing client, with the WIT that wasmtime's crate has.
+    let crates = env::var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cargo")));
+    let add_wasi = format!(
+        "version=$(grep -A1 'name = .wasmtime-wasi-http.$' {:?} | grep -oE '[0-9.]+')
+        cp -r {:?}/registry/src/*/wasmtime-wasi-http-$version/wit/deps wit
+        sed -i 's|import files;|& import wasi:http/outgoing-handler@0.2.12;|' wit/world.wit
+        echo 'from wit_world.imports.types import OutgoingRequest' >>provider.py",
+        in_checkout("Cargo.lock"),
+        crates.expect("a home"),
+    );
+    let example = Example::build(&PYTHON, "nomadvars", &format!("echo \"{add_probe}\" >>provider.py; {add_wasi}"));
     example.passes_and_loses_no_write(
         &format!("resource \"nomadvars_item\" \"all\" {{\npath = \"shop/web\"\n{TEN}\n}}"),
         r#"data "nomadvars_keys" "all" {
