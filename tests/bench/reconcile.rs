@@ -11,7 +11,7 @@ use std::{env, fs, thread};
 use bulkhead_tests::Churn;
 use plotters::prelude::*;
 
-const INTERVAL: &str = "10s";
+const INTERVAL: &str = "-interval=10s";
 const MOST_MIB: f64 = 100.0;
 
 /// Values by the minute at which they were seen.
@@ -37,7 +37,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
 
     let (peak, count) = (mib(churn.reconciler.level().peak_kib), |name, label| churn.reconciler.metric(name, label));
-    println!("{} queues for {minutes} minutes at -interval={INTERVAL}, with a tag changed each second", Churn::QUEUES);
+    println!("{} queues for {minutes} minutes at {INTERVAL}, with a tag changed each second", Churn::QUEUES);
     println!(
         "  {} passes, {} operations, {} traps",
         count("bulkhead_passes_total", "ended"),

@@ -1,9 +1,10 @@
 //! The "restarting controller" incident: tagged queues, tags changed by hand, and a provider that traps at random.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 use serde_json::{Value as Json, json};
 
@@ -34,7 +35,7 @@ impl Churn {
     pub const QUEUES: usize = 400;
 
     /// Starts the controller on an empty account. A trap in a create can taint a queue, so it may replace.
-    pub fn start(bulkhead: &Path, interval: &str) -> Self {
+    pub fn start(bulkhead: &Path, flags: &str) -> Self {
         let (project, sqs, notes) = (Project::new(bulkhead), Sqs::start(), Arc::<Mutex<Notes>>::default());
         let source = required_path("BULKHEAD_TEST_GUESTS").join("aws_that_panics.wasm");
         project.write("bulkhead.toml", format!("[providers.aws]\nsource = {source:?}\n{GRANTS}"));
@@ -64,23 +65,29 @@ impl Churn {
             notes.mended.extend(since.map(|since| since.elapsed()));
             None
         });
-        let reconciler = Reconciler::start(&project, &format!("-interval={interval} -allow-destroy"));
+        let reconciler = Reconciler::start(&project, &format!("{flags} -allow-destroy"));
         Self { reconciler, project, sqs, random: fastrand::Rng::with_seed(400), notes }
     }
 
     /// Waits until every queue has been made.
     pub fn wait_for_queues(&self) {
         // In steps, since one wait has a time limit.
-        for made in [100.0, 200.0, 300.0] {
-            self.reconciler.wait_until("more queues", || self.reconciler.metric("bulkhead_changes_total", "") >= made);
+        for left in [300, 200, 100, 10, 2, 0] {
+            self.reconciler.wait_until("more queues", || {
+                thread::sleep(Duration::from_millis(500));
+                self.made() >= Self::QUEUES - left
+            });
         }
-        self.reconciler.wait_until("the last queues", || self.is_all_made());
     }
 
-    fn is_all_made(&self) -> bool {
-        let state: Json = serde_json::from_str(&self.project.read("terraform.tfstate")).unwrap_or_default();
+    /// How many queues have been made and not tainted. The status would also count a trap in a read.
+    fn made(&self) -> usize {
+        let changes = self.reconciler.events("changed");
+        let made = changes.iter().filter_map(|change| change["resource"].as_str()).collect::<HashSet<_>>().len();
+        let state = fs::read(self.project.path("terraform.tfstate")).unwrap_or_default();
+        let state: Json = serde_json::from_slice(&state).unwrap_or_default();
         let instances = state["resources"][0]["instances"].as_array().into_iter().flatten();
-        instances.filter(|instance| instance["status"].is_null()).count() == Self::QUEUES
+        made.max(instances.filter(|instance| instance["status"].is_null()).count())
     }
 
     /// Changes, adds or removes a tag by hand, on a queue whose tags are right.

@@ -10,7 +10,7 @@ use super::*;
 /// The short form. `tests/bench/reconcile.rs` is the long one.
 #[test]
 fn restarting_controller() {
-    let mut churn = Churn::start(env!("CARGO_BIN_EXE_bulkhead").as_ref(), "1s");
+    let mut churn = Churn::start(env!("CARGO_BIN_EXE_bulkhead").as_ref(), "-interval=2s -parallelism=64");
     churn.wait_for_queues();
     let levels = [(); 3].map(|()| {
         (0..20).for_each(|_| churn.disturb());

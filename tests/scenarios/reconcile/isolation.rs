@@ -1,5 +1,8 @@
 //! A resource that fails or is slow holds up only what depends on it.
 
+use std::thread;
+use std::time::Duration;
+
 use super::*;
 
 /// `bad` and its dependent in `/others`, and `good` in `/things`.
@@ -63,6 +66,23 @@ fn a_read_that_hangs_does_not_hold_up_the_others() {
     server.behave();
     assert_mends(&reconciler, &server, "/others/bad");
     reconciler.stop();
+}
+
+#[test]
+fn a_server_that_is_only_busy_is_not_asked_twice() {
+    let main = "resource \"restapi_object\" \"all\" {\ncount = 30\npath = \"/things\"\ndata = \"{}\"\n}\n";
+    let (project, server) = rest_project(main);
+    project.run(APPLY).exits(0);
+    // It answers one at a time, so most reads take longer than the interval.
+    server.intercept(|_| {
+        thread::sleep(Duration::from_millis(100));
+        None
+    });
+    server.take_requests();
+    let reconciler = Reconciler::start(&project, "-interval=1s");
+    reconciler.wait_for("pass_ended", 1);
+    let passes = reconciler.stop().stdout.matches("pass_began").count();
+    assert!((30..=30 * passes).contains(&server.take_requests().len()));
 }
 
 #[test]

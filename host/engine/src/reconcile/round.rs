@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bulkhead_model::{Diagnostic, InstanceAddr, Str, Value};
+use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::board::{Admission, Board, Stage, Verdict};
@@ -18,10 +19,13 @@ use crate::graph::{Graph, NodeId};
 use crate::run::{Attempt, Halt, locked};
 use crate::{Action, Change, Drift, Plan};
 
+/// How many times its patience a round waits for one instance, at most, while others make progress.
+const MOST_PATIENCE: u32 = 10;
+
 /// What sets one round apart from the others of its pass.
 #[derive(Clone, Copy)]
 pub(super) struct Terms {
-    /// How long one instance may take to be planned.
+    /// How long one instance may hold up the planning.
     pub(super) patience: Duration,
     /// Whether it is only for what was too slow for an earlier round, and what waited for that.
     pub(super) is_follow_up: bool,
@@ -43,6 +47,8 @@ pub(crate) struct Round {
     /// By subject, until that is judged.
     errors: Mutex<HashMap<Option<String>, Vec<Diagnostic>>>,
     is_void: AtomicBool,
+    /// When the planning of an instance last came to an end by itself.
+    progress: Mutex<Instant>,
     has_deferred: AtomicBool,
 }
 
@@ -75,7 +81,22 @@ impl Round {
         }
         let flags = || graph.dag.node_indices().map(|_| AtomicBool::new(false)).collect();
         let (stalled, behind, (claims, errors, is_void, has_deferred)) = (flags(), flags(), Default::default());
-        Self { board, number, terms, halt, triggers, triggered, stalled, behind, claims, errors, is_void, has_deferred }
+        let progress = Mutex::new(Instant::now());
+        Self {
+            board,
+            number,
+            terms,
+            halt,
+            triggers,
+            triggered,
+            stalled,
+            behind,
+            claims,
+            errors,
+            is_void,
+            progress,
+            has_deferred,
+        }
     }
 
     /// Takes whatever the walks report.
@@ -157,17 +178,32 @@ impl Round {
         can_be_deferred: bool,
         task: impl Future<Output = Attempt<Value>>,
     ) -> Attempt<Option<Value>> {
-        let patience = if can_be_deferred { self.terms.patience } else { Duration::MAX };
-        let outcome = tokio::time::timeout(patience, task).await;
+        let outcome = tokio::select! {
+            biased;
+            outcome = task => Some(outcome),
+            () = self.straggle(), if can_be_deferred => None,
+        };
+        outcome.iter().for_each(|_| *locked(&self.progress) = Instant::now());
         let mut claims = locked(&self.claims);
         let claim = claims.get_mut(addr).ok_or(Halt::Failed)?;
         match outcome {
-            Ok(Ok(value)) => claim.value = Some(value),
-            Ok(Err(Halt::Failed)) => claim.has_failed = true,
-            Ok(Err(Halt::Cancelled)) => return Err(Halt::Cancelled),
-            Err(_) => claim.is_deferred = true,
+            Some(Ok(value)) => claim.value = Some(value),
+            Some(Err(Halt::Failed)) => claim.has_failed = true,
+            Some(Err(Halt::Cancelled)) => return Err(Halt::Cancelled),
+            None => claim.is_deferred = true,
         }
         Ok(claim.value.clone())
+    }
+
+    /// Waits until work that begins now is holding the round up. While other instances still get
+    /// their answers, the server is only busy, and asking again would make it busier.
+    async fn straggle(&self) {
+        let (started, patience) = (Instant::now(), self.terms.patience);
+        let latest = started + patience * (MOST_PATIENCE - 1);
+        let end = || (*locked(&self.progress)).clamp(started, latest) + patience;
+        while Instant::now() < end() {
+            sleep_until(end()).await;
+        }
     }
 
     /// Says whether `change`, of an instance of `node`, has to stay out of the plan.
