@@ -75,6 +75,7 @@ guest_cargo() {
     done
     commit=$("$guest_sysroot/bin/rustc" -vV | sed -n 's/^commit-hash: //p')
     flags+=("--remap-path-prefix=$guest_sysroot/lib/rustlib/src/rust=/rustc/$commit")
+    # shellcheck disable=SC2031 # The change that lint_languages makes to PATH is meant to be lost.
     PATH=$guest_sysroot/bin:$PATH CARGO_TARGET_DIR=$target/guests CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${flags[*]}") \
         "$guest_sysroot/bin/cargo" "$1" --locked --profile guest --target wasm32-unknown-unknown "${@:2}"
 }
