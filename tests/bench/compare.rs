@@ -4,8 +4,9 @@
 
 #![allow(clippy::print_stdout, reason = "the figures are its output")]
 
+use std::collections::BTreeMap;
 use std::error::Error;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -28,7 +29,7 @@ struct Cost {
     mib: f64,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 enum Tool {
     Bulkhead,
     OpenTofu,
@@ -36,56 +37,66 @@ enum Tool {
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let (bulkhead, plot) = env::args().nth(1).zip(env::args().nth(2)).ok_or("usage: bench-compare BULKHEAD PLOT")?;
-    let (bulkhead, mut misses) = (fs::canonicalize(bulkhead)?, 0);
-    let mut verdict = |holds: bool| {
-        misses += usize::from(!holds);
-        if holds { "" } else { "  MISSED" }
-    };
-    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
-
+    let mut bench = Bench { bulkhead: fs::canonicalize(bulkhead)?, misses: 0, plans: Default::default() };
     println!("Medians at -parallelism=10 on {} cores", thread::available_parallelism()?);
-    for (command, count, target) in [(PLAN, 1, 10.0), (PLAN, 1000, 30.0), (PLAN, 5000, 100.0), (APPLY, 5000, 15.0)] {
-        let [(our, our_rounds), (their, their_rounds)] =
-            [Tool::Bulkhead, Tool::OpenTofu].map(|tool| measure(&bulkhead, tool, command, count));
-        let (faster, smaller) = (their.seconds / our.seconds, their.mib / our.mib);
-        let holds = faster >= target && (command != PLAN || count < 5000 || smaller >= 10.0);
-        println!("{} of {count}: {faster:.1}x for a target of {target}x{}", name(command), verdict(holds));
-        println!("  Bulkhead {:9.3} s {:6.0} MiB, {our_rounds} rounds", our.seconds, our.mib);
-        println!(
-            "  OpenTofu {:9.3} s {:6.0} MiB, {their_rounds} rounds: {smaller:.1}x the memory",
-            their.seconds, their.mib
-        );
-        if command == PLAN {
-            ours.push((count as f64, our.seconds));
-            theirs.push((count as f64, their.seconds));
-        }
-    }
-
-    for command in [PLAN, APPLY] {
-        println!("Bulkhead's {}, which may cost 12x as much at each step", name(command));
-        let mut before: Option<Cost> = None;
-        for count in [1000, 10_000, 100_000] {
-            let (cost, rounds) = measure(&bulkhead, Tool::Bulkhead, command, count);
-            let steps = before.replace(cost).map(|before| (cost.seconds / before.seconds, cost.mib / before.mib));
-            let steps =
-                steps.map(|(time, memory)| format!(": {time:.1}x, {memory:.1}x{}", verdict(time.max(memory) <= 12.0)));
-            println!(
-                "  {count:7} {:8.3} s {:6.0} MiB, {rounds} rounds{}",
-                cost.seconds,
-                cost.mib,
-                steps.unwrap_or_default()
-            );
-            ours.extend((command == PLAN && count > 1000).then_some((count as f64, cost.seconds)));
-        }
-    }
-
-    println!("What a cold compile cache adds, which must be under 1 s");
-    for provider in ["aws", "kafka", "local", "nomad", "restapi"] {
-        let seconds = cold_start(&bulkhead, provider);
-        println!("  {provider:8} {seconds:.2} s{}", verdict(seconds < 1.0));
-    }
+    // The quick ones come first: OpenTofu takes minutes over each of the last two.
+    bench.cold_starts();
+    bench.compare(PLAN, 1, 10.0, 0.0);
+    bench.compare(PLAN, 1000, 30.0, 0.0);
+    bench.scale(PLAN);
+    bench.scale(APPLY);
+    bench.compare(PLAN, 5000, 100.0, 10.0);
+    let [ours, theirs] =
+        bench.plans.each_ref().map(|it| it.iter().map(|(count, time)| (*count as f64, *time)).collect());
     draw(&plot, &[("Bulkhead", RGBColor(30, 90, 180), ours), ("OpenTofu", RGBColor(230, 140, 40), theirs)])?;
-    Ok(if misses == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    bench.compare(APPLY, 5000, 15.0, 0.0);
+    Ok(if bench.misses == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+struct Bench {
+    bulkhead: PathBuf,
+    misses: usize,
+    /// For each tool: the seconds of an empty plan, by its count of resources.
+    plans: [BTreeMap<usize, f64>; 2],
+}
+
+impl Bench {
+    fn verdict(&mut self, holds: bool) -> &'static str {
+        self.misses += usize::from(!holds);
+        if holds { "" } else { "  MISSED" }
+    }
+
+    /// Measures, and prints a line.
+    fn cost(&mut self, tool: Tool, command: &str, count: usize) -> Cost {
+        let (cost, rounds) = measure(&self.bulkhead, tool, command, count);
+        self.plans[tool as usize].extend((command == PLAN).then_some((count, cost.seconds)));
+        println!("  {tool:?} {count:7} {:9.3} s {:6.0} MiB, of {rounds} rounds", cost.seconds, cost.mib);
+        cost
+    }
+
+    fn compare(&mut self, command: &str, count: usize, times_faster: f64, times_smaller: f64) {
+        println!("An {} of {count}, which must be {times_faster}x faster", name(command));
+        let [ours, theirs] = [Tool::Bulkhead, Tool::OpenTofu].map(|tool| self.cost(tool, command, count));
+        let (faster, smaller) = (theirs.seconds / ours.seconds, theirs.mib / ours.mib);
+        let verdict = self.verdict(faster >= times_faster && smaller >= times_smaller);
+        println!("  {faster:.1}x faster and {smaller:.1}x smaller{verdict}");
+    }
+
+    fn scale(&mut self, command: &str) {
+        println!("A growing {}, which may cost 12x as much at each step", name(command));
+        for step in [1000, 10_000, 100_000].map(|count| self.cost(Tool::Bulkhead, command, count)).windows(2) {
+            let (time, memory) = (step[1].seconds / step[0].seconds, step[1].mib / step[0].mib);
+            println!("  {time:.1}x the time and {memory:.1}x the memory{}", self.verdict(time.max(memory) <= 12.0));
+        }
+    }
+
+    fn cold_starts(&mut self) {
+        println!("What a cold compile cache adds, which must be under 1 s");
+        for provider in ["aws", "kafka", "local", "nomad", "restapi"] {
+            let seconds = cold_start(&self.bulkhead, provider);
+            println!("  {provider:8} {seconds:.2} s{}", self.verdict(seconds < 1.0));
+        }
+    }
 }
 
 fn name(command: &str) -> &'static str {
