@@ -3,6 +3,7 @@
 mod acl;
 mod broker;
 mod cluster;
+mod intent;
 mod protocol;
 mod sasl;
 mod scram;

@@ -12,7 +12,7 @@ use self::words::{Operation, Pattern, Permission, ResourceType};
 use crate::cluster::Cluster;
 use crate::protocol::Refusal;
 use crate::protocol::acls::{Binding, CreateAcl, DeleteAcl, DescribeAcls};
-use crate::{Identified, Kafka, taken};
+use crate::{Identified, Kafka, intent, taken};
 
 /// The cache key of the fingerprints of all ACLs.
 const LISTING: &str = "acls";
@@ -127,7 +127,7 @@ impl Resource for Acl {
         if self.exists(cx).map_err(Error::rejected)? {
             return Err(taken("ACL", &identified.id).rejected());
         }
-        cx.checkpoint(Stage::Intended, self, &identified);
+        intent::noting(cx, || cx.checkpoint(Stage::Intended, self, &identified));
         if Cluster(cx).change(&CreateAcl(self.binding()))?.made(Error::from)? {
             cx.checkpoint(Stage::Complete, self, &identified);
         }
@@ -136,8 +136,8 @@ impl Resource for Acl {
 
     fn read(self, cx: &Context<Kafka>, _: Identified) -> Result<Option<(Self, Identified)>> {
         // The listing may be older than the ACL, so it alone cannot say that one is gone.
-        let (found, identified) = (self.is_listed(cx)? || self.controller_has_it(cx)?, self.identified());
-        Ok(found.then_some((self, identified)))
+        let look = || Ok((self.is_listed(cx)? || self.controller_has_it(cx)?).then(|| self.identified()));
+        Ok(intent::find(cx, look)?.map(|identified| (self, identified)))
     }
 
     fn delete(&self, cx: &Context<Kafka>, _: &Identified) -> Result<()> {

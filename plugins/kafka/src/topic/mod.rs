@@ -14,7 +14,7 @@ use crate::protocol::configs::{AlterConfigs, DescribeConfigs, Overrides};
 use crate::protocol::metadata::{Layout, Metadata, Partition};
 use crate::protocol::refusal::*;
 use crate::protocol::topics::{CreatePartitions, CreateTopic, DeleteTopic, Destinations, ListReassignments, Reassign};
-use crate::{Identified, Kafka, taken};
+use crate::{Identified, Kafka, intent, taken};
 
 /// The replication factor that leaves the choice to the cluster.
 const CLUSTER_DEFAULT: i16 = -1;
@@ -165,7 +165,7 @@ impl Resource for Topic {
         if self.exists(cx).map_err(Error::rejected)? {
             return Err(taken.rejected());
         }
-        cx.checkpoint(Stage::Intended, self, &self.identified());
+        intent::noting(cx, || cx.checkpoint(Stage::Intended, self, &self.identified()));
         let request = CreateTopic { name, partitions: *partitions, replication_factor: *replication_factor, config };
         let explain = |refusal: Refusal| match refusal.code {
             TOPIC_EXISTS => taken.detail(refusal.message),
@@ -179,10 +179,10 @@ impl Resource for Topic {
 
     fn read(mut self, cx: &Context<Kafka>, _: Identified) -> Result<Option<(Self, Identified)>> {
         let describe = |broker: &mut Broker| self.describe(broker);
-        let live = match Cluster(cx).inquire(describe)?? {
-            None => Cluster(cx).confirm(describe)??,
-            live => live,
-        };
+        let live = intent::find(cx, || match Cluster(cx).inquire(describe)?? {
+            None => Ok(Cluster(cx).confirm(describe)??),
+            live => Ok(live),
+        })?;
         let Some(Live { partitions, overrides }) = live else { return Ok(None) };
         self.partitions = partitions.len().try_into()?;
         self.replication_factor = self.observed_factor(cx, &partitions)?;
