@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use bulkhead_tests::Finished;
 
+use super::state::Snapshot;
+
 /// The words of either tool for each action.
 const ACTIONS: [(&str, &[&str]); 7] = [
     ("forget", &["will leave the state", "will be removed from"]),
@@ -88,10 +90,11 @@ impl Report {
     }
 
     /// Work that only one did, and work on related instances that the `judge` did in turn and this did not.
-    pub(super) fn departures_from(&self, judge: &Self, needs: impl Fn(&str, &str) -> bool) -> Vec<String> {
+    pub(super) fn departures_from(&self, judge: &Self, before: &Snapshot, after: &Snapshot) -> Vec<String> {
         if !self.work.keys().eq(judge.work.keys()) {
             return vec![format!("did {:?}, not {:?}", self.work.keys(), judge.work.keys())];
         }
+        let needs = |a: &str, b: &str| before.needs(a, b) || after.needs(a, b);
         let pairs = judge.work.keys().flat_map(|first| judge.work.keys().map(move |second| (first, second)));
         let departs = |(first, second): &(&(String, &'static str), &(String, &'static str))| {
             let in_turn = |report: &Self| report.work[*first].1.is_some_and(|end| end < report.work[*second].0);
@@ -101,7 +104,8 @@ impl Report {
                 ("delete", _) | (_, "delete") => {
                     first.0 == second.0 || needs(&first.0, &second.0) || needs(&second.0, &first.0)
                 }
-                _ => needs(&second.0, &first.0),
+                // A dependency that the configuration has dropped orders only deletes.
+                _ => after.needs(&second.0, &first.0),
             };
             is_related && in_turn(judge) && !in_turn(self)
         };

@@ -62,7 +62,7 @@ fn compare([for_us, for_them]: &[Copy; 2], command: &str, expected: &str) {
     if is_apply && (code == Some(0) || their_report.has_work()) {
         assert_eq!(our_report.plan, their_report.plan, "plans{context}");
         assert_eq!(our_report.plan.is_empty(), expected == "no actions", "whether there are actions{context}");
-        let disorder = our_report.departures_from(&their_report, |a, b| before.needs(a, b) || after.needs(a, b));
+        let disorder = our_report.departures_from(&their_report, &before, &after);
         assert!(disorder.is_empty(), "order: {disorder:#?}{context}");
     }
     let differences = for_us.snapshot().differences_from(&after);
