@@ -41,17 +41,21 @@ pub(super) fn counts(report: &Report) -> Map<String, Json> {
     Condition::ALL.into_iter().map(|condition| (condition.name().into(), report.count(condition).into())).collect()
 }
 
+/// Whether a pass has ended, with no error and with every resource in sync.
+pub(super) fn is_in_sync(report: &Report) -> bool {
+    has_passed(report) && report.errors.is_empty() && report.count(Condition::InSync) == report.resources.len()
+}
+
 fn has_passed(report: &Report) -> bool {
     report.last_pass.is_some()
 }
 
 fn project(window: &Window) -> Json {
     let (loaded, report) = (locked(&window.loaded).clone(), window.report.with(Report::clone));
-    let is_sound = has_passed(&report) && report.errors.is_empty() && loaded.errors.is_empty();
     let last_pass =
         report.last_pass.as_ref().map(|it| json!({ "by": it.by, "started": it.started, "ended": it.ended }));
     json!({
-        "in_sync": is_sound && report.count(Condition::InSync) == report.resources.len(),
+        "in_sync": loaded.errors.is_empty() && is_in_sync(&report),
         "configuration": { "in_force": loaded.sandbox.is_some(), "errors": loaded.errors },
         "last_pass": last_pass,
         "errors": report.errors,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bulkhead_engine::{Condition, Report};
 use jiff::Timestamp;
 
-use super::Window;
+use super::{Window, status};
 use crate::locked;
 use crate::progress::slow;
 use crate::render::style::{BOLD, CYAN, DIM, GREEN, RED, YELLOW, paint};
@@ -45,8 +45,7 @@ fn line(project: &Window) -> (bool, String) {
     let is_broken = !locked(&project.loaded).errors.is_empty();
     project.report.with(|report| {
         let has_errors = is_broken || !report.errors.is_empty() || report.count(Condition::Failing) > 0;
-        let is_well =
-            !has_errors && report.last_pass.is_some() && report.count(Condition::InSync) == report.resources.len();
+        let is_well = !is_broken && status::is_in_sync(report);
         let color = match (is_well, has_errors) {
             (true, _) => GREEN,
             (_, false) => YELLOW,
