@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::OwnedFd;
 use std::process::{Child, Command, Stdio};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::thread;
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
@@ -13,6 +13,7 @@ use nix::pty::{Winsize, openpty};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::termios::{LocalFlags, tcgetattr};
 use nix::unistd::Pid;
+use parking_lot::Mutex;
 
 use crate::watched::Watched;
 
@@ -109,7 +110,7 @@ impl Process {
 
     /// Its process id.
     pub fn id(&self) -> u32 {
-        locked(&self.child).id()
+        self.child.lock().id()
     }
 
     /// Sends a signal to the command alone.
@@ -120,7 +121,7 @@ impl Process {
     /// Sends SIGKILL when it is called, from any thread, unless the command is gone by then.
     pub fn killer(&self) -> impl Fn() + Send + Sync + use<> {
         let child = Arc::clone(&self.child);
-        move || drop(locked(&child).kill())
+        move || drop(child.lock().kill())
     }
 
     /// Whether the command has closed its output, as it does when it ends.
@@ -133,20 +134,16 @@ impl Process {
         let ended = self.output.wait_until(|output| output.open == 0);
         let [stdout, stderr] = self.output.with(|output| output.text());
         assert!(ended, "the command never ended. It printed:\n{stdout}\n{stderr}");
-        Finished { code: locked(&self.child).wait().expect("a child to wait for").code(), stdout, stderr }
+        Finished { code: self.child.lock().wait().expect("a child to wait for").code(), stdout, stderr }
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let mut child = locked(&self.child);
+        let mut child = self.child.lock();
         drop(child.kill());
         drop(child.wait());
     }
-}
-
-fn locked(child: &Mutex<Child>) -> MutexGuard<'_, Child> {
-    child.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn spawn(command: &mut Command) -> Child {

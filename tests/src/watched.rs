@@ -1,8 +1,9 @@
 //! A value that one thread changes while another waits for it to become something.
 
-use std::sync::{Condvar, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
 
 /// How long a test waits for an event before it fails. Only a broken test gets this far.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -16,7 +17,7 @@ pub(crate) struct Watched<T> {
 impl<T> Watched<T> {
     /// Reads or changes the value, and wakes whoever waits.
     pub(crate) fn with<R>(&self, action: impl FnOnce(&mut T) -> R) -> R {
-        let result = action(&mut self.value.lock().unwrap_or_else(PoisonError::into_inner));
+        let result = action(&mut self.value.lock());
         self.changed.notify_all();
         result
     }
@@ -24,9 +25,7 @@ impl<T> Watched<T> {
     /// Waits until `condition` holds, and says whether it came to.
     #[must_use]
     pub(crate) fn wait_until(&self, mut condition: impl FnMut(&T) -> bool) -> bool {
-        let value = self.value.lock().unwrap_or_else(PoisonError::into_inner);
-        let waited = self.changed.wait_timeout_while(value, PATIENCE, |value| !condition(value));
-        !waited.unwrap_or_else(PoisonError::into_inner).1.timed_out()
+        !self.changed.wait_while_for(&mut self.value.lock(), |value| !condition(value), PATIENCE).timed_out()
     }
 }
 

@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use bulkhead_config::{Module, Phase, Resource};
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, ModuleAddr, Value};
 use bulkhead_sandbox::{Configured, Provider};
 use futures::FutureExt;
+use parking_lot::Mutex;
 use petgraph::graph::DiGraph;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
@@ -57,11 +58,6 @@ pub(crate) struct Run {
     pub(crate) scopes: Scopes,
     instances: AtomicUsize,
     reports: Mutex<Vec<(NodeId, ModuleAddr, InstanceKey, Diagnostic)>>,
-}
-
-/// Locks a mutex even after a panic, so that what was done before it can still be saved.
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Run {
@@ -129,7 +125,7 @@ impl Run {
 
     /// A block's provider. It is missing only if configuring it has failed.
     pub(crate) fn connection(&self, block: &Block) -> Attempt<Configured> {
-        locked(&self.connections).get(&block.provider).cloned().ok_or(Halt::Failed)
+        self.connections.lock().get(&block.provider).cloned().ok_or(Halt::Failed)
     }
 
     /// Evaluates a provider configuration, whose module has one instance.
@@ -139,7 +135,7 @@ impl Run {
         let config = site.decode(&provider.schema().provider)?;
         let _permit = self.permit(&self.reads).await?;
         let configured = site.take(Box::pin(provider.configure(&site.call(), &config)).await)?;
-        locked(&self.connections).insert(node, configured);
+        self.connections.lock().insert(node, configured);
         Ok(())
     }
 
@@ -227,13 +223,13 @@ impl Run {
     pub(crate) fn record(&self, node: NodeId, module: ModuleAddr, key: InstanceKey, diagnostic: Diagnostic) {
         match self.round() {
             Some(round) => round.note(diagnostic),
-            None => locked(&self.reports).push((node, module, key, diagnostic)),
+            None => self.reports.lock().push((node, module, key, diagnostic)),
         }
     }
 
     /// Takes all that has been reported, in an order that does not depend on timing.
     pub(crate) fn diagnostics(&self) -> Diagnostics {
-        let mut reports = std::mem::take(&mut *locked(&self.reports));
+        let mut reports = std::mem::take(&mut *self.reports.lock());
         reports.sort_by(|a, b| (a.0, &a.1, &a.2).cmp(&(b.0, &b.1, &b.2)));
         reports.into_iter().map(|(.., diagnostic)| diagnostic).collect()
     }

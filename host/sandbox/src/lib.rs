@@ -22,8 +22,6 @@ mod runtime;
 mod sandbox;
 mod scope;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use interrupt::Interrupt;
 pub use net::Resolver;
 pub use operation::{Call, HostCall, Journal, Measurement, Running, Stage, Verdict};
@@ -33,8 +31,3 @@ pub use sandbox::{Builder, Bundled, Sandbox, Usage};
 
 /// The version of the `bulkhead:provider` package that this host implements.
 pub const CONTRACT_VERSION: &str = "1.0.0";
-
-/// Locks a mutex even if a thread panicked with it, so that one failure stays one failure.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

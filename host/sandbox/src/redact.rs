@@ -5,16 +5,14 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::Mutex;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bulkhead_model::Value;
+use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 use url::Url;
-
-use crate::locked;
 
 /// Shorter secrets would blot out ordinary words and numbers.
 const SHORTEST: usize = 4;
@@ -88,7 +86,7 @@ impl Redactor {
     /// Adds a credential that the host has derived or been given, such as an OAuth token.
     pub(crate) fn learn(&self, secret: &str) {
         let secret = &secret[..secret.floor_char_boundary(LONGEST_LEARNED)];
-        let (newest_first, secrets) = &mut *locked(&self.learned);
+        let (newest_first, secrets) = &mut *self.learned.lock();
         if !newest_first.iter().any(|known| known == secret) {
             newest_first.push_front(secret.to_owned());
             newest_first.truncate(MOST_LEARNED);
@@ -102,7 +100,7 @@ impl Redactor {
         // A secret that the cut would split has to be found all the same.
         let searched = &text.as_bytes()[..text.len().min(end + SEARCHED)];
         let mut found = Vec::new();
-        [&self.config, &locked(&self.learned).1, others].iter().for_each(|secrets| secrets.find(searched, &mut found));
+        [&self.config, &self.learned.lock().1, others].iter().for_each(|secrets| secrets.find(searched, &mut found));
         found.sort_unstable_by_key(|range| range.start);
 
         let (mut redacted, mut done) = (String::new(), 0);

@@ -2,17 +2,18 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
 
 use bulkhead_model::Diagnostic;
+use parking_lot::Mutex;
 use tokio::sync::{OnceCell, oneshot};
 
 use crate::capability::protected::Protected;
 use crate::net::{Resolver, SystemResolver};
 use crate::operation::{Activities, HostCall, Measurement, Meter, Running, Tap, Verdict};
 use crate::runtime::Runtime;
-use crate::{Interrupt, Policy, Provider, component, locked};
+use crate::{Interrupt, Policy, Provider, component};
 
 /// A provider that is part of the program, and needs no entry in a project's policy.
 #[derive(Debug, Clone, Copy)]
@@ -167,7 +168,7 @@ impl Sandbox {
 
     /// The provider with this type name. It is compiled and described once, on first use.
     pub async fn provider(&self, type_name: &str) -> Result<Provider, Diagnostic> {
-        let loading = locked(&self.providers).entry(type_name.to_owned()).or_default().clone();
+        let loading = self.providers.lock().entry(type_name.to_owned()).or_default().clone();
         loading.get_or_init(|| self.load(type_name)).await.clone()
     }
 

@@ -1,9 +1,9 @@
 //! What holds on every backend, and what is special to some.
 
 use std::os::unix::fs::symlink;
-use std::sync::{PoisonError, RwLock};
 
 use bulkhead_tests::{AzurermPlace, HttpPlace, PgPlace, S3Place};
+use parking_lot::RwLock;
 use serde_json::json;
 
 use super::*;
@@ -33,12 +33,12 @@ on!(http, bulkhead_tests::HttpPlace:
 static MIGRATION: RwLock<()> = RwLock::new(());
 
 pub(super) fn migrate(site: &Site) -> Finished {
-    let _alone = MIGRATION.write().unwrap_or_else(PoisonError::into_inner);
+    let _alone = MIGRATION.write();
     site.exec("init -force-copy")
 }
 
 fn without_migration<T>(work: impl FnOnce() -> T) -> T {
-    let _shared = MIGRATION.read().unwrap_or_else(PoisonError::into_inner);
+    let _shared = MIGRATION.read();
     work()
 }
 

@@ -7,11 +7,12 @@ use std::os::unix::fs::{PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Duration;
 
 use nix::unistd::geteuid;
+use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use super::{Expiry, Place};
@@ -111,7 +112,7 @@ impl Postgres {
 
     /// Runs statements in the database `postgres`, and gives what they print.
     pub fn sql(&self, statements: &str) -> String {
-        self.console.lock().unwrap_or_else(PoisonError::into_inner).run(statements)
+        self.console.lock().run(statements)
     }
 
     /// A session of one's own.

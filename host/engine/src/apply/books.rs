@@ -4,17 +4,16 @@
 
 use std::path::PathBuf;
 use std::pin::pin;
-use std::sync::Mutex;
 use std::time::Duration;
 
 use bulkhead_model::{Diagnostic, shell_word};
 use bulkhead_state::{Entry, Lock, LockWatch, State, StateError};
+use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use crate::Engine;
-use crate::run::locked;
 
 /// How long saving the state may take after a second signal. The journal has what it would save.
 const LAST_SAVE: Duration = Duration::from_secs(1);
@@ -60,25 +59,25 @@ impl Books {
 
     /// Looks at the state, or changes what a crash may lose: outputs, data, marks.
     pub(crate) fn with_state<T>(&self, work: impl FnOnce(&mut State) -> T) -> T {
-        work(&mut locked(&self.open).state)
+        work(&mut self.open.lock().state)
     }
 
     /// Changes the state in ways that no entry tells of. It is written whole before the next entry is.
     pub(crate) fn rebase(&self, change: impl FnOnce(&mut State)) {
-        let open = &mut *locked(&self.open);
+        let open = &mut *self.open.lock();
         change(&mut open.state);
         open.opening = Some(open.state.clone());
     }
 
     /// The entries that the backend may lack.
     pub(crate) fn unrecorded(&self) -> Vec<Entry> {
-        locked(&self.open).queue.clone()
+        self.open.lock().queue.clone()
     }
 
     /// Takes `entries` into the state, and waits until they are durable, all or none.
     pub(super) async fn commit(&self, entries: Vec<Entry>) -> Result<(), String> {
         let number = {
-            let open = &mut *locked(&self.open);
+            let open = &mut *self.open.lock();
             entries.iter().for_each(|entry| open.state.apply(entry));
             open.queue.extend(entries);
             open.count += 1;
@@ -145,7 +144,7 @@ impl Books {
                 () = self.wake.notified() => false,
             };
             let (entries, count, state, opening) = {
-                let open = &mut *locked(&self.open);
+                let open = &mut *self.open.lock();
                 let opening = open.opening.take_if(|_| is_fold || !open.queue.is_empty());
                 (open.queue.clone(), open.count, is_fold.then(|| open.state.clone()), opening)
             };
@@ -163,7 +162,7 @@ impl Books {
                 }
                 lock.record(entries).await?;
             }
-            locked(&self.open).queue.drain(..taken);
+            self.open.lock().queue.drain(..taken);
             self.durable.send_modify(|durable| durable.count = count);
         }
     }
@@ -175,7 +174,7 @@ impl Books {
         state: State,
         cause: Option<StateError>,
     ) -> (Diagnostic, Option<PathBuf>) {
-        let (durable, queued) = (self.durable.borrow().count, locked(&self.open).count);
+        let (durable, queued) = (self.durable.borrow().count, self.open.lock().count);
         let error = Diagnostic::error("the state could not be saved");
         let is_abandoned = cause.is_none();
         let cause = cause.map_or("The backend did not answer in time.".into(), |cause| cause.to_string());

@@ -13,7 +13,7 @@ use super::recorder::Recorder;
 use super::{Applier, Fate};
 use crate::graph::{Block, NodeId};
 use crate::plan::{Reach, has_key, ignoring, unchanged};
-use crate::run::{Attempt, Halt, locked};
+use crate::run::{Attempt, Halt};
 use crate::site::Site;
 use crate::views::keeping_marks;
 use crate::{Action, Change, Work};
@@ -82,7 +82,7 @@ impl Shared {
         let Change { addr, action, create_before_destroy, .. } = &self.applier.plan.changes[index];
         let is_unsettled =
             || self.applier.books.with_state(|state| state.get(addr).is_none() && state.last_known(addr).is_some());
-        let ledger = &mut *locked(&self.applier.ledger);
+        let ledger = &mut *self.applier.ledger.lock();
         ledger.fates[index] = match result {
             Err(_) if work == Work::Create && is_unsettled() => Some(Fate::Pending),
             Err(Halt::Failed) => Some(Fate::Failed),
@@ -117,7 +117,7 @@ impl Instance<'_> {
     fn tell_round(&self, step: Attempt<Option<&Value>>, started: Instant) {
         let Applier { run, ledger, .. } = &*self.shared.applier;
         if let Some(round) = run.round() {
-            let is_last = locked(ledger).fates[self.index].is_none();
+            let is_last = ledger.lock().fates[self.index].is_none();
             round.applied(self.change, step, is_last, started.elapsed());
         }
     }
@@ -128,11 +128,8 @@ impl Instance<'_> {
 
     async fn delete(&self) -> Attempt<Value> {
         let connection = self.shared.applier.run.connection(self.block)?;
-        let deposed = self
-            .change
-            .deposed
-            .clone()
-            .or_else(|| locked(&self.shared.applier.ledger).deposed.get(&self.index).cloned());
+        let deposed =
+            self.change.deposed.clone().or_else(|| self.shared.applier.ledger.lock().deposed.get(&self.index).cloned());
         let recorder = Arc::new(self.recorder(Work::Delete).deleting(deposed));
         let call = self.site.call().journal(recorder.clone());
         let written = connection.delete(&call, &self.block.addr.type_name, &self.prior()).await;
@@ -208,7 +205,7 @@ impl Instance<'_> {
                 Err(_) => Err(Halt::Cancelled),
             };
         if created.is_ok() {
-            locked(ledger).deposed.insert(self.index, name);
+            ledger.lock().deposed.insert(self.index, name);
         } else if books.with_state(|state| state.last_known(addr).is_none()) {
             books
                 .commit(vec![Entry::Object(addr.clone(), provider.clone(), old), Entry::Disposed(addr.clone(), name)])

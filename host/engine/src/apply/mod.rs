@@ -9,11 +9,12 @@ mod schedule;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, Str, Value};
 use bulkhead_state::State;
 use futures::FutureExt;
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::books::Books;
@@ -24,7 +25,7 @@ use self::schedule::Step;
 use crate::graph::dag::Status;
 use crate::graph::{Block, Kind, NodeId};
 use crate::plan::Reach;
-use crate::run::{Attempt, Connections, Halt, Run, Setup, locked};
+use crate::run::{Attempt, Connections, Halt, Run, Setup};
 use crate::scopes::{Unknowns, block_value};
 use crate::site::Site;
 use crate::{Action, Change, Event, LockedPlan, Plan, PlanMode, Tally};
@@ -179,7 +180,7 @@ impl Applier {
             Step::Delete(node) if self.schedule.spared.contains(&node) => Ok(()),
             Step::Delete(node) => self.delete(node, Change::deletes_first).await.or(Ok(())),
             Step::Deleted(node) => {
-                let (doomed, ledger) = (self.chosen(node, Change::deletes_first), locked(&self.ledger));
+                let (doomed, ledger) = (self.chosen(node, Change::deletes_first), self.ledger.lock());
                 if doomed.iter().all(|index| ledger.deleted[*index]) { Ok(()) } else { Err(Halt::Failed) }
             }
             Step::Dispose(node) if self.schedule.spared.contains(&node) => Err(Halt::Failed),
@@ -195,7 +196,7 @@ impl Applier {
                 self.produce(node, block).await.and(if was_planned { Ok(()) } else { Err(Halt::Failed) })
             }
             _ if !was_planned => Err(Halt::Failed),
-            Kind::Provider(_) if !run.graph().is_used(node) || locked(&run.connections).contains_key(&node) => Ok(()),
+            Kind::Provider(_) if !run.graph().is_used(node) || run.connections.lock().contains_key(&node) => Ok(()),
             Kind::Provider(_) => run.configure(node).await,
             Kind::Import(_) => Ok(()),
             kind => {
@@ -243,7 +244,7 @@ impl Applier {
                 .map(|index| shared.confirm(*index))
                 .fold(verdict, Result::and);
             let is_ready = |index: &usize| match &changes[*index] {
-                change if change.deletes_first() => locked(&self.ledger).deleted[*index],
+                change if change.deletes_first() => self.ledger.lock().deleted[*index],
                 change => !must_wait || change.action == Action::Create,
             };
             due.extend(producing.into_iter().filter(is_ready).map(|index| (shared.clone(), index)));
@@ -275,7 +276,7 @@ impl Applier {
     }
 
     fn results(&self) -> (Tally, Vec<Unfinished>) {
-        let ledger = locked(&self.ledger);
+        let ledger = self.ledger.lock();
         let unfinished = self.plan.changes.iter().zip(&ledger.fates).filter_map(|(change, fate)| {
             Some(Unfinished { fate: (*fate)?, addr: change.addr.clone(), action: change.action })
         });

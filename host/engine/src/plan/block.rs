@@ -9,7 +9,7 @@ use bulkhead_model::{Diagnostic, InstanceAddr, InstanceKey, ModuleAddr, Type, Va
 use super::instance::{Prior, Shared};
 use super::{Planner, Reach};
 use crate::graph::{Block, NodeId};
-use crate::run::{Attempt, Halt, locked};
+use crate::run::{Attempt, Halt};
 use crate::scopes::block_value;
 use crate::site::Site;
 use crate::{Event, Reason};
@@ -85,7 +85,7 @@ impl Planner {
         if block.is_managed() {
             instances.extend(priors);
         } else if reach == Reach::Whole {
-            locked(&self.plan).forgotten.extend(priors.keys().map(addr));
+            self.plan.lock().forgotten.extend(priors.keys().map(addr));
         }
         instances
     }
@@ -149,7 +149,7 @@ impl Planner {
                     ));
                 }
             };
-            let earlier = locked(&self.imports).insert(addr.clone(), (id, import.span.clone()));
+            let earlier = self.imports.lock().insert(addr.clone(), (id, import.span.clone()));
             earlier.map_or(Ok(()), |_| {
                 Err::<(), Halt>(site.fail(Diagnostic::error(format!("{addr} is imported twice")).at(&import.span)))
             })

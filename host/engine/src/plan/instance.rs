@@ -12,7 +12,7 @@ use super::block::{has_key, why_surplus};
 use super::ignore::{ignoring, names};
 use super::{PlanMode, Planner, Reach, unsettled};
 use crate::graph::{Block, NodeId};
-use crate::run::{Attempt, Halt, locked};
+use crate::run::{Attempt, Halt};
 use crate::site::Site;
 use crate::views::keeping_marks;
 use crate::{Action, Change, Drift, Reason, Schema, Work, stored};
@@ -104,7 +104,7 @@ impl Instance<'_> {
         for (name, record) in &prior.deposed {
             // Its replacement may have taken its place, and a delete would then hit that.
             let Some(Object { value: before, private }) = self.read(&self.decode(record).await?).await? else {
-                locked(&planner.plan).vanished.push((self.addr.clone(), name.clone()));
+                planner.plan.lock().vanished.push((self.addr.clone(), name.clone()));
                 continue;
             };
             let (deposed, reason) = (Some(name.clone()), Some(Reason::Deposed));
@@ -144,7 +144,7 @@ impl Instance<'_> {
     /// A change that starts from the instance's object as it is now, and that object as it was last seen.
     async fn find(&self, prior: &Prior, is_wanted: bool) -> Attempt<(Change, Value)> {
         let Shared { planner, schema, .. } = self.shared;
-        let import = is_wanted.then(|| locked(&planner.imports).remove(&self.addr)).flatten();
+        let import = is_wanted.then(|| planner.imports.lock().remove(&self.addr)).flatten();
         let (mut change, mut last_seen) = (self.blank(), Value::NULL);
         let current =
             match (&prior.record, &prior.clue, import) {
@@ -167,7 +167,7 @@ impl Instance<'_> {
                         None => self.refresh(object).await?,
                     };
                     if current.is_none() {
-                        locked(&planner.plan).forgotten.push(self.addr.clone());
+                        planner.plan.lock().forgotten.push(self.addr.clone());
                     }
                     change.moved_from = current.as_ref().and(planner.prior.origins.get(&self.addr)).cloned();
                     current
@@ -204,7 +204,7 @@ impl Instance<'_> {
         let after = current.as_ref().map_or(&Value::NULL, |object| &object.value);
         if !after.same(&stored.value) {
             let (addr, after, schema) = (self.addr.clone(), after.clone(), schema.clone());
-            locked(&planner.plan).drift.push(Drift { addr, before: stored.value, after, schema });
+            planner.plan.lock().drift.push(Drift { addr, before: stored.value, after, schema });
         }
         Ok(current)
     }
@@ -284,7 +284,7 @@ impl Instance<'_> {
                 self.site.check(run.setup.engine.project.evaluator.address(&trigger.address, &self.site))?;
             let first = InstanceAddr { module: self.addr.module.clone(), ..named };
             self.check_exists(&first, trigger)?;
-            let (plan, altered) = (locked(plan), locked(altered));
+            let (plan, altered) = (plan.lock(), altered.lock());
             // The address with no key sorts before those of all the instances.
             let whole = Target::Resource(first.clone());
             let named = altered.range(&first..).take_while(|(addr, _)| whole.contains(addr));
@@ -379,9 +379,9 @@ impl Instance<'_> {
         if self.block.is_managed() && change.action != Action::None {
             planner.pending[node.index()].store(true, Relaxed);
         }
-        let mut plan = locked(&planner.plan);
+        let mut plan = planner.plan.lock();
         if matches!(change.action, Action::Update | Action::Replace) {
-            locked(&planner.altered).insert(change.addr.clone(), plan.changes.len());
+            planner.altered.lock().insert(change.addr.clone(), plan.changes.len());
         }
         plan.changes.push(change);
         after

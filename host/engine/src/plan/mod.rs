@@ -10,11 +10,12 @@ mod tended;
 mod unsettled;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Mode, Span, Target, Value};
 use bulkhead_state::State;
+use parking_lot::Mutex;
 use petgraph::Direction::Incoming;
 use serde::{Deserialize, Serialize};
 
@@ -31,7 +32,7 @@ use crate::apply::{self, Schedule};
 use crate::engine::Session;
 use crate::graph::dag::Status;
 use crate::graph::{Graph, Kind, NodeId};
-use crate::run::{Attempt, Connections, Halt, Run, Setup, locked};
+use crate::run::{Attempt, Connections, Halt, Run, Setup};
 use crate::saved::Basis;
 use crate::scopes::Unknowns;
 use crate::site::Site;
@@ -157,7 +158,7 @@ pub(crate) async fn draft(setup: Setup, prior: Rearranged, options: PlanOptions)
     }
     run.round().into_iter().for_each(|round| round.prune(&mut plan));
 
-    let mut connections = std::mem::take(&mut *locked(&run.connections));
+    let mut connections = std::mem::take(&mut *run.connections.lock());
     connections.retain(|_, connection| connection.is_known());
     let basis = Basis::of(&run, &planner.options, &planner.reach);
     match Schedule::new(&run, &planner.prior.state, &plan, statuses, planner.reach.clone(), &connections) {
@@ -222,7 +223,7 @@ impl Planner {
                     && (self.converges() || after.is_wholly_known())
                 {
                     let before = self.prior.state.outputs.get(name).map_or(&Value::NULL, |output| &output.value);
-                    locked(&self.plan).outputs.extend(OutputChange::between(name, before, after));
+                    self.plan.lock().outputs.extend(OutputChange::between(name, before, after));
                 }
             }
         }
@@ -237,7 +238,7 @@ impl Planner {
     fn mind_unknown_provider(&self, node: NodeId) -> Attempt {
         let graph = self.run.graph();
         let mut users = graph.dag.neighbors_directed(node, Incoming).filter_map(|user| graph.block(user));
-        let is_known = locked(&self.run.connections).get(&node).is_some_and(|connection| connection.is_known());
+        let is_known = self.run.connections.lock().get(&node).is_some_and(|connection| connection.is_known());
         let has_objects = users.any(|user| user.is_managed() && !user.stored_in.is_empty());
         Site::new(&self.run, node).report(match self.options.mode {
             _ if is_known || !has_objects => None,
@@ -255,7 +256,7 @@ impl Planner {
 
     /// Adds what has no node, and puts everything in order.
     fn finish(&self, statuses: &[Status]) -> Plan {
-        let (mut plan, graph, state) = (std::mem::take(&mut *locked(&self.plan)), self.run.graph(), &self.prior.state);
+        let (mut plan, graph, state) = (std::mem::take(&mut *self.plan.lock()), self.run.graph(), &self.prior.state);
         plan.mode = self.options.mode;
         let (is_whole, destroys) = (self.options.targets.is_empty(), plan.mode == PlanMode::Destroy);
         let is_stale_data = |addr: &InstanceAddr| {
@@ -291,7 +292,7 @@ impl Planner {
     fn unheeded(&self, plan: &Plan, statuses: &[Status]) -> Vec<Diagnostic> {
         let (graph, options, mut found) = (self.run.graph(), &self.options, Vec::new());
         for (addr, (_, span)) in
-            locked(&self.imports).iter().filter(|_| options.targets.is_empty() && plan.blocked.is_empty())
+            self.imports.lock().iter().filter(|_| options.targets.is_empty() && plan.blocked.is_empty())
         {
             found.push(Diagnostic::error(format!("the configuration has no {addr} to import to")).at(span));
         }

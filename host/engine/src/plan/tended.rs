@@ -5,7 +5,7 @@ use bulkhead_model::{Diagnostic, Value};
 use super::block::has_key;
 use super::instance::{Instance, Prior};
 use crate::reconcile::{Admission, Round};
-use crate::run::{Attempt, locked};
+use crate::run::Attempt;
 use crate::{Action, Change, Reason};
 
 /// How many objects may be made in vain for one instance, before a person has to look.
@@ -86,8 +86,8 @@ impl Instance<'_> {
             return Value::NULL;
         }
         let after = known.unwrap_or(Value::UNKNOWN);
-        locked(&planner.imports).remove(&self.addr);
-        locked(&planner.plan).changes.push(Change { after: after.clone(), ..self.blank() });
+        planner.imports.lock().remove(&self.addr);
+        planner.plan.lock().changes.push(Change { after: after.clone(), ..self.blank() });
         after
     }
 }

@@ -3,9 +3,11 @@
 //! A plan is a zip archive. Its `tfplan` is a protocol buffer, with the backend's settings in MessagePack.
 
 use std::fs;
+use std::io::Read;
 use std::path::Path;
 
 use bulkhead_model::{Diagnostic, printable};
+use flate2::bufread::DeflateDecoder;
 use prost::Message;
 
 use super::remembered::{Chosen, only_set};
@@ -51,7 +53,7 @@ pub(super) fn backend(path: &Path) -> Result<(Chosen, String), Diagnostic> {
     read().ok_or_else(|| unusable("it names no backend"))
 }
 
-/// The contents of one deflated file in a zip archive.
+/// The contents of one deflated file in a zip archive. The zip crate would bring several others, for this alone.
 fn member(archive: &[u8], name: &[u8]) -> Option<Vec<u8>> {
     let bytes = |at: usize, length: usize| archive.get(at..at.checked_add(length)?);
     let number = |at, length| Some(bytes(at, length)?.iter().rfold(0, |sum, byte| sum << 8 | usize::from(*byte)));
@@ -62,8 +64,9 @@ fn member(archive: &[u8], name: &[u8]) -> Option<Vec<u8>> {
         if bytes(entry + 46, name_length)? == name {
             let header = number(entry + 42, 4)?;
             let start = header + 30 + number(header + 26, 2)? + number(header + 28, 2)?;
-            return miniz_oxide::inflate::decompress_to_vec_with_limit(bytes(start, number(entry + 20, 4)?)?, LARGEST)
-                .ok();
+            let (packed, mut plain) = (bytes(start, number(entry + 20, 4)?)?, Vec::new());
+            let length = DeflateDecoder::new(packed).take(LARGEST as u64 + 1).read_to_end(&mut plain).ok()?;
+            return (length <= LARGEST).then_some(plain);
         }
         entry += 46 + name_length + number(entry + 30, 2)? + number(entry + 32, 2)?;
     }

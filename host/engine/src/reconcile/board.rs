@@ -3,15 +3,14 @@
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::mem;
-use std::sync::Mutex;
 
 use bulkhead_model::{Diagnostic, InstanceAddr, Value};
 use bulkhead_state::State;
 use jiff::Timestamp;
+use parking_lot::Mutex;
 
 use super::report::describe;
 use super::{Condition, ControllerOptions, News, Pass, Report, Standing};
-use crate::run::locked;
 
 type Listener = dyn Fn(News<'_>) + Send + Sync;
 
@@ -89,12 +88,12 @@ impl Board {
     }
 
     pub(super) fn with_report<T>(&self, look: impl FnOnce(&Report) -> T) -> T {
-        look(&locked(&self.inner).report)
+        look(&self.inner.lock().report)
     }
 
     /// Takes over a stored report, and returns its pass, if that is not the one that is known.
     pub(super) fn adopt(&self, stored: Report) -> Option<Pass> {
-        let report = &mut locked(&self.inner).report;
+        let report = &mut self.inner.lock().report;
         let known = report.last_pass.as_ref();
         // Our own last report may have failed to replace this one.
         let is_outdated = |pass: &Pass| known.is_some_and(|it| it.by == self.options.replica && pass.ended <= it.ended);
@@ -106,7 +105,7 @@ impl Board {
     /// Ends every backoff if `is_revised`, or if the state, which has this `serial`, is not as the last pass left it.
     pub(super) fn begin_pass(&self, serial: u64, is_revised: bool) -> Timestamp {
         {
-            let Inner { report, slots, errors, .. } = &mut *locked(&self.inner);
+            let Inner { report, slots, errors, .. } = &mut *self.inner.lock();
             if is_revised || report.last_pass.as_ref().is_some_and(|pass| pass.serial != serial) {
                 report.resources.values_mut().for_each(|it| (it.next_try, it.lost) = (None, Vec::new()));
             }
@@ -119,7 +118,7 @@ impl Board {
 
     /// Completes the report, and returns it in the form that is stored.
     pub(super) fn end_pass(&self, state: &State, started: Timestamp) -> Vec<u8> {
-        let Inner { report, slots, remarks, errors, .. } = &mut *locked(&self.inner);
+        let Inner { report, slots, remarks, errors, .. } = &mut *self.inner.lock();
         let (slots, ended) = (mem::take(slots), Timestamp::now());
         let mut earlier = mem::take(&mut report.resources);
         report.resources = earlier.extract_if(.., |addr, _| slots.contains_key(addr)).collect();
@@ -145,14 +144,14 @@ impl Board {
             return;
         }
         causes.iter().for_each(|cause| self.remark(cause));
-        let Inner { report, errors, .. } = &mut *locked(&self.inner);
+        let Inner { report, errors, .. } = &mut *self.inner.lock();
         report.errors = mem::take(errors);
         self.tell(News::PassFailed);
     }
 
     /// Passes on a warning, or an error that is not one resource's, unless that has been said lately.
     pub(super) fn remark(&self, diagnostic: &Diagnostic) {
-        let (text, Inner { remarks, errors, .. }) = (describe(diagnostic, true), &mut *locked(&self.inner));
+        let (text, Inner { remarks, errors, .. }) = (describe(diagnostic, true), &mut *self.inner.lock());
         if diagnostic.is_error() && errors.len() < MOST_REMARKS && !errors.contains(&text) {
             errors.push(text.clone());
         }
@@ -164,14 +163,14 @@ impl Board {
 
     /// The number of a new round, which must take its copy of the state after this.
     pub(super) fn next_round(&self) -> u64 {
-        let inner = &mut *locked(&self.inner);
+        let inner = &mut *self.inner.lock();
         inner.latest += 1;
         inner.latest
     }
 
     /// Decides whether the round with this `number` gets an instance. One that `must_wait` is claimed by none.
     pub(super) fn admit(&self, number: u64, is_follow_up: bool, addr: &InstanceAddr, must_wait: bool) -> Admission {
-        let (name, Inner { report, slots, .. }) = (addr.to_string(), &mut *locked(&self.inner));
+        let (name, Inner { report, slots, .. }) = (addr.to_string(), &mut *self.inner.lock());
         let is_resting =
             report.resources.get(&name).is_some_and(|it| it.is_resting(self.options.interval, Timestamp::now()));
         let slot = slots.entry(name.clone()).or_default();
@@ -193,7 +192,7 @@ impl Board {
 
     /// Gives up a claim. All that its round has to put in the state must be there.
     pub(super) fn release(&self, addr: &InstanceAddr, stage: Stage, value: Option<Value>) {
-        let (name, Inner { report, slots, latest, .. }) = (addr.to_string(), &mut *locked(&self.inner));
+        let (name, Inner { report, slots, latest, .. }) = (addr.to_string(), &mut *self.inner.lock());
         if stage == Stage::Deferred {
             let first = || Standing { condition: Condition::Working, ..Standing::default() };
             report.resources.entry(name.clone()).or_insert_with(first);
@@ -203,7 +202,7 @@ impl Board {
 
     /// Notes that the object with this `id` is gone. Returns how many different ones have been, in a row.
     pub(super) fn lose(&self, addr: &InstanceAddr, id: &str) -> usize {
-        let (hash, inner) = (BuildHasherDefault::<DefaultHasher>::new().hash_one(id), &mut *locked(&self.inner));
+        let (hash, inner) = (BuildHasherDefault::<DefaultHasher>::new().hash_one(id), &mut *self.inner.lock());
         let lost = &mut inner.report.resources.entry(addr.to_string()).or_default().lost;
         lost.extend((!lost.contains(&hash)).then_some(hash));
         lost.len()
@@ -211,12 +210,12 @@ impl Board {
 
     /// Notes that an instance's object is there.
     pub(super) fn find(&self, addr: &InstanceAddr) {
-        locked(&self.inner).report.resources.entry(addr.to_string()).and_modify(|standing| standing.lost.clear());
+        self.inner.lock().report.resources.entry(addr.to_string()).and_modify(|standing| standing.lost.clear());
     }
 
     /// Notes how an instance stands now, and returns the condition that it was in.
     pub(super) fn judge(&self, addr: &InstanceAddr, verdict: Verdict<'_>) -> Condition {
-        let (name, report) = (addr.to_string(), &mut locked(&self.inner).report);
+        let (name, report) = (addr.to_string(), &mut self.inner.lock().report);
         let before = report.resources.remove(&name).unwrap_or_default();
         let mut standing = Standing { action: None, reason: None, next_try: None, ..before.clone() };
         let is_news = match verdict {

@@ -5,18 +5,19 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::mem;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bulkhead_model::{Diagnostic, InstanceAddr, Str, Value};
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::board::{Admission, Board, Stage, Verdict};
 use super::{Condition, Mandate, News};
 use crate::graph::{Graph, NodeId};
-use crate::run::{Attempt, Halt, locked};
+use crate::run::{Attempt, Halt};
 use crate::{Action, Change, Drift, Plan};
 
 /// How many times its patience a round waits for one instance, at most, while others make progress.
@@ -102,7 +103,7 @@ impl Round {
     /// Takes whatever the walks report.
     pub(crate) fn note(&self, diagnostic: Diagnostic) {
         match diagnostic.is_error() {
-            true => locked(&self.errors).entry(diagnostic.subject.clone()).or_default().push(diagnostic),
+            true => self.errors.lock().entry(diagnostic.subject.clone()).or_default().push(diagnostic),
             false => self.board.remark(&diagnostic),
         }
     }
@@ -165,7 +166,7 @@ impl Round {
     pub(crate) fn admit(&self, addr: &InstanceAddr, must_wait: bool) -> Admission {
         let admission = self.board.admit(self.number, self.terms.is_follow_up, addr, must_wait);
         if matches!(admission, Admission::Claimed) {
-            locked(&self.claims).insert(addr.clone(), Claim::default());
+            self.claims.lock().insert(addr.clone(), Claim::default());
         }
         admission
     }
@@ -183,8 +184,8 @@ impl Round {
             outcome = task => Some(outcome),
             () = self.straggle(), if can_be_deferred => None,
         };
-        outcome.iter().for_each(|_| *locked(&self.progress) = Instant::now());
-        let mut claims = locked(&self.claims);
+        outcome.iter().for_each(|_| *self.progress.lock() = Instant::now());
+        let mut claims = self.claims.lock();
         let claim = claims.get_mut(addr).ok_or(Halt::Failed)?;
         match outcome {
             Some(Ok(value)) => claim.value = Some(value),
@@ -200,7 +201,7 @@ impl Round {
     async fn straggle(&self) {
         let (started, patience) = (Instant::now(), self.terms.patience);
         let latest = started + patience * (MOST_PATIENCE - 1);
-        let end = || (*locked(&self.progress)).clamp(started, latest) + patience;
+        let end = || (*self.progress.lock()).clamp(started, latest) + patience;
         while Instant::now() < end() {
             sleep_until(end()).await;
         }
@@ -216,13 +217,13 @@ impl Round {
             _ => return false,
         };
         let held = action(change).map(|action| (action, reason));
-        locked(&self.claims).entry(change.addr.clone()).and_modify(|claim| claim.held = held);
+        self.claims.lock().entry(change.addr.clone()).and_modify(|claim| claim.held = held);
         true
     }
 
     /// Takes out of `plan` what is left of the instances whose planning was cut short.
     pub(crate) fn prune(&self, plan: &mut Plan) {
-        let claims = locked(&self.claims);
+        let claims = self.claims.lock();
         plan.forgotten.retain(|addr| claims.get(addr).is_none_or(|claim| claim.value.is_some()));
         plan.changes.retain(|it| it.deposed.is_none() || claims.get(&it.addr).is_some_and(|it| it.value.is_some()));
     }
@@ -234,7 +235,7 @@ impl Round {
         for change in plan.changes.iter().filter(|change| action(change).is_some()) {
             needs.entry(&change.addr).or_default().push(change);
         }
-        let (claims, mut has_deferred) = (mem::take(&mut *locked(&self.claims)), false);
+        let (claims, mut has_deferred) = (mem::take(&mut *self.claims.lock()), false);
         for (addr, mut claim) in claims {
             let changes = needs.remove(&addr).unwrap_or_default();
             let needed = changes.first().and_then(|change| action(change));
@@ -263,7 +264,7 @@ impl Round {
             }
             match claim.open {
                 0 => self.board.release(&addr, self.stage(&claim), claim.value.filter(|it| !it.is_unknown())),
-                _ => drop(locked(&self.claims).insert(addr, claim)),
+                _ => drop(self.claims.lock().insert(addr, claim)),
             }
         }
         self.has_deferred.store(has_deferred, Relaxed);
@@ -272,7 +273,7 @@ impl Round {
 
     /// Notes one step of `change`: the value that a create, update or read gave, or else a delete.
     pub(crate) fn applied(&self, change: &Change, step: Attempt<Option<&Value>>, is_last: bool, elapsed: Duration) {
-        let mut claims = locked(&self.claims);
+        let mut claims = self.claims.lock();
         let Some(claim) = claims.get_mut(&change.addr) else { return };
         claim.is_slow |= elapsed >= self.board.options.patience();
         match step {
@@ -295,20 +296,20 @@ impl Round {
     /// Releases what the apply never got to, and passes on the errors that are nobody's.
     /// Says whether any of that is owed another round, since it may only have waited for what was deferred.
     pub(super) fn close(&self) -> bool {
-        let (claims, mut any_is_owed) = (mem::take(&mut *locked(&self.claims)), false);
+        let (claims, mut any_is_owed) = (mem::take(&mut *self.claims.lock()), false);
         for (addr, claim) in claims {
             let is_owed = self.has_deferred.load(Relaxed) && !claim.has_failed;
             any_is_owed |= is_owed;
             self.conclude(&addr, Claim { value: None, is_deferred: false, is_owed, ..claim });
         }
-        let mut errors: Vec<_> = mem::take(&mut *locked(&self.errors)).into_iter().collect();
+        let mut errors: Vec<_> = mem::take(&mut *self.errors.lock()).into_iter().collect();
         errors.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         errors.iter().flat_map(|(_, errors)| errors).for_each(|error| self.board.remark(error));
         any_is_owed
     }
 
     fn conclude(&self, addr: &InstanceAddr, claim: Claim) {
-        let errors = claim.has_failed.then(|| locked(&self.errors).remove(&Some(addr.to_string()))).flatten();
+        let errors = claim.has_failed.then(|| self.errors.lock().remove(&Some(addr.to_string()))).flatten();
         let stage = self.stage(&claim);
         let value = claim.value.filter(|_| !claim.has_failed);
         let verdict = match (&errors, claim.held, &value) {

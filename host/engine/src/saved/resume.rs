@@ -16,7 +16,7 @@ use crate::engine::Session;
 use crate::graph::dag::Status;
 use crate::graph::{Graph, Kind, NodeId};
 use crate::plan::Reach;
-use crate::run::{Connections, Run, locked};
+use crate::run::{Connections, Run};
 use crate::scopes::Unknowns;
 use crate::{Engine, LockedPlan, Plan, PlanMode, PlanOptions};
 
@@ -91,7 +91,7 @@ async fn prepare(session: &Session, plan: &Plan, basis: &Basis) -> Result<(Sched
         errors.extend((!errors.has_errors()).then(|| Diagnostic::error("the providers were not configured")));
         return Err(errors);
     }
-    let mut connections = std::mem::take(&mut *locked(&run.connections));
+    let mut connections = std::mem::take(&mut *run.connections.lock());
     connections.retain(|_, connection| connection.is_known());
     Ok((Schedule::new(&run, state, plan, statuses, reach, &connections)?, connections))
 }

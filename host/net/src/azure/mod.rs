@@ -9,12 +9,12 @@ mod entra;
 mod settings;
 
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
 use bulkhead_model::{Diagnostic, Value};
 use http::Method;
 use http::request::Parts;
+use parking_lot::Mutex;
 use reqsign_azure_storage::{Credential, RequestSigner};
 use reqsign_core::{Context, SignRequest};
 use reqwest::Url;
@@ -82,16 +82,15 @@ impl Account {
     /// One caller replaces a token that is half used up, while the others carry on with it: a lease
     /// must be renewed on time even if Entra is slow or down.
     async fn token(&self, source: &Source) -> Result<String, Diagnostic> {
-        let cached = || self.token.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(token) = cached().as_mut().filter(|token| token.expires > Instant::now())
+        if let Some(token) = self.token.lock().as_mut().filter(|token| token.expires > Instant::now())
             && !token.claim_renewal()
         {
             return Ok(token.secret.clone());
         }
         match source.token(&self.context, self.cloud().await?, STORAGE).await {
-            Ok(token) => Ok(cached().insert(token).secret.clone()),
+            Ok(token) => Ok(self.token.lock().insert(token).secret.clone()),
             Err(error) => {
-                cached().clone().filter(|old| old.expires > Instant::now()).map(|old| old.secret).ok_or(error)
+                self.token.lock().clone().filter(|old| old.expires > Instant::now()).map(|old| old.secret).ok_or(error)
             }
         }
     }

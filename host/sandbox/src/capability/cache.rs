@@ -1,12 +1,13 @@
 //! The `cache` interface: bytes shared by the operations of one provider configuration.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 use super::short;
 use crate::bindings::cache as wit;
-use crate::locked;
 use crate::operation::Guest;
 
 /// What an entry costs beyond its key and bytes, so that empty ones are not free.
@@ -52,7 +53,7 @@ impl wit::Host for Guest {
     fn get(&mut self, key: String) -> wasmtime::Result<Option<Vec<u8>>> {
         let key = short("a cache key", key)?;
         let live = |(expiry, bytes): &(Instant, Vec<u8>)| (*expiry > Instant::now()).then(|| bytes.clone());
-        let found = locked(&self.scope().cache.0).by_key.get(&*key).and_then(live);
+        let found = self.scope().cache.0.lock().by_key.get(&*key).and_then(live);
         self.operation.tell_tap("cache.get", &key, Ok(if found.is_some() { "hit" } else { "miss" }));
         Ok(found)
     }
@@ -61,7 +62,7 @@ impl wit::Host for Guest {
         let key = short("a cache key", key)?;
         self.activity.give_way().await;
         self.operation.tell_tap("cache.set", &key, Ok(if lifetime > 0 { "kept" } else { "removed" }));
-        let mut entries = locked(&self.scope().cache.0);
+        let mut entries = self.scope().cache.0.lock();
         entries.remove(&key);
         if let Some(expiry) = Instant::now().checked_add(Duration::from_nanos(lifetime)).filter(|_| lifetime > 0) {
             entries.insert(key.into(), bytes, expiry, self.scope().grants().limits.cache);

@@ -3,14 +3,14 @@
 //! A lock is a queue of claims, and a claim is granted once no earlier one conflicts with it.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use wasmtime::component::Resource;
 
 use super::{HostError, short};
 use crate::bindings::{lock as wit, types};
-use crate::locked;
 use crate::operation::Guest;
 use crate::sandbox::Counted;
 
@@ -105,7 +105,7 @@ impl Table {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        locked(&self.locks.0).release(&self.name, self.ticket);
+        self.locks.0.lock().release(&self.name, self.ticket);
     }
 }
 
@@ -121,7 +121,7 @@ impl wit::Host for Guest {
         // Nobody can be waiting for an operation that holds nothing.
         let may_hold_locks = !self.table.is_empty();
         let (ticket, granted, cycle) = {
-            let mut table = locked(&plugin.locks.0);
+            let mut table = plugin.locks.0.lock();
             let (ticket, granted) = table.enqueue(&name, owner, mode == wit::Mode::Exclusive);
             let cycle = may_hold_locks.then(|| table.cycle(owner)).flatten();
             if cycle.is_some() {

@@ -1,13 +1,13 @@
 //! A guest's stdout and stderr, and the allowance that they share with its log and progress lines.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use tokio::io::AsyncWrite;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError};
 
-use crate::locked;
 use crate::operation::Fault;
 use crate::policy::Limit;
 
@@ -31,14 +31,14 @@ impl Output {
 
     /// Takes one line of `bytes` out of the allowance, and ends the guest if that runs out.
     pub(crate) fn spend(&self, bytes: usize) -> wasmtime::Result<()> {
-        let allowance = &mut locked(&self.0).allowance;
+        let allowance = &mut self.0.lock().allowance;
         let left = allowance.checked_sub(bytes as u64 + LINE_COST);
         *allowance = left.ok_or(Fault::Exceeded(Limit::Log, "the provider's log output"))?;
         Ok(())
     }
 
     pub(crate) fn printed(&self) -> String {
-        String::from_utf8_lossy(&locked(&self.0).printed).into_owned()
+        String::from_utf8_lossy(&self.0.lock().printed).into_owned()
     }
 }
 
@@ -62,7 +62,7 @@ impl StdoutStream for Output {
 impl OutputStream for Output {
     fn write(&mut self, bytes: Bytes) -> Result<(), StreamError> {
         self.spend(bytes.len()).map_err(StreamError::Trap)?;
-        locked(&self.0).printed.extend_from_slice(&bytes);
+        self.0.lock().printed.extend_from_slice(&bytes);
         Ok(())
     }
 

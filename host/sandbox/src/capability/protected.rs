@@ -2,10 +2,10 @@
 //! its own grants, the state, or the code that runs next.
 
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+
+use parking_lot::Mutex;
 
 use super::files::real_path;
-use crate::locked;
 
 /// Protected wherever they stand in a path, along with all that is below them.
 const NAMES: [&str; 9] = [
@@ -33,7 +33,7 @@ impl Protected {
         // A symlink is protected as well as what it leads to, or it could be replaced.
         let link =
             path.parent().zip(path.file_name()).and_then(|(parent, name)| Some(real_path(parent).ok()?.join(name)));
-        locked(&self.0).extend(real_path(&path).into_iter().chain(link));
+        self.0.lock().extend(real_path(&path).into_iter().chain(link));
     }
 
     /// Protects whatever the project's own files are symlinks to, such as a shared `main.tf`.
@@ -54,7 +54,7 @@ impl Protected {
         let mut names = real.file_name().into_iter().chain(top).map(lower);
         parts.any(|part| NAMES.contains(&&*part) || part.contains(STATE))
             || names.any(|name| SUFFIXES.iter().any(|suffix| name.ends_with(suffix)))
-            || locked(&self.0).iter().any(|path| real.starts_with(path) || is_sidecar(real, path))
+            || self.0.lock().iter().any(|path| real.starts_with(path) || is_sidecar(real, path))
     }
 }
 

@@ -3,10 +3,10 @@
 use std::collections::VecDeque;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
-use std::sync::Mutex;
 use std::time::Duration;
 
 use futures::FutureExt;
+use parking_lot::Mutex;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -17,7 +17,6 @@ use wasmtime::component::Resource;
 
 use super::{HostError, short};
 use crate::bindings::{tcp as wit, types};
-use crate::locked;
 use crate::net::{self, Endpoint, Granted, Scheme, TlsOptions};
 use crate::operation::Guest;
 use crate::policy::Limit;
@@ -55,7 +54,7 @@ pub(crate) struct Pool(Mutex<VecDeque<(Instant, Link)>>);
 
 impl Pool {
     fn take(&self, endpoint: &Endpoint, tls: &Option<TlsOptions>) -> Option<Link> {
-        let mut idle = locked(&self.0);
+        let mut idle = self.0.lock();
         idle.retain(|(since, _)| since.elapsed() < LONGEST_IDLE);
         loop {
             let newest = idle.iter().rposition(|(_, link)| link.granted.endpoint() == endpoint && link.tls == *tls)?;
@@ -68,7 +67,7 @@ impl Pool {
     }
 
     fn put(&self, link: Link) {
-        let mut idle = locked(&self.0);
+        let mut idle = self.0.lock();
         if idle.len() == MOST_IDLE {
             idle.pop_front();
         }

@@ -1,15 +1,15 @@
 //! What one provider's calls have learned about an endpoint, so that each need not learn it again.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
 use super::Endpoint;
 use crate::capability::HostError;
-use crate::locked;
 
 /// Timeouts in a row after which an endpoint counts as dead.
 const TIMEOUTS_TO_DEATH: u32 = 3;
@@ -30,7 +30,7 @@ pub(crate) struct Endpoints(Mutex<HashMap<Endpoint, Arc<Health>>>);
 
 impl Endpoints {
     pub(super) fn health(&self, endpoint: &Endpoint) -> Arc<Health> {
-        let mut known = locked(&self.0);
+        let mut known = self.0.lock();
         if known.len() >= MOST_ENDPOINTS {
             known.retain(|_, health| Arc::strong_count(health) > 1);
         }

@@ -2,16 +2,16 @@
 
 use std::collections::HashMap;
 use std::io::Read;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use bulkhead_net::tls::{self, Trust};
+use parking_lot::Mutex;
 use rustls::ClientConfig;
 use wasmtime::component::Resource;
 
 use crate::bindings::tls as wit;
 use crate::capability::files::Place;
 use crate::capability::{HostError, short};
-use crate::locked;
 use crate::operation::Guest;
 use crate::scope::Scope;
 
@@ -46,7 +46,7 @@ pub(crate) struct TlsConfigs(Mutex<HashMap<TlsOptions, Arc<ClientConfig>>>);
 
 impl Scope {
     pub(crate) fn tls_config(&self, options: &TlsOptions) -> Result<Arc<ClientConfig>, HostError> {
-        let mut configs = locked(&self.tls.0);
+        let mut configs = self.tls.0.lock();
         if let Some(config) = configs.get(options) {
             return Ok(config.clone());
         }

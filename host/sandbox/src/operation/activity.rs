@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bulkhead_model::Str;
 use futures::future::BoxFuture;
+use parking_lot::Mutex;
 use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::{Journal, Operation};
 use crate::capability::HostError;
-use crate::locked;
 
 /// An operation that is under way.
 #[derive(Debug, Clone)]
@@ -99,17 +99,17 @@ impl Activities {
             is_cut: AtomicBool::new(false),
             state: Mutex::new(State { yielded: true, ..State::default() }),
         });
-        locked(&self.running).insert(activity.id, activity.clone());
+        self.running.lock().insert(activity.id, activity.clone());
         Listed(activity, self.running.clone())
     }
 
     pub(crate) fn len(&self) -> usize {
-        locked(&self.running).len()
+        self.running.lock().len()
     }
 
     pub(crate) fn snapshot(&self) -> Vec<Running> {
         let describe = |activity: &Arc<Activity>| {
-            let state = locked(&activity.state);
+            let state = activity.state.lock();
             Running {
                 subject: activity.subject.to_string(),
                 operation: activity.operation,
@@ -118,7 +118,7 @@ impl Activities {
                 progress: state.progress.clone(),
             }
         };
-        locked(&self.running).values().map(describe).collect()
+        self.running.lock().values().map(describe).collect()
     }
 }
 
@@ -132,7 +132,7 @@ impl Deref for Listed {
 
 impl Drop for Listed {
     fn drop(&mut self) {
-        locked(&self.1).remove(&self.0.id);
+        self.1.lock().remove(&self.0.id);
     }
 }
 
@@ -171,12 +171,12 @@ impl Activity {
         struct Waiting<'a>(&'a Activity, u64);
         impl Drop for Waiting<'_> {
             fn drop(&mut self) {
-                locked(&self.0.state).waits.remove(&self.1);
+                self.0.state.lock().waits.remove(&self.1);
             }
         }
         let span = tracing::debug_span!("host", waiting_for = what);
         let _waiting = {
-            let mut state = locked(&self.state);
+            let mut state = self.state.lock();
             let place = state.waits.keys().next_back().map_or(0, |last| last + 1);
             state.waits.insert(place, Wait { what, on_the_wire });
             state.writes += usize::from(on_the_wire);
@@ -186,27 +186,27 @@ impl Activity {
     }
 
     pub(crate) fn set_progress(&self, line: String) {
-        locked(&self.state).progress = Some(line);
+        self.state.lock().progress = Some(line);
     }
 
     /// Notes a failure that the host is about to retry, in case the deadline comes first.
     pub(crate) fn set_setback(&self, failure: Option<String>) {
-        locked(&self.state).setback = failure;
+        self.state.lock().setback = failure;
     }
 
     /// Polls the guest, noting whether it comes to rest on a wait or only yields.
     pub(super) fn poll<T>(&self, poll: impl FnOnce() -> T) -> T {
         {
-            let mut state = locked(&self.state);
+            let mut state = self.state.lock();
             (state.yielded, state.polling) = (false, true);
         }
         let result = poll();
-        locked(&self.state).polling = false;
+        self.state.lock().polling = false;
         result
     }
 
     pub(super) fn yielding(&self) {
-        locked(&self.state).yielded = true;
+        self.state.lock().yielded = true;
     }
 
     /// Lets other tasks, the deadline and the interrupt have a turn. Epochs stop a guest only at its
@@ -219,12 +219,12 @@ impl Activity {
 
     /// Whether a create, update or delete has sent anything that may have changed the world.
     pub(crate) fn has_written(&self) -> bool {
-        locked(&self.state).writes > 0
+        self.state.lock().writes > 0
     }
 
     /// Takes back a [`wait_for_write`](Self::wait_for_write) that turned out to have changed nothing.
     pub(crate) fn wrote_nothing(&self) {
-        locked(&self.state).writes -= usize::from(self.is_write);
+        self.state.lock().writes -= usize::from(self.is_write);
     }
 
     /// Ends this operation alone, from inside one of its host calls.
@@ -238,13 +238,13 @@ impl Activity {
     }
 
     pub(super) fn deserves_grace(&self) -> bool {
-        let state = locked(&self.state);
+        let state = self.state.lock();
         state.yielded || state.waits.values().any(|wait| wait.on_the_wire)
     }
 
     /// What the operation is doing, as sentences for an error.
     pub(super) fn doing(&self) -> String {
-        let state = locked(&self.state);
+        let state = self.state.lock();
         let now = state.waiting_for().map_or("It was computing.".into(), |what| format!("It was waiting for {what}."));
         let setback = state.setback.as_ref().map(|failure| format!("The last failure: {failure}"));
         let progress = state.progress.as_ref().map(|line| format!("The provider's last word: {line}"));

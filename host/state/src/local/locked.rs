@@ -7,11 +7,12 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
 
 use bulkhead_model::Diagnostic;
 use bytes::Bytes;
+use parking_lot::Mutex;
 
 use super::{Local, journal, os, read_companion, supersedes};
 use crate::error::location;
@@ -162,7 +163,7 @@ impl Drop for LockedFile {
 impl HeldFile {
     fn locked(&self) -> Result<Arc<LockedFile>, StateError> {
         let released = || StateError::LockLost { location: self.location.clone(), cause: "it was released".into() };
-        self.locked.lock().unwrap_or_else(PoisonError::into_inner).clone().ok_or_else(released)
+        self.locked.lock().clone().ok_or_else(released)
     }
 
     fn run<T: Send + 'static>(
@@ -198,7 +199,7 @@ impl Held for HeldFile {
     }
 
     fn release(&self) -> Pending<'_, ()> {
-        self.locked.lock().unwrap_or_else(PoisonError::into_inner).take();
+        self.locked.lock().take();
         Box::pin(async { Ok(()) })
     }
 }

@@ -1,11 +1,12 @@
 //! Keeps a lock that expires: renews it in the background, and knows how long it is certainly ours.
 
 use std::ops::RangeInclusive;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use bulkhead_model::Diagnostic;
 use bulkhead_net::Env;
+use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
@@ -88,7 +89,7 @@ impl Lease {
 
     /// Fails if the lock may be somebody else's by now. It asks no server.
     pub(crate) fn check(&self) -> Result<(), StateError> {
-        let standing = self.terms.standing();
+        let standing = self.terms.standing.lock();
         // The last fifth is left for clocks that drift, and for a request that follows this check.
         let cause = match (&standing.ended, &standing.trouble) {
             (Some(cause), _) => cause.clone(),
@@ -115,7 +116,7 @@ impl Lease {
 
     /// Ends the lease on our side, for a `cause` that follows "because". The first cause stays.
     pub(crate) fn lose(&self, cause: &str) -> StateError {
-        self.terms.lost(self.terms.standing().ended.get_or_insert_with(|| cause.into()).clone())
+        self.terms.lost(self.terms.standing.lock().ended.get_or_insert_with(|| cause.into()).clone())
     }
 
     /// Ends the renewals. It waits for one that is on the wire, which might otherwise overtake the release.
@@ -135,7 +136,7 @@ impl Drop for Lease {
 impl Terms {
     async fn keep(self: Arc<Self>) {
         loop {
-            let due = (self.length / 3).saturating_sub(self.standing().since.age());
+            let due = (self.length / 3).saturating_sub(self.standing.lock().since.age());
             if !due.is_zero() {
                 sleep(due).await;
                 continue;
@@ -150,17 +151,17 @@ impl Terms {
 
     async fn renew(&self) -> Result<(), StateError> {
         let renew = self.renew.lock().await;
-        if let Some(cause) = self.standing().ended.clone() {
+        if let Some(cause) = self.standing.lock().ended.clone() {
             return Err(self.lost(cause));
         }
-        let (asked, patience, renewal) = (Moment::now(), self.standing().patience, renew());
+        let (asked, patience, renewal) = (Moment::now(), self.standing.lock().patience, renew());
         let outcome = timeout(patience, renewal).await.unwrap_or_else(|_| {
             // A slow link or credential command would otherwise never get through.
-            self.standing().patience = MOST_PATIENCE.min(patience * 2);
+            self.standing.lock().patience = MOST_PATIENCE.min(patience * 2);
             let cause = format!("no answer in {patience:?}");
             Err(StateError::Unanswered { action: "renew the lock on", location: self.location.clone(), cause })
         });
-        let mut standing = self.standing();
+        let mut standing = self.standing.lock();
         match &outcome {
             Ok(()) => (standing.since, standing.trouble) = (asked, None),
             Err(StateError::LockLost { cause, .. }) => _ = standing.ended.get_or_insert_with(|| cause.clone()),
@@ -170,10 +171,6 @@ impl Terms {
             Err(error) => standing.trouble = Some(error.to_string()),
         }
         outcome
-    }
-
-    fn standing(&self) -> MutexGuard<'_, Standing> {
-        self.standing.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn lost(&self, cause: String) -> StateError {

@@ -1,10 +1,10 @@
 //! The object `<key>.tflock`: Terraform's lock, with a lease added.
 
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
 use bytes::Bytes;
 use http::HeaderValue;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::bucket::{Bucket, Expect, Object, Put};
@@ -116,7 +116,7 @@ impl LockFile {
     /// compared with itself: the server's, or ours while we wait.
     fn has_expired(&self, lock: &Object) -> bool {
         let Ok(terms) = serde_json::from_slice::<Terms>(&lock.response.body) else { return false };
-        let mut watched = self.watched.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut watched = self.watched.lock();
         watched.take_if(|(etag, _)| *etag != lock.etag);
         let (_, since) = watched.get_or_insert_with(|| (lock.etag.clone(), Instant::now()));
         since.elapsed().max(lock.least_age().unwrap_or_default()) >= Duration::from_millis(terms.lease_millis)

@@ -2,16 +2,16 @@
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bulkhead_net::tls::{self, Trust};
+use parking_lot::Mutex;
 use reqwest::Client;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::Url;
 
 use crate::capability::HostError;
-use crate::locked;
 use crate::net::{self, Endpoint, Resolver, TlsOptions};
 use crate::scope::Scope;
 
@@ -34,7 +34,7 @@ pub(crate) struct Clients {
 impl Clients {
     /// Whether a connection to this endpoint may be kept once its request is done.
     pub(super) fn may_keep(&self, endpoint: &Endpoint, tls: &TlsOptions) -> bool {
-        let (mut pools, key) = (locked(&self.pools), (endpoint.clone(), tls.clone()));
+        let (mut pools, key) = (self.pools.lock(), (endpoint.clone(), tls.clone()));
         pools.retain(|_, used| used.elapsed() < 2 * LONGEST_IDLE);
         let has_room = pools.len() < MOST_POOLS || pools.contains_key(&key);
         pools.extend(has_room.then(|| (key, Instant::now())));
@@ -47,7 +47,7 @@ impl Scope {
         let host = &self.plugin.host;
         // Plain HTTP needs no authorities, and loading the system's takes longer than a small run.
         let tls = (url.scheme() == "https" || bulkhead_net::uses_secure_proxy(&host.env)).then(|| tls.clone());
-        if let Some(client) = locked(&self.http.by_tls).get(&tls) {
+        if let Some(client) = self.http.by_tls.lock().get(&tls) {
             return Ok(client.clone());
         }
         let config = match &tls {
@@ -61,7 +61,7 @@ impl Scope {
             .pool_max_idle_per_host(MOST_IDLE)
             .build()
             .map_err(|error| HostError::new("io", format!("cannot set up HTTP: {}", net::root_cause(&error))))?;
-        Ok(locked(&self.http.by_tls).entry(tls).or_insert(client).clone())
+        Ok(self.http.by_tls.lock().entry(tls).or_insert(client).clone())
     }
 }
 

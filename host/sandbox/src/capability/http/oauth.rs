@@ -1,9 +1,10 @@
 //! OAuth's client credentials grant (RFC 6749, section 4.4). The token stays in the host.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use reqwest::header::{AUTHORIZATION, HeaderValue};
 use serde_json::Value as Json;
 use tokio::time::Instant;
@@ -14,7 +15,6 @@ use super::credentials::{self, Credential};
 use super::exchange::{Exchange, Hop};
 use crate::bindings::http::Response;
 use crate::capability::HostError;
-use crate::locked;
 
 const MOST_CLIENTS: usize = 64;
 /// How long a token is kept when its server does not say, and at most.
@@ -42,7 +42,7 @@ pub(crate) struct Tokens(Mutex<HashMap<Client, Arc<Slot>>>);
 
 impl Tokens {
     fn slot(&self, client: &Client) -> Arc<Slot> {
-        let mut slots = locked(&self.0);
+        let mut slots = self.0.lock();
         if slots.len() >= MOST_CLIENTS && !slots.contains_key(client) {
             slots.clear();
         }
