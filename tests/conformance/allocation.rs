@@ -64,7 +64,7 @@ fn memory64() {
 #[test]
 fn own_handles() {
     let ran = Wat::guest("own_handles").case().load();
-    assert_over(&ran, "the number of handles that the provider holds", "1000", "handles");
+    assert_over(&ran, "the number of handles that the provider holds", "4096", "handles");
 }
 
 mod flood {

@@ -56,12 +56,15 @@ fn an_unknown_key_gets_a_suggestion() {
 #[test]
 fn a_bad_value_is_named() {
     let mistakes = [
-        ("version = 2", "this is version 2 of the format, and this Bulkhead reads 1"),
+        ("version = 2", "it has version 2, and this Bulkhead reads 1"),
+        ("version = 2\nlimits.later = 1", "it has version 2, and this Bulkhead reads 1"),
+        ("limits.read_timeout = '2M'", r#""2M" is not a duration like "30s" or "2m""#),
+        ("limits.memory = '256'", r#""256" is not a size like "256MiB""#),
         ("limits.read_timeout = 30", r#"30 is not a duration like "30s" or "2m""#),
         ("limits.read_timeout = '0s'", r#""0s" is not a duration like "30s" or "2m""#),
         ("limits.memory = 'lots'", r#""lots" is not a size like "256MiB""#),
         ("providers.a.allow.dirs.out = 'all'", "unknown variant `all`, expected `read` or `write`"),
-        ("providers.a.limits.reads = 1", "reads, writes, file and instances belong in the top-level [limits] table"),
+        ("providers.a.limits.parallel_reads = 1", "`parallel_reads` belongs in the top-level [limits] table"),
     ];
     for (policy, problem) in mistakes {
         let error = Policy::for_project(project(policy).path()).err().unwrap();
@@ -126,4 +129,13 @@ fn an_operators_policy_names_the_backend() {
     assert_eq!(check("local", &[]), differs("path"));
     assert_eq!(check("local", &[("path", "prod.tfstate"), ("workspace_dir", "..")]), differs("workspace_dir"));
     assert_eq!(check("http", &[]), Err(r#"the policy does not permit the backend "http""#.into()));
+}
+
+#[test]
+fn a_projects_own_policy_restricts_the_backend_only_if_it_names_one() {
+    let own = |policy| Policy::for_project(project(policy).path()).unwrap();
+    assert!(own("").check_backend("http", &Value::NULL).is_ok());
+    assert!(own("[backend.pg]").check_backend("pg", &Value::NULL).is_ok());
+    let error = own("[backend.pg]").check_default_backend().unwrap_err();
+    assert_eq!(error.summary, r#"the policy does not permit the backend "local""#);
 }

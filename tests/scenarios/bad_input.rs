@@ -162,7 +162,7 @@ fn an_emptied_state_is_not_taken_for_a_fresh_start() {
 #[test]
 fn a_policy_that_only_looks_right_is_explained() {
     let project = project(ONE_FILE);
-    let clean = "[limits]\nfile = \"1MiB\"\n";
+    let clean = "[limits]\nconfig_file = \"1MiB\"\n";
     let cases = [
         (clean.replace("= ", "=\u{a0}").into_bytes(), "the invisible character U+00A0"),
         (clean.replace('"', "”").into_bytes(), "straight quotes"),

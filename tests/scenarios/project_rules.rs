@@ -18,8 +18,8 @@ fn operated() -> Project {
 #[test]
 fn the_limits_on_files_and_instances_name_their_settings() {
     let project = project(&ONE_FILE.replace("{\n", "{\n  count = 3\n"));
-    project.write("bulkhead.toml", "[limits]\nfile = \"20B\"\n");
-    project.run(PLAN).exits(1).reports("main.tf is larger than the limit of 20 bytes").reports("`limits.file`");
+    project.write("bulkhead.toml", "[limits]\nconfig_file = \"20B\"\n");
+    project.run(PLAN).exits(1).reports("main.tf is larger than the limit of 20 bytes").reports("`limits.config_file`");
     project.write("bulkhead.toml", "[limits]\ninstances = 2\n");
     project.run(PLAN).exits(1).reports("limit of 2 instances").reports("`limits.instances`");
     project.write("bulkhead.toml", "[limits]\ninstances = 3\n").run(PLAN).exits(2);

@@ -65,7 +65,7 @@ pub(crate) fn decode(mut bytes: Vec<u8>, name: String, limit: usize) -> Result<A
         let size =
             if limit.is_multiple_of(1 << 20) { format!("{} MiB", limit >> 20) } else { format!("{limit} bytes") };
         let error = Diagnostic::error(format!("{name} is larger than the limit of {size} for one file"));
-        return Err(error.hint("split it into several files, or raise `limits.file` in the policy"));
+        return Err(error.hint("split it into several files, or raise `limits.config_file` in the policy"));
     }
     let wide = match bytes[..] {
         [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => Some("UTF-32"),

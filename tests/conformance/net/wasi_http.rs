@@ -104,7 +104,7 @@ fn what_wasi_http_makes_the_host_keep_is_bounded() {
             .fails("limit", "a request's URL and headers are over the limit of 64 KiB");
     }
     case.run(Export::Read, "flood requests")
-        .fails("limit", "the number of handles that the provider holds is over the limit of 1000");
+        .fails("limit", "the number of handles that the provider holds is over the limit of 4096");
 }
 
 #[test]

@@ -6,17 +6,26 @@ use std::sync::Arc;
 
 use bulkhead_model::{Diagnostic, Source, Span};
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, Error};
+use serde::de::{DeserializeOwned, Error, IgnoredAny};
 use toml::Spanned;
 
 use super::limits::LimitsTable;
 use super::{Dirs, Pattern};
 
+const VERSION: u64 = 1;
+
+/// Enough of any policy to tell whether the rest can be read.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Header {
+    #[serde(deserialize_with = "known_version")]
+    version: (),
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct PolicyFile {
-    #[serde(deserialize_with = "known_version")]
-    version: (),
+    version: IgnoredAny,
     pub(super) limits: LimitsTable,
     pub(super) backend: BTreeMap<String, toml::Table>,
     pub(super) providers: BTreeMap<Spanned<String>, Entry>,
@@ -55,6 +64,12 @@ pub(crate) enum Access {
     Write,
 }
 
+impl PolicyFile {
+    pub(super) fn parse(source: &Arc<Source>) -> Result<Self, Diagnostic> {
+        parse::<Header>(source).and_then(|_| parse(source))
+    }
+}
+
 impl Allow {
     /// Both sets of grants. One never takes away from the other.
     pub(super) fn and(mut self, more: Self) -> Self {
@@ -74,8 +89,8 @@ impl Allow {
 
 fn known_version<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<(), D::Error> {
     match u64::deserialize(deserializer)? {
-        1 => Ok(()),
-        other => Err(D::Error::custom(format!("this is version {other} of the format, and this Bulkhead reads 1"))),
+        VERSION => Ok(()),
+        other => Err(D::Error::custom(format!("it has version {other}, and this Bulkhead reads {VERSION}"))),
     }
 }
 

@@ -44,11 +44,11 @@ pub(crate) enum Limit {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct RunLimits {
-    /// Reads and plans at once: `limits.reads`.
+    /// Reads and plans at once: `limits.parallel_reads`.
     pub reads: usize,
-    /// Writes at once: `limits.writes`.
+    /// Writes at once: `limits.parallel_writes`.
     pub writes: usize,
-    /// Bytes in one configuration file: `limits.file`.
+    /// Bytes in one configuration file: `limits.config_file`.
     pub file: u64,
     /// Resource instances: `limits.instances`.
     pub instances: usize,
@@ -70,9 +70,9 @@ pub(super) struct LimitsTable {
     component: Option<Size>,
     handles: Option<NonZeroU64>,
     sockets: Option<NonZeroU64>,
-    reads: Option<NonZeroU64>,
-    writes: Option<NonZeroU64>,
-    file: Option<Size>,
+    parallel_reads: Option<NonZeroU64>,
+    parallel_writes: Option<NonZeroU64>,
+    config_file: Option<Size>,
     instances: Option<NonZeroU64>,
 }
 
@@ -98,7 +98,7 @@ impl Limits {
             log: size(|table| table.log, 1),
             cache: size(|table| table.cache, 32),
             component: size(|table| table.component, 128),
-            handles: count(|table| table.handles, 1000),
+            handles: count(|table| table.handles, 4096),
             sockets: count(|table| table.sockets, 16),
         }
     }
@@ -122,19 +122,25 @@ impl LimitsTable {
     pub(super) fn run_limits(&self) -> RunLimits {
         let count = |set: Option<NonZeroU64>, default| set.map_or(default, |n| n.get().min(u32::MAX.into()) as usize);
         RunLimits {
-            reads: count(self.reads, 64),
-            writes: count(self.writes, 10),
-            file: self.file.map_or(32 * MIB, |size| size.0),
+            reads: count(self.parallel_reads, 64),
+            writes: count(self.parallel_writes, 10),
+            file: self.config_file.map_or(32 * MIB, |size| size.0),
             instances: count(self.instances, 1_000_000),
         }
     }
 
     pub(super) fn for_one_provider<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let table = Self::deserialize(deserializer)?;
-        if table.reads.or(table.writes).or(table.instances).is_some() || table.file.is_some() {
-            return Err(D::Error::custom("reads, writes, file and instances belong in the top-level [limits] table"));
+        let for_the_run = [
+            table.parallel_reads.map(|_| "parallel_reads"),
+            table.parallel_writes.map(|_| "parallel_writes"),
+            table.config_file.map(|_| "config_file"),
+            table.instances.map(|_| "instances"),
+        ];
+        match for_the_run.into_iter().flatten().next() {
+            Some(key) => Err(D::Error::custom(format!("`{key}` belongs in the top-level [limits] table"))),
+            None => Ok(table),
         }
-        Ok(table)
     }
 }
 
@@ -146,7 +152,9 @@ impl TryFrom<toml::Value> for Time {
     type Error = String;
 
     fn try_from(value: toml::Value) -> Result<Self, String> {
-        let time = value.as_str().and_then(|text| humantime::parse_duration(text).ok()).filter(|time| !time.is_zero());
+        // To humantime, "2M" is two months.
+        let text = value.as_str().filter(|text| !text.contains('M'));
+        let time = text.and_then(|text| humantime::parse_duration(text).ok()).filter(|time| !time.is_zero());
         time.map(|time| Self(time.min(LONGEST)))
             .ok_or_else(|| format!(r#"{value} is not a duration like "30s" or "2m""#))
     }
@@ -160,7 +168,8 @@ impl TryFrom<toml::Value> for Size {
     type Error = String;
 
     fn try_from(value: toml::Value) -> Result<Self, String> {
-        let size = value.as_str().and_then(|text| text.parse::<ByteSize>().ok());
+        let with_unit = value.as_str().filter(|text| text.ends_with(char::is_alphabetic));
+        let size = with_unit.and_then(|text| text.parse::<ByteSize>().ok());
         size.map(|size| Self(size.0)).ok_or_else(|| format!(r#"{value} is not a size like "256MiB""#))
     }
 }

@@ -76,7 +76,7 @@ impl Policy {
     fn new(project: &Path, path: &Path, source: Source, is_operators: bool) -> Result<Self, Diagnostic> {
         let missing = |error| Diagnostic::error(format!("cannot open `{}`: {error}", project.display()));
         let source = Arc::new(source);
-        let file = file::parse(&source)?;
+        let file = PolicyFile::parse(&source)?;
         let path = std::path::absolute(path).map_err(missing)?;
         Ok(Self { project: project.canonicalize().map_err(missing)?, path, source, file, is_operators })
     }
@@ -91,10 +91,10 @@ impl Policy {
         self.file.limits.run_limits()
     }
 
-    /// Checks a `backend` block. An operator's policy must have a `[backend.KIND]` table that
-    /// holds exactly the settings of the block.
+    /// Checks a `backend` block. An operator's policy, and any other that names a backend, must have a
+    /// `[backend.KIND]` table that holds exactly the settings of the block.
     pub fn check_backend(&self, kind: &str, settings: &Value) -> Result<(), Diagnostic> {
-        if !self.is_operators {
+        if !self.is_operators && self.file.backend.is_empty() {
             return Ok(());
         }
         let hint = format!("to permit it, give {} a [backend.{kind}] table with the same settings", self.source.name);
@@ -113,7 +113,7 @@ impl Policy {
         }
     }
 
-    /// Checks that the configuration may do without a `backend` block. Once an operator's policy
+    /// Checks that the configuration may do without a `backend` block. Once a policy
     /// names a backend, leaving the block out is no way round it.
     pub fn check_default_backend(&self) -> Result<(), Diagnostic> {
         if self.file.backend.is_empty() { Ok(()) } else { self.check_backend("local", &Value::NULL) }
