@@ -90,7 +90,9 @@ impl Line {
             let invalid = |error| format!("line {number} is invalid: {error}");
             match serde_json::from_slice(json).map_err(invalid)? {
                 Header { version: VERSION } => serde_json::from_slice(json).map_err(invalid),
-                Header { version } => Err(format!("it has version {version}, and this Bulkhead reads {VERSION}")),
+                Header { version } => Err(format!(
+                    "it has version {version}, and this Bulkhead reads {VERSION}; plan once with the one that wrote it"
+                )),
             }
         };
         lines(without_torn_end(journal)).zip(1..).map(decode).collect()

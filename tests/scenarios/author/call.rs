@@ -41,8 +41,8 @@ fn each_output_is_the_next_input() {
     let updated = run("update", &run("read", &created, 1), 2);
     assert_eq!(server.object("/things/1").unwrap()["size"], 2);
     assert_eq!(run("import", &json!({ "id": "/things/1" }), 2)["state"]["api_data"]["size"], "2");
-    assert_eq!(run("delete", &updated, 2), json!({ "outcome": "gone", "state": null }));
-    assert_eq!(run("read", &updated, 2), json!({ "state": null }));
+    assert_eq!(run("delete", &updated, 2), json!({ "format_version": "1.0", "outcome": "gone", "state": null }));
+    assert_eq!(run("read", &updated, 2), json!({ "format_version": "1.0", "state": null }));
     assert_eq!(project.list(""), ["main.tf"]);
 }
 
@@ -99,7 +99,7 @@ fn bad_input_is_named() {
         ("read local_file", json!({}), "this operation needs `state`"),
         ("read local_file", json!({ "state": file, "private": "xyz" }), "hex digits"),
         ("import local_file", json!({ "id": 1 }), "`id` must be a string"),
-        ("upgrade local_file", json!({ "state": file, "version": 7 }), "schema version 7"),
+        ("upgrade local_file", json!({ "state": file, "schema_version": 7 }), "schema version 7"),
         ("update local_file", json!({ "state": {}, "config": file }), "cannot be changed in place"),
     ] {
         assert_eq!(call(&project, arguments, &input, &json!({})).exits(1).reports(error).stdout, "");

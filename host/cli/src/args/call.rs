@@ -11,7 +11,7 @@ pub(crate) struct Call {
     #[arg(value_name = "TYPE")]
     pub(crate) type_name: String,
 
-    /// JSON objects with `provider`, `config`, `state`, `private`, `id` or `version`; `-` is stdin, and later keys win
+    /// Objects with `provider`, `config`, `state`, `private`, `id` or `schema_version`; `-` is stdin; later keys win
     #[arg(value_name = "JSON")]
     pub(crate) inputs: Vec<String>,
 }

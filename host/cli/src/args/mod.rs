@@ -69,6 +69,7 @@ pub(crate) enum Command {
     Apply(Apply),
     /// Delete every object in the state
     #[command(after_help = "Example:\n  bulkhead destroy -var-file=test.tfvars")]
+    #[command(mut_arg("refresh_only", |flag| flag.hide(true)), mut_arg("replace", |flag| flag.hide(true)))]
     Destroy(Destroy),
     /// Record an existing object in the state
     #[command(after_help = "Example:\n  bulkhead import 'restapi_object.user[\"ada\"]' /users/42")]

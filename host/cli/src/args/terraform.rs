@@ -178,7 +178,7 @@ impl Line<'_> {
     }
 
     fn unsupported(&self, what: &str) -> Diagnostic {
-        Diagnostic::error(format!("{what} is not supported yet")).hint(format!("`{}` lists what is", self.help()))
+        Diagnostic::error(format!("{what} is not supported")).hint(format!("`{}` lists what is", self.help()))
     }
 
     fn help(&self) -> String {
@@ -253,11 +253,11 @@ mod tests {
     #[test]
     fn what_terraform_has_and_bulkhead_lacks_is_refused_by_name() {
         let refusal = |line, env| parse_with(line, env).unwrap_err().summary;
-        assert_eq!(refusal("plan -target-file a", &[]), "`-target-file` is not supported yet");
-        assert_eq!(refusal("plan", &[("TF_CLI_ARGS_plan", "-state=x")]), "`-state` is not supported yet");
-        assert_eq!(refusal("init -json", &[]), "`-json` is not supported yet");
+        assert_eq!(refusal("plan -target-file a", &[]), "`-target-file` is not supported");
+        assert_eq!(refusal("plan", &[("TF_CLI_ARGS_plan", "-state=x")]), "`-state` is not supported");
+        assert_eq!(refusal("init -json", &[]), "`-json` is not supported");
         assert_eq!(refusal("apply -lock=false", &[]), "`-lock=false` is not supported");
-        assert_eq!(refusal("state identities", &[]), "`bulkhead state identities` is not supported yet");
+        assert_eq!(refusal("state identities", &[]), "`bulkhead state identities` is not supported");
         assert!(parse_with("output -json test", &[]).is_ok());
     }
 }

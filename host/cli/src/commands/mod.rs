@@ -108,6 +108,14 @@ pub(crate) fn project_dir(dir: &Path) -> Result<PathBuf, Diagnostic> {
     found.map_err(|error| Diagnostic::error(format!("cannot work in {}: {error}", dir.display())))
 }
 
+/// Refuses a directory with no configuration: planning there would delete everything.
+pub(crate) fn require_configuration(project: &Project, dir: &Path) -> Result<(), Diagnostic> {
+    if project.module().files.is_empty() {
+        return Err(Diagnostic::error(format!("there are no .tf files in {}", dir.display())));
+    }
+    Ok(())
+}
+
 /// What every command has at hand.
 struct Session {
     dir: PathBuf,
@@ -152,13 +160,9 @@ impl Session {
         }
     }
 
-    /// Refuses a directory with no configuration: planning there would delete everything.
     fn require_configuration(&self, engine: &Engine) -> Result<(), Diagnostic> {
-        if !engine.project().module().files.is_empty() {
-            return Ok(());
-        }
-        Err(Diagnostic::error(format!("there are no .tf files in {}", self.dir.display()))
-            .hint("run this in the directory of a configuration, or name one with `-chdir=DIR`"))
+        require_configuration(engine.project(), &self.dir)
+            .map_err(|error| error.hint("run this in the directory of a configuration, or name one with `-chdir=DIR`"))
     }
 
     /// Prints a result that may be more than a pipe holds. If its reader stops reading, an interrupt

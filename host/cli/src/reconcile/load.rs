@@ -76,9 +76,7 @@ impl Loader {
         let project = Project::load(&self.dir, &policy, &BackendOptions::Remembered)?;
         watched.dirs.extend(project.module_dirs());
         watched.files.extend(project.setting_files());
-        if project.module().files.is_empty() {
-            return Err(Diagnostic::error(format!("there are no .tf files in {}", self.dir.display())).into());
-        }
+        commands::require_configuration(&project, &self.dir)?;
         let inputs = Inputs::gather(project.module(), &self.dir, env::vars_os(), &self.variables)?;
         let warnings = inputs.warnings().iter().cloned().collect();
         Ok(Reading { variables: inputs.values(project.module())?, project, policy, warnings })

@@ -60,7 +60,7 @@ impl Default for Metrics {
         let traps = counter("traps", "Operations whose guest trapped or panicked");
         let timeouts = counter("timeouts", "Operations that met their deadline, or a server that did not answer");
         let denials = counter("denials", "Operations that asked for something that was not granted");
-        let limits = counter("limits", "Operations that went past a limit, such as memory or fuel");
+        let limits = counter("limits_exceeded", "Operations that went past a limit, such as memory or fuel");
         let fuel = counter("fuel", "Fuel that guests used");
         let mut gauge = |name, help| add(&mut registry, Gauges::default(), name, help);
         let resources = gauge("resources", "Resource instances in each condition");

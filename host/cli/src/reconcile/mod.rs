@@ -170,7 +170,8 @@ impl Replica {
             Mandate::Mend => format!("reconciling {projects} every {interval}, without deleting or replacing"),
             Mandate::Destroy => format!("reconciling {projects} every {interval}, deleting and replacing as needed"),
         };
-        self.log.write(Entry::new(Level::Info, "started", message).with("replica", &**replica));
+        let started = Entry::new(Level::Info, "started", message);
+        self.log.write(started.with("format_version", "1.0").with("replica", &**replica));
         if let Some(address) = listener.and_then(|listener| listener.local_addr().ok()) {
             let entry = Entry::new(Level::Info, "listening", format!("listening on http://{address}"));
             self.log.write(entry.with("address", address.to_string()));

@@ -38,7 +38,7 @@ impl Narrator {
                 let counts = summary::counts(report);
                 let message = format!("pass took {}: {counts}", duration(elapsed));
                 let entry = Entry::new(self.level(Last::Ended(counts)), "pass_ended", message);
-                entry.with("counts", status::counts(report)).with("seconds", elapsed.as_secs_f64())
+                entry.with("counts", status::counts(report)).with("duration_seconds", elapsed.as_secs_f64())
             }
             News::PassFailed => {
                 *locked(&self.last) = Last::Nothing;

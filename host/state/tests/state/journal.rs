@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use bulkhead_model::{Diagnostic, InstanceAddr, ProviderAddr, Value};
 use bulkhead_state::{Clue, Entry, Record, State, StateError, Unsettled};
+use sha2::{Digest, Sha256};
 use tempfile::{TempDir, tempdir};
 use tokio_util::sync::CancellationToken;
 
@@ -143,7 +144,9 @@ async fn once_another_tool_has_written_nothing_is_replayed_and_nothing_forgotten
 async fn damage_is_refused_and_left_as_it_is() {
     let dir = crashed().await;
     let whole = fs::read_to_string(dir.path().join(JOURNAL)).unwrap();
+    let newer = r#"{"version":2,"later":[]}"#;
     for (journal, complaint) in [
+        (format!("{whole}{} {newer}\n", &hex::encode(Sha256::digest(newer))[..16]), "it has version 2"),
         (whole.replacen("t_x.a", "t_x.q", 1), "line 1 is damaged"),
         (whole.replacen("t_x.b", "t_x.q", 1), "line 2 is damaged"),
         (whole.replace('\n', "\r\n"), "line 1 is damaged"),

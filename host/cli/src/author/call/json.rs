@@ -7,9 +7,9 @@ use bulkhead_model::{Diagnostic, Encoded, Value};
 use bulkhead_sandbox::Object;
 use serde_json::{Map, Value as Json, json};
 
-const KEYS: [&str; 6] = ["provider", "config", "state", "private", "id", "version"];
+const KEYS: [&str; 6] = ["provider", "config", "state", "private", "id", "schema_version"];
 /// Keys that only describe an output.
-const IGNORED: [&str; 5] = ["action", "replace", "outcome", "unknown", "sensitive"];
+const IGNORED: [&str; 6] = ["format_version", "action", "replace", "outcome", "unknown", "sensitive"];
 
 /// The arguments of a call. No error quotes them, since any may be a secret.
 pub(super) struct Input(Map<String, Json>);
@@ -66,8 +66,9 @@ impl Input {
         self.get("id")?.as_str().ok_or_else(|| Diagnostic::error("`id` must be a string"))
     }
 
-    pub(super) fn version(&self) -> Result<u64, Diagnostic> {
-        self.get("version")?.as_u64().ok_or_else(|| Diagnostic::error("`version` must be a whole number from 0 up"))
+    pub(super) fn schema_version(&self) -> Result<u64, Diagnostic> {
+        let version = self.get("schema_version")?.as_u64();
+        version.ok_or_else(|| Diagnostic::error("`schema_version` must be a whole number from 0 up"))
     }
 }
 

@@ -48,7 +48,10 @@ impl Author {
             self.console.new_paragraph();
             self.console.say(&render::diagnostics(&caller.said, &Secrets::default()));
         }
-        answer.iter().for_each(|answer| self.console.print_data(&format!("{answer:#}\n")));
+        if let Ok(mut answer) = answer {
+            answer["format_version"] = "1.0".into();
+            self.console.print_data(&format!("{answer:#}\n"));
+        }
         Ok(if caller.said.has_errors() { Exit::Failure } else { Exit::Success })
     }
 }
@@ -72,7 +75,7 @@ impl Caller<'_> {
         Ok(match operation {
             Export::Validate => self.config().await.map(|_| json!({}))?,
             Export::Upgrade => {
-                let (version, stored) = (self.input.version()?, self.input.get("state")?);
+                let (version, stored) = (self.input.schema_version()?, self.input.get("state")?);
                 let upgraded = self.provider.upgrade(call, type_name, version, stored).await;
                 bare(self.take(upgraded)?)
             }

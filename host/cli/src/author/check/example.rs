@@ -9,6 +9,7 @@ use bulkhead_model::{Diagnostic, Diagnostics, Mode, shell_word};
 use bulkhead_sandbox::{Policy, Provider};
 use bulkhead_state::State;
 
+use crate::commands::require_configuration;
 use crate::render::text::first_few;
 
 /// The values that the update step applies.
@@ -31,11 +32,9 @@ impl Example {
     ) -> Result<Self, Diagnostics> {
         let [main, side] = states.map(|state| Project::load(dir, &policy, &BackendOptions::Scratch(state)));
         let projects = [main?, side?];
+        require_configuration(&projects[0], dir)
+            .map_err(|error| error.hint("name the directory of a configuration that uses the provider"))?;
         let module = projects[0].module();
-        if module.files.is_empty() {
-            let error = Diagnostic::error(format!("there are no .tf files in {}", dir.display()));
-            return Err(error.hint("name the directory of a configuration that uses the provider").into());
-        }
         if let Some(kept) = module.resources.values().find(|resource| resource.lifecycle.prevent_destroy) {
             return Err(Diagnostic::error("the check cannot clean up a resource with `prevent_destroy`")
                 .at(&kept.span)
