@@ -16,7 +16,6 @@ mod prompt;
 mod reconcile;
 mod render;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{env, process};
 
 use bulkhead_model::{Diagnostic, Diagnostics};
@@ -76,11 +75,6 @@ fn run(parsed: Parsed, console: &mut Console, interrupt: &Interrupt) -> Result<E
     // After an interrupt, a thread may still be compiling, or waiting for a line on stdin.
     runtime.shutdown_background();
     Ok(if interrupt.is_stopped() && !ends_by_signal { Exit::Failure } else { code })
-}
-
-/// Takes a lock whose value is whole at every moment, so that a panic elsewhere does not spread.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn exit(code: Exit) -> ! {

@@ -7,19 +7,19 @@
 pub(crate) mod slow;
 pub(crate) mod status;
 
+use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
 use anstream::adapter::strip_str;
 use bulkhead_engine::{Event, Work};
 use bulkhead_sandbox::{Interrupt, Sandbox};
+use parking_lot::{Mutex, MutexGuard};
 
 use self::status::Status;
 use crate::console::Console;
 use crate::json::events;
-use crate::locked;
 use crate::render::style::{BOLD, CYAN, DIM, RED, YELLOW, paint};
 use crate::render::text::{duration, one_line};
 
@@ -117,7 +117,7 @@ impl Progress {
     }
 
     fn notes(&self) -> MutexGuard<'_, Notes> {
-        locked(&self.notes)
+        self.notes.lock()
     }
 }
 

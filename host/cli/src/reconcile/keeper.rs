@@ -17,7 +17,7 @@ use super::log::{Entry, Level};
 use super::watch::Stamps;
 use super::{Loaded, Replica, Window};
 use crate::commands::interruptible;
-use crate::{Exit, bundled, locked};
+use crate::{Exit, bundled};
 
 /// The code of the error for two projects with one state.
 pub(super) const SHARED_STATE: &str = "shared-state";
@@ -112,7 +112,7 @@ impl Keeper {
 
     async fn revise(&mut self, reading: Reading) -> Result<(Sandbox, Diagnostics), Diagnostics> {
         let Reading { project, policy, variables, mut warnings } = reading;
-        if locked(&self.window.loaded).sandbox.is_none() {
+        if self.window.loaded.lock().sandbox.is_none() {
             self.claim(identity(project.backend()))?;
         }
         let (metrics, interrupt) = (self.replica.metrics.clone(), &self.replica.interrupt);
@@ -126,7 +126,7 @@ impl Keeper {
 
     /// Each of two projects with one state would take the other's objects for ones to delete.
     fn claim(&self, state: String) -> Result<(), Diagnostic> {
-        let (name, mut states) = (&self.window.name, locked(&self.replica.states));
+        let (name, mut states) = (&self.window.name, self.replica.states.lock());
         states.retain(|_, owner| owner != name);
         let owner = states.entry(state.clone()).or_insert_with(|| name.clone());
         if owner == name {
@@ -138,7 +138,7 @@ impl Keeper {
 
     fn accepted(&self, sandbox: Sandbox, warnings: &Diagnostics) {
         let loaded = Loaded { sandbox: Some(sandbox), errors: Vec::new() };
-        let before = mem::replace(&mut *locked(&self.window.loaded), loaded);
+        let before = mem::replace(&mut *self.window.loaded.lock(), loaded);
         self.replica.metrics.loaded(&self.window.name, true);
         warnings.iter().for_each(|warning| self.log(Entry::about(warning)));
         let message = if before.sandbox.is_some() { "the changed files are in force" } else { "loaded" };
@@ -147,7 +147,7 @@ impl Keeper {
 
     fn refused(&self, diagnostics: &Diagnostics) {
         let errors: Vec<_> = diagnostics.iter().filter(|it| it.is_error()).map(ToString::to_string).collect();
-        let loaded = &mut *locked(&self.window.loaded);
+        let loaded = &mut *self.window.loaded.lock();
         if errors != loaded.errors {
             let heading = match loaded.sandbox {
                 Some(_) => "the changed files are broken, so the last good ones stay in force",

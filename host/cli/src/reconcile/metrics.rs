@@ -12,7 +12,6 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 
 use super::Window;
-use crate::locked;
 
 type Labels = Vec<(&'static str, String)>;
 type Counters = Family<Labels, Counter>;
@@ -128,7 +127,7 @@ impl Metrics {
     pub(super) fn encode(&self, projects: &[Arc<Window>]) -> String {
         for Window { name, report, loaded } in projects.iter().map(Arc::as_ref) {
             let project = labels([("project", name)]);
-            self.broken.get_or_create(&project).set(i64::from(!locked(loaded).errors.is_empty()));
+            self.broken.get_or_create(&project).set(i64::from(!loaded.lock().errors.is_empty()));
             report.with(|report| {
                 let ended = report.last_pass.as_ref().map_or(0, |pass| pass.ended.as_second());
                 self.last_pass.get_or_create(&project).set(ended);

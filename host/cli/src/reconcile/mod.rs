@@ -12,12 +12,13 @@ mod watch;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::{panic, process};
 
 use bulkhead_engine::{Controller, ControllerOptions, Mandate, ReportView};
 use bulkhead_model::{Diagnostic, Diagnostics};
 use bulkhead_sandbox::{Interrupt, Sandbox};
+use parking_lot::Mutex;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
@@ -30,7 +31,7 @@ use self::narrate::Narrator;
 use crate::commands::project_dir;
 use crate::console::Console;
 use crate::render::text::counted;
-use crate::{Exit, args, locked, os};
+use crate::{Exit, args, os};
 
 /// How many projects have a pass at once, not counting those whose pass is slow.
 const PASSES_AT_ONCE: usize = 8;
@@ -138,7 +139,7 @@ async fn keep(mut keepers: Vec<Keeper>) -> Result<Exit, Diagnostics> {
             _ => {}
         }
     }
-    if keepers.iter().all(|keeper| locked(&keeper.window.loaded).sandbox.is_none()) {
+    if keepers.iter().all(|keeper| keeper.window.loaded.lock().sandbox.is_none()) {
         return Err(Diagnostic::error("there is nothing to reconcile, since no project could be loaded").into());
     }
     let (mut tasks, mut exit) = (keepers.into_iter().map(Keeper::run).collect::<JoinSet<_>>(), Exit::Success);

@@ -1,14 +1,14 @@
 //! Puts a controller's news into words.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use bulkhead_engine::{Condition, News, Standing};
 use bulkhead_model::InstanceAddr;
 use jiff::Timestamp;
+use parking_lot::Mutex;
 
 use super::log::{Entry, Level, Log};
 use super::{status, summary};
-use crate::locked;
 use crate::render::text::{duration, first_few, one_line};
 
 /// Logs one project's news. A pass that finds all as the last one did is only for those who ask for JSON.
@@ -41,7 +41,7 @@ impl Narrator {
                 entry.with("counts", status::counts(report)).with("duration_seconds", elapsed.as_secs_f64())
             }
             News::PassFailed => {
-                *locked(&self.last) = Last::Nothing;
+                *self.last.lock() = Last::Nothing;
                 Entry::new(Level::Debug, "pass_failed", "a pass has failed")
             }
             News::Locked(refusal) => {
@@ -62,7 +62,7 @@ impl Narrator {
 
     /// Says whether `now` is worth a line, which it is not twice in a row.
     fn level(&self, now: Last) -> Level {
-        let last = &mut *locked(&self.last);
+        let last = &mut *self.last.lock();
         let level = if *last == now { Level::Debug } else { Level::Info };
         *last = now;
         level

@@ -6,7 +6,6 @@ use bulkhead_engine::{Condition, Mandate, Report, Standing};
 use serde_json::{Map, Value as Json, json};
 
 use super::{Replica, Window};
-use crate::locked;
 use crate::render::text::one_line;
 
 pub(super) fn document(replica: &Replica, projects: &[Arc<Window>]) -> Json {
@@ -26,7 +25,7 @@ pub(super) fn document(replica: &Replica, projects: &[Arc<Window>]) -> Json {
 /// What keeps it from being ready, one line each.
 pub(super) fn obstacles(replica: &Replica, projects: &[Arc<Window>]) -> String {
     let obstacle = |project: &Arc<Window>| {
-        let obstacle = match (locked(&project.loaded).sandbox.is_some(), project.report.with(has_passed)) {
+        let obstacle = match (project.loaded.lock().sandbox.is_some(), project.report.with(has_passed)) {
             (true, true) => return None,
             (true, false) => "no pass has ended yet",
             (false, _) => "no configuration is in force",
@@ -51,7 +50,7 @@ fn has_passed(report: &Report) -> bool {
 }
 
 fn project(window: &Window) -> Json {
-    let (loaded, report) = (locked(&window.loaded).clone(), window.report.with(Report::clone));
+    let (loaded, report) = (window.loaded.lock().clone(), window.report.with(Report::clone));
     let last_pass =
         report.last_pass.as_ref().map(|it| json!({ "by": it.by, "started": it.started, "ended": it.ended }));
     json!({

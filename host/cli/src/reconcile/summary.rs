@@ -6,7 +6,6 @@ use bulkhead_engine::{Condition, Report};
 use jiff::Timestamp;
 
 use super::{Window, status};
-use crate::locked;
 use crate::progress::slow;
 use crate::render::style::{BOLD, CYAN, DIM, GREEN, RED, YELLOW, paint};
 use crate::render::text::{counted, duration, one_line};
@@ -23,7 +22,7 @@ pub(super) fn lines(projects: &[Arc<Window>], is_stopping: bool) -> (String, Vec
 
     let mut details: Vec<_> = lines.into_iter().take(MOST_PROJECTS).map(|(_, line)| line).collect();
     details.extend((projects.len() > MOST_PROJECTS).then(|| format!("  and {} more", projects.len() - MOST_PROJECTS)));
-    let sandboxes = projects.iter().filter_map(|project| locked(&project.loaded).sandbox.clone());
+    let sandboxes = projects.iter().filter_map(|project| project.loaded.lock().sandbox.clone());
     details.extend(slow::lines(sandboxes.flat_map(|sandbox| sandbox.running()).collect()));
     (heading, details)
 }
@@ -42,7 +41,7 @@ pub(super) fn counts(report: &Report) -> String {
 
 /// Whether all is well with it, and its line.
 fn line(project: &Window) -> (bool, String) {
-    let is_broken = !locked(&project.loaded).errors.is_empty();
+    let is_broken = !project.loaded.lock().errors.is_empty();
     project.report.with(|report| {
         let has_errors = is_broken || !report.errors.is_empty() || report.count(Condition::Failing) > 0;
         let is_well = !is_broken && status::is_in_sync(report);

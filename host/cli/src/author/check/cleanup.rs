@@ -5,7 +5,6 @@ use bulkhead_state::{Clue, State};
 
 use super::Check;
 use super::bench::{Bench, Goal};
-use crate::locked;
 use crate::render::text::{one_line, quoted};
 
 impl Check<'_> {
@@ -16,7 +15,7 @@ impl Check<'_> {
 
     /// Deletes the object that only the side state may know of. The rest of that state is the main one's.
     pub(super) async fn clear_side(&self) {
-        let addr = locked(&self.aside).take();
+        let addr = self.aside.lock().take();
         if let Some(addr) = addr {
             self.saboteur.shielding(self.clear(&self.side, Some(&addr))).await;
         }
@@ -27,7 +26,7 @@ impl Check<'_> {
             self.note(errors.into_iter().filter(|error| !error.is_interrupt()).collect());
             match bench.state().await {
                 Ok(state) => self.leave(&state, |addr| only.is_none_or(|only| only == addr)),
-                Err(_) => locked(&self.left).push("whatever is in the state, which cannot be read".into()),
+                Err(_) => self.left.lock().push("whatever is in the state, which cannot be read".into()),
             }
         }
     }
@@ -59,13 +58,13 @@ impl Check<'_> {
         for (addr, doubt) in certain.chain(doubtful).filter(|(addr, _)| is_left(addr)) {
             let id = state.last_known(&addr).and_then(|record| record.id());
             let id = id.map(|id| format!(" with the id {}", quoted(&id))).unwrap_or_default();
-            locked(&self.left).push(format!("{}{id}{doubt}", one_line(&addr)));
+            self.left.lock().push(format!("{}{id}{doubt}", one_line(&addr)));
         }
     }
 
     /// The error that names what is left, if anything is.
     pub(super) fn leftovers(&self) -> Option<Diagnostic> {
-        let mut left = locked(&self.left).clone();
+        let mut left = self.left.lock().clone();
         left.sort();
         left.dedup();
         let summary = match self.author.interrupt.is_aborted() {

@@ -8,7 +8,6 @@ use super::Went::Passed;
 use super::bench::{Goal, Snapshot};
 use super::saboteur::{Call, Fault, Seen, Watch};
 use super::{Check, Step, findings};
-use crate::locked;
 use crate::render::text::{counted, one_line};
 
 /// Faults in the writes of one instance.
@@ -78,7 +77,7 @@ impl Check<'_> {
         let earlier = self.main.snapshot()?;
         self.checkpoint(addr, &create).await?;
         self.side.restore(&earlier)?;
-        *locked(&self.aside) = Some(addr.clone());
+        *self.aside.lock() = Some(addr.clone());
         let is_recoverable = self.crash(object, &create).await?;
         self.side.restore(&earlier)?;
 
@@ -203,7 +202,7 @@ impl Trials<'_> {
         let is_undone = seen.calls.iter().skip(fault.index + 1).any(|call| call.is_change);
         let is_lost = self.object.schema.idempotent_create && was_made && !is_undone;
         if is_lost {
-            locked(&self.check.left).push(format!("{}, whose id was never learned", one_line(addr)));
+            self.check.left.lock().push(format!("{}, whose id was never learned", one_line(addr)));
         }
         Ok(is_lost)
     }

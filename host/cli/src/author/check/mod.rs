@@ -15,12 +15,13 @@ mod saboteur;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anstyle::Style;
 use bulkhead_engine::{Engine, Variables};
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr};
 use bulkhead_sandbox::Interrupt;
+use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use self::bench::{Bench, Goal};
@@ -32,7 +33,7 @@ use crate::commands::{self, interruptible};
 use crate::render::style::{DIM, GREEN, RED, YELLOW, paint};
 use crate::render::text::{counted, one_line};
 use crate::render::{self, Secrets};
-use crate::{Exit, args, bundled, locked};
+use crate::{Exit, args, bundled};
 
 /// What a step gives the later ones and how it went, or else its findings.
 type Step<T> = Result<(T, Went), Diagnostics>;
@@ -176,16 +177,16 @@ impl Check<'_> {
     }
 
     fn note(&self, findings: Diagnostics) {
-        locked(&self.findings).extend(findings);
+        self.findings.lock().extend(findings);
     }
 
     fn has_failed(&self) -> bool {
-        locked(&self.findings).has_errors()
+        self.findings.lock().has_errors()
     }
 
     fn conclude(self, scratch: TempDir, secrets: &Secrets) -> Exit {
         let Author { console, interrupt, .. } = self.author;
-        let mut findings = locked(&self.findings).clone();
+        let mut findings = self.findings.lock().clone();
         if let Some(leftovers) = self.leftovers() {
             let kept = scratch.keep();
             findings.push(
@@ -203,7 +204,7 @@ impl Check<'_> {
             (0, warnings) => (GREEN, format!("Passed, with {}.", counted(warnings, "warning"))),
             _ => (RED, format!("Failed, with {}.", counted(errors, "error"))),
         };
-        let tidy = if locked(&self.left).is_empty() { " Nothing is left behind." } else { "" };
+        let tidy = if self.left.lock().is_empty() { " Nothing is left behind." } else { "" };
         console.new_paragraph();
         console.print(&format!("{}{tidy}\n", paint(style.bold(), verdict)));
         if errors == 0 { Exit::Success } else { Exit::Failure }

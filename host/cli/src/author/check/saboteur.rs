@@ -3,13 +3,12 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::Mutex;
 
 use bulkhead_model::{Diagnostic, InstanceAddr};
 use bulkhead_sandbox::{HostCall, Interrupt, Verdict};
+use parking_lot::Mutex;
 
 use super::bench::Snapshot;
-use crate::locked;
 
 /// Calls of one operation that get faults. Any past these are most likely the turns of one loop.
 const MOST_CALLS: usize = 64;
@@ -112,16 +111,16 @@ impl Saboteur {
 
     /// Comes before each plan, and refuses it after an interrupt.
     pub(super) fn begin_run(&self) -> Result<(), Diagnostic> {
-        let state = &mut *locked(&self.state);
+        let state = &mut *self.state.lock();
         state.creates.clear();
         if self.is_winding_down(state) { Err(Diagnostic::interrupted()) } else { Ok(()) }
     }
 
     /// Does `work` in spite of the user's first interrupt.
     pub(super) async fn shielding(&self, work: impl Future<Output = ()>) {
-        locked(&self.state).is_shielded = true;
+        self.state.lock().is_shielded = true;
         work.await;
-        locked(&self.state).is_shielded = false;
+        self.state.lock().is_shielded = false;
     }
 
     fn is_winding_down(&self, state: &State) -> bool {
@@ -129,16 +128,16 @@ impl Saboteur {
     }
 
     pub(super) async fn watching<T>(&self, watch: Watch, work: impl Future<Output = T>) -> (T, Seen) {
-        locked(&self.state).watch = Some((watch, Seen::default()));
+        self.state.lock().watch = Some((watch, Seen::default()));
         let done = work.await;
-        (done, locked(&self.state).watch.take().map(|(_, seen)| seen).unwrap_or_default())
+        (done, self.state.lock().watch.take().map(|(_, seen)| seen).unwrap_or_default())
     }
 
     pub(super) fn tap(&self, call: &HostCall<'_>) -> Verdict {
         if call.function.starts_with("cache.") || call.function == "operation.reveal" {
             return Verdict::Proceed;
         }
-        let state = &mut *locked(&self.state);
+        let state = &mut *self.state.lock();
         let exposure = match call.operation {
             "create" => state.creates.entry(call.subject.to_owned()).or_default().pass(call),
             _ => Exposure::Nothing,
