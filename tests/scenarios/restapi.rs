@@ -5,7 +5,6 @@ use serde_json::json;
 
 use crate::support::*;
 
-const DESTROY: &str = "destroy -auto-approve";
 const RESIZE: [&str; 2] = ["size = 1", "size = 2"];
 
 /// A project with these further `provider` settings, and one object with these further `options`.

@@ -1,9 +1,12 @@
 //! Projects that several scenarios start from, and snapshots of whole commands.
 
+use std::fs;
+
 pub(crate) use bulkhead_tests::wait_until;
 use bulkhead_tests::{Finished, Process, Project, Server, Signal, required_path};
 
 pub(crate) const APPLY: &str = "apply -auto-approve";
+pub(crate) const DESTROY: &str = "destroy -auto-approve";
 pub(crate) const PLAN: &str = "plan -detailed-exitcode";
 
 pub(crate) const ONE_FILE: &str = r#"
@@ -51,6 +54,23 @@ pub(crate) fn add_tickets(project: &Project, server: &Server) {
     project
         .write("bulkhead.toml", format!("[providers.tickets]\nsource = {source:?}\nallow.net_from = [\"endpoint\"]\n"));
     project.write("tickets.tf", format!("provider \"tickets\" {{\n  endpoint = \"{}\"\n}}\n", server.url()));
+}
+
+/// Applies, and checks that nothing is then left to do. Every secret of a test has `canary` in it.
+#[track_caller]
+pub(crate) fn converge(project: &Project, summary: &str) {
+    project.run(APPLY).exits(0).prints(summary).never_shows("canary");
+    project.run(PLAN).exits(0);
+}
+
+/// Forgets an object, and checks that it is not taken over, but that importing it leaves nothing to do.
+#[track_caller]
+pub(crate) fn reimport(project: &Project, address: &str, id: &str) {
+    fs::remove_file(project.path("terraform.tfstate")).expect("a state");
+    project.run(APPLY).exits(1).reports("already exists").reports(&format!("import it with the id {id:?}"));
+    assert!(addresses(project).is_empty());
+    project.run(&format!("import {address} {id}")).exits(0);
+    project.run(PLAN).exits(0);
 }
 
 /// Ends a run with SIGKILL.

@@ -119,20 +119,13 @@ fn a_real_sqs_queue_is_found_even_if_its_name_was_generated() {
     for naming in ["name = \"orders\"", "name_prefix = \"orders-\"", ""] {
         let sqs = Sqs::start();
         let project = project(&format!(
-            r#"provider "aws" {{
-              region                  = "eu-west-1"
-              access_key              = "fake-key-id"
-              secret_key              = "fake-secret"
-              skip_metadata_api_check = true
-              endpoints {{ sqs = "{}" }}
-            }}
-            resource "aws_sqs_queue" "it" {{
+            r#"resource "aws_sqs_queue" "it" {{
               tags = {{ tier = "gold" }}
               {naming}
             }}
-            "#,
-            sqs.proxy().url()
+            "#
         ));
+        project.write("provider.tf", Sqs::provider(&sqs.proxy().url(), ""));
         let arm = |kill: Kill| {
             sqs.intercept(move |call| {
                 if call.action == "CreateQueue" {

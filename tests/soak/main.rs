@@ -3,6 +3,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking too")]
 
+#[allow(dead_code, unused_imports, reason = "this test uses only a part")]
 #[path = "../conformance/harness/mod.rs"]
 mod harness;
 

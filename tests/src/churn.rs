@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+use parking_lot::Mutex;
 use serde_json::{Value as Json, json};
 
 use crate::{Project, Reconciler, Sqs, required_path};
@@ -16,8 +17,7 @@ const GRANTS: &str = include_str!("../../host/cli/providers/aws.toml");
 pub struct Churn {
     /// The controller.
     pub reconciler: Reconciler,
-    /// Its project.
-    pub project: Project,
+    project: Project,
     sqs: Sqs,
     random: fastrand::Rng,
     notes: Arc<Mutex<Notes>>,
@@ -39,16 +39,10 @@ impl Churn {
         let (project, sqs, notes) = (Project::new(bulkhead), Sqs::start(), Arc::<Mutex<Notes>>::default());
         let source = required_path("BULKHEAD_TEST_GUESTS").join("aws_that_panics.wasm");
         project.write("bulkhead.toml", format!("[providers.aws]\nsource = {source:?}\n{GRANTS}"));
-        let (region, endpoint, count) = (Sqs::REGION, sqs.proxy().url(), Self::QUEUES);
+        project.write("provider.tf", Sqs::provider(&sqs.proxy().url(), ""));
+        let count = Self::QUEUES;
         let main = format!(
-            r#"provider "aws" {{
-              region                  = "{region}"
-              access_key              = "fake-key-id"
-              secret_key              = "fake-secret"
-              skip_metadata_api_check = true
-              endpoints {{ sqs = "{endpoint}" }}
-            }}
-            resource "aws_sqs_queue" "all" {{
+            r#"resource "aws_sqs_queue" "all" {{
               count = {count}
               name  = "queue-${{count.index}}"
               tags  = {{ team = "orders", tier = "gold", name = "queue-${{count.index}}" }}
@@ -60,7 +54,7 @@ impl Churn {
         let seen = notes.clone();
         sqs.intercept(move |call| {
             let name = call.input["QueueUrl"].as_str()?.rsplit('/').next()?;
-            let notes = &mut *locked(&seen);
+            let notes = &mut *seen.lock();
             let since = ["TagQueue", "UntagQueue"].contains(&call.action).then(|| notes.wrong.remove(name))?;
             notes.mended.extend(since.map(|since| since.elapsed()));
             None
@@ -98,7 +92,7 @@ impl Churn {
             1 => ("TagQueue", json!({ "QueueUrl": name, "Tags": { "stray": "yes" } })),
             _ => ("UntagQueue", json!({ "QueueUrl": name, "TagKeys": ["team"] })),
         };
-        let notes = &mut *locked(&self.notes);
+        let notes = &mut *self.notes.lock();
         notes.wrong.entry(name).or_insert_with(|| {
             self.sqs.call(action, &input);
             Instant::now()
@@ -108,12 +102,12 @@ impl Churn {
     /// For each queue mended since the last look, how long its tags were wrong.
     pub fn take_mended(&self) -> Vec<Duration> {
         self.sqs.take_actions();
-        std::mem::take(&mut locked(&self.notes).mended)
+        std::mem::take(&mut self.notes.lock().mended)
     }
 
     /// Waits until every disturbed queue has been written to.
     pub fn wait_for_mending(&self) {
-        self.reconciler.wait_until("all tags to be mended", || locked(&self.notes).wrong.is_empty());
+        self.reconciler.wait_until("all tags to be mended", || self.notes.lock().wrong.is_empty());
     }
 
     /// Stops the controller, which must have run all along, and asks moto whether every queue is right.
@@ -125,8 +119,4 @@ impl Churn {
             assert_eq!(self.sqs.tags(&name), json!({ "team": "orders", "tier": "gold", "name": name }));
         }
     }
-}
-
-fn locked(notes: &Mutex<Notes>) -> MutexGuard<'_, Notes> {
-    notes.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -90,7 +90,7 @@ impl Relay {
     }
 
     /// Closes each connection as soon as anything is sent on it.
-    pub fn cut_everything(&self) {
+    pub(crate) fn cut_everything(&self) {
         self.rule(|_| Verdict::Cut);
     }
 

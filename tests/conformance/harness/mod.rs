@@ -4,8 +4,6 @@
 //! all the while, and afterwards sees that it succeeded and that the host has everything back. What
 //! comes out is a [`Ran`], which must be told the exact error to expect.
 
-#![allow(dead_code, unused_imports, reason = "the soak test uses only a part")]
-
 mod call;
 mod log;
 mod ran;

@@ -12,8 +12,6 @@ use serde_json::{Value as Json, json};
 
 use crate::support::*;
 
-const DESTROY: &str = "destroy -auto-approve";
-
 const ORDERS: &str = r#"
 resource "aws_sqs_queue" "orders" {
   name          = "orders"
@@ -24,19 +22,8 @@ resource "aws_sqs_queue" "orders" {
 
 /// A project whose provider has this endpoint, and these further `settings`.
 fn project_at(endpoint: &str, settings: &str, main: &str) -> Project {
-    let provider = format!(
-        r#"provider "aws" {{
-          region                  = "eu-west-1"
-          access_key              = "fake-key-id"
-          secret_key              = "fake-secret-canary"
-          skip_metadata_api_check = true
-          endpoints {{ sqs = "{endpoint}" }}
-          {settings}
-        }}
-        "#
-    );
     let project = project(main);
-    project.write("provider.tf", provider);
+    project.write("provider.tf", Sqs::provider(endpoint, settings));
     project
 }
 
@@ -54,13 +41,6 @@ fn variables<'a>(endpoint_variable: &'a str, endpoint: &'a str) -> [(&'a str, &'
         ("AWS_SECRET_ACCESS_KEY", "fake-secret-canary"),
         ("AWS_EC2_METADATA_DISABLED", "true"),
     ]
-}
-
-/// Applies, and checks that nothing is then left to do.
-#[track_caller]
-fn converge(project: &Project, summary: &str) {
-    project.run(APPLY).exits(0).prints(summary).never_shows("canary");
-    project.run(PLAN).exits(0);
 }
 
 /// The state's record of the first instance of a managed resource.

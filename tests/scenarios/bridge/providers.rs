@@ -3,6 +3,7 @@
 use bulkhead_tests::{Kafka, Nomad, Project, Sqs, Tool};
 use serde_json::json;
 
+use crate::nomad::{LOGIN, TEAM, WEB};
 use crate::support::*;
 
 macro_rules! under_both_tools {
@@ -64,18 +65,7 @@ impl Run {
 }
 
 fn aws_provider(sqs: &Sqs) -> String {
-    format!(
-        r#"provider "aws" {{
-          region                  = "eu-west-1"
-          access_key              = "fake-key-id"
-          secret_key              = "fake-secret-canary"
-          skip_metadata_api_check = true
-          endpoints {{ sqs = "{}" }}
-          default_tags {{ tags = {{ team = "shop" }} }}
-        }}
-        "#,
-        sqs.proxy().url()
-    )
+    Sqs::provider(&sqs.proxy().url(), r#"default_tags { tags = { team = "shop" } }"#)
 }
 
 fn aws(tool: Tool) {
@@ -178,37 +168,14 @@ fn local(tool: Tool) {
 
 fn nomad(tool: Tool) {
     let nomad = Nomad::start();
-    let project = project(
-        r#"
-        resource "nomad_namespace" "team" {
-          name = "team"
-          meta = { owner = "ann" }
-          capabilities { disabled_task_drivers = ["raw_exec"] }
-        }
-        resource "nomad_variable" "login" {
-          path  = "app/login"
-          items = { password = "first-canary" }
-        }
+    let unseen = r#"
         resource "nomad_variable" "unseen" {
           path             = "app/unseen"
           items_wo         = jsonencode({ password = "write-only-canary" })
           items_wo_version = 1
         }
-        resource "nomad_job" "web" {
-          jobspec = <<-EOT
-            job "web" {
-              group "app" {
-                count = 2
-                task "main" {
-                  driver = "docker"
-                  config { image = "web:1" }
-                }
-              }
-            }
-          EOT
-        }
-        "#,
-    );
+        "#;
+    let project = project(&[TEAM, LOGIN, unseen, WEB].concat());
     project.requiring(&["nomad"]).write("provider.tf", format!("provider \"nomad\" {{ address = {:?} }}", nomad.url()));
     let run = Run::create(tool, project, 4);
     assert_eq!(nomad.get("var/app/unseen").expect("the variable")["Items"]["password"], "write-only-canary");

@@ -6,14 +6,12 @@ mod scale;
 mod security;
 mod topics;
 
-use std::fs;
 use std::net::{Ipv4Addr, TcpListener};
 
 use bulkhead_tests::{Kafka, KafkaApi, KafkaCall, KafkaTap, Project};
 
-use crate::support::{APPLY, PLAN, addresses, project};
+use crate::support::*;
 
-const DESTROY: &str = "destroy -auto-approve";
 const NO_TLS: &str = "tls_enabled = false";
 
 fn topic(name: &str) -> String {
@@ -68,23 +66,6 @@ fn count(calls: &[KafkaCall], api: KafkaApi) -> usize {
 
 fn closed_port() -> u16 {
     TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|socket| socket.local_addr()).expect("a free port").port()
-}
-
-/// Applies, and checks that nothing is then left to do.
-#[track_caller]
-fn converge(project: &Project, summary: &str) {
-    project.run(APPLY).exits(0).prints(summary).never_shows(Kafka::PASSWORD);
-    project.run(PLAN).exits(0);
-}
-
-/// Forgets an object, and checks that it is not taken over, but that importing it leaves nothing to do.
-#[track_caller]
-fn reimport(project: &Project, address: &str, id: &str) {
-    fs::remove_file(project.path("terraform.tfstate")).expect("a state");
-    project.run(APPLY).exits(1).reports("already exists").reports(&format!("import it with the id {id:?}"));
-    assert!(addresses(project).is_empty());
-    project.run(&format!("import {address} {id}")).exits(0);
-    project.run(PLAN).exits(0);
 }
 
 #[track_caller]

@@ -1,5 +1,6 @@
 //! `kafka_topic`.
 
+use std::fs;
 use std::path::Path;
 
 use bulkhead_tests::{KafkaFault, Listener};

@@ -13,9 +13,7 @@ use serde_json::{Value as Json, json};
 
 use crate::support::*;
 
-const DESTROY: &str = "destroy -auto-approve";
-
-const WEB: &str = r#"
+pub(crate) const WEB: &str = r#"
 resource "nomad_job" "web" {
   jobspec = <<-EOT
     job "web" {
@@ -31,7 +29,7 @@ resource "nomad_job" "web" {
 }
 "#;
 
-const TEAM: &str = r#"
+pub(crate) const TEAM: &str = r#"
 resource "nomad_namespace" "team" {
   name = "team"
   meta = { owner = "ann" }
@@ -41,7 +39,7 @@ resource "nomad_namespace" "team" {
 }
 "#;
 
-const LOGIN: &str = r#"
+pub(crate) const LOGIN: &str = r#"
 resource "nomad_variable" "login" {
   path  = "app/login"
   items = { password = "first-canary" }
@@ -57,23 +55,6 @@ fn project_at(address: &str, main: &str) -> Project {
 fn cluster(main: &str) -> (Project, Nomad) {
     let nomad = Nomad::start();
     (project_at(&nomad.url(), main), nomad)
-}
-
-/// Applies, and checks that nothing is then left to do.
-#[track_caller]
-fn converge(project: &Project, summary: &str) {
-    project.run(APPLY).exits(0).prints(summary).never_shows("canary");
-    project.run(PLAN).exits(0);
-}
-
-/// Forgets an object, and checks that importing it leaves nothing to do.
-#[track_caller]
-fn reimport(project: &Project, address: &str, id: &str) {
-    fs::remove_file(project.path("terraform.tfstate")).expect("a state");
-    project.run(APPLY).exits(1).reports("already exists").reports(&format!("import it with the id {id:?}"));
-    assert!(addresses(project).is_empty());
-    project.run(&format!("import {address} {id}")).exits(0);
-    project.run(PLAN).exits(0);
 }
 
 /// Applies, with something happening between the plan and its approval.

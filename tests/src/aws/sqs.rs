@@ -49,6 +49,22 @@ impl Sqs {
         sqs
     }
 
+    /// A `provider` block with fake keys, this endpoint and these further `settings`.
+    pub fn provider(endpoint: &str, settings: &str) -> String {
+        let region = Self::REGION;
+        format!(
+            r#"provider "aws" {{
+              region                  = "{region}"
+              access_key              = "fake-key-id"
+              secret_key              = "fake-secret-canary"
+              skip_metadata_api_check = true
+              endpoints {{ sqs = "{endpoint}" }}
+              {settings}
+            }}
+            "#
+        )
+    }
+
     /// The proxy, whose URL is the endpoint for a provider.
     pub fn proxy(&self) -> &Server {
         &self.proxy

@@ -151,19 +151,9 @@ fn kafka_acl() {
 
 /// One type at a time, since the provider waits a while each time before it believes that something is gone.
 fn aws(sqs: &Sqs, block: &str, main: &str) {
-    let (region, url, project) = (Sqs::REGION, sqs.proxy().url(), project(main));
-    let provider = format!(
-        r#"provider "aws" {{
-          region                  = "{region}"
-          access_key              = "fake-key-id"
-          secret_key              = "fake-secret-canary"
-          skip_metadata_api_check = true
-          endpoints {{ sqs = "{url}" }}
-        }}
-        "#
-    );
+    let project = project(main);
     project
-        .write("provider.tf", provider)
+        .write("provider.tf", Sqs::provider(&sqs.proxy().url(), ""))
         .write("queue.tf", format!("locals {{ queue = {:?} }}\n", sqs.url_of("orders")));
     passes(&project, &[block]).never_shows("warning");
 }
