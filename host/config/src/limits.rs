@@ -28,6 +28,8 @@ pub(crate) const VALUE_DEPTH: usize = 50;
 const VALUE_PARTS: usize = 20_000_000;
 /// Bytes of text in a value.
 const VALUE_BYTES: usize = 1024 * MIB;
+/// serde_json takes an object with such a key for something else, so a state that held one could not be read.
+const RESERVED: &str = "$serde_json::private::";
 
 /// A limit that was passed, in the words of an error.
 #[derive(Debug)]
@@ -78,6 +80,7 @@ impl Meter {
                 values.iter().try_for_each(|value| self.value(value, depth + 1))
             }
             Value::Map(_, fields) | Value::Object(fields) => fields.iter().try_for_each(|(name, value)| {
+                ensure(!name.starts_with(RESERVED), || format!("no key may start with `{RESERVED}`"))?;
                 self.text(name)?;
                 self.value(value, depth + 1)
             }),

@@ -7,6 +7,7 @@ use crate::Str;
 
 /// Whether a resource is managed or only read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum Mode {
     /// A `data` block.
     Data,
@@ -170,15 +171,17 @@ fn parse<T>(
 }
 
 fn split(mut text: &str) -> Option<Vec<Part>> {
+    // Outside ASCII this takes more than HCL does, so that no version of Unicode has a name that it refuses.
+    let is_letter = |c: char| c.is_alphabetic() || c == '_' || !(c.is_ascii() || c.is_whitespace() || c.is_control());
     let mut parts = Vec::new();
     loop {
-        let end = text.find(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').unwrap_or(text.len());
+        let end = text.find(|c: char| !is_letter(c) && !c.is_ascii_digit() && c != '-').unwrap_or(text.len());
         let (name, rest) = text.split_at(end);
         let (key, rest) = match rest.strip_prefix('[') {
             Some(inside) => split_key(inside)?,
             None => (InstanceKey::Single, rest),
         };
-        name.starts_with(|c: char| c.is_alphabetic() || c == '_').then(|| parts.push((name.into(), key)))?;
+        name.starts_with(is_letter).then(|| parts.push((name.into(), key)))?;
         if rest.is_empty() {
             return Some(parts);
         }

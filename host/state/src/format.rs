@@ -198,6 +198,10 @@ impl ResourceJson {
         let block = ResourceAddr { mode, type_name: self.type_name, name: self.name };
         let module = self.module.parse().map_err(|error| invalid(&block, error))?;
         let addr = InstanceAddr { module, resource: block, key: InstanceKey::Single };
+        // The journal names it by this text, and must be able to read that back.
+        if addr.to_string().parse().as_ref() != Ok(&addr) {
+            return Err(FormatError::Invalid(format!("{:?} is not the address of a resource", addr.to_string())));
+        }
         let instances = self.instances.unwrap_or_default();
         if instances.iter().any(|instance| instance.extra.contains_key("provider")) {
             return Err(FormatError::ProviderPerInstance(addr.to_string()));

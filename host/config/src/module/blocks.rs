@@ -109,6 +109,10 @@ impl Module {
         if &*type_name == "terraform_remote_state" {
             return Err(unsupported(&format!("`{type_name}`"), &span));
         }
+        if mode == Mode::Managed && ["data", "module"].contains(&&*type_name) {
+            let error = Diagnostic::error(format!("`{type_name}` is reserved, and cannot be a resource type"));
+            return Err(error.detail("Its address would be that of something else.").at(&span));
+        }
         let mut reader = Reader::new(block.body, errors);
         reader.refuse(&["provisioner", "connection"]);
         let (lifecycle, repetition) = (Lifecycle::read(&mut reader, mode)?, repetition(&mut reader)?);

@@ -133,6 +133,7 @@ fn a_mistake_in_a_declaration_is_explained() {
         ("variable \"a\" { default = upper(\"b\") }", "upper", "functions cannot be called here"),
         ("variable \"a\" { type = \"string\" }", "\"string\"", "without quotes"),
         ("variable \"count\" {}", "variable \"count\"", "reserved"),
+        ("resource \"module\" \"a\" {}", "resource \"module\" \"a\"", "cannot be a resource type"),
         ("locals { name = false ? local.nmae : 1 }", "local.nmae", "did you mean `name`?"),
         ("data \"a\" \"b\" { c = a.b.id }", "a.b", "did you mean `data.a.b`?"),
         ("locals { a = can(lenght([])) }", "lenght", "did you mean `length`?"),

@@ -104,6 +104,11 @@ fn a_function_cannot_allocate_without_bound() {
 }
 
 #[test]
+fn a_key_that_the_state_could_not_hold_is_refused() {
+    assert_says(&eval(r#"[{ "$serde_json::private::Number" = "x" }]"#).unwrap_err(), "no key may start with");
+}
+
+#[test]
 fn a_file_past_the_limit_is_refused() {
     let dir = project(&[]);
     std::fs::File::create(dir.path().join("big.tf")).unwrap().set_len((32 << 20) + 1).unwrap();

@@ -100,6 +100,9 @@ fn addresses_read_as_terraform_writes_them() {
     let text = r#"module.a["x"].provider["example.com/acme/queue"].west"#;
     let provider: ProviderAddr = text.parse().unwrap();
     assert_eq!((provider.type_name(), provider.to_string()), ("queue", text.into()));
+    for text in ["t.नमस्ते", "module.ไม้.t.a", "t.col·lecció[0]"] {
+        assert_eq!(text.parse::<InstanceAddr>().unwrap().to_string(), text);
+    }
     for text in ["", "a", "a.b.c", "a[0].b", "a.b[", "a.b[x]", "a.b[\"x]", "data.a", "module.m", "a.b[0][1]"] {
         assert!(text.parse::<InstanceAddr>().is_err(), "{text:?}");
     }

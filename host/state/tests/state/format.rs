@@ -94,6 +94,8 @@ fn what_cannot_be_used_is_refused_with_its_cause() {
         (r#"{"version": 4, "outputs": {"o": {"value": 1, "type": "string"}}}"#.into(), r#"output "o""#),
         (with(json!([resource(json!([])), resource(json!([]))])), "lists t.n twice"),
         (with(json!([{ "mode": "managed", "type": "t", "name": "n" }])), "t.n: it has no `provider`"),
+        (with(json!([{ "mode": "managed", "type": "t", "name": "a b" }])), r#""t.a b" is not the address"#),
+        (with(json!([{ "mode": "managed", "type": "t", "name": "a[0]" }])), r#""t.a[0]" is not the address"#),
         (with_instances(json!([{ "index_key": 1 }, { "index_key": 1 }])), "lists t.n[1] twice"),
         (with_instances(json!([{ "index_key": -1 }])), "`index_key`"),
         (with_instances(json!([{ "status": "odd" }])), r#"no status "odd""#),
