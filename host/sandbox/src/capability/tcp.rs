@@ -166,8 +166,9 @@ impl wit::Host for Guest {
                 return Err(scope.grants().exceeded(Limit::Sockets, "the number of open connections").into());
             }
             let parsed = host.parse().map(Host::Ipv6).or_else(|_| Host::parse(&host));
-            let host = parsed.map_err(|_| HostError::invalid(format!("{host:?} is not a host name or an address")))?;
-            let granted = scope.grant(Endpoint { scheme: Scheme::Tcp, host, port })?;
+            let endpoint = parsed.ok().and_then(|host| Endpoint::new(Scheme::Tcp, host, port));
+            let invalid = || HostError::invalid(format!("{host:?} is not a host name or an address"));
+            let granted = scope.grant(endpoint.ok_or_else(invalid)?)?;
             granted.health().check()?;
             if let Some(link) = scope.tcp.take(granted.endpoint(), &tls) {
                 return Ok(link);

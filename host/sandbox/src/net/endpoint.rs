@@ -1,15 +1,8 @@
-//! Endpoints, and the proof that one is granted.
+//! Where a connection leads.
 
 use std::fmt;
-use std::sync::Arc;
-use std::time::Duration;
 
 use url::{Host, Url};
-
-use super::health::Health;
-use crate::capability::HostError;
-use crate::policy::{Grants, UsersEndpoints};
-use crate::scope::Plugin;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Scheme {
@@ -52,7 +45,12 @@ impl Endpoint {
     pub(crate) fn of(url: &Url) -> Option<Self> {
         // Parsing again lowers the case and spots addresses, which `Url` does only for HTTP.
         let host = Host::parse(url.host_str()?).ok()?;
-        Some(Self { scheme: Scheme::parse(url.scheme())?, host, port: url.port_or_known_default()? })
+        Self::new(Scheme::parse(url.scheme())?, host, url.port_or_known_default()?)
+    }
+
+    /// A `*` is in no host's name, and a denial would advise a pattern that grants many.
+    pub(crate) fn new(scheme: Scheme, host: Host, port: u16) -> Option<Self> {
+        (!matches!(&host, Host::Domain(name) if name.contains('*'))).then_some(Self { scheme, host, port })
     }
 }
 
@@ -64,60 +62,14 @@ impl fmt::Display for Endpoint {
     }
 }
 
-/// An endpoint that the policy grants. There is no other way to make one than to pass the check.
-#[derive(Clone)]
-pub(crate) struct Granted {
-    endpoint: Endpoint,
-    health: Arc<Health>,
-    grants: Arc<Grants>,
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-impl Granted {
-    /// Checks `endpoint` against `allow.net`, and against those that the user `configured`.
-    pub(crate) fn check(endpoint: Endpoint, configured: &UsersEndpoints, plugin: &Plugin) -> Result<Self, HostError> {
-        let grants = plugin.grants.clone();
-        if !configured.grant(&endpoint) && !grants.allow.net.iter().any(|pattern| pattern.matches(&endpoint)) {
-            let hint = grants.allowing("net", &endpoint.to_string());
-            return Err(HostError::denied(format!("the policy does not grant {endpoint}")).hint(hint));
+    #[test]
+    fn a_pattern_is_no_endpoint() {
+        for text in ["https://*.example.com", "https://%2a.example.com", "a*b.example.com:9092"] {
+            assert_eq!(Endpoint::parse(text), None, "{text}");
         }
-        Ok(Self { health: plugin.endpoints.health(&endpoint), endpoint, grants })
-    }
-
-    pub(crate) fn endpoint(&self) -> &Endpoint {
-        &self.endpoint
-    }
-
-    pub(crate) fn health(&self) -> &Health {
-        &self.health
-    }
-
-    /// The error for an endpoint that accepted a connection and then went silent.
-    pub(crate) fn silent(&self) -> HostError {
-        self.timeout("sent nothing for", "idle_timeout", self.grants.limits.idle_timeout)
-    }
-
-    /// The error for an endpoint that did not even accept a connection in time.
-    pub(crate) fn unreachable(&self) -> HostError {
-        self.timeout("accepted no connection in", "connect_timeout", self.grants.limits.connect_timeout)
-    }
-
-    fn timeout(&self, what: &str, key: &str, limit: Duration) -> HostError {
-        let message = format!("{} {what} {}", self.endpoint, humantime::format_duration(limit));
-        HostError::new("timeout", message).hint(self.grants.raising(key))
-    }
-
-    /// The error for a connection that failed.
-    pub(crate) fn refused(&self, cause: &str) -> HostError {
-        let error = HostError::new("connect", format!("cannot connect to {}: {cause}", self.endpoint));
-        match cause.contains("UnknownIssuer") {
-            true => error.hint("no trusted authority signed the server's certificate; give the provider its CA"),
-            false => error,
-        }
-    }
-
-    /// Counts a timeout of an exchange that began at `started` against the endpoint.
-    pub(crate) fn timed_out(&self, started: tokio::time::Instant, error: HostError) -> HostError {
-        self.health.timed_out(started, &error, self.grants.limits.idle_timeout);
-        error
     }
 }

@@ -1,12 +1,14 @@
 //! What HTTP and TCP have in common: endpoints and their grants, names, TLS and health.
 
 mod endpoint;
+mod granted;
 mod health;
 mod resolve;
 mod tls;
 
 pub(crate) use bulkhead_net::root_cause;
-pub(crate) use endpoint::{Endpoint, Granted, Scheme};
+pub(crate) use endpoint::{Endpoint, Scheme};
+pub(crate) use granted::Granted;
 pub(crate) use health::Endpoints;
 pub use resolve::Resolver;
 pub(crate) use resolve::{SystemResolver, resolve};

@@ -311,7 +311,7 @@ impl Hop {
 
 fn grant(scope: &Scope, url: &Url) -> Result<Granted, HostError> {
     let endpoint = Endpoint::of(url).filter(|endpoint| endpoint.scheme != Scheme::Tcp);
-    scope.grant(endpoint.ok_or_else(|| HostError::invalid("the URL must start with http:// or https://"))?)
+    scope.grant(endpoint.ok_or_else(|| HostError::invalid("the URL must start with http:// or https:// and a host"))?)
 }
 
 /// A header that a guest may set. Those that route or frame a request could carry it past its grant.

@@ -1,0 +1,68 @@
+//! The proof that an endpoint is granted.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Endpoint;
+use super::health::Health;
+use crate::capability::HostError;
+use crate::policy::{Grants, UsersEndpoints};
+use crate::scope::Plugin;
+
+/// An endpoint that the policy grants. There is no other way to make one than to pass the check.
+#[derive(Clone)]
+pub(crate) struct Granted {
+    endpoint: Endpoint,
+    health: Arc<Health>,
+    grants: Arc<Grants>,
+}
+
+impl Granted {
+    /// Checks `endpoint` against `allow.net`, and against those that the user `configured`.
+    pub(crate) fn check(endpoint: Endpoint, configured: &UsersEndpoints, plugin: &Plugin) -> Result<Self, HostError> {
+        let grants = plugin.grants.clone();
+        if !configured.grant(&endpoint) && !grants.allow.net.iter().any(|pattern| pattern.matches(&endpoint)) {
+            let hint = grants.allowing("net", &endpoint.to_string());
+            return Err(HostError::denied(format!("the policy does not grant {endpoint}")).hint(hint));
+        }
+        Ok(Self { health: plugin.endpoints.health(&endpoint), endpoint, grants })
+    }
+
+    pub(crate) fn endpoint(&self) -> &Endpoint {
+        &self.endpoint
+    }
+
+    pub(crate) fn health(&self) -> &Health {
+        &self.health
+    }
+
+    /// The error for an endpoint that accepted a connection and then went silent.
+    pub(crate) fn silent(&self) -> HostError {
+        self.timeout("sent nothing for", "idle_timeout", self.grants.limits.idle_timeout)
+    }
+
+    /// The error for an endpoint that did not even accept a connection in time.
+    pub(crate) fn unreachable(&self) -> HostError {
+        self.timeout("accepted no connection in", "connect_timeout", self.grants.limits.connect_timeout)
+    }
+
+    fn timeout(&self, what: &str, key: &str, limit: Duration) -> HostError {
+        let message = format!("{} {what} {}", self.endpoint, humantime::format_duration(limit));
+        HostError::new("timeout", message).hint(self.grants.raising(key))
+    }
+
+    /// The error for a connection that failed.
+    pub(crate) fn refused(&self, cause: &str) -> HostError {
+        let error = HostError::new("connect", format!("cannot connect to {}: {cause}", self.endpoint));
+        match cause.contains("UnknownIssuer") {
+            true => error.hint("no trusted authority signed the server's certificate; give the provider its CA"),
+            false => error,
+        }
+    }
+
+    /// Counts a timeout of an exchange that began at `started` against the endpoint.
+    pub(crate) fn timed_out(&self, started: tokio::time::Instant, error: HostError) -> HostError {
+        self.health.timed_out(started, &error, self.grants.limits.idle_timeout);
+        error
+    }
+}
