@@ -26,6 +26,7 @@ pub struct Block {
 /// Who sets an attribute.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Presence {
     /// The user must.
     Required,
@@ -174,6 +175,7 @@ impl Block {
     }
 
     /// `object` with the schema's marks, those of `like`, and those that follow from the two.
+    #[doc(hidden)]
     pub fn mark_like(&self, object: &Value, like: &Value) -> Value {
         let marked = self.mark_sensitive(object).with_sensitivity_of(like);
         let echoes = |attribute: &Attribute| attribute.echoes.iter().any(|source| marked.field(source).has_sensitive());
@@ -186,6 +188,7 @@ impl Block {
     }
 
     /// `object` with `change` applied to every attribute at any depth, innermost first.
+    #[doc(hidden)]
     pub fn map_attributes(&self, object: &Value, change: &impl Fn(&Attribute, Value) -> Value) -> Value {
         if object.fields().is_none() {
             return object.clone();
@@ -219,6 +222,7 @@ impl Block {
     }
 
     /// Whether any attribute, at any depth, passes `test`.
+    #[doc(hidden)]
     pub fn any(&self, test: &impl Fn(&Attribute) -> bool) -> bool {
         let inside = |attribute: &Attribute| attribute.nested.as_ref().is_some_and(|nested| nested.block.any(test));
         self.attributes.values().any(|attribute| test(attribute) || inside(attribute))
@@ -361,9 +365,22 @@ struct AttributeJson {
     max: Option<Json>,
     pattern: Option<String>,
     integer: bool,
-    elements: Option<Box<AttributeJson>>,
+    elements: Option<Box<ElementJson>>,
     echoes: Vec<Str>,
     quotes: Vec<Str>,
+}
+
+/// The keys that mean something for an element. Another, such as `sensitive`, would have no effect.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ElementJson {
+    presence: Presence,
+    one_of: Vec<Json>,
+    min: Option<Json>,
+    max: Option<Json>,
+    pattern: Option<String>,
+    integer: bool,
+    elements: Option<Box<Self>>,
 }
 
 impl TryFrom<AttributeJson> for Attribute {
@@ -400,7 +417,10 @@ impl TryFrom<AttributeJson> for Attribute {
         let elements = match (json.elements, &ty) {
             (None, _) => None,
             (Some(rules), Type::List(of) | Type::Set(of) | Type::Map(of)) => {
-                Some(Box::new(AttributeJson { ty: Some(Type::clone(of)), ..*rules }.try_into()?))
+                let ElementJson { presence, one_of, min, max, pattern, integer, elements } = *rules;
+                let rest = AttributeJson { ty: Some(Type::clone(of)), ..Default::default() };
+                let element = AttributeJson { presence, one_of, min, max, pattern, integer, elements, ..rest };
+                Some(Box::new(element.try_into()?))
             }
             (Some(_), _) => return Err("only a list, set or map has `elements`".into()),
         };

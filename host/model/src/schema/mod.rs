@@ -1,12 +1,13 @@
 //! What a provider says about itself: the JSON that its `describe` returns, read and checked.
 //!
 //! `docs/contract.md` describes the format. Unknown keys are errors, because a key that an older
-//! host skipped could be the one that makes a value secret.
+//! host skipped could be the one that makes a value secret. So a new key raises `FORMAT`.
 
 mod block;
 mod validate;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroU64;
 use std::time::Duration;
 
 pub use block::{Attribute, Block, Equivalence, Nested, Nesting, Pattern, Presence, Rules};
@@ -113,14 +114,18 @@ impl ProviderSchema {
     pub fn parse(json: &str) -> Result<Self, SchemaError> {
         #[derive(Deserialize)]
         struct Header {
-            format: u64,
+            format: NonZeroU64,
         }
         let invalid = |error: serde_json::Error| SchemaError::Invalid(error.to_string());
-        let Header { format } = serde_json::from_str(json).map_err(invalid)?;
+        let format = serde_json::from_str::<Header>(json).map_err(invalid)?.format.get();
         if format > FORMAT {
             return Err(SchemaError::Newer(format));
         }
         let mut schema: Self = serde_json::from_str(json).map_err(invalid)?;
+        let hooks = schema.data_sources.values().flat_map(|source| &source.implements);
+        if hooks.chain(&schema.implements).any(|hook| *hook != Hook::Validate) {
+            return Err(SchemaError::Invalid("a provider or a data source can implement only `validate`".into()));
+        }
         for (name, resource) in schema.resources.iter_mut().chain(&mut schema.data_sources) {
             resource.finish(name).map_err(|problem| SchemaError::Invalid(format!("{name:?}: {problem}")))?;
         }

@@ -89,6 +89,7 @@ fn a_schema_that_contradicts_itself_is_refused() {
         (json!({}), "either `type` or `nested`"),
         (json!({ "type": "text" }), "is not a type"),
         (json!({ "type": "string", "encrypted": true }), "unknown field `encrypted`"),
+        (json!({ "type": ["list", "string"], "elements": { "sensitive": true } }), "unknown field `sensitive`"),
         (json!({ "type": "number", "default": "ten" }), "`default`: number required"),
         (json!({ "type": "string", "default": "", "presence": "required" }), "only an optional attribute"),
         (json!({ "type": "string", "secret": true }), "only the provider's own attributes"),
@@ -99,4 +100,17 @@ fn a_schema_that_contradicts_itself_is_refused() {
     }
     let escape = json!({ "block": { "attributes": { "a\u{1b}[2J": { "type": "string" } } } });
     assert!(schema_of(escape).unwrap_err().contains("is not a valid name"));
+}
+
+#[test]
+fn what_would_mean_nothing_is_refused() {
+    let source = json!({ "acme_queue": { "block": {}, "implements": ["upgrade"] } });
+    for (schema, problem) in [
+        (json!({ "format": 0, "name": "acme" }), "expected a nonzero"),
+        (json!({ "format": 1, "name": "acme", "implements": ["plan"] }), "can implement only `validate`"),
+        (json!({ "format": 1, "name": "acme", "data_sources": source }), "can implement only `validate`"),
+    ] {
+        let error = bulkhead_model::schema::ProviderSchema::parse(&schema.to_string()).unwrap_err().to_string();
+        assert!(error.contains(problem), "{error}");
+    }
 }
