@@ -67,6 +67,15 @@ fn a_changed_plugin_is_refused() {
 }
 
 #[test]
+fn a_plugin_cannot_stand_in_for_a_bundled_provider() {
+    let project = project(ONE_FILE);
+    project.run(SAVE).exits(0);
+    project.write("local.wasm", include_bytes!("../../../host/cli/providers/local.wasm"));
+    project.write("bulkhead.toml", "[providers.local]\nsource = \"local.wasm\"\n");
+    project.run(APPLY_SAVED).exits(1).reports("It was bundled, and now has a `source`.");
+}
+
+#[test]
 fn a_failed_plan_leaves_nothing_that_can_be_applied() {
     let project = project(ONE_FILE);
     project.run(SAVE).exits(0);

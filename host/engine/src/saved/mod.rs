@@ -30,7 +30,7 @@ impl LockedPlan {
         let exact = |values: &[_]| values.iter().cloned().map(Exact).collect();
         let contents = Contents {
             made: session.setup.phase.planned_at().unwrap_or_else(SystemTime::now),
-            premises: Premises::of(session),
+            premises: Premises::of(session, plan),
             variables: session.setup.variables.iter().map(|(name, it)| (name.clone(), Exact(it.clone()))).collect(),
             skip_refresh: *skip_refresh,
             targets: targets.iter().cloned().map(Text).collect(),
@@ -100,7 +100,7 @@ impl SavedPlan {
 }
 
 impl Engine {
-    /// What a saved plan would do. This needs its providers, for their schemas, but not the state.
+    /// What a saved plan would do. This needs some build of its providers, but not the state.
     pub async fn examine(&self, saved: &SavedPlan) -> Result<Plan, Diagnostics> {
         let providers = saved.0.premises.providers(self).await.map_err(|errors| self.conclude(errors))?;
         Ok(saved.0.plan.restore(&providers)?)

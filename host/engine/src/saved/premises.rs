@@ -2,15 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use bulkhead_model::{Diagnostic, Diagnostics, Str};
+use bulkhead_model::schema::ResourceSchema;
+use bulkhead_model::{Diagnostic, Diagnostics, Mode, Str, Type};
+use bulkhead_sandbox::Provider;
 use bulkhead_state::State;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value as Json, json};
 
 use super::format::{PLAN_AGAIN, sha256};
 use crate::engine::Session;
 use crate::graph::listing;
 use crate::providers::Providers;
-use crate::{Engine, Project};
+use crate::{Engine, Plan, Project};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Premises {
@@ -19,9 +22,27 @@ pub(super) struct Premises {
     backend: String,
     /// The digest of each file of each module.
     configuration: BTreeMap<String, String>,
-    /// The digest of each component, by type name.
-    providers: BTreeMap<Str, String>,
+    /// By type name.
+    providers: BTreeMap<Str, Pin>,
     state: Stamp,
+}
+
+/// What a provider must still be.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Pin {
+    /// The component with this digest.
+    Sha256(String),
+    /// Any release's build, since each is another, as long as the types in the plan keep these shapes.
+    Bundled(BTreeMap<String, Shape>),
+}
+
+/// The form of one type's objects.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Shape {
+    version: u64,
+    #[serde(rename = "type")]
+    ty: Type,
 }
 
 /// What tells one state from another.
@@ -35,14 +56,14 @@ struct Stamp {
 }
 
 impl Premises {
-    pub(super) fn of(session: &Session) -> Self {
+    pub(super) fn of(session: &Session, plan: &Plan) -> Self {
         let (project, providers) = (&session.setup.engine.project, session.setup.providers.clone().into_vec());
         Self {
             under_operators_policy: project.rules().confined,
             workspace: project.workspace().into(),
             backend: project.state_place(),
             configuration: digests(project),
-            providers: providers.iter().map(|it| (it.name().into(), it.sha256().into())).collect(),
+            providers: providers.iter().map(|it| (it.name().into(), Pin::of(it, plan))).collect(),
             state: Stamp::of(session.lock.state()),
         }
     }
@@ -75,18 +96,20 @@ impl Premises {
         Err(stale("the configuration has changed").detail(listing(changes.iter().cloned(), changes.len())))
     }
 
-    /// Loads the providers that the policy gives now, which must be those that made the plan.
+    /// Loads the plan's providers, as the policy gives them now.
     pub(super) async fn providers(&self, engine: &Engine) -> Result<Providers, Diagnostics> {
         let mut providers = Providers::default();
         providers.load(engine, self.providers.keys().cloned().collect()).await?;
-        for (name, then) in &self.providers {
-            let now = providers.get(name)?.sha256();
-            if now != then {
-                let error = stale(&format!("the provider {name:?} has changed"));
-                return Err(error.detail(format!("Its sha256 was {then}, and is {now}.")).into());
+        Ok(providers)
+    }
+
+    pub(super) fn check_providers(&self, providers: &Providers) -> Result<(), Diagnostic> {
+        for (name, pin) in &self.providers {
+            if let Some(difference) = pin.difference(providers.get(name)?) {
+                return Err(stale(&format!("the provider {name:?} has changed")).detail(difference));
             }
         }
-        Ok(providers)
+        Ok(())
     }
 
     pub(super) fn check_state(&self, state: &State) -> Result<(), Diagnostic> {
@@ -107,18 +130,55 @@ impl Premises {
     }
 }
 
+impl Pin {
+    fn of(provider: &Provider, plan: &Plan) -> Self {
+        if !provider.is_bundled() {
+            return Self::Sha256(provider.sha256().into());
+        }
+        let is_planned = |mode, type_name: &Str| {
+            let mut resources = plan.changes.iter().map(|change| &change.addr.resource);
+            resources.any(|it| it.mode == mode && it.type_name == *type_name)
+        };
+        Self::Bundled(shapes(provider, is_planned))
+    }
+
+    fn difference(&self, provider: &Provider) -> Option<String> {
+        match (self, provider.sha256()) {
+            (Self::Sha256(then), now) => (then != now).then(|| format!("Its sha256 was {then}, and is {now}.")),
+            (Self::Bundled(_), _) if !provider.is_bundled() => Some("It was bundled, and now has a `source`.".into()),
+            (Self::Bundled(then), _) => {
+                let now = shapes(provider, |_, _| true);
+                let (name, _) = then.iter().find(|(name, shape)| now.get(*name) != Some(shape))?;
+                Some(format!("In this release of Bulkhead, `{name}` has another schema."))
+            }
+        }
+    }
+}
+
+/// The shapes of the types that are `wanted`, by their names in an address.
+fn shapes(provider: &Provider, wanted: impl Fn(Mode, &Str) -> bool) -> BTreeMap<String, Shape> {
+    let shape = |schema: &ResourceSchema| Shape { version: schema.version, ty: schema.block.ty().clone() };
+    let mut shapes = BTreeMap::new();
+    for (mode, prefix) in [(Mode::Managed, ""), (Mode::Data, "data.")] {
+        let types = provider.schema().types(mode).iter().filter(|(name, _)| wanted(mode, name));
+        shapes.extend(types.map(|(name, schema)| (format!("{prefix}{name}"), shape(schema))));
+    }
+    shapes
+}
+
 impl Stamp {
+    /// The digests are of stored forms, so that a later release comes to the same ones.
     fn of(state: &State) -> Self {
         // Some backends store an empty state when they are first locked, which is still no state.
         if state.serial() == 0 && state.is_empty() {
             return Self::default();
         }
-        let unsettled: String = state.unsettled().map(|(addr, _, it)| format!("{addr} {:?}\n", it.clue)).collect();
+        let unsettled: Json = state.unsettled().map(|(addr, _, it)| json!([addr.to_string(), it.clue])).collect();
         Self {
             lineage: state.lineage().into(),
             serial: state.serial(),
             contents: sha256(state.to_json()),
-            unsettled: sha256(unsettled),
+            unsettled: sha256(unsettled.to_string()),
         }
     }
 }

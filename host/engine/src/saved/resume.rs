@@ -46,7 +46,9 @@ pub(super) async fn resume(engine: &Engine, saved: SavedPlan) -> Result<LockedPl
         return Err(error.detail(format!("The first was: {first}")).hint(PLAN_AGAIN).into());
     }
     contents.premises.check_project(&engine.project)?;
-    let plan = contents.plan.restore(&contents.premises.providers(engine).await?)?;
+    let providers = contents.premises.providers(engine).await?;
+    contents.premises.check_providers(&providers)?;
+    let plan = contents.plan.restore(&providers)?;
     let inputs = contents.provider_inputs.iter();
     let inputs = inputs.map(|(name, values)| (name.clone(), values.iter().map(|it| it.0.clone()).collect()));
     let basis = Basis { options: saved.options(), inputs: inputs.collect() };

@@ -21,7 +21,7 @@ pub use write::{Outcome, Written};
 use crate::bindings::resources::Block;
 use crate::component::Compiled;
 use crate::operation::{Call, Operation};
-use crate::policy::{Grants, Limit};
+use crate::policy::{Grants, Limit, Origin};
 use crate::sandbox::Host;
 use crate::scope::{Plugin, Scope};
 
@@ -46,11 +46,19 @@ pub struct Configured {
 
 /// One managed object, as it is planned or stored.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct Object {
     /// Its attributes.
     pub value: Value,
     /// The provider's own notes.
     pub private: Vec<u8>,
+}
+
+impl Object {
+    /// An object as it was stored, with the `private` bytes that came with it.
+    pub fn new(value: Value, private: Vec<u8>) -> Self {
+        Self { value, private }
+    }
 }
 
 /// The result of a call that changes nothing.
@@ -114,6 +122,12 @@ impl Provider {
     /// The SHA-256 of its component, in hex.
     pub fn sha256(&self) -> &str {
         &self.bare.plugin.code.sha256
+    }
+
+    /// Whether it came with the host, rather than from a `source` in the policy.
+    #[doc(hidden)]
+    pub fn is_bundled(&self) -> bool {
+        matches!(self.bare.grants().origin, Origin::Bundled(_))
     }
 
     /// What it said about itself.
