@@ -24,7 +24,7 @@ fn operators(policy: &str, project: &TempDir) -> Result<Policy, Diagnostic> {
 /// Has the provider `name` read the canary. The bundled `files` may, by default.
 fn read_canary(policy: Policy, name: &str) -> Ran {
     let component = fs::read(built("files")).unwrap().leak();
-    let bundled = vec![Bundled { name: "files", component, grants: r#"allow.dirs = { "." = "read" }"# }].leak();
+    let bundled = vec![Bundled::new("files", component, r#"allow.dirs = { "." = "read" }"#)].leak();
     let sandbox = Sandbox::builder(policy).bundled(bundled).cache_dir(crate::harness::shared_cache()).build().unwrap();
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let call = Call::new(name);

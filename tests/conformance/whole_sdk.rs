@@ -247,7 +247,7 @@ fn old_state_is_upgraded_and_keeps_what_is_unsupported() {
     let stored = json!({ "title": "Fram", "rig": "sloop", "berth": 3, "id": "kiel/Fram", "figurehead": "lion" });
     let ran = yard.upgrade(1, stored.clone());
     ran.succeeds();
-    let ship = yard.read(&Object { value: ran.value.unwrap(), private: Vec::new() });
+    let ship = yard.read(&Object::new(ran.value.unwrap(), Vec::new()));
     let ship = complete(yard.apply(Some(&ship), json!({ "name": "Fram", "flags": ["red"] })));
     assert_eq!(["name", "figurehead"].map(|name| ship.value.field(name).as_str()), [Some("Fram"), Some("lion")]);
 

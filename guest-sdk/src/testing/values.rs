@@ -29,7 +29,7 @@ fn read_block(block: &Block, json: &Json, path: &Path) -> Result<Value, Diagnost
 }
 
 fn read_attribute(attribute: &Attribute, json: &Json, path: &Path) -> Result<Value, Diagnostic> {
-    let refuse = |Mismatch { path: inside, problem }| {
+    let refuse = |Mismatch { path: inside, problem, .. }| {
         Diagnostic::error(problem).path(path.steps().iter().chain(inside.steps()).cloned().collect())
     };
     let value = match (attribute.nested.as_ref().map(|nested| (nested.nesting, &nested.block)), json) {

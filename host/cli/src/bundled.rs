@@ -5,11 +5,11 @@ use bulkhead_sandbox::{Builder, Bundled, Interrupt, Policy, Sandbox};
 
 macro_rules! bundled {
     ($name:literal) => {
-        Bundled {
-            name: $name,
-            component: include_bytes!(concat!("../providers/", $name, ".wasm")),
-            grants: include_str!(concat!("../providers/", $name, ".toml")),
-        }
+        Bundled::new(
+            $name,
+            include_bytes!(concat!("../providers/", $name, ".wasm")),
+            include_str!(concat!("../providers/", $name, ".toml")),
+        )
     };
 }
 

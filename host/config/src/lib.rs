@@ -4,6 +4,8 @@
 //! not support. [`Inputs`] gives the root variables their values. An [`Evaluator`] turns expressions
 //! and bodies into values, and asks a [`Scope`] for whatever they refer to. The order of evaluation
 //! is the caller's business: every declaration lists its `references`.
+//!
+//! This crate is a part of the `bulkhead` binary, and no API for others: any of it may change.
 
 mod backend;
 mod decode;

@@ -5,6 +5,8 @@
 //! [`LockedPlan`]: a [`Plan`], which is plain data, together with the state lock that keeps it true
 //! until it is applied. In every walk, a failure holds back only what depends on it.
 //! A [`Controller`] plans and applies over and over.
+//!
+//! This crate is a part of the `bulkhead` binary, and no API for others: any of it may change.
 
 mod apply;
 mod edit;

@@ -36,16 +36,17 @@ pub(crate) async fn decode(call: &Call, addr: &ResourceAddr, schema: &Schema, re
         Ok(contents) => contents,
         Err(error) => return unusable(error.to_string()),
     };
-    let Answer { value, diagnostics } = match addr.mode {
-        Mode::Managed => schema.provider.upgrade(call, &addr.type_name, record.schema_version, &attributes).await,
-        Mode::Data => match Value::from_json(&attributes, schema.block.ty()) {
+    let Answer { value, diagnostics } = if addr.mode == Mode::Managed {
+        schema.provider.upgrade(call, &addr.type_name, record.schema_version, &attributes).await
+    } else {
+        match Value::from_json(&attributes, schema.block.ty()) {
             Ok(value) => Answer { value: Some(schema.block.mark_sensitive(&value)), diagnostics: Default::default() },
             Err(mismatch) => return unusable(mismatch.to_string()),
-        },
+        }
     };
     let object = |value: Value| {
         let value = schema.block.mark_like(&value, &value.with_sensitive_paths(&sensitive));
-        Object { value, private: record.private.clone() }
+        Object::new(value, record.private.clone())
     };
     Answer { value: value.map(object), diagnostics }
 }

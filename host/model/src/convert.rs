@@ -102,6 +102,7 @@ fn convert_object(fields: &Fields, types: &BTreeMap<Str, Type>) -> Result<Value,
 
 impl Type {
     /// The type that a value of this type has once converted to `target`, if any value can be.
+    #[doc(hidden)]
     pub fn converted(&self, target: &Self) -> Option<Self> {
         let common = |element: &Self| {
             let members = self.members().map(|member| member.converted(element)).collect::<Option<Vec<_>>>()?;
@@ -134,6 +135,7 @@ impl Type {
 
     /// The one type that values of all `types` convert to without loss, if there is one.
     /// [`Type::Dynamic`], the type of a bare `null`, agrees with anything.
+    #[doc(hidden)]
     pub fn unify(types: &[Self]) -> Option<Self> {
         let types: Vec<&Self> = types.iter().filter(|ty| **ty != Self::Dynamic).collect();
         let Some(&first) = types.first() else { return Some(Self::Dynamic) };

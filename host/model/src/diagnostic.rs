@@ -225,7 +225,7 @@ impl fmt::Display for Diagnostics {
 impl std::error::Error for Diagnostics {}
 
 /// The candidate that `typed` is most likely a misspelling of.
-pub fn did_you_mean<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+fn did_you_mean<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let tolerance = (typed.len() / 3).clamp(1, 3);
     let near = candidates.into_iter().filter(|name| name.len().abs_diff(typed.len()) <= tolerance && name.len() < 256);
     let scored = near.map(|name| (strsim::osa_distance(typed, name), name));

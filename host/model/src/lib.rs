@@ -2,6 +2,10 @@
 //! diagnostics, and the pure functions that plan a change and check a provider's answers.
 //!
 //! Nothing here does I/O.
+//!
+//! This crate is no API for others, but `bulkhead-sandbox` exports some of its types, and those must
+//! stay compatible. `#[doc(hidden)]` keeps out of that promise what only Bulkhead needs of them, and
+//! whatever names a type of bigdecimal.
 
 mod address;
 pub mod check;
@@ -19,7 +23,7 @@ mod types;
 mod value;
 
 pub use address::{AddressError, InstanceAddr, InstanceKey, Mode, ModuleAddr, ProviderAddr, ResourceAddr};
-pub use diagnostic::{Diagnostic, Diagnostics, Severity, Source, Span, did_you_mean, printable, shell_word};
+pub use diagnostic::{Diagnostic, Diagnostics, Severity, Source, Span, printable, shell_word};
 pub use json::Encoded;
 pub use number::{Number, NumberError};
 pub use path::{Mismatch, Path, Step};

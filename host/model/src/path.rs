@@ -91,6 +91,7 @@ impl fmt::Display for Path {
 
 /// A part of a value that is not what its type, or an earlier promise, says it must be.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Mismatch {
     /// The part at fault.
     pub path: Path,
@@ -109,6 +110,7 @@ impl Mismatch {
     }
 
     /// Whether the value was refused for its size alone.
+    #[doc(hidden)]
     pub fn is_too_large(&self) -> bool {
         self.problem == TOO_LARGE
     }

@@ -85,6 +85,7 @@ impl Value {
 
 impl Block {
     /// A provider's configuration as its guests see it: each secret string is replaced by its pointer.
+    #[doc(hidden)]
     pub fn seal(&self, config: &Value) -> Value {
         fn walk(value: &Value, path: &Path, inside_secret: bool) -> Value {
             let is_secret = inside_secret || value.is_sensitive();

@@ -1,5 +1,7 @@
 //! How the host reaches servers, for providers and state backends alike: TLS, proxies, and the
 //! user's cloud credentials.
+//!
+//! This crate is a part of the `bulkhead` binary, and no API for others: any of it may change.
 
 pub mod aws;
 pub mod azure;

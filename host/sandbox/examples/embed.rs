@@ -4,14 +4,10 @@
 
 #![allow(clippy::print_stdout)]
 
-use bulkhead_model::{Mode, Value};
-use bulkhead_sandbox::{Bundled, Call, Outcome, Policy, Sandbox};
+use bulkhead_sandbox::{Bundled, Call, Mode, Outcome, Policy, Sandbox, Value};
 
-const LOCAL: Bundled = Bundled {
-    name: "local",
-    component: include_bytes!("../../cli/providers/local.wasm"),
-    grants: r#"allow.dirs = { "." = "write" }"#,
-};
+const LOCAL: Bundled =
+    Bundled::new("local", include_bytes!("../../cli/providers/local.wasm"), r#"allow.dirs = { "." = "write" }"#);
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {

@@ -50,7 +50,8 @@ impl Interrupt {
         self.abort.cancelled().await;
     }
 
-    /// A token that is cancelled once this is stopped.
+    /// A token that is cancelled once this is stopped. It is hidden, so that tokio-util is no part of the API.
+    #[doc(hidden)]
     pub fn token(&self) -> CancellationToken {
         self.stop.child_token()
     }

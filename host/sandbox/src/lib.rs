@@ -4,7 +4,14 @@
 //! yields a [`Configured`] provider, which plans, reads and writes objects. Every call has a
 //! deadline, a fuel budget and a memory cap, ends on an [`Interrupt`], and has its answer checked.
 //!
-//! `examples/embed.rs` is a whole program that does this.
+//! `examples/embed.rs` is a whole program that does this. It needs no other crate of Bulkhead's: the
+//! values, schemas and diagnostics that cross this API are here too. Calls run on Tokio.
+//!
+//! # What a later version may change
+//!
+//! It may add items, error codes, trait methods that have a default, and variants or fields where a
+//! type is `#[non_exhaustive]`. What this reference does not show serves the `bulkhead` binary, and can
+//! change at any time. So can the wording of messages.
 
 #![allow(unreachable_pub, reason = "the types behind WIT resources must be `pub` for the generated bindings")]
 
@@ -22,6 +29,11 @@ mod runtime;
 mod sandbox;
 mod scope;
 
+#[doc(inline)]
+pub use bulkhead_model::{
+    Diagnostic, Diagnostics, Fields, Mismatch, Mode, Number, NumberError, Path, Severity, Source, Span, Step, Str,
+    Type, Value, schema,
+};
 pub use interrupt::Interrupt;
 pub use net::Resolver;
 pub use operation::{Call, HostCall, Journal, Measurement, Running, Stage, Verdict};

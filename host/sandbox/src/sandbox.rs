@@ -17,6 +17,7 @@ use crate::{Interrupt, Policy, Provider, component};
 
 /// A provider that is part of the program, and needs no entry in a project's policy.
 #[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
 pub struct Bundled {
     /// Its type name.
     pub name: &'static str,
@@ -27,6 +28,11 @@ pub struct Bundled {
 }
 
 impl Bundled {
+    /// The provider with this type name, component and default grants.
+    pub const fn new(name: &'static str, component: &'static [u8], grants: &'static str) -> Self {
+        Self { name, component, grants }
+    }
+
     /// Whether it stands in for the provider inside Terraform, which users know as part of the
     /// language. It is granted nothing, so no policy has to list it.
     pub(crate) fn is_builtin(&self) -> bool {

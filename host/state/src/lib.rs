@@ -3,6 +3,8 @@
 //! A [`State`] is format 4 in memory, with every field that Bulkhead does not use carried along. A
 //! [`Backend`] reads it, and hands out a [`Lock`], which is the only thing that can write it:
 //! whole, or one [`Entry`] of the journal at a time.
+//!
+//! This crate is a part of the `bulkhead` binary, and no API for others: any of it may change.
 
 mod azurerm;
 mod backend;

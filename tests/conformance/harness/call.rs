@@ -42,7 +42,7 @@ impl Export {
 }
 
 pub(crate) fn object(input: &str, output: Value) -> Object {
-    Object { value: Value::object([("input", input.into()), ("output", output)]), private: Vec::new() }
+    Object::new(Value::object([("input", input.into()), ("output", output)]), Vec::new())
 }
 
 pub(crate) async fn invoke(guest: Configured, call: Call, export: Export, input: String) -> Ran {
@@ -70,7 +70,7 @@ fn answered<T>(answer: Answer<T>, value: impl FnOnce(T) -> Option<Value>) -> Ran
     Ran { value: answer.value.and_then(value), ..Ran::of(answer.diagnostics) }
 }
 
-fn written(Written { outcome, diagnostics }: Written) -> Ran {
+fn written(Written { outcome, diagnostics, .. }: Written) -> Ran {
     let value = match &outcome {
         Outcome::Complete(object) | Outcome::Partial(object) | Outcome::Intended(object) => Some(object.value.clone()),
         Outcome::Gone | Outcome::Unknown => None,

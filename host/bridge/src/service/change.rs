@@ -13,14 +13,14 @@ impl Exchange<'_> {
     /// Terraform's own proposal is left aside: the host makes one from the schema, as for the engine.
     pub(crate) async fn plan(&mut self, request: ChangeRequest) -> Outcome<PlanResponse> {
         let (schema, configured) = (self.about(Mode::Managed, &request.type_name)?, self.configured()?);
-        let prior = Object { value: self.decode(&request.prior)?, private: Private::unpack(request.private).prior };
+        let prior = Object::new(self.decode(&request.prior)?, Private::unpack(request.private).prior);
         let config = self.decode(&request.config)?;
         if config.is_null() {
             return Ok(PlanResponse { state: self.encode(&Value::NULL), private: prior.private, ..Default::default() });
         }
         let existing = Some(&prior).filter(|prior| !prior.value.is_null());
         let planned = self.take(configured.plan(&self.call, &request.type_name, existing, &object(config)?).await)?;
-        let Object { value, private } = planned.object;
+        let Object { value, private, .. } = planned.object;
         Ok(PlanResponse {
             state: self.encode(&value),
             requires_replace: planned.replace.iter().map(|path| attribute_path(path, schema.block.ty())).collect(),
@@ -34,9 +34,9 @@ impl Exchange<'_> {
     pub(crate) async fn apply(&mut self, request: ChangeRequest) -> Outcome<ApplyResponse> {
         let (type_name, private) = (&request.type_name, Private::unpack(request.private));
         let (schema, configured) = (self.about(Mode::Managed, type_name)?, self.configured()?);
-        let prior = Object { value: self.decode(&request.prior)?, private: private.prior };
-        let planned = Object { value: self.decode(&request.next)?, private: private.planned };
-        let Written { outcome, diagnostics } = if planned.value.is_null() {
+        let prior = Object::new(self.decode(&request.prior)?, private.prior);
+        let planned = Object::new(self.decode(&request.next)?, private.planned);
+        let Written { outcome, diagnostics, .. } = if planned.value.is_null() {
             object(prior.value.clone())?;
             configured.delete(&self.call, type_name, &prior).await
         } else {
@@ -51,9 +51,9 @@ impl Exchange<'_> {
         // Any error taints a new object, and an interrupt that only cut short a wait must not.
         let is_complete = matches!(outcome, sandbox::Outcome::Complete(_));
         self.said.extend(diagnostics.into_iter().filter(|said| !(is_complete && said.is_interrupt())));
-        let Object { value, private } = match outcome {
+        let Object { value, private, .. } = match outcome {
             sandbox::Outcome::Complete(object) | sandbox::Outcome::Partial(object) => object,
-            sandbox::Outcome::Gone => Object { value: Value::NULL, private: Vec::new() },
+            sandbox::Outcome::Gone => Object::new(Value::NULL, Vec::new()),
             sandbox::Outcome::Unknown => prior,
             // Terraform has no state for "perhaps". As tainted it would be deleted, whoever made it.
             sandbox::Outcome::Intended(object) => {

@@ -61,7 +61,7 @@ impl Exchange<'_> {
 
     pub(crate) async fn read(&mut self, request: ReadRequest) -> Outcome<ReadResponse> {
         let (schema, configured) = (self.about(Mode::Managed, &request.type_name)?, self.configured()?);
-        let current = Object { value: self.decode_object(&request.current)?, private: request.private };
+        let current = Object::new(self.decode_object(&request.current)?, request.private);
         let found = if configured.is_known() {
             self.take(configured.read(&self.call, &request.type_name, &current).await)?
         } else {
@@ -70,7 +70,7 @@ impl Exchange<'_> {
             ));
             Some(current)
         };
-        let Object { value, private } = found.unwrap_or(Object { value: Value::NULL, private: Vec::new() });
+        let Object { value, private, .. } = found.unwrap_or(Object::new(Value::NULL, Vec::new()));
         Ok(ReadResponse {
             state: self.encode(&value),
             private,
@@ -89,7 +89,7 @@ impl Exchange<'_> {
         // A provider imports by one string, which only an identity of one string can stand for.
         let only_by_id = || Diagnostic::error(format!("`{type_name}` can be imported by `id`, but not by `identity`"));
         let id = wanted.as_ref().map_or(Some(&*id), only_string).ok_or_else(only_by_id)?;
-        let Object { value, private } = self.take(configured.import(&self.call, &type_name, id).await)?;
+        let Object { value, private, .. } = self.take(configured.import(&self.call, &type_name, id).await)?;
         if wanted.zip(schema.identity_of(&value)).is_some_and(|(wanted, found)| !wanted.same(&found)) {
             return Err(only_by_id().detail("Taken as an id, that leads to an object with another identity.").into());
         }

@@ -302,7 +302,7 @@ impl From<Exceeded> for Fault {
 }
 
 impl From<Mismatch> for Fault {
-    fn from(Mismatch { path, problem }: Mismatch) -> Self {
+    fn from(Mismatch { path, problem, .. }: Mismatch) -> Self {
         if path.steps().is_empty() { Self::new(problem) } else { Self::new(problem).quoting(format!("at `{path}`")) }
     }
 }

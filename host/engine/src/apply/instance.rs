@@ -123,7 +123,7 @@ impl Instance<'_> {
     }
 
     fn prior(&self) -> Object {
-        Object { value: self.change.before.clone(), private: self.change.private.clone() }
+        Object::new(self.change.before.clone(), self.change.private.clone())
     }
 
     async fn delete(&self) -> Attempt<Value> {
@@ -158,7 +158,7 @@ impl Instance<'_> {
         site.report(checked.into_iter().filter(Diagnostic::is_error))?;
         if work == Work::Read {
             let value = site.take(connection.read_data(&call, type_name, &config).await)?;
-            return Ok(self.note(work, Object { value, private: Vec::new() }));
+            return Ok(self.note(work, Object::new(value, Vec::new())));
         }
 
         let prior = (work == Work::Update).then(|| self.prior());
@@ -176,9 +176,9 @@ impl Instance<'_> {
         keeps_plan(&change.after, &planned.object.value).map_err(|mismatch| self.departs(mismatch))?;
         let recorder = Arc::new(match (planned.action, &prior) {
             (sandbox::Action::Replace, _) => return Err(self.departs("it would now have to be replaced")),
-            (sandbox::Action::None, Some(Object { value, private })) => {
+            (sandbox::Action::None, Some(Object { value, private, .. })) => {
                 let value = unchanged(value, &planned.object.value);
-                return Ok(self.note(work, Object { value, private: private.clone() }));
+                return Ok(self.note(work, Object::new(value, private.clone())));
             }
             _ if run.halt.is_cancelled() => return Err(Halt::Cancelled),
             (_, Some(_)) => self.recorder(work),

@@ -56,7 +56,7 @@ pub(super) fn open(run: &Run, prior: &State, plan: &Plan, schedule: &Schedule, s
                 (Action::Forget, Some(name)) => state.apply(&Entry::Disposed(change.addr.clone(), name.clone())),
                 (Action::Forget, None) => drop(state.remove(&change.addr)),
                 (_, None) if !change.before.is_null() => {
-                    let object = Object { value: change.before.clone(), private: change.private.clone() };
+                    let object = Object::new(change.before.clone(), change.private.clone());
                     let earlier = prior.last_known(&change.addr).filter(|_| change.importing.is_none());
                     let mut record = stored::encode(earlier, &change.schema, &object);
                     if block.is_managed() && change.action == Action::None && plan.mode == PlanMode::Normal {

@@ -99,7 +99,7 @@ impl Recorder {
 
     fn unsettled(&self, clue: Clue, object: &Object) -> Entry {
         let Change { addr, schema, .. } = self.change();
-        let object = Object { value: object.value.unknown_as_null(), private: object.private.clone() };
+        let object = Object::new(object.value.unknown_as_null(), object.private.clone());
         let mut record = stored::encode(None, schema, &object);
         record.dependencies = self.shared.dependencies.clone();
         Entry::Unsettled(addr.clone(), self.change().provider.clone(), Unsettled { clue, record: Arc::new(record) })

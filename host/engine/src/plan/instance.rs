@@ -103,7 +103,7 @@ impl Instance<'_> {
         let action = if self.block.is_forgotten { Action::Forget } else { Action::Delete };
         for (name, record) in &prior.deposed {
             // Its replacement may have taken its place, and a delete would then hit that.
-            let Some(Object { value: before, private }) = self.read(&self.decode(record).await?).await? else {
+            let Some(Object { value: before, private, .. }) = self.read(&self.decode(record).await?).await? else {
                 planner.plan.lock().vanished.push((self.addr.clone(), name.clone()));
                 continue;
             };
@@ -174,7 +174,7 @@ impl Instance<'_> {
                 }
                 (None, ..) => None,
             };
-        if let Some(Object { value, private }) = current {
+        if let Some(Object { value, private, .. }) = current {
             (last_seen, change.before, change.private) = (value.clone(), value, private);
         }
         Ok((change, last_seen))
@@ -182,8 +182,9 @@ impl Instance<'_> {
 
     async fn decode(&self, record: &Record) -> Attempt<Object> {
         let Shared { planner, schema, .. } = self.shared;
-        let object = self.site.take(stored::decode(&self.site.call(), &self.block.addr, schema, record).await)?;
-        Ok(Object { value: planner.views.mark(schema, &object.value), ..object })
+        let mut object = self.site.take(stored::decode(&self.site.call(), &self.block.addr, schema, record).await)?;
+        object.value = planner.views.mark(schema, &object.value);
+        Ok(object)
     }
 
     /// The object as it is now, if it still exists.
@@ -242,7 +243,7 @@ impl Instance<'_> {
             let ignored = self.lifecycle.map_or(&[][..], |lifecycle| &lifecycle.ignore_changes);
             let config = ignoring(&schema.block, ignored, &change.before, &config);
             let config = keeping_marks(&schema.block, &change.before, &config);
-            let current = Object { value: change.before.clone(), private: change.private.clone() };
+            let current = Object::new(change.before.clone(), change.private.clone());
             let planned = self.site.take(connection.plan(&call, type_name, Some(&current), &config).await)?;
             match planned.action {
                 sandbox::Action::None => {

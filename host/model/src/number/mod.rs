@@ -95,6 +95,7 @@ impl Number {
     }
 
     /// The number as it is written.
+    #[doc(hidden)]
     pub fn to_decimal(&self) -> BigDecimal {
         match &self.0 {
             Repr::Int { int, .. } => BigDecimal::from(*int),
@@ -103,6 +104,7 @@ impl Number {
     }
 
     /// The number as it is held, which for `0.1` is a little more.
+    #[doc(hidden)]
     pub fn to_exact_decimal(&self) -> BigDecimal {
         self.binary().exact()
     }
@@ -222,6 +224,7 @@ impl From<i64> for Number {
 }
 
 /// A whole number keeps all its bits.
+#[doc(hidden)]
 impl TryFrom<BigInt> for Number {
     type Error = NumberError;
 

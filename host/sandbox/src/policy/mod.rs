@@ -82,6 +82,7 @@ impl Policy {
     }
 
     /// Whether this is an operator's policy, under which the configuration is not trusted.
+    #[doc(hidden)]
     pub fn is_operators(&self) -> bool {
         self.is_operators
     }
@@ -93,6 +94,7 @@ impl Policy {
 
     /// Checks a `backend` block. An operator's policy, and any other that names a backend, must have a
     /// `[backend.KIND]` table that holds exactly the settings of the block.
+    #[doc(hidden)]
     pub fn check_backend(&self, kind: &str, settings: &Value) -> Result<(), Diagnostic> {
         if !self.is_operators && self.file.backend.is_empty() {
             return Ok(());
@@ -115,6 +117,7 @@ impl Policy {
 
     /// Checks that the configuration may do without a `backend` block. Once a policy
     /// names a backend, leaving the block out is no way round it.
+    #[doc(hidden)]
     pub fn check_default_backend(&self) -> Result<(), Diagnostic> {
         if self.file.backend.is_empty() { Ok(()) } else { self.check_backend("local", &Value::NULL) }
     }
@@ -125,6 +128,7 @@ impl Policy {
     }
 
     /// The policy itself and the components that it names.
+    #[doc(hidden)]
     pub fn own_files(&self) -> impl Iterator<Item = PathBuf> {
         let sources = self.file.providers.values().filter_map(|entry| entry.source.as_deref());
         sources.map(|source| self.beside(source)).chain([self.path.clone()])

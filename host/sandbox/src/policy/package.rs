@@ -8,6 +8,7 @@ use bulkhead_model::{Diagnostic, Source};
 use super::{Origin, Policy};
 use crate::{Bundled, component};
 
+#[doc(hidden)]
 impl Policy {
     /// A policy whose only entry grants nothing: the provider `name`, from the file `source` or else bundled.
     pub fn for_one(project: &Path, name: &str, source: Option<&Path>) -> Result<Self, Diagnostic> {

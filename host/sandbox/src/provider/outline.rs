@@ -1,4 +1,4 @@
-//! What a provider's component says of itself without being run.
+//! What a provider's component says of itself without being run, for `bulkhead plugin inspect`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,12 +8,14 @@ use super::Provider;
 
 impl Provider {
     /// The version of the contract that it was built on.
+    #[doc(hidden)]
     pub fn contract_version(&self) -> Option<String> {
         let (ty, engine) = (self.component_type(), &self.bare.plugin.host.runtime.engine);
         ty.exports(engine).find_map(|(name, _)| name.strip_prefix("bulkhead:provider/resources@")).map(str::to_owned)
     }
 
     /// The functions that it imports, by their interface's name without the version. It can call no others.
+    #[doc(hidden)]
     pub fn imports(&self) -> BTreeMap<String, BTreeSet<String>> {
         let (ty, engine) = (self.component_type(), &self.bare.plugin.host.runtime.engine);
         let mut imports = BTreeMap::<String, BTreeSet<String>>::new();

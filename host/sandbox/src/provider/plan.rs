@@ -24,6 +24,7 @@ pub enum Action {
 
 /// The plan for one object.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub struct Planned {
     /// What has to be done.
     pub action: Action,

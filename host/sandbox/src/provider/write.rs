@@ -9,6 +9,7 @@ use crate::operation::{Call, Operation, Report, Stage};
 /// The result of a create, update or delete.
 #[derive(Debug, Clone)]
 #[must_use]
+#[non_exhaustive]
 pub struct Written {
     /// What is now known of the object, errors or not.
     pub outcome: Outcome,
@@ -16,7 +17,7 @@ pub struct Written {
     pub diagnostics: Diagnostics,
 }
 
-/// What is known of an object after a write.
+/// What is known of an object after a write. There will be no further cases: whoever keeps state must handle each.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Outcome {
     /// It is as planned, though the write may have been interrupted while it settled.

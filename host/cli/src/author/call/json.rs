@@ -59,7 +59,7 @@ impl Input {
         self.get("state")?;
         let private = self.get("private").ok().map_or(Some(Vec::new()), |json| hex::decode(json.as_str()?).ok());
         let private = private.ok_or_else(|| Diagnostic::error("`private` must be a string of hex digits"))?;
-        Ok(Object { value: self.block("state", block)?, private })
+        Ok(Object::new(self.block("state", block)?, private))
     }
 
     pub(super) fn id(&self) -> Result<&str, Diagnostic> {
@@ -80,7 +80,7 @@ fn stdin() -> Result<String, Diagnostic> {
 
 /// An object, or that there is none. What is sensitive or unknown is null, and listed.
 pub(super) fn output(object: Option<&Object>, block: &Block) -> Json {
-    let Some(Object { value, private }) = object else { return json!({ "state": null }) };
+    let Some(Object { value, private, .. }) = object else { return json!({ "state": null }) };
     let value = block.mark_sensitive(value);
     let shown = censored(&value);
     let mut output = json!({ "state": shown.to_json(block.ty()) });

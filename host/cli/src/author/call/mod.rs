@@ -71,7 +71,7 @@ struct Caller<'a> {
 impl Caller<'_> {
     async fn run(&mut self, operation: Export) -> Result<Json, Diagnostics> {
         let (call, type_name, block) = (&self.call.clone(), self.type_name, self.block);
-        let bare = |value| output(Some(&Object { value, private: Vec::new() }), block);
+        let bare = |value| output(Some(&Object::new(value, Vec::new())), block);
         Ok(match operation {
             Export::Validate => self.config().await.map(|_| json!({}))?,
             Export::Upgrade => {
@@ -81,7 +81,7 @@ impl Caller<'_> {
             }
             Export::Plan => {
                 let prior = self.input.has("state").then(|| self.input.object(block)).transpose()?;
-                let (.., Planned { action, object, replace }) = self.plan(prior.as_ref()).await?;
+                let (.., Planned { action, object, replace, .. }) = self.plan(prior.as_ref()).await?;
                 let mut planned = output(Some(&object), block);
                 planned["action"] = format!("{action:?}").to_lowercase().into();
                 planned["replace"] = replace.iter().map(Path::to_pointer).collect();
@@ -143,7 +143,7 @@ impl Caller<'_> {
         Ok(value)
     }
 
-    fn written(&mut self, Written { outcome, diagnostics }: Written) -> Json {
+    fn written(&mut self, Written { outcome, diagnostics, .. }: Written) -> Json {
         self.said.extend(diagnostics);
         let (word, object) = match &outcome {
             Outcome::Complete(object) => ("complete", Some(object)),
