@@ -3,9 +3,12 @@
 
 use std::collections::HashSet;
 
-use serde_json::{Map, Value as Json, json};
+use serde::ser::{Serialize, SerializeMap, Serializer};
+use serde_json::{Map, Value as Json};
 
 use crate::{Mismatch, Number, Step, Type, Value};
+
+const WRITABLE: &str = "every key is a string, and memory takes any write";
 
 /// A value on its way to or from a provider.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -20,7 +23,7 @@ impl Value {
     /// This value as JSON, for a reader who knows `ty`. Unknown parts become null, and marks are
     /// dropped. With its own [`ty`](Self::ty), a value gives plain JSON with no wrappers.
     pub fn to_json(&self, ty: &Type) -> Json {
-        Writer::default().write(self, ty)
+        serde_json::to_value(Typed(self, ty)).expect(WRITABLE)
     }
 
     /// Reads JSON as a value of type `ty`. An attribute that the JSON lacks is null.
@@ -49,9 +52,11 @@ impl Value {
 impl Encoded {
     /// Encodes a value of type `ty`.
     pub fn new(value: &Value, ty: &Type) -> Self {
-        let mut writer = Writer { pointer: Pointer((!value.is_wholly_known()).then(String::new)), unknown: Vec::new() };
-        let json = writer.write(value, ty).to_string();
-        Self { json, unknown: writer.unknown }
+        let (typed, mut unknown) = (Typed(value, ty), Vec::new());
+        if !value.is_wholly_known() {
+            typed.find_unknown("", &mut unknown);
+        }
+        Self { json: serde_json::to_string(&typed).expect(WRITABLE), unknown }
     }
 
     /// Decodes a value of type `ty`.
@@ -126,44 +131,54 @@ impl Pointer {
     }
 }
 
-#[derive(Default)]
-struct Writer {
-    pointer: Pointer,
-    unknown: Vec<String>,
-}
+/// A value to write, with the type that its reader knows.
+struct Typed<'a>(&'a Value, &'a Type);
 
-impl Writer {
-    fn write(&mut self, value: &Value, ty: &Type) -> Json {
-        let value = value.peel();
-        if *ty == Type::Dynamic && !matches!(value, Value::Null(Type::Dynamic) | Value::Unknown(Type::Dynamic)) {
-            let own = value.ty();
-            return json!({ "type": own, "value": self.write_child(&Step::Attribute("value".into()), value, &own) });
-        }
-        let children = value.children().map(|(step, child)| {
-            let json = self.write_child(&step, child, ty.member(&step).unwrap_or(&Type::Dynamic));
-            (step, json)
-        });
-        match value {
-            Value::Bool(flag) => Json::Bool(*flag),
-            Value::Number(number) => number.to_string().parse().map_or(Json::Null, Json::Number),
-            Value::String(text) => Json::from(&**text),
-            Value::List(..) | Value::Set(..) | Value::Tuple(_) => children.map(|(_, json)| json).collect(),
-            Value::Map(_, fields) | Value::Object(fields) => {
-                fields.keys().map(|name| name.to_string()).zip(children.map(|(_, json)| json)).collect()
-            }
-            Value::Null(_) | Value::Unknown(_) | Value::Sensitive(_) => {
-                drop(children);
-                self.unknown.extend(self.pointer.0.clone().filter(|_| value.is_unknown()));
-                Json::Null
-            }
-        }
+impl Typed<'_> {
+    /// The value's own type, if that has to be written beside it.
+    fn wrapper(&self) -> Option<Type> {
+        let is_typeless = matches!(self.0.peel(), Value::Null(Type::Dynamic) | Value::Unknown(Type::Dynamic));
+        (*self.1 == Type::Dynamic && !is_typeless).then(|| self.0.ty())
     }
 
-    fn write_child(&mut self, step: &Step, value: &Value, ty: &Type) -> Json {
-        let outside = self.pointer.enter(step);
-        let json = self.write(value, ty);
-        self.pointer.leave(outside);
-        json
+    fn children(&self) -> impl Iterator<Item = (Step, Typed<'_>)> {
+        self.0.children().map(|(step, child)| {
+            let ty = self.1.member(&step).unwrap_or(&Type::Dynamic);
+            (step, Typed(child, ty))
+        })
+    }
+
+    /// Adds the pointer of each unknown part. This value's own is `pointer`.
+    fn find_unknown(&self, pointer: &str, found: &mut Vec<String>) {
+        if let Some(own) = self.wrapper() {
+            return Typed(self.0, &own).find_unknown(&format!("{pointer}/value"), found);
+        }
+        found.extend(self.0.is_unknown().then(|| pointer.to_owned()));
+        for (step, child) in self.children().filter(|(_, child)| !child.0.is_wholly_known()) {
+            let mut pointer = pointer.to_owned();
+            step.push_to(&mut pointer);
+            child.find_unknown(&pointer, found);
+        }
+    }
+}
+
+impl Serialize for Typed<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if let Some(own) = self.wrapper() {
+            let mut wrapper = serializer.serialize_map(Some(2))?;
+            wrapper.serialize_entry("type", &own)?;
+            wrapper.serialize_entry("value", &Typed(self.0, &own))?;
+            return wrapper.end();
+        }
+        let children = self.children().map(|(_, child)| child);
+        match self.0.peel() {
+            Value::Bool(flag) => flag.serialize(serializer),
+            Value::Number(number) => number.to_string().parse::<serde_json::Number>().ok().serialize(serializer),
+            Value::String(text) => text.serialize(serializer),
+            Value::List(..) | Value::Set(..) | Value::Tuple(_) => serializer.collect_seq(children),
+            Value::Map(_, fields) | Value::Object(fields) => serializer.collect_map(fields.keys().zip(children)),
+            Value::Null(_) | Value::Unknown(_) | Value::Sensitive(_) => serializer.serialize_none(),
+        }
     }
 }
 
