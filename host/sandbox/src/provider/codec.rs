@@ -24,6 +24,8 @@ pub(crate) struct Codec {
     most_parts: usize,
     /// What the host knew or planned for the object, with its marks.
     known: Value,
+    /// The text that a guest was given for it, if that may well come back as it is.
+    echo: Option<String>,
 }
 
 impl Codec {
@@ -36,6 +38,7 @@ impl Codec {
             type_name: type_name.into(),
             most_parts,
             known: known.clone(),
+            echo: None,
         })
     }
 
@@ -59,6 +62,11 @@ impl Codec {
         types::Object { value: self.value(&object.value), private: object.private.clone() }
     }
 
+    /// Notes the known value as it was `sent`. Most reads answer with just that, which needs no parsing.
+    pub(super) fn expecting(self, sent: &types::Value) -> Self {
+        Self { echo: sent.unknown.is_empty().then(|| sent.json.clone()), ..self }
+    }
+
     /// Puts the schema's marks, and those of the known value, on a value.
     pub(super) fn mark(&self, value: &Value) -> Value {
         self.schema().block.mark_like(value, &self.known)
@@ -66,12 +74,15 @@ impl Codec {
 
     /// Decodes and tidies an answer, which may have unknown parts.
     pub(super) fn decode(&self, types::Object { value, private }: types::Object) -> Result<Object, Mismatch> {
-        let value =
-            Encoded { json: value.json, unknown: value.unknown }.decode(self.schema().block.ty(), self.most_parts)?;
+        let (types::Value { json, unknown }, known) = (value, self.known.without_sensitivity());
+        let value = match unknown.is_empty() && self.echo.as_ref() == Some(&json) {
+            true => known.clone(),
+            false => Encoded { json, unknown }.decode(self.schema().block.ty(), self.most_parts)?,
+        };
         if value.fields().is_none() {
             return Err(Mismatch::new("an object is required"));
         }
-        Ok(Object { value: self.tidy(&value), private })
+        Ok(Object { value: self.tidy(&known, &value), private })
     }
 
     /// Decodes an object that exists.
@@ -89,11 +100,13 @@ impl Codec {
     /// As much of an answer as does decode, over the known value.
     pub(super) fn salvage(&self, types::Object { value, private }: types::Object) -> Object {
         let encoded = Encoded { json: value.json, unknown: Vec::new() };
-        let value = encoded.salvage(self.schema().block.ty(), self.most_parts, &self.known.without_sensitivity());
-        Object { value: self.tidy(&value), private }
+        let known = self.known.without_sensitivity();
+        let value = encoded.salvage(self.schema().block.ty(), self.most_parts, &known);
+        Object { value: self.tidy(&known, &value), private }
     }
 
-    fn tidy(&self, value: &Value) -> Value {
-        self.mark(&check::normalize(&self.schema().block, &self.known.without_sensitivity(), value))
+    /// `known` is the known value without its marks.
+    fn tidy(&self, known: &Value, value: &Value) -> Value {
+        self.mark(&check::normalize(&self.schema().block, known, value))
     }
 }

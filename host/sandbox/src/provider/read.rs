@@ -30,6 +30,7 @@ impl Configured {
         Answer::gather(call, async |warnings| {
             let codec = Codec::new(&self.provider, Mode::Managed, type_name, &current.value)?;
             let (name, wire) = (codec.type_name(), codec.object(current));
+            let codec = codec.expecting(&wire.value);
             let operation = self.prepare(call, "read", &codec, &[&current.value])?;
             let ran = operation.run(|guest, store| Box::pin(async move { guest.call_read(store, &name, &wire).await }));
             Ok(found(&mut ran.await, &codec, warnings)?.map(|object| self.with_repeats(&codec, object)))
