@@ -4,7 +4,7 @@
 
 #![allow(clippy::print_stdout)]
 
-use bulkhead_sandbox::{Bundled, Call, Mode, Outcome, Policy, Sandbox, Value};
+use bulkhead_sandbox::{Bundled, Call, Mode, Outcome, Policy, Sandbox};
 
 const LOCAL: Bundled =
     Bundled::new("local", include_bytes!("../../cli/providers/local.wasm"), r#"allow.dirs = { "." = "write" }"#);
@@ -17,8 +17,8 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     let call = Call::new("the greeting");
     let local = provider.configure(&call, &provider.schema().provider.empty()).await.into_result()?;
-    let ty = provider.schema().get(Mode::Managed, "local_file")?.block.ty();
-    let config = Value::from_json(&serde_json::json!({ "filename": "greeting.txt", "content": "Ahoy" }), ty)?;
+    let block = &provider.schema().get(Mode::Managed, "local_file")?.block;
+    let config = block.read(&serde_json::json!({ "filename": "greeting.txt", "content": "Ahoy" }))?;
     let problems = provider.validate(&call, Mode::Managed, "local_file", &config).await;
     if problems.has_errors() {
         return Err(problems.into());

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 
 use crate::value::revise;
-use crate::{Number, Path, Step, Str, Type, Value};
+use crate::{Mismatch, Number, Path, Step, Str, Type, Value};
 
 /// The attributes of one object, nested blocks among them.
 #[derive(Debug, Deserialize)]
@@ -169,9 +169,27 @@ impl Block {
         self.build(|_, attribute| attribute.absent())
     }
 
+    /// Reads a JSON object as a value of this block. What it leaves out is as if a `.tf` file had: an attribute
+    /// is null, and a collection of nested blocks is empty.
+    pub fn read(&self, json: &Json) -> Result<Value, Mismatch> {
+        let or_absent = |attribute: &Attribute, value: Value| if value.is_null() { attribute.absent() } else { value };
+        Ok(self.mark_sensitive(&self.map_attributes(&Value::from_json(json, &self.ty)?, &or_absent)))
+    }
+
     /// `object` with the sensitive mark wherever this schema asks for one.
     pub fn mark_sensitive(&self, object: &Value) -> Value {
-        self.map_attributes(object, &|attribute, value| value.sensitive_if(attribute.sensitive))
+        // Most objects come here several times, and have their marks after the first.
+        let is_marked = |((name, value), (own, attribute)): ((&Str, &Value), (&Str, &Attribute))| {
+            name == own && attribute.nested.is_none() && (value.is_sensitive() || !attribute.sensitive)
+        };
+        match object {
+            Value::Object(it)
+                if it.len() == self.attributes.len() && it.iter().zip(&self.attributes).all(is_marked) =>
+            {
+                object.clone()
+            }
+            _ => self.map_attributes(object, &|attribute, value| value.sensitive_if(attribute.sensitive)),
+        }
     }
 
     /// `object` with the schema's marks, those of `like`, and those that follow from the two.

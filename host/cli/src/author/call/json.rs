@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use bulkhead_model::schema::{Attribute, Block};
+use bulkhead_model::schema::Block;
 use bulkhead_model::{Diagnostic, Encoded, Value};
 use bulkhead_sandbox::Object;
 use serde_json::{Map, Value as Json, json};
@@ -48,10 +48,7 @@ impl Input {
     /// The block under `key`, or an empty one.
     pub(super) fn block(&self, key: &str, block: &Block) -> Result<Value, Diagnostic> {
         let Ok(json) = self.get(key) else { return Ok(block.empty()) };
-        let value = Value::from_json(json, block.ty())
-            .map_err(|mismatch| Diagnostic::error(format!("`{key}` does not fit the schema: {mismatch}")))?;
-        let or_absent = |attribute: &Attribute, value: Value| if value.is_null() { attribute.absent() } else { value };
-        Ok(block.mark_sensitive(&block.map_attributes(&value, &or_absent)))
+        block.read(json).map_err(|mismatch| Diagnostic::error(format!("`{key}` does not fit the schema: {mismatch}")))
     }
 
     /// The object that `state` and `private` describe.
