@@ -86,7 +86,7 @@ async fn open(project: &Path, endpoint: String, interrupt: Interrupt, on_read: &
     let thing = json!({ "id": "a", "name": "a", "on_create": "ok", "on_read": on_read });
     let value = Value::from_json(&thing, schema.get(Mode::Managed, TYPE).unwrap().block.ty()).unwrap();
     let configured = provider.configure(&Call::new("bench"), &config).await.into_result().unwrap();
-    (sandbox, configured, Object { value, private: Vec::new() })
+    (sandbox, configured, Object::new(value, Vec::new()))
 }
 
 mod bindings {

@@ -1,6 +1,6 @@
 //! A provider that crashes or hangs costs one operation, and never the run.
 
-use bulkhead_tests::Signal;
+use bulkhead_tests::{Process, Signal};
 
 use crate::support::*;
 
@@ -95,4 +95,11 @@ fn a_slow_operation_is_named_with_what_it_waits_for() {
     let run = apply.finish();
     let line = run.stderr.lines().find(|line| line.contains("still in create")).unwrap();
     assert!(line.contains("waiting for") && line.contains(&server.url()["http://".len()..]), "{line}");
+}
+
+/// The pool would reserve eight times this.
+#[test]
+fn it_runs_with_too_little_address_space_for_the_pool() {
+    let (project, cap) = (project(ONE_FILE), format!("--as={}", 16u64 << 30));
+    Process::start(&mut project.command_under(&["prlimit", &cap], APPLY)).finish().exits(0).prints("1 added");
 }

@@ -8,6 +8,7 @@ use std::path::Path;
 
 use bulkhead_model::{Diagnostic, printable};
 use sha2::{Digest, Sha256};
+use wasmtime::Engine;
 use wasmtime::component::Component;
 
 use crate::CONTRACT_VERSION;
@@ -15,12 +16,22 @@ use crate::bindings::ProviderPre;
 use crate::compile_cache::Entry;
 use crate::operation::Guest;
 use crate::policy::{Grants, Limit, Origin};
+use crate::pool::{Pool, Turn};
 use crate::runtime::Runtime;
 
 /// A provider's code, compiled and linked.
 pub(crate) struct Compiled {
     pub(crate) linked: ProviderPre<Guest>,
+    pooled: Option<(&'static Pool, ProviderPre<Guest>)>,
     pub(crate) sha256: String,
+}
+
+impl Compiled {
+    /// The code for one more instance, with its turn in the pool if it gets one.
+    pub(crate) fn place(&self) -> (&ProviderPre<Guest>, Option<Turn>) {
+        let pooled = self.pooled.as_ref().and_then(|(pool, linked)| Some((linked, Some(pool.try_turn()?))));
+        pooled.unwrap_or((&self.linked, None))
+    }
 }
 
 /// A provider's bytes, which have the digest that the policy pins, if it does.
@@ -50,7 +61,11 @@ pub(crate) fn digest_of(path: &Path) -> io::Result<String> {
 }
 
 /// Reads, checks, compiles and links a provider. This blocks, for seconds if it is large.
-pub(crate) fn compile(runtime: &Runtime, grants: &Grants, cache: Option<&Path>) -> Result<Compiled, Diagnostic> {
+pub(crate) fn compile(
+    runtime: &'static Runtime,
+    grants: &Grants,
+    cache: Option<&Path>,
+) -> Result<Compiled, Diagnostic> {
     let Fetched { label, bytes, sha256 } = fetch(grants)?;
     let refuse = |problem: &str| Diagnostic::error(format!("{label} {problem}")).code("component");
     match bytes.get(..8) {
@@ -62,22 +77,26 @@ pub(crate) fn compile(runtime: &Runtime, grants: &Grants, cache: Option<&Path>) 
         _ => return Err(refuse("is not a WebAssembly component")),
     }
 
-    let entry = cache.and_then(|folder| Entry::new(folder, &runtime.engine, &sha256));
-    let component = match entry.as_ref().and_then(|entry| entry.load(&runtime.engine)) {
+    let engine = &runtime.on_demand.engine;
+    let entry = cache.and_then(|folder| Entry::new(folder, engine, &sha256));
+    let component = match entry.as_ref().and_then(|entry| entry.load(engine)) {
         Some(component) => component,
         None => {
             let _span = tracing::info_span!("compile", provider = grants.name).entered();
-            let component = Component::from_binary(&runtime.engine, &bytes)
+            let component = Component::from_binary(engine, &bytes)
                 .map_err(|error| refuse("is not a valid component").detail(causes(&error)))?;
             entry.inspect(|entry| entry.store(&component));
             component
         }
     };
 
-    check_interfaces(runtime, &component, refuse)?;
-    let linked = runtime.linker.instantiate_pre(&component).and_then(ProviderPre::new);
+    check_interfaces(engine, &component, refuse)?;
+    let linked = runtime.on_demand.link(&component);
     let linked = linked.map_err(|error| refuse("does not fit the provider contract").detail(causes(&error)))?;
-    Ok(Compiled { linked, sha256 })
+    let pool = runtime.pool.as_ref().filter(|_| Pool::suits(&bytes));
+    let pooled = pool.and_then(|pool| Some((pool, pool.backend.adopt(&component).ok()?)));
+    tracing::debug!(provider = grants.name, pooled = pooled.is_some(), "loaded");
+    Ok(Compiled { linked, pooled, sha256 })
 }
 
 fn read(path: &Path, written: &str, grants: &Grants) -> Result<Vec<u8>, Diagnostic> {
@@ -101,13 +120,13 @@ fn read(path: &Path, written: &str, grants: &Grants) -> Result<Vec<u8>, Diagnost
 
 /// Says in the user's terms what the linker would only call a missing import or export.
 fn check_interfaces(
-    runtime: &Runtime,
+    engine: &Engine,
     component: &Component,
     refuse: impl Fn(&str) -> Diagnostic,
 ) -> Result<(), Diagnostic> {
     let ty = component.component_type();
-    let imports: Vec<&str> = ty.imports(&runtime.engine).map(|(name, _)| name).collect();
-    let exports: Vec<&str> = ty.exports(&runtime.engine).map(|(name, _)| name).collect();
+    let imports: Vec<&str> = ty.imports(engine).map(|(name, _)| name).collect();
+    let exports: Vec<&str> = ty.exports(engine).map(|(name, _)| name).collect();
 
     let feature_level = |version: &str| -> Vec<u64> { version.split('.').take(2).flat_map(str::parse).collect() };
     let contracts = imports.iter().chain(&exports).filter_map(|name| name.strip_prefix("bulkhead:provider/"));

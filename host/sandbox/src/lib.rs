@@ -23,6 +23,7 @@ mod interrupt;
 mod net;
 mod operation;
 mod policy;
+mod pool;
 mod provider;
 mod redact;
 mod runtime;

@@ -1,4 +1,4 @@
-//! The one wasmtime engine of the process, and the clock that makes running guests yield.
+//! The wasmtime engines of the process, and the clock that makes running guests yield.
 
 use std::num::NonZeroUsize;
 use std::sync::OnceLock;
@@ -7,11 +7,12 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 use bulkhead_model::Diagnostic;
-use wasmtime::component::{HasSelf, Linker};
-use wasmtime::{Config, Engine, WasmFeatures};
+use wasmtime::component::{Component, HasSelf, Linker};
+use wasmtime::{Config, Engine, InstanceAllocationStrategy, WasmFeatures, format_err};
 
-use crate::bindings::Provider;
+use crate::bindings::{Provider, ProviderPre};
 use crate::operation::Guest;
+use crate::pool::Pool;
 
 /// How long a guest may compute before other tasks get a turn.
 const SLICE: Duration = Duration::from_millis(2);
@@ -20,21 +21,24 @@ static RUNTIME: OnceLock<Result<Runtime, String>> = OnceLock::new();
 static GUESTS: AtomicUsize = AtomicUsize::new(0);
 
 pub(crate) struct Runtime {
-    pub(crate) engine: Engine,
-    pub(crate) linker: Linker<Guest>,
+    pub(crate) on_demand: Backend,
+    pub(crate) pool: Option<Pool>,
     clock: Thread,
+}
+
+/// An engine and what guests can import in it. Backends differ only in where an instance gets its
+/// memory, so native code from one runs in the other.
+pub(crate) struct Backend {
+    pub(crate) engine: Engine,
+    /// Made on first use, since many runs need only one backend.
+    linker: OnceLock<Result<Linker<Guest>, String>>,
 }
 
 /// Keeps the clock running for one guest.
 pub(crate) struct Ticking(());
 
-impl Runtime {
-    pub(crate) fn get() -> Result<&'static Self, Diagnostic> {
-        let runtime = RUNTIME.get_or_init(|| Self::start().map_err(|error| format!("{error:#}")));
-        runtime.as_ref().map_err(|error| Diagnostic::error(format!("cannot start the sandbox: {error}")))
-    }
-
-    fn start() -> wasmtime::Result<Self> {
+impl Backend {
+    pub(crate) fn new(allocation: InstanceAllocationStrategy) -> wasmtime::Result<Self> {
         // Naming what is on keeps a later wasmtime's new proposals off.
         let features = WasmFeatures::WASM2.difference(WasmFeatures::GC_TYPES)
             | WasmFeatures::COMPONENT_MODEL
@@ -47,26 +51,53 @@ impl Runtime {
             .wasm_features(features, true)
             .consume_fuel(true)
             .epoch_interruption(true)
+            .allocation_strategy(allocation)
             .wasm_backtrace_max_frames(NonZeroUsize::new(32));
-        let engine = Engine::new(&config)?;
+        Ok(Self { engine: Engine::new(&config)?, linker: OnceLock::new() })
+    }
 
-        let mut linker = Linker::new(&engine);
+    /// Resolves the imports and exports of a `component` of this engine.
+    pub(crate) fn link(&self, component: &Component) -> wasmtime::Result<ProviderPre<Guest>> {
+        let linker = self.linker.get_or_init(|| self.linker().map_err(|error| format!("{error:#}")));
+        ProviderPre::new(linker.as_ref().map_err(|error| format_err!("{error}"))?.instantiate_pre(component)?)
+    }
+
+    /// The same for a `component` of the other engine, without compiling it again.
+    pub(crate) fn adopt(&self, component: &Component) -> wasmtime::Result<ProviderPre<Guest>> {
+        let code = component.serialize()?;
+        // SAFETY: these bytes come straight from `serialize`.
+        #[allow(unsafe_code)]
+        self.link(&unsafe { Component::deserialize(&self.engine, code) }?)
+    }
+
+    fn linker(&self) -> wasmtime::Result<Linker<Guest>> {
+        let mut linker = Linker::new(&self.engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
         crate::capability::http::wasi::add_to_linker(&mut linker)?;
         Provider::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
+        Ok(linker)
+    }
+}
 
+impl Runtime {
+    pub(crate) fn get() -> Result<&'static Self, Diagnostic> {
+        let runtime = RUNTIME.get_or_init(|| Self::start().map_err(|error| format!("{error:#}")));
+        runtime.as_ref().map_err(|error| Diagnostic::error(format!("cannot start the sandbox: {error}")))
+    }
+
+    fn start() -> wasmtime::Result<Self> {
+        let (on_demand, pool) = (Backend::new(InstanceAllocationStrategy::OnDemand)?, Pool::reserve());
         // A thread of its own, because spinning guests could starve a task.
-        let ticked = engine.clone();
-        let clock = thread::Builder::new().name("epoch".into()).spawn(move || {
+        let clock = thread::Builder::new().name("epoch".into()).spawn(|| {
             loop {
                 while GUESTS.load(Ordering::SeqCst) == 0 {
                     thread::park();
                 }
                 thread::sleep(SLICE);
-                ticked.increment_epoch();
+                tick();
             }
         })?;
-        Ok(Self { engine, linker, clock: clock.thread().clone() })
+        Ok(Self { on_demand, pool, clock: clock.thread().clone() })
     }
 
     pub(crate) fn ticking(&self) -> Ticking {
@@ -86,6 +117,7 @@ impl Drop for Ticking {
 /// Makes every running guest yield now.
 pub(crate) fn tick() {
     if let Some(Ok(runtime)) = RUNTIME.get() {
-        runtime.engine.increment_epoch();
+        runtime.on_demand.engine.increment_epoch();
+        runtime.pool.iter().for_each(|pool| pool.backend.engine.increment_epoch());
     }
 }

@@ -9,6 +9,7 @@ use bulkhead_model::Diagnostic;
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, oneshot};
 
+use crate::capability::page_cache::LocalDisk;
 use crate::capability::protected::Protected;
 use crate::net::{Resolver, SystemResolver};
 use crate::operation::{Activities, HostCall, Measurement, Meter, Running, Tap, Verdict};
@@ -59,6 +60,8 @@ pub(crate) struct Host {
     pub(crate) meter: Option<Box<Meter>>,
     pub(crate) tap: Option<Box<Tap>>,
     pub(crate) protected: Protected,
+    /// The one that holds the project.
+    pub(crate) disk: Option<LocalDisk>,
     pub(crate) activities: Activities,
     pub(crate) locks: Gauge,
     pub(crate) sockets: Gauge,
@@ -139,6 +142,7 @@ impl Builder {
         let runtime = Runtime::get()?;
         let host = Host {
             runtime,
+            disk: LocalDisk::of(policy.project()),
             policy,
             interrupt,
             env,

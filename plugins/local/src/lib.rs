@@ -7,6 +7,12 @@ mod file;
 
 use bulkhead_sdk::prelude::*;
 
+/// Unlike the older copy in `std`, this starts with the heap that the linker set aside. Growing a memory
+/// and shrinking it again takes two system calls that stop every core, a tenth of the cost of a refresh.
+#[cfg(target_family = "wasm")]
+#[global_allocator]
+static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
+
 /// Files under the project, and under any other directory that the policy grants.
 #[derive(Provider)]
 #[provider(resources(file::File, file::SensitiveFile), data_sources(data::File, data::SensitiveFile))]

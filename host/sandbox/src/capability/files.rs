@@ -10,7 +10,7 @@ use std::path::{Component, Path, PathBuf};
 use cap_std::fs::{Dir, DirBuilder, DirBuilderExt, File, MetadataExt, OpenOptions, OpenOptionsExt};
 use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
 
-use super::{HostError, short};
+use super::{HostError, LONGEST_NAME, short};
 use crate::bindings::{files as wit, types};
 use crate::operation::{Activity, Guest, Operation};
 use crate::policy::{Access, Limit};
@@ -188,6 +188,20 @@ async fn access<T: Send + 'static>(
     result
 }
 
+/// The file at `path`, if that is plainly granted and can be had without waiting. With no `..` and no
+/// symlink on the way, a path is beneath a grant exactly if it is written so.
+fn read_at_once(scope: &Scope, path: &str) -> Option<Vec<u8>> {
+    let (host, grants) = (&scope.plugin.host, scope.grants());
+    // A tap is to see every call, and may fail it.
+    let disk = host.disk.as_ref().filter(|_| host.tap.is_none() && scope.settings().is_ok())?;
+    let project = host.policy.project();
+    let real = (path.len() <= LONGEST_NAME).then(|| project.join(path))?;
+    let inside = real.strip_prefix(project).ok()?;
+    let is_plain = inside.components().all(|part| matches!(part, Component::Normal(_)));
+    let is_granted = grants.allow.dirs.keys().any(|dir| real.starts_with(project.join(dir)));
+    (is_plain && is_granted).then(|| disk.read(project, inside, grants.limits.value))?
+}
+
 impl wit::Host for Guest {
     async fn inspect(&mut self, path: String) -> Answer<wit::Metadata> {
         let inspect = |place: Place| {
@@ -198,6 +212,10 @@ impl wit::Host for Guest {
     }
 
     async fn read(&mut self, path: String) -> Answer<Vec<u8>> {
+        self.may_start()?;
+        if let Some(contents) = read_at_once(self.scope(), &path) {
+            return Ok(Ok(contents));
+        }
         let most = self.scope().grants().limits.value;
         let read = move |place: Place| {
             let mut contents = Vec::new();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use wasmtime::component::{Resource, ResourceTable};
-use wasmtime::{ResourceLimiter, Store, UpdateDeadline};
+use wasmtime::{Engine, ResourceLimiter, Store, UpdateDeadline};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use super::{Activity, Errands, Fault, Operation, Report, Stage};
@@ -43,8 +43,13 @@ pub(crate) struct Guest {
 }
 
 impl Guest {
-    pub(super) fn store(operation: Operation, activity: Arc<Activity>, errands: Errands) -> Store<Self> {
-        let (runtime, limits) = (operation.scope.plugin.host.runtime, operation.scope.grants().limits);
+    pub(super) fn store(
+        engine: &Engine,
+        operation: Operation,
+        activity: Arc<Activity>,
+        errands: Errands,
+    ) -> Store<Self> {
+        let limits = operation.scope.grants().limits;
         let output = Output::new(limits.log);
         // No directory, variable, argument or kind of socket is granted unless it is named here.
         let wasi =
@@ -67,7 +72,7 @@ impl Guest {
             wasi_http,
             memory,
         };
-        let mut store = Store::new(&runtime.engine, guest);
+        let mut store = Store::new(engine, guest);
         store.limiter(|guest| guest);
         store.set_hostcall_fuel(limits.value.saturating_add(ARGUMENT_SLACK) as usize);
         // The table holds only the handles that the host made. A guest can make its own too.

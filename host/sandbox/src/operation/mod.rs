@@ -81,11 +81,12 @@ impl Operation {
         tracing::trace!(parent: &span, instances = plugin.host.activities.len(), "instantiating");
         let _ticking = plugin.host.runtime.ticking();
         let (errands, running_errands) = Errands::new();
-        let mut store = Guest::store(self, activity.clone(), errands);
+        let (code, _turn) = plugin.code.place();
+        let mut store = Guest::store(code.engine(), self, activity.clone(), errands);
 
         let guest = async {
             store.set_fuel(plugin.grants.limits.fuel)?;
-            let instance = plugin.code.linked.instantiate_async(&mut store).await?;
+            let instance = code.instantiate_async(&mut store).await?;
             invoke(instance.bulkhead_provider_resources(), &mut store).await
         };
         // Errands go first, so that a guest hears an answer in the turn in which it comes.

@@ -1,0 +1,7 @@
+//! Gives each instance a heap to start with. See the allocator in `lib.rs`.
+
+fn main() {
+    if std::env::var("CARGO_CFG_TARGET_FAMILY").is_ok_and(|family| family == "wasm") {
+        println!("cargo::rustc-link-arg-cdylib=--initial-heap=262144");
+    }
+}
