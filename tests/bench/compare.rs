@@ -116,8 +116,10 @@ fn measure(bulkhead: &Path, tool: Tool, command: &str, count: usize) -> (Cost, u
     }
     let (started, mut rounds) = (Instant::now(), Vec::new());
     while rounds.len() < MOST_ROUNDS && started.elapsed() < BUDGET {
-        if command == APPLY {
-            drop((fs::remove_file(project.path("terraform.tfstate")), fs::remove_dir_all(project.path("out"))));
+        if command == APPLY && !rounds.is_empty() {
+            fs::remove_file(project.path("terraform.tfstate")).expect("the last round's state");
+            // Deleting them would slow the next round: ext4 searches past every inode that was freed lately.
+            fs::rename(project.path("out"), project.path(format!("out-{}", rounds.len()))).expect("its files");
         }
         rounds.push(run(if tool == Tool::Bulkhead { project.command(command) } else { project.tofu_command(command) }));
         assert_eq!(project.list("out").len(), count);
