@@ -14,6 +14,8 @@ mod crashes;
 mod diff;
 mod differential;
 mod exec;
+#[path = "../frozen/mod.rs"]
+mod frozen;
 mod import;
 mod inspect;
 mod interrupts;

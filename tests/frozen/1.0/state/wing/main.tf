@@ -1,0 +1,5 @@
+variable "name" {}
+
+resource "frozen_thing" "it" {
+  name = var.name
+}
