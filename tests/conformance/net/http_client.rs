@@ -41,7 +41,8 @@ fn what_routes_or_frames_a_request_is_the_hosts() {
             .fails("invalid", &format!("cannot send a {method:?} request"));
     }
     for url in ["file:///nowhere".to_owned(), url.replace("http", "tcp"), url.replace("http", "ws")] {
-        case.run(Export::Read, &format!("GET {url}")).fails("invalid", "the URL must start with http:// or https://");
+        case.run(Export::Read, &format!("GET {url}"))
+            .fails("invalid", "the URL must start with http:// or https:// and a host");
     }
     assert_eq!(server.listener().connections(), 0);
 }

@@ -63,7 +63,7 @@ fn a_malformed_wasi_request_is_not_sent() {
     let (case, url) = (fetching(&server).start(), server.url());
     for (request, message) in [
         (format!("TRACE {url}"), r#"cannot send a "TRACE" request"#),
-        (format!("GET {}", url.replace("http", "tcp")), "the URL must start with http:// or https://"),
+        (format!("GET {}", url.replace("http", "tcp")), "the URL must start with http:// or https:// and a host"),
         (format!("GET {url} header=te,gzip"), "only the host sets the header `te`"),
         (format!("POST {url} body=half drop-body"), "the provider did not finish the body of its request"),
         (format!("POST {url} body=hi trailers"), "cannot send a request with trailers"),

@@ -48,9 +48,11 @@ impl Endpoint {
         Self::new(Scheme::parse(url.scheme())?, host, url.port_or_known_default()?)
     }
 
-    /// A `*` is in no host's name, and a denial would advise a pattern that grants many.
+    /// No host's name has a `*`, for which a denial would advise a pattern that grants many, or an empty
+    /// label, which would pass for a parent domain.
     pub(crate) fn new(scheme: Scheme, host: Host, port: u16) -> Option<Self> {
-        (!matches!(&host, Host::Domain(name) if name.contains('*'))).then_some(Self { scheme, host, port })
+        let is_no_name = |name: &str| name.contains('*') || name.starts_with('.') || name.contains("..");
+        (!matches!(&host, Host::Domain(name) if is_no_name(name))).then_some(Self { scheme, host, port })
     }
 }
 
@@ -67,8 +69,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_pattern_is_no_endpoint() {
-        for text in ["https://*.example.com", "https://%2a.example.com", "a*b.example.com:9092"] {
+    fn a_name_with_a_star_or_an_empty_label_is_no_endpoint() {
+        for text in ["https://*.example.com", "https://%2a.example.com", "a*b.example.com:9092", "a..com:9092"] {
             assert_eq!(Endpoint::parse(text), None, "{text}");
         }
     }
