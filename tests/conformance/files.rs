@@ -97,6 +97,13 @@ fn neither_dots_nor_symlinks_lead_out() {
 }
 
 #[test]
+fn a_grant_names_a_directory_however_small_the_file() {
+    let case = start(Case::of("files").policy(r#"allow.dirs = { "docs/canary" = "read" }"#));
+    case.run(Export::Read, "read docs/canary")
+        .fails("io", r#"cannot read "docs/canary": Not a directory (os error 20)"#);
+}
+
+#[test]
 fn a_hard_link_does_not_lead_out() {
     let case = start(Case::of("files").policy(GRANTS));
     fs::hard_link(case.project().join("outside/canary"), case.project().join("out/twin")).unwrap();

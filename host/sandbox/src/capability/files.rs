@@ -198,7 +198,8 @@ fn read_at_once(scope: &Scope, path: &str) -> Option<Vec<u8>> {
     let real = (path.len() <= LONGEST_NAME).then(|| project.join(path))?;
     let inside = real.strip_prefix(project).ok()?;
     let is_plain = inside.components().all(|part| matches!(part, Component::Normal(_)));
-    let is_granted = grants.allow.dirs.keys().any(|dir| real.starts_with(project.join(dir)));
+    let folder = real.parent()?;
+    let is_granted = grants.allow.dirs.keys().any(|dir| folder.starts_with(project.join(dir)));
     (is_plain && is_granted).then(|| disk.read(project, inside, grants.limits.value))?
 }
 
