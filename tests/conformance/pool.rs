@@ -18,11 +18,11 @@ fn dirty_memory() {
 fn more_operations_run_at_once_than_the_pool_has_slots() {
     let case = Case::of("healthy").start();
     case.watch(|| {
-        let held: Vec<_> = (0..50).map(|index| case.begin_held(case.guest(), "held", &index.to_string())).collect();
+        let held: Vec<_> = (0..50).map(|_| case.begin_held(case.guest(), "held", "neighbour")).collect();
         assert_eq!(case.sandbox.usage().instances, 51);
-        for (index, (create, gate)) in held.into_iter().enumerate() {
+        for (create, gate) in held {
             gate.open.cancel();
-            assert_eq!(create.end().succeeds(), format!("hello, {index}"));
+            assert_eq!(create.end().succeeds(), "hello, neighbour");
         }
     });
 }

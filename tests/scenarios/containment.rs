@@ -97,9 +97,12 @@ fn a_slow_operation_is_named_with_what_it_waits_for() {
     assert!(line.contains("waiting for") && line.contains(&server.url()["http://".len()..]), "{line}");
 }
 
-/// The pool would reserve eight times this.
+/// The cap is less than one memory usually reserves.
 #[test]
 fn it_runs_with_too_little_address_space_for_the_pool() {
-    let (project, cap) = (project(ONE_FILE), format!("--as={}", 16u64 << 30));
-    Process::start(&mut project.command_under(&["prlimit", &cap], APPLY)).finish().exits(0).prints("1 added");
+    let project = project("resource \"local_file\" \"all\" {\ncount = 100\nfilename = count.index\ncontent = \"\"\n}");
+    // Threads reserve address space too, and there is one for each core.
+    let capped = ["env", "MALLOC_ARENA_MAX=2", "prlimit", &format!("--as={}", 3u64 << 30)];
+    Process::start(&mut project.command_under(&capped, APPLY)).finish().exits(0).prints("100 added");
+    Process::start(&mut project.command_under(&capped, PLAN)).finish().exits(0);
 }

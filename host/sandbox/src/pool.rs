@@ -4,7 +4,6 @@
 //! The pool only saves time. A component that does not fit, an instance that finds every slot taken, and
 //! a machine that has no room for the pool all get memory on demand.
 
-use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use wasmparser::{Parser, Payload};
 use wasmtime::{Enabled, PoolingAllocationConfig};
@@ -33,8 +32,6 @@ pub(crate) type Turn = SemaphorePermit<'static>;
 
 impl Pool {
     pub(crate) fn reserve() -> Option<Self> {
-        // Under a cap, idle slots would take the room of running instances.
-        getrlimit(Resource::RLIMIT_AS).ok().filter(|(cap, _)| *cap == RLIM_INFINITY)?;
         // Without the kernel's list of written pages, it is cheaper to drop them all than to clear them.
         let resident = if PoolingAllocationConfig::is_pagemap_scan_available() { RESIDENT } else { 0 };
         let mut slots = PoolingAllocationConfig::new();

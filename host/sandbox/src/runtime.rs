@@ -7,6 +7,7 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 use bulkhead_model::Diagnostic;
+use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
 use wasmtime::component::{Component, HasSelf, Linker};
 use wasmtime::{Config, Engine, InstanceAllocationStrategy, WasmFeatures, format_err};
 
@@ -53,6 +54,10 @@ impl Backend {
             .epoch_interruption(true)
             .allocation_strategy(allocation)
             .wasm_backtrace_max_frames(NonZeroUsize::new(32));
+        if is_address_space_capped() {
+            // Otherwise each memory reserves 4 GiB, to spare its code the bounds checks.
+            config.memory_reservation(0).memory_reservation_for_growth(8 << 20).memory_guard_size(64 << 10);
+        }
         Ok(Self { engine: Engine::new(&config)?, linker: OnceLock::new() })
     }
 
@@ -86,7 +91,8 @@ impl Runtime {
     }
 
     fn start() -> wasmtime::Result<Self> {
-        let (on_demand, pool) = (Backend::new(InstanceAllocationStrategy::OnDemand)?, Pool::reserve());
+        let on_demand = Backend::new(InstanceAllocationStrategy::OnDemand)?;
+        let pool = if is_address_space_capped() { None } else { Pool::reserve() };
         // A thread of its own, because spinning guests could starve a task.
         let clock = thread::Builder::new().name("epoch".into()).spawn(|| {
             loop {
@@ -112,6 +118,10 @@ impl Drop for Ticking {
     fn drop(&mut self) {
         GUESTS.fetch_sub(1, Ordering::SeqCst);
     }
+}
+
+fn is_address_space_capped() -> bool {
+    getrlimit(Resource::RLIMIT_AS).is_ok_and(|(cap, _)| cap != RLIM_INFINITY)
 }
 
 /// Makes every running guest yield now.

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use bulkhead_model::Diagnostic;
+use nix::libc::ENOMEM;
 use wasmtime::component::ResourceTableError;
 use wasmtime::{Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
@@ -81,6 +82,11 @@ pub(super) fn explain(error: &wasmtime::Error, report: &Report) -> Diagnostic {
         }
         None if cause.starts_with("resource limit exceeded") => {
             Diagnostic::error(format!("the provider is too large to instantiate: {cause}")).code("limit")
+        }
+        None if cause.ends_with(&format!("(os error {ENOMEM})")) => {
+            Diagnostic::error("this machine has no memory left for an instance of the provider")
+                .hint("lower `-parallelism`, or raise the process's limits")
+                .code("limit")
         }
         // The types of exports are checked only once there is an instance.
         None if error.to_string().starts_with("failed to convert function") => {
