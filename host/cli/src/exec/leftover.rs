@@ -4,7 +4,7 @@
 //! while the child ran, and no other run is alive here that could have taken it.
 
 use std::ops::RangeInclusive;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use bulkhead_engine::ForeignState;
 use bulkhead_model::{Diagnostic, printable, shell_word};
@@ -14,6 +14,10 @@ use bulkhead_state::{Backend, LockInfo, StateError};
 use super::line::{Line, is_tool};
 use crate::os::family::Neighbour;
 
+const RIVAL: &str = "Another run on this host may be using that state.";
+/// A run that is starting or ending can hide for a moment which state it is on, so it is looked at again.
+const PAUSES: [Duration; 3] = [Duration::from_millis(500); 3];
+
 /// Releases the lock if it is that of a child that ran during `life`. Says what it did, if there was one.
 pub(super) async fn release(
     state: &ForeignState,
@@ -21,10 +25,16 @@ pub(super) async fn release(
     life: RangeInclusive<SystemTime>,
     tool: &str,
 ) -> Result<Option<Diagnostic>, StateError> {
-    // This is clearing up, which an interrupt does not stop.
-    let Some(holder) = backend.holder(&Interrupt::default().token()).await? else { return Ok(None) };
-    let location = backend.location();
-    let Some(doubt) = doubt(&holder, state, &life) else {
+    let (location, mut pauses) = (backend.location(), PAUSES.into_iter());
+    let (holder, doubt) = loop {
+        // This is clearing up, which an interrupt does not stop.
+        let Some(holder) = backend.holder(&Interrupt::default().token()).await? else { return Ok(None) };
+        match (doubt(&holder, state, &life), pauses.next()) {
+            (Some(RIVAL), Some(pause)) => tokio::time::sleep(pause).await,
+            (doubt, _) => break (holder, doubt),
+        }
+    };
+    let Some(doubt) = doubt else {
         backend.force_unlock(&holder.id).await?;
         return Ok(Some(Diagnostic::warning(format!(
             "the command left {location} locked; the lock has been released"
@@ -48,7 +58,7 @@ fn doubt(holder: &LockInfo, state: &ForeignState, life: &RangeInclusive<SystemTi
     };
     let is_rival =
         |other: &Neighbour| other.names().any(|name| is_tool(&name)) && may_use(other, state) && !other.has_ended();
-    neighbours.iter().any(is_rival).then_some("Another run on this host may be using that state.")
+    neighbours.iter().any(is_rival).then_some(RIVAL)
 }
 
 /// Whatever cannot be found out counts as a yes.
