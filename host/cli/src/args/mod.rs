@@ -81,7 +81,7 @@ pub(crate) enum Command {
     #[command(after_help = "Example:\n  bulkhead show -json main.tfplan")]
     Show(Show),
     /// Look at the state, or change it by hand
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  bulkhead state list")]
     State(State),
     /// End a state lock that its holder has left behind
     #[command(after_help = "Example:\n  bulkhead force-unlock 7f3c9a1e-52d4-4b8e-9c60-0d1f2a3b4c5d")]
@@ -99,7 +99,7 @@ pub(crate) enum Command {
         dir: PathBuf,
     },
     /// Write, build and check a provider
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  bulkhead plugin new acme")]
     Plugin(Plugin),
     /// Print a script that completes commands and flags in a shell
     #[command(after_help = "Example:\n  source <(bulkhead completions bash)")]
@@ -341,7 +341,7 @@ mod tests {
         while let Some((path, command)) = waiting.pop() {
             let name = |inner: &clap::Command| [&path[..], &[inner.get_name().to_owned()]].concat();
             waiting.extend(command.get_subcommands().map(|inner| (name(inner), inner.clone())));
-            if command.has_subcommands() {
+            if path.is_empty() {
                 continue;
             }
             let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();

@@ -45,7 +45,7 @@ pub trait Journal: Send + Sync {
     }
 }
 
-/// How far a write has come.
+/// How far a write has come. The contract fixes these cases.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
     /// The name was free, and the object is about to be created.

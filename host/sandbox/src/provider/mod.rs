@@ -61,7 +61,7 @@ impl Object {
     }
 }
 
-/// The result of a call that changes nothing.
+/// The result of a call that changes nothing. It stays a pair: what calls come to return goes in `T`.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Answer<T> {

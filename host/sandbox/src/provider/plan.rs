@@ -9,7 +9,7 @@ use crate::operation::{Call, Operation};
 /// Bounds the list of attributes that a provider says force a replacement.
 const MOST_REPLACE_PATHS: usize = 1000;
 
-/// What has to be done to an object.
+/// What has to be done to an object. There will be no further cases: whoever applies a plan must handle each.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Action {
     /// Nothing.
