@@ -2,6 +2,7 @@
 //!
 //! The folders named after releases never change. The tests beside them may, but not what they prove.
 
+mod bundled;
 mod component;
 mod contract;
 mod stored;
