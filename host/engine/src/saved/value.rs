@@ -24,8 +24,15 @@ impl From<Exact> for Parts {
     fn from(Exact(value): Exact) -> Self {
         let ty = value.ty();
         let Encoded { json, unknown } = Encoded::new(&value, &ty);
-        Self { ty, json, unknown, sensitive: value.sensitive_paths().iter().map(Steps::of).collect() }
+        Self { ty, json, unknown, sensitive: marks(&value, &Path::default()) }
     }
+}
+
+/// Where each mark is, inner ones first. One under another counts once `nonsensitive` takes the outer one off.
+fn marks(value: &Value, path: &Path) -> Vec<Steps> {
+    let marked = value.children().filter(|(_, child)| child.has_sensitive());
+    let inner = marked.flat_map(|(step, child)| marks(child, &path.join(step)));
+    inner.chain(value.is_sensitive().then(|| Steps::of(path))).collect()
 }
 
 impl TryFrom<Parts> for Exact {
@@ -96,6 +103,7 @@ mod tests {
             ("set", Value::set(Type::String, [unknown(), "a".into(), unknown()])),
             ("map", Value::map(Type::String, [("a/~b", unknown().into_sensitive()), ("c", Value::Null(Type::String))])),
             ("tuple", Value::tuple([Value::UNKNOWN, Value::NULL, Value::from("secret").into_sensitive()])),
+            ("twice", Value::object([("a", Value::from("secret").into_sensitive())]).into_sensitive()),
             ("empty", Value::list(Type::Dynamic, [])),
         ]);
         let text = serde_json::to_string(&Exact(value.clone())).unwrap();
