@@ -2,6 +2,8 @@
 //!
 //! The folders named after releases never change. The tests beside them may, but not what they prove.
 
+#![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking too")]
+
 mod bundled;
 mod component;
 mod contract;
