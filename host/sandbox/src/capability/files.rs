@@ -229,10 +229,14 @@ impl wit::Host for Guest {
     async fn write(&mut self, path: String, contents: Vec<u8>, mode: u32) -> Answer<()> {
         let write = move |place: Place| {
             let mut file = place.open_with(OpenOptions::new().write(true).create(true).mode(mode & PERMISSIONS))?;
-            if file.metadata()?.nlink() > 1 {
+            let before = file.metadata()?;
+            if before.nlink() > 1 {
                 return Err(io::Error::other("it has another hard link, which may be outside the grant"));
             }
-            file.set_len(0)?;
+            // ext4 answers a truncation by writing the file out as soon as it is closed.
+            if before.len() > 0 {
+                file.set_len(0)?;
+            }
             file.write_all(&contents)
         };
         self.with_place(("files.write", "write"), Purpose::Write, path, write).await
