@@ -37,7 +37,8 @@ enum Tool {
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let (bulkhead, plot) = env::args().nth(1).zip(env::args().nth(2)).ok_or("usage: bench-compare BULKHEAD PLOT")?;
-    let mut bench = Bench { bulkhead: fs::canonicalize(bulkhead)?, misses: 0, plans: Default::default() };
+    let (misses, plans, used) = Default::default();
+    let mut bench = Bench { bulkhead: fs::canonicalize(bulkhead)?, misses, plans, used };
     println!("Medians at -parallelism=10 on {} cores", thread::available_parallelism()?);
     // The quick ones come first: OpenTofu takes minutes over each of the last two.
     bench.cold_starts();
@@ -58,6 +59,8 @@ struct Bench {
     misses: usize,
     /// For each tool: the seconds of an empty plan, by its count of resources.
     plans: [BTreeMap<usize, f64>; 2],
+    /// No file is deleted before the end, since ext4 makes each create search past the inodes that were freed lately.
+    used: Vec<Project>,
 }
 
 impl Bench {
@@ -68,7 +71,9 @@ impl Bench {
 
     /// Measures, and prints a line.
     fn cost(&mut self, tool: Tool, command: &str, count: usize) -> Cost {
-        let (cost, rounds) = measure(&self.bulkhead, tool, command, count);
+        let project = Project::new(&self.bulkhead);
+        let (cost, rounds) = measure(&project, tool, command, count);
+        self.used.push(project);
         self.plans[tool as usize].extend((command == PLAN).then_some((count, cost.seconds)));
         println!("  {tool:?} {count:7} {:9.3} s {:6.0} MiB, of {rounds} rounds", cost.seconds, cost.mib);
         cost
@@ -104,8 +109,7 @@ fn name(command: &str) -> &'static str {
 }
 
 /// The median cost of `command` on `count` resources, and of how many rounds.
-fn measure(bulkhead: &Path, tool: Tool, command: &str, count: usize) -> (Cost, usize) {
-    let project = Project::new(bulkhead);
+fn measure(project: &Project, tool: Tool, command: &str, count: usize) -> (Cost, usize) {
     let required = r#"local = { source = "registry.terraform.io/hashicorp/local" }"#;
     let body = format!("count = {count}\nfilename = \"out/${{count.index}}.txt\"\ncontent = \"File ${{count.index}}\"");
     project.write("versions.tf", format!("terraform {{\nrequired_providers {{\n{required}\n}}\n}}\n"));
@@ -114,11 +118,12 @@ fn measure(bulkhead: &Path, tool: Tool, command: &str, count: usize) -> (Cost, u
     if tool == Tool::OpenTofu {
         run(project.tofu_command("init"));
     }
+    // What earlier work left unwritten must not compete with this for the disk.
+    nix::unistd::sync();
     let (started, mut rounds) = (Instant::now(), Vec::new());
     while rounds.len() < MOST_ROUNDS && started.elapsed() < BUDGET {
         if command == APPLY && !rounds.is_empty() {
             fs::remove_file(project.path("terraform.tfstate")).expect("the last round's state");
-            // Deleting them would slow the next round: ext4 searches past every inode that was freed lately.
             fs::rename(project.path("out"), project.path(format!("out-{}", rounds.len()))).expect("its files");
         }
         rounds.push(run(if tool == Tool::Bulkhead { project.command(command) } else { project.tofu_command(command) }));
