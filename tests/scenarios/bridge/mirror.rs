@@ -72,7 +72,7 @@ fn what_it_prints_works_through_a_plugin_cache_and_leaves_other_providers_alone(
 fn a_stale_package_is_refused_until_it_is_packaged_and_installed_again() {
     for tool in [Tool::OpenTofu, Tool::Terraform] {
         let project = custom_project();
-        project.mirror().reports("Packaged bulkhead.local/wasm/flaky 0.");
+        project.mirror().reports(concat!("Packaged bulkhead.local/wasm/flaky ", env!("CARGO_PKG_VERSION"), "+"));
         project.tool(tool, "init").exits(0);
         project.write("flaky.wasm", component(b'b'));
         project.tool(tool, "validate").exits(1).reports("stale").reports("bulkhead mirror");
