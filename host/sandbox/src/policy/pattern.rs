@@ -71,7 +71,7 @@ mod tests {
     use super::*;
 
     fn grants(pattern: &str, endpoint: &str) -> bool {
-        pattern.parse::<Pattern>().unwrap().matches(&Endpoint::parse(endpoint).unwrap())
+        Endpoint::parse(endpoint).is_some_and(|endpoint| pattern.parse::<Pattern>().unwrap().matches(&endpoint))
     }
 
     #[test]
