@@ -77,7 +77,8 @@ fn the_host_stays_level() {
     assert_eq!(last.descriptors, first.descriptors);
     // Each further thread that waits for the disk has a few mappings of its own.
     assert!(last.mappings <= first.mappings + 200, "{levels:#?}");
-    // The pool's slots take a few rounds to come into use, and each keeps some pages. After that, this is
-    // about 42 bytes for each operation.
+    // The pool's 16 warm slots take a few rounds to come into use, and each keeps up to 512 KiB.
+    assert!(last.resident_kib <= first.resident_kib + 16 * 512, "{levels:#?}");
+    // After that, this is about 42 bytes for each operation.
     assert!(last.resident_kib <= levels[ROUNDS / 2 - 1].resident_kib + 2048, "{levels:#?}");
 }
