@@ -1,6 +1,6 @@
 //! Reading a small file that Linux already has in memory, without the thread that waits for the disk.
 //!
-//! Waking that thread costs more than all the rest of a `local_file` refresh. Each step here is one that
+//! Waking that thread would be a large part of a `local_file` refresh. Each step here is one that
 //! the kernel refuses rather than blocks on, and any refusal leaves the read to that thread.
 
 use std::fs::File;
