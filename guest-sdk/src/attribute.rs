@@ -26,7 +26,7 @@ use crate::{Error, Result};
 /// | `Option<T>` | optional |
 ///
 /// The host refuses a configuration that does not fit, such as 70000 for a `u16`. A null from an
-/// old or unfinished state reads as the type's empty value.
+/// old or unfinished state reads as the type's empty value, or as an enum's first variant.
 ///
 /// Only the SDK and its derives implement this.
 #[diagnostic::on_unimplemented(
@@ -110,7 +110,7 @@ pub fn write_object(object: &impl Schema) -> Json {
 #[doc(hidden)]
 pub fn read_variant<T, const N: usize>(json: Json, variants: [(&str, T); N]) -> Result<T> {
     let names = variants.each_ref().map(|(name, _)| *name).join(", ");
-    let found = variants.into_iter().find(|(name, _)| json == *name);
+    let found = variants.into_iter().find(|(name, _)| json.is_null() || json == *name);
     found.map(|(_, variant)| variant).ok_or_else(|| required(&format!("one of {names}")))
 }
 

@@ -9,7 +9,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
 use crate::describe::Keys;
+use crate::draft::is_within;
 use crate::host::nanoseconds;
+use crate::names::Subject;
 use crate::wit::{cache, lock, operation, types, wasi};
 use crate::{Attr, Diagnostics, Error, Lock, Resource, Result, Schema, dispatch, files, http, tcp};
 
@@ -22,7 +24,11 @@ use crate::{Attr, Diagnostics, Error, Lock, Resource, Result, Schema, dispatch, 
 /// means the provider's.
 pub struct Context<P> {
     provider: P,
+    /// There is none in a test's `with_context`.
+    subject: Option<Subject>,
     pub(crate) config: Keys,
+    /// Pointers to the parts of `config` that only apply will tell.
+    pub(crate) unknown: Vec<String>,
     /// The attributes that Rust cannot hold exactly: each as it was given, and as it was read.
     approximated: RefCell<Vec<(String, Json, Json)>>,
     private: RefCell<Vec<u8>>,
@@ -184,16 +190,30 @@ impl<P> Context<P> {
         operation::idempotency_token()
     }
 
-    /// Whether the user set this attribute, rather than its default or the server. It is known
-    /// during plan, create and update.
-    pub fn is_configured<S, T>(&self, attribute: Attr<S, T>) -> bool {
-        self.config.get(attribute.name()).is_some_and(|json| !json.is_null())
+    /// Whether the user set this attribute, if only to something unknown, rather than its default
+    /// or the server. It is known during plan, create and update.
+    #[track_caller]
+    pub fn is_configured<S: Schema, T>(&self, attribute: Attr<S, T>) -> bool {
+        let name = self.name(attribute);
+        let is_repeatable = || {
+            let nested = &S::block()["attributes"][name]["nested"];
+            nested["is_block"] == true && nested["nesting"] != "single"
+        };
+        match self.config.get(name) {
+            _ if self.unknown.iter().any(|pointer| is_within(pointer, name)) => true,
+            None | Some(Json::Null) => false,
+            // Repeatable blocks that are left out are an empty collection.
+            Some(Json::Array(items)) if items.is_empty() => !is_repeatable(),
+            Some(Json::Object(entries)) if entries.is_empty() => !is_repeatable(),
+            Some(_) => true,
+        }
     }
 
     /// Whether any part of this attribute is sensitive, now or in the prior object. The host hides
     /// whole sensitive strings in errors and logs, but cannot recognise a piece of one.
-    pub fn is_sensitive<S, T>(&self, attribute: Attr<S, T>) -> bool {
-        operation::is_sensitive(attribute.name())
+    #[track_caller]
+    pub fn is_sensitive<S: Schema, T>(&self, attribute: Attr<S, T>) -> bool {
+        operation::is_sensitive(self.name(attribute))
     }
 
     /// The provider's own notes on this object. They are stored with it, and never shown.
@@ -227,9 +247,17 @@ impl<P> Context<P> {
         operation::log(level, message);
     }
 
-    pub(crate) fn new(provider: P) -> Self {
-        let (config, approximated, private, warnings) = Default::default();
-        Self { provider, config, approximated, private, warnings }
+    pub(crate) fn new(provider: P, subject: Option<Subject>) -> Self {
+        let (config, unknown, approximated, private, warnings) = Default::default();
+        Self { provider, subject, config, unknown, approximated, private, warnings }
+    }
+
+    #[track_caller]
+    fn name<S: Schema, T>(&self, attribute: Attr<S, T>) -> &'static str {
+        match self.subject {
+            Some(subject) => subject.name(attribute),
+            None => attribute.name(),
+        }
     }
 
     /// Takes a struct's attributes out of the object that the call is about.

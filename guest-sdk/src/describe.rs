@@ -129,7 +129,7 @@ fn merge(block: &mut Keys, other: Keys) {
     }
 }
 
-fn attributes(block: &Keys) -> impl Iterator<Item = (&String, &Json)> {
+pub(crate) fn attributes(block: &Keys) -> impl Iterator<Item = (&String, &Json)> {
     block.get("attributes").and_then(Json::as_object).into_iter().flatten()
 }
 

@@ -7,12 +7,13 @@ use serde_json::Value as Json;
 use crate::__private::bindings::exports::bulkhead::provider::resources::{Block, Guest, Outcome, Planned, State};
 use crate::attribute::entries;
 use crate::describe::Keys;
+use crate::names::Subject;
 use crate::registry::{self, DataType, ResourceType, full_name};
 use crate::wit::operation;
 use crate::wit::types::{Diagnostic, Object, Value};
 use crate::{
     Context, DataSource, Diagnostics, Draft, Error, Import, Plan, Provider, Refine, Resource, Result, Schema, Update,
-    Upgrade, Validate,
+    Upgrade, Validate, write_only,
 };
 
 /// The object after a call, or `None` if it is gone.
@@ -34,6 +35,7 @@ pub(crate) fn object(fields: Keys, private: Vec<u8>) -> Object {
 }
 
 pub(crate) fn create<R: Resource>(cx: &Context<R::Provider>, mut planned: Keys) -> Found {
+    write_only::restore::<R>(&mut planned, &cx.config);
     let mut resource: R = cx.take(&mut planned)?;
     let output = resource.create(cx)?;
     Ok(Some(cx.object(&resource, &output)))
@@ -45,6 +47,7 @@ pub(crate) fn read<R: Resource>(cx: &Context<R::Provider>, mut current: Keys) ->
 }
 
 pub(crate) fn update<R: Update>(cx: &Context<R::Provider>, prior: Keys, mut planned: Keys) -> Found {
+    write_only::restore::<R>(&mut planned, &cx.config);
     let ((prior, output), mut resource) = (split::<R>(prior)?, cx.take::<R>(&mut planned)?);
     let output = resource.update(cx, &prior, output)?;
     Ok(Some(cx.object(&resource, &output)))
@@ -90,25 +93,6 @@ fn fields(json: &str) -> Result<Keys> {
     entries(serde_json::from_str(json)?)
 }
 
-/// The planned attributes, with the write-only ones, which no plan holds, taken from `config`.
-fn with_write_only(planned: &Object, config: &Keys) -> Result<Keys> {
-    fn fill(planned: &mut Json, config: &Json) {
-        match (planned, config) {
-            (planned @ Json::Null, config) => planned.clone_from(config),
-            (Json::Array(planned), Json::Array(config)) => planned.iter_mut().zip(config).for_each(|(p, c)| fill(p, c)),
-            (Json::Object(planned), config) => planned.iter_mut().for_each(|(name, p)| fill(p, &config[name])),
-            _ => {}
-        }
-    }
-    let mut filled = fields(&planned.value.json)?;
-    // Blocks that the provider is to compute are null too, and must not become the configuration's empty list.
-    let is_known = |name: &str| !planned.value.unknown.iter().any(|pointer| pointer.strip_prefix('/') == Some(name));
-    for (name, json) in filled.iter_mut().filter(|(name, _)| is_known(name)) {
-        fill(json, config.get(name).unwrap_or(&Json::Null));
-    }
-    Ok(filled)
-}
-
 /// Without a hook, a panic in a component is a bare trap.
 fn report_panics() {
     #[cfg(target_family = "wasm")]
@@ -139,40 +123,51 @@ impl<P: Provider> Exports<P> {
     }
 
     /// The context, unless the provider's configuration is unknown.
-    fn context(config: Option<&Value>, private: &[u8]) -> Result<Option<Context<P>>> {
+    fn context(subject: Option<Subject>, config: Option<&Value>, private: &[u8]) -> Result<Option<Context<P>>> {
         let provider = Draft::<P>::new(operation::provider_config())?;
         if !provider.is_known() {
             return Ok(None);
         }
         // The error's path would be taken for one into the resource.
         let provider = provider.decode().map_err(|error| Error::new(format!("in the `provider` block: {error}")))?;
-        let mut cx = Context::new(provider);
-        cx.config = config.map(|config| fields(&config.json)).transpose()?.unwrap_or_default();
+        let mut cx = Context::new(provider, subject);
+        if let Some(config) = config {
+            (cx.config, cx.unknown) = (fields(&config.json)?, config.unknown.clone());
+        }
         cx.set_private(private.to_vec());
         Ok(Some(cx))
     }
 
     /// What `call` makes of the context, and its warnings.
     pub(crate) fn within<T>(
+        subject: Option<Subject>,
         config: Option<&Value>,
         private: &[u8],
         call: impl FnOnce(&Context<P>) -> Result<T>,
     ) -> (Result<T>, Diagnostics) {
         report_panics();
-        match Self::context(config, private) {
+        match Self::context(subject, config, private) {
             Ok(Some(cx)) => (call(&cx), cx.warnings.take()),
             Ok(None) => (Err(Error::new("the provider's configuration is unknown")), Diagnostics::default()),
             Err(error) => (Err(error), Diagnostics::default()),
         }
     }
 
-    fn run(config: Option<&Value>, private: &[u8], call: impl FnOnce(&Context<P>) -> Found) -> Outcome {
-        let (found, warnings) = Self::within(config, private, call);
-        outcome(found, warnings)
+    /// Makes a call about the resource type with this name.
+    fn run(
+        type_name: &str,
+        config: Option<&Value>,
+        private: &[u8],
+        call: impl FnOnce(&ResourceType<P>, &Context<P>) -> Found,
+    ) -> Outcome {
+        outcome(match Self::resource(type_name) {
+            Ok(ty) => Self::within(Some(ty.subject), config, private, |cx| call(ty, cx)),
+            Err(error) => (Err(error), Diagnostics::default()),
+        })
     }
 }
 
-fn outcome(found: Found, mut diagnostics: Diagnostics) -> Outcome {
+fn outcome((found, mut diagnostics): (Found, Diagnostics)) -> Outcome {
     let state = match found {
         Ok(object) => object.map_or(State::Gone, State::Present),
         Err(error) => {
@@ -206,8 +201,8 @@ impl<P: Provider> Guest for Exports<P> {
     fn plan(type_name: String, config: Value, prior: Option<Object>, proposed: Object) -> Planned {
         report_panics();
         let mut diagnostics = Diagnostics::default();
-        let refined = Self::context(Some(&config), &proposed.private).and_then(|cx| {
-            let ty = Self::resource(&type_name)?;
+        let refined = Self::resource(&type_name).and_then(|ty| {
+            let cx = Self::context(Some(ty.subject), Some(&config), &proposed.private)?;
             let refine = ty.refine.ok_or_else(|| unimplemented("plan", &type_name))?;
             let refined = refine(cx.as_ref(), prior, proposed.clone(), ty.update.is_some());
             diagnostics = cx.map(|cx| cx.warnings.take()).unwrap_or_default();
@@ -223,31 +218,30 @@ impl<P: Provider> Guest for Exports<P> {
     fn create(type_name: String, config: Value, planned: Object) -> Outcome {
         // Only here can an error say that there is no object. Any other call has one to lose.
         let mut is_rejected = false;
-        let outcome = Self::run(Some(&config), &planned.private, |cx| {
-            let created = (Self::resource(&type_name)?.create)(cx, with_write_only(&planned, &cx.config)?);
-            created.inspect_err(|error| is_rejected = error.is_rejection())
+        let outcome = Self::run(&type_name, Some(&config), &planned.private, |ty, cx| {
+            (ty.create)(cx, fields(&planned.value.json)?).inspect_err(|error| is_rejected = error.is_rejection())
         });
         if is_rejected { Outcome { state: State::Gone, ..outcome } } else { outcome }
     }
 
     fn read(type_name: String, current: Object) -> Outcome {
-        Self::run(None, &current.private, |cx| (Self::resource(&type_name)?.read)(cx, fields(&current.value.json)?))
+        Self::run(&type_name, None, &current.private, |ty, cx| (ty.read)(cx, fields(&current.value.json)?))
     }
 
     fn update(type_name: String, config: Value, prior: Object, planned: Object) -> Outcome {
-        Self::run(Some(&config), &planned.private, |cx| {
-            let update = Self::resource(&type_name)?.update.ok_or_else(|| unimplemented("update", &type_name))?;
-            update(cx, fields(&prior.value.json)?, with_write_only(&planned, &cx.config)?)
+        Self::run(&type_name, Some(&config), &planned.private, |ty, cx| {
+            let update = ty.update.ok_or_else(|| unimplemented("update", &type_name))?;
+            update(cx, fields(&prior.value.json)?, fields(&planned.value.json)?)
         })
     }
 
     fn delete(type_name: String, prior: Object) -> Outcome {
-        Self::run(None, &prior.private, |cx| (Self::resource(&type_name)?.delete)(cx, fields(&prior.value.json)?))
+        Self::run(&type_name, None, &prior.private, |ty, cx| (ty.delete)(cx, fields(&prior.value.json)?))
     }
 
     fn import(type_name: String, id: String) -> Outcome {
-        Self::run(None, &[], |cx| {
-            Self::resource(&type_name)?.import.ok_or_else(|| unimplemented("import", &type_name))?(cx, &id)
+        Self::run(&type_name, None, &[], |ty, cx| {
+            ty.import.ok_or_else(|| unimplemented("import", &type_name))?(cx, &id)
         })
     }
 
@@ -255,10 +249,13 @@ impl<P: Provider> Guest for Exports<P> {
         report_panics();
         let hook =
             Self::resource(&type_name).and_then(|ty| ty.upgrade.ok_or_else(|| unimplemented("upgrade", &type_name)));
-        outcome(hook.and_then(|upgrade| upgrade(version, fields(&json)?)), Diagnostics::default())
+        outcome((hook.and_then(|upgrade| upgrade(version, fields(&json)?)), Diagnostics::default()))
     }
 
     fn read_data(type_name: String, config: Value) -> Outcome {
-        Self::run(Some(&config), &[], |cx| (Self::data_source(&type_name)?.read)(cx, cx.config.clone()))
+        outcome(match Self::data_source(&type_name) {
+            Ok(ty) => Self::within(Some(ty.subject), Some(&config), &[], |cx| (ty.read)(cx, cx.config.clone())),
+            Err(error) => (Err(error), Diagnostics::default()),
+        })
     }
 }

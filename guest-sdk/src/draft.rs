@@ -6,6 +6,7 @@ use serde_json::Value as Json;
 
 use crate::attribute::entries;
 use crate::describe::Keys;
+use crate::names::Subject;
 use crate::wit::types;
 use crate::{Attr, Attribute, Resource, Result, Schema};
 
@@ -16,7 +17,7 @@ pub struct Draft<S> {
     schema: PhantomData<S>,
 }
 
-fn is_within(pointer: &str, attribute: &str) -> bool {
+pub(crate) fn is_within(pointer: &str, attribute: &str) -> bool {
     pointer.is_empty() || pointer.split('/').nth(1) == Some(attribute)
 }
 
@@ -58,6 +59,8 @@ pub struct Plan<R: Resource> {
 }
 
 impl<R: Resource> Plan<R> {
+    const SUBJECT: Subject = Subject::of::<R, R::Output>();
+
     pub(crate) fn new(prior: Option<types::Object>, proposed: types::Object, can_update: bool) -> Result<Self> {
         let before = prior.map(|prior| Draft::<R>::new(prior.value)).transpose()?;
         let prior = before.as_ref().map(|before| crate::dispatch::split::<R>(before.fields.clone())).transpose()?;
@@ -88,28 +91,36 @@ impl<R: Resource> Plan<R> {
     }
 
     /// Says what a computed attribute will be.
-    pub fn set<S, T: Attribute>(&mut self, attribute: Attr<S, T>, value: T) {
-        self.put(attribute.name(), value.to_json());
+    #[track_caller]
+    pub fn set<S: Schema, T: Attribute>(&mut self, attribute: Attr<S, T>, value: T) {
+        self.put(Self::SUBJECT.name(attribute), value.to_json());
     }
 
     /// Says that a computed attribute will change, to something that only apply will tell. This
     /// alone is enough to plan an update, or without [`Update`](crate::Update) a replacement.
-    pub fn recompute<S, T>(&mut self, attribute: Attr<S, T>) {
-        self.put(attribute.name(), Json::Null);
+    ///
+    /// It adds nothing where the host has made the attribute unknown for a change already. So if
+    /// [`keep`](Self::keep) takes that change back, nothing is planned.
+    #[track_caller]
+    pub fn recompute<S: Schema, T>(&mut self, attribute: Attr<S, T>) {
+        self.put(Self::SUBJECT.name(attribute), Json::Null);
         self.planned.unknown.push(attribute.pointer());
     }
 
     /// Keeps an attribute's prior value, as when the user only spelt the same thing differently.
     /// If no other change remains, there is nothing to apply.
-    pub fn keep<S, T>(&mut self, attribute: Attr<S, T>) {
-        if let Some(before) = self.prior_fields.get(attribute.name()) {
-            self.put(attribute.name(), before.clone());
+    #[track_caller]
+    pub fn keep<S: Schema, T>(&mut self, attribute: Attr<S, T>) {
+        let name = Self::SUBJECT.name(attribute);
+        if let Some(before) = self.prior_fields.get(name) {
+            self.put(name, before.clone());
         }
     }
 
     /// Replaces the object if this attribute changes.
-    pub fn replace<S, T>(&mut self, attribute: Attr<S, T>) {
-        self.replace.push(attribute.pointer());
+    #[track_caller]
+    pub fn replace<S: Schema, T>(&mut self, attribute: Attr<S, T>) {
+        self.replace.push(format!("/{}", Self::SUBJECT.name(attribute)));
     }
 
     /// The provider's own notes on this object.

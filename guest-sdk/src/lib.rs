@@ -103,6 +103,7 @@ mod resource;
 pub mod testing;
 #[cfg(target_family = "wasm")]
 mod wit;
+mod write_only;
 
 pub use attr::Attr;
 pub use attribute::{Attribute, Dynamic, Schema, Secret, Unsupported};

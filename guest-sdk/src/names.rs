@@ -1,4 +1,6 @@
-//! Finds an attribute that two structs both declare, while the provider compiles.
+//! Which attributes a struct has, to find one that is declared twice or named in the wrong place.
+
+use crate::{Attr, Schema};
 
 /// The attributes of a struct.
 #[doc(hidden)]
@@ -27,7 +29,29 @@ pub const fn clash(ours: &Names, theirs: &Names) -> Option<&'static str> {
     None
 }
 
+/// The two structs of the type that a call is about.
+#[derive(Clone, Copy)]
+pub(crate) struct Subject([&'static Names; 2]);
+
+impl Subject {
+    pub(crate) const fn of<Config: Schema, Output: Schema>() -> Self {
+        Self([Config::NAMES, Output::NAMES])
+    }
+
+    /// The name of one of its own attributes. That of any other would be ignored, or taken for a namesake.
+    #[track_caller]
+    pub(crate) fn name<S: Schema, T>(self, attribute: Attr<S, T>) -> &'static str {
+        let (name, is_own) = (attribute.name(), self.0.iter().any(|names| names.includes(S::NAMES)));
+        assert!(is_own, "`{name}` is taken from a struct that is neither this type nor its output");
+        name
+    }
+}
+
 impl Names {
+    fn includes(&self, part: &Self) -> bool {
+        self.own == part.own || self.flattened.iter().any(|inner| inner.includes(part))
+    }
+
     const fn contains(&self, wanted: &str) -> bool {
         let (mut own, mut flattened, mut found) = (self.own, self.flattened, false);
         while let [(name, _), rest @ ..] = own {

@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 
 use crate::describe::{Keys, each_attribute, with_output};
 use crate::dispatch::{self, Found};
-use crate::names::clash;
+use crate::names::{Subject, clash};
 use crate::wit::types::{Object, Value};
 use crate::{Context, DataSource, Diagnostics, Import, Refine, Resource, Result, Schema, Update, Upgrade, Validate};
 
@@ -34,6 +34,7 @@ type UpgradeFn = fn(u64, Keys) -> Found;
 #[doc(hidden)]
 pub struct ResourceType<P> {
     pub(crate) name: &'static str,
+    pub(crate) subject: Subject,
     pub mistake: Option<&'static str>,
     schema: fn() -> (Keys, Keys),
     pub(crate) create: fn(&Context<P>, Keys) -> Found,
@@ -49,6 +50,7 @@ pub struct ResourceType<P> {
 #[doc(hidden)]
 pub struct DataType<P> {
     pub(crate) name: &'static str,
+    pub(crate) subject: Subject,
     pub mistake: Option<&'static str>,
     schema: fn() -> (Keys, Keys),
     pub(crate) read: fn(&Context<P>, Keys) -> Found,
@@ -65,8 +67,8 @@ impl<P: Provider> ResourceType<P> {
     ) -> Self {
         let (create, read, delete) = (dispatch::create::<R>, dispatch::read::<R>, dispatch::delete::<R>);
         let schema = || (R::options(), with_output::<R, R::Output>());
-        let mistake = mistake::<R, R::Output>();
-        Self { name: R::TYPE_NAME, mistake, schema, create, read, delete, update, import, validate, refine, upgrade }
+        let (name, subject, mistake) = (R::TYPE_NAME, Subject::of::<R, R::Output>(), mistake::<R, R::Output>());
+        Self { name, subject, mistake, schema, create, read, delete, update, import, validate, refine, upgrade }
     }
 
     fn describe(&self) -> (String, Json) {
@@ -87,8 +89,8 @@ impl<P: Provider> ResourceType<P> {
 impl<P: Provider> DataType<P> {
     pub const fn new<D: DataSource<Provider = P>>(validate: Option<ValidateFn>) -> Self {
         let schema = || (D::options(), with_output::<D, D::Output>());
-        let mistake = mistake::<D, D::Output>();
-        Self { name: D::TYPE_NAME, mistake, schema, read: dispatch::read_data::<D>, validate }
+        let (name, subject, mistake) = (D::TYPE_NAME, Subject::of::<D, D::Output>(), mistake::<D, D::Output>());
+        Self { name, subject, mistake, schema, read: dispatch::read_data::<D>, validate }
     }
 
     fn describe(&self) -> (String, Json) {

@@ -294,6 +294,23 @@ fn a_secret_reaches_the_server_but_not_the_provider() -> Result<()> {
 }
 
 #[test]
+fn a_request_has_one_content_type_and_one_credential() -> Result<()> {
+    let (host, patch) = (Host::<Acme>::new(json!({ "token": "hunter2\n" })), "application/merge-patch+json");
+    host.serve(|_| Reply::text(204, ""));
+    host.with_context(|cx| {
+        let request = cx.http(&cx.endpoint).basic(None, &cx.token).bearer(&cx.token).patch([]);
+        request.clone().json(&1).send()?;
+        request.clone().json(&1).header("Content-Type", patch).send()?;
+        request.header("content-type", patch).json(&1).send()
+    })?;
+    let sent = host.take_requests();
+    let types: Vec<_> = sent.iter().filter_map(|request| request.header("content-type")).collect();
+    assert_eq!(types, ["application/json", patch, patch]);
+    assert_eq!(sent[0].header("authorization"), Some("Bearer hunter2"));
+    Ok(())
+}
+
+#[test]
 fn a_request_fails_before_or_after_it_arrives() -> Result<()> {
     let host = bare_host();
     host.fail("POST /v1/disks", "connect");

@@ -45,6 +45,7 @@ pub fn segment(text: &str) -> Result<String> {
 pub struct Client {
     base: String,
     settings: Vec<Rc<Setting>>,
+    has_content_type: bool,
 }
 
 type Setting = dyn Fn(&http::Request);
@@ -60,7 +61,7 @@ macro_rules! methods {
 
 impl Client {
     pub(crate) fn new(base: &str) -> Self {
-        Self { base: base.to_owned(), settings: Vec::new() }
+        Self { base: base.to_owned(), settings: Vec::new(), has_content_type: false }
     }
 
     fn with(mut self, setting: impl Fn(&http::Request) + 'static) -> Self {
@@ -69,7 +70,8 @@ impl Client {
     }
 
     /// Adds a header.
-    pub fn header(self, name: &str, value: &str) -> Self {
+    pub fn header(mut self, name: &str, value: &str) -> Self {
+        self.has_content_type |= name.eq_ignore_ascii_case("content-type");
         let (name, value) = (name.to_owned(), value.to_owned());
         self.with(move |request| request.header(&name, &value))
     }
@@ -137,7 +139,7 @@ impl Client {
             _ => format!("{}/{}", base.trim_end_matches('/'), path.strip_prefix('/').unwrap_or(path)),
         };
         let query = [base_query, query].into_iter().filter(|query| !query.is_empty()).map(str::to_owned).collect();
-        Request { client: self.clone(), method: method.to_owned(), url, query, body: Ok(Vec::new()) }
+        Request { client: self.clone(), method: method.to_owned(), url, query, body: Ok(Vec::new()), is_json: false }
     }
 }
 
@@ -151,6 +153,7 @@ pub struct Request {
     query: Vec<String>,
     /// Or the first mistake in the request.
     body: Result<Vec<u8>>,
+    is_json: bool,
 }
 
 impl Request {
@@ -175,10 +178,9 @@ impl Request {
         Self { body: self.body.map(|_| bytes.into()), ..self }
     }
 
-    /// Sends `value` as JSON.
+    /// Sends `value` as JSON. Its type is `application/json`, unless a header gives another.
     pub fn json(self, value: &impl Serialize) -> Self {
-        let request = self.header("content-type", "application/json");
-        Self { body: request.body.and_then(|_| Ok(serde_json::to_vec(value)?)), ..request }
+        Self { body: self.body.and_then(|_| Ok(serde_json::to_vec(value)?)), is_json: true, ..self }
     }
 
     /// Sends the request, and waits for the whole response. A status such as 500 is not an error
@@ -187,6 +189,9 @@ impl Request {
         let query = if self.query.is_empty() { String::new() } else { format!("?{}", self.query.join("&")) };
         let request = http::Request::new(&self.method, &format!("{}{query}", self.url));
         self.client.settings.iter().for_each(|setting| setting(&request));
+        if self.is_json && !self.client.has_content_type {
+            request.header("content-type", "application/json");
+        }
         match http::send(request, &self.body?) {
             Ok(inner) => Ok(Response { inner, request: format!("{} {}", self.method, self.url) }),
             Err(http::Failure::NotSent(error)) => Err(Error::from_host(error)),

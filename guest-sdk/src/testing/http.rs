@@ -205,11 +205,11 @@ pub(crate) mod imports {
         pub(crate) fn tls(&self, _: &tls::Options) {}
 
         pub(crate) fn secret_header(&self, name: &str, secret: &str) {
-            self.attach(name, secret, str::to_owned);
+            self.attach(name, secret, |text| text.trim().to_owned());
         }
 
         pub(crate) fn bearer(&self, token: &str) {
-            self.attach("authorization", token, |token| format!("Bearer {token}"));
+            self.attach("authorization", token, |token| format!("Bearer {}", token.trim()));
         }
 
         pub(crate) fn basic(&self, user: Option<&str>, password: &str) {
@@ -222,12 +222,19 @@ pub(crate) mod imports {
         }
 
         pub(crate) fn sigv4(&self, service: &str, region: &str) {
-            self.header("authorization", &format!("AWS4-HMAC-SHA256 {region}/{service}"));
+            self.replace("authorization", &format!("AWS4-HMAC-SHA256 {region}/{service}"));
+        }
+
+        fn replace(&self, name: &str, value: &str) {
+            if let Ok(request) = &mut *self.0.borrow_mut() {
+                request.headers.retain(|(own, _)| !own.eq_ignore_ascii_case(name));
+            }
+            self.header(name, value);
         }
 
         fn attach(&self, name: &str, secret: &str, value: impl FnOnce(&str) -> String) {
             match with(|world| world.secret(secret).map(|(text, _)| value(text))) {
-                Ok(value) => self.header(name, &value),
+                Ok(value) => self.replace(name, &value),
                 Err(error) => *self.0.borrow_mut() = Err(error),
             }
         }

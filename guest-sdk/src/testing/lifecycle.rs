@@ -82,7 +82,8 @@ impl<P: Provider> Host<P> {
             return Err(refuse(format!("nothing upgrades version {version} to {}", ty.schema.version)));
         }
         let upgrade = || Exports::<P>::upgrade(ty.name.clone(), version, attributes.to_string());
-        self.found(&ty, &Value::NULL, self.call(Call::reading(), upgrade)?)?.ok_or_else(no_object)
+        self.found(&ty, &ty.schema.block.salvage(&attributes), self.call(Call::reading(), upgrade)?)?
+            .ok_or_else(no_object)
     }
 
     /// Reads a data source.
@@ -231,9 +232,9 @@ impl Type<'_> {
     /// The first of `inputs` has the `timeouts` block.
     fn call(&self, operation: &str, inputs: &[&Value]) -> Result<Call, Failure> {
         let call = if matches!(operation, "read" | "plan") { Call::reading() } else { Call::writing() };
-        let timeout = self.schema.timeout(operation, inputs[0]).map_err(Failure::of)?.unwrap_or(call.timeout);
+        let timeout = self.schema.timeout(operation, inputs[0]).map_err(Failure::of)?;
         Ok(Call {
-            timeout,
+            timeout: timeout.map_or(call.timeout, |asked| asked.min(call.timeout)),
             inputs: inputs.iter().map(|input| self.schema.block.mark_sensitive(input)).collect(),
             ..call
         })

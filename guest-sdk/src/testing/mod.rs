@@ -150,7 +150,7 @@ impl<P: Provider> Host<P> {
     /// Runs `code` as if it were a create, to test a function that takes a [`Context`].
     pub fn with_context<T>(&self, code: impl FnOnce(&Context<P>) -> crate::Result<T>) -> Result<T, Failure> {
         self.world().written.clear();
-        let (result, warnings) = self.call(Call::writing(), || Exports::<P>::within(None, &[], code))?;
+        let (result, warnings) = self.call(Call::writing(), || Exports::<P>::within(None, None, &[], code))?;
         self.hear(warnings.0, &Value::NULL)?;
         result.map_err(|error| Failure::of(values::diagnostic(error.into_diagnostic(Severity::Error), &Value::NULL)))
     }

@@ -155,6 +155,15 @@ fn a_queue_stays_in_its_own_region_or_follows_the_providers() {
 }
 
 #[test]
+fn a_region_that_only_apply_tells_is_not_the_providers() {
+    let late = "resource \"terraform_data\" \"region\" { input = \"us-west-2\" }";
+    let queue = "resource \"aws_sqs_queue\" \"far\" { region = terraform_data.region.output }";
+    let (project, sqs) = account(&format!("{late}\n{queue}\n"));
+    converge(&project, "2 added");
+    assert_eq!((sqs.names().len(), sqs.names_in("us-west-2").len()), (0, 1));
+}
+
+#[test]
 fn the_example_does_what_its_readme_says() {
     let example = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/aws/main.tf");
     let (sqs, project) = (Sqs::start(), project(&fs::read_to_string(example).unwrap()));

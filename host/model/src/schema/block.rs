@@ -176,6 +176,15 @@ impl Block {
         Ok(self.mark_sensitive(&self.map_attributes(&Value::from_json(json, &self.ty)?, &or_absent)))
     }
 
+    /// The attributes of an object of another schema version that still fit. What the host keeps for the
+    /// provider, such as timeouts, passes an upgrade this way.
+    #[doc(hidden)]
+    pub fn salvage(&self, json: &Json) -> Value {
+        let read =
+            |name: &Str, it: &Attribute| Value::from_json(&json[&**name], &it.ty).unwrap_or_else(|_| it.absent());
+        self.mark_sensitive(&self.build(read))
+    }
+
     /// `object` with the sensitive mark wherever this schema asks for one.
     pub fn mark_sensitive(&self, object: &Value) -> Value {
         // Most objects come here several times, and have their marks after the first.

@@ -105,15 +105,7 @@ impl Provider {
                     "the state has schema version {version}, which the provider, at {now}, cannot read"
                 )));
             }
-            // What the host keeps for the provider, such as timeouts, passes an upgrade unchanged.
-            let (block, json) = (&schema.block, attributes.to_string());
-            let kept = block.attributes().iter().map(|(name, attribute)| {
-                (
-                    name.clone(),
-                    Value::from_json(&attributes[&**name], &attribute.ty).unwrap_or_else(|_| attribute.absent()),
-                )
-            });
-            let kept = block.mark_sensitive(&Value::object(kept));
+            let (kept, json) = (schema.block.salvage(attributes), attributes.to_string());
             let codec = Codec::new(self, Mode::Managed, type_name, &kept)?;
             let name = codec.type_name();
             let mut ran = Operation::new(&self.bare, call, "upgrade", &[&kept])
