@@ -27,6 +27,11 @@ fn table_growth() {
 }
 
 #[test]
+fn table_past_a_slot() {
+    Wat::guest("table_past_a_slot").case().load().succeeds();
+}
+
+#[test]
 fn several_memories() {
     let guest = || Wat::guest("several_memories").case();
     assert_over(&guest().policy(MEMORY).load(), "the provider's memory", "8 MiB", "memory");

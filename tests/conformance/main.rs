@@ -15,7 +15,6 @@ mod loading;
 mod locks;
 mod net;
 mod policy;
-mod pool;
 mod surroundings;
 mod wat;
 mod whole_sdk;
@@ -39,8 +38,8 @@ fn every_guest_has_a_test_of_its_name() {
     let listed = Command::new(std::env::current_exe().unwrap()).arg("--list").output().unwrap();
     let listed = String::from_utf8(listed.stdout).unwrap();
     let tests = listed.lines().filter_map(|line| line.strip_suffix(": test"));
-    // The scenarios of the command line are what these are for.
-    let others = ["flaky", "frozen_sdk", "leaky", "planted", "shapes", "tickets"];
+    // These are for the tests of the pool and the scenarios of the command line.
+    let others = ["dirty_memory", "flaky", "frozen_sdk", "leaky", "planted", "shapes", "tickets"];
     let names: BTreeSet<&str> = tests.flat_map(|test| test.split("::")).chain(others).collect();
     for folder in ["guests/src/bin", "conformance/wat"] {
         for file in Path::new(env!("CARGO_MANIFEST_DIR")).join(folder).read_dir().unwrap() {

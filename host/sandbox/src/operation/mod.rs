@@ -78,10 +78,10 @@ impl Operation {
         let (plugin, started) = (self.scope.plugin.clone(), Instant::now());
         let span = tracing::info_span!("operation", name = self.name, subject = %self.call.subject);
         let activity = plugin.host.activities.begin(&self);
-        tracing::trace!(parent: &span, instances = plugin.host.activities.len(), "instantiating");
         let _ticking = plugin.host.runtime.ticking();
         let (errands, running_errands) = Errands::new();
-        let (code, _turn) = plugin.code.place();
+        let (code, turn) = plugin.code.place();
+        tracing::trace!(parent: &span, pooled = turn.is_some(), instances = plugin.host.activities.len(), "instantiating");
         let mut store = Guest::store(code.engine(), self, activity.clone(), errands);
 
         let guest = async {
