@@ -33,11 +33,12 @@ const MISBEHAVIOUR: [(&str, &str, Export, &str, &str); 12] = [
 ];
 const STALLING: &str = "allow.net = ['http://127.0.0.1:*']\nlimits.read_timeout = '100ms'";
 
-async fn work(healthy: Configured, misbehaving: Vec<(Configured, String)>, task: usize) {
+/// One operation in `every` misbehaves.
+async fn work(healthy: Configured, misbehaving: Vec<(Configured, String)>, task: usize, every: usize) {
     for index in 0..EACH {
         let call = Call::new(format_args!("task {task}, operation {index}"));
-        if index % 10 == 0 {
-            let kind = (task + index / 10) % MISBEHAVIOUR.len();
+        if index % every == 0 {
+            let kind = (task + index / every) % MISBEHAVIOUR.len();
             let ((_, _, export, _, code), (guest, input)) = (MISBEHAVIOUR[kind], misbehaving[kind].clone());
             assert_eq!(invoke(guest, call, export, input).await.error().code, Some(code));
         } else {
@@ -59,8 +60,8 @@ fn the_host_stays_level() {
     let misbehaving =
         MISBEHAVIOUR.map(|(name, _, _, input, _)| (case.configure(name, &json!({})), aim(input))).to_vec();
 
-    let round = |round| {
-        let start = |task| case.spawn(work(case.guest().clone(), misbehaving.clone(), task));
+    let round = |every| {
+        let start = |task| case.spawn(work(case.guest().clone(), misbehaving.clone(), task, every));
         let tasks: Vec<_> = (0..TASKS).map(start).collect();
         tasks.into_iter().for_each(|task| task.end());
         case.assert_idle();
@@ -68,17 +69,17 @@ fn the_host_stays_level() {
         echo.wait_for_open(0);
         server.take_requests();
         let level = Level::of(std::process::id());
-        println!("after {:>6} operations: {level:?}", round * TASKS * EACH);
+        println!("{level:?}");
         level
     };
-    // The first round fills the pools of threads and of free memory.
-    let levels: Vec<Level> = (1..=ROUNDS).map(round).collect();
+    // A slot of the pool keeps some of the pages that were written in it, and only misbehaviour writes many.
+    round(1);
+    // The first of these fills the pools of threads and of free memory.
+    let levels = [10; ROUNDS].map(round);
     let (first, last) = (&levels[0], &levels[ROUNDS - 1]);
     assert_eq!(last.descriptors, first.descriptors);
     // Each further thread that waits for the disk has a few mappings of its own.
     assert!(last.mappings <= first.mappings + 200, "{levels:#?}");
-    // The pool's 16 warm slots take a few rounds to come into use, and each keeps up to 512 KiB.
-    assert!(last.resident_kib <= first.resident_kib + 16 * 512, "{levels:#?}");
-    // After that, this is about 42 bytes for each operation.
-    assert!(last.resident_kib <= levels[ROUNDS / 2 - 1].resident_kib + 2048, "{levels:#?}");
+    // This is about 45 bytes for each operation.
+    assert!(last.resident_kib <= first.resident_kib + 4096, "{levels:#?}");
 }
