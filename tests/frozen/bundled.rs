@@ -5,9 +5,10 @@ use std::fs;
 
 use bulkhead_sandbox::schema::{Block, Hook, Presence, ProviderSchema};
 use bulkhead_sandbox::{Policy, Sandbox};
+use bulkhead_tests::{Kafka, Nomad, Sqs};
 
-use super::fixture;
-use crate::support::project;
+use super::{fixture, parse};
+use crate::support::{APPLY, DESTROY, PLAN, addresses, project, rest_project};
 
 /// What is true of each block and attribute, by its path. More may become true, but nothing may cease to be.
 #[derive(Default)]
@@ -71,4 +72,31 @@ async fn no_type_attribute_default_or_import_is_lost() {
             "{path} was {frozen:?}, and is {now:?}"
         );
     }
+}
+
+/// Servers cannot be frozen, so today's providers make the objects again, and the frozen state takes them over.
+#[test]
+fn a_stored_object_of_each_type_is_up_to_date_and_can_be_destroyed() {
+    let read = |name| fs::read_to_string(fixture("1.0/bundled").join(name)).unwrap();
+    let ((project, rest), sqs, kafka, nomad) =
+        (rest_project(&read("main.tf")), Sqs::start(), Kafka::shared(), Nomad::start());
+    project.write("aws.tf", Sqs::provider(&sqs.proxy().url(), ""));
+    project.write("kafka.tf", Kafka::provider(&kafka.ports.open, "tls_enabled = false"));
+    project.write("nomad.tf", format!("provider \"nomad\" {{ address = {:?} }}", nomad.url()));
+    project.run(APPLY).exits(0).prints("12 added");
+
+    // The queues' server has another port and account in each run.
+    let frozen = read("terraform.tfstate");
+    let url = parse(&frozen)["resources"][0]["instances"][0]["attributes"]["url"].as_str().unwrap().to_owned();
+    let (server, account) = url.strip_suffix("/frozen-failed.fifo").unwrap().rsplit_once('/').unwrap();
+    project.write("terraform.tfstate", frozen.replace(server, &sqs.proxy().url()).replace(account, sqs.account()));
+    assert_eq!(addresses(&project).len(), 12);
+    project.run("show").exits(0).never_shows("hush");
+    project.run(&format!("{PLAN} -refresh=false")).exits(0);
+    project.run(PLAN).exits(0);
+
+    project.run(DESTROY).exits(0).prints("12 destroyed");
+    assert!(sqs.names().is_empty() && rest.objects("/things").is_empty() && project.list("things").is_empty());
+    assert!(nomad.get("namespace/frozen").is_none());
+    assert!(!kafka.topics("--list").contains("frozen") && !kafka.acls("--list").contains("frozen"));
 }

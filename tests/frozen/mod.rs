@@ -7,6 +7,7 @@
 mod bundled;
 mod component;
 mod contract;
+mod crashes;
 mod stored;
 
 #[rustfmt::skip]

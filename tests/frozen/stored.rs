@@ -1,9 +1,9 @@
 //! What release 1.0 stored opens whole. `1.0/README.md` says how each project came to be as it is.
 
-use bulkhead_tests::{Place, Project, S3Place};
+use bulkhead_tests::Project;
 use serde_json::{Value as Json, json};
 
-use super::{files, fixture, parse, sha256, thawed};
+use super::{files, parse, sha256, thawed};
 use crate::support::{APPLY, PLAN, addresses};
 
 const APPLY_SAVED: &str = "apply main.tfplan";
@@ -39,63 +39,6 @@ fn the_state_is_found_is_up_to_date_and_survives_a_rewrite() {
 
     project.run("destroy -auto-approve").exits(0).prints("6 destroyed");
     assert!(project.list("things").is_empty() && !project.path("motd.txt").exists());
-}
-
-/// Each object that the state has, as its id and anything that is amiss with it.
-fn objects(project: &Project) -> Vec<String> {
-    let state = parse(&project.run("state pull").exits(0).stdout);
-    let instances = state["resources"].as_array().unwrap().iter().flat_map(|it| it["instances"].as_array().unwrap());
-    let describe = |instance: &Json| {
-        let id = instance["attributes"]["id"].as_str().unwrap().trim_start_matches("things/");
-        let flaw = instance["status"].as_str().or(instance["deposed"].as_str().map(|_| "deposed"));
-        flaw.map_or_else(|| id.to_owned(), |flaw| format!("{id} ({flaw})"))
-    };
-    let mut objects: Vec<_> = instances.map(describe).collect();
-    objects.sort();
-    objects
-}
-
-fn recovers(project: &Project) {
-    let ticket = project.list("things").into_iter().find(|name| name.contains('-')).unwrap();
-    project.run("plan -detailed-exitcode -lock-timeout=1m").exits(2).reports("an earlier run did not finish");
-    let replayed =
-        ["aside_new", "aside_old (deposed)", "complete", "exists (tainted)", "finished", "swapped_new", "updated"];
-    assert_eq!(objects(project), replayed);
-
-    // The ticket is repeated with its token, `intended` is created, `exists` is replaced, and `sent` is only found.
-    project.run(APPLY).exits(0).prints("3 added, 0 changed, 2 destroyed");
-    let mut all =
-        ["aside_new", "complete", "exists", "finished", "intended", "sent", "swapped_new", "updated", &ticket];
-    all.sort_unstable();
-    assert_eq!(objects(project), all);
-    assert_eq!(project.list("things"), all);
-    project.run(PLAN).exits(0);
-}
-
-#[test]
-fn a_local_crash_is_recovered_from() {
-    recovers(&thawed("1.0/crash"));
-}
-
-#[test]
-fn the_holder_of_a_local_lock_is_named() {
-    const NOTE: &str = ".terraform.tfstate.lock.info";
-    let project = thawed("1.0/crash");
-    let (note, holder) = (project.read(NOTE), project.start("apply"));
-    holder.wait_for("Only `yes` approves");
-    project.write(NOTE, note).run("plan").exits(1).reports("user@host");
-}
-
-#[test]
-fn a_crash_on_s3_is_recovered_from_once_its_lease_is_over() {
-    let place = S3Place::fresh();
-    for (key, bytes) in files(&fixture("1.0/crash-s3/bucket")) {
-        place.set(key.strip_prefix("terraform.tfstate").unwrap(), Some(str::from_utf8(&bytes).unwrap()));
-    }
-    let project = thawed("1.0/crash-s3").kept_in(&place);
-    project.run("force-unlock -force another").exits(1).reports("user@host");
-    recovers(&project);
-    assert_eq!(place.objects(), 1, "the lock and the journal are gone");
 }
 
 /// Edits the saved plan, and mends its checksum.
