@@ -3,6 +3,8 @@
 //! `tests/fuzz/run` searches for inputs that break a target, starting from those in `seeds/NAME`.
 //! `tests/run` only replays the seeds.
 #![allow(clippy::unwrap_used, reason = "a panic is how a target reports a finding")]
+// The modules that it borrows have their unit tests run in their own crates.
+#![cfg(not(test))]
 
 mod borrowed;
 mod language;
