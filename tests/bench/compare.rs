@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use bulkhead_tests::Project;
+use bulkhead_tests::{Level, Project};
 use plotters::prelude::*;
 
 /// Exit code 0 proves that the plan is empty.
@@ -21,6 +21,8 @@ const APPLY: &str = "apply -auto-approve -parallelism=10";
 
 /// Rounds go on until there are this many, or until they have taken [`BUDGET`].
 const MOST_ROUNDS: usize = 11;
+/// However long they take, so that each figure is a median.
+const FEWEST_ROUNDS: usize = 3;
 const BUDGET: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy)]
@@ -118,14 +120,14 @@ fn measure(project: &Project, tool: Tool, command: &str, count: usize) -> (Cost,
     if tool == Tool::OpenTofu {
         run(project.tofu_command("init"));
     }
-    // What earlier work left unwritten must not compete with this for the disk.
-    nix::unistd::sync();
     let (started, mut rounds) = (Instant::now(), Vec::new());
-    while rounds.len() < MOST_ROUNDS && started.elapsed() < BUDGET {
+    while rounds.len() < FEWEST_ROUNDS || (rounds.len() < MOST_ROUNDS && started.elapsed() < BUDGET) {
         if command == APPLY && !rounds.is_empty() {
             fs::remove_file(project.path("terraform.tfstate")).expect("the last round's state");
             fs::rename(project.path("out"), project.path(format!("out-{}", rounds.len()))).expect("its files");
         }
+        // What earlier work left unwritten must not compete with this for the disk.
+        nix::unistd::sync();
         rounds.push(run(if tool == Tool::Bulkhead { project.command(command) } else { project.tofu_command(command) }));
         assert_eq!(project.list("out").len(), count);
     }
@@ -170,17 +172,13 @@ fn run(mut command: Command) -> Cost {
 }
 
 /// The sum of the high-water marks of a tool and of the providers that it has now.
-fn family_kib(tool: u32) -> u64 {
+fn family_kib(tool: u32) -> usize {
     let threads = fs::read_dir(format!("/proc/{tool}/task")).into_iter().flatten().flatten();
     let children: String = threads.filter_map(|it| fs::read_to_string(it.path().join("children")).ok()).collect();
     let (tool, program) = (tool.to_string(), |id: &str| fs::read_link(format!("/proc/{id}/exe")).ok());
     // A child that has not yet become the provider still shares the tool's memory.
     let family = children.split_whitespace().filter(|child| program(child) != program(&tool)).chain([&*tool]);
-    let peak = |id| {
-        let status = fs::read_to_string(format!("/proc/{id}/status")).ok()?;
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")?.trim().parse::<u64>().ok())
-    };
-    family.filter_map(peak).sum()
+    family.filter_map(|id| Level::peak_kib_of(id.parse().ok()?)).sum()
 }
 
 fn median(values: impl Iterator<Item = f64>) -> f64 {

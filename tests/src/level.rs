@@ -18,17 +18,22 @@ pub struct Level {
 impl Level {
     /// That of the process with this id.
     pub fn of(process: u32) -> Self {
-        let read = |name| fs::read_to_string(format!("/proc/{process}/{name}")).expect("a running process");
-        let status = read("status");
-        let kib = |name| {
-            let value = status.lines().find_map(|line| line.strip_prefix(name)?.strip_suffix("kB"));
-            value.and_then(|value| value.trim().parse().ok()).expect("a size in the status")
-        };
+        let maps = fs::read_to_string(format!("/proc/{process}/maps")).expect("a running process");
         Self {
-            resident_kib: kib("VmRSS:"),
-            peak_kib: kib("VmHWM:"),
+            resident_kib: status_kib(process, "VmRSS:").expect("a running process"),
+            peak_kib: Self::peak_kib_of(process).expect("a running process"),
             descriptors: fs::read_dir(format!("/proc/{process}/fd")).expect("a running process").count(),
-            mappings: read("maps").lines().count(),
+            mappings: maps.lines().count(),
         }
     }
+
+    /// The peak alone, of a process that may have ended.
+    pub fn peak_kib_of(process: u32) -> Option<usize> {
+        status_kib(process, "VmHWM:")
+    }
+}
+
+fn status_kib(process: u32, name: &str) -> Option<usize> {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    status.lines().find_map(|line| line.strip_prefix(name)?.strip_suffix("kB")?.trim().parse().ok())
 }
