@@ -7,8 +7,9 @@ use crate::Error;
 /// The attribute of `S` that holds a `T`. Deriving [`Schema`](macro@crate::Schema) gives a struct
 /// one for each field: `Queue::REGION` for `region`.
 ///
-/// [`Plan`](crate::Plan) and [`Context`](crate::Context) take those of the type that the call is about, of its
-/// output, and of what either flattens. Any other is a panic: for a nested attribute, name the one that holds it.
+/// [`Plan`](crate::Plan) and [`Context`](crate::Context) take those of the type that the call is
+/// about, of its output, and of what either flattens. A [`Draft`](crate::Draft) has no output. Any
+/// other is a panic: for a nested attribute, name the one that holds it.
 pub struct Attr<S, T>(&'static str, PhantomData<fn(S) -> T>);
 
 impl<S, T> Attr<S, T> {

@@ -26,7 +26,8 @@ use crate::{Error, Result};
 /// | `Option<T>` | optional |
 ///
 /// The host refuses a configuration that does not fit, such as 70000 for a `u16`. A null from an
-/// old or unfinished state reads as the type's empty value, or as an enum's first variant.
+/// old or unfinished state reads as the field's default. With none, it reads as the type's empty
+/// value, or as an enum's first variant.
 ///
 /// Only the SDK and its derives implement this.
 #[diagnostic::on_unimplemented(
@@ -72,7 +73,7 @@ pub trait Schema: Sized {
 /// The output of a resource that has no computed attributes.
 impl Schema for () {
     const TYPE_NAME: &'static str = "";
-    const NAMES: &'static Names = &Names { own: &[], flattened: &[] };
+    const NAMES: &'static Names = &Names { path: "()", own: &[], flattened: &[] };
     const IS_FOR_PROVIDER: bool = false;
 
     fn block() -> Keys {
@@ -91,8 +92,8 @@ impl Schema for () {
 }
 
 #[doc(hidden)]
-pub fn read_field<T>(fields: &mut Keys, name: &str, read: fn(Json) -> Result<T>) -> Result<T> {
-    read(fields.remove(name).unwrap_or_default()).map_err(|error| error.within(name))
+pub fn read_field<T>(fields: &mut Keys, name: &str, default: fn() -> Json, read: fn(Json) -> Result<T>) -> Result<T> {
+    read(fields.remove(name).filter(|json| !json.is_null()).unwrap_or_else(default)).map_err(|error| error.within(name))
 }
 
 #[doc(hidden)]

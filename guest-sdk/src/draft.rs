@@ -8,7 +8,7 @@ use crate::attribute::entries;
 use crate::describe::Keys;
 use crate::names::Subject;
 use crate::wit::types;
-use crate::{Attr, Attribute, Resource, Result, Schema};
+use crate::{Attr, Attribute, Resource, Result, Schema, write_only};
 
 /// An `S` some of whose attributes may not be known until apply.
 pub struct Draft<S> {
@@ -28,10 +28,14 @@ impl<S: Schema> Draft<S> {
 
     /// The value of an attribute, unless some part of it is unknown.
     ///
-    /// During validation, defaults are not filled in yet: an attribute that the user left out is
-    /// `Some(None)` if it is an `Option`, and otherwise `None`.
-    pub fn get<T: Attribute>(&self, attribute: Attr<S, T>) -> Option<T> {
-        let name = attribute.name();
+    /// During validation, an attribute that the user left out is `Some(None)` if it is an `Option`,
+    /// and otherwise `None`, even if it has a default. Inside a nested object, it has its default.
+    #[track_caller]
+    pub fn get<Part: Schema, T: Attribute>(&self, attribute: Attr<Part, T>) -> Option<T> {
+        self.known(Subject::of::<S, ()>().name(attribute))
+    }
+
+    fn known<T: Attribute>(&self, name: &str) -> Option<T> {
         let json = self.fields.get(name).filter(|_| !self.unknown.iter().any(|pointer| is_within(pointer, name)))?;
         T::from_json(json.clone()).ok().filter(|value| value.to_json().is_null() == json.is_null())
     }
@@ -86,8 +90,9 @@ impl<R: Resource> Plan<R> {
     }
 
     /// The planned value of an attribute, unless some part of it is unknown.
-    pub fn get<T: Attribute>(&self, attribute: Attr<R, T>) -> Option<T> {
-        self.planned.get(attribute)
+    #[track_caller]
+    pub fn get<S: Schema, T: Attribute>(&self, attribute: Attr<S, T>) -> Option<T> {
+        self.planned.known(Self::SUBJECT.name(attribute))
     }
 
     /// Says what a computed attribute will be.
@@ -109,10 +114,16 @@ impl<R: Resource> Plan<R> {
 
     /// Keeps an attribute's prior value, as when the user only spelt the same thing differently.
     /// If no other change remains, there is nothing to apply.
+    ///
+    /// The objects of a list get their write-only values by position, so it is a panic to keep one
+    /// that has such attributes.
     #[track_caller]
     pub fn keep<S: Schema, T>(&mut self, attribute: Attr<S, T>) {
         let name = Self::SUBJECT.name(attribute);
         if let Some(before) = self.prior_fields.get(name) {
+            let may_hold_list = before.is_array() || before.is_object();
+            let is_unsafe = may_hold_list && write_only::goes_by_position(&S::block()["attributes"][name]);
+            assert!(!is_unsafe, "`{name}` cannot be kept: its write-only values could reach the wrong objects");
             self.put(name, before.clone());
         }
     }

@@ -5,6 +5,8 @@ use crate::{Attr, Schema};
 /// The attributes of a struct.
 #[doc(hidden)]
 pub struct Names {
+    /// The struct's own, which tells it from another with the same attributes.
+    pub path: &'static str,
     /// Each name, with the error for a second use of it. A constant cannot format one.
     pub own: &'static [(&'static str, &'static str)],
     pub flattened: &'static [&'static Names],
@@ -42,14 +44,14 @@ impl Subject {
     #[track_caller]
     pub(crate) fn name<S: Schema, T>(self, attribute: Attr<S, T>) -> &'static str {
         let (name, is_own) = (attribute.name(), self.0.iter().any(|names| names.includes(S::NAMES)));
-        assert!(is_own, "`{name}` is taken from a struct that is neither this type nor its output");
+        assert!(is_own, "`{name}` is of {}, which is not at the top level of this object", S::NAMES.path);
         name
     }
 }
 
 impl Names {
     fn includes(&self, part: &Self) -> bool {
-        self.own == part.own || self.flattened.iter().any(|inner| inner.includes(part))
+        self.path == part.path || self.flattened.iter().any(|inner| inner.includes(part))
     }
 
     const fn contains(&self, wanted: &str) -> bool {

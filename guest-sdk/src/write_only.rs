@@ -37,3 +37,16 @@ fn objects<'a>(nesting: &Json, planned: &'a mut Json, config: &'a Json) -> Vec<(
         _ => Vec::new(),
     }
 }
+
+/// Whether the attribute with this schema has a list of objects with anything write-only in them.
+pub(crate) fn goes_by_position(attribute: &Json) -> bool {
+    fn within(attribute: &Json, is_in_list: bool) -> bool {
+        if attribute["write_only"] == true {
+            return is_in_list;
+        }
+        let is_in_list = is_in_list || attribute["nested"]["nesting"] == "list";
+        let mut inner = attribute["nested"]["block"].as_object().into_iter().flat_map(attributes);
+        inner.any(|(_, attribute)| within(attribute, is_in_list))
+    }
+    within(attribute, false)
+}

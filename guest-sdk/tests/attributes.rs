@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bulkhead_sdk::prelude::*;
 use bulkhead_sdk::serde_json::{Map, Value as Json};
-use bulkhead_sdk::testing::{Host, UNKNOWN, json};
+use bulkhead_sdk::testing::{Action, Host, UNKNOWN, json};
 
 #[derive(Provider)]
 #[provider(resources(Wall))]
 struct Acme {
-    /// Where to name an attribute of the wrong struct.
+    /// Which mistake the provider is to make.
     #[schema(default = "")]
     blunder: String,
 }
@@ -23,8 +23,11 @@ struct Wall {
     gate: Vec<Gate>,
     #[schema(block)]
     door: BTreeMap<String, Gate>,
+    #[schema(block)]
+    tower: Vec<Tower>,
     #[schema(default = Verdict::Drop)]
     fallback: Verdict,
+    label: Option<String>,
     #[schema(flatten)]
     place: Place,
 }
@@ -42,11 +45,23 @@ struct Rule {
 }
 
 #[derive(Schema)]
+struct Tower {
+    height: u8,
+    #[schema(computed)]
+    status: Option<String>,
+}
+
+/// It is just like a `Place`.
+#[derive(Schema)]
+struct Route {
+    zones: Option<Vec<String>>,
+}
+
+#[derive(Schema)]
 struct Gate {
     #[schema(write_only)]
     key: Option<String>,
-    /// The wall has one of this name too.
-    zones: Option<Vec<String>>,
+    route: Option<Route>,
 }
 
 #[derive(Schema)]
@@ -62,6 +77,7 @@ impl Resource for Wall {
     fn create(&mut self, cx: &Context<Acme>) -> Result<()> {
         let keys: Vec<_> = self.gate.iter().chain(self.door.values()).map(|gate| gate.key.as_deref()).collect();
         cx.set_private(format!("{keys:?} in {:?}", cx.time_left()).into());
+        self.tower.iter_mut().for_each(|tower| tower.status = Some("built".into()));
         Ok(())
     }
 
@@ -77,11 +93,32 @@ impl Resource for Wall {
     }
 }
 
+impl Update for Wall {
+    fn update(&mut self, cx: &Context<Acme>, _: &Self, (): ()) -> Result<()> {
+        self.create(cx)
+    }
+}
+
+impl Validate for Wall {
+    fn validate(config: &Draft<Self>, problems: &mut Diagnostics) {
+        let is_guarded = config.get(Self::RULE).is_none_or(|rules| rules.iter().any(|rule| rule.level > 0));
+        if config.get(Place::ZONES) == Some(Some(vec!["wild".into()])) && !is_guarded {
+            problems.error(Self::RULE.error("the wild needs a rule"));
+        }
+    }
+}
+
 impl Refine for Wall {
     fn refine(plan: &mut Plan<Self>, cx: Option<&Context<Acme>>) -> Result<()> {
         let Some(cx) = cx else { return Ok(()) };
-        if cx.blunder == "plan" {
-            plan.replace(Gate::ZONES);
+        match &*cx.blunder {
+            "replace" => plan.replace(Route::ZONES),
+            "keep" => plan.keep(Self::GATE),
+            _ => plan.replace(Self::TOWER),
+        }
+        let label = plan.get(Self::LABEL).flatten().map(|label| label.to_lowercase());
+        if plan.prior().is_some_and(|(prior, ())| prior.label == label) {
+            plan.keep(Self::LABEL);
         }
         let configured = [cx.is_configured(Place::ZONES), cx.is_configured(Self::GATE), cx.is_configured(Self::DOOR)];
         cx.warn(Error::new(format!("{configured:?}")));
@@ -131,11 +168,40 @@ fn what_is_unknown_or_empty_is_configured_but_no_blocks_are_not() -> Result<()> 
 }
 
 #[test]
-fn an_object_from_before_an_enum_was_added_can_be_read_and_deleted() -> Result<()> {
+fn an_object_from_before_an_attribute_was_added_has_its_default() -> Result<()> {
     let host = host();
     let old = host.load::<Wall>(1, json!({}))?;
-    assert_eq!(host.read(&old)?.unwrap()["fallback"], "pass");
+    assert_eq!(host.read(&old)?.unwrap()["fallback"], "drop");
     Ok(host.delete(&old)?)
+}
+
+#[test]
+fn validation_sees_flattened_attributes_and_nested_defaults() {
+    let plan = |rule| host().plan_new::<Wall>(json!({ "zones": ["wild"], "rule": [rule] }));
+    assert_eq!(plan(json!({ "level": 0 })).unwrap_err().summary(), "the wild needs a rule");
+    assert_eq!(plan(json!({})).unwrap().action(), Action::Create);
+}
+
+#[test]
+fn what_the_host_recomputes_inside_a_block_is_no_change_to_it() -> Result<()> {
+    let (host, config) = (host(), |label, height| json!({ "label": label, "tower": [{ "height": height }] }));
+    let wall = host.create::<Wall>(config("north", json!(1)))?;
+    for (label, height, action) in [
+        ("NORTH", json!(1), Action::None),
+        ("south", json!(1), Action::Update),
+        ("NORTH", json!(2), Action::Replace),
+        ("north", json!(UNKNOWN), Action::Replace),
+    ] {
+        assert_eq!(host.plan(&wall, config(label, height.clone()))?.action(), action, "{label} {height}");
+    }
+    Ok(())
+}
+
+#[test]
+#[should_panic(expected = "`gate` cannot be kept: its write-only values could reach the wrong objects")]
+fn a_list_with_write_only_values_cannot_be_kept() {
+    let host = Host::<Acme>::new(json!({ "blunder": "keep" }));
+    host.plan(&host.create::<Wall>(json!({})).unwrap(), json!({})).ok();
 }
 
 #[test]
@@ -146,13 +212,13 @@ fn an_upgrade_keeps_the_timeouts() -> Result<()> {
 }
 
 #[test]
-#[should_panic(expected = "`zones` is taken from a struct that is neither this type nor its output")]
+#[should_panic(expected = "`zones` is of attributes::Route, which is not at the top level of this object")]
 fn a_plan_refuses_a_nested_attribute() {
-    Host::<Acme>::new(json!({ "blunder": "plan" })).plan_new::<Wall>(json!({})).ok();
+    Host::<Acme>::new(json!({ "blunder": "replace" })).plan_new::<Wall>(json!({})).ok();
 }
 
 #[test]
-#[should_panic(expected = "`key` is taken from a struct that is neither this type nor its output")]
+#[should_panic(expected = "`key` is of attributes::Gate, which is not at the top level of this object")]
 fn a_nested_attribute_is_never_called_harmless() {
     let host = Host::<Acme>::new(json!({ "blunder": "read" }));
     host.read(&host.create::<Wall>(json!({})).unwrap()).ok();

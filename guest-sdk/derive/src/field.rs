@@ -39,6 +39,8 @@ pub(crate) struct Field {
     pub(crate) ident: Ident,
     pub(crate) ty: Type,
     pub(crate) name: String,
+    /// An expression of its default, as JSON.
+    pub(crate) default: Option<TokenStream>,
     given: Given,
     /// Expressions of `(key, JSON)` for the attribute's schema.
     keys: Vec<TokenStream>,
@@ -49,6 +51,7 @@ impl Field {
         let (ty, mut name, mut keys) = (&field.ty, ident.unraw().to_string(), Vec::new());
         // The keys that can be repeated, each with the names that it was given.
         let mut lists = BTreeMap::<String, Vec<syn::LitStr>>::new();
+        let mut fallback = None;
         let given = FIELD.parse(&field.attrs, mistakes, |key, meta| {
             let (key, value) = match key {
                 "name" => return keys::name(meta).map(|given| name = given),
@@ -65,7 +68,7 @@ impl Field {
                     return Err(meta.error("a field with a default always has a value, so it is not an `Option`"));
                 }
                 "computed" => ("presence", quote!("optional_computed")),
-                "default" => (key, default(ty, &meta.value()?.parse()?)),
+                "default" => (key, fallback.insert(default(ty, &meta.value()?.parse()?)).clone()),
                 "json" | "ignore_case" => ("equivalence", quote!(#key)),
                 "min" | "max" => match meta.value()?.parse()? {
                     bound if is_text(&bound) => return Err(syn::Error::new(bound.span(), "a bound is a number")),
@@ -88,7 +91,7 @@ impl Field {
         }
         let description = keys::description(&field.attrs);
         keys.push(quote!(("description", #description.into())));
-        Self { ident: ident.clone(), ty: ty.clone(), name, given, keys }
+        Self { ident: ident.clone(), ty: ty.clone(), name, default: fallback, given, keys }
     }
 
     pub(crate) fn is_flattened(&self) -> bool {

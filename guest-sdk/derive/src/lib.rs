@@ -21,7 +21,7 @@ use crate::keys::Mistakes;
 ///
 /// | On a field | Meaning |
 /// |---|---|
-/// | `default = EXPR` | Its value when the user sets none: `"west"`, `30`, `Tier::Basic`. |
+/// | `default = EXPR` | Its value when the user sets none, or a stored object has none: `"west"`, `30`, `Tier::Basic`. |
 /// | `computed` | If the user sets none, the provider does. The field is an `Option`. |
 /// | `replace` | A change to it replaces the object. |
 /// | `stable` | Its computed value survives an update, as an id does. |

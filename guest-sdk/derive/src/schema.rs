@@ -115,20 +115,21 @@ fn parse_fields(fields: &Fields, mistakes: &mut Mistakes) -> Vec<Field> {
 }
 
 /// The constant that lists the struct's attributes, and checks that no flattened one is there twice.
-fn names(own: &[&Field], flattened: &[&Field]) -> (TokenStream, TokenStream) {
+fn names(ident: &Ident, own: &[&Field], flattened: &[&Field]) -> (TokenStream, TokenStream) {
     let own = own.iter().map(|Field { name, .. }| {
         let error = format!("the attribute `{name}` is declared twice");
         quote!((#name, #error))
     });
-    let own = quote!(&[#(#own),*]);
+    let own =
+        quote!(path: ::core::concat!(::core::module_path!(), "::", ::core::stringify!(#ident)), own: &[#(#own),*]);
     let inner: Vec<_> = flattened.iter().map(|field| field.item("NAMES")).collect();
     let checks = flattened.iter().enumerate().map(|(index, field)| {
         let earlier = &inner[..index];
-        let earlier = quote!(&::bulkhead_sdk::__private::Names { own: #own, flattened: &[#(#earlier),*] });
+        let earlier = quote!(&::bulkhead_sdk::__private::Names { #own, flattened: &[#(#earlier),*] });
         let this = &inner[index];
         refuse(&quote!(::bulkhead_sdk::__private::clash(#earlier, #this)), field.ty.span())
     });
-    (quote!(&::bulkhead_sdk::__private::Names { own: #own, flattened: &[#(#inner),*] }), checks.collect())
+    (quote!(&::bulkhead_sdk::__private::Names { #own, flattened: &[#(#inner),*] }), checks.collect())
 }
 
 pub(crate) fn derive(input: &DeriveInput, fields: &Fields, place: &Place, mistakes: &mut Mistakes) -> TokenStream {
@@ -141,7 +142,7 @@ pub(crate) fn derive(input: &DeriveInput, fields: &Fields, place: &Place, mistak
     let (constants, attributes) = (own.iter().map(|field| field.constant()), own.iter().map(|field| field.schema()));
     let (blocks, is_for_provider) =
         (flattened.iter().map(|field| field.item("block")), fields.iter().map(Field::is_for_provider));
-    let (names, checks) = names(&own, &flattened);
+    let (names, checks) = names(ident, &own, &flattened);
     let (takes, puts): (Vec<_>, Vec<_>) = fields.iter().map(take_and_put).unzip();
     // Every path is written out, since the author may have a `Schema` or a `Value` of their own.
     quote! {
@@ -204,8 +205,9 @@ fn take_and_put(field: &Field) -> (TokenStream, TokenStream) {
         return (quote!(#ident: #take(fields)?), quote!(#put(&self.#ident, fields)));
     }
     let (read, write) = (field.item("from_json"), field.item("to_json"));
+    let default = field.default.clone().unwrap_or_else(|| quote!(::bulkhead_sdk::serde_json::Value::Null));
     (
-        quote!(#ident: ::bulkhead_sdk::__private::read_field(fields, #name, #read)?),
+        quote!(#ident: ::bulkhead_sdk::__private::read_field(fields, #name, || #default, #read)?),
         quote!(fields.insert(#name.into(), #write(&self.#ident))),
     )
 }

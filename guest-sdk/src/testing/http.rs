@@ -107,7 +107,7 @@ impl Request {
         pairs.find(|(own, _)| unescape(own) == name).map(|(_, value)| unescape(value))
     }
 
-    /// The first header with this name.
+    /// The header with this name. Repeats are joined with `, `.
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| &**value)
     }
@@ -190,7 +190,10 @@ pub(crate) mod imports {
 
         pub(crate) fn header(&self, name: &str, value: &str) {
             if let Ok(request) = &mut *self.0.borrow_mut() {
-                request.headers.push((name.to_owned(), value.to_owned()));
+                match request.headers.iter_mut().find(|(own, _)| own.eq_ignore_ascii_case(name)) {
+                    Some((_, earlier)) => *earlier += &format!(", {value}"),
+                    None => request.headers.push((name.to_owned(), value.to_owned())),
+                }
             }
         }
 

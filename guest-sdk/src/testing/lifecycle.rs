@@ -150,10 +150,11 @@ impl<P: Provider> Host<P> {
     /// The planned object, and whether it cannot be reached in place.
     fn plan_once<R>(&self, ty: &Type, prior: Option<&Object<R>>, config: &Value) -> Result<(Object<R>, bool), Failure> {
         let (block, before) = (&ty.schema.block, prior.map_or(&Value::NULL, |prior| &prior.value));
-        let plan::Proposal { planned, mut replace, .. } = plan::propose(block, before, config);
-        let proposed = Object::new(planned, prior.map(|prior| prior.private.clone()).unwrap_or_default());
+        let proposal = plan::propose(block, before, config);
+        let proposed =
+            Object::new(proposal.planned.clone(), prior.map(|prior| prior.private.clone()).unwrap_or_default());
         if !ty.schema.implements.contains(&Hook::Plan) {
-            return Ok((proposed, !replace.is_empty()));
+            return Ok((proposed, !proposal.replace.is_empty()));
         }
 
         let answer = self.call(ty.call("plan", &[config, before])?, || {
@@ -164,11 +165,9 @@ impl<P: Provider> Host<P> {
         let refined: Object<R> = ty.decode(&proposed.value, answer.object)?;
         check::plan_keeps_config(block, before, config, &refined.value).map_err(Failure::broken)?;
 
-        let planned = plan::settle(block, before, config, &proposed.value, refined.value);
-        replace.extend(answer.replace.iter().map(|pointer| Path::from_pointer(pointer, &planned)));
-        let at = |value: &Value, path| value.at(path).cloned().unwrap_or(Value::NULL);
-        let replaces = replace.iter().any(|path| !at(before, path).same(&at(&planned, path)));
-        Ok((Object::new(planned, refined.private), replaces))
+        let asked = answer.replace.iter().map(|pointer| Path::from_pointer(pointer, &refined.value)).collect();
+        let (planned, replace) = proposal.settle(before, refined.value, asked);
+        Ok((Object::new(planned, refined.private), !replace.is_empty()))
     }
 
     /// Creates the object that was `planned`, or updates `prior` to it.

@@ -2,7 +2,7 @@
 //!
 //! Values go in and come out without sensitive marks; the caller puts those back.
 
-use crate::schema::{Attribute, Block, Nested, Nesting, Presence};
+use crate::schema::{Block, Nested, Nesting, Presence};
 use crate::{Path, Step, Value};
 
 /// What the schema says that a configuration will do to an object.
@@ -13,28 +13,45 @@ pub struct Proposal {
     pub planned: Value,
     /// The changed attributes that cannot be changed in place.
     pub replace: Vec<Path>,
+    /// `planned` before the host made its computed attributes unknown.
+    kept: Value,
 }
 
 /// Plans the change from `prior`, which is null for a new object, to `config`.
 pub fn propose(block: &Block, prior: &Value, config: &Value) -> Proposal {
     let kept = merge(block, prior, config, Computed::Kept);
     if prior.is_null() || !needs_provider(block, prior, &kept) {
-        return Proposal { planned: kept, replace: Vec::new() };
+        return Proposal { planned: kept.clone(), replace: Vec::new(), kept };
     }
     let mut replace = Vec::new();
     find_replacements(block, prior, &kept, &Path::default(), &mut replace);
-    Proposal { planned: merge(block, prior, config, Computed::Recomputed), replace }
+    Proposal { planned: merge(block, prior, config, Computed::Recomputed), replace, kept }
 }
 
-/// Finishes a plan that a provider has refined. If the provider took back every change that was
-/// `proposed`, as it does for two spellings of one thing, then nothing is recomputed either.
-pub fn settle(block: &Block, prior: &Value, config: &Value, proposed: &Value, refined: Value) -> Value {
-    let only_recomputed = |(name, attribute): (&crate::Str, &Attribute)| {
-        let value = refined.field(name);
-        value.same(prior.field(name))
-            || (value.is_unknown() && proposed.field(name).is_unknown() && attribute.is_absent(config.field(name)))
-    };
-    if !prior.is_null() && block.attributes().iter().all(only_recomputed) { prior.clone() } else { refined }
+impl Proposal {
+    /// Finishes a plan that a provider has `refined`, and in which it `asked` that a change at each of some
+    /// paths replace the object. It gives the planned object, and the paths that do.
+    ///
+    /// What the host itself made unknown is no change. So if the provider took back every change that was
+    /// proposed, as it does for two spellings of one thing, then nothing is recomputed either.
+    pub fn settle(self, prior: &Value, refined: Value, asked: Vec<Path>) -> (Value, Vec<Path>) {
+        let is_unchanged = |path: &Path| {
+            let [prior, kept, proposed, refined] =
+                [prior, &self.kept, &self.planned, &refined].map(|value| value.at(path).unwrap_or(&Value::NULL));
+            refined.same(prior) || (refined == proposed && kept.same(prior))
+        };
+        if !prior.is_null() && refined.children().all(|(step, _)| is_unchanged(&Path::default().join(step))) {
+            return (prior.clone(), Vec::new());
+        }
+        // An attribute that is unknown as a whole may be so by the provider's own word.
+        let is_unknown =
+            |path: &Path| path.steps().first().and_then(|it| refined.child(it)).is_some_and(Value::is_unknown);
+        let paths = self.replace.iter().chain(&asked);
+        let mut replace: Vec<_> = paths.filter(|path| is_unknown(path) || !is_unchanged(path)).cloned().collect();
+        replace.sort();
+        replace.dedup();
+        (refined, replace)
+    }
 }
 
 /// Whether the two objects differ in more than what the host keeps for itself, such as timeouts.

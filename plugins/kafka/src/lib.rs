@@ -96,7 +96,7 @@ impl Validate for Kafka {
         // An unknown value counts as set. An empty text is how modules leave an attribute out.
         let text =
             |attribute| config.get(attribute).is_none_or(|text: Option<String>| text.is_some_and(|t| !t.is_empty()));
-        let secret = |attribute| config.get::<Option<Secret>>(attribute) != Some(None);
+        let secret = |attribute| config.get::<Self, Option<Secret>>(attribute) != Some(None);
         if text(Self::SASL_USERNAME) && !secret(Self::SASL_PASSWORD) {
             problems.error(Self::SASL_USERNAME.error("a user needs a `sasl_password`"));
         }

@@ -1,5 +1,5 @@
 use bulkhead_model::Value;
-use bulkhead_model::plan::{propose, settle};
+use bulkhead_model::plan::propose;
 use bulkhead_model::schema::Block;
 use serde_json::{Value as Json, json};
 
@@ -67,13 +67,14 @@ fn a_provider_that_takes_back_the_only_change_leaves_nothing_to_do() {
     config.as_object_mut().unwrap().retain(|name, _| name == "name");
     config["policy"] = "{}".into();
     let (prior, config) = (value(&queue, stored()), value(&queue, config));
-    let proposed = propose(&queue, &prior, &config).planned;
+    let proposal = propose(&queue, &prior, &config);
     let mut refined = stored();
     refined["etag"] = "?".into();
     let refined = value(&queue, refined);
-    assert_eq!(settle(&queue, &prior, &config, &proposed, refined.clone()), prior);
+    assert_eq!(proposal.settle(&prior, refined.clone(), vec![]).0, prior);
     // With no change proposed, the unknown is the provider's own, and asks for an update.
-    assert_eq!(settle(&queue, &prior, &config, &prior, refined.clone()), refined);
+    let unchanged = value(&queue, json!({ "name": "q", "policy": stored()["policy"] }));
+    assert_eq!(propose(&queue, &prior, &unchanged).settle(&prior, refined.clone(), vec![]).0, refined);
 }
 
 fn rules(nesting: &str) -> Block {

@@ -66,12 +66,14 @@ impl Configured {
         let block = &schema.block;
         let before = prior.map_or(Value::NULL, |prior| prior.value.without_sensitivity());
         let wanted = config.without_sensitivity();
-        let plan::Proposal { planned: proposal, mut replace, .. } = plan::propose(block, &before, &wanted);
+        let proposal = plan::propose(block, &before, &wanted);
         let mark = |value: &Value| self.repeats.mark(block, block.mark_like(value, config));
-        let proposed =
-            Object { value: mark(&proposal), private: prior.map(|prior| prior.private.clone()).unwrap_or_default() };
+        let proposed = Object {
+            value: mark(&proposal.planned),
+            private: prior.map(|prior| prior.private.clone()).unwrap_or_default(),
+        };
         if !schema.implements.contains(&Hook::Plan) {
-            return Ok((proposed, replace));
+            return Ok((proposed, proposal.replace));
         }
 
         let codec = Codec::new(&self.provider, Mode::Managed, type_name, &proposed.value)?;
@@ -91,15 +93,9 @@ impl Configured {
         check::plan_keeps_config(block, &stored, &config, &refined.value)
             .map_err(|mismatch| report.violation(mismatch))?;
 
-        let planned = plan::settle(block, &before, &wanted, &proposal, refined.value.without_sensitivity());
         let asked = answer.replace.iter().take(MOST_REPLACE_PATHS);
-        replace.extend(asked.map(|pointer| Path::from_pointer(&report.clean(pointer), &planned)));
-        replace.retain(|path| {
-            !before.at(path).unwrap_or(&Value::NULL).same(planned.at(path).unwrap_or(&Value::NULL))
-                || path.steps().first().and_then(|step| planned.child(step)).is_some_and(Value::is_unknown)
-        });
-        replace.sort();
-        replace.dedup();
+        let asked = asked.map(|pointer| Path::from_pointer(&report.clean(pointer), &refined.value)).collect();
+        let (planned, replace) = proposal.settle(&before, refined.value.without_sensitivity(), asked);
         Ok((Object { value: mark(&planned), ..refined }, replace))
     }
 }

@@ -17,7 +17,8 @@ impl Validate for Queue {
                 problems.error(attribute.error(format!("`{}` must be a JSON object", attribute.name())));
             }
         }
-        let is = |attribute, value| config.get::<Option<String>>(attribute).flatten().is_some_and(|own| own == value);
+        let is =
+            |attribute, value| config.get::<Queue, Option<String>>(attribute).flatten().is_some_and(|own| own == value);
         if is(Self::FIFO_THROUGHPUT_LIMIT, "perMessageGroupId") && is(Self::DEDUPLICATION_SCOPE, "queue") {
             let error = Self::FIFO_THROUGHPUT_LIMIT.error("a limit per message group needs deduplication per group");
             problems.error(error.hint(r#"set `deduplication_scope = "messageGroup"`"#));
@@ -47,7 +48,7 @@ impl Refine for Queue {
 fn check_kind(plan: &Plan<Queue>, cx: &Context<Aws>) -> Result<()> {
     let Some(is_fifo) = plan.get(Queue::FIFO_QUEUE) else { return Ok(()) };
     let configured =
-        |attribute| plan.get::<Option<String>>(attribute).flatten().filter(|_| cx.is_configured(attribute));
+        |attribute| plan.get::<Queue, Option<String>>(attribute).flatten().filter(|_| cx.is_configured(attribute));
     let only_fifo = |what: &str| Error::new(format!("{what} is only for FIFO queues")).hint("set `fifo_queue = true`");
 
     match configured(Queue::NAME).map(|name| name.ends_with(FIFO_SUFFIX)) {
