@@ -9,7 +9,7 @@ use std::{fs, thread};
 use parking_lot::Mutex;
 use serde_json::{Value as Json, json};
 
-use crate::{Project, Reconciler, Sqs, required_path};
+use crate::{Project, Reconciler, Response, Sqs, required_path};
 
 const GRANTS: &str = include_str!("../../host/cli/providers/aws.toml");
 
@@ -27,6 +27,9 @@ pub struct Churn {
 struct Notes {
     /// By queue: since when its tags have been wrong.
     wrong: HashMap<String, Instant>,
+    /// The queues whose mending has not been read back. If it were undone now, the provider would wait
+    /// for it to show until its deadline.
+    settling: HashSet<String>,
     mended: Vec<Duration>,
 }
 
@@ -55,8 +58,14 @@ impl Churn {
         sqs.intercept(move |call| {
             let name = call.input["QueueUrl"].as_str()?.rsplit('/').next()?;
             let notes = &mut *seen.lock();
-            let since = ["TagQueue", "UntagQueue"].contains(&call.action).then(|| notes.wrong.remove(name))?;
-            notes.mended.extend(since.map(|since| since.elapsed()));
+            if call.action == "ListQueueTags" && notes.settling.remove(name) {
+                // Answered under the lock, so that no disturbance comes first.
+                let (status, body) = call.forward();
+                return Some(Response::json(status, &body));
+            }
+            let since = ["TagQueue", "UntagQueue"].contains(&call.action).then(|| notes.wrong.remove(name))??;
+            notes.mended.push(since.elapsed());
+            notes.settling.insert(name.to_owned());
             None
         });
         let reconciler = Reconciler::start(&project, &format!("{flags} -allow-destroy"));
@@ -93,10 +102,10 @@ impl Churn {
             _ => ("UntagQueue", json!({ "QueueUrl": name, "TagKeys": ["team"] })),
         };
         let notes = &mut *self.notes.lock();
-        notes.wrong.entry(name).or_insert_with(|| {
+        if !notes.wrong.contains_key(&name) && !notes.settling.contains(&name) {
             self.sqs.call(action, &input);
-            Instant::now()
-        });
+            notes.wrong.insert(name, Instant::now());
+        }
     }
 
     /// For each queue mended since the last look, how long its tags were wrong.

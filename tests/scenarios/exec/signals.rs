@@ -28,7 +28,8 @@ fn a_signal_before_the_child_starts_nothing() {
 fn a_signal_to_bulkhead_alone_lets_the_child_save_its_state() {
     for signal in [Signal::SIGTERM, Signal::SIGHUP] {
         let site = Site::local();
-        let work = site.at_work();
+        // The tests may be running under `nohup`.
+        let work = site.at_work_with(site.command_under(&["--default-signal=HUP"], APPLY));
         work.bulkhead.signal(signal);
         work.finish().exits(1).prints("Gracefully shutting down").never_shows("Two interrupts");
         site.engine("state list").prints(ADDRESS);
