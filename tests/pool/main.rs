@@ -26,9 +26,9 @@ fn counted<T>(case: &Case, scene: impl FnOnce() -> T) -> (T, usize) {
 
 /// Runs `scene` beside `count` held operations, and gives how many of those had a turn.
 fn beside_held(case: &Case, healthy: &Configured, count: usize, scene: impl FnOnce()) -> usize {
-    let hold = |_| case.begin_held(healthy, "held", "neighbour");
+    let (before, hold) = (case.sandbox.usage().instances, |_| case.begin_held(healthy, "held", "neighbour"));
     let (held, pooled) = counted(case, || (0..count).map(hold).collect::<Vec<_>>());
-    assert_eq!(case.sandbox.usage().instances, count);
+    assert_eq!(case.sandbox.usage().instances, before + count);
     scene();
     for (create, gate) in held {
         gate.open.cancel();
@@ -47,7 +47,8 @@ fn dirty_memory() {
     assert!(first.ends_with("then 0 dirty bytes"), "{first}");
     // A slot keeps its first few pages and wipes them. The rest it gives back.
     for pages in ["2", "9", "9", "64", "64", "2"] {
-        assert_eq!(counted(&case, || case.begin(Export::Read, pages).end().succeeds()), (first.clone(), 1));
+        let look = || counted(&case, || case.begin(Export::Read, pages).end().succeeds());
+        assert_eq!(case.watch(look), (first.clone(), 1));
     }
 
     // Enough at once that the two providers get each other's slots, which the first leaves by a trap.
@@ -66,8 +67,8 @@ fn dirty_memory() {
 fn more_operations_run_at_once_than_the_pool_has_slots() {
     let _alone = POOL.lock();
     let case = Case::of("healthy").logged().start();
-    assert_eq!(beside_held(&case, case.guest(), 50, || ()), TURNS);
-    case.assert_idle();
+    // The neighbour has one of the turns.
+    assert_eq!(case.watch(|| beside_held(&case, case.guest(), 50, || ())), TURNS - 1);
 }
 
 #[test]

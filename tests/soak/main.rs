@@ -82,4 +82,5 @@ fn the_host_stays_level() {
     assert!(last.mappings <= first.mappings + 200, "{levels:#?}");
     // This is about 45 bytes for each operation.
     assert!(last.resident_kib <= first.resident_kib + 4096, "{levels:#?}");
+    assert!(last.resident_kib <= levels[ROUNDS / 2 - 1].resident_kib + 2048, "{levels:#?}");
 }
