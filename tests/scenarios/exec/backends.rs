@@ -68,21 +68,21 @@ fn others_are_excluded(site: &Site) {
 fn no_ending_leaves_the_lock(site: &Site) {
     let work = site.at_work();
     let provisioner = work.provisioner;
-    assert_eq!(work.end_by(Signal::SIGKILL).code, None);
+    assert_eq!(work.end_by(Signal::SIGKILL).never_shows("Another run").code, None);
     assert!(!is_alive(provisioner));
     site.assert_unlocked();
 
     // This is how Go's runtime ends on any fatal error.
     let work = site.at_work();
     let provisioner = work.provisioner;
-    work.end_by(Signal::SIGQUIT).exits(2);
+    work.end_by(Signal::SIGQUIT).exits(2).never_shows("Another run");
     assert!(!is_alive(provisioner));
     site.assert_unlocked();
 
     let work = site.at_work();
     work.signal_twice();
     assert!(site.place.is_locked());
-    work.end_by(Signal::SIGCONT).exits(1);
+    work.end_by(Signal::SIGCONT).exits(1).never_shows("Another run");
     site.assert_unlocked();
 
     let work = site.at_work_with(site.command(&format!("{APPLY} -replace={ADDRESS}")));
@@ -155,14 +155,29 @@ fn a_new_workspace_does_not_wait_for_our_own_lock() {
 #[test]
 fn a_lease_stays_while_another_run_could_be_its_holder() {
     let site = Site::on::<AzurermPlace>();
-    let work = site.at_work();
     // It is known by its file, whatever name it is started by.
     let alias = site.project.path("tf");
     symlink(site.tool.path(), &alias).unwrap();
-    let rival = Process::start(like(&site.plain("plan -lock-timeout=1m"), Command::new(alias)).env("TF_LOG", "trace"));
-    rival.wait_for("requesting state lock");
-    work.end_by(Signal::SIGKILL).reports("Another run on this host may be using that state");
+    let rival = Process::start(&mut like(&site.plain("apply -lock=false"), Command::new(alias)));
+    rival.wait_for("Only 'yes' will be accepted");
+    site.at_work().end_by(Signal::SIGKILL).reports("Another run on this host may be using that state");
     assert!(site.place.is_locked());
+}
+
+#[test]
+fn a_run_that_began_after_the_lease_was_taken_is_not_its_holder() {
+    let site = Site::on::<AzurermPlace>();
+    let work = site.at_work();
+    wait_for_start_times_to_differ();
+    let later = Process::start(&mut site.plain("apply -lock=false"));
+    later.wait_for("Only 'yes' will be accepted");
+    work.end_by(Signal::SIGKILL).reports("the lock has been released");
+    site.assert_unlocked();
+}
+
+/// The system tells when a process began only roughly, so a run that began just after a lock may be its holder.
+fn wait_for_start_times_to_differ() {
+    std::thread::sleep(std::time::Duration::from_millis(100));
 }
 
 #[test]

@@ -49,7 +49,9 @@ impl AzurermPlace {
 impl Place for AzurermPlace {
     fn fresh() -> Self {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
-        let (azurite, container) = (Azurite::shared(), format!("place-{}", COUNT.fetch_add(1, Relaxed)));
+        // `exec` knows a state by its names, so those of two test runs on one machine must differ.
+        let container = format!("place-{}-{}", std::process::id(), COUNT.fetch_add(1, Relaxed));
+        let azurite = Azurite::shared();
         azurite.send("PUT", &format!("{container}?restype=container"), &[], b"").success();
         Self { container, relay: Relay::to(azurite.port()), cloud: AzureCloud::start() }
     }

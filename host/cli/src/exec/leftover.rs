@@ -17,6 +17,8 @@ use crate::os::family::Neighbour;
 const RIVAL: &str = "Another run on this host may be using that state.";
 /// A run that is starting or ending can hide for a moment which state it is on, so it is looked at again.
 const PAUSES: [Duration; 3] = [Duration::from_millis(500); 3];
+/// How far the start of a process may be off. A tool takes longer than this to get as far as its lock.
+const CLOCK_SLACK: Duration = Duration::from_millis(20);
 
 /// Releases the lock if it is that of a child that ran during `life`. Says what it did, if there was one.
 pub(super) async fn release(
@@ -50,14 +52,19 @@ fn doubt(holder: &LockInfo, state: &ForeignState, life: &RangeInclusive<SystemTi
     if !holder.is_from_a_neighbour() {
         return Some("That is another user, host or tool.");
     }
-    if !humantime::parse_rfc3339(&holder.created).is_ok_and(|created| life.contains(&created)) {
+    let Some(created) = humantime::parse_rfc3339(&holder.created).ok().filter(|created| life.contains(created)) else {
         return Some("It was not taken while the command ran.");
-    }
+    };
     let Some(neighbours) = Neighbour::all() else {
         return Some("Other processes with this host's name cannot be seen from here.");
     };
-    let is_rival =
-        |other: &Neighbour| other.names().any(|name| is_tool(&name)) && may_use(other, state) && !other.has_ended();
+    let is_rival = |other: &Neighbour| {
+        other.names().any(|name| is_tool(&name))
+            // A run that began later, such as one that is now waiting for this lock, cannot have taken it.
+            && other.started().is_none_or(|started| started <= created + CLOCK_SLACK)
+            && may_use(other, state)
+            && !other.has_ended()
+    };
     neighbours.iter().any(is_rival).then_some(RIVAL)
 }
 

@@ -6,12 +6,13 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
 use nix::sys::prctl::set_pdeathsig;
 use nix::sys::signal::{SigHandler, SigSet, Signal, kill, signal};
 use nix::sys::wait::{Id, WaitPidFlag, waitid, waitpid};
-use nix::unistd::{Pid, getpid, getppid, getuid};
+use nix::unistd::{Pid, SysconfVar, getpid, getppid, getuid, sysconf};
 use tokio::process::{Child, Command};
 
 /// Starts a child with this signal `mask`. The kernel kills it when the calling thread ends.
@@ -118,6 +119,17 @@ impl Neighbour {
             name.starts_with("TF_").then(|| (name.into(), value.into()))
         };
         Some(strings(self.pid, "environ")?.iter().filter_map(split).collect())
+    }
+
+    /// When it started, to a hundredth of a second.
+    pub(crate) fn started(&self) -> Option<SystemTime> {
+        let ticks_per_second = sysconf(SysconfVar::CLK_TCK).ok()??;
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.pid)).ok()?;
+        // The name in parentheses may hold anything. The start is the twentieth field after it.
+        let ticks: f64 = stat.rsplit_once(')')?.1.split_whitespace().nth(19)?.parse().ok()?;
+        let now = SystemTime::now();
+        let uptime: f64 = fs::read_to_string("/proc/uptime").ok()?.split_whitespace().next()?.parse().ok()?;
+        now.checked_sub(Duration::try_from_secs_f64(uptime - ticks / ticks_per_second as f64).ok()?)
     }
 
     pub(crate) fn has_ended(&self) -> bool {
