@@ -135,9 +135,17 @@ impl Estate {
                     kill();
                 })),
                 Then::InTheJournal(more) => {
+                    // Creates that are under way would otherwise take the journal past the limit before it is set.
+                    let run = nix::unistd::Pid::from_raw(id.cast_signed());
+                    nix::sys::signal::kill(run, Signal::SIGSTOP).expect("a running apply");
+                    let is_stopped = |stat: String| stat.contains(") T ");
+                    wait_until("the run to stop", || {
+                        fs::read_to_string(format!("/proc/{id}/stat")).is_ok_and(is_stopped)
+                    });
                     let size = journal.metadata().expect("a journal, since a create was sent").len() + more;
                     let limits = [format!("--pid={id}"), format!("--fsize={size}"), "--core=0".into()];
                     Process::start(Command::new("prlimit").args(limits)).finish().exits(0);
+                    nix::sys::signal::kill(run, Signal::SIGCONT).expect("a stopped apply");
                 }
             }
             None
