@@ -42,7 +42,7 @@ lint_languages() (
         sed -i 's/{{name}}/acme/g' "$copy"/*.*
         if [[ $source == */python ]]; then
             componentize-py --quiet --wit-path wit \
-                --import-interface-name bulkhead:provider/types@1.0.0=bulkhead_types bindings "$copy/../bindings"
+                --import-interface-name bulkhead:provider/types@1.1.0=bulkhead_types bindings "$copy/../bindings"
             (cd "$copy" && ruff check --quiet && ruff format --check --quiet && MYPYPATH=../bindings mypy --follow-imports=silent .)
         else
             ln -s "$cache/js/node_modules" "$copy"

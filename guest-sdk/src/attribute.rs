@@ -9,6 +9,7 @@ use std::marker::PhantomData;
 use serde_json::{Map, Number, Value as Json, json};
 
 use crate::describe::{Keys, Shape};
+use crate::kind::Kind;
 use crate::names::Names;
 use crate::wit::operation;
 use crate::{Error, Result};
@@ -38,6 +39,9 @@ pub trait Attribute: Sized {
     /// Whether any part of it is a `Secret` or falls back on a variable, as only a provider's may.
     #[doc(hidden)]
     const IS_FOR_PROVIDER: bool = false;
+    /// What the derive needs to know to refuse an option that does nothing for this type.
+    #[doc(hidden)]
+    const KIND: Kind = Kind::Other;
     #[doc(hidden)]
     fn shape() -> Shape;
     #[doc(hidden)]
@@ -58,6 +62,15 @@ pub trait Schema: Sized {
     /// As for an `Attribute`.
     #[doc(hidden)]
     const IS_FOR_PROVIDER: bool;
+    /// The version of its stored form.
+    #[doc(hidden)]
+    const STATE_VERSION: u64 = 0;
+    /// What is wrong with its options if it is what the user configures.
+    #[doc(hidden)]
+    const MISTAKE_IN_CONFIG: Option<&'static str> = None;
+    /// What is wrong with its options if it is an `Output`.
+    #[doc(hidden)]
+    const MISTAKE_IN_OUTPUT: Option<&'static str> = None;
     /// The keys of its block in the provider's schema.
     #[doc(hidden)]
     fn block() -> Keys;
@@ -138,8 +151,10 @@ fn elements<T: Attribute, C: FromIterator<T>>(json: Json) -> Result<C> {
 }
 
 macro_rules! primitive {
-    ($($rust:ty),+: $what:literal, $empty:expr, $shape:expr) => {$(
+    ($($rust:ty),+: $kind:ident, $what:literal, $empty:expr, $shape:expr) => {$(
         impl Attribute for $rust {
+            const KIND: Kind = Kind::$kind;
+
             fn shape() -> Shape {
                 $shape
             }
@@ -155,17 +170,18 @@ macro_rules! primitive {
     )+};
 }
 
-primitive!(String: "a string", String::new(), Shape::of("string"));
-primitive!(bool: "a bool", false, Shape::of("bool"));
-primitive!(f64, Number: "a number", 0.into(), Shape::of("number"));
+primitive!(String: String, "a string", String::new(), Shape::of("string"));
+primitive!(bool: Bool, "a bool", false, Shape::of("bool"));
+primitive!(f64, Number: Number, "a number", 0.into(), Shape::of("number"));
 primitive!(
-    i8, i16, i32, i64, u8, u16, u32, u64: "a whole number in range",
+    i8, i16, i32, i64, u8, u16, u32, u64: Number, "a whole number in range",
     0,
     Shape::of("number").with("integer", true).with("min", Self::MIN).with("max", Self::MAX)
 );
 
 impl<T: Attribute> Attribute for Option<T> {
     const IS_FOR_PROVIDER: bool = T::IS_FOR_PROVIDER;
+    const KIND: Kind = T::KIND;
 
     fn shape() -> Shape {
         T::shape().with("presence", "optional")
@@ -182,6 +198,7 @@ impl<T: Attribute> Attribute for Option<T> {
 
 impl<T: Attribute> Attribute for Vec<T> {
     const IS_FOR_PROVIDER: bool = T::IS_FOR_PROVIDER;
+    const KIND: Kind = T::KIND.collected();
 
     fn shape() -> Shape {
         T::shape().collected("list")
@@ -198,6 +215,7 @@ impl<T: Attribute> Attribute for Vec<T> {
 
 impl<T: Attribute + Ord> Attribute for BTreeSet<T> {
     const IS_FOR_PROVIDER: bool = T::IS_FOR_PROVIDER;
+    const KIND: Kind = T::KIND.collected();
 
     fn shape() -> Shape {
         T::shape().collected("set")
@@ -214,6 +232,7 @@ impl<T: Attribute + Ord> Attribute for BTreeSet<T> {
 
 impl<T: Attribute> Attribute for BTreeMap<String, T> {
     const IS_FOR_PROVIDER: bool = T::IS_FOR_PROVIDER;
+    const KIND: Kind = T::KIND.collected();
 
     fn shape() -> Shape {
         T::shape().collected("map")
@@ -247,6 +266,7 @@ impl Secret {
 
 impl Attribute for Secret {
     const IS_FOR_PROVIDER: bool = true;
+    const KIND: Kind = Kind::String;
 
     fn shape() -> Shape {
         Shape::of("string").with("secret", true)
@@ -274,6 +294,7 @@ impl<T> Default for Unsupported<T> {
 
 impl<T: Attribute> Attribute for Unsupported<T> {
     const IS_FOR_PROVIDER: bool = T::IS_FOR_PROVIDER;
+    const KIND: Kind = T::KIND;
 
     fn shape() -> Shape {
         T::shape().with("presence", "unsupported")

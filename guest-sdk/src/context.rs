@@ -279,6 +279,13 @@ impl<P> Context<P> {
         Ok(value)
     }
 
+    /// The same for an `Output`. A `String` reads a null as empty, and goes back as null if it stays so.
+    pub(crate) fn take_output<S: Schema>(&self, fields: &mut Keys) -> Result<S> {
+        let nulls = fields.iter().filter(|(_, json)| json.is_null());
+        self.approximated.borrow_mut().extend(nulls.map(|(name, _)| (name.clone(), Json::Null, Json::from(""))));
+        self.take(fields)
+    }
+
     /// The answer about that object. An attribute that the provider left alone goes back as it came:
     /// a third in an `f64` would otherwise break the plan.
     pub(crate) fn object(&self, config: &impl Schema, output: &impl Schema) -> types::Object {

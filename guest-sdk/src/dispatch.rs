@@ -42,7 +42,7 @@ pub(crate) fn create<R: Resource>(cx: &Context<R::Provider>, mut planned: Keys) 
 }
 
 pub(crate) fn read<R: Resource>(cx: &Context<R::Provider>, mut current: Keys) -> Found {
-    let found = cx.take::<R>(&mut current)?.read(cx, cx.take(&mut current)?)?;
+    let found = cx.take::<R>(&mut current)?.read(cx, cx.take_output(&mut current)?)?;
     Ok(found.map(|(resource, output)| cx.object(&resource, &output)))
 }
 
@@ -64,7 +64,19 @@ pub(crate) fn import<R: Import>(cx: &Context<R::Provider>, id: &str) -> Found {
 
 pub(crate) fn upgrade<R: Upgrade>(version: u64, mut stored: Keys) -> Found {
     R::upgrade(version, &mut stored)?;
-    split::<R>(stored).map(|(resource, output)| Some(object(join(&resource, &output), Vec::new())))
+    let (resource, output) = split::<R>(stored.clone())?;
+    let mut upgraded = join(&resource, &output);
+    keep_nulls(&stored, &mut upgraded);
+    Ok(Some(object(upgraded, Vec::new())))
+}
+
+/// A `String` reads a null as empty. Where the provider has left it so, this puts the null back.
+fn keep_nulls(stored: &Keys, answer: &mut Keys) {
+    for (name, json) in answer {
+        if *json == "" && stored.get(name).is_none_or(Json::is_null) {
+            *json = Json::Null;
+        }
+    }
 }
 
 pub(crate) fn read_data<D: DataSource>(cx: &Context<D::Provider>, mut config: Keys) -> Found {

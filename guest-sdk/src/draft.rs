@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use crate::attribute::entries;
 use crate::describe::Keys;
 use crate::names::Subject;
-use crate::wit::types;
+use crate::wit::{operation, types};
 use crate::{Attr, Attribute, Resource, Result, Schema, write_only};
 
 /// An `S` some of whose attributes may not be known until apply.
@@ -132,6 +132,13 @@ impl<R: Resource> Plan<R> {
     #[track_caller]
     pub fn replace<S: Schema, T>(&mut self, attribute: Attr<S, T>) {
         self.replace.push(format!("/{}", Self::SUBJECT.name(attribute)));
+    }
+
+    /// Says that this update throws data away, as a shorter retention does. `reason` completes "because".
+    ///
+    /// The plan shows it, and `reconcile` holds the update back like a delete.
+    pub fn discards_data(&mut self, reason: &str) {
+        operation::discards_data(reason);
     }
 
     /// The provider's own notes on this object.

@@ -95,6 +95,7 @@ mod dispatch;
 mod draft;
 mod error;
 mod host;
+mod kind;
 mod names;
 mod poll;
 mod registry;
@@ -163,6 +164,7 @@ pub mod __private {
     pub use crate::attribute::{read_field, read_object, read_variant, write_object};
     pub use crate::describe::{Keys, Nested, Shape, attribute, block, is_nested};
     pub use crate::dispatch::Exports;
+    pub use crate::kind::Kind;
     pub use crate::names::{Names, clash};
     pub use crate::registry::{Absent, DataType, Probe, ResourceType, ValidateFn};
     pub use bindings::exports::bulkhead::provider::resources::Guest;

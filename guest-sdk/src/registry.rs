@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use serde_json::{Value as Json, json};
 
-use crate::describe::{Keys, each_attribute, with_output};
+use crate::describe::{Keys, attributes, each_attribute, with_output};
 use crate::dispatch::{self, Found};
 use crate::names::{Subject, clash};
 use crate::wit::types::{Object, Value};
@@ -67,7 +67,12 @@ impl<P: Provider> ResourceType<P> {
     ) -> Self {
         let (create, read, delete) = (dispatch::create::<R>, dispatch::read::<R>, dispatch::delete::<R>);
         let schema = || (R::options(), with_output::<R, R::Output>());
-        let (name, subject, mistake) = (R::TYPE_NAME, Subject::of::<R, R::Output>(), mistake::<R, R::Output>());
+        let (name, subject) = (R::TYPE_NAME, Subject::of::<R, R::Output>());
+        let mistake = if R::STATE_VERSION > 0 && upgrade.is_none() {
+            Some("a `version` above 0 needs an `impl Upgrade`, or state of an earlier version could not be read")
+        } else {
+            mistake::<R, R::Output>()
+        };
         Self { name, subject, mistake, schema, create, read, delete, update, import, validate, refine, upgrade }
     }
 
@@ -102,7 +107,15 @@ impl<P: Provider> DataType<P> {
 /// What is wrong with a type's two structs together. The derive makes it a compile error.
 const fn mistake<Config: Schema, Output: Schema>() -> Option<&'static str> {
     if Config::IS_FOR_PROVIDER || Output::IS_FOR_PROVIDER {
-        return Some("only the provider can have a `Secret` or `env`; here, mark a String `sensitive` or `write_only`");
+        return Some(
+            "only the provider can have a `Secret`, `env` or `location`; here, mark a String `sensitive` or `write_only`",
+        );
+    }
+    if Config::MISTAKE_IN_CONFIG.is_some() {
+        return Config::MISTAKE_IN_CONFIG;
+    }
+    if Output::MISTAKE_IN_OUTPUT.is_some() {
+        return Output::MISTAKE_IN_OUTPUT;
     }
     clash(Config::NAMES, Output::NAMES)
 }
@@ -123,14 +136,29 @@ pub(crate) fn full_name<P: Provider>(name: &str) -> String {
 }
 
 pub(crate) fn describe<P: Provider>() -> Json {
+    let provider = P::block();
+    let resources: Json = P::RESOURCES.iter().map(ResourceType::describe).collect();
     json!({
-        "format": 1,
+        "format": lowest_format(&provider, &resources),
         "name": P::TYPE_NAME.trim_start_matches('_'),
         "version": P::VERSION,
-        "provider": P::block(),
+        "provider": provider,
         "implements": implemented(&[("validate", P::VALIDATE.is_some())]),
-        "resources": P::RESOURCES.iter().map(ResourceType::describe).collect::<Json>(),
+        "resources": resources,
         "data_sources": P::DATA_SOURCES.iter().map(DataType::describe).collect::<Json>(),
+    })
+}
+
+/// The oldest schema format that has every key which the provider uses.
+fn lowest_format(provider: &Keys, resources: &Json) -> u64 {
+    let mut types = resources.as_object().into_iter().flat_map(Keys::values);
+    let has_new_key = types.any(|ty| ty.get("key").is_some() || ty.get("disposable").is_some());
+    if has_new_key || has_location(provider) { 2 } else { 1 }
+}
+
+fn has_location(block: &Keys) -> bool {
+    attributes(block).any(|(_, attribute)| {
+        attribute["location"] == true || attribute["nested"]["block"].as_object().is_some_and(has_location)
     })
 }
 

@@ -91,3 +91,8 @@ fn a_wrong_type_is_underlined() {
 fn a_schema_that_the_host_would_refuse_does_not_compile() {
     check("providers.rs");
 }
+
+#[test]
+fn an_option_that_would_do_nothing_does_not_compile() {
+    check("options.rs");
+}

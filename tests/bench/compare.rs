@@ -123,7 +123,7 @@ fn measure(project: &Project, tool: Tool, command: &str, count: usize) -> (Cost,
     let (started, mut rounds) = (Instant::now(), Vec::new());
     while rounds.len() < FEWEST_ROUNDS || (rounds.len() < MOST_ROUNDS && started.elapsed() < BUDGET) {
         if command == APPLY && !rounds.is_empty() {
-            fs::remove_file(project.path("terraform.tfstate")).expect("the last round's state");
+            project.forget_state();
             fs::rename(project.path("out"), project.path(format!("out-{}", rounds.len()))).expect("its files");
         }
         // What earlier work left unwritten must not compete with this for the disk.

@@ -101,7 +101,7 @@ fn bare_read(component: &Path, object: &Object) -> impl Fn() + use<> {
     let mut linker = Linker::<()>::new(&engine);
     linker.allow_shadowing(true).define_unknown_imports_as_traps(&component).unwrap();
     let config = types::Value { json: r#"{"endpoint":"http://127.0.0.1:1"}"#.into(), unknown: Vec::new() };
-    let mut operation = linker.instance("bulkhead:provider/operation@1.0.0").unwrap();
+    let mut operation = linker.instance("bulkhead:provider/operation@1.1.0").unwrap();
     operation.func_wrap("provider-config", move |_, ()| Ok((config.clone(),))).unwrap();
     let linked = bindings::ProviderPre::new(linker.instantiate_pre(&component).unwrap()).unwrap();
 

@@ -22,6 +22,13 @@ fn unknown_import() {
 }
 
 #[test]
+fn many_loops() {
+    let refused = Wat::guest("many_loops").repeat(5_001).case().load();
+    refused.fails("component", "`guest.wasm` has a function with 5001 loops, and the limit is 5000");
+    Wat::guest("many_loops").repeat(100).case().load().succeeds();
+}
+
+#[test]
 fn unknown_function() {
     let ran = Wat::guest("unknown_function").case().load();
     assert!(detail(ran.fails("component", "`guest.wasm` does not fit the provider contract")).contains("`execute`"));
@@ -30,7 +37,7 @@ fn unknown_function() {
 #[test]
 fn newer_contract() {
     let summary =
-        |version| format!("`guest.wasm` needs version {version} of the provider contract, and this Bulkhead has 1.0.0");
+        |version| format!("`guest.wasm` needs version {version} of the provider contract, and this Bulkhead has 1.1.0");
     Wat::guest("newer_contract").case().load().fails("component", &summary("1.7.0"));
     Wat::plain().replace("@1.0.0", "@2.0.0").case().load().fails("component", &summary("2.0.0"));
     Wat::plain().replace("@1.0.0", "@1.0.9").case().load().succeeds();
@@ -89,8 +96,8 @@ fn a_pinned_digest() {
 
 #[test]
 fn a_newer_schema_format() {
-    let ran = Wat::plain().schema(r#"{"format": 2, "novelty": true}"#).case().load();
-    ran.fails("contract", "cannot use the provider: its schema has format 2, and this Bulkhead reads formats up to 1");
+    let ran = Wat::plain().schema(r#"{"format": 3, "novelty": true}"#).case().load();
+    ran.fails("contract", "cannot use the provider: its schema has format 3, and this Bulkhead reads formats up to 2");
 }
 
 #[test]

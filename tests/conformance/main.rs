@@ -39,7 +39,7 @@ fn every_guest_has_a_test_of_its_name() {
     let listed = String::from_utf8(listed.stdout).unwrap();
     let tests = listed.lines().filter_map(|line| line.strip_suffix(": test"));
     // These are for the tests of the pool and the scenarios of the command line.
-    let others = ["dirty_memory", "flaky", "frozen_sdk", "leaky", "planted", "shapes", "tickets"];
+    let others = ["dirty_memory", "flaky", "frozen_sdk", "leaky", "planted", "shapes", "tickets", "vault"];
     let names: BTreeSet<&str> = tests.flat_map(|test| test.split("::")).chain(others).collect();
     for folder in ["guests/src/bin", "conformance/wat"] {
         for file in Path::new(env!("CARGO_MANIFEST_DIR")).join(folder).read_dir().unwrap() {

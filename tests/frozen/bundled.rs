@@ -89,6 +89,7 @@ fn a_stored_object_of_each_type_is_up_to_date_and_can_be_destroyed() {
     let frozen = read("terraform.tfstate");
     let url = parse(&frozen)["resources"][0]["instances"][0]["attributes"]["url"].as_str().unwrap().to_owned();
     let (server, account) = url.strip_suffix("/frozen-failed.fifo").unwrap().rsplit_once('/').unwrap();
+    project.forget_state();
     project.write("terraform.tfstate", frozen.replace(server, &sqs.proxy().url()).replace(account, sqs.account()));
     assert_eq!(addresses(&project).len(), 12);
     project.run("show").exits(0).never_shows("hush");

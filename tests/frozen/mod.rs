@@ -8,6 +8,7 @@ mod bundled;
 mod component;
 mod contract;
 mod crashes;
+mod notes;
 mod stored;
 
 #[rustfmt::skip]

@@ -10,7 +10,7 @@ const APPLY_SAVED: &str = "apply main.tfplan";
 
 /// Asserts that all that is in `part` is in `whole`, to which a later release may have added fields.
 #[track_caller]
-fn assert_holds(whole: &Json, part: &Json, path: &str) {
+pub(super) fn assert_holds(whole: &Json, part: &Json, path: &str) {
     match (whole, part) {
         (Json::Object(_), Json::Object(fields)) => {
             fields.iter().for_each(|(name, part)| assert_holds(&whole[name], part, &format!("{path}/{name}")));

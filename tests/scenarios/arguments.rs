@@ -11,7 +11,7 @@ fn help_and_version_go_to_stdout() {
     snapshot("help_apply", &project.run("apply --help"));
     snapshot("help_plugin", &project.run("plugin -help"));
     for arguments in ["--version", "-version", "-v", "version"] {
-        let version = concat!("bulkhead ", env!("CARGO_PKG_VERSION"), " (provider contract 1.0.0)\n");
+        let version = concat!("bulkhead ", env!("CARGO_PKG_VERSION"), " (provider contract 1.1.0)\n");
         assert_eq!(project.run(arguments).exits(0).stdout, version);
     }
 }

@@ -23,11 +23,11 @@ fn settings_are_remembered_privately_and_the_last_wins() {
     project.run("init").exits(0);
     project.run(APPLY).exits(0);
     assert!(project.read("json.state").contains("hello"));
-    assert_eq!(project.list(".terraform"), ["bulkhead-backend.json"]);
+    assert_eq!(project.list(".terraform"), ["bulkhead-backend.json", "bulkhead-seen"]);
     assert_eq!(project.path(MEMO).metadata().expect("a memo").permissions().mode() & 0o777, 0o600);
 
     project.run("init -backend-config=a.tfbackend").exits(1).reports("What differs: `path`");
-    project.edit(MEMO, "\"version\": 1", "\"version\": 2").run("plan").exits(1).reports("has version 2");
+    project.edit(MEMO, "\"version\": 2", "\"version\": 3").run("plan").exits(1).reports("has version 3");
     project.run("init -reconfigure -backend-config=path=json.state").exits(0);
     project.run(PLAN).exits(0);
 }

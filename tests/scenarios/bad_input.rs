@@ -156,7 +156,7 @@ fn an_emptied_state_is_not_taken_for_a_fresh_start() {
         project.run(command).exits(1).reports("terraform.tfstate is empty, but its backup has objects");
     }
     std::fs::remove_file(project.path("terraform.tfstate")).unwrap();
-    project.run(APPLY).exits(0);
+    project.run(APPLY).exits(1).reports("is empty or missing");
 }
 
 #[test]

@@ -33,6 +33,7 @@ mod providers;
 mod quickstart;
 mod reconcile;
 mod restapi;
+mod safety;
 mod sdk_example;
 mod secrets;
 mod sensitive;

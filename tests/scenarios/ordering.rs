@@ -184,7 +184,7 @@ fn data_sources_wait_for_what_is_unknown_or_about_to_change() {
 #[test]
 fn a_tainted_object_is_replaced_and_a_new_mark_only_recorded() {
     let twins = Twins::new();
-    let with = |content: &str| file("f", &format!(r#"filename = "f"; content = {content}"#));
+    let with = |content: &str| file("f", &format!(r#"filename = "f"; file_permission = "0600"; content = {content}"#));
     twins.plans(&with(r#""x""#), &["local_file.f will be created"]);
     twins.plans(&with(r#"sensitive("x")"#), &["local_file.f will be updated in place"]);
     twins.ours.0.tofu(PLAN).exits(0);

@@ -33,7 +33,7 @@ fn every_request_is_authenticated() {
         let (project, server) = one_object(settings, "");
         project.run(APPLY).exits(0);
         let requests = server.take_requests();
-        assert_eq!(requests.iter().map(|request| request.header(name)).collect::<Vec<_>>(), [Some(value); 2]);
+        assert_eq!(requests.iter().map(|request| request.header(name)).collect::<Vec<_>>(), [Some(value); 3]);
     }
 }
 
@@ -91,7 +91,9 @@ fn each_step_has_its_own_path_method_and_body() {
         destroy_data   = jsonencode({ force = true })
         "#,
     );
-    server.intercept(|_| Some(Response::json(200, &json!({ "id": "a", "size": 1, "meta": { "zone": "west" } }))));
+    let mut statuses = [404].into_iter();
+    let object = json!({ "id": "a", "size": 1, "meta": { "zone": "west" } });
+    server.intercept(move |_| Some(Response::json(statuses.next().unwrap_or(200), &object)));
     project.run(APPLY).exits(0);
     project.edit("main.tf", RESIZE[0], RESIZE[1]).run(APPLY).exits(0);
     project.run(DESTROY).exits(0);
@@ -99,8 +101,9 @@ fn each_step_has_its_own_path_method_and_body() {
     let requests = server.take_requests();
     assert!(requests.iter().all(|request| request.query.as_deref() == Some("v=2")));
     let lines: Vec<_> = requests.iter().map(Request::line).collect();
-    assert_eq!(lines, ["GET /show/a", "PUT /make/a", "GET /show/a", "PATCH /change/a", "GET /show/a", "POST /drop"]);
-    assert_eq!([&requests[3].body, &requests[5].body], [r#"{"grow":true}"#, r#"{"force":true}"#]);
+    let read = "GET /show/a";
+    assert_eq!(lines, [read, "PUT /make/a", read, read, "PATCH /change/a", read, "POST /drop"]);
+    assert_eq!([&requests[4].body, &requests[6].body], [r#"{"grow":true}"#, r#"{"force":true}"#]);
 }
 
 #[test]
@@ -181,11 +184,15 @@ fn the_data_source_searches_and_then_reads() {
 fn an_id_cannot_lead_to_another_path() {
     let (project, server) = one_object("", "");
     server.intercept(|request| (request.method == "POST").then(|| Response::new(201, &*request.body)));
-    project.edit("main.tf", r#"id = "a""#, r#"id = "../b c?d#é""#).run(APPLY).exits(0);
+    project.edit("main.tf", r#"id = "a""#, r#"id = "a/b c?d#é""#).run(APPLY).exits(0);
     project.run("destroy -auto-approve -refresh=false").exits(0);
-    assert_eq!(writes(&server), ["POST /things", "DELETE /things/..%2Fb%20c%3Fd%23%C3%A9"]);
+    assert_eq!(writes(&server), ["POST /things", "DELETE /things/a/b%20c%3Fd%23%C3%A9"]);
 
-    project.edit("main.tf", "../b c?d#é", "..").run(APPLY).exits(1).reports("cannot be part of a URL's path");
+    let main = project.read("main.tf");
+    for id in ["..", "../b", "a/./b"] {
+        project.write("main.tf", main.replace("a/b c?d#é", id));
+        project.run(APPLY).exits(1).reports("cannot be part of a URL's path");
+    }
     assert_eq!(writes(&server), [""; 0]);
 }
 
@@ -208,7 +215,7 @@ fn only_not_found_means_that_an_object_is_gone() {
         assert_eq!((project.read("terraform.tfstate"), writes(&server)), (state.clone(), vec![]));
     }
     for status in [404, 410] {
-        server.intercept(move |_| Some(Response::new(status, "")));
+        server.intercept(move |request| (request.path == "/things/a").then(|| Response::new(status, "")));
         project.run(PLAN).exits(2).prints("will be created");
     }
 }

@@ -1,7 +1,5 @@
 //! Projects that several scenarios start from, and snapshots of whole commands.
 
-use std::fs;
-
 pub(crate) use bulkhead_tests::wait_until;
 use bulkhead_tests::{Finished, Process, Project, Server, Signal, required_path};
 
@@ -13,6 +11,15 @@ pub(crate) const ONE_FILE: &str = r#"
 resource "local_file" "motd" {
   filename = "motd.txt"
   content  = "hello"
+}
+"#;
+
+/// An object whose id the server chooses, so that each create makes another.
+pub(crate) const UNNAMED: &str = r#"
+resource "restapi_object" "it" {
+  path                    = "/things"
+  data                    = "{}"
+  ignore_server_additions = true
 }
 "#;
 
@@ -66,7 +73,7 @@ pub(crate) fn converge(project: &Project, summary: &str) {
 /// Forgets an object, and checks that it is not taken over, but that importing it leaves nothing to do.
 #[track_caller]
 pub(crate) fn reimport(project: &Project, address: &str, id: &str) {
-    fs::remove_file(project.path("terraform.tfstate")).expect("a state");
+    project.forget_state();
     project.run(APPLY).exits(1).reports("already exists").reports(&format!("import it with the id {id:?}"));
     assert!(addresses(project).is_empty());
     project.run(&format!("import {address} {id}")).exits(0);

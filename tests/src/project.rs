@@ -80,6 +80,29 @@ impl Project {
         serde_json::from_str(&self.read("terraform.tfstate")).expect("a state in JSON")
     }
 
+    /// Removes the state, its backup and this directory's note of it, as if no run had been made here.
+    pub fn forget_state(&self) -> &Self {
+        fs::remove_file(self.path("terraform.tfstate")).expect("a state");
+        // Not every run leaves these.
+        _ = fs::remove_file(self.path("terraform.tfstate.backup"));
+        _ = fs::remove_dir_all(self.path(".terraform/bulkhead-seen"));
+        self
+    }
+
+    /// Removes the notes of where the objects live, so that a test can reach their server by another way.
+    pub fn forget_locations(&self) -> &Self {
+        if !self.path("terraform.tfstate").exists() {
+            return self;
+        }
+        let mut state = self.state();
+        for resource in state["resources"].as_array_mut().expect("a list of resources") {
+            for instance in resource["instances"].as_array_mut().expect("a list of instances") {
+                instance.as_object_mut().expect("an instance").remove("private");
+            }
+        }
+        self.write("terraform.tfstate", state.to_string())
+    }
+
     /// A `bulkhead` command. All projects share one compile cache, beside the binary.
     pub fn command(&self, arguments: &str) -> Command {
         self.cached_command(&self.bulkhead, arguments)

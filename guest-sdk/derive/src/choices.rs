@@ -32,6 +32,8 @@ pub(crate) fn derive(input: &DeriveInput, data: &DataEnum, mistakes: &mut Mistak
     let rest = (variants.len() < data.variants.len().max(1)).then(|| quote!(_ => ::core::unreachable!()));
     quote! {
         impl ::bulkhead_sdk::Attribute for #ident {
+            const KIND: ::bulkhead_sdk::__private::Kind = ::bulkhead_sdk::__private::Kind::String;
+
             fn shape() -> ::bulkhead_sdk::__private::Shape {
                 ::bulkhead_sdk::__private::Shape::of("string").with("one_of", &[#(#names),*] as &[&str])
             }

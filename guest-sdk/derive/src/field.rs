@@ -9,11 +9,23 @@ use syn::spanned::Spanned;
 use syn::{Expr, ExprLit, Ident, Lit, Type};
 
 use crate::keys::{self, Given, Mistakes, Place};
+use crate::refuse;
 
 const FIELD: Place = Place {
     attribute: "schema",
     item: "a field",
-    flags: &["block", "computed", "flatten", "ignore_case", "json", "replace", "sensitive", "stable", "write_only"],
+    flags: &[
+        "block",
+        "computed",
+        "flatten",
+        "ignore_case",
+        "json",
+        "location",
+        "replace",
+        "sensitive",
+        "stable",
+        "write_only",
+    ],
     valued: &[
         "default = VALUE",
         r#"deprecated = "advice""#,
@@ -29,11 +41,27 @@ const FIELD: Place = Place {
 };
 
 /// Keys that contradict each other, and why.
-const CONFLICTS: [(&str, &str, &str); 3] = [
+const CONFLICTS: [(&str, &str, &str); 4] = [
+    ("write_only", "replace", "a change to what is never stored cannot be seen"),
     ("write_only", "computed", "what is never stored cannot be computed"),
     ("write_only", "default", "a default is filled in by the plan, which holds nothing write-only"),
     ("json", "ignore_case", "a string is compared in one way"),
 ];
+
+/// The keys that suit only some types: each with the method of `Kind` that tells, and those types in words.
+const NEEDS: [(&str, &str, &str); 8] = [
+    ("pattern", "holds_strings", "a string or a collection of strings"),
+    ("ignore_case", "holds_strings", "a string or a collection of strings"),
+    ("json", "holds_strings", "a string or a collection of strings"),
+    ("location", "holds_strings", "a string or a collection of strings"),
+    ("quotes", "is_string", "a string"),
+    ("min", "has_size", "a number, a string or a collection"),
+    ("max", "has_size", "a number, a string or a collection"),
+    ("env", "is_primitive", "a string, a number or a bool"),
+];
+
+/// The keys that concern what the user writes, and so do nothing in an `Output`.
+const ONLY_IN_CONFIG: [&str; 5] = ["max", "min", "pattern", "replace", "write_only"];
 
 pub(crate) struct Field {
     pub(crate) ident: Ident,
@@ -108,7 +136,36 @@ impl Field {
 
     /// A constant expression for whether only a provider can have this field.
     pub(crate) fn is_for_provider(&self) -> TokenStream {
-        if self.given.get("env").is_some() { quote!(true) } else { self.item("IS_FOR_PROVIDER") }
+        if self.given.get("env").is_some() || self.given.get("location").is_some() {
+            quote!(true)
+        } else {
+            self.item("IS_FOR_PROVIDER")
+        }
+    }
+
+    /// Items that fail to compile if one of the field's keys does nothing for its type.
+    pub(crate) fn type_checks(&self) -> TokenStream {
+        let mut checks = TokenStream::new();
+        for (key, method, types) in NEEDS {
+            let Some(given) = self.given.get(key).filter(|_| !self.is_flattened()) else { continue };
+            let (kind, method) = (self.item("KIND"), format_ident!("{method}"));
+            let message = format!("`{key}` is only for {types}");
+            let mistake = quote!((if #kind.#method() { ::core::option::Option::None } else { ::core::option::Option::Some(#message) }));
+            checks.extend(refuse(&mistake, given.span()));
+        }
+        checks
+    }
+
+    /// Why this field cannot be in a struct that the user configures, if it cannot.
+    pub(crate) fn mistake_in_config(&self) -> Option<String> {
+        let is_idle = self.given.get("stable").is_some() && self.given.get("computed").is_none();
+        is_idle.then(|| format!("`stable` does nothing for `{}`, which is not `computed`", self.name))
+    }
+
+    /// Why this field cannot be in an `Output`, if it cannot.
+    pub(crate) fn mistake_in_output(&self) -> Option<String> {
+        let key = ONLY_IN_CONFIG.into_iter().find(|key| self.given.get(key).is_some())?;
+        Some(format!("`{key}` does nothing for `{}`, which is in an `Output`", self.name))
     }
 
     /// An expression of `(name, JSON)` for the attributes of a block.

@@ -29,11 +29,12 @@ use crate::keys::Mistakes;
 /// | `write_only` | The provider gets it in create and update, but it is never planned or stored. So a change to it alone is not seen: give it a `…_version` attribute for the user to raise. |
 /// | `echoes = "other"` | It may repeat the attribute `other`, and is sensitive whenever that is. It can be repeated. |
 /// | `quotes = "other"` | Like `echoes`, for an id or a name: this string is sensitive only when it contains a sensitive string of `other`. |
-/// | `json`, `ignore_case` | Another spelling of the same JSON, or another case, is no change. |
+/// | `json`, `ignore_case` | Another spelling of the same JSON, or another case, is no change. In a collection, this holds for each string. |
 /// | `min = N`, `max = N` | Bounds on a number, on a string's length, or on a count of items. |
-/// | `pattern = "…"` | A regular expression that a string must match. |
+/// | `pattern = "…"` | A regular expression that a string must match, or each string of a collection. |
 /// | `block` | It is written as nested blocks, not with `=`. |
 /// | `env = "NAME"` | In a provider: a variable to fall back on. It can be repeated. |
+/// | `location` | In a provider: it says where the objects live, as an endpoint or a region does. The strings of a list are alternatives. |
 /// | `deprecated = "…"` | Setting it gives a warning with this advice. |
 /// | `name = "…"` | Its name in configuration. This also goes on a variant. |
 /// | `flatten` | The attributes of this field's struct are this struct's own. |
@@ -43,8 +44,11 @@ use crate::keys::Mistakes;
 /// | `name = "acme_queue"` | The whole name of the resource type or provider. |
 /// | `exactly_one_of(a, b)`, `at_most_one_of(a, b)` | Rules among its fields. They can be repeated. |
 /// | `timeouts(create = "5m", …)` | Default deadlines, and a `timeouts` block to change them. |
-/// | `version = N` | The version of its stored form. See `Upgrade`. |
+/// | `version = N` | The version of its stored form. Above 0, it needs an `impl Upgrade`. |
 /// | `identity(a, b)`, `identity_version = N` | The attributes that identify an object. |
+/// | `key(a, b)`, `key_path(c)` | The attributes that name one real object, so that none is deleted while another resource has it. Those in `key_path` are compared as paths. |
+/// | `key_space = "file"` | Types with the same space manage the same kind of object, so their keys are compared too. |
+/// | `disposable` | An object holds no data, so `reconcile` may replace it to repair drift. |
 /// | `announces_create` | A create changes nothing before its first checkpoint, though it may POST or use TCP to look. |
 /// | `idempotent_create` | Repeating a create with one token makes no second object. |
 #[proc_macro_derive(Schema, attributes(schema))]

@@ -14,13 +14,16 @@ use crate::{refuse, snake_case};
 pub(crate) const STRUCT: Place = Place {
     attribute: "schema",
     item: "a struct",
-    flags: &["announces_create", "idempotent_create"],
+    flags: &["announces_create", "disposable", "idempotent_create"],
     valued: &[
         "at_most_one_of(a, b)",
         "exactly_one_of(a, b)",
         r#"name = "whole_name""#,
         "identity(a, b)",
         "identity_version = 1",
+        "key(a, b)",
+        "key_path(a)",
+        r#"key_space = "name""#,
         r#"timeouts(create = "5m")"#,
         "version = 1",
     ],
@@ -35,6 +38,7 @@ pub(crate) const PROVIDER: Place =
 #[derive(Default)]
 struct Options {
     name: Option<String>,
+    version: u64,
     exactly_one_of: Vec<Vec<String>>,
     at_most_one_of: Vec<Vec<String>>,
     /// Entries of the JSON object that stands beside a resource's block.
@@ -45,19 +49,23 @@ impl Options {
     fn parse(input: &DeriveInput, fields: &[Field], place: &Place, mistakes: &mut Mistakes) -> Self {
         let mut options = Self::default();
         let (mut identity, mut identity_version) = (Vec::new(), 0);
+        let (mut key_attributes, mut key_paths, mut key_space) = (Vec::new(), Vec::new(), None);
         let given = place.parse(&input.attrs, mistakes, |key, meta| {
             let number = || meta.value()?.parse::<LitInt>()?.base10_parse::<u64>();
             match key {
                 "name" => options.name = Some(keys::name(meta)?),
                 "exactly_one_of" => options.exactly_one_of.push(group(meta, &input.ident, fields)?),
                 "at_most_one_of" => options.at_most_one_of.push(group(meta, &input.ident, fields)?),
-                "identity" => {
-                    // These may be in `Output`, where the derive cannot see them.
-                    let name = |ident| find(fields, ident).map_or(ident.unraw().to_string(), |own| own.name.clone());
-                    identity = keys::list::<Ident>(meta)?.iter().map(name).collect();
-                }
+                "identity" => identity = attribute_names(meta, fields)?,
+                "key" => key_attributes = attribute_names(meta, fields)?,
+                "key_path" => key_paths = attribute_names(meta, fields)?,
+                "key_space" => key_space = Some(keys::name(meta)?),
                 "identity_version" => identity_version = number()?,
-                "version" => options.keys.push(number().map(|version| quote!("version": #version))?),
+                "version" => {
+                    let version = number()?;
+                    options.version = version;
+                    options.keys.push(quote!("version": #version));
+                }
                 "timeouts" => options.keys.push(timeouts(meta)?),
                 _ => options.keys.push(quote!(#key: true)),
             }
@@ -68,8 +76,31 @@ impl Options {
         } else if let Some(key) = given.get("identity_version") {
             mistakes.add(key, "`identity_version` needs an `identity(…)`");
         }
+        if !key_attributes.is_empty() || !key_paths.is_empty() {
+            let space = key_space.map(|space| quote!("space": #space));
+            options
+                .keys
+                .push(quote!("key": { "attributes": [#(#key_attributes),*], "paths": [#(#key_paths),*], #space }));
+        } else if let Some(key) = given.get("key_space") {
+            mistakes.add(key, "`key_space` needs a `key(…)` or a `key_path(…)`");
+        }
         options
     }
+}
+
+/// The names of the attributes in a list. They may be in `Output`, where the derive cannot see them.
+fn attribute_names(meta: &ParseNestedMeta, fields: &[Field]) -> syn::Result<Vec<String>> {
+    let name = |ident| find(fields, ident).map_or(ident.unraw().to_string(), |own| own.name.clone());
+    Ok(keys::list::<Ident>(meta)?.iter().map(name).collect())
+}
+
+/// A constant expression for the first mistake that `own` finds in a field, or else the `constant` of a flattened one.
+fn first_mistake(fields: &[Field], own: fn(&Field) -> Option<String>, constant: &str) -> TokenStream {
+    if let Some(mistake) = fields.iter().find_map(own) {
+        return quote!(::core::option::Option::Some(#mistake));
+    }
+    let inner = fields.iter().filter(|field| field.is_flattened()).map(|field| field.item(constant));
+    quote!(#(if #inner.is_some() { #inner } else)* { ::core::option::Option::None })
 }
 
 fn find<'a>(fields: &'a [Field], ident: &Ident) -> Option<&'a Field> {
@@ -134,7 +165,8 @@ fn names(ident: &Ident, own: &[&Field], flattened: &[&Field]) -> (TokenStream, T
 
 pub(crate) fn derive(input: &DeriveInput, fields: &Fields, place: &Place, mistakes: &mut Mistakes) -> TokenStream {
     let fields = parse_fields(fields, mistakes);
-    let Options { name, exactly_one_of, at_most_one_of, keys } = Options::parse(input, &fields, place, mistakes);
+    let Options { name, version, exactly_one_of, at_most_one_of, keys } =
+        Options::parse(input, &fields, place, mistakes);
     let (ident, description) = (&input.ident, keys::description(&input.attrs));
     let type_name = name.unwrap_or_else(|| format!("_{}", snake_case(ident)));
 
@@ -144,9 +176,13 @@ pub(crate) fn derive(input: &DeriveInput, fields: &Fields, place: &Place, mistak
         (flattened.iter().map(|field| field.item("block")), fields.iter().map(Field::is_for_provider));
     let (names, checks) = names(ident, &own, &flattened);
     let (takes, puts): (Vec<_>, Vec<_>) = fields.iter().map(take_and_put).unzip();
+    let type_checks = own.iter().map(|field| field.type_checks());
+    let mistake_in_config = first_mistake(&fields, Field::mistake_in_config, "MISTAKE_IN_CONFIG");
+    let mistake_in_output = first_mistake(&fields, Field::mistake_in_output, "MISTAKE_IN_OUTPUT");
     // Every path is written out, since the author may have a `Schema` or a `Value` of their own.
     quote! {
         #checks
+        #(#type_checks)*
 
         impl #ident {
             #(#constants)*
@@ -156,6 +192,9 @@ pub(crate) fn derive(input: &DeriveInput, fields: &Fields, place: &Place, mistak
             const TYPE_NAME: &'static str = #type_name;
             const NAMES: &'static ::bulkhead_sdk::__private::Names = #names;
             const IS_FOR_PROVIDER: bool = false #(| #is_for_provider)*;
+            const STATE_VERSION: u64 = #version;
+            const MISTAKE_IN_CONFIG: ::core::option::Option<&'static str> = #mistake_in_config;
+            const MISTAKE_IN_OUTPUT: ::core::option::Option<&'static str> = #mistake_in_output;
 
             fn block() -> ::bulkhead_sdk::__private::Keys {
                 let keys = ::std::vec![

@@ -231,7 +231,16 @@ impl Response {
 
     /// The body as JSON.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_slice(self.body()).map_err(|error| self.error(&format!("with unexpected JSON: {error}")))
+        serde_json::from_slice(self.body()).map_err(|error| {
+            // The parser's other messages quote the value that did not fit, which may be a secret.
+            let message = error.to_string();
+            let problem = if !error.is_data() || message.starts_with("missing field") {
+                message
+            } else {
+                format!("the value at line {} column {} does not have the expected type", error.line(), error.column())
+            };
+            self.error(&format!("with unexpected JSON: {problem}"))
+        })
     }
 
     /// The response if its status is 2xx, and otherwise an error that quotes it.
@@ -252,10 +261,12 @@ impl Response {
         Err(error.hint("this is not how the API says that an object is gone: check the address, and any proxy"))
     }
 
-    /// An error that names the request and quotes the body. `what` completes "… answered".
+    /// An error that names the request. `what` completes "… answered".
+    ///
+    /// It quotes the body of a failure. That of a success is the object itself, and may hold secrets.
     pub fn error(&self, what: &str) -> Error {
         let error = Error::new(format!("{} answered {what}", self.request));
         let body: String = self.text().trim().chars().take(QUOTED).collect();
-        if body.is_empty() { error } else { error.detail(body) }
+        if body.is_empty() || (200..300).contains(&self.status()) { error } else { error.detail(body) }
     }
 }

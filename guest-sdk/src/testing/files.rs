@@ -91,7 +91,7 @@ impl Disk {
         }
         let mode = match self.get(path) {
             Some(Entry { contents: None, .. }) => return Err(NO_FILE),
-            Some(file) => file.mode,
+            Some(file) => file.mode & mode,
             None => mode & 0o777 & !UMASK,
         };
         self.0.insert(path.to_owned(), Entry { contents: Some(contents), mode });

@@ -39,6 +39,10 @@ pub(crate) mod operation {
         with(|world| world.call.inputs.iter().any(|input| input.field(attribute).has_sensitive()))
     }
 
+    pub(crate) fn discards_data(reason: &str) {
+        log(Level::Warn, &format!("the update discards data, because {reason}"));
+    }
+
     pub(crate) fn checkpoint(stage: Stage, object: &types::Object) {
         let (stage, name) = match stage {
             Stage::Intended => (crate::Stage::Intended, "intended"),

@@ -4,9 +4,9 @@ use bulkhead_sdk::prelude::*;
 #[provider(data_sources(Twice))]
 //~ Twice ~ the attribute `id` is declared twice
 #[provider(data_sources(Login))]
-//~ Login ~ only the provider can have a `Secret` or `env`
+//~ Login ~ only the provider can have a `Secret`, `env` or `location`
 #[provider(data_sources(Region))]
-//~ Region ~ only the provider can have a `Secret` or `env`
+//~ Region ~ only the provider can have a `Secret`, `env` or `location`
 #[provider(data_sources(Region))]
 //~ Region ~ this type is listed twice
 struct Acme {

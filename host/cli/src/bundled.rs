@@ -22,13 +22,34 @@ pub(crate) static PROVIDERS: &[Bundled] = &[
     bundled!("terraform"),
 ];
 
-/// A sandbox with these providers, and the user's compile cache.
+/// Says whether an attribute that can repeat an input is always sensitive. The Go `restapi` provider reads it too.
+const HIDE_ECHOES: &str = "API_DATA_IS_SENSITIVE";
+
+/// A sandbox with these providers and the user's compile cache, for objects that are kept in a state.
 pub(crate) fn sandbox(policy: Policy, interrupt: &Interrupt) -> Result<Sandbox, Diagnostic> {
-    builder(policy, interrupt).build()
+    builder(policy, interrupt).track_locations().build()
 }
 
 /// The same, before it is built.
 pub(crate) fn builder(policy: Policy, interrupt: &Interrupt) -> Builder {
-    let builder = Sandbox::builder(policy).bundled(PROVIDERS).interrupt(interrupt.clone());
-    Sandbox::user_cache_dir().into_iter().fold(builder, |builder, dir| builder.cache_dir(dir))
+    // The host acts on this variable, so no provider is asked to.
+    let variables = std::env::vars_os().filter(|(name, _)| name != HIDE_ECHOES);
+    let variables = variables.filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let builder = Sandbox::builder(policy)
+        .env(variables)
+        .bundled(PROVIDERS)
+        .interrupt(interrupt.clone())
+        .hide_echoes(hides_echoes().unwrap_or(false))
+        // Unlike the program's path, this still leads to the running version after an upgrade.
+        .compiler("/proc/self/exe".into());
+    match Sandbox::user_cache_dir() {
+        Some(dir) => builder.cache_dir(dir),
+        None => builder,
+    }
+}
+
+/// What the user has said about hiding attributes that can repeat an input. Any word but a "no" is a "yes".
+pub(crate) fn hides_echoes() -> Option<bool> {
+    let word = std::env::var(HIDE_ECHOES).ok().filter(|word| !word.is_empty())?;
+    Some(!["false", "f", "0"].contains(&&*word.to_lowercase()))
 }

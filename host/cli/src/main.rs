@@ -34,6 +34,7 @@ enum Exit {
 }
 
 fn main() {
+    bulkhead_sandbox::serve_compiler();
     let interrupt = Interrupt::default();
     if let Some(name) = plugin::requested() {
         exit(plugin::run(name, interrupt));

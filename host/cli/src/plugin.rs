@@ -49,7 +49,10 @@ async fn load(name: String, interrupt: Interrupt) -> Result<Provider, Diagnostic
     if let Some(packaged) = packaged.filter(|file| file.exists()) {
         policy = policy.with_packaged(&name, &packaged)?;
     }
-    let sandbox = bundled::sandbox(policy, &interrupt)?;
+    // The tool does not say which inputs are sensitive, so whatever can repeat one has to be.
+    let builder = bundled::builder(policy, &interrupt).hide_echoes(bundled::hides_echoes().unwrap_or(true));
+    let sandbox = builder.track_locations().build()?;
+    path_in("TF_CLI_CONFIG_FILE").inspect(|path| sandbox.hide(path));
     TERRAFORMS_FILES.into_iter().filter_map(path_in).for_each(|path| sandbox.protect(&path));
     sandbox.provider(&name).await
 }

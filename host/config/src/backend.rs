@@ -20,7 +20,7 @@ impl Module {
                 Err(Diagnostic::error(format!("{OPTION} has a URL with no name")).hint("write `NAME=VALUE`"))
             }
             Some((name, text)) => assignment(name.trim(), text, schema),
-            None => self.rules.read(dir, option.as_ref()).and_then(|source| syntax::parse_values(&source)),
+            None => self.rules.read_argument(dir, option.as_ref()).and_then(|source| syntax::parse_values(&source)),
         };
         let body = body.map_err(unquoted)?;
         let decoded = Evaluator::new(dir).confined(self.rules.confined).decode(&body, schema, &NoScope);

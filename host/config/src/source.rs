@@ -42,6 +42,15 @@ impl FileRules {
 
     /// Reads the file at `path`, which is under `dir` if it is relative.
     pub(crate) fn read(&self, dir: &Path, path: &Path) -> Result<Arc<Source>, Diagnostic> {
+        // Nobody is going to write to a pipe that merely lies in the directory.
+        if dir.join(path).metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
+            return Err(Diagnostic::error(format!("cannot read {}: it is not a regular file", path.display())));
+        }
+        self.read_argument(dir, path)
+    }
+
+    /// The same for a file that the command line names. It may be a pipe, as in `-var-file=<(…)`.
+    pub(crate) fn read_argument(&self, dir: &Path, path: &Path) -> Result<Arc<Source>, Diagnostic> {
         let (name, path) = (path.display().to_string(), dir.join(path));
         self.check(dir, &path)?;
         match read_up_to(&path, self.limit) {
@@ -110,4 +119,9 @@ fn excuse_comments(bytes: &[u8], name: String) -> Result<Arc<Source>, Span> {
 /// `text` in Unicode's composed form (NFC), which every string of the language has.
 pub(crate) fn normalize(text: &str) -> Str {
     if text.is_ascii() { text.into() } else { text.nfc().collect::<String>().into() }
+}
+
+/// `text` without the byte order mark that editors on Windows put before UTF-8.
+pub(crate) fn without_byte_order_mark(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
 }

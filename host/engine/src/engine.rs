@@ -47,7 +47,8 @@ pub(crate) struct Session {
 impl Engine {
     /// An engine that runs providers in `sandbox`, and keeps them away from the state's files.
     pub fn new(project: Project, sandbox: Sandbox, interrupt: Interrupt) -> Self {
-        project.state_files().chain(project.module_files()).for_each(|file| sandbox.protect(&file));
+        project.state_files().for_each(|file| sandbox.hide(&file));
+        project.module_files().for_each(|file| sandbox.protect(&file));
         let (project, observer) = (Arc::new(project), Arc::new(|_: Event<'_>| ()));
         Self { project, sandbox, interrupt, parallelism: None, lock_timeout: Duration::ZERO, observer }
     }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use bulkhead_config::{Expansion, Repetition, Resource};
-use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, Mode, Value};
+use bulkhead_model::schema::Presence;
+use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, Mode, Path, Value};
 use bulkhead_state::State;
 
 use crate::engine::Session;
@@ -11,7 +12,7 @@ use crate::graph::{Block, NodeId};
 use crate::plan::{has_key, recall};
 use crate::run::{Attempt, Halt, Run};
 use crate::site::Site;
-use crate::{Work, stored};
+use crate::{Schema, Work, stored};
 
 /// Says whether the object is now in the state, and what went wrong.
 pub(crate) async fn import(session: &mut Session, addr: &InstanceAddr, id: &str) -> (bool, Diagnostics) {
@@ -94,7 +95,8 @@ impl Target<'_> {
         let (schema, connection) = (run.schema(node, block)?, run.connection(block)?);
         let mut record = None;
         let fetch = async {
-            let object = site.take(connection.import(&site.call(), &addr.resource.type_name, id).await)?;
+            let mut object = site.take(connection.import(&site.call(), &addr.resource.type_name, id).await)?;
+            object.value = mark_as_configured(run, state, node, addr, &schema, object.value).await;
             record = Some(stored::encode(None, &schema, &object));
             Ok(object.value)
         };
@@ -105,4 +107,30 @@ impl Target<'_> {
         state.insert(addr, &block.provider_addr, Arc::new(record));
         Ok(state)
     }
+}
+
+/// An imported object with the sensitive marks of its configuration, which would otherwise come only with an apply.
+///
+/// An import does not need all that the block refers to. So that is evaluated apart, and may fail.
+async fn mark_as_configured(
+    run: &Run,
+    state: &Arc<State>,
+    node: NodeId,
+    addr: &InstanceAddr,
+    schema: &Schema,
+    object: Value,
+) -> Value {
+    let run = Arc::new(Run::new(run.setup.clone()));
+    recall(&run, state, run.graph().dag.neighbors(node).collect()).await.ok();
+    let site = Site::instance(&run, node, &addr.module, &addr.key, None);
+    let expansion = run.declaration(node).and_then(|declaration| site.try_expand(&declaration.repetition).ok());
+    let site = Site::instance(&run, node, &addr.module, &addr.key, expansion.as_ref());
+    let Some(config) = site.try_decode(&schema.block) else {
+        // With no telling which arguments are sensitive, all are hidden until the first apply.
+        let arguments =
+            schema.block.attributes().iter().filter(|(_, attribute)| attribute.presence != Presence::Computed);
+        let paths: Vec<_> = arguments.map(|(name, _)| Path::attribute(name.clone())).collect();
+        return schema.block.mark_like(&object, &object.with_sensitive_paths(&paths));
+    };
+    run.scopes.sensitive.mark_repeated(&schema.block, schema.block.mark_like(&object, &config))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Deref;
 
-use bulkhead_config::{Placed, Tree};
+use bulkhead_config::{Placed, ProviderSource, Tree};
 use bulkhead_model::schema::ResourceSchema;
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, Mode, ResourceAddr, Span, Str};
 use bulkhead_sandbox::Provider;
@@ -87,6 +87,31 @@ impl Providers {
     pub(crate) fn into_vec(self) -> Vec<Provider> {
         self.0.into_values().collect()
     }
+}
+
+/// Fails if `provider` is a bundled one, and `source` names somebody else's provider of the same name.
+pub(crate) fn check_source(provider: &Provider, source: &ProviderSource) -> Result<(), Diagnostic> {
+    let name = provider.name();
+    let upstream = match name {
+        "kafka" => "mongey",
+        "restapi" => "mastercard",
+        _ => "hashicorp",
+    };
+    let ours = [
+        format!("registry.opentofu.org/{upstream}/{name}"),
+        format!("registry.opentofu.org/hashicorp/{name}"),
+        format!("bulkhead.local/wasm/{name}"),
+        "terraform.io/builtin/terraform".to_owned(),
+    ];
+    if !provider.is_bundled() || ours.contains(&source.in_full().to_lowercase()) {
+        return Ok(());
+    }
+    Err(Diagnostic::error(format!("{source} is not the provider that the bundled `{name}` stands in for")).hint(
+        format!(
+            "to use the bundled one, write `source = \"{upstream}/{name}\"` in `required_providers`\n\
+         to use another, name its component in `source` under [providers.{name}] in bulkhead.toml"
+        ),
+    ))
 }
 
 impl Need<'_> {

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
 use bulkhead_config::{Module, Phase, Resource};
+use bulkhead_model::schema::ObjectKey;
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, ModuleAddr, Value};
 use bulkhead_sandbox::{Configured, Provider};
 use futures::FutureExt;
@@ -18,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::graph::dag::{self, Status};
 use crate::graph::{Block, Graph, Kind, NodeId};
-use crate::providers::{Providers, Schema};
+use crate::providers::{Providers, Schema, check_source};
 use crate::reconcile::Round;
 use crate::scopes::Scopes;
 use crate::site::Site;
@@ -35,6 +36,9 @@ pub(crate) type Attempt<T = ()> = Result<T, Halt>;
 
 /// Configured providers, by node.
 pub(crate) type Connections = HashMap<NodeId, Configured>;
+
+/// An object's key, and the first provider configuration with the settings under which it is unique.
+pub(crate) type ScopedKey = (NodeId, ObjectKey);
 
 /// What a walk starts from. Cloning is cheap.
 #[derive(Clone)]
@@ -70,7 +74,7 @@ impl Run {
             writes: shared.unwrap_or_else(|| permits(limits.writes)),
             halt: setup.round.as_ref().map_or_else(|| setup.engine.interrupt.token(), |round| round.halt.clone()),
             connections: Mutex::default(),
-            scopes: Scopes::new(&setup.graph),
+            scopes: Scopes::new(&setup.graph, &setup.variables),
             instances: AtomicUsize::new(0),
             reports: Mutex::default(),
             setup,
@@ -112,7 +116,11 @@ impl Run {
     /// The provider of a provider's node, or of a block.
     pub(crate) fn provider(&self, node: NodeId) -> Result<&Provider, Diagnostic> {
         match &self.graph().dag[node].kind {
-            Kind::Provider(config) => self.setup.providers.get(&config.source.type_name),
+            Kind::Provider(config) => {
+                let provider = self.setup.providers.get(&config.source.type_name)?;
+                check_source(provider, &config.source)?;
+                Ok(provider)
+            }
             Kind::Block(block) => self.setup.providers.get(block.provider_addr.type_name()),
             _ => Err(Diagnostic::error(format!("{} has no provider", self.graph().dag[node]))),
         }
@@ -126,6 +134,19 @@ impl Run {
     /// A block's provider. It is missing only if configuring it has failed.
     pub(crate) fn connection(&self, block: &Block) -> Attempt<Configured> {
         self.connections.lock().get(&block.provider).cloned().ok_or(Halt::Failed)
+    }
+
+    /// The `key` of an object of `block`. Two aliases with the same settings see the same objects.
+    pub(crate) fn scoped(&self, block: &Block, key: Option<ObjectKey>) -> Option<ScopedKey> {
+        let key = key?;
+        let connections = self.connections.lock();
+        let own = connections.get(&block.provider);
+        let key = match own {
+            Some(own) => key.resolving_files(|path| own.locate_file(path)),
+            None => key,
+        };
+        let twins = connections.iter().filter(|(_, other)| own.is_some_and(|own| own.sees_objects_of(other)));
+        Some((twins.map(|(node, _)| *node).min().unwrap_or(block.provider), key))
     }
 
     /// Evaluates a provider configuration, whose module has one instance.

@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use bulkhead_config::{Expansion, ModuleId, Reference, Repetition};
 use bulkhead_model::{Diagnostic, InstanceKey, ModuleAddr, Str, Value};
+use bulkhead_sandbox::SensitiveStrings;
 
+use crate::Variables;
 use crate::graph::{Graph, Kind, NodeId};
 use crate::run::{Attempt, Halt, Run};
 use crate::site::Site;
@@ -18,6 +20,8 @@ pub(crate) struct Scopes {
     values: Vec<OnceLock<Vec<Value>>>,
     /// By output, and then by instance of its module's caller: `module.NAME` with that output alone.
     alone: Vec<OnceLock<Vec<Value>>>,
+    /// The sensitive strings in all of those values, which nothing that a provider says may repeat.
+    pub(crate) sensitive: Arc<SensitiveStrings>,
 }
 
 /// The instances of one module.
@@ -47,17 +51,20 @@ pub(crate) enum Unknowns {
 }
 
 impl Scopes {
-    pub(crate) fn new(graph: &Graph) -> Self {
+    pub(crate) fn new(graph: &Graph, variables: &Variables) -> Self {
         let (mut root, expanded) =
             (Expanded::default(), graph.tree.modules().map(|_| OnceLock::new()).collect::<Vec<_>>());
         root.push(Instance { addr: ModuleAddr::default(), caller: 0, each_value: Value::UNKNOWN });
         expanded[ModuleId::ROOT.index()].get_or_init(|| root);
         let values = vec![OnceLock::new(); graph.dag.node_count()];
-        Self { expanded, alone: values.clone(), values }
+        let sensitive = Arc::new(SensitiveStrings::default());
+        variables.values().for_each(|value| sensitive.add(value));
+        Self { expanded, alone: values.clone(), values, sensitive }
     }
 
     /// Gives a node the values that references to it will see, one for each instance of its module.
     pub(crate) fn publish(&self, node: NodeId, values: Vec<Value>) {
+        values.iter().for_each(|value| self.sensitive.add(value));
         self.values[node.index()].get_or_init(|| values);
     }
 

@@ -54,7 +54,7 @@ impl<'a> Site<'a> {
 
     /// A call to a provider about this.
     pub(crate) fn call(&self) -> Call {
-        Call::new(self.subject())
+        Call::new(self.subject()).hiding(self.run.scopes.sensitive.clone())
     }
 
     fn subject(&self) -> String {
@@ -95,10 +95,14 @@ impl<'a> Site<'a> {
         self.check(self.run.setup.engine.project.evaluator.decode(body, schema, self))
     }
 
+    /// Evaluates the body here, and reports nothing if that fails.
+    pub(crate) fn try_decode(&self, schema: &schema::Block) -> Option<Value> {
+        self.run.setup.engine.project.evaluator.decode(self.body()?, schema, self).ok()
+    }
+
     /// Whether the body here comes to something that is partly unknown. This reports nothing.
     pub(crate) fn lacks_a_value(&self, schema: &schema::Block) -> bool {
-        let config = self.body().map(|body| self.run.setup.engine.project.evaluator.decode(body, schema, self));
-        config.is_some_and(|config| config.is_ok_and(|config| !config.is_wholly_known()))
+        self.try_decode(schema).is_some_and(|config| !config.is_wholly_known())
     }
 
     /// Evaluates `count` or `for_each`, which may turn out unknown.
@@ -178,6 +182,21 @@ impl<'a> Site<'a> {
 impl Scope for Site<'_> {
     fn phase(&self) -> Phase {
         self.run.setup.phase
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.run.halt.is_cancelled()
+    }
+
+    fn run_blocking(&self, work: &mut dyn FnMut()) {
+        // The runtime moves its other tasks, such as the lock's heartbeat, to another thread.
+        tokio::task::block_in_place(work);
+    }
+
+    fn read_file(&self, function: &str, arguments: &[Value], found: Option<&Value>) {
+        if let Some(round) = self.run.round() {
+            round.read_file(self.node, function, arguments, found);
+        }
     }
 
     fn resolve(&self, reference: &Reference) -> Result<Value, Diagnostic> {

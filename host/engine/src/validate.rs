@@ -3,15 +3,15 @@
 
 use std::sync::Arc;
 
-use bulkhead_config::Phase;
+use bulkhead_config::{Phase, Reference, Trigger};
 use bulkhead_model::schema::Attribute;
-use bulkhead_model::{Diagnostics, Value};
+use bulkhead_model::{Diagnostic, Diagnostics, InstanceKey, Value};
 use bulkhead_state::State;
 
 use crate::Engine;
 use crate::graph::{Block, Graph, Kind, NodeId};
-use crate::plan::check_ignored;
-use crate::providers::Providers;
+use crate::plan::check_path;
+use crate::providers::{Providers, Schema};
 use crate::run::{Attempt, Run, Setup};
 use crate::scopes::Unknowns;
 use crate::site::Site;
@@ -42,6 +42,7 @@ pub(crate) async fn validate(engine: &Engine, providers: Providers) -> Diagnosti
 async fn check(run: &Run, node: NodeId) -> Attempt {
     match &run.graph().dag[node].kind {
         Kind::Provider(config) if config.block.is_some() => check_provider(run, node).await,
+        Kind::Provider(_) if run.graph().is_used(node) => Site::new(run, node).check(run.provider(node)).map(drop),
         Kind::Provider(_) | Kind::Import(_) => Ok(()),
         Kind::Block(block) => check_block(run, node, block).await,
         _ => run.evaluate(node, Unknowns::Represent),
@@ -70,9 +71,26 @@ async fn check_block(run: &Run, node: NodeId, block: &Block) -> Attempt {
 
     let _permit = run.permit(&run.reads).await?;
     let expanded = site.try_expand(&declaration.repetition).map(drop);
-    let ignored = declaration.lifecycle.ignore_changes.iter().filter_map(|path| check_ignored(&schema.block, path));
+    let ignored = declaration
+        .lifecycle
+        .ignore_changes
+        .iter()
+        .filter_map(|path| check_path("ignore_changes", &schema.block, path));
     let expanded = expanded.and(site.report(ignored));
+    let triggers = declaration.lifecycle.replace_triggered_by.iter();
+    let expanded = expanded.and(site.report(triggers.filter_map(|trigger| check_trigger(run, node, trigger))));
     let config = site.decode(&schema.block)?;
     let (call, addr) = (site.call(), &block.addr);
     site.report(Box::pin(schema.provider.validate(&call, addr.mode, &addr.type_name, &config)).await).and(expanded)
+}
+
+/// The error for a `replace_triggered_by` that names an attribute which its resource lacks, and so could never fire.
+fn check_trigger(run: &Run, node: NodeId, trigger: &Trigger) -> Option<Diagnostic> {
+    // Which instance is meant makes no difference to its attributes.
+    let site = Site::within(run, node, 0).keyed(&InstanceKey::Index(0), &Value::from(0));
+    let (named, steps) = run.setup.engine.project.evaluator.address(&trigger.address, &site).ok()?;
+    let other = run.graph().find(run.graph().dag[node].module?, &Reference::Resource(named.resource.clone()))?;
+    let schema = Schema::new(run.provider(other).ok()?, &named.resource).ok()?;
+    let error = check_path("replace_triggered_by", &schema.block, &steps.into_iter().collect())?;
+    Some(error.at(trigger.expr.span()))
 }

@@ -4,8 +4,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::schema::{Attribute, Block, Nested, Nesting, Presence};
-use crate::{Mismatch, Step, Value};
+use crate::schema::{Attribute, Block, Equivalence, Nested, Nesting, Presence, parse_json};
+use crate::{Mismatch, Step, Str, Value};
 
 /// Tidies an answer before it is checked or stored. `known` is what the host last knew or planned.
 ///
@@ -157,4 +157,55 @@ fn brief(value: &Value) -> String {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text,
     }
+}
+
+/// The name of an argument in which an object that was `found` by name is not the one that was `intended`.
+///
+/// What the user left out does not count, and nor do the keys that a server has added to a JSON document.
+pub fn differing_argument<'a>(block: &'a Block, intended: &Value, found: &Value) -> Option<&'a Str> {
+    for (name, attribute) in block.attributes() {
+        let (wanted, actual) = (intended.field(name), found.field(name));
+        if attribute.presence == Presence::Computed || attribute.equivalent(wanted, actual) {
+            continue;
+        }
+        let is_json = attribute.equivalence == Some(Equivalence::Json);
+        let documents = [wanted, actual].map(|value| value.as_str().filter(|_| is_json).and_then(parse_json));
+        let matches = match documents {
+            [Some(wanted), Some(actual)] => is_part_of(&wanted, &actual),
+            _ => is_part_of(wanted, actual),
+        };
+        if !matches {
+            return Some(name);
+        }
+    }
+    None
+}
+
+/// Whether `whole` has everything that `part` has, where a null in `part` stands for anything.
+fn is_part_of(part: &Value, whole: &Value) -> bool {
+    match (part.peel(), whole.peel()) {
+        (Value::Null(_), _) => true,
+        (Value::Object(fields), Value::Object(_)) => fields.iter().all(|(name, it)| is_part_of(it, whole.field(name))),
+        (Value::List(_, parts), Value::List(_, wholes)) | (Value::Tuple(parts), Value::Tuple(wholes)) => {
+            parts.len() == wholes.len() && parts.iter().zip(wholes.iter()).all(|(part, whole)| is_part_of(part, whole))
+        }
+        (Value::Set(_, parts), Value::Set(_, wholes)) => {
+            parts.len() == wholes.len() && parts.iter().all(|part| wholes.iter().any(|whole| is_part_of(part, whole)))
+        }
+        _ => part.same(whole),
+    }
+}
+
+/// The name of a secret that only the provider sets, and that `object` lacks.
+///
+/// A server may show such a secret only in its answer to the create. If that answer was lost, so is the secret.
+pub fn missing_secret<'a>(block: &'a Block, object: &Value) -> Option<&'a Str> {
+    for (name, attribute) in block.attributes() {
+        let is_secret = attribute.sensitive && attribute.presence == Presence::Computed && !attribute.echoes_input();
+        let value = object.field(name);
+        if is_secret && (value.is_null() || value.as_str() == Some("")) {
+            return Some(name);
+        }
+    }
+    None
 }

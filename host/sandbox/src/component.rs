@@ -14,6 +14,7 @@ use wasmtime::component::Component;
 use crate::CONTRACT_VERSION;
 use crate::bindings::ProviderPre;
 use crate::compile_cache::Entry;
+use crate::compiler::{CompileError, causes, check_complexity, compile_apart, compile_here};
 use crate::operation::Guest;
 use crate::policy::{Grants, Limit, Origin};
 use crate::pool::{Pool, Turn};
@@ -65,6 +66,7 @@ pub(crate) fn compile(
     runtime: &'static Runtime,
     grants: &Grants,
     cache: Option<&Path>,
+    compiler: Option<&Path>,
 ) -> Result<Compiled, Diagnostic> {
     let Fetched { label, bytes, sha256 } = fetch(grants)?;
     let refuse = |problem: &str| Diagnostic::error(format!("{label} {problem}")).code("component");
@@ -83,8 +85,20 @@ pub(crate) fn compile(
         Some(component) => component,
         None => {
             let _span = tracing::info_span!("compile", provider = grants.name).entered();
-            let component = Component::from_binary(engine, &bytes)
-                .map_err(|error| refuse("is not a valid component").detail(causes(&error)))?;
+            let compiled = match (&grants.origin, compiler) {
+                (Origin::Bundled(_), _) => compile_here(engine, &bytes),
+                (_, None) => check_complexity(&bytes).and_then(|()| compile_here(engine, &bytes)),
+                (_, Some(program)) => {
+                    check_complexity(&bytes).and_then(|()| compile_apart(program, engine, &bytes, &grants.limits))
+                }
+            };
+            let component = compiled.map_err(|error| match error {
+                CompileError::Invalid(causes) => refuse("is not a valid component").detail(causes),
+                CompileError::TooComplex(what) => refuse(&format!("has a function with {what}")),
+                CompileError::TooSlow => too_slow(grants),
+                CompileError::Crashed(how) => refuse(&format!("could not be compiled: the compiler ended with {how}"))
+                    .hint("it may have run out of memory, which `limits.compile_memory` in the policy bounds"),
+            })?;
             entry.inspect(|entry| entry.store(&component));
             component
         }
@@ -97,6 +111,13 @@ pub(crate) fn compile(
     let pooled = pool.and_then(|pool| Some((pool, pool.backend.adopt(&component).ok()?)));
     tracing::debug!(provider = grants.name, pooled = pooled.is_some(), "loaded");
     Ok(Compiled { linked, pooled, sha256 })
+}
+
+/// The error for a component that was not compiled in time.
+pub(crate) fn too_slow(grants: &Grants) -> Diagnostic {
+    let limit = humantime::format_duration(grants.limits.compile_timeout);
+    let error = Diagnostic::error(format!("compiling it takes longer than the limit of {limit}"));
+    error.hint("raise `limits.compile_timeout` in the policy").code("limit")
 }
 
 fn read(path: &Path, written: &str, grants: &Grants) -> Result<Vec<u8>, Diagnostic> {
@@ -154,8 +175,4 @@ fn check_interfaces(
         Some(name) => Err(refuse(&format!("imports `{}`, which Bulkhead does not offer", printable(name)))),
         None => Ok(()),
     }
-}
-
-fn causes(error: &wasmtime::Error) -> String {
-    printable(&format!("{error:#}")).chars().take(2000).collect()
 }

@@ -18,6 +18,7 @@
 mod bindings;
 mod capability;
 mod compile_cache;
+mod compiler;
 mod component;
 mod interrupt;
 mod net;
@@ -29,18 +30,22 @@ mod redact;
 mod runtime;
 mod sandbox;
 mod scope;
+mod sensitive_strings;
 
 #[doc(inline)]
 pub use bulkhead_model::{
     Diagnostic, Diagnostics, Fields, Mismatch, Mode, Number, NumberError, Path, Severity, Source, Span, Step, Str,
     Type, Value, schema,
 };
+pub use compiler::serve_compiler;
 pub use interrupt::Interrupt;
 pub use net::Resolver;
 pub use operation::{Call, HostCall, Journal, Measurement, Running, Stage, Verdict};
 pub use policy::{Policy, RunLimits};
 pub use provider::{Action, Answer, Configured, Object, Outcome, Planned, Provider, Written};
 pub use sandbox::{Builder, Bundled, Sandbox, Usage};
+#[doc(hidden)]
+pub use sensitive_strings::SensitiveStrings;
 
 /// The version of the `bulkhead:provider` package that this host implements.
-pub const CONTRACT_VERSION: &str = "1.0.0";
+pub const CONTRACT_VERSION: &str = "1.1.0";

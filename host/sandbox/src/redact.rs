@@ -12,10 +12,13 @@ use base64::prelude::BASE64_STANDARD;
 use bulkhead_model::Value;
 use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use url::Url;
 
+use crate::SensitiveStrings;
+
 /// Shorter secrets would blot out ordinary words and numbers.
-const SHORTEST: usize = 4;
+pub(crate) const SHORTEST: usize = 4;
 /// A secret is found by this many of its first bytes, and hidden for as long as it goes on matching.
 const SEARCHED: usize = 64;
 /// With more spellings than this to look for, the whole text is hidden instead.
@@ -94,13 +97,16 @@ impl Redactor {
         }
     }
 
-    /// The first `most` bytes of `text`, without the provider's secrets nor these `others`.
-    pub(crate) fn redact(&self, text: &str, most: usize, others: &Secrets) -> String {
+    /// The first `most` bytes of `text`, without the provider's secrets nor those of the call's `inputs` and its `run`.
+    pub(crate) fn redact(&self, text: &str, most: usize, inputs: &Secrets, run: Option<&SensitiveStrings>) -> String {
         let end = text.floor_char_boundary(most);
         // A secret that the cut would split has to be found all the same.
         let searched = &text.as_bytes()[..text.len().min(end + SEARCHED)];
         let mut found = Vec::new();
-        [&self.config, &self.learned.lock().1, others].iter().for_each(|secrets| secrets.find(searched, &mut found));
+        [&self.config, &self.learned.lock().1, inputs].iter().for_each(|secrets| secrets.find(searched, &mut found));
+        if let Some(run) = run {
+            run.find(searched, &mut found);
+        }
         found.sort_unstable_by_key(|range| range.start);
 
         let (mut redacted, mut done) = (String::new(), 0);
@@ -115,6 +121,34 @@ impl Redactor {
     }
 }
 
+/// What the path of a URL cannot hold as it is.
+const ESCAPED_IN_PATH: &AsciiSet = &CONTROLS
+    .add(b' ')
+    .add(b'"')
+    .add(b'#')
+    .add(b'%')
+    .add(b'<')
+    .add(b'>')
+    .add(b'?')
+    .add(b'[')
+    .add(b'\\')
+    .add(b']')
+    .add(b'^')
+    .add(b'`')
+    .add(b'{')
+    .add(b'|')
+    .add(b'}');
+
+/// A text as it is, and as it is written in JSON, by `jsonencode`, and in the query and the path of a URL.
+pub(crate) fn spellings(text: &str) -> [String; 6] {
+    let in_query: String = url::form_urlencoded::byte_serialize(text.as_bytes()).collect();
+    let in_path = utf8_percent_encode(text, ESCAPED_IN_PATH).to_string();
+    let quoted = serde_json::Value::from(text).to_string();
+    let in_json = quoted[1..quoted.len() - 1].to_owned();
+    let encoded = in_json.replace('&', "\\u0026").replace('<', "\\u003c").replace('>', "\\u003e");
+    [text.to_owned(), in_json, encoded, in_path, in_query.replace('+', "%20"), in_query]
+}
+
 /// Gathers the sensitive strings of a value, and the credentials in its URLs, as they may be spelt.
 fn collect(value: &Value, inside_sensitive: bool, found: &mut Vec<String>) {
     if found.len() > MOST_SECRETS {
@@ -124,8 +158,6 @@ fn collect(value: &Value, inside_sensitive: bool, found: &mut Vec<String>) {
     value.children().for_each(|(_, child)| collect(child, is_sensitive, found));
     let Some(text) = value.as_str().map(str::trim) else { return };
     if is_sensitive {
-        let in_url: String = url::form_urlencoded::byte_serialize(text.as_bytes()).collect();
-        let in_json = serde_json::Value::from(text).to_string();
         // What follows "Bearer " or "user:" may be quoted by itself.
         let last_word = text.rsplit([' ', ':']).next().filter(|word| word.len() >= 2 * SHORTEST);
         // So may the strings in a JSON document, any of which could be what made it sensitive.
@@ -133,8 +165,13 @@ fn collect(value: &Value, inside_sensitive: bool, found: &mut Vec<String>) {
         let document = document.and_then(|json| Value::from_untyped_json(&json).ok());
         document.iter().for_each(|document| collect(document, true, found));
         let last_word = last_word.filter(|_| document.is_none());
-        found.extend(last_word.into_iter().chain([text, &in_json[1..in_json.len() - 1]]).map(str::to_owned));
-        found.extend([in_url.replace('+', "%20"), in_url]);
+        found.extend(last_word.map(str::to_owned));
+        found.extend(spellings(text));
+        // One part of a path or a URL may be quoted by itself too.
+        if document.is_none() && text.len() <= LONGEST_LEARNED && !text.contains(char::is_whitespace) {
+            let parts = text.split(['/', ':', '@', '?', '&', '=']);
+            found.extend(parts.filter(|part| part.len() >= 2 * SHORTEST).map(str::to_owned));
+        }
     }
     if text.starts_with("http")
         && let Ok(url) = Url::parse(text)
@@ -159,7 +196,7 @@ mod tests {
 
     fn redact(secrets: &[&str], text: &str, most: usize) -> String {
         let secrets = Value::tuple(secrets.iter().map(|secret| Value::from(*secret))).into_sensitive();
-        Redactor::new(&secrets).redact(text, most, &Secrets::default())
+        Redactor::new(&secrets).redact(text, most, &Secrets::default(), None)
     }
 
     #[test]

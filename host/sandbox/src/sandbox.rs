@@ -59,6 +59,8 @@ pub(crate) struct Host {
     pub(crate) resolver: Arc<dyn Resolver>,
     pub(crate) meter: Option<Box<Meter>>,
     pub(crate) tap: Option<Box<Tap>>,
+    pub(crate) tracks_locations: bool,
+    pub(crate) hides_echoes: bool,
     pub(crate) protected: Protected,
     /// The one that holds the project.
     pub(crate) disk: Option<LocalDisk>,
@@ -67,6 +69,7 @@ pub(crate) struct Host {
     pub(crate) sockets: Gauge,
     bundled: &'static [Bundled],
     cache_dir: Option<PathBuf>,
+    compiler: Option<PathBuf>,
 }
 
 /// Sets up a [`Sandbox`].
@@ -76,10 +79,13 @@ pub struct Builder {
     bundled: &'static [Bundled],
     interrupt: Interrupt,
     cache_dir: Option<PathBuf>,
+    compiler: Option<PathBuf>,
     env: BTreeMap<String, String>,
     resolver: Arc<dyn Resolver>,
     meter: Option<Box<Meter>>,
     tap: Option<Box<Tap>>,
+    tracks_locations: bool,
+    hides_echoes: bool,
 }
 
 /// What guests hold at one moment. All of it is zero when no operation is running.
@@ -110,6 +116,12 @@ impl Builder {
         Self { cache_dir: Some(folder), ..self }
     }
 
+    /// Compiles each provider that is not bundled in a process of `program`, which can be capped in memory
+    /// and ended at its deadline. The program must call [`serve_compiler`](crate::serve_compiler) first of all.
+    pub fn compiler(self, program: PathBuf) -> Self {
+        Self { compiler: Some(program), ..self }
+    }
+
     /// Uses these variables instead of the process's, for `allow.env` and for proxies.
     pub fn env(self, variables: impl IntoIterator<Item = (String, String)>) -> Self {
         Self { env: variables.into_iter().collect(), ..self }
@@ -131,9 +143,33 @@ impl Builder {
         Self { tap: Some(Box::new(tap)), ..self }
     }
 
+    /// Notes in each object's private bytes where it lives, and refuses to touch it through a
+    /// configuration that points elsewhere. Whoever keeps objects between runs should turn this on.
+    pub fn track_locations(self) -> Self {
+        Self { tracks_locations: true, ..self }
+    }
+
+    /// Makes each attribute that may repeat an input sensitive, for a caller that is not told which inputs are.
+    #[doc(hidden)]
+    pub fn hide_echoes(self, hides_echoes: bool) -> Self {
+        Self { hides_echoes, ..self }
+    }
+
     /// Builds the sandbox. No provider is loaded yet.
     pub fn build(self) -> Result<Sandbox, Diagnostic> {
-        let Self { policy, bundled, interrupt, cache_dir, env, resolver, meter, tap } = self;
+        let Self {
+            policy,
+            bundled,
+            interrupt,
+            cache_dir,
+            compiler,
+            env,
+            resolver,
+            meter,
+            tap,
+            tracks_locations,
+            hides_echoes,
+        } = self;
         let protected = Protected::default();
         protected.add_links_in(policy.project());
         let program = std::env::current_exe().ok();
@@ -149,12 +185,15 @@ impl Builder {
             resolver,
             meter,
             tap,
+            tracks_locations,
+            hides_echoes,
             protected,
             activities,
             locks,
             sockets,
             bundled,
             cache_dir,
+            compiler,
         };
         Ok(Sandbox { host: Arc::new(host), providers: Arc::default() })
     }
@@ -167,7 +206,19 @@ impl Sandbox {
             std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         let (env, resolver) = (text.collect(), Arc::new(SystemResolver));
         let (interrupt, cache_dir, meter, tap) = Default::default();
-        Builder { policy, bundled: &[], interrupt, cache_dir, env, resolver, meter, tap }
+        Builder {
+            policy,
+            bundled: &[],
+            interrupt,
+            cache_dir,
+            compiler: None,
+            env,
+            resolver,
+            meter,
+            tap,
+            tracks_locations: false,
+            hides_echoes: false,
+        }
     }
 
     /// The usual folder for [`Builder::cache_dir`], under `XDG_CACHE_HOME` or `~/.cache`.
@@ -190,11 +241,14 @@ impl Sandbox {
             return Err(blame(Diagnostic::interrupted()));
         }
 
-        // A thread that nobody joins: the compiler cannot be stopped, so an interrupt leaves it behind.
+        // A thread that nobody joins: the compiler cannot be stopped, so an interrupt or the deadline leaves it behind.
         let (sender, compiled) = oneshot::channel();
         let compile = {
             let (host, grants) = (host.clone(), grants.clone());
-            move || drop(sender.send(component::compile(host.runtime, &grants, host.cache_dir.as_deref())))
+            move || {
+                let (cache, compiler) = (host.cache_dir.as_deref(), host.compiler.as_deref());
+                sender.send(component::compile(host.runtime, &grants, cache, compiler)).ok();
+            }
         };
         let crashed = || Diagnostic::error("the compiler failed on this component").code("component");
         std::thread::Builder::new().name("compile".into()).spawn(compile).map_err(|_| blame(crashed()))?;
@@ -202,6 +256,7 @@ impl Sandbox {
             biased;
             () = host.interrupt.stopped() => Err(Diagnostic::interrupted()),
             compiled = compiled => compiled.unwrap_or_else(|_| Err(crashed())),
+            () = tokio::time::sleep(grants.limits.compile_timeout) => Err(component::too_slow(&grants)),
         };
         Provider::describe(host, grants.clone(), compiled.map_err(blame)?).await.map_err(blame)
     }
@@ -209,6 +264,11 @@ impl Sandbox {
     /// Keeps every provider from writing this file, or below this folder, whatever it was granted.
     pub fn protect(&self, path: &Path) {
         self.host.protected.add(&self.host.policy.project().join(path));
+    }
+
+    /// Keeps every provider from reading this file too, since it holds secrets.
+    pub fn hide(&self, path: &Path) {
+        self.host.protected.hide(&self.host.policy.project().join(path));
     }
 
     /// The operations under way, oldest first.

@@ -9,8 +9,9 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::replay::Loaded;
+use crate::seen::Reading;
 use crate::store::{Held, Store, blocking};
-use crate::{Lock, LockInfo, LockRequest, State, StateError};
+use crate::{Lock, LockInfo, LockRequest, SeenStates, State, StateError};
 
 const FIRST_RETRY: Duration = Duration::from_millis(20);
 const SLOWEST_RETRY: Duration = Duration::from_secs(1);
@@ -26,9 +27,20 @@ pub struct Backend {
     pub(crate) store: Arc<dyn Store>,
     /// Where recovery copies go.
     pub(crate) project: Arc<Path>,
+    pub(crate) seen: Option<Arc<SeenStates>>,
 }
 
 impl Backend {
+    /// The same backend, which refuses a state that cannot follow what has been `seen`, and keeps that up to date.
+    pub fn comparing_with(self, seen: Arc<SeenStates>) -> Self {
+        Self { seen: Some(seen), ..self }
+    }
+
+    /// Fails if what is `loaded` only looks like a fresh start. This blocks.
+    pub(crate) fn check_not_lost(&self, loaded: &Loaded, reading: Reading) -> Result<(), StateError> {
+        self.seen.as_ref().map_or(Ok(()), |seen| seen.check(loaded, &*self.store, reading))
+    }
+
     /// Where the state is, for messages.
     pub fn location(&self) -> String {
         self.store.location()
@@ -46,8 +58,14 @@ impl Backend {
 
     /// The state as it is now, with its journal, without the lock. Where there is none, it is empty.
     pub async fn read(&self) -> Result<State, StateError> {
-        let (contents, location) = (self.store.read().await?, self.location());
-        Ok(blocking(move || Loaded::parse(&contents, &location)).await?.current)
+        let contents = self.store.read().await?;
+        let backend = self.clone();
+        blocking(move || {
+            let loaded = Loaded::parse(&contents, &backend.location())?;
+            backend.check_not_lost(&loaded, Reading::Unlocked)?;
+            Ok(loaded.current)
+        })
+        .await
     }
 
     /// What was last given to [`Lock::write_report`], by any process. The `http` backend keeps none.

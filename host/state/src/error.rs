@@ -75,6 +75,38 @@ pub enum StateError {
         /// Where it should be.
         location: String,
     },
+    /// The state is empty or missing, and something shows that it had objects.
+    #[error("the state in {location} is empty or missing, but {evidence}")]
+    Lost {
+        /// Where it should be.
+        location: String,
+        /// What shows it, to follow "but".
+        evidence: &'static str,
+    },
+    /// Another state, or an earlier version, has taken the place of the one that was used last.
+    #[error("the state in {location} {difference} the one that an earlier run in this directory found there")]
+    Replaced {
+        /// Where it is stored.
+        location: String,
+        /// How it compares.
+        difference: &'static str,
+    },
+    /// The backend's settings lead to another state than the one that was used last.
+    #[error("the state was in {earlier}, but the backend now leads to {location}")]
+    Elsewhere {
+        /// Where the settings lead.
+        location: String,
+        /// Where they led.
+        earlier: String,
+    },
+    /// The note of which state was last seen cannot be read.
+    #[error("{file}, which says where the state was last seen, {problem}")]
+    SeenUnusable {
+        /// The note's path.
+        file: String,
+        /// What is wrong with it, as the end of a sentence.
+        problem: &'static str,
+    },
     /// The journal is damaged, or newer than this program.
     #[error("the journal of {location} cannot be used: {problem}")]
     Journal {
@@ -169,6 +201,11 @@ pub(crate) fn location(path: &Path) -> String {
     path.strip_prefix(".").or_else(|_| path.strip_prefix(here)).unwrap_or(path).display().to_string()
 }
 
+/// How to move a state from one backend or location to another.
+pub const MOVE_STATE: &str = "to move the state: with the old settings, `bulkhead state pull > moved.tfstate`; \
+                              with the new, `bulkhead init -reconfigure` and `bulkhead state push moved.tfstate`";
+const START_AFRESH: &str = r#"echo '{"version": 4}' | bulkhead state push -force -"#;
+const DUPLICATES: &str = "Going on would create every object a second time.";
 const WAIT: &str = "to wait for it, pass `-lock-timeout=5m`";
 
 impl From<Diagnostic> for StateError {
@@ -201,16 +238,17 @@ impl From<StateError> for Diagnostic {
                 let hint = format!("{WAIT}{}", if expiry.is_empty() { &force } else { "" });
                 diagnostic.code("locked").detail(format!("It is held by {holder}.{expiry}\nLock ID: {id}")).hint(hint)
             }
-            StateError::Missing { .. } => diagnostic.hint(
-                "restore the state, and the journal is taken up\n\
-                 to start afresh, and drop the journal: echo '{\"version\": 4}' | bulkhead state push -force -",
-            ),
+            StateError::Missing { .. } => diagnostic.hint(format!(
+                "restore the state, and the journal is taken up\nto start afresh, and drop the journal: {START_AFRESH}"
+            )),
             StateError::Journal { .. } => {
                 diagnostic.hint("nothing has been touched; docs/recovery.md says how to read the journal and settle it")
             }
             StateError::Unrecovered { copy, .. } => {
                 // `state push` looks for its file in the project, wherever the command is typed.
-                let name = Path::new(&copy).file_name().unwrap_or_default().display();
+                let path = Path::new(&copy);
+                let is_temporary = path.parent() == Some(&std::env::temp_dir());
+                let name = if is_temporary { path.as_os_str() } else { path.file_name().unwrap_or_default() }.display();
                 diagnostic
                     .detail("It holds the results of a run that could not save them.")
                     .hint(format!("store it with `bulkhead state push {name}`, or delete it to give them up"))
@@ -220,7 +258,18 @@ impl From<StateError> for Diagnostic {
             }
             StateError::Setup(diagnostic) => *diagnostic,
             StateError::Cancelled => Diagnostic::interrupted(),
-            StateError::Emptied { .. } => diagnostic.hint("restore it, or to start afresh, delete the empty file"),
+            StateError::Emptied { .. } | StateError::Lost { .. } => diagnostic.detail(DUPLICATES).hint(format!(
+                "try again, or restore it with `bulkhead state push FILE`\nto start afresh: {START_AFRESH}"
+            )),
+            StateError::Replaced { .. } => diagnostic
+                .detail("Going on could create objects a second time, or delete those of another project.")
+                .hint("if it was put there on purpose, accept it with `bulkhead init -reconfigure`"),
+            StateError::Elsewhere { .. } => {
+                let detail = "Going on would create every object a second time, or delete those of another project.";
+                let hint = "if this is another environment, or a fresh start: `bulkhead init -reconfigure`";
+                diagnostic.detail(detail).hint(format!("{hint}\n{MOVE_STATE}"))
+            }
+            StateError::SeenUnusable { .. } => diagnostic.hint("`bulkhead init -reconfigure` discards it"),
             StateError::Workspace(_) => diagnostic.hint("check TF_WORKSPACE and .terraform/environment"),
             _ => diagnostic,
         }

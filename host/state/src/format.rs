@@ -40,6 +40,9 @@ struct StateJson<Resources> {
     /// Only where there is no journal to hold them. Other tools ignore this, and drop it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     bulkhead_unsettled: Vec<Entry>,
+    /// Which run wrote it, on a backend with no lock. That backend adds it, so it is never carried along.
+    #[serde(default, rename = "bulkhead_claim", skip_serializing)]
+    _claim: IgnoredAny,
     #[serde(flatten)]
     extra: Extra,
 }
@@ -159,6 +162,7 @@ impl State {
             outputs: Some(outputs.collect()),
             resources: Some(ResourcesOf(self)),
             bulkhead_unsettled,
+            _claim: IgnoredAny,
             extra: self.extra.clone(),
         };
         let mut json = serde_json::to_vec_pretty(&file).expect("every key is a string, and memory takes any write");

@@ -54,7 +54,11 @@ impl BackendKind {
     /// Checks the settings. Nothing is sent anywhere yet.
     pub fn open(&self, setup: BackendSetup<'_>) -> Result<Backend, Diagnostic> {
         let settings = &self.fall_back_on_env(&setup)?;
-        Ok(Backend { store: (self.open)(&BackendSetup { settings, ..setup })?, project: setup.project.into() })
+        Ok(Backend {
+            store: (self.open)(&BackendSetup { settings, ..setup })?,
+            project: setup.project.into(),
+            seen: None,
+        })
     }
 
     /// The settings, with those that are unset filled from the variables that the schema names for them.

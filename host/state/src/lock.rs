@@ -9,6 +9,7 @@ use bulkhead_model::Diagnostics;
 
 use crate::journal::{Line, sha256};
 use crate::replay::Loaded;
+use crate::seen::Reading;
 use crate::store::{Contents, Held, blocking};
 use crate::{Backend, Entry, State, StateError, recovery};
 
@@ -50,6 +51,7 @@ impl Lock {
         let (loaded, warnings) = blocking(move || {
             let loaded = Loaded::parse(&contents, &there.location())?;
             let warnings = contents.warnings.into_iter().chain(recovery::review(&there, &loaded)?).collect();
+            there.check_not_lost(&loaded, Reading::Locked)?;
             Ok::<_, StateError>((loaded, warnings))
         })
         .await?;
@@ -100,7 +102,14 @@ impl Lock {
         self.held.append(line.encode()).await?;
         let saved = Arc::make_mut(&mut self.saved);
         line.entries.iter().for_each(|entry| saved.apply(entry));
+        self.note_seen();
         Ok(())
+    }
+
+    fn note_seen(&self) {
+        if let Some(seen) = &self.backend.seen {
+            seen.note(&self.saved);
+        }
     }
 
     /// Stores `state` under the next serial and empties the journal, unless that says nothing new.
@@ -135,6 +144,7 @@ impl Lock {
             self.held.append(line).await?;
         }
         (self.saved, self.is_ours, self.needs_fold) = (state, true, false);
+        self.note_seen();
         // Lines that stay behind do no harm, and go with the next fold.
         if is_announced && self.held.trim(line.filter(|_| carries)).await.is_ok() {
             self.has_lines = carries;

@@ -64,6 +64,11 @@ impl Record {
         Some(id).filter(|_| !is_hidden)
     }
 
+    /// Whether OpenTofu has recorded `lifecycle { destroy = false }` for it, so that it must never be deleted.
+    pub fn skips_destroy(&self) -> bool {
+        self.extra.get("skip_destroy") == Some(&Json::Bool(true))
+    }
+
     /// Where the attributes are sensitive.
     pub fn sensitive_paths(&self) -> Result<Vec<Path>, FormatError> {
         let Some(Text(text)) = &self.sensitive_attributes else { return Ok(Vec::new()) };

@@ -18,8 +18,16 @@ const ERRORED: &str = "errored";
 
 pub(crate) fn write_copy(project: &Path, state: &State) -> Result<PathBuf, StateError> {
     let json = state.to_json();
-    write_aside(project, ERRORED, &json)
-        .or_else(|error| write_aside(&std::env::temp_dir(), ERRORED, &json).map_err(|_| error))
+    let error = match write_aside(project, ERRORED, &json) {
+        Ok(path) => return Ok(path),
+        Err(error) => error,
+    };
+    let path = write_aside(&std::env::temp_dir(), ERRORED, &json).map_err(|_| error)?;
+    // A link needs no room on a full disk, and shows later runs where the copy is.
+    if let Some(link) = names(project, ERRORED).find(|name| name.symlink_metadata().is_err()) {
+        std::os::unix::fs::symlink(std::path::absolute(&path).unwrap_or_else(|_| path.clone()), link).ok();
+    }
+    Ok(path)
 }
 
 /// `STEM.tfstate`, `STEM-2.tfstate` and so on.
@@ -34,15 +42,23 @@ pub(crate) fn write_aside(dir: &Path, stem: &str, json: &[u8]) -> Result<PathBuf
         opened => Some((opened, path)),
     };
     let (opened, path) = names(dir, stem).find_map(open).expect("a directory cannot hold every name");
-    let written = opened.and_then(|mut file| file.write_all(json).and_then(|()| file.sync_all()));
-    written.map_err(StateError::io("write", &path))?;
+    let mut file = opened.map_err(StateError::io("write", &path))?;
+    if let Err(error) = file.write_all(json).and_then(|()| file.sync_all()) {
+        // What is left of it must not pass for the copy.
+        fs::remove_file(&path).ok();
+        return Err(StateError::io("write", &path)(error));
+    }
     Ok(path)
 }
 
 /// Says what earlier runs have left, and refuses to go on if that would fork the state.
 pub(crate) fn review(backend: &Backend, loaded: &Loaded) -> Result<Vec<Diagnostic>, StateError> {
     let (mut warnings, stored) = (Vec::new(), &loaded.stored);
-    for (path, copy) in copies(&backend.project) {
+    // The copies of all projects meet in the directory for temporary files, where only a lineage tells them apart.
+    let is_stranded = |(_, copy): &(PathBuf, State)| copy.lineage == stored.lineage && copy.serial > stored.serial;
+    let is_read_only = !os::can_write(&backend.project);
+    let stranded = is_read_only.then(|| copies(&std::env::temp_dir()).filter(is_stranded)).into_iter().flatten();
+    for (path, copy) in copies(&backend.project).chain(stranded) {
         // A copy with another lineage is another workspace's.
         if copy.lineage != stored.lineage && !(stored.lineage.is_empty() && copy.serial == 1) {
             continue;
@@ -74,12 +90,12 @@ pub(crate) fn review(backend: &Backend, loaded: &Loaded) -> Result<Vec<Diagnosti
 }
 
 /// The recovery copies in `project`, Terraform's among them.
-fn copies(project: &Path) -> impl Iterator<Item = (PathBuf, State)> {
+fn copies(project: &Path) -> impl Iterator<Item = (PathBuf, State)> + use<> {
     let is_copy = |entry: &fs::DirEntry| {
         let name = entry.file_name().to_string_lossy().into_owned();
         let number = name.strip_prefix(ERRORED).and_then(|rest| rest.strip_suffix(".tfstate"));
         number.is_some_and(|number| number.chars().all(|c| c == '-' || c.is_ascii_digit()))
-            && entry.file_type().is_ok_and(|kind| kind.is_file())
+            && (entry.file_type().is_ok_and(|kind| kind.is_file()) || os::is_own_file(&entry.path()))
     };
     let mut paths: Vec<_> =
         fs::read_dir(project).into_iter().flatten().flatten().filter(is_copy).map(|it| it.path()).collect();

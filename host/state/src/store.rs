@@ -26,6 +26,11 @@ pub(crate) trait Store: Send + Sync {
         Vec::new()
     }
 
+    /// Whether it keeps a copy of an earlier state, and that copy is not empty. This blocks.
+    fn backup_has_objects(&self) -> Result<bool, StateError> {
+        Ok(false)
+    }
+
     /// Whether it has a place for a journal. If not, every change is a write of the whole state.
     fn has_journal(&self) -> bool {
         true

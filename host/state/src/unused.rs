@@ -13,7 +13,7 @@ struct Unused;
 impl Backend {
     /// A backend that refuses whatever it is asked.
     pub fn unused(project: &Path) -> Self {
-        Self { store: Arc::new(Unused), project: project.into() }
+        Self { store: Arc::new(Unused), project: project.into(), seen: None }
     }
 }
 

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use std::{env, fs, io};
 
 use crate::StateError;
+use crate::local::os;
 
 const DEFAULT: &str = "default";
 
@@ -26,7 +27,7 @@ impl Workspace {
             return name.to_string_lossy().parse();
         }
         let path = Self::file_under(project, env);
-        match fs::read_to_string(&path) {
+        match os::refuse_special_file(&path).and_then(|()| fs::read_to_string(&path)) {
             Ok(name) if name.trim().is_empty() => Ok(Self::default()),
             Ok(name) => name.trim().parse(),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),

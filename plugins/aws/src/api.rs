@@ -8,7 +8,7 @@ use bulkhead_sdk::serde_json::{self, Value as Json, json};
 
 use crate::reply::Reply;
 use crate::tags::Tags;
-use crate::{Aws, given};
+use crate::{Aws, account, given};
 
 /// A queue's attributes, by SQS's names.
 pub(crate) type Attributes = BTreeMap<String, String>;
@@ -26,16 +26,30 @@ pub(crate) struct Api<'a> {
     client: http::Client,
 }
 
+impl Aws {
+    /// The URL of SQS, if it is not Amazon's usual one.
+    pub(crate) fn chosen_sqs_endpoint(&self) -> Option<&str> {
+        self.endpoints.iter().find_map(|endpoints| given(&endpoints.sqs)).or(given(&self.sqs_endpoint))
+    }
+
+    pub(crate) fn tls_options(&self) -> tls::Options {
+        let mut tls = tls::Options::default();
+        tls.authorities = given(&self.custom_ca_bundle).map(|_| tls::Pem::file(Self::CUSTOM_CA_BUNDLE));
+        tls.skip_verification = self.insecure;
+        tls
+    }
+}
+
+/// Amazon's own URL for a service in a region.
+pub(crate) fn amazon_endpoint(service: &str, region: &str) -> String {
+    let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
+    format!("https://{service}.{region}.{domain}")
+}
+
 impl<'a> Api<'a> {
     pub(crate) fn new(cx: &'a Context<Aws>, region: String) -> Self {
-        let chosen = cx.endpoints.iter().find_map(|endpoints| given(&endpoints.sqs)).or(given(&cx.sqs_endpoint));
-        let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
-        let endpoint = chosen.map_or_else(|| format!("https://sqs.{region}.{domain}"), str::to_owned);
-
-        let mut tls = tls::Options::default();
-        tls.authorities = given(&cx.custom_ca_bundle).map(|_| tls::Pem::file(Aws::CUSTOM_CA_BUNDLE));
-        tls.skip_verification = cx.insecure;
-        let client = cx.http(&endpoint).tls(tls).header("content-type", "application/x-amz-json-1.0");
+        let endpoint = cx.chosen_sqs_endpoint().map_or_else(|| amazon_endpoint("sqs", &region), str::to_owned);
+        let client = cx.http(&endpoint).tls(cx.tls_options()).header("content-type", "application/x-amz-json-1.0");
         Self { cx, client: client.sigv4("sqs", &region), region }
     }
 
@@ -81,7 +95,15 @@ impl<'a> Api<'a> {
 
     /// Sends an action on a queue that should exist, and believes a "not found" only if it lasts.
     pub(crate) fn insist(&self, action: &'static str, input: &Json) -> Result<Reply> {
-        self.repeat_while(Reply::is_not_found, &AFTER_NOT_FOUND, || self.send(action, input))
+        self.insist_while(Reply::is_not_found, action, input)
+    }
+
+    fn insist_while(&self, is_doubtful: fn(&Reply) -> bool, action: &'static str, input: &Json) -> Result<Reply> {
+        let reply = self.repeat_while(is_doubtful, &AFTER_NOT_FOUND, || self.send(action, input))?;
+        if let Some(url) = input["QueueUrl"].as_str().filter(|_| reply.is_not_found()) {
+            account::check_owns(self, url)?;
+        }
+        Ok(reply)
     }
 
     /// The URL of the queue with this name, unless there is none.
@@ -99,8 +121,7 @@ impl<'a> Api<'a> {
         let lacks_policy = |reply: &Reply| {
             reply.is_not_found() || reply.json().is_ok_and(|body| body["Attributes"]["Policy"].is_null())
         };
-        let send = || self.send("GetQueueAttributes", &all_attributes_of(url));
-        found(&self.repeat_while(lacks_policy, &AFTER_NOT_FOUND, send)?, attributes_in)
+        found(&self.insist_while(lacks_policy, "GetQueueAttributes", &all_attributes_of(url))?, attributes_in)
     }
 
     /// A queue's tags, unless it is gone.

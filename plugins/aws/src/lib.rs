@@ -1,6 +1,7 @@
 //! Amazon SQS queues and their policies, with the types and attributes of HashiCorp's `aws`
 //! provider, version 6.
 
+mod account;
 mod api;
 mod credentials;
 mod data;
@@ -29,8 +30,11 @@ struct Aws {
     #[schema(block)]
     endpoints: Vec<Endpoints>,
     /// The URL of SQS if no `endpoints` block has one. It is here to receive the variables.
-    #[schema(env = "AWS_ENDPOINT_URL_SQS", env = "AWS_ENDPOINT_URL")]
+    #[schema(env = "AWS_ENDPOINT_URL_SQS", env = "AWS_ENDPOINT_URL", location)]
     sqs_endpoint: Option<String>,
+    /// The URL at which to ask whose the keys are, if no `endpoints` block has one for STS.
+    #[schema(env = "AWS_ENDPOINT_URL_STS")]
+    sts_endpoint: Option<String>,
     /// A file with the authorities to trust for SQS, in PEM.
     #[schema(env = "AWS_CA_BUNDLE")]
     custom_ca_bundle: Option<String>,
@@ -55,7 +59,7 @@ struct Aws {
     skip_credentials_validation: Option<bool>,
     /// Always so: there is no list of regions to fall out of date.
     skip_region_validation: Option<bool>,
-    /// Always so: nothing here needs the account's id.
+    /// Always so: the account's id is asked for only when a queue is not found.
     skip_requesting_account_id: Option<bool>,
 
     allowed_account_ids: Unsupported<BTreeSet<String>>,
@@ -78,7 +82,7 @@ struct Aws {
 #[derive(Schema)]
 struct Endpoints {
     /// The URL of SQS.
-    #[schema(pattern = "^(https?://.+)?$")]
+    #[schema(pattern = "^(https?://.+)?$", location)]
     sqs: Option<String>,
     /// The URL of STS, where roles are assumed.
     #[schema(pattern = "^(https?://.+)?$")]

@@ -11,6 +11,7 @@ use crate::{Aws, given};
 #[derive(Debug, PartialEq)]
 pub(crate) struct QueueUrl<'a> {
     pub(crate) name: &'a str,
+    pub(crate) account: &'a str,
     /// Known only if the host is one of Amazon's.
     pub(crate) region: Option<&'a str>,
 }
@@ -18,7 +19,7 @@ pub(crate) struct QueueUrl<'a> {
 impl<'a> QueueUrl<'a> {
     pub(crate) fn parse(url: &'a str) -> Result<Self> {
         let parts: Vec<&str> = url.split('/').collect();
-        let (["http:" | "https:", "", host, .., _account, name], false) = (&parts[..], url.ends_with('/')) else {
+        let (["http:" | "https:", "", host, .., account, name], false) = (&parts[..], url.ends_with('/')) else {
             let error = Error::new(format!("{url:?} is not the URL of a queue"));
             return Err(error.hint("write it like https://sqs.eu-west-1.amazonaws.com/123456789012/orders"));
         };
@@ -26,7 +27,7 @@ impl<'a> QueueUrl<'a> {
             ["sqs" | "sqs-fips", region, "amazonaws", ..] | [region, "queue", "amazonaws", ..] => Some(region),
             _ => None,
         };
-        Ok(Self { name, region })
+        Ok(Self { name, account, region })
     }
 }
 
@@ -84,7 +85,9 @@ mod tests {
             ("https://sqs.example.com/123456789012/q", None),
             ("http://127.0.0.1:4566/queue/eu-west-1/000000000000/q", None),
         ] {
-            assert_eq!(QueueUrl::parse(url).ok(), Some(QueueUrl { name: "q", region }), "{url}");
+            let parsed = QueueUrl::parse(url).unwrap();
+            assert_eq!((parsed.name, parsed.region), ("q", region), "{url}");
+            assert!(url.ends_with(&format!("/{}/q", parsed.account)), "{url}");
         }
         for text in ["", "q", "arn:aws:sqs:eu-west-1:123456789012:q", "https://host/q", "https://host/1/q/"] {
             assert!(QueueUrl::parse(text).is_err(), "{text}");

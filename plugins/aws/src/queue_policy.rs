@@ -16,6 +16,7 @@ const SETTLING: Duration = Duration::from_secs(180);
 /// The access policy of a queue, apart from the queue so that it can name the queue's ARN.
 #[derive(Schema)]
 #[schema(announces_create, name = "aws_sqs_queue_policy", version = 1, identity(queue_url), identity_version = 1)]
+#[schema(key(queue_url), disposable)]
 pub(crate) struct QueuePolicy {
     /// The queue's URL.
     #[schema(replace)]

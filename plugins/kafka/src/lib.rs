@@ -19,7 +19,7 @@ use bulkhead_sdk::prelude::*;
 #[provider(resources(topic::Topic, acl::Acl))]
 struct Kafka {
     /// Brokers to ask, each as `host:port`. The first that answers is used.
-    #[schema(min = 1)]
+    #[schema(min = 1, location)]
     bootstrap_servers: Vec<String>,
     /// How many seconds to wait for the cluster to show a change.
     #[schema(default = 120, min = 1)]

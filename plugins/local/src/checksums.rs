@@ -39,9 +39,12 @@ impl Checksums {
         }
     }
 
+    pub(crate) fn are_of(&self, contents: &[u8]) -> bool {
+        self.id == hex::encode(Sha1::digest(contents))
+    }
+
     /// The checksums of `contents`, if these are theirs. Old state has nothing but the id.
     pub(crate) fn confirmed_by(self, contents: &[u8]) -> Option<Self> {
-        let is_theirs = self.id == hex::encode(Sha1::digest(contents));
-        is_theirs.then(|| if self.content_sha1.is_empty() { Self::of(contents) } else { self })
+        self.are_of(contents).then(|| if self.content_sha1.is_empty() { Self::of(contents) } else { self })
     }
 }

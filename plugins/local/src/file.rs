@@ -1,7 +1,7 @@
 //! `local_file` and `local_sensitive_file`.
 //!
-//! Neither can be updated in place. An existing file is overwritten, and one whose contents have
-//! changed counts as gone, so that the next apply writes it again.
+//! Neither can be updated in place. A file whose contents have changed counts as gone, so that the
+//! next apply writes it again. The host says in the plan when a create will overwrite a file.
 
 use base64::prelude::*;
 use bulkhead_sdk::prelude::*;
@@ -9,9 +9,13 @@ use bulkhead_sdk::prelude::*;
 use crate::Local;
 use crate::checksums::Checksums;
 
+/// The permission bits of everyone but a file's owner.
+const GROUP_AND_OTHERS: u32 = 0o077;
+
 /// A file with the given contents.
 #[derive(Schema)]
 #[schema(exactly_one_of(content, sensitive_content, content_base64, source))]
+#[schema(key_path(filename), key_space = "local_file", disposable)]
 pub(crate) struct File {
     /// Where to write the file. Missing directories are created.
     filename: String,
@@ -25,7 +29,7 @@ pub(crate) struct File {
     content_base64: Option<String>,
     /// A file to copy the contents from.
     source: Option<String>,
-    /// The mode of the file, in octal, before the umask.
+    /// The mode of the file, in octal, before the umask. With the default, only the owner can read sensitive contents.
     #[schema(default = "0777", pattern = "^0?[0-7]{3}$")]
     file_permission: String,
     /// The mode of the directories that are created, in octal, before the umask.
@@ -36,6 +40,7 @@ pub(crate) struct File {
 /// A file whose contents are hidden from output, and by default from other users.
 #[derive(Schema)]
 #[schema(exactly_one_of(content, content_base64, source))]
+#[schema(key_path(filename), key_space = "local_file", disposable)]
 pub(crate) struct SensitiveFile {
     /// Where to write the file. Missing directories are created.
     filename: String,
@@ -71,21 +76,60 @@ macro_rules! file_resource {
                 let checksums = Checksums::of(&contents);
                 // After a crash, the file counts as made if it has these contents.
                 cx.checkpoint(Stage::Intended, self, &checksums);
-                write(cx, &self.filename, &contents, &self.file_permission, &self.directory_permission)
+                write(cx, &self.filename, &contents, self.mode(cx)?, &self.directory_permission)
                     .map_err(|error| error.at(Self::FILENAME).rejected())?;
                 Ok(checksums)
             }
 
             fn read(self, cx: &Context<Local>, checksums: Checksums) -> Result<Option<(Self, Checksums)>> {
                 let contents = cx.files().read(&self.filename).map_err(|error| error.at(Self::FILENAME))?;
-                Ok(contents.and_then(|contents| checksums.confirmed_by(&contents)).map(|checksums| (self, checksums)))
+                let Some(checksums) = contents.and_then(|contents| checksums.confirmed_by(&contents)) else {
+                    return Ok(None);
+                };
+                match self.mode(cx) {
+                    Ok(allowed) if self.is_private(cx) && is_exposed(cx, &self.filename, allowed)? => Ok(None),
+                    _ => Ok(Some((self, checksums))),
+                }
             }
 
-            fn delete(&self, cx: &Context<Local>, _: &Checksums) -> Result<()> {
+            fn delete(&self, cx: &Context<Local>, checksums: &Checksums) -> Result<()> {
+                let contents = cx.files().read(&self.filename).map_err(|error| error.at(Self::FILENAME))?;
+                if contents.is_some_and(|contents| !checksums.are_of(&contents)) {
+                    let error = Self::FILENAME.error("the file was changed after it was last read");
+                    return Err(error.hint("it was not deleted: plan again to see the change"));
+                }
                 cx.files().remove(&self.filename)
             }
         }
     };
+}
+
+impl File {
+    fn is_private(&self, cx: &Context<Local>) -> bool {
+        let has_secret =
+            self.sensitive_content.is_some() || cx.is_sensitive(Self::CONTENT) || cx.is_sensitive(Self::CONTENT_BASE64);
+        has_secret && self.file_permission == "0777"
+    }
+
+    fn mode(&self, cx: &Context<Local>) -> Result<u32> {
+        let mode = u32::from_str_radix(&self.file_permission, 8)?;
+        Ok(if self.is_private(cx) { mode & !GROUP_AND_OTHERS } else { mode })
+    }
+}
+
+impl SensitiveFile {
+    fn is_private(&self, _: &Context<Local>) -> bool {
+        true
+    }
+
+    fn mode(&self, _: &Context<Local>) -> Result<u32> {
+        Ok(u32::from_str_radix(&self.file_permission, 8)?)
+    }
+}
+
+/// Whether other users have more access to the file at `path` than the `allowed` mode gives them.
+fn is_exposed(cx: &Context<Local>, path: &str, allowed: u32) -> Result<bool> {
+    Ok(cx.files().inspect(path)?.is_some_and(|file| file.mode & GROUP_AND_OTHERS & !allowed != 0))
 }
 
 file_resource!(File: content, sensitive_content);
@@ -96,8 +140,8 @@ fn decode(encoded: &str) -> Result<Vec<u8>> {
     BASE64_STANDARD.decode(encoded.replace(['\r', '\n'], "")).map_err(|_| Error::new("this is not valid base64"))
 }
 
-fn write(cx: &Context<Local>, path: &str, contents: &[u8], file_mode: &str, directory_mode: &str) -> Result<()> {
-    let (files, file_mode) = (cx.files(), u32::from_str_radix(file_mode, 8)?);
+fn write(cx: &Context<Local>, path: &str, contents: &[u8], file_mode: u32, directory_mode: &str) -> Result<()> {
+    let files = cx.files();
     match (files.write(path, contents, file_mode), path.rsplit_once('/')) {
         (Err(error), Some((directory, _))) if error.code() == Some("not-found") => {
             files.create_directories(directory, u32::from_str_radix(directory_mode, 8)?)?;

@@ -86,7 +86,11 @@ impl<'a> Api<'a> {
 }
 
 pub(crate) fn success(response: http::Response) -> Result<http::Response> {
-    permitted(response)?.success()
+    let response = permitted(response)?.success()?;
+    if response.header("content-type").is_some_and(|kind| kind.starts_with("text/html")) {
+        return Err(response.error("with a web page").hint("this is not Nomad's API: check `address`, and any proxy"));
+    }
+    Ok(response)
 }
 
 fn permitted(response: http::Response) -> Result<http::Response> {
@@ -109,7 +113,7 @@ pub(crate) fn taken(kind: &str, id: &str) -> Error {
 /// The error of a check-and-set that failed.
 pub(crate) fn conflict(kind: &str, id: &str) -> Error {
     let error = Error::new(format!("the {kind} {id:?} was changed in Nomad after it was last read"));
-    error.hint("nothing was overwritten: plan again to see the change")
+    error.hint("nothing was overwritten or deleted: plan again to see the change")
 }
 
 /// The name and the namespace in an id such as `web@default`.

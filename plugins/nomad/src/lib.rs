@@ -18,10 +18,10 @@ use bulkhead_sdk::prelude::*;
 #[schema(at_most_one_of(ca_file, ca_pem), at_most_one_of(cert_file, cert_pem), at_most_one_of(key_file, key_pem))]
 struct Nomad {
     /// The URL of an agent.
-    #[schema(env = "NOMAD_ADDR", pattern = "^https?://")]
+    #[schema(env = "NOMAD_ADDR", pattern = "^https?://", location)]
     address: String,
     /// The region to work in, if not the agent's own.
-    #[schema(env = "NOMAD_REGION")]
+    #[schema(env = "NOMAD_REGION", location)]
     region: Option<String>,
     /// An ACL token.
     #[schema(env = "NOMAD_TOKEN")]

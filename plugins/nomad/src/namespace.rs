@@ -11,7 +11,7 @@ use crate::json::Fields;
 
 /// A namespace for jobs and variables.
 #[derive(Schema, Default)]
-#[schema(timeouts(delete = "1m"))]
+#[schema(timeouts(delete = "1m"), key(name))]
 pub(crate) struct Namespace {
     /// Its name.
     #[schema(replace, pattern = "^[a-zA-Z0-9-]{1,128}$")]

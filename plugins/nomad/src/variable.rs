@@ -13,7 +13,7 @@ type Items = BTreeMap<String, String>;
 
 /// Keys and values that Nomad keeps encrypted.
 #[derive(Schema, Default)]
-#[schema(exactly_one_of(items, items_wo), at_most_one_of(items, items_wo_version))]
+#[schema(exactly_one_of(items, items_wo), at_most_one_of(items, items_wo_version), key(path, namespace))]
 pub(crate) struct Variable {
     /// Where it is stored.
     #[schema(replace, max = 128, pattern = "^[a-zA-Z0-9_~/-]+$")]
@@ -106,8 +106,17 @@ impl Resource for Variable {
         Ok(Some((self, located)))
     }
 
-    fn delete(&self, cx: &Context<Nomad>, _: &Located) -> Result<()> {
-        success(self.api(cx).request("DELETE", &["var", &self.path]).idempotent().send()?).map(drop)
+    fn delete(&self, cx: &Context<Nomad>, located: &Located) -> Result<()> {
+        let mut request = self.api(cx).request("DELETE", &["var", &self.path]).idempotent();
+        if let Some(index) = noted_index(cx) {
+            request = request.query("cas", &index.to_string());
+        }
+        let response = request.send()?;
+        if response.status() != 409 {
+            return success(response).map(drop);
+        }
+        // Nomad reports a conflict for a variable that is already gone, too.
+        if self.find(cx)?.is_some() { Err(conflict("variable", &located.id)) } else { Ok(()) }
     }
 }
 

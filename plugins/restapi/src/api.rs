@@ -7,6 +7,7 @@ use bulkhead_sdk::prelude::*;
 use bulkhead_sdk::serde_json::{self, Value as Json};
 
 use crate::Restapi;
+use crate::paths::single_slashes;
 
 /// How long a passed `test_path` is trusted.
 const TESTED_FOR: Duration = Duration::from_secs(300);
@@ -31,11 +32,16 @@ impl From<Json> for Document {
 
 impl<'a> Api<'a> {
     pub(crate) fn new(cx: &'a Context<Restapi>, debug: Option<bool>) -> Result<Self> {
-        let api = Self { cx, client: client(cx), debug: cx.debug || debug == Some(true) };
+        let api = Self { cx, client: client(cx, &cx.uri), debug: cx.debug || debug == Some(true) };
         if let Some(path) = &cx.test_path {
             cx.cached("test_path", TESTED_FOR, || api.read(&cx.read_method, path, None)?.success().map(drop))?;
         }
         Ok(api)
+    }
+
+    /// The same API, with paths that start from `url`. That must be on the API's own server.
+    pub(crate) fn rebased(&self, url: &str) -> Self {
+        Self { cx: self.cx, client: client(self.cx, url), debug: self.debug }
     }
 
     /// Sends a request that changes nothing, whatever its method, and so can be repeated.
@@ -71,7 +77,7 @@ impl<'a> Api<'a> {
 
     fn request(&self, method: &str, path: &str, body: Option<&str>) -> http::Request {
         self.log(|| format!("{method} {path} {}", body.unwrap_or_default()));
-        let request = self.client.verbatim(method, path);
+        let request = self.client.verbatim(method, &single_slashes(path));
         match body.filter(|body| !body.is_empty()) {
             Some(body) => request.header("content-type", "application/json").body(body),
             None => request,
@@ -96,8 +102,8 @@ impl<'a> Api<'a> {
     }
 }
 
-fn client(cx: &Context<Restapi>) -> http::Client {
-    let mut client = cx.http(&cx.uri).tls(tls_options(cx));
+fn client(cx: &Context<Restapi>, base: &str) -> http::Client {
+    let mut client = cx.http(base).tls(tls_options(cx));
     for (name, value) in cx.headers.iter().flatten() {
         client = client.secret_header(name, value);
     }
@@ -129,19 +135,4 @@ fn tls_options(config: &Restapi) -> tls::Options {
     options.identity = certificate.zip(key);
     options.skip_verification = config.insecure;
     options
-}
-
-/// `path` with more of a query, if there is any.
-pub(crate) fn with_query(path: &str, query: Option<&str>) -> String {
-    match query.filter(|query| !query.is_empty()) {
-        Some(query) => format!("{path}{}{query}", if path.contains('?') { '&' } else { '?' }),
-        None => path.to_owned(),
-    }
-}
-
-/// The path of one object: `path` with its id in place of `{id}`, or else at the end.
-pub(crate) fn with_id(path: &str, id: &str) -> Result<String> {
-    let id = http::segment(id)?;
-    let (bare, query) = path.split_once('?').map_or((path, None), |(bare, query)| (bare, Some(query)));
-    Ok(if path.contains("{id}") { path.replace("{id}", &id) } else { with_query(&format!("{bare}/{id}"), query) })
 }

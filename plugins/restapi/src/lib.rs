@@ -1,11 +1,15 @@
 //! Objects behind any JSON REST API, with the types and attributes of Mastercard's `restapi`
 //! provider, version 3.
 
+mod absence;
 mod api;
 mod drift;
 mod json;
 mod lookup;
+mod moves;
 mod object;
+mod paging;
+mod paths;
 mod search;
 
 use std::collections::BTreeMap;
@@ -20,7 +24,7 @@ use bulkhead_sdk::prelude::*;
 #[schema(at_most_one_of(root_ca_file, root_ca_string))]
 struct Restapi {
     /// The base URL of every request.
-    #[schema(env = "REST_API_URI", pattern = "^https?://")]
+    #[schema(env = "REST_API_URI", pattern = "^https?://", location)]
     uri: String,
     /// The user for basic authentication.
     #[schema(env = "REST_API_USERNAME")]
@@ -82,6 +86,9 @@ struct Restapi {
     /// Whether the API answers a create with the object.
     #[schema(default = false, env = "REST_API_CRO")]
     create_returns_object: bool,
+    /// Lets a create, or a change of path, write over an object that is already at its address.
+    #[schema(default = false, env = "REST_API_OVERWRITE_EXISTING")]
+    overwrite_existing: bool,
     /// Text that the API puts before its JSON.
     #[schema(env = "REST_API_XSSI_PREFIX")]
     xssi_prefix: Option<String>,
@@ -104,7 +111,7 @@ struct Restapi {
     /// Not supported: it must be false.
     #[schema(env = "REST_API_USE_COOKIES")]
     use_cookies: Option<bool>,
-    /// Not supported: it must be false.
+    /// It cannot be set here. Bulkhead itself reads the variable `API_DATA_IS_SENSITIVE`.
     #[schema(env = "API_DATA_IS_SENSITIVE")]
     api_data_is_sensitive: Option<bool>,
 }
@@ -145,9 +152,8 @@ impl Validate for Restapi {
             problems.error(Self::USE_COOKIES.error("`use_cookies` is not supported by this provider"));
         }
         if config.get(Self::API_DATA_IS_SENSITIVE) == Some(Some(true)) {
-            let error = Error::new("API_DATA_IS_SENSITIVE is not supported by this provider");
-            let hint = "wrap `data` in `sensitive(…)`; `bulkhead` then hides the responses too, but Terraform does not";
-            problems.error(error.hint(hint));
+            let error = Self::API_DATA_IS_SENSITIVE.error("`api_data_is_sensitive` cannot be set in the configuration");
+            problems.error(error.hint("set API_DATA_IS_SENSITIVE=true in the environment"));
         }
         let absent = |attribute| config.get(attribute) == Some(None);
         let no_key = absent(Self::KEY_FILE) && config.get(Self::KEY_STRING) == Some(None);

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use bulkhead_sdk::prelude::*;
 
-use crate::api::{Api, Document, with_id, with_query};
+use crate::api::{Api, Document};
+use crate::paths::{with_id, with_query};
 use crate::search::Search;
 use crate::{Restapi, json};
 

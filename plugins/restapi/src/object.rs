@@ -6,19 +6,26 @@ use std::time::Duration;
 use bulkhead_sdk::prelude::*;
 use bulkhead_sdk::serde_json::{self, Value as Json};
 
-use crate::api::{Api, Document, with_id, with_query};
+use crate::absence::{check_api_answers, is_from_api, is_not_found, is_web_page};
+use crate::api::{Api, Document};
 use crate::drift::Tolerance;
+use crate::paths::{with_id, with_query};
 use crate::search::Search;
-use crate::{Restapi, json};
+use crate::{Restapi, json, moves};
 
 /// The pauses, in milliseconds, before each read of an object that was just written.
 const SETTLING: [u64; 6] = [0, 100, 200, 500, 1000, 2000];
+/// How long it is trusted that the objects of a collection can be read, once one of them was.
+const READABLE_FOR: Duration = Duration::from_secs(300);
+/// The note on an object that was created, and has never been found where it is to be read.
+const NEVER_SEEN: &[u8] = br#"{"never_seen":"dHJ1ZQ=="}"#;
 
 /// One JSON object behind the API.
 #[derive(Schema, Default)]
+#[schema(key(id), key_path(path))]
 pub(crate) struct Object {
     /// The collection's path below the provider's `uri`.
-    path: String,
+    pub(crate) path: String,
     /// The object, as JSON.
     #[schema(json)]
     data: String,
@@ -27,16 +34,16 @@ pub(crate) struct Object {
     /// Overrides the provider's `id_attribute`.
     id_attribute: Option<String>,
     /// A query for every request.
-    query_string: Option<String>,
+    pub(crate) query_string: Option<String>,
 
     /// Where to create the object, if not at `path`. In each path, `{id}` stands for its id.
     create_path: Option<String>,
     /// Where to read it, if not at `path/{id}`.
-    read_path: Option<String>,
+    pub(crate) read_path: Option<String>,
     /// Where to update it, if not at `path/{id}`.
-    update_path: Option<String>,
+    pub(crate) update_path: Option<String>,
     /// Where to delete it, if not at `path/{id}`.
-    destroy_path: Option<String>,
+    pub(crate) destroy_path: Option<String>,
     /// Overrides the provider's `create_method`.
     create_method: Option<String>,
     /// Overrides the provider's `read_method`.
@@ -112,9 +119,7 @@ impl Resource for Object {
         // An id that no path can hold would make an object that cannot be deleted.
         named.as_ref().map(|id| self.located(self.destroy_path.as_ref(), id)).transpose()?;
         match &named {
-            Some(id) if self.is_free(&api, id, method)? => {
-                cx.checkpoint(Stage::Intended, self, &created(id, &data.into()))
-            }
+            Some(id) if self.is_free(&api, id)? => cx.checkpoint(Stage::Intended, self, &created(id, &data.into())),
             None if !returns_object => return Err(unidentifiable()),
             _ => {}
         }
@@ -122,17 +127,32 @@ impl Resource for Object {
         let path = self.create_path.as_ref().unwrap_or(&self.path);
         let path = self.located(Some(path), named.as_deref().unwrap_or_default())?;
         let response = api.write(method, &path, Some(&self.data))?.success()?;
-        if let Some(id) = &named {
-            cx.checkpoint(Stage::Complete, self, &created(id, &parse(&self.data)?.into()));
-            return Ok(created(id, &if returns_object { api.document(&response)? } else { self.settled(&api, id)? }));
-        }
-        let document = api.document(&response)?;
-        let missing = || response.error(&format!("with no `{}`", self.id_attribute(cx))).at(Self::ID_ATTRIBUTE);
-        Ok(created(&self.id_in(cx, &document.json).ok_or_else(missing)?, &document))
+        let remote = match &named {
+            Some(id) => {
+                cx.checkpoint(Stage::Complete, self, &created(id, &parse(&self.data)?.into()));
+                if !returns_object {
+                    return Ok(created(id, &self.settled(&api, id)?));
+                }
+                created(id, &api.document(&response)?)
+            }
+            None => {
+                let document = api.document(&response)?;
+                let missing = || response.error(&format!("with no `{}`", self.id_attribute(cx))).at(Self::ID_ATTRIBUTE);
+                created(&self.id_in(cx, &document.json).ok_or_else(missing)?, &document)
+            }
+        };
+        self.check_readable(&api, &remote);
+        Ok(remote)
     }
 
     fn read(mut self, cx: &Context<Restapi>, remote: Remote) -> Result<Option<(Self, Remote)>> {
-        let Some(document) = self.fetch(&Api::new(cx, self.debug)?, &remote.id)? else { return Ok(None) };
+        let was_never_seen = cx.private() == NEVER_SEEN;
+        let Some(document) = self.fetch(&Api::new(cx, self.debug)?, &remote.id)? else {
+            return if was_never_seen { Err(never_seen(&remote.id)) } else { Ok(None) };
+        };
+        if was_never_seen {
+            cx.set_private(Vec::new());
+        }
         if self.ignore_all_server_changes != Some(true) {
             let tolerance = Tolerance {
                 changes: self.ignore_changes_to.iter().flatten().map(|path| path.split('.').collect()).collect(),
@@ -147,7 +167,15 @@ impl Resource for Object {
     fn delete(&self, cx: &Context<Restapi>, remote: &Remote) -> Result<()> {
         let method = self.destroy_method.as_ref().unwrap_or(&cx.destroy_method);
         let path = self.located(self.destroy_path.as_ref(), &remote.id)?;
-        Api::new(cx, self.debug)?.write(method, &path, self.destroy_data.as_deref())?.found(says_gone).map(drop)
+        let api = Api::new(cx, self.debug)?;
+        let response = api.write(method, &path, self.destroy_data.as_deref())?;
+        let response = if is_not_found(&response) { response } else { response.success()? };
+        // A gateway or a wrong `destroy_path` gives these answers too, so only a read can confirm them.
+        if (is_not_found(&response) || is_web_page(&response)) && self.fetch(&api, &remote.id)?.is_some() {
+            let error = response.error(&format!("{}, but the object is still there", response.status()));
+            return Err(error.hint("check `destroy_path` and `destroy_method`"));
+        }
+        Ok(())
     }
 }
 
@@ -187,6 +215,11 @@ impl Refine for Object {
         let Some((prior, remote)) = plan.prior() else {
             let is_told = cx.is_some_and(|cx| cx.write_returns_object || cx.create_returns_object);
             let is_unnamed = plan.get(Self::OBJECT_ID) == Some(None) && data_id == Some(None);
+            if let Some(id) =
+                plan.get(Self::OBJECT_ID).and_then(|id| id.or(data_id.flatten())).filter(|id| !id.is_empty())
+            {
+                plan.set(Remote::ID, id);
+            }
             return if is_unnamed && !is_told { Err(unidentifiable()) } else { Ok(()) };
         };
         let current = parse(&prior.data)?;
@@ -201,6 +234,19 @@ impl Refine for Object {
         // An imported object's data has its id, which the configuration need not repeat.
         let is_same =
             cx.zip(wanted).is_some_and(|(cx, wanted)| prior.servers_own(cx).apply(&wanted, &current) == wanted);
+        let is_moved = match cx.zip(Self::addressed_as_planned(plan)) {
+            Some((cx, planned)) if !is_renamed && !is_forced => moves::needs_new_object(
+                cx,
+                prior,
+                &planned,
+                &remote.id,
+                &parse(&remote.api_response).unwrap_or_default(),
+            )?,
+            _ => false,
+        };
+        if is_moved {
+            plan.replace(Self::PATH);
+        }
         if is_renamed {
             plan.replace(Self::OBJECT_ID);
         }
@@ -218,7 +264,23 @@ impl Object {
         self.id_attribute.as_ref().unwrap_or(&provider.id_attribute)
     }
 
-    fn id_in(&self, provider: &Restapi, object: &Json) -> Option<String> {
+    /// An object with the planned values of all that decides where it is, unless one of them is unknown.
+    fn addressed_as_planned(plan: &Plan<Self>) -> Option<Self> {
+        Some(Self {
+            path: plan.get(Self::PATH)?,
+            id_attribute: plan.get(Self::ID_ATTRIBUTE)?,
+            query_string: plan.get(Self::QUERY_STRING)?,
+            read_path: plan.get(Self::READ_PATH)?,
+            update_path: plan.get(Self::UPDATE_PATH)?,
+            destroy_path: plan.get(Self::DESTROY_PATH)?,
+            read_method: plan.get(Self::READ_METHOD)?,
+            read_data: plan.get(Self::READ_DATA)?,
+            read_search: plan.get(Self::READ_SEARCH)?,
+            ..Self::default()
+        })
+    }
+
+    pub(crate) fn id_in(&self, provider: &Restapi, object: &Json) -> Option<String> {
         json::text_at(object, self.id_attribute(provider)).filter(|id| !id.is_empty())
     }
 
@@ -230,7 +292,7 @@ impl Object {
     }
 
     /// The path of a request: the `custom` one, or else `path/{id}`.
-    fn located(&self, custom: Option<&String>, id: &str) -> Result<String> {
+    pub(crate) fn located(&self, custom: Option<&String>, id: &str) -> Result<String> {
         let path = match custom {
             Some(path) if !path.contains("{id}") => path.clone(),
             _ => with_id(custom.unwrap_or(&self.path), id)?,
@@ -238,44 +300,112 @@ impl Object {
         Ok(with_query(&path, self.query_string.as_deref()))
     }
 
-    fn fetch(&self, api: &Api, id: &str) -> Result<Option<Document>> {
+    /// The object with this id, or `None` if the API itself says that there is none.
+    pub(crate) fn fetch(&self, api: &Api, id: &str) -> Result<Option<Document>> {
+        match self.look_up(api, id)? {
+            Lookup::Doubtful(response) => {
+                check_api_answers(api, &with_query(&self.path, self.query_string.as_deref()), id, &response)?;
+                // A gateway may have found its way back between the two requests.
+                Ok(self.look_up(api, id)?.found())
+            }
+            lookup => Ok(lookup.found()),
+        }
+    }
+
+    fn look_up(&self, api: &Api, id: &str) -> Result<Lookup> {
         if let Some(ReadSearch { search, .. }) = &self.read_search {
             let path = with_query(&self.path, self.query_string.as_deref());
-            return Ok(search.find(api, &path, &search.search_value.replace("{id}", id))?.map(Document::from));
+            let found = search.find(api, &path, &search.search_value.replace("{id}", id))?;
+            return Ok(found.map_or(Lookup::Absent, |object| Lookup::Found(object.into())));
         }
         let method = self.read_method.as_ref().unwrap_or(&api.cx.read_method);
-        let response = api.read(method, &self.located(self.read_path.as_ref(), id)?, self.read_data.as_deref())?;
-        response.found(says_gone)?.map(|response| api.document(&response)).transpose()
+        let path = self.located(self.read_path.as_ref(), id)?;
+        let response = api.read(method, &path, self.read_data.as_deref())?;
+        if !is_not_found(&response) {
+            return api.document(&response.success()?).map(Lookup::Found);
+        }
+        Ok(if is_from_api(api, &path, &response) { Lookup::Absent } else { Lookup::Doubtful(response) })
+    }
+
+    /// Notes on a new object if it is not where it will be read. Each plan would otherwise take it for gone,
+    /// and make another. One object with a plain id answers for its whole collection.
+    fn check_readable(&self, api: &Api, remote: &Remote) {
+        let cx = api.cx;
+        let is_plain = http::segment(&remote.id).is_ok_and(|escaped| escaped == remote.id);
+        let collection = format!("readable {} {:?} {is_plain}", self.path, self.read_path);
+        if cx.recall::<()>(&collection).is_some() {
+            return;
+        }
+        cx.checkpoint(Stage::Complete, self, remote);
+        match self.look_up(api, &remote.id) {
+            Ok(Lookup::Found(_)) => _ = cx.remember(&collection, READABLE_FOR, &()),
+            Ok(_) => cx.set_private(NEVER_SEEN.to_vec()),
+            // The next plan will say what is wrong with reading it.
+            Err(_) => {}
+        }
     }
 
     /// Reads an object that was just written, which the API may not show at once.
     fn settled(&self, api: &Api, id: &str) -> Result<Document> {
         for pause in SETTLING {
             api.cx.sleep(Duration::from_millis(pause));
-            if let Some(document) = self.fetch(api, id)? {
+            if let Some(document) = self.look_up(api, id)?.found() {
                 return Ok(document);
             }
         }
         Err(Error::new(format!("the API accepted the object {id:?}, but does not show it")).hint("check `read_path`"))
     }
 
-    /// Whether the API says that no object has this id.
+    /// Whether the API says that no object has this id. It fails if one has, or if there is no telling.
     ///
-    /// A plain POST to a collection must not take over someone else's object. Any other create may
-    /// be meant to overwrite, as for a page of settings that always exists.
-    fn is_free(&self, api: &Api, id: &str, method: &str) -> Result<bool> {
-        let is_plain = method == "POST" && self.create_path.is_none();
-        match self.fetch(api, id) {
-            Ok(Some(found)) if is_plain && self.id_in(api.cx, &found.json).as_deref() == Some(id) => {
-                let hint = format!("to manage it, import it with the id {}/{id}", self.path);
-                Err(Error::new(format!("an object with the id {id:?} already exists")).hint(hint))
+    /// A page of settings that always exists, at a `read_path` with no id in it, is meant to be overwritten.
+    fn is_free(&self, api: &Api, id: &str) -> Result<bool> {
+        let may_overwrite = api.cx.overwrite_existing;
+        let otherwise = "to write over whatever is there, set the provider's `overwrite_existing`";
+        let found = match self.look_up(api, id) {
+            Ok(Lookup::Found(found)) => found.json,
+            // If it was a gateway that answered, it will turn the create away as well.
+            Ok(Lookup::Absent | Lookup::Doubtful(_)) => return Ok(true),
+            Err(error) if error.code().is_some() => return Err(error),
+            Err(_) if may_overwrite => return Ok(false),
+            Err(error) => {
+                let error = Error::new(format!("cannot tell whether the id {id:?} is free: {error}"));
+                return Err(error.hint(format!("if the API always answers so about a new id: {otherwise}")));
             }
-            Ok(found) => Ok(found.is_none()),
-            // Some APIs answer 403 or 400 about what does not exist. The create itself will tell.
-            Err(error) if error.code().is_none() => Ok(false),
-            Err(error) => Err(error),
+        };
+        let is_empty = found.is_null() || found.as_object().is_some_and(|keys| keys.is_empty());
+        let is_settings_page = self.read_path.as_ref().is_some_and(|path| !path.contains("{id}") && !path.contains(id))
+            && self.id_in(api.cx, &found).as_deref() != Some(id);
+        if may_overwrite || is_empty || is_settings_page {
+            return Ok(false);
+        }
+        let hint = format!("to manage it, import it with the id {}/{id}\n{otherwise}", self.path.trim_end_matches('/'));
+        Err(Error::new(format!("an object with the id {id:?} already exists")).hint(hint))
+    }
+}
+
+/// What a read of one object has shown.
+enum Lookup {
+    Found(Document),
+    Absent,
+    /// A "not found" that a gateway could have given.
+    Doubtful(http::Response),
+}
+
+impl Lookup {
+    fn found(self) -> Option<Document> {
+        match self {
+            Self::Found(document) => Some(document),
+            Self::Absent | Self::Doubtful(_) => None,
         }
     }
+}
+
+fn never_seen(id: &str) -> Error {
+    Error::new(format!("the API created the object {id:?}, but has never shown it where it is read")).hint(
+        "correct `path`, `read_path` or `read_search`, and apply with -refresh=false\n\
+         if the object is really gone, remove it from the state with `state rm`",
+    )
 }
 
 fn unidentifiable() -> Error {
@@ -285,9 +415,4 @@ fn unidentifiable() -> Error {
 
 fn parse(data: &str) -> Result<Json> {
     serde_json::from_str(data).map_err(|error| Object::DATA.error(format!("`data` is not valid JSON: {error}")))
-}
-
-/// Nothing is known of this API's own words for a missing object, so the status has to do.
-fn says_gone(_: &http::Response) -> bool {
-    true
 }

@@ -3,8 +3,12 @@
 use bulkhead_sdk::prelude::*;
 use bulkhead_sdk::serde_json::Value as Json;
 
-use crate::api::{Api, with_query};
+use crate::api::Api;
 use crate::json;
+use crate::paging::{self, Next};
+use crate::paths::with_query;
+
+const MAX_PAGES: usize = 1000;
 
 #[derive(Schema)]
 pub(crate) struct Search {
@@ -22,20 +26,52 @@ pub(crate) struct Search {
 }
 
 impl Search {
-    /// The first object at `path` that has `value`. A listing that cannot be read or understood is
-    /// an error, never an empty one.
+    /// The first object at `path` that has `value`, on any page. A listing that cannot be read,
+    /// understood or followed to its end is an error, never an empty one.
     pub(crate) fn find(&self, api: &Api, path: &str, value: &str) -> Result<Option<Json>> {
+        let (method, body) = (&api.cx.read_method, self.search_data.as_deref());
         let path = with_query(path, self.query_string.as_deref());
-        let response = api.read(&api.cx.read_method, &path, self.search_data.as_deref())?.success()?;
-        let document = api.document(&response)?;
-        let listing = json::at(&document.json, self.results_key.as_deref().unwrap_or_default(), '/');
-        let Some(Json::Array(objects)) = listing else {
+        let base = api.cx.uri.split('?').next().unwrap_or_default().trim_end_matches('/');
+        let mut url = format!("{base}/{}", path.trim_start_matches('/'));
+        let mut response = api.read(method, &path, body)?.success()?;
+        let mut seen = 0;
+        for _ in 0..MAX_PAGES {
+            let document = api.document(&response)?;
+            let objects = self.objects(&response, &document.json)?;
+            if let Some(found) = objects.iter().find(|object| self.key_of(object).as_deref() == Some(value)) {
+                return Ok(Some(found.clone()));
+            }
+            let is_first = seen == 0;
+            seen += objects.len();
+            url = match paging::next(&response, &document.json, seen, is_first) {
+                Next::Nothing => return Ok(None),
+                Next::Page(link) => paging::resolve(&url, &link)
+                    .ok_or_else(|| incomplete(&response, "its next page is on another server"))?,
+                Next::Unreachable(key) => {
+                    return Err(incomplete(&response, &format!("`{key}` says that there is more")));
+                }
+            };
+            response = api.rebased(&url).read(method, "", body)?.success()?;
+        }
+        Err(incomplete(&response, &format!("it has more than {MAX_PAGES} pages")))
+    }
+
+    fn objects<'a>(&self, response: &http::Response, page: &'a Json) -> Result<&'a [Json]> {
+        let Some(Json::Array(objects)) = json::at(page, self.results_key.as_deref().unwrap_or_default(), '/') else {
             return Err(response.error("with no list where one was expected").hint("`results_key` says where it is"));
         };
-        let key = |object| json::text_at(object, &self.search_key);
-        if !objects.is_empty() && objects.iter().all(|object| key(object).is_none()) {
+        if !objects.is_empty() && objects.iter().all(|object| self.key_of(object).is_none()) {
             return Err(response.error(&format!("with objects that have no `{}`", self.search_key)));
         }
-        Ok(objects.iter().find(|object| key(object).as_deref() == Some(value)).cloned())
+        Ok(objects)
     }
+
+    fn key_of(&self, object: &Json) -> Option<String> {
+        json::text_at(object, &self.search_key)
+    }
+}
+
+fn incomplete(response: &http::Response, why: &str) -> Error {
+    let error = response.error(&format!("with only a part of the listing, which lacks the object: {why}"));
+    error.hint("narrow the search, or ask for larger pages, with `query_string`")
 }

@@ -10,7 +10,7 @@ struct Terraform {}
 
 /// A value with the life cycle of a resource. It exists only in the state.
 #[derive(Schema)]
-#[schema(idempotent_create)]
+#[schema(idempotent_create, disposable)]
 struct Data {
     /// A value to store, which `output` gives back after apply.
     input: Option<Dynamic>,
@@ -25,6 +25,7 @@ struct Stored {
     #[schema(stable)]
     id: String,
     /// The `input` as it was last applied.
+    #[schema(echoes = "input")]
     output: Option<Dynamic>,
 }
 

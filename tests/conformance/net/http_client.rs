@@ -116,16 +116,30 @@ fn a_redirect_carries_credentials_to_the_same_origin_only() {
     let (near, far) = (redirecting(307, "/to"), redirecting(307, &target.url()));
     let case = granting("http_client", &[&near.url(), &far.url(), &target.url()]);
     let case = case.block(json!({ "token": CANARY })).start();
-    let options = "bearer=/token secret-header=x-key,/token header=cookie,own header=accept,text/plain body=sent";
+    let options = "bearer=/token secret-header=x-key,/token header=cookie,own header=accept,text/plain";
     let carried = |request: &Request| {
-        assert_eq!((request.header("accept"), &*request.body), (Some("text/plain"), "sent"));
+        assert_eq!(request.header("accept"), Some("text/plain"));
         ["authorization", "x-key", "cookie"].map(|name| request.header(name).is_some())
     };
     for server in [&near, &far] {
-        assert_eq!(case.run(Export::Create, &format!("PUT {}/from {options}", server.url())).succeeds(), "200 ok");
+        assert_eq!(case.run(Export::Read, &format!("GET {}/from {options}", server.url())).succeeds(), "200 ok");
     }
     assert_eq!(carried(&near.take_requests()[1]), [true; 3]);
     assert_eq!(carried(&only_request(&target)), [false; 3]);
+}
+
+#[test]
+fn a_body_follows_a_redirect_to_the_same_origin_only() {
+    let target = agreeable(Server::start());
+    let (near, far) = (redirecting(307, "/to"), redirecting(307, &target.url()));
+    let case = granting("http_client", &[&near.url(), &far.url(), &target.url()]).start();
+    let put = |server: &Server| case.run(Export::Update, &format!("PUT {}/from body=sent", server.url()));
+
+    assert_eq!(put(&near).succeeds(), "200 ok");
+    assert_eq!(near.take_requests()[1].body, "sent");
+    let refusal = "and a request's body is not sent to another origin";
+    put(&far).fails("denied", &format!("{} redirected to {}, {refusal}", far.url(), target.url()));
+    assert!(target.take_requests().is_empty());
 }
 
 #[test]

@@ -148,7 +148,7 @@ fn twins() -> [Project; 2] {
     theirs.edit("main.tf", r#""local_file" "old""#, r#""local_file" "new""#);
     theirs.write("moved.tf", "moved {\nfrom = local_file.old\nto = local_file.new\n}\n");
     for name in theirs.list("").iter().filter(|name| theirs.path(name).is_file()) {
-        ours.write(name, theirs.read(name));
+        fs::copy(theirs.path(name), ours.path(name)).expect("a copy with the same mode");
     }
     [ours, theirs]
 }

@@ -28,10 +28,12 @@ fn whatever_has_changed_is_named() {
         ("terraform.tfstate", "hello", "goodbye", "Its serial is the same"),
         ("more.tf", "variable", "terraform {\nbackend \"local\" { path = \"x\" }\n}\nvariable", "backend has changed"),
         ("saved", "new.txt", "old.txt", "saved is damaged or cut short"),
-        ("saved", "bulkhead plan 1 ", "bulkhead plan 2 ", "saved was saved by a newer Bulkhead"),
+        ("saved", "bulkhead plan 2 ", "bulkhead plan 3 ", "saved was saved by a newer Bulkhead"),
         ("saved", "bulkhead plan", "", "saved is not a saved plan"),
     ];
     for (file, from, to, cause) in edits {
+        // A plan is often applied in a directory that has not seen the state before.
+        _ = std::fs::remove_dir_all(project.path(".terraform/bulkhead-seen"));
         let original = project.read(file);
         project.edit(file, from, to).run(APPLY_SAVED).exits(1).reports(cause);
         project.write(file, original);
@@ -95,7 +97,9 @@ fn only_a_plan_is_overwritten_and_no_provider_writes_one() {
     let project = project(&ONE_FILE.replace("motd.txt", "saved"));
     project.run("plan -out=main.tf").exits(1).reports("it holds something other than a plan");
     project.run("plan -out=absent/saved").exits(1).reports("its directory does not exist");
-    project.run(SAVE).exits(0);
+    project.run(SAVE).exits(1).reports("no provider");
+    project.run("plan -out=first").exits(0);
+    std::fs::rename(project.path("first"), project.path("saved")).unwrap();
     project.run(APPLY_SAVED).exits(1).reports("no provider");
     assert!(project.read("saved").starts_with("bulkhead plan"));
     project.edit("main.tf", "saved", "other.tfplan").run(APPLY).exits(1).reports("no provider");

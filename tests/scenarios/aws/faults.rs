@@ -200,3 +200,30 @@ fn endless_throttling_ends_at_the_deadline_and_is_named() {
     project.run(APPLY).exits(1).reports("SQS to stop throttling").reports("403 ThrottlingException");
     assert!(addresses(&project).is_empty());
 }
+
+#[test]
+fn another_accounts_keys_do_not_make_a_queue_gone() {
+    let ((project, sqs), other) = (account(ORDERS), Sqs::start());
+    project.run(APPLY).exits(0);
+    // The same endpoint now answers as it would to the other account's keys.
+    let identity = format!("<Account>{}</Account>", other.account());
+    sqs.proxy().intercept(move |request| {
+        Some(if request.body.contains("GetCallerIdentity") { Response::new(200, &identity) } else { not_found() })
+    });
+    let accounts = format!("in the account {}, but the keys are of the account {}", sqs.account(), other.account());
+    for command in [APPLY, DESTROY, "destroy -auto-approve -refresh=false"] {
+        project.run(command).exits(1).reports(&accounts);
+    }
+    sqs.behave();
+    project.run(PLAN).exits(0);
+}
+
+#[test]
+fn a_queue_is_not_deleted_for_a_name_that_is_taken() {
+    let (project, sqs) = account(ORDERS);
+    project.run(APPLY).exits(0);
+    sqs.call("CreateQueue", &json!({ "QueueName": "theirs" }));
+    let refused = project.edit("main.tf", "= \"orders\"", "= \"theirs\"").run(APPLY).exits(1);
+    refused.reports("already exists").reports("so the old one is kept");
+    assert_eq!(sqs.names(), ["orders", "theirs"]);
+}

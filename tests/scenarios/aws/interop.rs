@@ -1,5 +1,7 @@
 //! State that the Go provider wrote. `tests/bench/aws-interop` records it, and also tries the reverse for real.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use super::*;
 
 const MAIN: &str = include_str!("interop/main.tf");
@@ -37,6 +39,15 @@ fn recorded(sqs: &Sqs) -> Json {
     state
 }
 
+/// The provider's own private bytes, which Bulkhead keeps inside its note of where the object lives.
+fn providers_private(stored: &Json) -> String {
+    let decode = |text: &Json| -> Json {
+        let bytes = BASE64_STANDARD.decode(text.as_str().expect("a text")).expect("base64");
+        serde_json::from_slice(&bytes).expect("JSON")
+    };
+    decode(&decode(stored)["bulkhead"])["private"].as_str().expect("a text").to_owned()
+}
+
 #[test]
 fn state_from_the_go_provider_plans_no_changes() {
     let (sqs, project) = (Sqs::start(), project(MAIN));
@@ -50,9 +61,10 @@ fn state_from_the_go_provider_plans_no_changes() {
     let ours = project.state();
     for (type_name, name) in [("aws_sqs_queue", "orders"), ("aws_sqs_queue_policy", "plain")] {
         let [ours, theirs] = [&ours, &theirs].map(|state| record(state, type_name, name));
-        for key in ["attributes", "schema_version", "private", "identity", "identity_schema_version"] {
+        for key in ["attributes", "schema_version", "identity", "identity_schema_version"] {
             assert_eq!(ours[key], theirs[key], "{key} of {type_name}.{name}");
         }
+        assert_eq!(providers_private(&ours["private"]), theirs["private"].as_str().unwrap_or_default());
     }
 }
 

@@ -1,7 +1,5 @@
 //! A queue's policies, inline and as a resource of their own.
 
-use std::fs;
-
 use bulkhead_tests::Reconciler;
 
 use super::*;
@@ -40,7 +38,7 @@ fn a_policy_is_created_updated_mended_imported_and_destroyed() {
         assert_eq!(denied(), json!(["sqs:TagQueue"]));
     }
 
-    fs::remove_file(project.path("terraform.tfstate")).unwrap();
+    project.forget_state();
     project.run(APPLY).exits(1).reports("already has a policy").reports(&format!("import it with the id {url:?}"));
     assert!(addresses(&project).is_empty());
     project.run(&format!("import aws_sqs_queue_policy.orders {url}")).exits(0);

@@ -27,7 +27,7 @@ fn a_queue_is_created_updated_mended_imported_and_destroyed() {
     assert_eq!(sqs.tags("orders"), json!({ "rank": "gold" }));
 
     let before = record(&project.state(), "aws_sqs_queue", "orders");
-    fs::remove_file(project.path("terraform.tfstate")).unwrap();
+    project.forget_state();
     project.run(&format!("import aws_sqs_queue.orders {}", sqs.url_of("orders"))).exits(0);
     project.run(PLAN).exits(0);
     assert_eq!(record(&project.state(), "aws_sqs_queue", "orders")["attributes"], before["attributes"]);
@@ -72,7 +72,7 @@ fn a_fifo_queue_gets_a_name_a_dead_letter_queue_and_a_key() {
     assert_eq!([&live["KmsMasterKeyId"], &live["KmsDataKeyReusePeriodSeconds"]], ["alias/events", "600"]);
     assert_eq!(live["RedrivePolicy"], Json::Null);
 
-    fs::remove_file(project.path("terraform.tfstate")).unwrap();
+    project.forget_state();
     project.run(&format!("import aws_sqs_queue.dead {}", sqs.url_of("dead.fifo"))).exits(0);
     project.run(&format!("import aws_sqs_queue.events {}", sqs.url_of(&name))).exits(0);
     project.run(PLAN).exits(0);
@@ -149,7 +149,7 @@ fn a_queue_stays_in_its_own_region_or_follows_the_providers() {
     converge(&project, "1 added, 0 changed, 1 destroyed");
     assert_eq!((sqs.names(), sqs.names_in("eu-north-1")), (vec![], vec!["orders".to_owned()]));
 
-    fs::remove_file(project.path("terraform.tfstate")).unwrap();
+    project.forget_state();
     project.run(&format!("import aws_sqs_queue.far {}@us-west-2", sqs.url_of(&far))).exits(0);
     project.run(PLAN).exits(2).prints("1 to add, 0 to change, 0 to destroy");
 }

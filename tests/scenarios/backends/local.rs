@@ -1,14 +1,35 @@
 //! The suite on a state file.
 
-use bulkhead_tests::LocalPlace;
+use std::path::Path;
+use std::process::Command;
 
-use super::suite::signals::{PRESSES, hold_reader, make_fifo, press};
+use bulkhead_tests::{LocalPlace, Process};
+
+use super::suite::signals::{PRESSES, press};
 use super::suite::{ALL, Site};
 use crate::support::*;
 
 suite!(LocalPlace, without a server);
 
-/// A write first looks at any snapshot that is there, and a pipe in its place keeps it looking.
+/// Makes an empty file whose opening hangs, as on a slow disk, until the returned process is dropped.
+///
+/// That process holds a lease on the file, and prints "opened" when the kernel asks for it back.
+fn slow_file(path: &Path) -> Process {
+    const HOLD_LEASE: &str = r#"
+        use Fcntl qw(F_SETLEASE F_WRLCK);
+        $| = 1;
+        $SIG{IO} = sub { print "opened\n" };
+        open(my $file, ">", $ARGV[0]) or die $!;
+        fcntl($file, F_SETLEASE, F_WRLCK) or die $!;
+        print "leased\n";
+        sleep while 1;
+    "#;
+    let holder = Process::start(Command::new("perl").args(["-e", HOLD_LEASE]).arg(path));
+    holder.wait_for("leased");
+    holder
+}
+
+/// A write first looks at any snapshot that is there, and a slow one keeps it looking.
 #[test]
 fn a_signal_while_saving() {
     for presses in PRESSES {
@@ -16,11 +37,11 @@ fn a_signal_while_saving() {
         let snapshot = site.project.path("terraform.tfstate.snapshot");
         site.project.write("backend.tf", "");
         let (mut apply, gate) = site.applying_until("POST /last");
-        make_fifo(&snapshot);
+        let slow = slow_file(&snapshot);
         gate.open();
-        let pipe = hold_reader(&mut apply, &snapshot);
+        slow.wait_for("opened");
         press(&apply, presses, true);
-        drop(pipe);
+        drop(slow);
         apply.finish().exits(1);
         assert!(!site.project.path(".terraform.tfstate.lock.info").exists(), "the lock was not released");
         assert_eq!(addresses(&site.project), ALL);
@@ -44,9 +65,9 @@ fn a_long_apply_folds_its_journal_and_keeps_what_is_unsettled() {
 fn a_push_that_is_interrupted_while_it_reads_writes_nothing() {
     let project = applied(ONE_FILE);
     let (before, journal) = (project.read("terraform.tfstate"), project.path("terraform.tfstate.journal"));
-    make_fifo(&journal);
+    let slow = slow_file(&journal);
     let mut push = project.write("blank", r#"{"version": 4}"#).start("state push -force blank");
-    let _being_read = hold_reader(&mut push, &journal);
+    slow.wait_for("opened");
     press(&push, 1, false);
     push.finish().exits(1).reports("interrupted");
     assert_eq!(project.read("terraform.tfstate"), before);

@@ -16,6 +16,8 @@ macro_rules! suite {
             keeping::a_state_makes_the_round_trip,
             keeping::workspaces_are_kept_apart_or_refused,
             keeping::a_damaged_state_is_never_a_fresh_start,
+            keeping::a_lost_state_is_never_a_fresh_start,
+            keeping::a_destroy_made_elsewhere_is_not_taken_for_a_loss,
             keeping::a_failing_store_stops_the_apply_and_leaves_a_recovery_copy,
             locking::a_held_lock_is_reported_and_can_be_waited_for,
             locking::force_unlock_ends_only_the_lock_that_it_names,

@@ -17,7 +17,16 @@ macro_rules! under_both_tools {
     };
 }
 
-under_both_tools!(aws, kafka, local, nomad, restapi_beside_a_go_provider, moving_over_and_back, moved_blocks);
+under_both_tools!(
+    aws,
+    kafka,
+    local,
+    nomad,
+    restapi_beside_a_go_provider,
+    moving_over_and_back,
+    moved_blocks,
+    what_can_repeat_an_input_is_hidden
+);
 
 /// A project that one tool runs.
 struct Run {
@@ -352,4 +361,25 @@ fn values_that_are_unknown_until_the_apply_may_turn_out_new_or_the_same() {
     assert_eq!(sqs.tags("late")["late"], "120000");
     assert_eq!(nomad.get("job/late").expect("the job")["Meta"]["late"], "120000");
     assert_eq!(server.object("/things/it").expect("the object")["late"], "120000");
+}
+
+fn what_can_repeat_an_input_is_hidden(tool: Tool) {
+    let (project, _server) = rest_project(
+        r#"
+        terraform {
+          required_providers {
+            restapi = { source = "bulkhead.local/wasm/restapi" }
+          }
+        }
+        resource "restapi_object" "user" {
+          path = "/users"
+          data = sensitive(jsonencode({ id = "ada", password = "first-canary" }))
+        }
+        "#,
+    );
+    let run = Run::create(tool, project, 1);
+    run.project.tool(tool, "show").exits(0).never_shows("-canary");
+    run.project.edit("main.tf", "first", "second");
+    run.converge(APPLY, "1 changed");
+    run.destroy(1);
 }

@@ -42,7 +42,7 @@ fn no_failed_read_is_taken_for_a_deletion() {
     let tap = tap(&project);
     converge(&project, "2 added");
     let resources = project.state()["resources"].take();
-    connect(&project, &[tap.port()], &format!("{NO_TLS}\ntimeout = 1"));
+    project.edit("provider.tf", NO_TLS, &format!("{NO_TLS}\ntimeout = 1"));
 
     let fails = |api, fault: fn() -> KafkaFault, cause: &str| {
         tap.intercept(move |call| call.is(api).then(fault));

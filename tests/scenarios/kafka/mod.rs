@@ -2,6 +2,7 @@
 
 mod acls;
 mod faults;
+mod retention;
 mod scale;
 mod security;
 mod topics;
@@ -43,7 +44,7 @@ fn acl(name: &str) -> String {
 }
 
 fn connect<'a>(project: &'a Project, ports: &[u16], settings: &str) -> &'a Project {
-    project.write("provider.tf", Kafka::provider(ports, settings))
+    project.forget_locations().write("provider.tf", Kafka::provider(ports, settings))
 }
 
 /// A project that talks straight to both brokers.

@@ -71,7 +71,8 @@ fn a_header_that_is_set_twice_is_refused() {
 fn no_read_error_is_taken_for_a_deletion() {
     let (project, nomad) = cluster(&[WEB, TEAM, LOGIN].concat());
     project.run(APPLY).exits(0);
-    let (state, provider, impostor) = (project.state(), project.read("provider.tf"), Server::start());
+    let (state, provider, impostor) =
+        (project.forget_locations().state(), project.read("provider.tf"), Server::start());
     let fails_at = |address: &str, cause: &str| {
         let run = project.write("provider.tf", provider.replace(&nomad.url(), address)).run(APPLY).exits(1);
         assert_eq!(project.state(), state);

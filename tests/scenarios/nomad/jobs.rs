@@ -160,7 +160,7 @@ fn an_apply_waits_for_the_deployment_and_fails_with_it() {
 
     // Nor can a deployment succeed without a client, so that one word of Nomad's answer is replaced.
     let relay = Server::start();
-    project.edit("provider.tf", &nomad.url(), &relay.url());
+    project.forget_locations().edit("provider.tf", &nomad.url(), &relay.url());
     let mut elections = 1..=2;
     relay.intercept(move |request| {
         let is_deployment = request.path.starts_with("/v1/deployment/");

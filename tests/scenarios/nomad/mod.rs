@@ -4,6 +4,7 @@ mod access;
 mod go_state;
 mod jobs;
 mod others;
+mod safety;
 
 use std::fs;
 use std::path::Path;

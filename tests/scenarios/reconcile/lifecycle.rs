@@ -111,23 +111,22 @@ fn a_move_that_becomes_possible_during_a_pass_loses_no_record() {
 fn objects_that_cannot_be_read_back_do_not_pile_up() {
     let (project, server) =
         rest_project("resource \"restapi_object\" \"it\" {\npath = \"/things\"\ndata = \"{}\"\n}\n");
-    server.intercept(|request| (request.method == "GET").then(|| Response::new(404, "")));
+    server.intercept(|request| request.path.starts_with("/things/").then(|| Response::new(404, "")));
     let reconciler = Reconciler::start(&project, QUICK);
-    assert_holds(&reconciler.wait_for("failing", 3)["message"], "no more are made");
+    assert_holds(&reconciler.wait_for("failing", 3)["message"], "has never shown it");
     server.behave();
     reconciler.wait_for_sync();
-    assert_eq!(server.objects("/things").len(), 3);
+    assert_eq!(server.objects("/things").len(), 1);
 }
 
 #[test]
 fn an_object_with_a_name_is_made_again_however_often_it_goes() {
-    let (project, server) = rest_project(&object("things", "a", "1"));
-    server.intercept(|request| match &*request.method {
-        "GET" => Some(Response::new(404, "")),
-        _ => Some(Response::new(201, &request.body)),
-    });
-    let reconciler = Reconciler::start(&project, QUICK);
-    reconciler.wait_for("changed", 6);
+    let (reconciler, _project, server) = running(&object("things", "a", "1"), "");
+    for _ in 0..6 {
+        server.remove("/things/a");
+        reconciler.wait_until("the object to be back", || server.object("/things/a").is_some());
+        reconciler.wait_for_passes(2);
+    }
     assert_eq!(reconciler.events("failing"), [Json::Null; 0]);
 }
 

@@ -1,6 +1,7 @@
 //! `reconcile`, watched through its log, its HTTP server and the servers that it writes to.
 
 mod endurance;
+mod evidence;
 mod isolation;
 mod lifecycle;
 mod passes;

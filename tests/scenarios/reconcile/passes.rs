@@ -130,7 +130,7 @@ fn a_state_that_disappears_is_not_taken_for_a_fresh_start() {
     fs::rename(project.path("terraform.tfstate"), project.path("away")).unwrap();
     holder.send("no\n");
     holder.finish();
-    assert_holds(&reconciler.wait_for("diagnostic", 1)["message"], "is gone");
+    assert_holds(&reconciler.wait_for("diagnostic", 1)["message"], "is empty or missing");
     reconciler.wait_for("pass_failed", 3);
     fs::rename(project.path("away"), project.path("terraform.tfstate")).unwrap();
     reconciler.wait_for_sync();

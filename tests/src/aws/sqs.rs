@@ -28,10 +28,7 @@ pub struct SqsCall<'a> {
 impl SqsCall<'_> {
     /// Passes it on, and returns moto's status and body.
     pub fn forward(&self) -> (u16, Json) {
-        let kept = ["host", "authorization", "x-amz-target", "content-type"];
-        let mut headers: Vec<_> = kept.iter().filter_map(|name| Some((*name, self.request.header(name)?))).collect();
-        headers.push(("x-moto-account-id", self.account));
-        let (status, body) = Moto::shared().exchange(&self.request.line(), &headers, &self.request.body);
+        let (status, body) = forward(self.request, self.account);
         (status, serde_json::from_str(&body).unwrap_or_else(|_| json!({})))
     }
 }
@@ -84,6 +81,10 @@ impl Sqs {
     pub fn intercept(&self, mut fault: impl FnMut(&SqsCall) -> Option<Response> + Send + 'static) {
         let account = self.account.clone();
         self.proxy.intercept(move |request| {
+            if request.body.starts_with("Action=GetCallerIdentity") {
+                let (status, body) = forward(request, &account);
+                return Some(Response::new(status, body));
+            }
             let input = serde_json::from_str(&request.body).unwrap_or_default();
             let call = SqsCall { action: action_of(request), input, request, account: &account };
             fault(&call).or_else(|| Some(call.forward()).map(|(status, body)| Response::json(status, &body)))
@@ -96,9 +97,10 @@ impl Sqs {
         self.intercept(|_| None);
     }
 
-    /// The actions that reached the proxy since the last look.
+    /// The SQS actions that reached the proxy since the last look.
     pub fn take_actions(&self) -> Vec<String> {
-        self.proxy.take_requests().iter().map(|request| action_of(request).to_owned()).collect()
+        let requests = self.proxy.take_requests();
+        requests.iter().map(action_of).filter(|action| !action.is_empty()).map(str::to_owned).collect()
     }
 
     /// Those of them that could change something.
@@ -154,4 +156,12 @@ impl Sqs {
 
 fn action_of(request: &Request) -> &str {
     request.header("x-amz-target").unwrap_or_default().trim_start_matches("AmazonSQS.")
+}
+
+/// Sends `request` to moto as one of `account`.
+fn forward(request: &Request, account: &str) -> (u16, String) {
+    let kept = ["host", "authorization", "x-amz-target", "content-type"];
+    let mut headers: Vec<_> = kept.iter().filter_map(|name| Some((*name, request.header(name)?))).collect();
+    headers.push(("x-moto-account-id", account));
+    Moto::shared().exchange(&request.line(), &headers, &request.body)
 }

@@ -4,7 +4,7 @@ import provider from "../provider.js";
 import { context, stored } from "./host.js";
 import { Failure } from "./index.js";
 
-/** @import * as wit from "bulkhead:provider/resources@1.0.0" */
+/** @import * as wit from "bulkhead:provider/resources@1.1.0" */
 /** @import { Provider } from "./types.js" */
 
 /** @type {Provider} */

@@ -1,12 +1,12 @@
 // The context that a component has, over the bindings that componentize-js makes from the WIT.
 
-import * as files from "bulkhead:provider/files@1.0.0";
-import * as locks from "bulkhead:provider/lock@1.0.0";
-import * as operation from "bulkhead:provider/operation@1.0.0";
+import * as files from "bulkhead:provider/files@1.1.0";
+import * as locks from "bulkhead:provider/lock@1.1.0";
+import * as operation from "bulkhead:provider/operation@1.1.0";
 
 import { Failure } from "./index.js";
 
-/** @import * as wit from "bulkhead:provider/types@1.0.0" */
+/** @import * as wit from "bulkhead:provider/types@1.1.0" */
 /** @import { Context } from "./types.js" */
 
 /**

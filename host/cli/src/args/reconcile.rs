@@ -25,6 +25,10 @@ pub(crate) struct Reconcile {
     #[arg(long)]
     pub(crate) allow_destroy: bool,
 
+    /// Destroy something only once the files have called for that during this long
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = delay, requires = "allow_destroy")]
+    pub(crate) destroy_delay: Duration,
+
     /// Change nothing, and only report
     #[arg(long, conflicts_with = "allow_destroy")]
     pub(crate) observe: bool,
@@ -49,4 +53,9 @@ fn interval(text: &str) -> Result<Duration, String> {
     let interval = humantime::parse_duration(text).map_err(|error| error.to_string())?;
     let is_sensible = (SHORTEST_INTERVAL..=LONGEST_INTERVAL).contains(&interval);
     if is_sensible { Ok(interval) } else { Err("it must be between 100ms and 7d".into()) }
+}
+
+fn delay(text: &str) -> Result<Duration, String> {
+    let delay = humantime::parse_duration(text).map_err(|error| error.to_string())?;
+    if delay <= LONGEST_INTERVAL { Ok(delay) } else { Err("it must be at most 7d".into()) }
 }

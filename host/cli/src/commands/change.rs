@@ -165,7 +165,7 @@ impl Session {
     pub(super) fn tune(&self, engine: Engine, args: &args::Run) -> Engine {
         for argument in &args.variables.0 {
             if let VariableArg::File(file) = argument {
-                self.sandbox.protect(&self.dir.join(file));
+                self.sandbox.hide(&self.dir.join(file));
             }
         }
         args.parallelism.into_iter().fold(engine.lock_timeout(args.locking.lock_timeout), Engine::parallelism)

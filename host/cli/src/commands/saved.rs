@@ -79,7 +79,7 @@ impl Session {
             let objects = self.progress.during("Reading", engine.show(&prior, None)).await?;
             self.print_data(format!("{}\n", json::plan(&saved, &plan, &prior, &objects))).await;
         } else {
-            self.print(render::plan::plan(&plan)).await;
+            self.print(render::plan::plan(&plan) + &render::plan::warnings(&plan)).await;
         }
         if saved.is_incomplete() {
             self.report(&[Diagnostic::warning("planning had errors, so this plan cannot be applied")]).await;
@@ -93,7 +93,7 @@ impl Session {
         // A file that is not there yet is where its directory leads.
         let existing = path.ancestors().find(|path| path.symlink_metadata().is_ok()).unwrap_or(&path);
         engine.project().rules().check(&self.dir, existing)?;
-        self.sandbox.protect(&path);
+        self.sandbox.hide(&path);
         Ok(path)
     }
 

@@ -88,7 +88,7 @@ pub(super) fn reason(change: &Change) -> Option<&'static str> {
         Reason::CannotUpdate => "replace_because_cannot_update",
         Reason::Requested => "replace_by_request",
         Reason::Triggered => "replace_by_triggers",
-        Reason::Deposed => return None,
+        Reason::Deposed | Reason::StillInUse | Reason::SkipDestroy => return None,
         Reason::NoModule => "delete_because_no_module",
         Reason::NotInConfiguration if change.moved_from.is_some() => "delete_because_no_move_target",
         Reason::NotInConfiguration => "delete_because_no_resource_config",

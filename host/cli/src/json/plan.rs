@@ -79,6 +79,7 @@ fn resource(change: &Change) -> Json {
     let optional = [
         ("previous_address", change.moved_from.as_ref().map(|old| old.to_string().into())),
         ("action_reason", change::reason(change).map(Json::from)),
+        ("bulkhead_warnings", unless_empty(change.warnings.iter().map(|warning| warning.as_str().into()))),
     ];
     with(entry(&change.addr, &change.provider.source, change.deposed.as_ref(), difference), optional)
 }

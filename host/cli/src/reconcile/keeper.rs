@@ -2,7 +2,6 @@
 
 use std::mem;
 use std::path::PathBuf;
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +9,7 @@ use bulkhead_engine::{Controller, Engine};
 use bulkhead_model::{Diagnostic, Diagnostics};
 use bulkhead_sandbox::Sandbox;
 use bulkhead_state::Backend;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
 use super::load::{Loader, Reading};
 use super::log::{Entry, Level};
@@ -59,11 +58,16 @@ impl Keeper {
     /// Says how long to rest, unless it is interrupted.
     async fn turn(&mut self) -> Option<Duration> {
         let Replica { turns, interrupt, options, .. } = &*self.replica;
-        let permit = interrupt.token().run_until_cancelled_owned(turns.acquire()).await?;
-        let mut turn = pin!(self.controller.turn());
-        let quick = timeout(options.patience(), &mut turn).await;
-        drop(permit);
-        Some(if let Ok(rest) = quick { rest } else { turn.await })
+        let permit = interrupt.token().run_until_cancelled_owned(turns.clone().acquire_owned()).await?;
+        // A slow turn gives its place to another project. A slow expression blocks this task, so another keeps the time.
+        let patience = options.patience();
+        let timer = tokio::spawn(async move {
+            sleep(patience).await;
+            drop(permit);
+        });
+        let rest = self.controller.turn().await;
+        timer.abort();
+        Some(rest)
     }
 
     /// Waits for `rest`, or until a change has been put in force. Only an interrupt makes this fail.
@@ -71,18 +75,18 @@ impl Keeper {
         let end = Instant::now() + rest;
         loop {
             self.pause(LOOK.min(end.saturating_duration_since(Instant::now()))).await?;
-            let is_due = self.has_changed().await? || self.retry.is_some_and(|retry| retry <= Instant::now());
+            let is_due = self.is_reload_due().await?;
             if (is_due && self.reload().await.is_ok()) || end <= Instant::now() {
                 return Ok(());
             }
         }
     }
 
-    /// Whether the files have changed, and then stayed the same for a moment.
-    async fn has_changed(&self) -> Result<bool, Diagnostic> {
+    /// Whether the files have changed and then stayed the same for a moment, or are to be tried again as they are.
+    async fn is_reload_due(&self) -> Result<bool, Diagnostic> {
         let changed = self.look().await?;
         if changed == self.stamps {
-            return Ok(false);
+            return Ok(self.retry.is_some_and(|retry| retry <= Instant::now()));
         }
         self.pause(SETTLE).await?;
         Ok(self.look().await? == changed)
@@ -116,8 +120,9 @@ impl Keeper {
             self.claim(identity(project.backend()))?;
         }
         let (metrics, interrupt) = (self.replica.metrics.clone(), &self.replica.interrupt);
-        let sandbox = bundled::builder(policy, interrupt).meter(move |it| metrics.measure(it)).build()?;
-        self.loader.variable_files().for_each(|file| sandbox.protect(&file));
+        let sandbox =
+            bundled::builder(policy, interrupt).track_locations().meter(move |it| metrics.measure(it)).build()?;
+        self.loader.variable_files().for_each(|file| sandbox.hide(&file));
         let engine = Engine::new(project, sandbox.clone(), interrupt.clone());
         let engine = self.loader.parallelism.into_iter().fold(engine, Engine::parallelism);
         warnings.extend(self.controller.revise(engine, variables).await?);

@@ -42,7 +42,7 @@ struct Replica {
     interrupt: Interrupt,
     log: Log,
     metrics: Arc<Metrics>,
-    turns: Semaphore,
+    turns: Arc<Semaphore>,
     /// By the state's location: the project that has it.
     states: Mutex<HashMap<String, Arc<str>>>,
 }
@@ -87,12 +87,13 @@ pub(crate) async fn run(
         options: ControllerOptions {
             interval: args.interval,
             mandate,
+            destroy_delay: args.destroy_delay,
             replica: format!("{}:{}", os::hostname(), process::id()),
         },
         interrupt: interrupt.clone(),
         log,
         metrics: Arc::default(),
-        turns: Semaphore::new(PASSES_AT_ONCE),
+        turns: Arc::new(Semaphore::new(PASSES_AT_ONCE)),
         states: Mutex::default(),
     });
 
@@ -154,7 +155,8 @@ async fn keep(mut keepers: Vec<Keeper>) -> Result<Exit, Diagnostics> {
 
 impl Replica {
     fn keeper(self: &Arc<Self>, name: Arc<str>, loader: Loader) -> Keeper {
-        let (narrator, metrics) = (Narrator::new(name.clone(), self.log.clone()), self.metrics.project(&name));
+        let narrator = Narrator::new(name.clone(), self.log.clone(), self.options.mandate);
+        let metrics = self.metrics.project(&name);
         let controller = Controller::new(self.options.clone(), move |news| {
             metrics.count(news);
             narrator.tell(news);
@@ -164,7 +166,7 @@ impl Replica {
     }
 
     fn announce(&self, projects: usize, listener: Option<&TcpListener>) {
-        let ControllerOptions { interval, mandate, replica } = &self.options;
+        let ControllerOptions { interval, mandate, replica, .. } = &self.options;
         let (projects, interval) = (counted(projects, "project"), humantime::format_duration(*interval));
         let message = match mandate {
             Mandate::Observe => format!("observing {projects} every {interval}"),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bulkhead_engine::{Condition, News, Standing};
+use bulkhead_engine::{Condition, Mandate, News, Standing};
 use bulkhead_model::InstanceAddr;
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -15,6 +15,7 @@ use crate::render::text::{duration, first_few, one_line};
 pub(super) struct Narrator {
     project: Arc<str>,
     log: Log,
+    mandate: Mandate,
     /// How the last pass ended, or that it could not.
     last: Mutex<Last>,
 }
@@ -27,8 +28,8 @@ enum Last {
 }
 
 impl Narrator {
-    pub(super) fn new(project: Arc<str>, log: Log) -> Self {
-        Self { project, log, last: Mutex::new(Last::Nothing) }
+    pub(super) fn new(project: Arc<str>, log: Log, mandate: Mandate) -> Self {
+        Self { project, log, mandate, last: Mutex::new(Last::Nothing) }
     }
 
     pub(super) fn tell(&self, news: News<'_>) {
@@ -54,7 +55,7 @@ impl Narrator {
                 entry.with("attributes", attributes.iter().map(|name| &**name).collect::<Vec<_>>())
             }
             News::Changed { addr, action } => about(addr, Level::Info, "changed", past(action)).with("action", action),
-            News::Stands { addr, standing } => stands(addr, standing),
+            News::Stands { addr, standing } => stands(addr, standing, self.mandate),
             News::Remark(diagnostic) => Entry::about(diagnostic),
         };
         self.log.write(entry.of(&self.project));
@@ -73,13 +74,14 @@ fn about(addr: &InstanceAddr, level: Level, event: &'static str, news: &str) -> 
     Entry::new(level, event, format!("{}: {news}", one_line(addr))).with("resource", addr.to_string())
 }
 
-fn stands(addr: &InstanceAddr, standing: &Standing) -> Entry {
+fn stands(addr: &InstanceAddr, standing: &Standing, mandate: Mandate) -> Entry {
     let action = standing.action.as_deref().unwrap_or("change");
     let (level, news) = match standing.condition {
         Condition::Differs => (Level::Warn, format!("differs, and would be {}", past(action))),
         Condition::HeldBack => {
             let reason = standing.reason.as_deref().filter(|it| !it.is_empty()).map(|it| format!(" ({it})"));
-            (Level::Warn, format!("is not {} without -allow-destroy{}", past(action), reason.unwrap_or_default()))
+            let condition = if mandate == Mandate::Destroy { "for now" } else { "without -allow-destroy" };
+            (Level::Warn, format!("is not {} {condition}{}", past(action), reason.unwrap_or_default()))
         }
         Condition::Failing => {
             let wait = standing.next_try.map(|next| next.duration_since(Timestamp::now()).unsigned_abs());

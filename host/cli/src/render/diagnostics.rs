@@ -95,7 +95,7 @@ pub(crate) fn excerpt(span: &Span, secrets: &Secrets) -> (String, Range<usize>) 
     let text = &span.source.text;
     let start = text[..text.floor_char_boundary(span.range.start)].rfind('\n').map_or(0, |newline| newline + 1);
     let line = text[start..].lines().next().unwrap_or_default();
-    let safe = &line[..secrets.safe_length(&span.source, start, line)];
+    let safe = &secrets.safe_part(&span.source, start, line);
     let shown = format!("{}{}", printable(safe), if safe.len() < line.len() { HIDDEN } else { "" });
 
     let position = |offset: usize| printable(&safe[..safe.floor_char_boundary(offset.saturating_sub(start))]).len();

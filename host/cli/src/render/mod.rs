@@ -5,6 +5,7 @@
 
 mod diagnostics;
 mod diff;
+mod literals;
 pub(crate) mod plan;
 mod secrets;
 pub(crate) mod state;

@@ -1,6 +1,7 @@
 //! A plan before it is approved, and what became of it afterwards.
 
 use bulkhead_engine::{Action, Applied, Change, Drift, Fate, OutputChange, Plan, PlanMode, Tally};
+use bulkhead_model::printable;
 
 use super::diff::{self, Sign};
 use super::state::{as_written, header};
@@ -58,6 +59,18 @@ pub(crate) fn plan(plan: &Plan) -> String {
         parts.push(format!("{} {sum}\n", paint(BOLD, "Plan:")));
     }
     parts.join("\n")
+}
+
+/// What was said of a saved plan's changes while they were planned.
+pub(crate) fn warnings(plan: &Plan) -> String {
+    let mut text = String::new();
+    for change in &plan.changes {
+        for warning in &change.warnings {
+            let heading = paint(YELLOW.bold(), format!("warning: {}:", one_line(&change.addr)));
+            text += &format!("\n{heading} {}\n", printable(warning).replace('\n', "\n  "));
+        }
+    }
+    text
 }
 
 /// What an apply did, and what it left undone.

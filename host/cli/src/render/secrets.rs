@@ -7,8 +7,10 @@ use std::collections::BTreeSet;
 use bulkhead_model::schema::{Block, ProviderSchema};
 use bulkhead_model::{Source, Str};
 
+use super::literals;
+
 /// The words that begin a top-level block.
-const KEYWORDS: [&str; 7] = ["data", "locals", "output", "provider", "resource", "terraform", "variable"];
+const KEYWORDS: [&str; 8] = ["data", "locals", "module", "output", "provider", "resource", "terraform", "variable"];
 
 /// Configurations, policies and templates. Any other source may hold the values of variables, with
 /// nothing to say which of them are sensitive.
@@ -59,14 +61,42 @@ impl Secrets {
         }
     }
 
+    /// The part of `line` that may be shown, with what may be secret in its strings blotted out.
+    ///
+    /// The line begins at `start` in `source`. Every byte of the result stands where it did in the line.
+    pub(super) fn safe_part(&self, source: &Source, start: usize, line: &str) -> String {
+        let safe = &line[..self.safe_length(source, start, line)];
+        let (block_start, block) = block_around(&source.text, start);
+        let (enclosing, in_heredoc) = enclosing_lines(&source.text[block_start..start], line);
+        let mut names = enclosing.into_iter().chain([line]).flat_map(assigned_names);
+        // Such a value is passed on by name, so nothing here tells whether it ends up somewhere sensitive.
+        let is_passed_on = match header(block).unwrap_or_default().0 {
+            "locals" => true,
+            "module" => !names.any(|name| matches!(name, "source" | "version")),
+            "variable" => names.any(|name| name == "default"),
+            "output" => names.any(|name| name == "value"),
+            _ => false,
+        };
+        let is_template =
+            !source.name.ends_with(".tf") && !source.name.ends_with(".tofu") && !source.name.ends_with(".toml");
+        if is_template || (is_passed_on && in_heredoc) {
+            return literals::blot_template(safe);
+        }
+        if is_passed_on {
+            let labels = if header(line).is_some() { safe.find('{').unwrap_or(safe.len()) } else { 0 };
+            return format!("{}{}", &safe[..labels], literals::blot_strings(&safe[labels..]));
+        }
+        literals::blot_url_credentials(safe)
+    }
+
     /// How much of `line`, which begins at `start` in `source`, may be shown.
-    pub(super) fn safe_length(&self, source: &Source, start: usize, line: &str) -> usize {
+    fn safe_length(&self, source: &Source, start: usize, line: &str) -> usize {
         let (block_start, block) = block_around(&source.text, start);
         let (keyword, label) = header(block).unwrap_or_default();
-        let declared =
-            matches!(keyword, "output" | "variable") && block.replace([' ', '\t'], "").contains("sensitive=true");
+        let declared = matches!(keyword, "output" | "variable")
+            && (is_telling(label) || block.replace([' ', '\t'], "").contains("sensitive=true"));
         let is_secret = |name: &str| {
-            TELLING.iter().any(|word| name.to_lowercase().contains(word))
+            is_telling(name)
                 || (keyword == "terraform" && TELLING_IN_BACKEND.iter().any(|word| name.contains(word)))
                 || (declared && matches!(name, "default" | "value"))
                 || self.0.contains(&(label.into(), name.into()))
@@ -86,6 +116,10 @@ impl Secrets {
             None => indent(line),
         }
     }
+}
+
+fn is_telling(name: &str) -> bool {
+    TELLING.iter().any(|word| name.to_lowercase().contains(word))
 }
 
 /// The top-level block around `offset`, up to the next one, and where it starts.
@@ -199,7 +233,7 @@ resource "other" "c" {
           type      = map(number)
           sensitive = true
         }
-        variable "token_count" { default = 1 }
+        variable "token_count" { default = …
         resource "vault_item" "a" {
           content = …
         …

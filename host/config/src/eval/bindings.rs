@@ -2,7 +2,7 @@
 
 use bulkhead_model::{Diagnostic, Str, Value};
 
-use super::{Evaluator, Run, Scope};
+use super::{Evaluator, Scope};
 use crate::Expr;
 
 impl Evaluator {
@@ -13,6 +13,6 @@ impl Evaluator {
         scope: &dyn Scope,
         iterators: &[(Str, Value)],
     ) -> Result<Value, Diagnostic> {
-        Run { bindings: iterators.to_vec(), ..Run::new(scope, Some(&self.files)) }.finish(expr)
+        self.evaluate_paced(expr, scope, iterators)
     }
 }

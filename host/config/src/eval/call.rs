@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bulkhead_model::{Diagnostic, Fields, Source, Span, Type, Value};
 
+use super::pace::SLOW_FUNCTIONS;
 use super::{Failure, Outcome, Run, describe, primitive};
 use crate::Expr;
 use crate::functions::{self, Fault, Files};
@@ -58,9 +59,14 @@ impl Run<'_> {
             }
         }
         check_function(call).map_err(Failure::fatal)?;
+        self.check_pace(SLOW_FUNCTIONS.contains(&&*call.name), span)?;
         match functions::find(&call.name) {
             Some(function) => {
-                function.call(&arguments, files, self.scope.phase()).map_err(|fault| self.blame(call, fault, span))
+                let result = function.call(&arguments, files, self.scope.phase());
+                if call.name.starts_with("file") {
+                    self.scope.read_file(&call.name, &arguments, result.as_ref().ok());
+                }
+                result.map_err(|fault| self.blame(call, fault, span))
             }
             None => self.template_call(call, &arguments, files, span),
         }
@@ -108,7 +114,10 @@ impl Run<'_> {
         self.spend(if self.in_template { TEMPLATE_ROUNDS } else { 1 }, span)?;
         let sensitive = template.is_sensitive() || variables.has_sensitive();
         let source = if &*call.name == "templatefile" {
-            files.template(template).map_err(|fault| self.blame(call, fault, span))?
+            let source = files.template(template);
+            let text = source.as_ref().ok().and_then(Option::as_ref).map(|source| Value::from(source.text.as_str()));
+            self.scope.read_file(&call.name, &arguments[..1], text.as_ref());
+            source.map_err(|fault| self.blame(call, fault, span))?
         } else {
             let text = primitive(template, &Type::String, "the template", span)?;
             text.as_str().map(|text| Source { name: "<templatestring>".to_owned(), text: text.to_owned() })

@@ -8,13 +8,16 @@ mod branches;
 mod call;
 mod comprehension;
 mod operators;
+mod pace;
 mod phase;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use bulkhead_model::{Diagnostic, Fields, Span, Str, Type, Value};
 
 pub(crate) use self::call::check_function;
+use self::pace::Pace;
 pub use self::phase::Phase;
 use crate::functions::Files;
 use crate::limits::{self, Exceeded, Meter};
@@ -32,6 +35,19 @@ pub trait Scope {
     fn phase(&self) -> Phase {
         Phase::Validating
     }
+
+    /// Whether a slow expression should be given up, because the run is ending.
+    fn is_cancelled(&self) -> bool {
+        false
+    }
+
+    /// Calls `work` once, in a way that lets it take long without holding up anything else.
+    fn run_blocking(&self, work: &mut dyn FnMut()) {
+        work();
+    }
+
+    /// Hears what a function found at a path: its `name` and `arguments`, and its result unless it failed.
+    fn read_file(&self, _name: &str, _arguments: &[Value], _found: Option<&Value>) {}
 }
 
 impl<F: Fn(&Reference) -> Result<Value, Diagnostic>> Scope for F {
@@ -54,12 +70,18 @@ impl Scope for NoScope {
 #[derive(Debug, Clone)]
 pub struct Evaluator {
     files: Files,
+    timeout: Duration,
 }
 
 impl Evaluator {
     /// An evaluator whose file functions take relative paths to be under `root`.
     pub fn new(root: impl Into<PathBuf>) -> Self {
-        Self { files: Files { root: root.into(), confined: false } }
+        Self { files: Files { root: root.into(), confined: false }, timeout: Duration::MAX }
+    }
+
+    /// Ends any one expression that takes longer than this.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
     }
 
     /// Whether file functions must stay inside the root, as they must under an operator's policy.
@@ -70,7 +92,7 @@ impl Evaluator {
 
     /// The value of `expr`.
     pub fn evaluate(&self, expr: &Expr, scope: &dyn Scope) -> Result<Value, Diagnostic> {
-        Run::new(scope, Some(&self.files)).finish(expr)
+        self.evaluate_paced(expr, scope, &[])
     }
 
     /// The value of an output of the root module, which must own up to anything sensitive in it.
@@ -140,6 +162,7 @@ struct Run<'a> {
     iterations: usize,
     /// Bytes in the strings that wait to become part of something.
     held: usize,
+    pace: Pace,
 }
 
 impl<'a> Run<'a> {
@@ -153,6 +176,7 @@ impl<'a> Run<'a> {
             depth: 0,
             iterations: 0,
             held: 0,
+            pace: Pace::new(Duration::MAX, false),
         }
     }
 
@@ -213,6 +237,7 @@ impl<'a> Run<'a> {
 
     /// Counts work that repeats against the limit for one expression.
     fn spend(&mut self, rounds: usize, span: &Span) -> Outcome<()> {
+        self.check_pace(false, span)?;
         self.iterations += rounds;
         if self.iterations <= limits::ITERATIONS {
             return Ok(());

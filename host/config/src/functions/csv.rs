@@ -7,11 +7,14 @@ use bulkhead_model::{Str, Type, Value};
 use super::Sort::{Any, Text};
 use super::{Answer, Args, Fault, Function, function};
 use crate::limits::{self, Meter};
+use crate::source::without_byte_order_mark;
 
 pub(super) const FUNCTIONS: &[Function] = &[function("csvdecode", &[Text], Any, csvdecode)];
 
 fn csvdecode(args: &Args) -> Answer {
-    let text = args.text(0).replace("\r\n", "\n");
+    let text = without_byte_order_mark(args.text(0));
+    // Spreadsheets on old Macs end every line with a carriage return alone.
+    let text = if text.contains('\n') { text.replace("\r\n", "\n") } else { text.replace('\r', "\n") };
     let text = text.strip_suffix('\r').unwrap_or(&text);
     let mut reader = Reader { text, rest: text };
     let names = reader.record()?.ok_or_else(|| Fault::new("there is no header line").of(0))?;

@@ -43,7 +43,6 @@ impl Files {
         let read = || match path.convert(&Type::String)?.peel() {
             Value::String(name) => {
                 let text = self.text(name, limits::FILE_BYTES)?;
-                let text = text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text);
                 Ok(Some(Source { name: name.to_string(), text }))
             }
             Value::Unknown(_) => Ok(None),
@@ -54,7 +53,8 @@ impl Files {
 
     fn text(&self, path: &str, limit: usize) -> Answer<String> {
         let text = String::from_utf8(self.bytes(path, limit)?);
-        text.map_err(|_| fault("the file is not valid UTF-8 (`filebase64` reads any file)", path))
+        let text = text.map_err(|_| fault("the file is not valid UTF-8 (`filebase64` reads any file)", path))?;
+        Ok(source::without_byte_order_mark(&text).to_owned())
     }
 
     fn bytes(&self, path: &str, limit: usize) -> Answer<Vec<u8>> {

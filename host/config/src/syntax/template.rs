@@ -179,8 +179,13 @@ impl Lowering<'_> {
             tokens.push_literal(&self.unescape(range)?);
             return Ok(());
         }
+        // A heredoc's line ends are those of its editor or checkout. A template file's are its content.
+        let is_heredoc = tokens.content.start > 0;
         for line in self.source.text.get(range).unwrap_or_default().split_inclusive('\n') {
-            tokens.push_literal(&unescape_markers(line));
+            match line.strip_suffix("\r\n").filter(|_| is_heredoc) {
+                Some(bare) => tokens.push_literal(&unescape_markers(&format!("{bare}\n"))),
+                None => tokens.push_literal(&unescape_markers(line)),
+            }
         }
         Ok(())
     }

@@ -78,7 +78,7 @@ impl Inputs {
         let fixed = names.iter().filter(|name| ["terraform.tfvars", "terraform.tfvars.json"].contains(&name.as_str()));
         let auto = names.iter().filter(|name| name.ends_with(".auto.tfvars") || name.ends_with(".auto.tfvars.json"));
         for name in fixed.chain(auto) {
-            errors.keep(inputs.read_file(module, dir, name.as_ref()));
+            errors.keep(module.rules.read(dir, name.as_ref()).and_then(|file| inputs.take_file(module, &file)));
         }
         for arg in args {
             errors.keep(match arg {
@@ -182,10 +182,13 @@ impl Inputs {
     }
 
     fn read_file(&mut self, module: &Module, dir: &Path, path: &Path) -> Result<(), Diagnostic> {
-        let source = module.rules.read(dir, path)?;
-        let entries = entries(&source).map_err(|mut error| {
+        self.take_file(module, &module.rules.read_argument(dir, path)?)
+    }
+
+    fn take_file(&mut self, module: &Module, source: &Arc<Source>) -> Result<(), Diagnostic> {
+        let entries = entries(source).map_err(|mut error| {
             let has_secrets = module.variables.values().any(|variable| variable.sensitive);
-            if let Some(span) = error.span.take_if(|_| has_secrets || syntax::is_json(&source)) {
+            if let Some(span) = error.span.take_if(|_| has_secrets || syntax::is_json(source)) {
                 error.summary = format!("{span}: {}", error.summary);
             }
             error

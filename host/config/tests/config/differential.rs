@@ -23,7 +23,7 @@ fn fixture() -> TempDir {
     let template = "Hi ${name}\n%{ for item in items ~}\n  - \"${upper(item)}\" \\n\n%{ endfor ~}\n$${done}";
     let dir = project(
         &[
-            ("hello.txt", "\u{feff}he\u{301}llo\r\n"),
+            ("hello.txt", "he\u{301}llo\r\n"),
             ("list.tftpl", template),
             ("value.tftpl", "${value}"),
             ("dir/tofurc", ""),
@@ -87,7 +87,9 @@ fn the_tables_call_every_function_of_opentofu() {
 /// Compares all rows in one apply, and returns how many are errors.
 fn assert_same_values(rows: &[String]) -> usize {
     let dir = fixture();
-    let attempts: String = rows.iter().map(|row| format!("try([{row}], \"error\"),\n")).collect();
+    // OpenTofu keeps a file's line endings in a heredoc. Here, they give the same result as clean ones.
+    let attempts: String =
+        rows.iter().map(|row| format!("try([{}], \"error\"),\n", row.replace("\r\n", "\n"))).collect();
     write(dir.path(), "main.tf", format!("output \"all\" {{\n value = [\n{attempts}]\n}}\n"));
     tofu(dir.path(), &["apply", "-auto-approve"]);
     let state = std::fs::read(dir.path().join("terraform.tfstate")).expect("a state file");

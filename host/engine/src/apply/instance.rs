@@ -54,6 +54,10 @@ impl Shared {
             _ => Work::Create,
         };
         let result = instance.observe(work, instance.produce(work)).await;
+        if let (Work::Create, Ok(object)) = (work, &result) {
+            let key = self.applier.run.scoped(instance.block, instance.change.key_of(object));
+            self.applier.ledger.lock().created.extend(key);
+        }
         let result = self.settle(index, work, result).and_then(|it| instance.site.postconditions(&it).map(|()| it));
         instance.tell_round(result.as_ref().map(Some).map_err(|halt| *halt), started);
         Ok((index, result?))
@@ -131,6 +135,15 @@ impl Instance<'_> {
         let deposed =
             self.change.deposed.clone().or_else(|| self.shared.applier.ledger.lock().deposed.get(&self.index).cloned());
         let recorder = Arc::new(self.recorder(Work::Delete).deleting(deposed));
+        let Applier { run, ledger, .. } = &*self.shared.applier;
+        let key = run.scoped(self.block, self.change.key_of(&self.change.before));
+        if key.is_some_and(|key| ledger.lock().created.contains(&key)) {
+            // Its successor was written in its place, so only the record of the old object is left to drop.
+            if let Some(entry) = recorder.nothing() {
+                recorder.commit(entry).await.map_err(|_| Halt::Cancelled)?;
+            }
+            return Ok(Value::NULL);
+        }
         let call = self.site.call().journal(recorder.clone());
         let written = connection.delete(&call, &self.block.addr.type_name, &self.prior()).await;
         self.record(&recorder, Work::Delete, written).await

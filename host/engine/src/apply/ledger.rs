@@ -1,6 +1,6 @@
 //! Where an apply starts from, and what has become of each change.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use bulkhead_model::Str;
@@ -8,8 +8,8 @@ use bulkhead_sandbox::Object;
 use bulkhead_state::{Entry, State};
 
 use super::{Fate, Schedule};
-use crate::run::Run;
-use crate::{Action, Plan, PlanMode, Tally, stored};
+use crate::run::{Run, ScopedKey};
+use crate::{Action, Plan, PlanMode, Reason, Tally, stored};
 
 pub(super) struct Ledger {
     /// By change: what has become of it, unless it is done.
@@ -18,6 +18,8 @@ pub(super) struct Ledger {
     pub(super) deleted: Vec<bool>,
     /// By change: the name under which it has set that object aside, once its replacement is made.
     pub(super) deposed: HashMap<usize, Str>,
+    /// The keys of the objects that this apply has created.
+    pub(super) created: BTreeSet<ScopedKey>,
     pub(super) tally: Tally,
 }
 
@@ -29,7 +31,8 @@ impl Ledger {
             .map(|change| (!matches!(change.action, Action::None | Action::Forget)).then_some(Fate::NotStarted));
         // These need no provider, and are in the opening state.
         let tally = Tally { import: plan.tally().import, forget: plan.tally().forget, ..Tally::default() };
-        Self { fates: fates.collect(), deleted: vec![false; plan.changes.len()], deposed: HashMap::new(), tally }
+        let deleted = vec![false; plan.changes.len()];
+        Self { fates: fates.collect(), deleted, deposed: HashMap::new(), created: BTreeSet::new(), tally }
     }
 }
 
@@ -59,6 +62,7 @@ pub(super) fn open(run: &Run, prior: &State, plan: &Plan, schedule: &Schedule, s
                     let object = Object::new(change.before.clone(), change.private.clone());
                     let earlier = prior.last_known(&change.addr).filter(|_| change.importing.is_none());
                     let mut record = stored::encode(earlier, &change.schema, &object);
+                    record.tainted |= change.reason == Some(Reason::Tainted);
                     if block.is_managed() && change.action == Action::None && plan.mode == PlanMode::Normal {
                         record.dependencies =
                             dependencies.get_or_insert_with(|| run.graph().dependencies(node)).clone();

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bulkhead_model::Str;
+use bulkhead_model::check::missing_secret;
 use bulkhead_sandbox::{Journal, Object, Stage};
 use bulkhead_state::{Clue, Entry, Unsettled};
 use futures::future::BoxFuture;
@@ -73,7 +74,9 @@ impl Recorder {
         let earlier = self.books().with_state(|state| state.get(addr).cloned());
         let mut record = stored::encode(earlier.as_ref(), schema, object);
         if self.work == Work::Create {
-            record.tainted = !complete;
+            // The answer to a repeated create may lack a secret that only the first one had.
+            let lacks_secret = self.repeats.is_some() && missing_secret(&schema.block, &object.value).is_some();
+            record.tainted = !complete || lacks_secret;
         }
         // An update that failed part of the way may still use what the object used before.
         if self.work == Work::Create || (self.work == Work::Update && complete) {

@@ -10,9 +10,9 @@
 //! Unlike in Terraform, new objects also wait for the removal of others of their type. A block that
 //! was renamed is such a pair, and both halves are about one real object.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use bulkhead_model::{Diagnostic, Diagnostics};
+use bulkhead_model::{Diagnostic, Diagnostics, Str};
 use bulkhead_state::{Record, State};
 use petgraph::graph::{DiGraph, EdgeIndex};
 use petgraph::visit::EdgeRef;
@@ -71,7 +71,11 @@ pub(crate) struct Schedule {
 struct Facts {
     deletes: bool,
     produces: bool,
-    /// Whether an instance goes for good, and whether a new one comes.
+    /// The name that its type shares with those whose objects can have the same keys.
+    key_space: Option<Str>,
+    /// The blocks that will create an object in the place of one that it deletes last.
+    successors: HashSet<NodeId>,
+    /// Whether an object gives up its name, and whether a new one comes.
     removes: bool,
     adds: bool,
     /// Whether it has objects to delete last. `deletes` is about the others.
@@ -110,6 +114,7 @@ impl Schedule {
                 Facts::gather(graph, node, state, &changes, connections)
             };
             facts.extend(graph.dag.node_indices().map(gather));
+            find_successors(graph, plan, &mut facts);
         }
         let is_stalled = |node| run.round().is_some_and(|round| round.is_stalled(node));
         let unplanned = facts.iter().zip(graph.dag.node_indices());
@@ -138,12 +143,29 @@ impl Facts {
             deletes: changes.iter().any(|change| change.deletes_first()),
             disposes: changes.iter().any(|change| change.deletes_last()),
             produces: changes.iter().any(|change| change.produces()),
-            removes: changes.iter().any(|change| change.action == Action::Delete && change.deletes_first()),
+            key_space: changes.first().map(|change| change.schema.key_space(&block.addr.type_name).clone()),
+            successors: HashSet::new(),
+            removes: changes.iter().any(|change| change.deletes_first() && change.gives_up_key()),
             adds: changes.iter().any(|change| matches!(change.action, Action::Create | Action::Replace)),
             late_provider: Some(block.provider).filter(|provider| !connections.contains_key(provider)),
             doomed_need: needs(&mut records(Action::deletes)),
             written_need: needs(&mut records(Action::produces)),
             any_need: needs(&mut stored.flat_map(|stored| stored.records()).map(|record| &**record)),
+        }
+    }
+}
+
+/// Notes which blocks create an object with the key of one that is deleted last. That delete must know of them.
+fn find_successors(graph: &Graph, plan: &Plan, facts: &mut [Facts]) {
+    let node_of = |change: &Change| graph.find_block(&change.addr.module, &change.addr.resource);
+    let late = plan.changes.iter().filter(|change| change.deletes_last());
+    let late: BTreeMap<_, _> = late.filter_map(|change| change.key_of(&change.before).zip(node_of(change))).collect();
+    if late.is_empty() {
+        return;
+    }
+    for change in plan.changes.iter().filter(|change| matches!(change.action, Action::Create | Action::Replace)) {
+        if let Some(predecessor) = change.key_of(&change.after).and_then(|key| late.get(&key)) {
+            facts[predecessor.index()].successors.extend(node_of(change));
         }
     }
 }
@@ -168,16 +190,16 @@ fn order(graph: &Graph, facts: &[Facts]) -> Result<DiGraph<Step, ()>, Diagnostic
         _ => Bond::Firm,
     };
     let (mut vacated, any_disposes) = (HashMap::new(), facts.iter().any(|facts| facts.disposes));
-    for (node, block) in graph.blocks().filter(|(node, _)| facts[node.index()].removes) {
+    for (node, _) in graph.blocks().filter(|(node, _)| facts[node.index()].removes) {
         wait(
-            *vacated.entry(&block.addr.type_name).or_insert(Step::Vacated(node)),
+            *vacated.entry(&facts[node.index()].key_space).or_insert(Step::Vacated(node)),
             Step::Delete(node),
             Bond::Precaution,
         );
     }
     for (node, block) in graph.blocks() {
         let (own, configured) = (&facts[node.index()], graph.nearest_managed(node));
-        if let Some(vacated) = vacated.get(&block.addr.type_name).filter(|_| own.adds) {
+        if let Some(vacated) = vacated.get(&own.key_space).filter(|_| own.adds) {
             wait(Step::Evaluate(node), *vacated, Bond::Precaution);
         }
         if block.is_managed() {
@@ -195,6 +217,9 @@ fn order(graph: &Graph, facts: &[Facts]) -> Result<DiGraph<Step, ()>, Diagnostic
             }
             if own.disposes || (any_disposes && own.produces) {
                 wait(Step::Dispose(node), Step::Evaluate(node), Bond::Firm);
+            }
+            for &successor in &own.successors {
+                wait(Step::Dispose(node), Step::Evaluate(successor), Bond::Precaution);
             }
             for &needed in own.any_need.iter().chain(configured) {
                 let bond = if own.doomed_need.contains(&needed) { bond(needed, node) } else { Bond::Inferred };

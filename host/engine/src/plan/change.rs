@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use bulkhead_model::{Diagnostics, InstanceAddr, Path, ProviderAddr, Str, Value};
+use bulkhead_model::schema::ObjectKey;
+use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Path, ProviderAddr, Str, Value};
 use serde::{Deserialize, Serialize};
 
 use super::unsettled::UNSETTLED;
@@ -58,6 +59,8 @@ pub struct Change {
     pub replace: Vec<Path>,
     /// The schema of both values.
     pub schema: Schema,
+    /// What was said of the change that its values do not show, such as the provider's own diff.
+    pub warnings: Vec<String>,
     /// The provider's notes on `before`.
     pub(crate) private: Vec<u8>,
     /// The idempotency token of an earlier create of unknown outcome, which this one repeats.
@@ -112,6 +115,10 @@ pub enum Reason {
     ConfigUnknown,
     /// A data source depends on a resource that is about to change.
     DependencyPending,
+    /// Another resource has the same real object.
+    StillInUse,
+    /// The state records `lifecycle { destroy = false }` for it.
+    SkipDestroy,
 }
 
 /// A difference between the state and the real object.
@@ -203,6 +210,28 @@ impl Change {
         self.action.deletes() && self.create_before_destroy
     }
 
+    /// The key of `object`, which is of this change's type.
+    pub(crate) fn key_of(&self, object: &Value) -> Option<ObjectKey> {
+        self.schema.key_of(&self.addr.resource.type_name, object)
+    }
+
+    /// Whether its delete frees a name that another block's new object may want.
+    pub(crate) fn gives_up_key(&self) -> bool {
+        match self.action {
+            Action::Delete => true,
+            Action::Replace => self.key_of(&self.before).is_some_and(|old| Some(old) != self.key_of(&self.after)),
+            _ => false,
+        }
+    }
+
+    /// Keeps the text of the warnings among `diagnostics`, for a saved plan to show.
+    pub(crate) fn keep_warnings(&mut self, diagnostics: &[Diagnostic]) {
+        for warning in diagnostics.iter().filter(|diagnostic| !diagnostic.is_error()) {
+            let lines: Vec<&str> = [Some(&*warning.summary), warning.detail.as_deref()].into_iter().flatten().collect();
+            self.warnings.push(lines.join("\n"));
+        }
+    }
+
     pub(crate) fn produces(&self) -> bool {
         self.action.produces()
     }
@@ -249,6 +278,8 @@ impl fmt::Display for Reason {
             Self::WrongRepetition => "its block's use of count or for_each has changed",
             Self::ConfigUnknown => "its configuration refers to values not yet known",
             Self::DependencyPending => "it depends on a resource with changes pending",
+            Self::StillInUse => "another resource has the same object",
+            Self::SkipDestroy => "the state says `skip_destroy`",
         })
     }
 }

@@ -62,8 +62,8 @@ pub(super) fn names(written: &Step, own: &Step) -> bool {
     }
 }
 
-/// The error for a path that no object of this type can have.
-pub(crate) fn check_ignored(block: &Block, path: &Path) -> Option<Diagnostic> {
+/// The error for a path that no object of this type can have, which the lifecycle `argument` names.
+pub(crate) fn check_path(argument: &str, block: &Block, path: &Path) -> Option<Diagnostic> {
     let mut ty = block.ty();
     for step in path.steps() {
         ty = match (ty, step) {
@@ -71,8 +71,7 @@ pub(crate) fn check_ignored(block: &Block, path: &Path) -> Option<Diagnostic> {
             (Type::Object(types), Step::Attribute(name) | Step::Key(name)) if types.contains_key(name) => &types[name],
             (Type::Map(element), Step::Attribute(_) | Step::Key(_)) | (Type::List(element), Step::Index(_)) => element,
             _ => {
-                let error =
-                    Diagnostic::error(format!("`ignore_changes` names `{path}`, which the resource does not have"));
+                let error = Diagnostic::error(format!("`{argument}` names `{path}`, which the resource does not have"));
                 return Some(error.suggest(&path.to_string(), block.attributes().keys().map(|name| &**name)));
             }
         };

@@ -3,18 +3,18 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use bulkhead_config::{Expansion, Lifecycle, Reference, Scope, Trigger};
-use bulkhead_model::{Diagnostic, InstanceAddr, InstanceKey, ModuleAddr, Step, Str, Target, Value};
-use bulkhead_sandbox::{self as sandbox, Object};
+use bulkhead_config::{Expansion, Lifecycle};
+use bulkhead_model::check::{differing_argument, missing_secret};
+use bulkhead_model::{Diagnostic, InstanceAddr, InstanceKey, ModuleAddr, Str, Value};
+use bulkhead_sandbox::Object;
 use bulkhead_state::{Clue, Record};
 
 use super::block::{has_key, why_surplus};
-use super::ignore::{ignoring, names};
 use super::{PlanMode, Planner, Reach, unsettled};
 use crate::graph::{Block, NodeId};
+use crate::reconcile::Risk;
 use crate::run::{Attempt, Halt};
 use crate::site::Site;
-use crate::views::keeping_marks;
 use crate::{Action, Change, Drift, Reason, Schema, Work, stored};
 
 /// What the instances of one block have in common, in one instance of its module.
@@ -46,6 +46,16 @@ pub(super) struct Instance<'a> {
     pub(super) site: Site<'a>,
 }
 
+/// What the refresh of one instance gave.
+struct Found {
+    /// A change that starts from the object as it is now.
+    change: Change,
+    /// The object as it is now or, if it is gone, as it was.
+    last_seen: Value,
+    /// The object as the state has it, or null.
+    stored: Value,
+}
+
 impl Shared {
     /// Adds the instance to the plan. Returns what references to it see, unless they see nothing.
     pub(super) async fn plan(self: Arc<Self>, key: InstanceKey, prior: Prior) -> Attempt<Option<(InstanceKey, Value)>> {
@@ -55,6 +65,9 @@ impl Shared {
         let site = Site::instance(run, self.node, &self.module, &key, self.expansion.as_ref());
         let addr = InstanceAddr { module: self.module.clone(), resource: block.addr.clone(), key };
         let instance = Instance { shared: &self, block, lifecycle, addr, site };
+        if run.round().is_some() {
+            instance.note_if_unwanted(&prior).await;
+        }
         let task = async {
             match () {
                 () if !self.planner.covers(self.node, &instance.addr) => instance.untargeted(prior).await,
@@ -91,7 +104,7 @@ impl Instance<'_> {
             None if self.lifecycle.is_some() => Some(Reason::NoModule),
             None => Some(Reason::NotInConfiguration),
         };
-        let (change, last_seen) = self.find(&prior, surplus.is_none()).await?;
+        let Found { mut change, last_seen, stored } = self.find(&prior, surplus.is_none()).await?;
         let is_left_alone = planner.reach[node.index()] == Reach::Recalled;
         if is_left_alone || planner.options.mode == PlanMode::RefreshOnly {
             if !is_left_alone && !change.before.is_null() {
@@ -100,34 +113,44 @@ impl Instance<'_> {
             return Ok(if is_left_alone { last_seen } else { Value::NULL });
         }
 
-        let action = if self.block.is_forgotten { Action::Forget } else { Action::Delete };
+        let removal = |record: &Record, reason| match () {
+            () if self.block.is_forgotten => (Action::Forget, reason),
+            () if record.skips_destroy() => (Action::Forget, Some(Reason::SkipDestroy)),
+            () => (Action::Delete, reason),
+        };
         for (name, record) in &prior.deposed {
             // Its replacement may have taken its place, and a delete would then hit that.
             let Some(Object { value: before, private, .. }) = self.read(&self.decode(record).await?).await? else {
                 planner.plan.lock().vanished.push((self.addr.clone(), name.clone()));
                 continue;
             };
-            let (deposed, reason) = (Some(name.clone()), Some(Reason::Deposed));
+            let deposed = Some(name.clone());
+            let (action, reason) = removal(record, Some(Reason::Deposed));
             self.add(Change { action, reason, deposed, before, private, create_before_destroy: true, ..self.blank() });
         }
         if surplus.is_none() {
             self.check_not_moved()?;
-            let is_tainted = change.importing.is_none() && prior.record.as_ref().is_some_and(|record| record.tainted);
-            let change = self.converge(change, is_tainted).await?;
+            let record = prior.record.as_ref().filter(|_| change.importing.is_none() && !change.before.is_null());
+            if record.is_some_and(|record| record.tainted) {
+                change.reason = Some(Reason::Tainted);
+            }
+            let (change, risk) = self.converge(change, &stored).await?;
+            if change.action == Action::Replace && record.is_some_and(|record| record.skips_destroy()) {
+                let error = Diagnostic::error("the plan would replace it, and the state says `skip_destroy`");
+                let hint = "to keep the old object and create a new one, first run `bulkhead state rm` on it";
+                return Err(self.site.fail(error.hint(hint)));
+            }
             self.check_not_piling_up(&change, &prior)?;
+            self.check_not_undone(&change)?;
             self.site.postconditions(&change.after)?;
-            return self.add_unless_prevented(change);
+            return self.add_unless_prevented(change, &risk);
         }
-        if !change.before.is_null() {
+        if let Some(record) = prior.record.filter(|_| !change.before.is_null()) {
             // What an object was made with still holds when the configuration no longer has it.
-            let was_so = prior.record.is_some_and(|record| record.create_before_destroy);
+            let was_so = record.create_before_destroy;
             let create_before_destroy = planner.converges() && (change.create_before_destroy || was_so);
-            self.add_unless_prevented(Change {
-                action,
-                reason: surplus.filter(|_| planner.converges()),
-                create_before_destroy,
-                ..change
-            })?;
+            let (action, reason) = removal(&record, surplus.filter(|_| planner.converges()));
+            self.add_unless_prevented(Change { action, reason, create_before_destroy, ..change }, &Risk::default())?;
         }
         // Providers may need even an object that is gone in order to delete the others.
         Ok(if planner.converges() { Value::NULL } else { last_seen })
@@ -141,8 +164,7 @@ impl Instance<'_> {
         })
     }
 
-    /// A change that starts from the instance's object as it is now, and that object as it was last seen.
-    async fn find(&self, prior: &Prior, is_wanted: bool) -> Attempt<(Change, Value)> {
+    async fn find(&self, prior: &Prior, is_wanted: bool) -> Attempt<Found> {
         let Shared { planner, schema, .. } = self.shared;
         let import = is_wanted.then(|| planner.imports.lock().remove(&self.addr)).flatten();
         let (mut change, mut last_seen) = (self.blank(), Value::NULL);
@@ -166,6 +188,12 @@ impl Instance<'_> {
                         Some(clue) => self.look_for(clue, record, object).await?,
                         None => self.refresh(object).await?,
                     };
+                    if let Some(found) = current.as_ref().filter(|_| clue.is_some())
+                        && let Some(secret) = missing_secret(&schema.block, &found.value)
+                    {
+                        self.site.report([unsettled::secret_lost(secret)])?;
+                        change.reason = Some(Reason::Tainted);
+                    }
                     if current.is_none() {
                         planner.plan.lock().forgotten.push(self.addr.clone());
                     }
@@ -174,13 +202,14 @@ impl Instance<'_> {
                 }
                 (None, ..) => None,
             };
+        let stored = last_seen.clone();
         if let Some(Object { value, private, .. }) = current {
             (last_seen, change.before, change.private) = (value.clone(), value, private);
         }
-        Ok((change, last_seen))
+        Ok(Found { change, last_seen, stored })
     }
 
-    async fn decode(&self, record: &Record) -> Attempt<Object> {
+    pub(super) async fn decode(&self, record: &Record) -> Attempt<Object> {
         let Shared { planner, schema, .. } = self.shared;
         let mut object = self.site.take(stored::decode(&self.site.call(), &self.block.addr, schema, record).await)?;
         object.value = planner.views.mark(schema, &object.value);
@@ -222,93 +251,13 @@ impl Instance<'_> {
             )));
         }
         let found = self.site.take(connection.read(&self.site.call(), &self.block.addr.type_name, &intended).await)?;
-        self.site.report(found.as_ref().map(|_| unsettled::found()))?;
-        Ok(found)
-    }
-
-    /// Completes the change of an instance that the configuration wants.
-    async fn converge(&self, change: Change, is_tainted: bool) -> Attempt<Change> {
-        let Shared { planner, schema, .. } = self.shared;
-        let (config, connection) = (self.config().await?, planner.run.connection(self.block)?);
-        let (call, type_name) = (self.site.call(), &self.block.addr.type_name);
-        let is_triggered = self.is_triggered()?;
-        let mut reason = match () {
-            () if change.before.is_null() => None,
-            () if is_tainted => Some(Reason::Tainted),
-            () if planner.options.replace.contains(&self.addr) => Some(Reason::Requested),
-            () => is_triggered.then_some(Reason::Triggered),
-        };
-        let mut replace = Vec::new();
-        if !change.before.is_null() && reason.is_none() {
-            let ignored = self.lifecycle.map_or(&[][..], |lifecycle| &lifecycle.ignore_changes);
-            let config = ignoring(&schema.block, ignored, &change.before, &config);
-            let config = keeping_marks(&schema.block, &change.before, &config);
-            let current = Object::new(change.before.clone(), change.private.clone());
-            let planned = self.site.take(connection.plan(&call, type_name, Some(&current), &config).await)?;
-            match planned.action {
-                sandbox::Action::None => {
-                    let after = unchanged(&change.before, &planned.object.value);
-                    let same_marks =
-                        after == change.before || after.sensitive_paths() == change.before.sensitive_paths();
-                    return Ok(Change {
-                        action: if same_marks { Action::None } else { Action::Update },
-                        after,
-                        ..change
-                    });
-                }
-                // A new object has nothing to keep, so it is planned again with nothing ignored.
-                sandbox::Action::Replace if !ignored.is_empty() => {
-                    (reason, replace) = (Some(Reason::CannotUpdate), planned.replace)
-                }
-                sandbox::Action::Replace => {
-                    let (reason, after) = (Some(Reason::CannotUpdate), planned.object.value);
-                    return Ok(Change { action: Action::Replace, reason, after, replace: planned.replace, ..change });
-                }
-                _ => return Ok(Change { action: Action::Update, after: planned.object.value, ..change }),
-            }
+        let Some(object) = found else { return Ok(None) };
+        if let Some(argument) = differing_argument(&self.shared.schema.block, &intended.value, &object.value) {
+            let addr = prior.origins.get(&self.addr).unwrap_or(&self.addr);
+            return Err(self.site.fail(unsettled::not_ours(addr, argument)));
         }
-        let after = self.site.take(connection.plan(&call, type_name, None, &config).await)?.object.value;
-        Ok(Change {
-            action: if reason.is_some() { Action::Replace } else { Action::Create },
-            reason,
-            after,
-            replace,
-            ..change
-        })
-    }
-
-    /// Whether anything in `replace_triggered_by` is to be updated or replaced.
-    fn is_triggered(&self) -> Attempt<bool> {
-        let Planner { run, altered, plan, .. } = &*self.shared.planner;
-        let fires = |trigger: &Trigger| {
-            let (named, steps) =
-                self.site.check(run.setup.engine.project.evaluator.address(&trigger.address, &self.site))?;
-            let first = InstanceAddr { module: self.addr.module.clone(), ..named };
-            self.check_exists(&first, trigger)?;
-            let (plan, altered) = (plan.lock(), altered.lock());
-            // The address with no key sorts before those of all the instances.
-            let whole = Target::Resource(first.clone());
-            let named = altered.range(&first..).take_while(|(addr, _)| whole.contains(addr));
-            let mut changes = named.map(|(_, index)| &plan.changes[*index]);
-            Ok(changes.any(|it| steps.is_empty() || !part(&it.before, &steps).same(part(&it.after, &steps))))
-        };
-        let triggers = self.lifecycle.into_iter().flat_map(|lifecycle| &lifecycle.replace_triggered_by);
-        triggers.map(fires).find(|fired| *fired != Ok(false)).unwrap_or(Ok(false))
-    }
-
-    /// A trigger with a key that is neither configured nor stored could never fire.
-    fn check_exists(&self, named: &InstanceAddr, trigger: &Trigger) -> Attempt {
-        let step = match &named.key {
-            InstanceKey::Single => return Ok(()),
-            InstanceKey::Index(index) => Step::Index(usize::try_from(*index).unwrap_or(usize::MAX)),
-            InstanceKey::Key(key) => Step::Key(key.clone()),
-        };
-        let block = self.site.check(self.site.resolve(&Reference::Resource(named.resource.clone())))?;
-        if block.is_unknown() || block.child(&step).is_some() || self.shared.planner.prior.state.get(named).is_some() {
-            return Ok(());
-        }
-        let error = Diagnostic::error(format!("`replace_triggered_by` names {named}, which does not exist"));
-        Err(self.site.fail(error.at(trigger.expr.span())))
+        self.site.report([unsettled::found()])?;
+        Ok(Some(object))
     }
 
     async fn data(&self) -> Attempt<Value> {
@@ -331,7 +280,7 @@ impl Instance<'_> {
         Ok(if is_recorded { self.add(change) } else { change.after })
     }
 
-    async fn config(&self) -> Attempt<Value> {
+    pub(super) async fn config(&self) -> Attempt<Value> {
         let (schema, addr) = (&self.shared.schema, &self.block.addr);
         self.site.preconditions()?;
         let config = self.site.decode(&schema.block)?;
@@ -353,12 +302,13 @@ impl Instance<'_> {
             after: Value::NULL,
             replace: Vec::new(),
             schema: self.shared.schema.clone(),
+            warnings: Vec::new(),
             private: Vec::new(),
             token: None,
         }
     }
 
-    fn add_unless_prevented(&self, change: Change) -> Attempt<Value> {
+    fn add_unless_prevented(&self, change: Change, risk: &Risk) -> Attempt<Value> {
         if change.action.deletes() && self.lifecycle.is_some_and(|lifecycle| lifecycle.prevent_destroy) {
             let verb = if change.action == Action::Replace { "replace" } else { "destroy" };
             let error = Diagnostic::error(format!("the plan would {verb} it, and it has `prevent_destroy`"));
@@ -368,13 +318,17 @@ impl Instance<'_> {
                 .site
                 .fail(error.hint("undo the change, or remove `prevent_destroy` if the object is meant to go")));
         }
-        Ok(self.add(change))
+        Ok(self.add_at_risk(change, risk))
     }
 
     /// Adds a change to the plan, and returns the value that it leads to.
     fn add(&self, change: Change) -> Value {
+        self.add_at_risk(change, &Risk::default())
+    }
+
+    fn add_at_risk(&self, change: Change, risk: &Risk) -> Value {
         let (Shared { planner, node, .. }, after) = (self.shared, change.after.clone());
-        if let Some(round) = planner.run.round().filter(|round| round.holds_back(*node, &change)) {
+        if let Some(round) = planner.run.round().filter(|round| round.holds_back(*node, &change, risk)) {
             return if change.produces() { self.leave_alone(round, true, None) } else { after };
         }
         if self.block.is_managed() && change.action != Action::None {
@@ -387,18 +341,4 @@ impl Instance<'_> {
         plan.changes.push(change);
         after
     }
-}
-
-/// The part of `value` at `steps`. All parts of an unknown value are unknown.
-fn part<'a>(value: &'a Value, steps: &[Step]) -> &'a Value {
-    steps.iter().fold(value, |value, step| match value.children().find(|(own, _)| names(step, own)) {
-        Some((_, child)) => child,
-        None if value.is_unknown() => value,
-        None => &Value::NULL,
-    })
-}
-
-/// An object that its provider need not touch, with the marks that it should have from now on.
-pub(crate) fn unchanged(object: &Value, planned: &Value) -> Value {
-    if object == planned { object.clone() } else { object.without_sensitivity().with_sensitivity_of(planned) }
 }

@@ -2,10 +2,12 @@
 
 mod block;
 mod change;
+mod converge;
 mod ignore;
 mod instance;
 mod moves;
 mod reach;
+mod review;
 mod tended;
 mod unsettled;
 
@@ -21,8 +23,8 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::block::has_key;
 pub use self::change::{Action, Change, Drift, OutputChange, Plan, Reason, Tally};
-pub(crate) use self::ignore::{check_ignored, ignoring};
-pub(crate) use self::instance::unchanged;
+pub(crate) use self::converge::unchanged;
+pub(crate) use self::ignore::{check_path, ignoring};
 pub(crate) use self::moves::Rearranged;
 use self::moves::Statements;
 use self::reach::Dependents;
@@ -120,6 +122,10 @@ struct Planner {
     statements: Statements,
     /// Where the updates and replacements are in the plan.
     altered: Mutex<BTreeMap<InstanceAddr, usize>>,
+    /// What the rehearsal of each new object's create has said, until the whole plan is there to judge that by.
+    rehearsals: Mutex<Vec<(InstanceAddr, Diagnostics)>>,
+    /// Under `reconcile`: the stored objects that the configuration no longer has, each as `before`.
+    unwanted: Mutex<Vec<Change>>,
     plan: Mutex<Plan>,
 }
 
@@ -150,13 +156,16 @@ pub(crate) async fn draft(setup: Setup, prior: Rearranged, options: PlanOptions)
     let graph = run.graph();
     let reach = options.reach(graph, &prior.state);
     let planner = Planner::new(&run, prior, options, reach);
-    let statuses = planner.walk().await;
+    let mut statuses = planner.walk().await;
     let mut plan = planner.finish(&statuses);
+    run.round().into_iter().for_each(|round| round.prune(&mut plan));
+    if !run.halt.is_cancelled() {
+        review::review(&planner, &mut plan, &mut statuses);
+    }
     plan.diagnostics = run.diagnostics().into_iter().chain(planner.unheeded(&plan, &statuses)).collect();
     if run.halt.is_cancelled() {
         return Err(plan.diagnostics);
     }
-    run.round().into_iter().for_each(|round| round.prune(&mut plan));
 
     let mut connections = std::mem::take(&mut *run.connections.lock());
     connections.retain(|_, connection| connection.is_known());
@@ -178,12 +187,25 @@ pub(crate) async fn recall(run: &Arc<Run>, state: &Arc<State>, nodes: Vec<NodeId
 impl Planner {
     fn new(run: &Arc<Run>, prior: Rearranged, options: PlanOptions, reach: Vec<Reach>) -> Arc<Self> {
         let pending = reach.iter().map(|_| AtomicBool::new(false)).collect();
-        let (imports, altered, plan) = Default::default();
         let statements = Statements::of(&run.graph().tree);
         let doomed = if options.mode == PlanMode::Destroy { &options.targets[..] } else { &[] };
         let (dependents, views) = (Dependents::of(run.graph(), &prior.state, doomed), Views::of(&prior.state));
         let run = run.clone();
-        Arc::new(Self { run, statements, prior, options, reach, dependents, views, pending, imports, altered, plan })
+        Arc::new(Self {
+            run,
+            statements,
+            prior,
+            options,
+            reach,
+            dependents,
+            views,
+            pending,
+            imports: Mutex::default(),
+            altered: Mutex::default(),
+            rehearsals: Mutex::default(),
+            unwanted: Mutex::default(),
+            plan: Mutex::default(),
+        })
     }
 
     /// Whether an instance of a block that is not skipped is to be planned.

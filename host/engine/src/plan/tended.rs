@@ -76,6 +76,28 @@ impl Instance<'_> {
         self.site.report(error)
     }
 
+    /// Fails if `change` has been made several times already, and something has undone it each time.
+    pub(super) fn check_not_undone(&self, change: &Change) -> Attempt {
+        let Some(times) = self.shared.planner.run.round().and_then(|round| round.times_undone(change)) else {
+            return Ok(());
+        };
+        let error = Diagnostic::error(format!(
+            "the same change was made {times} times and undone each time, so it is not repeated"
+        ))
+        .detail("Its server, or another tool, puts the object back.")
+        .hint("make the configuration agree with that; any change to the files makes it try again");
+        Err(self.site.fail(error))
+    }
+
+    /// Notes the object of an instance that the configuration has lost, since it may only have been renamed.
+    pub(super) async fn note_if_unwanted(&self, prior: &Prior) {
+        let is_wanted = self.shared.expansion.as_ref().is_some_and(|expansion| has_key(expansion, &self.addr.key));
+        let Some(record) = prior.record.as_ref().filter(|_| self.block.is_managed() && !is_wanted) else { return };
+        if let Ok(object) = self.decode(record).await {
+            self.shared.planner.unwanted.lock().push(Change { before: object.value, ..self.blank() });
+        }
+    }
+
     /// Puts a change that does nothing in its place, and returns what references to it see.
     pub(super) fn leave_alone(&self, round: &Round, is_wanted: bool, known: Option<Value>) -> Value {
         let planner = &self.shared.planner;

@@ -10,6 +10,21 @@ pub(super) fn found() -> Diagnostic {
     Diagnostic::warning("an earlier run created it but did not hear so; it has been found, and will be recorded")
 }
 
+pub(super) fn secret_lost(attribute: &str) -> Diagnostic {
+    Diagnostic::warning(format!("its server shows `{attribute}` only when it is created, so it must be replaced"))
+}
+
+/// For an object that has the name of an unsettled create, and differs from it in this argument.
+pub(super) fn not_ours(addr: &InstanceAddr, argument: &str) -> Diagnostic {
+    let addr = shell_word(&addr.to_string()).into_owned();
+    Diagnostic::error("an earlier run may have created it, but the object with its name is not what was being created")
+        .detail(format!("Its `{argument}` differs, so it may be someone else's. It is left alone."))
+        .hint(format!(
+            "if it is yours: bulkhead import {addr} ID\nif not: bulkhead state rm {addr}, and choose another name"
+        ))
+        .code(UNSETTLED)
+}
+
 pub(super) fn repeating() -> Diagnostic {
     Diagnostic::warning("an earlier run may have created it; the same token will be sent, so that it is made only once")
 }

@@ -1,5 +1,6 @@
 //! A directory's configuration, and the backend and workspace that it selects.
 
+mod credentials;
 mod foreign;
 mod remembered;
 mod saved_plan;
@@ -13,7 +14,7 @@ use bulkhead_config::{Evaluator, FileRules, Module, Tree};
 use bulkhead_model::{Diagnostic, Diagnostics, Value, printable, shell_word};
 use bulkhead_net::Env;
 use bulkhead_sandbox::{Policy, RunLimits};
-use bulkhead_state::{Backend, BackendKind, BackendSetup, State, StateError, Workspace};
+use bulkhead_state::{Backend, BackendKind, BackendSetup, MOVE_STATE, SeenStates, State, StateError, Workspace};
 
 pub use self::foreign::ForeignState;
 use self::remembered::{DataDir, Memo};
@@ -33,6 +34,10 @@ pub struct Project {
     data_dir: DataDir,
     /// What `init` is to remember.
     memo: Option<Memo>,
+    /// The note of which state was last seen, if this run is to choose its backend afresh.
+    reconfigured: Option<Arc<SeenStates>>,
+    /// The files that hold the backend's credentials.
+    credential_files: Vec<PathBuf>,
 }
 
 impl Project {
@@ -40,39 +45,77 @@ impl Project {
     pub fn load(dir: &Path, policy: &Policy, options: &BackendOptions) -> Result<Self, Diagnostics> {
         let limits = policy.run_limits();
         let rules = FileRules { confined: policy.is_operators(), limit: limits.file.try_into().unwrap_or(usize::MAX) };
-        let (evaluator, data_dir) = (Evaluator::new(dir).confined(rules.confined), DataDir::of(dir));
+        let evaluator = Evaluator::new(dir).confined(rules.confined).timeout(limits.expression_timeout);
+        let data_dir = DataDir::of(dir);
         data_dir.files().iter().try_for_each(|file| rules.check(dir, file))?;
         let tree = Arc::new(Tree::load(dir, data_dir.path(), rules)?);
         let env = environment();
+        let mut project = Self {
+            tree,
+            evaluator,
+            limits,
+            dir: dir.into(),
+            backend: Backend::unused(dir),
+            default_backend: None,
+            workspace: Workspace::default(),
+            data_dir,
+            memo: None,
+            reconfigured: None,
+            credential_files: Vec::new(),
+        };
         if let BackendOptions::Scratch(scratch) = options {
-            let (workspace, dir) = (Workspace::default(), dir.into());
-            let setup = BackendSetup { settings: &Value::NULL, project: scratch, workspace: &workspace, env: &env };
-            let (backend, default_backend, memo) = (BackendKind::named("local")?.open(setup)?, None, None);
-            return Ok(Self { tree, evaluator, limits, dir, backend, default_backend, workspace, data_dir, memo });
+            let setup =
+                BackendSetup { settings: &Value::NULL, project: scratch, workspace: &project.workspace, env: &env };
+            project.backend = BackendKind::named("local")?.open(setup)?;
+            return Ok(project);
         }
 
-        let workspace = Workspace::selected(dir).map_err(Diagnostic::from)?;
+        project.workspace = Workspace::selected(dir).map_err(Diagnostic::from)?;
+        let tree = project.tree.clone();
+        let declared = Declared::read(tree.root(), &project.evaluator)?;
+        if *options != BackendOptions::Unused {
+            project.open_backend(&declared, policy, options, &env)?;
+        }
+        Ok(project)
+    }
+
+    fn open_backend(
+        &mut self,
+        declared: &Declared,
+        policy: &Policy,
+        options: &BackendOptions,
+        env: &Env,
+    ) -> Result<(), Diagnostics> {
+        refuse_encryption(env)?;
+        if policy.is_operators() {
+            check_operator_chose(&self.workspace, env)?;
+        }
         let open = |kind: &BackendKind, settings: &Value| {
-            let backend = kind.open(BackendSetup { settings, project: dir, workspace: &workspace, env: &env })?;
-            backend.files().iter().try_for_each(|file| rules.check(dir, file))?;
+            let backend = kind.open(BackendSetup { settings, project: &self.dir, workspace: &self.workspace, env })?;
+            backend.files().iter().try_for_each(|file| self.rules().check(&self.dir, file))?;
             Ok::<_, Diagnostic>(backend)
         };
-        let declared = Declared::read(tree.root(), &evaluator)?;
-        let (backend, default_backend, memo) = if *options == BackendOptions::Unused {
-            (Backend::unused(dir), None, None)
-        } else {
-            if policy.is_operators() {
-                check_operator_chose(&workspace, &env)?;
-            }
-            let (settings, memo) = declared.resolve(dir, &data_dir, options, policy)?;
-            let backend = open(declared.kind, &settings).map_err(|error| declared.locate(error))?;
-            let default = open(BackendKind::named("local")?, &Value::NULL)?;
-            // This is the step before the push that moves a state, so it must not fail for want of that.
-            let is_moving = matches!(options, BackendOptions::Init { reconfigure: true, .. });
-            let default = (default.files() != backend.files() && !is_moving).then_some(default);
-            (backend, default, memo)
-        };
-        Ok(Self { tree, evaluator, limits, dir: dir.into(), backend, default_backend, workspace, data_dir, memo })
+        let (settings, memo) = declared.resolve(&self.dir, &self.data_dir, options, policy)?;
+        let backend = open(declared.kind, &settings).map_err(|error| declared.locate(error))?;
+        let default = open(BackendKind::named("local")?, &Value::NULL)?;
+        // This is the step before the push that moves a state, so it must not fail for want of that.
+        let is_reconfiguring = matches!(options, BackendOptions::Init { reconfigure: true, .. });
+        if default.files() != backend.files() && !is_reconfiguring {
+            self.default_backend = Some(default);
+        }
+        self.backend = backend;
+
+        let seen_file = self.data_dir.seen_states().join(format!("{}.json", self.workspace()));
+        self.rules().check(&self.dir, &seen_file)?;
+        let seen = Arc::new(SeenStates::new(seen_file, self.state_place(), self.data_dir.is_initialised()));
+        self.backend = self.backend.clone().comparing_with(seen.clone());
+        self.reconfigured = is_reconfiguring.then_some(seen);
+
+        self.credential_files = credentials::files(&settings, env);
+        self.credential_files.extend(declared.file_with_secrets());
+        self.credential_files.extend(memo.iter().flat_map(|memo| &memo.files).map(PathBuf::from));
+        self.memo = memo;
+        Ok(())
     }
 
     /// The root module.
@@ -103,9 +146,10 @@ impl Project {
         }
     }
 
-    /// The files that hold the state, or decide where it is.
+    /// The files that hold the state, decide where it is, or give access to it.
     pub(crate) fn state_files(&self) -> impl Iterator<Item = PathBuf> {
-        self.backend.files().into_iter().chain(self.data_dir.files())
+        let remembered = self.data_dir.files().into_iter().chain([self.data_dir.seen_states()]);
+        self.backend.files().into_iter().chain(remembered).chain(self.credential_files.clone())
     }
 
     /// The directories that its modules were read from.
@@ -132,6 +176,9 @@ impl Project {
 
     /// Sets the backend up, and remembers its settings once they have proved to reach it.
     pub(crate) async fn init_backend(&self) -> Result<(), Diagnostic> {
+        if let Some(seen) = &self.reconfigured {
+            seen.accept_place()?;
+        }
         let Some(memo) = &self.memo else { return Ok(()) };
         self.backend.prepare().await?;
         match self.backend.read().await {
@@ -141,7 +188,8 @@ impl Project {
                 StateError::Format { .. }
                 | StateError::Emptied { .. }
                 | StateError::Journal { .. }
-                | StateError::Missing { .. },
+                | StateError::Missing { .. }
+                | StateError::Lost { .. },
             ) => self.data_dir.remember(memo),
             Err(error) => Err(error.into()),
         }
@@ -160,8 +208,11 @@ impl Project {
         let has_journal = file.with_extension("tfstate.journal").exists();
         // `state push` looks for its file in the project, wherever the command is typed.
         let file = file.strip_prefix(&self.dir).unwrap_or(file).to_string_lossy();
-        let way =
-            if has_journal { MOVE.into() } else { format!("to move it: bulkhead state push {}", shell_word(&file)) };
+        let way = if has_journal {
+            MOVE_STATE.into()
+        } else {
+            format!("to move it: bulkhead state push {}", shell_word(&file))
+        };
         let summary = format!("the state in {here} is empty, but {left} is not");
         Err(Diagnostic::error(printable(&summary))
             .detail("Going on would create every object a second time.")
@@ -196,5 +247,11 @@ fn environment() -> Env {
         .collect()
 }
 
-const MOVE: &str = "to move the state: with the old settings, `bulkhead state pull > moved.tfstate`; with the new, \
-                    `bulkhead init -reconfigure` and `bulkhead state push moved.tfstate`";
+/// Writing a state or a plan in the clear would go against what the user asked for.
+fn refuse_encryption(env: &Env) -> Result<(), Diagnostic> {
+    if env.get("TF_ENCRYPTION").is_none_or(|text| text.trim().is_empty()) {
+        return Ok(());
+    }
+    Err(Diagnostic::error("TF_ENCRYPTION is set, and Bulkhead cannot encrypt a state or a plan")
+        .hint("run OpenTofu under Bulkhead's lock with `bulkhead exec -- tofu …`, or unset the variable"))
+}

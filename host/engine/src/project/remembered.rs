@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{self, Write};
+use std::ops::RangeInclusive;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
@@ -11,8 +12,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-const VERSION: u64 = 1;
-const TERRAFORM_VERSION: u64 = 3;
+const VERSION: u64 = 2;
+const TERRAFORM_VERSION: RangeInclusive<u64> = 3..=3;
 
 /// Settings by name, with nothing for what is not set.
 pub(super) type Settings = serde_json::Map<String, Json>;
@@ -33,6 +34,9 @@ pub(super) struct Memo {
     pub(super) block: Settings,
     /// What Terraform had chosen by then, so that a later choice of its own shows.
     pub(super) terraform: Option<Chosen>,
+    /// The files that `-backend-config` named, which no provider may read. Version 1 has none.
+    #[serde(default)]
+    pub(super) files: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -68,8 +72,18 @@ impl DataDir {
         [&self.workspace, &self.ours, &self.terraforms].map(PathBuf::clone)
     }
 
+    /// The folder with a note for each workspace of which state was last seen.
+    pub(super) fn seen_states(&self) -> PathBuf {
+        self.workspace.with_file_name("bulkhead-seen")
+    }
+
+    /// Whether Bulkhead's `init`, or another tool's, has chosen a backend here.
+    pub(super) fn is_initialised(&self) -> bool {
+        self.ours.exists() || self.terraforms.exists()
+    }
+
     pub(super) fn memo(&self) -> Result<Option<Memo>, Diagnostic> {
-        read(&self.ours, VERSION)
+        read(&self.ours, 1..=VERSION)
     }
 
     pub(super) fn terraforms_choice(&self) -> Result<Option<Chosen>, Diagnostic> {
@@ -112,7 +126,7 @@ impl DataDir {
     }
 }
 
-fn read<T: DeserializeOwned>(path: &Path, version: u64) -> Result<Option<T>, Diagnostic> {
+fn read<T: DeserializeOwned>(path: &Path, versions: RangeInclusive<u64>) -> Result<Option<T>, Diagnostic> {
     #[derive(Deserialize)]
     struct Header {
         version: u64,
@@ -121,6 +135,9 @@ fn read<T: DeserializeOwned>(path: &Path, version: u64) -> Result<Option<T>, Dia
         Diagnostic::error(format!("the backend settings in {} cannot be used: {why}", path.display()))
             .hint("run `bulkhead init -reconfigure`, with the `-backend-config` options that the backend needs")
     };
+    if path.metadata().is_ok_and(|found| !found.is_file()) {
+        return Err(unusable("it is not a regular file"));
+    }
     let json = match fs::read(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         read => read.map_err(|error| unusable(&error.to_string()))?,
@@ -128,8 +145,8 @@ fn read<T: DeserializeOwned>(path: &Path, version: u64) -> Result<Option<T>, Dia
     // The parser's own words could quote a secret.
     let damaged = |_| unusable("the file is damaged");
     match serde_json::from_slice::<Header>(&json).map_err(damaged)?.version {
-        found if found == version => serde_json::from_slice(&json).map_err(damaged),
-        found => Err(unusable(&format!("the file has version {found}, and this Bulkhead reads {version}"))),
+        found if versions.contains(&found) => serde_json::from_slice(&json).map_err(damaged),
+        found => Err(unusable(&format!("the file has version {found}, and this Bulkhead reads {}", versions.end()))),
     }
 }
 

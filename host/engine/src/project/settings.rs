@@ -7,10 +7,9 @@ use bulkhead_config::{Evaluator, Module, NoScope};
 use bulkhead_model::schema::Block;
 use bulkhead_model::{Diagnostic, Diagnostics, Fields, Value, printable};
 use bulkhead_sandbox::Policy;
-use bulkhead_state::BackendKind;
+use bulkhead_state::{BackendKind, MOVE_STATE};
 use serde_json::Value as Json;
 
-use super::MOVE;
 use super::remembered::{Chosen, DataDir, Memo, Settings, only_set};
 
 /// Where a backend's settings come from, beside its block.
@@ -71,6 +70,10 @@ impl<'a> Declared<'a> {
         let (memo, terraform) = (data_dir.memo(), data_dir.terraforms_choice());
         let is_needed = self.module.backend.is_some() || !matches!((&memo, &terraform), (Ok(None), Ok(None)));
         let fresh = self.with(dir, given)?;
+        let files = match &memo {
+            Ok(Some(memo)) if given.is_empty() && !reconfigure => memo.files.clone(),
+            _ => given.iter().filter(|option| !option.is_empty() && !option.contains('=')).cloned().collect(),
+        };
         let (backend, terraform) = if reconfigure {
             (fresh, terraform.unwrap_or_default())
         } else {
@@ -81,7 +84,15 @@ impl<'a> Declared<'a> {
         // The data directory can be part of a pull request too, so the policy judges the sum.
         self.check_policy(&backend.config, policy).map_err(|error| self.locate(error))?;
         let settings = self.to_value(&backend.config)?;
-        Ok((settings, is_needed.then(|| Memo { backend, block: self.block.clone(), terraform })))
+        Ok((settings, is_needed.then(|| Memo { backend, block: self.block.clone(), terraform, files })))
+    }
+
+    /// The configuration file that has the block, if a secret is written out in the block.
+    pub(super) fn file_with_secrets(&self) -> Option<PathBuf> {
+        let mut attributes = self.schema.attributes().iter();
+        let has_secret = attributes.any(|(name, attribute)| attribute.sensitive && self.block.contains_key(&**name));
+        let block = self.module.backend.as_ref().filter(|_| has_secret)?;
+        Some(PathBuf::from(&block.body.span().source.name))
     }
 
     /// The block with these `-backend-config` options.
@@ -188,5 +199,5 @@ fn changed(summary: &str, before: &Chosen, now: &Chosen) -> Diagnostic {
         format!("It was `{}`, and now is `{}`.", before.kind, now.kind)
     };
     let hint = "if the state is already where the new settings lead: `bulkhead init -reconfigure`";
-    Diagnostic::error(summary).detail(printable(&detail)).hint(format!("{hint}\n{MOVE}"))
+    Diagnostic::error(summary).detail(printable(&detail)).hint(format!("{hint}\n{MOVE_STATE}"))
 }

@@ -1,14 +1,16 @@
 //! What the rounds of a pass share: which of them has which instance, and how each instance stands.
 
 use std::collections::{HashMap, HashSet};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::mem;
+use std::time::{Duration, Instant};
 
 use bulkhead_model::{Diagnostic, InstanceAddr, Value};
 use bulkhead_state::State;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
+use super::evidence::{Evidence, digest};
+use super::inputs::{Inputs, Reading, Stability};
 use super::report::describe;
 use super::{Condition, ControllerOptions, News, Pass, Report, Standing};
 
@@ -34,6 +36,11 @@ struct Inner {
     remarks: [HashSet<String>; 2],
     /// The errors among those of this pass.
     errors: Vec<String>,
+    inputs: Inputs,
+    /// Whether this pass has found any of those changed.
+    has_new_input: bool,
+    /// When something that this pass has put off can go ahead.
+    wake_at: Option<Instant>,
 }
 
 #[derive(Default)]
@@ -105,10 +112,19 @@ impl Board {
     /// Ends every backoff if `is_revised`, or if the state, which has this `serial`, is not as the last pass left it.
     pub(super) fn begin_pass(&self, serial: u64, is_revised: bool) -> Timestamp {
         {
-            let Inner { report, slots, errors, .. } = &mut *self.inner.lock();
+            let Inner { report, slots, errors, has_new_input, wake_at, .. } = &mut *self.inner.lock();
             if is_revised || report.last_pass.as_ref().is_some_and(|pass| pass.serial != serial) {
-                report.resources.values_mut().for_each(|it| (it.next_try, it.lost) = (None, Vec::new()));
+                for standing in report.resources.values_mut() {
+                    standing.next_try = None;
+                    standing.lost.clear();
+                    standing.evidence.forget_repairs();
+                    if is_revised {
+                        standing.evidence.files_changed();
+                    }
+                }
             }
+            *has_new_input = false;
+            *wake_at = None;
             slots.clear();
             errors.clear();
         }
@@ -118,7 +134,8 @@ impl Board {
 
     /// Completes the report, and returns it in the form that is stored.
     pub(super) fn end_pass(&self, state: &State, started: Timestamp) -> Vec<u8> {
-        let Inner { report, slots, remarks, errors, .. } = &mut *self.inner.lock();
+        let Inner { report, slots, remarks, errors, inputs, .. } = &mut *self.inner.lock();
+        inputs.end_pass(Instant::now());
         let (slots, ended) = (mem::take(slots), Timestamp::now());
         let mut earlier = mem::take(&mut report.resources);
         report.resources = earlier.extract_if(.., |addr, _| slots.contains_key(addr)).collect();
@@ -200,9 +217,35 @@ impl Board {
         slots.insert(name, Slot { is_claimed: false, freed_during: *latest, stage, value });
     }
 
+    /// Looks at the history of an instance, or adds to it.
+    pub(super) fn with_evidence<T>(&self, addr: &InstanceAddr, work: impl FnOnce(&mut Evidence) -> T) -> T {
+        work(&mut self.inner.lock().report.resources.entry(addr.to_string()).or_default().evidence)
+    }
+
+    /// Notes what an expression has read from a file. If that has not settled, says when to look again.
+    pub(super) fn read_file(&self, reading: Reading) -> Option<Duration> {
+        let Inner { report, inputs, has_new_input, .. } = &mut *self.inner.lock();
+        let Stability::Changing { retry_after, is_new } = inputs.note(reading, Instant::now()) else { return None };
+        if is_new && !mem::replace(has_new_input, true) {
+            report.resources.values_mut().for_each(|standing| standing.evidence.input_changed());
+        }
+        Some(retry_after)
+    }
+
+    /// Asks for the next pass to come after `wait` at the latest.
+    pub(super) fn wake_after(&self, wait: Duration) {
+        let time = Instant::now() + wait;
+        let wake_at = &mut self.inner.lock().wake_at;
+        *wake_at = Some(wake_at.map_or(time, |earlier| earlier.min(time)));
+    }
+
+    pub(super) fn wake_at(&self) -> Option<Instant> {
+        self.inner.lock().wake_at
+    }
+
     /// Notes that the object with this `id` is gone. Returns how many different ones have been, in a row.
     pub(super) fn lose(&self, addr: &InstanceAddr, id: &str) -> usize {
-        let (hash, inner) = (BuildHasherDefault::<DefaultHasher>::new().hash_one(id), &mut *self.inner.lock());
+        let (hash, inner) = (digest(&id), &mut *self.inner.lock());
         let lost = &mut inner.report.resources.entry(addr.to_string()).or_default().lost;
         lost.extend((!lost.contains(&hash)).then_some(hash));
         lost.len()
@@ -222,6 +265,7 @@ impl Board {
             Verdict::Gone => return before.condition,
             Verdict::InSync => {
                 (standing.condition, standing.failures) = (Condition::InSync, 0);
+                standing.evidence.in_sync();
                 before.failures > 0 || matches!(before.condition, Condition::Differs | Condition::HeldBack)
             }
             Verdict::Needs(action, condition, reason) => {

@@ -6,8 +6,12 @@
 //! | `pass` | Starts rounds under that lock, until none is left |
 //! | `round` | One plan and its apply, of the instances that it could claim |
 //! | `board` | Which round has which instance, and how each stands |
+//! | `evidence` | The history of an instance, which decides whether a risky change may be made |
+//! | `inputs` | Whether the files that expressions read have settled |
 
 mod board;
+mod evidence;
+mod inputs;
 mod news;
 mod pass;
 mod report;
@@ -22,6 +26,7 @@ use jiff::Timestamp;
 
 pub(crate) use self::board::Admission;
 use self::board::Board;
+pub(crate) use self::evidence::{Risk, arguments_digest};
 pub use self::news::News;
 pub use self::report::{Condition, Failure, Pass, Report, Standing};
 pub(crate) use self::round::Round;
@@ -38,7 +43,7 @@ pub enum Mandate {
     Observe,
     /// It creates and updates, and holds back deletes and replacements.
     Mend,
-    /// It does all that an apply would.
+    /// It deletes and replaces too, where an edit of the files calls for that.
     Destroy,
 }
 
@@ -49,6 +54,8 @@ pub struct ControllerOptions {
     pub interval: Duration,
     /// How far it may go.
     pub mandate: Mandate,
+    /// How long a change that destroys something must be called for before it is made.
+    pub destroy_delay: Duration,
     /// What other replicas are to call this one.
     pub replica: String,
 }
@@ -192,6 +199,7 @@ impl Controller {
             board.remark(&warning.detail(error.to_string()));
         }
         (self.due, self.untried_since) = (Instant::now() + spread(board.options.interval, 0.1), None);
+        self.due = board.wake_at().map_or(self.due, |sooner| sooner.min(self.due));
         Ok(())
     }
 }

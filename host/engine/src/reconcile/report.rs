@@ -7,9 +7,11 @@ use bulkhead_model::Diagnostic;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::evidence::Evidence;
 use super::spread;
 
-const VERSION: u64 = 1;
+/// Version 1 has no `evidence`.
+const VERSION: u64 = 2;
 /// The longest that a failing resource waits for its next try, unless the interval is longer.
 const LONGEST_BACKOFF: Duration = Duration::from_secs(15 * 60);
 /// Characters kept of an error.
@@ -65,6 +67,7 @@ pub struct Standing {
     /// Hashes of the ids that it has had and lost, since an object of it was last found.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) lost: Vec<u64>,
+    pub(super) evidence: Evidence,
 }
 
 /// How an instance stands, in a word.
@@ -77,7 +80,7 @@ pub enum Condition {
     Working,
     /// It needs a change, and the controller only observes.
     Differs,
-    /// It needs a delete or a replacement, and the controller may not destroy.
+    /// It needs a change that the controller may not make, or not yet.
     HeldBack,
     /// Its last try failed.
     Failing,
@@ -115,7 +118,7 @@ impl Report {
     /// One that cannot be read costs only a pass, which replaces it.
     pub(super) fn decode(stored: &[u8]) -> Option<Self> {
         let Versioned { version, report } = serde_json::from_slice(stored).ok()?;
-        (version == VERSION).then_some(report)
+        (1..=VERSION).contains(&version).then_some(report)
     }
 }
 
@@ -193,10 +196,10 @@ mod tests {
     }
 
     #[test]
-    fn only_this_version_is_read() {
+    fn a_newer_version_is_not_read() {
         let stored = String::from_utf8(Report::default().encode()).unwrap();
         assert!(Report::decode(stored.as_bytes()).is_some());
-        assert!(Report::decode(stored.replace(r#""version":1"#, r#""version":2"#).as_bytes()).is_none());
+        assert!(Report::decode(stored.replace(r#""version":2"#, r#""version":3"#).as_bytes()).is_none());
         assert!(Report::decode(b"{").is_none());
     }
 }

@@ -10,12 +10,15 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use bulkhead_model::{Diagnostic, InstanceAddr, Str, Value};
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::board::{Admission, Board, Stage, Verdict};
-use super::{Condition, Mandate, News};
+use super::evidence::{Evidence, Risk};
+use super::inputs::Reading;
+use super::{Condition, ControllerOptions, Mandate, News};
 use crate::graph::{Graph, NodeId};
 use crate::run::{Attempt, Halt};
 use crate::{Action, Change, Drift, Plan};
@@ -44,6 +47,8 @@ pub(crate) struct Round {
     /// By node: whether an instance of it is left alone, and whether that is so of anything that it depends on.
     stalled: Vec<AtomicBool>,
     behind: Vec<AtomicBool>,
+    /// The nodes that rest on a file which has not settled, each with the time until it may have.
+    unsettled_inputs: Mutex<HashMap<NodeId, Duration>>,
     claims: Mutex<BTreeMap<InstanceAddr, Claim>>,
     /// By subject, until that is judged.
     errors: Mutex<HashMap<Option<String>, Vec<Diagnostic>>>,
@@ -92,6 +97,7 @@ impl Round {
             triggered,
             stalled,
             behind,
+            unsettled_inputs: Mutex::default(),
             claims,
             errors,
             is_void,
@@ -112,6 +118,10 @@ impl Round {
     pub(crate) fn arrive(&self, graph: &Graph, node: NodeId) -> bool {
         let is_behind = graph.dag.neighbors(node).any(|needed| self.holds_up(needed));
         self.behind[node.index()].store(is_behind, Relaxed);
+        let mut unsettled = self.unsettled_inputs.lock();
+        if let Some(wait) = graph.dag.neighbors(node).filter_map(|needed| unsettled.get(&needed).copied()).max() {
+            unsettled.insert(node, wait);
+        }
         is_behind
     }
 
@@ -207,18 +217,81 @@ impl Round {
         }
     }
 
+    /// Whether it changes anything at all.
+    pub(crate) fn acts(&self) -> bool {
+        self.board.options.mandate != Mandate::Observe
+    }
+
+    pub(crate) fn may_destroy(&self) -> bool {
+        self.board.options.mandate == Mandate::Destroy
+    }
+
+    /// Notes what a function has read from a file while `node` was evaluated.
+    pub(crate) fn read_file(&self, node: NodeId, function: &str, arguments: &[Value], found: Option<&Value>) {
+        if let Some(wait) = self.board.read_file(Reading::new(function, arguments, found)) {
+            let mut unsettled = self.unsettled_inputs.lock();
+            let longest = unsettled.entry(node).or_default();
+            *longest = wait.max(*longest);
+        }
+    }
+
+    /// How many times `change` has been made and undone, if that is too often to make it again.
+    pub(crate) fn times_undone(&self, change: &Change) -> Option<u32> {
+        self.board.with_evidence(&change.addr, |evidence| evidence.times_undone(change, Timestamp::now()))
+    }
+
     /// Says whether `change`, of an instance of `node`, has to stay out of the plan.
-    pub(crate) fn holds_back(&self, node: NodeId, change: &Change) -> bool {
-        let reason = match change.action {
-            _ if self.board.options.mandate != Mandate::Mend => return false,
-            Action::Delete | Action::Replace => change.reason.map(|reason| reason.to_string()).unwrap_or_default(),
-            // No later pass could tell that the replacement is still owed.
-            Action::Update if self.triggered.contains_key(&node) => "a replace_triggered_by names it".into(),
-            _ => return false,
-        };
+    pub(crate) fn holds_back(&self, node: NodeId, change: &Change, risk: &Risk) -> bool {
+        let Some(reason) = self.reason_to_hold(node, change, risk) else { return false };
         let held = action(change).map(|action| (action, reason));
         self.claims.lock().entry(change.addr.clone()).and_modify(|claim| claim.held = held);
         true
+    }
+
+    fn reason_to_hold(&self, node: NodeId, change: &Change, risk: &Risk) -> Option<String> {
+        let ControllerOptions { mandate, destroy_delay, .. } = self.board.options;
+        if mandate == Mandate::Observe || matches!(change.action, Action::None | Action::Read | Action::Forget) {
+            return None;
+        }
+        if let Some(wait) = self.unsettled_inputs.lock().get(&node) {
+            self.board.with_evidence(&change.addr, Evidence::files_changed);
+            self.board.wake_after(*wait);
+            return Some("a file that it reads has only just changed".into());
+        }
+        if mandate == Mandate::Destroy {
+            let now = Timestamp::now();
+            let hold = self.board.with_evidence(&change.addr, |it| it.weigh(change, risk, destroy_delay, now))?;
+            if let Some(until) = hold.until {
+                self.board.wake_after(until.duration_since(now).unsigned_abs());
+            }
+            return Some(hold.reason);
+        }
+        match (change.action, &risk.discards_data) {
+            (Action::Delete | Action::Replace, _) => Some(change.reason.map(|it| it.to_string()).unwrap_or_default()),
+            (_, Some(reason)) => Some(format!("it discards data: {reason}")),
+            // No later pass could tell that the replacement is still owed.
+            (Action::Update, _) if self.triggered.contains_key(&node) => Some("a replace_triggered_by names it".into()),
+            _ => None,
+        }
+    }
+
+    /// Notes that the review of the plan has found an error in an instance that was planned.
+    pub(crate) fn fail(&self, addr: &InstanceAddr) {
+        self.put_off(addr);
+        self.claims.lock().entry(addr.clone()).and_modify(|claim| claim.has_failed = true);
+    }
+
+    /// Notes that the change of an instance has been taken out of the plan, and waits for another.
+    pub(crate) fn put_off(&self, addr: &InstanceAddr) {
+        self.claims.lock().entry(addr.clone()).and_modify(|claim| claim.value = None);
+    }
+
+    /// Notes that the create of an instance has been taken out of the plan, for this reason.
+    pub(crate) fn hold_create(&self, addr: &InstanceAddr, reason: String) {
+        if let Some(claim) = self.claims.lock().get_mut(addr) {
+            claim.held = Some(("create", reason));
+            claim.value = Some(Value::UNKNOWN);
+        }
     }
 
     /// Takes out of `plan` what is left of the instances whose planning was cut short.
@@ -283,6 +356,9 @@ impl Round {
         }
         if let Some(action) = action(change).filter(|_| is_last && step.is_ok() && change.action != Action::Read) {
             self.board.tell(News::Changed { addr: &change.addr, action });
+            if change.produces() {
+                self.board.with_evidence(&change.addr, |evidence| evidence.written(change, Timestamp::now()));
+            }
         }
         claim.open -= usize::from(is_last || step.is_err());
         if claim.open == 0

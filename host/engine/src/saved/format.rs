@@ -13,7 +13,7 @@ use crate::providers::Providers;
 use crate::{Action, Change, Drift, OutputChange, Plan, PlanMode, Reason, Schema};
 
 const MAGIC: &str = "bulkhead plan ";
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 
 /// Terraform's and OpenTofu's plans are zip archives.
 const ZIP: &[u8] = b"PK\x03\x04";
@@ -64,7 +64,7 @@ impl Contents {
         let (line, body) = (String::from_utf8_lossy(line), &body[1..]);
         let mut words = line.split(' ');
         match words.next().and_then(|version| version.parse().ok()) {
-            Some(VERSION) if words.next() == Some(&sha256(body)) => {
+            Some(1..=VERSION) if words.next() == Some(&sha256(body)) => {
                 // Serde's messages quote values, which may be sensitive.
                 serde_json::from_slice(body)
                     .map_err(|error| refusal(&format!("is malformed at byte {}", error.column())))
@@ -76,7 +76,7 @@ impl Contents {
     }
 }
 
-/// A [`Plan`] without its schemas and warnings.
+/// A [`Plan`] without its schemas, and without the warnings that are about no change.
 #[derive(Serialize, Deserialize)]
 pub(super) struct KeptPlan {
     pub(super) mode: PlanMode,
@@ -103,6 +103,9 @@ struct KeptChange {
     before: Exact,
     after: Exact,
     replace: Vec<Steps>,
+    /// Format 1 has none.
+    #[serde(default)]
+    warnings: Vec<String>,
     /// In hexadecimal.
     private: String,
     token: Option<String>,
@@ -188,6 +191,7 @@ impl KeptChange {
             before: Exact(change.before),
             after: Exact(change.after),
             replace: change.replace.iter().map(Steps::of).collect(),
+            warnings: change.warnings,
             private: hex::encode(change.private),
             token: change.token,
         }
@@ -209,6 +213,7 @@ impl KeptChange {
             after: self.after.0.clone(),
             replace: self.replace.iter().map(Steps::path).collect(),
             schema: Schema::new(providers.get(provider.type_name())?, &addr.resource)?,
+            warnings: self.warnings.clone(),
             private: hex::decode(&self.private).map_err(malformed)?,
             token: self.token.clone(),
         })

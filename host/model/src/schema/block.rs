@@ -103,6 +103,8 @@ pub struct Attribute {
     pub sensitive: bool,
     /// Whether its strings stay in the host, where the provider can only name them.
     pub secret: bool,
+    /// Whether it says where the provider's objects live, as an endpoint or a region does.
+    pub location: bool,
     /// Whether it is sent to the provider but never planned or stored.
     pub write_only: bool,
     /// Whether a change to it replaces the object.
@@ -214,6 +216,12 @@ impl Block {
         marked.with_sensitive_paths(&echoing.map(|(name, _)| Path::attribute(name.clone())).collect::<Vec<_>>())
     }
 
+    /// `object` with a mark on every attribute that may repeat an input, whether or not that input is sensitive.
+    #[doc(hidden)]
+    pub fn mark_echoes(&self, object: &Value) -> Value {
+        self.map_attributes(object, &|attribute, value| value.sensitive_if(attribute.echoes_input()))
+    }
+
     /// `object` with `change` applied to every attribute at any depth, innermost first.
     #[doc(hidden)]
     pub fn map_attributes(&self, object: &Value, change: &impl Fn(&Attribute, Value) -> Value) -> Value {
@@ -255,6 +263,12 @@ impl Block {
         self.attributes.values().any(|attribute| test(attribute) || inside(attribute))
     }
 
+    pub(super) fn hide_echoes(&mut self) {
+        for attribute in self.attributes.values_mut().filter(|attribute| attribute.echoes_input()) {
+            attribute.sensitive = true;
+        }
+    }
+
     pub(super) fn add_timeouts<'a>(&mut self, operations: impl Iterator<Item = &'a Str>) -> Result<(), String> {
         let duration = || Attribute::try_from(AttributeJson { ty: Some(Type::String), ..Default::default() });
         let attributes = operations.map(|name| Ok((name.clone(), duration()?))).collect::<Result<_, String>>()?;
@@ -282,6 +296,12 @@ impl Attribute {
         self.nested.as_ref().is_some_and(|nested| nested.is_block)
     }
 
+    /// Whether it may repeat what the user has set in another attribute.
+    #[doc(hidden)]
+    pub fn echoes_input(&self) -> bool {
+        !self.echoes.is_empty()
+    }
+
     /// Its value in a configuration that does not mention it: null, or no blocks.
     pub fn absent(&self) -> Value {
         match &self.ty {
@@ -299,14 +319,35 @@ impl Attribute {
 
     /// Whether two values of this attribute mean the same.
     pub(crate) fn equivalent(&self, a: &Value, b: &Value) -> bool {
-        let data = |text| Value::from_untyped_json(&serde_json::from_str(text).ok()?).ok();
-        a.same(b)
-            || match (self.equivalence, a.as_str().zip(b.as_str())) {
-                (Some(Equivalence::Json), Some((a, b))) => data(a).zip(data(b)).is_some_and(|(a, b)| a.same(&b)),
-                (Some(Equivalence::IgnoreCase), Some((a, b))) => a.to_lowercase() == b.to_lowercase(),
-                _ => false,
-            }
+        if a.same(b) {
+            return true;
+        }
+        match self.equivalence {
+            Some(equivalence) => equivalence.canonical(a).same(&equivalence.canonical(b)),
+            None => false,
+        }
     }
+}
+
+impl Equivalence {
+    /// A value that is the same for all spellings of `value`. In a collection, each string is rewritten.
+    pub(crate) fn canonical(self, value: &Value) -> Value {
+        let Some(text) = value.as_str() else {
+            return value.peel().map_children(|_, element| self.canonical(element));
+        };
+        match self {
+            Self::IgnoreCase => text.to_lowercase().into(),
+            Self::Json => match parse_json(text) {
+                Some(data) => data.to_json(&data.ty()).to_string().into(),
+                None => text.into(),
+            },
+        }
+    }
+}
+
+/// The data in a JSON text.
+pub(crate) fn parse_json(text: &str) -> Option<Value> {
+    Value::from_untyped_json(&serde_json::from_str(text).ok()?).ok()
 }
 
 impl Nested {
@@ -383,6 +424,7 @@ struct AttributeJson {
     env: Vec<String>,
     sensitive: bool,
     secret: bool,
+    location: bool,
     write_only: bool,
     replace: bool,
     stable: bool,
@@ -469,6 +511,7 @@ impl TryFrom<AttributeJson> for Attribute {
             deprecated: json.deprecated,
             env: json.env,
             secret: json.secret,
+            location: json.location,
             write_only: json.write_only,
             replace: json.replace,
             stable: json.stable,

@@ -4,19 +4,22 @@
 //! host skipped could be the one that makes a value secret. So a new key raises `FORMAT`.
 
 mod block;
+mod key;
 mod validate;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU64;
 use std::time::Duration;
 
+pub(crate) use block::parse_json;
 pub use block::{Attribute, Block, Equivalence, Nested, Nesting, Pattern, Presence, Rules};
+pub use key::{Key, ObjectKey};
 use serde::Deserialize;
 
 use crate::{Diagnostic, Mode, Path, Step, Str, Value};
 
 /// The newest schema format that this host reads.
-const FORMAT: u64 = 1;
+const FORMAT: u64 = 2;
 
 /// The schemas of a provider's configuration, resources and data sources.
 #[derive(Debug, Deserialize)]
@@ -56,6 +59,11 @@ pub struct ResourceSchema {
     pub block: Block,
     /// What identifies an object to its server.
     pub identity: Option<Identity>,
+    /// The attributes that name one real object, so that two records with equal values are the same object.
+    pub key: Option<Key>,
+    /// Whether an object holds no data of its own, so that replacing it loses nothing.
+    #[serde(default)]
+    pub disposable: bool,
     /// The exports that do something for this type. The host never calls the others.
     #[serde(default)]
     pub implements: BTreeSet<Hook>,
@@ -126,10 +134,26 @@ impl ProviderSchema {
         if hooks.chain(&schema.implements).any(|hook| *hook != Hook::Validate) {
             return Err(SchemaError::Invalid("a provider or a data source can implement only `validate`".into()));
         }
+        if format < 2 && schema.uses_format_2() {
+            return Err(SchemaError::Invalid("`key`, `disposable` and `location` need format 2".into()));
+        }
         for (name, resource) in schema.resources.iter_mut().chain(&mut schema.data_sources) {
             resource.finish(name).map_err(|problem| SchemaError::Invalid(format!("{name:?}: {problem}")))?;
         }
         Ok(schema)
+    }
+
+    fn uses_format_2(&self) -> bool {
+        self.provider.any(&|attribute| attribute.location)
+            || self.resources.values().any(|resource| resource.key.is_some() || resource.disposable)
+    }
+
+    /// Makes every attribute that may repeat an input sensitive, whether or not that input is.
+    #[doc(hidden)]
+    pub fn hide_echoes(&mut self) {
+        for resource in self.resources.values_mut().chain(self.data_sources.values_mut()) {
+            resource.block.hide_echoes();
+        }
     }
 
     /// All resource types, or all data sources.
@@ -189,6 +213,12 @@ impl ResourceSchema {
         let mut identifying = self.identity.iter().flat_map(|identity| &identity.attributes);
         if let Some(missing) = identifying.find(|name| !self.block.attributes().contains_key(*name)) {
             return Err(format!("the identity names {missing:?}, which is not an attribute"));
+        }
+        if self.block.any(&|attribute| attribute.location) {
+            return Err("only the provider's own attributes can have `location`".into());
+        }
+        if let Some(key) = &self.key {
+            key.check(&self.block)?;
         }
         for (operation, default) in &self.timeouts {
             if !["create", "read", "update", "delete"].contains(&&**operation) {

@@ -71,8 +71,20 @@ impl Attribute {
     }
 
     fn malformed(&self, value: &Value) -> Option<String> {
-        let text = value.as_str().filter(|text| self.equivalence == Some(Equivalence::Json) && !text.is_empty())?;
-        serde_json::from_str::<IgnoredAny>(text).err().map(|error| format!("is not valid JSON: {error}"))
+        if self.equivalence != Some(Equivalence::Json) {
+            return None;
+        }
+        let texts = strings_in(value).into_iter().filter(|text| !text.is_empty());
+        let error = texts.filter_map(|text| serde_json::from_str::<IgnoredAny>(text).err()).next()?;
+        Some(format!("is not valid JSON: {error}"))
+    }
+}
+
+/// A string itself, or the strings that a collection holds.
+fn strings_in(value: &Value) -> Vec<&str> {
+    match value.as_str() {
+        Some(text) => vec![text],
+        None => value.children().flat_map(|(_, element)| strings_in(element)).collect(),
     }
 }
 
@@ -82,10 +94,10 @@ impl Rules {
             let choices: Vec<String> = self.one_of.iter().map(Value::to_string).collect();
             return Some(format!("must be one of {}", choices.join(", ")));
         }
-        if let Some((pattern, text)) = self.pattern.as_ref().zip(value.as_str()) {
+        if let Some(pattern) = &self.pattern {
             let compile = || RegexBuilder::new(&pattern.text).size_limit(1 << 20).build().ok();
             match pattern.regex.get_or_init(compile) {
-                Some(regex) if regex.is_match(text) => {}
+                Some(regex) if strings_in(value).iter().all(|text| regex.is_match(text)) => {}
                 Some(_) => return Some(format!("must match the pattern {}", pattern.text)),
                 None => return Some(format!("cannot be checked: the provider's pattern {} is invalid", pattern.text)),
             }

@@ -7,9 +7,13 @@
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Component, Path, PathBuf};
 
-use cap_std::fs::{Dir, DirBuilder, DirBuilderExt, File, MetadataExt, OpenOptions, OpenOptionsExt};
+use bulkhead_model::Diagnostic;
+use cap_std::fs::{
+    Dir, DirBuilder, DirBuilderExt, File, MetadataExt, OpenOptions, OpenOptionsExt, Permissions, PermissionsExt,
+};
 use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
 
+use super::protected::is_saved_plan;
 use super::{HostError, LONGEST_NAME, short};
 use crate::bindings::{files as wit, types};
 use crate::operation::{Activity, Guest, Operation};
@@ -51,6 +55,9 @@ impl Place {
             let denial = HostError::denied(format!("no provider may write {path:?}"));
             return Err(denial.hint("state, policy, configuration, plugins, `.terraform` and `.git` are protected"));
         }
+        if access == Access::Read && host.protected.hides(&real, project) {
+            return Err(hidden(path));
+        }
         // An untrusted project could make a granted directory a symlink to any other.
         let is_trusted = |link: &Path| !host.policy.is_operators() || !link.starts_with(project);
         let granted = grants.allow.dirs.iter().filter(|(_, held)| **held >= access);
@@ -87,6 +94,18 @@ impl Place {
 
     pub(crate) fn open(&self) -> io::Result<File> {
         self.open_with(OpenOptions::new().read(true))
+    }
+
+    /// Whether there is a file here that does not have these `contents`. It fails if no file can be here.
+    fn holds_other_than(&self, contents: &[u8]) -> io::Result<bool> {
+        let file = match self.open() {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => return Ok(true),
+            opened => opened?,
+        };
+        let mut present = Vec::new();
+        file.take(contents.len() as u64 + 1).read_to_end(&mut present)?;
+        Ok(present != contents)
     }
 
     /// Opens regular files only. Opening a pipe could block a thread for ever.
@@ -130,6 +149,13 @@ fn walk(base: &Path, path: &Path, is_trusted: impl Fn(&Path) -> bool) -> io::Res
     Err(io::Error::other("too many levels of symbolic links"))
 }
 
+fn hidden(path: &str) -> HostError {
+    HostError::denied(format!("no provider may read {path:?}")).hint(
+        "the state, saved plans, variable files and credentials are hidden from providers\n\
+         if a resource manages this file, give it another name, after taking it out of the state with `state rm`",
+    )
+}
+
 fn failure(verb: &str, path: &str, error: &io::Error) -> HostError {
     let code = if error.kind() == ErrorKind::NotFound { "not-found" } else { "io" };
     HostError::new(code, format!("cannot {verb} {path:?}: {error}"))
@@ -147,10 +173,35 @@ impl Guest {
         act: impl FnOnce(Place) -> io::Result<T> + Send + 'static,
     ) -> Answer<T> {
         self.may_start()?;
+        if purpose != Purpose::Read && self.operation.call.rehearsal.is_some() {
+            return self.rehearse_change(verb, purpose, path, |_| Ok(false)).await;
+        }
         let (path, operation, activity) = (short("a path", path)?, &self.operation, &self.activity);
         let (work, is_change) = (access(operation, activity, verb, purpose, &path, act), purpose != Purpose::Read);
         let result = operation.tapped(activity, (function, is_change), || path.clone(), work, |_| "done".into()).await;
         self.answer(result)
+    }
+
+    /// Checks the grant for a change, and ends the rehearsal if it holds. `overwrites` may only read.
+    async fn rehearse_change<T>(
+        &mut self,
+        verb: &'static str,
+        purpose: Purpose,
+        path: String,
+        overwrites: impl FnOnce(Place) -> io::Result<bool> + Send + 'static,
+    ) -> Answer<T> {
+        let (path, operation) = (short("a path", path)?, &self.operation);
+        let rehearsal =
+            operation.call.rehearsal.clone().ok_or_else(|| wasmtime::format_err!("this is no rehearsal"))?;
+        match access(operation, &self.activity, verb, purpose, &path, overwrites).await {
+            Ok(true) => {
+                let summary = format!("the file {path:?} exists already, and its contents will be replaced");
+                rehearsal.warn(Diagnostic::warning(operation.clean(&summary)));
+            }
+            Ok(false) => {}
+            Err(error) => return self.answer(Err(error)),
+        }
+        rehearsal.finish().await
     }
 }
 
@@ -168,7 +219,9 @@ async fn access<T: Send + 'static>(
             let name = operation.name;
             return Err(HostError::denied(format!("cannot {verb} {path:?}: files are read-only during {name}")));
         }
-        activity.may_change().await?;
+        if operation.call.rehearsal.is_none() {
+            activity.may_change().await?;
+        }
     }
     let (scope, owned) = (operation.scope.clone(), path.to_owned());
     let work = tokio::task::spawn_blocking(move || {
@@ -181,7 +234,14 @@ async fn access<T: Send + 'static>(
         Purpose::Read => activity.wait("the disk".into(), work).await,
         Purpose::Write | Purpose::Remove => activity.wait_for_write("the disk".into(), work).await,
     };
-    let result = result.unwrap_or_else(|error| Err(failure(verb, path, &error.into())));
+    let mut result = result.unwrap_or_else(|error| Err(failure(verb, path, &error.into())));
+    // The advice names a part of the path, which could not be recognised as a secret.
+    if let Err(HostError { hint: Some(hint), .. }) = &mut result
+        && hint.contains("allow.dirs")
+        && operation.clean(path) != path
+    {
+        *hint = "to allow it, add its directory to `allow.dirs` in the policy".into();
+    }
     if purpose != Purpose::Read && result.as_ref().is_err_and(|error| error.code == "denied") {
         activity.wrote_nothing();
     }
@@ -200,7 +260,8 @@ fn read_at_once(scope: &Scope, path: &str) -> Option<Vec<u8>> {
     let is_plain = inside.components().all(|part| matches!(part, Component::Normal(_)));
     let folder = real.parent()?;
     let is_granted = grants.allow.dirs.keys().any(|dir| folder.starts_with(project.join(dir)));
-    (is_plain && is_granted).then(|| disk.read(project, inside, grants.limits.value))?
+    (is_plain && is_granted && !host.protected.hides(&real, project))
+        .then(|| disk.read(project, inside, grants.limits.value))?
 }
 
 impl wit::Host for Guest {
@@ -214,7 +275,7 @@ impl wit::Host for Guest {
 
     async fn read(&mut self, path: String) -> Answer<Vec<u8>> {
         self.may_start()?;
-        if let Some(contents) = read_at_once(self.scope(), &path) {
+        if let Some(contents) = read_at_once(self.scope(), &path).filter(|contents| !is_saved_plan(contents)) {
             return Ok(Ok(contents));
         }
         let most = self.scope().grants().limits.value;
@@ -223,15 +284,26 @@ impl wit::Host for Guest {
             place.open()?.take(most.saturating_add(1)).read_to_end(&mut contents)?;
             if contents.len() as u64 > most { Err(ErrorKind::FileTooLarge.into()) } else { Ok(contents) }
         };
-        self.with_place(("files.read", "read"), Purpose::Read, path, read).await
+        match self.with_place(("files.read", "read"), Purpose::Read, path.clone(), read).await? {
+            Ok(contents) if is_saved_plan(&contents) => self.answer(Err(hidden(&path))),
+            answer => Ok(answer),
+        }
     }
 
     async fn write(&mut self, path: String, contents: Vec<u8>, mode: u32) -> Answer<()> {
+        if self.operation.call.rehearsal.is_some() {
+            let overwrites = move |place: Place| place.holds_other_than(&contents);
+            return self.rehearse_change("write", Purpose::Write, path, overwrites).await;
+        }
         let write = move |place: Place| {
             let mut file = place.open_with(OpenOptions::new().write(true).create(true).mode(mode & PERMISSIONS))?;
             let before = file.metadata()?;
             if before.nlink() > 1 {
                 return Err(io::Error::other("it has another hard link, which may be outside the grant"));
+            }
+            // The new contents may be more private than the old.
+            if before.mode() & PERMISSIONS & !mode != 0 {
+                file.set_permissions(Permissions::from_mode(before.mode() & PERMISSIONS & mode))?;
             }
             // ext4 answers a truncation by writing the file out as soon as it is closed.
             if before.len() > 0 {

@@ -42,6 +42,12 @@ impl wit::Host for Guest {
         Ok(self.operation.inputs.iter().any(|input| input.is_sensitive() || input.field(&attribute).has_sensitive()))
     }
 
+    fn discards_data(&mut self, reason: String) -> wasmtime::Result<()> {
+        self.output.spend(reason.len())?;
+        self.discards_data = Some(self.operation.clean(&reason).replace('\n', " "));
+        Ok(())
+    }
+
     async fn checkpoint(&mut self, stage: wit::Stage, object: types::Object) -> wasmtime::Result<()> {
         let operation = &self.operation;
         let Some(codec) = &operation.write else {

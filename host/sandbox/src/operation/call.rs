@@ -6,7 +6,8 @@ use std::sync::Arc;
 use bulkhead_model::Str;
 use futures::future::BoxFuture;
 
-use crate::Object;
+use crate::provider::Rehearsal;
+use crate::{Object, SensitiveStrings};
 
 /// Who an operation is for.
 #[derive(Clone)]
@@ -14,17 +15,26 @@ pub struct Call {
     pub(crate) subject: Str,
     pub(crate) token: Option<Str>,
     pub(crate) journal: Option<Arc<dyn Journal>>,
+    pub(crate) sensitive: Option<Arc<SensitiveStrings>>,
+    /// Set for a create that is run only as far as its first change.
+    pub(crate) rehearsal: Option<Arc<Rehearsal>>,
 }
 
 impl Call {
     /// A call about `subject`, usually an address, which its errors and progress will name.
     pub fn new(subject: impl Display) -> Self {
-        Self { subject: subject.to_string().into(), token: None, journal: None }
+        Self { subject: subject.to_string().into(), token: None, journal: None, sensitive: None, rehearsal: None }
     }
 
     /// Gives the guest this idempotency token instead of a random one.
     pub fn idempotency_token(self, token: String) -> Self {
         Self { token: Some(token.into()), ..self }
+    }
+
+    /// Hides these strings too, wherever the provider or its server repeats one.
+    #[doc(hidden)]
+    pub fn hiding(self, sensitive: Arc<SensitiveStrings>) -> Self {
+        Self { sensitive: Some(sensitive), ..self }
     }
 
     /// Makes the guest's checkpoints durable in `journal`.

@@ -36,6 +36,8 @@ pub(crate) struct Guest {
     pub(crate) checkpoint: Option<(Stage, Object)>,
     /// What all checkpoints so far have cost.
     pub(crate) checkpointed: u64,
+    /// Why the update that is being planned throws data away, if the provider has said that it does.
+    pub(crate) discards_data: Option<String>,
     errors: Vec<HostError>,
     wasi: WasiCtx,
     pub(crate) wasi_http: WasiHttp,
@@ -51,9 +53,15 @@ impl Guest {
     ) -> Store<Self> {
         let limits = operation.scope.grants().limits;
         let output = Output::new(limits.log);
-        // No directory, variable, argument or kind of socket is granted unless it is named here.
-        let wasi =
-            WasiCtx::builder().stdout(output.clone()).stderr(output.clone()).max_random_size(MOST_RANDOM_BYTES).build();
+        // No directory, variable or argument is granted unless it is named here.
+        let wasi = WasiCtx::builder()
+            .allow_tcp(false)
+            .allow_udp(false)
+            .allow_ip_name_lookup(false)
+            .stdout(output.clone())
+            .stderr(output.clone())
+            .max_random_size(MOST_RANDOM_BYTES)
+            .build();
         let mut table = ResourceTable::new();
         table.set_max_capacity(limits.handles as usize);
         let (sockets, checkpoint, checkpointed, errors, wasi_http, memory) = Default::default();
@@ -67,6 +75,7 @@ impl Guest {
             sockets,
             checkpoint,
             checkpointed,
+            discards_data: None,
             errors,
             wasi,
             wasi_http,
@@ -88,13 +97,14 @@ impl Guest {
 
     pub(super) fn finish(self) -> Report {
         let printed = self.output.printed();
-        let Self { operation, activity, checkpoint, errors, wasi_http, .. } = self;
+        let Self { operation, activity, checkpoint, discards_data, errors, wasi_http, .. } = self;
         if !printed.is_empty() {
             tracing::debug!(target: "bulkhead::guest", "{}", operation.for_log(&printed));
         }
         Report {
             operation,
             checkpoint,
+            discards_data,
             has_written: activity.has_written(),
             errors,
             untold: wasi_http.last_failure,

@@ -121,8 +121,8 @@ impl Operation {
     fn time_limit(&self) -> (Duration, Option<&'static str>) {
         let limits = &self.scope.grants().limits;
         let (limit, key) = match self.write {
-            Some(_) => (limits.write_timeout, "write_timeout"),
-            None => (limits.read_timeout, "read_timeout"),
+            Some(_) if self.call.rehearsal.is_none() => (limits.write_timeout, "write_timeout"),
+            _ => (limits.read_timeout, "read_timeout"),
         };
         self.timeout.filter(|timeout| *timeout < limit).map_or((limit, Some(key)), |timeout| (timeout, None))
     }

@@ -19,6 +19,8 @@ pub(crate) struct Report {
     pub(crate) checkpoint: Option<(Stage, Object)>,
     /// Whether a create, update or delete sent anything that may have changed the world.
     pub(crate) has_written: bool,
+    /// Why the planned update throws data away, if it does.
+    pub(crate) discards_data: Option<String>,
     pub(super) errors: Vec<HostError>,
     /// A failure that the guest could not quote, since it was given no message.
     pub(super) untold: Option<HostError>,
@@ -27,7 +29,8 @@ pub(crate) struct Report {
 
 impl Operation {
     pub(super) fn redact(&self, text: &str, most: usize) -> String {
-        self.scope.redactor.redact(text, most, self.secrets.get_or_init(|| Secrets::of(&self.inputs)))
+        let inputs = self.secrets.get_or_init(|| Secrets::of(&self.inputs));
+        self.scope.redactor.redact(text, most, inputs, self.call.sensitive.as_deref())
     }
 
     /// Text from a guest or a server, made fit to print: redacted, bounded and inert.

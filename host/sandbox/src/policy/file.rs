@@ -96,6 +96,10 @@ fn known_version<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<()
 
 pub(super) fn read(path: &Path) -> Result<String, Diagnostic> {
     let unreadable = |cause: &str| Diagnostic::error(format!("cannot read the policy `{}`: {cause}", path.display()));
+    // Nobody is going to write to a pipe that merely lies in the project.
+    if path.ends_with("bulkhead.toml") && path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
+        return Err(unreadable("it is not a regular file"));
+    }
     let bytes = std::fs::read(path).map_err(|error| unreadable(&error.to_string()))?;
     let misencoded = |cause: &str| unreadable(cause).hint("save it as UTF-8");
     if matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=255, 0, ..] | [0, 1..=255, ..]) {

@@ -18,6 +18,8 @@ pub(crate) struct Limits {
     pub(crate) write_timeout: Duration,
     pub(crate) connect_timeout: Duration,
     pub(crate) idle_timeout: Duration,
+    pub(crate) compile_timeout: Duration,
+    pub(crate) compile_memory: u64,
     pub(crate) fuel: u64,
     pub(crate) memory: u64,
     pub(crate) value: u64,
@@ -52,6 +54,8 @@ pub struct RunLimits {
     pub file: u64,
     /// Resource instances: `limits.instances`.
     pub instances: usize,
+    /// How long one expression may take: `limits.expression_timeout`.
+    pub expression_timeout: Duration,
 }
 
 /// A `limits` table, in which everything is optional.
@@ -62,6 +66,8 @@ pub(super) struct LimitsTable {
     write_timeout: Option<Time>,
     connect_timeout: Option<Time>,
     idle_timeout: Option<Time>,
+    compile_timeout: Option<Time>,
+    compile_memory: Option<Size>,
     fuel: Option<NonZeroU64>,
     memory: Option<Size>,
     value: Option<Size>,
@@ -74,6 +80,7 @@ pub(super) struct LimitsTable {
     parallel_writes: Option<NonZeroU64>,
     config_file: Option<Size>,
     instances: Option<NonZeroU64>,
+    expression_timeout: Option<Time>,
 }
 
 impl Limits {
@@ -92,6 +99,8 @@ impl Limits {
             write_timeout: time(|table| table.write_timeout, 20 * 60),
             connect_timeout: time(|table| table.connect_timeout, 10),
             idle_timeout: time(|table| table.idle_timeout, 30),
+            compile_timeout: time(|table| table.compile_timeout, 5 * 60),
+            compile_memory: size(|table| table.compile_memory, 4096),
             fuel: count(|table| table.fuel, 60_000_000_000),
             memory: size(|table| table.memory, 256),
             value: size(|table| table.value, 64),
@@ -126,6 +135,7 @@ impl LimitsTable {
             writes: count(self.parallel_writes, 10),
             file: self.config_file.map_or(32 * MIB, |size| size.0),
             instances: count(self.instances, 1_000_000),
+            expression_timeout: self.expression_timeout.map_or(Duration::from_secs(2 * 60), |time| time.0),
         }
     }
 
@@ -136,6 +146,7 @@ impl LimitsTable {
             table.parallel_writes.map(|_| "parallel_writes"),
             table.config_file.map(|_| "config_file"),
             table.instances.map(|_| "instances"),
+            table.expression_timeout.map(|_| "expression_timeout"),
         ];
         match for_the_run.into_iter().flatten().next() {
             Some(key) => Err(D::Error::custom(format!("`{key}` belongs in the top-level [limits] table"))),

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use bulkhead_model::schema::{ProviderSchema, ResourceSchema};
 use bulkhead_model::{Diagnostic, Encoded, Mismatch, Mode, Value, check};
 
-use super::{Object, Provider};
+use super::{Configured, Location, Object, Provider, Stored};
 use crate::bindings::types;
+use crate::{Call, SensitiveStrings};
 
 /// What one part of a value is taken to cost when the limit on its size is applied.
 const BYTES_PER_PART: u64 = 64;
@@ -26,6 +27,28 @@ pub(crate) struct Codec {
     known: Value,
     /// The text that a guest was given for it, if that may well come back as it is.
     echo: Option<String>,
+    sensitive: Option<Arc<SensitiveStrings>>,
+    /// Where the object is now, and what was stored about that before this call.
+    location: Option<(Arc<Location>, Stored)>,
+}
+
+impl Configured {
+    /// The codec for a managed object. If it exists already, as `prior`, it must live where this provider points.
+    pub(super) fn codec(
+        &self,
+        call: &Call,
+        type_name: &str,
+        known: &Value,
+        prior: Option<&Object>,
+    ) -> Result<Codec, Diagnostic> {
+        let stored = match prior {
+            Some(prior) => self.check_location(prior)?,
+            None => Stored::default(),
+        };
+        let location = self.location.clone().map(|location| (location, stored));
+        let codec = Codec::new(&self.provider, Mode::Managed, type_name, known)?;
+        Ok(Codec { sensitive: call.sensitive.clone(), location, ..codec })
+    }
 }
 
 impl Codec {
@@ -39,6 +62,8 @@ impl Codec {
             most_parts,
             known: known.clone(),
             echo: None,
+            sensitive: None,
+            location: None,
         })
     }
 
@@ -59,7 +84,8 @@ impl Codec {
     }
 
     pub(super) fn object(&self, object: &Object) -> types::Object {
-        types::Object { value: self.value(&object.value), private: object.private.clone() }
+        let private = Stored::read(&object.private).unwrap_or_default().private;
+        types::Object { value: self.value(&object.value), private }
     }
 
     /// Notes the known value as it was `sent`. Most reads answer with just that, which needs no parsing.
@@ -69,7 +95,12 @@ impl Codec {
 
     /// Puts the schema's marks, and those of the known value, on a value.
     pub(super) fn mark(&self, value: &Value) -> Value {
-        self.schema().block.mark_like(value, &self.known)
+        let block = &self.schema().block;
+        let marked = block.mark_like(value, &self.known);
+        match &self.sensitive {
+            Some(sensitive) => sensitive.mark_repeated(block, marked),
+            None => marked,
+        }
     }
 
     /// Decodes and tidies an answer, which may have unknown parts.
@@ -82,7 +113,7 @@ impl Codec {
         if value.fields().is_none() {
             return Err(Mismatch::new("an object is required"));
         }
-        Ok(Object { value: self.tidy(&known, &value), private })
+        Ok(Object { value: self.tidy(&known, &value), private: self.with_location(private) })
     }
 
     /// Decodes an object that exists.
@@ -102,7 +133,14 @@ impl Codec {
         let encoded = Encoded { json: value.json, unknown: Vec::new() };
         let known = self.known.without_sensitivity();
         let value = encoded.salvage(self.schema().block.ty(), self.most_parts, &known);
-        Object { value: self.tidy(&known, &value), private }
+        Object { value: self.tidy(&known, &value), private: self.with_location(private) }
+    }
+
+    fn with_location(&self, private: Vec<u8>) -> Vec<u8> {
+        match &self.location {
+            Some((location, earlier)) => location.wrap(earlier, &private),
+            None => private,
+        }
     }
 
     /// `known` is the known value without its marks.

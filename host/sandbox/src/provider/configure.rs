@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bulkhead_model::schema::{Attribute, Block, Hook, Presence};
 use bulkhead_model::{Diagnostic, Diagnostics, Encoded, Path, Value};
 
+use super::location::{Location, RELOCATE};
 use super::{Answer, Configured, Provider, Repeats, note};
 use crate::bindings::resources;
 use crate::operation::Call;
@@ -26,14 +27,21 @@ impl Provider {
                 Some(default) if value.is_null() => default.clone(),
                 _ => value,
             };
-            let sealed = Encoded::new(&block.seal(&block.map_attributes(&given, &with_default)), block.ty());
+            let with_defaults = block.map_attributes(&given, &with_default);
+            let sealed = Encoded::new(&block.seal(&with_defaults), block.ty());
             if self.schema.implements.contains(&Hook::Validate) {
                 note(warnings, self.ask_to_validate(call, resources::Block::Provider, sealed.clone(), &given).await)?;
             }
 
+            let host = &self.bare.plugin.host;
+            let location = if host.tracks_locations && given.is_wholly_known() {
+                Location::of(block, &with_defaults, host.env.get(RELOCATE).map_or("", String::as_str)).map(Arc::new)
+            } else {
+                None
+            };
             let configured = UsersEndpoints::new(&self.bare.grants().allow, &given);
             let scope = Scope::new(self.bare.plugin.clone(), Some(Settings { given, sealed, configured }));
-            Ok(Configured { provider: self.clone(), scope, repeats: Arc::new(Repeats::of(block, config)) })
+            Ok(Configured { provider: self.clone(), scope, repeats: Arc::new(Repeats::of(block, config)), location })
         })
         .await
     }

@@ -3,18 +3,23 @@
 
 mod codec;
 mod configure;
+mod location;
 mod outline;
 mod plan;
 mod read;
+mod rehearsal;
 mod repeats;
 mod write;
 
 use std::sync::Arc;
 
+use bulkhead_model::schema::Attribute;
 use bulkhead_model::schema::{Hook, ProviderSchema};
-use bulkhead_model::{Diagnostic, Diagnostics, Encoded, Mode, Value, printable};
+use bulkhead_model::{Diagnostic, Diagnostics, Encoded, Mode, Type, Value, printable};
 pub(crate) use codec::{Codec, to_wire};
+use location::{Location, Stored};
 pub use plan::{Action, Planned};
+pub(crate) use rehearsal::Rehearsal;
 use repeats::Repeats;
 pub use write::{Outcome, Written};
 
@@ -42,6 +47,8 @@ pub struct Configured {
     provider: Provider,
     scope: Arc<Scope>,
     repeats: Arc<Repeats>,
+    /// Where its objects live, if its settings say and the sandbox keeps track.
+    location: Option<Arc<Location>>,
 }
 
 /// One managed object, as it is planned or stored.
@@ -106,10 +113,13 @@ impl Provider {
         if json.len() as u64 > grants.limits.value / 4 {
             return Err(grants.exceeded(Limit::Value, "the provider's schema, once parsed,"));
         }
-        let schema = ProviderSchema::parse(&json).map_err(|error| {
+        let mut schema = ProviderSchema::parse(&json).map_err(|error| {
             let problem: String = printable(&error.to_string()).chars().take(500).collect();
             Diagnostic::error(format!("cannot use the provider: {problem}")).code("contract")
         })?;
+        if bare.plugin.host.hides_echoes {
+            schema.hide_echoes();
+        }
         configure::check_attribute_grants(&grants, &schema.provider)?;
         Ok(Self { bare, schema: Arc::new(schema) })
     }
@@ -170,6 +180,47 @@ impl Configured {
         self.scope.is_known()
     }
 
+    /// The one absolute path of the file that this provider would reach by `path`.
+    #[doc(hidden)]
+    pub fn locate_file(&self, path: &str) -> String {
+        let path = self.scope.plugin.host.policy.project().join(path);
+        let real = path.parent().and_then(|parent| crate::capability::files::real_path(parent).ok());
+        let real = real.zip(path.file_name()).map(|(parent, name)| parent.join(name));
+        real.unwrap_or(path).to_string_lossy().into_owned()
+    }
+
+    /// Whether `other` is the same provider, at the same place and with the same login.
+    #[doc(hidden)]
+    pub fn sees_objects_of(&self, other: &Self) -> bool {
+        if Arc::ptr_eq(&self.scope, &other.scope) {
+            return true;
+        }
+        let (Ok(ours), Ok(theirs)) = (self.scope.settings(), other.scope.settings()) else { return false };
+        if self.provider.name() != other.provider.name() {
+            return false;
+        }
+        let block = &self.provider.schema.provider;
+        let locations = self.location.as_ref().zip(other.location.as_ref());
+        if !block.any(&|attribute| attribute.location) || !locations.is_some_and(|(ours, theirs)| ours.meets(theirs)) {
+            return ours.given.same(&theirs.given);
+        }
+        // Any other text could name an account. Numbers and switches only tune the provider.
+        let keep_login = |attribute: &Attribute, value: Value| {
+            let is_tuning = matches!(attribute.ty, Type::Number | Type::Bool);
+            if attribute.location || is_tuning { Value::NULL } else { value }
+        };
+        block.map_attributes(&ours.given, &keep_login).same(&block.map_attributes(&theirs.given, &keep_login))
+    }
+
+    /// Fails if `object` was found somewhere else than where this configuration points.
+    fn check_location(&self, object: &Object) -> Result<Stored, Diagnostic> {
+        let stored = Stored::read(&object.private)?;
+        if let Some(location) = &self.location {
+            location.check(&stored)?;
+        }
+        Ok(stored)
+    }
+
     /// Prepares a call that reaches outside the sandbox, on the deadline that `inputs[0]` sets.
     fn prepare(
         &self,
@@ -185,6 +236,7 @@ impl Configured {
         let schema = codec.schema();
         let marked: Vec<Value> = inputs.iter().map(|value| schema.block.mark_sensitive(value)).collect();
         let timeout = schema.timeout(name, marked.first().unwrap_or(&Value::NULL))?;
+        let name = if call.rehearsal.is_some() { "rehearse" } else { name };
         Ok(Operation { timeout, inputs: marked, ..Operation::new(&self.scope, call, name, &[]) })
     }
 }

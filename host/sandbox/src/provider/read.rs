@@ -28,7 +28,7 @@ impl Configured {
     /// Reads an object as it is now. The answer is `Some(None)` only if it is definitely gone.
     pub async fn read(&self, call: &Call, type_name: &str, current: &Object) -> Answer<Option<Object>> {
         Answer::gather(call, async |warnings| {
-            let codec = Codec::new(&self.provider, Mode::Managed, type_name, &current.value)?;
+            let codec = self.codec(call, type_name, &current.value, Some(current))?;
             let (name, wire) = (codec.type_name(), codec.object(current));
             let codec = codec.expecting(&wire.value);
             let operation = self.prepare(call, "read", &codec, &[&current.value])?;
@@ -41,7 +41,7 @@ impl Configured {
     /// Finds an existing object by its import id, and reads all of it.
     pub async fn import(&self, call: &Call, type_name: &str, id: &str) -> Answer<Object> {
         Answer::gather(call, async |warnings| {
-            let codec = Codec::new(&self.provider, Mode::Managed, type_name, &Value::NULL)?;
+            let codec = self.codec(call, type_name, &Value::NULL, None)?;
             if !codec.schema().implements.contains(&Hook::Import) {
                 return Err(Diagnostic::error(format!("`{type_name}` cannot be imported")).into());
             }

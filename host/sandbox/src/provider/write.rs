@@ -1,6 +1,6 @@
 //! Create, update and delete, and what is known of an object when one of them goes wrong.
 
-use bulkhead_model::{Diagnostic, Diagnostics, Mode, Value, check, plan};
+use bulkhead_model::{Diagnostic, Diagnostics, Value, check, plan};
 
 use super::{Codec, Configured, Object};
 use crate::bindings::resources::{self, State};
@@ -42,7 +42,7 @@ enum Kind {
 impl Configured {
     /// Creates the object that was `planned` from `config`.
     pub async fn create(&self, call: &Call, type_name: &str, config: &Value, planned: &Object) -> Written {
-        let (operation, codec) = match self.prepare_write(call, "create", type_name, &[&planned.value, config]) {
+        let (operation, codec) = match self.prepare_write(call, "create", type_name, None, &[&planned.value, config]) {
             Ok(prepared) => prepared,
             Err(error) => return Written { outcome: Outcome::Gone, diagnostics: call.blame(error) },
         };
@@ -62,7 +62,7 @@ impl Configured {
         planned: &Object,
     ) -> Written {
         let (operation, codec) =
-            match self.prepare_write(call, "update", type_name, &[&planned.value, config, &prior.value]) {
+            match self.prepare_write(call, "update", type_name, Some(prior), &[&planned.value, config, &prior.value]) {
                 Ok(prepared) => prepared,
                 Err(error) => return Written { outcome: Outcome::Unknown, diagnostics: call.blame(error) },
             };
@@ -79,7 +79,7 @@ impl Configured {
 
     /// Deletes an object.
     pub async fn delete(&self, call: &Call, type_name: &str, prior: &Object) -> Written {
-        let (operation, codec) = match self.prepare_write(call, "delete", type_name, &[&prior.value]) {
+        let (operation, codec) = match self.prepare_write(call, "delete", type_name, Some(prior), &[&prior.value]) {
             Ok(prepared) => prepared,
             Err(error) => return Written { outcome: Outcome::Unknown, diagnostics: call.blame(error) },
         };
@@ -94,9 +94,10 @@ impl Configured {
         call: &Call,
         name: &'static str,
         type_name: &str,
+        prior: Option<&Object>,
         inputs: &[&Value],
     ) -> Result<(Operation, Codec), Diagnostic> {
-        let codec = Codec::new(&self.provider, Mode::Managed, type_name, inputs[0])?;
+        let codec = self.codec(call, type_name, inputs[0], prior)?;
         let operation = self.prepare(call, name, &codec, inputs)?;
         Ok((Operation { write: Some(codec.clone()), ..operation }, codec))
     }

@@ -44,6 +44,12 @@ struct Leased {
 
 impl Azurerm {
     fn open(setup: &BackendSetup<'_>) -> Result<Self, Diagnostic> {
+        for variable in ["ARM_CUSTOMER_PROVIDED_KEY", "ARM_ENCRYPTION_SCOPE"] {
+            if setup.env.get(variable).is_some_and(|value| !value.is_empty()) {
+                let summary = format!("{variable} asks for a kind of encryption that the `azurerm` backend lacks");
+                return Err(Diagnostic::error(summary).hint("unset it to rely on the storage account's own encryption"));
+            }
+        }
         let account = Account::new(setup.settings, setup.project, setup.env)?;
         let [account_name, container, key] =
             ["storage_account_name", "container_name", "key"].map(|name| setup.text(name).unwrap_or_default());

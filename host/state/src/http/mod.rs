@@ -1,5 +1,6 @@
 //! The `http` backend: a state at a URL, with a lock that the server keeps until it is told otherwise.
 
+mod claim;
 mod locking;
 mod server;
 mod settings;
@@ -10,8 +11,9 @@ use bulkhead_model::Diagnostic;
 use bytes::Bytes;
 use http::StatusCode;
 use serde_json::Value as Json;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
+use self::claim::Claim;
 use self::locking::Locking;
 use self::server::{Route, Server};
 use crate::remote::Repeat;
@@ -32,7 +34,9 @@ struct Http {
 struct Holding {
     store: Http,
     info: LockInfo,
-    /// Set once the server has refused a write because of the lock, to what it said.
+    /// Stands in for the lock if the server has none.
+    claim: Option<Claim>,
+    /// Set once it is known that another run has the state, to how that showed.
     lost: OnceLock<String>,
 }
 
@@ -56,7 +60,9 @@ impl Store for Http {
             if let Some(locking) = &self.locking {
                 locking.acquire(&self.server, info).await?;
             }
-            Ok(Box::new(Holding { store: self.clone(), info: info.clone(), lost: OnceLock::new() }) as Box<dyn Held>)
+            let claim = self.locking.is_none().then(|| Claim::new(&info.id));
+            Ok(Box::new(Holding { store: self.clone(), info: info.clone(), claim, lost: OnceLock::new() })
+                as Box<dyn Held>)
         })
     }
 
@@ -98,6 +104,45 @@ impl Holding {
         }
     }
 
+    /// Writes `state`, and again if a write whose answer was lost turns out not to have arrived.
+    async fn store(&self, state: Bytes) -> Result<(), StateError> {
+        let mut pauses = self.store.server.pauses();
+        loop {
+            let doubt = match self.upload(state.clone()).await {
+                Err(doubt @ StateError::Unanswered { .. }) => doubt,
+                settled => return settled,
+            };
+            match (self.is_stored(state.clone()).await, pauses.next()) {
+                (Ok(true), _) => return Ok(()),
+                (Ok(false), Some(pause)) => sleep(pause).await,
+                _ => return Err(doubt),
+            }
+            if let Some(claim) = &self.claim {
+                self.check_stored(|stored| claim.holds(stored)).await?;
+            }
+        }
+    }
+
+    async fn store_claiming(&self, claim: &Claim, state: &[u8]) -> Result<(), StateError> {
+        let started = Instant::now();
+        self.check_stored(|stored| claim.holds(stored)).await?;
+        self.store(claim.sign(state)).await?;
+        if !claim.is_confirmed() {
+            sleep(claim::wait_after(started.elapsed())).await;
+            self.check_stored(|stored| claim.is_signed(stored)).await?;
+            claim.confirm();
+        }
+        Ok(())
+    }
+
+    /// Reads the state, and gives this run up for good unless that `is_ours`.
+    async fn check_stored(&self, is_ours: impl Fn(&Bytes) -> bool) -> Result<(), StateError> {
+        if !is_ours(&self.store.server.get(&self.store.update.url).await?) {
+            self.lost.get_or_init(|| "another run has written the state, and there is no `lock_address`".into());
+        }
+        self.check()
+    }
+
     /// A server that keeps JSON as data gives it back in a layout of its own.
     async fn is_stored(&self, state: Bytes) -> Result<bool, StateError> {
         let stored = self.store.server.get(&self.store.update.url).await?;
@@ -115,9 +160,12 @@ impl Held for Holding {
     fn read(&self) -> Pending<'_, Contents> {
         Box::pin(async {
             let mut contents = self.store.read().await?;
-            if self.store.locking.is_none() {
+            if let Some(claim) = &self.claim {
+                claim.has_read(contents.state.clone().into());
                 let warning = Diagnostic::warning("the state is not locked, because the backend has no `lock_address`");
-                contents.warnings.push(warning.hint("two runs at once would overwrite each other's results"));
+                contents
+                    .warnings
+                    .push(warning.hint("of two runs at once, the one that is overtaken stops part of the way"));
             }
             Ok(contents)
         })
@@ -126,17 +174,9 @@ impl Held for Holding {
     fn write(&self, state: Bytes) -> Pending<'_, ()> {
         Box::pin(async move {
             self.check()?;
-            let mut pauses = self.store.server.pauses();
-            loop {
-                let doubt = match self.upload(state.clone()).await {
-                    Err(doubt @ StateError::Unanswered { .. }) => doubt,
-                    settled => return settled,
-                };
-                match (self.is_stored(state.clone()).await, pauses.next()) {
-                    (Ok(true), _) => return Ok(()),
-                    (Ok(false), Some(pause)) => sleep(pause).await,
-                    _ => return Err(doubt),
-                }
+            match &self.claim {
+                Some(claim) => self.store_claiming(claim, &state).await,
+                None => self.store(state).await,
             }
         })
     }

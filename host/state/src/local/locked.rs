@@ -47,6 +47,7 @@ impl LockedFile {
     fn acquire(local: Local) -> Result<Self, StateError> {
         let path = &local.path;
         fs::create_dir_all(local.dir()).map_err(StateError::io("create", local.dir()))?;
+        os::refuse_special_file(path).map_err(StateError::io("open", path))?;
         loop {
             let created = !path.exists() && !path.is_symlink();
             let file = os::private().create(true).open(path).map_err(StateError::io("open", path))?;
@@ -138,6 +139,7 @@ impl LockedFile {
             file.write_all(bytes)?;
             file.sync_data()
         };
+        os::hide_from_others(&self.file);
         let (first, rest) = json.split_at(json.len().min(1));
         write_at(0, b"!")?;
         self.file.set_len(json.len() as u64)?;
@@ -205,11 +207,13 @@ impl Held for HeldFile {
 }
 
 fn create(path: &Path) -> io::Result<File> {
+    os::refuse_special_file(path)?;
     os::companion().write(true).create(true).truncate(true).open(path)
 }
 
 pub(super) fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut file = create(path)?;
+    os::hide_from_others(&file);
     file.write_all(bytes)?;
     file.sync_all()
 }

@@ -77,6 +77,7 @@ impl Local {
     }
 
     fn read_unlocked(&self) -> Result<Contents, StateError> {
+        os::refuse_special_file(&self.path).map_err(StateError::io("read", &self.path))?;
         let read = || Ok::<_, StateError>(if_present(fs::read(&self.path), &self.path)?.unwrap_or_default());
         let (journal, stored) = (read_companion(&self.journal)?.unwrap_or_default(), read()?);
         let is_ahead = |json: &Vec<u8>| State::from_json(json).is_ok_and(|it| supersedes(&it, &self.parse(&stored)));
@@ -96,10 +97,10 @@ impl Local {
     /// For an empty state file, which a failed `… > terraform.tfstate` leaves. Taking that for no
     /// state would create every object a second time.
     fn refuse_if_backup_has_objects(&self) -> Result<(), StateError> {
-        match read_companion(&self.backup)?.and_then(|json| State::from_json(&json).ok()) {
-            Some(backup) if !backup.is_empty() => Err(StateError::Emptied { location: location(&self.path) }),
-            _ => Ok(()),
+        if self.backup_has_objects()? {
+            return Err(StateError::Emptied { location: location(&self.path) });
         }
+        Ok(())
     }
 }
 
@@ -110,6 +111,11 @@ impl Store for Local {
 
     fn files(&self) -> Vec<PathBuf> {
         [&self.path, &self.backup, &self.snapshot, &self.journal, &self.info, &self.report].map(PathBuf::clone).into()
+    }
+
+    fn backup_has_objects(&self) -> Result<bool, StateError> {
+        let backup = read_companion(&self.backup)?.and_then(|json| State::from_json(&json).ok());
+        Ok(backup.is_some_and(|backup| !backup.is_empty()))
     }
 
     fn read(&self) -> Pending<'_, Contents> {
@@ -153,7 +159,8 @@ fn supersedes(snapshot: &State, stored: &Result<State, StateError>) -> bool {
 
 fn read_companion(path: &Path) -> Result<Option<Vec<u8>>, StateError> {
     let mut bytes = Vec::new();
-    let read = os::companion().open(path).and_then(|mut file| file.read_to_end(&mut bytes));
+    let file = os::refuse_special_file(path).and_then(|()| os::companion().open(path));
+    let read = file.and_then(|mut file| file.read_to_end(&mut bytes));
     if_present(read.map(|_| bytes), path)
 }
 

@@ -75,3 +75,29 @@ pub(crate) fn user() -> String {
 pub(crate) fn who() -> String {
     format!("{}@{}", user(), unistd::gethostname().unwrap_or_default().to_string_lossy())
 }
+
+/// Fails if something other than a regular file is at `path`. Reading a pipe would wait for ever.
+pub(crate) fn refuse_special_file(path: &Path) -> io::Result<()> {
+    match path.metadata() {
+        Ok(found) if !found.is_file() && !found.is_dir() => Err(io::Error::other("it is not a regular file")),
+        _ => Ok(()),
+    }
+}
+
+/// Takes all access away from users outside the file's group, since another tool may have made it readable to all.
+/// Only the owner can do that, and for anyone else the file stays as it is.
+pub(crate) fn hide_from_others(file: &File) {
+    if let Some(mode) = file.metadata().ok().map(|found| found.mode()).filter(|mode| mode & 0o007 != 0) {
+        file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(mode & 0o770)).ok();
+    }
+}
+
+/// Whether `path` leads to a regular file of this user's.
+pub(crate) fn is_own_file(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| found.is_file() && found.uid() == nix::unistd::geteuid().as_raw())
+}
+
+/// Whether this user may create files in `dir`.
+pub(crate) fn can_write(dir: &Path) -> bool {
+    nix::unistd::access(dir, nix::unistd::AccessFlags::W_OK).is_ok()
+}

@@ -54,7 +54,9 @@ impl Server {
             let [host, address, port] = [&hosts, &addresses, &ports]
                 .map(|all| all.get(index).or(all.first()).copied().filter(|it| !it.is_empty()));
             let port = port.map_or(Ok(5432), str::parse).map_err(|_| invalid("port", "a number up to 65535"))?;
-            let mut server = Self::new(host.or(address).unwrap_or("localhost"), port, parameters, setup)?;
+            let is_on_loopback = address.or(host).is_none_or(is_loopback);
+            let mut server =
+                Self::new(host.or(address).unwrap_or("localhost"), port, is_on_loopback, parameters, setup)?;
             if let Some(address) = address {
                 server.config.hostaddr(address.parse().map_err(|_| invalid("hostaddr", "an IP address"))?);
             }
@@ -63,7 +65,13 @@ impl Server {
         (0..count).map(server).collect()
     }
 
-    fn new(host: &str, port: u16, parameters: &Parameters, setup: &BackendSetup<'_>) -> Result<Self, Diagnostic> {
+    fn new(
+        host: &str,
+        port: u16,
+        is_on_loopback: bool,
+        parameters: &Parameters,
+        setup: &BackendSetup<'_>,
+    ) -> Result<Self, Diagnostic> {
         let (mut config, files) = (session_config(parameters)?, Files { parameters, setup });
         let (user, database, is_socket) = (parameters.user(), parameters.database(), host.starts_with('/'));
         config.host(host).port(port).user(&user).dbname(&database);
@@ -81,7 +89,7 @@ impl Server {
             }
         }
 
-        let security = Security::of(parameters)?;
+        let security = Security::of(parameters, is_on_loopback)?;
         let security = if is_socket { Security::Disable } else { security };
         let patience = match parameters.get("connect_timeout").map(str::parse::<u16>) {
             // To libpq, 0 is for ever, and nothing here waits for ever.
@@ -98,6 +106,10 @@ impl Server {
     pub(super) fn address(&self) -> &str {
         &self.address
     }
+}
+
+fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
 }
 
 /// The part of the settings that is the same for every host.
@@ -126,7 +138,8 @@ fn session_config(parameters: &Parameters) -> Result<Config, Diagnostic> {
 }
 
 impl Security {
-    fn of(parameters: &Parameters) -> Result<Self, Diagnostic> {
+    /// What `sslmode` asks for. If it is not set, a server that is not on this machine must prove who it is.
+    fn of(parameters: &Parameters, is_on_loopback: bool) -> Result<Self, Diagnostic> {
         let choices = [
             ("disable", Self::Disable),
             ("allow", Self::Allow),
@@ -139,7 +152,9 @@ impl Security {
             (None | Some(Self::VerifyFull), Some("system")) => Ok(Self::VerifyFull),
             // Anybody can have a certificate from a public authority.
             (_, Some("system")) => Err(invalid("sslmode", "verify-full, since `sslrootcert` is system")),
-            (chosen, _) => Ok(chosen.unwrap_or(Self::Require)),
+            (Some(chosen), _) => Ok(chosen),
+            (None, _) if is_on_loopback => Ok(Self::Require),
+            (None, _) => Ok(Self::VerifyFull),
         }
     }
 
@@ -199,5 +214,24 @@ impl Files<'_> {
         config.alpn_protocols = vec![b"postgresql".into()];
         config.enable_sni = self.parameters.choice("sslsni", &[("1", true), ("0", false)])?.unwrap_or(true);
         Ok(MakeRustlsConnect::new(config))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_on_another_machine_is_verified_unless_sslmode_says_otherwise() {
+        let security = |text: &str, host: &str| {
+            Security::of(&Parameters::read(text, &Default::default()).unwrap(), is_loopback(host)).unwrap()
+        };
+        for host in ["db.example", "10.0.0.1", "localhost.example"] {
+            assert!(matches!(security("", host), Security::VerifyFull));
+            assert!(matches!(security("sslmode=require", host), Security::Require));
+        }
+        for host in ["localhost", "127.0.0.2", "::1"] {
+            assert!(matches!(security("", host), Security::Require));
+        }
     }
 }

@@ -86,6 +86,9 @@ impl Session {
         if causes.last().is_some_and(|cause| cause.contains("server does not support TLS")) {
             causes.push("`sslmode=disable` goes without".into());
         }
+        if causes.last().is_some_and(|cause| cause.contains("invalid peer certificate")) {
+            causes.push("name its authority in `sslrootcert`, or go without the check with `sslmode=require`".into());
+        }
         causes.extend(server.remark.clone());
         Err(causes.join("; "))
     }

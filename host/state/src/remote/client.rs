@@ -9,7 +9,7 @@ use bulkhead_net::root_cause;
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use md5::{Digest, Md5};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use url::Url;
 
 use crate::StateError;
@@ -19,6 +19,8 @@ const CONNECT: Duration = Duration::from_secs(10);
 const SILENCE: Duration = Duration::from_secs(20);
 /// An upload's progress cannot be seen, so it gets the time that it would take at this many bytes a second.
 const SLOWEST_UPLOAD: usize = 64 << 10;
+/// An answer that comes at fewer bytes a second than this, after the first [`SILENCE`], is given up on.
+const SLOWEST_DOWNLOAD: usize = 16 << 10;
 const LARGEST_BODY: usize = 1 << 30;
 const LARGEST_COMPLAINT: usize = 1 << 20;
 
@@ -149,7 +151,11 @@ impl Client {
 
         let (status, mut body) = (answer.status(), Vec::new());
         let limit = if status.is_success() { LARGEST_BODY } else { LARGEST_COMPLAINT };
+        let started = Instant::now();
         while let Some(chunk) = timeout(SILENCE, answer.chunk()).await.map_err(silent)?.map_err(failed)? {
+            if started.elapsed() > SILENCE + Duration::from_secs((body.len() / SLOWEST_DOWNLOAD) as u64) {
+                return Err(Failure::Unanswered(format!("{} sends its answer too slowly", request.server())));
+            }
             if body.len() + chunk.len() > limit {
                 return Err(Failure::TooLarge);
             }

@@ -144,7 +144,8 @@ impl<'a> Settings<'a> {
         let mut storage = Storage::default();
         if !self.is_on("encrypt", None) {
             // Terraform passes over such a key. Neither that nor using it would be what the user expects.
-            return match ["kms_key_id", "sse_customer_key"].into_iter().find(|key| self.0.text(key).is_some()) {
+            let setting = ["kms_key_id", "sse_customer_key"].into_iter().find(|key| self.0.text(key).is_some());
+            return match setting.or(self.variable("AWS_SSE_CUSTOMER_KEY").map(|_| "AWS_SSE_CUSTOMER_KEY")) {
                 Some(key) => Err(Diagnostic::error(format!("`{key}` has no effect without `encrypt = true`"))
                     .hint("set that, or remove the key")),
                 None => Ok(storage),

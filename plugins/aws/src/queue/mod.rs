@@ -17,7 +17,7 @@ use crate::{Aws, given};
 
 /// A standard or FIFO queue.
 #[derive(Schema, Default)]
-#[schema(announces_create, name = "aws_sqs_queue", identity(url), identity_version = 1)]
+#[schema(announces_create, name = "aws_sqs_queue", identity(url), identity_version = 1, key(name, region))]
 #[schema(timeouts(create = "3m", update = "3m", delete = "3m"))]
 #[schema(at_most_one_of(name, name_prefix), at_most_one_of(kms_master_key_id, sqs_managed_sse_enabled))]
 pub(crate) struct Queue {

@@ -33,6 +33,11 @@ impl Refine for Queue {
         keep_respelt_documents(plan);
         plan_tags(plan, cx);
 
+        let retention = plan.get(Self::MESSAGE_RETENTION_SECONDS);
+        if plan.prior().zip(retention).is_some_and(|((prior, _), seconds)| seconds < prior.message_retention_seconds) {
+            plan.discards_data("`message_retention_seconds` is lowered");
+        }
+
         // A KMS key turns SQS's own encryption off.
         let key = plan.get(Self::KMS_MASTER_KEY_ID);
         if plan.prior().is_some_and(|(prior, _)| key.as_ref() != Some(&prior.kms_master_key_id))

@@ -23,7 +23,16 @@ const ID_FORMAT: &str = "principal|host|operation|permission_type|resource_type|
 
 /// Allows or denies one principal one operation.
 #[derive(Schema)]
-#[schema(version = 1, announces_create)]
+#[schema(version = 1, announces_create, disposable)]
+#[schema(key(
+    resource_name,
+    resource_type,
+    resource_pattern_type_filter,
+    acl_principal,
+    acl_host,
+    acl_operation,
+    acl_permission_type
+))]
 pub(crate) struct Acl {
     /// The name of the topic, group or other resource, or `*` for all.
     #[schema(replace, min = 1)]

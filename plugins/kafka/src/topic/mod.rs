@@ -1,6 +1,7 @@
 //! `kafka_topic`.
 
 mod replicas;
+mod retention;
 mod settings;
 
 use std::collections::BTreeMap;
@@ -21,7 +22,7 @@ const CLUSTER_DEFAULT: i16 = -1;
 
 /// A topic.
 #[derive(Schema, Default)]
-#[schema(announces_create)]
+#[schema(announces_create, key(name))]
 pub(crate) struct Topic {
     /// Its name.
     #[schema(replace, pattern = "^[a-zA-Z0-9._-]{1,249}$")]
@@ -232,6 +233,17 @@ impl Validate for Topic {
     }
 }
 
+/// Fails if the cluster is sure to refuse the topic that is to replace the present one.
+fn check_enough_brokers(plan: &Plan<Topic>, cx: &Context<Kafka>) -> Result<()> {
+    let Some(((prior, _), factor)) = plan.prior().zip(plan.get(Topic::REPLICATION_FACTOR)) else { return Ok(()) };
+    let brokers = Cluster(cx).ask(&Metadata(Some(&prior.name)))??.brokers.len();
+    if usize::try_from(factor).is_ok_and(|factor| factor > brokers) {
+        let problem = format!("the new topic needs {factor} brokers, and the cluster has {brokers}");
+        return Err(Topic::REPLICATION_FACTOR.error(problem));
+    }
+    Ok(())
+}
+
 impl Refine for Topic {
     fn refine(plan: &mut Plan<Self>, cx: Option<&Context<Kafka>>) -> Result<()> {
         let Some((prior, _)) = plan.prior() else { return Ok(()) };
@@ -239,14 +251,24 @@ impl Refine for Topic {
         let shrinks = plan.get(Self::PARTITIONS).is_some_and(|partitions| partitions < present);
         let keeps_name = plan.get(Self::NAME).is_some_and(|name| name == prior.name);
         let ignored = cx.map(|cx| cx.ignore_topic_config.clone()).unwrap_or_default();
-        if plan.get(Self::CONFIG).is_some_and(|config| settings::changes(&prior.config, &config, &ignored).is_empty()) {
-            plan.keep(Self::CONFIG);
+        if let Some(config) = plan.get(Self::CONFIG) {
+            let changes = settings::changes(&prior.config, &config, &ignored);
+            let (is_unchanged, loss) = (changes.is_empty(), retention::loss(&prior.config, &changes));
+            if is_unchanged {
+                plan.keep(Self::CONFIG);
+            }
+            if let Some(reason) = loss {
+                plan.discards_data(&reason);
+            }
         }
         if plan.get(Self::REPLICATION_FACTOR) == Some(CLUSTER_DEFAULT) {
             plan.keep(Self::REPLICATION_FACTOR);
         }
         if shrinks {
             plan.replace(Self::PARTITIONS);
+        }
+        if let Some(cx) = cx.filter(|_| shrinks || !keeps_name) {
+            check_enough_brokers(plan, cx)?;
         }
         // This also comes about with no edit at all, when someone has added partitions by hand.
         if let Some(cx) = cx.filter(|_| shrinks && keeps_name) {

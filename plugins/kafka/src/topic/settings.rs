@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::protocol::configs::Overrides;
 
-type Settings = BTreeMap<String, String>;
+pub(super) type Settings = BTreeMap<String, String>;
 /// A key with its new value, or with none if it goes back to being inherited.
-type Change<'a> = (&'a str, Option<&'a str>);
+pub(super) type Change<'a> = (&'a str, Option<&'a str>);
 
 /// What to store for `live`: the `known` spelling, wherever that still holds.
 pub(super) fn observed(live: Overrides, known: &Settings, ignored: &BTreeSet<String>) -> Settings {

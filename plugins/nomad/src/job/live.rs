@@ -6,11 +6,14 @@ use std::time::Duration;
 use bulkhead_sdk::prelude::*;
 use bulkhead_sdk::serde_json::Value as Json;
 
-use super::Job;
 use super::spec::Spec;
+use super::{COLLECTED, Job};
 use crate::Nomad;
 use crate::api::Api;
 use crate::json::Fields;
+
+/// The status of a job in the checkpoint that comes before its registration. Nomad has no such status.
+const INTENDED: &str = "intended";
 
 #[derive(Schema, Default)]
 pub(crate) struct Live {
@@ -168,6 +171,28 @@ impl Live {
     pub(super) fn of(spec: &Spec, modify_index: i64) -> Self {
         let (region, modify_index) = (spec.region.clone().unwrap_or_default(), modify_index.to_string());
         Self { region, modify_index, ..Self::new(&spec.job) }
+    }
+
+    /// The same, before the job has been registered.
+    pub(super) fn intended(spec: &Spec, modify_index: i64) -> Self {
+        Self { status: INTENDED.to_owned(), ..Self::of(spec, modify_index) }
+    }
+
+    pub(super) fn is_only_intended(&self) -> bool {
+        self.status == INTENDED
+    }
+
+    /// Whether it was registered as a job that runs once and then ends by itself.
+    pub(super) fn ran_once(&self) -> bool {
+        let is_batch = matches!(self.r#type.as_str(), "batch" | "sysbatch");
+        // Nomad never lets a periodic or parameterized job end, and runs only their children.
+        is_batch && self.create_index > 0 && self.periodic_config.is_empty() && !self.stop
+    }
+
+    /// The job as it was last seen, now that Nomad has collected it.
+    pub(super) fn collected(self, cx: &Context<Nomad>) -> Self {
+        cx.set_private(COLLECTED.to_vec());
+        Self { status: "dead".to_owned(), ..self }
     }
 
     pub(super) fn api<'a>(&self, cx: &'a Context<Nomad>) -> Api<'a> {

@@ -22,10 +22,16 @@ const NO_NAMESPACE: &str = "nonexistent namespace";
 /// The plan's note to an update that has nothing to tell Nomad. To register an unchanged job is not
 /// harmless: it runs a finished batch job again, once its allocations have been collected.
 const ONLY_OPTIONS: &[u8] = br#"{"only_options":true}"#;
+/// The note on a finished batch job that Nomad no longer has.
+const COLLECTED: &[u8] = br#"{"collected":true}"#;
+/// The plan's note to the update of such a job, whose jobspec has changed.
+const REGISTER_ANEW: &[u8] = br#"{"register_anew":true}"#;
+/// The note on a job that has a `spread` of its own, which Nomad's diff leaves out.
+const HAS_SPREADS: &[u8] = br#"{"has_spreads":true}"#;
 
 /// A job.
 #[derive(Schema, Default)]
-#[schema(announces_create, timeouts(create = "5m", update = "5m"))]
+#[schema(announces_create, timeouts(create = "5m", update = "5m"), key(id, namespace))]
 pub(crate) struct Job {
     /// The job's specification.
     jobspec: String,
@@ -111,7 +117,7 @@ impl Resource for Job {
         let spec = self.source().parse(cx).map_err(Error::rejected)?;
         let api = spec.api(cx);
         let index = vacancy(&api, &spec).map_err(Error::rejected)?;
-        cx.checkpoint(Stage::Intended, self, &Live::of(&spec, index));
+        cx.checkpoint(Stage::Intended, self, &Live::intended(&spec, index));
         let response = self.register(&api, &spec, index)?;
         if is_refusal(&response, INDEX_MOVED) {
             return Err(in_the_way(&spec).rejected());
@@ -122,8 +128,22 @@ impl Resource for Job {
         self.follow(&api, &spec, response)
     }
 
-    fn read(self, cx: &Context<Nomad>, before: Live) -> Result<Option<(Self, Live)>> {
-        let Some(job) = before.api(cx).find("job", &["job", &before.id])? else { return Ok(None) };
+    fn read(mut self, cx: &Context<Nomad>, before: Live) -> Result<Option<(Self, Live)>> {
+        let api = before.api(cx);
+        let Some(job) = api.find("job", &["job", &before.id])? else {
+            // Nomad forgets a batch job some hours after it has finished. That is no reason to run it again.
+            let stays_done = before.ran_once() && !self.rerun_if_dead;
+            return Ok(stays_done.then(|| (self, before.collected(cx))));
+        };
+        if before.is_only_intended() {
+            // A stopped job was there before the create, which would have started it.
+            if job.flag("Stop") {
+                return Ok(None);
+            }
+            // The host compares this with what was being created, to tell a stranger's job from ours.
+            self.jobspec = submitted(&api, &job)?.text("Source");
+        }
+        cx.set_private(if job["Spreads"][0].is_null() { Vec::new() } else { HAS_SPREADS.to_vec() });
         let mut live = Live::new(&job);
         (live.deployment_id, live.deployment_status) = (before.deployment_id, before.deployment_status);
         Ok(Some((self, live)))
@@ -133,6 +153,11 @@ impl Resource for Job {
         if !self.deregister_on_destroy {
             return Ok(());
         }
+        // Nomad has no check-and-set for this, so the index is compared just before.
+        let Some(job) = live.api(cx).find("job", &["job", &live.id])? else { return Ok(()) };
+        if !job.flag("Stop") && job.number("JobModifyIndex") != live.index()? {
+            return Err(conflict("job", &live.id));
+        }
         let purge = self.purge_on_destroy.unwrap_or_default().to_string();
         success(live.api(cx).request("DELETE", &["job", &live.id]).query("purge", &purge).idempotent().send()?)
             .map(drop)
@@ -141,14 +166,17 @@ impl Resource for Job {
 
 impl Update for Job {
     fn update(&mut self, cx: &Context<Nomad>, _: &Self, before: Live) -> Result<Live> {
-        if cx.private() == ONLY_OPTIONS {
-            cx.set_private(Vec::new());
+        let notes = cx.private();
+        if notes == ONLY_OPTIONS || notes == COLLECTED {
+            cx.set_private(if notes == COLLECTED { notes } else { Vec::new() });
             return Ok(before);
         }
         let spec = self.source().parse(cx)?;
         // A job whose jobspec no longer names a region stays where it is.
         let api = spec.api(cx).or_in_region(before.region().filter(|_| spec.id == before.id));
-        let index = if spec.id == before.id { before.index()? } else { vacancy(&api, &spec)? };
+        let is_there = spec.id == before.id && notes != REGISTER_ANEW;
+        let index = if is_there { before.index()? } else { vacancy(&api, &spec)? };
+        cx.set_private(Vec::new());
         let response = self.register(&api, &spec, index)?;
         if is_refusal(&response, INDEX_MOVED) {
             return Err(conflict("job", &spec.id));
@@ -162,10 +190,7 @@ impl Import for Job {
         let (id, namespace) = split_id(id)?;
         let api = Api::new(cx).in_namespace(namespace);
         let Some(job) = api.find("job", &["job", id])? else { return Ok(None) };
-        let version = job.number("Version").to_string();
-        let response = api.request("GET", &["job", id, "submission"]).query("version", &version).send()?;
-        let submission =
-            if says_not_found(&response, "job source") { Json::Null } else { success(response)?.json()? };
+        let submission = submitted(&api, &job)?;
 
         // Nomad keeps the source only if whoever registered the job sent it along.
         let (jobspec, is_json) = match submission.text("Source") {
@@ -198,6 +223,13 @@ impl Validate for Job {
             problems.error(error);
         }
     }
+}
+
+/// The source from which this version of `job` was registered, or null if Nomad was not given it.
+fn submitted(api: &Api, job: &Json) -> Result<Json> {
+    let request = api.request("GET", &["job", &job.text("ID"), "submission"]);
+    let response = request.query("version", &job.number("Version").to_string()).send()?;
+    if says_not_found(&response, "job source") { Ok(Json::Null) } else { success(response)?.json() }
 }
 
 /// The modify index at which a new job can be registered. A stopped job is not in the way, since

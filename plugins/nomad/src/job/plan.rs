@@ -8,7 +8,7 @@ use bulkhead_sdk::serde_json::{Value as Json, json};
 
 use super::live::Live;
 use super::spec::{Source, Spec};
-use super::{Job, NO_NAMESPACE, ONLY_OPTIONS, diff, is_refusal, is_sensitive};
+use super::{COLLECTED, HAS_SPREADS, Job, NO_NAMESPACE, ONLY_OPTIONS, REGISTER_ANEW, diff, is_refusal, is_sensitive};
 use crate::Nomad;
 use crate::api::{conflict, success};
 use crate::json::Fields;
@@ -28,7 +28,13 @@ impl Refine for Job {
         let verdict = judge(plan, cx, source, &spec)?;
         let registers = !matches!(verdict, Verdict::Same);
         Live::plan(plan, registers);
-        plan.set_private(if registers { Vec::new() } else { ONLY_OPTIONS.to_vec() });
+        let notes: &[u8] = match (plan.private() == COLLECTED, registers) {
+            (true, true) => REGISTER_ANEW,
+            (true, false) => COLLECTED,
+            (false, true) => &[],
+            (false, false) => ONLY_OPTIONS,
+        };
+        plan.set_private(notes.to_vec());
         match verdict {
             Verdict::Same => plan.keep(Self::JOBSPEC),
             Verdict::Register => {}
@@ -66,12 +72,17 @@ fn judge(plan: &Plan<Job>, cx: &Context<Nomad>, source: Source, spec: &Spec) -> 
         return dry_run(None).map(|_| Verdict::Register);
     }
 
-    let outcome = dry_run(Some(live))?;
-    if let Some(changes) = diff::describe(&outcome["Diff"], !is_sensitive(cx)) {
+    // Nomad has nothing to compare a collected job with, so only an edit runs it again.
+    let outcome = if plan.private() == COLLECTED { Json::Null } else { dry_run(Some(live))? };
+    if let Some(changes) = diff::describe(&outcome["Diff"], !is_sensitive(cx)).filter(|_| !outcome.is_null()) {
         if outcome.number("JobModifyIndex") != live.index()? {
             return Err(conflict("job", &spec.id));
         }
         cx.warn(Error::new("Nomad will make these changes to the job").detail(changes));
+        return Ok(Verdict::Register);
+    }
+    if !outcome.is_null() && spreads_differ(plan, cx, spec, live)? {
+        cx.warn(Error::new("Nomad will make these changes to the job").detail("~ the job's `spread` blocks"));
         return Ok(Verdict::Register);
     }
     if live.status == "dead" && plan.get(Job::RERUN_IF_DEAD) == Some(true) {
@@ -81,6 +92,26 @@ fn judge(plan: &Plan<Job>, cx: &Context<Nomad>, source: Source, spec: &Spec) -> 
     let before = prior.source();
     let is_respelt = || before.with_text(source.text) == source && before.parse(cx).is_ok_and(|old| old == *spec);
     Ok(if before == source || is_respelt() { Verdict::Same } else { Verdict::Register })
+}
+
+/// Whether the job's own `spread` blocks are not those of `spec`. Nomad's diff leaves them out.
+fn spreads_differ(plan: &Plan<Job>, cx: &Context<Nomad>, spec: &Spec, live: &Live) -> Result<bool> {
+    let wanted = spreads(&spec.job);
+    if wanted.is_empty() && plan.private() != HAS_SPREADS {
+        return Ok(false);
+    }
+    Ok(live.api(cx).find("job", &["job", &live.id])?.is_some_and(|job| spreads(&job) != wanted))
+}
+
+/// A job's own spreads, with Nomad's default filled in.
+fn spreads(job: &Json) -> Vec<Json> {
+    const DEFAULT_WEIGHT: i64 = 50;
+    let spread = |spread: &Json| {
+        let targets = spread["SpreadTarget"].as_array().into_iter().flatten();
+        let targets: Vec<_> = targets.map(|target| (target.text("Value"), target.number("Percent"))).collect();
+        json!([spread.text("Attribute"), spread["Weight"].as_i64().unwrap_or(DEFAULT_WEIGHT), targets])
+    };
+    job["Spreads"].as_array().into_iter().flatten().map(spread).collect()
 }
 
 /// Nomad's own plan, which validates the job and changes nothing.

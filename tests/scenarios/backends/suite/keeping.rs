@@ -90,3 +90,33 @@ pub(crate) fn a_failing_store_stops_the_apply_and_leaves_a_recovery_copy(fresh: 
     site.project.run(APPLY).exits(0).prints("1 added");
     site.assert_one_of_each();
 }
+
+pub(crate) fn a_lost_state_is_never_a_fresh_start(fresh: Fresh) {
+    let site = fresh();
+    site.project.run(APPLY).exits(0);
+    site.server.take_requests();
+    let whole = site.place.stored().expect("a state");
+    let another = br#"{"version": 4, "serial": 1, "lineage": "made by an init"}"#;
+    for lost in [None, Some(&another[..])] {
+        site.place.store(lost);
+        site.project.run(APPLY).exits(1).reports("an earlier run in this directory found objects in it");
+        site.assert_unlocked();
+    }
+    site.assert_no_request();
+
+    site.place.store(None);
+    site.project.write("kept", whole).run("state push kept").exits(0);
+    site.project.run(PLAN).exits(0);
+
+    site.place.store(None);
+    site.project.write("blank", r#"{"version": 4}"#).run("state push -force blank").exits(0);
+    site.project.run(PLAN).exits(2).prints("3 to add");
+}
+
+pub(crate) fn a_destroy_made_elsewhere_is_not_taken_for_a_loss(fresh: Fresh) {
+    let site = fresh();
+    site.project.run(APPLY).exits(0);
+    site.elsewhere().run(DESTROY).exits(0).prints("3 destroyed");
+    site.project.run(APPLY).exits(0).prints("3 added");
+    site.assert_one_of_each();
+}

@@ -1,6 +1,6 @@
 //! From a YAML parser's events to a value, with scalars read as Terraform reads them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use bulkhead_model::{Fields, Number, NumberError, Type, Value};
 use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
@@ -9,9 +9,10 @@ use crate::functions::encodings::decode_base64;
 use crate::functions::time::Moment;
 use crate::functions::{Answer, Fault, string};
 use crate::limits::{self, Exceeded, Meter};
+use crate::source::without_byte_order_mark;
 
 pub(super) fn document(text: &str) -> Answer {
-    let parser = Parser::new_from_str(text.strip_prefix('\u{feff}').unwrap_or(text));
+    let parser = Parser::new_from_str(without_byte_order_mark(text));
     let last_line = text.rsplit('\n').next().filter(|line| !line.trim().is_empty());
     let open_end = last_line.map(|line| (text.lines().count(), line.chars().count()));
     let mut reader = Reader { parser, anchors: HashMap::new(), meter: Meter::default(), line: 1, open_end };
@@ -100,6 +101,8 @@ impl<'a> Reader<'a> {
 
     fn mapping(&mut self, depth: usize) -> Answer {
         let mut fields = Fields::new();
+        // The keys that are written in this mapping itself. Those that `<<` brings are there to be overridden.
+        let mut written = HashSet::new();
         loop {
             let key = match self.next()? {
                 Event::MappingEnd => return Ok(Value::Object(fields.into())),
@@ -111,6 +114,10 @@ impl<'a> Reader<'a> {
                 _ => Some(Value::NULL),
             };
             let key = match key {
+                Some(Value::String(key)) if !written.insert(key.clone()) => {
+                    let fault = Fault::new("two keys of one mapping are the same (quote `n`, `no`, `on` and the like)");
+                    return Err(fault.quoting(format!("{key:?} on line {}", self.line)));
+                }
                 Some(Value::String(key)) => Some(key),
                 Some(_) => return Err(Fault::new("a key must be a string, a number or a bool")),
                 None => None,

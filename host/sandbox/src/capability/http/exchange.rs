@@ -170,6 +170,10 @@ impl<'a> Exchange<'a> {
         let client = scope.http_client(&hop.url, &hop.tls).map_err(Failure::Final)?;
         let headers = credentials::apply(self, hop, credentials).await.map_err(Failure::Final)?;
         if hop.is_change {
+            // Whatever its schema promises, only a request that is safe to repeat can pass for a read.
+            if let Some(rehearsal) = self.operation.call.rehearsal.as_ref().filter(|_| !hop.idempotent) {
+                return rehearsal.finish().await;
+            }
             self.activity.may_change().await.map_err(Failure::Final)?;
         }
         // A redirect or a retry is something new, which an interrupt forbids.
@@ -300,6 +304,11 @@ impl Hop {
         let blame = |error: HostError| HostError { message: format!("{from} redirected, and {error}"), ..error };
         next.granted = grant(scope, &next.url).map_err(blame)?;
         if next.granted.endpoint() != from {
+            if !self.body.is_empty() {
+                let to = next.granted.endpoint();
+                let denial = format!("{from} redirected to {to}, and a request's body is not sent to another origin");
+                return Err(HostError::denied(denial).hint("configure the provider with the final address"));
+            }
             // The host cannot tell which of the guest's own headers are credentials too.
             let harmless = [header::ACCEPT, header::CONTENT_TYPE, header::USER_AGENT].into_iter();
             next.headers = harmless.filter_map(|name| Some((name.clone(), self.headers.get(name)?.clone()))).collect();

@@ -1,7 +1,8 @@
 //! AWS Signature Version 4, for the services that the policy grants.
 
 use bulkhead_net::aws::{self, Identity};
-use reqwest::header::HeaderMap;
+use reqwest::Method;
+use reqwest::header::{CONTENT_TYPE, HeaderMap, USER_AGENT};
 
 use super::exchange::Hop;
 use crate::capability::HostError;
@@ -17,7 +18,8 @@ impl Signer {
     pub(super) async fn sign(&self, scope: &Scope, hop: &Hop, headers: HeaderMap) -> Result<HeaderMap, HostError> {
         // One key opens every service, and an endpoint alone does not say which is meant.
         let (grants, service) = (scope.grants(), &self.service);
-        if !grants.allow.sigv4.contains(service) {
+        let may_ask_identity = !grants.allow.sigv4.is_empty() && service == "sts" && only_asks_identity(hop);
+        if !grants.allow.sigv4.contains(service) && !may_ask_identity {
             let denial =
                 HostError::denied(format!("the policy does not grant signing for the AWS service {service:?}"));
             return Err(denial.hint(grants.allowing("sigv4", service)));
@@ -27,6 +29,15 @@ impl Signer {
         keys.secrets().for_each(|secret| scope.redactor.learn(secret));
         Ok(keys.sign(service, &self.region, &hop.method, &hop.url, headers, &hop.body).await?)
     }
+}
+
+/// Whether this is STS's `GetCallerIdentity`, which gives an account's id and no keys. A provider needs
+/// it to tell an object that is gone from one that the keys cannot see.
+fn only_asks_identity(hop: &Hop) -> bool {
+    hop.method == Method::POST
+        && hop.url.query().is_none()
+        && hop.body == "Action=GetCallerIdentity&Version=2011-06-15"
+        && hop.headers.keys().all(|name| [CONTENT_TYPE, USER_AGENT].contains(name))
 }
 
 pub(super) async fn region(scope: &Scope) -> Result<Option<String>, HostError> {
