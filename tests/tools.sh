@@ -35,6 +35,12 @@ need_terraform() {
     export BULKHEAD_TEST_TERRAFORM=$cache/terraform/bin/terraform
 }
 
+# The OpenSSL of Debian 12 and Ubuntu 24.04, whose `x509 -req` makes certificates of X.509 version 1.
+need_openssl() {
+    conda openssl openssl=3.0
+    export BULKHEAD_TEST_OPENSSL=$cache/openssl/bin/openssl
+}
+
 # A real Nomad, which the tests start as a server only.
 need_nomad() {
     conda nomad nomad=1.11.3

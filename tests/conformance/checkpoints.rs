@@ -49,6 +49,16 @@ fn is_asleep(running: &Running) -> bool {
 }
 
 #[test]
+fn a_complete_object_is_not_tainted_by_a_wait_that_outlasts_the_deadline() {
+    let case = Case::of("checkpoints").policy(r#"limits.write_timeout = "2s""#).start();
+    for (steps, expected) in [("complete, sleep", "complete: complete"), ("exists, sleep", "partial: exists")] {
+        let ran = case.run(Export::Create, steps);
+        ran.fails("deadline", "the create did not finish in 2s");
+        assert_eq!(outcome(&ran), expected);
+    }
+}
+
+#[test]
 fn a_failed_write_leaves_its_last_checkpoint() {
     let case = start();
     let writes = [

@@ -33,22 +33,18 @@ impl Azurite {
 
     /// The server that the tests of one binary share. Keep apart on it by container.
     pub fn shared() -> &'static Self {
-        static SHARED: LazyLock<Azurite> = LazyLock::new(|| {
-            Azurite(Daemon::start(&required_path("BULKHEAD_TEST_NODE"), "successfully listens", |command, port| {
-                command.arg(required_path("BULKHEAD_TEST_AZURITE"));
-                command.args([
-                    "--blobHost",
-                    "127.0.0.1",
-                    "--blobPort",
-                    &port.to_string(),
-                    "--blobKeepAliveTimeout",
-                    "60",
-                ]);
-                command.args(["--inMemoryPersistence", "--disableTelemetry", "--silent"]);
-                command.env("AZURITE_ACCOUNTS", format!("{}:{}", Azurite::ACCOUNT, Azurite::KEY));
-            }))
-        });
+        static SHARED: LazyLock<Azurite> = LazyLock::new(|| Azurite::start(&[]));
         &SHARED
+    }
+
+    /// A server of one's own, with these further arguments.
+    pub fn start(arguments: &[&str]) -> Self {
+        Azurite(Daemon::start(&required_path("BULKHEAD_TEST_NODE"), "successfully listens", |command, port| {
+            command.arg(required_path("BULKHEAD_TEST_AZURITE"));
+            command.args(["--blobHost", "127.0.0.1", "--blobPort", &port.to_string(), "--blobKeepAliveTimeout", "60"]);
+            command.args(["--inMemoryPersistence", "--disableTelemetry", "--silent"]).args(arguments);
+            command.env("AZURITE_ACCOUNTS", format!("{}:{}", Azurite::ACCOUNT, Azurite::KEY));
+        }))
     }
 
     /// Its port on `127.0.0.1`.

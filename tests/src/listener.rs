@@ -91,6 +91,11 @@ impl Listener {
         self.counts.with(|counts| counts.accepted)
     }
 
+    /// How many are open now.
+    pub fn open_connections(&self) -> usize {
+        self.counts.with(|counts| counts.open)
+    }
+
     /// Waits until exactly `count` connections are open.
     #[track_caller]
     pub fn wait_for_open(&self, count: usize) {

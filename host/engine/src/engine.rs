@@ -77,7 +77,7 @@ impl Engine {
     /// Then compiles every provider that the configuration or the state names, and lists them by name.
     pub async fn init(&self) -> Result<Vec<Provider>, Diagnostics> {
         self.unless_stopped(self.project.init_backend()).await??;
-        let (tree, state) = (&self.project.tree, self.read_state().await?);
+        let (tree, state) = (&self.project.tree, self.read_outputs().await?);
         let mut providers = Providers::default();
         let loaded = providers.load(self, Wanted::default().required_by(tree).used_by(tree).stored_in(&state)).await;
         loaded.map(|()| providers.into_vec()).map_err(|errors| self.conclude(errors))
@@ -86,6 +86,13 @@ impl Engine {
     /// The state as it is now, without the lock.
     pub async fn read_state(&self) -> Result<State, Diagnostic> {
         let state = self.unless_stopped(self.project.backend().read()).await??;
+        self.project.check_not_left_behind(&state).await?;
+        Ok(state)
+    }
+
+    /// A state whose outputs are the present ones. Reading it takes no more rights than it does in Terraform.
+    pub async fn read_outputs(&self) -> Result<State, Diagnostic> {
+        let state = self.unless_stopped(self.project.backend().read_outputs()).await??;
         self.project.check_not_left_behind(&state).await?;
         Ok(state)
     }

@@ -31,6 +31,11 @@ impl Value {
         Reader::default().read(json, ty)
     }
 
+    /// Reads an object in a state. A newer provider may have stored attributes that `ty` lacks, and those are dropped.
+    pub fn from_stored_json(json: &Json, ty: &Type) -> Result<Self, Mismatch> {
+        Reader { drops_other_attributes: true, ..Reader::default() }.read(json, ty)
+    }
+
     /// Reads JSON that has no type beside it: arrays become tuples, and objects objects.
     pub fn from_untyped_json(json: &Json) -> Result<Self, Mismatch> {
         Ok(match json {
@@ -67,7 +72,7 @@ impl Encoded {
         let json = self.parse(most_parts)?;
         let unknown = self.unknown.iter().map(String::as_str).collect();
         let pointer = Pointer((!self.unknown.is_empty()).then(String::new));
-        let mut reader = Reader { pointer, unknown, parts_left: Some(most_parts) };
+        let mut reader = Reader { pointer, unknown, parts_left: Some(most_parts), ..Reader::default() };
         let value = reader.read(&json, ty)?;
         match reader.unknown.into_iter().min() {
             Some(stray) => Err(Mismatch::new(format!("{stray:?} is marked unknown, but there is no null there"))),
@@ -188,6 +193,7 @@ struct Reader<'a> {
     /// The pointers that have not been met yet.
     unknown: HashSet<&'a str>,
     parts_left: Option<usize>,
+    drops_other_attributes: bool,
 }
 
 impl Reader<'_> {
@@ -236,7 +242,9 @@ impl Reader<'_> {
             }
             (Json::Object(entries), Type::Object(types)) => {
                 let is_stray = |(name, json): &(&String, &Json)| !json.is_null() && !types.contains_key(name.as_str());
-                if let Some((name, _)) = entries.iter().find(is_stray) {
+                if !self.drops_other_attributes
+                    && let Some((name, _)) = entries.iter().find(is_stray)
+                {
                     let mismatch = Mismatch::new("the schema has no such attribute");
                     return Err(mismatch.within(Step::Attribute(name.as_str().into())));
                 }

@@ -39,17 +39,28 @@ impl Value {
 
     /// Where the outermost marks are.
     pub fn sensitive_paths(&self) -> Vec<Path> {
-        fn walk(value: &Value, path: &Path, found: &mut Vec<Path>) {
-            if value.is_sensitive() {
-                return found.push(path.clone());
-            }
-            for (step, child) in value.children().filter(|(_, child)| child.has_sensitive()) {
-                walk(child, &path.join(step), found);
+        let mut found = Vec::new();
+        self.find_marks(&Path::default(), false, &mut found);
+        found
+    }
+
+    /// Where all marks are, those inside a marked value too. OpenTofu stores them all, and plans an update if one is missing.
+    pub fn all_sensitive_paths(&self) -> Vec<Path> {
+        let mut found = Vec::new();
+        self.find_marks(&Path::default(), true, &mut found);
+        found
+    }
+
+    fn find_marks(&self, path: &Path, looks_inside_marks: bool, found: &mut Vec<Path>) {
+        if self.is_sensitive() {
+            found.push(path.clone());
+            if !looks_inside_marks {
+                return;
             }
         }
-        let mut found = Vec::new();
-        walk(self, &Path::default(), &mut found);
-        found
+        for (step, child) in self.children().filter(|(_, child)| child.has_sensitive()) {
+            child.find_marks(&path.join(step), looks_inside_marks, found);
+        }
     }
 
     /// This value with marks at `paths`. A path that leads into something unknown marks all of
@@ -62,6 +73,9 @@ impl Value {
                 }
                 (Value::List(_, values) | Value::Tuple(values), Some(Step::Index(index))) => {
                     Arc::make_mut(values).get_mut(*index)
+                }
+                (Value::Sensitive(inner), Some(_)) if !matches!(**inner, Value::Set(..) | Value::Unknown(_)) => {
+                    return mark(Arc::make_mut(inner), steps);
                 }
                 (Value::Set(..) | Value::Unknown(_), _) | (_, None) => return *value = value.clone().into_sensitive(),
                 _ => None,
@@ -79,7 +93,7 @@ impl Value {
 
     /// This value, also marked wherever `other` is.
     pub fn with_sensitivity_of(&self, other: &Self) -> Self {
-        self.with_sensitive_paths(&other.sensitive_paths())
+        self.with_sensitive_paths(&other.all_sensitive_paths())
     }
 }
 

@@ -1,5 +1,5 @@
-//! How the host reaches servers, for providers and state backends alike: TLS, proxies, and the
-//! user's cloud credentials.
+//! How the host reaches servers, for providers and state backends alike: TLS, proxies, retries, and
+//! the user's cloud credentials.
 //!
 //! This crate is a part of the `bulkhead` binary, and no API for others: any of it may change.
 
@@ -7,10 +7,13 @@ pub mod aws;
 pub mod azure;
 mod client;
 mod crypto;
+mod proxy;
+pub mod retry;
 mod surroundings;
 pub mod tls;
 
-pub use client::{http_client, root_cause, uses_secure_proxy};
+pub use client::{http_client, root_cause};
+pub use proxy::uses_secure_proxy;
 
 /// Environment variables. They are passed in, so that an embedder or a test decides what is seen.
 pub type Env = std::collections::BTreeMap<String, String>;

@@ -1,14 +1,18 @@
 //! What a search for credentials may use: variables, files, HTTP and helper commands.
 
-use std::process::Stdio;
+use std::process::{Output, Stdio};
 use std::time::Duration;
 
+use bulkhead_model::Diagnostic;
 use bytes::Bytes;
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
 use reqsign_core::{CommandExecute, CommandOutput, Context, Error, FileRead, HttpSend, Result, StaticEnv};
 use tokio::process::Command;
 
 use crate::client::variable;
 use crate::crypto::Ring;
+use crate::retry::{RetryPolicy, Setback};
 use crate::tls::{self, Trust};
 use crate::{Env, http_client, root_cause};
 
@@ -46,25 +50,48 @@ impl FileRead for Surroundings {
     }
 }
 
+impl Surroundings {
+    fn client(&self, is_secure: bool) -> std::result::Result<reqwest::ClientBuilder, Diagnostic> {
+        if is_secure {
+            return http_client(&self.0, tls::config(Trust::System, None)?);
+        }
+        // A proxy would reach its own machine's metadata service, and so another identity.
+        let client = http_client(&Env::new(), tls::config(Trust::Only(Vec::new()), None)?)?;
+        Ok(client.connect_timeout(METADATA_CONNECT_TIMEOUT))
+    }
+}
+
+/// A request for credentials changes nothing, so it is repeated after any setback.
 impl HttpSend for Surroundings {
     async fn http_send(&self, request: http::Request<Bytes>) -> Result<http::Response<Bytes>> {
-        let host = request.uri().host().unwrap_or_default().to_owned();
+        let (host, is_secure) = (request.uri().host().unwrap_or_default(), request.uri().scheme_str() == Some("https"));
         let failed = |error: reqwest::Error| Error::unexpected(format!("{host}: {}", root_cause(&error.without_url())));
-        let client = match request.uri().scheme_str() {
-            Some("https") => tls::config(Trust::System, None).and_then(|tls| http_client(&self.0, tls)),
-            // A proxy would reach its own machine's metadata service, and so another identity.
-            _ => tls::config(Trust::Only(Vec::new()), None)
-                .and_then(|tls| http_client(&Env::new(), tls))
-                .map(|client| client.connect_timeout(METADATA_CONNECT_TIMEOUT)),
-        };
-        let client = client.map_err(|error| Error::config_invalid(error.summary))?;
+        let client = self.client(is_secure).map_err(|error| Error::config_invalid(error.summary))?;
         let client = client.timeout(REQUEST_TIMEOUT).build().map_err(failed)?;
-        let response = client.execute(request.try_into().map_err(failed)?).await.map_err(failed)?;
-        let (status, headers) = (response.status(), response.headers().clone());
-        let mut answer = http::Response::new(response.bytes().await.map_err(failed)?);
-        (*answer.status_mut(), *answer.headers_mut()) = (status, headers);
-        Ok(answer)
+        let mut retries = RetryPolicy::STANDARD.start();
+        loop {
+            let outcome = exchange(&client, request.clone()).await;
+            let setback = match &outcome {
+                Ok(response) => Setback::of(response.status(), response.headers(), response.body()),
+                // Off the cloud there is no metadata service, and waiting for one would delay every such run.
+                Err(error) if !is_secure && (error.is_connect() || error.is_timeout()) => None,
+                Err(error) if tls::certificate_hint(error).is_some() => None,
+                Err(_) => Some(Setback::UNANSWERED),
+            };
+            match setback.and_then(|setback| retries.next_pause(setback)) {
+                Some(pause) => tokio::time::sleep(pause).await,
+                None => return outcome.map_err(failed),
+            }
+        }
     }
+}
+
+async fn exchange(client: &reqwest::Client, request: http::Request<Bytes>) -> reqwest::Result<http::Response<Bytes>> {
+    let response = client.execute(request.try_into()?).await?;
+    let (status, headers) = (response.status(), response.headers().clone());
+    let mut answer = http::Response::new(response.bytes().await?);
+    (*answer.status_mut(), *answer.headers_mut()) = (status, headers);
+    Ok(answer)
 }
 
 impl CommandExecute for Surroundings {
@@ -73,7 +100,7 @@ impl CommandExecute for Surroundings {
         command.args(args).env_clear().envs(&self.0).stdin(Stdio::null()).kill_on_drop(true);
         // Ctrl-C goes to the terminal's whole process group, and saving the state after it may need this command.
         command.process_group(0);
-        match tokio::time::timeout(COMMAND_TIMEOUT, command.output()).await {
+        match tokio::time::timeout(COMMAND_TIMEOUT, output_of(command)).await {
             Ok(Ok(output)) => Ok(CommandOutput {
                 status: output.status.code().unwrap_or(-1),
                 stdout: output.stdout,
@@ -83,6 +110,24 @@ impl CommandExecute for Surroundings {
             Err(_) => Err(Error::unexpected(format!("`{program}` did not finish in {COMMAND_TIMEOUT:?}"))),
         }
     }
+}
+
+/// Runs a command that leads a process group. If the wait is dropped, so is the group: a shell would leave its children.
+async fn output_of(mut command: Command) -> std::io::Result<Output> {
+    struct KillOnDrop(Option<Pid>);
+    impl Drop for KillOnDrop {
+        fn drop(&mut self) {
+            if let Some(group) = self.0 {
+                killpg(group, Signal::SIGKILL).ok();
+            }
+        }
+    }
+    let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let mut group = KillOnDrop(child.id().map(|id| Pid::from_raw(id.cast_signed())));
+    let output = child.wait_with_output().await;
+    // A command that has finished may have left an agent running on purpose.
+    group.0.take();
+    output
 }
 
 /// An error of reqsign's with all that it knows, on one line.

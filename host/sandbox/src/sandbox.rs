@@ -11,7 +11,7 @@ use tokio::sync::{OnceCell, oneshot};
 
 use crate::capability::page_cache::LocalDisk;
 use crate::capability::protected::Protected;
-use crate::net::{Resolver, SystemResolver};
+use crate::net::{ConnectionPools, Resolver, SystemResolver};
 use crate::operation::{Activities, HostCall, Measurement, Meter, Running, Tap, Verdict};
 use crate::runtime::Runtime;
 use crate::{Interrupt, Policy, Provider, component};
@@ -67,6 +67,7 @@ pub(crate) struct Host {
     pub(crate) activities: Activities,
     pub(crate) locks: Gauge,
     pub(crate) sockets: Gauge,
+    pub(crate) pools: ConnectionPools,
     bundled: &'static [Bundled],
     cache_dir: Option<PathBuf>,
     compiler: Option<PathBuf>,
@@ -174,7 +175,7 @@ impl Builder {
         protected.add_links_in(policy.project());
         let program = std::env::current_exe().ok();
         policy.own_files().chain(cache_dir.clone()).chain(program).for_each(|path| protected.add(&path));
-        let (activities, locks, sockets) = Default::default();
+        let (activities, locks, sockets, pools) = Default::default();
         let runtime = Runtime::get()?;
         let host = Host {
             runtime,
@@ -191,6 +192,7 @@ impl Builder {
             activities,
             locks,
             sockets,
+            pools,
             bundled,
             cache_dir,
             compiler,

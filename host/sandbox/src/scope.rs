@@ -31,10 +31,10 @@ pub(crate) struct Scope {
     pub(crate) redactor: Redactor,
     pub(crate) cache: Cache,
     pub(crate) tls: TlsConfigs,
-    pub(crate) http: http::Clients,
+    pub(crate) http: Arc<http::Clients>,
     pub(crate) tokens: http::Tokens,
     pub(crate) aws: OnceLock<Result<aws::Identity, HostError>>,
-    pub(crate) tcp: tcp::Pool,
+    pub(crate) tcp: Arc<tcp::Pool>,
 }
 
 /// A `provider` block, as the host and the guest each see it.

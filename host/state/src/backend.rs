@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::replay::Loaded;
 use crate::seen::Reading;
-use crate::store::{Held, Store, blocking};
+use crate::store::{Contents, Held, Store, blocking};
 use crate::{Lock, LockInfo, LockRequest, SeenStates, State, StateError};
 
 const FIRST_RETRY: Duration = Duration::from_millis(20);
@@ -58,7 +58,25 @@ impl Backend {
 
     /// The state as it is now, with its journal, without the lock. Where there is none, it is empty.
     pub async fn read(&self) -> Result<State, StateError> {
-        let contents = self.store.read().await?;
+        self.load_unlocked(self.store.read().await?).await
+    }
+
+    /// A state whose outputs are the present ones. Its objects may not be, since a reader of outputs may have no
+    /// right to the journal.
+    pub async fn read_outputs(&self) -> Result<State, StateError> {
+        match self.load_unlocked(self.store.read_without_journal().await?).await {
+            // The objects that this directory has seen may all be in the journal.
+            Err(StateError::Lost { .. }) => self.read().await,
+            // A journal that is still there shows that the state has gone missing.
+            Ok(stored) if stored.lineage.is_empty() => match self.read().await {
+                Err(StateError::Refused { .. }) => Ok(stored),
+                whole => whole,
+            },
+            stored => stored,
+        }
+    }
+
+    async fn load_unlocked(&self, contents: Contents) -> Result<State, StateError> {
         let backend = self.clone();
         blocking(move || {
             let loaded = Loaded::parse(&contents, &backend.location())?;

@@ -85,7 +85,7 @@ impl Record {
         if !self.attributes().is_ok_and(|stored| stored == attributes) {
             self.attributes = Some(Text::new(&attributes));
         }
-        let paths = sorted(value.sensitive_paths());
+        let paths = sorted(value.all_sensitive_paths());
         if !self.sensitive_paths().is_ok_and(|stored| sorted(stored) == paths) {
             let paths = paths.iter().map(|path| path.steps().iter().map(write_step).collect::<Json>());
             self.sensitive_attributes = Some(Text::new(&paths.collect()));

@@ -45,6 +45,11 @@ pub(crate) trait Store: Send + Sync {
     /// that a fold in between hides nothing.
     fn read(&self) -> Pending<'_, Contents>;
 
+    /// Reads the state alone, which takes no more rights than it does in Terraform.
+    fn read_without_journal(&self) -> Pending<'_, Contents> {
+        self.read()
+    }
+
     /// Takes the lock in the name of `info`, or fails at once with [`StateError::Locked`].
     fn try_lock<'a>(&'a self, info: &'a LockInfo) -> Pending<'a, Box<dyn Held>>;
 

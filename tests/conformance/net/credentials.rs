@@ -70,6 +70,18 @@ fn many_calls_share_one_oauth_token_until_it_is_turned_down() {
     only_request(&issuer);
 }
 
+/// golang.org/x/oauth2 reads a form in `internal/token.go`. GitHub's token endpoint answers with one.
+#[test]
+fn a_token_may_come_in_a_form_or_after_a_byte_order_mark() {
+    for body in ["access_token=a%2Bb&token_type=bearer&expires_in=60\n", "\u{feff}{\"access_token\": \"a+b\"}"] {
+        let (api, issuer) = (agreeable(Server::start()), Server::start());
+        issuer.intercept(move |_| Some(Response::new(200, body)));
+        let (case, request) = with_oauth(&api, &issuer);
+        case.run(Export::Read, &request).succeeds();
+        assert_eq!(only_request(&api).header("authorization"), Some("Bearer a+b"));
+    }
+}
+
 #[test]
 fn the_token_url_needs_a_grant() {
     let (api, issuer) = (Server::start(), issuer());

@@ -152,12 +152,46 @@ fn a_redirect_loop_ends() {
 
 #[test]
 fn a_redirect_does_not_pass_a_write_off_as_done() {
-    for status in [301, 302, 303] {
+    for status in [301, 302] {
         let server = redirecting(status, "/to");
         let ran = client_of(&server).start().run(Export::Create, &format!("POST {}/from", server.url()));
         assert_eq!(ran.succeeds(), status.to_string());
         assert_eq!(server.take_requests().iter().map(Request::line).collect::<Vec<_>>(), ["POST /from"]);
     }
+}
+
+#[test]
+fn a_303_after_a_write_leads_to_its_result_but_not_to_a_login_page_or_an_error() {
+    let server = Server::start();
+    let case = client_of(&server).start();
+    let login_page = Response::new(200, "<form>").header("content-type", "text/html; charset=utf-8");
+    let mislabelled = Response::new(200, "{}").header("content-type", "text/html");
+    for (result, answer) in
+        [(ok(), "200 ok"), (mislabelled, "200 {}"), (login_page, "303"), (Response::new(404, "no"), "303")]
+    {
+        let see_other = Response::new(303, "").header("location", "/to");
+        server.intercept(move |request| Some(if request.path == "/from" { &see_other } else { &result }.clone()));
+        assert_eq!(case.run(Export::Create, &format!("POST {}/from body=new", server.url())).succeeds(), answer);
+        let requests: Vec<_> = server.take_requests().iter().map(|it| format!("{} {}", it.line(), it.body)).collect();
+        assert_eq!(requests, ["POST /from new", "GET /to "]);
+    }
+}
+
+#[test]
+fn a_compressed_answer_is_unpacked_within_the_size_limit() {
+    let (server, bomb) = (Server::start(), Response::new(200, ".".repeat(2 << 20)).gzipped());
+    server.intercept(move |request| {
+        Some(match &*request.path {
+            "/bomb" => bomb.clone(),
+            "/empty" => Response::new(204, "").header("content-encoding", "gzip"),
+            _ => ok().gzipped(),
+        })
+    });
+    let (case, url) = (client_of(&server).policy(r#"limits.value = "1MiB""#).start(), server.url());
+    assert_eq!(case.run(Export::Read, &format!("GET {url}")).succeeds(), "200 ok");
+    assert_eq!(only_request(&server).header("accept-encoding"), Some("gzip"));
+    assert_eq!(case.run(Export::Delete, &format!("DELETE {url}/empty")).diagnostics.len(), 0);
+    assert_eq!(case.run(Export::Read, &format!("GET {url}/bomb")).error().code, Some("limit"));
 }
 
 #[test]

@@ -1,8 +1,11 @@
 //! The network, and the secrets that travel over it. Every server is the test's own, on loopback.
 
+mod certificates;
 mod credentials;
 mod grants;
 mod http_client;
+mod load;
+mod profiles;
 mod proxies;
 mod retries;
 mod secrets;

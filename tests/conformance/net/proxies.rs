@@ -36,7 +36,10 @@ fn through_a_proxy_the_grant_still_applies_to_the_target() {
 #[test]
 fn no_proxy_and_loopback_go_direct() {
     let (server, proxy) = (agreeable(Server::start()), Proxy::start());
+    let with_port = format!("api.example.test:{}", server.listener().port());
     for (no_proxy, host, relayed) in [
+        (&*with_port, "api.example.test", 0),
+        ("api.example.test:1", "api.example.test", 1),
         ("other.test, api.example.test", "api.example.test", 0),
         ("example.test", "api.example.test", 0),
         ("*.example.test", "api.example.test", 0),

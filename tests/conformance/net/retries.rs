@@ -12,7 +12,7 @@ fn a_write_that_found_no_server_was_not_sent() {
     let ran =
         granting("http_client", &[url]).resolver(names.clone()).start().run(Export::Create, &format!("POST {url}"));
     assert_eq!(detail(ran.fails("connect", &format!("cannot connect to {url}: no such name"))), "not sent");
-    assert_eq!((ran.outcome, names.asked().len()), (Some(Outcome::Gone), 4));
+    assert_eq!((ran.outcome, names.asked().len()), (Some(Outcome::Gone), 6));
 }
 
 #[test]
@@ -26,16 +26,16 @@ fn a_write_whose_connection_broke_has_an_unknown_outcome_and_is_not_repeated() {
     assert_eq!((ran.outcome, server.take_requests().len()), (Some(Outcome::Unknown), 1));
 
     case.run(Export::Read, &format!("GET {url}")).fails("io", &summary);
-    assert_eq!(server.take_requests().len(), 4);
+    assert_eq!(server.take_requests().len(), 6);
 }
 
 #[test]
-fn only_what_is_idempotent_is_retried_and_only_three_times() {
+fn only_what_is_idempotent_is_retried_and_only_five_times() {
     let server = Server::start();
     let case = client_of(&server).start();
     for (method, option, status, requests) in [
-        ("GET", "", 503, 4),
-        ("POST", "idempotent", 502, 4),
+        ("GET", "", 503, 6),
+        ("POST", "idempotent", 502, 6),
         ("GET", "", 500, 1),
         ("POST", "", 503, 1),
         ("PUT", "", 502, 1),

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use super::*;
 
 /// No case may ask the real metadata service.
-fn signing(server: &Server) -> Setup {
+pub(super) fn signing(server: &Server) -> Setup {
     client_of(server).policy(r#"allow.sigv4 = ["sqs"]"#).env("AWS_EC2_METADATA_DISABLED", "true")
 }
 
@@ -18,17 +18,17 @@ fn with_keys_in_variables(setup: Setup) -> Setup {
 }
 
 /// A home folder with an AWS configuration file.
-fn with_profiles(setup: Setup, home: &Path, profiles: &str) -> Setup {
+pub(super) fn with_profiles(setup: Setup, home: &Path, profiles: &str) -> Setup {
     fs::create_dir_all(home.join(".aws")).unwrap();
     fs::write(home.join(".aws/config"), profiles).unwrap();
     setup.env("HOME", home.to_str().unwrap()).env("PATH", "/usr/bin:/bin")
 }
 
-fn post(server: &Server) -> String {
+pub(super) fn post(server: &Server) -> String {
     format!("POST {} sigv4=sqs,us-east-1", server.url())
 }
 
-fn key_of(request: &Request) -> String {
+pub(super) fn key_of(request: &Request) -> String {
     let credential = request.header("authorization").unwrap().strip_prefix("AWS4-HMAC-SHA256 Credential=");
     credential.unwrap().split('/').next().unwrap().to_owned()
 }
@@ -48,6 +48,8 @@ fn the_chain_goes_from_the_block_to_variables_to_profiles() {
     signs_as(at_home(), &server, "DEFAULT");
     signs_as(at_home().env("AWS_PROFILE", "prod"), &server, "PROD");
     signs_as(with_keys_in_variables(at_home()), &server, "FROM-ENV");
+    signs_as(at_home().env("AWS_ACCESS_KEY", "OLD-NAME").env("AWS_SECRET_KEY", CANARY), &server, "OLD-NAME");
+    signs_as(at_home().env("AWS_DEFAULT_PROFILE", "prod"), &server, "PROD");
     signs_as(with_keys_in_variables(at_home()).block(json!({ "profile": "prod" })), &server, "PROD");
     let block = json!({ "access_key": "BLOCK", "secret_key": CANARY, "profile": "prod" });
     signs_as(with_keys_in_variables(at_home()).block(block), &server, "BLOCK");
@@ -58,14 +60,28 @@ fn a_credential_command_runs_once_and_outside_the_terminals_process_group() {
     let (server, home) = (agreeable(Server::start()), tempfile::tempdir().unwrap());
     let (script, runs) = (home.path().join("keys.sh"), home.path().join("runs"));
     let keys = json!({ "Version": 1, "AccessKeyId": "COMMAND", "SecretAccessKey": CANARY });
-    fs::write(&script, format!("echo $$ $(cut -d' ' -f5 /proc/$$/stat) >> {runs:?}; echo '{keys}'")).unwrap();
+    fs::write(&script, format!("echo $(cut -d' ' -f5 /proc/$$/stat) >> {runs:?}; echo '{keys}'")).unwrap();
     let profiles = format!("[default]\ncredential_process = sh {}\n", script.display());
     let case = with_profiles(signing(&server), home.path(), &profiles).start();
     at_once(&case, 20, &post(&server)).iter().for_each(|ran| _ = ran.succeeds());
     assert!(server.take_requests().iter().all(|request| key_of(request) == "COMMAND"));
     let runs = fs::read_to_string(runs).unwrap();
-    let [process, group] = runs.split_whitespace().collect::<Vec<_>>().try_into().unwrap();
-    assert_eq!(process, group);
+    let [group] = runs.split_whitespace().collect::<Vec<_>>().try_into().unwrap();
+    assert_ne!(group, nix::unistd::getpgrp().to_string());
+}
+
+#[test]
+fn a_credential_command_and_its_children_end_with_the_operation() {
+    let (server, home) = (Server::start(), tempfile::tempdir().unwrap());
+    let child = home.path().join("child");
+    let profiles = format!("[default]\ncredential_process = sleep 600 & echo $! >{child:?}; wait\n");
+    let case = with_profiles(signing(&server), home.path(), &profiles).start();
+    let read = case.begin(Export::Read, &post(&server));
+    bulkhead_tests::wait_until("the command", || fs::read_to_string(&child).is_ok_and(|id| id.ends_with('\n')));
+    case.interrupt.stop();
+    read.end().fails("cancelled", "interrupted");
+    let command_line = format!("/proc/{}/cmdline", fs::read_to_string(&child).unwrap().trim());
+    bulkhead_tests::wait_until("its child to end", || fs::read(&command_line).unwrap_or_default().is_empty());
 }
 
 #[test]
@@ -79,7 +95,7 @@ fn a_source_that_fails_is_not_passed_over_for_another_identity() {
     let ran = setup().start().run(Export::Read, &post(&server));
     assert!(hint(ran.fails("denied", "cannot get AWS credentials")).contains("the vault is sealed"));
     let ran = setup().env("AWS_PROFILE", "prdo").start().run(Export::Read, &post(&server));
-    ran.fails("denied", r#"there is no AWS profile "prdo", or it has no keys"#);
+    ran.fails("denied", r#"there is no AWS profile "prdo""#);
     assert_eq!([server.listener().connections(), container.listener().connections()], [0, 0]);
 }
 

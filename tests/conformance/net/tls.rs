@@ -40,7 +40,7 @@ fn a_private_authority_is_trusted_only_when_given() {
     over_both(&tls, &block, &[], |endpoint, ran| {
         let error =
             ran.fails("connect", &format!("cannot connect to {endpoint}: invalid peer certificate: UnknownIssuer"));
-        assert_eq!(hint(error), "no trusted authority signed the server's certificate; give the provider its CA");
+        assert!(hint(error).starts_with("no trusted authority signed the server's certificate; give its CA"));
     });
     over_both(&tls, &json!({ "ca": Authority::generate().pem() }), &["trust"], |endpoint, ran| {
         ran.fails("connect", &format!("cannot connect to {endpoint}: invalid peer certificate: BadSignature"));

@@ -164,3 +164,45 @@ fn a_damaged_journal_blob_is_named_even_on_the_second_page() {
     put(name);
     project.run("state list").exits(1).reports(&format!("{name} is damaged"));
 }
+
+/// Azurite refuses these headers or, with `--loose`, ignores them, so the test reads the requests. Which operations take which is by the blob
+/// service's REST reference, and OpenTofu's `azure/client.go` sends the same.
+#[test]
+fn a_customers_key_or_a_scope_goes_with_every_request_that_takes_it() {
+    const KEY: &str = "4Dm1n4rphuFgawxuzY/bEfvLf6rYK0gIjfaDSLlfXNk=";
+    let azurite = bulkhead_tests::Azurite::start(&["--loose"]);
+    for (variable, value, header, methods) in [
+        ("ARM_CUSTOMER_PROVIDED_KEY", KEY, "x-ms-encryption-key: ", &["PUT", "GET", "HEAD"][..]),
+        ("ARM_ENCRYPTION_SCOPE", "states", "x-ms-encryption-scope: ", &["PUT"]),
+    ] {
+        let (place, (sent, heads)) = (AzurermPlace::fresh(), std::sync::mpsc::channel());
+        azurite.send("PUT", &format!("{}?restype=container", place.container()), &[], b"").success();
+        let relay = bulkhead_tests::Relay::to(azurite.port());
+        let endpoint = format!("http://127.0.0.1:{}/{}", relay.port(), bulkhead_tests::Azurite::ACCOUNT);
+        relay.rule(move |traffic| {
+            if traffic.sends(" HTTP/1.1\r\n") {
+                sent.send(String::from_utf8_lossy(traffic.bytes).into_owned()).ok();
+            }
+            Verdict::Pass
+        });
+        let project = project(ONE_FILE).kept_in(&place);
+        project
+            .run_with_env(APPLY, &[(variable, value), ("ARM_SNAPSHOT", "true"), ("BULKHEAD_BLOB_ENDPOINT", &endpoint)])
+            .exits(0)
+            .never_shows(KEY);
+        let heads: Vec<_> = heads.try_iter().collect();
+        assert!(heads.iter().any(|head| head.starts_with("PUT") && head.contains(".journal/")));
+        for head in heads {
+            let takes_it = methods.iter().any(|method| head.starts_with(method))
+                && !head.contains("comp=lease")
+                && !head.contains("comp=list");
+            assert_eq!(head.contains(&format!("{header}{value}")), takes_it, "{head}");
+        }
+    }
+    let project = project(ONE_FILE).kept_in(&AzurermPlace::fresh());
+    project
+        .run_with_env("init", &[("ARM_CUSTOMER_PROVIDED_KEY", "canary")])
+        .exits(1)
+        .reports("32 bytes")
+        .never_shows("canary");
+}

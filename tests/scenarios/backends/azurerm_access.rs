@@ -116,7 +116,9 @@ fn a_token_that_has_run_out_is_replaced() {
     let site = Site::new();
     let token = json!({ "access_token": AzureCloud::token("https://storage.azure.com"), "expires_in": 0 });
     site.place.cloud().services.intercept(move |it| (it.method == "POST").then(|| Response::json(200, &token)));
-    assert_eq!(site.reads(&[APPLICATION, &[("ARM_CLIENT_SECRET", "canary-proof")]]).len(), 2);
+    // One request for the journal, and one for the state.
+    site.run("state list", &[APPLICATION, &[("ARM_CLIENT_SECRET", "canary-proof")]]).exits(0);
+    assert_eq!(writes(&site.place.cloud().services).len(), 2);
 }
 
 #[test]
@@ -228,4 +230,30 @@ fn each_cloud_has_its_own_hosts() {
         assert_eq!(proxy.take_requests()[0].path, host);
     }
     site.run("output", &[key, &cloud("chnia")]).exits(1).reports("is not an Azure cloud");
+}
+
+/// The CLI's refusals are those of `Profile.get_raw_token` in azure-cli.
+#[test]
+fn the_azure_cli_works_with_a_tenant_after_a_login_by_managed_identity() {
+    let site = Site::new();
+    let script = r#"#!/bin/sh
+echo "$4" >>asked
+case $* in *--tenant*) echo "ERROR: Tenant shouldn't be specified for managed identity account" >&2; exit 1 ;; esac
+echo "{\"accessToken\": \"token-for-${3#--resource=https://}\", \"expires_on\": 4000000000}"
+"#;
+    site.project.write("bin/az", script);
+    fs::set_permissions(site.project.path("bin/az"), Permissions::from_mode(0o755)).expect("a file of our own");
+    let bin = site.project.path("bin");
+    let login: Variables = &[("PATH", &bin.to_string_lossy()), ("ARM_USE_AZUREAD", "true"), ("ARM_TENANT_ID", "t")];
+    site.reads(&[login]);
+    site.reads(&[login, &[("ARM_SUBSCRIPTION_ID", "sub")]]);
+    assert_eq!(site.project.read("asked"), "--tenant=t\n--output=json\n--subscription=sub\n");
+}
+
+#[test]
+fn a_token_that_can_only_read_is_enough_for_outputs() {
+    let site = Site::new();
+    let token = Azurite::sas("r");
+    site.reads(&[&[("ARM_SAS_TOKEN", &token)]]);
+    site.run("state list", &[&[("ARM_SAS_TOKEN", &token)]]).exits(1).reports("journal");
 }

@@ -236,3 +236,21 @@ fn bad_settings_are_refused_by_name_before_any_request() {
     }
     assert_eq!(server.listener().connections(), 0);
 }
+
+#[test]
+fn a_state_may_come_compressed() {
+    let (project, place) = site();
+    let state = place.state().clone();
+    place.server().intercept(move |request| Some(state.answer(request).gzipped()));
+    converge(&project, "1 added");
+}
+
+#[test]
+fn a_self_signed_certificate_is_trusted_when_given_and_otherwise_refused_with_a_hint() {
+    let openssl = bulkhead_tests::Openssl::shared();
+    let server = openssl.serve("self-signed", "");
+    let project = with_settings(&format!("address = \"{}/state\"", server.url()));
+    project.run("state pull").exits(1).reports("give its CA, or the certificate if it is self-signed");
+    let trusted = [("TF_HTTP_CLIENT_CA_CERTIFICATE_PEM", &*openssl.pem("self-signed.crt"))];
+    project.run_with_env("state pull", &trusted).exits(0).prints("served");
+}

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use bulkhead_tests::{Authority, Finished, PgPlace, Place, Postgres, Process, Project, Verdict};
+use bulkhead_tests::{Authority, Finished, Openssl, PgPlace, Place, Postgres, Process, Project, Verdict};
 
 use crate::support::*;
 
@@ -198,4 +198,49 @@ fn variables_and_the_password_file_are_enough() {
         fs::set_permissions(project.path("../home/.pgpass"), fs::Permissions::from_mode(mode)).expect("our own file");
         list("127.0.0.1").exits(code).reports(words);
     }
+}
+
+/// The recipe in PostgreSQL's manual makes such a certificate.
+#[test]
+fn a_certificate_of_version_1_passes_wherever_no_name_is_checked() {
+    let (mut server, openssl, project) = (Postgres::start(), Openssl::shared(), from_variables());
+    for (file, source) in [("cert", "v1.crt"), ("key", "v1.key")] {
+        fs::write(server.home.join(file), openssl.pem(source)).unwrap();
+    }
+    server.restart();
+    project.write("ca", openssl.pem("ca.crt")).write("impostor", openssl.pem("impostor-ca.crt"));
+    let init = |parameters: &str| {
+        let text = format!("host=127.0.0.1 port={} user=encrypted dbname=postgres {parameters}", server.port);
+        project.run_with_env("init", &[("PG_CONN_STR", &text), ("PGPASSWORD", Postgres::PASSWORD)])
+    };
+    init("sslmode=require").exits(0);
+    init("sslmode=verify-ca sslrootcert=ca").exits(0);
+    init("sslmode=verify-ca sslrootcert=impostor").exits(1).reports("no trusted authority signed");
+    init("sslmode=verify-full sslrootcert=ca").exits(1).reports("subjectAltName");
+}
+
+/// OpenTofu's manual describes the table so, and Terraform made it so up to 0.14.
+#[test]
+fn a_table_whose_ids_have_32_bits_is_locked_and_unlocked() {
+    let place = PgPlace::fresh();
+    place.sql("DROP TABLE states; CREATE TABLE states (id SERIAL PRIMARY KEY, name text UNIQUE, data text)");
+    // Advisory locks are shared by a database's schemas, so the id must be one that no other test has.
+    place.sql("ALTER SEQUENCE states_id_seq RESTART 2000000000");
+    let project = project(OUTPUT).kept_in(&place);
+    let apply = at_the_prompt(&project);
+    let refused = project.run("plan").exits(1).reports("is locked");
+    project.run(&format!("force-unlock -force {}", lock_id(&refused))).exits(0);
+    drop(apply);
+    converge(&project, "hello");
+}
+
+#[test]
+fn outputs_are_read_with_no_right_to_the_journal() {
+    let place = PgPlace::fresh();
+    let project = project(OUTPUT).kept_in(&place);
+    project.run(APPLY).exits(0);
+    place.sql(&format!("GRANT USAGE ON SCHEMA {} TO guest; GRANT SELECT ON states TO guest", place.schema()));
+    project.edit("backend.tf", "tester@", "guest@").run("init -reconfigure").exits(0);
+    project.run("output").exits(0).prints("hello");
+    project.run("state list").exits(1).reports("permission denied");
 }

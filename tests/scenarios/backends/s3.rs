@@ -1,6 +1,8 @@
 //! The `s3` backend on MinIO: the suite, then its lease, its fencing and its journal's objects.
 
+mod permissions;
 mod settings;
+mod stores;
 mod table;
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};

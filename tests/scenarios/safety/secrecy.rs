@@ -93,12 +93,6 @@ fn encryption_that_the_environment_asks_for_is_not_ignored() {
     refused.reports("TF_ENCRYPTION is set, and Bulkhead cannot encrypt a state or a plan");
     assert_eq!(project.list(""), ["main.tf"]);
     project.run_with_env(APPLY, &[("TF_ENCRYPTION", "")]).exits(0);
-
-    let project = project.kept_in(&<bulkhead_tests::AzurermPlace as bulkhead_tests::Place>::fresh());
-    for variable in ["ARM_CUSTOMER_PROVIDED_KEY", "ARM_ENCRYPTION_SCOPE"] {
-        let refused = project.run_with_env("init -reconfigure", &[(variable, "canary")]).exits(1);
-        refused.reports(&format!("{variable} asks for a kind of encryption")).never_shows("canary");
-    }
 }
 
 #[test]

@@ -42,10 +42,29 @@ impl Minio {
 
     /// The status and body with which it answers a request, such as `PUT` `/bucket`, that curl has signed.
     pub fn send(&self, method: &str, path: &str, body: &str) -> (u16, String) {
+        self.send_to("s3", "application/octet-stream", method, path, body)
+    }
+
+    /// The variables for a temporary key that may do only what an IAM `policy` allows.
+    pub fn variables_limited_to(&self, policy: &str) -> Vec<(&'static str, String)> {
+        let policy: String = policy.bytes().map(|byte| format!("%{byte:02X}")).collect();
+        let form = format!("Action=AssumeRole&Version=2011-06-15&Policy={policy}");
+        let (status, answer) = self.send_to("sts", "application/x-www-form-urlencoded", "POST", "/", &form);
+        assert_eq!(status, 200, "{answer}");
+        let element = |name| answer.split(&format!("<{name}>")).nth(1).and_then(|rest| rest.split('<').next());
+        let variables = [
+            ("AWS_ACCESS_KEY_ID", "AccessKeyId"),
+            ("AWS_SECRET_ACCESS_KEY", "SecretAccessKey"),
+            ("AWS_SESSION_TOKEN", "SessionToken"),
+        ];
+        variables.map(|(variable, name)| (variable, element(name).expect("a key").to_owned())).into()
+    }
+
+    fn send_to(&self, service: &str, content_type: &str, method: &str, path: &str, body: &str) -> (u16, String) {
         let mut curl = Command::new(required_path("BULKHEAD_TEST_CURL"));
         curl.env_clear().args(["--disable", "--silent", "--show-error", "--write-out", "\n%{http_code}"]);
-        curl.args(["--aws-sigv4", "aws:amz:us-east-1:s3", "--user", &format!("{KEY_ID}:{SECRET}")]);
-        curl.args(["--request", method, "--header", "content-type: application/octet-stream", "--data-raw", body]);
+        curl.args(["--aws-sigv4", &format!("aws:amz:us-east-1:{service}"), "--user", &format!("{KEY_ID}:{SECRET}")]);
+        curl.args(["--request", method, "--header", &format!("content-type: {content_type}"), "--data-raw", body]);
         let printed = Process::start(curl.arg(self.url() + path)).finish().exits(0).stdout;
         let (body, status) = printed.rsplit_once('\n').expect("a status after the body");
         (status.parse().expect("a status"), body.to_owned())

@@ -14,7 +14,7 @@ use tempfile::TempDir;
 pub use self::minio::Minio;
 pub use self::moto::Moto;
 pub use self::sqs::{Sqs, SqsCall};
-use crate::Process;
+use crate::{Process, Request, Response};
 
 /// An access key.
 #[derive(Debug, Clone)]
@@ -53,6 +53,22 @@ impl Daemon {
 
     /// One request in HTTP/1.0, whose answer is never chunked.
     fn exchange(&self, line: &str, headers: &[(&str, &str)], body: &str) -> (u16, String) {
+        let (status, _, body) = self.exchange_with_head(line, headers, body);
+        (status, body)
+    }
+
+    /// Passes a request on, and gives the answer with the headers that a state backend reads.
+    fn forward(&self, request: &Request) -> Response {
+        let query = request.query.as_ref().map(|query| format!("?{query}")).unwrap_or_default();
+        let headers = request.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let headers: Vec<_> = headers.filter(|(name, _)| *name != "content-length").collect();
+        let (status, head, body) = self.exchange_with_head(&(request.line() + &query), &headers, &request.body);
+        let headers = head.lines().filter_map(|line| line.split_once(": "));
+        let kept = headers.filter(|(name, _)| ["date", "etag", "last-modified"].contains(&&*name.to_lowercase()));
+        kept.fold(Response::new(status, body), |response, (name, value)| response.header(name, value))
+    }
+
+    fn exchange_with_head(&self, line: &str, headers: &[(&str, &str)], body: &str) -> (u16, String, String) {
         let mut head: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
         if !headers.iter().any(|(name, _)| *name == "host") {
             head += &format!("host: 127.0.0.1:{}\r\n", self.port);
@@ -65,7 +81,8 @@ impl Daemon {
         };
         let answer = answer().expect("an answer from the server");
         let status = answer.split(' ').nth(1).and_then(|status| status.parse().ok());
-        status.zip(answer.split_once("\r\n\r\n").map(|(_, body)| body.to_owned())).expect("an answer in HTTP")
+        let (status, (head, body)) = status.zip(answer.split_once("\r\n\r\n")).expect("an answer in HTTP");
+        (status, head.to_owned(), body.to_owned())
     }
 
     fn url(&self) -> String {

@@ -27,6 +27,11 @@ impl Moto {
         self.0.url()
     }
 
+    /// Its answer to a request that a proxy has received.
+    pub fn forward(&self, request: &crate::Request) -> crate::Response {
+        self.0.forward(request)
+    }
+
     /// The status and body with which a service such as `s3` answers a request such as `PUT /bucket`.
     pub fn send(&self, service: &str, region: &str, line: &str, headers: &[(&str, &str)], body: &str) -> (u16, String) {
         // moto tells the service and the region from the signature's scope.

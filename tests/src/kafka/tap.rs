@@ -16,9 +16,11 @@ pub enum KafkaApi {
     Metadata = 3,
     ApiVersions = 18,
     CreateTopics = 19,
+    DeleteTopics = 20,
     DescribeAcls = 29,
     DescribeConfigs = 32,
     SaslAuthenticate = 36,
+    IncrementalAlterConfigs = 44,
 }
 
 /// A request, without its size.

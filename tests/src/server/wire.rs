@@ -67,7 +67,7 @@ impl Request {
 pub struct Response {
     status: u16,
     headers: Vec<(String, String)>,
-    body: String,
+    body: Vec<u8>,
     delivery: Delivery,
 }
 
@@ -75,6 +75,7 @@ pub struct Response {
 enum Delivery {
     Whole,
     After(Gate),
+    Delayed(Duration),
     /// A body of this many bytes at a time, with this pause between them, until the client leaves.
     Endless(usize, Duration),
     Never,
@@ -94,7 +95,7 @@ impl Gate {
 impl Response {
     /// An answer with this status and body.
     pub fn new(status: u16, body: impl Into<String>) -> Self {
-        Self { status, headers: Vec::new(), body: body.into(), delivery: Delivery::Whole }
+        Self { status, headers: Vec::new(), body: body.into().into_bytes(), delivery: Delivery::Whole }
     }
 
     /// A 200 whose body never ends.
@@ -122,6 +123,18 @@ impl Response {
         Self::new(status, body.to_string()).header("content-type", "application/json")
     }
 
+    /// Compresses the body with gzip.
+    pub fn gzipped(self) -> Self {
+        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        let body = encoder.write_all(&self.body).and_then(|()| encoder.finish()).expect("room in memory");
+        Self { body, ..self }.header("content-encoding", "gzip")
+    }
+
+    /// Sends the answer only after `pause`. The server goes on with other connections meanwhile.
+    pub fn delayed(self, pause: Duration) -> Self {
+        Self { delivery: Delivery::Delayed(pause), ..self }
+    }
+
     /// Adds a header.
     pub fn header(mut self, name: &str, value: &str) -> Self {
         self.headers.push((name.to_owned(), value.to_owned()));
@@ -135,6 +148,7 @@ impl Response {
         let head = format!("HTTP/1.1 {status} \r\n{headers}");
         match delivery {
             Delivery::Whole => {}
+            Delivery::Delayed(pause) => thread::sleep(*pause),
             Delivery::After(gate) if gate.0.wait_until(|open| *open) => {}
             Delivery::After(_) | Delivery::Never => return Err(io::ErrorKind::ConnectionAborted.into()),
             Delivery::Endless(size, pause) => {
@@ -146,6 +160,6 @@ impl Response {
                 }
             }
         }
-        connection.write_all(format!("{head}content-length: {}\r\n\r\n{body}", body.len()).as_bytes())
+        connection.write_all(&[format!("{head}content-length: {}\r\n\r\n", body.len()).as_bytes(), body].concat())
     }
 }

@@ -1,19 +1,14 @@
 //! Mutual TLS with Terraform, which tells us its certificate when it starts us.
 //!
-//! That certificate is a self-signed authority with a P-521 key. webpki takes no authority as a
-//! leaf and ring has no P-521, so it is pinned by its bytes, and the curve comes from another crate.
+//! That certificate is a self-signed authority. webpki takes no authority as a leaf, so it is pinned by its bytes.
 
 use std::sync::Arc;
 
 use bulkhead_model::Diagnostic;
 use bulkhead_net::tls::{certificates, crypto};
-use p521::ecdsa::signature::Verifier;
-use p521::ecdsa::{Signature, VerifyingKey};
 use rustls::client::danger::HandshakeSignatureValid;
-use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls13_signature};
-use rustls::pki_types::{
-    AlgorithmIdentifier, CertificateDer, InvalidSignature, SignatureVerificationAlgorithm, UnixTime, alg_id,
-};
+use rustls::crypto::verify_tls13_signature;
+use rustls::pki_types::{CertificateDer, UnixTime};
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::{CertificateError, DigitallySignedStruct, DistinguishedName, Error, ServerConfig, SignatureScheme};
 use tokio_rustls::TlsAcceptor;
@@ -68,35 +63,10 @@ impl ClientCertVerifier for Pinned {
         certificate: &CertificateDer,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        let algorithms = match signature.scheme {
-            SignatureScheme::ECDSA_NISTP521_SHA512 => P521_ONLY,
-            _ => crypto().signature_verification_algorithms,
-        };
-        verify_tls13_signature(message, certificate, signature, &algorithms)
+        verify_tls13_signature(message, certificate, signature, &crypto().signature_verification_algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        [P521_ONLY, crypto().signature_verification_algorithms].iter().flat_map(|it| it.supported_schemes()).collect()
-    }
-}
-
-const P521_ONLY: WebPkiSupportedAlgorithms =
-    WebPkiSupportedAlgorithms { all: &[&P521], mapping: &[(SignatureScheme::ECDSA_NISTP521_SHA512, &[&P521])] };
-
-#[derive(Debug)]
-struct P521;
-
-impl SignatureVerificationAlgorithm for P521 {
-    fn verify_signature(&self, key: &[u8], message: &[u8], signature: &[u8]) -> Result<(), InvalidSignature> {
-        let verify = || VerifyingKey::from_sec1_bytes(key)?.verify(message, &Signature::from_der(signature)?);
-        verify().map_err(|_| InvalidSignature)
-    }
-
-    fn public_key_alg_id(&self) -> AlgorithmIdentifier {
-        alg_id::ECDSA_P521
-    }
-
-    fn signature_alg_id(&self) -> AlgorithmIdentifier {
-        alg_id::ECDSA_SHA512
+        crypto().signature_verification_algorithms.supported_schemes()
     }
 }

@@ -12,7 +12,7 @@ use crate::{Exit, args, json, render};
 
 impl Session {
     pub(super) async fn output(&self, engine: &Engine, args: &args::Output) -> Outcome {
-        let state = engine.read_state().await?;
+        let state = engine.read_outputs().await?;
         let all = state.outputs.iter().map(|(name, output)| (name, &output.value));
         let Some(name) = &args.name else {
             if args.json {

@@ -181,7 +181,7 @@ impl Project {
         }
         let Some(memo) = &self.memo else { return Ok(()) };
         self.backend.prepare().await?;
-        match self.backend.read().await {
+        match self.backend.read_outputs().await {
             // Mending a damaged state takes `state push`, and that takes the settings.
             Ok(_)
             | Err(

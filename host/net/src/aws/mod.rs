@@ -4,14 +4,22 @@
 //! the value of their block.
 
 mod chain;
+mod command;
+mod endpoint;
+mod error;
+mod profile;
 mod settings;
+mod shared_file;
 
 use std::sync::Arc;
 use std::time::Instant;
 
 use bulkhead_model::{Diagnostic, Value};
+pub use endpoint::{EndpointVariant, is_partition_domain, service_host};
+pub use error::ServiceError;
 use http::{HeaderMap, HeaderValue, Method};
-use reqsign_aws_v4::{Credential, PercentEncodingMode, RequestSigner, SharedConfig};
+use profile::Profiles;
+use reqsign_aws_v4::{Credential, PercentEncodingMode, RequestSigner};
 use reqsign_core::{Context, SignRequest, SigningCredential};
 use reqwest::Url;
 use ring::digest::{SHA256, digest};
@@ -45,8 +53,10 @@ impl Identity {
 
     /// The region that the block, a variable or the profile names.
     pub async fn region(&self) -> Result<Option<String>, Diagnostic> {
-        let read =
-            async || SharedConfig::new().resolve_region(&self.context).await.map_err(|error| chain::failed(&error));
+        let read = async || match self.context.env_var("AWS_REGION").or(self.context.env_var("AWS_DEFAULT_REGION")) {
+            Some(region) => Ok(Some(region)),
+            None => Ok(Profiles::load(&self.context).await?.setting("region").map(Into::into)),
+        };
         self.region.get_or_try_init(read).await.cloned()
     }
 

@@ -13,7 +13,8 @@ pub(super) struct Settings {
     pub(super) roles: Vec<Role>,
 }
 
-/// An `assume_role` or `assume_role_with_web_identity` block.
+/// An `assume_role` or `assume_role_with_web_identity` block, or the same in a profile.
+#[derive(Default)]
 pub(super) struct Role {
     pub(super) arn: String,
     pub(super) session_name: Option<String>,
@@ -46,12 +47,21 @@ impl Settings {
         let skip_metadata = block.field("skip_metadata_api_check");
         let skip_metadata =
             skip_metadata.as_bool().map(|skip| skip.to_string()).or(text(block, "skip_metadata_api_check"));
+        let variable = |name: &str| env.get(name).filter(|value| !value.is_empty()).cloned();
+        let switch = |name: &str| block.field(name).as_bool().map(|is_on| is_on.to_string());
+        let own_sts = sts_endpoint(block).or(text(block, "sts_endpoint"));
         let variables = [
-            ("AWS_PROFILE", text(block, "profile")),
+            ("AWS_PROFILE", text(block, "profile").or(variable("AWS_PROFILE")).or(variable("AWS_DEFAULT_PROFILE"))),
+            ("AWS_USE_FIPS_ENDPOINT", switch("use_fips_endpoint")),
+            ("AWS_USE_DUALSTACK_ENDPOINT", switch("use_dualstack_endpoint")),
             ("AWS_REGION", text(block, "region")),
             ("AWS_CONFIG_FILE", only_file("shared_config_files")?),
             ("AWS_SHARED_CREDENTIALS_FILE", only_file("shared_credentials_files")?),
-            ("AWS_ENDPOINT_URL_STS", sts_endpoint(block)),
+            ("AWS_ACCESS_KEY_ID", variable("AWS_ACCESS_KEY_ID").or(variable("AWS_ACCESS_KEY"))),
+            ("AWS_SECRET_ACCESS_KEY", variable("AWS_SECRET_ACCESS_KEY").or(variable("AWS_SECRET_KEY"))),
+            ("AWS_ENDPOINT_URL_STS", own_sts.clone()),
+            // That setting is about the environment and the profile. It must not send the block's requests elsewhere.
+            ("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", own_sts.map(|_| "false".into())),
             ("AWS_EC2_METADATA_DISABLED", skip_metadata.filter(|skip| skip == "true")),
         ];
         env.extend(variables.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));

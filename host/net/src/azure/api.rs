@@ -12,9 +12,6 @@ use url::{Host, form_urlencoded};
 use super::invalid;
 use crate::surroundings::explain;
 
-/// The pauses before a busy or unreachable service is asked again.
-const RETRIES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1)];
-
 /// A request that changes nothing, and so may be repeated.
 pub(super) struct Call {
     /// What it is for, to follow "cannot".
@@ -74,29 +71,20 @@ impl Call {
     }
 
     pub(super) async fn send(self, context: &Context) -> Result<Answer, Diagnostic> {
-        let mut pauses = RETRIES.into_iter();
-        loop {
-            let (cause, may_pass) = match context.http_send(self.request()?).await {
-                Ok(response) => {
-                    let (status, json) =
-                        (response.status(), serde_json::from_slice(response.body()).unwrap_or_default());
-                    if status.is_success() {
-                        return Ok(Answer { purpose: self.purpose, json });
-                    }
-                    let said = ["/error_description", "/error/message", "/message"];
-                    let said = said.iter().find_map(|at| json.pointer(at)?.as_str()).map(|text| format!(": {text}"));
-                    let host = self.url.host_str().unwrap_or_default();
-                    let cause = format!("{host} answered {status}{}", said.unwrap_or_default());
-                    (cause, status.is_server_error() || status == 429)
+        let cause = match context.http_send(self.request()?).await {
+            Ok(response) => {
+                let (status, json) = (response.status(), serde_json::from_slice(response.body()).unwrap_or_default());
+                if status.is_success() {
+                    return Ok(Answer { purpose: self.purpose, json });
                 }
-                Err(error) => (explain(&error), true),
-            };
-            let Some(pause) = pauses.next().filter(|_| may_pass) else {
-                let cause = self.secrets.iter().fold(cause, |cause, secret| cause.replace(secret, "(secret)"));
-                return Err(failed(self.purpose, &cause));
-            };
-            tokio::time::sleep(pause).await;
-        }
+                let said = ["/error_description", "/error/message", "/message"];
+                let said = said.iter().find_map(|at| json.pointer(at)?.as_str()).map(|text| format!(": {text}"));
+                format!("{} answered {status}{}", self.url.host_str().unwrap_or_default(), said.unwrap_or_default())
+            }
+            Err(error) => explain(&error),
+        };
+        let cause = self.secrets.iter().fold(cause, |cause, secret| cause.replace(secret, "(secret)"));
+        Err(failed(self.purpose, &cause))
     }
 
     fn request(&self) -> Result<http::Request<bytes::Bytes>, Diagnostic> {

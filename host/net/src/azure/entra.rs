@@ -96,12 +96,7 @@ impl Source {
                 }
             }
             Self::Cli { tenant, subscription } => {
-                // It takes only one of the two.
-                let whose = tenant.iter().map(|id| format!("--tenant={id}"));
-                let whose = whose.chain(subscription.iter().map(|id| format!("--subscription={id}"))).next();
-                let resource = format!("--resource={resource}");
-                let arguments = ["get-access-token", &resource].into_iter().chain(whose.as_deref()).collect();
-                return Token::new(&az_account(context, arguments).await?, "/accessToken");
+                return cli_token(context, resource, tenant.as_deref(), subscription.as_deref()).await;
             }
         };
         Token::new(&call.send(context).await?, "/access_token")
@@ -157,6 +152,30 @@ impl Token {
         }
         is_due
     }
+}
+
+/// The CLI takes a subscription or a tenant, but not both. A subscription implies its tenant, and works for every login.
+async fn cli_token(
+    context: &Context,
+    resource: &str,
+    tenant: Option<&str>,
+    subscription: Option<&str>,
+) -> Result<Token, Diagnostic> {
+    /// What it says for a managed identity and in Cloud Shell, which have only one tenant.
+    const TENANT_REFUSED: &str = "Tenant shouldn't be specified";
+    let resource = format!("--resource={resource}");
+    let ask = async |account: Option<String>| {
+        az_account(context, ["get-access-token", &resource].into_iter().chain(account.as_deref()).collect()).await
+    };
+    let answer = match (subscription, tenant) {
+        (Some(id), _) => ask(Some(format!("--subscription={id}"))).await,
+        (None, Some(id)) => match ask(Some(format!("--tenant={id}"))).await {
+            Err(error) if error.summary.contains(TENANT_REFUSED) => ask(None).await,
+            answer => answer,
+        },
+        (None, None) => ask(None).await,
+    };
+    Token::new(&answer?, "/accessToken")
 }
 
 /// The subscription that the Azure CLI has selected.

@@ -169,7 +169,8 @@ impl Block<'_> {
                         a GitHub workflow needs the permission `id-token: write`";
             return Err(invalid(format!("`{chosen_by}` is set, but there is no ID token")).hint(hint));
         };
-        let connection = self.text("ado_pipeline_service_connection_id");
+        let connection =
+            self.text("ado_service_connection_id").or_else(|| self.text("ado_pipeline_service_connection_id"));
         Ok(Proof::Requested { url: secure_url("`oidc_request_url`", &url)?, bearer, connection })
     }
 

@@ -96,7 +96,7 @@ impl wit::Host for Guest {
     }
 
     fn time_left(&mut self) -> wasmtime::Result<u64> {
-        Ok(self.activity.deadline.saturating_duration_since(Instant::now()).as_nanos() as u64)
+        Ok(self.activity.deadline().saturating_duration_since(Instant::now()).as_nanos() as u64)
     }
 
     fn progress(&mut self, line: String) -> wasmtime::Result<()> {

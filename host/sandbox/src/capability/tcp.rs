@@ -17,7 +17,7 @@ use wasmtime::component::Resource;
 
 use super::{HostError, short};
 use crate::bindings::{tcp as wit, types};
-use crate::net::{self, Endpoint, Granted, Scheme, TlsOptions};
+use crate::net::{self, ConnectionPool, Endpoint, Granted, Scheme, TlsOptions};
 use crate::operation::Guest;
 use crate::policy::Limit;
 use crate::sandbox::Counted;
@@ -75,6 +75,16 @@ impl Pool {
     }
 }
 
+impl ConnectionPool for Pool {
+    fn size(&self) -> usize {
+        self.0.lock().len()
+    }
+
+    fn clear(&self) {
+        self.0.lock().clear();
+    }
+}
+
 impl Link {
     async fn open(scope: &Scope, granted: Granted, tls: Option<TlsOptions>) -> Result<Self, HostError> {
         let config = tls.as_ref().map(|options| scope.tls_config(options)).transpose()?;
@@ -100,7 +110,7 @@ impl Link {
         let started = Instant::now();
         match timeout(scope.grants().limits.connect_timeout, connect).await {
             Ok(Ok(stream)) => Ok(Self { stream, granted, tls, note: None, failed: false }),
-            Ok(Err(error)) => Err(granted.refused(&net::root_cause(&error))),
+            Ok(Err(error)) => Err(granted.refused(&error)),
             Err(_) => Err(granted.timed_out(started, granted.unreachable())),
         }
     }
@@ -192,7 +202,9 @@ impl wit::Host for Guest {
         let note = Some(short("a note", note)?);
         let link = self.table.delete(connection)?.link;
         if !link.failed {
-            self.scope().tcp.put(Link { note, ..link });
+            let scope = self.scope();
+            scope.tcp.put(Link { note, ..link });
+            scope.plugin.host.pools.note_use(&scope.tcp);
         }
         Ok(())
     }

@@ -1,7 +1,11 @@
 //! The proof that an endpoint is granted.
 
+use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
+
+use bulkhead_net::root_cause;
+use bulkhead_net::tls::certificate_hint;
 
 use super::Endpoint;
 use super::health::Health;
@@ -52,11 +56,11 @@ impl Granted {
     }
 
     /// The error for a connection that failed.
-    pub(crate) fn refused(&self, cause: &str) -> HostError {
-        let error = HostError::new("connect", format!("cannot connect to {}: {cause}", self.endpoint));
-        match cause.contains("UnknownIssuer") {
-            true => error.hint("no trusted authority signed the server's certificate; give the provider its CA"),
-            false => error,
+    pub(crate) fn refused(&self, cause: &(dyn Error + 'static)) -> HostError {
+        let error = HostError::new("connect", format!("cannot connect to {}: {}", self.endpoint, root_cause(cause)));
+        match certificate_hint(cause) {
+            Some(hint) => error.hint(hint),
+            None => error,
         }
     }
 

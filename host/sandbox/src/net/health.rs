@@ -4,11 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bulkhead_net::retry::with_jitter;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
 use super::Endpoint;
+use super::concurrency::Concurrency;
 use crate::capability::HostError;
 
 /// Timeouts in a row after which an endpoint counts as dead.
@@ -17,7 +19,7 @@ const TIMEOUTS_TO_DEATH: u32 = 3;
 const MOST_ENDPOINTS: usize = 1024;
 /// The pause after a server first throttles without saying for how long. It doubles from there.
 const FIRST_HOLD: Duration = Duration::from_millis(250);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(20);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
 /// The gap between requests once a server has throttled. Each one that it accepts narrows the gap.
 const FIRST_GAP: Duration = Duration::from_millis(50);
 const NARROWEST_GAP: Duration = Duration::from_millis(1);
@@ -43,6 +45,7 @@ pub(crate) struct Health {
     state: watch::Sender<State>,
     /// Throttled calls line up here, first come first served.
     queue: tokio::sync::Mutex<()>,
+    pub(crate) concurrency: Concurrency,
 }
 
 #[derive(Default)]
@@ -127,7 +130,7 @@ impl Health {
             // Answers to one burst of requests count once.
             let growth = if state.held.is_some_and(|until| until > now) { 1 } else { 2 };
             state.backoff = (growth * state.backoff).clamp(FIRST_HOLD, LONGEST_BACKOFF);
-            let pause = asked.filter(|asked| !asked.is_zero()).unwrap_or(state.backoff);
+            let pause = asked.filter(|asked| !asked.is_zero()).unwrap_or_else(|| with_jitter(state.backoff));
             (state.held, state.gap) = (state.held.max(Some(now + pause.min(LONGEST_HOLD))), FIRST_GAP);
         });
     }

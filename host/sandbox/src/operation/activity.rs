@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
@@ -9,11 +10,14 @@ use std::time::Duration;
 use bulkhead_model::Str;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep_until, timeout_at};
 use tracing::Instrument;
 
 use super::{Journal, Operation};
 use crate::capability::HostError;
+
+/// Time in a queue extends a time limit, but by no more than this many times the limit, so that everything still ends.
+const MAX_QUEUEING_PER_LIMIT: u32 = 4;
 
 /// An operation that is under way.
 #[derive(Debug, Clone)]
@@ -45,7 +49,7 @@ pub(crate) struct Listed(Arc<Activity>, Registry);
 
 pub(crate) struct Activity {
     pub(crate) id: u64,
-    pub(crate) deadline: Instant,
+    time_limit: Duration,
     subject: Str,
     operation: &'static str,
     is_write: bool,
@@ -69,6 +73,22 @@ struct State {
     polling: bool,
     /// How many host calls may have changed the world.
     writes: usize,
+    queueing: Queueing,
+}
+
+/// The time that an operation's requests have spent behind the provider's other requests.
+#[derive(Default)]
+struct Queueing {
+    earlier: Duration,
+    /// How many requests are in a queue now, and since when there has been one.
+    requests: usize,
+    since: Option<Instant>,
+}
+
+impl Queueing {
+    fn total(&self) -> Duration {
+        self.earlier + self.since.map(|since| since.elapsed()).unwrap_or_default()
+    }
 }
 
 struct Wait {
@@ -89,7 +109,7 @@ impl Activities {
         let started = Instant::now();
         let activity = Arc::new(Activity {
             id: self.next_id.fetch_add(1, Ordering::Relaxed),
-            deadline: started + operation.time_limit().0,
+            time_limit: operation.time_limit().0,
             subject: operation.call.subject.clone(),
             operation: operation.name,
             is_write: operation.write.is_some(),
@@ -140,6 +160,60 @@ impl Activity {
     /// Runs a host call that may take a while. `what` completes "waiting for", and holds no secret.
     pub(crate) async fn wait<T>(&self, what: String, work: impl Future<Output = T>) -> T {
         self.await_marked(what, false, work).await
+    }
+
+    /// Like [`wait`](Self::wait), for a place in a queue of our own making. That time counts against no time limit.
+    pub(crate) async fn wait_in_queue<T>(&self, what: String, place: impl Future<Output = T>) -> T {
+        struct Queued<'a>(&'a Activity);
+        impl Drop for Queued<'_> {
+            fn drop(&mut self) {
+                let queueing = &mut self.0.state.lock().queueing;
+                queueing.requests -= 1;
+                if queueing.requests == 0 {
+                    *queueing = Queueing { earlier: queueing.total(), ..Queueing::default() };
+                }
+            }
+        }
+        let _queued = {
+            let queueing = &mut self.state.lock().queueing;
+            queueing.requests += 1;
+            queueing.since.get_or_insert_with(Instant::now);
+            Queued(self)
+        };
+        self.wait(what, place).await
+    }
+
+    /// When the operation must have ended, as things stand.
+    pub(crate) fn deadline(&self) -> Instant {
+        self.end_of(self.time_limit, self.started, Duration::ZERO)
+    }
+
+    /// The end of a `limit` that began at `start`, when the operation had been `queued_before`.
+    fn end_of(&self, limit: Duration, start: Instant, queued_before: Duration) -> Instant {
+        let queued = self.state.lock().queueing.total().saturating_sub(queued_before);
+        start + limit + queued.min(limit * MAX_QUEUEING_PER_LIMIT)
+    }
+
+    pub(super) async fn deadline_passed(&self) {
+        loop {
+            sleep_until(self.deadline()).await;
+            if self.deadline() <= Instant::now() {
+                return;
+            }
+        }
+    }
+
+    /// The result of `work`, unless that takes longer than `limit`.
+    pub(crate) async fn within<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+        let queued_before = self.state.lock().queueing.total();
+        let (start, mut work) = (Instant::now(), pin!(work));
+        loop {
+            match timeout_at(self.end_of(limit, start, queued_before), work.as_mut()).await {
+                Ok(result) => return Some(result),
+                Err(_) if self.end_of(limit, start, queued_before) <= Instant::now() => return None,
+                Err(_) => {}
+            }
+        }
     }
 
     /// Lets the journal have its say before something is sent that may change the world.

@@ -142,7 +142,7 @@ async fn supervise<T>(
     tokio::select! {
         biased;
         () = interrupt.stopped() => {}
-        () = tokio::time::sleep_until(activity.deadline) => return Err(Fault::Deadline(activity.doing()).into()),
+        () = activity.deadline_passed() => return Err(Fault::Deadline(activity.doing()).into()),
         result = poll_fn(&mut advance) => return result,
     }
     if !activity.has_written() {

@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use bulkhead_net::aws::is_partition_domain;
 use serde::Deserialize;
 use url::Host;
 
@@ -24,12 +25,26 @@ impl Pattern {
             (Host::Domain(pattern), Host::Domain(name)) => {
                 let mut labels = pattern.split('.').zip(name.split('.'));
                 pattern.split('.').count() == name.split('.').count()
+                    && (!has_star_for_aws_region(pattern) || name.split('.').nth(1).is_some_and(is_aws_region))
                     && labels.all(|(wanted, label)| wanted == label || (wanted == "*" && !label.is_empty()))
             }
             (pattern, host) => pattern == host,
         };
         same_host && self.scheme == endpoint.scheme && self.port.is_none_or(|port| port == endpoint.port)
     }
+}
+
+/// Whether a pattern is like `sqs.*.amazonaws.com`. Its star must not match `s3`, where anyone can name a bucket `sqs`.
+fn has_star_for_aws_region(pattern: &str) -> bool {
+    pattern
+        .split_once(".*.")
+        .is_some_and(|(service, domain)| !service.contains(['.', '*']) && is_partition_domain(domain))
+}
+
+/// Whether a label is words and then a number, as `us-gov-west-1` is, and `s3-us-west-2` is not.
+fn is_aws_region(label: &str) -> bool {
+    let Some((words, number)) = label.rsplit_once('-') else { return false };
+    words.contains('-') && words.chars().all(|c| c.is_ascii_lowercase() || c == '-') && number.parse::<u8>().is_ok()
 }
 
 impl FromStr for Pattern {
@@ -94,6 +109,16 @@ mod tests {
         {
             assert!(!grants("https://*.example.com", other), "{other}");
         }
+    }
+
+    #[test]
+    fn a_star_in_the_place_of_an_aws_region_never_leads_to_a_bucket() {
+        for label in ["s3", "s3-us-west-2", "s3-accelerate", "s3-external-1", "s3-website-us-east-1", "compute-1"] {
+            assert!(!grants("https://sqs.*.amazonaws.com", &format!("https://sqs.{label}.amazonaws.com")), "{label}");
+        }
+        assert!(grants("https://sts.*.amazonaws.com", "https://sts.us-gov-west-1.amazonaws.com"));
+        assert!(grants("https://sqs.*.amazonaws.eu", "https://sqs.eusc-de-east-1.amazonaws.eu"));
+        assert!(grants("https://*.s3.amazonaws.com", "https://logs.s3.amazonaws.com"));
     }
 
     #[test]

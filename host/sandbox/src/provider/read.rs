@@ -91,7 +91,7 @@ impl Provider {
             let schema = self.schema.get(Mode::Managed, type_name)?;
             let refuse = |summary: String| Diagnostics::from(Diagnostic::error(summary).code("state"));
             if version == schema.version {
-                let value = Value::from_json(attributes, schema.block.ty());
+                let value = Value::from_stored_json(attributes, schema.block.ty());
                 let value = value
                     .map_err(|mismatch| refuse(format!("the stored object does not fit the schema: {mismatch}")))?;
                 return match value.fields() {

@@ -20,7 +20,7 @@ pub struct Written {
 /// What is known of an object after a write. There will be no further cases: whoever keeps state must handle each.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Outcome {
-    /// It is as planned, though the write may have been interrupted while it settled.
+    /// It is as planned, though the wait for it to settle may have been cut short.
     Complete(Object),
     /// It exists like this, but the write failed. After a create, it counts as tainted.
     Partial(Object),
@@ -140,9 +140,13 @@ fn judge(kind: Kind, codec: &Codec, (answer, report): (Result<resources::Outcome
 
 /// What the last checkpoint, and the host's own view of the traffic, say about a failed write.
 fn last_known(kind: Kind, made_nothing: bool, report: &Report, diagnostics: &Diagnostics) -> Outcome {
-    let interrupted = diagnostics.iter().any(|error| error.is_interrupt() || error.code == Some("journal"));
+    // None of these says anything about the object, only about the wait for it to settle.
+    let ends_a_wait = |error: &Diagnostic| {
+        error.is_interrupt() || matches!(error.code, Some("journal" | "deadline" | "timeout" | "connect" | "io"))
+    };
+    let was_only_waiting = diagnostics.iter().any(ends_a_wait);
     match report.checkpoint.clone() {
-        Some((Stage::Complete, object)) if interrupted && kind != Kind::Delete => Outcome::Complete(object),
+        Some((Stage::Complete, object)) if was_only_waiting && kind != Kind::Delete => Outcome::Complete(object),
         Some((Stage::Exists | Stage::Complete, object)) => Outcome::Partial(object),
         _ if kind != Kind::Create => Outcome::Unknown,
         _ if made_nothing || !report.has_written => Outcome::Gone,

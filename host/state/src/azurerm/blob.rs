@@ -10,7 +10,7 @@ use bytes::Bytes;
 use http::{HeaderMap, Method, StatusCode};
 
 use super::container::{Call, Container, code};
-use crate::remote::Response;
+use crate::remote::{Response, UNLOCK};
 use crate::{LockInfo, StateError};
 
 const NOTE: &str = "x-ms-meta-terraformlockid";
@@ -96,11 +96,11 @@ impl Blob {
     /// Ends the lease with this id. Fails with [`StateError::LockLost`] if there is no such lease.
     pub(super) async fn release(&self, id: &str) -> Result<(), StateError> {
         // A note that stays behind locks nothing, so any other failure is no reason to keep the lease.
-        if let Err(lost @ StateError::LockLost { .. }) = self.sign("unlock", id, None).await {
+        if let Err(lost @ StateError::LockLost { .. }) = self.sign("clear the lock's note on", id, None).await {
             return Err(lost);
         }
-        let response = self.lease("unlock", "release").header(LEASE_ID, id).send().await?;
-        if is_conflict(&response) { Ok(()) } else { self.container.success("unlock", response).map(drop) }
+        let response = self.lease(UNLOCK, "release").header(LEASE_ID, id).send().await?;
+        if is_conflict(&response) { Ok(()) } else { self.container.success(UNLOCK, response).map(drop) }
     }
 
     /// Ends the lock that [`prepare_for_lease`](Self::prepare_for_lease) reports under this id.
@@ -112,7 +112,7 @@ impl Blob {
                 released => return released,
             }
         }
-        let Some(properties) = self.properties("unlock").await?.filter(is_leased) else {
+        let Some(properties) = self.properties(UNLOCK).await?.filter(is_leased) else {
             return refuse("it is not locked".into());
         };
         let holder = self.holder(&properties).await?;
@@ -120,8 +120,8 @@ impl Blob {
             return refuse(format!("its lock has the ID {}, and is held by {holder}", holder.id));
         }
         // Any holder that is alive changes the tag at once, with its note.
-        let call = self.lease("unlock", "break").header("if-match", properties.header("etag").unwrap_or("*"));
-        self.container.success("unlock", call.header("x-ms-lease-break-period", "0").send().await?).map(drop)
+        let call = self.lease(UNLOCK, "break").header("if-match", properties.header("etag").unwrap_or("*"));
+        self.container.success(UNLOCK, call.header("x-ms-lease-break-period", "0").send().await?).map(drop)
     }
 
     /// Who holds the lease that `properties` show.

@@ -8,6 +8,7 @@ use http::{HeaderMap, HeaderValue, Method};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::time::timeout;
 
+use super::encryption::Encryption;
 use crate::StateError;
 use crate::remote::{Client, Repeat, Request, Response, content_md5};
 
@@ -20,6 +21,7 @@ pub(super) struct Container {
     pub(super) account: Account,
     pub(super) name: String,
     pub(super) client: Client,
+    pub(super) encryption: Encryption,
     /// Where the state is, for messages.
     pub(super) location: String,
     /// The user's limit on one request with its retries.
@@ -63,6 +65,12 @@ impl Container {
             "AuthenticationFailed" | "AuthorizationFailure" => " (check the key or token, the clock and the firewall)",
             "AuthorizationPermissionMismatch" => " (it takes the right to read, write, delete and list blobs)",
             "KeyBasedAuthenticationNotPermitted" => " (set `use_azuread_auth`)",
+            "BlobUsesCustomerSpecifiedEncryption" => {
+                " (set the `customer_provided_key` or `encryption_scope` that it has)"
+            }
+            "BlobDoesNotUseCustomerSpecifiedEncryption" => {
+                " (pull the state without the key, and push it to a new `key`)"
+            }
             _ => "",
         };
         self.client.unexpected(action, response, &format!("{}{advice}", code(response)))
@@ -102,6 +110,13 @@ impl Call<'_> {
         let (mut head, ()) = request.map_err(|_| malformed())?.into_parts();
         if head.method == Method::PUT {
             head.headers.insert("content-length", HeaderValue::from(body.len()));
+        }
+        // Leases, listings and deletes touch neither a blob's content nor its metadata.
+        let touches_contents = !query.iter().any(|parameter| parameter == "comp=lease" || parameter == "comp=list");
+        match head.method {
+            Method::GET | Method::HEAD if touches_contents => head.headers.extend(container.encryption.reading.clone()),
+            Method::PUT if touches_contents => head.headers.extend(container.encryption.writing.clone()),
+            _ => {}
         }
         container.account.sign(&mut head).await?;
         let url = head.uri.to_string().parse().map_err(|_| malformed())?;

@@ -2,6 +2,7 @@
 
 mod blob;
 mod container;
+mod encryption;
 mod journal;
 mod schema;
 
@@ -11,14 +12,17 @@ use std::time::{Duration, SystemTime};
 use bulkhead_model::Diagnostic;
 use bulkhead_net::azure::Account;
 use bulkhead_net::http_client;
+use bulkhead_net::retry::RetryPolicy;
 use bulkhead_net::tls::{self, Trust};
 use bytes::Bytes;
 use http::Method;
+use tokio::time::timeout;
 
 use self::blob::Blob;
 use self::container::Container;
+use self::encryption::Encryption;
 use self::journal::Folder;
-use crate::remote::{Client, Lease, Moment, Retries, Segments, lease_length, read_journal};
+use crate::remote::{Client, Lease, Moment, Segments, lease_length, read_journal};
 use crate::store::{Contents, Held, Pending, Store};
 use crate::{BackendKind, BackendSetup, LockInfo, StateError};
 
@@ -44,12 +48,6 @@ struct Leased {
 
 impl Azurerm {
     fn open(setup: &BackendSetup<'_>) -> Result<Self, Diagnostic> {
-        for variable in ["ARM_CUSTOMER_PROVIDED_KEY", "ARM_ENCRYPTION_SCOPE"] {
-            if setup.env.get(variable).is_some_and(|value| !value.is_empty()) {
-                let summary = format!("{variable} asks for a kind of encryption that the `azurerm` backend lacks");
-                return Err(Diagnostic::error(summary).hint("unset it to rely on the storage account's own encryption"));
-            }
-        }
         let account = Account::new(setup.settings, setup.project, setup.env)?;
         let [account_name, container, key] =
             ["storage_account_name", "container_name", "key"].map(|name| setup.text(name).unwrap_or_default());
@@ -58,11 +56,12 @@ impl Azurerm {
         let name = if setup.workspace.is_default() { key.into() } else { format!("{key}env:{workspace}") };
 
         let location = format!("azurerm://{account_name}/{container}/{name}");
-        let client = http_client(setup.env, tls::config(Trust::System, None)?)?;
-        let client = Client::new(client, location.clone(), Retries::default())?;
+        let client = http_client(setup.env, tls::config(Trust::System, None)?)?.no_gzip();
+        let client = Client::new(client, location.clone(), RetryPolicy::STANDARD)?;
         let timeout = setup.count("timeout_seconds")?.filter(|seconds| *seconds > 0);
         let timeout = timeout.map_or(Duration::MAX, |seconds| Duration::from_secs(seconds.into()));
-        let container = Arc::new(Container { account, name: container.into(), client, location, timeout });
+        let encryption = Encryption::new(setup)?;
+        let container = Arc::new(Container { account, name: container.into(), client, encryption, location, timeout });
         let lease_length = lease_length(setup.env, Duration::from_secs(15)..=Duration::from_secs(60))?;
         Ok(Self {
             // Terraform takes what starts with `KEYenv:` for a workspace.
@@ -111,6 +110,10 @@ impl Store for Azurerm {
             let journal = read_journal(&self.journal).await?;
             Ok(Contents { journal, state: self.blob.read(None).await?.into(), ..Contents::default() })
         })
+    }
+
+    fn read_without_journal(&self) -> Pending<'_, Contents> {
+        Box::pin(async { Ok(Contents { state: self.blob.read(None).await?.into(), ..Contents::default() }) })
     }
 
     fn try_lock<'a>(&'a self, info: &'a LockInfo) -> Pending<'a, Box<dyn Held>> {
@@ -193,9 +196,10 @@ impl Held for Leased {
     fn release(&self) -> Pending<'_, ()> {
         Box::pin(async {
             self.lease.stop().await;
-            match self.store.blob.release(&self.id).await {
-                Err(StateError::LockLost { .. }) => Ok(()),
-                released => released,
+            // A lease that is not renewed for its whole length has ended by itself.
+            match timeout(self.store.lease_length, self.store.blob.release(&self.id)).await {
+                Err(_) | Ok(Err(StateError::LockLost { .. })) => Ok(()),
+                Ok(released) => released,
             }
         })
     }

@@ -13,6 +13,9 @@ pub(super) fn schema() -> Json {
         ("key", required),
         ("snapshot", switch("ARM_SNAPSHOT")),
         ("timeout_seconds", json!({ "type": "number", "integer": true, "min": 0, "env": ["ARM_TIMEOUT_SECONDS"] })),
+        ("customer_provided_key", secret(&["ARM_CUSTOMER_PROVIDED_KEY"])),
+        // The second spelling is the one in OpenTofu's source.
+        ("encryption_scope", text(&["ARM_ENCRYPTION_SCOPE", "ARM_ENCYRPTION_SCOPE"])),
         // Where the account is.
         ("environment", text(&["ARM_ENVIRONMENT"])),
         ("metadata_host", text(&["ARM_METADATA_HOSTNAME", "ARM_METADATA_HOST"])),
@@ -41,8 +44,14 @@ pub(super) fn schema() -> Json {
         ),
         (
             "ado_pipeline_service_connection_id",
-            text(&["ARM_ADO_PIPELINE_SERVICE_CONNECTION_ID", "ARM_OIDC_AZURE_SERVICE_CONNECTION_ID"]),
+            text(&[
+                "ARM_ADO_PIPELINE_SERVICE_CONNECTION_ID",
+                "ARM_OIDC_AZURE_SERVICE_CONNECTION_ID",
+                "AZURESUBSCRIPTION_SERVICE_CONNECTION_ID",
+            ]),
         ),
+        // OpenTofu's name for the same.
+        ("ado_service_connection_id", text(&[])),
         ("use_aks_workload_identity", switch("ARM_USE_AKS_WORKLOAD_IDENTITY")),
         ("use_msi", switch("ARM_USE_MSI")),
         ("msi_endpoint", text(&["ARM_MSI_ENDPOINT"])),

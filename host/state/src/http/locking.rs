@@ -3,12 +3,13 @@
 //! Many servers end the lock on any UNLOCK, whatever id it carries. So one is sent only for a lock
 //! that is known to be the one meant, and the protocol's only way to ask whose a lock is, is LOCK.
 
+use bulkhead_net::retry::{RetryPolicy, Setback};
 use bytes::Bytes;
 use http::StatusCode;
 use tokio::time::sleep;
 
 use super::server::{Route, Server};
-use crate::remote::Repeat;
+use crate::remote::{Repeat, UNLOCK};
 use crate::{LockInfo, StateError};
 
 #[derive(Clone)]
@@ -40,28 +41,35 @@ impl Locking {
 
     /// Ends a lock that we hold. An UNLOCK that may have arrived is repeated only after asking.
     pub(super) async fn release(&self, server: &Server, info: &LockInfo) -> Result<(), StateError> {
+        let mut retries = RetryPolicy::UNLOCK.start();
         let mut released = self.end(server, info).await;
-        for pause in server.pauses() {
-            let Err(StateError::Unanswered { .. }) = released else { break };
+        while let Err(StateError::Unanswered { .. }) = released
+            && let Some(pause) = retries.next_pause(Setback::UNANSWERED)
+        {
             sleep(pause).await;
-            released = self.withdraw(server, info).await;
+            released = match self.ask(server, UNLOCK, info).await? {
+                Holder::Asker => self.end(server, info).await,
+                Holder::Other(_) => Ok(()),
+                // Asking again would not tell more.
+                Holder::Unnamed { .. } => return Err(in_doubt(server, UNLOCK, info)),
+            };
         }
         released
     }
 
     /// Ends a lock that we may or may not hold.
     pub(super) async fn withdraw(&self, server: &Server, info: &LockInfo) -> Result<(), StateError> {
-        match self.ask(server, "unlock", info).await? {
+        match self.ask(server, UNLOCK, info).await? {
             Holder::Asker => self.end(server, info).await,
             Holder::Other(_) => Ok(()),
-            Holder::Unnamed { .. } => Err(in_doubt(server, "unlock", info)),
+            Holder::Unnamed { .. } => Err(in_doubt(server, UNLOCK, info)),
         }
     }
 
     /// Ends the lock with this id. Where the server names no holder, the user's word has to do.
     pub(super) async fn force(&self, server: &Server, id: &str) -> Result<(), StateError> {
         let asker = LockInfo::ours("force-unlock", server.location.clone());
-        let cause = match self.ask(server, "unlock", &asker).await {
+        let cause = match self.ask(server, UNLOCK, &asker).await {
             Ok(Holder::Other(holder)) if holder.id == id => return self.end(server, &holder).await,
             Ok(Holder::Unnamed { .. }) => return self.end(server, &LockInfo { id: id.into(), ..asker }).await,
             Ok(Holder::Other(holder)) => format!("its lock has the ID {}, and is held by {holder}", holder.id),
@@ -91,8 +99,8 @@ impl Locking {
     }
 
     async fn end(&self, server: &Server, info: &LockInfo) -> Result<(), StateError> {
-        let response = server.send("unlock", &self.unlock, json(info), Repeat::IfUnheard).await?;
-        if response.status.is_success() { Ok(()) } else { Err(server.unexpected("unlock", &response)) }
+        let response = server.send(UNLOCK, &self.unlock, json(info), Repeat::IfUnheard).await?;
+        if response.status.is_success() { Ok(()) } else { Err(server.unexpected(UNLOCK, &response)) }
     }
 }
 

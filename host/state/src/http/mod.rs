@@ -8,6 +8,7 @@ mod settings;
 use std::sync::{Arc, OnceLock};
 
 use bulkhead_model::Diagnostic;
+use bulkhead_net::retry::Setback;
 use bytes::Bytes;
 use http::StatusCode;
 use serde_json::Value as Json;
@@ -106,13 +107,13 @@ impl Holding {
 
     /// Writes `state`, and again if a write whose answer was lost turns out not to have arrived.
     async fn store(&self, state: Bytes) -> Result<(), StateError> {
-        let mut pauses = self.store.server.pauses();
+        let mut retries = self.store.server.retries.start();
         loop {
             let doubt = match self.upload(state.clone()).await {
                 Err(doubt @ StateError::Unanswered { .. }) => doubt,
                 settled => return settled,
             };
-            match (self.is_stored(state.clone()).await, pauses.next()) {
+            match (self.is_stored(state.clone()).await, retries.next_pause(Setback::UNANSWERED)) {
                 (Ok(true), _) => return Ok(()),
                 (Ok(false), Some(pause)) => sleep(pause).await,
                 _ => return Err(doubt),

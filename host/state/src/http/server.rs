@@ -1,13 +1,12 @@
 //! Requests as Terraform's `http` backend sends them.
 
-use std::time::Duration;
-
+use bulkhead_net::retry::RetryPolicy;
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use url::Url;
 
 use crate::StateError;
-use crate::remote::{Client, Repeat, Request, Response, Retries, content_md5};
+use crate::remote::{Client, Repeat, Request, Response, content_md5};
 
 /// The length of an MD5 digest in base64.
 const DIGEST_LENGTH: usize = 24;
@@ -20,7 +19,8 @@ pub(super) struct Server {
     pub(super) headers: HeaderMap,
     /// What must not be shown if the server quotes it.
     pub(super) secrets: Vec<String>,
-    pub(super) retries: Retries,
+    /// For a request that the client may not simply repeat.
+    pub(super) retries: RetryPolicy,
 }
 
 #[derive(Clone)]
@@ -60,12 +60,6 @@ impl Server {
             headers.insert("content-md5", content_md5(&body));
         }
         self.client.send(action, &Request { method, url, headers, body }, repeat).await
-    }
-
-    /// The pauses before each further try of a request that the client may not simply repeat.
-    pub(super) fn pauses(&self) -> impl Iterator<Item = Duration> + use<> {
-        let Retries { most, first_pause, longest_pause } = self.retries;
-        (0..most).map(move |tries| first_pause.saturating_mul(2_u32.saturating_pow(tries)).min(longest_pause))
     }
 
     pub(super) fn unexpected(&self, action: &'static str, response: &Response) -> StateError {

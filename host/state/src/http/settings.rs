@@ -5,6 +5,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bulkhead_model::Diagnostic;
 use bulkhead_net::http_client;
+use bulkhead_net::retry::RetryPolicy;
 use bulkhead_net::tls::{self, Trust};
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
@@ -15,7 +16,7 @@ use url::{Position, Url};
 use super::server::{Route, Server};
 use super::{Http, Locking};
 use crate::BackendSetup;
-use crate::remote::{Client, Retries};
+use crate::remote::Client;
 
 /// Headers that describe the body or the connection.
 const RESERVED: [&str; 4] = ["content-type", "content-md5", "content-length", "transfer-encoding"];
@@ -71,10 +72,11 @@ pub(super) fn open(setup: &BackendSetup<'_>) -> Result<Http, Diagnostic> {
     };
 
     let seconds = |name, usual| setup.count(name).map(|set| Duration::from_secs(set.unwrap_or(usual).into()));
-    let retries = Retries {
-        most: setup.count("retry_max")?.unwrap_or(2),
+    let retries = RetryPolicy {
+        max_retries: setup.count("retry_max")?.unwrap_or(2),
         first_pause: seconds("retry_wait_min", 1)?,
         longest_pause: seconds("retry_wait_max", 30)?,
+        time_limit: Duration::MAX,
     };
     let url = &update.url;
     let location = format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPath]);

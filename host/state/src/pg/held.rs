@@ -66,7 +66,8 @@ impl LockedRow {
 async fn acquire(session: &Session, tables: &Tables) -> Result<(Option<i64>, Moment), StateError> {
     let locked =
         |holder: Option<_>| StateError::Locked { location: session.location.clone(), holder: holder.map(Box::new) };
-    let try_row = format!("SELECT id, pg_try_advisory_lock(id) FROM {} WHERE name = $1", tables.states);
+    // Terraform up to 0.14 made the column a `SERIAL`, which has 32 bits.
+    let try_row = format!("SELECT id::bigint, pg_try_advisory_lock(id::bigint) FROM {} WHERE name = $1", tables.states);
     for _ in 0..ATTEMPTS {
         let rows = session.query("lock", &try_row, &[Text(&tables.workspace)]).await?;
         let asked = Moment::now();

@@ -53,7 +53,7 @@ pub(super) async fn of(session: &Session, keys: [i64; 2]) -> Result<Option<LockI
 /// Ends the session with this `id` if it keeps the workspace locked, and waits until it has gone.
 pub(super) async fn evict(session: &Session, tables: &Tables, id: &str) -> Result<(), StateError> {
     let not_forced = |cause: &str| StateError::NotForced { location: session.location.clone(), cause: cause.into() };
-    let statement = format!("SELECT id FROM {} WHERE name = $1", tables.states);
+    let statement = format!("SELECT id::bigint FROM {} WHERE name = $1", tables.states);
     let rows = session.query("unlock", &statement, &[Text(&tables.workspace)]).await?;
     let row = rows.first().map(|row| session.get::<i64>(row, 0)).transpose()?;
 

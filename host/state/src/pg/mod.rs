@@ -90,7 +90,11 @@ impl Store for Postgres {
     }
 
     fn read(&self) -> Pending<'_, Contents> {
-        Box::pin(async { self.tables.read_unlocked(&self.connect(None).await?).await })
+        Box::pin(async { self.tables.read_unlocked(&self.connect(None).await?, true).await })
+    }
+
+    fn read_without_journal(&self) -> Pending<'_, Contents> {
+        Box::pin(async { self.tables.read_unlocked(&self.connect(None).await?, false).await })
     }
 
     fn try_lock<'a>(&'a self, info: &'a LockInfo) -> Pending<'a, Box<dyn Held>> {

@@ -4,6 +4,7 @@ use std::error::Error as _;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use bulkhead_net::tls::certificate_hint;
 use tokio::task::AbortHandle;
 use tokio::time::timeout;
 use tokio_postgres::error::Severity;
@@ -79,15 +80,18 @@ impl Session {
                     let (driver, location) = (driver.abort_handle(), location.into());
                     return Ok(Self { client, driver, ended, location, pid: 0, is_standby: false });
                 }
-                Err(error) => causes.push(explain(&error)),
+                Err(error) => {
+                    causes.push(explain(&error));
+                    causes.extend(certificate_hint(&error).map(Into::into));
+                }
             }
         }
         causes.dedup();
         if causes.last().is_some_and(|cause| cause.contains("server does not support TLS")) {
             causes.push("`sslmode=disable` goes without".into());
         }
-        if causes.last().is_some_and(|cause| cause.contains("invalid peer certificate")) {
-            causes.push("name its authority in `sslrootcert`, or go without the check with `sslmode=require`".into());
+        if causes.iter().any(|cause| cause.contains("invalid peer certificate")) {
+            causes.push("`sslrootcert` names the CA, and `sslmode=require` goes without the check".into());
         }
         causes.extend(server.remark.clone());
         Err(causes.join("; "))

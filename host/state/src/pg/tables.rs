@@ -157,12 +157,12 @@ impl Tables {
         Diagnostic::error(format!("cannot read {}: the table {} does not exist", session.location, self.states))
     }
 
-    pub(super) async fn read_unlocked(&self, session: &Session) -> Result<Contents, StateError> {
+    pub(super) async fn read_unlocked(&self, session: &Session, with_journal: bool) -> Result<Contents, StateError> {
         let found = self.find(session).await?;
         if !found.states {
             return Err(self.missing(session).hint("check `schema_name`; if it is right, run `bulkhead init`").into());
         }
-        self.read(session, found.journal).await
+        self.read(session, with_journal && found.journal).await
     }
 
     /// One statement, so the state and its journal are of the same moment.

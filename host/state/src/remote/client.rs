@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bulkhead_model::Diagnostic;
-use bulkhead_net::root_cause;
+use bulkhead_net::retry::{RetryPolicy, Setback};
+use bulkhead_net::{root_cause, tls};
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use md5::{Digest, Md5};
@@ -13,6 +14,9 @@ use tokio::time::{Instant, sleep, timeout};
 use url::Url;
 
 use crate::StateError;
+
+/// The action whose requests are retried by [`RetryPolicy::UNLOCK`].
+pub(crate) const UNLOCK: &str = "unlock";
 
 const CONNECT: Duration = Duration::from_secs(10);
 /// How long a server may say nothing.
@@ -29,15 +33,7 @@ const LARGEST_COMPLAINT: usize = 1 << 20;
 pub(crate) struct Client {
     http: reqwest::Client,
     location: String,
-    retries: Retries,
-}
-
-/// How often a failed request is sent again, and the pauses between, which double.
-#[derive(Clone, Copy)]
-pub(crate) struct Retries {
-    pub(crate) most: u32,
-    pub(crate) first_pause: Duration,
-    pub(crate) longest_pause: Duration,
+    retries: RetryPolicy,
 }
 
 /// When a request may be sent again.
@@ -45,7 +41,7 @@ pub(crate) struct Retries {
 pub(crate) enum Repeat {
     /// After any passing failure, since it does no harm to arrive twice.
     Freely,
-    /// Only when it certainly did nothing: there was no connection, or the answer was 429.
+    /// Only when it certainly did nothing: there was no connection, or it was throttled.
     IfUnheard,
 }
 
@@ -64,23 +60,24 @@ pub(crate) struct Response {
     pub(crate) body: Bytes,
     /// An earlier try may have had its effect, so a refusal may be of our own making.
     pub(crate) follows_doubt: bool,
+    setback: Option<Setback>,
 }
 
 enum Failure {
     Unsent(String),
+    /// The same, for a cause that another try would not change.
+    Untrusted(String),
     Unanswered(String),
     TooLarge,
 }
 
-impl Default for Retries {
-    fn default() -> Self {
-        Self { most: 3, first_pause: Duration::from_millis(100), longest_pause: Duration::from_secs(2) }
-    }
-}
-
 impl Client {
     /// Finishes a builder from [`bulkhead_net::http_client`]. Errors will name `location`, and never a URL.
-    pub(crate) fn new(builder: reqwest::ClientBuilder, location: String, retries: Retries) -> Result<Self, Diagnostic> {
+    pub(crate) fn new(
+        builder: reqwest::ClientBuilder,
+        location: String,
+        retries: RetryPolicy,
+    ) -> Result<Self, Diagnostic> {
         let unusable = |error| Diagnostic::error(format!("cannot make an HTTP client: {}", root_cause(&error)));
         Ok(Self { http: builder.connect_timeout(CONNECT).build().map_err(unusable)?, location, retries })
     }
@@ -93,31 +90,33 @@ impl Client {
         request: &Request,
         repeat: Repeat,
     ) -> Result<Response, StateError> {
-        let (mut left, mut pause, mut follows_doubt) = (self.retries.most, self.retries.first_pause, false);
+        let mut retries = if action == UNLOCK { RetryPolicy::UNLOCK } else { self.retries }.start();
+        let mut follows_doubt = false;
         loop {
             let outcome = self.exchange(request, follows_doubt).await;
-            let (is_passing, is_doubtful) = match &outcome {
-                Ok(response) if response.status == StatusCode::TOO_MANY_REQUESTS => (true, false),
-                Ok(response) => (is_fault(response.status), is_fault(response.status)),
-                Err(Failure::Unsent(_)) => (true, false),
-                Err(Failure::Unanswered(_)) => (true, true),
-                Err(Failure::TooLarge) => (false, true),
+            let setback = match &outcome {
+                Ok(response) => response.setback,
+                Err(Failure::Unsent(_)) => Some(Setback::UNSENT),
+                Err(Failure::Unanswered(_)) => Some(Setback::UNANSWERED),
+                Err(Failure::Untrusted(_) | Failure::TooLarge) => None,
             };
-            follows_doubt |= is_doubtful;
-            if left == 0 || !is_passing || (is_doubtful && repeat == Repeat::IfUnheard) {
+            follows_doubt |= setback.is_some_and(|setback| setback.may_be_applied);
+            let repeatable = setback.filter(|setback| repeat == Repeat::Freely || !setback.may_be_applied);
+            let Some(pause) = repeatable.and_then(|setback| retries.next_pause(setback)) else {
                 return outcome.map_err(|failure| match failure {
-                    Failure::Unsent(cause) | Failure::Unanswered(cause) => self.error(action, follows_doubt, cause),
+                    Failure::Unsent(cause) | Failure::Untrusted(cause) | Failure::Unanswered(cause) => {
+                        self.error(action, follows_doubt, cause)
+                    }
                     Failure::TooLarge => self.error(action, true, "the server's answer is too large".into()),
                 });
-            }
-            sleep(pause.min(self.retries.longest_pause)).await;
-            (left, pause) = (left - 1, pause.saturating_mul(2));
+            };
+            sleep(pause).await;
         }
     }
 
     /// The error for an answer that is not the one hoped for. `words` are the server's own, or empty.
     pub(crate) fn unexpected(&self, action: &'static str, response: &Response, words: &str) -> StateError {
-        let words: String = words.trim().chars().take(400).collect();
+        let words: String = words.trim().chars().take(600).collect();
         let colon = if words.is_empty() { "" } else { ": " };
         let cause = format!("the server answered {}{colon}{words}", response.status);
         self.error(action, response.is_doubtful(), cause)
@@ -133,12 +132,7 @@ impl Client {
     }
 
     async fn exchange(&self, request: &Request, follows_doubt: bool) -> Result<Response, Failure> {
-        let failed = |error: reqwest::Error| match (error.is_connect() || error.is_builder(), error.without_url()) {
-            (true, error) => Failure::Unsent(format!("no connection to {}: {}", request.server(), root_cause(&error))),
-            (false, error) => {
-                Failure::Unanswered(format!("no answer from {}: {}", request.server(), root_cause(&error)))
-            }
-        };
+        let failed = |error: reqwest::Error| Failure::new(request, error.without_url());
         let silent = |_| Failure::Unanswered(format!("{} said nothing for {SILENCE:?}", request.server()));
 
         let mut sending =
@@ -161,7 +155,14 @@ impl Client {
             }
             body.extend_from_slice(&chunk);
         }
-        Ok(Response { status, headers: std::mem::take(answer.headers_mut()), body: body.into(), follows_doubt })
+        let headers = std::mem::take(answer.headers_mut());
+        Ok(Response {
+            setback: Setback::of(status, &headers, &body),
+            status,
+            headers,
+            body: body.into(),
+            follows_doubt,
+        })
     }
 }
 
@@ -170,9 +171,17 @@ pub(crate) fn content_md5(body: &[u8]) -> HeaderValue {
     BASE64_STANDARD.encode(Md5::digest(body)).try_into().expect("base64 is fit for a header")
 }
 
-/// Whether the server, or a gateway before it, failed part of the way through.
-fn is_fault(status: StatusCode) -> bool {
-    status == StatusCode::REQUEST_TIMEOUT || (status.is_server_error() && status != StatusCode::NOT_IMPLEMENTED)
+impl Failure {
+    fn new(request: &Request, error: reqwest::Error) -> Self {
+        let (server, cause) = (request.server(), root_cause(&error));
+        if let Some(hint) = tls::certificate_hint(&error) {
+            Self::Untrusted(format!("no connection to {server}: {cause} ({hint})"))
+        } else if error.is_connect() || error.is_builder() {
+            Self::Unsent(format!("no connection to {server}: {cause}"))
+        } else {
+            Self::Unanswered(format!("no answer from {server}: {cause}"))
+        }
+    }
 }
 
 impl Request {
@@ -190,6 +199,6 @@ impl Response {
 
     /// Whether the request may have had its effect, though this answer is not a success.
     pub(crate) fn is_doubtful(&self) -> bool {
-        self.follows_doubt || is_fault(self.status)
+        self.follows_doubt || self.setback.is_some_and(|setback| setback.may_be_applied)
     }
 }

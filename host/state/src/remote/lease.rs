@@ -6,6 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use bulkhead_model::Diagnostic;
 use bulkhead_net::Env;
+use bulkhead_net::retry::RetryPolicy;
 use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
@@ -114,6 +115,11 @@ impl Lease {
         self.terms.renew().await
     }
 
+    /// The same, but with time for all the retries of a server that throttles.
+    pub(crate) async fn renew_patiently(&self) -> Result<(), StateError> {
+        self.terms.renew_within(Some(RetryPolicy::STANDARD.time_limit)).await
+    }
+
     /// Ends the lease on our side, for a `cause` that follows "because". The first cause stays.
     pub(crate) fn lose(&self, cause: &str) -> StateError {
         self.terms.lost(self.terms.standing.lock().ended.get_or_insert_with(|| cause.into()).clone())
@@ -150,15 +156,20 @@ impl Terms {
     }
 
     async fn renew(&self) -> Result<(), StateError> {
+        self.renew_within(None).await
+    }
+
+    async fn renew_within(&self, limit: Option<Duration>) -> Result<(), StateError> {
         let renew = self.renew.lock().await;
         if let Some(cause) = self.standing.lock().ended.clone() {
             return Err(self.lost(cause));
         }
-        let (asked, patience, renewal) = (Moment::now(), self.standing.lock().patience, renew());
+        let patience = limit.unwrap_or_else(|| self.standing.lock().patience);
+        let (asked, renewal) = (Moment::now(), renew());
         let outcome = timeout(patience, renewal).await.unwrap_or_else(|_| {
             // A slow link or credential command would otherwise never get through.
             self.standing.lock().patience = MOST_PATIENCE.min(patience * 2);
-            let cause = format!("no answer in {patience:?}");
+            let cause = format!("no success in {patience:?}");
             Err(StateError::Unanswered { action: "renew the lock on", location: self.location.clone(), cause })
         });
         let mut standing = self.standing.lock();

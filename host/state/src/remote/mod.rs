@@ -4,6 +4,6 @@ mod client;
 mod lease;
 mod segments;
 
-pub(crate) use client::{Client, Repeat, Request, Response, Retries, content_md5};
+pub(crate) use client::{Client, Repeat, Request, Response, UNLOCK, content_md5};
 pub(crate) use lease::{Lease, Moment, lease_length};
 pub(crate) use segments::{Segments, Shelf, read_journal};

@@ -1,9 +1,11 @@
 //! Signed requests to AWS, as the account that the settings allow.
 
+use std::sync::atomic::AtomicBool;
+
 use bulkhead_model::Diagnostic;
-use bulkhead_net::aws::{Identity, check_region};
+use bulkhead_net::aws::{Identity, ServiceError, check_region};
 use bytes::Bytes;
-use http::{HeaderMap, HeaderValue, Method};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::OnceCell;
@@ -24,16 +26,8 @@ pub(super) struct Api {
     forbidden_accounts: Vec<String>,
     /// Set once the account has been found acceptable.
     region: OnceCell<String>,
-}
-
-/// Why a service said no.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
-pub(super) struct Complaint {
-    #[serde(alias = "__type")]
-    pub(super) code: String,
-    #[serde(alias = "message")]
-    message: String,
+    /// Set once the store has shown that it wants the ETag in a condition without its quotes, as Ceph does.
+    pub(super) wants_bare_etags: AtomicBool,
 }
 
 impl Api {
@@ -46,6 +40,7 @@ impl Api {
             allowed_accounts: settings.strings("allowed_account_ids"),
             forbidden_accounts: settings.strings("forbidden_account_ids"),
             region: OnceCell::new(),
+            wants_bare_etags: AtomicBool::new(false),
             location,
         })
     }
@@ -107,37 +102,29 @@ impl Api {
             body: Bytes::from_static(b"Action=GetCallerIdentity&Version=2011-06-15"),
         };
         let response = self.client.send(ACTION, &self.sign(&self.sts, region, request).await?, Repeat::Freely).await?;
-        let answer: Answer = xml(&response).ok_or_else(|| self.unexpected(ACTION, &response))?;
+        let answer: Answer =
+            xml(&response).ok_or_else(|| self.unexpected(ACTION, &response, "sts:GetCallerIdentity"))?;
         Ok(answer.get_caller_identity_result.account)
     }
 
-    /// Quotes only the code and the message: the rest of a complaint may repeat a session token.
-    pub(super) fn unexpected(&self, action: &'static str, response: &Response) -> StateError {
-        let Complaint { code, message } = Complaint::of(response);
+    /// The error for an answer that is not the one hoped for. `permission` is what IAM must allow, and on what.
+    ///
+    /// It quotes only the code and the message: the rest of the body may repeat a session token.
+    pub(super) fn unexpected(&self, action: &'static str, response: &Response, permission: &str) -> StateError {
+        let ServiceError { code, message } = ServiceError::parse(&response.body);
+        let is_denied =
+            code.starts_with("AccessDenied") || (response.status == StatusCode::FORBIDDEN && code.is_empty());
+        let said = if message.is_empty() { code.clone() } else { format!("{code} ({message})") };
         let words = match response.header("x-amz-bucket-region") {
             Some(theirs) if self.region.get().is_some_and(|ours| ours != theirs) => {
                 format!("{code} (the bucket is in {theirs}: set `region` to that)")
             }
             _ if response.status.is_success() => "its answer is not one that AWS gives".into(),
-            _ if message.is_empty() => code,
-            _ => format!("{code} ({message})"),
+            _ if is_denied => format!("this needs {permission}; {said}"),
+            _ if response.status == StatusCode::FORBIDDEN => format!("{said}, for {permission}"),
+            _ => said,
         };
         self.client.unexpected(action, response, &words)
-    }
-}
-
-impl Complaint {
-    pub(super) fn of(response: &Response) -> Self {
-        /// STS wraps it once more.
-        #[derive(Deserialize)]
-        #[serde(rename_all = "PascalCase")]
-        struct Wrapped {
-            error: Complaint,
-        }
-        let in_xml = || xml(response).map(|Wrapped { error }| error).or_else(|| xml(response));
-        let Self { code, message } = serde_json::from_slice(&response.body).ok().or_else(in_xml).unwrap_or_default();
-        // DynamoDB puts a namespace first.
-        Self { code: code.rsplit('#').next().unwrap_or_default().into(), message }
     }
 }
 

@@ -3,28 +3,19 @@
 use std::fmt::Display;
 
 use bulkhead_model::Diagnostic;
+use bulkhead_net::aws::{EndpointVariant, service_host};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::Url;
 
 use super::settings::Settings;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-/// The domains of the regions that start so. All others are under `amazonaws.com`.
-const PARTITIONS: [(&str, &str); 6] = [
-    ("cn-", "amazonaws.com.cn"),
-    ("eusc-", "amazonaws.eu"),
-    ("us-iso-", "c2s.ic.gov"),
-    ("us-isob-", "sc2s.sgov.gov"),
-    ("us-isof-", "csp.hci.ic.gov"),
-    ("eu-isoe-", "cloud.adc-e.uk"),
-];
 
 /// Where one service is.
 pub(super) struct Endpoint {
     pub(super) service: &'static str,
     custom: Option<Url>,
-    is_fips: bool,
-    is_dualstack: bool,
+    variant: EndpointVariant,
 }
 
 /// Text as one part of a path or query, in the form that is signed.
@@ -44,8 +35,10 @@ impl Endpoint {
         Ok(Self {
             service,
             custom: custom.transpose()?,
-            is_fips: settings.is_on("use_fips_endpoint", Some("AWS_USE_FIPS_ENDPOINT")),
-            is_dualstack: settings.is_on("use_dualstack_endpoint", Some("AWS_USE_DUALSTACK_ENDPOINT")),
+            variant: EndpointVariant {
+                is_fips: settings.is_on("use_fips_endpoint", Some("AWS_USE_FIPS_ENDPOINT")),
+                is_dualstack: settings.is_on("use_dualstack_endpoint", Some("AWS_USE_DUALSTACK_ENDPOINT")),
+            },
         })
     }
 
@@ -53,17 +46,8 @@ impl Endpoint {
         if let Some(url) = &self.custom {
             return Ok(url.clone());
         }
-        let domain = PARTITIONS.iter().find(|(start, _)| region.starts_with(start)).map_or("amazonaws.com", |it| it.1);
-        let (service, fips) = (self.service, if self.is_fips { "-fips" } else { "" });
-        let host = match (self.is_dualstack, service, domain) {
-            (false, ..) => format!("{service}{fips}.{region}.{domain}"),
-            (true, "s3", _) => format!("s3{fips}.dualstack.{region}.{domain}"),
-            (true, _, "amazonaws.com") => format!("{service}{fips}.{region}.api.aws"),
-            (true, _, "amazonaws.com.cn") => format!("{service}{fips}.{region}.api.amazonwebservices.com.cn"),
-            (true, ..) => {
-                return Err(Diagnostic::error(format!("set `endpoints.{service}` for dual-stack in {region}")));
-            }
-        };
+        let host = service_host(self.service, region, self.variant)
+            .ok_or_else(|| Diagnostic::error(format!("set `endpoints.{}` for dual-stack in {region}", self.service)))?;
         Url::parse(&format!("https://{host}"))
             .map_err(|_| Diagnostic::error(format!("{region:?} is not an AWS region")))
     }
@@ -87,20 +71,6 @@ pub(super) fn object_url(mut url: Url, bucket: &str, key: &str, is_path_style: b
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn each_service_is_at_its_regional_address() {
-        for (service, region, is_fips, is_dualstack, host) in [
-            ("s3", "eu-west-1", false, false, "s3.eu-west-1.amazonaws.com"),
-            ("s3", "us-east-2", true, true, "s3-fips.dualstack.us-east-2.amazonaws.com"),
-            ("s3", "cn-north-1", false, false, "s3.cn-north-1.amazonaws.com.cn"),
-            ("dynamodb", "us-east-1", true, false, "dynamodb-fips.us-east-1.amazonaws.com"),
-            ("sts", "eu-west-1", false, true, "sts.eu-west-1.api.aws"),
-        ] {
-            let url = Endpoint { service, custom: None, is_fips, is_dualstack }.url(region).expect("an address");
-            assert_eq!(url.as_str(), format!("https://{host}/"));
-        }
-    }
 
     #[test]
     fn the_bucket_goes_in_the_host_only_where_it_can() {

@@ -8,7 +8,7 @@ use tokio::sync::Mutex;
 
 use super::bucket::{Expect, Object, Put};
 use super::{Objects, stamp};
-use crate::remote::{Lease, Segments};
+use crate::remote::{Lease, Segments, UNLOCK};
 use crate::store::{Contents, Held, Pending};
 use crate::{LockInfo, StateError};
 
@@ -36,7 +36,7 @@ impl Holding {
         let renewing = (objects.clone(), info.clone());
         let lease = Lease::keep(objects.location(), objects.lock.lease, grant.asked, move || {
             let (objects, info) = renewing.clone();
-            Box::pin(async move { objects.lock.renew(&info).await })
+            Box::pin(async move { objects.lock.renew("renew the lock on", &info).await })
         });
         let state = Mutex::new(Known { version: Expect::Nothing, doubted: Vec::new() });
         let holding = Self { objects, info, lease, segments: Segments::new(&grant.response), state };
@@ -88,8 +88,8 @@ impl Holding {
         let mut known = self.state.lock().await;
         // A forced lock leaves the state's version as it was, so only the lock itself can tell.
         match self.lease.renew().await {
-            // Renewals are given up early, and one that hangs is no reason to fail a save.
-            Err(StateError::Unanswered { .. }) => self.lease.renew().await?,
+            // Renewals are given up early, and one that hangs or is throttled is no reason to fail a save.
+            Err(StateError::Unanswered { .. }) => self.lease.renew_patiently().await?,
             renewed => renewed?,
         }
         known.doubted.push(md5(&state));
@@ -145,7 +145,7 @@ impl Holding {
         self.lease.stop().await;
         // Not every server makes a delete conditional, so nobody may be free to take the lock over meanwhile.
         if is_in_doubt {
-            match self.objects.lock.renew(&self.info).await {
+            match self.objects.lock.renew(UNLOCK, &self.info).await {
                 Err(StateError::LockLost { .. }) => return item,
                 renewed => renewed?,
             }

@@ -2,13 +2,14 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
+use bulkhead_net::retry::{RetryPolicy, Setback};
 use bytes::Bytes;
 use http::HeaderValue;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::bucket::{Bucket, Expect, Object, Put};
-use crate::remote::{Moment, Response};
+use crate::remote::{Moment, Response, UNLOCK};
 use crate::{LockInfo, StateError};
 
 /// How often a step starts again because the object changed under it.
@@ -68,19 +69,18 @@ impl LockFile {
     }
 
     /// It looks first, since some servers take `If-Match` for a missing object and would revive a forced lock.
-    pub(super) async fn renew(&self, info: &LockInfo) -> Result<(), StateError> {
-        const ACTION: &str = "renew the lock on";
+    pub(super) async fn renew(&self, action: &'static str, info: &LockInfo) -> Result<(), StateError> {
         let lost = |cause| StateError::LockLost { location: self.bucket.api.location.clone(), cause };
         let mut tries = 1..TRIES;
         loop {
-            let Some(found) = self.bucket.get(ACTION, &self.key).await? else {
+            let Some(found) = self.bucket.get(action, &self.key).await? else {
                 return Err(lost("it was forced, or it expired and another run has come and gone".into()));
             };
             if !is_of(&found, &info.id) {
                 let holder = holder_of(&found).map_or("somebody else".into(), |holder| holder.to_string());
                 return Err(lost(format!("it is now held by {holder}")));
             }
-            match self.bucket.put(ACTION, &self.key, self.body(info), &Expect::Version(found.etag)).await? {
+            match self.bucket.put(action, &self.key, self.body(info), &Expect::Version(found.etag)).await? {
                 Put::Stored(_) => return Ok(()),
                 Put::Conflict(error) => _ = tries.next().ok_or(error)?,
             }
@@ -89,27 +89,27 @@ impl LockFile {
 
     /// Deletes the lock if it has this id.
     pub(super) async fn remove(&self, id: &str) -> Result<Removal, StateError> {
-        let mut doubt = None;
-        for _ in 0..TRIES {
-            let found = match self.bucket.get("unlock", &self.key).await? {
+        let (mut doubt, mut retries, mut changes) = (None, RetryPolicy::UNLOCK.start(), 0);
+        while changes < TRIES {
+            let found = match self.bucket.get(UNLOCK, &self.key).await? {
                 Some(found) if is_of(&found, id) => found,
                 _ if doubt.is_some() => return Ok(Removal::Done),
                 Some(found) => return Ok(Removal::Other(holder_of(&found).map(Box::new))),
                 None => return Ok(Removal::Absent),
             };
-            match self.bucket.delete("unlock", &self.key, Some(&found.etag)).await {
+            match self.bucket.delete(UNLOCK, &self.key, Some(&found.etag)).await {
                 Ok(true) => return Ok(Removal::Done),
-                Ok(false) => {}
-                Err(error @ StateError::Unanswered { .. }) => doubt = Some(error),
+                Ok(false) => changes += 1,
+                Err(error @ StateError::Unanswered { .. }) => {
+                    let Some(pause) = retries.next_pause(Setback::UNANSWERED) else { return Err(error) };
+                    doubt = Some(error);
+                    tokio::time::sleep(pause).await;
+                }
                 Err(error) => return Err(error),
             }
         }
         let location = self.bucket.api.location.clone();
-        Err(doubt.unwrap_or(StateError::Refused {
-            action: "unlock",
-            location,
-            cause: "its lock keeps changing".into(),
-        }))
+        Err(doubt.unwrap_or(StateError::Refused { action: UNLOCK, location, cause: "its lock keeps changing".into() }))
     }
 
     /// Whether a lock of Bulkhead's has gone a whole lease without renewal. Only one clock is ever

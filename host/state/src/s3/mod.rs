@@ -121,6 +121,10 @@ impl Store for S3 {
         })
     }
 
+    fn read_without_journal(&self) -> Pending<'_, Contents> {
+        Box::pin(async { self.0.contents(self.0.get_state().await?, Vec::new()) })
+    }
+
     fn try_lock<'a>(&'a self, info: &'a LockInfo) -> Pending<'a, Box<dyn Held>> {
         let info = LockInfo { path: self.0.path.clone(), ..info.clone() };
         Box::pin(async { Ok(Box::new(Holding::take(self.0.clone(), info).await?) as _) })

@@ -1,9 +1,12 @@
 //! From the backend's settings to the names of its objects, the headers that they are stored with,
 //! and the HTTP client.
 
+use std::time::Duration;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bulkhead_model::Diagnostic;
+use bulkhead_net::retry::RetryPolicy;
 use bulkhead_net::tls::{self, Trust};
 use bulkhead_net::{Env, http_client};
 use http::{HeaderMap, HeaderValue};
@@ -11,9 +14,9 @@ use md5::{Digest, Md5};
 
 use super::endpoint::escape;
 use crate::BackendSetup;
-use crate::remote::{Client, Retries};
+use crate::remote::Client;
 
-const MOST_RETRIES: u32 = 100;
+const MAX_RETRIES: u32 = 100;
 
 /// The settings, each with the variables that it falls back on.
 #[derive(Clone, Copy)]
@@ -98,14 +101,15 @@ impl<'a> Settings<'a> {
     }
 
     pub(super) fn client(self, location: &str) -> Result<Client, Diagnostic> {
-        let mut retries = Retries::default();
-        if let Some(most) = self.0.settings.field("max_retries").as_number() {
-            let most = most.to_i64().and_then(|most| most.try_into().ok()).filter(|most| *most <= MOST_RETRIES);
-            let invalid =
-                || Diagnostic::error(format!("`max_retries` must be a whole number from 0 to {MOST_RETRIES}"));
-            retries.most = most.ok_or_else(invalid)?;
+        let mut retries = RetryPolicy::STANDARD;
+        if let Some(count) = self.0.settings.field("max_retries").as_number() {
+            let count = count.to_i64().and_then(|count| count.try_into().ok()).filter(|count| *count <= MAX_RETRIES);
+            let invalid = || Diagnostic::error(format!("`max_retries` must be a whole number from 0 to {MAX_RETRIES}"));
+            retries = RetryPolicy { max_retries: count.ok_or_else(invalid)?, time_limit: Duration::MAX, ..retries };
         }
-        Client::new(http_client(&self.environment(), tls::config(self.trust()?, None)?)?, location.into(), retries)
+        // A store that compresses an object gives it another ETag, which no condition would match.
+        let client = http_client(&self.environment(), tls::config(self.trust()?, None)?)?.no_gzip();
+        Client::new(client, location.into(), retries)
     }
 
     fn trust(self) -> Result<Trust, Diagnostic> {

@@ -5,14 +5,15 @@
 use std::sync::Arc;
 
 use bulkhead_model::Diagnostic;
+use bulkhead_net::aws::ServiceError;
 use http::{HeaderMap, HeaderValue, Method};
 use serde_json::{Value as Json, json};
 
-use super::api::{Api, Complaint};
+use super::api::Api;
 use super::endpoint::Endpoint;
 use super::lock_file::Removal;
 use super::settings::Settings;
-use crate::remote::{Lease, Repeat, Request};
+use crate::remote::{Lease, Repeat, Request, UNLOCK};
 use crate::{LockInfo, StateError};
 
 const TRIES: usize = 4;
@@ -63,14 +64,14 @@ impl Table {
 
     /// Deletes the lock if it has this id.
     pub(super) async fn unlock(&self, id: &str) -> Result<Removal, StateError> {
-        let Some(found) = self.item("unlock").await? else { return Ok(Removal::Absent) };
+        let Some(found) = self.item(UNLOCK).await? else { return Ok(Removal::Absent) };
         if found.holder.as_ref().is_none_or(|holder| holder.id != id) {
             return Ok(Removal::Other(found.holder));
         }
         let mut request = if_unchanged(&found);
         request["Key"] = key(&self.lock_id);
         // An item never changes, so a failed condition means that it is gone already.
-        self.call("unlock", "DeleteItem", request).await.map(|_| Removal::Done)
+        self.call(UNLOCK, "DeleteItem", request).await.map(|_| Removal::Done)
     }
 
     /// The MD5 that the state should have, in hex.
@@ -106,8 +107,11 @@ impl Table {
         let response = self.api.send(action, &self.endpoint, Repeat::Freely, request).await?;
         match serde_json::from_slice(&response.body) {
             Ok(answer) if response.status.is_success() => Ok(Some(answer)),
-            _ if Complaint::of(&response).code == "ConditionalCheckFailedException" => Ok(None),
-            _ => Err(self.api.unexpected("use the DynamoDB table of", &response)),
+            _ if ServiceError::parse(&response.body).code == "ConditionalCheckFailedException" => Ok(None),
+            _ => {
+                let permission = format!("dynamodb:{operation} on the table {}", self.name);
+                Err(self.api.unexpected("use the DynamoDB table of", &response, &permission))
+            }
         }
     }
 }

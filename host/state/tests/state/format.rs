@@ -168,7 +168,7 @@ proptest! {
             let (record, object) = (back.get(&addr).unwrap(), Value::object([("v", value)]));
             let decoded = Value::from_json(&record.attributes().unwrap(), &object.ty()).unwrap();
             prop_assert!(decoded.same(&object));
-            prop_assert_eq!(record.sensitive_paths().unwrap(), object.sensitive_paths());
+            prop_assert_eq!(record.sensitive_paths().unwrap(), object.all_sensitive_paths());
         }
     }
 }

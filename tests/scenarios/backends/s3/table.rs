@@ -8,7 +8,7 @@ use super::settings::{moto_with_bucket, project_at};
 use crate::support::*;
 
 /// An applied project whose bucket and table both have this name.
-fn applied_with_table(name: &str) -> Project {
+pub(super) fn applied_with_table(name: &str) -> Project {
     let moto = moto_with_bucket(name);
     let table = json!({
         "TableName": name,

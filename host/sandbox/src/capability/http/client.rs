@@ -12,7 +12,7 @@ use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::Url;
 
 use crate::capability::HostError;
-use crate::net::{self, Endpoint, Resolver, TlsOptions};
+use crate::net::{self, ConnectionPool, Endpoint, Resolver, TlsOptions};
 use crate::scope::Scope;
 
 /// Shorter than most servers' keep-alive. A write sent on a connection that the server is closing
@@ -20,29 +20,60 @@ use crate::scope::Scope;
 const LONGEST_IDLE: Duration = Duration::from_secs(4);
 
 /// A wildcard grants any number of endpoints, and each would otherwise keep its idle sockets.
-const MOST_POOLS: usize = 8;
+const MAX_ENDPOINTS_WITH_IDLE: usize = 8;
 /// As many as reads run at once by default.
-const MOST_IDLE: usize = 64;
+const MAX_IDLE_PER_ENDPOINT: usize = 64;
 
 #[derive(Default)]
 pub(crate) struct Clients {
     by_tls: Mutex<HashMap<Option<TlsOptions>, Client>>,
-    /// Where connections may be idling, and when each was last asked for.
-    pools: Mutex<HashMap<(Endpoint, TlsOptions), Instant>>,
+    /// Where connections may be idling. A client does not tell, so that is worked out from the requests.
+    usage: Mutex<HashMap<(Endpoint, TlsOptions), Usage>>,
 }
 
-impl Clients {
-    /// Whether a connection to this endpoint may be kept once its request is done.
-    pub(super) fn may_keep(&self, endpoint: &Endpoint, tls: &TlsOptions) -> bool {
-        let (mut pools, key) = (self.pools.lock(), (endpoint.clone(), tls.clone()));
-        pools.retain(|_, used| used.elapsed() < 2 * LONGEST_IDLE);
-        let has_room = pools.len() < MOST_POOLS || pools.contains_key(&key);
-        pools.extend(has_room.then(|| (key, Instant::now())));
-        has_room
+struct Usage {
+    last_request: Instant,
+    /// Each request under way holds a clone.
+    requests: Arc<()>,
+    /// The most requests that were under way at once, each of which may have left a connection.
+    peak: usize,
+}
+
+/// Lets one request keep its connection for a later one.
+pub(super) struct KeepAlive {
+    _counted: Arc<()>,
+}
+
+impl ConnectionPool for Clients {
+    fn size(&self) -> usize {
+        let mut usage = self.usage.lock();
+        usage.retain(|_, it| it.last_request.elapsed() < 2 * LONGEST_IDLE || Arc::strong_count(&it.requests) > 1);
+        usage.values().map(|it| it.peak.min(MAX_IDLE_PER_ENDPOINT)).sum()
+    }
+
+    /// A client closes its connections when the last request that uses it has ended.
+    fn clear(&self) {
+        self.by_tls.lock().clear();
+        self.usage.lock().clear();
     }
 }
 
 impl Scope {
+    /// Counts a request, unless there is no room to keep its connection once it is done.
+    pub(super) fn keep_alive(&self, endpoint: &Endpoint, tls: &TlsOptions) -> Option<KeepAlive> {
+        let (key, now) = ((endpoint.clone(), tls.clone()), Instant::now());
+        let mut all = self.http.usage.lock();
+        let keep_alive = (all.len() < MAX_ENDPOINTS_WITH_IDLE || all.contains_key(&key)).then(|| {
+            let usage = all.entry(key).or_insert_with(|| Usage { last_request: now, requests: Arc::new(()), peak: 0 });
+            usage.last_request = now;
+            usage.peak = usage.peak.max(Arc::strong_count(&usage.requests));
+            KeepAlive { _counted: usage.requests.clone() }
+        });
+        drop(all);
+        self.plugin.host.pools.note_use(&self.http);
+        keep_alive
+    }
+
     pub(super) fn http_client(&self, url: &Url, tls: &TlsOptions) -> Result<Client, HostError> {
         let host = &self.plugin.host;
         // Plain HTTP needs no authorities, and loading the system's takes longer than a small run.
@@ -58,7 +89,7 @@ impl Scope {
             .dns_resolver(Vetted(host.resolver.clone()))
             .connect_timeout(self.grants().limits.connect_timeout)
             .pool_idle_timeout(LONGEST_IDLE)
-            .pool_max_idle_per_host(MOST_IDLE)
+            .pool_max_idle_per_host(MAX_IDLE_PER_ENDPOINT)
             .build()
             .map_err(|error| HostError::new("io", format!("cannot set up HTTP: {}", net::root_cause(&error))))?;
         Ok(self.http.by_tls.lock().entry(tls).or_insert(client).clone())

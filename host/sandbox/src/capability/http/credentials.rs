@@ -4,7 +4,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 
-use super::exchange::{Exchange, Hop, header_name};
+use super::exchange::Exchange;
+use super::hop::{Hop, header_name};
 use super::{oauth, sigv4};
 use crate::capability::HostError;
 use crate::scope::Scope;

@@ -4,8 +4,10 @@ mod client;
 mod credentials;
 mod exchange;
 mod held;
+mod hop;
 mod oauth;
 mod sigv4;
+mod transfer;
 pub(crate) mod wasi;
 
 use std::time::Duration;

@@ -12,11 +12,13 @@ use url::form_urlencoded;
 
 use super::Request;
 use super::credentials::{self, Credential};
-use super::exchange::{Exchange, Hop};
+use super::exchange::Exchange;
+use super::hop::Hop;
 use crate::bindings::http::Response;
 use crate::capability::HostError;
 
 const MOST_CLIENTS: usize = 64;
+const LARGEST_ANSWER: usize = 1 << 20;
 /// How long a token is kept when its server does not say, and at most.
 const LIFETIME: Duration = Duration::from_secs(3600);
 
@@ -92,7 +94,10 @@ impl Exchange<'_> {
         let request = Request {
             method: "POST".into(),
             url: client.token_url.clone(),
-            headers: vec![("content-type".into(), "application/x-www-form-urlencoded".into())],
+            headers: vec![
+                ("accept".into(), "application/json".into()),
+                ("content-type".into(), "application/x-www-form-urlencoded".into()),
+            ],
             tls: hop.tls.clone(),
             idempotent: true,
             ..Request::default()
@@ -114,8 +119,10 @@ impl Exchange<'_> {
         }
 
         let Response { status, body, .. } = response?;
-        let answer: Json = serde_json::from_slice(body.get(..1 << 20).unwrap_or(&body)).unwrap_or_default();
-        let Some(token) = answer["access_token"].as_str().filter(|_| status == 200) else {
+        let answer = token_answer(body.get(..LARGEST_ANSWER).unwrap_or(&body));
+        let Some(token) =
+            answer["access_token"].as_str().filter(|token| (200..300).contains(&status) && !token.is_empty())
+        else {
             // The guest sees this message, so of the body it holds only a plain error code.
             let is_code = |code: &&str| code.len() < 40 && code.chars().all(|c| c.is_ascii_lowercase() || c == '_');
             let code = answer["error"].as_str().filter(is_code).map(|code| format!(" ({code})")).unwrap_or_default();
@@ -127,4 +134,10 @@ impl Exchange<'_> {
         let lifetime = seconds.map_or(LIFETIME, Duration::from_secs).min(LIFETIME).mul_f32(0.9);
         Ok((credentials::sensitive(&format!("Bearer {token}"), "the OAuth token")?, Instant::now() + lifetime))
     }
+}
+
+/// The fields of a token endpoint's answer. It should be JSON, but some answer with a form, which Go's client takes.
+fn token_answer(body: &[u8]) -> Json {
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii();
+    serde_json::from_slice(body).unwrap_or_else(|_| form_urlencoded::parse(body).into_owned().collect())
 }

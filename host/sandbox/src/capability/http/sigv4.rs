@@ -4,7 +4,7 @@ use bulkhead_net::aws::{self, Identity};
 use reqwest::Method;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, USER_AGENT};
 
-use super::exchange::Hop;
+use super::hop::Hop;
 use crate::capability::HostError;
 use crate::scope::Scope;
 

@@ -21,8 +21,9 @@ use wasmtime_wasi_http::p2::body::{HostIncomingBody, HyperOutgoingBody};
 use wasmtime_wasi_http::p2::types::{HostIncomingResponse, HostOutgoingRequest};
 use wasmtime_wasi_http::{FieldMap, RequestOptions, WasiHttpCtx};
 
-use super::exchange::{Exchange, Hop};
+use super::exchange::Exchange;
 use super::held::Held;
+use super::hop::Hop;
 use super::{LARGEST_HEAD, Request};
 use crate::capability::HostError;
 use crate::operation::{Activity, Guest, Operation};
