@@ -43,7 +43,8 @@ pub enum Stage {
     Intended,
     /// The object is there, but not finished. A failure from here on leaves it tainted.
     Exists,
-    /// The object is finished and only has to settle. An interrupt from here on loses nothing.
+    /// The object is finished and only has to settle. From here on, an interrupt, the deadline or a
+    /// server that stops answering does not taint it.
     Complete,
 }
 

@@ -224,14 +224,19 @@ impl Response {
         &self.inner.body
     }
 
-    /// The body as text, with `�` for whatever is not UTF-8.
+    /// The body after any byte order mark, which some servers put before JSON.
+    fn content(&self) -> &[u8] {
+        self.body().strip_prefix("\u{feff}".as_bytes()).unwrap_or(self.body())
+    }
+
+    /// The body as text, with no byte order mark, and with `�` for whatever is not UTF-8.
     pub fn text(&self) -> Cow<'_, str> {
-        String::from_utf8_lossy(self.body())
+        String::from_utf8_lossy(self.content())
     }
 
     /// The body as JSON.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_slice(self.body()).map_err(|error| {
+        serde_json::from_slice(self.content()).map_err(|error| {
             // The parser's other messages quote the value that did not fit, which may be a secret.
             let message = error.to_string();
             let problem = if !error.is_data() || message.starts_with("missing field") {

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use bulkhead_sdk::prelude::*;
 
-use crate::api::{Api, amazon_endpoint};
+use crate::api::Api;
 use crate::given;
 use crate::location::QueueUrl;
+use crate::partition::{Partition, amazon_endpoint};
 
 /// The one request to STS that the host signs with no grant for that service.
 const WHO_AM_I: &str = "Action=GetCallerIdentity&Version=2011-06-15";
@@ -36,7 +37,7 @@ fn caller(api: &Api) -> Result<Option<String>> {
     let cx = api.cx;
     let chosen = cx.endpoints.iter().find_map(|endpoints| given(&endpoints.sts)).or(given(&cx.sts_endpoint));
     // An emulator serves all its services at one address.
-    let emulator = cx.chosen_sqs_endpoint().filter(|url| chosen.is_none() && !is_amazons(url));
+    let emulator = cx.chosen_sqs_endpoint().filter(|url| chosen.is_none() && !is_amazons(url, &api.region));
     let endpoint = chosen.or(emulator).map_or_else(|| amazon_endpoint("sts", &api.region), str::to_owned);
 
     let client = cx.http(&endpoint).tls(cx.tls_options()).sigv4("sts", &api.region);
@@ -51,7 +52,7 @@ fn caller(api: &Api) -> Result<Option<String>> {
     account.map(|(account, _)| Some(account.trim().to_owned())).ok_or_else(|| response.error("with no account"))
 }
 
-fn is_amazons(url: &str) -> bool {
+fn is_amazons(url: &str, region: &str) -> bool {
     let host = url.split('/').nth(2).unwrap_or_default();
-    host.contains(".amazonaws.") || host.contains(".api.aws")
+    host.contains(".amazonaws.") || host.contains(Partition::of(region).domain) || host.contains(".api.aws")
 }

@@ -1,4 +1,4 @@
-//! The SQS API of one region, with its throttling and its stale answers dealt with.
+//! The SQS API of one region, with its stale answers dealt with. The host retries throttling and server errors.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -6,6 +6,7 @@ use std::time::Duration;
 use bulkhead_sdk::prelude::*;
 use bulkhead_sdk::serde_json::{self, Value as Json, json};
 
+use crate::partition::amazon_endpoint;
 use crate::reply::Reply;
 use crate::tags::Tags;
 use crate::{Aws, account, given};
@@ -13,11 +14,16 @@ use crate::{Aws, account, given};
 /// A queue's attributes, by SQS's names.
 pub(crate) type Attributes = BTreeMap<String, String>;
 
-/// The pauses before asking again after a 500. The host does the same for 502 to 504.
-const AFTER_INTERNAL_ERROR: [Duration; 2] = [Duration::from_millis(100), Duration::from_millis(400)];
-/// The pauses before asking again about a queue that is said not to exist. They add up to the second
-/// that SQS may need to show a new one.
-const AFTER_NOT_FOUND: [Duration; 3] =
+/// How many reads in a row must show a change. SQS's servers learn of it one by one, and any of them may answer.
+const GOOD_READS: usize = 3;
+/// The same once a read has been stale, which is the Go provider's count, and the pause between those reads.
+const GOOD_READS_AFTER_STALE: usize = 6;
+const PAUSE_AFTER_STALE: Duration = Duration::from_millis(200);
+/// How long IAM may take to make a new role known to SQS.
+const IAM_PROPAGATION: Duration = Duration::from_secs(60);
+/// The pauses before asking again after an answer that may be stale. They add up to the second
+/// that SQS may need to show a new queue.
+const AFTER_DOUBTFUL_ANSWER: [Duration; 3] =
     [Duration::from_millis(100), Duration::from_millis(300), Duration::from_millis(600)];
 
 pub(crate) struct Api<'a> {
@@ -40,12 +46,6 @@ impl Aws {
     }
 }
 
-/// Amazon's own URL for a service in a region.
-pub(crate) fn amazon_endpoint(service: &str, region: &str) -> String {
-    let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
-    format!("https://{service}.{region}.{domain}")
-}
-
 impl<'a> Api<'a> {
     pub(crate) fn new(cx: &'a Context<Aws>, region: String) -> Self {
         let endpoint = cx.chosen_sqs_endpoint().map_or_else(|| amazon_endpoint("sqs", &region), str::to_owned);
@@ -53,44 +53,24 @@ impl<'a> Api<'a> {
         Self { cx, client: client.sigv4("sqs", &region), region }
     }
 
-    /// Sends an action, and waits out any throttling.
+    /// Every action that this provider uses has the same effect when it is repeated.
     pub(crate) fn send(&self, action: &'static str, input: &Json) -> Result<Reply> {
-        let reply = self.attempt(action, input)?;
+        let request = self.client.post([]).header("x-amz-target", &format!("AmazonSQS.{action}"));
+        let response = request.body(input.to_string()).idempotent().send()?;
         #[cfg(feature = "test-panic")]
         assert!(self.cx.random(1)[0] >= 4, "this build panics after one request in 64");
-        if !reply.is_throttled() {
-            return Ok(reply);
-        }
-        // Throttled calls queue up here, so that one of them asks again and not hundreds.
-        let _turn = self.cx.lock(&format!("throttled {action} in {}", self.region))?;
-        self.cx.poll("SQS to stop throttling", || {
-            let reply = self.attempt(action, input)?;
-            Ok(if reply.is_throttled() { Poll::Retry(reply.error()) } else { Poll::Ready(reply) })
-        })
+        Ok(Reply::new(action, response))
     }
 
-    /// Every action that this provider uses has the same effect when it is repeated.
-    fn attempt(&self, action: &'static str, input: &Json) -> Result<Reply> {
-        let request = self.client.post([]).header("x-amz-target", &format!("AmazonSQS.{action}"));
-        let request = request.body(input.to_string()).idempotent();
-        let send = || Ok(Reply::new(action, request.clone().send()?));
-        self.repeat_while(Reply::is_internal_error, &AFTER_INTERNAL_ERROR, send)
-    }
-
-    fn repeat_while(
-        &self,
-        is_doubtful: fn(&Reply) -> bool,
-        pauses: &[Duration],
-        send: impl Fn() -> Result<Reply>,
-    ) -> Result<Reply> {
-        for pause in pauses {
-            let reply = send()?;
+    fn repeat_while(&self, is_doubtful: fn(&Reply) -> bool, action: &'static str, input: &Json) -> Result<Reply> {
+        for pause in AFTER_DOUBTFUL_ANSWER {
+            let reply = self.send(action, input)?;
             if !is_doubtful(&reply) {
                 return Ok(reply);
             }
-            self.cx.sleep(*pause);
+            self.cx.sleep(pause);
         }
-        send()
+        self.send(action, input)
     }
 
     /// Sends an action on a queue that should exist, and believes a "not found" only if it lasts.
@@ -99,11 +79,57 @@ impl<'a> Api<'a> {
     }
 
     fn insist_while(&self, is_doubtful: fn(&Reply) -> bool, action: &'static str, input: &Json) -> Result<Reply> {
-        let reply = self.repeat_while(is_doubtful, &AFTER_NOT_FOUND, || self.send(action, input))?;
+        let reply = self.repeat_while(is_doubtful, action, input)?;
         if let Some(url) = input["QueueUrl"].as_str().filter(|_| reply.is_not_found()) {
             account::check_owns(self, url)?;
         }
         Ok(reply)
+    }
+
+    /// Sends an action that may set a policy. SQS calls a policy invalid while it does not know a new role in it.
+    pub(crate) fn with_policy(&self, send: impl Fn() -> Result<Reply>) -> Result<Reply> {
+        let mut last_refusal = None;
+        let accepted = self.cx.poll_within(IAM_PROPAGATION, "IAM to know the policy's principals", || {
+            last_refusal = None;
+            let reply = send()?;
+            if !reply.is_invalid_policy() {
+                return Ok(Poll::Ready(reply));
+            }
+            last_refusal = Some(reply);
+            Ok(Poll::Pending(String::new()))
+        });
+        accepted.or_else(|error| last_refusal.ok_or(error))
+    }
+
+    /// Whether `holds` stays true for a second. It is for an answer that would otherwise stop a create.
+    pub(crate) fn lasts(&self, holds: impl Fn() -> Result<bool>) -> Result<bool> {
+        for pause in AFTER_DOUBTFUL_ANSWER {
+            self.cx.sleep(pause);
+            if !holds()? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Waits until `look` is ready several times in a row, for at most `limit`.
+    pub(crate) fn settle<T>(&self, limit: Duration, what: &str, look: impl Fn() -> Result<Poll<T>>) -> Result<T> {
+        let mut was_stale = false;
+        self.cx.poll_within(limit, what, || {
+            let mut reads_left = if was_stale { GOOD_READS_AFTER_STALE } else { GOOD_READS };
+            loop {
+                let seen = look()?;
+                reads_left -= 1;
+                let is_ready = matches!(seen, Poll::Ready(_));
+                was_stale |= !is_ready;
+                if !is_ready || reads_left == 0 {
+                    return Ok(seen);
+                }
+                if was_stale {
+                    self.cx.sleep(PAUSE_AFTER_STALE);
+                }
+            }
+        })
     }
 
     /// The URL of the queue with this name, unless there is none.
@@ -127,6 +153,11 @@ impl<'a> Api<'a> {
     /// A queue's tags, unless it is gone.
     pub(crate) fn tags(&self, url: &str) -> Result<Option<Tags>> {
         found(&self.insist("ListQueueTags", &json!({ "QueueUrl": url }))?, tags_in)
+    }
+
+    /// One look at which queue has this name.
+    pub(crate) fn glimpse_url(&self, name: &str) -> Result<Option<String>> {
+        found(&self.send("GetQueueUrl", &json!({ "QueueName": name }))?, url_in)
     }
 
     /// One look at a queue's attributes, for a caller that is waiting for them to change.

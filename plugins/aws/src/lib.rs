@@ -7,6 +7,7 @@ mod credentials;
 mod data;
 mod document;
 mod location;
+mod partition;
 mod queue;
 mod queue_policy;
 mod reply;

@@ -3,6 +3,7 @@
 use bulkhead_sdk::Attr;
 use bulkhead_sdk::prelude::*;
 
+use crate::partition::Partition;
 use crate::{Aws, given};
 
 /// The parts of a URL such as `https://sqs.eu-west-1.amazonaws.com/123456789012/orders`.
@@ -23,11 +24,17 @@ impl<'a> QueueUrl<'a> {
             let error = Error::new(format!("{url:?} is not the URL of a queue"));
             return Err(error.hint("write it like https://sqs.eu-west-1.amazonaws.com/123456789012/orders"));
         };
-        let region = match host.split('.').collect::<Vec<_>>()[..] {
-            ["sqs" | "sqs-fips", region, "amazonaws", ..] | [region, "queue", "amazonaws", ..] => Some(region),
+        let region = match host.splitn(3, '.').collect::<Vec<_>>()[..] {
+            ["sqs" | "sqs-fips", region, domain] | [region, "queue", domain] => {
+                Some(region).filter(|region| domain.starts_with(Partition::of(region).domain))
+            }
             _ => None,
         };
         Ok(Self { name, account, region })
+    }
+
+    pub(crate) fn arn_in(&self, region: &str) -> String {
+        format!("arn:{}:sqs:{region}:{}:{}", Partition::of(region).name, self.account, self.name)
     }
 }
 
@@ -82,6 +89,8 @@ mod tests {
             ("https://sqs.eu-west-1.amazonaws.com/123456789012/q", Some("eu-west-1")),
             ("https://sqs.cn-north-1.amazonaws.com.cn/123456789012/q", Some("cn-north-1")),
             ("https://us-west-2.queue.amazonaws.com/123456789012/q", Some("us-west-2")),
+            ("https://sqs.eusc-de-east-1.amazonaws.eu/123456789012/q", Some("eusc-de-east-1")),
+            ("https://sqs.us-iso-east-1.c2s.ic.gov/123456789012/q", Some("us-iso-east-1")),
             ("https://sqs.example.com/123456789012/q", None),
             ("http://127.0.0.1:4566/queue/eu-west-1/000000000000/q", None),
         ] {

@@ -10,7 +10,9 @@ use crate::api::{Api, Attributes};
 use crate::document::{self, same_policy};
 use crate::location::{self, QueueUrl};
 
-/// SQS promises that a change shows within a minute. This type has no `timeouts` block to say more.
+/// SQS promises that a change shows within this time.
+const STALE_FOR: Duration = Duration::from_secs(60);
+/// How long to wait for that. This type has no `timeouts` block to say more.
 const SETTLING: Duration = Duration::from_secs(180);
 
 /// The access policy of a queue, apart from the queue so that it can name the queue's ARN.
@@ -57,29 +59,49 @@ impl QueuePolicy {
     /// Says whether there was a queue to set the policy on.
     fn set(&self, api: &Api, policy: &str) -> Result<bool> {
         let input = json!({ "QueueUrl": self.queue_url, "Attributes": { "Policy": policy } });
-        let reply = api.insist("SetQueueAttributes", &input)?;
+        let reply = api.with_policy(|| api.insist("SetQueueAttributes", &input))?;
         if reply.is_not_found() {
             return Ok(false);
         }
-        reply
-            .json()
-            .map(|_| true)
-            .map_err(|error| if reply.mentions("Policy") { error.at(Self::POLICY) } else { error })
+        let blame =
+            |error: Error| reply.blame_write(if reply.mentions("Policy") { error.at(Self::POLICY) } else { error });
+        reply.json().map(|_| true).map_err(blame)
     }
 
     fn wait_for(&self, api: &Api, policy: &str) -> Result<()> {
-        api.cx.poll_within(SETTLING, "SQS to show the change of policy", || {
+        api.settle(SETTLING, "SQS to show the change of policy", || {
             let live = api.glimpse(&self.queue_url)?.unwrap_or_default();
             Ok(if same_policy(policy_in(&live), policy) { Poll::Ready(()) } else { Poll::Pending(String::new()) })
         })
     }
 
-    fn write(&self, api: &Api) -> Result<Attached> {
+    /// The cache key that tells the create in a replacement that a policy on the queue is only a stale answer.
+    fn deletion_key(&self) -> String {
+        format!("deleted policy of {}", self.queue_url)
+    }
+
+    /// Fails if the queue is missing, or has a policy that is not on its way out.
+    fn check_free(&self, api: &Api) -> Result<()> {
+        let has_policy = || {
+            let live = api.attributes(&self.queue_url)?.ok_or_else(|| self.missing_queue())?;
+            Ok(!same_policy(policy_in(&live), ""))
+        };
+        if !has_policy()? {
+            return Ok(());
+        }
+        if api.cx.recall::<()>(&self.deletion_key()).is_some() || !api.lasts(has_policy)? {
+            return self.wait_for(api, "");
+        }
+        let error = Self::QUEUE_URL.error("the queue already has a policy, and can have only one");
+        Err(error.hint(format!("to manage it here, import it with the id {:?}", self.queue_url)))
+    }
+
+    fn write(&self, api: &Api) -> Result<()> {
         if !self.set(api, &self.policy)? {
             return Err(self.missing_queue().rejected());
         }
         api.cx.checkpoint(Stage::Complete, self, &self.attached());
-        self.wait_for(api, &self.policy).map(|()| self.attached())
+        Ok(())
     }
 }
 
@@ -91,15 +113,15 @@ impl Resource for QueuePolicy {
         let api = self.api(cx)?;
         self.region = Some(api.region.clone());
         let _queue = cx.lock(&format!("policy of {} in {}", self.queue_url, api.region))?;
-        let live = api.attributes(&self.queue_url).and_then(|live| live.ok_or_else(|| self.missing_queue()));
-        if !same_policy(policy_in(&live.map_err(Error::rejected)?), "") {
-            let error = Self::QUEUE_URL.error("the queue already has a policy, and can have only one");
-            return Err(error
-                .hint(format!("to manage it here, import it with the id {:?}", self.queue_url))
-                .rejected());
-        }
+        self.check_free(&api).map_err(Error::rejected)?;
         cx.checkpoint(Stage::Intended, self, &self.attached());
-        self.write(&api)
+        self.write(&api)?;
+        cx.forget(&self.deletion_key())?;
+        // An error would taint the policy, and its replacement would leave the queue without one for a while.
+        if let Err(error) = self.wait_for(&api, &self.policy) {
+            cx.warn(Error::new("the policy was set, but could not be read back").detail(error.to_string()));
+        }
+        Ok(self.attached())
     }
 
     fn read(mut self, cx: &Context<Aws>, _: Attached) -> Result<Option<(Self, Attached)>> {
@@ -119,7 +141,11 @@ impl Resource for QueuePolicy {
 
     fn delete(&self, cx: &Context<Aws>, _: &Attached) -> Result<()> {
         let api = self.api(cx)?;
-        if self.set(&api, "")? { self.wait_for(&api, "") } else { Ok(()) }
+        if !self.set(&api, "")? {
+            return Ok(());
+        }
+        cx.remember(&self.deletion_key(), STALE_FOR, &())?;
+        self.wait_for(&api, "")
     }
 }
 
@@ -127,7 +153,8 @@ impl Update for QueuePolicy {
     fn update(&mut self, cx: &Context<Aws>, _: &Self, _: Attached) -> Result<Attached> {
         let api = self.api(cx)?;
         self.region = Some(api.region.clone());
-        self.write(&api)
+        self.write(&api)?;
+        self.wait_for(&api, &self.policy).map(|()| self.attached())
     }
 }
 

@@ -30,13 +30,9 @@ impl Reply {
         matches!(self.response.status(), 400 | 404) && self.is(&["QueueDoesNotExist", "NonExistentQueue"])
     }
 
-    /// SQS throttles with a 400 or 403, which the host cannot tell from a refusal.
-    pub(crate) fn is_throttled(&self) -> bool {
-        self.is(&["RequestThrottled", "ThrottlingException", "Throttling", "KmsThrottled"])
-    }
-
-    pub(crate) fn is_internal_error(&self) -> bool {
-        self.response.status() == 500
+    /// SQS says the same of a mistake in a policy as of a principal that IAM has not told it of yet.
+    pub(crate) fn is_invalid_policy(&self) -> bool {
+        self.is(&["InvalidAttributeValue"]) && self.message.contains("Invalid value for the parameter Policy")
     }
 
     /// The server's clock when it answered.
@@ -58,7 +54,12 @@ impl Reply {
         }
     }
 
-    pub(crate) fn error(&self) -> Error {
+    /// The error for a write that did not succeed. After a 4xx it certainly had no effect.
+    pub(crate) fn blame_write(&self, error: Error) -> Error {
+        if (400..500).contains(&self.response.status()) { error.rejected() } else { error }
+    }
+
+    fn error(&self) -> Error {
         let Self { action, response, code, message } = self;
         let status = response.status();
         if code.is_empty() {

@@ -1,18 +1,20 @@
 //! A connection to one broker: opened or taken over, versions agreed, logged in, and handed back.
 
 use std::fmt;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use bulkhead_sdk::prelude::*;
 use bulkhead_sdk::{serde_json, tcp};
 
 use crate::protocol::session::{ApiVersions, Versions};
 use crate::protocol::{self, Api, Request, Verdict};
-use crate::{Kafka, sasl, transport};
+use crate::{Kafka, sasl, throttle, transport};
 
 const LARGEST_ANSWER: usize = 64 << 20;
 /// No API with a higher key is used here. Leaving those out keeps a connection's note small.
 const LAST_API: i16 = 46;
+/// A connection that is throttled for longer than this is not worth waiting for.
+const LONGEST_USEFUL_THROTTLE: Duration = Duration::from_secs(5);
 /// How every TLS alert starts.
 const TLS_ALERT: [u8; 2] = [0x15, 0x03];
 
@@ -40,39 +42,48 @@ impl fmt::Display for Address {
     }
 }
 
-pub(crate) struct Broker {
+pub(crate) struct Broker<'a> {
+    cx: &'a Context<Kafka>,
     pub(crate) address: Address,
     connection: tcp::Connection,
     versions: Versions,
-    /// When to stop using the connection, in Unix milliseconds, because its login is about to end.
-    expiry: u64,
+    /// When to stop using the connection, because its login is about to end. Times are by [`throttle::now`].
+    expiry: Duration,
+    /// Until when the broker reads nothing from this connection.
+    pub(crate) throttled_until: Duration,
 }
 
-impl Broker {
-    pub(crate) fn open(cx: &Context<Kafka>, address: &Address) -> Result<Self> {
-        let milliseconds = |duration: Duration| u64::try_from(duration.as_millis()).unwrap_or(u64::MAX);
-        let now = milliseconds(cx.now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default());
+impl<'a> Broker<'a> {
+    pub(crate) fn open(cx: &'a Context<Kafka>, address: &Address) -> Result<Self> {
+        let now = throttle::now(cx);
         let connection = loop {
             let connection = transport::connect(cx, address)?;
             let Some(note) = connection.note() else { break connection };
-            let (versions, expiry) = serde_json::from_str(&note)?;
-            if now < expiry {
-                return Ok(Self { address: address.clone(), connection, versions, expiry });
+            let (versions, expiry, throttled_until) = serde_json::from_str(&note)?;
+            if now < expiry && throttled_until <= now + LONGEST_USEFUL_THROTTLE {
+                return Ok(Self { cx, address: address.clone(), connection, versions, expiry, throttled_until });
             }
         };
-        let versions = vec![(ApiVersions::API.key, 0, 0)];
-        let mut broker = Self { address: address.clone(), connection, versions, expiry: u64::MAX };
+        let mut broker = Self {
+            cx,
+            address: address.clone(),
+            connection,
+            versions: vec![(ApiVersions::API.key, 0, 0)],
+            expiry: Duration::MAX,
+            throttled_until: Duration::ZERO,
+        };
         let offered = broker.ask(&ApiVersions)??;
         broker.versions = (0..=LAST_API).filter_map(|key| offered.iter().find(|api| api.0 == key).copied()).collect();
         if let Some(lifetime) = sasl::log_in(cx, &mut broker)? {
-            broker.expiry = now.saturating_add(milliseconds(lifetime) / 4 * 3);
+            broker.expiry = now.saturating_add(Duration::from_secs(lifetime.as_secs() / 4 * 3));
         }
         Ok(broker)
     }
 
     /// Leaves the connection for a later call. Every request must have had its answer.
     pub(crate) fn hand_back(self) {
-        self.connection.hand_back(&serde_json::json!([self.versions, self.expiry]).to_string());
+        let note = serde_json::json!([self.versions, self.expiry, self.throttled_until]);
+        self.connection.hand_back(&note.to_string());
     }
 
     /// The newest version of `api` that both sides speak.
@@ -95,6 +106,7 @@ impl Broker {
 
     /// Sends a request without waiting. Answers come in the order of their requests.
     pub(crate) fn send<R: Request>(&mut self, request: &R) -> Result<()> {
+        throttle::wait_until(self.cx, self.throttled_until);
         self.connection.write(&protocol::encode(request, self.version(&R::API)?).map_err(Error::rejected)?)
     }
 
@@ -109,8 +121,13 @@ impl Broker {
                 .hint("check that this is the port of a Kafka broker"));
         }
         let bytes = self.connection.read_exact(size)?;
-        protocol::decode(request, self.version(&R::API)?, &bytes).map_err(|problem| {
-            Error::new(format!("the answer of {} to {} is malformed: {problem}", self.address, R::API.name))
-        })
+        let (verdict, throttle_time) =
+            protocol::decode(request, self.version(&R::API)?, &bytes).map_err(|problem| {
+                Error::new(format!("the answer of {} to {} is malformed: {problem}", self.address, R::API.name))
+            })?;
+        if !throttle_time.is_zero() {
+            self.throttled_until = throttle::now(self.cx) + throttle_time;
+        }
+        Ok(verdict)
     }
 }

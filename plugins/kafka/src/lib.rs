@@ -7,6 +7,7 @@ mod intent;
 mod protocol;
 mod sasl;
 mod scram;
+mod throttle;
 mod topic;
 mod transport;
 

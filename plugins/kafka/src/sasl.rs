@@ -74,14 +74,14 @@ pub(crate) fn log_in(cx: &Context<Kafka>, broker: &mut Broker) -> Result<Option<
     Ok(last?.lifetime)
 }
 
-struct Login<'a> {
+struct Login<'a, 'cx> {
     cx: &'a Context<Kafka>,
-    broker: &'a mut Broker,
+    broker: &'a mut Broker<'cx>,
     user: &'a str,
     password: &'a str,
 }
 
-impl Login<'_> {
+impl Login<'_, '_> {
     fn ask<R: Request>(&mut self, request: &R) -> Result<R::Answer> {
         self.broker.ask(request)?.or_else(|refusal| {
             let address = self.broker.address.to_string();

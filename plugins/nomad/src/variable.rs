@@ -139,9 +139,11 @@ impl Validate for Variable {
     fn validate(config: &Draft<Self>, problems: &mut Diagnostics) {
         if let Some(path) = config.get(Self::PATH) {
             let parts: Vec<_> = path.split('/').collect();
-            if matches!(*parts, ["nomad", ..]) && !matches!(*parts, [_, "jobs", ..] | [_, "job-templates", _]) {
+            if matches!(*parts, ["nomad", ..])
+                && !matches!(*parts, [_, "jobs" | "sentinel", ..] | [_, "job-templates", _])
+            {
                 let error = Self::PATH.error(format!("the path {path:?} is reserved"));
-                problems.error(error.hint("under `nomad`, only `nomad/jobs` and `nomad/job-templates/NAME` are free"));
+                problems.error(error.hint("under `nomad`, only `jobs`, `sentinel` and `job-templates/NAME` are free"));
             }
         }
         let items = config.get(Self::ITEMS_WO);

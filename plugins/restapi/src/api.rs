@@ -12,6 +12,10 @@ use crate::paths::single_slashes;
 /// How long a passed `test_path` is trusted.
 const TESTED_FOR: Duration = Duration::from_secs(300);
 
+/// Entries of `headers` that are left out, because the host sets them. Go's client passes over them too, apart from
+/// `Connection`, which changes no answer.
+const FRAMING_HEADERS: [&str; 4] = ["connection", "content-length", "host", "transfer-encoding"];
+
 pub(crate) struct Api<'a> {
     pub(crate) cx: &'a Context<Restapi>,
     client: http::Client,
@@ -105,7 +109,9 @@ impl<'a> Api<'a> {
 fn client(cx: &Context<Restapi>, base: &str) -> http::Client {
     let mut client = cx.http(base).tls(tls_options(cx));
     for (name, value) in cx.headers.iter().flatten() {
-        client = client.secret_header(name, value);
+        if !FRAMING_HEADERS.iter().any(|framing| name.eq_ignore_ascii_case(framing)) {
+            client = client.secret_header(name, value);
+        }
     }
     if let Some(password) = &cx.password {
         client = client.basic(cx.username.as_deref(), password);

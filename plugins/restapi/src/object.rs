@@ -13,6 +13,9 @@ use crate::paths::{with_id, with_query};
 use crate::search::Search;
 use crate::{Restapi, json, moves};
 
+const SEE_OTHER: u16 = 303;
+/// The header that the host adds to what a 303 after a write led to. That may be a login.
+const FOLLOWED_303: &str = "bulkhead-see-other";
 /// The pauses, in milliseconds, before each read of an object that was just written.
 const SETTLING: [u64; 6] = [0, 100, 200, 500, 1000, 2000];
 /// How long it is trusted that the objects of a collection can be read, once one of them was.
@@ -126,12 +129,17 @@ impl Resource for Object {
 
         let path = self.create_path.as_ref().unwrap_or(&self.path);
         let path = self.located(Some(path), named.as_deref().unwrap_or_default())?;
-        let response = api.write(method, &path, Some(&self.data))?.success()?;
+        let response = api.write(method, &path, Some(&self.data))?;
+        if let Some(location) = response.header("location").filter(|_| response.status() == SEE_OTHER) {
+            let path = location.split('?').next().unwrap_or_default();
+            return Err(response.error(&format!("303, and the object could not be read at {path}")));
+        }
+        let response = response.success()?;
         let remote = match &named {
             Some(id) => {
                 cx.checkpoint(Stage::Complete, self, &created(id, &parse(&self.data)?.into()));
                 if !returns_object {
-                    return Ok(created(id, &self.settled(&api, id)?));
+                    return self.read_back(&api, id).map(|document| created(id, &document));
                 }
                 created(id, &api.document(&response)?)
             }
@@ -169,9 +177,12 @@ impl Resource for Object {
         let path = self.located(self.destroy_path.as_ref(), &remote.id)?;
         let api = Api::new(cx, self.debug)?;
         let response = api.write(method, &path, self.destroy_data.as_deref())?;
-        let response = if is_not_found(&response) { response } else { response.success()? };
+        let says_little = is_not_found(&response) || response.status() == SEE_OTHER;
+        let response = if says_little { response } else { response.success()? };
         // A gateway or a wrong `destroy_path` gives these answers too, so only a read can confirm them.
-        if (is_not_found(&response) || is_web_page(&response)) && self.fetch(&api, &remote.id)?.is_some() {
+        if (says_little || response.header(FOLLOWED_303).is_some() || is_web_page(&response))
+            && self.fetch(&api, &remote.id)?.is_some()
+        {
             let error = response.error(&format!("{}, but the object is still there", response.status()));
             return Err(error.hint("check `destroy_path` and `destroy_method`"));
         }
@@ -343,6 +354,16 @@ impl Object {
             // The next plan will say what is wrong with reading it.
             Err(_) => {}
         }
+    }
+
+    /// Reads a new object. If that fails, `data` stands in for it: an error would taint it, and so replace it.
+    fn read_back(&self, api: &Api, id: &str) -> Result<Document> {
+        self.settled(api, id).or_else(|error| {
+            let warning = Error::new("the object was created, but could not be read back").detail(error.to_string());
+            api.cx.warn(warning.hint("if the next plan cannot read it either, check `read_path`"));
+            api.cx.set_private(NEVER_SEEN.to_vec());
+            Ok(parse(&self.data)?.into())
+        })
     }
 
     /// Reads an object that was just written, which the API may not show at once.

@@ -1,6 +1,7 @@
 //! What real SQS does and moto does not: stale answers, errors, throttling and the cooldown of a name.
 
 use std::sync::mpsc;
+use std::time::{Duration, Instant};
 
 use bulkhead_tests::Signal;
 
@@ -22,8 +23,8 @@ fn a_hidden_queue_is_created_once_and_a_deleted_one_again() {
     hide_for_three_reads(&sqs);
     project.run(APPLY).exits(0).prints("1 added");
     let actions = sqs.take_actions();
-    // The first read that is right ends the wait.
-    assert_eq!([count(&actions, "CreateQueue"), count(&actions, "GetQueueAttributes")], [1, 4]);
+    // After a stale read, six in a row must be right.
+    assert_eq!([count(&actions, "CreateQueue"), count(&actions, "GetQueueAttributes")], [1, 3 + 6]);
 
     hide_for_three_reads(&sqs);
     project.run(PLAN).exits(0);
@@ -46,7 +47,7 @@ fn an_update_waits_until_it_shows_and_says_what_never_does() {
     stale_for(3);
     sqs.take_actions();
     project.edit("main.tf", "= 5", "= 6").run(APPLY).exits(0);
-    assert_eq!(count(&sqs.take_actions(), "GetQueueAttributes"), 4);
+    assert_eq!(count(&sqs.take_actions(), "GetQueueAttributes"), 3 + 6);
 
     stale_for(usize::MAX);
     project.edit("main.tf", "= 6", "= 7\n  timeouts { update = \"2s\" }");
@@ -173,31 +174,22 @@ fn throttling_is_waited_out_with_few_requests() {
     project.run(APPLY).exits(0);
     sqs.take_actions();
 
-    // Every queue's first read is throttled, and so are the next five tries, which must be one queue's.
-    let (mut seen, mut retries, (asked_again, askers)) = (Vec::new(), 0..5, mpsc::channel());
-    sqs.intercept(move |call| {
-        let url = call.input["QueueUrl"].clone();
-        let is_throttled = match call.action {
-            "GetQueueAttributes" if seen.contains(&url) => retries.next().map(|_| asked_again.send(url)).is_some(),
-            "GetQueueAttributes" => {
-                seen.push(url);
-                true
-            }
-            _ => false,
-        };
+    // SQS throttles with a 400. Every request in the first second gets that.
+    let mut first_request = None;
+    sqs.intercept(move |_| {
+        let is_throttled = first_request.get_or_insert_with(Instant::now).elapsed() < Duration::from_secs(1);
         is_throttled.then(|| refusal(400, "RequestThrottled", "Rate exceeded"))
     });
     project.run(PLAN).exits(0);
-    assert_eq!(sqs.take_actions().len(), 3 * QUEUES + 5);
-    let askers: Vec<Json> = askers.try_iter().collect();
-    assert_eq!(askers, vec![askers[0].clone(); 5]);
+    let requests = sqs.take_actions().len();
+    assert!((2 * QUEUES + 1..2 * QUEUES + 30).contains(&requests), "{requests}");
 }
 
 #[test]
 fn endless_throttling_ends_at_the_deadline_and_is_named() {
     let (project, sqs) = account(&ORDERS.replace("delay_seconds = 5", "timeouts { create = \"2s\" }"));
     sqs.intercept(|_| Some(refusal(403, "ThrottlingException", "Rate exceeded")));
-    project.run(APPLY).exits(1).reports("SQS to stop throttling").reports("403 ThrottlingException");
+    project.run(APPLY).exits(1).reports("to stop throttling").reports("403 ThrottlingException");
     assert!(addresses(&project).is_empty());
 }
 

@@ -1,6 +1,7 @@
 //! The bundled `aws` provider against moto, checked with moto's own API.
 
 mod bad_input;
+mod consistency;
 mod faults;
 mod interop;
 mod policies;

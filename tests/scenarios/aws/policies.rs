@@ -54,7 +54,7 @@ fn a_sensitive_policy_stays_hidden_in_the_queue_that_reads_it_back() {
     let (project, sqs) = account(&format!("{ORDERS}{policy}"));
     project.run(APPLY).exits(0).never_shows("canary");
     assert_eq!(document(&sqs, "orders", "Policy")["Statement"][1]["Principal"], "canary");
-    project.run(PLAN).exits(0).prints("aws_sqs_queue.orders has changed").never_shows("canary");
+    project.run("plan -refresh-only").exits(0).prints("aws_sqs_queue.orders has changed").never_shows("canary");
 
     // The queue's record has the policy for a while after the resource that set it has gone.
     project.write("main.tf", ORDERS.replace("= 5", "= 6"));

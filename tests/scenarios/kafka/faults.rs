@@ -86,22 +86,28 @@ fn a_server_that_is_down_or_is_not_kafka_is_named() {
     converge(connect(&project, &[down, first, second], NO_TLS), "1 added");
 }
 
-#[test]
-fn a_change_follows_the_controller() {
-    let project = project(&topic("fault-moved"));
-    let (former, current, dead) = (tap(&project), tap(&project), closed_port());
+/// Has a broker refuse to create the topic `name`, as one does that is not the controller of a ZooKeeper cluster.
+fn deny_being_the_controller(tap: &KafkaTap, name: &str) {
     // No tags, no throttle, one topic, NOT_CONTROLLER and no message.
-    let not_controller = b"\0\0\0\0\0\x02\x0cfault-moved\0\x29\0";
-    former.intercept(|call| call.is(KafkaApi::CreateTopics).then(|| KafkaFault::Answer(not_controller.into())));
-    current.advertise(&[former.port(), dead]);
-    converge(connect(&project, &[current.port(), former.port(), dead], NO_TLS), "1 added");
-    assert_eq!([former, current].map(|tap| count(&tap.take_calls(), KafkaApi::CreateTopics)), [1, 1]);
+    let answer = [b"\0\0\0\0\0\x02", &[name.len() as u8 + 1][..], name.as_bytes(), b"\0\x29\0"].concat();
+    tap.intercept(move |call| call.is(KafkaApi::CreateTopics).then(|| KafkaFault::Answer(answer.clone())));
+}
+
+#[test]
+fn a_change_follows_the_controller_once_the_bootstrap_server_has_refused_it() {
+    let project = project(&topic("fault-moved"));
+    let (bootstrap, former, current, dead) = (tap(&project), tap(&project), tap(&project), closed_port());
+    [&bootstrap, &former].into_iter().for_each(|tap| deny_being_the_controller(tap, "fault-moved"));
+    bootstrap.advertise(&[former.port(), dead, current.port()]);
+    converge(connect(&project, &[bootstrap.port(), former.port(), current.port(), dead], NO_TLS), "1 added");
+    assert_eq!([bootstrap, former, current].map(|tap| count(&tap.take_calls(), KafkaApi::CreateTopics)), [1, 1, 1]);
 }
 
 #[test]
 fn an_advertised_broker_needs_a_grant_too() {
     let project = project(&topic("fault-elsewhere"));
     let (elsewhere, bootstrap) = (tap(&project), tap(&project));
+    deny_being_the_controller(&bootstrap, "fault-elsewhere");
     bootstrap.advertise(&[elsewhere.port(); 2]);
     let line = format!(r#"allow.net = ["tcp://127.0.0.1:{}"]"#, elsewhere.port());
     project.run(APPLY).exits(1).reports("advertises this address").reports(&line).never_shows("may have been made");
@@ -110,6 +116,60 @@ fn an_advertised_broker_needs_a_grant_too() {
 
     converge(project.write("bulkhead.toml", format!("[providers.kafka]\n{line}\n")), "1 added");
     assert_eq!(count(&elsewhere.take_calls(), KafkaApi::CreateTopics), 1);
+}
+
+#[test]
+fn a_broker_that_still_has_a_deleted_topic_does_not_bring_it_back() {
+    let project = project(&topic("fault-stale"));
+    let tap = tap(&project);
+    converge(&project, "1 added");
+    // The bootstrap server has heard of the delete. The next broker has not, but soon does.
+    let mut looks = 0;
+    tap.intercept(move |call| {
+        let is_about_it = call.is(KafkaApi::Metadata) && call.body().windows(6).any(|bytes| bytes == b"fault-");
+        looks += usize::from(is_about_it);
+        (is_about_it && looks != 2).then_some(UNKNOWN_TOPIC)
+    });
+    project.run(PLAN).exits(2).prints("has been deleted").prints("1 to add");
+}
+
+#[test]
+fn a_topic_is_not_gone_while_no_other_broker_can_be_asked() {
+    let (project, kafka) = direct(&topic("fault-alone"));
+    converge(connect(&project, &kafka.ports.open[..1], NO_TLS), "1 added");
+    kafka.topics("--delete --topic fault-alone");
+    let other = format!("tcp://127.0.0.1:{}", kafka.ports.open[1]);
+    let mut refused = None;
+    wait_until("the delete to show", || refused.insert(project.run(PLAN)).code != Some(0));
+    refused.unwrap().exits(1).reports("must confirm that it is absent").reports(&other);
+}
+
+/// `ControllerApis.deleteTopics` looks the name up and then deletes the id, and another delete can come in between.
+#[test]
+fn a_delete_that_another_overtakes_has_succeeded() {
+    fn unknown_topic_id(answer: &mut Vec<u8>) {
+        let name = answer.windows(10).position(|bytes| bytes == b"fault-race").unwrap();
+        answer.splice(name + 10..name + 12, [0, 100]);
+    }
+    let project = project(&topic("fault-race"));
+    let tap = tap(&project);
+    project.run(APPLY).exits(0);
+    tap.intercept(|call| call.is(KafkaApi::DeleteTopics).then_some(KafkaFault::Edit(unknown_topic_id)));
+    project.run(DESTROY).exits(0).prints("1 destroyed");
+}
+
+#[test]
+fn a_new_topic_that_is_slow_to_show_is_not_tainted() {
+    let project = project(&topic("fault-slow"));
+    let (tap, mut was_created) = (tap(&project), false);
+    tap.intercept(move |call| {
+        was_created |= call.is(KafkaApi::CreateTopics);
+        (was_created && call.is(KafkaApi::Metadata)).then_some(UNKNOWN_TOPIC)
+    });
+    project.edit("provider.tf", NO_TLS, &format!("{NO_TLS}\ntimeout = 1"));
+    project.run(APPLY).exits(0).reports("the topic was created, but could not be read back");
+    tap.intercept(|_| None);
+    project.edit("provider.tf", "timeout = 1", "").run(PLAN).exits(0);
 }
 
 #[test]

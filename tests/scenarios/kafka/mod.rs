@@ -2,6 +2,7 @@
 
 mod acls;
 mod faults;
+mod hosted;
 mod retention;
 mod scale;
 mod security;

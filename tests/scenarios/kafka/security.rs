@@ -53,7 +53,8 @@ fn a_login_is_reused_until_it_expires() {
 
     tap.intercept(|call| call.is(KafkaApi::SaslAuthenticate).then_some(KafkaFault::Edit(shorten)));
     project.run(DESTROY).exits(0);
-    assert!(count(&tap.take_calls(), KafkaApi::SaslAuthenticate) >= 4);
+    // For the read, the delete and the wait.
+    assert!(count(&tap.take_calls(), KafkaApi::SaslAuthenticate) >= 3);
 }
 
 #[test]

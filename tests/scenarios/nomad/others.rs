@@ -78,3 +78,14 @@ fn the_example_does_what_its_readme_says() {
     run(DESTROY).exits(0);
     assert!(nomad.get("namespace/shop").is_none());
 }
+
+#[test]
+fn a_variable_may_be_under_a_reserved_path_exactly_where_nomad_allows_it() {
+    let (project, nomad) = cluster(LOGIN);
+    let main = project.read("main.tf");
+    for path in ["nomad/sentinel", "nomad/sentinel/a/b", "nomad/jobs/web", "nomad/job-templates", "nomad/other"] {
+        let is_allowed = nomad.send("PUT", &format!("var/{path}"), r#"{"Items": {"a": "b"}}"#).0 == 200;
+        let validated = project.write("main.tf", main.replace("app/login", path)).run("validate");
+        assert_eq!(validated.code == Some(0), is_allowed, "{path}\n{validated}");
+    }
+}

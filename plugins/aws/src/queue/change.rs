@@ -1,5 +1,7 @@
 //! Writing to a queue, and waiting until the write shows.
 
+use std::time::Duration;
+
 use bulkhead_sdk::prelude::*;
 use bulkhead_sdk::serde_json::json;
 
@@ -17,7 +19,8 @@ pub(super) struct Change {
 impl Change {
     pub(super) fn send(&self, api: &Api, url: &str) -> Result<()> {
         if !self.attributes.is_empty() {
-            let reply = api.insist("SetQueueAttributes", &json!({ "QueueUrl": url, "Attributes": self.attributes }))?;
+            let input = json!({ "QueueUrl": url, "Attributes": self.attributes });
+            let reply = api.with_policy(|| api.insist("SetQueueAttributes", &input))?;
             reply.json().map_err(|error| attributes::blame(error, &reply))?;
         }
         // Removals go first, to make room under the limit on tags.
@@ -45,8 +48,8 @@ impl Change {
                 Poll::Pending(format!("not yet: {}", stale.join(", ")))
             })
         };
-        api.cx.poll("the queue to read back as written", || match look() {
-            // The write has been accepted, so a broken connection is no reason to taint the queue.
+        api.settle(Duration::MAX, "the queue to read back as written", || match look() {
+            // The write has been accepted, so a broken connection is no reason to give up.
             Err::<_, Error>(error) if matches!(error.code(), Some("connect" | "io")) => Ok(Poll::Retry(error)),
             result => result,
         })

@@ -6,6 +6,8 @@ mod create;
 mod name;
 mod plan;
 
+use std::time::Duration;
+
 use bulkhead_sdk::prelude::*;
 use bulkhead_sdk::serde_json::json;
 
@@ -19,13 +21,12 @@ use crate::{Aws, given};
 #[derive(Schema, Default)]
 #[schema(announces_create, name = "aws_sqs_queue", identity(url), identity_version = 1, key(name, region))]
 #[schema(timeouts(create = "3m", update = "3m", delete = "3m"))]
-#[schema(at_most_one_of(name, name_prefix), at_most_one_of(kms_master_key_id, sqs_managed_sse_enabled))]
 pub(crate) struct Queue {
     /// Its name. That of a FIFO queue ends in `.fifo`. By default, one is made up.
     #[schema(computed, stable, replace, max = 80, pattern = r"^[A-Za-z0-9_-]+(\.fifo)?$")]
     name: Option<String>,
-    /// The beginning of a name that is made up.
-    #[schema(computed, stable, replace, max = 54, pattern = "^[A-Za-z0-9_-]+$")]
+    /// The beginning of a name that is made up. Beside `name`, it must be the beginning of that.
+    #[schema(computed, stable, replace, max = 54, pattern = "^[A-Za-z0-9_-]*$")]
     name_prefix: Option<String>,
     /// Its region, if not the provider's.
     #[schema(computed, stable, replace, pattern = "^[a-z0-9-]+$")]
@@ -57,13 +58,13 @@ pub(crate) struct Queue {
     #[schema(default = false)]
     content_based_deduplication: bool,
     /// Where duplicates are looked for: `queue` or `messageGroup`. FIFO only.
-    #[schema(computed, stable, pattern = "^(queue|messageGroup)$")]
+    #[schema(computed, stable, pattern = "^(queue|messageGroup)?$")]
     deduplication_scope: Option<String>,
     /// What the throughput quota applies to: `perQueue` or `perMessageGroupId`. FIFO only.
-    #[schema(computed, stable, pattern = "^(perQueue|perMessageGroupId)$")]
+    #[schema(computed, stable, pattern = "^(perQueue|perMessageGroupId)?$")]
     fifo_throughput_limit: Option<String>,
 
-    /// Encrypts messages with a key that SQS owns.
+    /// Encrypts messages with a key that SQS owns. It cannot be `true` beside a `kms_master_key_id`.
     #[schema(computed, stable)]
     sqs_managed_sse_enabled: Option<bool>,
     /// Encrypts messages with this KMS key.
@@ -151,8 +152,13 @@ impl Resource for Queue {
             return Ok(());
         }
         reply.json()?;
-        create::note_deletion(&api, QueueUrl::parse(&url)?.name)?;
-        cx.poll("the queue to go", || Ok(api.glimpse(&url)?.map_or(Poll::Ready(()), |_| Poll::Pending(String::new()))))
+        let name = QueueUrl::parse(&url)?.name;
+        create::note_deletion(&api, name)?;
+        // A later create goes by the name, so that must be gone too.
+        api.settle(Duration::MAX, "the queue to go", || {
+            let shows = api.glimpse(&url)?.is_some() || api.glimpse_url(name)?.is_some_and(|named| named == url);
+            Ok(if shows { Poll::Pending(String::new()) } else { Poll::Ready(()) })
+        })
     }
 }
 

@@ -17,6 +17,19 @@ impl Validate for Queue {
                 problems.error(attribute.error(format!("`{}` must be a JSON object", attribute.name())));
             }
         }
+        // `-generate-config-out` writes every attribute as it was read, so only a real contradiction is refused.
+        if let (Some(Some(name)), Some(Some(prefix))) = (config.get(Self::NAME), config.get(Self::NAME_PREFIX))
+            && !name.starts_with(&prefix)
+        {
+            problems.error(Self::NAME_PREFIX.error("`name` does not start with `name_prefix`").hint("set only one"));
+        }
+        if config.get(Self::SQS_MANAGED_SSE_ENABLED) == Some(Some(true))
+            && config.get(Self::KMS_MASTER_KEY_ID).is_some_and(|key| !key.is_empty())
+        {
+            let error =
+                Self::SQS_MANAGED_SSE_ENABLED.error("a queue is encrypted with SQS's own key or with a KMS key");
+            problems.error(error.hint("remove `sqs_managed_sse_enabled` or `kms_master_key_id`"));
+        }
         let is =
             |attribute, value| config.get::<Queue, Option<String>>(attribute).flatten().is_some_and(|own| own == value);
         if is(Self::FIFO_THROUGHPUT_LIMIT, "perMessageGroupId") && is(Self::DEDUPLICATION_SCOPE, "queue") {
@@ -61,7 +74,13 @@ fn check_kind(plan: &Plan<Queue>, cx: &Context<Aws>) -> Result<()> {
         Some(true) if !is_fifo => return Err(only_fifo("a `name` that ends in `.fifo`").at(Queue::NAME)),
         _ => {}
     }
+    let fifo_settings = [Queue::DEDUPLICATION_SCOPE, Queue::FIFO_THROUGHPUT_LIMIT];
     if is_fifo {
+        if let Some(attribute) =
+            fifo_settings.into_iter().find(|it| configured(*it).is_some_and(|text| text.is_empty()))
+        {
+            return Err(attribute.error(format!("`{}` cannot be empty for a FIFO queue", attribute.name())));
+        }
         if configured(Queue::NAME_PREFIX).is_some_and(|prefix| prefix.len() > LONGEST_FIFO_PREFIX) {
             let problem =
                 format!("the `name_prefix` of a FIFO queue must have at most {LONGEST_FIFO_PREFIX} characters");
@@ -72,8 +91,7 @@ fn check_kind(plan: &Plan<Queue>, cx: &Context<Aws>) -> Result<()> {
     if plan.get(Queue::CONTENT_BASED_DEDUPLICATION) == Some(true) {
         return Err(only_fifo("`content_based_deduplication`").at(Queue::CONTENT_BASED_DEDUPLICATION));
     }
-    let misplaced = [Queue::DEDUPLICATION_SCOPE, Queue::FIFO_THROUGHPUT_LIMIT];
-    let misplaced = misplaced.into_iter().find(|attribute| configured(*attribute).is_some());
+    let misplaced = fifo_settings.into_iter().find(|it| configured(*it).is_some_and(|text| !text.is_empty()));
     misplaced.map_or(Ok(()), |attribute| Err(only_fifo(&format!("`{}`", attribute.name())).at(attribute)))
 }
 

@@ -9,10 +9,11 @@ use bulkhead_sdk::prelude::*;
 use bulkhead_sdk::serde_json::{Map, Value as Json};
 
 use self::words::{Operation, Pattern, Permission, ResourceType};
+use crate::broker::Broker;
 use crate::cluster::Cluster;
-use crate::protocol::Refusal;
 use crate::protocol::acls::{Binding, CreateAcl, DeleteAcl, DescribeAcls};
-use crate::{Identified, Kafka, intent, taken};
+use crate::protocol::{Refusal, Verdict};
+use crate::{Identified, Kafka, intent, taken, throttle};
 
 /// The cache key of the fingerprints of all ACLs.
 const LISTING: &str = "acls";
@@ -115,13 +116,15 @@ impl Acl {
         Ok(listing.as_bytes().chunks(own.len()).any(|listed| listed == own.as_bytes()))
     }
 
-    fn exists(&self, cx: &Context<Kafka>) -> Result<bool> {
-        Ok(Cluster(cx).ask(&DescribeAcls(Some(self.binding())))??.contains(&self.binding().fingerprint()))
+    /// The filter matches this ACL alone, so whatever comes back is it. It need not be spelt the same: Confluent Cloud
+    /// gives a service account's number for `User:sa-…`.
+    fn describe(&self, broker: &mut Broker) -> Result<Verdict<Option<()>>> {
+        let matches = broker.ask(&DescribeAcls(Some(self.binding())))?;
+        Ok(matches.map(|matches| matches.into_iter().next().map(drop)))
     }
 
-    fn controller_has_it(&self, cx: &Context<Kafka>) -> Result<bool> {
-        let found = Cluster(cx).confirm(|broker| broker.ask(&DescribeAcls(Some(self.binding()))))??;
-        Ok(found.contains(&self.binding().fingerprint()))
+    fn exists(&self, cx: &Context<Kafka>) -> Result<bool> {
+        Ok(Cluster(cx).inquire(|broker| self.describe(broker))??.is_some())
     }
 }
 
@@ -133,20 +136,23 @@ impl Resource for Acl {
         // Kafka takes a duplicate in silence. Destroying either resource would then remove the other's ACL.
         let _acl = cx.lock(&format!("acl {}", BASE64_STANDARD.encode(self.binding().fingerprint())))?;
         let identified = self.identified();
+        throttle::wait_for_next_change(cx)?;
         if self.exists(cx).map_err(Error::rejected)? {
             return Err(taken("ACL", &identified.id).rejected());
         }
         intent::noting(cx, || cx.checkpoint(Stage::Intended, self, &identified));
-        if Cluster(cx).change(&CreateAcl(self.binding()))?.made(Error::from)? {
+        let was_made = Cluster(cx).change(&CreateAcl(self.binding()))?.made(Error::from)?;
+        if was_made {
             cx.checkpoint(Stage::Complete, self, &identified);
         }
-        Cluster(cx).wait_for("the ACL to show", || self.exists(cx)).map(|()| identified)
+        Cluster(cx).wait_for_new("ACL", was_made, || self.exists(cx)).map(|()| identified)
     }
 
     fn read(self, cx: &Context<Kafka>, _: Identified) -> Result<Option<(Self, Identified)>> {
         // The listing may be older than the ACL, so it alone cannot say that one is gone.
-        let look = || Ok((self.is_listed(cx)? || self.controller_has_it(cx)?).then(|| self.identified()));
-        Ok(intent::find(cx, look)?.map(|identified| (self, identified)))
+        let look = || if self.is_listed(cx)? { Ok(Some(())) } else { Cluster(cx).find(|broker| self.describe(broker)) };
+        let identified = self.identified();
+        Ok(intent::find(cx, look)?.map(|()| (self, identified)))
     }
 
     fn delete(&self, cx: &Context<Kafka>, _: &Identified) -> Result<()> {

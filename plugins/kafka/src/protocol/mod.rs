@@ -10,6 +10,7 @@ pub(crate) mod topics;
 mod wire;
 
 use std::ops::RangeInclusive;
+use std::time::Duration;
 
 use bulkhead_sdk::prelude::*;
 
@@ -51,20 +52,23 @@ pub(crate) fn encode<R: Request>(request: &R, version: i16) -> Result<Vec<u8>> {
     Ok([&i32::try_from(message.len())?.to_be_bytes(), &message[..]].concat())
 }
 
-/// The answer to `request`, from the bytes after its size.
-pub(crate) fn decode<R: Request>(request: &R, version: i16, bytes: &[u8]) -> Result<Verdict<R::Answer>> {
-    let mut answer = Reader { version, flexible: version >= R::API.flexible_since, rest: bytes };
+/// The answer to `request`, from the bytes after its size, and the time for which the broker throttles this client.
+pub(crate) fn decode<R: Request>(request: &R, version: i16, bytes: &[u8]) -> Result<(Verdict<R::Answer>, Duration)> {
+    let flexible = version >= R::API.flexible_since;
+    let mut answer = Reader { version, flexible, rest: bytes, throttle_time: Duration::ZERO };
     if answer.i32()? != i32::from(R::API.key) {
         return Err(Error::new("it belongs to another request"));
     }
     answer.end()?;
-    request.read(&mut answer)
+    let verdict = request.read(&mut answer)?;
+    Ok((verdict, answer.throttle_time))
 }
 
 impl Reader<'_> {
-    /// Passes over the time for which the broker throttles this client. It enforces that itself.
+    /// Reads `throttle_time_ms`.
     fn throttle(&mut self) -> Result<&mut Self> {
-        self.i32().map(|_| self)
+        self.throttle_time = Duration::from_millis(self.i32()?.try_into().unwrap_or(0));
+        Ok(self)
     }
 
     /// An error code.

@@ -16,6 +16,7 @@ pub(crate) const INVALID_REPLICATION_FACTOR: i16 = 38;
 pub(crate) const INVALID_REPLICA_ASSIGNMENT: i16 = 39;
 pub(crate) const INVALID_CONFIG: i16 = 40;
 pub(crate) const NOT_CONTROLLER: i16 = 41;
+pub(crate) const UNKNOWN_TOPIC_ID: i16 = 100;
 const SERVER_ERROR: i16 = -1;
 const NO_AUTHORIZER: i16 = 54;
 
@@ -50,7 +51,7 @@ impl Refusal {
     pub(crate) fn cause(&self) -> String {
         let cause = match self.code {
             SERVER_ERROR => "the broker had an unexpected error",
-            UNKNOWN_TOPIC => "the topic does not exist",
+            UNKNOWN_TOPIC | UNKNOWN_TOPIC_ID => "the topic does not exist",
             LEADER_NOT_AVAILABLE => "the topic has no leader",
             TIMED_OUT => "the broker gave up waiting for the cluster",
             BROKER_NOT_AVAILABLE => "the broker is not ready",

@@ -1,7 +1,7 @@
 //! The requests that create, grow, move and delete a topic.
 //!
 //! Each stops short of the version in which a broker refuses a client that is over its quota. In
-//! these it slows the client down instead.
+//! these it makes the change, and says how long the client must wait before the next one (KIP-599).
 
 use std::collections::BTreeMap;
 

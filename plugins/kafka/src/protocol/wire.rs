@@ -3,6 +3,8 @@
 //! The `kafka-protocol` crate allocates whatever length an answer claims, which lets a broker abort
 //! the guest. Here a length counts only as far as the bytes that follow bear it out.
 
+use std::time::Duration;
+
 use bulkhead_sdk::prelude::*;
 
 /// The fields of a request, in one version of its API.
@@ -100,6 +102,8 @@ pub(crate) struct Reader<'a> {
     pub(crate) version: i16,
     pub(super) flexible: bool,
     pub(super) rest: &'a [u8],
+    /// For how long the broker throttles this client, once that field has been read.
+    pub(super) throttle_time: Duration,
 }
 
 impl<'a> Reader<'a> {

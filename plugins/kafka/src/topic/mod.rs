@@ -15,7 +15,7 @@ use crate::protocol::configs::{AlterConfigs, DescribeConfigs, Overrides};
 use crate::protocol::metadata::{Layout, Metadata, Partition};
 use crate::protocol::refusal::*;
 use crate::protocol::topics::{CreatePartitions, CreateTopic, DeleteTopic, Destinations, ListReassignments, Reassign};
-use crate::{Identified, Kafka, intent, taken};
+use crate::{Identified, Kafka, intent, taken, throttle};
 
 /// The replication factor that leaves the choice to the cluster.
 const CLUSTER_DEFAULT: i16 = -1;
@@ -80,7 +80,22 @@ impl Topic {
             return Ok(());
         }
         Cluster(cx).change(&AlterConfigs { topic: &self.name, changes: &changes })?.made(blame)?;
-        self.wait_until(cx, "the settings to show", |live| settings::show(&changes, &live.overrides))
+        let shown = Cluster(cx).wait("the settings to show", || {
+            let live = Cluster(cx).inquire(|broker| self.describe(broker))??;
+            let missing = settings::not_shown(&changes, &live.map(|live| live.overrides).unwrap_or_default());
+            Ok(if missing.is_empty() {
+                Poll::Ready(())
+            } else {
+                Poll::Pending(format!("not yet: {}", missing.join(", ")))
+            })
+        });
+        shown.map_err(|error| match error.code() {
+            Some("timeout") => error.at(Self::CONFIG).hint(
+                "remove a setting that the broker accepts and ignores, as Redpanda does with `min.insync.replicas`; \
+                 to wait longer, raise the provider's `timeout`",
+            ),
+            _ => error,
+        })
     }
 
     /// The topic's layout once the moves under way have ended. Until then a partition lists its old and
@@ -88,7 +103,7 @@ impl Topic {
     fn settled_layout(&self, cx: &Context<Kafka>, partitions: &[Partition]) -> Result<Layout> {
         let indexes: Vec<_> = partitions.iter().map(|partition| partition.index).collect();
         let moving = ListReassignments { topic: &self.name, partitions: &indexes };
-        Ok(Cluster(cx).confirm(|broker| {
+        Ok(Cluster(cx).inquire_of_controller(|broker| {
             let can_list = broker.version(&ListReassignments::API).is_ok();
             let mut destinations = match can_list.then(|| broker.ask(&moving)).transpose()? {
                 // A user who may not see the moves cannot disturb them either.
@@ -163,6 +178,8 @@ impl Resource for Topic {
     fn create(&mut self, cx: &Context<Kafka>) -> Result<Identified> {
         let Self { name, partitions, replication_factor, config } = &*self;
         let (_name, taken) = (cx.lock(&format!("topic {name}"))?, taken("topic", name).at(Self::NAME));
+        // The check of the name must not be old by the time that the create is sent.
+        throttle::wait_for_next_change(cx)?;
         if self.exists(cx).map_err(Error::rejected)? {
             return Err(taken.rejected());
         }
@@ -172,18 +189,15 @@ impl Resource for Topic {
             TOPIC_EXISTS => taken.detail(refusal.message),
             _ => blame(refusal),
         };
-        if Cluster(cx).change(&request)?.made(explain)? {
+        let was_made = Cluster(cx).change(&request)?.made(explain)?;
+        if was_made {
             cx.checkpoint(Stage::Complete, self, &self.identified());
         }
-        Cluster(cx).wait_for("the topic to show", || self.exists(cx)).map(|()| self.identified())
+        Cluster(cx).wait_for_new("topic", was_made, || self.exists(cx)).map(|()| self.identified())
     }
 
     fn read(mut self, cx: &Context<Kafka>, _: Identified) -> Result<Option<(Self, Identified)>> {
-        let describe = |broker: &mut Broker| self.describe(broker);
-        let live = intent::find(cx, || match Cluster(cx).inquire(describe)?? {
-            None => Ok(Cluster(cx).confirm(describe)??),
-            live => Ok(live),
-        })?;
+        let live = intent::find(cx, || Cluster(cx).find(|broker| self.describe(broker)))?;
         let Some(Live { partitions, overrides }) = live else { return Ok(None) };
         self.partitions = partitions.len().try_into()?;
         self.replication_factor = self.observed_factor(cx, &partitions)?;
@@ -194,7 +208,8 @@ impl Resource for Topic {
 
     fn delete(&self, cx: &Context<Kafka>, _: &Identified) -> Result<()> {
         let changed = Cluster(cx).change(&DeleteTopic(&self.name))?;
-        if !changed.is_refused_with(UNKNOWN_TOPIC) {
+        // The controller gives the second code if another delete comes between its looking up the name and deleting.
+        if !changed.is_refused_with(&[UNKNOWN_TOPIC, UNKNOWN_TOPIC_ID]) {
             changed.made(blame)?;
         }
         Cluster(cx).wait_for("the topic to go", || Ok(!self.exists(cx)?))

@@ -23,12 +23,13 @@ pub(super) fn changes<'a>(from: &'a Settings, to: &'a Settings, ignored: &BTreeS
     set.map(|(key, value)| (&**key, Some(&**value))).chain(removed.map(|key| (&**key, None))).collect()
 }
 
-/// Whether all of `changes` have reached `live`.
-pub(super) fn show(changes: &[Change], live: &Overrides) -> bool {
-    changes.iter().all(|(key, wanted)| match (wanted, live.get(*key)) {
+/// The keys of those `changes` that have not reached `live`.
+pub(super) fn not_shown<'a>(changes: &[Change<'a>], live: &Overrides) -> Vec<&'a str> {
+    let shows = |(key, wanted): &Change| match (wanted, live.get(*key)) {
         (Some(wanted), Some(Some(value))) => same(wanted, value),
         (wanted, value) => wanted.is_some() == value.is_some(),
-    })
+    };
+    changes.iter().filter(|change| !shows(change)).map(|(key, _)| *key).collect()
 }
 
 fn same(one: &str, other: &str) -> bool {
