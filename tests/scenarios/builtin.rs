@@ -120,3 +120,12 @@ fn dynamic_blocks_json_and_overrides_give_what_opentofu_gives() {
     assert_eq!(stored(&ours).0, stored(&theirs).0);
     theirs.run(PLAN).exits(0);
 }
+
+#[test]
+fn a_sensitive_input_leaves_opentofu_nothing_to_do_and_its_output_stays_hidden_here() {
+    let project = applied("resource \"terraform_data\" \"it\" { input = sensitive(\"canary\") }\n");
+    project.tofu("init").exits(0);
+    project.tofu(PLAN).exits(0);
+    project.run(PLAN).exits(0);
+    project.run("show").exits(0).never_shows("canary");
+}

@@ -31,6 +31,7 @@ mod project_rules;
 mod prompts;
 mod providers;
 mod quickstart;
+mod real_apis;
 mod reconcile;
 mod restapi;
 mod safety;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Mode, ResourceAddr, Str, Value};
+use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Mode, ResourceAddr, Step, Str, Value};
 use bulkhead_sandbox::{Answer, Call, Object};
 use bulkhead_state::{Record, State};
 
@@ -39,7 +39,7 @@ pub(crate) async fn decode(call: &Call, addr: &ResourceAddr, schema: &Schema, re
     let Answer { value, diagnostics } = if addr.mode == Mode::Managed {
         schema.provider.upgrade(call, &addr.type_name, record.schema_version, &attributes).await
     } else {
-        match Value::from_json(&attributes, schema.block.ty()) {
+        match Value::from_stored_json(&attributes, schema.block.ty()) {
             Ok(value) => Answer { value: Some(schema.block.mark_sensitive(&value)), diagnostics: Default::default() },
             Err(mismatch) => return unusable(mismatch.to_string()),
         }
@@ -54,7 +54,7 @@ pub(crate) async fn decode(call: &Call, addr: &ResourceAddr, schema: &Schema, re
 /// `earlier`, or a new record, brought up to date with `object`.
 pub(crate) fn encode(earlier: Option<&Arc<Record>>, schema: &Schema, object: &Object) -> Record {
     let mut record = earlier.map(|record| Record::clone(record)).unwrap_or_default();
-    record.set_value(&object.value, schema.block.ty());
+    record.set_value(&as_opentofu_marks_it(schema, &object.value), schema.block.ty());
     record.schema_version = schema.version;
     record.private.clone_from(&object.private);
     if let Some((identity, value)) = schema.identity.as_ref().zip(schema.identity_of(&object.value)) {
@@ -62,6 +62,16 @@ pub(crate) fn encode(earlier: Option<&Arc<Record>>, schema: &Schema, object: &Ob
         record.identity_schema_version = Some(identity.version);
     }
     record
+}
+
+/// OpenTofu does not mark the `output` of `terraform_data`, and plans an update if the state does. That mark follows from
+/// the one on `input`, so [`decode`] puts it back.
+fn as_opentofu_marks_it(schema: &Schema, object: &Value) -> Value {
+    if &*schema.type_name != "terraform_data" || !object.field("input").has_sensitive() {
+        return object.clone();
+    }
+    let output = Step::Attribute("output".into());
+    object.map_children(|step, value| if step == output { value.without_sensitivity() } else { value.clone() })
 }
 
 /// Every object in `state`, or those of `only` one instance.

@@ -25,6 +25,8 @@ under_both_tools!(
     restapi_beside_a_go_provider,
     moving_over_and_back,
     moved_blocks,
+    generated_queue_configuration,
+    sensitive_inside_sensitive,
     what_can_repeat_an_input_is_hidden
 );
 
@@ -108,6 +110,39 @@ fn aws(tool: Tool) {
     run.reimport(&[("aws_sqs_queue.orders", &url), ("aws_sqs_queue_policy.orders", &url)]);
     run.destroy(3);
     assert!(sqs.names().is_empty());
+}
+
+fn generated_queue_configuration(tool: Tool) {
+    let (sqs, project) = (Sqs::start(), project(""));
+    project.requiring(&["aws"]).write("provider.tf", Sqs::provider(&sqs.proxy().url(), ""));
+    let mut imports = String::new();
+    for (index, (name, attributes)) in [
+        ("plain", json!({})),
+        ("shop-20240101000000000000000001", json!({ "KmsMasterKeyId": "alias/it", "SqsManagedSseEnabled": "false" })),
+        ("ordered.fifo", json!({ "FifoQueue": "true" })),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        sqs.call("CreateQueue", &json!({ "QueueName": name, "Attributes": attributes }));
+        imports += &format!("import {{\nto = aws_sqs_queue.q{index}\nid = {:?}\n}}\n", sqs.url_of(name));
+    }
+    project.write("main.tf", imports).tool(tool, "init").exits(0);
+    project.tool(tool, "plan -generate-config-out=generated.tf").exits(0);
+    Run { project, tool }.converge(APPLY, "3 imported, 0 added, 0 changed, 0 destroyed");
+}
+
+/// `items` is sensitive by its schema, and one of them by its value too. The tools store both marks.
+fn sensitive_inside_sensitive(tool: Tool) {
+    let nomad = Nomad::start();
+    let project =
+        project("resource \"nomad_variable\" \"it\" {\npath = \"app\"\nitems = { a = sensitive(\"x\"), b = 1 }\n}\n");
+    project.requiring(&["nomad"]).write("provider.tf", format!("provider \"nomad\" {{ address = {:?} }}", nomad.url()));
+    project.tool(tool, "init").exits(0);
+    for value in ["b = 1", "b = 2"] {
+        project.edit("main.tf", "b = 1", value).run(APPLY).exits(0);
+        project.tool(tool, PLAN).exits(0);
+    }
 }
 
 fn kafka(tool: Tool) {

@@ -167,6 +167,10 @@ impl Books {
         }
     }
 
+    pub(super) fn has_saved_nothing(&self) -> bool {
+        self.durable.borrow().count == 0
+    }
+
     /// Says that `state` could not be saved, and writes it somewhere else if the backend lacks any of it.
     pub(super) async fn rescue(
         &self,
@@ -179,7 +183,7 @@ impl Books {
         let is_abandoned = cause.is_none();
         let cause = cause.map_or("The backend did not answer in time.".into(), |cause| cause.to_string());
         // No change is sent before its intention is durable.
-        if durable == 0 {
+        if self.has_saved_nothing() {
             return (error.detail(cause).hint("nothing was changed"), None);
         }
         if is_abandoned && durable == queued {

@@ -108,7 +108,7 @@ pub(crate) async fn apply(LockedPlan { mut session, plan, schedule, connections,
     let walk = applier.walk().inspect(|_| done.cancel());
     let (completed, saved) = tokio::join!(walk, books.save(&mut session.lock, &done, &engine));
 
-    let ((tally, unfinished), state) = (applier.results(), books.with_state(std::mem::take));
+    let ((mut tally, unfinished), state) = (applier.results(), books.with_state(std::mem::take));
     let outputs = state.outputs.iter().map(|(name, output)| (name.clone(), output.value.clone())).collect();
     let held_back = applier.plan.diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).cloned();
     let mut diagnostics: Diagnostics = held_back.chain(applier.run.diagnostics()).collect();
@@ -121,6 +121,10 @@ pub(crate) async fn apply(LockedPlan { mut session, plan, schedule, connections,
             (None, None)
         }
         Err(cause) => {
+            if books.has_saved_nothing() {
+                // What was done without a change outside, as for `terraform_data`, is lost with the state.
+                tally = Tally::default();
+            }
             let (error, recovery) = books.rescue(&session.lock, state, cause).await;
             (Some(error), recovery)
         }

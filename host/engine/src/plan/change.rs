@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use bulkhead_model::schema::ObjectKey;
+use bulkhead_model::schema::{ObjectKey, Presence};
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Path, ProviderAddr, Str, Value};
 use serde::{Deserialize, Serialize};
 
@@ -133,6 +133,20 @@ pub struct Drift {
     pub after: Value,
     /// The schema of both values.
     pub schema: Schema,
+}
+
+impl Drift {
+    /// Whether all that differs is optional arguments that the provider fills in, and that the planned `change` takes
+    /// as they are. Another resource may manage those, as `aws_sqs_queue_policy` does a queue's `policy`.
+    pub(super) fn is_left_to_others(&self, change: &Change) -> bool {
+        let mut attributes = self.schema.block.attributes().iter();
+        !self.after.is_null()
+            && attributes.all(|(name, attribute)| {
+                let found = self.after.field(name);
+                found.same(self.before.field(name))
+                    || (attribute.presence == Presence::OptionalComputed && found.same(change.after.field(name)))
+            })
+    }
 }
 
 /// What will happen to one output.

@@ -21,7 +21,7 @@ pub(crate) fn ignoring(block: &Block, paths: &[Path], prior: &Value, config: &Va
         })
     });
     // What is stored may be the very value that has since been marked.
-    if paths.is_empty() { kept } else { kept.with_sensitive_paths(&config.sensitive_paths()) }
+    if paths.is_empty() { kept } else { kept.with_sensitive_paths(&config.all_sensitive_paths()) }
 }
 
 fn keep(steps: &[Step], prior: &Value, wanted: &Value) -> Value {

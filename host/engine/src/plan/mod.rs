@@ -306,6 +306,13 @@ impl Planner {
                 plan.drift[at].after = plan.drift[at].after.with_sensitivity_of(&change.after);
             }
         }
+        if plan.mode == PlanMode::Normal {
+            let Plan { drift, changes, .. } = &mut plan;
+            drift.retain(|drift| {
+                let at = changes.binary_search_by(|change| (&change.addr, &change.deposed).cmp(&(&drift.addr, &None)));
+                !at.is_ok_and(|at| drift.is_left_to_others(&changes[at]))
+            });
+        }
         plan.outputs.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         plan
     }

@@ -24,15 +24,8 @@ impl From<Exact> for Parts {
     fn from(Exact(value): Exact) -> Self {
         let ty = value.ty();
         let Encoded { json, unknown } = Encoded::new(&value, &ty);
-        Self { ty, json, unknown, sensitive: marks(&value, &Path::default()) }
+        Self { ty, json, unknown, sensitive: value.all_sensitive_paths().iter().map(Steps::of).collect() }
     }
-}
-
-/// Where each mark is, inner ones first. One under another counts once `nonsensitive` takes the outer one off.
-fn marks(value: &Value, path: &Path) -> Vec<Steps> {
-    let marked = value.children().filter(|(_, child)| child.has_sensitive());
-    let inner = marked.flat_map(|(step, child)| marks(child, &path.join(step)));
-    inner.chain(value.is_sensitive().then(|| Steps::of(path))).collect()
 }
 
 impl TryFrom<Parts> for Exact {
