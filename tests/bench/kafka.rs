@@ -26,7 +26,7 @@ fn main() {
 
     let mut rounds = [(); ROUNDS].map(|()| {
         let tap = KafkaTap::with_latency(kafka.ports.open[0], round_trip);
-        project.write("provider.tf", Kafka::provider(&[tap.port()], "tls_enabled = false"));
+        project.forget_locations().write("provider.tf", Kafka::provider(&[tap.port()], "tls_enabled = false"));
         let started = Instant::now();
         // Exit code 0 proves that the plan is empty.
         project.run("plan -detailed-exitcode").exits(0);

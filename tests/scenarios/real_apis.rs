@@ -45,6 +45,36 @@ fn a_delete_that_is_answered_by_303_counts_only_if_the_object_is_gone() {
 }
 
 #[test]
+fn a_create_or_update_that_is_answered_by_303_counts_only_if_a_read_shows_it() {
+    let (project, server) = rest_project(NAMED);
+    let redirect_writes = |target: Response, stored_by_write: bool| {
+        let mut stored = None;
+        server.intercept(move |request| {
+            Some(match (&*request.method, &stored) {
+                _ if request.path == "/next" => target.clone(),
+                ("GET", Some(object)) => Response::new(200, object),
+                ("GET", None) => return None,
+                _ => {
+                    stored = Some(request.body.clone()).filter(|_| stored_by_write);
+                    Response::new(303, "").header("location", "/next")
+                }
+            })
+        });
+    };
+    let login = || Response::json(200, &json!({ "login": "required" }));
+    redirect_writes(login(), false);
+    project.run(APPLY).exits(1).reports("to ask for a login").never_shows("1 added");
+
+    redirect_writes(Response::new(200, "<h1>Saved</h1>").header("content-type", "text/html"), true);
+    converge(&project, "1 added");
+    converge(project.edit("main.tf", "\"a\"", "\"a\", n = 1"), "1 changed");
+
+    server.put("/things/a", json!({ "id": "a", "n": 1 }));
+    redirect_writes(login(), false);
+    project.edit("main.tf", "n = 1", "n = 2").run(APPLY).exits(1).reports("the update has not changed the object");
+}
+
+#[test]
 fn a_new_object_that_is_slow_to_show_is_not_tainted_and_not_made_again() {
     let (project, server) = rest_project(NAMED);
     project.edit("provider.tf", "write_returns_object = true", "");

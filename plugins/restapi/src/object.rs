@@ -14,8 +14,7 @@ use crate::search::Search;
 use crate::{Restapi, json, moves};
 
 const SEE_OTHER: u16 = 303;
-/// The header that the host adds to what a 303 after a write led to. That may be a login.
-const FOLLOWED_303: &str = "bulkhead-see-other";
+const REDIRECTED: &str = "The API answered the write with 303 See Other, as a gateway does to ask for a login.";
 /// The pauses, in milliseconds, before each read of an object that was just written.
 const SETTLING: [u64; 6] = [0, 100, 200, 500, 1000, 2000];
 /// How long it is trusted that the objects of a collection can be read, once one of them was.
@@ -109,6 +108,11 @@ impl Remote {
     }
 }
 
+/// Whether a write was answered by a 303, which the host may have followed. Only a read can tell if it was made.
+fn was_redirected(response: &http::Response) -> bool {
+    response.status() == SEE_OTHER || response.header("bulkhead-see-other").is_some()
+}
+
 impl Resource for Object {
     type Provider = Restapi;
     type Output = Remote;
@@ -130,6 +134,9 @@ impl Resource for Object {
         let path = self.create_path.as_ref().unwrap_or(&self.path);
         let path = self.located(Some(path), named.as_deref().unwrap_or_default())?;
         let response = api.write(method, &path, Some(&self.data))?;
+        if let Some(id) = named.as_ref().filter(|_| was_redirected(&response)) {
+            return Ok(created(id, &self.settled(&api, id).map_err(|error| error.detail(REDIRECTED))?));
+        }
         if let Some(location) = response.header("location").filter(|_| response.status() == SEE_OTHER) {
             let path = location.split('?').next().unwrap_or_default();
             return Err(response.error(&format!("303, and the object could not be read at {path}")));
@@ -162,12 +169,7 @@ impl Resource for Object {
             cx.set_private(Vec::new());
         }
         if self.ignore_all_server_changes != Some(true) {
-            let tolerance = Tolerance {
-                changes: self.ignore_changes_to.iter().flatten().map(|path| path.split('.').collect()).collect(),
-                any_addition: self.ignore_server_additions == Some(true),
-                ..self.servers_own(cx)
-            };
-            self.data = tolerance.apply(&parse(&self.data)?, &document.json).to_string();
+            self.data = self.tolerance(cx).apply(&parse(&self.data)?, &document.json).to_string();
         }
         Ok(Some((self, Remote::new(&remote.id, &document, remote.create_response))))
     }
@@ -177,12 +179,10 @@ impl Resource for Object {
         let path = self.located(self.destroy_path.as_ref(), &remote.id)?;
         let api = Api::new(cx, self.debug)?;
         let response = api.write(method, &path, self.destroy_data.as_deref())?;
-        let says_little = is_not_found(&response) || response.status() == SEE_OTHER;
+        let says_little = is_not_found(&response) || was_redirected(&response);
         let response = if says_little { response } else { response.success()? };
         // A gateway or a wrong `destroy_path` gives these answers too, so only a read can confirm them.
-        if (says_little || response.header(FOLLOWED_303).is_some() || is_web_page(&response))
-            && self.fetch(&api, &remote.id)?.is_some()
-        {
+        if (says_little || is_web_page(&response)) && self.fetch(&api, &remote.id)?.is_some() {
             let error = response.error(&format!("{}, but the object is still there", response.status()));
             return Err(error.hint("check `destroy_path` and `destroy_method`"));
         }
@@ -199,7 +199,16 @@ impl Update for Object {
         }
         let method = self.update_method.as_ref().unwrap_or(&cx.update_method);
         let body = self.update_data.clone().filter(|body| !body.is_empty()).unwrap_or_else(|| data.to_string());
-        let response = api.write(method, &self.located(self.update_path.as_ref(), id)?, Some(&body))?.success()?;
+        let response = api.write(method, &self.located(self.update_path.as_ref(), id)?, Some(&body))?;
+        if was_redirected(&response) {
+            let document = self.settled(&api, id)?;
+            let tolerance = Tolerance { any_addition: true, ..self.tolerance(cx) };
+            if document.json == parse(&remote.api_response)? && tolerance.apply(&data, &document.json) != data {
+                return Err(Error::new("the update has not changed the object").detail(REDIRECTED));
+            }
+            return Ok(Remote::new(id, &document, remote.create_response));
+        }
+        let response = response.success()?;
         let document = if cx.write_returns_object { api.document(&response)? } else { self.settled(&api, id)? };
         Ok(Remote::new(id, &document, remote.create_response))
     }
@@ -353,6 +362,15 @@ impl Object {
             Ok(_) => cx.set_private(NEVER_SEEN.to_vec()),
             // The next plan will say what is wrong with reading it.
             Err(_) => {}
+        }
+    }
+
+    /// The differences from `data` that are no drift.
+    fn tolerance<'a>(&'a self, provider: &'a Restapi) -> Tolerance<'a> {
+        Tolerance {
+            changes: self.ignore_changes_to.iter().flatten().map(|path| path.split('.').collect()).collect(),
+            any_addition: self.ignore_server_additions == Some(true),
+            ..self.servers_own(provider)
         }
     }
 

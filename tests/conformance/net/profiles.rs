@@ -95,6 +95,8 @@ fn a_profile_of_any_shape_signs_as_the_identity_that_it_names() {
         (format!("{a}source_profile = b\n[profile b]\n{b}{web_identity}"), &[as_b, as_a]),
         (format!("{a}source_profile = b\n[profile b]\n{b}source_profile = b\n{KEYS}"), &["STATIC", as_b, as_a]),
         (format!("  region = us-east-1\n  {a}  credential_source = Environment"), &["VARIABLE", as_a]),
+        (format!("{a}credential_source = EcsContainer\n{KEYS}"), &["STATIC", as_a]),
+        (format!("{a}source_profile = b\n[profile b]\n{b}source_profile = gone\n{KEYS}"), &["STATIC", as_b, as_a]),
         (format!("credential_process = sh -c 'aws {expected}'"), &["COMMAND"]),
         ("login_session = arn:aws:iam::123456789012:user/ann\nregion = us-east-1".into(), &["COMMAND"]),
         (KEYS.replace('\n', " # a comment\r\n"), &["STATIC"]),
@@ -130,6 +132,31 @@ fn a_profile_that_is_not_understood_is_an_error_and_never_the_machines_identity(
         );
     }
     assert_eq!([&account.service, &account.container].map(|server| server.listener().connections()), [0, 0]);
+}
+
+#[test]
+fn an_sso_login_is_for_the_account_of_the_profile_that_counts() {
+    let (account, portal) = (Account::new(), Server::start());
+    portal.intercept(|request| {
+        let id = format!("SSO{}", parameter(request, "account_id"));
+        let keys =
+            json!({ "accessKeyId": id, "secretAccessKey": "s", "sessionToken": "t", "expiration": 4070908800000_u64 });
+        Some(Response::json(200, &json!({ "roleCredentials": keys })))
+    });
+    // The file's name is the SHA-1 of the session's.
+    let cache = account.home.path().join(".aws/sso/cache");
+    fs::create_dir_all(&cache).unwrap();
+    let token = r#"{"accessToken": "t", "expiresAt": "2099-01-01T00:00:00Z"}"#;
+    fs::write(cache.join("11f6ad8ec52a2984abaafd7c3b516503785c2072.json"), token).unwrap();
+    let profile =
+        |header, id| format!("[{header}]\n  sso_session = x\n  sso_role_name = R\n  sso_account_id = {id} # a note\n");
+    let session = "[sso-session x]\nsso_region = us-east-1\nsso_start_url = https://sso.test/start\n";
+    let profiles = profile("profile default", 9) + &profile("default", 1) + session;
+    let setup = with_profiles(signing(&account.service), account.home.path(), &profiles);
+    // The proxy is there so that no request could leave this machine if the variable were ignored.
+    let setup = setup.env("AWS_SSO_ENDPOINT", &portal.url()).env("HTTPS_PROXY", &portal.url());
+    setup.start().run(Export::Read, &post(&account.service)).succeeds();
+    assert_eq!(key_of(&only_request(&account.service)), "SSO9");
 }
 
 /// botocore retries both: the first as throttling, and the second by `data/_retry.json`.

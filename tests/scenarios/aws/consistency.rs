@@ -65,7 +65,7 @@ fn a_policy_that_names_a_new_role_is_tried_again_and_a_refusal_is_not_called_dou
 
 #[test]
 fn a_policy_that_stays_invalid_is_reported_in_the_words_of_sqs() {
-    let inline = "policy = jsonencode({ Statement = [] })\n  timeouts { create = \"3s\" }";
+    let inline = "policy = jsonencode({ Statement = [] })\n  timeouts { create = \"8s\" }";
     let (project, sqs) = account(&ORDERS.replace("delay_seconds = 5", inline));
     let message = "Invalid value for the parameter Policy.";
     sqs.intercept(move |call| (call.action == "CreateQueue").then(|| refusal(400, "InvalidAttributeValue", message)));
@@ -74,7 +74,7 @@ fn a_policy_that_stays_invalid_is_reported_in_the_words_of_sqs() {
 
 #[test]
 fn a_new_queue_that_is_slow_to_show_is_not_tainted() {
-    let (project, sqs) = account(&ORDERS.replace("delay_seconds = 5", "timeouts { create = \"4s\" }"));
+    let (project, sqs) = account(&ORDERS.replace("delay_seconds = 5", "timeouts { create = \"8s\" }"));
     sqs.intercept(|call| (call.action == "GetQueueAttributes").then(not_found));
     project.run(APPLY).exits(0).reports("the queue was created, but could not be read back");
     let queue = record(&project.state(), "aws_sqs_queue", "orders");

@@ -189,7 +189,7 @@ fn throttling_is_waited_out_with_few_requests() {
 fn endless_throttling_ends_at_the_deadline_and_is_named() {
     let (project, sqs) = account(&ORDERS.replace("delay_seconds = 5", "timeouts { create = \"2s\" }"));
     sqs.intercept(|_| Some(refusal(403, "ThrottlingException", "Rate exceeded")));
-    project.run(APPLY).exits(1).reports("to stop throttling").reports("403 ThrottlingException");
+    project.run(APPLY).exits(1).reports("did not finish in 2s").reports("403 ThrottlingException");
     assert!(addresses(&project).is_empty());
 }
 

@@ -17,6 +17,7 @@ use tokio::sync::OnceCell;
 
 use super::profile::{Origin, Profiles};
 use super::settings::Role;
+use super::shared_file::SSO_PROFILE;
 use super::{EndpointVariant, Identity, check_region, command, service_host};
 use crate::surroundings::explain;
 
@@ -77,8 +78,8 @@ impl<'a> Search<'a> {
             Origin::InstanceMetadata => self.require(IMDSv2CredentialProvider::new(), "the metadata service").await,
             Origin::WebIdentity(role) => self.web_identity(&role).await,
             Origin::SingleSignOn(profile) => {
-                let tidied = self.profiles().await?.config.tidied_in(self.context);
-                let source = SSOCredentialProvider::new().with_profile(profile);
+                let tidied = self.profiles().await?.config.with_only_sso_of(&profile, self.context);
+                let source = SSOCredentialProvider::new().with_profile(SSO_PROFILE);
                 Search::new(&tidied, self.region.clone()).require(source, "the profile's SSO login").await
             }
             Origin::ConsoleLogin(profile) => command::export_from_cli(self.context, &profile).await,
@@ -115,7 +116,7 @@ impl<'a> Search<'a> {
     async fn web_identity(&self, role: &Role) -> Result<Credential, Diagnostic> {
         let source = WebIdentity::new().with_role_arn(&role.arn).with_role_session_name(self.session_name(role));
         let source = source.with_region(self.region.clone()).with_regional_sts_endpoint();
-        let source = maybe(source, &self.sts_variant_url().await?, WebIdentity::with_sts_endpoint);
+        let source = maybe(source, &self.sts_url().await?, WebIdentity::with_sts_endpoint);
         let source = maybe(source, &role.token, WebIdentity::with_subject_token);
         let source = maybe(source, &role.token_file, WebIdentity::with_web_identity_token_file);
         let source = maybe(source, &role.seconds, WebIdentity::with_duration_seconds);
@@ -130,7 +131,7 @@ impl<'a> Search<'a> {
         let signer = Signer::new(self.context.clone(), caller, RequestSigner::new("sts", &self.region));
         let source = Assume::new(role.arn.clone(), signer).with_role_session_name(self.session_name(role));
         let source = source.with_region(self.region.clone()).with_regional_sts_endpoint();
-        let source = maybe(source, &self.sts_variant_url().await?, Assume::with_sts_endpoint);
+        let source = maybe(source, &self.sts_url().await?, Assume::with_sts_endpoint);
         let source = maybe(source, &role.seconds, Assume::with_duration_seconds);
         let source = maybe(source, &role.policy, Assume::with_policy);
         let source = maybe(source, &role.policy_arns, Assume::with_policy_arns);
@@ -144,8 +145,8 @@ impl<'a> Search<'a> {
         role.session_name.clone().unwrap_or_else(usual)
     }
 
-    /// STS's FIPS or dual-stack URL, if one of those is wanted and no other URL is set. reqsign finds the others.
-    async fn sts_variant_url(&self) -> Result<Option<String>, Diagnostic> {
+    /// The URL of STS, unless it is for reqsign to find in the profile's `services`.
+    async fn sts_url(&self) -> Result<Option<String>, Diagnostic> {
         let profiles = self.profiles().await?;
         let setting = |key: &str| {
             let variable = self.context.env_var(&format!("AWS_{}", key.to_uppercase()));
@@ -154,9 +155,13 @@ impl<'a> Search<'a> {
         let is_on = |key| setting(key).is_some_and(|value| value.eq_ignore_ascii_case("true"));
         let variant =
             EndpointVariant { is_fips: is_on("use_fips_endpoint"), is_dualstack: is_on("use_dualstack_endpoint") };
-        let has_own_url = setting("endpoint_url_sts").or_else(|| setting("endpoint_url")).is_some();
-        if has_own_url || !(variant.is_fips || variant.is_dualstack) {
-            return Ok(None);
+        if !is_on("ignore_configured_endpoint_urls") {
+            if profiles.setting("services").is_some() && !variant.is_fips && !variant.is_dualstack {
+                return Ok(None);
+            }
+            if let Some(url) = self.context.env_var("AWS_ENDPOINT_URL_STS").or_else(|| setting("endpoint_url")) {
+                return Ok(Some(url));
+            }
         }
         let host = service_host("sts", &self.region, variant).ok_or_else(|| {
             Diagnostic::error(format!("set AWS_ENDPOINT_URL_STS for dual-stack in {}", self.region)).code("invalid")
@@ -205,14 +210,14 @@ mod tests {
 
     async fn sts_url(variables: &[(&str, &str)]) -> Option<String> {
         let env = variables.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())).collect();
-        Search::new(&surroundings::context(&env), "us-east-2".into()).sts_variant_url().await.unwrap()
+        Search::new(&surroundings::context(&env), "us-east-2".into()).sts_url().await.unwrap()
     }
 
     #[tokio::test]
     async fn roles_are_assumed_at_the_fips_endpoint_unless_another_is_named() {
         let fips = ("AWS_USE_FIPS_ENDPOINT", "true");
         assert_eq!(sts_url(&[fips]).await.unwrap(), "https://sts-fips.us-east-2.amazonaws.com");
-        assert_eq!(sts_url(&[fips, ("AWS_ENDPOINT_URL_STS", "https://sts.test")]).await, None);
-        assert_eq!(sts_url(&[]).await, None);
+        assert_eq!(sts_url(&[fips, ("AWS_ENDPOINT_URL_STS", "https://sts.test")]).await.unwrap(), "https://sts.test");
+        assert_eq!(sts_url(&[]).await.unwrap(), "https://sts.us-east-2.amazonaws.com");
     }
 }

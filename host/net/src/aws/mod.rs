@@ -69,7 +69,8 @@ impl Identity {
             // Those who waited for a search share its result, rather than each repeating it in turn.
             Some((at, result)) if *at > asked => result.clone(),
             _ => {
-                let result = chain::search(self).await.map(|keys| Keys(Arc::new(keys)));
+                // The search is rare and its future is large, so every request must not carry room for it.
+                let result = Box::pin(chain::search(self)).await.map(|keys| Keys(Arc::new(keys)));
                 found.insert((Instant::now(), result)).1.clone()
             }
         }

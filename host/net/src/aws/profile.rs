@@ -37,8 +37,8 @@ pub(super) enum Origin {
     Container,
     InstanceMetadata,
     WebIdentity(Role),
-    /// The cached `aws sso login` of the profile with this name.
-    SingleSignOn(String),
+    /// The cached `aws sso login` of the profile with these settings.
+    SingleSignOn(Settings),
     /// The cached `aws login` of the profile with this name.
     ConsoleLogin(String),
     Command(String),
@@ -85,10 +85,16 @@ impl Profiles {
             } else if visited.contains(&name) {
                 return Err(unusable(name, "is in a cycle of `source_profile` settings"));
             } else if let Some(role) = profile.role(name)? {
-                if role.token_file.is_some() {
+                // A profile's own keys come before any source, unless it is the selected one and names another profile.
+                let defers = visited.is_empty() && profile.get("source_profile").is_some();
+                let keys = profile.keys(name)?.filter(|_| !defers);
+                if keys.is_none() && role.token_file.is_some() {
                     return Ok((Origin::WebIdentity(role), roles));
                 }
                 roles.insert(0, role);
+                if let Some(keys) = keys {
+                    return Ok((Origin::Keys(keys), roles));
+                }
                 if let Some(source) = profile.get("source_profile") {
                     visited.push(name);
                     name = source;
@@ -154,7 +160,7 @@ impl Profile {
         Ok(if let Some(keys) = self.keys(name)? {
             Some(Origin::Keys(keys))
         } else if self.get("sso_account_id").or(self.get("sso_role_name")).is_some() {
-            Some(Origin::SingleSignOn(name.into()))
+            Some(Origin::SingleSignOn(self.0.clone()))
         } else if self.get("login_session").is_some() {
             Some(Origin::ConsoleLogin(name.into()))
         } else {

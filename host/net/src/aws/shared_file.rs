@@ -9,6 +9,8 @@ use std::io;
 use bulkhead_model::Diagnostic;
 use reqsign_core::{Context, FileRead};
 
+pub(super) const SSO_PROFILE: &str = "selected";
+
 /// The settings of one section, with their keys in lower case. Empty and nested ones are left out.
 pub(super) type Settings = BTreeMap<String, String>;
 
@@ -35,12 +37,16 @@ impl SharedFile {
         Ok(Self { path: Some(path), sections })
     }
 
-    /// A `context` in which reqsign, which has an INI parser, finds this file in a form that it reads right.
-    pub(super) fn tidied_in(&self, context: &Context) -> Context {
-        let mut text = String::new();
-        for (header, settings) in &self.sections {
+    /// A `context` in which reqsign, which has an INI parser and its own rules for finding a profile, reads this file
+    /// as the SSO settings of `profile` under the name [`SSO_PROFILE`], with the session that those name.
+    pub(super) fn with_only_sso_of(&self, profile: &Settings, context: &Context) -> Context {
+        let session =
+            profile.get("sso_session").and_then(|name| self.sections.get_key_value(&format!("sso-session {name}")));
+        let (header, mut text) = (format!("profile {SSO_PROFILE}"), String::new());
+        for (header, settings) in [(&header, profile)].into_iter().chain(session) {
             text += &format!("[{header}]\n");
-            text.extend(settings.iter().map(|(key, value)| format!("{key} = {value}\n")));
+            let sso_settings = settings.iter().filter(|(key, _)| key.starts_with("sso_"));
+            text.extend(sso_settings.map(|(key, value)| format!("{key} = {value}\n")));
         }
         context.clone().with_file_read(Tidied { path: self.path.clone(), text, others: context.clone() })
     }
@@ -86,17 +92,11 @@ fn without_quotes(value: &str) -> &str {
     inside('"').or_else(|| inside('\'')).unwrap_or(value)
 }
 
+#[derive(Debug)]
 struct Tidied {
     path: Option<String>,
     text: String,
     others: Context,
-}
-
-/// The text holds secrets.
-impl std::fmt::Debug for Tidied {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Tidied")
-    }
 }
 
 impl FileRead for Tidied {

@@ -15,6 +15,7 @@ use rustls::pki_types::{
 use rustls::sign::{Signer, SigningKey, public_key_to_spki};
 use rustls::{Error, NamedGroup, PeerMisbehaved, SignatureAlgorithm, SignatureScheme};
 
+type VerifyHash = fn(key: &[u8], hash: &[u8], signature: &[u8]) -> Result<(), signature::Error>;
 type Algorithm = &'static dyn SignatureVerificationAlgorithm;
 
 /// `provider` with these additions, each after what it has itself. It is made once, so its tables are leaked.
@@ -43,7 +44,7 @@ struct Ecdsa {
     curve: AlgorithmIdentifier,
     signature: AlgorithmIdentifier,
     hash: &'static digest::Algorithm,
-    verify_hash: fn(key: &[u8], hash: &[u8], signature: &[u8]) -> Result<(), signature::Error>,
+    verify_hash: VerifyHash,
 }
 
 macro_rules! ecdsa {

@@ -273,7 +273,7 @@ mod tests {
             }
             return load.update(|load| load - 1);
         };
-        stream::iter(0..count).for_each_concurrent(64, |index| request(index)).await;
+        stream::iter(0..count).for_each_concurrent(64, &request).await;
         Run { elapsed: started.elapsed(), loads: loads.take(), refused: refused.get(), timed_out: timed_out.get() }
     }
 

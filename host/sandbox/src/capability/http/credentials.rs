@@ -44,7 +44,8 @@ pub(super) async fn apply(
     // A signature covers the other headers, so it comes last.
     for credential in credentials {
         if let Credential::SigV4(signer) = credential {
-            headers = exchange.activity.wait("AWS credentials".into(), signer.sign(scope, hop, headers)).await?;
+            headers =
+                exchange.activity.wait("AWS credentials".into(), Box::pin(signer.sign(scope, hop, headers))).await?;
         }
     }
     Ok(headers)

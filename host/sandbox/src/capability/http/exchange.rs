@@ -61,7 +61,7 @@ impl<'a> Exchange<'a> {
     async fn carry_out(&mut self, request: &Request, body: Bytes) -> Result<Response, HostError> {
         let hop = Hop::new(self.scope(), request, body)?;
         let (activity, granted, started) = (self.activity, hop.granted.clone(), Instant::now());
-        let follow = self.follow(hop, &request.credentials);
+        let follow = Box::pin(self.follow(hop, &request.credentials));
         let Some(limit) = request.timeout else { return follow.await };
         if let Some(result) = activity.within(limit, follow).await {
             return result;
@@ -192,12 +192,13 @@ impl<'a> Exchange<'a> {
         let what = format!("an answer to {}", self.operation.clean(&what));
         self.held = self.held.another();
         let transfer = Transfer { grants: scope.grants(), granted: &hop.granted, permit, held: &mut self.held };
-        let transfer = async {
+        // Each wait that wraps a future holds another copy of it, and this one is large.
+        let transfer = Box::pin(async {
             tokio::select! {
                 attempt = transfer.run(request, hop.body.len()) => attempt,
                 error = hop.granted.health().died(), if hop.idempotent => Attempt::failed(error),
             }
-        };
+        });
         if !hop.is_change {
             return activity.wait(what, transfer).await;
         }
