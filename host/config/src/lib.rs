@@ -29,5 +29,5 @@ pub use module::{
 pub use reference::{Mention, Reference};
 pub use source::FileRules;
 pub use syntax::{Body, Expr};
-pub use tree::{ModuleId, Placed, ProviderUse, Tree};
+pub use tree::{ModuleId, ModuleNode, ProviderUse, Tree};
 pub use variables::{Inputs, Variable, VariableArg};

@@ -11,8 +11,8 @@ use bulkhead_sandbox::{Interrupt, Provider, Sandbox};
 use bulkhead_state::{Lock, LockInfo, LockRequest, State};
 
 use crate::graph::Graph;
-use crate::plan::Rearranged;
-use crate::providers::{Providers, Wanted};
+use crate::plan::MovedState;
+use crate::providers::{ProviderRequirements, Providers};
 use crate::run::Setup;
 use crate::validate::validate;
 use crate::{Event, LockedPlan, PlanOptions, Project, Stored, Variables, import, plan, stored};
@@ -39,7 +39,7 @@ pub struct Engine {
 pub(crate) struct Session {
     pub(crate) lock: Lock,
     /// The state that is planned against.
-    pub(crate) prior: Rearranged,
+    pub(crate) prior: MovedState,
     pub(crate) setup: Setup,
     warnings: Diagnostics,
 }
@@ -79,7 +79,9 @@ impl Engine {
         self.unless_stopped(self.project.init_backend()).await??;
         let (tree, state) = (&self.project.tree, self.read_outputs().await?);
         let mut providers = Providers::default();
-        let loaded = providers.load(self, Wanted::default().required_by(tree).used_by(tree).stored_in(&state)).await;
+        let loaded = providers
+            .load(self, ProviderRequirements::default().required_by(tree).used_by(tree).stored_in(&state))
+            .await;
         loaded.map(|()| providers.into_vec()).map_err(|errors| self.conclude(errors))
     }
 
@@ -138,7 +140,7 @@ impl Engine {
     /// Does all that can be slow or can fail without the state. Success can come with warnings.
     pub(crate) async fn prepare(&self) -> Result<(Providers, Diagnostics), Diagnostics> {
         let mut providers = Providers::default();
-        providers.load(self, Wanted::default().used_by(&self.project.tree)).await?;
+        providers.load(self, ProviderRequirements::default().used_by(&self.project.tree)).await?;
         let diagnostics = validate(self, providers.clone()).await;
         if diagnostics.has_errors() { Err(diagnostics) } else { Ok((providers, diagnostics)) }
     }
@@ -149,8 +151,8 @@ impl Engine {
         let lock = self.lock(operation).await?;
         warnings.extend(lock.warnings().iter().cloned().chain(self.project.new_workspace(lock.state())));
         // Only a provider that the configuration has dropped is still to be loaded.
-        let loaded = providers.load(self, Wanted::default().stored_in(lock.state())).await;
-        let prior = Rearranged::new(tree, lock.state(), &mut warnings);
+        let loaded = providers.load(self, ProviderRequirements::default().stored_in(lock.state())).await;
+        let prior = MovedState::new(tree, lock.state(), &mut warnings);
         match loaded.and_then(|()| Graph::new(tree, &prior.state)) {
             Ok(graph) => {
                 let (graph, variables, phase) = (Arc::new(graph), Arc::new(variables), Phase::planning());

@@ -27,7 +27,7 @@ pub enum Event<'a> {
         /// The instance.
         addr: &'a InstanceAddr,
         /// What is being done to it.
-        work: Work,
+        work: OperationKind,
         /// The `id` of the object that is to be updated or deleted, unless that is sensitive.
         id: Option<&'a str>,
     },
@@ -36,7 +36,7 @@ pub enum Event<'a> {
         /// The instance.
         addr: &'a InstanceAddr,
         /// What was done to it.
-        work: Work,
+        work: OperationKind,
         /// How long that took.
         elapsed: Duration,
         /// The object's `id`, if it has one that is not sensitive.
@@ -47,7 +47,7 @@ pub enum Event<'a> {
         /// The instance.
         addr: &'a InstanceAddr,
         /// What was being done to it.
-        work: Work,
+        work: OperationKind,
         /// For how long.
         elapsed: Duration,
     },
@@ -55,7 +55,7 @@ pub enum Event<'a> {
 
 /// What can be done to one instance. A replacement is a delete and then a create.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Work {
+pub enum OperationKind {
     /// Refreshing and planning it, or reading a data source while planning.
     Plan,
     /// Reading a data source that had to wait for the apply.

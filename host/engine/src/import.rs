@@ -8,11 +8,11 @@ use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, Mode, P
 use bulkhead_state::State;
 
 use crate::engine::Session;
+use crate::eval_context::EvalContext;
 use crate::graph::{Block, NodeId};
 use crate::plan::{has_key, recall};
-use crate::run::{Attempt, Halt, Run};
-use crate::site::Site;
-use crate::{Schema, Work, stored};
+use crate::run::{Run, WalkError, WalkResult};
+use crate::{OperationKind, Schema, stored};
 
 /// Says whether the object is now in the state, and what went wrong.
 pub(crate) async fn import(session: &mut Session, addr: &InstanceAddr, id: &str) -> (bool, Diagnostics) {
@@ -77,31 +77,31 @@ fn target<'a>(run: &'a Arc<Run>, state: &State, addr: &'a InstanceAddr) -> Resul
 
 impl Target<'_> {
     /// `state` has the moves that the next plan will show, and `stored` does not.
-    async fn import(self, state: &Arc<State>, stored: &State, id: &str) -> Attempt<State> {
+    async fn import(self, state: &Arc<State>, stored: &State, id: &str) -> WalkResult<State> {
         let Self { run, addr, node, block, declaration } = self;
         let mentions = declaration.repetition.expr().map(|expr| expr.references()).unwrap_or_default();
-        let (graph, module) = (run.graph(), run.graph().dag[node].module.ok_or(Halt::Failed)?);
+        let (graph, module) = (run.graph(), run.graph().dag[node].module.ok_or(WalkError::Failed)?);
         let inputs = mentions.iter().filter_map(|mention| graph.find(module, mention.reference));
         recall(run, state, inputs.chain([block.provider]).chain(graph.entrance(node)).collect()).await?;
 
-        let site = Site::instance(run, node, &addr.module, &addr.key, None);
+        let context = EvalContext::instance(run, node, &addr.module, &addr.key, None);
         if run.expanded(node).and_then(|expanded| expanded.position(&addr.module)).is_none() {
-            return Err(site.fail(Diagnostic::error(format!("the configuration has no {}", addr.module))));
+            return Err(context.fail(Diagnostic::error(format!("the configuration has no {}", addr.module))));
         }
-        let expansion = site.try_expand(&declaration.repetition)?;
+        let expansion = context.try_expand(&declaration.repetition)?;
         if !matches!(expansion, Expansion::Unknown(_)) && !has_key(&expansion, &addr.key) {
-            return Err(site.fail(Diagnostic::error("the configuration has no such instance")));
+            return Err(context.fail(Diagnostic::error("the configuration has no such instance")));
         }
         let (schema, connection) = (run.schema(node, block)?, run.connection(block)?);
         let mut record = None;
         let fetch = async {
-            let mut object = site.take(connection.import(&site.call(), &addr.resource.type_name, id).await)?;
+            let mut object = context.take(connection.import(&context.call(), &addr.resource.type_name, id).await)?;
             object.value = mark_as_configured(run, state, node, addr, &schema, object.value).await;
             record = Some(stored::encode(None, &schema, &object));
             Ok(object.value)
         };
-        run.observe(addr, Work::Import, &Value::NULL, fetch).await?;
-        let mut record = record.ok_or(Halt::Failed)?;
+        run.observe(addr, OperationKind::Import, &Value::NULL, fetch).await?;
+        let mut record = record.ok_or(WalkError::Failed)?;
         record.dependencies = run.graph().dependencies(node);
         let mut state = stored.clone();
         state.insert(addr, &block.provider_addr, Arc::new(record));
@@ -122,10 +122,10 @@ async fn mark_as_configured(
 ) -> Value {
     let run = Arc::new(Run::new(run.setup.clone()));
     recall(&run, state, run.graph().dag.neighbors(node).collect()).await.ok();
-    let site = Site::instance(&run, node, &addr.module, &addr.key, None);
-    let expansion = run.declaration(node).and_then(|declaration| site.try_expand(&declaration.repetition).ok());
-    let site = Site::instance(&run, node, &addr.module, &addr.key, expansion.as_ref());
-    let Some(config) = site.try_decode(&schema.block) else {
+    let context = EvalContext::instance(&run, node, &addr.module, &addr.key, None);
+    let expansion = run.declaration(node).and_then(|declaration| context.try_expand(&declaration.repetition).ok());
+    let context = EvalContext::instance(&run, node, &addr.module, &addr.key, expansion.as_ref());
+    let Some(config) = context.try_decode(&schema.block) else {
         // With no telling which arguments are sensitive, all are hidden until the first apply.
         let arguments =
             schema.block.attributes().iter().filter(|(_, attribute)| attribute.presence != Presence::Computed);

@@ -11,6 +11,7 @@
 mod apply;
 mod edit;
 mod engine;
+mod eval_context;
 mod event;
 mod graph;
 mod import;
@@ -21,7 +22,6 @@ mod reconcile;
 mod run;
 mod saved;
 mod scopes;
-mod site;
 mod stored;
 mod validate;
 mod views;
@@ -30,15 +30,16 @@ use std::collections::BTreeMap;
 
 use bulkhead_model::{Str, Value};
 
-pub use apply::{Applied, Fate, Unfinished};
+pub use apply::{Applied, ChangeStatus, Unfinished};
 pub use edit::{Edited, Moved};
 pub use engine::Engine;
-pub use event::{Event, Work};
-pub use plan::{Action, Change, Drift, LockedPlan, OutputChange, Plan, PlanMode, PlanOptions, Reason, Tally};
+pub use event::{Event, OperationKind};
+pub use plan::{Action, Change, ChangeCounts, Drift, LockedPlan, OutputChange, Plan, PlanMode, PlanOptions, Reason};
 pub use project::{BackendOptions, ForeignState, Project};
 pub use providers::Schema;
 pub use reconcile::{
-    Condition, Controller, ControllerOptions, Failure, Mandate, News, Pass, Report, ReportView, Standing,
+    Condition, Controller, ControllerEvent, ControllerOptions, Failure, Pass, ReconcileMode, Report, ReportView,
+    ResourceStatus,
 };
 pub use saved::SavedPlan;
 pub use stored::Stored;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Deref;
 
-use bulkhead_config::{Placed, ProviderSource, Tree};
+use bulkhead_config::{ModuleNode, ProviderSource, Tree};
 use bulkhead_model::schema::ResourceSchema;
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, Mode, ResourceAddr, Span, Str};
 use bulkhead_sandbox::Provider;
@@ -18,7 +18,7 @@ pub(crate) struct Providers(BTreeMap<Str, Provider>);
 
 /// Type names of providers, each with one place that needs it.
 #[derive(Default)]
-pub(crate) struct Wanted<'a>(BTreeMap<Str, Need<'a>>);
+pub(crate) struct ProviderRequirements<'a>(BTreeMap<Str, Need<'a>>);
 
 enum Need<'a> {
     Configuration(&'a Span),
@@ -26,10 +26,10 @@ enum Need<'a> {
     SavedPlan,
 }
 
-impl<'a> Wanted<'a> {
+impl<'a> ProviderRequirements<'a> {
     /// Adds the providers that have a block or a resource in any module.
     pub(crate) fn used_by(mut self, tree: &'a Tree) -> Self {
-        for (_, Placed { module, .. }) in tree.modules() {
+        for (_, ModuleNode { module, .. }) in tree.modules() {
             let blocks = module.providers.iter().map(|(name, block)| (name, &block.span));
             let resources = module.resources.values().map(|resource| (&resource.provider, &resource.span));
             for (provider, span) in blocks.chain(resources) {
@@ -58,7 +58,7 @@ impl<'a> Wanted<'a> {
 }
 
 /// The providers that a saved plan names.
-impl FromIterator<Str> for Wanted<'_> {
+impl FromIterator<Str> for ProviderRequirements<'_> {
     fn from_iter<I: IntoIterator<Item = Str>>(names: I) -> Self {
         Self(names.into_iter().map(|name| (name, Need::SavedPlan)).collect())
     }
@@ -66,7 +66,7 @@ impl FromIterator<Str> for Wanted<'_> {
 
 impl Providers {
     /// Compiles those of `wanted` that are not here yet.
-    pub(crate) async fn load(&mut self, engine: &Engine, wanted: Wanted<'_>) -> Result<(), Diagnostics> {
+    pub(crate) async fn load(&mut self, engine: &Engine, wanted: ProviderRequirements<'_>) -> Result<(), Diagnostics> {
         let missing = wanted.0.into_iter().filter(|(name, _)| !self.0.contains_key(name));
         let loads = missing.map(|(name, need)| async move {
             engine.emit(Event::Compiling { provider: &name });

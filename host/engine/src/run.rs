@@ -17,25 +17,25 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use crate::eval_context::EvalContext;
 use crate::graph::dag::{self, Status};
 use crate::graph::{Block, Graph, Kind, NodeId};
 use crate::providers::{Providers, Schema, check_source};
 use crate::reconcile::Round;
 use crate::scopes::Scopes;
-use crate::site::Site;
-use crate::{Engine, Event, Variables, Work};
+use crate::{Engine, Event, OperationKind, Variables};
 
 /// Why some work ended without a result. Whatever there is to say has been reported already.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Halt {
+pub(crate) enum WalkError {
     Failed,
     Cancelled,
 }
 
-pub(crate) type Attempt<T = ()> = Result<T, Halt>;
+pub(crate) type WalkResult<T = ()> = Result<T, WalkError>;
 
 /// Configured providers, by node.
-pub(crate) type Connections = HashMap<NodeId, Configured>;
+pub(crate) type ConfiguredProviders = HashMap<NodeId, Configured>;
 
 /// An object's key, and the first provider configuration with the settings under which it is unique.
 pub(crate) type ScopedKey = (NodeId, ObjectKey);
@@ -58,7 +58,7 @@ pub(crate) struct Run {
     pub(crate) writes: Arc<Semaphore>,
     /// Once this is set, nothing new starts. The interrupt sets it too.
     pub(crate) halt: CancellationToken,
-    pub(crate) connections: Mutex<Connections>,
+    pub(crate) connections: Mutex<ConfiguredProviders>,
     pub(crate) scopes: Scopes,
     instances: AtomicUsize,
     reports: Mutex<Vec<(NodeId, ModuleAddr, InstanceKey, Diagnostic)>>,
@@ -126,14 +126,14 @@ impl Run {
         }
     }
 
-    pub(crate) fn schema(&self, node: NodeId, block: &Block) -> Attempt<Schema> {
+    pub(crate) fn schema(&self, node: NodeId, block: &Block) -> WalkResult<Schema> {
         let schema = self.provider(node).and_then(|provider| Schema::new(provider, &block.addr));
-        schema.map_err(|error| Site::new(self, node).fail(error))
+        schema.map_err(|error| EvalContext::new(self, node).fail(error))
     }
 
     /// A block's provider. It is missing only if configuring it has failed.
-    pub(crate) fn connection(&self, block: &Block) -> Attempt<Configured> {
-        self.connections.lock().get(&block.provider).cloned().ok_or(Halt::Failed)
+    pub(crate) fn connection(&self, block: &Block) -> WalkResult<Configured> {
+        self.connections.lock().get(&block.provider).cloned().ok_or(WalkError::Failed)
     }
 
     /// The `key` of an object of `block`. Two aliases with the same settings see the same objects.
@@ -150,19 +150,19 @@ impl Run {
     }
 
     /// Evaluates a provider configuration, whose module has one instance.
-    pub(crate) async fn configure(&self, node: NodeId) -> Attempt {
-        let site = Site::within(self, node, 0);
-        let provider = site.check(self.provider(node))?;
-        let config = site.decode(&provider.schema().provider)?;
+    pub(crate) async fn configure(&self, node: NodeId) -> WalkResult {
+        let context = EvalContext::within(self, node, 0);
+        let provider = context.check(self.provider(node))?;
+        let config = context.decode(&provider.schema().provider)?;
         let _permit = self.permit(&self.reads).await?;
-        let configured = site.take(Box::pin(provider.configure(&site.call(), &config)).await)?;
+        let configured = context.take(Box::pin(provider.configure(&context.call(), &config)).await)?;
         self.connections.lock().insert(node, configured);
         Ok(())
     }
 
-    pub(crate) async fn permit(&self, limit: &Arc<Semaphore>) -> Attempt<OwnedSemaphorePermit> {
+    pub(crate) async fn permit(&self, limit: &Arc<Semaphore>) -> WalkResult<OwnedSemaphorePermit> {
         let permit = self.halt.run_until_cancelled(limit.clone().acquire_owned()).await.and_then(Result::ok);
-        permit.filter(|_| !self.halt.is_cancelled()).ok_or(Halt::Cancelled)
+        permit.filter(|_| !self.halt.is_cancelled()).ok_or(WalkError::Cancelled)
     }
 
     /// Walks `dag`, starting no visit once the run has halted.
@@ -172,7 +172,7 @@ impl Run {
         visit: impl Fn(NodeId) -> Visit,
     ) -> Vec<Status>
     where
-        Visit: Future<Output = Attempt> + Send + 'static,
+        Visit: Future<Output = WalkResult> + Send + 'static,
     {
         let visit = |node| {
             let (run, visit) = (self.clone(), visit(node));
@@ -187,36 +187,36 @@ impl Run {
         self: &Arc<Self>,
         limit: &Arc<Semaphore>,
         jobs: impl Iterator<Item = Job>,
-    ) -> Attempt<Vec<T>>
+    ) -> WalkResult<Vec<T>>
     where
         T: Send + 'static,
-        Job: Future<Output = Attempt<T>> + Send + 'static,
+        Job: Future<Output = WalkResult<T>> + Send + 'static,
     {
         let (mut running, mut results) = (JoinSet::new(), Vec::new());
         for job in jobs {
             let Ok(permit) = self.permit(limit).await else {
-                results.push(Ok(Err(Halt::Cancelled)));
+                results.push(Ok(Err(WalkError::Cancelled)));
                 break;
             };
             let run = self.clone();
             running.spawn(async move {
                 let _permit = permit;
-                if run.halt.is_cancelled() { Err(Halt::Cancelled) } else { run.contain(job).await }
+                if run.halt.is_cancelled() { Err(WalkError::Cancelled) } else { run.contain(job).await }
             });
             results.extend(std::iter::from_fn(|| running.try_join_next()));
         }
         while let Some(result) = running.join_next().await {
             results.push(result);
         }
-        results.into_iter().map(|result| result.unwrap_or(Err(Halt::Cancelled))).collect()
+        results.into_iter().map(|result| result.unwrap_or(Err(WalkError::Cancelled))).collect()
     }
 
     /// Turns a panic into an error, so that a bug of ours cannot cost the record of what was done.
-    async fn contain<T>(&self, work: impl Future<Output = Attempt<T>>) -> Attempt<T> {
+    async fn contain<T>(&self, work: impl Future<Output = WalkResult<T>>) -> WalkResult<T> {
         AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| {
             let error = Diagnostic::error("Bulkhead itself panicked").hint("this is a bug: please report it");
             self.record(NodeId::end(), ModuleAddr::default(), InstanceKey::Single, error);
-            Err(Halt::Failed)
+            Err(WalkError::Failed)
         })
     }
 
@@ -224,10 +224,10 @@ impl Run {
     pub(crate) async fn observe(
         &self,
         addr: &InstanceAddr,
-        work: Work,
+        work: OperationKind,
         before: &Value,
-        task: impl Future<Output = Attempt<Value>>,
-    ) -> Attempt<Value> {
+        task: impl Future<Output = WalkResult<Value>>,
+    ) -> WalkResult<Value> {
         fn id(object: &Value) -> Option<&str> {
             Some(object.field("id")).filter(|id| !id.is_sensitive() && !object.is_sensitive())?.as_str()
         }

@@ -9,9 +9,9 @@ use bulkhead_model::{Diagnostic, InstanceKey, ModuleAddr, Str, Value};
 use bulkhead_sandbox::SensitiveStrings;
 
 use crate::Variables;
+use crate::eval_context::EvalContext;
 use crate::graph::{Graph, Kind, NodeId};
-use crate::run::{Attempt, Halt, Run};
-use crate::site::Site;
+use crate::run::{Run, WalkError, WalkResult};
 
 pub(crate) struct Scopes {
     /// By module.
@@ -101,78 +101,77 @@ impl Run {
     }
 
     /// Evaluates a node that needs no provider, in every instance of its module.
-    pub(crate) fn evaluate(&self, node: NodeId, unknowns: Unknowns) -> Attempt {
+    pub(crate) fn evaluate(&self, node: NodeId, unknowns: Unknowns) -> WalkResult {
         let (kind, evaluator) = (&self.graph().dag[node].kind, &self.setup.engine.project.evaluator);
-        let (module, sites) = (self.module(node).ok_or(Halt::Failed)?, || {
-            (0..self.instance_count(node)).map(|at| Site::within(self, node, at))
+        let (module, sites) = (self.module(node).ok_or(WalkError::Failed)?, || {
+            (0..self.instance_count(node)).map(|at| EvalContext::within(self, node, at))
         });
-        let values = sites().enumerate().map(|(at, site)| match kind {
+        let values = sites().enumerate().map(|(at, context)| match kind {
             Kind::Variable(name) => self.variable(node, at, name),
-            Kind::Local(name) => site.check(evaluator.evaluate(&module.locals[name].value, &site)),
+            Kind::Local(name) => context.check(evaluator.evaluate(&module.locals[name].value, &context)),
             Kind::Output(name) => {
                 let output = &module.outputs[name];
-                site.report(evaluator.conditions(
+                context.report(evaluator.conditions(
                     &output.preconditions,
                     "the output's precondition does not hold",
-                    &site,
+                    &context,
                 ))?;
                 // Only what is stored must own up to being sensitive. Between modules, the mark travels.
-                site.check(match self.graph().entrance(node) {
-                    None => evaluator.output(output, &site),
+                context.check(match self.graph().entrance(node) {
+                    None => evaluator.output(output, &context),
                     Some(_) => {
-                        evaluator.evaluate(&output.value, &site).map(|value| value.sensitive_if(output.sensitive))
+                        evaluator.evaluate(&output.value, &context).map(|value| value.sensitive_if(output.sensitive))
                     }
                 })
             }
             Kind::Close(child) => Ok(self.outputs(*child, at, self.graph().dag.neighbors(node))),
             _ => Ok(Value::NULL),
         });
-        self.scopes.publish(node, values.collect::<Attempt<_>>()?);
+        self.scopes.publish(node, values.collect::<WalkResult<_>>()?);
         match kind {
-            Kind::Variable(name) => {
-                sites().try_for_each(|site| site.check(evaluator.validate_variable(&module.variables[name], &site)))
-            }
+            Kind::Variable(name) => sites()
+                .try_for_each(|context| context.check(evaluator.validate_variable(&module.variables[name], &context))),
             Kind::Expand(child) => self.expand(node, *child, unknowns),
             _ => Ok(()),
         }
     }
 
-    fn variable(&self, node: NodeId, at: usize, name: &Str) -> Attempt<Value> {
-        let (graph, site) = (self.graph(), Site::within(self, node, at));
+    fn variable(&self, node: NodeId, at: usize, name: &Str) -> WalkResult<Value> {
+        let (graph, context) = (self.graph(), EvalContext::within(self, node, at));
         let Some(((entrance, module), expanded)) =
             graph.entrance(node).zip(graph.dag[node].module).zip(self.expanded(node))
         else {
-            let missing = || site.fail(Diagnostic::error(format!("the variable `{name}` has no value")));
+            let missing = || context.fail(Diagnostic::error(format!("the variable `{name}` has no value")));
             return self.setup.variables.get(name).cloned().ok_or_else(missing);
         };
         let instance = &expanded.instances[at];
-        let caller = Site::within(self, entrance, instance.caller).keyed(instance.key(), &instance.each_value);
+        let caller = EvalContext::within(self, entrance, instance.caller).keyed(instance.key(), &instance.each_value);
         let argument = graph.tree.call(module).and_then(|call| call.arguments.get(name));
         let value = argument
-            .map(|argument| site.check(self.setup.engine.project.evaluator.evaluate(argument, &caller)))
+            .map(|argument| context.check(self.setup.engine.project.evaluator.evaluate(argument, &caller)))
             .transpose()?;
         let (variable, call) = (&graph.tree[module].module.variables[name], graph.tree.call(module));
         // An error quotes the line that it points at, and that of the argument may spell the value out.
         let place = if variable.sensitive { call.map(|call| &call.span) } else { argument.map(|it| it.span()) };
-        site.check(variable.accept(value.as_ref().zip(place)))
+        context.check(variable.accept(value.as_ref().zip(place)))
     }
 
-    fn expand(&self, node: NodeId, child: ModuleId, unknowns: Unknowns) -> Attempt {
+    fn expand(&self, node: NodeId, child: ModuleId, unknowns: Unknowns) -> WalkResult {
         let tree = &self.graph().tree;
-        let (call, (name, _)) = tree.call(child).zip(tree[child].path.0.last()).ok_or(Halt::Failed)?;
+        let (call, (name, _)) = tree.call(child).zip(tree[child].path.0.last()).ok_or(WalkError::Failed)?;
         let (mut expanded, mut verdict) = (Expanded::default(), Ok(()));
         for (caller, outer) in self.expanded(node).into_iter().flat_map(|it| &it.instances).enumerate() {
-            let site = Site::within(self, node, caller);
-            let expansion = match (unknowns, site.try_expand(&call.repetition)) {
+            let context = EvalContext::within(self, node, caller);
+            let expansion = match (unknowns, context.try_expand(&call.repetition)) {
                 (Unknowns::Represent, expansion) => {
                     verdict = expansion.map(drop);
                     Expansion::Single
                 }
-                (Unknowns::Refuse, Ok(Expansion::Unknown(error))) => return Err(site.refuse_unknown(error)),
+                (Unknowns::Refuse, Ok(Expansion::Unknown(error))) => return Err(context.refuse_unknown(error)),
                 (_, expansion) => expansion?,
             };
             let (keys, first) = (expansion.keys(), expanded.instances.len());
-            site.check(self.spend(keys.len().saturating_mul(tree[child].module.size())))?;
+            context.check(self.spend(keys.len().saturating_mul(tree[child].module.size())))?;
             for key in keys {
                 let each_value = expansion.each_value(&key).cloned().unwrap_or(Value::UNKNOWN);
                 let addr = ModuleAddr(outer.addr.0.iter().cloned().chain([(name.clone(), key)]).collect());

@@ -6,7 +6,7 @@ use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Mode, ResourceAddr, 
 use bulkhead_sandbox::{Answer, Call, Object};
 use bulkhead_state::{Record, State};
 
-use crate::providers::{Providers, Wanted};
+use crate::providers::{ProviderRequirements, Providers};
 use crate::views::Views;
 use crate::{Engine, Schema};
 
@@ -84,7 +84,7 @@ pub(crate) async fn show(
     let narrowed = only.map(|addr| narrow(state, addr)).transpose()?;
     let state = narrowed.as_ref().unwrap_or(state);
     let mut providers = Providers::default();
-    providers.load(engine, Wanted::default().stored_in(state)).await?;
+    providers.load(engine, ProviderRequirements::default().stored_in(state)).await?;
 
     let (mut shown, mut errors) = (Vec::new(), Diagnostics::default());
     for ((module, resource), stored) in state.resources.iter().filter(|(_, stored)| !stored.is_empty()) {

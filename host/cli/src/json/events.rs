@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use bulkhead_engine::{Action, Applied, Change, Event, Plan, Tally, Work};
+use bulkhead_engine::{Action, Applied, Change, ChangeCounts, Event, OperationKind, Plan};
 use bulkhead_model::{Diagnostic, InstanceAddr};
 use bulkhead_state::State;
 use serde_json::{Value as Json, json};
@@ -76,7 +76,7 @@ pub(crate) fn planned(plan: &Plan, prior: &State) -> String {
     if plan.diagnostics.has_errors() {
         return String::new();
     }
-    let tally @ Tally { add, change, destroy, .. } = plan.tally();
+    let counts @ ChangeCounts { add, change, destroy, .. } = plan.counts();
     let message = format!("Plan: {add} to add, {change} to change, {destroy} to destroy.");
     let entries: Vec<_> = change::outputs(plan, prior)
         .map(|(name, action, before, after)| {
@@ -84,27 +84,31 @@ pub(crate) fn planned(plan: &Plan, prior: &State) -> String {
             (name, json!({ "sensitive": is_sensitive, "action": event_action(action) }))
         })
         .collect();
-    summary("plan", &message, tally) + &if entries.is_empty() { String::new() } else { outputs(entries) }
+    summary("plan", &message, counts) + &if entries.is_empty() { String::new() } else { outputs(entries) }
 }
 
 /// The sum of an apply and its outputs, or else what it left undone.
 pub(crate) fn applied(applied: &Applied, destroying: bool) -> String {
     if applied.diagnostics.has_errors() {
-        return applied.unfinished.iter().map(|it| log(&format!("{}: Unfinished: {}", it.addr, it.fate))).collect();
+        return applied.unfinished.iter().map(|it| log(&format!("{}: Unfinished: {}", it.addr, it.status))).collect();
     }
-    let Tally { add, change, destroy, .. } = applied.tally;
+    let ChangeCounts { add, change, destroy, .. } = applied.counts;
     if destroying {
-        return summary("destroy", &format!("Destroy complete! Resources: {destroy} destroyed."), applied.tally);
+        return summary("destroy", &format!("Destroy complete! Resources: {destroy} destroyed."), applied.counts);
     }
     let entries = applied.outputs.iter().map(|(name, value)| {
         let hidden = || json!({ "sensitive": true, "type": value.ty() });
         (&**name, if value.has_sensitive() { hidden() } else { described(value) })
     });
     let message = format!("Apply complete! Resources: {add} added, {change} changed, {destroy} destroyed.");
-    summary("apply", &message, applied.tally) + &outputs(entries.collect())
+    summary("apply", &message, applied.counts) + &outputs(entries.collect())
 }
 
-fn summary(operation: &str, message: &str, Tally { add, change, destroy, import, forget }: Tally) -> String {
+fn summary(
+    operation: &str,
+    message: &str,
+    ChangeCounts { add, change, destroy, import, forget }: ChangeCounts,
+) -> String {
     let changes = json!({
         "add": add, "change": change, "import": import, "remove": destroy, "forget": forget, "operation": operation,
     });
@@ -125,11 +129,11 @@ pub(crate) fn progress(event: Event<'_>) -> Option<String> {
         Event::Compiling { .. } | Event::Queued { .. } => return None,
     };
     let (action, verb, noun) = match work {
-        Work::Plan | Work::Import => return None,
-        Work::Read => ("read", "Reading", "Read"),
-        Work::Create => ("create", "Creating", "Creation"),
-        Work::Update => ("update", "Modifying", "Modifications"),
-        Work::Delete => ("delete", "Destroying", "Destruction"),
+        OperationKind::Plan | OperationKind::Import => return None,
+        OperationKind::Read => ("read", "Reading", "Read"),
+        OperationKind::Create => ("create", "Creating", "Creation"),
+        OperationKind::Update => ("update", "Modifying", "Modifications"),
+        OperationKind::Delete => ("delete", "Destroying", "Destruction"),
     };
     let news = elapsed.map_or_else(
         || format!("{verb}..."),

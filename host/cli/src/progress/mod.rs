@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use std::{mem, thread};
 
 use anstream::adapter::strip_str;
-use bulkhead_engine::{Event, Work};
+use bulkhead_engine::{Event, OperationKind};
 use bulkhead_sandbox::{Interrupt, Sandbox};
 use parking_lot::{Mutex, MutexGuard};
 
@@ -108,8 +108,8 @@ impl Progress {
                 (addr, format!("{} in {}{}", verb(work)?.1, duration(elapsed), id.unwrap_or_default()))
             }
             Event::Failed { addr, work, elapsed } => {
-                let fate = if self.interrupt.is_stopped() { "stopped" } else { "failed" };
-                (addr, format!("{} {} after {}", verb(work)?.0, paint(RED, fate), duration(elapsed)))
+                let status = if self.interrupt.is_stopped() { "stopped" } else { "failed" };
+                (addr, format!("{} {} after {}", verb(work)?.0, paint(RED, status), duration(elapsed)))
             }
             _ => return None,
         };
@@ -122,14 +122,14 @@ impl Progress {
 }
 
 /// What to call work as it begins and once it is done. Planning is only counted.
-fn verb(work: Work) -> Option<(&'static str, &'static str)> {
+fn verb(work: OperationKind) -> Option<(&'static str, &'static str)> {
     match work {
-        Work::Plan => None,
-        Work::Read => Some(("reading", "read")),
-        Work::Create => Some(("creating", "created")),
-        Work::Update => Some(("updating", "updated")),
-        Work::Delete => Some(("destroying", "destroyed")),
-        Work::Import => Some(("importing", "imported")),
+        OperationKind::Plan => None,
+        OperationKind::Read => Some(("reading", "read")),
+        OperationKind::Create => Some(("creating", "created")),
+        OperationKind::Update => Some(("updating", "updated")),
+        OperationKind::Delete => Some(("destroying", "destroyed")),
+        OperationKind::Import => Some(("importing", "imported")),
     }
 }
 

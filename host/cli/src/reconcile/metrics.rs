@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bulkhead_engine::{Condition, News};
+use bulkhead_engine::{Condition, ControllerEvent};
 use bulkhead_sandbox::Measurement;
 use prometheus_client::encoding::text;
 use prometheus_client::metrics::counter::Counter;
@@ -144,18 +144,18 @@ impl Metrics {
 }
 
 impl ProjectMetrics {
-    pub(super) fn count(&self, news: News<'_>) {
+    pub(super) fn count(&self, news: ControllerEvent<'_>) {
         let (Metrics { passes, pass_time, drift, changes, .. }, project) = (&*self.all, ("project", &*self.name));
         let (family, series) = match news {
-            News::PassEnded { elapsed, .. } => {
+            ControllerEvent::PassEnded { elapsed, .. } => {
                 pass_time.get_or_create(&labels([project])).observe(elapsed.as_secs_f64());
                 (passes, labels([project, ("result", "ended")]))
             }
-            News::PassFailed => (passes, labels([project, ("result", "failed")])),
-            News::Locked(_) => (passes, labels([project, ("result", "locked")])),
-            News::Drifted { .. } => (drift, labels([project])),
-            News::Changed { action, .. } => (changes, labels([project, ("action", action)])),
-            News::PassBegan | News::Stands { .. } | News::Remark(_) => return,
+            ControllerEvent::PassFailed => (passes, labels([project, ("result", "failed")])),
+            ControllerEvent::Locked(_) => (passes, labels([project, ("result", "locked")])),
+            ControllerEvent::Drifted { .. } => (drift, labels([project])),
+            ControllerEvent::Changed { action, .. } => (changes, labels([project, ("action", action)])),
+            ControllerEvent::PassBegan | ControllerEvent::Stands { .. } | ControllerEvent::Remark(_) => return,
         };
         family.get_or_create(&series).inc();
     }

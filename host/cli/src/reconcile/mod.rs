@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{panic, process};
 
-use bulkhead_engine::{Controller, ControllerOptions, Mandate, ReportView};
+use bulkhead_engine::{Controller, ControllerOptions, ReconcileMode, ReportView};
 use bulkhead_model::{Diagnostic, Diagnostics};
 use bulkhead_sandbox::{Interrupt, Sandbox};
 use parking_lot::Mutex;
@@ -77,16 +77,16 @@ pub(crate) async fn run(
         Some(address) => Some(serve::bind(address).await?),
         None => None,
     };
-    let mandate = match (args.observe, args.allow_destroy) {
-        (true, _) => Mandate::Observe,
-        (_, true) => Mandate::Destroy,
-        _ => Mandate::Mend,
+    let mode = match (args.observe, args.allow_destroy) {
+        (true, _) => ReconcileMode::Observe,
+        (_, true) => ReconcileMode::Destroy,
+        _ => ReconcileMode::CreateUpdate,
     };
     let (log, writer) = Log::new(console.clone(), args.json);
     let replica = Arc::new(Replica {
         options: ControllerOptions {
             interval: args.interval,
-            mandate,
+            mode,
             destroy_delay: args.destroy_delay,
             replica: format!("{}:{}", os::hostname(), process::id()),
         },
@@ -155,7 +155,7 @@ async fn keep(mut keepers: Vec<Keeper>) -> Result<Exit, Diagnostics> {
 
 impl Replica {
     fn keeper(self: &Arc<Self>, name: Arc<str>, loader: Loader) -> Keeper {
-        let narrator = Narrator::new(name.clone(), self.log.clone(), self.options.mandate);
+        let narrator = Narrator::new(name.clone(), self.log.clone(), self.options.mode);
         let metrics = self.metrics.project(&name);
         let controller = Controller::new(self.options.clone(), move |news| {
             metrics.count(news);
@@ -166,12 +166,16 @@ impl Replica {
     }
 
     fn announce(&self, projects: usize, listener: Option<&TcpListener>) {
-        let ControllerOptions { interval, mandate, replica, .. } = &self.options;
+        let ControllerOptions { interval, mode, replica, .. } = &self.options;
         let (projects, interval) = (counted(projects, "project"), humantime::format_duration(*interval));
-        let message = match mandate {
-            Mandate::Observe => format!("observing {projects} every {interval}"),
-            Mandate::Mend => format!("reconciling {projects} every {interval}, without deleting or replacing"),
-            Mandate::Destroy => format!("reconciling {projects} every {interval}, deleting and replacing as needed"),
+        let message = match mode {
+            ReconcileMode::Observe => format!("observing {projects} every {interval}"),
+            ReconcileMode::CreateUpdate => {
+                format!("reconciling {projects} every {interval}, without deleting or replacing")
+            }
+            ReconcileMode::Destroy => {
+                format!("reconciling {projects} every {interval}, deleting and replacing as needed")
+            }
         };
         let started = Entry::new(Level::Info, "started", message);
         self.log.write(started.with("format_version", "1.0").with("replica", &**replica));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bulkhead_engine::{Condition, Mandate, News, Standing};
+use bulkhead_engine::{Condition, ControllerEvent, ReconcileMode, ResourceStatus};
 use bulkhead_model::InstanceAddr;
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -15,7 +15,7 @@ use crate::render::text::{duration, first_few, one_line};
 pub(super) struct Narrator {
     project: Arc<str>,
     log: Log,
-    mandate: Mandate,
+    mode: ReconcileMode,
     /// How the last pass ended, or that it could not.
     last: Mutex<Last>,
 }
@@ -28,35 +28,37 @@ enum Last {
 }
 
 impl Narrator {
-    pub(super) fn new(project: Arc<str>, log: Log, mandate: Mandate) -> Self {
-        Self { project, log, mandate, last: Mutex::new(Last::Nothing) }
+    pub(super) fn new(project: Arc<str>, log: Log, mode: ReconcileMode) -> Self {
+        Self { project, log, mode, last: Mutex::new(Last::Nothing) }
     }
 
-    pub(super) fn tell(&self, news: News<'_>) {
+    pub(super) fn tell(&self, news: ControllerEvent<'_>) {
         let entry = match news {
-            News::PassBegan => Entry::new(Level::Debug, "pass_began", "a pass has begun"),
-            News::PassEnded { report, elapsed } => {
+            ControllerEvent::PassBegan => Entry::new(Level::Debug, "pass_began", "a pass has begun"),
+            ControllerEvent::PassEnded { report, elapsed } => {
                 let counts = summary::counts(report);
                 let message = format!("pass took {}: {counts}", duration(elapsed));
                 let entry = Entry::new(self.level(Last::Ended(counts)), "pass_ended", message);
                 entry.with("counts", status::counts(report)).with("duration_seconds", elapsed.as_secs_f64())
             }
-            News::PassFailed => {
+            ControllerEvent::PassFailed => {
                 *self.last.lock() = Last::Nothing;
                 Entry::new(Level::Debug, "pass_failed", "a pass has failed")
             }
-            News::Locked(refusal) => {
+            ControllerEvent::Locked(refusal) => {
                 let cause = refusal.detail.iter().fold(refusal.summary.clone(), |text, it| format!("{text}\n{it}"));
                 Entry::new(self.level(Last::Locked), "locked", format!("waiting, because {cause}"))
             }
-            News::Drifted { addr, attributes: [] } => about(addr, Level::Info, "drift", "is gone"),
-            News::Drifted { addr, attributes } => {
+            ControllerEvent::Drifted { addr, attributes: [] } => about(addr, Level::Info, "drift", "is gone"),
+            ControllerEvent::Drifted { addr, attributes } => {
                 let entry = about(addr, Level::Info, "drift", &format!("drifted in {}", first_few(attributes.iter())));
                 entry.with("attributes", attributes.iter().map(|name| &**name).collect::<Vec<_>>())
             }
-            News::Changed { addr, action } => about(addr, Level::Info, "changed", past(action)).with("action", action),
-            News::Stands { addr, standing } => stands(addr, standing, self.mandate),
-            News::Remark(diagnostic) => Entry::about(diagnostic),
+            ControllerEvent::Changed { addr, action } => {
+                about(addr, Level::Info, "changed", past(action)).with("action", action)
+            }
+            ControllerEvent::Stands { addr, standing } => stands(addr, standing, self.mode),
+            ControllerEvent::Remark(diagnostic) => Entry::about(diagnostic),
         };
         self.log.write(entry.of(&self.project));
     }
@@ -74,13 +76,13 @@ fn about(addr: &InstanceAddr, level: Level, event: &'static str, news: &str) -> 
     Entry::new(level, event, format!("{}: {news}", one_line(addr))).with("resource", addr.to_string())
 }
 
-fn stands(addr: &InstanceAddr, standing: &Standing, mandate: Mandate) -> Entry {
+fn stands(addr: &InstanceAddr, standing: &ResourceStatus, mode: ReconcileMode) -> Entry {
     let action = standing.action.as_deref().unwrap_or("change");
     let (level, news) = match standing.condition {
         Condition::Differs => (Level::Warn, format!("differs, and would be {}", past(action))),
         Condition::HeldBack => {
             let reason = standing.reason.as_deref().filter(|it| !it.is_empty()).map(|it| format!(" ({it})"));
-            let condition = if mandate == Mandate::Destroy { "for now" } else { "without -allow-destroy" };
+            let condition = if mode == ReconcileMode::Destroy { "for now" } else { "without -allow-destroy" };
             (Level::Warn, format!("is not {} {condition}{}", past(action), reason.unwrap_or_default()))
         }
         Condition::Failing => {

@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use bulkhead_engine::{Condition, Mandate, Report, Standing};
+use bulkhead_engine::{Condition, ReconcileMode, Report, ResourceStatus};
 use serde_json::{Map, Value as Json, json};
 
 use super::{Replica, Window};
 use crate::render::text::one_line;
 
 pub(super) fn document(replica: &Replica, projects: &[Arc<Window>]) -> Json {
-    let mode = match replica.options.mandate {
-        Mandate::Observe => "observe",
-        Mandate::Mend => "mend",
-        Mandate::Destroy => "allow_destroy",
+    let mode = match replica.options.mode {
+        ReconcileMode::Observe => "observe",
+        ReconcileMode::CreateUpdate => "mend",
+        ReconcileMode::Destroy => "allow_destroy",
     };
     json!({
         "format_version": "1.0",
@@ -63,7 +63,7 @@ fn project(window: &Window) -> Json {
     })
 }
 
-fn resource(standing: &Standing) -> Json {
+fn resource(standing: &ResourceStatus) -> Json {
     json!({
         "in_sync": standing.condition == Condition::InSync,
         "condition": standing.condition.name(),

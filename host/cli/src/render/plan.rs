@@ -1,6 +1,6 @@
 //! A plan before it is approved, and what became of it afterwards.
 
-use bulkhead_engine::{Action, Applied, Change, Drift, Fate, OutputChange, Plan, PlanMode, Tally};
+use bulkhead_engine::{Action, Applied, Change, ChangeCounts, ChangeStatus, Drift, OutputChange, Plan, PlanMode};
 use bulkhead_model::printable;
 
 use super::diff::{self, Sign};
@@ -27,7 +27,7 @@ pub(crate) fn plan(plan: &Plan) -> String {
         section("Changes to outputs:", vec![diff::entries(&outputs)]);
     }
 
-    let Tally { add, change, destroy, import, forget } = plan.tally();
+    let ChangeCounts { add, change, destroy, import, forget } = plan.counts();
     let sum = match plan.mode {
         PlanMode::RefreshOnly => "only the state will be updated.".into(),
         _ => format!(
@@ -75,7 +75,7 @@ pub(crate) fn warnings(plan: &Plan) -> String {
 
 /// What an apply did, and what it left undone.
 pub(crate) fn applied(applied: &Applied, destroying: bool) -> String {
-    let Tally { add, change, destroy, import, forget } = applied.tally;
+    let ChangeCounts { add, change, destroy, import, forget } = applied.counts;
     let (name, sum) = if destroying {
         ("Destroy", format!("{destroy} destroyed"))
     } else {
@@ -101,10 +101,10 @@ pub(crate) fn applied(applied: &Applied, destroying: bool) -> String {
     }
     // Changes that began may have left something behind, so each of those is named however many there are.
     let (waiting, begun): (Vec<_>, Vec<_>) =
-        applied.unfinished.iter().partition(|change| matches!(change.fate, Fate::NotStarted));
+        applied.unfinished.iter().partition(|change| matches!(change.status, ChangeStatus::NotStarted));
     let shown = begun.iter().chain(waiting.iter().take(MOST_UNFINISHED));
     text.extend(
-        shown.map(|change| format!("  {} ({}): {}\n", one_line(&change.addr), noun(change.action), change.fate)),
+        shown.map(|change| format!("  {} ({}): {}\n", one_line(&change.addr), noun(change.action), change.status)),
     );
     if let Some(more @ 1..) = waiting.len().checked_sub(MOST_UNFINISHED) {
         text += &format!("  and {} not started\n", counted(more, "more change"));
@@ -131,7 +131,7 @@ fn noun(action: Action) -> &'static str {
 }
 
 fn change(change: &Change) -> Option<String> {
-    let (sign, fate) = match change.action {
+    let (sign, status) = match change.action {
         Action::None if change.importing.is_some() => (Sign::None, "will be imported".to_owned()),
         Action::Forget => (Sign::None, "will leave the state, and not be destroyed".to_owned()),
         Action::None => change.moved_from.as_ref().map(|_| (Sign::None, "stays as it is".to_owned()))?,
@@ -142,7 +142,7 @@ fn change(change: &Change) -> Option<String> {
         Action::Delete => (Sign::Remove, format!("will be {}", paint(RED.bold(), "destroyed"))),
     };
     let reason = change.reason.map(|reason| format!(", because {reason}")).unwrap_or_default();
-    let mut text = format!("  {} {fate}{reason}\n", paint(BOLD, format_args!("# {}", one_line(&change.addr))));
+    let mut text = format!("  {} {status}{reason}\n", paint(BOLD, format_args!("# {}", one_line(&change.addr))));
     text.extend(change.moved_from.iter().map(|old| format!("  # (moved from {})\n", one_line(old))));
     text.extend(
         change.importing.iter().map(|id| format!("  # (imported from {})\n", one_line(format_args!("{id:?}")))),

@@ -22,7 +22,7 @@ const MOST_CALLS: usize = 100_000;
 /// In one that has loaded, every argument fits a variable, every output that is named exists, and
 /// every resource has a provider configuration.
 #[derive(Debug)]
-pub struct Tree(Vec<Placed>);
+pub struct Tree(Vec<ModuleNode>);
 
 /// A module in its place in a [`Tree`], whatever the number of its instances.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,7 +31,7 @@ pub struct ModuleId(usize);
 /// A module, as one `module` block calls it.
 #[derive(Debug)]
 #[non_exhaustive]
-pub struct Placed {
+pub struct ModuleNode {
     /// Its declarations, which all callers of one directory share.
     pub module: Arc<Module>,
     /// Its address, with no keys.
@@ -79,7 +79,7 @@ impl Tree {
                 }
                 let id = ModuleId(tree.0.len());
                 tree.0[next].children.insert(name.clone(), id);
-                tree.0.push(Placed { module, path, dir, parent: Some(parent), children: BTreeMap::new() });
+                tree.0.push(ModuleNode { module, path, dir, parent: Some(parent), children: BTreeMap::new() });
             }
             next += 1;
         }
@@ -97,7 +97,7 @@ impl Tree {
 
     fn around(root: Module) -> Self {
         let (path, children) = Default::default();
-        Self(vec![Placed { module: Arc::new(root), path, dir: ".".into(), parent: None, children }])
+        Self(vec![ModuleNode { module: Arc::new(root), path, dir: ".".into(), parent: None, children }])
     }
 
     fn directory(
@@ -131,7 +131,7 @@ impl Tree {
     }
 
     /// Every module, callers first.
-    pub fn modules(&self) -> impl ExactSizeIterator<Item = (ModuleId, &Placed)> {
+    pub fn modules(&self) -> impl ExactSizeIterator<Item = (ModuleId, &ModuleNode)> {
         self.0.iter().enumerate().map(|(index, placed)| (ModuleId(index), placed))
     }
 
@@ -156,9 +156,9 @@ impl Tree {
 }
 
 impl std::ops::Index<ModuleId> for Tree {
-    type Output = Placed;
+    type Output = ModuleNode;
 
-    fn index(&self, id: ModuleId) -> &Placed {
+    fn index(&self, id: ModuleId) -> &ModuleNode {
         &self.0[id.0]
     }
 }

@@ -1,10 +1,10 @@
 //! Applying: a second walk that makes the planned changes, and records each as it happens.
 
-mod books;
+mod change_journal;
 mod instance;
-mod ledger;
-mod recorder;
+mod progress;
 mod schedule;
+mod state_writer;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -17,25 +17,25 @@ use futures::FutureExt;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::books::Books;
 use self::instance::Shared;
-use self::ledger::Ledger;
+use self::progress::ApplyProgress;
 pub(crate) use self::schedule::Schedule;
 use self::schedule::Step;
+pub(crate) use self::state_writer::StateWriter;
+use crate::eval_context::EvalContext;
 use crate::graph::dag::Status;
 use crate::graph::{Block, Kind, NodeId};
 use crate::plan::Reach;
-use crate::run::{Attempt, Connections, Halt, Run, Setup};
+use crate::run::{ConfiguredProviders, Run, Setup, WalkError, WalkResult};
 use crate::scopes::{Unknowns, block_value};
-use crate::site::Site;
-use crate::{Action, Change, Event, LockedPlan, Plan, PlanMode, Tally};
+use crate::{Action, Change, ChangeCounts, Event, LockedPlan, Plan, PlanMode};
 
 /// What an apply did.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Applied {
     /// How many objects it affected.
-    pub tally: Tally,
+    pub counts: ChangeCounts,
     /// The planned changes that it did not complete, in order of address.
     pub unfinished: Vec<Unfinished>,
     /// The outputs as the state now has them.
@@ -58,12 +58,12 @@ pub struct Unfinished {
     /// What was planned.
     pub action: Action,
     /// How far it got.
-    pub fate: Fate,
+    pub status: ChangeStatus,
 }
 
 /// How far an unfinished change got.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Fate {
+pub enum ChangeStatus {
     /// It was tried, and there is an error about it.
     Failed,
     /// It was under way when the interrupt came.
@@ -78,7 +78,7 @@ pub enum Fate {
     OnlyCreated,
 }
 
-impl fmt::Display for Fate {
+impl fmt::Display for ChangeStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Failed => "failed",
@@ -96,36 +96,36 @@ pub(crate) struct Applier {
     run: Arc<Run>,
     plan: Plan,
     schedule: Schedule,
-    ledger: Mutex<Ledger>,
-    books: Arc<Books>,
+    progress: Mutex<ApplyProgress>,
+    state_writer: Arc<StateWriter>,
 }
 
 pub(crate) async fn apply(LockedPlan { mut session, plan, schedule, connections, .. }: LockedPlan) -> Applied {
     let (engine, prior, done) = (session.setup.engine.clone(), &session.prior.state, CancellationToken::new());
-    let books = Arc::new(Books::new(State::clone(prior), session.lock.watch(), engine.interrupt.token()));
-    let applier = Applier::new(session.setup.clone(), plan, schedule, connections, books.clone());
-    books.rebase(|state| applier.open(prior, state));
+    let state_writer = Arc::new(StateWriter::new(State::clone(prior), session.lock.watch(), engine.interrupt.token()));
+    let applier = Applier::new(session.setup.clone(), plan, schedule, connections, state_writer.clone());
+    state_writer.rebase(|state| applier.open(prior, state));
     let walk = applier.walk().inspect(|_| done.cancel());
-    let (completed, saved) = tokio::join!(walk, books.save(&mut session.lock, &done, &engine));
+    let (completed, saved) = tokio::join!(walk, state_writer.save(&mut session.lock, &done, &engine));
 
-    let ((mut tally, unfinished), state) = (applier.results(), books.with_state(std::mem::take));
+    let ((mut counts, unfinished), state) = (applier.results(), state_writer.with_state(std::mem::take));
     let outputs = state.outputs.iter().map(|(name, output)| (name.clone(), output.value.clone())).collect();
     let held_back = applier.plan.diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).cloned();
     let mut diagnostics: Diagnostics = held_back.chain(applier.run.diagnostics()).collect();
     let (unsaved, recovery) = match saved {
         Ok(()) => {
-            diagnostics.extend(books.failure().map(|cause| {
+            diagnostics.extend(state_writer.failure().map(|cause| {
                 let error = Diagnostic::error("the apply was stopped, because the state could not be saved");
                 error.detail(cause).hint("all that was done is on record: apply again to do the rest")
             }));
             (None, None)
         }
         Err(cause) => {
-            if books.has_saved_nothing() {
+            if state_writer.has_saved_nothing() {
                 // What was done without a change outside, as for `terraform_data`, is lost with the state.
-                tally = Tally::default();
+                counts = ChangeCounts::default();
             }
-            let (error, recovery) = books.rescue(&session.lock, state, cause).await;
+            let (error, recovery) = state_writer.rescue(&session.lock, state, cause).await;
             (Some(error), recovery)
         }
     };
@@ -138,7 +138,7 @@ pub(crate) async fn apply(LockedPlan { mut session, plan, schedule, connections,
     if !unfinished.is_empty() && !diagnostics.has_errors() {
         diagnostics.push(Diagnostic::error("some changes were held back by what could not be planned"));
     }
-    Applied { tally, unfinished, outputs, diagnostics, interrupted, recovery }
+    Applied { counts, unfinished, outputs, diagnostics, interrupted, recovery }
 }
 
 impl Applier {
@@ -146,13 +146,19 @@ impl Applier {
         mut setup: Setup,
         plan: Plan,
         schedule: Schedule,
-        connections: Connections,
-        books: Arc<Books>,
+        connections: ConfiguredProviders,
+        state_writer: Arc<StateWriter>,
     ) -> Arc<Self> {
         setup.phase = setup.phase.applying();
         let mut run = Run::new(setup);
-        (run.halt, run.connections) = (books.halt.clone(), Mutex::new(connections));
-        Arc::new(Self { run: Arc::new(run), ledger: Mutex::new(Ledger::new(&plan)), plan, schedule, books })
+        (run.halt, run.connections) = (state_writer.halt.clone(), Mutex::new(connections));
+        Arc::new(Self {
+            run: Arc::new(run),
+            progress: Mutex::new(ApplyProgress::new(&plan)),
+            plan,
+            schedule,
+            state_writer,
+        })
     }
 
     pub(crate) fn plan(&self) -> &Plan {
@@ -161,7 +167,7 @@ impl Applier {
 
     /// Puts in `state` all of the plan that needs no provider. It was made against `prior`.
     pub(crate) fn open(&self, prior: &State, state: &mut State) {
-        ledger::open(&self.run, prior, &self.plan, &self.schedule, state);
+        progress::open(&self.run, prior, &self.plan, &self.schedule, state);
     }
 
     /// Does the rest, and says whether every step passed.
@@ -172,7 +178,7 @@ impl Applier {
         statuses.iter().all(|status| *status == Status::Done)
     }
 
-    async fn visit(self: Arc<Self>, step: NodeId) -> Attempt {
+    async fn visit(self: Arc<Self>, step: NodeId) -> WalkResult {
         match self.schedule.steps[step] {
             Step::Evaluate(node)
                 if self.plan.mode != PlanMode::Normal || self.schedule.reach[node.index()] == Reach::Skipped =>
@@ -184,22 +190,22 @@ impl Applier {
             Step::Delete(node) if self.schedule.spared.contains(&node) => Ok(()),
             Step::Delete(node) => self.delete(node, Change::deletes_first).await.or(Ok(())),
             Step::Deleted(node) => {
-                let (doomed, ledger) = (self.chosen(node, Change::deletes_first), self.ledger.lock());
-                if doomed.iter().all(|index| ledger.deleted[*index]) { Ok(()) } else { Err(Halt::Failed) }
+                let (doomed, progress) = (self.chosen(node, Change::deletes_first), self.progress.lock());
+                if doomed.iter().all(|index| progress.deleted[*index]) { Ok(()) } else { Err(WalkError::Failed) }
             }
-            Step::Dispose(node) if self.schedule.spared.contains(&node) => Err(Halt::Failed),
+            Step::Dispose(node) if self.schedule.spared.contains(&node) => Err(WalkError::Failed),
             Step::Dispose(node) => self.delete(node, Change::deletes_last).await,
         }
     }
 
-    async fn evaluate(self: &Arc<Self>, node: NodeId) -> Attempt {
+    async fn evaluate(self: &Arc<Self>, node: NodeId) -> WalkResult {
         let (run, was_planned) = (&self.run, self.schedule.planned[node.index()] == Status::Done);
         match &run.graph().dag[node].kind {
             // Even if one of a block's instances could not be planned, the others go ahead.
             Kind::Block(block) => {
-                self.produce(node, block).await.and(if was_planned { Ok(()) } else { Err(Halt::Failed) })
+                self.produce(node, block).await.and(if was_planned { Ok(()) } else { Err(WalkError::Failed) })
             }
-            _ if !was_planned => Err(Halt::Failed),
+            _ if !was_planned => Err(WalkError::Failed),
             Kind::Provider(_) if !run.graph().is_used(node) || run.connections.lock().contains_key(&node) => Ok(()),
             Kind::Provider(_) => run.configure(node).await,
             Kind::Import(_) => Ok(()),
@@ -209,7 +215,7 @@ impl Applier {
                     (kind, run.graph().entrance(node), run.scopes.value(node, 0))
                     && (run.round().is_none() || value.is_wholly_known())
                 {
-                    self.books.with_state(|state| match value.is_null() {
+                    self.state_writer.with_state(|state| match value.is_null() {
                         true => drop(state.outputs.remove(name)),
                         false => state.set_output(name.clone(), value),
                     });
@@ -220,12 +226,12 @@ impl Applier {
     }
 
     /// Creates, updates or reads what is due of a block, and publishes the values of all its instances.
-    async fn produce(self: &Arc<Self>, node: NodeId, block: &Block) -> Attempt {
+    async fn produce(self: &Arc<Self>, node: NodeId, block: &Block) -> WalkResult {
         let (run, changes) = (&self.run, &self.plan.changes);
         let Some((declaration, expanded)) = run.declaration(node).zip(run.expanded(node)) else { return Ok(()) };
         let has_conditions = declaration.lifecycle.has_conditions();
         let is_unplanned = |node: NodeId| self.schedule.planned[node.index()] != Status::Done;
-        let must_wait = run.round().is_some_and(|round| round.would_go_unheeded(node, is_unplanned));
+        let must_wait = run.round().is_some_and(|round| round.would_lose_trigger(node, is_unplanned));
         let staying = self.chosen(node, |change| change.action == Action::None || change.produces());
         let (mut values, mut due, mut verdict, mut dependencies) = (Vec::new(), Vec::new(), Ok(()), None);
         for of_module in staying.chunk_by(|a, b| changes[*a].addr.module == changes[*b].addr.module) {
@@ -237,7 +243,8 @@ impl Applier {
             }
             // The keys were known when planning, but `each.value` may not have been.
             let at = expanded.position(&changes[of_module[0]].addr.module);
-            let expansion = at.map(|at| Site::within(run, node, at).expand(&declaration.repetition)).transpose()?;
+            let expansion =
+                at.map(|at| EvalContext::within(run, node, at).expand(&declaration.repetition)).transpose()?;
             let dependencies = dependencies
                 .get_or_insert_with(|| if block.is_managed() { run.graph().dependencies(node) } else { Arc::default() })
                 .clone();
@@ -248,7 +255,7 @@ impl Applier {
                 .map(|index| shared.confirm(*index))
                 .fold(verdict, Result::and);
             let is_ready = |index: &usize| match &changes[*index] {
-                change if change.deletes_first() => self.ledger.lock().deleted[*index],
+                change if change.deletes_first() => self.progress.lock().deleted[*index],
                 change => !must_wait || change.action == Action::Create,
             };
             due.extend(producing.into_iter().filter(is_ready).map(|index| (shared.clone(), index)));
@@ -256,7 +263,7 @@ impl Applier {
         let limit = if block.is_managed() { &run.writes } else { &run.reads };
         values.extend(run.spread(limit, due.into_iter().map(|(shared, index)| Box::pin(shared.produce(index)))).await?);
         if values.len() < staying.len() {
-            return Err(Halt::Failed);
+            return Err(WalkError::Failed);
         }
         let mut by_module: Vec<Vec<(InstanceKey, Value)>> = vec![Vec::new(); expanded.instances.len()];
         for (index, value) in values {
@@ -268,7 +275,7 @@ impl Applier {
         verdict
     }
 
-    async fn delete(self: &Arc<Self>, node: NodeId, wanted: fn(&Change) -> bool) -> Attempt {
+    async fn delete(self: &Arc<Self>, node: NodeId, wanted: fn(&Change) -> bool) -> WalkResult {
         let shared = Arc::new(Shared { applier: self.clone(), node, expansion: None, dependencies: Arc::default() });
         let jobs = self.chosen(node, wanted).into_iter().map(|index| Box::pin(shared.clone().delete(index)));
         self.run.spread(&self.run.writes, jobs).await.map(drop)
@@ -279,11 +286,11 @@ impl Applier {
         self.schedule.changes[node.index()].iter().copied().filter(|index| wanted(&self.plan.changes[*index])).collect()
     }
 
-    fn results(&self) -> (Tally, Vec<Unfinished>) {
-        let ledger = self.ledger.lock();
-        let unfinished = self.plan.changes.iter().zip(&ledger.fates).filter_map(|(change, fate)| {
-            Some(Unfinished { fate: (*fate)?, addr: change.addr.clone(), action: change.action })
+    fn results(&self) -> (ChangeCounts, Vec<Unfinished>) {
+        let progress = self.progress.lock();
+        let unfinished = self.plan.changes.iter().zip(&progress.statuses).filter_map(|(change, status)| {
+            Some(Unfinished { status: (*status)?, addr: change.addr.clone(), action: change.action })
         });
-        (ledger.tally, unfinished.collect())
+        (progress.counts, unfinished.collect())
     }
 }

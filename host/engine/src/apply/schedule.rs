@@ -20,7 +20,7 @@ use petgraph::visit::EdgeRef;
 use crate::graph::dag::{self, Status};
 use crate::graph::{Graph, NodeId, listing};
 use crate::plan::Reach;
-use crate::run::{Connections, Run};
+use crate::run::{ConfiguredProviders, Run};
 use crate::{Action, Change, Plan};
 
 /// One node of the schedule, about the node of the configuration's graph that it holds.
@@ -95,7 +95,7 @@ impl Schedule {
         plan: &Plan,
         planned: Vec<Status>,
         reach: Vec<Reach>,
-        connections: &Connections,
+        connections: &ConfiguredProviders,
     ) -> Result<Self, Diagnostics> {
         let graph = run.graph();
         let (mut changes, mut start) = (vec![Vec::new(); graph.dag.node_count()], 0);
@@ -125,7 +125,13 @@ impl Schedule {
 }
 
 impl Facts {
-    fn gather(graph: &Graph, node: NodeId, state: &State, changes: &[&Change], connections: &Connections) -> Self {
+    fn gather(
+        graph: &Graph,
+        node: NodeId,
+        state: &State,
+        changes: &[&Change],
+        connections: &ConfiguredProviders,
+    ) -> Self {
         let Some(block) = graph.block(node) else { return Self::default() };
         let needs = |records: &mut dyn Iterator<Item = &Record>| {
             let names = records.flat_map(|record| record.dependencies.iter());

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt::{Display, Write};
 use std::sync::Arc;
 
-use bulkhead_config::{Mention, ModuleId, Placed, ProviderSource, Reference, Tree};
+use bulkhead_config::{Mention, ModuleId, ModuleNode, ProviderSource, Reference, Tree};
 use bulkhead_model::{Diagnostic, Diagnostics, Mode, ModuleAddr, ProviderAddr, ResourceAddr, Str};
 use bulkhead_state::State;
 use petgraph::graph::EdgeIndex;
@@ -90,7 +90,7 @@ struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     /// Its caller has been added already.
-    fn add_module(&mut self, id: ModuleId, Placed { module, parent, children, path, .. }: &'a Placed) {
+    fn add_module(&mut self, id: ModuleId, ModuleNode { module, parent, children, path, .. }: &'a ModuleNode) {
         let call = self.tree.call(id);
         self.forgotten.extend(module.removed.iter().filter(|it| !it.destroy).map(|it| path.qualify(&it.from)));
         for (name, variable) in &module.variables {

@@ -8,14 +8,14 @@ use bulkhead_model::{Diagnostic, InstanceAddr, InstanceKey, ModuleAddr, Type, Va
 
 use super::instance::{Prior, Shared};
 use super::{Planner, Reach};
+use crate::eval_context::EvalContext;
 use crate::graph::{Block, NodeId};
-use crate::run::{Attempt, Halt};
+use crate::run::{WalkError, WalkResult};
 use crate::scopes::block_value;
-use crate::site::Site;
 use crate::{Event, Reason};
 
 impl Planner {
-    pub(super) async fn plan_block(self: &Arc<Self>, node: NodeId, block: &Block) -> Attempt {
+    pub(super) async fn plan_block(self: &Arc<Self>, node: NodeId, block: &Block) -> WalkResult {
         let (run, declaration, expanded) = (&self.run, self.run.declaration(node), self.run.expanded(node));
         let waits =
             declaration.is_some_and(|declaration| !block.is_managed() && self.awaits_changes(node, declaration));
@@ -27,16 +27,18 @@ impl Planner {
         // By instance of the module: the values of the block's instances, unless even their keys are unknown.
         let (mut values, mut jobs) = (Vec::new(), Vec::new());
         for (at, module) in declared.chain(left_behind.map(|module| (None, module))) {
-            let expansion = match at.map(|at| Site::within(run, node, at)).zip(declaration) {
-                Some((site, declaration)) if self.converges() => Some(site.expand(&declaration.repetition)?),
-                Some((site, declaration)) if !block.is_managed() => Some(site.try_expand(&declaration.repetition)?),
+            let expansion = match at.map(|at| EvalContext::within(run, node, at)).zip(declaration) {
+                Some((context, declaration)) if self.converges() => Some(context.expand(&declaration.repetition)?),
+                Some((context, declaration)) if !block.is_managed() => {
+                    Some(context.try_expand(&declaration.repetition)?)
+                }
                 _ => None,
             };
             let is_unknown = matches!(expansion, Some(Expansion::Unknown(_)));
             values.extend(at.map(|_| (!is_unknown).then(Vec::new)));
             let instances =
                 if is_unknown { Vec::new() } else { self.instances(node, block, module, expansion.as_ref()) };
-            Site::new(run, node).check(run.spend(instances.len()))?;
+            EvalContext::new(run, node).check(run.spend(instances.len()))?;
             let (planner, module, schema) = (self.clone(), module.clone(), schema.clone());
             let shared = Arc::new(Shared { planner, node, module, schema, expansion, waits });
             jobs.extend(instances.into_iter().map(|(key, prior)| (shared.clone(), at, key, prior)));
@@ -117,10 +119,11 @@ impl Planner {
     }
 
     /// Evaluates an `import` block, for its instances to find when they are planned.
-    pub(super) fn note_imports(&self, node: NodeId, index: usize) -> Attempt {
-        let (run, site) = (&self.run, Site::within(&self.run, node, 0));
+    pub(super) fn note_imports(&self, node: NodeId, index: usize) -> WalkResult {
+        let (run, context) = (&self.run, EvalContext::within(&self.run, node, 0));
         let (evaluator, import) = (&run.setup.engine.project.evaluator, &run.graph().tree.root().imports[index]);
-        let each = import.repetition.expr().map(|expr| site.check(evaluator.evaluate(expr, &site))).transpose()?;
+        let each =
+            import.repetition.expr().map(|expr| context.check(evaluator.evaluate(expr, &context))).transpose()?;
         // Unlike a resource, it can be repeated over a list, since its keys name nothing.
         let entries = match each
             .as_ref()
@@ -129,7 +132,7 @@ impl Planner {
         {
             Some(items) => (0..).map(InstanceKey::Index).zip(items.iter().cloned()).collect::<Vec<_>>(),
             None => {
-                let expansion = site.expand(&import.repetition)?;
+                let expansion = context.expand(&import.repetition)?;
                 expansion
                     .keys()
                     .into_iter()
@@ -138,12 +141,12 @@ impl Planner {
             }
         };
         entries.iter().try_for_each(|(key, value)| {
-            let site = site.clone().keyed(key, value);
-            let (addr, _) = site.check(evaluator.address(&import.to, &site))?;
-            let id = match site.check(evaluator.evaluate(&import.id, &site))?.convert(&Type::String) {
+            let context = context.clone().keyed(key, value);
+            let (addr, _) = context.check(evaluator.address(&import.to, &context))?;
+            let id = match context.check(evaluator.evaluate(&import.id, &context))?.convert(&Type::String) {
                 Ok(Value::String(id)) if !id.is_empty() => id.to_string(),
                 _ => {
-                    return Err(site.fail(
+                    return Err(context.fail(
                         Diagnostic::error("`id` must be a string that is known, and not sensitive or empty")
                             .at(import.id.span()),
                     ));
@@ -151,7 +154,9 @@ impl Planner {
             };
             let earlier = self.imports.lock().insert(addr.clone(), (id, import.span.clone()));
             earlier.map_or(Ok(()), |_| {
-                Err::<(), Halt>(site.fail(Diagnostic::error(format!("{addr} is imported twice")).at(&import.span)))
+                Err::<(), WalkError>(
+                    context.fail(Diagnostic::error(format!("{addr} is imported twice")).at(&import.span)),
+                )
             })
         })
     }

@@ -165,7 +165,7 @@ pub struct OutputChange {
 
 /// How many objects are affected. A replacement both adds and destroys.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Tally {
+pub struct ChangeCounts {
     /// Created.
     pub add: usize,
     /// Updated in place.
@@ -196,9 +196,9 @@ impl Plan {
     }
 
     /// How many objects it affects.
-    pub fn tally(&self) -> Tally {
+    pub fn counts(&self) -> ChangeCounts {
         let count = |counts: fn(Action) -> bool| self.changes.iter().filter(|change| counts(change.action)).count();
-        Tally {
+        ChangeCounts {
             add: count(|action| matches!(action, Action::Create | Action::Replace)),
             change: count(|action| action == Action::Update),
             destroy: count(Action::deletes),

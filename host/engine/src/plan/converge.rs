@@ -9,13 +9,13 @@ use super::Planner;
 use super::ignore::{ignoring, names};
 use super::instance::Instance;
 use crate::reconcile::Risk;
-use crate::run::Attempt;
+use crate::run::WalkResult;
 use crate::views::keeping_marks;
 use crate::{Action, Change, Reason};
 
 impl Instance<'_> {
     /// Completes `change`, which has the object as it is now. `stored` is the object before the refresh.
-    pub(super) async fn converge(&self, mut change: Change, stored: &Value) -> Attempt<(Change, Risk)> {
+    pub(super) async fn converge(&self, mut change: Change, stored: &Value) -> WalkResult<(Change, Risk)> {
         let planner = &self.shared.planner;
         let block = &self.shared.schema.block;
         let config = self.config().await?;
@@ -77,11 +77,11 @@ impl Instance<'_> {
     }
 
     /// The provider's plan. Its warnings are reported, and kept with `change`.
-    async fn ask_provider(&self, prior: Option<&Object>, config: &Value, change: &mut Change) -> Attempt<Planned> {
+    async fn ask_provider(&self, prior: Option<&Object>, config: &Value, change: &mut Change) -> WalkResult<Planned> {
         let connection = self.shared.planner.run.connection(self.block)?;
-        let answer = connection.plan(&self.site.call(), &self.block.addr.type_name, prior, config).await;
+        let answer = connection.plan(&self.context.call(), &self.block.addr.type_name, prior, config).await;
         change.keep_warnings(&answer.diagnostics);
-        self.site.take(answer)
+        self.context.take(answer)
     }
 
     /// Whether the object would need no replacement if it were still as it is `stored`. Only `reconcile` asks.
@@ -93,12 +93,12 @@ impl Instance<'_> {
         let Ok(connection) = run.connection(self.block) else { return true };
         let prior = Object::new(stored.clone(), change.private.clone());
         let config = self.keeping(stored, config);
-        let answer = connection.plan(&self.site.call(), &self.block.addr.type_name, Some(&prior), &config).await;
+        let answer = connection.plan(&self.context.call(), &self.block.addr.type_name, Some(&prior), &config).await;
         answer.value.is_none_or(|planned| planned.action != sandbox::Action::Replace)
     }
 
     /// Makes `change` the create of `new`, or the replacement by it.
-    async fn with_new_object(&self, change: Change, config: &Value, new: Object) -> Attempt<Change> {
+    async fn with_new_object(&self, change: Change, config: &Value, new: Object) -> WalkResult<Change> {
         let action = if change.before.is_null() { Action::Create } else { Action::Replace };
         let change = Change { action, after: new.value.clone(), ..change };
         self.rehearse(&change, config, &new).await?;
@@ -106,11 +106,11 @@ impl Instance<'_> {
     }
 
     /// Whether anything in `replace_triggered_by` is to be updated or replaced.
-    fn is_triggered(&self) -> Attempt<bool> {
+    fn is_triggered(&self) -> WalkResult<bool> {
         let Planner { run, altered, plan, .. } = &*self.shared.planner;
         let fires = |trigger: &Trigger| {
             let (named, steps) =
-                self.site.check(run.setup.engine.project.evaluator.address(&trigger.address, &self.site))?;
+                self.context.check(run.setup.engine.project.evaluator.address(&trigger.address, &self.context))?;
             let first = InstanceAddr { module: self.addr.module.clone(), ..named };
             self.check_exists(&first, trigger)?;
             let (plan, altered) = (plan.lock(), altered.lock());
@@ -125,18 +125,18 @@ impl Instance<'_> {
     }
 
     /// A trigger with a key that is neither configured nor stored could never fire.
-    fn check_exists(&self, named: &InstanceAddr, trigger: &Trigger) -> Attempt {
+    fn check_exists(&self, named: &InstanceAddr, trigger: &Trigger) -> WalkResult {
         let step = match &named.key {
             InstanceKey::Single => return Ok(()),
             InstanceKey::Index(index) => Step::Index(usize::try_from(*index).unwrap_or(usize::MAX)),
             InstanceKey::Key(key) => Step::Key(key.clone()),
         };
-        let block = self.site.check(self.site.resolve(&Reference::Resource(named.resource.clone())))?;
+        let block = self.context.check(self.context.resolve(&Reference::Resource(named.resource.clone())))?;
         if block.is_unknown() || block.child(&step).is_some() || self.shared.planner.prior.state.get(named).is_some() {
             return Ok(());
         }
         let error = Diagnostic::error(format!("`replace_triggered_by` names {named}, which does not exist"));
-        Err(self.site.fail(error.at(trigger.expr.span())))
+        Err(self.context.fail(error.at(trigger.expr.span())))
     }
 }
 

@@ -11,11 +11,11 @@ use bulkhead_state::{Clue, Record};
 
 use super::block::{has_key, why_surplus};
 use super::{PlanMode, Planner, Reach, unsettled};
+use crate::eval_context::EvalContext;
 use crate::graph::{Block, NodeId};
 use crate::reconcile::Risk;
-use crate::run::{Attempt, Halt};
-use crate::site::Site;
-use crate::{Action, Change, Drift, Reason, Schema, Work, stored};
+use crate::run::{WalkError, WalkResult};
+use crate::{Action, Change, Drift, OperationKind, Reason, Schema, stored};
 
 /// What the instances of one block have in common, in one instance of its module.
 pub(super) struct Shared {
@@ -43,7 +43,7 @@ pub(super) struct Instance<'a> {
     pub(super) block: &'a Block,
     pub(super) lifecycle: Option<&'a Lifecycle>,
     pub(super) addr: InstanceAddr,
-    pub(super) site: Site<'a>,
+    pub(super) context: EvalContext<'a>,
 }
 
 /// What the refresh of one instance gave.
@@ -58,13 +58,19 @@ struct Found {
 
 impl Shared {
     /// Adds the instance to the plan. Returns what references to it see, unless they see nothing.
-    pub(super) async fn plan(self: Arc<Self>, key: InstanceKey, prior: Prior) -> Attempt<Option<(InstanceKey, Value)>> {
+    pub(super) async fn plan(
+        self: Arc<Self>,
+        key: InstanceKey,
+        prior: Prior,
+    ) -> WalkResult<Option<(InstanceKey, Value)>> {
         let run = &self.planner.run;
-        let (block, lifecycle) =
-            (run.graph().block(self.node).ok_or(Halt::Failed)?, run.declaration(self.node).map(|it| &it.lifecycle));
-        let site = Site::instance(run, self.node, &self.module, &key, self.expansion.as_ref());
+        let (block, lifecycle) = (
+            run.graph().block(self.node).ok_or(WalkError::Failed)?,
+            run.declaration(self.node).map(|it| &it.lifecycle),
+        );
+        let context = EvalContext::instance(run, self.node, &self.module, &key, self.expansion.as_ref());
         let addr = InstanceAddr { module: self.module.clone(), resource: block.addr.clone(), key };
-        let instance = Instance { shared: &self, block, lifecycle, addr, site };
+        let instance = Instance { shared: &self, block, lifecycle, addr, context };
         if run.round().is_some() {
             instance.note_if_unwanted(&prior).await;
         }
@@ -76,8 +82,8 @@ impl Shared {
             }
         };
         let value = match run.round() {
-            Some(round) => instance.tended(round, task).await?,
-            None => run.observe(&instance.addr, Work::Plan, &Value::NULL, task).await?,
+            Some(round) => instance.plan_in_round(round, task).await?,
+            None => run.observe(&instance.addr, OperationKind::Plan, &Value::NULL, task).await?,
         };
         Ok((!value.is_null()).then_some((instance.addr.key, value)))
     }
@@ -85,7 +91,7 @@ impl Shared {
 
 impl Instance<'_> {
     /// An instance that `-target` leaves out of its block. References see it as it is stored.
-    async fn untargeted(&self, prior: Prior) -> Attempt<Value> {
+    async fn untargeted(&self, prior: Prior) -> WalkResult<Value> {
         let Shared { planner, expansion, .. } = self.shared;
         if planner.converges() && !expansion.as_ref().is_some_and(|expansion| has_key(expansion, &self.addr.key)) {
             return Ok(Value::NULL);
@@ -97,7 +103,7 @@ impl Instance<'_> {
         Ok(if planner.converges() { self.add(Change { after, ..self.blank() }) } else { after })
     }
 
-    async fn managed(&self, prior: Prior) -> Attempt<Value> {
+    async fn managed(&self, prior: Prior) -> WalkResult<Value> {
         let Shared { planner, node, expansion, .. } = self.shared;
         let surplus = match expansion {
             Some(expansion) => why_surplus(expansion, &self.addr.key),
@@ -138,11 +144,11 @@ impl Instance<'_> {
             if change.action == Action::Replace && record.is_some_and(|record| record.skips_destroy()) {
                 let error = Diagnostic::error("the plan would replace it, and the state says `skip_destroy`");
                 let hint = "to keep the old object and create a new one, first run `bulkhead state rm` on it";
-                return Err(self.site.fail(error.hint(hint)));
+                return Err(self.context.fail(error.hint(hint)));
             }
             self.check_not_piling_up(&change, &prior)?;
             self.check_not_undone(&change)?;
-            self.site.postconditions(&change.after)?;
+            self.context.postconditions(&change.after)?;
             return self.add_unless_prevented(change, &risk);
         }
         if let Some(record) = prior.record.filter(|_| !change.before.is_null()) {
@@ -156,28 +162,28 @@ impl Instance<'_> {
         Ok(if planner.converges() { Value::NULL } else { last_seen })
     }
 
-    pub(super) fn check_not_moved(&self) -> Attempt {
+    pub(super) fn check_not_moved(&self) -> WalkResult {
         let Planner { run, statements, .. } = &*self.shared.planner;
         statements.about(&run.graph().tree, &self.addr).first().map_or(Ok(()), |(moved, _)| {
             let summary = format!("{} is said to be moved, but is still in the configuration", moved.from);
-            Err(self.site.fail(Diagnostic::error(summary).at(&moved.span)))
+            Err(self.context.fail(Diagnostic::error(summary).at(&moved.span)))
         })
     }
 
-    async fn find(&self, prior: &Prior, is_wanted: bool) -> Attempt<Found> {
+    async fn find(&self, prior: &Prior, is_wanted: bool) -> WalkResult<Found> {
         let Shared { planner, schema, .. } = self.shared;
         let import = is_wanted.then(|| planner.imports.lock().remove(&self.addr)).flatten();
         let (mut change, mut last_seen) = (self.blank(), Value::NULL);
         let current =
             match (&prior.record, &prior.clue, import) {
                 (None, _, Some((id, _))) | (_, Some(_), Some((id, _))) => {
-                    let (connection, call) = (planner.run.connection(self.block)?, self.site.call());
-                    Some(self.site.take(
+                    let (connection, call) = (planner.run.connection(self.block)?, self.context.call());
+                    Some(self.context.take(
                         connection.import(&call, &self.block.addr.type_name, change.importing.insert(id)).await,
                     )?)
                 }
                 (_, Some(Clue::Token(token)), _) if schema.idempotent_create && is_wanted => {
-                    self.site.report([unsettled::repeating()])?;
+                    self.context.report([unsettled::repeating()])?;
                     change.token = Some(token.clone());
                     None
                 }
@@ -191,7 +197,7 @@ impl Instance<'_> {
                     if let Some(found) = current.as_ref().filter(|_| clue.is_some())
                         && let Some(secret) = missing_secret(&schema.block, &found.value)
                     {
-                        self.site.report([unsettled::secret_lost(secret)])?;
+                        self.context.report([unsettled::secret_lost(secret)])?;
                         change.reason = Some(Reason::Tainted);
                     }
                     if current.is_none() {
@@ -209,26 +215,27 @@ impl Instance<'_> {
         Ok(Found { change, last_seen, stored })
     }
 
-    pub(super) async fn decode(&self, record: &Record) -> Attempt<Object> {
+    pub(super) async fn decode(&self, record: &Record) -> WalkResult<Object> {
         let Shared { planner, schema, .. } = self.shared;
-        let mut object = self.site.take(stored::decode(&self.site.call(), &self.block.addr, schema, record).await)?;
+        let mut object =
+            self.context.take(stored::decode(&self.context.call(), &self.block.addr, schema, record).await)?;
         object.value = planner.views.mark(schema, &object.value);
         Ok(object)
     }
 
     /// The object as it is now, if it still exists.
-    async fn read(&self, stored: &Object) -> Attempt<Option<Object>> {
+    async fn read(&self, stored: &Object) -> WalkResult<Option<Object>> {
         let planner = &self.shared.planner;
         let is_wanted = !planner.options.skip_refresh && !self.block.is_forgotten;
         let connection = is_wanted.then(|| planner.run.connection(self.block)).transpose()?;
         match connection.filter(|connection| connection.is_known()) {
-            Some(it) => self.site.take(it.read(&self.site.call(), &self.block.addr.type_name, stored).await),
+            Some(it) => self.context.take(it.read(&self.context.call(), &self.block.addr.type_name, stored).await),
             None => Ok(Some(stored.clone())),
         }
     }
 
     /// The same, with any difference noted as drift.
-    async fn refresh(&self, stored: Object) -> Attempt<Option<Object>> {
+    async fn refresh(&self, stored: Object) -> WalkResult<Option<Object>> {
         let Shared { planner, schema, .. } = self.shared;
         let current = self.read(&stored).await?;
         let after = current.as_ref().map_or(&Value::NULL, |object| &object.value);
@@ -240,33 +247,34 @@ impl Instance<'_> {
     }
 
     /// The object that an unsettled create made, if it made one. Only its name can tell.
-    async fn look_for(&self, clue: &Clue, record: &Record, intended: Object) -> Attempt<Option<Object>> {
+    async fn look_for(&self, clue: &Clue, record: &Record, intended: Object) -> WalkResult<Option<Object>> {
         let Planner { run, prior, .. } = &*self.shared.planner;
         let connection = run.connection(self.block)?;
         if *clue != Clue::Name || !connection.is_known() {
-            return Err(self.site.fail(unsettled::waiting(
+            return Err(self.context.fail(unsettled::waiting(
                 prior.origins.get(&self.addr).unwrap_or(&self.addr),
                 clue,
                 record,
             )));
         }
-        let found = self.site.take(connection.read(&self.site.call(), &self.block.addr.type_name, &intended).await)?;
+        let found =
+            self.context.take(connection.read(&self.context.call(), &self.block.addr.type_name, &intended).await)?;
         let Some(object) = found else { return Ok(None) };
         if let Some(argument) = differing_argument(&self.shared.schema.block, &intended.value, &object.value) {
             let addr = prior.origins.get(&self.addr).unwrap_or(&self.addr);
-            return Err(self.site.fail(unsettled::not_ours(addr, argument)));
+            return Err(self.context.fail(unsettled::not_ours(addr, argument)));
         }
-        self.site.report([unsettled::found()])?;
+        self.context.report([unsettled::found()])?;
         Ok(Some(object))
     }
 
-    async fn data(&self) -> Attempt<Value> {
+    async fn data(&self) -> WalkResult<Value> {
         let Shared { planner, schema, waits, node, .. } = self.shared;
         let (config, connection) = (self.config().await?, planner.run.connection(self.block)?);
         let is_known = config.is_wholly_known() && connection.is_known();
         let change = if is_known && !waits {
-            let call = self.site.call();
-            let value = self.site.take(connection.read_data(&call, &self.block.addr.type_name, &config).await)?;
+            let call = self.context.call();
+            let value = self.context.take(connection.read_data(&call, &self.block.addr.type_name, &config).await)?;
             Change { before: value.clone(), after: value, ..self.blank() }
         } else {
             let proposal = bulkhead_model::plan::propose(&schema.block, &Value::NULL, &config.without_sensitivity());
@@ -274,17 +282,18 @@ impl Instance<'_> {
             let reason = Some(if is_known { Reason::DependencyPending } else { Reason::ConfigUnknown });
             Change { action: Action::Read, reason, after, ..self.blank() }
         };
-        self.site.postconditions(&change.after)?;
+        self.context.postconditions(&change.after)?;
         let is_recorded =
             planner.converges() || (change.action == Action::None && planner.reach[node.index()] != Reach::Recalled);
         Ok(if is_recorded { self.add(change) } else { change.after })
     }
 
-    pub(super) async fn config(&self) -> Attempt<Value> {
+    pub(super) async fn config(&self) -> WalkResult<Value> {
         let (schema, addr) = (&self.shared.schema, &self.block.addr);
-        self.site.preconditions()?;
-        let config = self.site.decode(&schema.block)?;
-        self.site.report(schema.provider.validate(&self.site.call(), addr.mode, &addr.type_name, &config).await)?;
+        self.context.preconditions()?;
+        let config = self.context.decode(&schema.block)?;
+        self.context
+            .report(schema.provider.validate(&self.context.call(), addr.mode, &addr.type_name, &config).await)?;
         Ok(config)
     }
 
@@ -308,14 +317,14 @@ impl Instance<'_> {
         }
     }
 
-    fn add_unless_prevented(&self, change: Change, risk: &Risk) -> Attempt<Value> {
+    fn add_unless_prevented(&self, change: Change, risk: &Risk) -> WalkResult<Value> {
         if change.action.deletes() && self.lifecycle.is_some_and(|lifecycle| lifecycle.prevent_destroy) {
             let verb = if change.action == Action::Replace { "replace" } else { "destroy" };
             let error = Diagnostic::error(format!("the plan would {verb} it, and it has `prevent_destroy`"));
             let error =
                 change.reason.iter().fold(error, |error, reason| error.detail(format!("That is because {reason}.")));
             return Err(self
-                .site
+                .context
                 .fail(error.hint("undo the change, or remove `prevent_destroy` if the object is meant to go")));
         }
         Ok(self.add_at_risk(change, risk))

@@ -4,11 +4,11 @@ mod block;
 mod change;
 mod converge;
 mod ignore;
+mod in_round;
 mod instance;
 mod moves;
 mod reach;
 mod review;
-mod tended;
 mod unsettled;
 
 use std::collections::BTreeMap;
@@ -22,22 +22,22 @@ use petgraph::Direction::Incoming;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::block::has_key;
-pub use self::change::{Action, Change, Drift, OutputChange, Plan, Reason, Tally};
+pub use self::change::{Action, Change, ChangeCounts, Drift, OutputChange, Plan, Reason};
 pub(crate) use self::converge::unchanged;
 pub(crate) use self::ignore::{check_path, ignoring};
-pub(crate) use self::moves::Rearranged;
+pub(crate) use self::moves::MovedState;
 use self::moves::Statements;
 use self::reach::Dependents;
 pub(crate) use self::reach::Reach;
 use crate::Applied;
 use crate::apply::{self, Schedule};
 use crate::engine::Session;
+use crate::eval_context::EvalContext;
 use crate::graph::dag::Status;
 use crate::graph::{Graph, Kind, NodeId};
-use crate::run::{Attempt, Connections, Halt, Run, Setup};
+use crate::run::{ConfiguredProviders, Run, Setup, WalkError, WalkResult};
 use crate::saved::Basis;
 use crate::scopes::Unknowns;
-use crate::site::Site;
 use crate::views::Views;
 
 /// What a plan is for.
@@ -84,7 +84,7 @@ pub struct LockedPlan {
     pub(crate) plan: Plan,
     pub(crate) schedule: Schedule,
     /// The providers whose configuration was known, and so cannot change.
-    pub(crate) connections: Connections,
+    pub(crate) connections: ConfiguredProviders,
     pub(crate) basis: Basis,
 }
 
@@ -108,7 +108,7 @@ impl LockedPlan {
 
 struct Planner {
     run: Arc<Run>,
-    prior: Rearranged,
+    prior: MovedState,
     options: PlanOptions,
     /// By node.
     reach: Vec<Reach>,
@@ -133,7 +133,7 @@ struct Planner {
 pub(crate) struct Draft {
     pub(crate) plan: Plan,
     pub(crate) schedule: Schedule,
-    pub(crate) connections: Connections,
+    pub(crate) connections: ConfiguredProviders,
     basis: Basis,
 }
 
@@ -150,7 +150,7 @@ pub(crate) async fn plan(session: Session, options: PlanOptions) -> Result<Locke
     }
 }
 
-pub(crate) async fn draft(setup: Setup, prior: Rearranged, options: PlanOptions) -> Result<Draft, Diagnostics> {
+pub(crate) async fn draft(setup: Setup, prior: MovedState, options: PlanOptions) -> Result<Draft, Diagnostics> {
     prior.check_covered(&options.targets)?;
     let run = Arc::new(Run::new(setup));
     let graph = run.graph();
@@ -177,15 +177,15 @@ pub(crate) async fn draft(setup: Setup, prior: Rearranged, options: PlanOptions)
 }
 
 /// Evaluates `nodes` in `run`, with managed blocks as `state` has them.
-pub(crate) async fn recall(run: &Arc<Run>, state: &Arc<State>, nodes: Vec<NodeId>) -> Attempt {
-    let prior = Rearranged { state: state.clone(), origins: Arc::default() };
+pub(crate) async fn recall(run: &Arc<Run>, state: &Arc<State>, nodes: Vec<NodeId>) -> WalkResult {
+    let prior = MovedState { state: state.clone(), origins: Arc::default() };
     let options = PlanOptions { mode: PlanMode::RefreshOnly, skip_refresh: true, ..PlanOptions::default() };
     let statuses = Planner::new(run, prior, options, reach::recalling(run.graph(), nodes)).walk().await;
-    if statuses.iter().all(|status| *status == Status::Done) { Ok(()) } else { Err(Halt::Failed) }
+    if statuses.iter().all(|status| *status == Status::Done) { Ok(()) } else { Err(WalkError::Failed) }
 }
 
 impl Planner {
-    fn new(run: &Arc<Run>, prior: Rearranged, options: PlanOptions, reach: Vec<Reach>) -> Arc<Self> {
+    fn new(run: &Arc<Run>, prior: MovedState, options: PlanOptions, reach: Vec<Reach>) -> Arc<Self> {
         let pending = reach.iter().map(|_| AtomicBool::new(false)).collect();
         let statements = Statements::of(&run.graph().tree);
         let doomed = if options.mode == PlanMode::Destroy { &options.targets[..] } else { &[] };
@@ -224,7 +224,7 @@ impl Planner {
         self.run.walk(&self.run.graph().dag, |node| self.clone().visit(node)).await
     }
 
-    async fn visit(self: Arc<Self>, node: NodeId) -> Attempt {
+    async fn visit(self: Arc<Self>, node: NodeId) -> WalkResult {
         let (run, graph) = (&self.run, self.run.graph());
         let is_behind = run.round().is_some_and(|round| round.arrive(graph, node));
         match &graph.dag[node].kind {
@@ -257,12 +257,12 @@ impl Planner {
     }
 
     /// A provider whose configuration is not known yet can plan, but cannot reach its objects.
-    fn mind_unknown_provider(&self, node: NodeId) -> Attempt {
+    fn mind_unknown_provider(&self, node: NodeId) -> WalkResult {
         let graph = self.run.graph();
         let mut users = graph.dag.neighbors_directed(node, Incoming).filter_map(|user| graph.block(user));
         let is_known = self.run.connections.lock().get(&node).is_some_and(|connection| connection.is_known());
         let has_objects = users.any(|user| user.is_managed() && !user.stored_in.is_empty());
-        Site::new(&self.run, node).report(match self.options.mode {
+        EvalContext::new(&self.run, node).report(match self.options.mode {
             _ if is_known || !has_objects => None,
             PlanMode::Destroy => Some(
                 Diagnostic::error("its objects cannot be deleted, because its configuration is not known")

@@ -14,13 +14,13 @@ use crate::graph::listing;
 
 /// A state after `moved` blocks, and after the moves that adding or removing `count` implies.
 #[derive(Clone)]
-pub(crate) struct Rearranged {
+pub(crate) struct MovedState {
     pub(crate) state: Arc<State>,
     /// Where each instance that has moved is still stored.
     pub(crate) origins: Arc<HashMap<InstanceAddr, InstanceAddr>>,
 }
 
-impl Rearranged {
+impl MovedState {
     pub(crate) fn new(tree: &Tree, stored: &Arc<State>, warnings: &mut Diagnostics) -> Self {
         let statements = Statements::of(tree);
         let mut moved = Self { state: stored.clone(), origins: Arc::default() };

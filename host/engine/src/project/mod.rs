@@ -17,7 +17,7 @@ use bulkhead_sandbox::{Policy, RunLimits};
 use bulkhead_state::{Backend, BackendKind, BackendSetup, MOVE_STATE, SeenStates, State, StateError, Workspace};
 
 pub use self::foreign::ForeignState;
-use self::remembered::{DataDir, Memo};
+use self::remembered::{BackendCache, DataDir};
 pub use self::settings::BackendOptions;
 use self::settings::Declared;
 
@@ -33,7 +33,7 @@ pub struct Project {
     workspace: Workspace,
     data_dir: DataDir,
     /// What `init` is to remember.
-    memo: Option<Memo>,
+    backend_cache: Option<BackendCache>,
     /// The note of which state was last seen, if this run is to choose its backend afresh.
     reconfigured: Option<Arc<SeenStates>>,
     /// The files that hold the backend's credentials.
@@ -59,7 +59,7 @@ impl Project {
             default_backend: None,
             workspace: Workspace::default(),
             data_dir,
-            memo: None,
+            backend_cache: None,
             reconfigured: None,
             credential_files: Vec::new(),
         };
@@ -95,7 +95,7 @@ impl Project {
             backend.files().iter().try_for_each(|file| self.rules().check(&self.dir, file))?;
             Ok::<_, Diagnostic>(backend)
         };
-        let (settings, memo) = declared.resolve(&self.dir, &self.data_dir, options, policy)?;
+        let (settings, backend_cache) = declared.resolve(&self.dir, &self.data_dir, options, policy)?;
         let backend = open(declared.kind, &settings).map_err(|error| declared.locate(error))?;
         let default = open(BackendKind::named("local")?, &Value::NULL)?;
         // This is the step before the push that moves a state, so it must not fail for want of that.
@@ -113,8 +113,9 @@ impl Project {
 
         self.credential_files = credentials::files(&settings, env);
         self.credential_files.extend(declared.file_with_secrets());
-        self.credential_files.extend(memo.iter().flat_map(|memo| &memo.files).map(PathBuf::from));
-        self.memo = memo;
+        self.credential_files
+            .extend(backend_cache.iter().flat_map(|backend_cache| &backend_cache.files).map(PathBuf::from));
+        self.backend_cache = backend_cache;
         Ok(())
     }
 
@@ -179,7 +180,7 @@ impl Project {
         if let Some(seen) = &self.reconfigured {
             seen.accept_place()?;
         }
-        let Some(memo) = &self.memo else { return Ok(()) };
+        let Some(backend_cache) = &self.backend_cache else { return Ok(()) };
         self.backend.prepare().await?;
         match self.backend.read_outputs().await {
             // Mending a damaged state takes `state push`, and that takes the settings.
@@ -190,7 +191,7 @@ impl Project {
                 | StateError::Journal { .. }
                 | StateError::Missing { .. }
                 | StateError::Lost { .. },
-            ) => self.data_dir.remember(memo),
+            ) => self.data_dir.remember(backend_cache),
             Err(error) => Err(error.into()),
         }
     }

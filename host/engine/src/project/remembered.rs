@@ -28,7 +28,7 @@ pub(super) struct Chosen {
 
 /// What `bulkhead init` saw and chose. It may hold secrets.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Memo {
+pub(super) struct BackendCache {
     pub(super) backend: Chosen,
     /// The part of it that the `backend` block said.
     pub(super) block: Settings,
@@ -82,7 +82,7 @@ impl DataDir {
         self.ours.exists() || self.terraforms.exists()
     }
 
-    pub(super) fn memo(&self) -> Result<Option<Memo>, Diagnostic> {
+    pub(super) fn backend_cache(&self) -> Result<Option<BackendCache>, Diagnostic> {
         read(&self.ours, 1..=VERSION)
     }
 
@@ -110,12 +110,12 @@ impl DataDir {
     }
 
     /// Replaces the memo in one step, with a file that only its owner can read.
-    pub(super) fn remember(&self, memo: &Memo) -> Result<(), Diagnostic> {
+    pub(super) fn remember(&self, backend_cache: &BackendCache) -> Result<(), Diagnostic> {
         let draft = self.ours.with_extension(uuid::Uuid::new_v4().to_string());
         let write = || {
             self.ours.parent().map_or(Ok(()), fs::create_dir_all)?;
             let mut file = fs::File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
-            file.write_all(&serde_json::to_vec_pretty(&Versioned { version: VERSION, contents: memo })?)?;
+            file.write_all(&serde_json::to_vec_pretty(&Versioned { version: VERSION, contents: backend_cache })?)?;
             file.sync_all()?;
             fs::rename(&draft, &self.ours)
         };

@@ -10,7 +10,7 @@ use bulkhead_sandbox::Policy;
 use bulkhead_state::{BackendKind, MOVE_STATE};
 use serde_json::Value as Json;
 
-use super::remembered::{Chosen, DataDir, Memo, Settings, only_set};
+use super::remembered::{BackendCache, Chosen, DataDir, Settings, only_set};
 
 /// Where a backend's settings come from, beside its block.
 #[derive(Clone, PartialEq, Eq)]
@@ -62,29 +62,29 @@ impl<'a> Declared<'a> {
         data_dir: &DataDir,
         options: &BackendOptions,
         policy: &Policy,
-    ) -> Result<(Value, Option<Memo>), Diagnostics> {
+    ) -> Result<(Value, Option<BackendCache>), Diagnostics> {
         let (given, reconfigure) = match options {
             BackendOptions::Init { config, reconfigure } => (&config[..], *reconfigure),
             _ => (&[][..], false),
         };
-        let (memo, terraform) = (data_dir.memo(), data_dir.terraforms_choice());
-        let is_needed = self.module.backend.is_some() || !matches!((&memo, &terraform), (Ok(None), Ok(None)));
+        let (backend_cache, terraform) = (data_dir.backend_cache(), data_dir.terraforms_choice());
+        let is_needed = self.module.backend.is_some() || !matches!((&backend_cache, &terraform), (Ok(None), Ok(None)));
         let fresh = self.with(dir, given)?;
-        let files = match &memo {
-            Ok(Some(memo)) if given.is_empty() && !reconfigure => memo.files.clone(),
+        let files = match &backend_cache {
+            Ok(Some(backend_cache)) if given.is_empty() && !reconfigure => backend_cache.files.clone(),
             _ => given.iter().filter(|option| !option.is_empty() && !option.contains('=')).cloned().collect(),
         };
         let (backend, terraform) = if reconfigure {
             (fresh, terraform.unwrap_or_default())
         } else {
             let terraform = terraform?;
-            let chosen = self.continuing(fresh, !given.is_empty(), memo?, terraform.as_ref());
+            let chosen = self.continuing(fresh, !given.is_empty(), backend_cache?, terraform.as_ref());
             (chosen.map_err(|error| self.locate(error))?, terraform)
         };
         // The data directory can be part of a pull request too, so the policy judges the sum.
         self.check_policy(&backend.config, policy).map_err(|error| self.locate(error))?;
         let settings = self.to_value(&backend.config)?;
-        Ok((settings, is_needed.then(|| Memo { backend, block: self.block.clone(), terraform, files })))
+        Ok((settings, is_needed.then(|| BackendCache { backend, block: self.block.clone(), terraform, files })))
     }
 
     /// The configuration file that has the block, if a secret is written out in the block.
@@ -116,15 +116,17 @@ impl<'a> Declared<'a> {
         &self,
         fresh: Chosen,
         is_complete: bool,
-        memo: Option<Memo>,
+        backend_cache: Option<BackendCache>,
         terraform: Option<&Chosen>,
     ) -> Result<Chosen, Diagnostic> {
-        let (earlier, block, by) = match (memo, terraform) {
-            (Some(memo), Some(theirs)) if memo.terraform.as_ref() != terraform && memo.backend != *theirs => {
+        let (earlier, block, by) = match (backend_cache, terraform) {
+            (Some(backend_cache), Some(theirs))
+                if backend_cache.terraform.as_ref() != terraform && backend_cache.backend != *theirs =>
+            {
                 let what = "Terraform or OpenTofu has been initialised with another backend than Bulkhead was";
-                return Err(changed(what, &memo.backend, theirs));
+                return Err(changed(what, &backend_cache.backend, theirs));
             }
-            (Some(memo), _) => (memo.backend, memo.block, "`bulkhead init`"),
+            (Some(backend_cache), _) => (backend_cache.backend, backend_cache.block, "`bulkhead init`"),
             (None, Some(theirs)) => {
                 // Terraform keeps only the sum, so all that can be checked is that the block is part of it.
                 let mut block = theirs.config.clone();

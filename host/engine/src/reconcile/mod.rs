@@ -5,14 +5,14 @@
 //! | [`Controller`] | Decides when a pass is due, also among replicas, and takes the lock for it |
 //! | `pass` | Starts rounds under that lock, until none is left |
 //! | `round` | One plan and its apply, of the instances that it could claim |
-//! | `board` | Which round has which instance, and how each stands |
+//! | `claim_table` | Which round has which instance, and the status of each |
 //! | `evidence` | The history of an instance, which decides whether a risky change may be made |
 //! | `inputs` | Whether the files that expressions read have settled |
 
-mod board;
+mod claim_table;
+mod controller_event;
 mod evidence;
 mod inputs;
-mod news;
 mod pass;
 mod report;
 mod round;
@@ -24,11 +24,11 @@ use bulkhead_model::{Diagnostic, Diagnostics};
 use bulkhead_state::{Lock, Unsaved};
 use jiff::Timestamp;
 
-pub(crate) use self::board::Admission;
-use self::board::Board;
+pub(crate) use self::claim_table::Admission;
+use self::claim_table::ClaimTable;
+pub use self::controller_event::ControllerEvent;
 pub(crate) use self::evidence::{Risk, arguments_digest};
-pub use self::news::News;
-pub use self::report::{Condition, Failure, Pass, Report, Standing};
+pub use self::report::{Condition, Failure, Pass, Report, ResourceStatus};
 pub(crate) use self::round::Round;
 use crate::providers::Providers;
 use crate::{Engine, Variables};
@@ -38,11 +38,11 @@ const SLOWEST_RETRY: Duration = Duration::from_secs(5);
 
 /// How far a controller may go.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Mandate {
+pub enum ReconcileMode {
     /// It only reports.
     Observe,
     /// It creates and updates, and holds back deletes and replacements.
-    Mend,
+    CreateUpdate,
     /// It deletes and replaces too, where an edit of the files calls for that.
     Destroy,
 }
@@ -53,7 +53,7 @@ pub struct ControllerOptions {
     /// The rest between the end of one pass and the start of the next.
     pub interval: Duration,
     /// How far it may go.
-    pub mandate: Mandate,
+    pub mode: ReconcileMode,
     /// How long a change that destroys something must be called for before it is made.
     pub destroy_delay: Duration,
     /// What other replicas are to call this one.
@@ -62,7 +62,7 @@ pub struct ControllerOptions {
 
 /// Reconciles one project. Its owner calls [`turn`](Self::turn) for as long as it likes.
 pub struct Controller {
-    board: Arc<Board>,
+    claim_table: Arc<ClaimTable>,
     revision: Option<Revision>,
     /// When the revision came, until a pass has begun after that.
     untried_since: Option<Timestamp>,
@@ -75,7 +75,7 @@ pub struct Controller {
 
 /// Looks at a controller's report from any thread. Cloning is cheap.
 #[derive(Clone)]
-pub struct ReportView(Arc<Board>);
+pub struct ReportView(Arc<ClaimTable>);
 
 /// A configuration that has been validated, with all that it needs.
 #[derive(Clone)]
@@ -101,14 +101,21 @@ impl ReportView {
 
 impl Controller {
     /// One with no configuration yet. `listener` is called from any thread, and holds up the work.
-    pub fn new(options: ControllerOptions, listener: impl Fn(News<'_>) + Send + Sync + 'static) -> Self {
-        let board = Arc::new(Board::new(options, Box::new(listener)));
-        Self { board, revision: None, untried_since: None, due: Instant::now(), unsaved: None, has_seen_state: false }
+    pub fn new(options: ControllerOptions, listener: impl Fn(ControllerEvent<'_>) + Send + Sync + 'static) -> Self {
+        let claim_table = Arc::new(ClaimTable::new(options, Box::new(listener)));
+        Self {
+            claim_table,
+            revision: None,
+            untried_since: None,
+            due: Instant::now(),
+            unsaved: None,
+            has_seen_state: false,
+        }
     }
 
     /// A view of its report.
     pub fn view(&self) -> ReportView {
-        ReportView(self.board.clone())
+        ReportView(self.claim_table.clone())
     }
 
     /// Whether it has made changes that the state does not have yet.
@@ -132,7 +139,7 @@ impl Controller {
 
     /// Makes a pass if one is due and the lock is free. Says how long to wait before the next turn.
     pub async fn turn(&mut self) -> Duration {
-        let Some(revision) = self.revision.clone() else { return self.board.options.interval };
+        let Some(revision) = self.revision.clone() else { return self.claim_table.options.interval };
         let engine = &revision.engine;
         if self.is_due(engine).await {
             let outcome = match engine.lock("reconcile").await {
@@ -144,8 +151,8 @@ impl Controller {
                 Err(errors) => errors,
             };
             if !outcome.is_empty() {
-                self.board.setback(&outcome);
-                return spread(SLOWEST_RETRY.min(self.board.options.interval), 0.5);
+                self.claim_table.setback(&outcome);
+                return spread(SLOWEST_RETRY.min(self.claim_table.options.interval), 0.5);
             }
         }
         self.due.saturating_duration_since(Instant::now())
@@ -153,11 +160,11 @@ impl Controller {
 
     /// Takes in any pass that another replica has made.
     async fn is_due(&mut self, engine: &Engine) -> bool {
-        let ControllerOptions { interval, mandate, .. } = self.board.options;
+        let ControllerOptions { interval, mode, .. } = self.claim_table.options;
         // One that only observes must not take the turns of those that act, nor be taken for one of them.
-        if mandate != Mandate::Observe
+        if mode != ReconcileMode::Observe
             && let Ok(Ok(Some(stored))) = engine.unless_stopped(engine.project.backend().read_report()).await
-            && let Some(pass) = Report::decode(&stored).and_then(|report| self.board.adopt(report))
+            && let Some(pass) = Report::decode(&stored).and_then(|report| self.claim_table.adopt(report))
         {
             // A clock that is wrong can bring a pass forward, but cannot put it off.
             let rested = Timestamp::now().duration_since(pass.ended).try_into().unwrap_or_default();
@@ -168,7 +175,7 @@ impl Controller {
     }
 
     async fn pass(&mut self, revision: &Revision, lock: &mut Lock) -> Result<(), Diagnostics> {
-        let (board, engine) = (&self.board, &revision.engine);
+        let (claim_table, engine) = (&self.claim_table, &revision.engine);
         if self.has_seen_state && lock.state().serial() == 0 {
             let error = Diagnostic::error(format!("the state in {} is gone", engine.project.backend().location()))
                 .detail("Going on would create every object a second time.")
@@ -176,30 +183,30 @@ impl Controller {
             return Err(error.into());
         }
         // A new configuration, or somebody's work on the state, may be what a failing resource was waiting for.
-        let started = board.begin_pass(lock.state().serial(), self.untried_since.is_some());
-        lock.warnings().iter().chain(&engine.project.new_workspace(lock.state())).for_each(|it| board.remark(it));
+        let started = claim_table.begin_pass(lock.state().serial(), self.untried_since.is_some());
+        lock.warnings().iter().chain(&engine.project.new_workspace(lock.state())).for_each(|it| claim_table.remark(it));
         if let Some(missing) = self.unsaved.as_ref().map(|unsaved| unsaved.missing_from(lock.state())) {
             if !missing.is_empty() {
                 lock.record(missing).await.map_err(Diagnostic::from)?;
             }
             self.unsaved = None;
         }
-        let passed = pass::run(board, revision, lock, &mut self.unsaved).await;
+        let passed = pass::run(claim_table, revision, lock, &mut self.unsaved).await;
         self.has_seen_state = lock.state().serial() > 0;
         passed?;
         if engine.interrupt.is_stopped() {
             return Err(Diagnostic::interrupted().into());
         }
 
-        let report = board.end_pass(lock.state(), started);
-        if board.options.mandate != Mandate::Observe
+        let report = claim_table.end_pass(lock.state(), started);
+        if claim_table.options.mode != ReconcileMode::Observe
             && let Ok(Err(error)) = engine.unless_stopped(lock.write_report(report)).await
         {
             let warning = Diagnostic::warning("other replicas cannot be told of this pass, and will repeat it");
-            board.remark(&warning.detail(error.to_string()));
+            claim_table.remark(&warning.detail(error.to_string()));
         }
-        (self.due, self.untried_since) = (Instant::now() + spread(board.options.interval, 0.1), None);
-        self.due = board.wake_at().map_or(self.due, |sooner| sooner.min(self.due));
+        (self.due, self.untried_since) = (Instant::now() + spread(claim_table.options.interval, 0.1), None);
+        self.due = claim_table.wake_at().map_or(self.due, |sooner| sooner.min(self.due));
         Ok(())
     }
 }

@@ -17,24 +17,24 @@ use futures::{FutureExt, StreamExt};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::board::Board;
-use super::round::{Round, Terms};
-use super::{Mandate, Revision};
+use super::claim_table::ClaimTable;
+use super::round::{Round, RoundOptions};
+use super::{ReconcileMode, Revision};
 use crate::PlanOptions;
-use crate::apply::{Applier, Books};
+use crate::apply::{Applier, StateWriter};
 use crate::graph::{Graph, listing};
-use crate::plan::{Draft, Rearranged, draft};
-use crate::providers::{Providers, Wanted};
+use crate::plan::{Draft, MovedState, draft};
+use crate::providers::{ProviderRequirements, Providers};
 use crate::run::Setup;
 
 /// How many times as patient a follow-up is as the round before it.
 const ESCALATION: u32 = 4;
 
 struct Pass<'a> {
-    board: &'a Arc<Board>,
+    claim_table: &'a Arc<ClaimTable>,
     revision: &'a Revision,
     providers: Providers,
-    books: Arc<Books>,
+    state_writer: Arc<StateWriter>,
     halt: CancellationToken,
 }
 
@@ -54,25 +54,25 @@ enum Step {
 
 /// Makes a pass. If the backend fails, what it does not have is left in `unsaved`.
 pub(super) async fn run(
-    board: &Arc<Board>,
+    claim_table: &Arc<ClaimTable>,
     revision: &Revision,
     lock: &mut Lock,
     unsaved: &mut Option<Unsaved>,
 ) -> Result<(), Diagnostics> {
     let (engine, mut providers) = (&revision.engine, revision.providers.clone());
-    providers.load(engine, Wanted::default().stored_in(lock.state())).await?;
+    providers.load(engine, ProviderRequirements::default().stored_in(lock.state())).await?;
     let (halt, done, mut warnings) = (engine.interrupt.token(), CancellationToken::new(), Diagnostics::default());
-    let moved = Rearranged::new(&engine.project.tree, lock.state(), &mut warnings);
-    warnings.iter().for_each(|warning| board.remark(warning));
+    let moved = MovedState::new(&engine.project.tree, lock.state(), &mut warnings);
+    warnings.iter().for_each(|warning| claim_table.remark(warning));
 
-    let books = Arc::new(Books::new(State::clone(lock.state()), lock.watch(), halt.clone()));
-    let pass = Pass { board, revision, providers, books: books.clone(), halt };
+    let state_writer = Arc::new(StateWriter::new(State::clone(lock.state()), lock.watch(), halt.clone()));
+    let pass = Pass { claim_table, revision, providers, state_writer: state_writer.clone(), halt };
     let rounds = pass.rounds(moved).inspect(|_| done.cancel());
-    let (mut errors, saved) = tokio::join!(rounds, books.save(lock, &done, engine));
+    let (mut errors, saved) = tokio::join!(rounds, state_writer.save(lock, &done, engine));
     match saved {
-        Ok(()) => errors.extend(books.failure().map(|cause| Diagnostic::error(CUT_SHORT).detail(cause))),
+        Ok(()) => errors.extend(state_writer.failure().map(|cause| Diagnostic::error(CUT_SHORT).detail(cause))),
         Err(cause) => {
-            let entries = books.unrecorded();
+            let entries = state_writer.unrecorded();
             errors.push(not_saved(cause, &entries));
             *unsaved = (!entries.is_empty()).then(|| Unsaved { saved: lock.state().clone(), entries });
         }
@@ -96,9 +96,9 @@ fn not_saved(cause: Option<StateError>, entries: &[Entry]) -> Diagnostic {
 
 impl Pass<'_> {
     /// Returns what kept a round from having a plan at all.
-    async fn rounds(&self, moved: Rearranged) -> Diagnostics {
-        let (interval, patience) = (self.board.options.interval, self.board.options.patience());
-        let usual = Terms { patience, is_follow_up: false };
+    async fn rounds(&self, moved: MovedState) -> Diagnostics {
+        let (interval, patience) = (self.claim_table.options.interval, self.claim_table.options.patience());
+        let usual = RoundOptions { patience, is_follow_up: false };
         let mut running = FuturesUnordered::from_iter([self.plan(usual, Some(moved))]);
         let (mut due, mut owed, mut errors) = (None, None, Diagnostics::default());
         loop {
@@ -115,7 +115,7 @@ impl Pass<'_> {
             };
             match step {
                 None => match owed.take().filter(|_| !self.halt.is_cancelled()) {
-                    Some(patience) => running.push(self.plan(Terms { patience, is_follow_up: true }, None)),
+                    Some(patience) => running.push(self.plan(RoundOptions { patience, is_follow_up: true }, None)),
                     None => return errors,
                 },
                 Some(Step::Applied { owed: more }) => owed = owed.max(more),
@@ -125,7 +125,8 @@ impl Pass<'_> {
                         due = Some(Instant::now() + interval);
                     }
                     let patience = round.terms.patience.saturating_mul(ESCALATION);
-                    running.extend(has_deferred.then(|| self.plan(Terms { patience, is_follow_up: true }, None)));
+                    running
+                        .extend(has_deferred.then(|| self.plan(RoundOptions { patience, is_follow_up: true }, None)));
                     running.push(Box::pin(async move {
                         if let Some(applier) = applier {
                             applier.walk().await;
@@ -138,37 +139,37 @@ impl Pass<'_> {
     }
 
     /// The first round plans against the `moved` state, and the others against what the rounds have made of it.
-    fn plan(&self, terms: Terms, moved: Option<Rearranged>) -> BoxFuture<'_, Step> {
+    fn plan(&self, terms: RoundOptions, moved: Option<MovedState>) -> BoxFuture<'_, Step> {
         Box::pin(async move { self.try_plan(terms, moved).await.unwrap_or_else(Step::Failed) })
     }
 
-    async fn try_plan(&self, terms: Terms, moved: Option<Rearranged>) -> Result<Step, Diagnostics> {
-        let (Revision { engine, variables, .. }, number) = (self.revision, self.board.next_round());
-        let acts = self.board.options.mandate != Mandate::Observe;
+    async fn try_plan(&self, terms: RoundOptions, moved: Option<MovedState>) -> Result<Step, Diagnostics> {
+        let (Revision { engine, variables, .. }, number) = (self.revision, self.claim_table.next_round());
+        let acts = self.claim_table.options.mode != ReconcileMode::Observe;
         let prior = moved.unwrap_or_else(|| {
-            let state = Arc::new(self.books.with_state(|state| state.clone()));
+            let state = Arc::new(self.state_writer.with_state(|state| state.clone()));
             match acts {
                 // A move that has become possible since waits for the next pass: other rounds are writing.
-                true => Rearranged { state, origins: Arc::default() },
-                false => Rearranged::new(&engine.project.tree, &state, &mut Diagnostics::default()),
+                true => MovedState { state, origins: Arc::default() },
+                false => MovedState::new(&engine.project.tree, &state, &mut Diagnostics::default()),
             }
         });
         let graph = Arc::new(Graph::new(&engine.project.tree, &prior.state)?);
-        let round = Arc::new(Round::new(self.board.clone(), number, terms, &graph, self.halt.clone()));
+        let round = Arc::new(Round::new(self.claim_table.clone(), number, terms, &graph, self.halt.clone()));
         let (engine, providers, variables) = (engine.clone(), self.providers.clone(), variables.clone());
         let setup = Setup { engine, graph, providers, variables, phase: Phase::planning(), round: Some(round.clone()) };
 
         let drafted = draft(setup.clone(), prior.clone(), PlanOptions::default()).await;
         let Draft { plan, schedule, connections, .. } = drafted.inspect_err(|_| _ = round.close())?;
-        plan.diagnostics.iter().for_each(|diagnostic| self.board.remark(diagnostic));
+        plan.diagnostics.iter().for_each(|diagnostic| self.claim_table.remark(diagnostic));
         if round.is_void() && !prior.origins.is_empty() {
             round.close();
             return Err(Diagnostic::error("nothing is changed while a `moved` block is in error").into());
         }
-        let applier = Applier::new(setup, plan, schedule, connections, self.books.clone());
+        let applier = Applier::new(setup, plan, schedule, connections, self.state_writer.clone());
         if acts {
             // Only the first round has moves, and it is alone.
-            self.books.rebase(|state| {
+            self.state_writer.rebase(|state| {
                 if !prior.origins.is_empty() {
                     state.clone_from(&prior.state);
                 }

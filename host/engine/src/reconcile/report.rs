@@ -26,7 +26,7 @@ pub struct Report {
     /// The errors that are not one resource's.
     pub errors: Vec<String>,
     /// By address.
-    pub resources: BTreeMap<String, Standing>,
+    pub resources: BTreeMap<String, ResourceStatus>,
 }
 
 /// One pass over a project.
@@ -47,7 +47,7 @@ pub struct Pass {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
-pub struct Standing {
+pub struct ResourceStatus {
     /// In a word.
     pub condition: Condition,
     /// What it needs, if that is known: `create`, `update`, `replace`, `delete`, `import`, `move`, `forget` or `read`.
@@ -140,7 +140,7 @@ impl Condition {
     }
 }
 
-impl Standing {
+impl ResourceStatus {
     /// Notes one more failure. The first is tried again in the next pass, and each later one waits twice as long.
     pub(super) fn fail(&mut self, errors: &[Diagnostic], interval: Duration, now: Timestamp) {
         let backoff = interval.saturating_mul(2_u32.saturating_pow(self.failures)).min(longest_backoff(interval));
@@ -177,7 +177,7 @@ mod tests {
     #[test]
     fn the_wait_doubles_up_to_a_limit_and_differs_between_resources() {
         fastrand::seed(1);
-        let (now, mut standing, mut waits) = (Timestamp::UNIX_EPOCH, Standing::default(), Vec::new());
+        let (now, mut standing, mut waits) = (Timestamp::UNIX_EPOCH, ResourceStatus::default(), Vec::new());
         for most in [30, 60, 120, 240, 480].into_iter().chain([900; 40]) {
             standing.fail(&[Diagnostic::error("no")], INTERVAL, now);
             let wait = standing.next_try.unwrap().as_second();
@@ -191,7 +191,7 @@ mod tests {
     #[test]
     fn a_wrong_clock_cannot_rest_a_resource_for_long() {
         let at = |second| Timestamp::from_second(second).unwrap();
-        let standing = Standing { next_try: Some(at(1000)), ..Standing::default() };
+        let standing = ResourceStatus { next_try: Some(at(1000)), ..ResourceStatus::default() };
         assert_eq!([0, 500, 1001].map(|now| standing.is_resting(INTERVAL, at(now))), [false, true, false]);
     }
 

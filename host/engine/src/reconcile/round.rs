@@ -15,12 +15,12 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::board::{Admission, Board, Stage, Verdict};
+use super::claim_table::{Admission, ClaimTable, Stage, Verdict};
 use super::evidence::{Evidence, Risk};
 use super::inputs::Reading;
-use super::{Condition, ControllerOptions, Mandate, News};
+use super::{Condition, ControllerEvent, ControllerOptions, ReconcileMode};
 use crate::graph::{Graph, NodeId};
-use crate::run::{Attempt, Halt};
+use crate::run::{WalkError, WalkResult};
 use crate::{Action, Change, Drift, Plan};
 
 /// How many times its patience a round waits for one instance, at most, while others make progress.
@@ -28,7 +28,7 @@ const MOST_PATIENCE: u32 = 10;
 
 /// What sets one round apart from the others of its pass.
 #[derive(Clone, Copy)]
-pub(super) struct Terms {
+pub(super) struct RoundOptions {
     /// How long one instance may hold up the planning.
     pub(super) patience: Duration,
     /// Whether it is only for what was too slow for an earlier round, and what waited for that.
@@ -36,9 +36,9 @@ pub(super) struct Terms {
 }
 
 pub(crate) struct Round {
-    board: Arc<Board>,
+    claim_table: Arc<ClaimTable>,
     number: u64,
-    pub(super) terms: Terms,
+    pub(super) terms: RoundOptions,
     /// The pass's, which is set once nothing more can be recorded.
     pub(crate) halt: CancellationToken,
     /// By block: those that its `replace_triggered_by` names, and the other way round.
@@ -70,11 +70,17 @@ struct Claim {
     has_failed: bool,
     is_slow: bool,
     is_deferred: bool,
-    is_owed: bool,
+    needs_retry: bool,
 }
 
 impl Round {
-    pub(super) fn new(board: Arc<Board>, number: u64, terms: Terms, graph: &Graph, halt: CancellationToken) -> Self {
+    pub(super) fn new(
+        claim_table: Arc<ClaimTable>,
+        number: u64,
+        terms: RoundOptions,
+        graph: &Graph,
+        halt: CancellationToken,
+    ) -> Self {
         let (mut triggers, mut triggered) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
         for (node, block) in graph.blocks() {
             let Some(module) = graph.dag[node].module else { continue };
@@ -89,7 +95,7 @@ impl Round {
         let (stalled, behind, (claims, errors, is_void, has_deferred)) = (flags(), flags(), Default::default());
         let progress = Mutex::new(Instant::now());
         Self {
-            board,
+            claim_table,
             number,
             terms,
             halt,
@@ -110,7 +116,7 @@ impl Round {
     pub(crate) fn note(&self, diagnostic: Diagnostic) {
         match diagnostic.is_error() {
             true => self.errors.lock().entry(diagnostic.subject.clone()).or_default().push(diagnostic),
-            false => self.board.remark(&diagnostic),
+            false => self.claim_table.remark(&diagnostic),
         }
     }
 
@@ -144,28 +150,28 @@ impl Round {
 
     /// The blocks whose changes would have this round replace the objects of `node`.
     pub(crate) fn triggers(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
-        let replaces = self.board.options.mandate != Mandate::Mend;
+        let replaces = self.claim_table.options.mode != ReconcileMode::CreateUpdate;
         self.triggers.get(&node).filter(|_| replaces).into_iter().flatten().copied()
     }
 
     /// Whether a change to `node` should replace something that is left alone, or that `is_unplanned`.
     /// Once it was made, no later round could tell that the replacement is still owed.
-    pub(crate) fn would_go_unheeded(&self, node: NodeId, is_unplanned: impl Fn(NodeId) -> bool) -> bool {
+    pub(crate) fn would_lose_trigger(&self, node: NodeId, is_unplanned: impl Fn(NodeId) -> bool) -> bool {
         self.triggered.get(&node).into_iter().flatten().any(|&it| self.is_stalled(it) || is_unplanned(it))
     }
 
     /// Notes that the object with this `id` is gone. Returns how many different ones have been, in a row.
-    pub(crate) fn lose(&self, addr: &InstanceAddr, id: &str) -> usize {
-        self.board.lose(addr, id)
+    pub(crate) fn record_missing(&self, addr: &InstanceAddr, id: &str) -> usize {
+        self.claim_table.record_missing(addr, id)
     }
 
     /// Notes that an instance's object is there.
-    pub(crate) fn find(&self, addr: &InstanceAddr) {
-        self.board.find(addr);
+    pub(crate) fn clear_missing(&self, addr: &InstanceAddr) {
+        self.claim_table.clear_missing(addr);
     }
 
     /// Says that the configuration is wrong about its moves, which must then not be stored.
-    pub(crate) fn void(&self) {
+    pub(crate) fn invalidate(&self) {
         self.is_void.store(true, Relaxed);
     }
 
@@ -174,7 +180,7 @@ impl Round {
     }
 
     pub(crate) fn admit(&self, addr: &InstanceAddr, must_wait: bool) -> Admission {
-        let admission = self.board.admit(self.number, self.terms.is_follow_up, addr, must_wait);
+        let admission = self.claim_table.admit(self.number, self.terms.is_follow_up, addr, must_wait);
         if matches!(admission, Admission::Claimed) {
             self.claims.lock().insert(addr.clone(), Claim::default());
         }
@@ -187,20 +193,20 @@ impl Round {
         &self,
         addr: &InstanceAddr,
         can_be_deferred: bool,
-        task: impl Future<Output = Attempt<Value>>,
-    ) -> Attempt<Option<Value>> {
+        task: impl Future<Output = WalkResult<Value>>,
+    ) -> WalkResult<Option<Value>> {
         let outcome = tokio::select! {
             biased;
             outcome = task => Some(outcome),
-            () = self.straggle(), if can_be_deferred => None,
+            () = self.wait_until_slow(), if can_be_deferred => None,
         };
         outcome.iter().for_each(|_| *self.progress.lock() = Instant::now());
         let mut claims = self.claims.lock();
-        let claim = claims.get_mut(addr).ok_or(Halt::Failed)?;
+        let claim = claims.get_mut(addr).ok_or(WalkError::Failed)?;
         match outcome {
             Some(Ok(value)) => claim.value = Some(value),
-            Some(Err(Halt::Failed)) => claim.has_failed = true,
-            Some(Err(Halt::Cancelled)) => return Err(Halt::Cancelled),
+            Some(Err(WalkError::Failed)) => claim.has_failed = true,
+            Some(Err(WalkError::Cancelled)) => return Err(WalkError::Cancelled),
             None => claim.is_deferred = true,
         }
         Ok(claim.value.clone())
@@ -208,7 +214,7 @@ impl Round {
 
     /// Waits until work that begins now is holding the round up. While other instances still get
     /// their answers, the server is only busy, and asking again would make it busier.
-    async fn straggle(&self) {
+    async fn wait_until_slow(&self) {
         let (started, patience) = (Instant::now(), self.terms.patience);
         let latest = started + patience * (MOST_PATIENCE - 1);
         let end = || (*self.progress.lock()).clamp(started, latest) + patience;
@@ -219,16 +225,16 @@ impl Round {
 
     /// Whether it changes anything at all.
     pub(crate) fn acts(&self) -> bool {
-        self.board.options.mandate != Mandate::Observe
+        self.claim_table.options.mode != ReconcileMode::Observe
     }
 
     pub(crate) fn may_destroy(&self) -> bool {
-        self.board.options.mandate == Mandate::Destroy
+        self.claim_table.options.mode == ReconcileMode::Destroy
     }
 
     /// Notes what a function has read from a file while `node` was evaluated.
     pub(crate) fn read_file(&self, node: NodeId, function: &str, arguments: &[Value], found: Option<&Value>) {
-        if let Some(wait) = self.board.read_file(Reading::new(function, arguments, found)) {
+        if let Some(wait) = self.claim_table.read_file(Reading::new(function, arguments, found)) {
             let mut unsettled = self.unsettled_inputs.lock();
             let longest = unsettled.entry(node).or_default();
             *longest = wait.max(*longest);
@@ -237,7 +243,7 @@ impl Round {
 
     /// How many times `change` has been made and undone, if that is too often to make it again.
     pub(crate) fn times_undone(&self, change: &Change) -> Option<u32> {
-        self.board.with_evidence(&change.addr, |evidence| evidence.times_undone(change, Timestamp::now()))
+        self.claim_table.with_evidence(&change.addr, |evidence| evidence.times_undone(change, Timestamp::now()))
     }
 
     /// Says whether `change`, of an instance of `node`, has to stay out of the plan.
@@ -249,20 +255,20 @@ impl Round {
     }
 
     fn reason_to_hold(&self, node: NodeId, change: &Change, risk: &Risk) -> Option<String> {
-        let ControllerOptions { mandate, destroy_delay, .. } = self.board.options;
-        if mandate == Mandate::Observe || matches!(change.action, Action::None | Action::Read | Action::Forget) {
+        let ControllerOptions { mode, destroy_delay, .. } = self.claim_table.options;
+        if mode == ReconcileMode::Observe || matches!(change.action, Action::None | Action::Read | Action::Forget) {
             return None;
         }
         if let Some(wait) = self.unsettled_inputs.lock().get(&node) {
-            self.board.with_evidence(&change.addr, Evidence::files_changed);
-            self.board.wake_after(*wait);
+            self.claim_table.with_evidence(&change.addr, Evidence::files_changed);
+            self.claim_table.wake_after(*wait);
             return Some("a file that it reads has only just changed".into());
         }
-        if mandate == Mandate::Destroy {
+        if mode == ReconcileMode::Destroy {
             let now = Timestamp::now();
-            let hold = self.board.with_evidence(&change.addr, |it| it.weigh(change, risk, destroy_delay, now))?;
+            let hold = self.claim_table.with_evidence(&change.addr, |it| it.weigh(change, risk, destroy_delay, now))?;
             if let Some(until) = hold.until {
-                self.board.wake_after(until.duration_since(now).unsigned_abs());
+                self.claim_table.wake_after(until.duration_since(now).unsigned_abs());
             }
             return Some(hold.reason);
         }
@@ -303,7 +309,7 @@ impl Round {
 
     /// Judges every instance by `plan`, and releases those that it will not change. Says whether any was deferred.
     pub(super) fn planned(&self, plan: &Plan) -> bool {
-        let observes = self.board.options.mandate == Mandate::Observe;
+        let observes = self.claim_table.options.mode == ReconcileMode::Observe;
         let mut needs: HashMap<&InstanceAddr, Vec<&Change>> = HashMap::new();
         for change in plan.changes.iter().filter(|change| action(change).is_some()) {
             needs.entry(&change.addr).or_default().push(change);
@@ -316,7 +322,7 @@ impl Round {
             has_deferred |= claim.is_deferred;
             if !observes {
                 let done = changes.iter().filter(|change| !is_work(change)).filter_map(|change| action(change));
-                done.for_each(|action| self.board.tell(News::Changed { addr: &addr, action }));
+                done.for_each(|action| self.claim_table.tell(ControllerEvent::Changed { addr: &addr, action }));
             }
             let verdict = match (needed, &claim.held) {
                 _ if claim.value.is_none() => None,
@@ -330,13 +336,14 @@ impl Round {
                 continue;
             };
             // Where nothing is stored, every pass finds the same drift again.
-            if !matches!(self.board.judge(&addr, verdict), Condition::Differs | Condition::HeldBack)
+            if !matches!(self.claim_table.judge(&addr, verdict), Condition::Differs | Condition::HeldBack)
                 && let Ok(at) = plan.drift.binary_search_by(|drift| drift.addr.cmp(&addr))
             {
-                self.board.tell(News::Drifted { addr: &addr, attributes: &attributes(&plan.drift[at]) });
+                self.claim_table
+                    .tell(ControllerEvent::Drifted { addr: &addr, attributes: &attributes(&plan.drift[at]) });
             }
             match claim.open {
-                0 => self.board.release(&addr, self.stage(&claim), claim.value.filter(|it| !it.is_unknown())),
+                0 => self.claim_table.release(&addr, self.stage(&claim), claim.value.filter(|it| !it.is_unknown())),
                 _ => drop(self.claims.lock().insert(addr, claim)),
             }
         }
@@ -345,19 +352,19 @@ impl Round {
     }
 
     /// Notes one step of `change`: the value that a create, update or read gave, or else a delete.
-    pub(crate) fn applied(&self, change: &Change, step: Attempt<Option<&Value>>, is_last: bool, elapsed: Duration) {
+    pub(crate) fn applied(&self, change: &Change, step: WalkResult<Option<&Value>>, is_last: bool, elapsed: Duration) {
         let mut claims = self.claims.lock();
         let Some(claim) = claims.get_mut(&change.addr) else { return };
-        claim.is_slow |= elapsed >= self.board.options.patience();
+        claim.is_slow |= elapsed >= self.claim_table.options.patience();
         match step {
             Ok(value) => claim.value = value.cloned().or(claim.value.take()),
-            Err(Halt::Failed) => claim.has_failed = true,
-            Err(Halt::Cancelled) => return,
+            Err(WalkError::Failed) => claim.has_failed = true,
+            Err(WalkError::Cancelled) => return,
         }
         if let Some(action) = action(change).filter(|_| is_last && step.is_ok() && change.action != Action::Read) {
-            self.board.tell(News::Changed { addr: &change.addr, action });
+            self.claim_table.tell(ControllerEvent::Changed { addr: &change.addr, action });
             if change.produces() {
-                self.board.with_evidence(&change.addr, |evidence| evidence.written(change, Timestamp::now()));
+                self.claim_table.with_evidence(&change.addr, |evidence| evidence.written(change, Timestamp::now()));
             }
         }
         claim.open -= usize::from(is_last || step.is_err());
@@ -374,13 +381,13 @@ impl Round {
     pub(super) fn close(&self) -> bool {
         let (claims, mut any_is_owed) = (mem::take(&mut *self.claims.lock()), false);
         for (addr, claim) in claims {
-            let is_owed = self.has_deferred.load(Relaxed) && !claim.has_failed;
-            any_is_owed |= is_owed;
-            self.conclude(&addr, Claim { value: None, is_deferred: false, is_owed, ..claim });
+            let needs_retry = self.has_deferred.load(Relaxed) && !claim.has_failed;
+            any_is_owed |= needs_retry;
+            self.conclude(&addr, Claim { value: None, is_deferred: false, needs_retry, ..claim });
         }
         let mut errors: Vec<_> = mem::take(&mut *self.errors.lock()).into_iter().collect();
         errors.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        errors.iter().flat_map(|(_, errors)| errors).for_each(|error| self.board.remark(error));
+        errors.iter().flat_map(|(_, errors)| errors).for_each(|error| self.claim_table.remark(error));
         any_is_owed
     }
 
@@ -395,14 +402,14 @@ impl Round {
             (_, Some((action, reason)), _) => Some(Verdict::Needs(action, Condition::HeldBack, Some(reason))),
             (_, _, Some(value)) => Some(if value.is_null() { Verdict::Gone } else { Verdict::InSync }),
         };
-        verdict.into_iter().for_each(|verdict| _ = self.board.judge(addr, verdict));
-        self.board.release(addr, stage, value);
+        verdict.into_iter().for_each(|verdict| _ = self.claim_table.judge(addr, verdict));
+        self.claim_table.release(addr, stage, value);
     }
 
     fn stage(&self, claim: &Claim) -> Stage {
         match claim {
             Claim { is_deferred: true, .. } => Stage::Deferred,
-            Claim { is_owed: true, .. } => Stage::Untried,
+            Claim { needs_retry: true, .. } => Stage::Untried,
             Claim { is_slow, .. } if *is_slow || self.terms.is_follow_up => Stage::Spent,
             _ => Stage::Tried,
         }

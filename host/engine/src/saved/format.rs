@@ -7,7 +7,7 @@ use bulkhead_model::{Diagnostic, InstanceAddr, ProviderAddr, Str, Target};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::premises::Premises;
+use super::preconditions::PlanPreconditions;
 use super::value::{Exact, Steps, Text};
 use crate::providers::Providers;
 use crate::{Action, Change, Drift, OutputChange, Plan, PlanMode, Reason, Schema};
@@ -23,7 +23,7 @@ pub(super) const PLAN_AGAIN: &str = "make a new one with `bulkhead plan -out=FIL
 #[derive(Serialize, Deserialize)]
 pub(super) struct Contents {
     pub(super) made: SystemTime,
-    pub(super) premises: Premises,
+    pub(super) premises: PlanPreconditions,
     pub(super) variables: BTreeMap<Str, Exact>,
     pub(super) skip_refresh: bool,
     pub(super) targets: Vec<Text<Target>>,

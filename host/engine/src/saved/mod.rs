@@ -4,7 +4,7 @@
 //! grants, and the backend come from the project and the policy of the run that applies it.
 
 mod format;
-mod premises;
+mod preconditions;
 mod resume;
 mod value;
 
@@ -14,7 +14,7 @@ use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr};
 use bulkhead_state::State;
 
 use self::format::{Contents, KeptPlan};
-use self::premises::Premises;
+use self::preconditions::PlanPreconditions;
 pub(crate) use self::resume::Basis;
 use self::value::{Exact, Text};
 use crate::{Engine, LockedPlan, Plan, PlanOptions, Variables};
@@ -30,7 +30,7 @@ impl LockedPlan {
         let exact = |values: &[_]| values.iter().cloned().map(Exact).collect();
         let contents = Contents {
             made: session.setup.phase.planned_at().unwrap_or_else(SystemTime::now),
-            premises: Premises::of(session, plan),
+            premises: PlanPreconditions::of(session, plan),
             variables: session.setup.variables.iter().map(|(name, it)| (name.clone(), Exact(it.clone()))).collect(),
             skip_refresh: *skip_refresh,
             targets: targets.iter().cloned().map(Text).collect(),

@@ -16,7 +16,7 @@ use crate::engine::Session;
 use crate::graph::dag::Status;
 use crate::graph::{Graph, Kind, NodeId};
 use crate::plan::Reach;
-use crate::run::{Connections, Run};
+use crate::run::{ConfiguredProviders, Run};
 use crate::scopes::Unknowns;
 use crate::{Engine, LockedPlan, Plan, PlanMode, PlanOptions};
 
@@ -68,7 +68,11 @@ pub(super) async fn resume(engine: &Engine, saved: SavedPlan) -> Result<LockedPl
     }
 }
 
-async fn prepare(session: &Session, plan: &Plan, basis: &Basis) -> Result<(Schedule, Connections), Diagnostics> {
+async fn prepare(
+    session: &Session,
+    plan: &Plan,
+    basis: &Basis,
+) -> Result<(Schedule, ConfiguredProviders), Diagnostics> {
     let (run, state) = (Arc::new(Run::new(session.setup.clone())), &session.prior.state);
     let (graph, reach) = (run.graph(), basis.options.reach(run.graph(), state));
     let needed = for_providers(graph, &reach);

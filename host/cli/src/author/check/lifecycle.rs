@@ -49,7 +49,7 @@ impl Check<'_> {
     async fn create(&self) -> Step<BTreeMap<Str, Value>> {
         let applied = self.main.apply(Goal::new(self.base)).await?;
         self.note(applied.diagnostics);
-        Ok((applied.outputs, Passed(counted(applied.tally.add, "object"))))
+        Ok((applied.outputs, Passed(counted(applied.counts.add, "object"))))
     }
 
     async fn read(&self) -> Step<()> {
@@ -130,7 +130,7 @@ impl Check<'_> {
 
     async fn delete(&self) -> Step<Snapshot> {
         let (before, goal) = (self.main.snapshot()?, Goal::new(self.base).destroyed());
-        let deleted = self.main.apply(goal).await?.tally.destroy;
+        let deleted = self.main.apply(goal).await?.counts.destroy;
         // The record goes back, so that whatever has survived is still there for the cleanup.
         self.main.restore(&before)?;
         none_of(self.main.remaining(goal).await?.changes.iter().map(|it| findings::survives(&it.addr)).collect())?;

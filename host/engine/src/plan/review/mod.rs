@@ -22,10 +22,10 @@ use bulkhead_state::Record;
 use petgraph::Direction::Incoming;
 
 use super::Planner;
+use crate::eval_context::EvalContext;
 use crate::graph::NodeId;
 use crate::graph::dag::Status;
 use crate::run::{Run, ScopedKey};
-use crate::site::Site;
 use crate::{Action, Change, Plan};
 
 /// A finished plan, while it is being checked.
@@ -79,7 +79,7 @@ impl<'a> Review<'a> {
 
     fn report(&self, addr: &InstanceAddr, diagnostics: impl IntoIterator<Item = Diagnostic>) {
         if let Some(node) = self.node_of(addr) {
-            Site::instance(self.run, node, &addr.module, &addr.key, None).report(diagnostics).ok();
+            EvalContext::instance(self.run, node, &addr.module, &addr.key, None).report(diagnostics).ok();
         }
     }
 

@@ -11,7 +11,7 @@ use bulkhead_sandbox::Object;
 use super::Review;
 use crate::graph::dag;
 use crate::plan::instance::Instance;
-use crate::run::{Attempt, Halt, ScopedKey};
+use crate::run::{ScopedKey, WalkError, WalkResult};
 use crate::{Action, Change};
 
 /// The words by which an error says that a name is taken. No other create can cure that.
@@ -28,7 +28,7 @@ fn may_overwrite(change: &Change) -> bool {
 
 impl Instance<'_> {
     /// Rehearses the create of `new`, if that can show anything, and leaves the result for the review.
-    pub(in crate::plan) async fn rehearse(&self, change: &Change, config: &Value, new: &Object) -> Attempt {
+    pub(in crate::plan) async fn rehearse(&self, change: &Change, config: &Value, new: &Object) -> WalkResult {
         let planner = &self.shared.planner;
         let connection = planner.run.connection(self.block)?;
         let new_key = change.key_of(&change.after);
@@ -40,9 +40,9 @@ impl Instance<'_> {
         if !is_concrete || is_held_back || !(takes_other_name || may_overwrite(change)) {
             return Ok(());
         }
-        let said = connection.rehearse_create(&self.site.call(), &self.block.addr.type_name, config, new).await;
+        let said = connection.rehearse_create(&self.context.call(), &self.block.addr.type_name, config, new).await;
         if said.iter().any(Diagnostic::is_interrupt) {
-            return Err(Halt::Cancelled);
+            return Err(WalkError::Cancelled);
         }
         if !said.is_empty() {
             let is_reliable = |it: &Diagnostic| config.is_wholly_known() || !it.is_error() || is_denial(it);

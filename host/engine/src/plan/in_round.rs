@@ -5,18 +5,22 @@ use bulkhead_model::{Diagnostic, Value};
 use super::block::has_key;
 use super::instance::{Instance, Prior};
 use crate::reconcile::{Admission, Round};
-use crate::run::Attempt;
+use crate::run::WalkResult;
 use crate::{Action, Change, Reason};
 
-/// How many objects may be made in vain for one instance, before a person has to look.
-const MOST_IN_VAIN: usize = 3;
+/// How many objects in a row may be created for one instance and then not be found, before a person has to look.
+const MAX_LOST_CREATES: usize = 3;
 
 impl Instance<'_> {
     /// Plans it through `task` if `round` may, and can without delay. Only an interrupt makes this fail.
-    pub(super) async fn tended(&self, round: &Round, task: impl Future<Output = Attempt<Value>>) -> Attempt<Value> {
+    pub(super) async fn plan_in_round(
+        &self,
+        round: &Round,
+        task: impl Future<Output = WalkResult<Value>>,
+    ) -> WalkResult<Value> {
         let is_wanted = self.shared.expansion.as_ref().is_some_and(|expansion| has_key(expansion, &self.addr.key));
         if is_wanted && self.check_not_moved().is_err() {
-            round.void();
+            round.invalidate();
             return Ok(self.leave_alone(round, is_wanted, None));
         }
         // A later round would not see what triggers its replacement.
@@ -46,38 +50,40 @@ impl Instance<'_> {
                 .explicit_dependencies(node, declaration)
                 .chain(round.triggers(node))
                 .any(|needed| round.holds_up(needed))
-            || self.site.lacks_a_value(&self.shared.schema.block)
+            || self.context.lacks_a_value(&self.shared.schema.block)
     }
 
-    /// Fails if `change` would add to a row of objects that were made in vain, and may all still exist.
+    /// Fails if `change` would add to a row of objects that were created and then not found, and that may all still exist.
     /// Nobody is watching, and every pass would add one more.
-    pub(super) fn check_not_piling_up(&self, change: &Change, prior: &Prior) -> Attempt {
+    pub(super) fn check_not_piling_up(&self, change: &Change, prior: &Prior) -> WalkResult {
         let Some((round, record)) = self.shared.planner.run.round().zip(prior.record.as_ref()) else { return Ok(()) };
         let error = match change.action {
             Action::Create => {
                 let id = record.id().filter(|_| prior.clue.is_none());
-                id.map(|id| round.lose(&self.addr, &id)).filter(|lost| *lost >= MOST_IN_VAIN).map(|lost| {
-                    Diagnostic::error(format!("{lost} of its objects in a row were not found, so no more are made"))
-                        .detail("They had different ids. If it is the read that is wrong, they all still exist.")
-                        .hint("look for them on its server; any change to the files makes it try again")
-                })
+                id.map(|id| round.record_missing(&self.addr, &id)).filter(|lost| *lost >= MAX_LOST_CREATES).map(
+                    |lost| {
+                        Diagnostic::error(format!("{lost} of its objects in a row were not found, so no more are made"))
+                            .detail("They had different ids. If it is the read that is wrong, they all still exist.")
+                            .hint("look for them on its server; any change to the files makes it try again")
+                    },
+                )
             }
             _ => {
-                round.find(&self.addr);
+                round.clear_missing(&self.addr);
                 let tainted = 1 + prior.deposed.iter().filter(|(_, record)| record.tainted).count();
                 let adds_one = change.reason == Some(Reason::Tainted) && change.create_before_destroy;
-                (adds_one && tainted >= MOST_IN_VAIN).then(|| {
+                (adds_one && tainted >= MAX_LOST_CREATES).then(|| {
                     Diagnostic::error(format!("it has {tainted} tainted objects, so no more are made"))
                         .detail("With `create_before_destroy`, none is deleted until a create succeeds.")
                         .hint("mend what makes its creates fail, and then run `bulkhead apply`")
                 })
             }
         };
-        self.site.report(error)
+        self.context.report(error)
     }
 
     /// Fails if `change` has been made several times already, and something has undone it each time.
-    pub(super) fn check_not_undone(&self, change: &Change) -> Attempt {
+    pub(super) fn check_not_undone(&self, change: &Change) -> WalkResult {
         let Some(times) = self.shared.planner.run.round().and_then(|round| round.times_undone(change)) else {
             return Ok(());
         };
@@ -86,7 +92,7 @@ impl Instance<'_> {
         ))
         .detail("Its server, or another tool, puts the object back.")
         .hint("make the configuration agree with that; any change to the files makes it try again");
-        Err(self.site.fail(error))
+        Err(self.context.fail(error))
     }
 
     /// Notes the object of an instance that the configuration has lost, since it may only have been renamed.

@@ -7,32 +7,32 @@ use bulkhead_model::Str;
 use bulkhead_sandbox::Object;
 use bulkhead_state::{Entry, State};
 
-use super::{Fate, Schedule};
+use super::{ChangeStatus, Schedule};
 use crate::run::{Run, ScopedKey};
-use crate::{Action, Plan, PlanMode, Reason, Tally, stored};
+use crate::{Action, ChangeCounts, Plan, PlanMode, Reason, stored};
 
-pub(super) struct Ledger {
+pub(super) struct ApplyProgress {
     /// By change: what has become of it, unless it is done.
-    pub(super) fates: Vec<Option<Fate>>,
+    pub(super) statuses: Vec<Option<ChangeStatus>>,
     /// By change: whether the object that it found has been deleted.
     pub(super) deleted: Vec<bool>,
     /// By change: the name under which it has set that object aside, once its replacement is made.
     pub(super) deposed: HashMap<usize, Str>,
     /// The keys of the objects that this apply has created.
     pub(super) created: BTreeSet<ScopedKey>,
-    pub(super) tally: Tally,
+    pub(super) counts: ChangeCounts,
 }
 
-impl Ledger {
+impl ApplyProgress {
     pub(super) fn new(plan: &Plan) -> Self {
-        let fates = plan
-            .changes
-            .iter()
-            .map(|change| (!matches!(change.action, Action::None | Action::Forget)).then_some(Fate::NotStarted));
+        let statuses = plan.changes.iter().map(|change| {
+            (!matches!(change.action, Action::None | Action::Forget)).then_some(ChangeStatus::NotStarted)
+        });
         // These need no provider, and are in the opening state.
-        let tally = Tally { import: plan.tally().import, forget: plan.tally().forget, ..Tally::default() };
+        let counts =
+            ChangeCounts { import: plan.counts().import, forget: plan.counts().forget, ..ChangeCounts::default() };
         let deleted = vec![false; plan.changes.len()];
-        Self { fates: fates.collect(), deleted, deposed: HashMap::new(), created: BTreeSet::new(), tally }
+        Self { statuses: statuses.collect(), deleted, deposed: HashMap::new(), created: BTreeSet::new(), counts }
     }
 }
 

@@ -1,16 +1,16 @@
 //! The place where something is evaluated: one node, or one instance of a block.
 //!
-//! A site is the scope of the expressions there, and gives whatever goes wrong its name and span.
+//! An `EvalContext` is the scope of the expressions there, and gives whatever goes wrong its name and span.
 
 use bulkhead_config::{Body, Condition, Expansion, Phase, Reference, Repetition, Scope};
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, ModuleAddr, Type, Value, schema};
 use bulkhead_sandbox::{Answer, Call};
 
 use crate::graph::{Kind, NodeId};
-use crate::run::{Attempt, Halt, Run};
+use crate::run::{Run, WalkError, WalkResult};
 
 #[derive(Clone)]
-pub(crate) struct Site<'a> {
+pub(crate) struct EvalContext<'a> {
     run: &'a Run,
     node: NodeId,
     /// Which instance of the node's module this is in, if the configuration has that.
@@ -21,7 +21,7 @@ pub(crate) struct Site<'a> {
     own: Value,
 }
 
-impl<'a> Site<'a> {
+impl<'a> EvalContext<'a> {
     /// A node as a whole. Nothing can be evaluated here.
     pub(crate) fn new(run: &'a Run, node: NodeId) -> Self {
         let (key, each_value, own) = (InstanceKey::Single, Value::UNKNOWN, Value::UNKNOWN);
@@ -74,23 +74,23 @@ impl<'a> Site<'a> {
     }
 
     /// Checks the preconditions of the block here.
-    pub(crate) fn preconditions(&self) -> Attempt {
+    pub(crate) fn preconditions(&self) -> WalkResult {
         let conditions = self.run.declaration(self.node).map(|it| &it.lifecycle.preconditions[..]);
         self.conditions(conditions, "a precondition does not hold")
     }
 
     /// Checks its postconditions, of an instance with this value.
-    pub(crate) fn postconditions(&self, own: &Value) -> Attempt {
+    pub(crate) fn postconditions(&self, own: &Value) -> WalkResult {
         let conditions = self.run.declaration(self.node).map(|it| &it.lifecycle.postconditions[..]);
         Self { own: own.clone(), ..self.clone() }.conditions(conditions, "a postcondition does not hold")
     }
 
-    fn conditions(&self, conditions: Option<&[Condition]>, summary: &str) -> Attempt {
+    fn conditions(&self, conditions: Option<&[Condition]>, summary: &str) -> WalkResult {
         self.report(self.run.setup.engine.project.evaluator.conditions(conditions.unwrap_or_default(), summary, self))
     }
 
     /// Evaluates the body here. A provider with no block has an empty one.
-    pub(crate) fn decode(&self, schema: &schema::Block) -> Attempt<Value> {
+    pub(crate) fn decode(&self, schema: &schema::Block) -> WalkResult<Value> {
         let Some(body) = self.body() else { return Ok(schema.empty()) };
         self.check(self.run.setup.engine.project.evaluator.decode(body, schema, self))
     }
@@ -106,12 +106,12 @@ impl<'a> Site<'a> {
     }
 
     /// Evaluates `count` or `for_each`, which may turn out unknown.
-    pub(crate) fn try_expand(&self, repetition: &Repetition) -> Attempt<Expansion> {
+    pub(crate) fn try_expand(&self, repetition: &Repetition) -> WalkResult<Expansion> {
         self.check(self.run.setup.engine.project.evaluator.expand(repetition, self))
     }
 
     /// Evaluates `count` or `for_each`, which must be known.
-    pub(crate) fn expand(&self, repetition: &Repetition) -> Attempt<Expansion> {
+    pub(crate) fn expand(&self, repetition: &Repetition) -> WalkResult<Expansion> {
         match self.try_expand(repetition)? {
             Expansion::Unknown(error) => Err(self.refuse_unknown(error)),
             known => Ok(known),
@@ -119,21 +119,25 @@ impl<'a> Site<'a> {
     }
 
     /// Fails for want of a value. That is no error if `reconcile` has left its source alone.
-    pub(crate) fn refuse_unknown(&self, error: Diagnostic) -> Halt {
-        if self.run.round().is_some_and(|round| round.is_behind(self.node)) { Halt::Failed } else { self.fail(error) }
+    pub(crate) fn refuse_unknown(&self, error: Diagnostic) -> WalkError {
+        if self.run.round().is_some_and(|round| round.is_behind(self.node)) {
+            WalkError::Failed
+        } else {
+            self.fail(error)
+        }
     }
 
     /// Reports warnings and errors, and fails if there is an error. That a call was interrupted is
     /// not reported here: the run says so once, at its end.
-    pub(crate) fn report(&self, diagnostics: impl IntoIterator<Item = Diagnostic>) -> Attempt {
+    pub(crate) fn report(&self, diagnostics: impl IntoIterator<Item = Diagnostic>) -> WalkResult {
         let mut verdict = Ok(());
         for diagnostic in diagnostics {
             if diagnostic.is_interrupt() && self.run.halt.is_cancelled() {
-                verdict = verdict.and(Err(Halt::Cancelled));
+                verdict = verdict.and(Err(WalkError::Cancelled));
                 continue;
             }
             if diagnostic.is_error() {
-                verdict = Err(Halt::Failed);
+                verdict = Err(WalkError::Failed);
             }
             self.run.record(
                 self.node,
@@ -164,22 +168,22 @@ impl<'a> Site<'a> {
         }
     }
 
-    pub(crate) fn fail(&self, errors: impl Into<Diagnostics>) -> Halt {
-        self.report(errors.into()).err().unwrap_or(Halt::Failed)
+    pub(crate) fn fail(&self, errors: impl Into<Diagnostics>) -> WalkError {
+        self.report(errors.into()).err().unwrap_or(WalkError::Failed)
     }
 
-    pub(crate) fn check<T>(&self, result: Result<T, impl Into<Diagnostics>>) -> Attempt<T> {
+    pub(crate) fn check<T>(&self, result: Result<T, impl Into<Diagnostics>>) -> WalkResult<T> {
         result.map_err(|errors| self.fail(errors))
     }
 
     /// The value of a provider's answer.
-    pub(crate) fn take<T>(&self, answer: Answer<T>) -> Attempt<T> {
+    pub(crate) fn take<T>(&self, answer: Answer<T>) -> WalkResult<T> {
         self.report(answer.diagnostics)?;
-        answer.value.ok_or(Halt::Failed)
+        answer.value.ok_or(WalkError::Failed)
     }
 }
 
-impl Scope for Site<'_> {
+impl Scope for EvalContext<'_> {
     fn phase(&self) -> Phase {
         self.run.setup.phase
     }

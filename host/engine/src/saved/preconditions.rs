@@ -16,7 +16,7 @@ use crate::providers::Providers;
 use crate::{Engine, Plan, Project};
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Premises {
+pub(super) struct PlanPreconditions {
     under_operators_policy: bool,
     workspace: String,
     backend: String,
@@ -55,7 +55,7 @@ struct Stamp {
     unsettled: String,
 }
 
-impl Premises {
+impl PlanPreconditions {
     pub(super) fn of(session: &Session, plan: &Plan) -> Self {
         let (project, providers) = (&session.setup.engine.project, session.setup.providers.clone().into_vec());
         Self {

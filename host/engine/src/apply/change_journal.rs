@@ -9,14 +9,14 @@ use bulkhead_sandbox::{Journal, Object, Stage};
 use bulkhead_state::{Clue, Entry, Unsettled};
 use futures::future::BoxFuture;
 
-use super::books::Books;
 use super::instance::Shared;
-use crate::{Change, Work, stored};
+use super::state_writer::StateWriter;
+use crate::{Change, OperationKind, stored};
 
-pub(super) struct Recorder {
+pub(super) struct ChangeJournal {
     shared: Arc<Shared>,
     index: usize,
-    work: Work,
+    work: OperationKind,
     /// For a create: its idempotency token, and the object that is planned.
     create: Option<(String, Object)>,
     /// For a create that repeats one of unknown outcome: what was on record about that.
@@ -26,8 +26,8 @@ pub(super) struct Recorder {
     has_entry: AtomicBool,
 }
 
-impl Recorder {
-    pub(super) fn new(shared: &Arc<Shared>, index: usize, work: Work) -> Self {
+impl ChangeJournal {
+    pub(super) fn new(shared: &Arc<Shared>, index: usize, work: OperationKind) -> Self {
         let (create, repeats, deposed, has_entry) = Default::default();
         Self { shared: shared.clone(), index, work, create, repeats, deposed, has_entry }
     }
@@ -42,7 +42,7 @@ impl Recorder {
         let Change { addr, token, .. } = self.change();
         let token = token.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
         let repeats = self
-            .books()
+            .state_writer()
             .with_state(|state| state.resource(&addr.module, &addr.resource)?.unsettled.get(&addr.key).cloned());
         Self { create: Some((token, planned.clone())), repeats, ..self }
     }
@@ -55,13 +55,13 @@ impl Recorder {
         &self.shared.applier.plan.changes[self.index]
     }
 
-    fn books(&self) -> &Books {
-        &self.shared.applier.books
+    fn state_writer(&self) -> &StateWriter {
+        &self.shared.applier.state_writer
     }
 
     pub(super) async fn commit(&self, entry: Entry) -> Result<(), String> {
         self.has_entry.store(true, Relaxed);
-        self.books().commit(vec![entry]).await
+        self.state_writer().commit(vec![entry]).await
     }
 
     /// The entry for an object that exists.
@@ -71,15 +71,15 @@ impl Recorder {
         if self.deposed.is_some() {
             return Entry::Changing(addr.clone());
         }
-        let earlier = self.books().with_state(|state| state.get(addr).cloned());
+        let earlier = self.state_writer().with_state(|state| state.get(addr).cloned());
         let mut record = stored::encode(earlier.as_ref(), schema, object);
-        if self.work == Work::Create {
+        if self.work == OperationKind::Create {
             // The answer to a repeated create may lack a secret that only the first one had.
             let lacks_secret = self.repeats.is_some() && missing_secret(&schema.block, &object.value).is_some();
             record.tainted = !complete || lacks_secret;
         }
         // An update that failed part of the way may still use what the object used before.
-        if self.work == Work::Create || (self.work == Work::Update && complete) {
+        if self.work == OperationKind::Create || (self.work == OperationKind::Update && complete) {
             record.dependencies = self.shared.dependencies.clone();
             record.create_before_destroy = self.change().create_before_destroy;
         }
@@ -97,7 +97,7 @@ impl Recorder {
                 .clone()
                 .map_or_else(|| Entry::Gone(addr.clone()), |name| Entry::Disposed(addr.clone(), name)),
         };
-        Some(entry).filter(|_| self.work == Work::Delete || self.has_entry.load(Relaxed))
+        Some(entry).filter(|_| self.work == OperationKind::Delete || self.has_entry.load(Relaxed))
     }
 
     fn unsettled(&self, clue: Clue, object: &Object) -> Entry {
@@ -109,10 +109,10 @@ impl Recorder {
     }
 }
 
-impl Journal for Recorder {
+impl Journal for ChangeJournal {
     fn record<'a>(&'a self, stage: Stage, object: &'a Object) -> BoxFuture<'a, Result<(), String>> {
         Box::pin(self.commit(match (stage, self.work) {
-            (Stage::Intended, Work::Create) => self.unsettled(Clue::Name, object),
+            (Stage::Intended, OperationKind::Create) => self.unsettled(Clue::Name, object),
             (Stage::Intended, _) => Entry::Changing(self.change().addr.clone()),
             _ => self.object(object, stage == Stage::Complete),
         }))
@@ -120,7 +120,7 @@ impl Journal for Recorder {
 
     fn before_change(&self) -> BoxFuture<'_, Result<(), String>> {
         Box::pin(async {
-            self.books().check()?;
+            self.state_writer().check()?;
             let intention = match &self.create {
                 _ if self.has_entry.load(Relaxed) => return Ok(()),
                 Some(_) if self.change().schema.announces_create => return Ok(()),
@@ -128,7 +128,7 @@ impl Journal for Recorder {
                 None => Entry::Changing(self.change().addr.clone()),
             };
             self.commit(intention).await?;
-            self.books().check()
+            self.state_writer().check()
         })
     }
 }

@@ -12,14 +12,14 @@ use parking_lot::Mutex;
 use super::evidence::{Evidence, digest};
 use super::inputs::{Inputs, Reading, Stability};
 use super::report::describe;
-use super::{Condition, ControllerOptions, News, Pass, Report, Standing};
+use super::{Condition, ControllerEvent, ControllerOptions, Pass, Report, ResourceStatus};
 
-type Listener = dyn Fn(News<'_>) + Send + Sync;
+type Listener = dyn Fn(ControllerEvent<'_>) + Send + Sync;
 
 /// Remarks that are remembered so as not to be repeated. A server can word each error anew.
 const MOST_REMARKS: usize = 1000;
 
-pub(super) struct Board {
+pub(super) struct ClaimTable {
     pub(super) options: ControllerOptions,
     listener: Box<Listener>,
     inner: Mutex<Inner>,
@@ -85,12 +85,12 @@ pub(super) enum Verdict<'a> {
     Waiting,
 }
 
-impl Board {
+impl ClaimTable {
     pub(super) fn new(options: ControllerOptions, listener: Box<Listener>) -> Self {
         Self { options, listener, inner: Mutex::default() }
     }
 
-    pub(super) fn tell(&self, news: News<'_>) {
+    pub(super) fn tell(&self, news: ControllerEvent<'_>) {
         (self.listener)(news);
     }
 
@@ -128,7 +128,7 @@ impl Board {
             slots.clear();
             errors.clear();
         }
-        self.tell(News::PassBegan);
+        self.tell(ControllerEvent::PassBegan);
         Timestamp::now()
     }
 
@@ -142,19 +142,19 @@ impl Board {
         let stored = state.addresses().chain(state.unsettled().map(|(addr, ..)| addr)).map(|addr| addr.to_string());
         for addr in stored.filter(|addr| !slots.contains_key(addr)) {
             let standing = earlier.remove(&addr).unwrap_or_default();
-            report.resources.insert(addr, Standing { condition: Condition::Waiting, action: None, ..standing });
+            report.resources.insert(addr, ResourceStatus { condition: Condition::Waiting, action: None, ..standing });
         }
         report.errors = mem::take(errors);
         report.last_pass = Some(Pass { by: self.options.replica.clone(), started, ended, serial: state.serial() });
         remarks[1] = mem::take(&mut remarks[0]);
-        self.tell(News::PassEnded { report, elapsed: ended.duration_since(started).unsigned_abs() });
+        self.tell(ControllerEvent::PassEnded { report, elapsed: ended.duration_since(started).unsigned_abs() });
         report.encode()
     }
 
     /// Notes why a pass could not be made, or not to its end.
     pub(super) fn setback(&self, causes: &[Diagnostic]) {
         if let Some(refusal) = causes.iter().find(|cause| cause.code == Some("locked")) {
-            return self.tell(News::Locked(refusal));
+            return self.tell(ControllerEvent::Locked(refusal));
         }
         let causes: Vec<_> = causes.iter().filter(|cause| !cause.is_interrupt()).collect();
         if causes.is_empty() {
@@ -163,7 +163,7 @@ impl Board {
         causes.iter().for_each(|cause| self.remark(cause));
         let Inner { report, errors, .. } = &mut *self.inner.lock();
         report.errors = mem::take(errors);
-        self.tell(News::PassFailed);
+        self.tell(ControllerEvent::PassFailed);
     }
 
     /// Passes on a warning, or an error that is not one resource's, unless that has been said lately.
@@ -173,7 +173,7 @@ impl Board {
             errors.push(text.clone());
         }
         if !remarks.iter().any(|said| said.contains(&text)) {
-            self.tell(News::Remark(diagnostic));
+            self.tell(ControllerEvent::Remark(diagnostic));
         }
         remarks[0].extend((remarks[0].len() < MOST_REMARKS).then_some(text));
     }
@@ -211,7 +211,7 @@ impl Board {
     pub(super) fn release(&self, addr: &InstanceAddr, stage: Stage, value: Option<Value>) {
         let (name, Inner { report, slots, latest, .. }) = (addr.to_string(), &mut *self.inner.lock());
         if stage == Stage::Deferred {
-            let first = || Standing { condition: Condition::Working, ..Standing::default() };
+            let first = || ResourceStatus { condition: Condition::Working, ..ResourceStatus::default() };
             report.resources.entry(name.clone()).or_insert_with(first);
         }
         slots.insert(name, Slot { is_claimed: false, freed_during: *latest, stage, value });
@@ -244,7 +244,7 @@ impl Board {
     }
 
     /// Notes that the object with this `id` is gone. Returns how many different ones have been, in a row.
-    pub(super) fn lose(&self, addr: &InstanceAddr, id: &str) -> usize {
+    pub(super) fn record_missing(&self, addr: &InstanceAddr, id: &str) -> usize {
         let (hash, inner) = (digest(&id), &mut *self.inner.lock());
         let lost = &mut inner.report.resources.entry(addr.to_string()).or_default().lost;
         lost.extend((!lost.contains(&hash)).then_some(hash));
@@ -252,7 +252,7 @@ impl Board {
     }
 
     /// Notes that an instance's object is there.
-    pub(super) fn find(&self, addr: &InstanceAddr) {
+    pub(super) fn clear_missing(&self, addr: &InstanceAddr) {
         self.inner.lock().report.resources.entry(addr.to_string()).and_modify(|standing| standing.lost.clear());
     }
 
@@ -260,7 +260,7 @@ impl Board {
     pub(super) fn judge(&self, addr: &InstanceAddr, verdict: Verdict<'_>) -> Condition {
         let (name, report) = (addr.to_string(), &mut self.inner.lock().report);
         let before = report.resources.remove(&name).unwrap_or_default();
-        let mut standing = Standing { action: None, reason: None, next_try: None, ..before.clone() };
+        let mut standing = ResourceStatus { action: None, reason: None, next_try: None, ..before.clone() };
         let is_news = match verdict {
             Verdict::Gone => return before.condition,
             Verdict::InSync => {
@@ -284,7 +284,7 @@ impl Board {
             }
         };
         if is_news {
-            self.tell(News::Stands { addr, standing: &standing });
+            self.tell(ControllerEvent::Stands { addr, standing: &standing });
         }
         report.resources.insert(name, standing);
         before.condition

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use bulkhead_model::{Diagnostic, InstanceAddr, Str};
 
-use super::{Report, Standing};
+use super::{Report, ResourceStatus};
 
 /// Something that has just happened.
 #[derive(Debug, Clone, Copy)]
-pub enum News<'a> {
+pub enum ControllerEvent<'a> {
     /// The lock has been taken for a pass.
     PassBegan,
     /// It has got through all that it could.
@@ -33,7 +33,7 @@ pub enum News<'a> {
     Changed {
         /// The instance.
         addr: &'a InstanceAddr,
-        /// What was done, as in [`Standing::action`].
+        /// What was done, as in [`ResourceStatus::action`].
         action: &'static str,
     },
     /// An instance has failed, or needs a change that will not be made, or is in sync again after either.
@@ -41,7 +41,7 @@ pub enum News<'a> {
         /// The instance.
         addr: &'a InstanceAddr,
         /// How it stands now.
-        standing: &'a Standing,
+        standing: &'a ResourceStatus,
     },
     /// A warning, or an error that is not one resource's.
     Remark(&'a Diagnostic),

@@ -25,7 +25,7 @@ const FOLD_INTERVAL: Duration = Duration::from_secs(20);
 /// many objects, which keeps the cost of an apply linear.
 const OBJECTS_PER_INTERVAL: usize = 250;
 
-pub(crate) struct Books {
+pub(crate) struct StateWriter {
     open: Mutex<Open>,
     wake: Notify,
     durable: watch::Sender<Durable>,
@@ -51,7 +51,7 @@ struct Durable {
     failure: Option<String>,
 }
 
-impl Books {
+impl StateWriter {
     pub(crate) fn new(state: State, lock: LockWatch, halt: CancellationToken) -> Self {
         let open = Mutex::new(Open { state, opening: None, queue: Vec::new(), count: 0 });
         Self { open, wake: Notify::new(), durable: watch::Sender::default(), lock, halt }
