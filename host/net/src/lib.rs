@@ -6,10 +6,10 @@
 pub mod aws;
 pub mod azure;
 mod client;
+mod credential_context;
 mod crypto;
 mod proxy;
 pub mod retry;
-mod surroundings;
 pub mod tls;
 
 pub use client::{http_client, root_cause};

@@ -17,7 +17,7 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 
 /// A failure that may pass.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Setback {
+pub struct TransientFailure {
     /// Whether the server asks for fewer requests.
     pub is_throttling: bool,
     /// Whether the request may have had its effect.
@@ -26,13 +26,13 @@ pub struct Setback {
     pub retry_after: Option<Duration>,
 }
 
-impl Setback {
+impl TransientFailure {
     /// No connection could be made.
     pub const UNSENT: Self = Self { is_throttling: false, may_be_applied: false, retry_after: None };
     /// The request went out, and no answer came back.
     pub const UNANSWERED: Self = Self { may_be_applied: true, ..Self::UNSENT };
 
-    /// The setback that an answer is, if it is one.
+    /// The transient failure that an answer is, if it is one.
     pub fn of(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Option<Self> {
         if !status.is_client_error() && !status.is_server_error() {
             return None;
@@ -100,13 +100,14 @@ pub struct Retries {
 
 impl Retries {
     /// The pause before the next try, or `None` if it is time to give up.
-    pub fn next_pause(&mut self, setback: Setback) -> Option<Duration> {
+    pub fn next_pause(&mut self, transient: TransientFailure) -> Option<Duration> {
         let RetryPolicy { max_retries, first_pause, longest_pause, time_limit } = self.policy;
-        let first_pause = if setback.is_throttling { first_pause.max(FIRST_PAUSE_WHEN_THROTTLED) } else { first_pause };
+        let first_pause =
+            if transient.is_throttling { first_pause.max(FIRST_PAUSE_WHEN_THROTTLED) } else { first_pause };
         let doubled = first_pause.saturating_mul(2_u32.saturating_pow(self.made));
         // Jitter needs room below the longest pause too.
         let shortest = doubled.min(longest_pause / 2).max(first_pause);
-        let asked = setback.retry_after.unwrap_or_default();
+        let asked = transient.retry_after.unwrap_or_default();
         let pause = with_jitter(shortest).min(longest_pause).max(asked);
         if self.made >= max_retries || asked > LONGEST_RETRY_AFTER || self.started.elapsed() + pause > time_limit {
             return None;
@@ -125,29 +126,29 @@ pub fn with_jitter(pause: Duration) -> Duration {
 mod tests {
     use super::*;
 
-    fn setback(status: u16, retry_after: Option<&'static str>, body: &str) -> Option<Setback> {
+    fn transient(status: u16, retry_after: Option<&'static str>, body: &str) -> Option<TransientFailure> {
         let headers = retry_after.map(|text| (RETRY_AFTER, http::HeaderValue::from_static(text))).into_iter().collect();
-        Setback::of(status.try_into().unwrap(), &headers, body.as_bytes())
+        TransientFailure::of(status.try_into().unwrap(), &headers, body.as_bytes())
     }
 
     /// The codes are those of botocore's `retries/standard.py`, and of the models of S3 and STS.
     #[test]
-    fn what_the_clients_of_aws_retry_is_a_setback() {
-        let turned_away = Some(Setback { is_throttling: true, ..Setback::UNSENT });
+    fn what_the_clients_of_aws_retry_is_transient() {
+        let turned_away = Some(TransientFailure { is_throttling: true, ..TransientFailure::UNSENT });
         let dynamodb = r#"{"__type":"com.amazonaws.dynamodb.v20120810#ProvisionedThroughputExceededException"}"#;
-        assert_eq!(setback(400, None, dynamodb), turned_away);
-        assert_eq!(setback(503, None, "<Error><Code>SlowDown</Code></Error>"), turned_away);
-        assert_eq!(setback(429, None, ""), turned_away);
+        assert_eq!(transient(400, None, dynamodb), turned_away);
+        assert_eq!(transient(503, None, "<Error><Code>SlowDown</Code></Error>"), turned_away);
+        assert_eq!(transient(429, None, ""), turned_away);
         for (status, body) in [
             (400, "<Error><Code>RequestTimeout</Code></Error>"),
             (409, "<Error><Code>ConditionalRequestConflict</Code></Error>"),
             (400, "<ErrorResponse><Error><Code>IDPCommunicationError</Code></Error></ErrorResponse>"),
             (502, "<html>"),
         ] {
-            assert_eq!(setback(status, None, body), Some(Setback::UNANSWERED), "{body}");
+            assert_eq!(transient(status, None, body), Some(TransientFailure::UNANSWERED), "{body}");
         }
         for (status, body) in [(200, dynamodb), (400, "<Error><Code>InvalidArgument</Code></Error>"), (501, "")] {
-            assert_eq!(setback(status, Some("1"), body), None, "{status}");
+            assert_eq!(transient(status, Some("1"), body), None, "{status}");
         }
     }
 
@@ -155,7 +156,7 @@ mod tests {
     fn pauses_double_with_jitter_and_then_end() {
         let pauses = || {
             let mut retries = RetryPolicy::STANDARD.start();
-            std::iter::from_fn(|| retries.next_pause(Setback::UNSENT)).collect::<Vec<_>>()
+            std::iter::from_fn(|| retries.next_pause(TransientFailure::UNSENT)).collect::<Vec<_>>()
         };
         fastrand::seed(1);
         let first = pauses();
@@ -168,7 +169,7 @@ mod tests {
 
     #[test]
     fn retry_after_is_honoured_unless_it_is_too_long_to_wait() {
-        let pause = |asked| RetryPolicy::STANDARD.start().next_pause(setback(503, Some(asked), "").unwrap());
+        let pause = |asked| RetryPolicy::STANDARD.start().next_pause(transient(503, Some(asked), "").unwrap());
         assert_eq!(pause("7"), Some(Duration::from_secs(7)));
         assert!(pause("Thu, 01 Jan 1970 00:00:00 GMT").is_some_and(|pause| pause <= Duration::from_secs(2)));
         assert_eq!([pause("3600"), pause("18446744073709551615")], [None, None]);

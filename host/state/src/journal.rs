@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::format::InstanceJson;
-use crate::{Clue, Record, State, Unsettled};
+use crate::{Record, RecoveryKey, State, Unsettled};
 
 const VERSION: u64 = 1;
 /// Hex digits of SHA-256 that start a line.
@@ -41,7 +41,7 @@ pub enum Entry {
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 enum EntryJson {
     Object { address: String, provider: String, instance: InstanceJson },
-    Unsettled { address: String, provider: String, clue: Clue, instance: InstanceJson },
+    Unsettled { address: String, provider: String, clue: RecoveryKey, instance: InstanceJson },
     Gone { address: String },
     Deposed { address: String, provider: String, name: Str, instance: InstanceJson },
     Disposed { address: String, name: Str },

@@ -39,6 +39,6 @@ pub use lock::{Lock, LockRequest, LockWatch};
 pub use lock_info::LockInfo;
 pub use record::Record;
 pub use seen::SeenStates;
-pub use state::{Clue, Output, Resource, State, Unsettled};
+pub use state::{Output, RecoveryKey, Resource, State, Unsettled};
 pub use unsaved::Unsaved;
 pub use workspace::Workspace;

@@ -6,7 +6,7 @@ use bulkhead_model::InstanceAddr;
 
 use crate::journal::{Line, sha256};
 use crate::store::Contents;
-use crate::{Clue, Entry, State, StateError, Unsettled};
+use crate::{Entry, RecoveryKey, State, StateError, Unsettled};
 
 pub(crate) struct Loaded {
     /// The state file, with the unsettled creates that the journal has carried past its last write.
@@ -87,12 +87,12 @@ fn keep_track(state: &mut State, overtaken: &[&Entry]) -> State {
     let mut displaced = State::default();
     for (addr, entry) in created {
         let (provider, unsettled) = match entry {
-            Entry::Unsettled(_, provider, Unsettled { clue: clue @ Clue::Token(_), record }) => {
+            Entry::Unsettled(_, provider, Unsettled { clue: clue @ RecoveryKey::Token(_), record }) => {
                 (provider, Unsettled { clue: clue.clone(), record: record.clone() })
             }
             // The name may have been free then, and be the other tool's now, under another address.
             Entry::Unsettled(_, provider, Unsettled { record, .. }) | Entry::Object(_, provider, record) => {
-                (provider, Unsettled { clue: Clue::Overtaken, record: record.clone() })
+                (provider, Unsettled { clue: RecoveryKey::Overtaken, record: record.clone() })
             }
             _ => continue,
         };

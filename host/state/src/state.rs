@@ -42,7 +42,7 @@ pub struct Resource {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Unsettled {
     /// What can tell whether it did.
-    pub clue: Clue,
+    pub clue: RecoveryKey,
     /// As much as is known of the object.
     pub record: Arc<Record>,
 }
@@ -50,7 +50,7 @@ pub struct Unsettled {
 /// How to find out what became of a create.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Clue {
+pub enum RecoveryKey {
     /// The provider found the object's name free, so an object of that name is this one.
     Name,
     /// A request was sent with this idempotency token.

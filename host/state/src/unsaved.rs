@@ -49,7 +49,7 @@ mod tests {
     use bulkhead_model::{ProviderAddr, Type};
 
     use super::*;
-    use crate::{Clue, Record, Unsettled};
+    use crate::{Record, RecoveryKey, Unsettled};
 
     fn place() -> (InstanceAddr, ProviderAddr) {
         ("t_x.a".parse().unwrap(), r#"provider["example.com/test/t"]"#.parse().unwrap())
@@ -62,7 +62,11 @@ mod tests {
     }
 
     fn intention(token: &str) -> Entry {
-        Entry::Unsettled(place().0, place().1, Unsettled { clue: Clue::Token(token.into()), record: Arc::default() })
+        Entry::Unsettled(
+            place().0,
+            place().1,
+            Unsettled { clue: RecoveryKey::Token(token.into()), record: Arc::default() },
+        )
     }
 
     fn missing(saved: &[Entry], lost: &[Entry], stored: &[Entry]) -> Vec<Entry> {

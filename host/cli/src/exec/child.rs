@@ -11,8 +11,8 @@ use tokio::process::Command;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use crate::os::family;
-use crate::os::keeper::{Keeper, News};
+use crate::os::keeper::{LockSupervisor, News};
+use crate::os::process_tree;
 use crate::os::signals::LAST_MOMENTS;
 
 /// How often the lock is checked. That asks no server.
@@ -23,9 +23,13 @@ const INFANCY: Duration = Duration::from_millis(100);
 const ORPHANS_GRACE: Duration = Duration::from_secs(2);
 
 /// Runs the child to its end. If the lock that `guard` holds for it is lost, that comes at once.
-pub(super) async fn run(command: &mut Command, keeper: &mut Keeper, guard: Option<&Guard>) -> io::Result<ExitStatus> {
+pub(super) async fn run(
+    command: &mut Command,
+    keeper: &mut LockSupervisor,
+    guard: Option<&Guard>,
+) -> io::Result<ExitStatus> {
     let mut deaths = signal(SignalKind::child())?;
-    let mut child = family::spawn(command, keeper.mask)?;
+    let mut child = process_tree::spawn(command, keeper.mask)?;
     let (started, mut signals, mut deadline) = (std::time::Instant::now(), 0, None::<Instant>);
     loop {
         tokio::select! {
@@ -34,14 +38,14 @@ pub(super) async fn run(command: &mut Command, keeper: &mut Keeper, guard: Optio
             // A gentler signal would make it write a state that may be somebody else's by now.
             () = lost(guard) => deadline = Some(Instant::now()),
             () = passed(deadline) => {}
-            Some(()) = deaths.recv() => family::reap_orphans(&child),
+            Some(()) = deaths.recv() => process_tree::reap_orphans(&child),
             Some(news) = keeper.news.recv() => {
                 let patience = match news {
                     News::Signal { signal, at, was_for_group } => {
                         if signal == SIGHUP {
-                            family::send(&child, SIGTERM);
+                            process_tree::send(&child, SIGTERM);
                         } else if !was_for_group || at < started + INFANCY {
-                            family::send(&child, signal);
+                            process_tree::send(&child, signal);
                         }
                         signals += 1;
                         (signals > 1).then_some(if signals == 2 { LAST_MOMENTS } else { Duration::ZERO })
@@ -49,7 +53,7 @@ pub(super) async fn run(command: &mut Command, keeper: &mut Keeper, guard: Optio
                     News::Orphaned => {
                         // A second one would make it give up saving.
                         if signals == 0 {
-                            family::send(&child, SIGTERM);
+                            process_tree::send(&child, SIGTERM);
                         }
                         Some(ORPHANS_GRACE)
                     }
@@ -58,7 +62,7 @@ pub(super) async fn run(command: &mut Command, keeper: &mut Keeper, guard: Optio
             }
         }
         if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
-            family::send(&child, SIGKILL);
+            process_tree::send(&child, SIGKILL);
             break child.wait().await;
         }
     }

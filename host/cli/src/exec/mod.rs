@@ -1,8 +1,8 @@
 //! `bulkhead exec`: runs Terraform or OpenTofu under a lock that ends when it does, and not before.
 
 mod child;
-mod leftover;
 mod line;
+mod stale_lock;
 
 use std::ffi::OsString;
 use std::path::{self, Path, PathBuf};
@@ -20,8 +20,8 @@ use self::line::Line;
 use crate::args::{self, Parsed};
 use crate::commands::{interruptible, project_dir};
 use crate::console::Console;
-use crate::os::family;
-use crate::os::keeper::{self, Keeper};
+use crate::os::keeper::{self, LockSupervisor};
+use crate::os::process_tree;
 use crate::os::signals::LAST_MOMENTS;
 use crate::{Exit, exit, logging, render};
 
@@ -75,7 +75,7 @@ struct Run {
 }
 
 impl Run {
-    async fn supervise(&self, keeper: &mut Keeper) -> Result<ExitStatus, Diagnostics> {
+    async fn supervise(&self, keeper: &mut LockSupervisor) -> Result<ExitStatus, Diagnostics> {
         let Request { program, arguments, dir, policy, .. } = &self.request;
         if !line::is_tool(program) {
             return Err(Diagnostic::error(format!("`bulkhead exec` runs `tofu` or `terraform`, not {program:?}"))
@@ -166,7 +166,7 @@ impl Run {
         line: &Line,
         state: &ForeignState,
         backend: &Backend,
-        keeper: &mut Keeper,
+        keeper: &mut LockSupervisor,
     ) -> Result<ExitStatus, Diagnostic> {
         let started = SystemTime::now();
         let status = self.child(line, &self.request.arguments, keeper, None).await?;
@@ -174,7 +174,7 @@ impl Run {
         let was_cut_short = !line.is_orderly(status) || !status.success() && self.interrupt.is_stopped();
         if was_cut_short && state.lock_outlives_holder() {
             let tool = self.tool(line);
-            let releasing = leftover::release(state, backend, started..=SystemTime::now(), &tool);
+            let releasing = stale_lock::release(state, backend, started..=SystemTime::now(), &tool);
             let news = self.in_time(releasing, "releasing the command's lock").await.unwrap_or_else(Some);
             self.report(news.as_slice());
         }
@@ -185,7 +185,7 @@ impl Run {
         &self,
         line: &Line,
         arguments: &[OsString],
-        keeper: &mut Keeper,
+        keeper: &mut LockSupervisor,
         guard: Option<&Guard>,
     ) -> Result<ExitStatus, Diagnostic> {
         let Request { program, dir, policy, .. } = &self.request;
@@ -203,7 +203,7 @@ impl Run {
         let status = child::run(command.args(arguments).current_dir(dir), keeper, guard).await;
         // Its providers would go on making changes. What a run that ended by itself leaves running is its own affair.
         if !status.as_ref().is_ok_and(|status| line.is_orderly(*status)) {
-            tokio::task::block_in_place(|| family::end_descendants(&[]));
+            tokio::task::block_in_place(|| process_tree::end_descendants(&[]));
         }
         status.map_err(failed)
     }

@@ -22,7 +22,7 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{ForkResult, Pid, fork};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::family;
+use super::process_tree;
 use super::signals::{ECHO, hangup_is_ignored};
 
 /// A signal that the front has not relayed after this long was sent to the keeper alone.
@@ -36,7 +36,7 @@ pub(crate) enum News {
     Orphaned,
 }
 
-pub(crate) struct Keeper {
+pub(crate) struct LockSupervisor {
     pub(crate) news: UnboundedReceiver<News>,
     /// The signal mask that Bulkhead was started with, for the child.
     pub(crate) mask: SigSet,
@@ -46,13 +46,13 @@ pub(crate) struct Keeper {
 ///
 /// It must be called before any thread is started.
 #[expect(unsafe_code, reason = "there is no safe way to fork")]
-pub(crate) fn split(interrupt: Interrupt) -> io::Result<Keeper> {
+pub(crate) fn split(interrupt: Interrupt) -> io::Result<LockSupervisor> {
     let ending: SigSet = [SIGINT, SIGTERM].into_iter().chain((!hangup_is_ignored()).then_some(SIGHUP)).collect();
     let mask = (ending | SIGCHLD).thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
     // If it is ignored, no child can be waited for.
     restore_default(SIGCHLD);
     // The shell may have left us children, as for `> >(tee log)`.
-    let (inherited, (relay, relayed)) = (family::children(), UnixStream::pair()?);
+    let (inherited, (relay, relayed)) = (process_tree::children(), UnixStream::pair()?);
     set_child_subreaper(true)?;
     let own = SignalFd::with_flags(&ending, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
     // One that has come already must not race the keeper.
@@ -64,7 +64,7 @@ pub(crate) fn split(interrupt: Interrupt) -> io::Result<Keeper> {
         drop(relayed);
         let status = front(child, ending | SIGCHLD, &relay);
         if status.as_ref().map_or(true, |status| status.signal().is_some()) {
-            family::end_descendants(&inherited);
+            process_tree::end_descendants(&inherited);
         }
         end_like(status?);
     }
@@ -81,7 +81,7 @@ pub(crate) fn split(interrupt: Interrupt) -> io::Result<Keeper> {
         interrupt.stop();
         sender.send(News::Orphaned).ok();
     })?;
-    Ok(Keeper { news, mask })
+    Ok(LockSupervisor { news, mask })
 }
 
 fn front(keeper: Pid, signals: SigSet, mut relay: &UnixStream) -> io::Result<ExitStatus> {

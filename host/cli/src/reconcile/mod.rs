@@ -1,10 +1,10 @@
 //! `reconcile`: keeps a controller running for each project, and tells the world how they are doing.
 
-mod keeper;
+mod format_event;
 mod load;
 mod log;
 mod metrics;
-mod narrate;
+mod project_worker;
 mod serve;
 mod status;
 mod summary;
@@ -23,11 +23,11 @@ use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
-use self::keeper::Keeper;
+use self::format_event::Narrator;
 use self::load::Loader;
 use self::log::{Entry, Level, Log};
 use self::metrics::Metrics;
-use self::narrate::Narrator;
+use self::project_worker::ProjectWorker;
 use crate::commands::project_dir;
 use crate::console::Console;
 use crate::render::text::counted;
@@ -97,14 +97,15 @@ pub(crate) async fn run(
         states: Mutex::default(),
     });
 
-    let keepers: Vec<_> = loaders.into_iter().map(|(name, loader)| replica.keeper(name, loader)).collect();
-    let windows: Arc<[_]> = keepers.iter().map(|keeper| keeper.window.clone()).collect();
+    let project_workers: Vec<_> =
+        loaders.into_iter().map(|(name, loader)| replica.project_worker(name, loader)).collect();
+    let windows: Arc<[_]> = project_workers.iter().map(|project_worker| project_worker.window.clone()).collect();
     let writing = writer.start(windows.clone(), interrupt.clone())?;
     replica.announce(windows.len(), listener.as_ref());
     if let Some(listener) = listener {
         tokio::spawn(serve::serve(listener, replica.clone(), windows));
     }
-    let outcome = keep(keepers).await;
+    let outcome = keep(project_workers).await;
     if interrupt.is_stopped() {
         replica.log.write(Entry::new(Level::Info, "stopped", "stopped"));
     }
@@ -129,21 +130,22 @@ fn loaders(
     args.dirs.iter().map(loader).collect()
 }
 
-async fn keep(mut keepers: Vec<Keeper>) -> Result<Exit, Diagnostics> {
+async fn keep(mut project_workers: Vec<ProjectWorker>) -> Result<Exit, Diagnostics> {
     // No pass begins until it is known that no two projects have the same state.
-    for keeper in &mut keepers {
-        match keeper.reload().await {
+    for project_worker in &mut project_workers {
+        match project_worker.reload().await {
             Err(errors) if errors.iter().any(Diagnostic::is_interrupt) => return Ok(Exit::Success),
-            Err(errors) if errors.iter().any(|error| error.code == Some(keeper::SHARED_STATE)) => {
+            Err(errors) if errors.iter().any(|error| error.code == Some(project_worker::SHARED_STATE)) => {
                 return Ok(Exit::Failure);
             }
             _ => {}
         }
     }
-    if keepers.iter().all(|keeper| keeper.window.loaded.lock().sandbox.is_none()) {
+    if project_workers.iter().all(|project_worker| project_worker.window.loaded.lock().sandbox.is_none()) {
         return Err(Diagnostic::error("there is nothing to reconcile, since no project could be loaded").into());
     }
-    let (mut tasks, mut exit) = (keepers.into_iter().map(Keeper::run).collect::<JoinSet<_>>(), Exit::Success);
+    let (mut tasks, mut exit) =
+        (project_workers.into_iter().map(ProjectWorker::run).collect::<JoinSet<_>>(), Exit::Success);
     while let Some(ended) = tasks.join_next().await {
         // A process that has silently lost one of its projects is worse than one that is started again.
         if ended.unwrap_or_else(|error| panic::resume_unwind(error.into_panic())) == Exit::Failure {
@@ -154,7 +156,7 @@ async fn keep(mut keepers: Vec<Keeper>) -> Result<Exit, Diagnostics> {
 }
 
 impl Replica {
-    fn keeper(self: &Arc<Self>, name: Arc<str>, loader: Loader) -> Keeper {
+    fn project_worker(self: &Arc<Self>, name: Arc<str>, loader: Loader) -> ProjectWorker {
         let narrator = Narrator::new(name.clone(), self.log.clone(), self.options.mode);
         let metrics = self.metrics.project(&name);
         let controller = Controller::new(self.options.clone(), move |news| {
@@ -162,7 +164,7 @@ impl Replica {
             narrator.tell(news);
         });
         let window = Arc::new(Window { name, report: controller.view(), loaded: Mutex::default() });
-        Keeper::new(self.clone(), window, loader, controller)
+        ProjectWorker::new(self.clone(), window, loader, controller)
     }
 
     fn announce(&self, projects: usize, listener: Option<&TcpListener>) {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use bulkhead_model::Str;
 use bulkhead_model::check::missing_secret;
 use bulkhead_sandbox::{Journal, Object, Stage};
-use bulkhead_state::{Clue, Entry, Unsettled};
+use bulkhead_state::{Entry, RecoveryKey, Unsettled};
 use futures::future::BoxFuture;
 
 use super::instance::Shared;
@@ -100,7 +100,7 @@ impl ChangeJournal {
         Some(entry).filter(|_| self.work == OperationKind::Delete || self.has_entry.load(Relaxed))
     }
 
-    fn unsettled(&self, clue: Clue, object: &Object) -> Entry {
+    fn unsettled(&self, clue: RecoveryKey, object: &Object) -> Entry {
         let Change { addr, schema, .. } = self.change();
         let object = Object::new(object.value.unknown_as_null(), object.private.clone());
         let mut record = stored::encode(None, schema, &object);
@@ -112,7 +112,7 @@ impl ChangeJournal {
 impl Journal for ChangeJournal {
     fn record<'a>(&'a self, stage: Stage, object: &'a Object) -> BoxFuture<'a, Result<(), String>> {
         Box::pin(self.commit(match (stage, self.work) {
-            (Stage::Intended, OperationKind::Create) => self.unsettled(Clue::Name, object),
+            (Stage::Intended, OperationKind::Create) => self.unsettled(RecoveryKey::Name, object),
             (Stage::Intended, _) => Entry::Changing(self.change().addr.clone()),
             _ => self.object(object, stage == Stage::Complete),
         }))
@@ -124,7 +124,7 @@ impl Journal for ChangeJournal {
             let intention = match &self.create {
                 _ if self.has_entry.load(Relaxed) => return Ok(()),
                 Some(_) if self.change().schema.announces_create => return Ok(()),
-                Some((token, planned)) => self.unsettled(Clue::Token(token.clone()), planned),
+                Some((token, planned)) => self.unsettled(RecoveryKey::Token(token.clone()), planned),
                 None => Entry::Changing(self.change().addr.clone()),
             };
             self.commit(intention).await?;

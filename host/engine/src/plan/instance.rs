@@ -7,7 +7,7 @@ use bulkhead_config::{Expansion, Lifecycle};
 use bulkhead_model::check::{differing_argument, missing_secret};
 use bulkhead_model::{Diagnostic, InstanceAddr, InstanceKey, ModuleAddr, Str, Value};
 use bulkhead_sandbox::Object;
-use bulkhead_state::{Clue, Record};
+use bulkhead_state::{Record, RecoveryKey};
 
 use super::block::{has_key, why_surplus};
 use super::{PlanMode, Planner, Reach, unsettled};
@@ -34,7 +34,7 @@ pub(super) struct Shared {
 pub(super) struct Prior {
     pub(super) record: Option<Arc<Record>>,
     /// Set if that is only of a create whose outcome is unknown.
-    pub(super) clue: Option<Clue>,
+    pub(super) clue: Option<RecoveryKey>,
     pub(super) deposed: Vec<(Str, Arc<Record>)>,
 }
 
@@ -182,7 +182,7 @@ impl Instance<'_> {
                         connection.import(&call, &self.block.addr.type_name, change.importing.insert(id)).await,
                     )?)
                 }
-                (_, Some(Clue::Token(token)), _) if schema.idempotent_create && is_wanted => {
+                (_, Some(RecoveryKey::Token(token)), _) if schema.idempotent_create && is_wanted => {
                     self.context.report([unsettled::repeating()])?;
                     change.token = Some(token.clone());
                     None
@@ -247,10 +247,10 @@ impl Instance<'_> {
     }
 
     /// The object that an unsettled create made, if it made one. Only its name can tell.
-    async fn look_for(&self, clue: &Clue, record: &Record, intended: Object) -> WalkResult<Option<Object>> {
+    async fn look_for(&self, clue: &RecoveryKey, record: &Record, intended: Object) -> WalkResult<Option<Object>> {
         let Planner { run, prior, .. } = &*self.shared.planner;
         let connection = run.connection(self.block)?;
-        if *clue != Clue::Name || !connection.is_known() {
+        if *clue != RecoveryKey::Name || !connection.is_known() {
             return Err(self.context.fail(unsettled::waiting(
                 prior.origins.get(&self.addr).unwrap_or(&self.addr),
                 clue,

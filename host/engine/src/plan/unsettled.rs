@@ -1,7 +1,7 @@
 //! What a plan says about a create whose outcome an earlier run never learned.
 
 use bulkhead_model::{Diagnostic, InstanceAddr, shell_word};
-use bulkhead_state::{Clue, Record};
+use bulkhead_state::{Record, RecoveryKey};
 
 /// The code of the error that holds back one instance and its dependents, but not the plan.
 pub(crate) const UNSETTLED: &str = "unsettled";
@@ -30,10 +30,10 @@ pub(super) fn repeating() -> Diagnostic {
 }
 
 /// For one that only a person can settle.
-pub(super) fn waiting(addr: &InstanceAddr, clue: &Clue, record: &Record) -> Diagnostic {
+pub(super) fn waiting(addr: &InstanceAddr, clue: &RecoveryKey, record: &Record) -> Diagnostic {
     let why = match clue {
-        Clue::Overtaken => "Another tool has written the state since, without it.",
-        Clue::Name => "It cannot be looked for until its provider's configuration is known.",
+        RecoveryKey::Overtaken => "Another tool has written the state since, without it.",
+        RecoveryKey::Name => "It cannot be looked for until its provider's configuration is known.",
         _ => "The request was sent, and no answer was recorded.",
     };
     // It does not go in the command, since many types are imported by more than their `id`.

@@ -19,7 +19,7 @@ use super::profile::{Origin, Profiles};
 use super::settings::Role;
 use super::shared_file::SSO_PROFILE;
 use super::{EndpointVariant, Identity, check_region, command, service_host};
-use crate::surroundings::explain;
+use crate::credential_context::explain;
 
 pub(super) async fn search(identity: &Identity) -> Result<Credential, Diagnostic> {
     let region = identity.region().await?.unwrap_or_else(|| "us-east-1".into());
@@ -206,11 +206,11 @@ pub(super) fn no_credentials(cause: String) -> Diagnostic {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::surroundings;
+    use crate::credential_context;
 
     async fn sts_url(variables: &[(&str, &str)]) -> Option<String> {
         let env = variables.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())).collect();
-        Search::new(&surroundings::context(&env), "us-east-2".into()).sts_url().await.unwrap()
+        Search::new(&credential_context::context(&env), "us-east-2".into()).sts_url().await.unwrap()
     }
 
     #[tokio::test]

@@ -28,7 +28,7 @@ pub use settings::chooses_identity;
 use tokio::sync::{Mutex, OnceCell};
 
 use crate::crypto::Ring;
-use crate::{Env, surroundings};
+use crate::{Env, credential_context};
 
 /// Whom the user's settings and environment say that requests come from.
 pub struct Identity {
@@ -48,7 +48,12 @@ impl Identity {
     pub fn new(block: &Value, env: &Env) -> Result<Self, Diagnostic> {
         let mut env = env.clone();
         let settings = Settings::read(block, &mut env)?;
-        Ok(Self { settings, context: surroundings::context(&env), region: OnceCell::new(), found: Mutex::default() })
+        Ok(Self {
+            settings,
+            context: credential_context::context(&env),
+            region: OnceCell::new(),
+            found: Mutex::default(),
+        })
     }
 
     /// The region that the block, a variable or the profile names.

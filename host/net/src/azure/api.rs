@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 use url::{Host, form_urlencoded};
 
 use super::invalid;
-use crate::surroundings::explain;
+use crate::credential_context::explain;
 
 /// A request that changes nothing, and so may be repeated.
 pub(super) struct Call {

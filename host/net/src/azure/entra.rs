@@ -11,7 +11,7 @@ use reqwest::Url;
 use super::api::{Answer, Call, failed};
 use super::cloud::Cloud;
 use super::invalid;
-use crate::surroundings::explain;
+use crate::credential_context::explain;
 
 /// How long a token is trusted to last when its issuer does not say. The Azure CLI promises this much.
 const SHORTEST_LIFE: Duration = Duration::from_secs(5 * 60);
@@ -23,7 +23,7 @@ pub(super) enum Source {
     Application {
         tenant: String,
         client: Text,
-        proof: Proof,
+        credential: ClientCredential,
     },
     /// `secret` is what App Service and Container Apps ask of their callers.
     Managed {
@@ -39,7 +39,7 @@ pub(super) enum Source {
 
 /// How an application shows who it is.
 #[derive(Clone)]
-pub(super) enum Proof {
+pub(super) enum ClientCredential {
     Secret(Text),
     /// An ID token from another issuer.
     Assertion(Text),
@@ -70,13 +70,13 @@ pub(super) struct Token {
 impl Source {
     pub(super) async fn token(&self, context: &Context, cloud: &Cloud, resource: &str) -> Result<Token, Diagnostic> {
         let call = match self {
-            Self::Application { tenant, client, proof } => {
-                let (client, secret) = (client.read().await?, proof.read(context).await?);
+            Self::Application { tenant, client, credential } => {
+                let (client, secret) = (client.read().await?, credential.read(context).await?);
                 let scope = format!("{}/.default", resource.trim_end_matches('/'));
                 let mut form = vec![("grant_type", "client_credentials"), ("client_id", &client), ("scope", &scope)];
-                match proof {
-                    Proof::Secret(_) => form.push(("client_secret", &secret)),
-                    Proof::Assertion(_) | Proof::Requested { .. } => form.extend([
+                match credential {
+                    ClientCredential::Secret(_) => form.push(("client_secret", &secret)),
+                    ClientCredential::Assertion(_) | ClientCredential::Requested { .. } => form.extend([
                         ("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer"),
                         ("client_assertion", &secret),
                     ]),
@@ -103,7 +103,7 @@ impl Source {
     }
 }
 
-impl Proof {
+impl ClientCredential {
     async fn read(&self, context: &Context) -> Result<String, Diagnostic> {
         const PURPOSE: &str = "get an ID token from `oidc_request_url`";
         match self {

@@ -24,7 +24,7 @@ use self::api::Call;
 use self::cloud::Cloud;
 use self::entra::{Source, Token};
 use self::settings::{Access, Endpoint, Settings};
-use crate::{Env, surroundings};
+use crate::{Env, credential_context};
 
 /// What tokens for blobs are issued for, in every cloud.
 const STORAGE: &str = "https://storage.azure.com";
@@ -42,7 +42,7 @@ pub struct Account {
 impl Account {
     /// Reads the settings in `block`, whose paths start at `project`. Nothing is looked up until it is needed.
     pub fn new(block: &Value, project: &Path, env: &Env) -> Result<Self, Diagnostic> {
-        let (settings, context) = (Settings::read(block, project, env)?, surroundings::context(env));
+        let (settings, context) = (Settings::read(block, project, env)?, credential_context::context(env));
         let (cloud, endpoint, key, token) = Default::default();
         Ok(Self { settings, context, cloud, endpoint, key, token })
     }

@@ -11,7 +11,7 @@ use reqwest::Url;
 
 use super::api::{secure_url, url};
 use super::cloud::Choice;
-use super::entra::{Proof, Source, Text};
+use super::entra::{ClientCredential, Source, Text};
 use super::invalid;
 use crate::Env;
 
@@ -138,8 +138,8 @@ impl Block<'_> {
         let client = self
             .text_or_file("client_id")
             .or_else(|| Some(Text { name: "client_id", given: Some(from_aks("AZURE_CLIENT_ID")?), file: None }));
-        let (chosen_by, proof) = if let Some(secret) = self.text_or_file("client_secret") {
-            ("client_secret", Proof::Secret(secret))
+        let (chosen_by, credential) = if let Some(secret) = self.text_or_file("client_secret") {
+            ("client_secret", ClientCredential::Secret(secret))
         } else if self.is_on("use_oidc") || in_aks {
             let chosen_by = if in_aks { "use_aks_workload_identity" } else { "use_oidc" };
             (chosen_by, self.assertion(chosen_by, from_aks("AZURE_FEDERATED_TOKEN_FILE"))?)
@@ -156,13 +156,13 @@ impl Block<'_> {
         };
         let (tenant, client) =
             (tenant.ok_or_else(|| missing("tenant_id"))?, client.ok_or_else(|| missing("client_id"))?);
-        Ok(Source::Application { tenant, client, proof })
+        Ok(Source::Application { tenant, client, credential })
     }
 
-    fn assertion(&self, chosen_by: &str, mounted: Option<String>) -> Result<Proof, Diagnostic> {
+    fn assertion(&self, chosen_by: &str, mounted: Option<String>) -> Result<ClientCredential, Diagnostic> {
         let mounted = mounted.map(|file| Text { name: "oidc_token", given: None, file: Some(file.into()) });
         if let Some(token) = self.text_or_file("oidc_token").or(mounted) {
-            return Ok(Proof::Assertion(token));
+            return Ok(ClientCredential::Assertion(token));
         }
         let Some((url, bearer)) = self.text("oidc_request_url").zip(self.text("oidc_request_token")) else {
             let hint = "set `oidc_token`, `oidc_token_file_path`, or `oidc_request_url` with `oidc_request_token`; \
@@ -171,7 +171,7 @@ impl Block<'_> {
         };
         let connection =
             self.text("ado_service_connection_id").or_else(|| self.text("ado_pipeline_service_connection_id"));
-        Ok(Proof::Requested { url: secure_url("`oidc_request_url`", &url)?, bearer, connection })
+        Ok(ClientCredential::Requested { url: secure_url("`oidc_request_url`", &url)?, bearer, connection })
     }
 
     fn managed(&self, client: Option<Text>) -> Result<Source, Diagnostic> {

@@ -67,7 +67,7 @@ struct State {
     /// By the order in which they began. Only `wasi:http` lets a guest have several.
     waits: BTreeMap<u64, Wait>,
     progress: Option<String>,
-    setback: Option<String>,
+    last_error: Option<String>,
     /// The guest is pending only to let others run, or has not been seen to wait.
     yielded: bool,
     polling: bool,
@@ -264,8 +264,8 @@ impl Activity {
     }
 
     /// Notes a failure that the host is about to retry, in case the deadline comes first.
-    pub(crate) fn set_setback(&self, failure: Option<String>) {
-        self.state.lock().setback = failure;
+    pub(crate) fn set_last_error(&self, failure: Option<String>) {
+        self.state.lock().last_error = failure;
     }
 
     /// Polls the guest, noting whether it comes to rest on a wait or only yields.
@@ -320,8 +320,8 @@ impl Activity {
     pub(super) fn doing(&self) -> String {
         let state = self.state.lock();
         let now = state.waiting_for().map_or("It was computing.".into(), |what| format!("It was waiting for {what}."));
-        let setback = state.setback.as_ref().map(|failure| format!("The last failure: {failure}"));
+        let last_error = state.last_error.as_ref().map(|failure| format!("The last failure: {failure}"));
         let progress = state.progress.as_ref().map(|line| format!("The provider's last word: {line}"));
-        [Some(now), setback, progress].into_iter().flatten().collect::<Vec<_>>().join("\n")
+        [Some(now), last_error, progress].into_iter().flatten().collect::<Vec<_>>().join("\n")
     }
 }

@@ -6,7 +6,7 @@ use wasmtime::component::{Resource, ResourceTable};
 use wasmtime::{Engine, ResourceLimiter, Store, UpdateDeadline};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
-use super::{Activity, Errands, Fault, Operation, Report, Stage};
+use super::{Activity, BackgroundTasks, Fault, Operation, Report, Stage};
 use crate::Object;
 use crate::bindings::types;
 use crate::capability::HostError;
@@ -29,7 +29,7 @@ const MOST_ERRORS: usize = 16;
 pub(crate) struct Guest {
     pub(crate) operation: Operation,
     pub(crate) activity: Arc<Activity>,
-    pub(crate) errands: Errands,
+    pub(crate) background_tasks: BackgroundTasks,
     pub(crate) table: ResourceTable,
     pub(crate) output: Output,
     pub(crate) sockets: Gauge,
@@ -49,7 +49,7 @@ impl Guest {
         engine: &Engine,
         operation: Operation,
         activity: Arc<Activity>,
-        errands: Errands,
+        background_tasks: BackgroundTasks,
     ) -> Store<Self> {
         let limits = operation.scope.grants().limits;
         let output = Output::new(limits.log);
@@ -69,7 +69,7 @@ impl Guest {
         let guest = Self {
             operation,
             activity,
-            errands,
+            background_tasks,
             table,
             output,
             sockets,

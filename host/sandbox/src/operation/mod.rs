@@ -1,8 +1,8 @@
 //! Runs one call in a fresh instance, raced against its deadline and the interrupt.
 
 mod activity;
+mod background_tasks;
 mod call;
-mod errands;
 mod failure;
 mod guest;
 mod measurement;
@@ -17,9 +17,9 @@ use std::time::{Duration, Instant};
 
 pub use activity::Running;
 pub(crate) use activity::{Activities, Activity};
+use background_tasks::BackgroundTasks;
 use bulkhead_model::{Diagnostic, Value};
 pub use call::{Call, Journal, Stage};
-use errands::Errands;
 pub(crate) use failure::Fault;
 use futures::future::BoxFuture;
 pub(crate) use guest::Guest;
@@ -79,21 +79,21 @@ impl Operation {
         let span = tracing::info_span!("operation", name = self.name, subject = %self.call.subject);
         let activity = plugin.host.activities.begin(&self);
         let _ticking = plugin.host.runtime.ticking();
-        let (errands, running_errands) = Errands::new();
+        let (background_tasks, running_tasks) = BackgroundTasks::new();
         let (code, turn) = plugin.code.place();
         tracing::trace!(parent: &span, pooled = turn.is_some(), instances = plugin.host.activities.len(), "instantiating");
-        let mut store = Guest::store(code.engine(), self, activity.clone(), errands);
+        let mut store = Guest::store(code.engine(), self, activity.clone(), background_tasks);
 
         let guest = async {
             store.set_fuel(plugin.grants.limits.fuel)?;
             let instance = code.instantiate_async(&mut store).await?;
             invoke(instance.bulkhead_provider_resources(), &mut store).await
         };
-        // Errands go first, so that a guest hears an answer in the turn in which it comes.
+        // Background tasks go first, so that a guest hears an answer in the turn in which it comes.
         let work = async {
             tokio::select! {
                 biased;
-                never = running_errands => match never {},
+                never = running_tasks => match never {},
                 result = guest => result,
             }
         };

@@ -6,7 +6,7 @@ use bulkhead_model::schema::{Attribute, Block, Hook, Presence};
 use bulkhead_model::{Diagnostic, Diagnostics, Encoded, Path, Value};
 
 use super::location::{Location, RELOCATE};
-use super::{Answer, Configured, Provider, Repeats, note};
+use super::{Answer, Configured, Provider, SensitiveEchoes, note};
 use crate::bindings::resources;
 use crate::operation::Call;
 use crate::policy::{Grants, UsersEndpoints};
@@ -41,7 +41,12 @@ impl Provider {
             };
             let configured = UsersEndpoints::new(&self.bare.grants().allow, &given);
             let scope = Scope::new(self.bare.plugin.clone(), Some(Settings { given, sealed, configured }));
-            Ok(Configured { provider: self.clone(), scope, repeats: Arc::new(Repeats::of(block, config)), location })
+            Ok(Configured {
+                provider: self.clone(),
+                scope,
+                sensitive_echoes: Arc::new(SensitiveEchoes::of(block, config)),
+                location,
+            })
         })
         .await
     }

@@ -8,7 +8,7 @@ mod outline;
 mod plan;
 mod read;
 mod rehearsal;
-mod repeats;
+mod sensitive_echoes;
 mod write;
 
 use std::sync::Arc;
@@ -20,7 +20,7 @@ pub(crate) use codec::{Codec, to_wire};
 use location::{Location, Stored};
 pub use plan::{Action, Planned};
 pub(crate) use rehearsal::Rehearsal;
-use repeats::Repeats;
+use sensitive_echoes::SensitiveEchoes;
 pub use write::{Outcome, Written};
 
 use crate::bindings::resources::Block;
@@ -46,7 +46,7 @@ pub struct Provider {
 pub struct Configured {
     provider: Provider,
     scope: Arc<Scope>,
-    repeats: Arc<Repeats>,
+    sensitive_echoes: Arc<SensitiveEchoes>,
     /// Where its objects live, if its settings say and the sandbox keeps track.
     location: Option<Arc<Location>>,
 }

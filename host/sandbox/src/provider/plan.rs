@@ -75,7 +75,7 @@ impl Configured {
         let wanted = config.without_sensitivity();
         let proposal = plan::propose(block, &before, &wanted);
         let mark = |value: &Value| {
-            let marked = self.repeats.mark(block, block.mark_like(value, config));
+            let marked = self.sensitive_echoes.mark(block, block.mark_like(value, config));
             match &call.sensitive {
                 Some(sensitive) => sensitive.mark_repeated(block, marked),
                 None => marked,

@@ -33,7 +33,7 @@ impl Configured {
             let codec = codec.expecting(&wire.value);
             let operation = self.prepare(call, "read", &codec, &[&current.value])?;
             let ran = operation.run(|guest, store| Box::pin(async move { guest.call_read(store, &name, &wire).await }));
-            Ok(found(&mut ran.await, &codec, warnings)?.map(|object| self.with_repeats(&codec, object)))
+            Ok(found(&mut ran.await, &codec, warnings)?.map(|object| self.with_sensitive_echoes(&codec, object)))
         })
         .await
     }
@@ -51,7 +51,7 @@ impl Configured {
                 operation.run(|guest, store| Box::pin(async move { guest.call_import(store, &name, &wire).await }));
             let missing =
                 || Diagnostic::error(format!("there is no `{type_name}` with the id {id:?}")).code("not-found");
-            Ok(self.with_repeats(&codec, found(&mut ran.await, &codec, warnings)?.ok_or_else(missing)?))
+            Ok(self.with_sensitive_echoes(&codec, found(&mut ran.await, &codec, warnings)?.ok_or_else(missing)?))
         })
         .await
     }
@@ -73,13 +73,13 @@ impl Configured {
                 || Diagnostic::error(format!("no `{type_name}` matches this configuration")).code("not-found");
             let value = found(&mut ran, &codec, warnings)?.ok_or_else(missing)?.value;
             check::keeps_plan(&expected, &value).map_err(|mismatch| ran.1.violation(mismatch))?;
-            Ok(self.repeats.mark(block, value))
+            Ok(self.sensitive_echoes.mark(block, value))
         })
         .await
     }
 
-    fn with_repeats(&self, codec: &Codec, object: Object) -> Object {
-        Object { value: self.repeats.mark(&codec.schema().block, object.value), ..object }
+    fn with_sensitive_echoes(&self, codec: &Codec, object: Object) -> Object {
+        Object { value: self.sensitive_echoes.mark(&codec.schema().block, object.value), ..object }
     }
 }
 

@@ -49,7 +49,7 @@ impl Configured {
         let (name, config, planned) = (codec.type_name(), codec.value(config), codec.object(planned));
         let ran = operation
             .run(|guest, store| Box::pin(async move { guest.call_create(store, &name, &config, &planned).await }));
-        judge(Kind::Create, &codec, ran.await)
+        classify_write(Kind::Create, &codec, ran.await)
     }
 
     /// Changes `prior` in place, to the object that was `planned` from `config`.
@@ -74,7 +74,7 @@ impl Configured {
         let ran = operation.run(|guest, store| {
             Box::pin(async move { guest.call_update(store, &name, &config, &prior, &planned).await })
         });
-        judge(Kind::Update, &codec, ran.await)
+        classify_write(Kind::Update, &codec, ran.await)
     }
 
     /// Deletes an object.
@@ -85,7 +85,7 @@ impl Configured {
         };
         let (name, prior) = (codec.type_name(), codec.object(prior));
         let ran = operation.run(|guest, store| Box::pin(async move { guest.call_delete(store, &name, &prior).await }));
-        judge(Kind::Delete, &codec, ran.await)
+        classify_write(Kind::Delete, &codec, ran.await)
     }
 
     /// `inputs[0]` is the object that answers are compared with.
@@ -103,7 +103,11 @@ impl Configured {
     }
 }
 
-fn judge(kind: Kind, codec: &Codec, (answer, report): (Result<resources::Outcome, Diagnostic>, Report)) -> Written {
+fn classify_write(
+    kind: Kind,
+    codec: &Codec,
+    (answer, report): (Result<resources::Outcome, Diagnostic>, Report),
+) -> Written {
     let (state, mut diagnostics) = match answer {
         Ok(outcome) => (outcome.state, report.diagnostics(outcome.diagnostics, codec.known())),
         Err(error) => (State::Unknown, error.into()),

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use http::Method;
 
 use super::container::Container;
-use crate::remote::Shelf;
+use crate::remote::JournalFolder;
 use crate::store::Pending;
 
 const READ: &str = "read the journal of";
@@ -22,7 +22,7 @@ pub(super) struct Folder {
     pub(super) prefix: String,
 }
 
-impl Shelf for Folder {
+impl JournalFolder for Folder {
     fn location(&self) -> String {
         self.container.location.clone()
     }

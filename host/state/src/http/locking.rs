@@ -3,7 +3,7 @@
 //! Many servers end the lock on any UNLOCK, whatever id it carries. So one is sent only for a lock
 //! that is known to be the one meant, and the protocol's only way to ask whose a lock is, is LOCK.
 
-use bulkhead_net::retry::{RetryPolicy, Setback};
+use bulkhead_net::retry::{RetryPolicy, TransientFailure};
 use bytes::Bytes;
 use http::StatusCode;
 use tokio::time::sleep;
@@ -44,7 +44,7 @@ impl Locking {
         let mut retries = RetryPolicy::UNLOCK.start();
         let mut released = self.end(server, info).await;
         while let Err(StateError::Unanswered { .. }) = released
-            && let Some(pause) = retries.next_pause(Setback::UNANSWERED)
+            && let Some(pause) = retries.next_pause(TransientFailure::UNANSWERED)
         {
             sleep(pause).await;
             released = match self.ask(server, UNLOCK, info).await? {

@@ -8,7 +8,7 @@ mod settings;
 use std::sync::{Arc, OnceLock};
 
 use bulkhead_model::Diagnostic;
-use bulkhead_net::retry::Setback;
+use bulkhead_net::retry::TransientFailure;
 use bytes::Bytes;
 use http::StatusCode;
 use serde_json::Value as Json;
@@ -113,7 +113,7 @@ impl Holding {
                 Err(doubt @ StateError::Unanswered { .. }) => doubt,
                 settled => return settled,
             };
-            match (self.is_stored(state.clone()).await, retries.next_pause(Setback::UNANSWERED)) {
+            match (self.is_stored(state.clone()).await, retries.next_pause(TransientFailure::UNANSWERED)) {
                 (Ok(true), _) => return Ok(()),
                 (Ok(false), Some(pause)) => sleep(pause).await,
                 _ => return Err(doubt),

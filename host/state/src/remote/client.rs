@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bulkhead_model::Diagnostic;
-use bulkhead_net::retry::{RetryPolicy, Setback};
+use bulkhead_net::retry::{RetryPolicy, TransientFailure};
 use bulkhead_net::{root_cause, tls};
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
@@ -60,7 +60,7 @@ pub(crate) struct Response {
     pub(crate) body: Bytes,
     /// An earlier try may have had its effect, so a refusal may be of our own making.
     pub(crate) follows_doubt: bool,
-    setback: Option<Setback>,
+    transient: Option<TransientFailure>,
 }
 
 enum Failure {
@@ -94,15 +94,15 @@ impl Client {
         let mut follows_doubt = false;
         loop {
             let outcome = self.exchange(request, follows_doubt).await;
-            let setback = match &outcome {
-                Ok(response) => response.setback,
-                Err(Failure::Unsent(_)) => Some(Setback::UNSENT),
-                Err(Failure::Unanswered(_)) => Some(Setback::UNANSWERED),
+            let transient = match &outcome {
+                Ok(response) => response.transient,
+                Err(Failure::Unsent(_)) => Some(TransientFailure::UNSENT),
+                Err(Failure::Unanswered(_)) => Some(TransientFailure::UNANSWERED),
                 Err(Failure::Untrusted(_) | Failure::TooLarge) => None,
             };
-            follows_doubt |= setback.is_some_and(|setback| setback.may_be_applied);
-            let repeatable = setback.filter(|setback| repeat == Repeat::Freely || !setback.may_be_applied);
-            let Some(pause) = repeatable.and_then(|setback| retries.next_pause(setback)) else {
+            follows_doubt |= transient.is_some_and(|transient| transient.may_be_applied);
+            let repeatable = transient.filter(|transient| repeat == Repeat::Freely || !transient.may_be_applied);
+            let Some(pause) = repeatable.and_then(|transient| retries.next_pause(transient)) else {
                 return outcome.map_err(|failure| match failure {
                     Failure::Unsent(cause) | Failure::Untrusted(cause) | Failure::Unanswered(cause) => {
                         self.error(action, follows_doubt, cause)
@@ -157,7 +157,7 @@ impl Client {
         }
         let headers = std::mem::take(answer.headers_mut());
         Ok(Response {
-            setback: Setback::of(status, &headers, &body),
+            transient: TransientFailure::of(status, &headers, &body),
             status,
             headers,
             body: body.into(),
@@ -199,6 +199,6 @@ impl Response {
 
     /// Whether the request may have had its effect, though this answer is not a success.
     pub(crate) fn is_doubtful(&self) -> bool {
-        self.follows_doubt || self.setback.is_some_and(|setback| setback.may_be_applied)
+        self.follows_doubt || self.transient.is_some_and(|transient| transient.may_be_applied)
     }
 }

@@ -46,21 +46,21 @@ impl Moment {
 
 /// A lease that is being kept. Dropping it ends the renewals.
 pub(crate) struct Lease {
-    terms: Arc<Terms>,
+    terms: Arc<LeaseTerms>,
     keeper: JoinHandle<()>,
 }
 
 type Renew = Box<dyn Fn() -> Pending<'static, ()> + Send>;
 
-struct Terms {
+struct LeaseTerms {
     location: String,
     length: Duration,
     /// Locked for as long as a renewal is on the wire.
     renew: tokio::sync::Mutex<Renew>,
-    standing: Mutex<Standing>,
+    status: Mutex<LeaseStatus>,
 }
 
-struct Standing {
+struct LeaseStatus {
     /// From before the last granted request was sent: the server's count began later.
     since: Moment,
     /// Why the last renewal failed.
@@ -83,18 +83,18 @@ impl Lease {
         renew: impl Fn() -> Pending<'static, ()> + Send + 'static,
     ) -> Self {
         let patience = (length / 4).clamp(LEAST_PATIENCE, MOST_PATIENCE);
-        let standing = Mutex::new(Standing { since: asked, trouble: None, patience, ended: None });
-        let terms = Arc::new(Terms { location, length, renew: tokio::sync::Mutex::new(Box::new(renew)), standing });
+        let status = Mutex::new(LeaseStatus { since: asked, trouble: None, patience, ended: None });
+        let terms = Arc::new(LeaseTerms { location, length, renew: tokio::sync::Mutex::new(Box::new(renew)), status });
         Self { keeper: tokio::spawn(terms.clone().keep()), terms }
     }
 
     /// Fails if the lock may be somebody else's by now. It asks no server.
     pub(crate) fn check(&self) -> Result<(), StateError> {
-        let standing = self.terms.standing.lock();
+        let status = self.terms.status.lock();
         // The last fifth is left for clocks that drift, and for a request that follows this check.
-        let cause = match (&standing.ended, &standing.trouble) {
+        let cause = match (&status.ended, &status.trouble) {
             (Some(cause), _) => cause.clone(),
-            _ if standing.since.age() < self.terms.length * 4 / 5 => return Ok(()),
+            _ if status.since.age() < self.terms.length * 4 / 5 => return Ok(()),
             (None, Some(trouble)) => format!("its lease could not be renewed ({trouble})"),
             (None, None) => "its lease was not renewed in time".into(),
         };
@@ -122,7 +122,7 @@ impl Lease {
 
     /// Ends the lease on our side, for a `cause` that follows "because". The first cause stays.
     pub(crate) fn lose(&self, cause: &str) -> StateError {
-        self.terms.lost(self.terms.standing.lock().ended.get_or_insert_with(|| cause.into()).clone())
+        self.terms.lost(self.terms.status.lock().ended.get_or_insert_with(|| cause.into()).clone())
     }
 
     /// Ends the renewals. It waits for one that is on the wire, which might otherwise overtake the release.
@@ -139,10 +139,10 @@ impl Drop for Lease {
     }
 }
 
-impl Terms {
+impl LeaseTerms {
     async fn keep(self: Arc<Self>) {
         loop {
-            let due = (self.length / 3).saturating_sub(self.standing.lock().since.age());
+            let due = (self.length / 3).saturating_sub(self.status.lock().since.age());
             if !due.is_zero() {
                 sleep(due).await;
                 continue;
@@ -161,25 +161,25 @@ impl Terms {
 
     async fn renew_within(&self, limit: Option<Duration>) -> Result<(), StateError> {
         let renew = self.renew.lock().await;
-        if let Some(cause) = self.standing.lock().ended.clone() {
+        if let Some(cause) = self.status.lock().ended.clone() {
             return Err(self.lost(cause));
         }
-        let patience = limit.unwrap_or_else(|| self.standing.lock().patience);
+        let patience = limit.unwrap_or_else(|| self.status.lock().patience);
         let (asked, renewal) = (Moment::now(), renew());
         let outcome = timeout(patience, renewal).await.unwrap_or_else(|_| {
             // A slow link or credential command would otherwise never get through.
-            self.standing.lock().patience = MOST_PATIENCE.min(patience * 2);
+            self.status.lock().patience = MOST_PATIENCE.min(patience * 2);
             let cause = format!("no success in {patience:?}");
             Err(StateError::Unanswered { action: "renew the lock on", location: self.location.clone(), cause })
         });
-        let mut standing = self.standing.lock();
+        let mut status = self.status.lock();
         match &outcome {
-            Ok(()) => (standing.since, standing.trouble) = (asked, None),
-            Err(StateError::LockLost { cause, .. }) => _ = standing.ended.get_or_insert_with(|| cause.clone()),
+            Ok(()) => (status.since, status.trouble) = (asked, None),
+            Err(StateError::LockLost { cause, .. }) => _ = status.ended.get_or_insert_with(|| cause.clone()),
             Err(StateError::Refused { cause, .. } | StateError::Unanswered { cause, .. }) => {
-                standing.trouble = Some(cause.clone());
+                status.trouble = Some(cause.clone());
             }
-            Err(error) => standing.trouble = Some(error.to_string()),
+            Err(error) => status.trouble = Some(error.to_string()),
         }
         outcome
     }

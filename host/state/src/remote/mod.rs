@@ -6,4 +6,4 @@ mod segments;
 
 pub(crate) use client::{Client, Repeat, Request, Response, UNLOCK, content_md5};
 pub(crate) use lease::{Lease, Moment, lease_length};
-pub(crate) use segments::{Segments, Shelf, read_journal};
+pub(crate) use segments::{JournalFolder, Segments, read_journal};

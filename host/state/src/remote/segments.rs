@@ -19,7 +19,7 @@ const REREADS: usize = 3;
 const LAST_GENERATION: u64 = 999_999_999_999;
 
 /// The folder that a journal's objects are in. Names are relative to it, and need no escaping.
-pub(crate) trait Shelf: Send + Sync {
+pub(crate) trait JournalFolder: Send + Sync {
     /// Where the state is, for messages.
     fn location(&self) -> String;
 
@@ -50,8 +50,8 @@ struct Known {
 }
 
 /// The journal's lines, for a reader without the lock.
-pub(crate) async fn read_journal(shelf: &dyn Shelf) -> Result<Vec<u8>, StateError> {
-    read(shelf, &mut Vec::new()).await
+pub(crate) async fn read_journal(folder: &dyn JournalFolder) -> Result<Vec<u8>, StateError> {
+    read(folder, &mut Vec::new()).await
 }
 
 impl Segments {
@@ -65,35 +65,45 @@ impl Segments {
     }
 
     /// The lines that earlier holders left. Even if they are damaged, they can be trimmed afterwards.
-    pub(crate) async fn read(&self, shelf: &dyn Shelf) -> Result<Vec<u8>, StateError> {
+    pub(crate) async fn read(&self, folder: &dyn JournalFolder) -> Result<Vec<u8>, StateError> {
         let known = &mut *self.known.lock().await;
-        let lines = read(shelf, &mut known.names).await;
+        let lines = read(folder, &mut known.names).await;
         let latest = known.names.last().and_then(|name| generation(name));
         known.generation = known.generation.max(latest.map_or(0, |latest| latest + 1));
         lines
     }
 
     /// Adds a line. It counts only if the lease outlasts it, since the next holder might not see it otherwise.
-    pub(crate) async fn append(&self, shelf: &dyn Shelf, lease: &Lease, line: Bytes) -> Result<(), StateError> {
+    pub(crate) async fn append(
+        &self,
+        folder: &dyn JournalFolder,
+        lease: &Lease,
+        line: Bytes,
+    ) -> Result<(), StateError> {
         let mut known = self.known.lock().await;
         lease.ensure().await?;
         known.appended += 1;
         let name = format!("{:012}-{}-{:010}", known.generation, self.holder, known.appended);
         known.names.push(name.clone());
-        shelf.put(&name, line).await?;
+        folder.put(&name, line).await?;
         lease.ensure().await
     }
 
     /// Drops all lines, or all but the last.
-    pub(crate) async fn trim(&self, shelf: &dyn Shelf, lease: &Lease, keep_last: bool) -> Result<(), StateError> {
+    pub(crate) async fn trim(
+        &self,
+        folder: &dyn JournalFolder,
+        lease: &Lease,
+        keep_last: bool,
+    ) -> Result<(), StateError> {
         let mut known = self.known.lock().await;
         lease.ensure().await?;
         let Some((last, earlier)) = known.names.split_last() else { return Ok(()) };
         // The last line is the fold that makes the others void, so they may go in any order, but before it.
-        let deletions: Vec<_> = earlier.iter().map(|name| shelf.delete(name)).collect();
+        let deletions: Vec<_> = earlier.iter().map(|name| folder.delete(name)).collect();
         stream::iter(deletions).buffer_unordered(AT_ONCE).try_collect::<()>().await?;
         if !keep_last {
-            shelf.delete(last).await?;
+            folder.delete(last).await?;
         }
         let gone = known.names.len() - usize::from(keep_last);
         known.names.drain(..gone);
@@ -101,14 +111,14 @@ impl Segments {
     }
 }
 
-async fn read(shelf: &dyn Shelf, names: &mut Vec<String>) -> Result<Vec<u8>, StateError> {
+async fn read(folder: &dyn JournalFolder, names: &mut Vec<String>) -> Result<Vec<u8>, StateError> {
     let mut lines = Vec::new();
     for _ in 0..=REREADS {
-        *names = shelf.list().await?;
+        *names = folder.list().await?;
         // Anything else in the folder is not ours to read or delete.
         names.retain(|name| generation(name).is_some());
         names.sort_unstable();
-        let reads: Vec<_> = names.iter().map(|name| shelf.get(name)).collect();
+        let reads: Vec<_> = names.iter().map(|name| folder.get(name)).collect();
         lines = stream::iter(reads).buffered(AT_ONCE).try_collect().await?;
         if lines.iter().all(Option::is_some) {
             break;
@@ -120,7 +130,7 @@ async fn read(shelf: &dyn Shelf, names: &mut Vec<String>) -> Result<Vec<u8>, Sta
         // An object is stored whole or not at all, so not even the last one can be torn.
         if !is_whole(&line) {
             let problem = format!("its object {name} is damaged");
-            return Err(StateError::Journal { location: shelf.location(), problem });
+            return Err(StateError::Journal { location: folder.location(), problem });
         }
         journal.extend_from_slice(&line);
     }

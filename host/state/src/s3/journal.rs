@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::bucket::{Bucket, Expect, Put};
-use crate::remote::Shelf;
+use crate::remote::JournalFolder;
 use crate::store::Pending;
 
 pub(super) struct Folder {
@@ -21,7 +21,7 @@ impl Folder {
     }
 }
 
-impl Shelf for Folder {
+impl JournalFolder for Folder {
     fn location(&self) -> String {
         self.bucket.api.location.clone()
     }

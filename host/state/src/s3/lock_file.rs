@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use bulkhead_net::retry::{RetryPolicy, Setback};
+use bulkhead_net::retry::{RetryPolicy, TransientFailure};
 use bytes::Bytes;
 use http::HeaderValue;
 use parking_lot::Mutex;
@@ -35,7 +35,7 @@ pub(super) struct Grant {
 /// What only Bulkhead puts in a lock. Terraform passes over it.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Terms {
+struct LeaseTerms {
     lease_millis: u64,
     /// New with each renewal, so that the object's version is too.
     heartbeat: String,
@@ -101,7 +101,7 @@ impl LockFile {
                 Ok(true) => return Ok(Removal::Done),
                 Ok(false) => changes += 1,
                 Err(error @ StateError::Unanswered { .. }) => {
-                    let Some(pause) = retries.next_pause(Setback::UNANSWERED) else { return Err(error) };
+                    let Some(pause) = retries.next_pause(TransientFailure::UNANSWERED) else { return Err(error) };
                     doubt = Some(error);
                     tokio::time::sleep(pause).await;
                 }
@@ -115,7 +115,7 @@ impl LockFile {
     /// Whether a lock of Bulkhead's has gone a whole lease without renewal. Only one clock is ever
     /// compared with itself: the server's, or ours while we wait.
     fn has_expired(&self, lock: &Object) -> bool {
-        let Ok(terms) = serde_json::from_slice::<Terms>(&lock.response.body) else { return false };
+        let Ok(terms) = serde_json::from_slice::<LeaseTerms>(&lock.response.body) else { return false };
         let mut watched = self.watched.lock();
         watched.take_if(|(etag, _)| *etag != lock.etag);
         let (_, since) = watched.get_or_insert_with(|| (lock.etag.clone(), Instant::now()));
@@ -128,10 +128,11 @@ impl LockFile {
             #[serde(flatten)]
             info: LockInfo,
             #[serde(flatten)]
-            terms: Terms,
+            terms: LeaseTerms,
         }
         let expires = Some(humantime::format_rfc3339_seconds(SystemTime::now() + self.lease).to_string());
-        let terms = Terms { lease_millis: self.lease.as_millis() as u64, heartbeat: uuid::Uuid::new_v4().to_string() };
+        let terms =
+            LeaseTerms { lease_millis: self.lease.as_millis() as u64, heartbeat: uuid::Uuid::new_v4().to_string() };
         serde_json::to_vec(&Body { info: LockInfo { expires, ..info.clone() }, terms }).expect("plain data").into()
     }
 }

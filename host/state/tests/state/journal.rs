@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bulkhead_model::{Diagnostic, InstanceAddr, ProviderAddr, Value};
-use bulkhead_state::{Clue, Entry, Record, State, StateError, Unsettled};
+use bulkhead_state::{Entry, Record, RecoveryKey, State, StateError, Unsettled};
 use sha2::{Digest, Sha256};
 use tempfile::{TempDir, tempdir};
 use tokio_util::sync::CancellationToken;
@@ -31,7 +31,7 @@ fn record(id: &str) -> Arc<Record> {
 }
 
 fn intended(name: &str) -> Entry {
-    Entry::Unsettled(addr(name), provider(), Unsettled { clue: Clue::Name, record: record(name) })
+    Entry::Unsettled(addr(name), provider(), Unsettled { clue: RecoveryKey::Name, record: record(name) })
 }
 
 fn made(name: &str) -> Entry {
@@ -40,7 +40,7 @@ fn made(name: &str) -> Entry {
 
 /// Such as `a b? c!`: objects, creates to look for, and creates for a person to settle.
 fn summary(state: &State) -> String {
-    let mark = |clue: &Clue| if *clue == Clue::Overtaken { "!" } else { "?" };
+    let mark = |clue: &RecoveryKey| if *clue == RecoveryKey::Overtaken { "!" } else { "?" };
     let unsettled = state.unsettled().map(|(addr, _, it)| format!("{}{}", addr.resource.name, mark(&it.clue)));
     state.addresses().map(|addr| addr.resource.name.to_string()).chain(unsettled).collect::<Vec<_>>().join(" ")
 }

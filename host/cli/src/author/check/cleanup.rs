@@ -1,53 +1,53 @@
 //! Deletes all that the check has made, and names whatever would not go.
 
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Mode};
-use bulkhead_state::{Clue, State};
+use bulkhead_state::{RecoveryKey, State};
 
 use super::Check;
-use super::bench::{Bench, Goal};
+use super::harness::{Goal, Harness};
 use crate::render::text::{one_line, quoted};
 
 impl Check<'_> {
     pub(super) async fn clean_up(&self) {
         self.clear_side().await;
-        self.saboteur.shielding(self.clear(&self.main, None)).await;
+        self.fault_injector.shielding(self.clear(&self.main, None)).await;
     }
 
     /// Deletes the object that only the side state may know of. The rest of that state is the main one's.
     pub(super) async fn clear_side(&self) {
         let addr = self.aside.lock().take();
         if let Some(addr) = addr {
-            self.saboteur.shielding(self.clear(&self.side, Some(&addr))).await;
+            self.fault_injector.shielding(self.clear(&self.side, Some(&addr))).await;
         }
     }
 
-    async fn clear(&self, bench: &Bench, only: Option<&InstanceAddr>) {
-        if let Err(errors) = self.try_to_clear(bench, only).await {
+    async fn clear(&self, harness: &Harness, only: Option<&InstanceAddr>) {
+        if let Err(errors) = self.try_to_clear(harness, only).await {
             self.note(errors.into_iter().filter(|error| !error.is_interrupt()).collect());
-            match bench.state().await {
+            match harness.state().await {
                 Ok(state) => self.leave(&state, |addr| only.is_none_or(|only| only == addr)),
                 Err(_) => self.left.lock().push("whatever is in the state, which cannot be read".into()),
             }
         }
     }
 
-    async fn try_to_clear(&self, bench: &Bench, only: Option<&InstanceAddr>) -> Result<(), Diagnostics> {
-        let state = bench.state().await?;
+    async fn try_to_clear(&self, harness: &Harness, only: Option<&InstanceAddr>) -> Result<(), Diagnostics> {
+        let state = harness.state().await?;
         if state.resources.is_empty() {
             return Ok(());
         }
         // A create with a token is settled only by repeating it.
-        for (addr, ..) in state.unsettled().filter(|(.., unsettled)| matches!(unsettled.clue, Clue::Token(_))) {
-            let _ = bench.apply(Goal::new(self.base).only(&addr)).await;
+        for (addr, ..) in state.unsettled().filter(|(.., unsettled)| matches!(unsettled.clue, RecoveryKey::Token(_))) {
+            let _ = harness.apply(Goal::new(self.base).only(&addr)).await;
         }
-        let (before, state) = (bench.snapshot()?, bench.state().await?);
+        let (before, state) = (harness.snapshot()?, harness.state().await?);
         let goal = only.into_iter().fold(Goal::new(self.base).destroyed(), Goal::only);
         // The provider is suspect. First its read gets no say, and then its delete is spared what has gone.
-        if bench.apply_regardless(goal.unrefreshed()).await.is_err() {
-            bench.apply_regardless(goal).await?;
+        if harness.apply_regardless(goal.unrefreshed()).await.is_err() {
+            harness.apply_regardless(goal).await?;
         }
-        bench.restore(&before)?;
-        let survivors = bench.remaining(goal).await.map(|preview| preview.changes).unwrap_or_default();
+        harness.restore(&before)?;
+        let survivors = harness.remaining(goal).await.map(|preview| preview.changes).unwrap_or_default();
         self.leave(&state, |addr| survivors.iter().any(|survivor| survivor.addr == *addr));
         Ok(())
     }

@@ -5,8 +5,8 @@ use bulkhead_model::{Diagnostics, InstanceAddr, Mode};
 use bulkhead_sandbox::Verdict;
 
 use super::Went::Passed;
-use super::bench::{Goal, Snapshot};
-use super::saboteur::{Call, Fault, Seen, Watch};
+use super::fault_injector::{Call, Fault, Seen, Watch};
+use super::harness::{Goal, Snapshot};
 use super::{Check, Step, findings};
 use crate::render::text::{counted, one_line};
 
@@ -39,21 +39,23 @@ impl Check<'_> {
                         None => self.main.preview(Goal::new(variables).only(addr)).await.map(|it| it.changes),
                     }
                 };
-                self.saboteur.watching(Watch::new(addr, operation).with(fault), work).await
+                self.fault_injector.watching(Watch::new(addr, operation).with(fault), work).await
             };
             let (rehearsed, rehearsal) = look(None).await;
             rehearsed?;
             for fault in rehearsal.faults().filter(|fault| fault.verdict == Verdict::Fail) {
-                let (result, Seen { struck: Some(strike), .. }) = look(Some(fault)).await else { continue };
+                let (result, Seen { injected: Some(injected_fault), .. }) = look(Some(fault)).await else { continue };
                 count += 1;
                 let finding = match result.map(|changes| changes.into_iter().find(|change| change.addr == *addr)) {
-                    Err(errors) if has_crashed(&errors) => findings::crashes(addr, operation, &strike, &errors),
+                    Err(errors) if has_crashed(&errors) => findings::crashes(addr, operation, &injected_fault, &errors),
                     Err(errors) if is_search(operation) && errors.iter().any(|it| it.code == Some("not-found")) => {
-                        findings::doubt_is_gone(addr, operation, &strike)
+                        findings::doubt_is_gone(addr, operation, &injected_fault)
                     }
-                    Ok(Some(change)) if change.before.is_null() => findings::doubt_is_gone(addr, operation, &strike),
+                    Ok(Some(change)) if change.before.is_null() => {
+                        findings::doubt_is_gone(addr, operation, &injected_fault)
+                    }
                     // A plan that cannot ask may well assume a change.
-                    Ok(Some(_)) if operation == "read" => findings::swallows(addr, operation, &strike),
+                    Ok(Some(_)) if operation == "read" => findings::swallows(addr, operation, &injected_fault),
                     _ => continue,
                 };
                 return Err(finding.into());
@@ -68,7 +70,7 @@ impl Check<'_> {
         let made = Goal::new(self.base).only(addr);
         let (updated, deleted) = (self.update.map(|it| Goal::new(it).only(addr)), made.destroyed());
         let rehearse = async |watch, goal| {
-            let (applied, seen) = self.saboteur.watching(watch, self.main.apply(goal)).await;
+            let (applied, seen) = self.fault_injector.watching(watch, self.main.apply(goal)).await;
             applied.map(|_| seen)
         };
 
@@ -165,26 +167,26 @@ fn has_crashed(errors: &Diagnostics) -> bool {
 impl Trials<'_> {
     /// Reaches `goal` in spite of a fault in `operation`, and counts the fault if it came to that.
     async fn run(&self, operation: &'static str, goal: Goal<'_>, fault: Option<Fault>) -> Result<usize, Diagnostics> {
-        let (Check { main, side, saboteur, .. }, addr) = (self.check, &self.object.addr);
+        let (Check { main, side, fault_injector, .. }, addr) = (self.check, &self.object.addr);
         // The main state forgets an object that it takes for deleted, so only a copy can look for it.
         let witness = if operation == "delete" { side } else { main };
         side.restore(&if operation == "delete" { main.snapshot()? } else { self.earlier.clone() })?;
         let watch = Watch::new(addr, operation).with(fault).sparing_exposed(!self.is_recoverable);
-        let (applied, seen) = saboteur.watching(watch, main.apply(goal)).await;
-        let Some(strike) = &seen.struck else { return applied.map(|_| 0) };
+        let (applied, seen) = fault_injector.watching(watch, main.apply(goal)).await;
+        let Some(injected_fault) = &seen.injected else { return applied.map(|_| 0) };
 
         if let Err(errors) = &applied {
-            let crash = has_crashed(errors).then(|| findings::crashes(addr, operation, strike, errors));
+            let crash = has_crashed(errors).then(|| findings::crashes(addr, operation, injected_fault, errors));
             crash.map_or(Ok(()), Err)?;
-            if operation == "create" && self.is_dropped(goal, strike.fault, &seen).await? {
-                return Err(findings::dropped(addr, strike).into());
+            if operation == "create" && self.is_dropped(goal, injected_fault.fault, &seen).await? {
+                return Err(findings::dropped(addr, injected_fault).into());
             }
-            main.apply(goal).await.map_err(|errors| findings::stuck(addr, operation, strike, Some(&errors)))?;
+            main.apply(goal).await.map_err(|errors| findings::stuck(addr, operation, injected_fault, Some(&errors)))?;
         }
         match (witness.remaining(goal).await?.changes.is_empty(), applied) {
             (true, _) => Ok(1),
-            (false, Ok(_)) => Err(findings::swallows(addr, operation, strike).into()),
-            (false, Err(_)) => Err(findings::stuck(addr, operation, strike, None).into()),
+            (false, Ok(_)) => Err(findings::swallows(addr, operation, injected_fault).into()),
+            (false, Err(_)) => Err(findings::stuck(addr, operation, injected_fault, None).into()),
         }
     }
 

@@ -3,8 +3,8 @@
 use bulkhead_engine::{Action, Change, Drift};
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Value};
 
-use super::bench::Preview;
-use super::saboteur::{Call, Strike};
+use super::fault_injector::{Call, InjectedFault};
+use super::harness::Preview;
 use crate::render::text::first_few;
 
 const CHECKPOINT_EARLY: &str = "record the object with an `exists` checkpoint as soon as its id is known";
@@ -105,29 +105,39 @@ pub(super) fn second_delete(failure: Diagnostic) -> Diagnostic {
     finding
 }
 
-pub(super) fn crashes(addr: &InstanceAddr, operation: &str, strike: &Strike, errors: &Diagnostics) -> Diagnostic {
+pub(super) fn crashes(
+    addr: &InstanceAddr,
+    operation: &str,
+    injected_fault: &InjectedFault,
+    errors: &Diagnostics,
+) -> Diagnostic {
     error(addr, format!("broken contract: {operation} does not survive a host call that fails"))
-        .detail(quoting(&format!("When {strike}:"), errors))
+        .detail(quoting(&format!("When {injected_fault}:"), errors))
         .hint("any host call can fail: return its error as a diagnostic")
 }
 
-pub(super) fn doubt_is_gone(addr: &InstanceAddr, operation: &str, strike: &Strike) -> Diagnostic {
+pub(super) fn doubt_is_gone(addr: &InstanceAddr, operation: &str, injected_fault: &InjectedFault) -> Diagnostic {
     error(addr, format!("orphan: {operation} takes a failure to mean that the object is gone"))
-        .detail(format!("It did so when {strike}."))
+        .detail(format!("It did so when {injected_fault}."))
         .hint(ONLY_NOT_FOUND)
 }
 
-pub(super) fn swallows(addr: &InstanceAddr, operation: &str, strike: &Strike) -> Diagnostic {
+pub(super) fn swallows(addr: &InstanceAddr, operation: &str, injected_fault: &InjectedFault) -> Diagnostic {
     let kind = if operation == "delete" { "orphan" } else { "broken contract" };
     error(addr, format!("{kind}: {operation} reports success although its work was not done"))
-        .detail(format!("It did so when {strike}."))
+        .detail(format!("It did so when {injected_fault}."))
         .hint("return the error of a host call that fails, or try the call again")
 }
 
-pub(super) fn stuck(addr: &InstanceAddr, operation: &str, strike: &Strike, errors: Option<&Diagnostics>) -> Diagnostic {
+pub(super) fn stuck(
+    addr: &InstanceAddr,
+    operation: &str,
+    injected_fault: &InjectedFault,
+    errors: Option<&Diagnostics>,
+) -> Diagnostic {
     let detail = match errors {
-        Some(errors) => quoting(&format!("At first, {strike}. The next apply said:"), errors),
-        None => format!("At first, {strike}. The next apply succeeded, but left work undone."),
+        Some(errors) => quoting(&format!("At first, {injected_fault}. The next apply said:"), errors),
+        None => format!("At first, {injected_fault}. The next apply succeeded, but left work undone."),
     };
     let hint = match operation {
         "create" if errors.is_some_and(is_unsettled) => {
@@ -143,9 +153,9 @@ pub(super) fn is_unsettled(errors: &Diagnostics) -> bool {
     errors.iter().any(|error| error.code == Some("unsettled"))
 }
 
-pub(super) fn dropped(addr: &InstanceAddr, strike: &Strike) -> Diagnostic {
+pub(super) fn dropped(addr: &InstanceAddr, injected_fault: &InjectedFault) -> Diagnostic {
     error(addr, "orphan: create made the object, and left nothing on record")
-        .detail(format!("It did so when {strike}."))
+        .detail(format!("It did so when {injected_fault}."))
         .hint("checkpoint before the first change, and say that nothing was made only if the server has refused")
 }
 

@@ -7,7 +7,7 @@ use bulkhead_model::schema::Hook;
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Str, Target, Value};
 
 use super::Went::{Passed, Skipped};
-use super::bench::{Goal, Snapshot};
+use super::harness::{Goal, Snapshot};
 use super::{Check, Step, UPDATE_FILE, findings};
 use crate::render::text::{counted, first_few};
 

@@ -4,13 +4,13 @@
 //! It works on two states of its own. The main one is what a user would have. The side one is a copy
 //! from another moment, which can look for an object that the main one has lost.
 
-mod bench;
 mod cleanup;
 mod example;
+mod fault_injector;
 mod faults;
 mod findings;
+mod harness;
 mod lifecycle;
-mod saboteur;
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -24,9 +24,9 @@ use bulkhead_sandbox::Interrupt;
 use parking_lot::Mutex;
 use tempfile::TempDir;
 
-use self::bench::{Bench, Goal};
 use self::example::{Example, UPDATE_FILE};
-use self::saboteur::Saboteur;
+use self::fault_injector::FaultInjector;
+use self::harness::{Goal, Harness};
 use super::Author;
 use super::folder::{Folder, cannot};
 use crate::commands::{self, interruptible};
@@ -46,9 +46,9 @@ enum Went {
 
 struct Check<'a> {
     author: &'a Author,
-    main: Bench,
-    side: Bench,
-    saboteur: Arc<Saboteur>,
+    main: Harness,
+    side: Harness,
+    fault_injector: Arc<FaultInjector>,
     base: &'a Variables,
     update: Option<&'a Variables>,
     /// The instance of which the side state may have an object that the main one lacks.
@@ -83,17 +83,17 @@ impl Author {
         self.console.new_paragraph();
 
         // One sandbox serves the whole check, so each provider is loaded once.
-        let (saboteur, abort) = (Arc::new(Saboteur::new(self.interrupt.clone())), Interrupt::default());
-        let tapping = saboteur.clone();
+        let (fault_injector, abort) = (Arc::new(FaultInjector::new(self.interrupt.clone())), Interrupt::default());
+        let tapping = fault_injector.clone();
         let sandbox = bundled::builder(policy, &abort).tap(move |call| tapping.tap(call)).build()?;
         sandbox.protect(scratch.path());
-        let [main, side] = projects.map(|project| Bench {
+        let [main, side] = projects.map(|project| Harness {
             engine: Engine::new(project, sandbox.clone(), abort.clone()),
-            saboteur: saboteur.clone(),
+            fault_injector: fault_injector.clone(),
         });
         let (aside, findings, left) = Default::default();
         let (base, update) = (&base, update.as_ref());
-        let check = Check { author: self, main, side, saboteur, base, update, aside, findings, left };
+        let check = Check { author: self, main, side, fault_injector, base, update, aside, findings, left };
 
         let mut secrets = Secrets::default();
         tokio::select! {

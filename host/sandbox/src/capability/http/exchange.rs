@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bulkhead_net::aws::ServiceError;
-use bulkhead_net::retry::{RetryPolicy, Setback};
+use bulkhead_net::retry::{RetryPolicy, TransientFailure};
 use bytes::Bytes;
 use reqwest::{Method, header};
 use tokio::time::{Instant, sleep};
@@ -32,12 +32,12 @@ pub(super) struct Exchange<'a> {
     /// Whether the server may have acted on the request.
     sent: bool,
     /// The last failure that was worth another try.
-    setback: Option<String>,
+    last_error: Option<String>,
 }
 
 impl<'a> Exchange<'a> {
     pub(super) fn new(operation: &'a Operation, activity: &'a Activity) -> Self {
-        Self { operation, activity, held: Held::default(), sent: false, setback: None }
+        Self { operation, activity, held: Held::default(), sent: false, last_error: None }
     }
 
     pub(super) fn was_sent(&self) -> bool {
@@ -67,8 +67,8 @@ impl<'a> Exchange<'a> {
             return result;
         }
         let late = format!("{} did not answer in {}", granted.endpoint(), humantime::format_duration(limit));
-        Err(match &self.setback {
-            Some(setback) => HostError::new("timeout", format!("{late}; the last failure: {setback}")),
+        Err(match &self.last_error {
+            Some(error) => HostError::new("timeout", format!("{late}; the last failure: {error}")),
             // A user's short timeout must not make a dead endpoint cost one timeout per resource.
             None if self.sent && limit >= SHORTEST_SILENCE => {
                 granted.timed_out(started, HostError::new("timeout", late))
@@ -108,42 +108,42 @@ impl<'a> Exchange<'a> {
         loop {
             let permit = self.wait_for_turn(hop).await?;
             let sent_before = self.sent;
-            let Attempt { result, setback, was_sent } = self.attempt(hop, credentials, &permit).await;
-            self.sent = sent_before || (was_sent && setback.is_none_or(|setback| setback.may_be_applied));
+            let Attempt { result, transient, was_sent } = self.attempt(hop, credentials, &permit).await;
+            self.sent = sent_before || (was_sent && transient.is_none_or(|transient| transient.may_be_applied));
 
             let (status, was_crowded) = (result.as_ref().ok().map(|response| response.status), permit.was_crowded());
-            let setback = match status {
+            let transient = match status {
                 // Some servers turn a crowd away with this. A real refusal is still there once the crowd is gone.
-                Some(403) if was_crowded => setback.or(Some(Setback::UNSENT)),
-                None | Some(429 | 502..=504) => setback,
+                Some(403) if was_crowded => transient.or(Some(TransientFailure::UNSENT)),
+                None | Some(429 | 502..=504) => transient,
                 // Apart from AWS, a server that answers 500 under little load will most likely do so again.
-                Some(_) => setback.filter(|_| is_for_aws || was_crowded || hop.reads_result),
+                Some(_) => transient.filter(|_| is_for_aws || was_crowded || hop.reads_result),
             };
-            match setback {
-                Some(Setback { is_throttling: true, retry_after, .. }) => health.throttled(retry_after),
+            match transient {
+                Some(TransientFailure { is_throttling: true, retry_after, .. }) => health.throttled(retry_after),
                 _ if status.is_some() => health.accepted(),
                 _ => {}
             }
-            match setback {
-                Some(setback) if setback.is_throttling || was_crowded => permit.overloaded(),
+            match transient {
+                Some(transient) if transient.is_throttling || was_crowded => permit.overloaded(),
                 Some(_) if matches!(status, None | Some(503)) => permit.overloaded(),
                 _ if status.is_some() => permit.answered(),
                 _ => drop(permit),
             }
 
-            let pause = match setback.filter(|setback| hop.idempotent || !setback.may_be_applied) {
+            let pause = match transient.filter(|transient| hop.idempotent || !transient.may_be_applied) {
                 // The endpoint's health holds back every call, this one among them.
-                Some(setback) if setback.is_throttling => Some(Duration::ZERO),
+                Some(transient) if transient.is_throttling => Some(Duration::ZERO),
                 // A failure that our own crowding may have caused does not use up a retry.
-                Some(setback) if was_crowded => policy.start().next_pause(setback),
-                Some(setback) => retries.next_pause(setback),
+                Some(transient) if was_crowded => policy.start().next_pause(transient),
+                Some(transient) => retries.next_pause(transient),
                 None => None,
             };
             let Some(pause) = pause else {
-                self.set_setback(None);
+                self.set_last_error(None);
                 return result;
             };
-            self.set_setback(Some(match &result {
+            self.set_last_error(Some(match &result {
                 Ok(response) => format!("{endpoint} answered {}", status_and_code(response)),
                 Err(error) => error.message.clone(),
             }));
@@ -170,9 +170,9 @@ impl<'a> Exchange<'a> {
         health.check().map(|()| permit)
     }
 
-    fn set_setback(&mut self, setback: Option<String>) {
-        self.activity.set_setback(setback.clone());
-        self.setback = setback;
+    fn set_last_error(&mut self, last_error: Option<String>) {
+        self.activity.set_last_error(last_error.clone());
+        self.last_error = last_error;
     }
 
     async fn attempt(&mut self, hop: &Hop, credentials: &[Credential], permit: &Permit<'_>) -> Attempt {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use bulkhead_net::retry::Setback;
+use bulkhead_net::retry::TransientFailure;
 use bulkhead_net::tls::certificate_hint;
 use reqwest::header::HeaderValue;
 use tokio::time::{Instant, timeout};
@@ -20,7 +20,7 @@ const SLOWEST_UPLOAD: usize = 100_000;
 pub(super) struct Attempt {
     pub(super) result: Result<Response, HostError>,
     /// Set if another try may fare better.
-    pub(super) setback: Option<Setback>,
+    pub(super) transient: Option<TransientFailure>,
     /// Whether the request reached the server, as far as anyone can tell.
     pub(super) was_sent: bool,
 }
@@ -28,7 +28,7 @@ pub(super) struct Attempt {
 impl Attempt {
     /// A failure before anything was sent, which another try would not change.
     pub(super) fn unsent(error: HostError) -> Self {
-        Self { result: Err(error), setback: None, was_sent: false }
+        Self { result: Err(error), transient: None, was_sent: false }
     }
 
     /// The same after the request may have been sent.
@@ -75,10 +75,14 @@ impl Transfer<'_> {
             body.extend_from_slice(&chunk);
         }
         granted.health().answered();
-        let setback = Setback::of(response.status(), response.headers(), &body);
+        let transient = TransientFailure::of(response.status(), response.headers(), &body);
         let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
         let headers = response.headers().iter().map(|(name, value)| (name.to_string(), text(value))).collect();
-        Attempt { result: Ok(Response { status: response.status().as_u16(), headers, body }), setback, was_sent: true }
+        Attempt {
+            result: Ok(Response { status: response.status().as_u16(), headers, body }),
+            transient,
+            was_sent: true,
+        }
     }
 }
 
@@ -90,10 +94,10 @@ fn unconnected(granted: &Granted, started: Instant, error: &reqwest::Error) -> A
     if certificate_hint(error).is_some() || refusal.message.contains("link-local") {
         return Attempt::unsent(refusal);
     }
-    Attempt { setback: Some(Setback::UNSENT), ..Attempt::unsent(refusal) }
+    Attempt { transient: Some(TransientFailure::UNSENT), ..Attempt::unsent(refusal) }
 }
 
 fn broken(granted: &Granted, error: reqwest::Error) -> Attempt {
     let message = format!("the connection to {} failed: {}", granted.endpoint(), net::root_cause(&error.without_url()));
-    Attempt { setback: Some(Setback::UNANSWERED), ..Attempt::failed(HostError::new("io", message)) }
+    Attempt { transient: Some(TransientFailure::UNANSWERED), ..Attempt::failed(HostError::new("io", message)) }
 }

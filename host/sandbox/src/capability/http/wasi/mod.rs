@@ -34,7 +34,7 @@ pub(crate) struct WasiHttp {
     types: WasiHttpCtx,
     hooks: link::Hooks,
     /// Made for the first request. Most guests have none.
-    courier: Option<Arc<Courier>>,
+    sender: Option<Arc<RequestSender>>,
     /// Why the latest request failed. The guest was told only an error code, so it cannot say.
     pub(crate) last_failure: Option<HostError>,
 }
@@ -43,12 +43,12 @@ impl Default for WasiHttp {
     fn default() -> Self {
         let mut types = WasiHttpCtx::new();
         types.set_field_size_limit(LARGEST_HEAD);
-        Self { types, hooks: link::Hooks, courier: None, last_failure: None }
+        Self { types, hooks: link::Hooks, sender: None, last_failure: None }
     }
 }
 
 /// Carries one guest's requests, and holds them together to the limits of one.
-struct Courier {
+struct RequestSender {
     operation: Operation,
     activity: Arc<Activity>,
     sockets: Semaphore,
@@ -103,8 +103,8 @@ impl Guest {
         if let Ok(Err(refusal)) = request.as_ref().map(|request| Hop::new(self.scope(), request, Bytes::new())) {
             self.failed(refusal);
         }
-        let courier = self.wasi_http.courier.get_or_insert_with(|| Courier::new(&self.operation, &self.activity));
-        let errand = self.errands.start(courier.clone().carry(request, body));
+        let sender = self.wasi_http.sender.get_or_insert_with(|| RequestSender::new(&self.operation, &self.activity));
+        let errand = self.background_tasks.start(sender.clone().carry(request, body));
         let awaited = self.table.push(Awaited(maybe_done(errand)))?;
         self.activity.give_way().await;
         Ok(awaited)
@@ -133,7 +133,7 @@ impl Guest {
     }
 }
 
-impl Courier {
+impl RequestSender {
     fn new(operation: &Operation, activity: &Arc<Activity>) -> Arc<Self> {
         let Operation { scope, call, name, inputs, .. } = operation;
         let sockets = scope.grants().limits.sockets.min(Semaphore::MAX_PERMITS as u64);

@@ -12,7 +12,7 @@ use tokio::process::Command;
 
 use crate::client::variable;
 use crate::crypto::Ring;
-use crate::retry::{RetryPolicy, Setback};
+use crate::retry::{RetryPolicy, TransientFailure};
 use crate::tls::{self, Trust};
 use crate::{Env, http_client, root_cause};
 
@@ -22,27 +22,27 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const METADATA_CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
-struct Surroundings(Env);
+struct CredentialContext(Env);
 
 /// Variables hold secrets.
-impl std::fmt::Debug for Surroundings {
+impl std::fmt::Debug for CredentialContext {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Surroundings")
+        f.write_str("CredentialContext")
     }
 }
 
 pub(crate) fn context(env: &Env) -> Context {
     let set = env.clone().into_iter().filter(|(_, value)| !value.is_empty());
-    let surroundings = Surroundings(env.clone());
+    let credential_context = CredentialContext(env.clone());
     Context::new()
         .with_env(StaticEnv { home_dir: variable(env, "HOME").map(Into::into), envs: set.collect() })
-        .with_file_read(surroundings.clone())
-        .with_http_send(surroundings.clone())
-        .with_command_execute(surroundings)
+        .with_file_read(credential_context.clone())
+        .with_http_send(credential_context.clone())
+        .with_command_execute(credential_context)
         .with_crypto(Ring)
 }
 
-impl FileRead for Surroundings {
+impl FileRead for CredentialContext {
     async fn file_read(&self, path: &str) -> Result<Vec<u8>> {
         tokio::fs::read(path)
             .await
@@ -50,7 +50,7 @@ impl FileRead for Surroundings {
     }
 }
 
-impl Surroundings {
+impl CredentialContext {
     fn client(&self, is_secure: bool) -> std::result::Result<reqwest::ClientBuilder, Diagnostic> {
         if is_secure {
             return http_client(&self.0, tls::config(Trust::System, None)?);
@@ -61,8 +61,8 @@ impl Surroundings {
     }
 }
 
-/// A request for credentials changes nothing, so it is repeated after any setback.
-impl HttpSend for Surroundings {
+/// A request for credentials changes nothing, so it is repeated after any transient failure.
+impl HttpSend for CredentialContext {
     async fn http_send(&self, request: http::Request<Bytes>) -> Result<http::Response<Bytes>> {
         let (host, is_secure) = (request.uri().host().unwrap_or_default(), request.uri().scheme_str() == Some("https"));
         let failed = |error: reqwest::Error| Error::unexpected(format!("{host}: {}", root_cause(&error.without_url())));
@@ -71,14 +71,14 @@ impl HttpSend for Surroundings {
         let mut retries = RetryPolicy::STANDARD.start();
         loop {
             let outcome = exchange(&client, request.clone()).await;
-            let setback = match &outcome {
-                Ok(response) => Setback::of(response.status(), response.headers(), response.body()),
+            let transient = match &outcome {
+                Ok(response) => TransientFailure::of(response.status(), response.headers(), response.body()),
                 // Off the cloud there is no metadata service, and waiting for one would delay every such run.
                 Err(error) if !is_secure && (error.is_connect() || error.is_timeout()) => None,
                 Err(error) if tls::certificate_hint(error).is_some() => None,
-                Err(_) => Some(Setback::UNANSWERED),
+                Err(_) => Some(TransientFailure::UNANSWERED),
             };
-            match setback.and_then(|setback| retries.next_pause(setback)) {
+            match transient.and_then(|transient| retries.next_pause(transient)) {
                 Some(pause) => tokio::time::sleep(pause).await,
                 None => return outcome.map_err(failed),
             }
@@ -94,7 +94,7 @@ async fn exchange(client: &reqwest::Client, request: http::Request<Bytes>) -> re
     Ok(answer)
 }
 
-impl CommandExecute for Surroundings {
+impl CommandExecute for CredentialContext {
     async fn command_execute<'a>(&'a self, program: &'a str, args: &'a [&'a str]) -> Result<CommandOutput> {
         let mut command = Command::new(program);
         command.args(args).env_clear().envs(&self.0).stdin(Stdio::null()).kill_on_drop(true);

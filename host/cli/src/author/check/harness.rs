@@ -9,15 +9,15 @@ use bulkhead_engine::{Action, Applied, Change, Drift, Engine, LockedPlan, PlanMo
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Mode, Target};
 use bulkhead_state::State;
 
-use super::saboteur::Saboteur;
+use super::fault_injector::FaultInjector;
 use crate::author::folder::cannot;
 
 /// A server may take a moment to show a change. It gets these pauses before a provider gets the blame.
 const PATIENCE: [Duration; 3] = [Duration::from_millis(100), Duration::from_millis(400), Duration::from_millis(1500)];
 
-pub(super) struct Bench {
+pub(super) struct Harness {
     pub(super) engine: Engine,
-    pub(super) saboteur: Arc<Saboteur>,
+    pub(super) fault_injector: Arc<FaultInjector>,
 }
 
 /// What a plan is to reach.
@@ -77,7 +77,7 @@ impl Snapshot {
     }
 }
 
-impl Bench {
+impl Harness {
     /// Plans, and changes nothing.
     pub(super) async fn preview(&self, goal: Goal<'_>) -> Result<Preview, Diagnostics> {
         let locked = self.plan(goal).await?;
@@ -117,7 +117,7 @@ impl Bench {
     }
 
     async fn plan(&self, goal: Goal<'_>) -> Result<LockedPlan, Diagnostics> {
-        self.saboteur.begin_run()?;
+        self.fault_injector.begin_run()?;
         let Goal { variables, mode, only, skip_refresh } = goal;
         let targets = only.cloned().map(Target::Resource).into_iter().collect();
         let options = PlanOptions { mode, skip_refresh, targets, ..PlanOptions::default() };
@@ -136,7 +136,7 @@ impl Bench {
         Snapshot::of(&self.files())
     }
 
-    /// Takes on a snapshot of either bench.
+    /// Takes on a snapshot of either harness.
     pub(super) fn restore(&self, snapshot: &Snapshot) -> Result<(), Diagnostic> {
         self.files().iter().zip(&snapshot.0).try_for_each(|(file, bytes)| {
             let restored = match bytes {

@@ -10,9 +10,9 @@ use futures::channel::mpsc::{self, UnboundedSender};
 use futures::future::{BoxFuture, RemoteHandle};
 use futures::{FutureExt, StreamExt};
 
-pub(crate) struct Errands(UnboundedSender<BoxFuture<'static, ()>>);
+pub(crate) struct BackgroundTasks(UnboundedSender<BoxFuture<'static, ()>>);
 
-impl Errands {
+impl BackgroundTasks {
     /// With the future that runs them. Dropping that drops them all.
     pub(super) fn new() -> (Self, impl Future<Output = Infallible>) {
         let (sender, queue) = mpsc::unbounded();

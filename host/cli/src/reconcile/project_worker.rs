@@ -26,7 +26,7 @@ const LOOK: Duration = Duration::from_secs(2);
 /// How long changed files must stay the same, so that a half-saved change is not taken for the whole.
 const SETTLE: Duration = Duration::from_millis(500);
 
-pub(super) struct Keeper {
+pub(super) struct ProjectWorker {
     replica: Arc<Replica>,
     pub(super) window: Arc<Window>,
     loader: Loader,
@@ -37,7 +37,7 @@ pub(super) struct Keeper {
     retry: Option<Instant>,
 }
 
-impl Keeper {
+impl ProjectWorker {
     pub(super) fn new(replica: Arc<Replica>, window: Arc<Window>, loader: Loader, controller: Controller) -> Self {
         Self { replica, window, stamps: loader.unread(), loader, controller, retry: None }
     }

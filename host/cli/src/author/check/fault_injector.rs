@@ -8,14 +8,14 @@ use bulkhead_model::{Diagnostic, InstanceAddr};
 use bulkhead_sandbox::{HostCall, Interrupt, Verdict};
 use parking_lot::Mutex;
 
-use super::bench::Snapshot;
+use super::harness::Snapshot;
 
 /// Calls of one operation that get faults. Any past these are most likely the turns of one loop.
 const MOST_CALLS: usize = 64;
 const CHECKPOINT: &str = "operation.checkpoint";
 
 /// The sandbox's tap.
-pub(super) struct Saboteur {
+pub(super) struct FaultInjector {
     /// The user's. The sandbox has another, so that it can still clean up after this one is set.
     interrupt: Interrupt,
     state: Mutex<State>,
@@ -52,7 +52,7 @@ pub(super) struct Watch {
 pub(super) struct Seen {
     pub(super) calls: Vec<Call>,
     /// The call that got the fault, unless the operation never came to it.
-    pub(super) struck: Option<Strike>,
+    pub(super) injected: Option<InjectedFault>,
     /// What a crash would have left at the last moment before the object was on record.
     pub(super) crash: Option<Result<Snapshot, Diagnostic>>,
     /// And what it would have left at the first moment after.
@@ -79,7 +79,7 @@ pub(super) struct Fault {
 }
 
 /// A fault and its call. It prints as the end of a sentence with "when".
-pub(super) struct Strike {
+pub(super) struct InjectedFault {
     pub(super) fault: Fault,
     call: Call,
 }
@@ -104,7 +104,7 @@ impl Watch {
     }
 }
 
-impl Saboteur {
+impl FaultInjector {
     pub(super) fn new(interrupt: Interrupt) -> Self {
         Self { interrupt, state: Mutex::default() }
     }
@@ -190,7 +190,7 @@ impl Seen {
             return Verdict::Proceed;
         };
         self.calls[index].is_answered = true;
-        self.struck = Some(Strike { fault, call: noted });
+        self.injected = Some(InjectedFault { fault, call: noted });
         fault.verdict
     }
 
@@ -224,7 +224,7 @@ impl fmt::Display for Call {
     }
 }
 
-impl fmt::Display for Strike {
+impl fmt::Display for InjectedFault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { fault: Fault { index, verdict, is_late }, call } = self;
         let call = format!("host call {}, {call}", index + 1);

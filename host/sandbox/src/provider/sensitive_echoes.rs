@@ -6,9 +6,9 @@ use bulkhead_model::Value;
 use bulkhead_model::schema::{Block, Presence};
 
 /// The strings that the user has marked in one `provider` block.
-pub(super) struct Repeats(HashSet<String>);
+pub(super) struct SensitiveEchoes(HashSet<String>);
 
-impl Repeats {
+impl SensitiveEchoes {
     /// Credentials are left out: a password that happens to be a name must not make that name sensitive.
     pub(super) fn of(block: &Block, config: &Value) -> Self {
         fn collect(value: &Value, is_inside_mark: bool, found: &mut HashSet<String>) {
