@@ -121,7 +121,7 @@ impl<E: std::error::Error> From<E> for Error {
     }
 }
 
-/// Collects every problem with a configuration, so that the user can mend them all at once.
+/// Collects every problem with a configuration, so that the user can repair them all at once.
 #[derive(Debug, Default)]
 pub struct Diagnostics(pub(crate) Vec<Diagnostic>);
 

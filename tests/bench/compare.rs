@@ -20,7 +20,7 @@ const PLAN: &str = "plan -detailed-exitcode -parallelism=10";
 const APPLY: &str = "apply -auto-approve -parallelism=10";
 
 /// Rounds go on until there are this many, or until they have taken [`BUDGET`].
-const MOST_ROUNDS: usize = 11;
+const MAX_ROUNDS: usize = 11;
 /// However long they take, so that each figure is a median.
 const FEWEST_ROUNDS: usize = 3;
 const BUDGET: Duration = Duration::from_secs(30);
@@ -121,7 +121,7 @@ fn measure(project: &Project, tool: Tool, command: &str, count: usize) -> (Cost,
         run(project.tofu_command("init"));
     }
     let (started, mut rounds) = (Instant::now(), Vec::new());
-    while rounds.len() < FEWEST_ROUNDS || (rounds.len() < MOST_ROUNDS && started.elapsed() < BUDGET) {
+    while rounds.len() < FEWEST_ROUNDS || (rounds.len() < MAX_ROUNDS && started.elapsed() < BUDGET) {
         if command == APPLY && !rounds.is_empty() {
             project.forget_state();
             fs::rename(project.path("out"), project.path(format!("out-{}", rounds.len()))).expect("its files");

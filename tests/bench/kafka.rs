@@ -10,7 +10,7 @@ use std::{env, fs};
 
 use bulkhead_tests::{Kafka, KafkaTap, Project};
 
-const MOST_ROUND_TRIPS: u32 = 100;
+const MAX_ROUND_TRIPS: u32 = 100;
 const ROUNDS: usize = 5;
 
 fn main() {
@@ -35,7 +35,7 @@ fn main() {
     rounds.sort();
     let (time, requests, connections) = rounds[ROUNDS / 2];
     println!("Empty plan of {count} topics and {count} ACLs, {round_trip:?} from Kafka (median of {ROUNDS})");
-    println!("  {time:.2?}, or {:.0} round trips of at most {MOST_ROUND_TRIPS}", time.div_duration_f64(round_trip));
+    println!("  {time:.2?}, or {:.0} round trips of at most {MAX_ROUND_TRIPS}", time.div_duration_f64(round_trip));
     println!("  {requests} requests on {connections} connections");
-    assert!(time <= MOST_ROUND_TRIPS * round_trip, "the plan is slower than it must be");
+    assert!(time <= MAX_ROUND_TRIPS * round_trip, "the plan is slower than it must be");
 }

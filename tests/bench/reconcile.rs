@@ -12,7 +12,7 @@ use bulkhead_tests::Churn;
 use plotters::prelude::*;
 
 const INTERVAL: &str = "-interval=10s";
-const MOST_MIB: f64 = 100.0;
+const MAX_MIB: f64 = 100.0;
 
 /// Values by the minute at which they were seen.
 type Series = Vec<(f64, f64)>;
@@ -24,7 +24,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let mut churn = Churn::start(&fs::canonicalize(bulkhead)?, INTERVAL);
     churn.wait_for_queues();
-    let (started, [mut memory, mut descriptors, mut mending]) = (Instant::now(), <[Series; 3]>::default());
+    let (started, [mut memory, mut descriptors, mut repairing]) = (Instant::now(), <[Series; 3]>::default());
     while let minute = started.elapsed().as_secs_f64() / 60.0
         && minute < minutes
     {
@@ -32,7 +32,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         let level = churn.reconciler.level();
         memory.push((minute, mib(level.resident_kib)));
         descriptors.push((minute, level.descriptors as f64));
-        mending.extend(churn.take_mended().iter().map(|time| (minute, time.as_secs_f64())));
+        repairing.extend(churn.take_repaired().iter().map(|time| (minute, time.as_secs_f64())));
         thread::sleep(Duration::from_secs(1));
     }
 
@@ -50,13 +50,13 @@ fn main() -> Result<(), Box<dyn Error>> {
         println!("  {name}: median {first:.1} in the first sixth and {last:.1} in the last, at most {most:.1}");
     }
     println!("  peak memory: {peak:.1} MiB");
-    let [median, slow, slowest] = [0.5, 0.99, 1.0].map(|share| quantile(&mending, share));
-    println!("  {} mended: median {median:.1} s, 99th percentile {slow:.1} s, slowest {slowest:.1} s", mending.len());
+    let [median, slow, slowest] = [0.5, 0.99, 1.0].map(|share| quantile(&repairing, share));
+    println!("  {} repaired: median {median:.1} s, 99th percentile {slow:.1} s, slowest {slowest:.1} s", repairing.len());
 
-    let panels = [("Resident memory, MiB", memory), ("Open descriptors", descriptors), ("Time to mend, s", mending)];
+    let panels = [("Resident memory, MiB", memory), ("Open descriptors", descriptors), ("Time to repair, s", repairing)];
     draw(&plot, minutes, &panels)?;
     churn.finish();
-    assert!(peak < MOST_MIB, "the controller took more memory than it may");
+    assert!(peak < MAX_MIB, "the controller took more memory than it may");
     Ok(())
 }
 

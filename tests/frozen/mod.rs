@@ -75,6 +75,6 @@ fn no_frozen_file_is_edited_added_or_removed() {
     let differing = |ours: &[String], theirs: &[String]| -> Vec<String> {
         ours.iter().filter(|line| !theirs.contains(line)).cloned().collect()
     };
-    assert_eq!(differing(&listed, &found), [""; 0], "users have files like these: restore them, and mend Bulkhead");
+    assert_eq!(differing(&listed, &found), [""; 0], "users have files like these: restore them, and repair Bulkhead");
     assert_eq!(differing(&found, &listed), [""; 0], "these are not in SHA256SUMS");
 }

@@ -41,7 +41,7 @@ fn the_state_is_found_is_up_to_date_and_survives_a_rewrite() {
     assert!(project.list("things").is_empty() && !project.path("motd.txt").exists());
 }
 
-/// Edits the saved plan, and mends its checksum.
+/// Edits the saved plan, and repairs its checksum.
 fn edit_plan(project: &Project, edit: impl FnOnce(&mut Json)) {
     let mut plan = parse(project.read("main.tfplan").split_once('\n').unwrap().1);
     edit(&mut plan);

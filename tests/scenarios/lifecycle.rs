@@ -1,4 +1,4 @@
-//! Creating, keeping, mending and destroying real files and objects.
+//! Creating, keeping, repairing and destroying real files and objects.
 
 use std::fs;
 
@@ -40,7 +40,7 @@ resource "restapi_object" "badge" {
 "#;
 
 #[test]
-fn twenty_files_and_twenty_objects_are_created_mended_and_destroyed() {
+fn twenty_files_and_twenty_objects_are_created_repaired_and_destroyed() {
     let (project, server) = rest_project(TWENTY_OF_EACH);
     project.run(PLAN).exits(2).prints("Plan: 40 to add, 0 to change, 0 to destroy.");
     assert!(writes(&server).is_empty() && project.list("cards").is_empty());
@@ -71,9 +71,9 @@ fn twenty_files_and_twenty_objects_are_created_mended_and_destroyed() {
     assert!(writes(&server).is_empty());
 
     project.run(APPLY).exits(0);
-    let mut mending = writes(&server);
-    mending.sort();
-    assert_eq!(mending, ["POST /users", "PUT /users/u3"]);
+    let mut repairing = writes(&server);
+    repairing.sort();
+    assert_eq!(repairing, ["POST /users", "PUT /users/u3"]);
     assert_eq!(server.objects("/users"), created);
     assert_eq!([project.read("cards/11.txt"), project.read("cards/12.txt")], ["user u11", "user u12"]);
     project.run(PLAN).exits(0);

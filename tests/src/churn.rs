@@ -27,10 +27,10 @@ pub struct Churn {
 struct Notes {
     /// By queue: since when its tags have been wrong.
     wrong: HashMap<String, Instant>,
-    /// The queues whose mending has not been read back. If it were undone now, the provider would wait
+    /// The queues whose repair has not been read back. If it were undone now, the provider would wait
     /// for it to show until its deadline.
     settling: HashSet<String>,
-    mended: Vec<Duration>,
+    repaired: Vec<Duration>,
 }
 
 impl Churn {
@@ -64,7 +64,7 @@ impl Churn {
                 return Some(Response::json(status, &body));
             }
             let since = ["TagQueue", "UntagQueue"].contains(&call.action).then(|| notes.wrong.remove(name))??;
-            notes.mended.push(since.elapsed());
+            notes.repaired.push(since.elapsed());
             notes.settling.insert(name.to_owned());
             None
         });
@@ -108,20 +108,20 @@ impl Churn {
         }
     }
 
-    /// For each queue mended since the last look, how long its tags were wrong.
-    pub fn take_mended(&self) -> Vec<Duration> {
+    /// For each queue repaired since the last look, how long its tags were wrong.
+    pub fn take_repaired(&self) -> Vec<Duration> {
         self.sqs.take_actions();
-        std::mem::take(&mut self.notes.lock().mended)
+        std::mem::take(&mut self.notes.lock().repaired)
     }
 
     /// Waits until every disturbed queue has been written to.
-    pub fn wait_for_mending(&self) {
-        self.reconciler.wait_until("all tags to be mended", || self.notes.lock().wrong.is_empty());
+    pub fn wait_for_repairs(&self) {
+        self.reconciler.wait_until("all tags to be repaired", || self.notes.lock().wrong.is_empty());
     }
 
     /// Stops the controller, which must have run all along, and asks moto whether every queue is right.
     pub fn finish(self) {
-        self.wait_for_mending();
+        self.wait_for_repairs();
         self.reconciler.stop();
         assert_eq!(self.sqs.names().len(), Self::QUEUES);
         for name in (0..Self::QUEUES).map(|index| format!("queue-{index}")) {

@@ -16,7 +16,7 @@ const TURNS: u32 = 16;
 /// wasmtime searches them a shard at a time, and could otherwise miss the last one as it moves.
 const SLOTS: u32 = 2 * TURNS;
 const TABLES_PER_SLOT: u32 = 4;
-const MOST_TABLE_ELEMENTS: usize = 4096;
+const MAX_TABLE_ELEMENTS: usize = 4096;
 /// What a slot may keep of the pages that its last instance wrote.
 const RESIDENT: usize = 512 << 10;
 /// A larger component would cost more by its second copy than it gains.
@@ -42,11 +42,11 @@ impl Pool {
             .total_core_instances(u32::MAX)
             .max_memories_per_component(1)
             .max_tables_per_component(TABLES_PER_SLOT)
-            .table_elements(MOST_TABLE_ELEMENTS)
+            .table_elements(MAX_TABLE_ELEMENTS)
             .max_unused_warm_slots(TURNS)
             .pagemap_scan(Enabled::Auto)
             .linear_memory_keep_resident(resident)
-            .table_keep_resident(MOST_TABLE_ELEMENTS * size_of::<usize>());
+            .table_keep_resident(MAX_TABLE_ELEMENTS * size_of::<usize>());
         let backend = Backend::new(slots.into()).inspect_err(|error| tracing::debug!("no pool: {error:#}")).ok()?;
         Some(Self { backend, turns: Semaphore::new(TURNS as usize) })
     }
@@ -54,7 +54,7 @@ impl Pool {
     /// Whether `component` is small, and could never tell a slot from memory on demand. wasmtime checks
     /// what it starts with; this checks that no table can grow past its slot.
     pub(crate) fn suits(component: &[u8]) -> bool {
-        let is_bounded = |table: wasmparser::Table| table.ty.maximum.is_some_and(|it| it <= MOST_TABLE_ELEMENTS as u64);
+        let is_bounded = |table: wasmparser::Table| table.ty.maximum.is_some_and(|it| it <= MAX_TABLE_ELEMENTS as u64);
         component.len() <= LARGEST_COMPONENT
             && Parser::new(0).parse_all(component).all(|payload| match payload {
                 Ok(Payload::TableSection(tables)) => tables.into_iter().all(|table| table.is_ok_and(is_bounded)),

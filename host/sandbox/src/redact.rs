@@ -22,9 +22,9 @@ pub(crate) const SHORTEST: usize = 4;
 /// A secret is found by this many of its first bytes, and hidden for as long as it goes on matching.
 const SEARCHED: usize = 64;
 /// With more spellings than this to look for, the whole text is hidden instead.
-const MOST_SECRETS: usize = 20_000;
+const MAX_SECRETS: usize = 20_000;
 /// Bounds on the tokens that a long run picks up.
-const MOST_LEARNED: usize = 256;
+const MAX_LEARNED: usize = 256;
 const LONGEST_LEARNED: usize = 16 << 10;
 
 /// Texts to hide.
@@ -44,7 +44,7 @@ impl Secrets {
     }
 
     fn new(mut spellings: Vec<String>) -> Self {
-        let is_searchable = spellings.len() <= MOST_SECRETS;
+        let is_searchable = spellings.len() <= MAX_SECRETS;
         spellings.retain(|spelling| spelling.len() >= SHORTEST || !is_searchable);
         spellings.sort_unstable();
         spellings.dedup();
@@ -92,7 +92,7 @@ impl Redactor {
         let (newest_first, secrets) = &mut *self.learned.lock();
         if !newest_first.iter().any(|known| known == secret) {
             newest_first.push_front(secret.to_owned());
-            newest_first.truncate(MOST_LEARNED);
+            newest_first.truncate(MAX_LEARNED);
             *secrets = Secrets::new(newest_first.iter().cloned().collect());
         }
     }
@@ -151,7 +151,7 @@ pub(crate) fn spellings(text: &str) -> [String; 6] {
 
 /// Gathers the sensitive strings of a value, and the credentials in its URLs, as they may be spelt.
 fn collect(value: &Value, inside_sensitive: bool, found: &mut Vec<String>) {
-    if found.len() > MOST_SECRETS {
+    if found.len() > MAX_SECRETS {
         return;
     }
     let is_sensitive = inside_sensitive || value.is_sensitive();
@@ -213,7 +213,7 @@ mod tests {
 
     #[test]
     fn with_too_many_secrets_nothing_is_shown() {
-        let secrets: Vec<String> = (0..MOST_SECRETS).map(|n| format!("secret{n}")).collect();
+        let secrets: Vec<String> = (0..MAX_SECRETS).map(|n| format!("secret{n}")).collect();
         let secrets: Vec<&str> = secrets.iter().map(String::as_str).collect();
         assert_eq!(redact(&secrets, "secret19999 and more", 100), "(redacted)");
     }

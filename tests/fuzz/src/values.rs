@@ -7,16 +7,16 @@ use crate::borrowed::bridge::msgpack::Codec;
 use crate::borrowed::saved;
 use crate::proto::DynamicValue;
 
-const MOST_PARTS: usize = 1000;
+const MAX_PARTS: usize = 1000;
 
 /// The input's lines are a type, JSON, and pointers to what is unknown.
 pub(crate) fn json(input: &[u8]) -> Option<()> {
     let (ty, rest) = str::from_utf8(input).ok()?.split_once('\n')?;
     let (ty, encoded) = (serde_json::from_str(ty).ok()?, encoded(rest)?);
-    let salvaged = encoded.salvage(&ty, MOST_PARTS, &blank(&ty));
+    let salvaged = encoded.salvage(&ty, MAX_PARTS, &blank(&ty));
     assert!(salvaged.is_wholly_known() && fits(&salvaged.ty(), &ty), "{salvaged} was salvaged");
 
-    let value = encoded.decode(&ty, MOST_PARTS).ok()?;
+    let value = encoded.decode(&ty, MAX_PARTS).ok()?;
     assert_eq!(value.is_wholly_known(), encoded.unknown.is_empty(), "{value}");
     assert_sound(&value, &ty);
     Some(())
@@ -37,7 +37,7 @@ pub(crate) fn schema(input: &[u8]) -> Option<()> {
     let (schema, config) = str::from_utf8(input).ok()?.split_once("\n\n")?;
     let schema = ProviderSchema::parse(schema).ok()?;
     let resource = schema.resources.values().next()?;
-    let config = encoded(config)?.decode(resource.block.ty(), MOST_PARTS).ok()?;
+    let config = encoded(config)?.decode(resource.block.ty(), MAX_PARTS).ok()?;
     (!resource.validate(&config).has_errors()).then(|| assert_plans_converge(&resource.block, &config))
 }
 

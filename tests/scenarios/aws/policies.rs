@@ -14,7 +14,7 @@ fn attached_to(url: &str) -> String {
 }
 
 #[test]
-fn a_policy_is_created_updated_mended_imported_and_destroyed() {
+fn a_policy_is_created_updated_repaired_imported_and_destroyed() {
     let (project, sqs) = account("");
     let url = sqs.url_of("orders");
     sqs.call("CreateQueue", &json!({ "QueueName": "orders" }));

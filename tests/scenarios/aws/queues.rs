@@ -6,7 +6,7 @@ use std::path::Path;
 use super::*;
 
 #[test]
-fn a_queue_is_created_updated_mended_imported_and_destroyed() {
+fn a_queue_is_created_updated_repaired_imported_and_destroyed() {
     let (project, sqs) = account(ORDERS);
     converge(&project, "1 added");
     assert_eq!(sqs.attributes("orders")["DelaySeconds"], "5");

@@ -68,7 +68,7 @@ fn what_cannot_be_locked_is_refused_by_name() {
 }
 
 #[test]
-fn a_push_mends_what_stops_every_other_command() {
+fn a_push_repairs_what_stops_every_other_command() {
     let site = Site::local();
     site.exec(APPLY).exits(0);
     site.exec(&format!("{APPLY} -replace={ADDRESS}")).exits(0);

@@ -3,7 +3,7 @@
 use super::*;
 
 #[test]
-fn an_acl_is_created_replaced_mended_imported_and_destroyed() {
+fn an_acl_is_created_replaced_repaired_imported_and_destroyed() {
     let (project, kafka) = direct(&acl("ledger"));
     let list = || kafka.acls("--list --topic ledger --resource-pattern-type any");
     converge(&project, "1 added");

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::*;
 
 #[test]
-fn a_topic_is_created_updated_mended_imported_and_destroyed() {
+fn a_topic_is_created_updated_repaired_imported_and_destroyed() {
     let (project, kafka) = direct(&topic("orders"));
     let describe = || kafka.topics("--describe --topic orders");
     converge(&project, "1 added");
@@ -27,9 +27,9 @@ fn a_topic_is_created_updated_mended_imported_and_destroyed() {
     kafka.configs("--alter --topic orders --add-config min.cleanable.dirty.ratio=0.75,segment.ms=700000");
     project.run(PLAN).exits(2).prints(r#""0.75" -> "0.250""#).prints("segment.ms");
     converge(project.edit("main.tf", "factor = 2", "factor = 1"), "1 changed");
-    let mended = describe();
-    assert_shows(&mended, &["ReplicationFactor: 1", "min.cleanable.dirty.ratio=0.25"]);
-    assert!(!mended.contains("segment.ms"), "{mended}");
+    let repaired = describe();
+    assert_shows(&repaired, &["ReplicationFactor: 1", "min.cleanable.dirty.ratio=0.25"]);
+    assert!(!repaired.contains("segment.ms"), "{repaired}");
 
     reimport(&project, "kafka_topic.it", "orders");
     project.edit("main.tf", "= 3", "= 1").run(PLAN).exits(2).reports("messages lost").reports("`partitions = 3`");

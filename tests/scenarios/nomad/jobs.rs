@@ -5,7 +5,7 @@ use bulkhead_tests::Response;
 use super::*;
 
 #[test]
-fn a_job_is_created_updated_mended_imported_and_stopped() {
+fn a_job_is_created_updated_repaired_imported_and_stopped() {
     // Nomad's diff calls a new scaling policy edited, though nothing in it is.
     let (project, nomad) = cluster(&WEB.replace("count = 2", "count = 2\nscaling { max = 9 }"));
     converge(&project, "1 added");

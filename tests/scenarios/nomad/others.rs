@@ -3,7 +3,7 @@
 use super::*;
 
 #[test]
-fn a_namespace_is_created_updated_mended_imported_and_destroyed() {
+fn a_namespace_is_created_updated_repaired_imported_and_destroyed() {
     let (project, nomad) = cluster(TEAM);
     let team = || nomad.get("namespace/team").unwrap();
     converge(&project, "1 added");
@@ -21,7 +21,7 @@ fn a_namespace_is_created_updated_mended_imported_and_destroyed() {
 }
 
 #[test]
-fn a_variable_is_created_updated_mended_imported_and_destroyed() {
+fn a_variable_is_created_updated_repaired_imported_and_destroyed() {
     let (project, nomad) = cluster(LOGIN);
     let items = || nomad.get("var/app/login").unwrap()["Items"].take();
     let overwrite = || drop(nomad.call("PUT", "var/app/login", &json!({ "Items": { "other": "hand-canary" } })));

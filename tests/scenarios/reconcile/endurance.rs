@@ -14,10 +14,10 @@ fn restarting_controller() {
     churn.wait_for_queues();
     let levels = [(); 3].map(|()| {
         (0..20).for_each(|_| churn.disturb());
-        churn.wait_for_mending();
+        churn.wait_for_repairs();
         churn.reconciler.level()
     });
-    assert!(churn.take_mended().len() > 50);
+    assert!(churn.take_repaired().len() > 50);
     assert!(churn.reconciler.metric("bulkhead_traps_total", "aws") > 10.0);
     assert!(levels[2].resident_kib < levels[0].resident_kib + 16 * 1024, "{levels:#?}");
     churn.finish();

@@ -20,7 +20,7 @@ fn a_failing_resource_backs_off_by_itself_and_recovers() {
     assert_holds(&bad["last_error"]["message"], "403");
     assert!(bad["next_try"].as_str() > bad["last_error"]["at"].as_str(), "{bad}");
     assert_eq!(wait_for_condition(&reconciler, "dependent", "waiting")["in_sync"], false);
-    assert_mends(&reconciler, &server, "/things/good");
+    assert_repairs(&reconciler, &server, "/things/good");
 
     let requests = server.take_requests();
     let reads = |path| requests.iter().filter(|request| request.path == path).count();
@@ -50,7 +50,7 @@ fn one_failing_instance_leaves_its_siblings_dependents_alone() {
     let (reconciler, _project, server) = running(main, "-allow-destroy");
     server.intercept(|request| (request.path == "/bases/b0").then(|| Response::new(403, "")));
     wait_for_condition(&reconciler, "top[0]", "waiting");
-    assert_mends(&reconciler, &server, "/tops/t1");
+    assert_repairs(&reconciler, &server, "/tops/t1");
     assert_eq!(writes(&server), ["PUT /tops/t1"]);
 }
 
@@ -62,9 +62,9 @@ fn a_read_that_hangs_does_not_hold_up_the_others() {
     reconciler.wait_for_sync();
     server.silence("/others");
     server.wait_for_hanging(1);
-    (0..3).for_each(|_| assert_mends(&reconciler, &server, "/things/good"));
+    (0..3).for_each(|_| assert_repairs(&reconciler, &server, "/things/good"));
     server.behave();
-    assert_mends(&reconciler, &server, "/others/bad");
+    assert_repairs(&reconciler, &server, "/others/bad");
     reconciler.stop();
 }
 
@@ -91,7 +91,7 @@ fn a_create_that_hangs_does_not_hold_up_the_others_and_is_sent_once() {
     project.write("bulkhead.toml", "[providers.restapi]\nlimits = { idle_timeout = \"1h\" }\n");
     let (answer, reconciler) = (server.delay("POST /others"), Reconciler::start(&project, QUICK));
     wait_for_condition(&reconciler, "good", "in_sync");
-    (0..3).for_each(|_| assert_mends(&reconciler, &server, "/things/good"));
+    (0..3).for_each(|_| assert_repairs(&reconciler, &server, "/things/good"));
     assert_eq!(wait_for_condition(&reconciler, "bad", "working")["action"], "create");
 
     answer.open();

@@ -65,7 +65,7 @@ fn a_read_that_hangs_holds_up_nothing_just_because_it_has_a_trigger() {
     reconciler.wait_for_sync();
     server.silence("/others");
     server.wait_for_hanging(1);
-    (0..2).for_each(|_| assert_mends(&reconciler, &server, "/things/c"));
+    (0..2).for_each(|_| assert_repairs(&reconciler, &server, "/things/c"));
 }
 
 #[test]

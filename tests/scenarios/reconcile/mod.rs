@@ -37,10 +37,10 @@ fn size(server: &Server, path: &str) -> Json {
 
 /// Changes an object by hand, and waits until it is as it was.
 #[track_caller]
-fn assert_mends(reconciler: &Reconciler, server: &Server, path: &str) {
+fn assert_repairs(reconciler: &Reconciler, server: &Server, path: &str) {
     let right = size(server, path);
     server.edit(path, |object| object["size"] = json!("wrong"));
-    reconciler.wait_until(&format!("{path} to be mended"), || size(server, path) == right);
+    reconciler.wait_until(&format!("{path} to be repaired"), || size(server, path) == right);
 }
 
 #[track_caller]

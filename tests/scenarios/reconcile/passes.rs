@@ -8,9 +8,9 @@ use bulkhead_tests::Process;
 use super::*;
 
 #[test]
-fn it_creates_and_then_mends_what_is_changed_or_deleted() {
+fn it_creates_and_then_repairs_what_is_changed_or_deleted() {
     let (reconciler, _project, server) = running(&object("things", "a", "1"), "");
-    assert_mends(&reconciler, &server, "/things/a");
+    assert_repairs(&reconciler, &server, "/things/a");
     assert_eq!(reconciler.wait_for("drift", 1)["resource"], "restapi_object.a");
     server.remove("/things/a");
     reconciler.wait_for("changed", 3);
@@ -58,7 +58,7 @@ fn deletes_and_replacements_wait_for_allow_destroy() {
     let (reconciler, project, server) = running(&[&kept, &object("things", "gone", "1"), ONE_FILE].concat(), "");
     project.write("main.tf", kept + &ONE_FILE.replace("hello", "bye"));
     assert_eq!(wait_for_condition(&reconciler, "gone", "held_back")["action"], "delete");
-    assert_mends(&reconciler, &server, "/things/kept");
+    assert_repairs(&reconciler, &server, "/things/kept");
     reconciler.wait_for_passes(2);
 
     let file = reconciler.resource("local_file.motd");
@@ -80,7 +80,7 @@ fn prevent_destroy_holds_under_allow_destroy() {
     let (reconciler, project, server) = running(&(guarded + &object("things", "a", "1")), "-allow-destroy");
     project.edit("main.tf", "hello", "bye");
     assert_holds(&reconciler.wait_for("failing", 1)["message"], "prevent_destroy");
-    assert_mends(&reconciler, &server, "/things/a");
+    assert_repairs(&reconciler, &server, "/things/a");
     assert_eq!(project.read("motd.txt"), "hello");
 }
 

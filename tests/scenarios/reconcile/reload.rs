@@ -38,7 +38,7 @@ fn a_broken_change_is_reported_once_and_the_last_good_one_stays_in_force() {
     for (count, (name, text, error)) in (1..).zip(breakages) {
         project.write(name, text);
         assert_holds(&reconciler.wait_for("load_failed", count)["message"], error);
-        assert_mends(&reconciler, &server, "/things/a");
+        assert_repairs(&reconciler, &server, "/things/a");
         let status = reconciler.status()["projects"]["."].take();
         assert_eq!([&status["in_sync"], &status["configuration"]["in_force"]], [false, true]);
         assert_eq!(reconciler.metric("bulkhead_configuration_broken", ""), 1.0);

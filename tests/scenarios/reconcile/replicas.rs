@@ -8,7 +8,7 @@ use super::*;
 
 const PROJECTS: usize = 30;
 
-/// One whose creates the server cannot tell apart from their repeats, and one with a name to be mended.
+/// One whose creates the server cannot tell apart from their repeats, and one with a name to be repaired.
 fn write_project(project: &Project, index: usize, postgres: &Postgres, tickets: usize) {
     let url = format!("postgres://admin@127.0.0.1:{}/postgres?sslmode=disable", postgres.port);
     let main = format!(
@@ -110,7 +110,7 @@ fn three_replicas_share_thirty_projects_through_a_kill_and_a_restart_of_the_data
     settle(&replicas[..2], 3);
     let things: Vec<_> = (0..PROJECTS).map(|index| format!("/things/p{index}")).collect();
     things.iter().for_each(|path| server.edit(path, |thing| thing["size"] = json!(2)));
-    replicas[0].wait_until("all to be mended", || things.iter().all(|path| size(&server, path) == 1));
+    replicas[0].wait_until("all to be repaired", || things.iter().all(|path| size(&server, path) == 1));
 
     for (name, all) in passes(&replicas) {
         assert!(all.windows(2).all(|pair| pair[0].1 <= pair[1].0), "two passes over {name} at once: {all:?}");

@@ -71,7 +71,7 @@ fn bad_clients_harm_nobody() {
     clients[0].write_all(b"\x00\xff\r\n\r\n").unwrap();
     clients[1].write_all(b"GET /status HTTP/1.1\r\nhost").unwrap();
     assert_eq!(["GET /", "POST /status", "HEAD /healthz"].map(|line| reconciler.request(line).0), [404, 405, 200]);
-    assert_mends(&reconciler, &server, "/things/a");
+    assert_repairs(&reconciler, &server, "/things/a");
     reconciler.stop();
 }
 
@@ -79,7 +79,7 @@ fn bad_clients_harm_nobody() {
 fn no_sensitive_value_is_logged_or_served() {
     let secret = "variable \"secret\" {\ndefault = \"the-canary\"\nsensitive = true\n}\n";
     let (reconciler, project, server) = running(&format!("{secret}{}", object("things", "a", "var.secret")), "");
-    assert_mends(&reconciler, &server, "/things/a");
+    assert_repairs(&reconciler, &server, "/things/a");
     server.intercept(|request| (request.method == "PUT").then(|| Response::new(400, &request.body)));
     server.edit("/things/a", |object| object["size"] = json!(2));
     wait_for_condition(&reconciler, "a", "failing");

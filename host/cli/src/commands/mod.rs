@@ -195,7 +195,7 @@ impl Session {
     async fn report(&self, diagnostics: &[Diagnostic]) {
         let spans: Vec<_> = match self.format {
             Format::Text { .. } => render::quoted_spans(diagnostics).collect(),
-            _ => diagnostics.iter().take(render::MOST_SNIPPETS).filter_map(|it| it.span.as_ref()).collect(),
+            _ => diagnostics.iter().take(render::MAX_SNIPPETS).filter_map(|it| it.span.as_ref()).collect(),
         };
         let providers: BTreeSet<_> =
             spans.iter().filter_map(|span| Secrets::provider_at(&span.source, span.range.start)).collect();

@@ -20,7 +20,7 @@ pub(crate) fn validation(diagnostics: &[Diagnostic], secrets: &Secrets) -> Json 
 
 /// Each of `diagnostics`. Only the first quote their source, since `secrets` knows the schemas of no more.
 pub(super) fn all(diagnostics: &[Diagnostic], secrets: &Secrets) -> impl Iterator<Item = Json> {
-    let quoting = move |position| (position < render::MOST_SNIPPETS).then_some(secrets);
+    let quoting = move |position| (position < render::MAX_SNIPPETS).then_some(secrets);
     diagnostics.iter().enumerate().map(move |(position, diagnostic)| one(diagnostic, quoting(position)))
 }
 

@@ -12,7 +12,7 @@ use crate::render::text::{counted, duration, first_few, one_line};
 /// An operation is slow from this age on.
 pub(super) const THRESHOLD: Duration = Duration::from_secs(10);
 
-const MOST_LINES: usize = 5;
+const MAX_LINES: usize = 5;
 
 /// What is told of a [`Running`] operation.
 struct Operation {
@@ -40,7 +40,7 @@ pub(crate) fn lines(running: Vec<Running>) -> Vec<String> {
 fn describe(mut running: Vec<Operation>) -> Vec<String> {
     running.retain(|operation| operation.elapsed >= THRESHOLD);
     running.sort_by(|a, b| (b.elapsed.as_secs(), &a.subject).cmp(&(a.elapsed.as_secs(), &b.subject)));
-    if running.len() <= MOST_LINES {
+    if running.len() <= MAX_LINES {
         return running.iter().map(|operation| line(&[operation])).collect();
     }
     let mut alike = BTreeMap::<_, Vec<_>>::new();
@@ -49,9 +49,9 @@ fn describe(mut running: Vec<Operation>) -> Vec<String> {
     }
     let mut groups: Vec<_> = alike.into_values().collect();
     groups.sort_by_key(|group| Reverse((group.len(), group.first().map(|oldest| oldest.elapsed.as_secs()))));
-    let left_out: usize = groups.iter().skip(MOST_LINES).map(Vec::len).sum();
+    let left_out: usize = groups.iter().skip(MAX_LINES).map(Vec::len).sum();
     let rest = (left_out > 0).then(|| format!("  and {}", counted(left_out, "more slow operation")));
-    groups.iter().take(MOST_LINES).map(|group| line(group)).chain(rest).collect()
+    groups.iter().take(MAX_LINES).map(|group| line(group)).chain(rest).collect()
 }
 
 fn line(group: &[&Operation]) -> String {
@@ -97,6 +97,6 @@ mod tests {
         let distinct = (0..7).map(|n| running(&format!("b.n[{n}]"), 30, &format!("lock {n}")));
         let lines = plain(same.chain(distinct).collect());
         assert_eq!(lines[0], "  a.n[0], a.n[1], a.n[2] and 6 more: still in read after 12s, waiting for the server");
-        assert_eq!(lines[MOST_LINES..], ["  and 3 more slow operations"]);
+        assert_eq!(lines[MAX_LINES..], ["  and 3 more slow operations"]);
     }
 }

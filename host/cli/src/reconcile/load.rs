@@ -13,7 +13,7 @@ use super::watch::{Stamps, Watched};
 use crate::{args, commands};
 
 /// A first reading only finds out which files there are to watch.
-const MOST_READINGS: usize = 4;
+const MAX_READINGS: usize = 4;
 
 /// How to read one project. All of it blocks.
 #[derive(Clone)]
@@ -53,7 +53,7 @@ impl Loader {
     /// Reads it, and returns the stamps of what it read. They cover all that the `earlier` ones did.
     pub(super) fn read(&self, earlier: Stamps) -> (Stamps, Result<Reading, Diagnostics>) {
         let mut before = earlier.again();
-        for _ in 0..MOST_READINGS {
+        for _ in 0..MAX_READINGS {
             let mut watched = before.watched().clone();
             let (reading, after) = (self.read_once(&mut watched), Stamps::of(watched));
             if after == before {

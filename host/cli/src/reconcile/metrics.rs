@@ -53,7 +53,7 @@ impl Default for Metrics {
         let mut registry = Registry::with_prefix("bulkhead");
         let mut counter = |name, help| add(&mut registry, Counters::default(), name, help);
         let passes = counter("passes", "Passes that this replica made, or tried to");
-        let drift = counter("drift", "Objects found changed or gone in a way that needs mending");
+        let drift = counter("drift", "Objects found changed or gone in a way that needs repairing");
         let changes = counter("changes", "Changes made");
         let loads = counter("loads", "Readings of a project's files");
         let traps = counter("traps", "Operations whose guest trapped or panicked");

@@ -18,7 +18,7 @@ use tokio::time::{sleep, timeout};
 use super::{Replica, Window, status};
 
 /// Clients cannot use up the descriptors that passes need.
-const MOST_CONNECTIONS: usize = 64;
+const MAX_CONNECTIONS: usize = 64;
 /// How long one client gets, for its request and the answer together.
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -37,7 +37,7 @@ pub(super) async fn serve(listener: TcpListener, replica: Arc<Replica>, projects
     let mut connections = JoinSet::new();
     loop {
         while connections.try_join_next().is_some() {}
-        if connections.len() >= MOST_CONNECTIONS {
+        if connections.len() >= MAX_CONNECTIONS {
             connections.join_next().await;
         }
         let Ok((stream, _)) = listener.accept().await else {

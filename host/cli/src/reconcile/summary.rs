@@ -10,7 +10,7 @@ use crate::progress::slow;
 use crate::render::style::{BOLD, CYAN, DIM, GREEN, RED, YELLOW, paint};
 use crate::render::text::{counted, duration, one_line};
 
-const MOST_PROJECTS: usize = 10;
+const MAX_PROJECTS: usize = 10;
 
 /// A heading, a line for each project with those in trouble first, and then the slow operations.
 pub(super) fn lines(projects: &[Arc<Window>], is_stopping: bool) -> (String, Vec<String>) {
@@ -20,8 +20,8 @@ pub(super) fn lines(projects: &[Arc<Window>], is_stopping: bool) -> (String, Vec
     let title = if is_stopping { paint(YELLOW.bold(), "Stopping") } else { paint(CYAN.bold(), "Reconciling") };
     let heading = format!("{title} {well} of {} in sync", counted(projects.len(), "project"));
 
-    let mut details: Vec<_> = lines.into_iter().take(MOST_PROJECTS).map(|(_, line)| line).collect();
-    details.extend((projects.len() > MOST_PROJECTS).then(|| format!("  and {} more", projects.len() - MOST_PROJECTS)));
+    let mut details: Vec<_> = lines.into_iter().take(MAX_PROJECTS).map(|(_, line)| line).collect();
+    details.extend((projects.len() > MAX_PROJECTS).then(|| format!("  and {} more", projects.len() - MAX_PROJECTS)));
     let sandboxes = projects.iter().filter_map(|project| project.loaded.lock().sandbox.clone());
     details.extend(slow::lines(sandboxes.flat_map(|sandbox| sandbox.running()).collect()));
     (heading, details)

@@ -11,7 +11,7 @@ use super::Secrets;
 use super::text::{first_few, one_line};
 
 /// Finding a source line takes a pass over its file, and nobody reads this many.
-pub(crate) const MOST_SNIPPETS: usize = 100;
+pub(crate) const MAX_SNIPPETS: usize = 100;
 
 const HIDDEN: &str = "(value hidden)";
 
@@ -21,13 +21,13 @@ pub(crate) fn diagnostics(diagnostics: &[Diagnostic], secrets: &Secrets) -> Stri
     let rendered = groups
         .iter()
         .enumerate()
-        .map(|(position, alike)| format!("{}\n", render(alike, (position < MOST_SNIPPETS).then_some(secrets))));
+        .map(|(position, alike)| format!("{}\n", render(alike, (position < MAX_SNIPPETS).then_some(secrets))));
     rendered.collect::<Vec<_>>().join("\n")
 }
 
 /// The places whose source lines [`diagnostics`] quotes.
 pub(crate) fn quoted_spans(diagnostics: &[Diagnostic]) -> impl Iterator<Item = &Span> {
-    group(diagnostics).into_iter().take(MOST_SNIPPETS).filter_map(|alike| alike.first.span.as_ref())
+    group(diagnostics).into_iter().take(MAX_SNIPPETS).filter_map(|alike| alike.first.span.as_ref())
 }
 
 /// Diagnostics that say the same thing, each about a place of its own.

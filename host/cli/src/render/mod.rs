@@ -12,5 +12,5 @@ pub(crate) mod state;
 pub(crate) mod style;
 pub(crate) mod text;
 
-pub(crate) use self::diagnostics::{MOST_SNIPPETS, diagnostics, excerpt, quoted_spans};
+pub(crate) use self::diagnostics::{MAX_SNIPPETS, diagnostics, excerpt, quoted_spans};
 pub(crate) use self::secrets::Secrets;

@@ -9,7 +9,7 @@ use super::style::{BOLD, GREEN, RED, YELLOW, paint};
 use super::text::{counted, first_few, one_line};
 
 /// Unfinished changes past this many are only counted.
-const MOST_UNFINISHED: usize = 20;
+const MAX_UNFINISHED: usize = 20;
 
 /// What changed outside, what would be done, and the sum of it.
 pub(crate) fn plan(plan: &Plan) -> String {
@@ -102,11 +102,11 @@ pub(crate) fn applied(applied: &Applied, destroying: bool) -> String {
     // Changes that began may have left something behind, so each of those is named however many there are.
     let (waiting, begun): (Vec<_>, Vec<_>) =
         applied.unfinished.iter().partition(|change| matches!(change.status, ChangeStatus::NotStarted));
-    let shown = begun.iter().chain(waiting.iter().take(MOST_UNFINISHED));
+    let shown = begun.iter().chain(waiting.iter().take(MAX_UNFINISHED));
     text.extend(
         shown.map(|change| format!("  {} ({}): {}\n", one_line(&change.addr), noun(change.action), change.status)),
     );
-    if let Some(more @ 1..) = waiting.len().checked_sub(MOST_UNFINISHED) {
+    if let Some(more @ 1..) = waiting.len().checked_sub(MAX_UNFINISHED) {
         text += &format!("  and {} not started\n", counted(more, "more change"));
     }
     text

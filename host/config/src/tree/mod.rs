@@ -15,7 +15,7 @@ pub use self::providers::ProviderUse;
 use crate::{FileRules, Module, ModuleCall, limits};
 
 /// `module` blocks, counted once for each call of the module that has them.
-const MOST_CALLS: usize = 100_000;
+const MAX_CALLS: usize = 100_000;
 
 /// The modules of a configuration, callers first.
 ///
@@ -71,7 +71,7 @@ impl Tree {
                 let Some(module) = read.entry(dir.clone()).or_insert_with_key(load).clone() else { continue };
                 size += module.size();
                 let counts =
-                    [(size, limits::DECLARATIONS, "declarations"), (tree.0.len(), MOST_CALLS, "`module` blocks")];
+                    [(size, limits::DECLARATIONS, "declarations"), (tree.0.len(), MAX_CALLS, "`module` blocks")];
                 if let Some((_, limit, what)) = counts.into_iter().find(|(count, limit, _)| count > limit) {
                     let summary =
                         format!("the modules hold more than the limit of {limit} {what}, counted for each call");

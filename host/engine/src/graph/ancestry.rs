@@ -7,7 +7,7 @@ use super::{Graph, Kind, NodeId, dag};
 
 /// Terraform stores every indirect dependency with an object, which for a chain is quadratic. So
 /// does Bulkhead up to this many. Past it, only the nearest are stored, and they imply the rest.
-const MOST_RECORDED: usize = 500;
+const MAX_RECORDED: usize = 500;
 
 /// Sorted and distinct.
 type Set = Arc<[NodeId]>;
@@ -33,7 +33,7 @@ impl Ancestry {
 
             let blocks = direct().filter(|node| graph.block(*node).is_some()).collect();
             let inherited: Option<Vec<&Set>> = direct().map(|node| all[node.index()].as_ref()).collect();
-            all[node.index()] = inherited.map(|sets| union(blocks, sets)).filter(|all| all.len() <= MOST_RECORDED);
+            all[node.index()] = inherited.map(|sets| union(blocks, sets)).filter(|all| all.len() <= MAX_RECORDED);
         }
         Self { nearest, all }
     }

@@ -16,7 +16,7 @@ use super::{Block, Graph, Kind, Node, NodeId, ProviderConfig, dag};
 const IMPLIED_HOST: &str = "registry.terraform.io";
 
 /// How many lines of a long list an error shows.
-const MOST_LISTED: usize = 20;
+const MAX_LISTED: usize = 20;
 
 impl Graph {
     pub(crate) fn new(tree: &Arc<Tree>, state: &State) -> Result<Self, Diagnostics> {
@@ -65,9 +65,9 @@ impl Graph {
 
 /// The first of `count` lines, and how many more there are.
 pub(crate) fn listing(lines: impl Iterator<Item = String>, count: usize) -> String {
-    let mut text = lines.take(MOST_LISTED).collect::<Vec<_>>().join("\n");
-    if count > MOST_LISTED {
-        write!(text, "\nand {} more", count - MOST_LISTED).ok();
+    let mut text = lines.take(MAX_LISTED).collect::<Vec<_>>().join("\n");
+    if count > MAX_LISTED {
+        write!(text, "\nand {} more", count - MAX_LISTED).ok();
     }
     text
 }

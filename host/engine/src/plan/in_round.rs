@@ -75,7 +75,7 @@ impl Instance<'_> {
                 (adds_one && tainted >= MAX_LOST_CREATES).then(|| {
                     Diagnostic::error(format!("it has {tainted} tainted objects, so no more are made"))
                         .detail("With `create_before_destroy`, none is deleted until a create succeeds.")
-                        .hint("mend what makes its creates fail, and then run `bulkhead apply`")
+                        .hint("repair what makes its creates fail, and then run `bulkhead apply`")
                 })
             }
         };

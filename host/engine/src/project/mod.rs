@@ -183,7 +183,7 @@ impl Project {
         let Some(backend_cache) = &self.backend_cache else { return Ok(()) };
         self.backend.prepare().await?;
         match self.backend.read_outputs().await {
-            // Mending a damaged state takes `state push`, and that takes the settings.
+            // Repairing a damaged state takes `state push`, and that takes the settings.
             Ok(_)
             | Err(
                 StateError::Format { .. }

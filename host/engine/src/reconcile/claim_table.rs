@@ -17,7 +17,7 @@ use super::{Condition, ControllerEvent, ControllerOptions, Pass, Report, Resourc
 type Listener = dyn Fn(ControllerEvent<'_>) + Send + Sync;
 
 /// Remarks that are remembered so as not to be repeated. A server can word each error anew.
-const MOST_REMARKS: usize = 1000;
+const MAX_REMARKS: usize = 1000;
 
 pub(super) struct ClaimTable {
     pub(super) options: ControllerOptions,
@@ -169,13 +169,13 @@ impl ClaimTable {
     /// Passes on a warning, or an error that is not one resource's, unless that has been said lately.
     pub(super) fn remark(&self, diagnostic: &Diagnostic) {
         let (text, Inner { remarks, errors, .. }) = (describe(diagnostic, true), &mut *self.inner.lock());
-        if diagnostic.is_error() && errors.len() < MOST_REMARKS && !errors.contains(&text) {
+        if diagnostic.is_error() && errors.len() < MAX_REMARKS && !errors.contains(&text) {
             errors.push(text.clone());
         }
         if !remarks.iter().any(|said| said.contains(&text)) {
             self.tell(ControllerEvent::Remark(diagnostic));
         }
-        remarks[0].extend((remarks[0].len() < MOST_REMARKS).then_some(text));
+        remarks[0].extend((remarks[0].len() < MAX_REMARKS).then_some(text));
     }
 
     /// The number of a new round, which must take its copy of the state after this.

@@ -24,7 +24,7 @@ use crate::run::{WalkError, WalkResult};
 use crate::{Action, Change, Drift, Plan};
 
 /// How many times its patience a round waits for one instance, at most, while others make progress.
-const MOST_PATIENCE: u32 = 10;
+const MAX_PATIENCE: u32 = 10;
 
 /// What sets one round apart from the others of its pass.
 #[derive(Clone, Copy)]
@@ -216,7 +216,7 @@ impl Round {
     /// their answers, the server is only busy, and asking again would make it busier.
     async fn wait_until_slow(&self) {
         let (started, patience) = (Instant::now(), self.terms.patience);
-        let latest = started + patience * (MOST_PATIENCE - 1);
+        let latest = started + patience * (MAX_PATIENCE - 1);
         let end = || (*self.progress.lock()).clamp(started, latest) + patience;
         while Instant::now() < end() {
             sleep_until(end()).await;

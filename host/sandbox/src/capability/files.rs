@@ -21,7 +21,7 @@ use crate::policy::{Access, Limit};
 use crate::scope::Scope;
 
 /// Symlinks followed in one path, as in Linux.
-const MOST_LINKS: usize = 40;
+const MAX_LINKS: usize = 40;
 /// A provider cannot set the setuid, setgid or sticky bit.
 const PERMISSIONS: u32 = 0o777;
 
@@ -127,7 +127,7 @@ fn follow(base: &Path, path: &Path) -> io::Result<PathBuf> {
 
 fn walk(base: &Path, path: &Path, is_trusted: impl Fn(&Path) -> bool) -> io::Result<PathBuf> {
     let (mut here, mut rest) = (base.to_owned(), path.to_owned());
-    'links: for _ in 0..=MOST_LINKS {
+    'links: for _ in 0..=MAX_LINKS {
         let mut parts = rest.components();
         while let Some(part) = parts.next() {
             match part {

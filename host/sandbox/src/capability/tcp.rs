@@ -24,7 +24,7 @@ use crate::sandbox::Counted;
 use crate::scope::Scope;
 
 /// Connections kept for one provider configuration: as many as reads run at once by default.
-const MOST_IDLE: usize = 64;
+const MAX_IDLE: usize = 64;
 /// Servers and load balancers tend to drop idle connections after a minute, some in silence.
 const LONGEST_IDLE: Duration = Duration::from_secs(45);
 /// Bytes moved in one step. The idle timeout applies to each step.
@@ -68,7 +68,7 @@ impl Pool {
 
     fn put(&self, link: Link) {
         let mut idle = self.0.lock();
-        if idle.len() == MOST_IDLE {
+        if idle.len() == MAX_IDLE {
             idle.pop_front();
         }
         idle.push_back((Instant::now(), link));

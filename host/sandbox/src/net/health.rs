@@ -16,7 +16,7 @@ use crate::capability::HostError;
 /// Timeouts in a row after which an endpoint counts as dead.
 const TIMEOUTS_TO_DEATH: u32 = 3;
 /// Endpoints remembered, since a wildcard grants any number of them.
-const MOST_ENDPOINTS: usize = 1024;
+const MAX_ENDPOINTS: usize = 1024;
 /// The pause after a server first throttles without saying for how long. It doubles from there.
 const FIRST_HOLD: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
@@ -33,7 +33,7 @@ pub(crate) struct Endpoints(Mutex<HashMap<Endpoint, Arc<Health>>>);
 impl Endpoints {
     pub(super) fn health(&self, endpoint: &Endpoint) -> Arc<Health> {
         let mut known = self.0.lock();
-        if known.len() >= MOST_ENDPOINTS {
+        if known.len() >= MAX_ENDPOINTS {
             known.retain(|_, health| Arc::strong_count(health) > 1);
         }
         known.entry(endpoint.clone()).or_default().clone()

@@ -16,7 +16,7 @@ use crate::operation::Guest;
 use crate::scope::Scope;
 
 /// More distinct settings than any provider configuration has use for.
-const MOST_CONFIGS: usize = 32;
+const MAX_CONFIGS: usize = 32;
 const LARGEST_PEM: u64 = 4 << 20;
 
 /// The `tls.options` resource.
@@ -50,8 +50,8 @@ impl Scope {
         if let Some(config) = configs.get(options) {
             return Ok(config.clone());
         }
-        if configs.len() >= MOST_CONFIGS {
-            return Err(HostError::new("limit", format!("a provider can use {MOST_CONFIGS} different TLS settings")));
+        if configs.len() >= MAX_CONFIGS {
+            return Err(HostError::new("limit", format!("a provider can use {MAX_CONFIGS} different TLS settings")));
         }
         let config = Arc::new(self.build_tls(options)?);
         configs.insert(options.clone(), config.clone());

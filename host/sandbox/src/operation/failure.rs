@@ -9,7 +9,7 @@ use wasmtime::{Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
 use super::Report;
-use super::guest::MOST_RANDOM_BYTES;
+use super::guest::MAX_RANDOM_BYTES;
 use crate::policy::Limit;
 
 /// How much of what a crashed guest printed is shown.
@@ -77,7 +77,7 @@ pub(super) fn explain(error: &wasmtime::Error, report: &Report) -> Diagnostic {
             grants.exceeded(Limit::Value, "what the provider passed to the host")
         }
         None if cause.starts_with("requested len") => {
-            let summary = format!("the provider asked for more than {MOST_RANDOM_BYTES} random bytes at once");
+            let summary = format!("the provider asked for more than {MAX_RANDOM_BYTES} random bytes at once");
             Diagnostic::error(summary).code("limit")
         }
         None if cause.starts_with("resource limit exceeded") => {

@@ -19,11 +19,11 @@ use crate::scope::Scope;
 /// Room for the other arguments beside one value of the largest size.
 const ARGUMENT_SLACK: u64 = 256 << 10;
 /// Making random bytes cannot be interrupted, so one request for them is kept short.
-pub(super) const MOST_RANDOM_BYTES: u64 = 1 << 20;
+pub(super) const MAX_RANDOM_BYTES: u64 = 1 << 20;
 /// Each memory reserves gigabytes of address space, however small it is.
-const MOST_MEMORIES: usize = 8;
-const MOST_INSTANCES: usize = 256;
-const MOST_ERRORS: usize = 16;
+const MAX_MEMORIES: usize = 8;
+const MAX_INSTANCES: usize = 256;
+const MAX_ERRORS: usize = 16;
 
 /// The data of one store. Dropping it frees every lock, socket and handle of the guest.
 pub(crate) struct Guest {
@@ -60,7 +60,7 @@ impl Guest {
             .allow_ip_name_lookup(false)
             .stdout(output.clone())
             .stderr(output.clone())
-            .max_random_size(MOST_RANDOM_BYTES)
+            .max_random_size(MAX_RANDOM_BYTES)
             .build();
         let mut table = ResourceTable::new();
         table.set_max_capacity(limits.handles as usize);
@@ -131,8 +131,8 @@ impl Guest {
         if !self.errors.contains(&error) {
             // Denials stay, so that a guest cannot bury one under other failures.
             let expendable = self.errors.iter().position(|error| error.code != "denied");
-            if self.errors.len() == MOST_ERRORS {
-                self.errors.remove(expendable.unwrap_or(MOST_ERRORS - 1));
+            if self.errors.len() == MAX_ERRORS {
+                self.errors.remove(expendable.unwrap_or(MAX_ERRORS - 1));
             }
             self.errors.push(error.clone());
         }
@@ -169,15 +169,15 @@ impl ResourceLimiter for Guest {
     }
 
     fn memories(&self) -> usize {
-        MOST_MEMORIES
+        MAX_MEMORIES
     }
 
     fn instances(&self) -> usize {
-        MOST_INSTANCES
+        MAX_INSTANCES
     }
 
     fn tables(&self) -> usize {
-        MOST_INSTANCES
+        MAX_INSTANCES
     }
 }
 

@@ -9,7 +9,7 @@ use crate::capability::HostError;
 use crate::policy::Limit;
 use crate::redact::Secrets;
 
-const MOST_DIAGNOSTICS: usize = 50;
+const MAX_DIAGNOSTICS: usize = 50;
 /// Characters kept of any one text from a guest.
 const LONGEST_TEXT: usize = 8000;
 
@@ -55,7 +55,7 @@ impl Report {
     pub(crate) fn diagnostics(&self, mut said: Vec<types::Diagnostic>, within: &Value) -> Diagnostics {
         // Errors come first, so that no number of warnings can push one out.
         said.sort_by_key(|diagnostic| diagnostic.severity != types::Severity::Error);
-        said.into_iter().take(MOST_DIAGNOSTICS).map(|diagnostic| self.diagnostic(diagnostic, within)).collect()
+        said.into_iter().take(MAX_DIAGNOSTICS).map(|diagnostic| self.diagnostic(diagnostic, within)).collect()
     }
 
     fn diagnostic(&self, said: types::Diagnostic, within: &Value) -> Diagnostic {

@@ -7,7 +7,7 @@ use super::{Answer, Configured, Object, note};
 use crate::operation::{Call, Operation};
 
 /// Bounds the list of attributes that a provider says force a replacement.
-const MOST_REPLACE_PATHS: usize = 1000;
+const MAX_REPLACE_PATHS: usize = 1000;
 
 /// What has to be done to an object. There will be no further cases: whoever applies a plan must handle each.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -107,7 +107,7 @@ impl Configured {
         check::plan_keeps_config(block, &stored, &config, &refined.value)
             .map_err(|mismatch| report.violation(mismatch))?;
 
-        let asked = answer.replace.iter().take(MOST_REPLACE_PATHS);
+        let asked = answer.replace.iter().take(MAX_REPLACE_PATHS);
         let asked = asked.map(|pointer| Path::from_pointer(&report.clean(pointer), &refined.value)).collect();
         let (planned, replace) = proposal.settle(&before, refined.value.without_sensitivity(), asked);
         let object = Object { value: mark(&planned), ..refined };

@@ -9,7 +9,7 @@ use crate::StateError;
 use crate::journal::without_torn_end;
 
 /// Reads the journal, and cuts off a line that a crash tore, so that the next one starts afresh.
-pub(super) fn read_and_mend(local: &Local) -> Result<Vec<u8>, StateError> {
+pub(super) fn read_and_repair(local: &Local) -> Result<Vec<u8>, StateError> {
     let path = &local.journal;
     let Some(mut lines) = read_companion(path)? else { return Ok(Vec::new()) };
     let whole = without_torn_end(&lines).len();

@@ -1,4 +1,4 @@
-//! The state file under its lock: taking it, rewriting it, and mending it after a crash.
+//! The state file under its lock: taking it, rewriting it, and repairing it after a crash.
 //!
 //! The file is never replaced by a rename. The lock is on its inode, and a Terraform that waits for
 //! the lock has that inode open: it would go on to write a file that no longer has a name. So a
@@ -72,11 +72,11 @@ impl LockedFile {
     }
 
     fn read(&self) -> Result<Contents, StateError> {
-        let (state, warning) = self.read_and_mend()?;
+        let (state, warning) = self.read_and_repair()?;
         if state.is_empty() && !self.created {
             self.local.refuse_if_backup_has_objects()?;
         }
-        Ok(Contents { state, journal: journal::read_and_mend(&self.local)?, warnings: warning.into_iter().collect() })
+        Ok(Contents { state, journal: journal::read_and_repair(&self.local)?, warnings: warning.into_iter().collect() })
     }
 
     fn contents(&self) -> Result<Vec<u8>, StateError> {
@@ -86,7 +86,7 @@ impl LockedFile {
     }
 
     /// Reads the state, having first settled any snapshot that a crash left behind.
-    fn read_and_mend(&self) -> Result<(Vec<u8>, Option<Diagnostic>), StateError> {
+    fn read_and_repair(&self) -> Result<(Vec<u8>, Option<Diagnostic>), StateError> {
         let Local { path, snapshot, .. } = &self.local;
         let contents = self.contents()?;
         let Some(json) = read_companion(snapshot)? else { return Ok((contents, None)) };
@@ -112,9 +112,9 @@ impl LockedFile {
 
     fn write(&self, json: &[u8]) -> Result<(), StateError> {
         let Local { path, backup, snapshot, .. } = &self.local;
-        // A snapshot that is still there is all that can mend the file after a rewrite that failed.
+        // A snapshot that is still there is all that can repair the file after a rewrite that failed.
         if snapshot.exists() {
-            self.read_and_mend()?;
+            self.read_and_repair()?;
         }
         if !self.backed_up.load(Relaxed) {
             let previous = self.contents()?;

@@ -18,7 +18,7 @@ const VARIABLE: &str = "BULKHEAD_LEASE";
 const USUAL: Duration = Duration::from_secs(15);
 /// However short the lease, a renewal gets this long.
 const LEAST_PATIENCE: Duration = Duration::from_secs(3);
-const MOST_PATIENCE: Duration = Duration::from_secs(15);
+const MAX_PATIENCE: Duration = Duration::from_secs(15);
 
 /// How long a lease is to last: what `BULKHEAD_LEASE` says, which must be in `allowed`, or else 15 s.
 pub(crate) fn lease_length(env: &Env, allowed: RangeInclusive<Duration>) -> Result<Duration, Diagnostic> {
@@ -82,7 +82,7 @@ impl Lease {
         asked: Moment,
         renew: impl Fn() -> Pending<'static, ()> + Send + 'static,
     ) -> Self {
-        let patience = (length / 4).clamp(LEAST_PATIENCE, MOST_PATIENCE);
+        let patience = (length / 4).clamp(LEAST_PATIENCE, MAX_PATIENCE);
         let status = Mutex::new(LeaseStatus { since: asked, trouble: None, patience, ended: None });
         let terms = Arc::new(LeaseTerms { location, length, renew: tokio::sync::Mutex::new(Box::new(renew)), status });
         Self { keeper: tokio::spawn(terms.clone().keep()), terms }
@@ -168,7 +168,7 @@ impl LeaseTerms {
         let (asked, renewal) = (Moment::now(), renew());
         let outcome = timeout(patience, renewal).await.unwrap_or_else(|_| {
             // A slow link or credential command would otherwise never get through.
-            self.status.lock().patience = MOST_PATIENCE.min(patience * 2);
+            self.status.lock().patience = MAX_PATIENCE.min(patience * 2);
             let cause = format!("no success in {patience:?}");
             Err(StateError::Unanswered { action: "renew the lock on", location: self.location.clone(), cause })
         });

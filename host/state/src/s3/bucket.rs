@@ -21,7 +21,7 @@ use crate::StateError;
 use crate::remote::{Repeat, Request, Response};
 
 /// A million objects, at a thousand to the page.
-const MOST_PAGES: usize = 1000;
+const MAX_PAGES: usize = 1000;
 
 /// A bucket, and how one sort of object is stored in it.
 pub(super) struct Bucket {
@@ -192,7 +192,7 @@ impl Bucket {
     pub(super) async fn list(&self, action: &'static str, folder: &str) -> Result<Vec<String>, StateError> {
         let (mut names, mut from) = (Vec::new(), String::new());
         let permission = format!("s3:ListBucket on {} for the prefix {folder}", self.name);
-        for _ in 0..MOST_PAGES {
+        for _ in 0..MAX_PAGES {
             let request = |server| {
                 let mut request = self.request(Method::GET, "", HeaderMap::new(), Bytes::new())(server);
                 request.url.set_query(Some(&format!("{from}delimiter=%2F&list-type=2&prefix={}", escape(folder))));

@@ -4,7 +4,7 @@ use bulkhead_sdk::serde_json::Value as Json;
 
 use crate::json::Fields;
 
-const MOST_LINES: usize = 50;
+const MAX_LINES: usize = 50;
 const LONGEST_VALUE: usize = 80;
 /// Marks of the fields that hold whatever their author likes: maps such as `Env[…]`, a driver's settings, templates.
 const FREE_FORM: [&str; 4] = ["[", "Config", "EmbeddedTmpl", "Header"];
@@ -13,8 +13,8 @@ const FREE_FORM: [&str; 4] = ["[", "Config", "EmbeddedTmpl", "Header"];
 pub(super) fn describe(diff: &Json, with_values: bool) -> Option<String> {
     let mut lines = Vec::new();
     collect(diff, "", with_values, &mut lines);
-    if lines.len() > MOST_LINES {
-        let rest = lines.split_off(MOST_LINES);
+    if lines.len() > MAX_LINES {
+        let rest = lines.split_off(MAX_LINES);
         lines.push(format!("and {} more", rest.len()));
     }
     (!lines.is_empty()).then(|| lines.join("\n"))

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::harness::Snapshot;
 
 /// Calls of one operation that get faults. Any past these are most likely the turns of one loop.
-const MOST_CALLS: usize = 64;
+const MAX_CALLS: usize = 64;
 const CHECKPOINT: &str = "operation.checkpoint";
 
 /// The sandbox's tap.
@@ -199,7 +199,7 @@ impl Seen {
         use Verdict::{Fail, Interrupt};
         const EARLY: bool = false;
         const LATE: bool = true;
-        self.calls.iter().take(MOST_CALLS).enumerate().flat_map(|(index, call)| {
+        self.calls.iter().take(MAX_CALLS).enumerate().flat_map(|(index, call)| {
             let ways: &[_] = match call.function {
                 CHECKPOINT => &[(Interrupt, LATE)],
                 // Between these two, a server is still at work, and would race with the recovery.

@@ -1,4 +1,4 @@
-//! What the check says is wrong with a provider, and how to mend it.
+//! What the check says is wrong with a provider, and how to repair it.
 
 use bulkhead_engine::{Action, Change, Drift};
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Value};

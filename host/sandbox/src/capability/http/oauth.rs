@@ -17,7 +17,7 @@ use super::hop::Hop;
 use crate::bindings::http::Response;
 use crate::capability::HostError;
 
-const MOST_CLIENTS: usize = 64;
+const MAX_CLIENTS: usize = 64;
 const LARGEST_ANSWER: usize = 1 << 20;
 /// How long a token is kept when its server does not say, and at most.
 const LIFETIME: Duration = Duration::from_secs(3600);
@@ -45,7 +45,7 @@ pub(crate) struct Tokens(Mutex<HashMap<Client, Arc<Slot>>>);
 impl Tokens {
     fn slot(&self, client: &Client) -> Arc<Slot> {
         let mut slots = self.0.lock();
-        if slots.len() >= MOST_CLIENTS && !slots.contains_key(client) {
+        if slots.len() >= MAX_CLIENTS && !slots.contains_key(client) {
             slots.clear();
         }
         slots.entry(client.clone()).or_default().clone()
