@@ -202,6 +202,24 @@ mod compile_cache {
     }
 
     #[test]
+    fn storing_an_entry_evicts_only_entries_that_are_long_unused() {
+        let cache = tempfile::tempdir().unwrap();
+        let [unused, recent, reused] = ["unused", "recent", "reused"].map(|name| load(cache.path(), name).1);
+        let other_file = cache.path().join("notes.txt");
+        fs::write(&other_file, "The embedder keeps this here.").unwrap();
+        for (path, days) in [(&unused, 31), (&recent, 29), (&reused, 31), (&other_file, 31)] {
+            let last_use = std::time::SystemTime::now() - std::time::Duration::from_hours(days * 24);
+            fs::File::open(path).unwrap().set_modified(last_use).unwrap();
+        }
+
+        load(cache.path(), "reused");
+        load(cache.path(), "new");
+
+        assert!(!unused.exists());
+        assert!(recent.exists() && reused.exists() && other_file.exists());
+    }
+
+    #[test]
     fn a_damaged_entry_is_rebuilt() {
         let cache = tempfile::tempdir().unwrap();
         let entry = load(cache.path(), "honest").1;

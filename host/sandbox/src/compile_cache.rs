@@ -2,16 +2,23 @@
 //!
 //! Whoever can write an entry can run code in the host, so the folder must be the user's alone.
 //! The cache only saves time: whatever goes wrong with it, the component is compiled again.
+//!
+//! An entry's modification time says when it was last used. Storing an entry evicts those that are long unused,
+//! so a run that compiles nothing does not list the folder.
 
-use std::fs::{self, DirBuilder};
+use std::fs::{self, DirBuilder, DirEntry, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use sha2::{Digest, Sha256};
 use wasmtime::Engine;
 use wasmtime::component::Component;
+
+/// How long an entry stays after its last use.
+const MAX_UNUSED_TIME: Duration = Duration::from_hours(30 * 24);
 
 /// The place of one component in the cache.
 pub(crate) struct Entry {
@@ -32,12 +39,15 @@ impl Entry {
     }
 
     pub(crate) fn load(&self, engine: &Engine) -> Option<Component> {
-        let bytes = fs::read(self.folder.join(&self.key)).ok()?;
+        let path = self.folder.join(&self.key);
+        let bytes = fs::read(&path).ok()?;
         let (code, digest) = bytes.split_last_chunk()?;
         if self.digest(code) != *digest {
             tracing::warn!(key = self.key, "rebuilding a damaged entry of the compile cache");
             return None;
         }
+        // This fails in a cache that is mounted read-only, where nothing is evicted either.
+        let _ = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
         // SAFETY: only this user can write the folder, and the digest shows that these bytes are
         // what `store` wrote for this component and engine.
         #[allow(unsafe_code)]
@@ -56,11 +66,43 @@ impl Entry {
         if let Err(error) = write() {
             tracing::warn!(%error, "cannot write to the compile cache");
         }
+        if let Err(error) = evict_unused_entries(&self.folder) {
+            tracing::warn!(%error, "cannot remove old entries from the compile cache");
+        }
     }
 
     fn digest(&self, code: &[u8]) -> [u8; 32] {
         Sha256::new().chain_update(&self.key).chain_update(code).finalize().into()
     }
+}
+
+fn evict_unused_entries(folder: &Path) -> io::Result<()> {
+    for file in fs::read_dir(folder)? {
+        match evict_if_unused(&file?) {
+            // Another process has evicted the entry first.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            result => result?,
+        }
+    }
+    Ok(())
+}
+
+fn evict_if_unused(file: &DirEntry) -> io::Result<()> {
+    // An embedder chooses the folder, and may keep other files in it.
+    if !file.file_name().to_str().is_some_and(is_key) {
+        return Ok(());
+    }
+    let last_use = file.metadata()?.modified()?;
+    if last_use.elapsed().is_ok_and(|unused_time| unused_time > MAX_UNUSED_TIME) {
+        fs::remove_file(file.path())?;
+    }
+    Ok(())
+}
+
+/// Whether a file's name has the form that [`Entry::new`] gives to a key.
+fn is_key(name: &str) -> bool {
+    let is_hex = |text: &str, length: usize| text.len() == length && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    name.split_once('-').is_some_and(|(component, settings)| is_hex(component, 64) && is_hex(settings, 16))
 }
 
 fn make_private(folder: &Path) -> io::Result<()> {
