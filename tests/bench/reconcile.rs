@@ -51,9 +51,13 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     println!("  peak memory: {peak:.1} MiB");
     let [median, slow, slowest] = [0.5, 0.99, 1.0].map(|share| quantile(&repairing, share));
-    println!("  {} repaired: median {median:.1} s, 99th percentile {slow:.1} s, slowest {slowest:.1} s", repairing.len());
+    println!(
+        "  {} repaired: median {median:.1} s, 99th percentile {slow:.1} s, slowest {slowest:.1} s",
+        repairing.len()
+    );
 
-    let panels = [("Resident memory, MiB", memory), ("Open descriptors", descriptors), ("Time to repair, s", repairing)];
+    let panels =
+        [("Resident memory, MiB", memory), ("Open descriptors", descriptors), ("Time to repair, s", repairing)];
     draw(&plot, minutes, &panels)?;
     churn.finish();
     assert!(peak < MAX_MIB, "the controller took more memory than it may");

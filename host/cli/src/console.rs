@@ -8,8 +8,7 @@ use anstream::adapter::strip_str;
 use anstream::{AutoStream, ColorChoice};
 use bulkhead_model::{Diagnostic, printable};
 use bulkhead_sandbox::Interrupt;
-
-use crate::render;
+use bulkhead_views::render;
 
 #[derive(Clone)]
 pub(crate) struct Console {

@@ -1,4 +1,4 @@
-//! The `bulkhead` command: arguments, signals, rendering and the bundled providers.
+//! The `bulkhead` command: arguments, signals, prompts and the bundled providers.
 
 mod args;
 mod author;
@@ -6,7 +6,6 @@ mod bundled;
 mod commands;
 mod console;
 mod exec;
-mod json;
 mod logging;
 mod mirror;
 mod os;
@@ -14,12 +13,12 @@ mod plugin;
 mod progress;
 mod prompt;
 mod reconcile;
-mod render;
 
 use std::{env, process};
 
 use bulkhead_model::{Diagnostic, Diagnostics};
 use bulkhead_sandbox::Interrupt;
+use bulkhead_views::render;
 
 use crate::args::{Command, Parsed};
 use crate::console::Console;

@@ -5,12 +5,12 @@ use std::path::Path;
 
 use bulkhead_model::Diagnostic;
 use bulkhead_sandbox::Provider;
+use bulkhead_views::render::{self, Secrets};
 
 use super::Author;
 use super::folder::{Folder, cannot};
 use super::inspect::{contents, size_of};
 use crate::args::Language;
-use crate::render::{self, Secrets};
 
 impl Author {
     pub(super) async fn build(&self, target: Option<&str>) -> Result<(), Diagnostic> {

@@ -6,12 +6,12 @@ use std::path::Path;
 use bulkhead_model::schema::{Attribute, Block, Hook, Presence, ProviderSchema};
 use bulkhead_model::{Diagnostic, Mode, Type, printable};
 use bulkhead_sandbox::{Bundled, Provider};
+use bulkhead_views::render::style::{BOLD, paint};
+use bulkhead_views::render::text::{counted, one_line};
 use bytesize::ByteSize;
 
 use super::folder::{cannot, check_name};
 use super::{Author, Subject};
-use crate::render::style::{BOLD, paint};
-use crate::render::text::{counted, one_line};
 
 /// How the names of attributes that hold an endpoint tend to end.
 const ENDPOINT_WORDS: [&str; 8] = ["addr", "address", "endpoint", "endpoints", "host", "servers", "uri", "url"];

@@ -7,12 +7,13 @@ use std::path::Path;
 use bulkhead_config::{Inputs, VariableArg};
 use bulkhead_engine::{Engine, LockedPlan, Plan, PlanMode, PlanOptions, Variables};
 use bulkhead_model::{Diagnostic, Diagnostics, shell_word};
+use bulkhead_views::json::events;
+use bulkhead_views::render;
+use bulkhead_views::render::style::{GREEN, paint};
+use bulkhead_views::render::text::one_line;
 
 use super::{Format, Outcome, Session, advice, interruptible};
-use crate::json::events;
-use crate::render::style::{GREEN, paint};
-use crate::render::text::one_line;
-use crate::{Exit, args, prompt, render};
+use crate::{Exit, args, prompt};
 
 impl Session {
     pub(super) async fn plan(&self, engine: Engine, args: &args::Plan) -> Outcome {

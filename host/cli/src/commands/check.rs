@@ -1,11 +1,11 @@
 //! `init` and `validate`, which take no lock and change no state.
 
 use bulkhead_engine::Engine;
+use bulkhead_views::render::style::{DIM, GREEN, paint};
+use bulkhead_views::render::text::one_line;
 
 use super::{Format, Outcome, Session, advice};
 use crate::Exit;
-use crate::render::style::{DIM, GREEN, paint};
-use crate::render::text::one_line;
 
 impl Session {
     pub(super) async fn init(&self, engine: &Engine) -> Outcome {

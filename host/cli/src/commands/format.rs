@@ -1,11 +1,11 @@
 //! The form in which a command tells of its progress and its errors.
 
 use bulkhead_model::Diagnostic;
+use bulkhead_views::json::{self, events};
+use bulkhead_views::render::{self, Secrets};
 
 use crate::args::Command;
 use crate::console::Console;
-use crate::json::{self, events};
-use crate::render::{self, Secrets};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Format {

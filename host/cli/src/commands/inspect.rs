@@ -4,11 +4,13 @@ use bulkhead_engine::Engine;
 use bulkhead_model::Target;
 use bulkhead_model::{Diagnostic, InstanceAddr, Str, Value};
 use bulkhead_state::State;
+use bulkhead_views::json;
+use bulkhead_views::render;
+use bulkhead_views::render::text::one_line;
 use serde_json::Value as Json;
 
 use super::{Outcome, Session};
-use crate::render::text::one_line;
-use crate::{Exit, args, json, render};
+use crate::{Exit, args};
 
 impl Session {
     pub(super) async fn output(&self, engine: &Engine, args: &args::Output) -> Outcome {

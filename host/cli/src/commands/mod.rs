@@ -14,14 +14,14 @@ use std::{env, io, panic};
 use bulkhead_engine::{BackendOptions, Engine, Project};
 use bulkhead_model::{Diagnostic, Diagnostics};
 use bulkhead_sandbox::{Interrupt, Policy, Sandbox};
+use bulkhead_views::json::events;
+use bulkhead_views::render::{self, Secrets};
 
 use self::format::Format;
 use crate::args::{Cli, Command, State};
 use crate::author::Author;
 use crate::console::Console;
-use crate::json::events;
 use crate::progress::Progress;
-use crate::render::{self, Secrets};
 use crate::{Exit, bundled};
 
 type Outcome = Result<Exit, Diagnostics>;

@@ -8,9 +8,11 @@ use bulkhead_config::Inputs;
 use bulkhead_engine::{Engine, LockedPlan, PlanMode, SavedPlan};
 use bulkhead_model::{Diagnostic, Diagnostics};
 use bulkhead_state::State;
+use bulkhead_views::json;
+use bulkhead_views::render;
 
 use super::{Outcome, Session, interruptible};
-use crate::{Exit, args, json, os, render};
+use crate::{Exit, args, os};
 
 /// The size of the largest file that is read.
 const LARGEST: u64 = 4 << 30;

@@ -7,10 +7,10 @@ use std::path::Path;
 use bulkhead_engine::{Edited, Engine, Moved};
 use bulkhead_model::Diagnostic;
 use bulkhead_state::State;
+use bulkhead_views::render::style::{GREEN, paint};
+use bulkhead_views::render::text::one_line;
 
 use super::{Outcome, Session, interruptible};
-use crate::render::style::{GREEN, paint};
-use crate::render::text::one_line;
 use crate::{Exit, args, prompt};
 
 impl Session {

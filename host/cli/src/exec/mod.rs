@@ -14,6 +14,7 @@ use bulkhead_engine::ForeignState;
 use bulkhead_model::{Diagnostic, Diagnostics, printable, shell_word};
 use bulkhead_sandbox::{Interrupt, Policy};
 use bulkhead_state::{Backend, Guard, LockInfo, LockRequest, StateError};
+use bulkhead_views::render;
 use tokio::process::Command;
 
 use self::line::Line;
@@ -23,7 +24,7 @@ use crate::console::Console;
 use crate::os::keeper::{self, LockSupervisor};
 use crate::os::process_tree;
 use crate::os::signals::LAST_MOMENTS;
-use crate::{Exit, exit, logging, render};
+use crate::{Exit, exit, logging};
 
 /// One command to run.
 pub(crate) struct Request {

@@ -15,13 +15,13 @@ use std::{mem, thread};
 use anstream::adapter::strip_str;
 use bulkhead_engine::{Event, OperationKind};
 use bulkhead_sandbox::{Interrupt, Sandbox};
+use bulkhead_views::json::events;
+use bulkhead_views::render::style::{BOLD, CYAN, DIM, RED, YELLOW, paint};
+use bulkhead_views::render::text::{duration, one_line};
 use parking_lot::{Mutex, MutexGuard};
 
 use self::status::Status;
 use crate::console::Console;
-use crate::json::events;
-use crate::render::style::{BOLD, CYAN, DIM, RED, YELLOW, paint};
-use crate::render::text::{duration, one_line};
 
 /// How often the display is brought up to date. Work that ends sooner never shows a bar.
 const TICK: Duration = Duration::from_millis(100);

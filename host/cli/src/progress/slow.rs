@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use bulkhead_sandbox::Running;
-
-use crate::render::style::{BOLD, paint};
-use crate::render::text::{counted, duration, first_few, one_line};
+use bulkhead_views::render::style::{BOLD, paint};
+use bulkhead_views::render::text::{counted, duration, first_few, one_line};
 
 /// An operation is slow from this age on.
 pub(super) const THRESHOLD: Duration = Duration::from_secs(10);

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use bulkhead_engine::{Condition, ControllerEvent, ReconcileMode, ResourceStatus};
 use bulkhead_model::InstanceAddr;
+use bulkhead_views::render::text::{duration, first_few, one_line};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::log::{Entry, Level, Log};
 use super::{status, summary};
-use crate::render::text::{duration, first_few, one_line};
 
 /// Logs one project's news. A pass that finds all as the last one did is only for those who ask for JSON.
 pub(super) struct Narrator {

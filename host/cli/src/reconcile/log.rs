@@ -11,6 +11,8 @@ use std::{iter, thread};
 
 use bulkhead_model::{Diagnostic, printable};
 use bulkhead_sandbox::Interrupt;
+use bulkhead_views::render::style::{BOLD, DIM, RED, YELLOW, paint};
+use bulkhead_views::render::text::{counted, one_line};
 use jiff::Timestamp;
 use serde_json::{Map, Value as Json};
 use tokio::sync::oneshot;
@@ -18,8 +20,6 @@ use tokio::sync::oneshot;
 use super::{Window, summary};
 use crate::console::Console;
 use crate::progress::status::Status;
-use crate::render::style::{BOLD, DIM, RED, YELLOW, paint};
-use crate::render::text::{counted, one_line};
 
 /// How many entries may wait to be written.
 const BACKLOG: usize = 16 * 1024;

@@ -18,6 +18,7 @@ use std::{panic, process};
 use bulkhead_engine::{Controller, ControllerOptions, ReconcileMode, ReportView};
 use bulkhead_model::{Diagnostic, Diagnostics};
 use bulkhead_sandbox::{Interrupt, Sandbox};
+use bulkhead_views::render::text::counted;
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
@@ -30,7 +31,6 @@ use self::metrics::Metrics;
 use self::project_worker::ProjectWorker;
 use crate::commands::project_dir;
 use crate::console::Console;
-use crate::render::text::counted;
 use crate::{Exit, args, os};
 
 /// How many projects have a pass at once, not counting those whose pass is slow.

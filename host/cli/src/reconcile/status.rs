@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use bulkhead_engine::{Condition, ReconcileMode, Report, ResourceStatus};
+use bulkhead_views::render::text::one_line;
 use serde_json::{Map, Value as Json, json};
 
 use super::{Replica, Window};
-use crate::render::text::one_line;
 
 pub(super) fn document(replica: &Replica, projects: &[Arc<Window>]) -> Json {
     let mode = match replica.options.mode {

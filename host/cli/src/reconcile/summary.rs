@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use bulkhead_engine::{Condition, Report};
+use bulkhead_views::render::style::{BOLD, CYAN, DIM, GREEN, RED, YELLOW, paint};
+use bulkhead_views::render::text::{counted, duration, one_line};
 use jiff::Timestamp;
 
 use super::{Window, status};
 use crate::progress::slow;
-use crate::render::style::{BOLD, CYAN, DIM, GREEN, RED, YELLOW, paint};
-use crate::render::text::{counted, duration, one_line};
 
 const MAX_PROJECTS: usize = 10;
 

@@ -3,16 +3,16 @@
 //! A plan is a zip archive. Its `tfplan` is a protocol buffer, with the backend's settings in MessagePack.
 
 use std::fs;
-use std::io::Read;
+use std::io::{Cursor, Read};
 use std::path::Path;
 
 use bulkhead_model::{Diagnostic, printable};
-use flate2::bufread::DeflateDecoder;
 use prost::Message;
+use zip::ZipArchive;
 
 use super::remembered::{Chosen, only_set};
 
-const LARGEST: usize = 1 << 30;
+const MAX_PLAN_BYTES: usize = 1 << 30;
 
 #[derive(Message)]
 struct Plan {
@@ -42,7 +42,7 @@ pub(super) fn backend(path: &Path) -> Result<(Chosen, String), Diagnostic> {
         Diagnostic::error(printable(&format!("cannot tell which state the plan {} is for: {why}", path.display())))
     };
     let archive = fs::read(path).map_err(|error| unusable(&error.to_string()))?;
-    let plan = member(&archive, b"tfplan").ok_or_else(|| {
+    let plan = unzip(&archive, "tfplan").ok_or_else(|| {
         unusable("it is encrypted, damaged or not a saved plan").hint("apply an encrypted plan without `bulkhead exec`")
     })?;
     let read = || {
@@ -53,22 +53,43 @@ pub(super) fn backend(path: &Path) -> Result<(Chosen, String), Diagnostic> {
     read().ok_or_else(|| unusable("it names no backend"))
 }
 
-/// The contents of one deflated file in a zip archive. The zip crate would bring several others, for this alone.
-fn member(archive: &[u8], name: &[u8]) -> Option<Vec<u8>> {
-    let bytes = |at: usize, length: usize| archive.get(at..at.checked_add(length)?);
-    let number = |at, length| Some(bytes(at, length)?.iter().rfold(0, |sum, byte| sum << 8 | usize::from(*byte)));
-    let end = archive.windows(4).rposition(|signature| signature == b"PK\x05\x06")?;
-    let mut entry = number(end + 16, 4)?;
-    while bytes(entry, 4)? == b"PK\x01\x02" {
-        let name_length = number(entry + 28, 2)?;
-        if bytes(entry + 46, name_length)? == name {
-            let header = number(entry + 42, 4)?;
-            let start = header + 30 + number(header + 26, 2)? + number(header + 28, 2)?;
-            let (packed, mut plain) = (bytes(start, number(entry + 20, 4)?)?, Vec::new());
-            let length = DeflateDecoder::new(packed).take(LARGEST as u64 + 1).read_to_end(&mut plain).ok()?;
-            return (length <= LARGEST).then_some(plain);
-        }
-        entry += 46 + name_length + number(entry + 30, 2)? + number(entry + 32, 2)?;
+/// The contents of one file in a zip archive, unless the archive is damaged or the file is too large.
+fn unzip(archive: &[u8], name: &str) -> Option<Vec<u8>> {
+    let mut archive = ZipArchive::new(Cursor::new(archive)).ok()?;
+    let file = archive.by_name(name).ok()?;
+    let mut contents = Vec::new();
+    let length = file.take(MAX_PLAN_BYTES as u64 + 1).read_to_end(&mut contents).ok()?;
+    (length <= MAX_PLAN_BYTES).then_some(contents)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use zip::write::SimpleFileOptions;
+    use zip::{CompressionMethod, ZipWriter};
+
+    use super::*;
+
+    fn archive(compression: CompressionMethod) -> Vec<u8> {
+        let mut writer = ZipWriter::new(Cursor::new(Vec::new()));
+        writer.start_file("tfplan", SimpleFileOptions::default().compression_method(compression)).unwrap();
+        writer.write_all(b"bucket-a").unwrap();
+        writer.finish().unwrap().into_inner()
     }
-    None
+
+    #[test]
+    fn a_file_is_read_whether_or_not_it_is_compressed() {
+        for compression in [CompressionMethod::Stored, CompressionMethod::Deflated] {
+            assert_eq!(unzip(&archive(compression), "tfplan").unwrap(), b"bucket-a");
+        }
+    }
+
+    #[test]
+    fn a_damaged_file_does_not_name_another_state() {
+        let mut damaged = archive(CompressionMethod::Stored);
+        let start = damaged.windows(8).position(|bytes| bytes == b"bucket-a").unwrap();
+        damaged[start + 7] = b'b';
+        assert_eq!(unzip(&damaged, "tfplan"), None);
+    }
 }

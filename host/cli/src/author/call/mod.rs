@@ -6,6 +6,7 @@ mod trace;
 use bulkhead_model::schema::Block;
 use bulkhead_model::{Diagnostic, Diagnostics, Mode, Path, Value};
 use bulkhead_sandbox::{Action, Answer, Call, Configured, Object, Outcome, Planned, Provider, Verdict, Written};
+use bulkhead_views::render::{self, Secrets};
 use serde_json::{Value as Json, json};
 
 use self::json::{Input, output};
@@ -13,7 +14,6 @@ use super::Author;
 use super::folder::Folder;
 use crate::args::{self, Export};
 use crate::commands::{self, interruptible};
-use crate::render::{self, Secrets};
 use crate::{Exit, bundled};
 
 impl Author {

@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use bulkhead_sandbox::{HostCall, Measurement};
-
-use crate::render::style::{BOLD, DIM, RED, paint};
-use crate::render::text::one_line;
+use bulkhead_views::render::style::{BOLD, DIM, RED, paint};
+use bulkhead_views::render::text::one_line;
 
 /// A host call, once it has its answer.
 pub(super) fn host_call(call: &HostCall<'_>) -> Option<String> {

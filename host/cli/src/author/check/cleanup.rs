@@ -2,10 +2,10 @@
 
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Mode};
 use bulkhead_state::{RecoveryKey, State};
+use bulkhead_views::render::text::{one_line, quoted};
 
 use super::Check;
 use super::harness::{Goal, Harness};
-use crate::render::text::{one_line, quoted};
 
 impl Check<'_> {
     pub(super) async fn clean_up(&self) {

@@ -8,9 +8,9 @@ use bulkhead_engine::{BackendOptions, Change, Project, Variables};
 use bulkhead_model::{Diagnostic, Diagnostics, Mode, shell_word};
 use bulkhead_sandbox::{Policy, Provider};
 use bulkhead_state::State;
+use bulkhead_views::render::text::first_few;
 
 use crate::commands::require_configuration;
-use crate::render::text::first_few;
 
 /// The values that the update step applies.
 pub(super) const UPDATE_FILE: &str = "update.tfvars";

@@ -3,12 +3,12 @@
 use bulkhead_engine::{Change, Variables};
 use bulkhead_model::{Diagnostics, InstanceAddr, Mode};
 use bulkhead_sandbox::Verdict;
+use bulkhead_views::render::text::{counted, one_line};
 
 use super::Went::Passed;
 use super::fault_injector::{Call, Fault, Seen, Watch};
 use super::harness::{Goal, Snapshot};
 use super::{Check, Step, findings};
-use crate::render::text::{counted, one_line};
 
 /// Faults in the writes of one instance.
 struct Trials<'a> {

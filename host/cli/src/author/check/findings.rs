@@ -2,10 +2,10 @@
 
 use bulkhead_engine::{Action, Change, Drift};
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Value};
+use bulkhead_views::render::text::first_few;
 
 use super::fault_injector::{Call, InjectedFault};
 use super::harness::Preview;
-use crate::render::text::first_few;
 
 const CHECKPOINT_EARLY: &str = "record the object with an `exists` checkpoint as soon as its id is known";
 const ONLY_NOT_FOUND: &str =

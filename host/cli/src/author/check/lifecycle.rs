@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use bulkhead_engine::{Action, Change, Variables};
 use bulkhead_model::schema::Hook;
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Str, Target, Value};
+use bulkhead_views::render::text::{counted, first_few};
 
 use super::Went::{Passed, Skipped};
 use super::harness::{Goal, Snapshot};
 use super::{Check, Step, UPDATE_FILE, findings};
-use crate::render::text::{counted, first_few};
 
 /// The ids under which objects can be imported.
 type ImportIds = BTreeMap<InstanceAddr, String>;

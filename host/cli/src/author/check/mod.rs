@@ -21,6 +21,9 @@ use anstyle::Style;
 use bulkhead_engine::{Engine, Variables};
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr};
 use bulkhead_sandbox::Interrupt;
+use bulkhead_views::render::style::{DIM, GREEN, RED, YELLOW, paint};
+use bulkhead_views::render::text::{counted, one_line};
+use bulkhead_views::render::{self, Secrets};
 use parking_lot::Mutex;
 use tempfile::TempDir;
 
@@ -30,9 +33,6 @@ use self::harness::{Goal, Harness};
 use super::Author;
 use super::folder::{Folder, cannot};
 use crate::commands::{self, interruptible};
-use crate::render::style::{DIM, GREEN, RED, YELLOW, paint};
-use crate::render::text::{counted, one_line};
-use crate::render::{self, Secrets};
 use crate::{Exit, args, bundled};
 
 /// What a step gives the later ones and how it went, or else its findings.

@@ -2,9 +2,9 @@
 
 use bulkhead_model::schema::{Attribute, Equivalence, Nesting, Presence};
 use bulkhead_model::{Number, Type, Value};
+use bulkhead_views::render::text::quoted;
 
 use super::markdown::{code, codes, list, prose};
-use crate::render::text::quoted;
 
 /// Its type.
 pub(super) fn kind(attribute: &Attribute) -> String {

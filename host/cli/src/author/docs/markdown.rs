@@ -5,8 +5,7 @@
 use std::fmt::Display;
 
 use bulkhead_model::printable;
-
-use crate::render::text::one_line;
+use bulkhead_views::render::text::one_line;
 
 /// A description. Its Markdown stays, but for HTML, which becomes text.
 pub(super) fn prose(text: &str) -> String {

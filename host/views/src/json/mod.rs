@@ -5,17 +5,17 @@
 
 mod change;
 mod diagnostic;
-pub(crate) mod events;
+pub mod events;
 mod plan;
 mod state;
 mod value;
 
 use serde_json::Value as Json;
 
-pub(crate) use self::diagnostic::validation;
-pub(crate) use self::plan::plan;
-pub(crate) use self::state::state;
-pub(crate) use self::value::described;
+pub use self::diagnostic::validation;
+pub use self::plan::plan;
+pub use self::state::state;
+pub use self::value::described;
 
 /// The version that Bulkhead gives in a state, for readers that insist on one of Terraform's.
 const TERRAFORM_VERSION: &str = "1.5.7";

@@ -36,7 +36,7 @@ fn mask(value: &Value, of_part: fn(&Value) -> Json) -> Option<Json> {
 }
 
 /// An output with its type, as `output -json` has it.
-pub(crate) fn described(value: &Value) -> Json {
+pub fn described(value: &Value) -> Json {
     let ty = value.ty();
     json!({ "sensitive": value.has_sensitive(), "type": ty, "value": value.to_json(&ty) })
 }

@@ -6,11 +6,12 @@
 mod diagnostics;
 mod diff;
 mod literals;
-pub(crate) mod plan;
+pub mod plan;
 mod secrets;
-pub(crate) mod state;
-pub(crate) mod style;
-pub(crate) mod text;
+pub mod state;
+pub mod style;
+pub mod text;
 
-pub(crate) use self::diagnostics::{MAX_SNIPPETS, diagnostics, excerpt, quoted_spans};
-pub(crate) use self::secrets::Secrets;
+pub(crate) use self::diagnostics::excerpt;
+pub use self::diagnostics::{MAX_SNIPPETS, diagnostics, quoted_spans};
+pub use self::secrets::Secrets;

@@ -35,17 +35,17 @@ const TELLING_IN_BACKEND: [&str; 3] = ["address", "headers", "proxy"];
 
 /// The attributes that providers call sensitive: the label of the block, and the attribute's name.
 #[derive(Default)]
-pub(crate) struct Secrets(BTreeSet<(Str, Str)>);
+pub struct Secrets(BTreeSet<(Str, Str)>);
 
 impl Secrets {
     /// The provider whose schema describes the block around `offset`, going by the block's label.
-    pub(crate) fn provider_at(source: &Source, offset: usize) -> Option<&str> {
+    pub fn provider_at(source: &Source, offset: usize) -> Option<&str> {
         let (keyword, label) = header(block_around(&source.text, offset).1)?;
         label.split('_').next().filter(|_| matches!(keyword, "data" | "provider" | "resource"))
     }
 
     /// Takes note of what a provider's schema calls sensitive.
-    pub(crate) fn learn(&mut self, provider: &str, schema: &ProviderSchema) {
+    pub fn learn(&mut self, provider: &str, schema: &ProviderSchema) {
         self.learn_block(&provider.into(), &schema.provider);
         for (type_name, resource) in schema.resources.iter().chain(&schema.data_sources) {
             self.learn_block(type_name, &resource.block);

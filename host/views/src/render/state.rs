@@ -8,8 +8,8 @@ use super::diff;
 use super::style::{BOLD, paint};
 use super::text::{name, one_line, quoted};
 
-/// One object under its address.
-pub(crate) fn object(stored: &Stored) -> String {
+/// Renders one object under its address, as `state show` prints it.
+pub fn object(stored: &Stored) -> String {
     let mut title = format!("# {}", one_line(&stored.addr));
     title.extend(stored.deposed.iter().map(|key| format!(" (deposed object {})", one_line(key))));
     title.extend(stored.tainted.then_some(" (tainted)"));
@@ -17,19 +17,19 @@ pub(crate) fn object(stored: &Stored) -> String {
     format!("{}\n{}", paint(BOLD, title), diff::plain_block(&header(&stored.addr), Some(&stored.schema.block), &value))
 }
 
-/// Outputs as `name = value`, with the sensitive ones hidden.
-pub(crate) fn outputs<'a>(outputs: impl IntoIterator<Item = (&'a Str, &'a Value)>) -> String {
+/// Renders outputs as `name = value`, with the sensitive ones hidden.
+pub fn outputs<'a>(outputs: impl IntoIterator<Item = (&'a Str, &'a Value)>) -> String {
     outputs.into_iter().map(|(key, value)| diff::literal(&format!("{} = ", name(key)), value)).collect()
 }
 
-/// The same under a heading, to follow other text. Without outputs there is no heading either.
-pub(crate) fn outputs_section<'a>(all: impl IntoIterator<Item = (&'a Str, &'a Value)>) -> String {
+/// Renders outputs under a heading, to follow other text. Without outputs there is no heading either.
+pub fn outputs_section<'a>(all: impl IntoIterator<Item = (&'a Str, &'a Value)>) -> String {
     let text = outputs(all);
     if text.is_empty() { text } else { format!("\n{}\n\n{text}", paint(BOLD, "Outputs:")) }
 }
 
-/// One value alone.
-pub(crate) fn value(value: &Value) -> String {
+/// Renders one value without a name, as `output NAME` prints it.
+pub fn value(value: &Value) -> String {
     diff::literal("", value)
 }
 

@@ -12,7 +12,7 @@ use super::state::{self, Object, provider_of};
 use super::{TERRAFORM_VERSION, described, unless_empty, value, with};
 
 /// The `plan` in a `saved` file, which starts from the state `prior` with these `objects`.
-pub(crate) fn plan(saved: &SavedPlan, plan: &Plan, prior: &State, objects: &[Stored]) -> Json {
+pub fn plan(saved: &SavedPlan, plan: &Plan, prior: &State, objects: &[Stored]) -> Json {
     let outputs: Vec<_> = change::outputs(plan, prior).collect();
     let staying = listed(plan).filter(|change| !matches!(change.action, Action::Delete | Action::Forget));
     let planned_values = state::values(

@@ -20,7 +20,7 @@ pub(super) struct Object<'a> {
 }
 
 /// A state, whose `objects` have been read with their schemas.
-pub(crate) fn state(state: &State, objects: &[Stored]) -> Json {
+pub fn state(state: &State, objects: &[Stored]) -> Json {
     document(state, objects.iter().map(|stored| Object::stored(state, stored)))
 }
 

@@ -11,8 +11,8 @@ use super::text::{counted, first_few, one_line};
 /// Unfinished changes past this many are only counted.
 const MAX_UNFINISHED: usize = 20;
 
-/// What changed outside, what would be done, and the sum of it.
-pub(crate) fn plan(plan: &Plan) -> String {
+/// Renders a plan: the drift, the changes and the summary.
+pub fn plan(plan: &Plan) -> String {
     let mut parts = Vec::new();
     let mut section = |heading: &str, items: Vec<String>| {
         if !items.is_empty() {
@@ -61,8 +61,8 @@ pub(crate) fn plan(plan: &Plan) -> String {
     parts.join("\n")
 }
 
-/// What was said of a saved plan's changes while they were planned.
-pub(crate) fn warnings(plan: &Plan) -> String {
+/// Renders the warnings that a saved plan got when it was made.
+pub fn warnings(plan: &Plan) -> String {
     let mut text = String::new();
     for change in &plan.changes {
         for warning in &change.warnings {
@@ -73,8 +73,8 @@ pub(crate) fn warnings(plan: &Plan) -> String {
     text
 }
 
-/// What an apply did, and what it left undone.
-pub(crate) fn applied(applied: &Applied, destroying: bool) -> String {
+/// Renders what an apply did, and what it left undone.
+pub fn applied(applied: &Applied, destroying: bool) -> String {
     let ChangeCounts { add, change, destroy, import, forget } = applied.counts;
     let (name, sum) = if destroying {
         ("Destroy", format!("{destroy} destroyed"))

@@ -10,13 +10,15 @@ use bulkhead_model::{Diagnostic, Span, printable};
 use super::Secrets;
 use super::text::{first_few, one_line};
 
+/// How many diagnostics are shown with their source line.
+///
 /// Finding a source line takes a pass over its file, and nobody reads this many.
-pub(crate) const MAX_SNIPPETS: usize = 100;
+pub const MAX_SNIPPETS: usize = 100;
 
 const HIDDEN: &str = "(value hidden)";
 
 /// All of `diagnostics`, in the order in which each kind first arose.
-pub(crate) fn diagnostics(diagnostics: &[Diagnostic], secrets: &Secrets) -> String {
+pub fn diagnostics(diagnostics: &[Diagnostic], secrets: &Secrets) -> String {
     let groups = group(diagnostics);
     let rendered = groups
         .iter()
@@ -26,7 +28,7 @@ pub(crate) fn diagnostics(diagnostics: &[Diagnostic], secrets: &Secrets) -> Stri
 }
 
 /// The places whose source lines [`diagnostics`] quotes.
-pub(crate) fn quoted_spans(diagnostics: &[Diagnostic]) -> impl Iterator<Item = &Span> {
+pub fn quoted_spans(diagnostics: &[Diagnostic]) -> impl Iterator<Item = &Span> {
     group(diagnostics).into_iter().take(MAX_SNIPPETS).filter_map(|alike| alike.first.span.as_ref())
 }
 

@@ -21,19 +21,20 @@ fn line(kind: &str, level: &str, message: &str, mut fields: Json) -> String {
     format!("{fields}\n")
 }
 
-/// The first line.
-pub(crate) fn version() -> String {
+/// The `version` event, which is the first line of the output.
+pub fn version() -> String {
     let own = env!("CARGO_PKG_VERSION");
     let versions = json!({ "bulkhead": own, "terraform": TERRAFORM_VERSION, "ui": "1.2" });
     line("version", "info", &format!("Bulkhead {own}"), versions)
 }
 
-/// Each line of a text that is only for people.
-pub(crate) fn log(text: &str) -> String {
+/// One `log` event for each line of a text that is meant for people.
+pub fn log(text: &str) -> String {
     text.lines().map(|message| line("log", "info", message, json!({}))).collect()
 }
 
-pub(crate) fn diagnostics(diagnostics: &[Diagnostic], secrets: &Secrets) -> String {
+/// One `diagnostic` event for each error or warning.
+pub fn diagnostics(diagnostics: &[Diagnostic], secrets: &Secrets) -> String {
     let lines = diagnostics.iter().zip(diagnostic::all(diagnostics, secrets)).map(|(diagnostic, json)| {
         let (level, word) = if diagnostic.is_error() { ("error", "Error") } else { ("warn", "Warning") };
         line("diagnostic", level, &format!("{word}: {}", diagnostic.summary), json!({ "diagnostic": json }))
@@ -41,8 +42,8 @@ pub(crate) fn diagnostics(diagnostics: &[Diagnostic], secrets: &Secrets) -> Stri
     lines.collect()
 }
 
-/// What has changed outside.
-pub(crate) fn drift(plan: &Plan) -> String {
+/// The events for objects that have drifted from the state.
+pub fn drift(plan: &Plan) -> String {
     let lines = plan.drift.iter().map(|drift| {
         let action = event_action(change::drift_action(drift));
         let fields = json!({ "change": { "resource": resource(&drift.addr), "action": action } });
@@ -51,8 +52,8 @@ pub(crate) fn drift(plan: &Plan) -> String {
     lines.collect()
 }
 
-/// What is to be done.
-pub(crate) fn changes(plan: &Plan) -> String {
+/// The events for the changes that a plan would make.
+pub fn changes(plan: &Plan) -> String {
     change::listed(plan).filter_map(planned_change).collect()
 }
 
@@ -71,8 +72,8 @@ fn planned_change(change: &Change) -> Option<String> {
     Some(line("planned_change", "info", &format!("{}: Plan to {action}", change.addr), fields))
 }
 
-/// The sum of a plan, and what becomes of its outputs. A plan with errors has neither.
-pub(crate) fn planned(plan: &Plan, prior: &State) -> String {
+/// The events for the summary of a plan and for its outputs. A plan with errors has neither.
+pub fn planned(plan: &Plan, prior: &State) -> String {
     if plan.diagnostics.has_errors() {
         return String::new();
     }
@@ -87,8 +88,8 @@ pub(crate) fn planned(plan: &Plan, prior: &State) -> String {
     summary("plan", &message, counts) + &if entries.is_empty() { String::new() } else { outputs(entries) }
 }
 
-/// The sum of an apply and its outputs, or else what it left undone.
-pub(crate) fn applied(applied: &Applied, destroying: bool) -> String {
+/// The events for the summary of an apply and its outputs, or else for what it left undone.
+pub fn applied(applied: &Applied, destroying: bool) -> String {
     if applied.diagnostics.has_errors() {
         return applied.unfinished.iter().map(|it| log(&format!("{}: Unfinished: {}", it.addr, it.status))).collect();
     }
@@ -119,8 +120,8 @@ fn outputs(entries: Vec<(&str, Json)>) -> String {
     line("outputs", "info", &format!("Outputs: {}", entries.len()), json!({ "outputs": Json::from_iter(entries) }))
 }
 
-/// The start or the end of the work on one instance.
-pub(crate) fn progress(event: Event<'_>) -> Option<String> {
+/// The event for the start or the end of the work on one instance.
+pub fn progress(event: Event<'_>) -> Option<String> {
     let (kind, addr, work, elapsed, id) = match event {
         Event::WaitingForLock { holder } => return Some(log(&format!("Waiting for the state lock, held by {holder}"))),
         Event::Started { addr, work, id } => ("apply_start", addr, work, None, id),

@@ -6,13 +6,13 @@ use std::time::Duration;
 use bulkhead_model::printable;
 
 /// `text` as a string literal of the configuration language.
-pub(crate) fn quoted(text: &str) -> String {
+pub fn quoted(text: &str) -> String {
     let text = text.replace('\\', r"\\").replace('"', r#"\""#).replace('\t', r"\t");
     format!("\"{}\"", one_line(text.replace("${", "$${").replace("%{", "%%{")))
 }
 
 /// The name of an attribute or key, in quotes only if it needs them.
-pub(crate) fn name(text: &str) -> String {
+pub fn name(text: &str) -> String {
     let is_identifier = text.starts_with(|c: char| c.is_alphabetic() || c == '_')
         && text.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-');
     if is_identifier { text.to_owned() } else { quoted(text) }
@@ -20,7 +20,7 @@ pub(crate) fn name(text: &str) -> String {
 
 /// `text` with line breaks, and whatever could steer a terminal, written as escapes. Unlike
 /// [`printable`], this keeps texts that differ in such characters apart.
-pub(crate) fn one_line(text: impl Display) -> String {
+pub fn one_line(text: impl Display) -> String {
     let text = text.to_string();
     let is_safe = |text: &str| !text.contains('\n') && printable(text) == text;
     if is_safe(&text) {
@@ -34,13 +34,13 @@ pub(crate) fn one_line(text: impl Display) -> String {
     escaped.collect()
 }
 
-/// `1 file`, `2 files`.
-pub(crate) fn counted(count: usize, noun: &str) -> String {
+/// Writes a count with its noun, such as `1 file` or `2 files`.
+pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// `a`, `a and b`, or `a, b, c and 7 more`.
-pub(crate) fn first_few(items: impl ExactSizeIterator<Item = impl Display>) -> String {
+/// Lists the first few items, such as `a`, `a and b`, or `a, b, c and 7 more`.
+pub fn first_few(items: impl ExactSizeIterator<Item = impl Display>) -> String {
     const SHOWN: usize = 3;
     let total = items.len();
     // "And 1 more" would be no shorter than the item.
@@ -53,8 +53,8 @@ pub(crate) fn first_few(items: impl ExactSizeIterator<Item = impl Display>) -> S
     }
 }
 
-/// `4ms`, `2.5s`, `42s` or `3m05s`.
-pub(crate) fn duration(time: Duration) -> String {
+/// Writes a duration for people, such as `4ms`, `2.5s`, `42s` or `3m05s`.
+pub fn duration(time: Duration) -> String {
     match time.as_secs() {
         0 => format!("{}ms", time.as_millis()),
         seconds @ 1..10 => format!("{seconds}.{}s", time.subsec_millis() / 100),

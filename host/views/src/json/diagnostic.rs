@@ -7,7 +7,7 @@ use super::with;
 use crate::render::{self, Secrets};
 
 /// What `validate -json` prints.
-pub(crate) fn validation(diagnostics: &[Diagnostic], secrets: &Secrets) -> Json {
+pub fn validation(diagnostics: &[Diagnostic], secrets: &Secrets) -> Json {
     let errors = diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
     json!({
         "format_version": "1.0",
