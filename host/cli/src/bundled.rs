@@ -40,8 +40,7 @@ pub(crate) fn builder(policy: Policy, interrupt: &Interrupt) -> Builder {
         .bundled(PROVIDERS)
         .interrupt(interrupt.clone())
         .hide_echoes(hides_echoes().unwrap_or(false))
-        // Unlike the program's path, this still leads to the running version after an upgrade.
-        .compiler("/proc/self/exe".into());
+        .compiler(bulkhead_sys::process::own_program());
     match Sandbox::user_cache_dir() {
         Some(dir) => builder.cache_dir(dir),
         None => builder,

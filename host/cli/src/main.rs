@@ -8,7 +8,6 @@ mod console;
 mod exec;
 mod logging;
 mod mirror;
-mod os;
 mod plugin;
 mod progress;
 mod prompt;
@@ -18,6 +17,7 @@ use std::{env, process};
 
 use bulkhead_model::{Diagnostic, Diagnostics};
 use bulkhead_sandbox::Interrupt;
+use bulkhead_sys::signals;
 use bulkhead_views::render;
 
 use crate::args::{Command, Parsed};
@@ -41,7 +41,8 @@ fn main() {
     if let Some(request) = exec::requested() {
         exec::run(request, interrupt);
     }
-    let watching = os::signals::watch(interrupt.clone(), || exit(Exit::Failure));
+    let (stopping, aborting) = (interrupt.clone(), interrupt.clone());
+    let watching = signals::watch(move || stopping.stop(), move || aborting.abort(), || exit(Exit::Failure));
     let arguments: Vec<_> = env::args_os().skip(1).collect();
     // Looked for ahead of parsing, so that it holds for a usage error too.
     let no_color = arguments.iter().any(|argument| argument == "-no-color" || argument == "--no-color");

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use bulkhead_model::Diagnostic;
 use bulkhead_sandbox::{Interrupt, Policy, Provider};
+use bulkhead_sys::signals;
 
-use crate::{Exit, bundled, logging, mirror, os};
+use crate::{Exit, bundled, logging, mirror};
 
 /// Variables that move the files which decide what Terraform runs next.
 const TERRAFORMS_FILES: [&str; 3] = ["TF_CLI_CONFIG_FILE", "TF_DATA_DIR", "TF_PLUGIN_CACHE_DIR"];
@@ -35,7 +36,7 @@ fn serve(name: String, interrupt: Interrupt) -> Result<(), Diagnostic> {
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build().map_err(failed)?;
     let served = runtime.block_on(async {
         let stop = interrupt.clone();
-        os::signals::survive(move || stop.stop()).map_err(failed)?;
+        signals::survive(move || stop.stop()).map_err(failed)?;
         bulkhead_bridge::serve(load(name, interrupt.clone()), interrupt).await
     });
     runtime.shutdown_background();

@@ -5,11 +5,11 @@ use std::io::{self, BufRead, Read};
 use bulkhead_config::Variable;
 use bulkhead_model::{Diagnostic, printable};
 use bulkhead_sandbox::Interrupt;
+use bulkhead_sys::terminal::NoEcho;
 use bulkhead_views::render::style::{BOLD, DIM, paint};
 
 use crate::commands::interruptible;
 use crate::console::Console;
-use crate::os::terminal::NoEcho;
 
 /// More than a terminal lets anyone type, so that only an endless stdin is cut short.
 const LONGEST_ANSWER: u64 = 1 << 20;

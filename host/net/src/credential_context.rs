@@ -4,9 +4,8 @@ use std::process::{Output, Stdio};
 use std::time::Duration;
 
 use bulkhead_model::Diagnostic;
+use bulkhead_sys::process::{kill_group, start_own_group};
 use bytes::Bytes;
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
 use reqsign_core::{CommandExecute, CommandOutput, Context, Error, FileRead, HttpSend, Result, StaticEnv};
 use tokio::process::Command;
 
@@ -99,7 +98,7 @@ impl CommandExecute for CredentialContext {
         let mut command = Command::new(program);
         command.args(args).env_clear().envs(&self.0).stdin(Stdio::null()).kill_on_drop(true);
         // Ctrl-C goes to the terminal's whole process group, and saving the state after it may need this command.
-        command.process_group(0);
+        start_own_group(command.as_std_mut());
         match tokio::time::timeout(COMMAND_TIMEOUT, output_of(command)).await {
             Ok(Ok(output)) => Ok(CommandOutput {
                 status: output.status.code().unwrap_or(-1),
@@ -114,16 +113,16 @@ impl CommandExecute for CredentialContext {
 
 /// Runs a command that leads a process group. If the wait is dropped, so is the group: a shell would leave its children.
 async fn output_of(mut command: Command) -> std::io::Result<Output> {
-    struct KillOnDrop(Option<Pid>);
+    struct KillOnDrop(Option<u32>);
     impl Drop for KillOnDrop {
         fn drop(&mut self) {
             if let Some(group) = self.0 {
-                killpg(group, Signal::SIGKILL).ok();
+                kill_group(group);
             }
         }
     }
     let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-    let mut group = KillOnDrop(child.id().map(|id| Pid::from_raw(id.cast_signed())));
+    let mut group = KillOnDrop(child.id());
     let output = child.wait_with_output().await;
     // A command that has finished may have left an agent running on purpose.
     group.0.take();

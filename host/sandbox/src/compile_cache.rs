@@ -6,13 +6,13 @@
 //! An entry's modification time says when it was last used. Storing an entry evicts those that are long unused,
 //! so a run that compiles nothing does not list the folder.
 
-use std::fs::{self, DirBuilder, DirEntry, File};
+use std::fs::{self, DirEntry, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use bulkhead_sys::permissions::ensure_private_folder;
 use sha2::{Digest, Sha256};
 use wasmtime::Engine;
 use wasmtime::component::Component;
@@ -29,7 +29,7 @@ pub(crate) struct Entry {
 impl Entry {
     /// Finds the entry for the component with this digest, unless `folder` cannot be trusted.
     pub(crate) fn new(folder: &Path, engine: &Engine, sha256: &str) -> Option<Self> {
-        if let Err(error) = make_private(folder) {
+        if let Err(error) = ensure_private_folder(folder) {
             tracing::warn!(folder = %folder.display(), %error, "not using the compile cache");
             return None;
         }
@@ -103,13 +103,4 @@ fn evict_if_unused(file: &DirEntry) -> io::Result<()> {
 fn is_key(name: &str) -> bool {
     let is_hex = |text: &str, length: usize| text.len() == length && text.bytes().all(|byte| byte.is_ascii_hexdigit());
     name.split_once('-').is_some_and(|(component, settings)| is_hex(component, 64) && is_hex(settings, 16))
-}
-
-fn make_private(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let metadata = fs::metadata(folder)?;
-    if metadata.uid() != nix::unistd::geteuid().as_raw() || metadata.mode() & 0o022 != 0 {
-        return Err(io::Error::other("other users can write to it"));
-    }
-    Ok(())
 }

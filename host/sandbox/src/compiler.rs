@@ -5,14 +5,13 @@
 //! process of its own where the program offers one.
 
 use std::io::{self, Read, Write};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{env, process, thread};
 
 use bulkhead_model::printable;
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use bulkhead_sys::process::{cap_own_memory, set_name, start_own_group};
 use wasmparser::{Operator, Parser, Payload};
 use wasmtime::component::Component;
 use wasmtime::{Engine, InstanceAllocationStrategy};
@@ -82,8 +81,10 @@ pub(crate) fn compile_apart(
     let crashed = |error: io::Error| CompileError::Crashed(error.to_string());
     let numbers = [bytes.len() as u64, limits.compile_memory, limits.compile_timeout.as_millis() as u64];
     let mut command = Command::new(program);
+    set_name(&mut command, PROCESS_NAME);
+    command.args(numbers.map(|number| number.to_string()));
     // The terminal's Ctrl-C is for us. The child ends when we do, because its input is closed.
-    command.arg0(PROCESS_NAME).args(numbers.map(|number| number.to_string())).process_group(0);
+    start_own_group(&mut command);
     let mut child =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().map_err(crashed)?;
     let mut input = child.stdin.take().ok_or_else(|| crashed(io::ErrorKind::BrokenPipe.into()))?;
@@ -128,9 +129,7 @@ fn compile_input(length: u64, memory: u64, timeout: Duration) -> wasmtime::Resul
         thread::sleep(timeout);
         process::exit(EXIT_TOO_SLOW);
     });
-    let memory = memory.min(getrlimit(Resource::RLIMIT_DATA)?.0);
-    setrlimit(Resource::RLIMIT_DATA, memory, memory)?;
-    setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
+    cap_own_memory(memory)?;
 
     let engine = Backend::new(InstanceAllocationStrategy::OnDemand)?.engine;
     let (output, code) = match engine.precompile_component(&bytes) {

@@ -1,12 +1,11 @@
 //! From bytes to a component that is ready to instantiate, or to the reason why it is not one.
 
 use std::borrow::Cow;
-use std::fs::File;
 use std::io::{self, Read};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use bulkhead_model::{Diagnostic, printable};
+use bulkhead_sys::files::open_regular_file;
 use sha2::{Digest, Sha256};
 use wasmtime::Engine;
 use wasmtime::component::Component;
@@ -123,14 +122,7 @@ pub(crate) fn too_slow(grants: &Grants) -> Diagnostic {
 fn read(path: &Path, written: &str, grants: &Grants) -> Result<Vec<u8>, Diagnostic> {
     let most = grants.limits.component;
     let mut bytes = Vec::new();
-    // Opening a pipe could otherwise block for ever.
-    let opened = File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(path);
-    let regular = |file: File| match file.metadata()?.is_file() {
-        true => Ok(file),
-        false => Err(io::Error::other("it is not a regular file")),
-    };
-    opened
-        .and_then(regular)
+    open_regular_file(path)
         .and_then(|file| file.take(most.saturating_add(1)).read_to_end(&mut bytes))
         .map_err(|error| Diagnostic::error(format!("cannot read `{written}`: {error}")).code("component"))?;
     if bytes.len() as u64 > most {

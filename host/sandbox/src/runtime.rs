@@ -7,7 +7,7 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 use bulkhead_model::Diagnostic;
-use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
+use bulkhead_sys::process::is_address_space_capped;
 use wasmtime::component::{Component, HasSelf, Linker};
 use wasmtime::{Config, Engine, InstanceAllocationStrategy, WasmFeatures, format_err};
 
@@ -118,10 +118,6 @@ impl Drop for Ticking {
     fn drop(&mut self) {
         GUESTS.fetch_sub(1, Ordering::SeqCst);
     }
-}
-
-fn is_address_space_capped() -> bool {
-    getrlimit(Resource::RLIMIT_AS).is_ok_and(|(cap, _)| cap != RLIM_INFINITY)
 }
 
 /// Makes every running guest yield now.

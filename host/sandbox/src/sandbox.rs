@@ -9,7 +9,6 @@ use bulkhead_model::Diagnostic;
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, oneshot};
 
-use crate::capability::page_cache::LocalDisk;
 use crate::capability::protected::Protected;
 use crate::net::{ConnectionPools, Resolver, SystemResolver};
 use crate::operation::{Activities, HostCall, Measurement, Meter, Running, Tap, Verdict};
@@ -62,8 +61,6 @@ pub(crate) struct Host {
     pub(crate) tracks_locations: bool,
     pub(crate) hides_echoes: bool,
     pub(crate) protected: Protected,
-    /// The one that holds the project.
-    pub(crate) disk: Option<LocalDisk>,
     pub(crate) activities: Activities,
     pub(crate) locks: Gauge,
     pub(crate) sockets: Gauge,
@@ -179,7 +176,6 @@ impl Builder {
         let runtime = Runtime::get()?;
         let host = Host {
             runtime,
-            disk: LocalDisk::of(policy.project()),
             policy,
             interrupt,
             env,

@@ -4,9 +4,8 @@ use std::fmt;
 use std::time::SystemTime;
 
 use bulkhead_model::printable;
+use bulkhead_sys::identity;
 use serde::{Deserialize, Serialize};
-
-use crate::local::os;
 
 /// What the holder of a lock says about itself, in the form that Terraform uses on every backend.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,7 +38,7 @@ impl LockInfo {
             id: uuid::Uuid::new_v4().to_string(),
             operation: operation.into(),
             info: "bulkhead".into(),
-            who: os::who(),
+            who: format!("{}@{}", identity::user_name(), identity::host_name()),
             version: env!("CARGO_PKG_VERSION").into(),
             created: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
             path,

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bulkhead_model::{Diagnostic, printable};
+use bulkhead_sys::{files, permissions};
 use tokio_util::sync::CancellationToken;
 
 use crate::error::location;
-use crate::local::os;
 use crate::replay::Loaded;
 use crate::store::Held;
 use crate::{Backend, Lock, LockInfo, LockRequest, State, StateError};
@@ -25,7 +25,7 @@ pub(crate) fn write_copy(project: &Path, state: &State) -> Result<PathBuf, State
     let path = write_aside(&std::env::temp_dir(), ERRORED, &json).map_err(|_| error)?;
     // A link needs no room on a full disk, and shows later runs where the copy is.
     if let Some(link) = names(project, ERRORED).find(|name| name.symlink_metadata().is_err()) {
-        std::os::unix::fs::symlink(std::path::absolute(&path).unwrap_or_else(|_| path.clone()), link).ok();
+        files::link_to_file(&std::path::absolute(&path).unwrap_or_else(|_| path.clone()), &link).ok();
     }
     Ok(path)
 }
@@ -37,7 +37,7 @@ fn names(dir: &Path, stem: &str) -> impl Iterator<Item = PathBuf> {
 
 /// Writes `json` under the first of the [`names`] that is free.
 pub(crate) fn write_aside(dir: &Path, stem: &str, json: &[u8]) -> Result<PathBuf, StateError> {
-    let open = |path: PathBuf| match os::private().create_new(true).open(&path) {
+    let open = |path: PathBuf| match permissions::create_private_file(&path) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => None,
         opened => Some((opened, path)),
     };
@@ -56,7 +56,7 @@ pub(crate) fn review(backend: &Backend, loaded: &Loaded) -> Result<Vec<Diagnosti
     let (mut warnings, stored) = (Vec::new(), &loaded.stored);
     // The copies of all projects meet in the directory for temporary files, where only a lineage tells them apart.
     let is_stranded = |(_, copy): &(PathBuf, State)| copy.lineage == stored.lineage && copy.serial > stored.serial;
-    let is_read_only = !os::can_write(&backend.project);
+    let is_read_only = !permissions::can_write(&backend.project);
     let stranded = is_read_only.then(|| copies(&std::env::temp_dir()).filter(is_stranded)).into_iter().flatten();
     for (path, copy) in copies(&backend.project).chain(stranded) {
         // A copy with another lineage is another workspace's.
@@ -95,7 +95,7 @@ fn copies(project: &Path) -> impl Iterator<Item = (PathBuf, State)> + use<> {
         let name = entry.file_name().to_string_lossy().into_owned();
         let number = name.strip_prefix(ERRORED).and_then(|rest| rest.strip_suffix(".tfstate"));
         number.is_some_and(|number| number.chars().all(|c| c == '-' || c.is_ascii_digit()))
-            && (entry.file_type().is_ok_and(|kind| kind.is_file()) || os::is_own_file(&entry.path()))
+            && (entry.file_type().is_ok_and(|kind| kind.is_file()) || permissions::is_own_file(&entry.path()))
     };
     let mut paths: Vec<_> =
         fs::read_dir(project).into_iter().flatten().flatten().filter(is_copy).map(|it| it.path()).collect();

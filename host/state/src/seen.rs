@@ -9,11 +9,11 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use bulkhead_model::Mode;
+use bulkhead_sys::permissions;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::error::location;
-use crate::local::os;
 use crate::replay::Loaded;
 use crate::store::Store;
 use crate::{State, StateError};
@@ -144,7 +144,7 @@ impl SeenStates {
         let draft = self.file.with_extension(uuid::Uuid::new_v4().to_string());
         let replace = || {
             self.file.parent().map_or(Ok(()), fs::create_dir_all)?;
-            let mut file = os::private().create_new(true).open(&draft)?;
+            let mut file = permissions::create_private_file(&draft)?;
             file.write_all(&serde_json::to_vec_pretty(&Note { version: VERSION, ..note })?)?;
             file.sync_all()?;
             fs::rename(&draft, &self.file)

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::{env, fs, io};
 
+use bulkhead_sys::files;
+
 use crate::StateError;
-use crate::local::os;
 
 const DEFAULT: &str = "default";
 
@@ -27,7 +28,7 @@ impl Workspace {
             return name.to_string_lossy().parse();
         }
         let path = Self::file_under(project, env);
-        match os::refuse_special_file(&path).and_then(|()| fs::read_to_string(&path)) {
+        match files::refuse_special_file(&path).and_then(|()| fs::read_to_string(&path)) {
             Ok(name) if name.trim().is_empty() => Ok(Self::default()),
             Ok(name) => name.trim().parse(),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),

@@ -3,16 +3,16 @@
 mod grpc;
 mod tls;
 
+use std::env;
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::parent_id;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{env, fs};
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use bulkhead_model::Diagnostic;
 use bulkhead_sandbox::{Interrupt, Provider};
+use bulkhead_sys::permissions::private_folder;
+use bulkhead_sys::process::parent_id;
 use futures::FutureExt;
 use tempfile::TempDir;
 use tokio::net::UnixListener;
@@ -99,6 +99,6 @@ fn private_dir() -> io::Result<TempDir> {
     let fits = usual.is_absolute()
         && usual.to_str().is_some_and(|dir| dir.len() <= LONGEST_SOCKET_DIR && !dir.contains(['|', '\n']));
     let mut builder = tempfile::Builder::new();
-    builder.prefix("bulkhead-").permissions(fs::Permissions::from_mode(0o700));
+    builder.prefix("bulkhead-").permissions(private_folder());
     builder.tempdir_in(if fits { usual } else { "/tmp".into() })
 }

@@ -8,11 +8,12 @@ use bulkhead_config::Inputs;
 use bulkhead_engine::{Engine, LockedPlan, PlanMode, SavedPlan};
 use bulkhead_model::{Diagnostic, Diagnostics};
 use bulkhead_state::State;
+use bulkhead_sys::permissions::create_private_file;
 use bulkhead_views::json;
 use bulkhead_views::render;
 
 use super::{Outcome, Session, interruptible};
-use crate::{Exit, args, os};
+use crate::{Exit, args};
 
 /// The size of the largest file that is read.
 const LARGEST: u64 = 4 << 30;
@@ -38,7 +39,7 @@ impl Session {
 
     pub(super) fn write_plan(&self, name: &Path, contents: &[u8]) -> Result<(), Diagnostic> {
         let path = self.dir.join(name);
-        let mut file = os::private::create(&path).map_err(|error| unwritable(name, error))?;
+        let mut file = create_private_file(&path).map_err(|error| unwritable(name, error))?;
         file.write_all(contents).and_then(|()| file.sync_all()).map_err(|error| {
             fs::remove_file(&path).ok();
             unwritable(name, error)

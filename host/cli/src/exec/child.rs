@@ -6,14 +6,14 @@ use std::{future, io};
 
 use bulkhead_model::Diagnostic;
 use bulkhead_state::Guard;
+use bulkhead_sys::signals::LAST_MOMENTS;
 use nix::sys::signal::Signal::{SIGHUP, SIGKILL, SIGTERM};
 use tokio::process::Command;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use crate::os::keeper::{LockSupervisor, News};
-use crate::os::process_tree;
-use crate::os::signals::LAST_MOMENTS;
+use super::process_tree;
+use super::supervisor::{LockSupervisor, News};
 
 /// How often the lock is checked. That asks no server.
 const PULSE: Duration = Duration::from_millis(20);
@@ -25,11 +25,11 @@ const ORPHANS_GRACE: Duration = Duration::from_secs(2);
 /// Runs the child to its end. If the lock that `guard` holds for it is lost, that comes at once.
 pub(super) async fn run(
     command: &mut Command,
-    keeper: &mut LockSupervisor,
+    supervisor: &mut LockSupervisor,
     guard: Option<&Guard>,
 ) -> io::Result<ExitStatus> {
     let mut deaths = signal(SignalKind::child())?;
-    let mut child = process_tree::spawn(command, keeper.mask)?;
+    let mut child = process_tree::spawn(command, supervisor.mask)?;
     let (started, mut signals, mut deadline) = (std::time::Instant::now(), 0, None::<Instant>);
     loop {
         tokio::select! {
@@ -39,7 +39,7 @@ pub(super) async fn run(
             () = lost(guard) => deadline = Some(Instant::now()),
             () = passed(deadline) => {}
             Some(()) = deaths.recv() => process_tree::reap_orphans(&child),
-            Some(news) = keeper.news.recv() => {
+            Some(news) = supervisor.news.recv() => {
                 let patience = match news {
                     News::Signal { signal, at, was_for_group } => {
                         if signal == SIGHUP {

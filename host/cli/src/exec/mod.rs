@@ -2,7 +2,9 @@
 
 mod child;
 mod line;
+mod process_tree;
 mod stale_lock;
+mod supervisor;
 
 use std::ffi::OsString;
 use std::path::{self, Path, PathBuf};
@@ -14,16 +16,15 @@ use bulkhead_engine::ForeignState;
 use bulkhead_model::{Diagnostic, Diagnostics, printable, shell_word};
 use bulkhead_sandbox::{Interrupt, Policy};
 use bulkhead_state::{Backend, Guard, LockInfo, LockRequest, StateError};
+use bulkhead_sys::signals::LAST_MOMENTS;
 use bulkhead_views::render;
 use tokio::process::Command;
 
 use self::line::Line;
+use self::supervisor::LockSupervisor;
 use crate::args::{self, Parsed};
 use crate::commands::{interruptible, project_dir};
 use crate::console::Console;
-use crate::os::keeper::{self, LockSupervisor};
-use crate::os::process_tree;
-use crate::os::signals::LAST_MOMENTS;
 use crate::{Exit, exit, logging};
 
 /// One command to run.
@@ -52,16 +53,17 @@ pub(crate) fn run(request: Request, interrupt: Interrupt) -> ! {
     let console = Console::new(interrupt.clone(), request.no_color);
     let run = Run { request, console, interrupt };
     let failed = |error| Diagnostic::error(format!("cannot start: {error}"));
-    let outcome =
-        keeper::split(run.interrupt.clone()).map_err(failed).map_err(Diagnostics::from).and_then(|mut keeper| {
+    let outcome = supervisor::split(run.interrupt.clone()).map_err(failed).map_err(Diagnostics::from).and_then(
+        |mut supervisor| {
             logging::install()?;
             let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build().map_err(failed)?;
-            let outcome = runtime.block_on(run.supervise(&mut keeper));
+            let outcome = runtime.block_on(run.supervise(&mut supervisor));
             runtime.shutdown_background();
             outcome
-        });
+        },
+    );
     match outcome {
-        Ok(status) => keeper::end_like(status),
+        Ok(status) => supervisor::end_like(status),
         Err(diagnostics) => {
             run.report(&diagnostics);
             exit(Exit::Failure)
@@ -76,7 +78,7 @@ struct Run {
 }
 
 impl Run {
-    async fn supervise(&self, keeper: &mut LockSupervisor) -> Result<ExitStatus, Diagnostics> {
+    async fn supervise(&self, supervisor: &mut LockSupervisor) -> Result<ExitStatus, Diagnostics> {
         let Request { program, arguments, dir, policy, .. } = &self.request;
         if !line::is_tool(program) {
             return Err(Diagnostic::error(format!("`bulkhead exec` runs `tofu` or `terraform`, not {program:?}"))
@@ -86,13 +88,15 @@ impl Run {
         }
         let line = Line::parse(arguments, |name| env::var_os(name))?;
         let dir = project_dir(&dir.join(&line.chdir))?;
-        let Some(operation) = line.operation() else { return Ok(self.child(&line, arguments, keeper, None).await?) };
+        let Some(operation) = line.operation() else {
+            return Ok(self.child(&line, arguments, supervisor, None).await?);
+        };
         line.check()?;
         let policy = policy.as_ref().map(|file| Policy::from_operator(file, &dir)).transpose()?;
         let state = self.find_state(&line, &dir).await?;
         let backend = state.open(policy.as_ref()).map_err(cannot_lock)?;
         if state.needs_own_first_state() && self.is_missing(&backend).await {
-            return Ok(self.child_with_own_lock(&line, &state, &backend, keeper).await?);
+            return Ok(self.child_with_own_lock(&line, &state, &backend, supervisor).await?);
         }
 
         let (request, cancel) = (LockRequest { operation, timeout: line.lock_timeout()? }, self.interrupt.token());
@@ -100,7 +104,7 @@ impl Run {
         let guard = match self.in_time(async { Ok::<_, Diagnostic>(locking.await) }, "taking the lock").await? {
             // That is how an earlier migration leaves the local state.
             Err(StateError::Emptied { .. }) if line.migrates() => {
-                return Ok(self.child_with_own_lock(&line, &state, &backend, keeper).await?);
+                return Ok(self.child_with_own_lock(&line, &state, &backend, supervisor).await?);
             }
             locked => locked.map_err(|error| with_hint_for(&self.tool(&line), error))?,
         };
@@ -123,13 +127,13 @@ impl Run {
                 self.in_time(guard.create_state(), "creating the workspace").await?;
             }
             guard.check()?;
-            let status = self.child(&line, &line.without_locking(arguments), keeper, Some(&guard)).await?;
+            let status = self.child(&line, &line.without_locking(arguments), supervisor, Some(&guard)).await?;
             child::check_lock(&guard).map(|()| Some(status))
         };
         let outcome = outcome.await;
         match (outcome, self.in_time(guard.release(), "releasing the lock").await) {
             (Ok(Some(status)), Ok(())) => Ok(status),
-            (Ok(None), Ok(())) => Ok(self.child_with_own_lock(&line, &state, &backend, keeper).await?),
+            (Ok(None), Ok(())) => Ok(self.child_with_own_lock(&line, &state, &backend, supervisor).await?),
             (outcome, released) => Err(outcome.err().into_iter().chain(released.err()).collect()),
         }
     }
@@ -167,10 +171,10 @@ impl Run {
         line: &Line,
         state: &ForeignState,
         backend: &Backend,
-        keeper: &mut LockSupervisor,
+        supervisor: &mut LockSupervisor,
     ) -> Result<ExitStatus, Diagnostic> {
         let started = SystemTime::now();
-        let status = self.child(line, &self.request.arguments, keeper, None).await?;
+        let status = self.child(line, &self.request.arguments, supervisor, None).await?;
         // One that ended in any other way has released its lock, or never had it.
         let was_cut_short = !line.is_orderly(status) || !status.success() && self.interrupt.is_stopped();
         if was_cut_short && state.lock_outlives_holder() {
@@ -186,7 +190,7 @@ impl Run {
         &self,
         line: &Line,
         arguments: &[OsString],
-        keeper: &mut LockSupervisor,
+        supervisor: &mut LockSupervisor,
         guard: Option<&Guard>,
     ) -> Result<ExitStatus, Diagnostic> {
         let Request { program, dir, policy, .. } = &self.request;
@@ -201,7 +205,7 @@ impl Run {
         if self.interrupt.is_stopped() {
             return Err(Diagnostic::interrupted());
         }
-        let status = child::run(command.args(arguments).current_dir(dir), keeper, guard).await;
+        let status = child::run(command.args(arguments).current_dir(dir), supervisor, guard).await;
         // Its providers would go on making changes. What a run that ended by itself leaves running is its own affair.
         if !status.as_ref().is_ok_and(|status| line.is_orderly(*status)) {
             tokio::task::block_in_place(|| process_tree::end_descendants(&[]));

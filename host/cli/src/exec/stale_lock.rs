@@ -12,7 +12,7 @@ use bulkhead_sandbox::Interrupt;
 use bulkhead_state::{Backend, LockInfo, StateError};
 
 use super::line::{Line, is_tool};
-use crate::os::process_tree::Neighbour;
+use super::process_tree::Neighbour;
 
 const RIVAL: &str = "Another run on this host may be using that state.";
 /// A run that is starting or ending can hide for a moment which state it is on, so it is looked at again.

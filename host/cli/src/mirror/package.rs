@@ -5,12 +5,12 @@
 
 use std::cell::OnceCell;
 use std::env::{self, consts};
-use std::fs::{self, File, Permissions, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use bulkhead_model::Diagnostic;
+use bulkhead_sys::permissions::{is_executable, make_executable};
 use sha2::{Digest, Sha256};
 
 use super::NAMESPACE;
@@ -103,7 +103,7 @@ impl Mirror {
     fn holds(&self, dir: &Path, package: &Package) -> bool {
         let program = dir.join(package.program());
         dir.read_dir().is_ok_and(|files| files.count() == 1 + package.component.iter().len())
-            && program.metadata().is_ok_and(|file| file.permissions().mode() & 0o100 != 0)
+            && is_executable(&program)
             && fs::read(dir.join(COMPONENT)).ok() == package.component
             && fs::read(program).is_ok_and(|bytes| bytes == self.program)
     }
@@ -115,7 +115,7 @@ impl Mirror {
         let program = staged.join(package.program());
         if self.copy.get().is_none_or(|copy| fs::hard_link(copy, &program).is_err()) {
             fs::write(&program, &self.program)?;
-            fs::set_permissions(&program, Permissions::from_mode(0o755))?;
+            make_executable(&program)?;
         }
         if let Some(component) = &package.component {
             fs::write(staged.join(COMPONENT), component)?;

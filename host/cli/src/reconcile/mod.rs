@@ -18,6 +18,7 @@ use std::{panic, process};
 use bulkhead_engine::{Controller, ControllerOptions, ReconcileMode, ReportView};
 use bulkhead_model::{Diagnostic, Diagnostics};
 use bulkhead_sandbox::{Interrupt, Sandbox};
+use bulkhead_sys::identity;
 use bulkhead_views::render::text::counted;
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
@@ -31,7 +32,7 @@ use self::metrics::Metrics;
 use self::project_worker::ProjectWorker;
 use crate::commands::project_dir;
 use crate::console::Console;
-use crate::{Exit, args, os};
+use crate::{Exit, args};
 
 /// How many projects have a pass at once, not counting those whose pass is slow.
 const PASSES_AT_ONCE: usize = 8;
@@ -88,7 +89,7 @@ pub(crate) async fn run(
             interval: args.interval,
             mode,
             destroy_delay: args.destroy_delay,
-            replica: format!("{}:{}", os::hostname(), process::id()),
+            replica: format!("{}:{}", identity::host_name(), process::id()),
         },
         interrupt: interrupt.clone(),
         log,

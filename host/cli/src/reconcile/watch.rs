@@ -4,8 +4,9 @@
 //! when a link to a whole directory is swapped, as Kubernetes and git-sync do.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+
+use bulkhead_sys::files::ChangeStamp;
 
 /// The files that count in a module's directory, each also with `.json` after it.
 const ENDINGS: [&str; 3] = [".tf", ".tofu", ".tfvars"];
@@ -22,15 +23,7 @@ pub(super) struct Watched {
 #[derive(Clone, PartialEq)]
 pub(super) struct Stamps {
     watched: Watched,
-    files: BTreeMap<PathBuf, Stamp>,
-}
-
-#[derive(Clone, PartialEq)]
-struct Stamp {
-    inode: u64,
-    size: u64,
-    /// No program can set this time back.
-    changed: (i64, i64),
+    files: BTreeMap<PathBuf, ChangeStamp>,
 }
 
 impl Stamps {
@@ -38,8 +31,8 @@ impl Stamps {
         let entries = watched.dirs.iter().filter_map(|dir| dir.read_dir().ok()).flatten().flatten();
         let paths = entries.map(|entry| entry.path()).filter(|path| counts(path)).chain(watched.files.iter().cloned());
         let stamp = |path: PathBuf| {
-            let it = path.metadata().ok()?;
-            Some((path, Stamp { inode: it.ino(), size: it.size(), changed: (it.ctime(), it.ctime_nsec()) }))
+            let metadata = path.metadata().ok()?;
+            Some((path, ChangeStamp::of(&metadata)))
         };
         Self { files: paths.filter_map(stamp).collect(), watched }
     }

@@ -3,11 +3,11 @@
 use std::fs;
 use std::io::{self, Write};
 use std::ops::RangeInclusive;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use bulkhead_model::Diagnostic;
 use bulkhead_state::Workspace;
+use bulkhead_sys::permissions::create_private_file;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
@@ -114,7 +114,7 @@ impl DataDir {
         let draft = self.ours.with_extension(uuid::Uuid::new_v4().to_string());
         let write = || {
             self.ours.parent().map_or(Ok(()), fs::create_dir_all)?;
-            let mut file = fs::File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
+            let mut file = create_private_file(&draft)?;
             file.write_all(&serde_json::to_vec_pretty(&Versioned { version: VERSION, contents: backend_cache })?)?;
             file.sync_all()?;
             fs::rename(&draft, &self.ours)

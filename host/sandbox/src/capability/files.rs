@@ -8,13 +8,11 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Component, Path, PathBuf};
 
 use bulkhead_model::Diagnostic;
-use cap_std::fs::{
-    Dir, DirBuilder, DirBuilderExt, File, MetadataExt, OpenOptions, OpenOptionsExt, Permissions, PermissionsExt,
-};
-use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
+use bulkhead_sys::confined;
+use cap_std::fs::{Dir, File};
 
 use super::protected::is_saved_plan;
-use super::{HostError, LONGEST_NAME, short};
+use super::{HostError, short};
 use crate::bindings::{files as wit, types};
 use crate::operation::{Activity, Guest, Operation};
 use crate::policy::{Access, Limit};
@@ -22,8 +20,6 @@ use crate::scope::Scope;
 
 /// Symlinks followed in one path, as in Linux.
 const MAX_LINKS: usize = 40;
-/// A provider cannot set the setuid, setgid or sticky bit.
-const PERMISSIONS: u32 = 0o777;
 
 /// A path that a provider may use, beneath the directory that grants it.
 pub(crate) struct Place {
@@ -93,7 +89,7 @@ impl Place {
     }
 
     pub(crate) fn open(&self) -> io::Result<File> {
-        self.open_with(OpenOptions::new().read(true))
+        confined::open_to_read(&self.dir()?, &self.inside)
     }
 
     /// Whether there is a file here that does not have these `contents`. It fails if no file can be here.
@@ -106,12 +102,6 @@ impl Place {
         let mut present = Vec::new();
         file.take(contents.len() as u64 + 1).read_to_end(&mut present)?;
         Ok(present != contents)
-    }
-
-    /// Opens regular files only. Opening a pipe could block a thread for ever.
-    fn open_with(&self, options: &mut OpenOptions) -> io::Result<File> {
-        let file = self.dir()?.open_with(&self.inside, options.custom_flags(O_NONBLOCK | O_NOFOLLOW))?;
-        if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
     }
 }
 
@@ -248,36 +238,16 @@ async fn access<T: Send + 'static>(
     result
 }
 
-/// The file at `path`, if that is plainly granted and can be had without waiting. With no `..` and no
-/// symlink on the way, a path is beneath a grant exactly if it is written so.
-fn read_at_once(scope: &Scope, path: &str) -> Option<Vec<u8>> {
-    let (host, grants) = (&scope.plugin.host, scope.grants());
-    // A tap is to see every call, and may fail it.
-    let disk = host.disk.as_ref().filter(|_| host.tap.is_none() && scope.settings().is_ok())?;
-    let project = host.policy.project();
-    let real = (path.len() <= LONGEST_NAME).then(|| project.join(path))?;
-    let inside = real.strip_prefix(project).ok()?;
-    let is_plain = inside.components().all(|part| matches!(part, Component::Normal(_)));
-    let folder = real.parent()?;
-    let is_granted = grants.allow.dirs.keys().any(|dir| folder.starts_with(project.join(dir)));
-    (is_plain && is_granted && !host.protected.hides(&real, project))
-        .then(|| disk.read(project, inside, grants.limits.value))?
-}
-
 impl wit::Host for Guest {
     async fn inspect(&mut self, path: String) -> Answer<wit::Metadata> {
         let inspect = |place: Place| {
             let found = place.dir()?.metadata(&place.inside)?;
-            Ok(wit::Metadata { is_directory: found.is_dir(), size: found.len(), mode: found.mode() & 0o7777 })
+            Ok(wit::Metadata { is_directory: found.is_dir(), size: found.len(), mode: confined::mode_of(&found) })
         };
         self.with_place(("files.inspect", "inspect"), Purpose::Read, path, inspect).await
     }
 
     async fn read(&mut self, path: String) -> Answer<Vec<u8>> {
-        self.may_start()?;
-        if let Some(contents) = read_at_once(self.scope(), &path).filter(|contents| !is_saved_plan(contents)) {
-            return Ok(Ok(contents));
-        }
         let most = self.scope().grants().limits.value;
         let read = move |place: Place| {
             let mut contents = Vec::new();
@@ -296,17 +266,9 @@ impl wit::Host for Guest {
             return self.rehearse_change("write", Purpose::Write, path, overwrites).await;
         }
         let write = move |place: Place| {
-            let mut file = place.open_with(OpenOptions::new().write(true).create(true).mode(mode & PERMISSIONS))?;
-            let before = file.metadata()?;
-            if before.nlink() > 1 {
-                return Err(io::Error::other("it has another hard link, which may be outside the grant"));
-            }
-            // The new contents may be more private than the old.
-            if before.mode() & PERMISSIONS & !mode != 0 {
-                file.set_permissions(Permissions::from_mode(before.mode() & PERMISSIONS & mode))?;
-            }
+            let mut file = confined::open_to_write(&place.dir()?, &place.inside, mode)?;
             // ext4 answers a truncation by writing the file out as soon as it is closed.
-            if before.len() > 0 {
+            if file.metadata()?.len() > 0 {
                 file.set_len(0)?;
             }
             file.write_all(&contents)
@@ -316,10 +278,9 @@ impl wit::Host for Guest {
 
     async fn create_directories(&mut self, path: String, mode: u32) -> Answer<()> {
         let create = move |place: Place| {
-            use std::os::unix::fs::DirBuilderExt;
             // A granted directory need not exist yet.
-            std::fs::DirBuilder::new().recursive(true).mode(mode & PERMISSIONS).create(&place.root)?;
-            place.dir()?.create_dir_with(&place.inside, DirBuilder::new().recursive(true).mode(mode & PERMISSIONS))
+            confined::create_root(&place.root, mode)?;
+            confined::create_directories(&place.dir()?, &place.inside, mode)
         };
         self.with_place(("files.create-directories", "create"), Purpose::Write, path, create).await
     }

@@ -6,7 +6,6 @@ pub(crate) mod http;
 pub(crate) mod lock;
 mod operation;
 pub(crate) mod output;
-pub(crate) mod page_cache;
 pub(crate) mod protected;
 pub(crate) mod tcp;
 

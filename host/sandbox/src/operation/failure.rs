@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use bulkhead_model::Diagnostic;
-use nix::libc::ENOMEM;
+use bulkhead_sys::process::OUT_OF_MEMORY;
 use wasmtime::component::ResourceTableError;
 use wasmtime::{Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
@@ -83,7 +83,7 @@ pub(super) fn explain(error: &wasmtime::Error, report: &Report) -> Diagnostic {
         None if cause.starts_with("resource limit exceeded") => {
             Diagnostic::error(format!("the provider is too large to instantiate: {cause}")).code("limit")
         }
-        None if cause.ends_with(&format!("(os error {ENOMEM})")) => {
+        None if cause.ends_with(&format!("(os error {OUT_OF_MEMORY})")) => {
             Diagnostic::error("this machine has no memory left for an instance of the provider")
                 .hint("lower `-parallelism`, or raise the process's limits")
                 .code("limit")

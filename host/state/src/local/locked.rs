@@ -11,10 +11,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bulkhead_model::Diagnostic;
+use bulkhead_sys::{files, permissions};
 use bytes::Bytes;
 use parking_lot::Mutex;
 
-use super::{Local, journal, os, read_companion, supersedes};
+use super::{Local, journal, read_companion, supersedes};
 use crate::error::location;
 use crate::recovery::write_aside;
 use crate::store::{Contents, Held, Pending, blocking};
@@ -47,17 +48,18 @@ impl LockedFile {
     fn acquire(local: Local) -> Result<Self, StateError> {
         let path = &local.path;
         fs::create_dir_all(local.dir()).map_err(StateError::io("create", local.dir()))?;
-        os::refuse_special_file(path).map_err(StateError::io("open", path))?;
+        files::refuse_special_file(path).map_err(StateError::io("open", path))?;
         loop {
             let created = !path.exists() && !path.is_symlink();
-            let file = os::private().create(true).open(path).map_err(StateError::io("open", path))?;
-            if !os::try_lock(&file).map_err(StateError::io("lock", path))? {
+            let file =
+                permissions::private_file_options().create(true).open(path).map_err(StateError::io("open", path))?;
+            if !files::try_lock(&file).map_err(StateError::io("lock", path))? {
                 let holder =
                     read_companion(&local.info).ok().flatten().and_then(|json| serde_json::from_slice(&json).ok());
                 return Err(StateError::Locked { location: location(path), holder });
             }
             // The last holder removes a file that it left empty, perhaps after we opened it.
-            if os::is_at(&file, path).map_err(StateError::io("lock", path))? {
+            if files::is_at(&file, path).map_err(StateError::io("lock", path))? {
                 return Ok(Self { local, file, created, backed_up: AtomicBool::new(false) });
             }
         }
@@ -65,7 +67,7 @@ impl LockedFile {
 
     fn check(&self) -> Result<(), StateError> {
         let path = &self.local.path;
-        if os::is_at(&self.file, path).map_err(StateError::io("look at", path))? {
+        if files::is_at(&self.file, path).map_err(StateError::io("look at", path))? {
             return Ok(());
         }
         Err(StateError::LockLost { location: location(path), cause: "the file was removed or replaced".into() })
@@ -123,7 +125,7 @@ impl LockedFile {
             }
             self.backed_up.store(true, Relaxed);
         }
-        let durable = write_synced(snapshot, json).and_then(|()| os::sync_dir(self.local.dir()));
+        let durable = write_synced(snapshot, json).and_then(|()| files::sync_dir(self.local.dir()));
         durable.map_err(StateError::io("write", snapshot))?;
         self.rewrite(json).map_err(StateError::io("write", path))?;
         fs::remove_file(snapshot).map_err(StateError::io("remove", snapshot))
@@ -139,7 +141,7 @@ impl LockedFile {
             file.write_all(bytes)?;
             file.sync_data()
         };
-        os::hide_from_others(&self.file);
+        permissions::hide_from_others(&self.file);
         let (first, rest) = json.split_at(json.len().min(1));
         write_at(0, b"!")?;
         self.file.set_len(json.len() as u64)?;
@@ -152,13 +154,13 @@ impl LockedFile {
 impl Drop for LockedFile {
     fn drop(&mut self) {
         // If the path leads elsewhere now, it and the note may be another holder's.
-        if os::is_at(&self.file, &self.local.path).unwrap_or(false) {
+        if files::is_at(&self.file, &self.local.path).unwrap_or(false) {
             fs::remove_file(&self.local.info).ok();
             if self.created && self.file.metadata().is_ok_and(|file| file.len() == 0) {
                 fs::remove_file(&self.local.path).ok();
             }
         }
-        os::unlock(&self.file).ok();
+        files::unlock(&self.file).ok();
     }
 }
 
@@ -207,13 +209,13 @@ impl Held for HeldFile {
 }
 
 fn create(path: &Path) -> io::Result<File> {
-    os::refuse_special_file(path)?;
-    os::companion().write(true).create(true).truncate(true).open(path)
+    files::refuse_special_file(path)?;
+    files::companion().write(true).create(true).truncate(true).open(path)
 }
 
 pub(super) fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut file = create(path)?;
-    os::hide_from_others(&file);
+    permissions::hide_from_others(&file);
     file.write_all(bytes)?;
     file.sync_all()
 }

@@ -2,7 +2,6 @@
 
 mod journal;
 mod locked;
-pub(crate) mod os;
 
 use std::ffi::OsString;
 use std::fs;
@@ -10,6 +9,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use bulkhead_sys::files;
 use bytes::Bytes;
 use serde::de::IgnoredAny;
 use serde_json::json;
@@ -77,7 +77,7 @@ impl Local {
     }
 
     fn read_unlocked(&self) -> Result<Contents, StateError> {
-        os::refuse_special_file(&self.path).map_err(StateError::io("read", &self.path))?;
+        files::refuse_special_file(&self.path).map_err(StateError::io("read", &self.path))?;
         let read = || Ok::<_, StateError>(if_present(fs::read(&self.path), &self.path)?.unwrap_or_default());
         let (journal, stored) = (read_companion(&self.journal)?.unwrap_or_default(), read()?);
         let is_ahead = |json: &Vec<u8>| State::from_json(json).is_ok_and(|it| supersedes(&it, &self.parse(&stored)));
@@ -159,7 +159,7 @@ fn supersedes(snapshot: &State, stored: &Result<State, StateError>) -> bool {
 
 fn read_companion(path: &Path) -> Result<Option<Vec<u8>>, StateError> {
     let mut bytes = Vec::new();
-    let file = os::refuse_special_file(path).and_then(|()| os::companion().open(path));
+    let file = files::refuse_special_file(path).and_then(|()| files::companion().open(path));
     let read = file.and_then(|mut file| file.read_to_end(&mut bytes));
     if_present(read.map(|_| bytes), path)
 }

@@ -6,9 +6,8 @@ use std::collections::BTreeMap;
 
 use bulkhead_model::Diagnostic;
 use bulkhead_net::Env;
+use bulkhead_sys::identity;
 use percent_encoding::percent_decode_str;
-
-use crate::local::os;
 
 /// The parameters of the connection, and their variables.
 const KNOWN: &[(&str, &str)] = &[
@@ -86,7 +85,7 @@ impl Parameters {
     }
 
     pub(super) fn user(&self) -> String {
-        self.get("user").map_or_else(os::user, Into::into)
+        self.get("user").map_or_else(identity::user_name, Into::into)
     }
 
     pub(super) fn database(&self) -> String {

@@ -2,8 +2,9 @@
 
 use std::fs;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+
+use bulkhead_sys::permissions;
 
 /// The password of the first line that matches `wanted`: the host, port, database and user.
 pub(super) fn look_up(path: &Path, wanted: [&str; 4]) -> io::Result<Option<String>> {
@@ -11,7 +12,7 @@ pub(super) fn look_up(path: &Path, wanted: [&str; 4]) -> io::Result<Option<Strin
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         metadata => metadata?,
     };
-    if !metadata.is_file() || metadata.permissions().mode() & 0o077 != 0 {
+    if !metadata.is_file() || !permissions::is_private(&metadata) {
         return Err(io::Error::other("it must be a file that only its owner can access"));
     }
     Ok(find(&fs::read_to_string(path)?, wanted))

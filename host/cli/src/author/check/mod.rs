@@ -12,8 +12,7 @@ mod findings;
 mod harness;
 mod lifecycle;
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -21,6 +20,7 @@ use anstyle::Style;
 use bulkhead_engine::{Engine, Variables};
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr};
 use bulkhead_sandbox::Interrupt;
+use bulkhead_sys::permissions::private_folder;
 use bulkhead_views::render::style::{DIM, GREEN, RED, YELLOW, paint};
 use bulkhead_views::render::text::{counted, one_line};
 use bulkhead_views::render::{self, Secrets};
@@ -116,7 +116,7 @@ impl Author {
 
 /// A directory that only the user can read, since a state holds secrets, and the two in it for the states.
 fn scratch() -> Result<(TempDir, [PathBuf; 2]), Diagnostic> {
-    let made = tempfile::Builder::new().prefix("bulkhead-check-").permissions(Permissions::from_mode(0o700)).tempdir();
+    let made = tempfile::Builder::new().prefix("bulkhead-check-").permissions(private_folder()).tempdir();
     let scratch = made.map_err(|error| cannot("write in", &std::env::temp_dir(), &error))?;
     let side = scratch.path().join("side");
     fs::create_dir(&side).map_err(|error| cannot("create", &side, &error))?;

@@ -3,20 +3,23 @@
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
-use bulkhead_sandbox::Interrupt;
 use tokio::signal::unix::{SignalKind, signal};
 
+/// Signals within this time count as one.
+///
 /// Wrappers pass on a signal that the terminal has already delivered, so one Ctrl-C can come twice.
-pub(super) const ECHO: Duration = Duration::from_millis(200);
+pub const ECHO: Duration = Duration::from_millis(200);
 
+/// How long the process may live after a second signal.
+///
 /// After a second signal the engine gives a save one second, and the lock two. Whatever else may
 /// be stuck gets no longer than that.
-pub(crate) const LAST_MOMENTS: Duration = Duration::from_secs(4);
+pub const LAST_MOMENTS: Duration = Duration::from_secs(4);
 
-/// Stops on the first signal, aborts on the second, and calls `exit` on the third.
+/// Calls `stop` on the first signal, `abort` on the second, and `exit` on the third.
 ///
 /// The watcher has a thread of its own, so that it works however busy or stuck the rest is.
-pub(crate) fn watch(interrupt: Interrupt, exit: fn() -> !) -> io::Result<()> {
+pub fn watch(stop: impl Fn() + Send + 'static, abort: impl Fn() + Send + 'static, exit: fn() -> !) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let (mut int, mut term, mut hup) = {
         let _context = runtime.enter();
@@ -32,9 +35,9 @@ pub(crate) fn watch(interrupt: Interrupt, exit: fn() -> !) -> io::Result<()> {
                 Some(()) = async { hup.as_mut()?.recv().await } => {}
             }
             match presses.count(Instant::now()) {
-                1 => interrupt.stop(),
+                1 => stop(),
                 2 => {
-                    interrupt.abort();
+                    abort();
                     tokio::spawn(async move {
                         tokio::time::sleep(LAST_MOMENTS).await;
                         exit()
@@ -48,7 +51,7 @@ pub(crate) fn watch(interrupt: Interrupt, exit: fn() -> !) -> io::Result<()> {
 }
 
 /// Calls `stop` on a signal. A plugin must outlive a Ctrl-C, to tell Terraform what was done.
-pub(crate) fn survive(stop: impl Fn() + Clone + Send + 'static) -> io::Result<()> {
+pub fn survive(stop: impl Fn() + Clone + Send + 'static) -> io::Result<()> {
     let hangup = (!hangup_is_ignored()).then(SignalKind::hangup);
     for kind in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup) {
         let (mut signals, stop) = (signal(kind)?, stop.clone());
@@ -58,7 +61,7 @@ pub(crate) fn survive(stop: impl Fn() + Clone + Send + 'static) -> io::Result<()
 }
 
 /// Whether the run was started under `nohup`, whose whole point is that a hangup does not end it.
-pub(super) fn hangup_is_ignored() -> bool {
+pub fn hangup_is_ignored() -> bool {
     let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
     let mask = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
     mask.is_some_and(|mask| mask & 1 << (SignalKind::hangup().as_raw_value() - 1) != 0)

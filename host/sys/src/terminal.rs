@@ -5,10 +5,11 @@ use std::io::{self, stdin};
 use nix::sys::termios::{LocalFlags, SetArg, Termios, tcgetattr, tcsetattr};
 
 /// While this lives, the terminal on stdin shows nothing that is typed but the end of the line.
-pub(crate) struct NoEcho(Termios);
+pub struct NoEcho(Termios);
 
 impl NoEcho {
-    pub(crate) fn start() -> io::Result<Self> {
+    /// Turns the echo off. This fails if stdin is no terminal.
+    pub fn start() -> io::Result<Self> {
         let before = tcgetattr(stdin())?;
         let mut quiet = before.clone();
         quiet.local_flags.remove(LocalFlags::ECHO);

@@ -1,10 +1,10 @@
 //! Splits `exec` into two processes, so that its lock outlasts its child even under SIGKILL. This is Linux's.
 //!
-//! The *front* is the process that the user started. It only relays signals, and ends as the *keeper*
-//! does. The keeper holds the lock and is the child's parent. Each clears up if the other is killed.
+//! The *front* is the process that the user started. It only relays signals, and ends as the *supervisor*
+//! does. The supervisor holds the lock and is the child's parent. Each clears up if the other is killed.
 //!
 //! All three share a process group, so the child has the terminal as if it ran alone. And a signal
-//! that reached the keeper as well as the front was sent to the group, so the child has had it too.
+//! that reached the supervisor as well as the front was sent to the group, so the child has had it too.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
@@ -14,6 +14,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use bulkhead_sandbox::Interrupt;
+use bulkhead_sys::signals::{ECHO, hangup_is_ignored};
 use nix::sys::prctl::{set_child_subreaper, set_dumpable, set_name};
 use nix::sys::signal::Signal::{self, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU};
 use nix::sys::signal::{SigHandler, SigSet, SigmaskHow, raise, signal};
@@ -23,12 +24,11 @@ use nix::unistd::{ForkResult, Pid, fork};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::process_tree;
-use super::signals::{ECHO, hangup_is_ignored};
 
-/// A signal that the front has not relayed after this long was sent to the keeper alone.
+/// A signal that the front has not relayed after this long was sent to the supervisor alone.
 const RELAY_TIME: Duration = Duration::from_secs(1);
 
-/// What the keeper has to act on.
+/// What the supervisor has to act on.
 pub(crate) enum News {
     /// One signal, with all its echoes.
     Signal { signal: Signal, at: Instant, was_for_group: bool },
@@ -42,7 +42,7 @@ pub(crate) struct LockSupervisor {
     pub(crate) mask: SigSet,
 }
 
-/// Returns only in the keeper, where a first signal stops `interrupt` and a second aborts it.
+/// Returns only in the supervisor, where a first signal stops `interrupt` and a second aborts it.
 ///
 /// It must be called before any thread is started.
 #[expect(unsafe_code, reason = "there is no safe way to fork")]
@@ -55,7 +55,7 @@ pub(crate) fn split(interrupt: Interrupt) -> io::Result<LockSupervisor> {
     let (inherited, (relay, relayed)) = (process_tree::children(), UnixStream::pair()?);
     set_child_subreaper(true)?;
     let own = SignalFd::with_flags(&ending, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
-    // One that has come already must not race the keeper.
+    // One that has come already must not race the supervisor.
     if own.read_signal()?.is_some() {
         interrupt.stop();
     }
@@ -71,7 +71,7 @@ pub(crate) fn split(interrupt: Interrupt) -> io::Result<LockSupervisor> {
     drop(relay);
     set_child_subreaper(true)?;
     // Whoever ends `bulkhead` by name means the front.
-    set_name(c"lock-keeper")?;
+    set_name(c"lock-supervisor")?;
     // The lease of a job that is suspended still has to be renewed.
     (SIGTSTP | SIGTTIN | SIGTTOU | SIGQUIT).thread_block()?;
     SigSet::from(SIGCHLD).thread_unblock()?;
@@ -84,15 +84,15 @@ pub(crate) fn split(interrupt: Interrupt) -> io::Result<LockSupervisor> {
     Ok(LockSupervisor { news, mask })
 }
 
-fn front(keeper: Pid, signals: SigSet, mut relay: &UnixStream) -> io::Result<ExitStatus> {
+fn front(supervisor: Pid, signals: SigSet, mut relay: &UnixStream) -> io::Result<ExitStatus> {
     loop {
         match signals.wait()? {
-            SIGCHLD => match waitpid(keeper, Some(WaitPidFlag::WNOHANG))? {
+            SIGCHLD => match waitpid(supervisor, Some(WaitPidFlag::WNOHANG))? {
                 WaitStatus::Exited(_, code) => return Ok(ExitStatus::from_raw(code << 8)),
                 WaitStatus::Signaled(_, signal, _) => return Ok(ExitStatus::from_raw(signal as i32)),
                 _ => {}
             },
-            // If the keeper is gone, SIGCHLD follows.
+            // If the supervisor is gone, SIGCHLD follows.
             signal => drop(relay.write_all(&[signal as u8])),
         }
     }

@@ -1,0 +1,14 @@
+//! What Bulkhead needs from the operating system, beyond the portable part of the standard library.
+//!
+//! A port to another system starts here. The implementation is Linux's. This crate knows nothing
+//! of Terraform or of providers, and depends on no other crate of Bulkhead's.
+//!
+//! This crate is a part of the `bulkhead` binary, and no API for others: any of it may change.
+
+pub mod confined;
+pub mod files;
+pub mod identity;
+pub mod permissions;
+pub mod process;
+pub mod signals;
+pub mod terminal;
