@@ -18,7 +18,7 @@ const DEEPEST: usize = 128;
 /// Terraform's numbers can have a digit or two more than ours, and it wants back exactly what it
 /// sent. So a number that had to be rounded on the way in goes out as it last came in that place.
 #[derive(Default)]
-pub(crate) struct Codec {
+pub struct Codec {
     rounded: HashMap<(Place, Number), String>,
 }
 
@@ -38,7 +38,7 @@ impl Place {
 
 impl Codec {
     /// A value that was left out is null.
-    pub(crate) fn decode(&mut self, wire: Option<&DynamicValue>, ty: &Type) -> Result<Value, Mismatch> {
+    pub fn decode(&mut self, wire: Option<&DynamicValue>, ty: &Type) -> Result<Value, Mismatch> {
         match wire {
             Some(DynamicValue { msgpack, .. }) if !msgpack.is_empty() => {
                 let mut rest = &msgpack[..];
@@ -51,7 +51,7 @@ impl Codec {
     }
 
     /// The text need not fit `ty`: it may be of an older schema.
-    pub(crate) fn parse_json(&mut self, text: &[u8], ty: &Type) -> Result<Json, Mismatch> {
+    pub fn parse_json(&mut self, text: &[u8], ty: &Type) -> Result<Json, Mismatch> {
         let json = serde_json::from_slice(text).map_err(|error| Mismatch::new(format!("invalid JSON: {error}")))?;
         self.note_numbers(&json, ty, Place::default());
         Ok(json)
@@ -76,7 +76,8 @@ impl Codec {
         }
     }
 
-    pub(crate) fn encode(&self, value: &Value, ty: &Type) -> DynamicValue {
+    /// Writes `value` as a value of the type `ty`.
+    pub fn encode(&self, value: &Value, ty: &Type) -> DynamicValue {
         let mut out = ByteBuf::new();
         self.write(&mut out, value, ty, Place::default());
         DynamicValue { msgpack: out.into_vec(), json: Vec::new() }

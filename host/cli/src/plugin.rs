@@ -3,9 +3,10 @@
 use std::env;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bulkhead_model::Diagnostic;
-use bulkhead_sandbox::{Interrupt, Policy, Provider};
+use bulkhead_provider::{Interrupt, Loader, Policy, Provider};
 use bulkhead_sys::signals;
 
 use crate::{Exit, bundled, logging, mirror};
@@ -44,7 +45,7 @@ fn serve(name: String, interrupt: Interrupt) -> Result<(), Diagnostic> {
 }
 
 /// Terraform starts a plugin in the root module's directory, which is where the policy is.
-async fn load(name: String, interrupt: Interrupt) -> Result<Provider, Diagnostic> {
+async fn load(name: String, interrupt: Interrupt) -> Result<Arc<dyn Provider>, Diagnostic> {
     let mut policy = policy(Path::new("."))?;
     let packaged = env::args_os().next().map(|program| Path::new(&program).with_file_name(mirror::COMPONENT));
     if let Some(packaged) = packaged.filter(|file| file.exists()) {
@@ -55,7 +56,7 @@ async fn load(name: String, interrupt: Interrupt) -> Result<Provider, Diagnostic
     let sandbox = builder.track_locations().build()?;
     path_in("TF_CLI_CONFIG_FILE").inspect(|path| sandbox.hide(path));
     TERRAFORMS_FILES.into_iter().filter_map(path_in).for_each(|path| sandbox.protect(&path));
-    sandbox.provider(&name).await
+    sandbox.load(&name).await
 }
 
 fn policy(project: &Path) -> Result<Policy, Diagnostic> {

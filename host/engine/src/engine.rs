@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bulkhead_config::Phase;
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr};
-use bulkhead_sandbox::{Interrupt, Provider, Sandbox};
+use bulkhead_provider::{Interrupt, Loader, Provider};
 use bulkhead_state::{Lock, LockInfo, LockRequest, State};
 
 use crate::graph::Graph;
@@ -28,7 +28,7 @@ type Observer = dyn Fn(Event<'_>) + Send + Sync;
 #[derive(Clone)]
 pub struct Engine {
     pub(crate) project: Arc<Project>,
-    pub(crate) sandbox: Sandbox,
+    pub(crate) loader: Arc<dyn Loader>,
     pub(crate) interrupt: Interrupt,
     pub(crate) parallelism: Option<NonZeroUsize>,
     lock_timeout: Duration,
@@ -45,12 +45,12 @@ pub(crate) struct Session {
 }
 
 impl Engine {
-    /// An engine that runs providers in `sandbox`, and keeps them away from the state's files.
-    pub fn new(project: Project, sandbox: Sandbox, interrupt: Interrupt) -> Self {
-        project.state_files().for_each(|file| sandbox.hide(&file));
-        project.module_files().for_each(|file| sandbox.protect(&file));
+    /// An engine that takes its providers from `loader`, and keeps them away from the state's files.
+    pub fn new(project: Project, loader: impl Loader + 'static, interrupt: Interrupt) -> Self {
+        project.state_files().for_each(|file| loader.hide(&file));
+        project.module_files().for_each(|file| loader.protect(&file));
         let (project, observer) = (Arc::new(project), Arc::new(|_: Event<'_>| ()));
-        Self { project, sandbox, interrupt, parallelism: None, lock_timeout: Duration::ZERO, observer }
+        Self { project, loader: Arc::new(loader), interrupt, parallelism: None, lock_timeout: Duration::ZERO, observer }
     }
 
     /// Allows this many provider operations at once, instead of the policy's reads and writes.
@@ -75,7 +75,7 @@ impl Engine {
 
     /// Sets up the backend and remembers its settings.
     /// Then compiles every provider that the configuration or the state names, and lists them by name.
-    pub async fn init(&self) -> Result<Vec<Provider>, Diagnostics> {
+    pub async fn init(&self) -> Result<Vec<Arc<dyn Provider>>, Diagnostics> {
         self.unless_stopped(self.project.init_backend()).await??;
         let (tree, state) = (&self.project.tree, self.read_outputs().await?);
         let mut providers = Providers::default();

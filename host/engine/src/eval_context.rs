@@ -4,7 +4,7 @@
 
 use bulkhead_config::{Body, Condition, Expansion, Phase, Reference, Repetition, Scope};
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, ModuleAddr, Type, Value, schema};
-use bulkhead_sandbox::{Answer, Call};
+use bulkhead_provider::{Answer, Call};
 
 use crate::graph::{Kind, NodeId};
 use crate::run::{Run, WalkError, WalkResult};

@@ -28,9 +28,8 @@ mod views;
 
 use std::collections::BTreeMap;
 
-use bulkhead_model::{Str, Value};
-
 pub use apply::{Applied, ChangeStatus, Unfinished};
+use bulkhead_model::{Str, Value};
 pub use edit::{Edited, Moved};
 pub use engine::Engine;
 pub use event::{Event, OperationKind};
@@ -41,6 +40,9 @@ pub use reconcile::{
     Condition, Controller, ControllerEvent, ControllerOptions, Failure, Pass, ReconcileMode, Report, ReportView,
     ResourceStatus,
 };
+// The fuzzer tests the encoding of values through this.
+#[doc(hidden)]
+pub use saved::Exact;
 pub use saved::SavedPlan;
 pub use stored::Stored;
 

@@ -3,18 +3,19 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Deref;
+use std::sync::Arc;
 
 use bulkhead_config::{ModuleNode, ProviderSource, Tree};
 use bulkhead_model::schema::ResourceSchema;
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, Mode, ResourceAddr, Span, Str};
-use bulkhead_sandbox::Provider;
+use bulkhead_provider::Provider;
 use bulkhead_state::State;
 
 use crate::{Engine, Event};
 
 /// Compiled providers, by type name.
 #[derive(Clone, Default)]
-pub(crate) struct Providers(BTreeMap<Str, Provider>);
+pub(crate) struct Providers(BTreeMap<Str, Arc<dyn Provider>>);
 
 /// Type names of providers, each with one place that needs it.
 #[derive(Default)]
@@ -70,7 +71,7 @@ impl Providers {
         let missing = wanted.0.into_iter().filter(|(name, _)| !self.0.contains_key(name));
         let loads = missing.map(|(name, need)| async move {
             engine.emit(Event::Compiling { provider: &name });
-            let provider = engine.sandbox.provider(&name).await.map_err(|error| need.explain(error))?;
+            let provider = engine.loader.load(&name).await.map_err(|error| need.explain(error))?;
             Ok((name, provider))
         });
         let mut errors = Diagnostics::default();
@@ -80,17 +81,17 @@ impl Providers {
         if errors.is_empty() { Ok(()) } else { Err(errors) }
     }
 
-    pub(crate) fn get(&self, type_name: &str) -> Result<&Provider, Diagnostic> {
+    pub(crate) fn get(&self, type_name: &str) -> Result<&Arc<dyn Provider>, Diagnostic> {
         self.0.get(type_name).ok_or_else(|| Diagnostic::error(format!("the provider {type_name:?} is not loaded")))
     }
 
-    pub(crate) fn into_vec(self) -> Vec<Provider> {
+    pub(crate) fn into_vec(self) -> Vec<Arc<dyn Provider>> {
         self.0.into_values().collect()
     }
 }
 
 /// Fails if `provider` is a bundled one, and `source` names somebody else's provider of the same name.
-pub(crate) fn check_source(provider: &Provider, source: &ProviderSource) -> Result<(), Diagnostic> {
+pub(crate) fn check_source(provider: &dyn Provider, source: &ProviderSource) -> Result<(), Diagnostic> {
     let name = provider.name();
     let upstream = match name {
         "kafka" => "mongey",
@@ -132,13 +133,13 @@ impl Need<'_> {
 /// The schema of one resource type or data source. Cloning is cheap.
 #[derive(Clone)]
 pub struct Schema {
-    pub(crate) provider: Provider,
+    pub(crate) provider: Arc<dyn Provider>,
     mode: Mode,
     pub(crate) type_name: Str,
 }
 
 impl Schema {
-    pub(crate) fn new(provider: &Provider, resource: &ResourceAddr) -> Result<Self, Diagnostic> {
+    pub(crate) fn new(provider: &Arc<dyn Provider>, resource: &ResourceAddr) -> Result<Self, Diagnostic> {
         provider.schema().get(resource.mode, &resource.type_name)?;
         Ok(Self { provider: provider.clone(), mode: resource.mode, type_name: resource.type_name.clone() })
     }

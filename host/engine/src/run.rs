@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use bulkhead_config::{Module, Phase, Resource};
 use bulkhead_model::schema::ObjectKey;
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, ModuleAddr, Value};
-use bulkhead_sandbox::{Configured, Provider};
+use bulkhead_provider::{Configured, Provider};
 use futures::FutureExt;
 use parking_lot::Mutex;
 use petgraph::graph::DiGraph;
@@ -35,7 +36,7 @@ pub(crate) enum WalkError {
 pub(crate) type WalkResult<T = ()> = Result<T, WalkError>;
 
 /// Configured providers, by node.
-pub(crate) type ConfiguredProviders = HashMap<NodeId, Configured>;
+pub(crate) type ConfiguredProviders = HashMap<NodeId, Arc<dyn Configured>>;
 
 /// An object's key, and the first provider configuration with the settings under which it is unique.
 pub(crate) type ScopedKey = (NodeId, ObjectKey);
@@ -114,11 +115,11 @@ impl Run {
     }
 
     /// The provider of a provider's node, or of a block.
-    pub(crate) fn provider(&self, node: NodeId) -> Result<&Provider, Diagnostic> {
+    pub(crate) fn provider(&self, node: NodeId) -> Result<&Arc<dyn Provider>, Diagnostic> {
         match &self.graph().dag[node].kind {
             Kind::Provider(config) => {
                 let provider = self.setup.providers.get(&config.source.type_name)?;
-                check_source(provider, &config.source)?;
+                check_source(provider.as_ref(), &config.source)?;
                 Ok(provider)
             }
             Kind::Block(block) => self.setup.providers.get(block.provider_addr.type_name()),
@@ -132,7 +133,7 @@ impl Run {
     }
 
     /// A block's provider. It is missing only if configuring it has failed.
-    pub(crate) fn connection(&self, block: &Block) -> WalkResult<Configured> {
+    pub(crate) fn connection(&self, block: &Block) -> WalkResult<Arc<dyn Configured>> {
         self.connections.lock().get(&block.provider).cloned().ok_or(WalkError::Failed)
     }
 
@@ -145,7 +146,7 @@ impl Run {
             Some(own) => key.resolving_files(|path| own.locate_file(path)),
             None => key,
         };
-        let twins = connections.iter().filter(|(_, other)| own.is_some_and(|own| own.sees_objects_of(other)));
+        let twins = connections.iter().filter(|(_, other)| own.is_some_and(|own| own.sees_objects_of(other.as_ref())));
         Some((twins.map(|(node, _)| *node).min().unwrap_or(block.provider), key))
     }
 
@@ -155,7 +156,7 @@ impl Run {
         let provider = context.check(self.provider(node))?;
         let config = context.decode(&provider.schema().provider)?;
         let _permit = self.permit(&self.reads).await?;
-        let configured = context.take(Box::pin(provider.configure(&context.call(), &config)).await)?;
+        let configured = context.take(provider.configure(&context.call(), &config).await)?;
         self.connections.lock().insert(node, configured);
         Ok(())
     }

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use bulkhead_config::{Expansion, ModuleId, Reference, Repetition};
 use bulkhead_model::{Diagnostic, InstanceKey, ModuleAddr, Str, Value};
-use bulkhead_sandbox::SensitiveStrings;
+use bulkhead_provider::SensitiveStrings;
 
 use crate::Variables;
 use crate::eval_context::EvalContext;

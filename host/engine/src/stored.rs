@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Mode, ResourceAddr, Step, Str, Value};
-use bulkhead_sandbox::{Answer, Call, Object};
+use bulkhead_provider::{Answer, Call, Object};
 use bulkhead_state::{Record, State};
 
 use crate::providers::{ProviderRequirements, Providers};

@@ -61,7 +61,7 @@ async fn check_provider(run: &Run, node: NodeId) -> WalkResult {
     };
     let config = schema.map_attributes(&context.decode(schema)?, &open);
     let _permit = run.permit(&run.reads).await?;
-    context.take(Box::pin(provider.configure(&context.call(), &config)).await).map(drop)
+    context.take(provider.configure(&context.call(), &config).await).map(drop)
 }
 
 async fn check_block(run: &Run, node: NodeId, block: &Block) -> WalkResult {
@@ -83,7 +83,7 @@ async fn check_block(run: &Run, node: NodeId, block: &Block) -> WalkResult {
     let expanded = expanded.and(context.report(triggers.filter_map(|trigger| check_trigger(run, node, trigger))));
     let config = context.decode(&schema.block)?;
     let (call, addr) = (context.call(), &block.addr);
-    context.report(Box::pin(schema.provider.validate(&call, addr.mode, &addr.type_name, &config)).await).and(expanded)
+    context.report(schema.provider.validate(&call, addr.mode, &addr.type_name, &config).await).and(expanded)
 }
 
 /// The error for a `replace_triggered_by` that names an attribute which its resource lacks, and so could never fire.

@@ -11,12 +11,12 @@ use std::time::Duration;
 use std::{env, process, thread};
 
 use bulkhead_model::printable;
+use bulkhead_provider::policy::Limits;
 use bulkhead_sys::process::{cap_own_memory, set_name, start_own_group};
 use wasmparser::{Operator, Parser, Payload};
 use wasmtime::component::Component;
 use wasmtime::{Engine, InstanceAllocationStrategy};
 
-use crate::policy::Limits;
 use crate::runtime::Backend;
 
 /// The name under which a program is started to compile one component.

@@ -1,12 +1,9 @@
 //! From bytes to a component that is ready to instantiate, or to the reason why it is not one.
 
-use std::borrow::Cow;
-use std::io::{self, Read};
 use std::path::Path;
 
 use bulkhead_model::{Diagnostic, printable};
-use bulkhead_sys::files::open_regular_file;
-use sha2::{Digest, Sha256};
+use bulkhead_provider::policy::{Fetched, Grants, Origin, fetch};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
@@ -15,7 +12,6 @@ use crate::bindings::ProviderPre;
 use crate::compile_cache::Entry;
 use crate::compiler::{CompileError, causes, check_complexity, compile_apart, compile_here};
 use crate::operation::Guest;
-use crate::policy::{Grants, Limit, Origin};
 use crate::pool::{Pool, Turn};
 use crate::runtime::Runtime;
 
@@ -32,32 +28,6 @@ impl Compiled {
         let pooled = self.pooled.as_ref().and_then(|(pool, linked)| Some((linked, Some(pool.try_turn()?))));
         pooled.unwrap_or((&self.linked, None))
     }
-}
-
-/// A provider's bytes, which have the digest that the policy pins, if it does.
-pub(crate) struct Fetched {
-    label: String,
-    pub(crate) bytes: Cow<'static, [u8]>,
-    pub(crate) sha256: String,
-}
-
-pub(crate) fn fetch(grants: &Grants) -> Result<Fetched, Diagnostic> {
-    let (label, bytes) = match &grants.origin {
-        Origin::Bundled(bytes) => ("the bundled component".to_owned(), Cow::Borrowed(*bytes)),
-        Origin::File { path, written } => (format!("`{written}`"), Cow::Owned(read(path, written, grants)?)),
-    };
-    let sha256 = hex::encode(Sha256::digest(&bytes));
-    if let Some(pinned) = grants.sha256.as_ref().filter(|pinned| !pinned.eq_ignore_ascii_case(&sha256)) {
-        return Err(Diagnostic::error(format!("{label} does not have the sha256 that the policy pins"))
-            .detail(format!("pinned: {pinned}\nactual: {sha256}"))
-            .hint("if you meant to change the provider, pin its new digest")
-            .code("digest"));
-    }
-    Ok(Fetched { label, bytes, sha256 })
-}
-
-pub(crate) fn digest_of(path: &Path) -> io::Result<String> {
-    std::fs::read(path).map(|bytes| hex::encode(Sha256::digest(bytes)))
 }
 
 /// Reads, checks, compiles and links a provider. This blocks, for seconds if it is large.
@@ -117,18 +87,6 @@ pub(crate) fn too_slow(grants: &Grants) -> Diagnostic {
     let limit = humantime::format_duration(grants.limits.compile_timeout);
     let error = Diagnostic::error(format!("compiling it takes longer than the limit of {limit}"));
     error.hint("raise `limits.compile_timeout` in the policy").code("limit")
-}
-
-fn read(path: &Path, written: &str, grants: &Grants) -> Result<Vec<u8>, Diagnostic> {
-    let most = grants.limits.component;
-    let mut bytes = Vec::new();
-    open_regular_file(path)
-        .and_then(|file| file.take(most.saturating_add(1)).read_to_end(&mut bytes))
-        .map_err(|error| Diagnostic::error(format!("cannot read `{written}`: {error}")).code("component"))?;
-    if bytes.len() as u64 > most {
-        return Err(grants.exceeded(Limit::Component, &format!("`{written}`")));
-    }
-    Ok(bytes)
 }
 
 /// Says in the user's terms what the linker would only call a missing import or export.

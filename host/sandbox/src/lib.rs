@@ -20,32 +20,30 @@ mod capability;
 mod compile_cache;
 mod compiler;
 mod component;
-mod interrupt;
 mod net;
 mod operation;
-mod policy;
 mod pool;
 mod provider;
 mod redact;
 mod runtime;
 mod sandbox;
 mod scope;
-mod sensitive_strings;
 
 #[doc(inline)]
 pub use bulkhead_model::{
     Diagnostic, Diagnostics, Fields, Mismatch, Mode, Number, NumberError, Path, Severity, Source, Span, Step, Str,
     Type, Value, schema,
 };
+#[doc(inline)]
+pub use bulkhead_provider::{
+    Action, Answer, Bundled, Call, Interrupt, Journal, Object, Outcome, Planned, Policy, RunLimits, Running, Stage,
+    Written,
+};
 pub use compiler::serve_compiler;
-pub use interrupt::Interrupt;
 pub use net::Resolver;
-pub use operation::{Call, HostCall, Journal, Measurement, Running, Stage, Verdict};
-pub use policy::{Policy, RunLimits};
-pub use provider::{Action, Answer, Configured, Object, Outcome, Planned, Provider, Written};
-pub use sandbox::{Builder, Bundled, Sandbox, Usage};
-#[doc(hidden)]
-pub use sensitive_strings::SensitiveStrings;
+pub use operation::{HostCall, Measurement, Verdict};
+pub use provider::{Configured, Provider};
+pub use sandbox::{Builder, Sandbox, Usage};
 
 /// The version of the `bulkhead:provider` package that this host implements.
 pub const CONTRACT_VERSION: &str = "1.1.0";

@@ -10,15 +10,11 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bulkhead_model::Value;
+use bulkhead_provider::{MIN_SECRET_LENGTH, SensitiveStrings, spellings};
 use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
-use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use url::Url;
 
-use crate::SensitiveStrings;
-
-/// Shorter secrets would blot out ordinary words and numbers.
-pub(crate) const SHORTEST: usize = 4;
 /// A secret is found by this many of its first bytes, and hidden for as long as it goes on matching.
 const SEARCHED: usize = 64;
 /// With more spellings than this to look for, the whole text is hidden instead.
@@ -45,7 +41,7 @@ impl Secrets {
 
     fn new(mut spellings: Vec<String>) -> Self {
         let is_searchable = spellings.len() <= MAX_SECRETS;
-        spellings.retain(|spelling| spelling.len() >= SHORTEST || !is_searchable);
+        spellings.retain(|spelling| spelling.len() >= MIN_SECRET_LENGTH || !is_searchable);
         spellings.sort_unstable();
         spellings.dedup();
         let starts = spellings.iter().map(|spelling| &spelling.as_bytes()[..spelling.len().min(SEARCHED)]);
@@ -121,34 +117,6 @@ impl Redactor {
     }
 }
 
-/// What the path of a URL cannot hold as it is.
-const ESCAPED_IN_PATH: &AsciiSet = &CONTROLS
-    .add(b' ')
-    .add(b'"')
-    .add(b'#')
-    .add(b'%')
-    .add(b'<')
-    .add(b'>')
-    .add(b'?')
-    .add(b'[')
-    .add(b'\\')
-    .add(b']')
-    .add(b'^')
-    .add(b'`')
-    .add(b'{')
-    .add(b'|')
-    .add(b'}');
-
-/// A text as it is, and as it is written in JSON, by `jsonencode`, and in the query and the path of a URL.
-pub(crate) fn spellings(text: &str) -> [String; 6] {
-    let in_query: String = url::form_urlencoded::byte_serialize(text.as_bytes()).collect();
-    let in_path = utf8_percent_encode(text, ESCAPED_IN_PATH).to_string();
-    let quoted = serde_json::Value::from(text).to_string();
-    let in_json = quoted[1..quoted.len() - 1].to_owned();
-    let encoded = in_json.replace('&', "\\u0026").replace('<', "\\u003c").replace('>', "\\u003e");
-    [text.to_owned(), in_json, encoded, in_path, in_query.replace('+', "%20"), in_query]
-}
-
 /// Gathers the sensitive strings of a value, and the credentials in its URLs, as they may be spelt.
 fn collect(value: &Value, inside_sensitive: bool, found: &mut Vec<String>) {
     if found.len() > MAX_SECRETS {
@@ -159,7 +127,7 @@ fn collect(value: &Value, inside_sensitive: bool, found: &mut Vec<String>) {
     let Some(text) = value.as_str().map(str::trim) else { return };
     if is_sensitive {
         // What follows "Bearer " or "user:" may be quoted by itself.
-        let last_word = text.rsplit([' ', ':']).next().filter(|word| word.len() >= 2 * SHORTEST);
+        let last_word = text.rsplit([' ', ':']).next().filter(|word| word.len() >= 2 * MIN_SECRET_LENGTH);
         // So may the strings in a JSON document, any of which could be what made it sensitive.
         let document = text.starts_with(['{', '[']).then(|| serde_json::from_str(text).ok()).flatten();
         let document = document.and_then(|json| Value::from_untyped_json(&json).ok());
@@ -170,7 +138,7 @@ fn collect(value: &Value, inside_sensitive: bool, found: &mut Vec<String>) {
         // One part of a path or a URL may be quoted by itself too.
         if document.is_none() && text.len() <= LONGEST_LEARNED && !text.contains(char::is_whitespace) {
             let parts = text.split(['/', ':', '@', '?', '&', '=']);
-            found.extend(parts.filter(|part| part.len() >= 2 * SHORTEST).map(str::to_owned));
+            found.extend(parts.filter(|part| part.len() >= 2 * MIN_SECRET_LENGTH).map(str::to_owned));
         }
     }
     if text.starts_with("http")
@@ -178,7 +146,7 @@ fn collect(value: &Value, inside_sensitive: bool, found: &mut Vec<String>) {
     {
         let user = Some(url.username()).filter(|_| url.password().is_none());
         let query = url.query().into_iter().flat_map(|query| query.split('&')).filter_map(|pair| pair.split_once('='));
-        let tokens = query.map(|(_, token)| token).filter(|token| token.len() >= 2 * SHORTEST);
+        let tokens = query.map(|(_, token)| token).filter(|token| token.len() >= 2 * MIN_SECRET_LENGTH);
         let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let written = url.password().into_iter().chain(user).chain(tokens);
         found.extend(written.flat_map(|secret| [secret.to_owned(), decode(secret)]));

@@ -5,40 +5,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use async_trait::async_trait;
 use bulkhead_model::Diagnostic;
+use bulkhead_provider::{Bundled, Interrupt, Loader, Policy, Running};
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, oneshot};
 
 use crate::capability::protected::Protected;
 use crate::net::{ConnectionPools, Resolver, SystemResolver};
-use crate::operation::{Activities, HostCall, Measurement, Meter, Running, Tap, Verdict};
-use crate::runtime::Runtime;
-use crate::{Interrupt, Policy, Provider, component};
-
-/// A provider that is part of the program, and needs no entry in a project's policy.
-#[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
-pub struct Bundled {
-    /// Its type name.
-    pub name: &'static str,
-    /// Its component.
-    pub component: &'static [u8],
-    /// Its default grants: the body of a `[providers.NAME]` table.
-    pub grants: &'static str,
-}
-
-impl Bundled {
-    /// The provider with this type name, component and default grants.
-    pub const fn new(name: &'static str, component: &'static [u8], grants: &'static str) -> Self {
-        Self { name, component, grants }
-    }
-
-    /// Whether it stands in for the provider inside Terraform, which users know as part of the
-    /// language. It is granted nothing, so no policy has to list it.
-    pub(crate) fn is_builtin(&self) -> bool {
-        self.name == "terraform"
-    }
-}
+use crate::operation::{Activities, HostCall, Measurement, Meter, Tap, Verdict};
+use crate::runtime::{self, Runtime};
+use crate::{Provider, component};
 
 /// Loads providers under one policy. Clones share everything.
 #[derive(Clone)]
@@ -174,6 +151,7 @@ impl Builder {
         policy.own_files().chain(cache_dir.clone()).chain(program).for_each(|path| protected.add(&path));
         let (activities, locks, sockets, pools) = Default::default();
         let runtime = Runtime::get()?;
+        interrupt.wake_guests_with(runtime::tick);
         let host = Host {
             runtime,
             policy,
@@ -228,10 +206,10 @@ impl Sandbox {
     /// The provider with this type name. It is compiled and described once, on first use.
     pub async fn provider(&self, type_name: &str) -> Result<Provider, Diagnostic> {
         let loading = self.providers.lock().entry(type_name.to_owned()).or_default().clone();
-        loading.get_or_init(|| self.load(type_name)).await.clone()
+        loading.get_or_init(|| self.compile_and_describe(type_name)).await.clone()
     }
 
-    async fn load(&self, name: &str) -> Result<Provider, Diagnostic> {
+    async fn compile_and_describe(&self, name: &str) -> Result<Provider, Diagnostic> {
         let host = self.host.clone();
         let grants = Arc::new(host.policy.grants(name, host.bundled)?);
         let blame = |error: Diagnostic| grants.blame(error);
@@ -277,6 +255,26 @@ impl Sandbox {
     /// What guests hold right now.
     pub fn usage(&self) -> Usage {
         Usage { instances: self.host.activities.len(), locks: self.host.locks.get(), sockets: self.host.sockets.get() }
+    }
+}
+
+#[doc(hidden)]
+#[async_trait]
+impl Loader for Sandbox {
+    async fn load(&self, type_name: &str) -> Result<Arc<dyn bulkhead_provider::Provider>, Diagnostic> {
+        Ok(Arc::new(self.provider(type_name).await?))
+    }
+
+    fn protect(&self, path: &Path) {
+        Self::protect(self, path);
+    }
+
+    fn hide(&self, path: &Path) {
+        Self::hide(self, path);
+    }
+
+    fn running(&self) -> Vec<Running> {
+        Self::running(self)
     }
 }
 

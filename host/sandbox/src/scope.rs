@@ -4,13 +4,13 @@ use std::sync::{Arc, OnceLock};
 
 use bulkhead_model::{Encoded, Path, Type, Value};
 use bulkhead_net::aws;
+use bulkhead_provider::policy::{Endpoint, Grants, UsersEndpoints};
 
 use crate::capability::cache::Cache;
 use crate::capability::lock::Locks;
 use crate::capability::{HostError, http, tcp};
 use crate::component::Compiled;
-use crate::net::{Endpoint, Endpoints, Granted, TlsConfigs};
-use crate::policy::{Grants, UsersEndpoints};
+use crate::net::{Endpoints, Granted, TlsConfigs};
 use crate::redact::Redactor;
 use crate::sandbox::Host;
 

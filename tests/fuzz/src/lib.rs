@@ -3,17 +3,11 @@
 //! `tests/fuzz/run` searches for inputs that break a target, starting from those in `seeds/NAME`.
 //! `tests/run` only replays the seeds.
 #![allow(clippy::unwrap_used, reason = "a panic is how a target reports a finding")]
-// The modules that it borrows have their unit tests run in their own crates.
-#![cfg(not(test))]
 
-mod borrowed;
 mod language;
 mod policy;
 mod state;
 mod values;
-
-// The borrowed modules look for these here.
-use borrowed::{net, proto};
 
 /// Panics if the input breaks a promise. Returns `None` if the input was properly refused.
 pub type Target = fn(&[u8]) -> Option<()>;

@@ -1,18 +1,22 @@
 //! The policy: its file, and what its patterns grant.
 
+use std::path::Path;
 use std::time::Instant;
 
-use bulkhead_model::Value;
+use bulkhead_model::{Source, Value};
+use bulkhead_provider::policy::{Allow, Endpoint, Grants, Pattern, Policy, UsersEndpoints};
 use url::Host;
 
 use crate::assert_points_into_source;
-use crate::borrowed::policy::{self, Allow, Pattern, UsersEndpoints};
-use crate::net::Endpoint;
 
 /// The input is a `bulkhead.toml`.
 pub(crate) fn file(input: &[u8]) -> Option<()> {
-    let providers = policy::parse(str::from_utf8(input).ok()?).inspect_err(assert_points_into_source).ok()?;
-    for (_, limits) in providers {
+    let source = Source { name: "bulkhead.toml".into(), text: str::from_utf8(input).ok()?.into() };
+    let policy = Policy::parse(Path::new("."), Path::new("bulkhead.toml"), source, false);
+    let policy = policy.inspect_err(assert_points_into_source).ok()?;
+    for name in policy.provider_names(&[]) {
+        // An entry with no `source` is for a bundled provider, and there are none here.
+        let Ok(Grants { limits, .. }) = policy.grants(name, &[]) else { continue };
         for timeout in [limits.read_timeout, limits.write_timeout, limits.connect_timeout, limits.idle_timeout] {
             assert!(!timeout.is_zero() && Instant::now().checked_add(timeout).is_some(), "{timeout:?} is no deadline");
         }
@@ -42,7 +46,9 @@ fn neighbours_share_an_owner(configured: &str, asked: &Endpoint) {
     let allow = Allow { net_beside: vec!["server".into()], ..Allow::default() };
     if UsersEndpoints::new(&allow, &Value::object([("server", configured.into())])).grant(asked) {
         let known = Endpoint::parse(configured).unwrap();
-        assert_eq!((known.scheme, known.port), (asked.scheme, asked.port));
+        assert_eq!(known.scheme, asked.scheme);
+        let is_redpanda_broker = known.host.to_string().ends_with(".cloud.redpanda.com") && asked.port == 30092;
+        assert!(known.port == asked.port || is_redpanda_broker, "{known} grants {asked}");
         let [own, theirs] = [&known, asked].map(|endpoint| endpoint.host.to_string());
         let parent = own.split_once('.').map_or("", |(_, parent)| parent);
         let is_beside = psl::domain_str(parent).is_some() && theirs.ends_with(&format!(".{parent}"));

@@ -1,11 +1,9 @@
 //! Values and schemas, as providers and Terraform send them.
 
+use bulkhead_bridge::{Codec, DynamicValue};
+use bulkhead_engine::Exact;
 use bulkhead_model::schema::{Block, ProviderSchema};
 use bulkhead_model::{Encoded, Type, Value, check, plan};
-
-use crate::borrowed::bridge::msgpack::Codec;
-use crate::borrowed::saved;
-use crate::proto::DynamicValue;
 
 const MAX_PARTS: usize = 1000;
 
@@ -69,7 +67,8 @@ fn blank(ty: &Type) -> Value {
 /// A value has its type all the way down, and comes back the same from a provider, Terraform and a plan file.
 pub(crate) fn assert_sound(value: &Value, ty: &Type) {
     assert!(fits(&value.ty(), ty) && !value.any(&has_misfit), "{value} is a {:?}", value.ty());
-    assert_eq!(saved::round_trip(value), *value);
+    let saved = serde_json::to_string(&Exact(value.clone())).unwrap();
+    assert_eq!(serde_json::from_str::<Exact>(&saved).unwrap().0, *value);
     let bare = value.without_sensitivity();
     assert_eq!(Encoded::new(&bare, ty).decode(ty, usize::MAX).as_ref(), Ok(&bare));
     assert_eq!(Codec::default().decode(Some(&Codec::default().encode(&bare, ty)), ty), Ok(bare));

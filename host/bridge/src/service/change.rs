@@ -1,7 +1,8 @@
 //! Planning a change, and applying it.
 
 use bulkhead_model::{Diagnostic, Mode, Value};
-use bulkhead_sandbox::{self as sandbox, Object, Written};
+use bulkhead_provider::Outcome as WriteOutcome;
+use bulkhead_provider::{Object, Written};
 use prost::Message;
 
 use super::{Exchange, Outcome, object};
@@ -49,14 +50,14 @@ impl Exchange<'_> {
         };
 
         // Any error taints a new object, and an interrupt that only cut short a wait must not.
-        let is_complete = matches!(outcome, sandbox::Outcome::Complete(_));
+        let is_complete = matches!(outcome, WriteOutcome::Complete(_));
         self.said.extend(diagnostics.into_iter().filter(|said| !(is_complete && said.is_interrupt())));
         let Object { value, private, .. } = match outcome {
-            sandbox::Outcome::Complete(object) | sandbox::Outcome::Partial(object) => object,
-            sandbox::Outcome::Gone => Object::new(Value::NULL, Vec::new()),
-            sandbox::Outcome::Unknown => prior,
+            WriteOutcome::Complete(object) | WriteOutcome::Partial(object) => object,
+            WriteOutcome::Gone => Object::new(Value::NULL, Vec::new()),
+            WriteOutcome::Unknown => prior,
             // Terraform has no state for "perhaps". As tainted it would be deleted, whoever made it.
-            sandbox::Outcome::Intended(object) => {
+            WriteOutcome::Intended(object) => {
                 self.said.push(may_exist(&object.value));
                 prior
             }

@@ -5,11 +5,11 @@ mod change;
 mod check;
 mod read;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use bulkhead_model::schema::{Block, ProviderSchema, ResourceSchema};
 use bulkhead_model::{Diagnostic, Diagnostics, Mismatch, Mode, Value};
-use bulkhead_sandbox::{Answer, Call, Configured, Provider};
+use bulkhead_provider::{Answer, Call, Configured, Provider};
 use futures::future::{BoxFuture, Shared};
 use tokio::sync::OnceCell;
 
@@ -17,19 +17,19 @@ use crate::msgpack::Codec;
 use crate::proto::{self, DynamicValue, Reply};
 use crate::{diagnostics, schema};
 
-type Loading = Shared<BoxFuture<'static, Result<Provider, Diagnostic>>>;
+type Loading = Shared<BoxFuture<'static, Result<Arc<dyn Provider>, Diagnostic>>>;
 
 /// The provider of this process. Terraform starts one process for each `provider` block.
 pub(crate) struct Service {
     loading: Loading,
-    loaded: OnceCell<Result<Provider, Diagnostic>>,
-    configured: OnceLock<Configured>,
+    loaded: OnceCell<Result<Arc<dyn Provider>, Diagnostic>>,
+    configured: OnceLock<Arc<dyn Configured>>,
 }
 
 /// One call: its provider, the block that it is about, and what there is to say so far.
 pub(crate) struct Exchange<'a> {
     service: &'a Service,
-    provider: &'a Provider,
+    provider: &'a Arc<dyn Provider>,
     codec: Codec,
     call: Call,
     block: &'a Block,
@@ -86,7 +86,7 @@ impl<'a> Exchange<'a> {
         Ok(schema)
     }
 
-    fn configured(&self) -> Outcome<&'a Configured> {
+    fn configured(&self) -> Outcome<&'a Arc<dyn Configured>> {
         Ok(self.service.configured.get().ok_or_else(|| Diagnostic::error("the provider has not been configured"))?)
     }
 

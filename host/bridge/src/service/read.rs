@@ -2,7 +2,7 @@
 
 use bulkhead_model::schema::ResourceSchema;
 use bulkhead_model::{Diagnostic, Mode, Type, Value};
-use bulkhead_sandbox::Object;
+use bulkhead_provider::Object;
 use serde_json::Value as Json;
 
 use super::{Exchange, Outcome, malformed};

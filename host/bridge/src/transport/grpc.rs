@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use bulkhead_sandbox::Interrupt;
+use bulkhead_provider::Interrupt;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use hyper::body::Incoming;

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use bulkhead_model::Diagnostic;
-use bulkhead_sandbox::{Interrupt, Provider};
+use bulkhead_provider::{Interrupt, Provider};
 use bulkhead_sys::permissions::private_folder;
 use bulkhead_sys::process::parent_id;
 use futures::FutureExt;
@@ -43,7 +43,7 @@ pub fn is_launched_as_plugin() -> bool {
 ///
 /// The handshake does not wait for the provider to load. If it does not, every call says why.
 pub async fn serve(
-    provider: impl Future<Output = Result<Provider, Diagnostic>> + Send + 'static,
+    provider: impl Future<Output = Result<Arc<dyn Provider>, Diagnostic>> + Send + 'static,
     interrupt: Interrupt,
 ) -> Result<(), Diagnostic> {
     let parent = parent_id();

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use bulkhead_model::InstanceAddr;
-use bulkhead_model::Target;
+use bulkhead_model::{InstanceAddr, Target};
 use clap::{Args, Subcommand};
 
 #[derive(Debug, Subcommand)]

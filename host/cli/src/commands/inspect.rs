@@ -1,12 +1,10 @@
 //! `output`, `show` and `state`, which only read the state.
 
 use bulkhead_engine::Engine;
-use bulkhead_model::Target;
-use bulkhead_model::{Diagnostic, InstanceAddr, Str, Value};
+use bulkhead_model::{Diagnostic, InstanceAddr, Str, Target, Value};
 use bulkhead_state::State;
-use bulkhead_views::json;
-use bulkhead_views::render;
 use bulkhead_views::render::text::one_line;
+use bulkhead_views::{json, render};
 use serde_json::Value as Json;
 
 use super::{Outcome, Session};

@@ -9,8 +9,7 @@ use bulkhead_engine::{Engine, LockedPlan, PlanMode, SavedPlan};
 use bulkhead_model::{Diagnostic, Diagnostics};
 use bulkhead_state::State;
 use bulkhead_sys::permissions::create_private_file;
-use bulkhead_views::json;
-use bulkhead_views::render;
+use bulkhead_views::{json, render};
 
 use super::{Outcome, Session, interruptible};
 use crate::{Exit, args};

@@ -1,11 +1,12 @@
 //! Puts one create, update or delete on record: its intention, its checkpoints and its outcome.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bulkhead_model::Str;
 use bulkhead_model::check::missing_secret;
-use bulkhead_sandbox::{Journal, Object, Stage};
+use bulkhead_provider::{Journal, Object, Stage};
 use bulkhead_state::{Entry, RecoveryKey, Unsettled};
 use futures::future::BoxFuture;
 

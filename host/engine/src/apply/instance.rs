@@ -6,7 +6,7 @@ use std::time::Instant;
 use bulkhead_config::Expansion;
 use bulkhead_model::check::keeps_plan;
 use bulkhead_model::{Diagnostic, Str, Value};
-use bulkhead_sandbox::{self as sandbox, Call, Object, Outcome, Written};
+use bulkhead_provider::{Call, Object, Outcome, Written};
 use bulkhead_state::Entry;
 
 use super::change_journal::ChangeJournal;
@@ -194,8 +194,8 @@ impl Instance<'_> {
         let planned = replanned.value.ok_or(WalkError::Failed)?;
         keeps_plan(&change.after, &planned.object.value).map_err(|mismatch| self.departs(mismatch))?;
         let change_journal = Arc::new(match (planned.action, &prior) {
-            (sandbox::Action::Replace, _) => return Err(self.departs("it would now have to be replaced")),
-            (sandbox::Action::None, Some(Object { value, private, .. })) => {
+            (bulkhead_provider::Action::Replace, _) => return Err(self.departs("it would now have to be replaced")),
+            (bulkhead_provider::Action::None, Some(Object { value, private, .. })) => {
                 let value = unchanged(value, &planned.object.value);
                 return Ok(self.note(work, Object::new(value, private.clone())));
             }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use bulkhead_model::Str;
-use bulkhead_sandbox::Object;
+use bulkhead_provider::Object;
 use bulkhead_state::{Entry, State};
 
 use super::{ChangeStatus, Schedule};

@@ -3,7 +3,7 @@
 use bulkhead_config::{Reference, Scope, Trigger};
 use bulkhead_model::schema::Block;
 use bulkhead_model::{Diagnostic, InstanceAddr, InstanceKey, Step, Target, Value};
-use bulkhead_sandbox::{self as sandbox, Object, Planned};
+use bulkhead_provider::{Object, Planned};
 
 use super::Planner;
 use super::ignore::{ignoring, names};
@@ -41,15 +41,15 @@ impl Instance<'_> {
             let planned =
                 self.ask_provider(Some(&current), &self.keeping(&current.value, &config), &mut change).await?;
             match planned.action {
-                sandbox::Action::None => {
+                bulkhead_provider::Action::None => {
                     change.after = unchanged(&change.before, &planned.object.value);
                     if change.after != change.before && has_other_marks(block, &change) {
                         change.action = Action::Update;
                     }
                     return Ok((change, risk));
                 }
-                sandbox::Action::Replace => {}
-                sandbox::Action::Create | sandbox::Action::Update => {
+                bulkhead_provider::Action::Replace => {}
+                bulkhead_provider::Action::Create | bulkhead_provider::Action::Update => {
                     risk.discards_data = planned.discards_data;
                     return Ok((Change { action: Action::Update, after: planned.object.value, ..change }, risk));
                 }
@@ -94,7 +94,7 @@ impl Instance<'_> {
         let prior = Object::new(stored.clone(), change.private.clone());
         let config = self.keeping(stored, config);
         let answer = connection.plan(&self.context.call(), &self.block.addr.type_name, Some(&prior), &config).await;
-        answer.value.is_none_or(|planned| planned.action != sandbox::Action::Replace)
+        answer.value.is_none_or(|planned| planned.action != bulkhead_provider::Action::Replace)
     }
 
     /// Makes `change` the create of `new`, or the replacement by it.

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use bulkhead_config::{Expansion, Lifecycle};
 use bulkhead_model::check::{differing_argument, missing_secret};
 use bulkhead_model::{Diagnostic, InstanceAddr, InstanceKey, ModuleAddr, Str, Value};
-use bulkhead_sandbox::Object;
+use bulkhead_provider::Object;
 use bulkhead_state::{Record, RecoveryKey};
 
 use super::block::{has_key, why_surplus};

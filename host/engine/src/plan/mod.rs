@@ -13,7 +13,8 @@ mod unsettled;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Mode, Span, Target, Value};
 use bulkhead_state::State;

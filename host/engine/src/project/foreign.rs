@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use bulkhead_config::Module;
 use bulkhead_model::{Diagnostic, Diagnostics, printable};
-use bulkhead_sandbox::Policy;
+use bulkhead_provider::Policy;
 use bulkhead_state::{Backend, BackendSetup, Workspace};
 
 use super::remembered::{Chosen, DataDir, Settings};

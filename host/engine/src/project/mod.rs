@@ -13,7 +13,7 @@ use std::sync::Arc;
 use bulkhead_config::{Evaluator, FileRules, Module, Tree};
 use bulkhead_model::{Diagnostic, Diagnostics, Value, printable, shell_word};
 use bulkhead_net::Env;
-use bulkhead_sandbox::{Policy, RunLimits};
+use bulkhead_provider::{Policy, RunLimits};
 use bulkhead_state::{Backend, BackendKind, BackendSetup, MOVE_STATE, SeenStates, State, StateError, Workspace};
 
 pub use self::foreign::ForeignState;

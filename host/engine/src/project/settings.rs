@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use bulkhead_config::{Evaluator, Module, NoScope};
 use bulkhead_model::schema::Block;
 use bulkhead_model::{Diagnostic, Diagnostics, Fields, Value, printable};
-use bulkhead_sandbox::Policy;
+use bulkhead_provider::Policy;
 use bulkhead_state::{BackendKind, MOVE_STATE};
 use serde_json::Value as Json;
 

@@ -106,7 +106,7 @@ impl Pass<'_> {
                 step = running.next() => step,
                 () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => {
                     // A round that is long only because it has much to do needs no company.
-                    let oldest = self.revision.engine.sandbox.running().into_iter().next();
+                    let oldest = self.revision.engine.loader.running().into_iter().next();
                     let is_stuck = oldest.is_some_and(|it| it.elapsed >= patience) && !self.halt.is_cancelled();
                     due = (!is_stuck).then(|| Instant::now() + patience / 4);
                     running.extend(is_stuck.then(|| self.plan(usual, None)));

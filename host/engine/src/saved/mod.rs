@@ -16,7 +16,8 @@ use bulkhead_state::State;
 use self::format::{Contents, KeptPlan};
 use self::preconditions::PlanPreconditions;
 pub(crate) use self::resume::Basis;
-use self::value::{Exact, Text};
+pub use self::value::Exact;
+use self::value::Text;
 use crate::{Engine, LockedPlan, Plan, PlanOptions, Variables};
 
 /// A plan that has been read from a file, and not yet compared with a project.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bulkhead_model::schema::ResourceSchema;
 use bulkhead_model::{Diagnostic, Diagnostics, Mode, Str, Type};
-use bulkhead_sandbox::Provider;
+use bulkhead_provider::Provider;
 use bulkhead_state::State;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
@@ -63,7 +63,7 @@ impl PlanPreconditions {
             workspace: project.workspace().into(),
             backend: project.state_place(),
             configuration: digests(project),
-            providers: providers.iter().map(|it| (it.name().into(), Pin::of(it, plan))).collect(),
+            providers: providers.iter().map(|it| (it.name().into(), Pin::of(it.as_ref(), plan))).collect(),
             state: Stamp::of(session.lock.state()),
         }
     }
@@ -105,7 +105,7 @@ impl PlanPreconditions {
 
     pub(super) fn check_providers(&self, providers: &Providers) -> Result<(), Diagnostic> {
         for (name, pin) in &self.providers {
-            if let Some(difference) = pin.difference(providers.get(name)?) {
+            if let Some(difference) = pin.difference(providers.get(name)?.as_ref()) {
                 return Err(stale(&format!("the provider {name:?} has changed")).detail(difference));
             }
         }
@@ -131,7 +131,7 @@ impl PlanPreconditions {
 }
 
 impl Pin {
-    fn of(provider: &Provider, plan: &Plan) -> Self {
+    fn of(provider: &dyn Provider, plan: &Plan) -> Self {
         if !provider.is_bundled() {
             return Self::Sha256(provider.sha256().into());
         }
@@ -142,7 +142,7 @@ impl Pin {
         Self::Bundled(shapes(provider, is_planned))
     }
 
-    fn difference(&self, provider: &Provider) -> Option<String> {
+    fn difference(&self, provider: &dyn Provider) -> Option<String> {
         match (self, provider.sha256()) {
             (Self::Sha256(then), now) => (then != now).then(|| format!("Its sha256 was {then}, and is {now}.")),
             (Self::Bundled(_), _) if !provider.is_bundled() => Some("It was bundled, and now has a `source`.".into()),
@@ -156,7 +156,7 @@ impl Pin {
 }
 
 /// The shapes of the types that are `wanted`, by their names in an address.
-fn shapes(provider: &Provider, wanted: impl Fn(Mode, &Str) -> bool) -> BTreeMap<String, Shape> {
+fn shapes(provider: &dyn Provider, wanted: impl Fn(Mode, &Str) -> bool) -> BTreeMap<String, Shape> {
     let shape = |schema: &ResourceSchema| Shape { version: schema.version, ty: schema.block.ty().clone() };
     let mut shapes = BTreeMap::new();
     for (mode, prefix) in [(Mode::Managed, ""), (Mode::Data, "data.")] {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 /// A value with its type, its unknown parts and its marks.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(into = "Parts", try_from = "Parts")]
-pub(super) struct Exact(pub(super) Value);
+pub struct Exact(pub Value);
 
 #[derive(Serialize, Deserialize)]
 struct Parts {

@@ -8,6 +8,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Component, Path, PathBuf};
 
 use bulkhead_model::Diagnostic;
+use bulkhead_provider::policy::{Access, Limit};
 use bulkhead_sys::confined;
 use cap_std::fs::{Dir, File};
 
@@ -15,7 +16,6 @@ use super::protected::is_saved_plan;
 use super::{HostError, short};
 use crate::bindings::{files as wit, types};
 use crate::operation::{Activity, Guest, Operation};
-use crate::policy::{Access, Limit};
 use crate::scope::Scope;
 
 /// Symlinks followed in one path, as in Linux.
@@ -163,7 +163,7 @@ impl Guest {
         act: impl FnOnce(Place) -> io::Result<T> + Send + 'static,
     ) -> Answer<T> {
         self.may_start()?;
-        if purpose != Purpose::Read && self.operation.call.rehearsal.is_some() {
+        if purpose != Purpose::Read && self.operation.rehearsal.is_some() {
             return self.rehearse_change(verb, purpose, path, |_| Ok(false)).await;
         }
         let (path, operation, activity) = (short("a path", path)?, &self.operation, &self.activity);
@@ -181,8 +181,7 @@ impl Guest {
         overwrites: impl FnOnce(Place) -> io::Result<bool> + Send + 'static,
     ) -> Answer<T> {
         let (path, operation) = (short("a path", path)?, &self.operation);
-        let rehearsal =
-            operation.call.rehearsal.clone().ok_or_else(|| wasmtime::format_err!("this is no rehearsal"))?;
+        let rehearsal = operation.rehearsal.clone().ok_or_else(|| wasmtime::format_err!("this is no rehearsal"))?;
         match access(operation, &self.activity, verb, purpose, &path, overwrites).await {
             Ok(true) => {
                 let summary = format!("the file {path:?} exists already, and its contents will be replaced");
@@ -209,7 +208,7 @@ async fn access<T: Send + 'static>(
             let name = operation.name;
             return Err(HostError::denied(format!("cannot {verb} {path:?}: files are read-only during {name}")));
         }
-        if operation.call.rehearsal.is_none() {
+        if operation.rehearsal.is_none() {
             activity.may_change().await?;
         }
     }
@@ -261,7 +260,7 @@ impl wit::Host for Guest {
     }
 
     async fn write(&mut self, path: String, contents: Vec<u8>, mode: u32) -> Answer<()> {
-        if self.operation.call.rehearsal.is_some() {
+        if self.operation.rehearsal.is_some() {
             let overwrites = move |place: Place| place.holds_other_than(&contents);
             return self.rehearse_change("write", Purpose::Write, path, overwrites).await;
         }

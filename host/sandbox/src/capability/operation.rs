@@ -1,12 +1,13 @@
 //! The `operation` interface: the provider's configuration, checkpoints, and talking to the user.
 
 use bulkhead_model::{Diagnostic, Step};
+use bulkhead_provider::Stage;
+use bulkhead_provider::policy::Limit;
 use tokio::time::Instant;
 
 use super::{HostError, short};
 use crate::bindings::{operation as wit, types};
-use crate::operation::{Fault, Guest, Stage};
-use crate::policy::Limit;
+use crate::operation::{Fault, Guest};
 use crate::provider::to_wire;
 
 /// Characters of a progress line that are shown.

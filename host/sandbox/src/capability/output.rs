@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bulkhead_provider::policy::Limit;
 use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::io::AsyncWrite;
@@ -9,7 +10,6 @@ use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError};
 
 use crate::operation::Fault;
-use crate::policy::Limit;
 
 /// What a line costs beyond its text, so that empty ones are not free.
 const LINE_COST: u64 = 16;

@@ -5,6 +5,7 @@ use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
+use bulkhead_provider::policy::{Endpoint, Limit, Scheme};
 use futures::FutureExt;
 use parking_lot::Mutex;
 use rustls::pki_types::ServerName;
@@ -17,9 +18,8 @@ use wasmtime::component::Resource;
 
 use super::{HostError, short};
 use crate::bindings::{tcp as wit, types};
-use crate::net::{self, ConnectionPool, Endpoint, Granted, Scheme, TlsOptions};
+use crate::net::{self, ConnectionPool, Granted, TlsOptions};
 use crate::operation::Guest;
-use crate::policy::Limit;
 use crate::sandbox::Counted;
 use crate::scope::Scope;
 

@@ -6,11 +6,10 @@ use std::time::Duration;
 
 use bulkhead_net::root_cause;
 use bulkhead_net::tls::certificate_hint;
+use bulkhead_provider::policy::{Endpoint, Grants, UsersEndpoints};
 
-use super::Endpoint;
 use super::health::Health;
 use crate::capability::HostError;
-use crate::policy::{Grants, UsersEndpoints};
 use crate::scope::Plugin;
 
 /// An endpoint that the policy grants. There is no other way to make one than to pass the check.

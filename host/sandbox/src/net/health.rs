@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bulkhead_net::retry::with_jitter;
+use bulkhead_provider::policy::Endpoint;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
-use super::Endpoint;
 use super::concurrency::Concurrency;
 use crate::capability::HostError;
 

@@ -1,7 +1,6 @@
 //! What HTTP and TCP have in common: endpoints and their grants, names, TLS, health and idle connections.
 
 mod concurrency;
-mod endpoint;
 mod granted;
 mod health;
 mod pools;
@@ -10,7 +9,6 @@ mod tls;
 
 pub(crate) use bulkhead_net::root_cause;
 pub(crate) use concurrency::Permit;
-pub(crate) use endpoint::{Endpoint, Scheme};
 pub(crate) use granted::Granted;
 pub(crate) use health::Endpoints;
 pub(crate) use pools::{ConnectionPool, ConnectionPools};

@@ -8,32 +8,17 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use bulkhead_model::Str;
+use bulkhead_provider::{Journal, Running};
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until, timeout_at};
 use tracing::Instrument;
 
-use super::{Journal, Operation};
+use super::Operation;
 use crate::capability::HostError;
 
 /// Time in a queue extends a time limit, but by no more than this many times the limit, so that everything still ends.
 const MAX_QUEUEING_PER_LIMIT: u32 = 4;
-
-/// An operation that is under way.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Running {
-    /// The subject of its [`Call`](crate::Call).
-    pub subject: String,
-    /// The export that it runs, such as `read`.
-    pub operation: &'static str,
-    /// How long it has run.
-    pub elapsed: Duration,
-    /// What it is waiting for, unless it is computing.
-    pub waiting_for: Option<String>,
-    /// The provider's latest progress line.
-    pub progress: Option<String>,
-}
 
 type Registry = Arc<Mutex<BTreeMap<u64, Arc<Activity>>>>;
 
@@ -130,13 +115,11 @@ impl Activities {
     pub(crate) fn snapshot(&self) -> Vec<Running> {
         let describe = |activity: &Arc<Activity>| {
             let state = activity.state.lock();
-            Running {
-                subject: activity.subject.to_string(),
-                operation: activity.operation,
-                elapsed: activity.started.elapsed(),
-                waiting_for: state.waiting_for(),
-                progress: state.progress.clone(),
-            }
+            let mut running =
+                Running::new(activity.subject.to_string(), activity.operation, activity.started.elapsed());
+            running.waiting_for = state.waiting_for();
+            running.progress = state.progress.clone();
+            running
         };
         self.running.lock().values().map(describe).collect()
     }

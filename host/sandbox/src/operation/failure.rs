@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use bulkhead_model::Diagnostic;
+use bulkhead_provider::policy::Limit;
 use bulkhead_sys::process::OUT_OF_MEMORY;
 use wasmtime::component::ResourceTableError;
 use wasmtime::{Trap, WasmBacktrace};
@@ -10,7 +11,6 @@ use wasmtime_wasi::I32Exit;
 
 use super::Report;
 use super::guest::MAX_RANDOM_BYTES;
-use crate::policy::Limit;
 
 /// How much of what a crashed guest printed is shown.
 const TAIL_LINES: usize = 20;

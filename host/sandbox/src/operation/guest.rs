@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
+use bulkhead_provider::policy::Limit;
+use bulkhead_provider::{Object, Stage};
 use wasmtime::component::{Resource, ResourceTable};
 use wasmtime::{Engine, ResourceLimiter, Store, UpdateDeadline};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
-use super::{Activity, BackgroundTasks, Fault, Operation, Report, Stage};
-use crate::Object;
+use super::{Activity, BackgroundTasks, Fault, Operation, Report};
 use crate::bindings::types;
 use crate::capability::HostError;
 use crate::capability::http::wasi::WasiHttp;
 use crate::capability::output::Output;
-use crate::policy::Limit;
 use crate::sandbox::Gauge;
 use crate::scope::Scope;
 

@@ -2,7 +2,6 @@
 
 mod activity;
 mod background_tasks;
-mod call;
 mod failure;
 mod guest;
 mod measurement;
@@ -15,11 +14,10 @@ use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
-pub use activity::Running;
 pub(crate) use activity::{Activities, Activity};
 use background_tasks::BackgroundTasks;
 use bulkhead_model::{Diagnostic, Value};
-pub use call::{Call, Journal, Stage};
+use bulkhead_provider::{Call, Interrupt};
 pub(crate) use failure::Fault;
 use futures::future::BoxFuture;
 pub(crate) use guest::Guest;
@@ -31,9 +29,8 @@ pub use tap::{HostCall, Verdict};
 use tracing::Instrument;
 use wasmtime::Store;
 
-use crate::Interrupt;
 use crate::bindings::resources;
-use crate::provider::Codec;
+use crate::provider::{Codec, Rehearsal};
 use crate::redact::Secrets;
 use crate::scope::Scope;
 
@@ -54,6 +51,8 @@ pub(crate) struct Operation {
     pub(crate) secrets: OnceLock<Secrets>,
     /// Set for create, update and delete: how to read the objects in their checkpoints.
     pub(crate) write: Option<Codec>,
+    /// Set for a create that is run only as far as its first change.
+    pub(crate) rehearsal: Option<Arc<Rehearsal>>,
 }
 
 impl Operation {
@@ -67,6 +66,7 @@ impl Operation {
             inputs,
             secrets: OnceLock::new(),
             write: None,
+            rehearsal: None,
         }
     }
 
@@ -121,7 +121,7 @@ impl Operation {
     fn time_limit(&self) -> (Duration, Option<&'static str>) {
         let limits = &self.scope.grants().limits;
         let (limit, key) = match self.write {
-            Some(_) if self.call.rehearsal.is_none() => (limits.write_timeout, "write_timeout"),
+            Some(_) if self.rehearsal.is_none() => (limits.write_timeout, "write_timeout"),
             _ => (limits.read_timeout, "read_timeout"),
         };
         self.timeout.filter(|timeout| *timeout < limit).map_or((limit, Some(key)), |timeout| (timeout, None))

@@ -1,12 +1,12 @@
 //! What is left of an operation once its instance is gone, and the gate for all that it said.
 
 use bulkhead_model::{Diagnostic, Diagnostics, Mismatch, Path, Value, printable};
+use bulkhead_provider::policy::Limit;
+use bulkhead_provider::{Object, Stage};
 
-use super::{Operation, Stage};
-use crate::Object;
+use super::Operation;
 use crate::bindings::types;
 use crate::capability::HostError;
-use crate::policy::Limit;
 use crate::redact::Secrets;
 
 const MAX_DIAGNOSTICS: usize = 50;
@@ -84,7 +84,7 @@ impl Report {
                 diagnostics.push(warning);
             }
         }
-        self.operation.call.blame(diagnostics)
+        self.operation.call.with_subject(diagnostics)
     }
 
     /// The error for an answer that breaks the contract.
@@ -105,20 +105,5 @@ impl Operation {
         let is_printable = self.clean(&path.to_string()) == path.to_string();
         let error = Diagnostic::error(self.clean(&summary)).hint("this is a bug in the provider").code("contract");
         if is_printable { error.path(path) } else { error }
-    }
-}
-
-impl super::Call {
-    /// Names the subject. Every diagnostic leaves through here, so this is also where the text that
-    /// came from a provider's schema, and not from one of its operations, is made inert.
-    pub(crate) fn blame(&self, diagnostics: impl Into<Diagnostics>) -> Diagnostics {
-        let blame = |mut diagnostic: Diagnostic| {
-            for text in [&mut diagnostic.summary].into_iter().chain(&mut diagnostic.detail).chain(&mut diagnostic.hint)
-            {
-                *text = printable(text).into_owned();
-            }
-            diagnostic.subject(&self.subject)
-        };
-        diagnostics.into().into_iter().map(blame).collect()
     }
 }

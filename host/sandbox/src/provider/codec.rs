@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use bulkhead_model::schema::{ProviderSchema, ResourceSchema};
 use bulkhead_model::{Diagnostic, Encoded, Mismatch, Mode, Value, check};
+use bulkhead_provider::{Call, Object, SensitiveStrings};
 
-use super::{Configured, Location, Object, Provider, Stored};
+use super::{Configured, Location, Provider, Stored};
 use crate::bindings::types;
-use crate::{Call, SensitiveStrings};
 
 /// What one part of a value is taken to cost when the limit on its size is applied.
 const BYTES_PER_PART: u64 = 64;
@@ -113,7 +113,7 @@ impl Codec {
         if value.fields().is_none() {
             return Err(Mismatch::new("an object is required"));
         }
-        Ok(Object { value: self.tidy(&known, &value), private: self.with_location(private) })
+        Ok(Object::new(self.tidy(&known, &value), self.with_location(private)))
     }
 
     /// Decodes an object that exists.
@@ -125,7 +125,7 @@ impl Codec {
 
     /// Decodes an object whose write is under way or has failed.
     pub(crate) fn unfinished(&self, object: types::Object) -> Result<Object, Mismatch> {
-        self.decode(object).map(|object| Object { value: object.value.unknown_as_null(), ..object })
+        self.decode(object).map(|object| Object::new(object.value.unknown_as_null(), object.private))
     }
 
     /// As much of an answer as does decode, over the known value.
@@ -133,7 +133,7 @@ impl Codec {
         let encoded = Encoded { json: value.json, unknown: Vec::new() };
         let known = self.known.without_sensitivity();
         let value = encoded.salvage(self.schema().block.ty(), self.most_parts, &known);
-        Object { value: self.tidy(&known, &value), private: self.with_location(private) }
+        Object::new(self.tidy(&known, &value), self.with_location(private))
     }
 
     fn with_location(&self, private: Vec<u8>) -> Vec<u8> {

@@ -4,19 +4,19 @@ use std::sync::Arc;
 
 use bulkhead_model::schema::{Attribute, Block, Hook, Presence};
 use bulkhead_model::{Diagnostic, Diagnostics, Encoded, Path, Value};
+use bulkhead_provider::policy::{Grants, UsersEndpoints};
+use bulkhead_provider::{Answer, Call};
 
 use super::location::{Location, RELOCATE};
-use super::{Answer, Configured, Provider, SensitiveEchoes, note};
+use super::{Configured, Provider, SensitiveEchoes, gather, note};
 use crate::bindings::resources;
-use crate::operation::Call;
-use crate::policy::{Grants, UsersEndpoints};
 use crate::scope::{Scope, Settings};
 
 impl Provider {
     /// Configures the provider with a value of its `provider` block, which may have unknown parts.
     /// Nothing is sent anywhere yet.
     pub async fn configure(&self, call: &Call, config: &Value) -> Answer<Configured> {
-        Answer::gather(call, async |warnings| {
+        gather(call, async |warnings| {
             let block = &self.schema.provider;
             let mut found = Diagnostics::default();
             let given = block.mark_sensitive(&self.fall_back_on_env(block, config, &mut found));

@@ -3,6 +3,7 @@
 
 mod codec;
 mod configure;
+mod interface;
 mod location;
 mod outline;
 mod plan;
@@ -13,20 +14,18 @@ mod write;
 
 use std::sync::Arc;
 
-use bulkhead_model::schema::Attribute;
-use bulkhead_model::schema::{Hook, ProviderSchema};
+use bulkhead_model::schema::{Attribute, Hook, ProviderSchema};
 use bulkhead_model::{Diagnostic, Diagnostics, Encoded, Mode, Type, Value, printable};
+use bulkhead_provider::policy::{Grants, Limit, Origin};
+use bulkhead_provider::{Answer, Call, Object};
 pub(crate) use codec::{Codec, to_wire};
 use location::{Location, Stored};
-pub use plan::{Action, Planned};
 pub(crate) use rehearsal::Rehearsal;
 use sensitive_echoes::SensitiveEchoes;
-pub use write::{Outcome, Written};
 
 use crate::bindings::resources::Block;
 use crate::component::Compiled;
-use crate::operation::{Call, Operation};
-use crate::policy::{Grants, Limit, Origin};
+use crate::operation::Operation;
 use crate::sandbox::Host;
 use crate::scope::{Plugin, Scope};
 
@@ -51,45 +50,11 @@ pub struct Configured {
     location: Option<Arc<Location>>,
 }
 
-/// One managed object, as it is planned or stored.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub struct Object {
-    /// Its attributes.
-    pub value: Value,
-    /// The provider's own notes.
-    pub private: Vec<u8>,
-}
-
-impl Object {
-    /// An object as it was stored, with the `private` bytes that came with it.
-    pub fn new(value: Value, private: Vec<u8>) -> Self {
-        Self { value, private }
-    }
-}
-
-/// The result of a call that changes nothing. It stays a pair: what calls come to return goes in `T`.
-#[derive(Debug, Clone)]
-#[must_use]
-pub struct Answer<T> {
-    /// The result. It is missing exactly when a diagnostic is an error.
-    pub value: Option<T>,
-    /// Errors and warnings, each with the call's subject.
-    pub diagnostics: Diagnostics,
-}
-
-impl<T> Answer<T> {
-    /// The result without its warnings, or else all diagnostics.
-    pub fn into_result(self) -> Result<T, Diagnostics> {
-        self.value.ok_or(self.diagnostics)
-    }
-
-    /// Runs `work`, which notes its warnings and gives up at its first errors.
-    async fn gather(call: &Call, work: impl AsyncFnOnce(&mut Diagnostics) -> Result<T, Diagnostics>) -> Self {
-        let mut diagnostics = Diagnostics::default();
-        let value = work(&mut diagnostics).await.map_err(|errors| diagnostics.extend(errors)).ok();
-        Self { value, diagnostics: call.blame(diagnostics) }
-    }
+/// Runs `work`, which notes its warnings and gives up at its first errors.
+async fn gather<T>(call: &Call, work: impl AsyncFnOnce(&mut Diagnostics) -> Result<T, Diagnostics>) -> Answer<T> {
+    let mut diagnostics = Diagnostics::default();
+    let value = work(&mut diagnostics).await.map_err(|errors| diagnostics.extend(errors)).ok();
+    Answer { value, diagnostics: call.with_subject(diagnostics) }
 }
 
 /// Fails with `found` if it has errors, and otherwise adds it to `warnings`.
@@ -140,7 +105,7 @@ impl Provider {
         matches!(self.bare.grants().origin, Origin::Bundled(_))
     }
 
-    /// What it said about itself.
+    /// The schema that the provider gave when it was loaded.
     pub fn schema(&self) -> &ProviderSchema {
         &self.schema
     }
@@ -149,7 +114,7 @@ impl Provider {
     pub async fn validate(&self, call: &Call, mode: Mode, type_name: &str, config: &Value) -> Diagnostics {
         let schema = match self.schema.get(mode, type_name) {
             Ok(schema) => schema,
-            Err(error) => return call.blame(error),
+            Err(error) => return call.with_subject(error),
         };
         let mut diagnostics = schema.validate(config);
         if !diagnostics.has_errors() && schema.implements.contains(&Hook::Validate) {
@@ -157,7 +122,7 @@ impl Provider {
             let encoded = Encoded::new(config, schema.block.ty());
             diagnostics.extend(self.ask_to_validate(call, block, encoded, &schema.block.mark_sensitive(config)).await);
         }
-        call.blame(diagnostics)
+        call.with_subject(diagnostics)
     }
 
     async fn ask_to_validate(&self, call: &Call, block: Block, encoded: Encoded, config: &Value) -> Diagnostics {
@@ -181,8 +146,7 @@ impl Configured {
     }
 
     /// The one absolute path of the file that this provider would reach by `path`.
-    #[doc(hidden)]
-    pub fn locate_file(&self, path: &str) -> String {
+    fn locate_file(&self, path: &str) -> String {
         let path = self.scope.plugin.host.policy.project().join(path);
         let real = path.parent().and_then(|parent| crate::capability::files::real_path(parent).ok());
         let real = real.zip(path.file_name()).map(|(parent, name)| parent.join(name));
@@ -190,8 +154,7 @@ impl Configured {
     }
 
     /// Whether `other` is the same provider, at the same place and with the same login.
-    #[doc(hidden)]
-    pub fn sees_objects_of(&self, other: &Self) -> bool {
+    fn sees_objects_of(&self, other: &Self) -> bool {
         if Arc::ptr_eq(&self.scope, &other.scope) {
             return true;
         }
@@ -236,7 +199,6 @@ impl Configured {
         let schema = codec.schema();
         let marked: Vec<Value> = inputs.iter().map(|value| schema.block.mark_sensitive(value)).collect();
         let timeout = schema.timeout(name, marked.first().unwrap_or(&Value::NULL))?;
-        let name = if call.rehearsal.is_some() { "rehearse" } else { name };
         Ok(Operation { timeout, inputs: marked, ..Operation::new(&self.scope, call, name, &[]) })
     }
 }

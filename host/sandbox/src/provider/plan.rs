@@ -2,60 +2,37 @@
 
 use bulkhead_model::schema::Hook;
 use bulkhead_model::{Diagnostic, Diagnostics, Mode, Path, Value, check, plan};
+use bulkhead_provider::{Action, Answer, Call, Object, Planned};
 
-use super::{Answer, Configured, Object, note};
-use crate::operation::{Call, Operation};
+use super::{Configured, gather, note};
+use crate::operation::Operation;
 
 /// Bounds the list of attributes that a provider says force a replacement.
 const MAX_REPLACE_PATHS: usize = 1000;
 
-/// What has to be done to an object. There will be no further cases: whoever applies a plan must handle each.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Action {
-    /// Nothing.
-    None,
-    /// It is new.
-    Create,
-    /// It changes in place.
-    Update,
-    /// It has to be deleted and created again.
-    Replace,
-}
-
-/// The plan for one object.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Planned {
-    /// What has to be done.
-    pub action: Action,
-    /// The object afterwards. For a replacement, this is the new one.
-    pub object: Object,
-    /// The changed attributes that force the replacement.
-    pub replace: Vec<Path>,
-    /// Why an update throws data away, if the provider says that it does. It completes "because".
-    pub discards_data: Option<String>,
-}
-
 impl Configured {
     /// Plans the change from `prior`, or from nothing, to a `config` that has been validated.
     pub async fn plan(&self, call: &Call, type_name: &str, prior: Option<&Object>, config: &Value) -> Answer<Planned> {
-        Answer::gather(call, async |warnings| {
-            let planned = self.plan_once(call, type_name, prior, config, warnings).await?;
-            let Some(prior) = prior else {
-                return Ok(Planned { action: Action::Create, discards_data: None, ..planned });
-            };
-            if prior.value.same(&planned.object.value) {
-                return Ok(Planned { action: Action::None, discards_data: None, ..planned });
-            }
-            if planned.replace.is_empty() {
-                if let Some(reason) = &planned.discards_data {
-                    warnings.push(Diagnostic::warning(format!("the update discards data, because {reason}")));
+        gather(call, async |warnings| {
+            let mut planned = self.plan_once(call, type_name, prior, config, warnings).await?;
+            match prior {
+                None => planned.action = Action::Create,
+                Some(prior) if prior.value.same(&planned.object.value) => planned.action = Action::None,
+                Some(_) if planned.replace.is_empty() => {
+                    if let Some(reason) = &planned.discards_data {
+                        warnings.push(Diagnostic::warning(format!("the update discards data, because {reason}")));
+                    }
+                    return Ok(planned);
                 }
-                return Ok(planned);
+                Some(_) => {
+                    // The warnings about this configuration have been given once already.
+                    let new = self.plan_once(call, type_name, None, config, &mut Diagnostics::default()).await?;
+                    planned.action = Action::Replace;
+                    planned.object = new.object;
+                }
             }
-            // The warnings about this configuration have been given once already.
-            let new = self.plan_once(call, type_name, None, config, &mut Diagnostics::default()).await?;
-            Ok(Planned { action: Action::Replace, object: new.object, replace: planned.replace, discards_data: None })
+            planned.discards_data = None;
+            Ok(planned)
         })
         .await
     }
@@ -81,14 +58,13 @@ impl Configured {
                 None => marked,
             }
         };
-        let proposed = Object {
-            value: mark(&proposal.planned),
-            private: prior.map(|prior| prior.private.clone()).unwrap_or_default(),
-        };
+        let private = prior.map(|prior| prior.private.clone()).unwrap_or_default();
+        let proposed = Object::new(mark(&proposal.planned), private);
         let codec = self.codec(call, type_name, &proposed.value, prior)?;
         if !schema.implements.contains(&Hook::Plan) {
-            let replace = proposal.replace;
-            return Ok(Planned { action: Action::Update, object: proposed, replace, discards_data: None });
+            let mut update = Planned::new(Action::Update, proposed);
+            update.replace = proposal.replace;
+            return Ok(update);
         }
 
         let (config, stored) = (mark(config), prior.map_or(Value::NULL, |prior| mark(&prior.value)));
@@ -110,7 +86,9 @@ impl Configured {
         let asked = answer.replace.iter().take(MAX_REPLACE_PATHS);
         let asked = asked.map(|pointer| Path::from_pointer(&report.clean(pointer), &refined.value)).collect();
         let (planned, replace) = proposal.settle(&before, refined.value.without_sensitivity(), asked);
-        let object = Object { value: mark(&planned), ..refined };
-        Ok(Planned { action: Action::Update, object, replace, discards_data: report.discards_data })
+        let mut update = Planned::new(Action::Update, Object::new(mark(&planned), refined.private));
+        update.replace = replace;
+        update.discards_data = report.discards_data;
+        Ok(update)
     }
 }

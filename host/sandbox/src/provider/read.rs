@@ -2,11 +2,12 @@
 
 use bulkhead_model::schema::Hook;
 use bulkhead_model::{Diagnostic, Diagnostics, Mode, Value, check, plan};
+use bulkhead_provider::{Answer, Call, Object};
 use serde_json::Value as Json;
 
-use super::{Answer, Codec, Configured, Object, Provider, note};
+use super::{Codec, Configured, Provider, gather, note};
 use crate::bindings::resources::{Outcome, State};
-use crate::operation::{Call, Operation, Report};
+use crate::operation::{Operation, Report};
 
 /// The object that an answer describes, or none if it is definitely gone.
 fn found(
@@ -27,7 +28,7 @@ fn found(
 impl Configured {
     /// Reads an object as it is now. The answer is `Some(None)` only if it is definitely gone.
     pub async fn read(&self, call: &Call, type_name: &str, current: &Object) -> Answer<Option<Object>> {
-        Answer::gather(call, async |warnings| {
+        gather(call, async |warnings| {
             let codec = self.codec(call, type_name, &current.value, Some(current))?;
             let (name, wire) = (codec.type_name(), codec.object(current));
             let codec = codec.expecting(&wire.value);
@@ -40,7 +41,7 @@ impl Configured {
 
     /// Finds an existing object by its import id, and reads all of it.
     pub async fn import(&self, call: &Call, type_name: &str, id: &str) -> Answer<Object> {
-        Answer::gather(call, async |warnings| {
+        gather(call, async |warnings| {
             let codec = self.codec(call, type_name, &Value::NULL, None)?;
             if !codec.schema().implements.contains(&Hook::Import) {
                 return Err(Diagnostic::error(format!("`{type_name}` cannot be imported")).into());
@@ -58,7 +59,7 @@ impl Configured {
 
     /// Reads a data source whose configuration is wholly known.
     pub async fn read_data(&self, call: &Call, type_name: &str, config: &Value) -> Answer<Value> {
-        Answer::gather(call, async |warnings| {
+        gather(call, async |warnings| {
             let block = &self.provider.schema.get(Mode::Data, type_name)?.block;
             let expected = plan::propose(block, &Value::NULL, &config.without_sensitivity()).planned;
             let expected = block.mark_like(&expected, config);
@@ -79,7 +80,7 @@ impl Configured {
     }
 
     fn with_sensitive_echoes(&self, codec: &Codec, object: Object) -> Object {
-        Object { value: self.sensitive_echoes.mark(&codec.schema().block, object.value), ..object }
+        Object::new(self.sensitive_echoes.mark(&codec.schema().block, object.value), object.private)
     }
 }
 
@@ -87,7 +88,7 @@ impl Provider {
     /// Reads the stored `attributes` of an object, written under schema `version`, as a value of
     /// today's schema. The provider is called only if that version is an older one.
     pub async fn upgrade(&self, call: &Call, type_name: &str, version: u64, attributes: &Json) -> Answer<Value> {
-        Answer::gather(call, async |warnings| {
+        gather(call, async |warnings| {
             let schema = self.schema.get(Mode::Managed, type_name)?;
             let refuse = |summary: String| Diagnostics::from(Diagnostic::error(summary).code("state"));
             if version == schema.version {

@@ -4,15 +4,16 @@
 //! plan can have both answers for the price of a read, before an old object is deleted to make room.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bulkhead_model::{Diagnostic, Diagnostics, Value};
+use bulkhead_provider::{Call, Journal, Object, Stage};
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::{Configured, Object};
-use crate::operation::{Call, Journal, Stage};
+use super::Configured;
 
 /// Stands in for the journal of a create, and ends the create where it would change something.
 pub(crate) struct Rehearsal {
@@ -50,26 +51,31 @@ impl Configured {
     /// The errors that a create gives before it changes anything, and a warning if it would overwrite a file.
     ///
     /// Whatever is still unknown in `config` and `planned` is given to the provider as null.
-    #[doc(hidden)]
-    pub async fn rehearse_create(&self, call: &Call, type_name: &str, config: &Value, planned: &Object) -> Diagnostics {
+    pub(super) async fn rehearse_create(
+        &self,
+        call: &Call,
+        type_name: &str,
+        config: &Value,
+        planned: &Object,
+    ) -> Diagnostics {
         let announces = self.provider.schema.resources.get(type_name).is_some_and(|schema| schema.announces_create);
         let rehearsal = Arc::new(Rehearsal {
             is_only_looking: AtomicBool::new(announces),
             finished: CancellationToken::new(),
             warnings: Mutex::default(),
         });
-        let call = Call { rehearsal: Some(rehearsal.clone()), ..call.clone() }.journal(rehearsal.clone());
+        let call = call.clone().journal(rehearsal.clone());
         let config = config.unknown_as_null();
         let planned = Object::new(planned.value.unknown_as_null(), planned.private.clone());
         tokio::select! {
             biased;
-            () = self.scope.plugin.host.interrupt.stopped() => call.blame(Diagnostic::interrupted()),
-            written = self.create(&call, type_name, &config, &planned) => {
+            () = self.scope.plugin.host.interrupt.stopped() => call.with_subject(Diagnostic::interrupted()),
+            written = self.create_or_rehearse(&call, type_name, &config, &planned, Some(rehearsal.clone())) => {
                 // A create that sends nothing runs to its end, and its answer does not fit the nulls.
                 let is_failure = |it: &Diagnostic| it.is_error() && it.code != Some("contract");
                 written.diagnostics.into_iter().filter(is_failure).collect()
             }
-            () = rehearsal.finished.cancelled() => call.blame(std::mem::take(&mut *rehearsal.warnings.lock())),
+            () = rehearsal.finished.cancelled() => call.with_subject(std::mem::take(&mut *rehearsal.warnings.lock())),
         }
     }
 }

@@ -1,36 +1,13 @@
 //! Create, update and delete, and what is known of an object when one of them goes wrong.
 
+use std::sync::Arc;
+
 use bulkhead_model::{Diagnostic, Diagnostics, Value, check, plan};
+use bulkhead_provider::{Call, Object, Outcome, Stage, Written};
 
-use super::{Codec, Configured, Object};
+use super::{Codec, Configured, Rehearsal};
 use crate::bindings::resources::{self, State};
-use crate::operation::{Call, Operation, Report, Stage};
-
-/// The result of a create, update or delete.
-#[derive(Debug, Clone)]
-#[must_use]
-#[non_exhaustive]
-pub struct Written {
-    /// What is now known of the object, errors or not.
-    pub outcome: Outcome,
-    /// Errors and warnings, each with the call's subject.
-    pub diagnostics: Diagnostics,
-}
-
-/// What is known of an object after a write. There will be no further cases: whoever keeps state must handle each.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Outcome {
-    /// It is as planned, though the wait for it to settle may have been cut short.
-    Complete(Object),
-    /// It exists like this, but the write failed. After a create, it counts as tainted.
-    Partial(Object),
-    /// A create failed after it found the name free. The object may exist.
-    Intended(Object),
-    /// It was deleted, or a create certainly made nothing.
-    Gone,
-    /// The write failed, and nothing was learned.
-    Unknown,
-}
+use crate::operation::{Operation, Report};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -42,10 +19,27 @@ enum Kind {
 impl Configured {
     /// Creates the object that was `planned` from `config`.
     pub async fn create(&self, call: &Call, type_name: &str, config: &Value, planned: &Object) -> Written {
-        let (operation, codec) = match self.prepare_write(call, "create", type_name, None, &[&planned.value, config]) {
-            Ok(prepared) => prepared,
-            Err(error) => return Written { outcome: Outcome::Gone, diagnostics: call.blame(error) },
-        };
+        self.create_or_rehearse(call, type_name, config, planned, None).await
+    }
+
+    /// Runs a create, which ends before its first change if it is a `rehearsal`.
+    pub(super) async fn create_or_rehearse(
+        &self,
+        call: &Call,
+        type_name: &str,
+        config: &Value,
+        planned: &Object,
+        rehearsal: Option<Arc<Rehearsal>>,
+    ) -> Written {
+        let (mut operation, codec) =
+            match self.prepare_write(call, "create", type_name, None, &[&planned.value, config]) {
+                Ok(prepared) => prepared,
+                Err(error) => return Written::new(Outcome::Gone, call.with_subject(error)),
+            };
+        if rehearsal.is_some() {
+            operation.name = "rehearse";
+            operation.rehearsal = rehearsal;
+        }
         let (name, config, planned) = (codec.type_name(), codec.value(config), codec.object(planned));
         let ran = operation
             .run(|guest, store| Box::pin(async move { guest.call_create(store, &name, &config, &planned).await }));
@@ -64,10 +58,10 @@ impl Configured {
         let (operation, codec) =
             match self.prepare_write(call, "update", type_name, Some(prior), &[&planned.value, config, &prior.value]) {
                 Ok(prepared) => prepared,
-                Err(error) => return Written { outcome: Outcome::Unknown, diagnostics: call.blame(error) },
+                Err(error) => return Written::new(Outcome::Unknown, call.with_subject(error)),
             };
         if !plan::needs_provider(&codec.schema().block, &prior.value, &planned.value) {
-            return Written { outcome: Outcome::Complete(planned.clone()), diagnostics: Diagnostics::default() };
+            return Written::new(Outcome::Complete(planned.clone()), Diagnostics::default());
         }
         let (name, config) = (codec.type_name(), codec.value(config));
         let (prior, planned) = (codec.object(prior), codec.object(planned));
@@ -81,7 +75,7 @@ impl Configured {
     pub async fn delete(&self, call: &Call, type_name: &str, prior: &Object) -> Written {
         let (operation, codec) = match self.prepare_write(call, "delete", type_name, Some(prior), &[&prior.value]) {
             Ok(prepared) => prepared,
-            Err(error) => return Written { outcome: Outcome::Unknown, diagnostics: call.blame(error) },
+            Err(error) => return Written::new(Outcome::Unknown, call.with_subject(error)),
         };
         let (name, prior) = (codec.type_name(), codec.object(prior));
         let ran = operation.run(|guest, store| Box::pin(async move { guest.call_delete(store, &name, &prior).await }));
@@ -139,7 +133,7 @@ fn classify_write(
         let warning = Diagnostic::warning("the create failed after a request was sent, so the object may exist");
         diagnostics.push(warning.hint("look for it, and import or delete it if it does").code("outcome-unknown"));
     }
-    Written { outcome, diagnostics: report.conclude(diagnostics) }
+    Written::new(outcome, report.conclude(diagnostics))
 }
 
 /// What the last checkpoint, and the host's own view of the traffic, say about a failed write.

@@ -1,8 +1,7 @@
 //! libpq's password file, `~/.pgpass`.
 
-use std::fs;
-use std::io;
 use std::path::Path;
+use std::{fs, io};
 
 use bulkhead_sys::permissions;
 

@@ -114,7 +114,8 @@ fn is_loopback(host: &str) -> bool {
 
 /// The part of the settings that is the same for every host.
 fn session_config(parameters: &Parameters) -> Result<Config, Diagnostic> {
-    use {ChannelBinding as Binding, TargetSessionAttrs as Attrs};
+    use ChannelBinding as Binding;
+    use TargetSessionAttrs as Attrs;
     let mut config = Config::new();
     config.keepalives_idle(KEEPALIVE).keepalives_interval(KEEPALIVE).keepalives_retries(4);
     let name = parameters.get("application_name").or(parameters.get("fallback_application_name"));

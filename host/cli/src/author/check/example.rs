@@ -6,7 +6,7 @@ use std::{env, fs};
 use bulkhead_config::{Inputs, VariableArg};
 use bulkhead_engine::{BackendOptions, Change, Project, Variables};
 use bulkhead_model::{Diagnostic, Diagnostics, Mode, shell_word};
-use bulkhead_sandbox::{Policy, Provider};
+use bulkhead_provider::{Policy, Provider};
 use bulkhead_state::State;
 use bulkhead_views::render::text::first_few;
 
@@ -76,7 +76,7 @@ pub(super) fn admit(objects: &[Change], provider: Option<&str>) -> Result<(), Di
 }
 
 /// The resource types that the check will say nothing about.
-pub(super) fn untried(provider: &Provider, objects: &[Change]) -> Option<Diagnostic> {
+pub(super) fn untried(provider: &dyn Provider, objects: &[Change]) -> Option<Diagnostic> {
     let is_used = |name: &str| objects.iter().any(|object| *object.addr.resource.type_name == *name);
     let unused: Vec<_> = provider.schema().resources.keys().filter(|name| !is_used(name)).collect();
     let warning = Diagnostic::warning(format!("the example has no {}", first_few(unused.iter())));

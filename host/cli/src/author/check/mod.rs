@@ -132,7 +132,7 @@ impl Check<'_> {
             let objects = self.main.preview(Goal::new(self.base)).await?.changes;
             example::admit(&objects, provider)?;
             let own = providers.iter().filter(|it| provider == Some(it.name()));
-            self.note(own.filter_map(|it| example::untried(it, &objects)).collect());
+            self.note(own.filter_map(|it| example::untried(it.as_ref(), &objects)).collect());
             Ok(objects)
         };
         // Nothing has been made yet, so there is nothing to wait for.

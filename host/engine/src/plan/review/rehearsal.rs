@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use bulkhead_model::schema::Key;
 use bulkhead_model::{Diagnostic, Value};
-use bulkhead_sandbox::Object;
+use bulkhead_provider::Object;
 
 use super::Review;
 use crate::graph::dag;

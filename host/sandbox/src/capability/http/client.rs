@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bulkhead_net::tls::{self, Trust};
+use bulkhead_provider::policy::Endpoint;
 use parking_lot::Mutex;
 use reqwest::Client;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::Url;
 
 use crate::capability::HostError;
-use crate::net::{self, ConnectionPool, Endpoint, Resolver, TlsOptions};
+use crate::net::{self, ConnectionPool, Resolver, TlsOptions};
 use crate::scope::Scope;
 
 /// Shorter than most servers' keep-alive. A write sent on a connection that the server is closing

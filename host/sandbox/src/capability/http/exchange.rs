@@ -217,7 +217,7 @@ impl<'a> Exchange<'a> {
         let headers = credentials::apply(self, hop, credentials).await?;
         if hop.is_change {
             // Whatever its schema promises, only a request that is safe to repeat can pass for a read.
-            if let Some(rehearsal) = self.operation.call.rehearsal.as_ref().filter(|_| !hop.idempotent) {
+            if let Some(rehearsal) = self.operation.rehearsal.as_ref().filter(|_| !hop.idempotent) {
                 return rehearsal.finish().await;
             }
             self.activity.may_change().await?;

@@ -1,5 +1,6 @@
 //! A request that has been checked against the grants, and the request that a redirect asks for in its place.
 
+use bulkhead_provider::policy::{Endpoint, Scheme};
 use bytes::Bytes;
 use reqwest::Method;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
@@ -8,7 +9,7 @@ use url::Url;
 use super::Request;
 use crate::bindings::http::Response;
 use crate::capability::HostError;
-use crate::net::{Endpoint, Granted, Scheme, TlsOptions};
+use crate::net::{Granted, TlsOptions};
 use crate::scope::Scope;
 
 /// A request that has been checked, on its way to one URL.

@@ -13,6 +13,7 @@ pub(crate) mod wasi;
 use std::time::Duration;
 
 use bulkhead_model::Diagnostic;
+use bulkhead_provider::policy::Limit;
 pub(crate) use client::Clients;
 use credentials::Credential;
 use exchange::Exchange;
@@ -22,7 +23,6 @@ use wasmtime::component::Resource;
 use crate::bindings::{http as wit, types};
 use crate::net::TlsOptions;
 use crate::operation::{Fault, Guest};
-use crate::policy::Limit;
 
 /// Bytes in a request apart from its body. Few servers take as many.
 const LARGEST_HEAD: usize = 64 << 10;

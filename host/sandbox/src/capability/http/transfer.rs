@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use bulkhead_net::retry::TransientFailure;
 use bulkhead_net::tls::certificate_hint;
+use bulkhead_provider::policy::{Grants, Limit};
 use reqwest::header::HeaderValue;
 use tokio::time::{Instant, timeout};
 
@@ -11,7 +12,6 @@ use super::held::Held;
 use crate::bindings::http::Response;
 use crate::capability::HostError;
 use crate::net::{self, Granted, Permit};
-use crate::policy::{Grants, Limit};
 
 /// Silence cannot be told from a slow upload, so a body gets a second for each of these bytes.
 const SLOWEST_UPLOAD: usize = 100_000;

@@ -8,6 +8,7 @@ mod translate;
 
 use std::sync::Arc;
 
+use bulkhead_provider::policy::Limit;
 use bytes::Bytes;
 use futures::FutureExt;
 use futures::future::{MaybeDone, RemoteHandle, maybe_done};
@@ -27,7 +28,6 @@ use super::hop::Hop;
 use super::{LARGEST_HEAD, Request};
 use crate::capability::HostError;
 use crate::operation::{Activity, Guest, Operation};
-use crate::policy::Limit;
 
 /// One guest's `wasi:http`.
 pub(crate) struct WasiHttp {

@@ -13,32 +13,53 @@ const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// The limits on one provider.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Limits {
-    pub(crate) read_timeout: Duration,
-    pub(crate) write_timeout: Duration,
-    pub(crate) connect_timeout: Duration,
-    pub(crate) idle_timeout: Duration,
-    pub(crate) compile_timeout: Duration,
-    pub(crate) compile_memory: u64,
-    pub(crate) fuel: u64,
-    pub(crate) memory: u64,
-    pub(crate) value: u64,
-    pub(crate) log: u64,
-    pub(crate) cache: u64,
-    pub(crate) component: u64,
-    pub(crate) handles: u64,
-    pub(crate) sockets: u64,
+pub struct Limits {
+    /// The deadline of an operation that changes nothing.
+    pub read_timeout: Duration,
+    /// The deadline of a create, update or delete.
+    pub write_timeout: Duration,
+    /// How long connecting to a server may take.
+    pub connect_timeout: Duration,
+    /// How long a server may be silent.
+    pub idle_timeout: Duration,
+    /// How long compiling the component may take.
+    pub compile_timeout: Duration,
+    /// The bytes of memory that compiling may take.
+    pub compile_memory: u64,
+    /// The fuel, or count of instructions, for one operation.
+    pub fuel: u64,
+    /// The bytes of memory for one instance.
+    pub memory: u64,
+    /// The bytes in one value that enters or leaves the provider.
+    pub value: u64,
+    /// The bytes that one operation may log.
+    pub log: u64,
+    /// The bytes in the cache of one `provider` block.
+    pub cache: u64,
+    /// The bytes in the component.
+    pub component: u64,
+    /// The handles that one operation may hold at once.
+    pub handles: u64,
+    /// The sockets that one operation may hold at once.
+    pub sockets: u64,
 }
 
 /// A limit on a size or a count.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Limit {
+pub enum Limit {
+    /// The setting `limits.fuel`.
     Fuel,
+    /// The setting `limits.memory`.
     Memory,
+    /// The setting `limits.value`.
     Value,
+    /// The setting `limits.log`.
     Log,
+    /// The setting `limits.component`.
     Component,
+    /// The setting `limits.handles`.
     Handles,
+    /// The setting `limits.sockets`.
     Sockets,
 }
 

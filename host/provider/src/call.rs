@@ -3,27 +3,33 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use bulkhead_model::Str;
+use bulkhead_model::{Diagnostic, Diagnostics, Str, printable};
 use futures::future::BoxFuture;
 
-use crate::provider::Rehearsal;
 use crate::{Object, SensitiveStrings};
 
 /// Who an operation is for.
 #[derive(Clone)]
+#[non_exhaustive]
 pub struct Call {
-    pub(crate) subject: Str,
-    pub(crate) token: Option<Str>,
-    pub(crate) journal: Option<Arc<dyn Journal>>,
-    pub(crate) sensitive: Option<Arc<SensitiveStrings>>,
-    /// Set for a create that is run only as far as its first change.
-    pub(crate) rehearsal: Option<Arc<Rehearsal>>,
+    /// What errors and progress call the operation.
+    #[doc(hidden)]
+    pub subject: Str,
+    /// The idempotency token, unless a random one will do.
+    #[doc(hidden)]
+    pub token: Option<Str>,
+    /// Where checkpoints are made durable.
+    #[doc(hidden)]
+    pub journal: Option<Arc<dyn Journal>>,
+    /// The strings that the whole run hides.
+    #[doc(hidden)]
+    pub sensitive: Option<Arc<SensitiveStrings>>,
 }
 
 impl Call {
     /// A call about `subject`, usually an address, which its errors and progress will name.
     pub fn new(subject: impl Display) -> Self {
-        Self { subject: subject.to_string().into(), token: None, journal: None, sensitive: None, rehearsal: None }
+        Self { subject: subject.to_string().into(), token: None, journal: None, sensitive: None }
     }
 
     /// Gives the guest this idempotency token instead of a random one.
@@ -40,6 +46,20 @@ impl Call {
     /// Makes the guest's checkpoints durable in `journal`.
     pub fn journal(self, journal: Arc<dyn Journal>) -> Self {
         Self { journal: Some(journal), ..self }
+    }
+
+    /// Names the subject. Every diagnostic leaves through here, so this is also where the text that
+    /// came from a provider's schema, and not from one of its operations, is made inert.
+    #[doc(hidden)]
+    pub fn with_subject(&self, diagnostics: impl Into<Diagnostics>) -> Diagnostics {
+        let name_subject = |mut diagnostic: Diagnostic| {
+            for text in [&mut diagnostic.summary].into_iter().chain(&mut diagnostic.detail).chain(&mut diagnostic.hint)
+            {
+                *text = printable(text).into_owned();
+            }
+            diagnostic.subject(&self.subject)
+        };
+        diagnostics.into().into_iter().map(name_subject).collect()
     }
 }
 

@@ -1,24 +1,29 @@
 //! `bulkhead.toml`: which providers there are, and what each may do.
 
+mod bundled;
+mod component;
 mod configured;
+mod endpoint;
 mod file;
+mod grants;
 mod limits;
 mod package;
 mod pattern;
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bulkhead_model::{Diagnostic, Source, Span, Value};
-pub(crate) use configured::UsersEndpoints;
-pub(crate) use file::Access;
-use file::{Allow, Entry, PolicyFile};
-pub use limits::RunLimits;
-pub(crate) use limits::{Limit, Limits};
-pub(crate) use pattern::Pattern;
 
-use crate::Bundled;
+pub use self::bundled::Bundled;
+pub use self::component::{Fetched, fetch};
+pub use self::configured::UsersEndpoints;
+pub use self::endpoint::{Endpoint, Scheme};
+pub use self::file::{Access, Allow, Dirs};
+use self::file::{Entry, PolicyFile};
+pub use self::grants::{Grants, Origin};
+pub use self::limits::{Limit, Limits, RunLimits};
+pub use self::pattern::Pattern;
 
 /// The providers that a run may load, with their grants and limits.
 pub struct Policy {
@@ -29,38 +34,20 @@ pub struct Policy {
     is_operators: bool,
 }
 
-/// All that the policy says about one provider.
-pub(crate) struct Grants {
-    pub(crate) name: String,
-    pub(crate) origin: Origin,
-    pub(crate) sha256: Option<String>,
-    pub(crate) allow: Allow,
-    pub(crate) limits: Limits,
-    /// The policy file, as the user would name it.
-    file: String,
-    entry: Option<Span>,
-}
-
-/// Where a provider's component comes from.
-pub(crate) enum Origin {
-    Bundled(&'static [u8]),
-    File { path: PathBuf, written: String },
-}
-
 impl Policy {
     /// The project's own `bulkhead.toml`, which need not exist. It adds to the default grants of
     /// bundled providers.
     pub fn for_project(project: &Path) -> Result<Self, Diagnostic> {
         let path = project.join("bulkhead.toml");
         let text = if path.symlink_metadata().is_ok() { file::read(&path)? } else { String::new() };
-        Self::new(project, &path, Source { name: "bulkhead.toml".into(), text }, false)
+        Self::parse(project, &path, Source { name: "bulkhead.toml".into(), text }, false)
     }
 
     /// An operator's policy, for running a project that is not trusted. It is the only source of
     /// providers and grants: the project's own file and the bundled defaults count for nothing.
     pub fn from_operator(file: &Path, project: &Path) -> Result<Self, Diagnostic> {
         let source = Source { name: file.display().to_string(), text: file::read(file)? };
-        let policy = Self::new(project, file, source, true)?;
+        let policy = Self::parse(project, file, source, true)?;
         for (name, Entry { allow, .. }) in &policy.file.providers {
             let from_configuration = [("net_from", &allow.net_from), ("net_beside", &allow.net_beside)];
             if let Some((key, _)) = from_configuration.iter().find(|(_, attributes)| !attributes.is_empty()) {
@@ -73,7 +60,9 @@ impl Policy {
         Ok(policy)
     }
 
-    fn new(project: &Path, path: &Path, source: Source, is_operators: bool) -> Result<Self, Diagnostic> {
+    /// The policy with the text `source`, as if it were in the file at `path`.
+    #[doc(hidden)]
+    pub fn parse(project: &Path, path: &Path, source: Source, is_operators: bool) -> Result<Self, Diagnostic> {
         let missing = |error| Diagnostic::error(format!("cannot open `{}`: {error}", project.display()));
         let source = Arc::new(source);
         let file = PolicyFile::parse(&source)?;
@@ -123,7 +112,8 @@ impl Policy {
     }
 
     /// The project's directory, with no symlink in its path.
-    pub(crate) fn project(&self) -> &Path {
+    #[doc(hidden)]
+    pub fn project(&self) -> &Path {
         &self.project
     }
 
@@ -134,7 +124,9 @@ impl Policy {
         sources.map(|source| self.beside(source)).chain([self.path.clone()])
     }
 
-    pub(crate) fn grants(&self, name: &str, bundled: &[Bundled]) -> Result<Grants, Diagnostic> {
+    /// All that the policy says about the provider with this type name.
+    #[doc(hidden)]
+    pub fn grants(&self, name: &str, bundled: &[Bundled]) -> Result<Grants, Diagnostic> {
         let listed = self.file.providers.get_key_value(name);
         let entry = listed.map(|(_, entry)| entry.clone()).unwrap_or_default();
         let built_in = bundled.iter().find(|provider| provider.name == name);
@@ -180,39 +172,3 @@ impl Policy {
         Span { source: self.source.clone(), range }
     }
 }
-
-impl Grants {
-    /// The hint that gives the line which would grant or raise something.
-    pub(crate) fn advice(&self, purpose: &str, line: &str) -> String {
-        format!("to {purpose}, merge this into [providers.{}] in {}:\n{line}", self.name, self.file)
-    }
-
-    /// The hint for a denial: `item` would have to be in the list `allow.KEY`.
-    pub(crate) fn allowing(&self, key: &str, item: &str) -> String {
-        self.advice("allow it", &format!("allow.{key} = [{}]", toml::Value::from(item)))
-    }
-
-    /// The error for something that went past a limit, naming the limit and its setting.
-    pub(crate) fn exceeded(&self, limit: Limit, what: &str) -> Diagnostic {
-        let (key, amount) = self.limits.describe(limit);
-        Diagnostic::error(format!("{what} is over the limit of {amount}")).hint(self.raising(key)).code("limit")
-    }
-
-    /// The hint that names the setting of a limit.
-    pub(crate) fn raising(&self, key: &str) -> String {
-        format!("the setting is `limits.{key}`, under [providers.{}] in {}", self.name, self.file)
-    }
-
-    /// Makes an error one about loading this provider.
-    pub(crate) fn blame(&self, error: Diagnostic) -> Diagnostic {
-        self.locate(error.subject(format_args!("provider {:?}", self.name)))
-    }
-
-    /// Points an error about this provider at its entry in the policy, if it has one.
-    pub(crate) fn locate(&self, error: Diagnostic) -> Diagnostic {
-        self.entry.iter().fold(error, Diagnostic::at)
-    }
-}
-
-/// The directories that a provider was granted, as the policy writes them.
-pub(crate) type Dirs = BTreeMap<String, Access>;

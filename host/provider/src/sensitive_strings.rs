@@ -9,11 +9,12 @@ use std::ops::{Bound, Range, RangeInclusive};
 use bulkhead_model::schema::{Block, Presence};
 use bulkhead_model::{Path, Value};
 use parking_lot::RwLock;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
-use crate::redact::{SHORTEST, spellings};
-
+/// The length of the shortest secret that is hidden. Shorter ones would blot out ordinary words and numbers.
+pub const MIN_SECRET_LENGTH: usize = 4;
 /// Longer texts are documents, which nobody repeats whole.
-const LENGTHS: RangeInclusive<usize> = SHORTEST..=4096;
+const LENGTHS: RangeInclusive<usize> = MIN_SECRET_LENGTH..=4096;
 /// Past this many, further strings are hidden only in the calls that are given them.
 const MAX_STRINGS: usize = 100_000;
 
@@ -35,7 +36,7 @@ impl SensitiveStrings {
     }
 
     /// Adds to `found` where the strings are in `text`.
-    pub(crate) fn find(&self, text: &[u8], found: &mut Vec<Range<usize>>) {
+    pub fn find(&self, text: &[u8], found: &mut Vec<Range<usize>>) {
         let known = self.0.read();
         if known.is_empty() {
             return;
@@ -76,9 +77,37 @@ impl SensitiveStrings {
     }
 }
 
+/// What the path of a URL cannot hold as it is.
+const ESCAPED_IN_PATH: &AsciiSet = &CONTROLS
+    .add(b' ')
+    .add(b'"')
+    .add(b'#')
+    .add(b'%')
+    .add(b'<')
+    .add(b'>')
+    .add(b'?')
+    .add(b'[')
+    .add(b'\\')
+    .add(b']')
+    .add(b'^')
+    .add(b'`')
+    .add(b'{')
+    .add(b'|')
+    .add(b'}');
+
+/// A text as it is, and as it is written in JSON, by `jsonencode`, and in the query and the path of a URL.
+pub fn spellings(text: &str) -> [String; 6] {
+    let in_query: String = url::form_urlencoded::byte_serialize(text.as_bytes()).collect();
+    let in_path = utf8_percent_encode(text, ESCAPED_IN_PATH).to_string();
+    let quoted = serde_json::Value::from(text).to_string();
+    let in_json = quoted[1..quoted.len() - 1].to_owned();
+    let encoded = in_json.replace('&', "\\u0026").replace('<', "\\u003c").replace('>', "\\u003e");
+    [text.to_owned(), in_json, encoded, in_path, in_query.replace('+', "%20"), in_query]
+}
+
 /// The length of the longest of the `known` strings that `text` starts with.
 fn longest_prefix(known: &BTreeSet<Vec<u8>>, mut text: &[u8]) -> Option<usize> {
-    while text.len() >= SHORTEST {
+    while text.len() >= MIN_SECRET_LENGTH {
         let nearest = known.range::<[u8], _>((Bound::Unbounded, Bound::Included(text))).next_back()?;
         let shared = nearest.iter().zip(text).take_while(|(a, b)| a == b).count();
         if shared == nearest.len() {

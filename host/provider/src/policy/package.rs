@@ -5,8 +5,7 @@ use std::path::Path;
 
 use bulkhead_model::{Diagnostic, Source};
 
-use super::{Origin, Policy};
-use crate::{Bundled, component};
+use super::{Bundled, Origin, Policy, component};
 
 #[doc(hidden)]
 impl Policy {
@@ -15,7 +14,7 @@ impl Policy {
         let quoted = |text: &str| serde_json::Value::from(text).to_string();
         let source = source.map(|file| format!("source = {}\n", quoted(&file.to_string_lossy())));
         let text = format!("[providers.{}]\n{}", quoted(name), source.unwrap_or_default());
-        Self::new(project, &project.join("bulkhead.toml"), Source { name: "bulkhead.toml".into(), text }, true)
+        Self::parse(project, &project.join("bulkhead.toml"), Source { name: "bulkhead.toml".into(), text }, true)
     }
 
     /// The type names of all providers that may run under this policy, but for the one that Terraform has built in.

@@ -6,21 +6,22 @@ use bulkhead_net::aws::is_partition_domain;
 use serde::Deserialize;
 use url::Host;
 
-use crate::net::{Endpoint, Scheme};
+use super::{Endpoint, Scheme};
 
 /// Endpoints such as `https://api.example.com` or `tcp://*.kafka.internal:9092`.
 ///
 /// A `*` stands for exactly one label of a name, or for any port. It never matches an IP address.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
-pub(crate) struct Pattern {
+pub struct Pattern {
     scheme: Scheme,
     host: Host,
     port: Option<u16>,
 }
 
 impl Pattern {
-    pub(crate) fn matches(&self, endpoint: &Endpoint) -> bool {
+    /// Whether the pattern grants `endpoint`.
+    pub fn matches(&self, endpoint: &Endpoint) -> bool {
         let same_host = match (&self.host, &endpoint.host) {
             (Host::Domain(pattern), Host::Domain(name)) => {
                 let mut labels = pattern.split('.').zip(name.split('.'));

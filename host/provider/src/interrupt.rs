@@ -1,5 +1,7 @@
 //! The sticky token that ends a run.
 
+use std::sync::{Arc, OnceLock};
+
 use tokio_util::sync::CancellationToken;
 
 /// Ends operations early. Once set it stays set, and all clones share it.
@@ -7,12 +9,13 @@ use tokio_util::sync::CancellationToken;
 pub struct Interrupt {
     stop: CancellationToken,
     abort: CancellationToken,
+    wake_guests: Arc<OnceLock<fn()>>,
 }
 
 impl Default for Interrupt {
     fn default() -> Self {
         let abort = CancellationToken::new();
-        Self { stop: abort.child_token(), abort }
+        Self { stop: abort.child_token(), abort, wake_guests: Arc::default() }
     }
 }
 
@@ -21,13 +24,13 @@ impl Interrupt {
     /// already on the wire gets a few seconds to be answered.
     pub fn stop(&self) {
         self.stop.cancel();
-        crate::runtime::tick();
+        self.wake_guests();
     }
 
     /// Like [`stop`](Self::stop), but writes are dropped too.
     pub fn abort(&self) {
         self.abort.cancel();
-        crate::runtime::tick();
+        self.wake_guests();
     }
 
     /// Whether it has been stopped or aborted.
@@ -54,5 +57,18 @@ impl Interrupt {
     #[doc(hidden)]
     pub fn token(&self) -> CancellationToken {
         self.stop.child_token()
+    }
+
+    /// Calls `wake` after each stop and abort, so that guests which are computing notice it at once.
+    /// Only the first function that is given counts.
+    #[doc(hidden)]
+    pub fn wake_guests_with(&self, wake: fn()) {
+        self.wake_guests.get_or_init(|| wake);
+    }
+
+    fn wake_guests(&self) {
+        if let Some(wake) = self.wake_guests.get() {
+            wake();
+        }
     }
 }

@@ -3,11 +3,11 @@
 use bulkhead_model::Value;
 use url::Host;
 
+use super::Endpoint;
 use super::file::Allow;
-use crate::net::Endpoint;
 
 /// The endpoints that the user set in the attributes under `allow.net_from` and `allow.net_beside`.
-pub(crate) struct UsersEndpoints {
+pub struct UsersEndpoints {
     alone: Vec<Endpoint>,
     with_neighbours: Vec<Endpoint>,
 }
@@ -17,11 +17,13 @@ impl UsersEndpoints {
         attributes.iter().flat_map(|name| strings_at(given, name)).filter_map(Endpoint::parse).collect()
     }
 
-    pub(crate) fn new(allow: &Allow, given: &Value) -> Self {
+    /// Finds the endpoints in the `given` value of a `provider` block.
+    pub fn new(allow: &Allow, given: &Value) -> Self {
         Self { alone: Self::parse(given, &allow.net_from), with_neighbours: Self::parse(given, &allow.net_beside) }
     }
 
-    pub(crate) fn grant(&self, endpoint: &Endpoint) -> bool {
+    /// Whether one of the endpoints grants `endpoint`.
+    pub fn grant(&self, endpoint: &Endpoint) -> bool {
         self.alone.contains(endpoint)
             || self.with_neighbours.iter().any(|known| known == endpoint || is_beside(known, endpoint))
     }

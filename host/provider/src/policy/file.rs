@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, Error, IgnoredAny};
 use toml::Spanned;
 
+use super::Pattern;
 use super::limits::LimitsTable;
-use super::{Dirs, Pattern};
 
 const VERSION: u64 = 1;
 
@@ -45,22 +45,35 @@ pub(super) struct Entry {
 /// What a provider may reach. Nothing, by default.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Allow {
-    pub(crate) net: Vec<Pattern>,
-    pub(crate) net_from: Vec<String>,
-    pub(crate) net_beside: Vec<String>,
-    pub(crate) env: Vec<String>,
-    pub(crate) dirs: Dirs,
-    pub(crate) reveal: Vec<String>,
-    pub(crate) sigv4: Vec<String>,
-    pub(crate) unverified_tls: bool,
+pub struct Allow {
+    /// The endpoints that it may connect to.
+    pub net: Vec<Pattern>,
+    /// The attributes of its `provider` block whose endpoints it may connect to.
+    pub net_from: Vec<String>,
+    /// The attributes that grant their endpoints and also other hosts under the same parent domain.
+    pub net_beside: Vec<String>,
+    /// The environment variables that it may use.
+    pub env: Vec<String>,
+    /// The directories that it may read or write.
+    pub dirs: Dirs,
+    /// The secret attributes whose values it may see.
+    pub reveal: Vec<String>,
+    /// The AWS services for which the host signs its requests.
+    pub sigv4: Vec<String>,
+    /// Whether it may turn off the check of certificates.
+    pub unverified_tls: bool,
 }
+
+/// The directories that a provider was granted, as the policy writes them.
+pub type Dirs = BTreeMap<String, Access>;
 
 /// What a provider may do in a directory. Writing includes reading.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Access {
+pub enum Access {
+    /// The provider may read files.
     Read,
+    /// The provider may read, write and remove files.
     Write,
 }
 

@@ -1,0 +1,96 @@
+//! The three traits that every kind of provider implements.
+
+use std::any::Any;
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bulkhead_model::schema::ProviderSchema;
+use bulkhead_model::{Diagnostic, Diagnostics, Mode, Value};
+use serde_json::Value as Json;
+
+use crate::{Answer, Call, Object, Planned, Running, Written};
+
+/// Loads the providers of one project, and controls what they have in common.
+#[async_trait]
+pub trait Loader: Send + Sync {
+    /// Gives the provider with this type name. Only the first call for a name may be slow.
+    async fn load(&self, type_name: &str) -> Result<Arc<dyn Provider>, Diagnostic>;
+
+    /// Keeps every provider from writing this file, or below this folder, whatever it was granted.
+    fn protect(&self, path: &Path);
+
+    /// Keeps every provider from reading this file too, since it holds secrets.
+    fn hide(&self, path: &Path);
+
+    /// Lists the operations that are under way, oldest first.
+    fn running(&self) -> Vec<Running>;
+}
+
+/// A loaded provider that has no configuration yet. It reaches no server and no file.
+#[async_trait]
+pub trait Provider: Send + Sync {
+    /// The provider's type name, as the policy has it.
+    fn name(&self) -> &str;
+
+    /// The SHA-256 of the provider's code, in hex.
+    fn sha256(&self) -> &str;
+
+    /// Whether the provider came with the host, rather than from a `source` in the policy.
+    fn is_bundled(&self) -> bool;
+
+    /// The schemas of the `provider` block, the resource types and the data sources.
+    fn schema(&self) -> &ProviderSchema;
+
+    /// Checks the configuration of a resource or data source, as far as it is known.
+    async fn validate(&self, call: &Call, mode: Mode, type_name: &str, config: &Value) -> Diagnostics;
+
+    /// Reads the stored `attributes` of an object, written under schema `version`, as a value of today's schema.
+    async fn upgrade(&self, call: &Call, type_name: &str, version: u64, attributes: &Json) -> Answer<Value>;
+
+    /// Configures the provider with a value of its `provider` block, which may have unknown parts.
+    async fn configure(&self, call: &Call, config: &Value) -> Answer<Arc<dyn Configured>>;
+}
+
+/// A provider with one `provider` block.
+///
+/// Values go in and come out with their sensitive marks, and calls may run concurrently. The implementation
+/// checks each result against the schema and the plan, so that callers can trust it. It also ends each call
+/// at its deadline or on an interrupt. A caller must not drop a write, since that would lose its outcome.
+#[async_trait]
+pub trait Configured: Any + Send + Sync {
+    /// Whether the whole `provider` block is known. Until it is, only [`plan`](Self::plan) works.
+    fn is_known(&self) -> bool;
+
+    /// The one absolute path of the file that this provider would reach by `path`.
+    fn locate_file(&self, path: &str) -> String;
+
+    /// Whether `other` is the same provider, at the same place and with the same login.
+    fn sees_objects_of(&self, other: &dyn Configured) -> bool;
+
+    /// Plans the change from `prior`, or from nothing, to a `config` that has been validated.
+    async fn plan(&self, call: &Call, type_name: &str, prior: Option<&Object>, config: &Value) -> Answer<Planned>;
+
+    /// Reads an object as it is now. The answer is `Some(None)` only if the object is definitely gone.
+    async fn read(&self, call: &Call, type_name: &str, current: &Object) -> Answer<Option<Object>>;
+
+    /// Finds an existing object by its import id, and reads all of it.
+    async fn import(&self, call: &Call, type_name: &str, id: &str) -> Answer<Object>;
+
+    /// Reads a data source whose configuration is wholly known.
+    async fn read_data(&self, call: &Call, type_name: &str, config: &Value) -> Answer<Value>;
+
+    /// Gives the errors that a create would give before it changed anything. This call changes nothing.
+    async fn rehearse_create(&self, call: &Call, type_name: &str, config: &Value, planned: &Object) -> Diagnostics;
+
+    /// Creates the object that was `planned` from `config`.
+    ///
+    /// A write asks the call's [`Journal`](crate::Journal) before each change that it makes.
+    async fn create(&self, call: &Call, type_name: &str, config: &Value, planned: &Object) -> Written;
+
+    /// Changes `prior` in place, to the object that was `planned` from `config`.
+    async fn update(&self, call: &Call, type_name: &str, config: &Value, prior: &Object, planned: &Object) -> Written;
+
+    /// Deletes an object.
+    async fn delete(&self, call: &Call, type_name: &str, prior: &Object) -> Written;
+}

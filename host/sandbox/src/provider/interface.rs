@@ -1,0 +1,95 @@
+//! The sandbox's handles, as the engine and the bridge see them.
+//!
+//! Each method calls the handle's own method of the same name, which embedders use without a trait.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bulkhead_model::schema::ProviderSchema;
+use bulkhead_model::{Diagnostics, Mode, Value};
+use bulkhead_provider::{Answer, Call, Object, Planned, Written};
+use serde_json::Value as Json;
+
+use super::{Configured, Provider};
+
+#[doc(hidden)]
+#[async_trait]
+impl bulkhead_provider::Provider for Provider {
+    fn name(&self) -> &str {
+        Self::name(self)
+    }
+
+    fn sha256(&self) -> &str {
+        Self::sha256(self)
+    }
+
+    fn is_bundled(&self) -> bool {
+        Self::is_bundled(self)
+    }
+
+    fn schema(&self) -> &ProviderSchema {
+        Self::schema(self)
+    }
+
+    async fn validate(&self, call: &Call, mode: Mode, type_name: &str, config: &Value) -> Diagnostics {
+        Self::validate(self, call, mode, type_name, config).await
+    }
+
+    async fn upgrade(&self, call: &Call, type_name: &str, version: u64, attributes: &Json) -> Answer<Value> {
+        Self::upgrade(self, call, type_name, version, attributes).await
+    }
+
+    async fn configure(&self, call: &Call, config: &Value) -> Answer<Arc<dyn bulkhead_provider::Configured>> {
+        Self::configure(self, call, config).await.map(|configured| Arc::new(configured) as _)
+    }
+}
+
+#[doc(hidden)]
+#[async_trait]
+impl bulkhead_provider::Configured for Configured {
+    fn is_known(&self) -> bool {
+        Self::is_known(self)
+    }
+
+    fn locate_file(&self, path: &str) -> String {
+        Self::locate_file(self, path)
+    }
+
+    fn sees_objects_of(&self, other: &dyn bulkhead_provider::Configured) -> bool {
+        let other: &dyn Any = other;
+        other.downcast_ref().is_some_and(|other| Self::sees_objects_of(self, other))
+    }
+
+    async fn plan(&self, call: &Call, type_name: &str, prior: Option<&Object>, config: &Value) -> Answer<Planned> {
+        Self::plan(self, call, type_name, prior, config).await
+    }
+
+    async fn read(&self, call: &Call, type_name: &str, current: &Object) -> Answer<Option<Object>> {
+        Self::read(self, call, type_name, current).await
+    }
+
+    async fn import(&self, call: &Call, type_name: &str, id: &str) -> Answer<Object> {
+        Self::import(self, call, type_name, id).await
+    }
+
+    async fn read_data(&self, call: &Call, type_name: &str, config: &Value) -> Answer<Value> {
+        Self::read_data(self, call, type_name, config).await
+    }
+
+    async fn rehearse_create(&self, call: &Call, type_name: &str, config: &Value, planned: &Object) -> Diagnostics {
+        Self::rehearse_create(self, call, type_name, config, planned).await
+    }
+
+    async fn create(&self, call: &Call, type_name: &str, config: &Value, planned: &Object) -> Written {
+        Self::create(self, call, type_name, config, planned).await
+    }
+
+    async fn update(&self, call: &Call, type_name: &str, config: &Value, prior: &Object, planned: &Object) -> Written {
+        Self::update(self, call, type_name, config, prior, planned).await
+    }
+
+    async fn delete(&self, call: &Call, type_name: &str, prior: &Object) -> Written {
+        Self::delete(self, call, type_name, prior).await
+    }
+}
