@@ -33,7 +33,7 @@ lint_languages() (
     PATH=$cache/python/bin:$cache/js/bin:$PATH
     scratch=$(mktemp -d)
     trap 'rm -rf "$scratch"' EXIT
-    for source in {examples/providers,host/cli/templates}/{python,js}; do
+    for source in {examples/providers,host/devtools/templates}/{python,js}; do
         copy=$scratch/$source
         mkdir -p "$copy"
         git ls-files -z "$source" | sed -z "s|^$source/||" | tar -C "$source" --null -chT - | tar -C "$copy" -x

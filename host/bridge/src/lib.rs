@@ -6,6 +6,7 @@
 //! This crate is a part of the `bulkhead` binary, and no API for others: any of it may change.
 
 mod diagnostics;
+pub mod mirror;
 mod msgpack;
 mod proto;
 mod schema;

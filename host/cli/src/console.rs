@@ -8,7 +8,7 @@ use anstream::adapter::strip_str;
 use anstream::{AutoStream, ColorChoice};
 use bulkhead_model::{Diagnostic, printable};
 use bulkhead_sandbox::Interrupt;
-use bulkhead_views::render;
+use bulkhead_views::{Output, render};
 
 #[derive(Clone)]
 pub(crate) struct Console {
@@ -27,29 +27,6 @@ impl Console {
             stdout_colored: colored(AutoStream::choice(&io::stdout())),
             stderr_colored: colored(AutoStream::choice(&io::stderr())),
             mid_paragraph: Arc::default(),
-        }
-    }
-
-    /// Writes a rendered result to stdout.
-    pub(crate) fn print(&self, text: &str) {
-        if self.stdout_colored { self.write_stdout(text) } else { self.write_stdout(&uncolored(text)) }
-    }
-
-    /// Writes data to stdout: byte for byte to a program, and made harmless to a terminal.
-    pub(crate) fn print_data(&self, data: &str) {
-        if io::stdout().is_terminal() { self.write_stdout(&printable(data)) } else { self.write_stdout(data) }
-    }
-
-    /// Writes rendered progress, questions or diagnostics to stderr.
-    pub(crate) fn say(&self, text: &str) {
-        self.draw(text, "", |text, _| text.to_owned());
-    }
-
-    /// Sets what comes next apart from what came before, if anything did. The blank line goes to
-    /// stderr, so that stdout is the same with or without progress and warnings.
-    pub(crate) fn new_paragraph(&self) {
-        if self.mid_paragraph.load(Ordering::Relaxed) {
-            self.say("\n");
         }
     }
 
@@ -80,6 +57,27 @@ impl Console {
             self.say(&render::diagnostics(&[error], &render::Secrets::default()));
         }
         self.interrupt.stop();
+    }
+}
+
+impl Output for Console {
+    fn print(&self, text: &str) {
+        if self.stdout_colored { self.write_stdout(text) } else { self.write_stdout(&uncolored(text)) }
+    }
+
+    fn print_data(&self, data: &str) {
+        if io::stdout().is_terminal() { self.write_stdout(&printable(data)) } else { self.write_stdout(data) }
+    }
+
+    fn say(&self, text: &str) {
+        self.draw(text, "", |text, _| text.to_owned());
+    }
+
+    /// The blank line goes to stderr, so that stdout is the same with or without progress and warnings.
+    fn new_paragraph(&self) {
+        if self.mid_paragraph.load(Ordering::Relaxed) {
+            self.say("\n");
+        }
     }
 }
 

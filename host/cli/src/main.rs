@@ -1,14 +1,12 @@
 //! The `bulkhead` command: arguments, signals, prompts and the bundled providers.
 
 mod args;
-mod author;
+mod bridge;
 mod bundled;
 mod commands;
 mod console;
 mod exec;
 mod logging;
-mod mirror;
-mod plugin;
 mod progress;
 mod prompt;
 mod reconcile;
@@ -18,7 +16,7 @@ use std::{env, process};
 use bulkhead_model::{Diagnostic, Diagnostics};
 use bulkhead_sandbox::Interrupt;
 use bulkhead_sys::signals;
-use bulkhead_views::render;
+use bulkhead_views::{Output, render};
 
 use crate::args::{Command, Parsed};
 use crate::console::Console;
@@ -35,12 +33,10 @@ enum Exit {
 fn main() {
     bulkhead_sandbox::serve_compiler();
     let interrupt = Interrupt::default();
-    if let Some(name) = plugin::requested() {
-        exit(plugin::run(name, interrupt));
+    if let Some(name) = bridge::requested() {
+        exit(bridge::run(name, interrupt));
     }
-    if let Some(request) = exec::requested() {
-        exec::run(request, interrupt);
-    }
+    exec::run_if_requested(&interrupt);
     let (stopping, aborting) = (interrupt.clone(), interrupt.clone());
     let watching = signals::watch(move || stopping.stop(), move || aborting.abort(), || exit(Exit::Failure));
     let arguments: Vec<_> = env::args_os().skip(1).collect();

@@ -6,9 +6,9 @@ use bulkhead_config::Variable;
 use bulkhead_model::{Diagnostic, printable};
 use bulkhead_sandbox::Interrupt;
 use bulkhead_sys::terminal::NoEcho;
+use bulkhead_views::Output;
 use bulkhead_views::render::style::{BOLD, DIM, paint};
 
-use crate::commands::interruptible;
 use crate::console::Console;
 
 /// More than a terminal lets anyone type, so that only an endless stdin is cut short.
@@ -53,7 +53,7 @@ pub(crate) async fn variable(
 }
 
 async fn answer(console: &Console, interrupt: &Interrupt) -> Result<Option<String>, Diagnostic> {
-    let line = interruptible(interrupt, || {
+    let line = interrupt.run_blocking(|| {
         let mut line = String::new();
         io::stdin().lock().take(LONGEST_ANSWER).read_line(&mut line).map(|_| line)
     });

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bulkhead_config::Phase;
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr};
-use bulkhead_provider::{Interrupt, Loader, Provider};
+use bulkhead_provider::{Interrupt, Loader, Provider, Running};
 use bulkhead_state::{Lock, LockInfo, LockRequest, State};
 
 use crate::graph::Graph;
@@ -68,9 +68,19 @@ impl Engine {
         Self { observer: Arc::new(observer), ..self }
     }
 
-    /// What it works on.
+    /// The project that the engine works on.
     pub fn project(&self) -> &Project {
         &self.project
+    }
+
+    /// The interrupt that ends its work.
+    pub fn interrupt(&self) -> &Interrupt {
+        &self.interrupt
+    }
+
+    /// The provider operations that are under way, oldest first.
+    pub fn running(&self) -> Vec<Running> {
+        self.loader.running()
     }
 
     /// Sets up the backend and remembers its settings.
@@ -159,7 +169,7 @@ impl Engine {
                 Ok(Session {
                     lock,
                     prior,
-                    setup: Setup { engine: self.clone(), graph, providers, variables, phase, round: None },
+                    setup: Setup { engine: self.clone(), graph, providers, variables, phase, partial: None },
                     warnings,
                 })
             }
@@ -170,7 +180,8 @@ impl Engine {
         }
     }
 
-    pub(crate) async fn lock(&self, operation: &'static str) -> Result<Lock, Diagnostics> {
+    /// Takes the state lock. The `operation` tells whoever finds the state locked what is going on.
+    pub async fn lock(&self, operation: &'static str) -> Result<Lock, Diagnostics> {
         let (request, cancel) = (self.lock_request(operation), self.interrupt.token());
         let lock = self.project.backend().lock(request, &cancel, |holder| self.waiting_for(holder)).await;
         let lock = lock.map_err(Diagnostic::from)?;
@@ -181,7 +192,7 @@ impl Engine {
     }
 
     /// Drops `work` on an interrupt, and does not start it after one.
-    pub(crate) async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T, Diagnostic> {
+    pub async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T, Diagnostic> {
         self.interrupt.token().run_until_cancelled_owned(work).await.ok_or_else(Diagnostic::interrupted)
     }
 
@@ -195,7 +206,7 @@ impl Engine {
     }
 
     /// Releases the lock, and adds any trouble with that to `diagnostics`.
-    pub(crate) async fn release(&self, lock: Lock, mut diagnostics: Diagnostics) -> Diagnostics {
+    pub async fn release(&self, lock: Lock, mut diagnostics: Diagnostics) -> Diagnostics {
         diagnostics.extend(tokio::select! {
             released = lock.release() => released.err().map(Diagnostic::from),
             () = self.after_abort(LAST_RELEASE) => {

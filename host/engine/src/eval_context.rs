@@ -7,7 +7,8 @@ use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, ModuleA
 use bulkhead_provider::{Answer, Call};
 
 use crate::graph::{Kind, NodeId};
-use crate::run::{Run, WalkError, WalkResult};
+use crate::hooks::{WalkError, WalkResult};
+use crate::run::Run;
 
 #[derive(Clone)]
 pub(crate) struct EvalContext<'a> {
@@ -118,9 +119,9 @@ impl<'a> EvalContext<'a> {
         }
     }
 
-    /// Fails for want of a value. That is no error if `reconcile` has left its source alone.
+    /// Fails for want of a value. That is no error if a partial walk has left its source alone.
     pub(crate) fn refuse_unknown(&self, error: Diagnostic) -> WalkError {
-        if self.run.round().is_some_and(|round| round.is_behind(self.node)) {
+        if self.run.partial().is_some_and(|partial| partial.is_behind(self.node)) {
             WalkError::Failed
         } else {
             self.fail(error)
@@ -198,8 +199,8 @@ impl Scope for EvalContext<'_> {
     }
 
     fn read_file(&self, function: &str, arguments: &[Value], found: Option<&Value>) {
-        if let Some(round) = self.run.round() {
-            round.read_file(self.node, function, arguments, found);
+        if let Some(partial) = self.run.partial() {
+            partial.read_file(self.node, function, arguments, found);
         }
     }
 

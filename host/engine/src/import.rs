@@ -10,8 +10,9 @@ use bulkhead_state::State;
 use crate::engine::Session;
 use crate::eval_context::EvalContext;
 use crate::graph::{Block, NodeId};
+use crate::hooks::{WalkError, WalkResult};
 use crate::plan::{has_key, recall};
-use crate::run::{Run, WalkError, WalkResult};
+use crate::run::Run;
 use crate::{OperationKind, Schema, stored};
 
 /// Says whether the object is now in the state, and what went wrong.

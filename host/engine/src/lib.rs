@@ -4,7 +4,9 @@
 //! dependency graph, and walks that graph concurrently, once for each phase. Planning gives a
 //! [`LockedPlan`]: a [`Plan`], which is plain data, together with the state lock that keeps it true
 //! until it is applied. In every walk, a failure holds back only what depends on it.
-//! A [`Controller`] plans and applies over and over.
+//!
+//! The engine knows providers only by the traits of `bulkhead-provider`. A caller that wants a say in
+//! each instance, as a controller does, gives [`Hooks`] to a [`SharedSession`].
 //!
 //! This crate is a part of the `bulkhead` binary, and no API for others: any of it may change.
 
@@ -14,14 +16,16 @@ mod engine;
 mod eval_context;
 mod event;
 mod graph;
+mod hooks;
 mod import;
+mod partial_walk;
 mod plan;
 mod project;
 mod providers;
-mod reconcile;
 mod run;
 mod saved;
 mod scopes;
+mod shared_session;
 mod stored;
 mod validate;
 mod views;
@@ -33,17 +37,17 @@ use bulkhead_model::{Str, Value};
 pub use edit::{Edited, Moved};
 pub use engine::Engine;
 pub use event::{Event, OperationKind};
-pub use plan::{Action, Change, ChangeCounts, Drift, LockedPlan, OutputChange, Plan, PlanMode, PlanOptions, Reason};
-pub use project::{BackendOptions, ForeignState, Project};
-pub use providers::Schema;
-pub use reconcile::{
-    Condition, Controller, ControllerEvent, ControllerOptions, Failure, Pass, ReconcileMode, Report, ReportView,
-    ResourceStatus,
+pub use hooks::{Admission, ApplyScope, Hooks, Risk, StoredObjects, WalkError, WalkResult, Withdrawal};
+pub use plan::{
+    Action, Change, ChangeCounts, Drift, LockedPlan, OutputChange, Plan, PlanMode, PlanOptions, Reason, comparable_text,
 };
+pub use project::{BackendOptions, ForeignState, Project, project_dir, require_configuration};
+pub use providers::Schema;
 // The fuzzer tests the encoding of values through this.
 #[doc(hidden)]
 pub use saved::Exact;
 pub use saved::SavedPlan;
+pub use shared_session::{PartialPlan, SaveFailure, SharedSession, ValidatedProject};
 pub use stored::Stored;
 
 /// The values of the root module's variables.

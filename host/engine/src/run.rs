@@ -21,19 +21,11 @@ use tokio_util::sync::CancellationToken;
 use crate::eval_context::EvalContext;
 use crate::graph::dag::{self, Status};
 use crate::graph::{Block, Graph, Kind, NodeId};
+use crate::hooks::{WalkError, WalkResult};
+use crate::partial_walk::PartialWalk;
 use crate::providers::{Providers, Schema, check_source};
-use crate::reconcile::Round;
 use crate::scopes::Scopes;
 use crate::{Engine, Event, OperationKind, Variables};
-
-/// Why some work ended without a result. Whatever there is to say has been reported already.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum WalkError {
-    Failed,
-    Cancelled,
-}
-
-pub(crate) type WalkResult<T = ()> = Result<T, WalkError>;
 
 /// Configured providers, by node.
 pub(crate) type ConfiguredProviders = HashMap<NodeId, Arc<dyn Configured>>;
@@ -49,8 +41,8 @@ pub(crate) struct Setup {
     pub(crate) providers: Providers,
     pub(crate) variables: Arc<Variables>,
     pub(crate) phase: Phase,
-    /// Set under `reconcile`, which has a say in what is planned, and takes all that is reported.
-    pub(crate) round: Option<Arc<Round>>,
+    /// Set if the caller has hooks, which have a say in what is planned, and take all that is reported.
+    pub(crate) partial: Option<Arc<PartialWalk>>,
 }
 
 pub(crate) struct Run {
@@ -73,7 +65,7 @@ impl Run {
         Self {
             reads: shared.clone().unwrap_or_else(|| permits(limits.reads)),
             writes: shared.unwrap_or_else(|| permits(limits.writes)),
-            halt: setup.round.as_ref().map_or_else(|| setup.engine.interrupt.token(), |round| round.halt.clone()),
+            halt: setup.partial.as_ref().map_or_else(|| setup.engine.interrupt.token(), |partial| partial.halt.clone()),
             connections: Mutex::default(),
             scopes: Scopes::new(&setup.graph, &setup.variables),
             instances: AtomicUsize::new(0),
@@ -86,8 +78,8 @@ impl Run {
         &self.setup.graph
     }
 
-    pub(crate) fn round(&self) -> Option<&Round> {
-        self.setup.round.as_deref()
+    pub(crate) fn partial(&self) -> Option<&PartialWalk> {
+        self.setup.partial.as_deref()
     }
 
     /// The module that declares `node`, unless only the state has it.
@@ -243,8 +235,8 @@ impl Run {
     }
 
     pub(crate) fn record(&self, node: NodeId, module: ModuleAddr, key: InstanceKey, diagnostic: Diagnostic) {
-        match self.round() {
-            Some(round) => round.note(diagnostic),
+        match self.partial() {
+            Some(partial) => partial.hooks.report(diagnostic),
             None => self.reports.lock().push((node, module, key, diagnostic)),
         }
     }

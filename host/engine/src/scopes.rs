@@ -11,7 +11,8 @@ use bulkhead_provider::SensitiveStrings;
 use crate::Variables;
 use crate::eval_context::EvalContext;
 use crate::graph::{Graph, Kind, NodeId};
-use crate::run::{Run, WalkError, WalkResult};
+use crate::hooks::{WalkError, WalkResult};
+use crate::run::Run;
 
 pub(crate) struct Scopes {
     /// By module.

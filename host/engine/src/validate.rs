@@ -11,9 +11,10 @@ use bulkhead_state::State;
 use crate::Engine;
 use crate::eval_context::EvalContext;
 use crate::graph::{Block, Graph, Kind, NodeId};
+use crate::hooks::WalkResult;
 use crate::plan::check_path;
 use crate::providers::{Providers, Schema};
-use crate::run::{Run, Setup, WalkResult};
+use crate::run::{Run, Setup};
 use crate::scopes::Unknowns;
 
 pub(crate) async fn validate(engine: &Engine, providers: Providers) -> Diagnostics {
@@ -24,7 +25,7 @@ pub(crate) async fn validate(engine: &Engine, providers: Providers) -> Diagnosti
     };
     let variables = module.variables.iter().map(|(name, variable)| (name.clone(), variable.unknown())).collect();
     let (variables, phase) = (Arc::new(variables), Phase::Validating);
-    let run = Arc::new(Run::new(Setup { engine: engine.clone(), graph, providers, variables, phase, round: None }));
+    let run = Arc::new(Run::new(Setup { engine: engine.clone(), graph, providers, variables, phase, partial: None }));
     let visit = |node| {
         let run = run.clone();
         async move {

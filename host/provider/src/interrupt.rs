@@ -1,7 +1,10 @@
 //! The sticky token that ends a run.
 
+use std::panic;
 use std::sync::{Arc, OnceLock};
 
+use bulkhead_model::Diagnostic;
+use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 /// Ends operations early. Once set it stays set, and all clones share it.
@@ -57,6 +60,19 @@ impl Interrupt {
     #[doc(hidden)]
     pub fn token(&self) -> CancellationToken {
         self.stop.child_token()
+    }
+
+    /// Does blocking work on another thread, and stops waiting for that thread on an interrupt.
+    #[doc(hidden)]
+    pub async fn run_blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, Diagnostic> {
+        tokio::select! {
+            biased;
+            () = self.stopped() => Err(Diagnostic::interrupted()),
+            done = spawn_blocking(work) => Ok(done.unwrap_or_else(|error| panic::resume_unwind(error.into_panic()))),
+        }
     }
 
     /// Calls `wake` after each stop and abort, so that guests which are computing notice it at once.

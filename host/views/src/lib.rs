@@ -3,4 +3,7 @@
 //! Nothing in this crate does I/O. Each function returns what it made, and the caller prints it.
 
 pub mod json;
+mod output;
 pub mod render;
+
+pub use output::Output;

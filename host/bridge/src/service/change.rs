@@ -1,8 +1,7 @@
 //! Planning a change, and applying it.
 
 use bulkhead_model::{Diagnostic, Mode, Value};
-use bulkhead_provider::Outcome as WriteOutcome;
-use bulkhead_provider::{Object, Written};
+use bulkhead_provider::{Object, Outcome as WriteOutcome, Written};
 use prost::Message;
 
 use super::{Exchange, Outcome, object};

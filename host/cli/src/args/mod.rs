@@ -1,6 +1,5 @@
 //! The command line: what can be said, and what `-help` says about it.
 
-mod call;
 mod check;
 mod plugin;
 mod reconcile;
@@ -17,9 +16,8 @@ use bulkhead_sandbox::CONTRACT_VERSION;
 use clap::{Arg, ArgAction, ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use clap_complete::Shell;
 
-pub(crate) use self::call::{Call, Export};
 pub(crate) use self::check::Check;
-pub(crate) use self::plugin::{Language, Plugin, RUST_TARGETS};
+pub(crate) use self::plugin::Plugin;
 pub(crate) use self::reconcile::Reconcile;
 pub(crate) use self::state::{ForceUnlock, Locking, Move, Push, Remove, State};
 pub(crate) use self::terraform::{Parsed, parse};

@@ -2,12 +2,10 @@
 
 use std::path::PathBuf;
 
-use clap::{Subcommand, ValueEnum};
+use bulkhead_devtools::{CallOptions, Language, RUST_TARGETS};
+use clap::Subcommand;
 
-use super::{Call, Check};
-
-/// The targets for which Rust gives a component, in the order in which they are tried.
-pub(crate) const RUST_TARGETS: [&str; 2] = ["wasm32-unknown-unknown", "wasm32-wasip2"];
+use super::Check;
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum Plugin {
@@ -36,7 +34,7 @@ pub(crate) enum Plugin {
     },
     /// Run one operation, and trace its host calls, time, fuel and memory
     #[command(after_help = "Example:\n  bulkhead plugin call import acme_queue '{\"id\": \"orders\"}'")]
-    Call(Call),
+    Call(CallOptions),
     /// Test a provider on real objects, with an interrupt and a failure at each host call
     #[command(after_help = "Example:\n  bulkhead plugin check example -var endpoint=http://localhost:8080")]
     Check(Check),
@@ -46,12 +44,4 @@ pub(crate) enum Plugin {
         /// A component, or a bundled provider's name [default: this folder's component]
         file: Option<PathBuf>,
     },
-}
-
-/// What a provider is written in.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub(crate) enum Language {
-    Rust,
-    Python,
-    Js,
 }

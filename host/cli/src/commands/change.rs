@@ -8,11 +8,11 @@ use bulkhead_config::{Inputs, VariableArg};
 use bulkhead_engine::{Engine, LockedPlan, Plan, PlanMode, PlanOptions, Variables};
 use bulkhead_model::{Diagnostic, Diagnostics, shell_word};
 use bulkhead_views::json::events;
-use bulkhead_views::render;
 use bulkhead_views::render::style::{GREEN, paint};
 use bulkhead_views::render::text::one_line;
+use bulkhead_views::{Output, render};
 
-use super::{Format, Outcome, Session, advice, interruptible};
+use super::{Format, Outcome, Session, advice};
 use crate::{Exit, args, prompt};
 
 impl Session {
@@ -178,7 +178,7 @@ impl Session {
         // A variable file can be a pipe that nobody writes to.
         let (dir, arguments) = (self.dir.clone(), args.variables.0.clone());
         let gather = move || (Inputs::gather(engine.project().module(), &dir, env::vars_os(), &arguments), engine);
-        let (inputs, engine) = interruptible(&self.interrupt, gather).await?;
+        let (inputs, engine) = self.interrupt.run_blocking(gather).await?;
         let (mut inputs, module) = (inputs?, engine.project().module());
         self.report(inputs.warnings()).await;
 

@@ -1,6 +1,7 @@
 //! `init` and `validate`, which take no lock and change no state.
 
 use bulkhead_engine::Engine;
+use bulkhead_views::Output;
 use bulkhead_views::render::style::{DIM, GREEN, paint};
 use bulkhead_views::render::text::one_line;
 

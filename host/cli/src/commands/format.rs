@@ -1,6 +1,7 @@
 //! The form in which a command tells of its progress and its errors.
 
 use bulkhead_model::Diagnostic;
+use bulkhead_views::Output;
 use bulkhead_views::json::{self, events};
 use bulkhead_views::render::{self, Secrets};
 

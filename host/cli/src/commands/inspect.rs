@@ -4,7 +4,7 @@ use bulkhead_engine::Engine;
 use bulkhead_model::{Diagnostic, InstanceAddr, Str, Target, Value};
 use bulkhead_state::State;
 use bulkhead_views::render::text::one_line;
-use bulkhead_views::{json, render};
+use bulkhead_views::{Output, json, render};
 use serde_json::Value as Json;
 
 use super::{Outcome, Session};

@@ -4,22 +4,24 @@ mod change;
 mod check;
 mod format;
 mod inspect;
+mod mirror;
+mod plugin;
 mod saved;
 mod state;
 
 use std::collections::BTreeSet;
-use std::path::{self, Path, PathBuf};
-use std::{env, io, panic};
+use std::env;
+use std::path::{Path, PathBuf};
 
-use bulkhead_engine::{BackendOptions, Engine, Project};
+use bulkhead_engine::{BackendOptions, Engine, Project, project_dir, require_configuration};
 use bulkhead_model::{Diagnostic, Diagnostics};
 use bulkhead_sandbox::{Interrupt, Policy, Sandbox};
+use bulkhead_views::Output;
 use bulkhead_views::json::events;
 use bulkhead_views::render::{self, Secrets};
 
 use self::format::Format;
 use crate::args::{Cli, Command, State};
-use crate::author::Author;
 use crate::console::Console;
 use crate::progress::Progress;
 use crate::{Exit, bundled};
@@ -49,16 +51,15 @@ async fn start(cli: Cli, format: Format, console: &Console, interrupt: &Interrup
         return crate::reconcile::run(args, &dir, cli.policy, console, interrupt).await;
     }
     if let Command::Plugin(command) = cli.command {
-        let author = Author { dir, policy: cli.policy, console: console.clone(), interrupt: interrupt.clone() };
-        return author.run(command).await;
+        return plugin::run(command, dir, cli.policy, console, interrupt).await;
     }
-    let policy = policy(cli.policy.as_deref(), &dir)?;
+    let policy = Policy::choose(cli.policy.as_deref(), &dir)?;
     if let Command::Mirror { dir: mirror } = &cli.command {
-        return crate::mirror::run(mirror, &dir, policy, console, interrupt).await;
+        return mirror::run(mirror, &dir, policy, console, interrupt).await;
     }
     let (loading, options) = (dir.clone(), backend_options(&cli.command));
     let load = move || (Project::load(&loading, &policy, &options), policy);
-    let (project, policy) = interruptible(interrupt, load).await?;
+    let (project, policy) = interrupt.run_blocking(load).await?;
 
     let sandbox = bundled::sandbox(policy, interrupt)?;
     let progress = Progress::new(console.clone(), interrupt.clone(), sandbox.clone(), format == Format::Events);
@@ -73,11 +74,6 @@ async fn start(cli: Cli, format: Format, console: &Console, interrupt: &Interrup
     }
 }
 
-/// The `operators` file is found from where the command was typed, and never from inside the project.
-pub(crate) fn policy(operators: Option<&Path>, project: &Path) -> Result<Policy, Diagnostic> {
-    operators.map_or_else(|| Policy::for_project(project), |file| Policy::from_operator(file, project))
-}
-
 fn backend_options(command: &Command) -> BackendOptions {
     match command {
         Command::Init(init) if init.backend => {
@@ -87,33 +83,6 @@ fn backend_options(command: &Command) -> BackendOptions {
         Command::Show(show) if show.file.is_some() => BackendOptions::Unused,
         _ => BackendOptions::Remembered,
     }
-}
-
-/// Does blocking work on another thread, which an interrupt leaves behind.
-pub(crate) async fn interruptible<T: Send + 'static>(
-    interrupt: &Interrupt,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, Diagnostic> {
-    tokio::select! {
-        biased;
-        () = interrupt.stopped() => Err(Diagnostic::interrupted()),
-        done = tokio::task::spawn_blocking(work) => Ok(done.unwrap_or_else(|error| panic::resume_unwind(error.into_panic()))),
-    }
-}
-
-pub(crate) fn project_dir(dir: &Path) -> Result<PathBuf, Diagnostic> {
-    let found = dir.metadata().and_then(|metadata| {
-        if metadata.is_dir() { path::absolute(dir) } else { Err(io::ErrorKind::NotADirectory.into()) }
-    });
-    found.map_err(|error| Diagnostic::error(format!("cannot work in {}: {error}", dir.display())))
-}
-
-/// Refuses a directory with no configuration: planning there would delete everything.
-pub(crate) fn require_configuration(project: &Project, dir: &Path) -> Result<(), Diagnostic> {
-    if project.module().files.is_empty() {
-        return Err(Diagnostic::error(format!("there are no .tf files in {}", dir.display())));
-    }
-    Ok(())
 }
 
 /// What every command has at hand.
@@ -180,7 +149,7 @@ impl Session {
     async fn write(&self, write: impl FnOnce(&Console) + Send + 'static) {
         let console = self.console.clone();
         // The exit code tells of an interrupt.
-        let _ = interruptible(&self.interrupt, move || write(&console)).await;
+        let _ = self.interrupt.run_blocking(move || write(&console)).await;
     }
 
     /// Prints warnings and lets the command go on, or hands errors back to end it.

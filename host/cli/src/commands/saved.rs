@@ -11,7 +11,7 @@ use bulkhead_state::State;
 use bulkhead_sys::permissions::create_private_file;
 use bulkhead_views::{json, render};
 
-use super::{Outcome, Session, interruptible};
+use super::{Outcome, Session};
 use crate::{Exit, args};
 
 /// The size of the largest file that is read.
@@ -58,7 +58,7 @@ impl Session {
 
         let (engine, dir, arguments) = (self.tune(engine, &args.run), self.dir.clone(), args.run.variables.0.clone());
         let gather = move || (Inputs::of_arguments(engine.project().module(), &dir, &arguments), engine);
-        let ((given, engine), planned) = (interruptible(&self.interrupt, gather).await?, saved.variables());
+        let ((given, engine), planned) = (self.interrupt.run_blocking(gather).await?, saved.variables());
         if let Some((name, _)) =
             given?.iter().find(|(name, value)| !planned.get(*name).is_some_and(|it| it.same(value)))
         {
@@ -106,7 +106,7 @@ impl Session {
             found if found.len() > LARGEST => Err(io::Error::other("it is larger than the limit of 4 GiB")),
             _ => read_up_to(&path, LARGEST),
         };
-        let bytes = interruptible(&self.interrupt, read).await?;
+        let bytes = self.interrupt.run_blocking(read).await?;
         bytes.map_err(|error| Diagnostic::error(format!("cannot read {}: {error}", name.display())))
     }
 }

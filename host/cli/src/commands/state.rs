@@ -7,10 +7,11 @@ use std::path::Path;
 use bulkhead_engine::{Edited, Engine, Moved};
 use bulkhead_model::Diagnostic;
 use bulkhead_state::State;
+use bulkhead_views::Output;
 use bulkhead_views::render::style::{GREEN, paint};
 use bulkhead_views::render::text::one_line;
 
-use super::{Outcome, Session, interruptible};
+use super::{Outcome, Session};
 use crate::{Exit, args, prompt};
 
 impl Session {
@@ -27,7 +28,7 @@ impl Session {
 
     pub(super) async fn state_push(&self, engine: Engine, args: &args::Push) -> Outcome {
         let (dir, file) = (self.dir.clone(), args.file.clone());
-        let state = interruptible(&self.interrupt, move || read_state(&dir, &file)).await??;
+        let state = self.interrupt.run_blocking(move || read_state(&dir, &file)).await??;
         let engine = engine.lock_timeout(args.locking.lock_timeout);
         self.progress.during("Pushing", engine.push(state, args.force)).await?;
         self.announce(&format!("Pushed the state to {}.", one_line(engine.project().backend().location())));

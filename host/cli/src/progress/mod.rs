@@ -15,6 +15,7 @@ use std::{mem, thread};
 use anstream::adapter::strip_str;
 use bulkhead_engine::{Event, OperationKind};
 use bulkhead_sandbox::{Interrupt, Sandbox};
+use bulkhead_views::Output;
 use bulkhead_views::json::events;
 use bulkhead_views::render::style::{BOLD, CYAN, DIM, RED, YELLOW, paint};
 use bulkhead_views::render::text::{duration, one_line};

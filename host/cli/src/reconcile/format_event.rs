@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bulkhead_engine::{Condition, ControllerEvent, ReconcileMode, ResourceStatus};
+use bulkhead_controller::{Condition, ControllerEvent, ReconcileMode, ResourceStatus};
 use bulkhead_model::InstanceAddr;
 use bulkhead_views::render::text::{duration, first_few, one_line};
 use jiff::Timestamp;
@@ -32,8 +32,8 @@ impl Narrator {
         Self { project, log, mode, last: Mutex::new(Last::Nothing) }
     }
 
-    pub(super) fn tell(&self, news: ControllerEvent<'_>) {
-        let entry = match news {
+    pub(super) fn tell(&self, event: ControllerEvent<'_>) {
+        let entry = match event {
             ControllerEvent::PassBegan => Entry::new(Level::Debug, "pass_began", "a pass has begun"),
             ControllerEvent::PassEnded { report, elapsed } => {
                 let counts = summary::counts(report);
@@ -57,8 +57,8 @@ impl Narrator {
             ControllerEvent::Changed { addr, action } => {
                 about(addr, Level::Info, "changed", past(action)).with("action", action)
             }
-            ControllerEvent::Stands { addr, standing } => stands(addr, standing, self.mode),
-            ControllerEvent::Remark(diagnostic) => Entry::about(diagnostic),
+            ControllerEvent::StatusChanged { addr, status } => status_changed(addr, status, self.mode),
+            ControllerEvent::Diagnostic(diagnostic) => Entry::about(diagnostic),
         };
         self.log.write(entry.of(&self.project));
     }
@@ -72,23 +72,23 @@ impl Narrator {
     }
 }
 
-fn about(addr: &InstanceAddr, level: Level, event: &'static str, news: &str) -> Entry {
-    Entry::new(level, event, format!("{}: {news}", one_line(addr))).with("resource", addr.to_string())
+fn about(addr: &InstanceAddr, level: Level, event: &'static str, message: &str) -> Entry {
+    Entry::new(level, event, format!("{}: {message}", one_line(addr))).with("resource", addr.to_string())
 }
 
-fn stands(addr: &InstanceAddr, standing: &ResourceStatus, mode: ReconcileMode) -> Entry {
-    let action = standing.action.as_deref().unwrap_or("change");
-    let (level, news) = match standing.condition {
+fn status_changed(addr: &InstanceAddr, status: &ResourceStatus, mode: ReconcileMode) -> Entry {
+    let action = status.action.as_deref().unwrap_or("change");
+    let (level, message) = match status.condition {
         Condition::Differs => (Level::Warn, format!("differs, and would be {}", past(action))),
         Condition::HeldBack => {
-            let reason = standing.reason.as_deref().filter(|it| !it.is_empty()).map(|it| format!(" ({it})"));
+            let reason = status.reason.as_deref().filter(|it| !it.is_empty()).map(|it| format!(" ({it})"));
             let condition = if mode == ReconcileMode::Destroy { "for now" } else { "without -allow-destroy" };
             (Level::Warn, format!("is not {} {condition}{}", past(action), reason.unwrap_or_default()))
         }
         Condition::Failing => {
-            let wait = standing.next_try.map(|next| next.duration_since(Timestamp::now()).unsigned_abs());
-            let error = standing.last_error.as_ref().map_or("", |error| &error.message);
-            let count = standing.failures;
+            let wait = status.next_try.map(|next| next.duration_since(Timestamp::now()).unsigned_abs());
+            let error = status.last_error.as_ref().map_or("", |error| &error.message);
+            let count = status.failures;
             (
                 Level::Error,
                 format!("try {count} failed, and it rests for {}\n{error}", duration(wait.unwrap_or_default())),
@@ -96,8 +96,8 @@ fn stands(addr: &InstanceAddr, standing: &ResourceStatus, mode: ReconcileMode) -
         }
         Condition::InSync | Condition::Working | Condition::Waiting => (Level::Info, "is in sync again".into()),
     };
-    let entry = about(addr, level, standing.condition.name(), &news);
-    standing.action.iter().fold(entry, |entry, action| entry.with("action", &**action))
+    let entry = about(addr, level, status.condition.name(), &message);
+    status.action.iter().fold(entry, |entry, action| entry.with("action", &**action))
 }
 
 fn past(action: &str) -> &'static str {

@@ -12,6 +12,7 @@ use std::{iter, thread};
 
 use bulkhead_model::{Diagnostic, printable};
 use bulkhead_sandbox::Interrupt;
+use bulkhead_views::Output;
 use bulkhead_views::render::style::{BOLD, DIM, RED, YELLOW, paint};
 use bulkhead_views::render::text::{counted, one_line};
 use jiff::Timestamp;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bulkhead_engine::{Condition, ControllerEvent};
+use bulkhead_controller::{Condition, ControllerEvent};
 use bulkhead_sandbox::Measurement;
 use prometheus_client::encoding::text;
 use prometheus_client::metrics::counter::Counter;
@@ -144,9 +144,9 @@ impl Metrics {
 }
 
 impl ProjectMetrics {
-    pub(super) fn count(&self, news: ControllerEvent<'_>) {
+    pub(super) fn count(&self, event: ControllerEvent<'_>) {
         let (Metrics { passes, pass_time, drift, changes, .. }, project) = (&*self.all, ("project", &*self.name));
-        let (family, series) = match news {
+        let (family, series) = match event {
             ControllerEvent::PassEnded { elapsed, .. } => {
                 pass_time.get_or_create(&labels([project])).observe(elapsed.as_secs_f64());
                 (passes, labels([project, ("result", "ended")]))
@@ -155,7 +155,9 @@ impl ProjectMetrics {
             ControllerEvent::Locked(_) => (passes, labels([project, ("result", "locked")])),
             ControllerEvent::Drifted { .. } => (drift, labels([project])),
             ControllerEvent::Changed { action, .. } => (changes, labels([project, ("action", action)])),
-            ControllerEvent::PassBegan | ControllerEvent::Stands { .. } | ControllerEvent::Remark(_) => return,
+            ControllerEvent::PassBegan | ControllerEvent::StatusChanged { .. } | ControllerEvent::Diagnostic(_) => {
+                return;
+            }
         };
         family.get_or_create(&series).inc();
     }

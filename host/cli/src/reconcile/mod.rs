@@ -1,21 +1,21 @@
 //! `reconcile`: keeps a controller running for each project, and tells the world how they are doing.
 
 mod format_event;
-mod load;
 mod log;
 mod metrics;
 mod project_worker;
 mod serve;
 mod status;
 mod summary;
-mod watch;
 
 use std::collections::HashMap;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{panic, process};
 
-use bulkhead_engine::{Controller, ControllerOptions, ReconcileMode, ReportView};
+use bulkhead_controller::{Controller, ControllerOptions, ProjectReader, ReconcileMode, ReportView};
+use bulkhead_engine::project_dir;
 use bulkhead_model::{Diagnostic, Diagnostics};
 use bulkhead_sandbox::{Interrupt, Sandbox};
 use bulkhead_sys::identity;
@@ -26,11 +26,9 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
 use self::format_event::Narrator;
-use self::load::Loader;
 use self::log::{Entry, Level, Log};
 use self::metrics::Metrics;
 use self::project_worker::ProjectWorker;
-use crate::commands::project_dir;
 use crate::console::Console;
 use crate::{Exit, args};
 
@@ -40,6 +38,7 @@ const PASSES_AT_ONCE: usize = 8;
 /// What all the projects of this process share.
 struct Replica {
     options: ControllerOptions,
+    parallelism: Option<NonZeroUsize>,
     interrupt: Interrupt,
     log: Log,
     metrics: Arc<Metrics>,
@@ -73,7 +72,7 @@ pub(crate) async fn run(
     console: &Console,
     interrupt: &Interrupt,
 ) -> Result<Exit, Diagnostics> {
-    let loaders = loaders(&args, base, policy)?;
+    let readers = readers(&args, base, policy)?;
     let listener = match &args.listen {
         Some(address) => Some(serve::bind(address).await?),
         None => None,
@@ -91,6 +90,7 @@ pub(crate) async fn run(
             destroy_delay: args.destroy_delay,
             replica: format!("{}:{}", identity::host_name(), process::id()),
         },
+        parallelism: args.parallelism,
         interrupt: interrupt.clone(),
         log,
         metrics: Arc::default(),
@@ -99,7 +99,7 @@ pub(crate) async fn run(
     });
 
     let project_workers: Vec<_> =
-        loaders.into_iter().map(|(name, loader)| replica.project_worker(name, loader)).collect();
+        readers.into_iter().map(|(name, reader)| replica.project_worker(name, reader)).collect();
     let windows: Arc<[_]> = project_workers.iter().map(|project_worker| project_worker.window.clone()).collect();
     let writing = writer.start(windows.clone(), interrupt.clone())?;
     replica.announce(windows.len(), listener.as_ref());
@@ -115,20 +115,20 @@ pub(crate) async fn run(
 }
 
 /// One for each directory, with its name.
-fn loaders(
+fn readers(
     args: &args::Reconcile,
     base: &Path,
     policy: Option<PathBuf>,
-) -> Result<Vec<(Arc<str>, Loader)>, Diagnostic> {
+) -> Result<Vec<(Arc<str>, ProjectReader)>, Diagnostic> {
     let mut seen = HashMap::new();
-    let loader = |typed: &PathBuf| {
+    let reader = |typed: &PathBuf| {
         let (name, dir) = (Arc::from(typed.to_string_lossy()), project_dir(&base.join(typed))?);
         if let Some(other) = seen.insert(dir.canonicalize().unwrap_or_else(|_| dir.clone()), Arc::clone(&name)) {
             return Err(Diagnostic::error(format!("`{other}` and `{name}` are the same directory")));
         }
-        Ok((name, Loader::new(dir, policy.clone(), args)))
+        Ok((name, ProjectReader::new(dir, policy.clone(), args.variables.0.clone())))
     };
-    args.dirs.iter().map(loader).collect()
+    args.dirs.iter().map(reader).collect()
 }
 
 async fn keep(mut project_workers: Vec<ProjectWorker>) -> Result<Exit, Diagnostics> {
@@ -157,15 +157,15 @@ async fn keep(mut project_workers: Vec<ProjectWorker>) -> Result<Exit, Diagnosti
 }
 
 impl Replica {
-    fn project_worker(self: &Arc<Self>, name: Arc<str>, loader: Loader) -> ProjectWorker {
+    fn project_worker(self: &Arc<Self>, name: Arc<str>, reader: ProjectReader) -> ProjectWorker {
         let narrator = Narrator::new(name.clone(), self.log.clone(), self.options.mode);
         let metrics = self.metrics.project(&name);
-        let controller = Controller::new(self.options.clone(), move |news| {
-            metrics.count(news);
-            narrator.tell(news);
+        let controller = Controller::new(self.options.clone(), move |event| {
+            metrics.count(event);
+            narrator.tell(event);
         });
         let window = Arc::new(Window { name, report: controller.view(), loaded: Mutex::default() });
-        ProjectWorker::new(self.clone(), window, loader, controller)
+        ProjectWorker::new(self.clone(), window, reader, controller)
     }
 
     fn announce(&self, projects: usize, listener: Option<&TcpListener>) {

@@ -5,17 +5,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bulkhead_engine::{Controller, Engine};
+use bulkhead_controller::{Controller, ProjectReader, Reading, Stamps};
+use bulkhead_engine::Engine;
 use bulkhead_model::{Diagnostic, Diagnostics};
 use bulkhead_sandbox::Sandbox;
 use bulkhead_state::Backend;
 use tokio::time::{Instant, sleep};
 
-use super::load::{Loader, Reading};
 use super::log::{Entry, Level};
-use super::watch::Stamps;
 use super::{Loaded, Replica, Window};
-use crate::commands::interruptible;
 use crate::{Exit, bundled};
 
 /// The code of the error for two projects with one state.
@@ -29,7 +27,7 @@ const SETTLE: Duration = Duration::from_millis(500);
 pub(super) struct ProjectWorker {
     replica: Arc<Replica>,
     pub(super) window: Arc<Window>,
-    loader: Loader,
+    reader: ProjectReader,
     controller: Controller,
     /// The files as they were when last read.
     stamps: Stamps,
@@ -38,8 +36,13 @@ pub(super) struct ProjectWorker {
 }
 
 impl ProjectWorker {
-    pub(super) fn new(replica: Arc<Replica>, window: Arc<Window>, loader: Loader, controller: Controller) -> Self {
-        Self { replica, window, stamps: loader.unread(), loader, controller, retry: None }
+    pub(super) fn new(
+        replica: Arc<Replica>,
+        window: Arc<Window>,
+        reader: ProjectReader,
+        controller: Controller,
+    ) -> Self {
+        Self { replica, window, stamps: reader.unread(), reader, controller, retry: None }
     }
 
     /// Runs until it is interrupted. It fails if the state then lacks some of its changes.
@@ -94,7 +97,7 @@ impl ProjectWorker {
 
     async fn look(&self) -> Result<Stamps, Diagnostic> {
         let stamps = self.stamps.clone();
-        interruptible(&self.replica.interrupt, move || stamps.again()).await
+        self.replica.interrupt.run_blocking(move || stamps.again()).await
     }
 
     async fn pause(&self, time: Duration) -> Result<(), Diagnostic> {
@@ -103,8 +106,8 @@ impl ProjectWorker {
 
     /// Reads the files, and puts them in force if they are sound. Says which it was, unless that is no news.
     pub(super) async fn reload(&mut self) -> Result<(), Diagnostics> {
-        let (loader, stamps) = (self.loader.clone(), self.stamps.clone());
-        let (stamps, reading) = interruptible(&self.replica.interrupt, move || loader.read(stamps)).await?;
+        let (reader, stamps) = (self.reader.clone(), self.stamps.clone());
+        let (stamps, reading) = self.replica.interrupt.run_blocking(move || reader.read(stamps)).await?;
         self.stamps = stamps;
         let outcome = async { self.revise(reading?).await }.await;
         if self.replica.interrupt.is_stopped() {
@@ -122,9 +125,9 @@ impl ProjectWorker {
         let (metrics, interrupt) = (self.replica.metrics.clone(), &self.replica.interrupt);
         let sandbox =
             bundled::builder(policy, interrupt).track_locations().meter(move |it| metrics.measure(it)).build()?;
-        self.loader.variable_files().for_each(|file| sandbox.hide(&file));
+        self.reader.variable_files().for_each(|file| sandbox.hide(&file));
         let engine = Engine::new(project, sandbox.clone(), interrupt.clone());
-        let engine = self.loader.parallelism.into_iter().fold(engine, Engine::parallelism);
+        let engine = self.replica.parallelism.into_iter().fold(engine, Engine::parallelism);
         warnings.extend(self.controller.revise(engine, variables).await?);
         Ok((sandbox, warnings))
     }

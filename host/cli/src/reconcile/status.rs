@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bulkhead_engine::{Condition, ReconcileMode, Report, ResourceStatus};
+use bulkhead_controller::{Condition, ReconcileMode, Report, ResourceStatus};
 use bulkhead_views::render::text::one_line;
 use serde_json::{Map, Value as Json, json};
 
@@ -63,14 +63,14 @@ fn project(window: &Window) -> Json {
     })
 }
 
-fn resource(standing: &ResourceStatus) -> Json {
+fn resource(resource_status: &ResourceStatus) -> Json {
     json!({
-        "in_sync": standing.condition == Condition::InSync,
-        "condition": standing.condition.name(),
-        "action": standing.action,
-        "reason": standing.reason.as_ref().filter(|reason| !reason.is_empty()),
-        "failures": standing.failures,
-        "last_error": standing.last_error.as_ref().map(|it| json!({ "at": it.at, "message": it.message })),
-        "next_try": standing.next_try,
+        "in_sync": resource_status.condition == Condition::InSync,
+        "condition": resource_status.condition.name(),
+        "action": resource_status.action,
+        "reason": resource_status.reason.as_ref().filter(|reason| !reason.is_empty()),
+        "failures": resource_status.failures,
+        "last_error": resource_status.last_error.as_ref().map(|it| json!({ "at": it.at, "message": it.message })),
+        "next_try": resource_status.next_try,
     })
 }

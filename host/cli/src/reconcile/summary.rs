@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bulkhead_engine::{Condition, Report};
+use bulkhead_controller::{Condition, Report};
 use bulkhead_views::render::style::{BOLD, CYAN, DIM, GREEN, RED, YELLOW, paint};
 use bulkhead_views::render::text::{counted, duration, one_line};
 use jiff::Timestamp;

@@ -13,8 +13,8 @@ use super::change_journal::ChangeJournal;
 use super::{Applier, ChangeStatus};
 use crate::eval_context::EvalContext;
 use crate::graph::{Block, NodeId};
+use crate::hooks::{WalkError, WalkResult};
 use crate::plan::{Reach, has_key, ignoring, unchanged};
-use crate::run::{WalkError, WalkResult};
 use crate::views::keeping_marks;
 use crate::{Action, Change, OperationKind};
 
@@ -41,7 +41,7 @@ impl Shared {
         let (instance, started) = (self.instance(index)?, Instant::now());
         let result = instance.observe(OperationKind::Delete, instance.delete()).await;
         let result = self.settle(index, OperationKind::Delete, result).map(drop);
-        instance.tell_round(result.map(|()| None), started);
+        instance.tell_hooks(result.map(|()| None), started);
         result
     }
 
@@ -59,14 +59,14 @@ impl Shared {
             self.applier.progress.lock().created.extend(key);
         }
         let result = self.settle(index, work, result).and_then(|it| instance.context.postconditions(&it).map(|()| it));
-        instance.tell_round(result.as_ref().map(Some).map_err(|halt| *halt), started);
+        instance.tell_hooks(result.as_ref().map(Some).map_err(|halt| *halt), started);
         Ok((index, result?))
     }
 
     /// Checks the conditions of an instance that stays as it is, since what they refer to may not have.
     pub(super) fn confirm(self: &Arc<Self>, index: usize) -> WalkResult {
         let Instance { context, change, .. } = self.instance(index)?;
-        // Nothing is to be said of an instance that `-target` leaves out, or that `reconcile` leaves unknown.
+        // Nothing is to be said of an instance that `-target` leaves out, or that a partial walk leaves unknown.
         let is_targeted = self.applier.schedule.reach[self.node.index()] == Reach::Targeted;
         if change.after.is_unknown() || (is_targeted && change.is_left_alone()) {
             return Ok(());
@@ -120,11 +120,11 @@ impl Instance<'_> {
         self.shared.applier.run.observe(addr, work, &before, task).await
     }
 
-    fn tell_round(&self, step: WalkResult<Option<&Value>>, started: Instant) {
+    fn tell_hooks(&self, step: WalkResult<Option<&Value>>, started: Instant) {
         let Applier { run, progress, .. } = &*self.shared.applier;
-        if let Some(round) = run.round() {
+        if let Some(partial) = run.partial() {
             let is_last = progress.lock().statuses[self.index].is_none();
-            round.applied(self.change, step, is_last, started.elapsed());
+            partial.hooks.applied(self.change, step, is_last, started.elapsed());
         }
     }
 

@@ -25,8 +25,9 @@ pub(crate) use self::state_writer::StateWriter;
 use crate::eval_context::EvalContext;
 use crate::graph::dag::Status;
 use crate::graph::{Block, Kind, NodeId};
+use crate::hooks::{WalkError, WalkResult};
 use crate::plan::Reach;
-use crate::run::{ConfiguredProviders, Run, Setup, WalkError, WalkResult};
+use crate::run::{ConfiguredProviders, Run, Setup};
 use crate::scopes::{Unknowns, block_value};
 use crate::{Action, Change, ChangeCounts, Event, LockedPlan, Plan, PlanMode};
 
@@ -213,7 +214,7 @@ impl Applier {
                 run.evaluate(node, Unknowns::Refuse)?;
                 if let (Kind::Output(name), None, Some(value)) =
                     (kind, run.graph().entrance(node), run.scopes.value(node, 0))
-                    && (run.round().is_none() || value.is_wholly_known())
+                    && (run.partial().is_none() || value.is_wholly_known())
                 {
                     self.state_writer.with_state(|state| match value.is_null() {
                         true => drop(state.outputs.remove(name)),
@@ -231,7 +232,7 @@ impl Applier {
         let Some((declaration, expanded)) = run.declaration(node).zip(run.expanded(node)) else { return Ok(()) };
         let has_conditions = declaration.lifecycle.has_conditions();
         let is_unplanned = |node: NodeId| self.schedule.planned[node.index()] != Status::Done;
-        let must_wait = run.round().is_some_and(|round| round.would_lose_trigger(node, is_unplanned));
+        let must_wait = run.partial().is_some_and(|partial| partial.would_lose_trigger(node, is_unplanned));
         let staying = self.chosen(node, |change| change.action == Action::None || change.produces());
         let (mut values, mut due, mut verdict, mut dependencies) = (Vec::new(), Vec::new(), Ok(()), None);
         for of_module in staying.chunk_by(|a, b| changes[*a].addr.module == changes[*b].addr.module) {

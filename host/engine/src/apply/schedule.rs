@@ -116,7 +116,7 @@ impl Schedule {
             facts.extend(graph.dag.node_indices().map(gather));
             find_successors(graph, plan, &mut facts);
         }
-        let is_stalled = |node| run.round().is_some_and(|round| round.is_stalled(node));
+        let is_stalled = |node| run.partial().is_some_and(|partial| partial.is_stalled(node));
         let unplanned = facts.iter().zip(graph.dag.node_indices());
         let unplanned = unplanned.filter(|(_, node)| planned[node.index()] != Status::Done || is_stalled(*node));
         let spared = unplanned.flat_map(|(facts, _)| facts.any_need.iter().copied()).collect();

@@ -10,7 +10,7 @@ use super::instance::{Prior, Shared};
 use super::{Planner, Reach};
 use crate::eval_context::EvalContext;
 use crate::graph::{Block, NodeId};
-use crate::run::{WalkError, WalkResult};
+use crate::hooks::{WalkError, WalkResult};
 use crate::scopes::block_value;
 use crate::{Event, Reason};
 

@@ -208,7 +208,20 @@ impl Plan {
     }
 }
 
+/// A text that is equal for equal values, whatever their marks. It shows sensitive values, so it must not be printed.
+pub fn comparable_text(value: &Value) -> String {
+    let value = value.without_sensitivity().unknown_as_null();
+    value.to_json(&value.ty()).to_string()
+}
+
 impl Change {
+    /// The [`comparable_text`] of each attribute of `object` that only the user sets. The object is of this change's type.
+    pub fn arguments_of(&self, object: &Value) -> Vec<String> {
+        let attributes = self.schema.block.attributes().iter();
+        let arguments = attributes.filter(|(_, it)| matches!(it.presence, Presence::Required | Presence::Optional));
+        arguments.map(|(name, _)| comparable_text(object.field(name))).collect()
+    }
+
     /// Whether it was not planned at all, and is here only to give references to it a value.
     pub fn is_left_alone(&self) -> bool {
         self.action == Action::None && self.before.is_null()
@@ -246,7 +259,8 @@ impl Change {
         }
     }
 
-    pub(crate) fn produces(&self) -> bool {
+    /// Whether the change gives the instance a new value, by a create, an update or a read.
+    pub fn produces(&self) -> bool {
         self.action.produces()
     }
 }

@@ -8,8 +8,7 @@ use bulkhead_provider::{Object, Planned};
 use super::Planner;
 use super::ignore::{ignoring, names};
 use super::instance::Instance;
-use crate::reconcile::Risk;
-use crate::run::WalkResult;
+use crate::hooks::{Risk, WalkResult};
 use crate::views::keeping_marks;
 use crate::{Action, Change, Reason};
 
@@ -84,10 +83,10 @@ impl Instance<'_> {
         self.context.take(answer)
     }
 
-    /// Whether the object would need no replacement if it were still as it is `stored`. Only `reconcile` asks.
+    /// Whether the object would need no replacement if it were still as it is `stored`. Only hooks want to know.
     async fn is_from_drift(&self, change: &Change, stored: &Value, config: &Value) -> bool {
         let run = &self.shared.planner.run;
-        if run.round().is_none() || stored.is_null() || stored.same(&change.before) {
+        if run.partial().is_none() || stored.is_null() || stored.same(&change.before) {
             return false;
         }
         let Ok(connection) = run.connection(self.block) else { return true };

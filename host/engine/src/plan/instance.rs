@@ -13,8 +13,7 @@ use super::block::{has_key, why_surplus};
 use super::{PlanMode, Planner, Reach, unsettled};
 use crate::eval_context::EvalContext;
 use crate::graph::{Block, NodeId};
-use crate::reconcile::Risk;
-use crate::run::{WalkError, WalkResult};
+use crate::hooks::{Risk, WalkError, WalkResult};
 use crate::{Action, Change, Drift, OperationKind, Reason, Schema, stored};
 
 /// What the instances of one block have in common, in one instance of its module.
@@ -71,7 +70,7 @@ impl Shared {
         let context = EvalContext::instance(run, self.node, &self.module, &key, self.expansion.as_ref());
         let addr = InstanceAddr { module: self.module.clone(), resource: block.addr.clone(), key };
         let instance = Instance { shared: &self, block, lifecycle, addr, context };
-        if run.round().is_some() {
+        if run.partial().is_some() {
             instance.note_if_unwanted(&prior).await;
         }
         let task = async {
@@ -81,8 +80,8 @@ impl Shared {
                 () => instance.data().await,
             }
         };
-        let value = match run.round() {
-            Some(round) => instance.plan_in_round(round, task).await?,
+        let value = match run.partial() {
+            Some(partial) => instance.plan_if_admitted(partial, task).await?,
             None => run.observe(&instance.addr, OperationKind::Plan, &Value::NULL, task).await?,
         };
         Ok((!value.is_null()).then_some((instance.addr.key, value)))
@@ -146,8 +145,7 @@ impl Instance<'_> {
                 let hint = "to keep the old object and create a new one, first run `bulkhead state rm` on it";
                 return Err(self.context.fail(error.hint(hint)));
             }
-            self.check_not_piling_up(&change, &prior)?;
-            self.check_not_undone(&change)?;
+            self.ask_hooks(&change, &prior)?;
             self.context.postconditions(&change.after)?;
             return self.add_unless_prevented(change, &risk);
         }
@@ -337,8 +335,8 @@ impl Instance<'_> {
 
     fn add_at_risk(&self, change: Change, risk: &Risk) -> Value {
         let (Shared { planner, node, .. }, after) = (self.shared, change.after.clone());
-        if let Some(round) = planner.run.round().filter(|round| round.holds_back(*node, &change, risk)) {
-            return if change.produces() { self.leave_alone(round, true, None) } else { after };
+        if let Some(partial) = planner.run.partial().filter(|partial| partial.holds_back(*node, &change, risk)) {
+            return if change.produces() { self.leave_alone(partial, true, None) } else { after };
         }
         if self.block.is_managed() && change.action != Action::None {
             planner.pending[node.index()].store(true, Relaxed);

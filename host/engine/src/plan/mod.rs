@@ -4,9 +4,9 @@ mod block;
 mod change;
 mod converge;
 mod ignore;
-mod in_round;
 mod instance;
 mod moves;
+mod partial;
 mod reach;
 mod review;
 mod unsettled;
@@ -23,7 +23,7 @@ use petgraph::Direction::Incoming;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::block::has_key;
-pub use self::change::{Action, Change, ChangeCounts, Drift, OutputChange, Plan, Reason};
+pub use self::change::{Action, Change, ChangeCounts, Drift, OutputChange, Plan, Reason, comparable_text};
 pub(crate) use self::converge::unchanged;
 pub(crate) use self::ignore::{check_path, ignoring};
 pub(crate) use self::moves::MovedState;
@@ -36,7 +36,8 @@ use crate::engine::Session;
 use crate::eval_context::EvalContext;
 use crate::graph::dag::Status;
 use crate::graph::{Graph, Kind, NodeId};
-use crate::run::{ConfiguredProviders, Run, Setup, WalkError, WalkResult};
+use crate::hooks::{WalkError, WalkResult};
+use crate::run::{ConfiguredProviders, Run, Setup};
 use crate::saved::Basis;
 use crate::scopes::Unknowns;
 use crate::views::Views;
@@ -125,7 +126,7 @@ struct Planner {
     altered: Mutex<BTreeMap<InstanceAddr, usize>>,
     /// What the rehearsal of each new object's create has said, until the whole plan is there to judge that by.
     rehearsals: Mutex<Vec<(InstanceAddr, Diagnostics)>>,
-    /// Under `reconcile`: the stored objects that the configuration no longer has, each as `before`.
+    /// In a partial walk: the stored objects that the configuration no longer has, each as `before`.
     unwanted: Mutex<Vec<Change>>,
     plan: Mutex<Plan>,
 }
@@ -159,7 +160,9 @@ pub(crate) async fn draft(setup: Setup, prior: MovedState, options: PlanOptions)
     let planner = Planner::new(&run, prior, options, reach);
     let mut statuses = planner.walk().await;
     let mut plan = planner.finish(&statuses);
-    run.round().into_iter().for_each(|round| round.prune(&mut plan));
+    if let Some(partial) = run.partial() {
+        partial.prune(&mut plan);
+    }
     if !run.halt.is_cancelled() {
         review::review(&planner, &mut plan, &mut statuses);
     }
@@ -227,7 +230,7 @@ impl Planner {
 
     async fn visit(self: Arc<Self>, node: NodeId) -> WalkResult {
         let (run, graph) = (&self.run, self.run.graph());
-        let is_behind = run.round().is_some_and(|round| round.arrive(graph, node));
+        let is_behind = run.partial().is_some_and(|partial| partial.arrive(graph, node));
         match &graph.dag[node].kind {
             _ if self.reach[node.index()] == Reach::Skipped => {}
             Kind::Block(block) => self.plan_block(node, block).await?,

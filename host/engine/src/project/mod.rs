@@ -1,6 +1,7 @@
 //! A directory's configuration, and the backend and workspace that it selects.
 
 mod credentials;
+mod directory;
 mod foreign;
 mod remembered;
 mod saved_plan;
@@ -16,6 +17,7 @@ use bulkhead_net::Env;
 use bulkhead_provider::{Policy, RunLimits};
 use bulkhead_state::{Backend, BackendKind, BackendSetup, MOVE_STATE, SeenStates, State, StateError, Workspace};
 
+pub use self::directory::{project_dir, require_configuration};
 pub use self::foreign::ForeignState;
 use self::remembered::{BackendCache, DataDir};
 pub use self::settings::BackendOptions;
@@ -221,7 +223,7 @@ impl Project {
     }
 
     /// OpenTofu makes a workspace when it is first used, and so does Bulkhead. But it may be a typing error.
-    pub(crate) fn new_workspace(&self, state: &State) -> Option<Diagnostic> {
+    pub fn new_workspace(&self, state: &State) -> Option<Diagnostic> {
         (self.workspace != Workspace::default() && state.serial() == 0).then(|| {
             Diagnostic::warning(format!("the workspace `{}` has no state yet, so it starts empty", self.workspace()))
                 .hint("if another was meant, check TF_WORKSPACE and .terraform/environment")

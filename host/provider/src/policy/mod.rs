@@ -60,6 +60,16 @@ impl Policy {
         Ok(policy)
     }
 
+    /// The operator's policy if there is one, and otherwise the project's own. The path of the `operators` file
+    /// starts where the command was typed, and never inside the project.
+    #[doc(hidden)]
+    pub fn choose(operators: Option<&Path>, project: &Path) -> Result<Self, Diagnostic> {
+        match operators {
+            Some(file) => Self::from_operator(file, project),
+            None => Self::for_project(project),
+        }
+    }
+
     /// The policy with the text `source`, as if it were in the file at `path`.
     #[doc(hidden)]
     pub fn parse(project: &Path, path: &Path, source: Source, is_operators: bool) -> Result<Self, Diagnostic> {

@@ -125,10 +125,10 @@ fn templates_and_hints_name_the_versions_that_are_tested() {
         (package["devDependencies"].clone(), project.lines().find(|line| line.contains("==")).map(str::to_owned))
     };
     let tested = pins("examples/providers");
-    assert_eq!(pins("host/cli/templates"), tested);
+    assert_eq!(pins("host/devtools/templates"), tested);
     let pin = tested.1.as_deref().and_then(|line| line.split('"').nth(1)).expect("a version of componentize-py");
-    let readmes = ["examples/providers", "host/cli/templates"].map(|folder| format!("{folder}/python/README.md"));
-    for file in ["host/cli/src/author/python.rs", "docs/python.md", &readmes[0], &readmes[1]] {
+    let readmes = ["examples/providers", "host/devtools/templates"].map(|folder| format!("{folder}/python/README.md"));
+    for file in ["host/devtools/src/python.rs", "docs/python.md", &readmes[0], &readmes[1]] {
         assert!(read(file).contains(pin), "{file} does not name {pin}");
     }
 }

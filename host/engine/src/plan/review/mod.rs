@@ -6,7 +6,7 @@
 //! | `untargeted` | A delete of what a resource outside `-target` still depends on |
 //! | `shared` | A delete of an object that another resource has too |
 //! | `rehearsal` | A replacement whose create is bound to fail |
-//! | `renamed` | Under `reconcile`, a second object for a block that was only renamed |
+//! | `renamed` | In a partial walk, a second object for a block that was only renamed |
 
 mod misspelt;
 mod rehearsal;
@@ -25,6 +25,7 @@ use super::Planner;
 use crate::eval_context::EvalContext;
 use crate::graph::NodeId;
 use crate::graph::dag::Status;
+use crate::hooks::Withdrawal;
 use crate::run::{Run, ScopedKey};
 use crate::{Action, Change, Plan};
 
@@ -87,8 +88,8 @@ impl<'a> Review<'a> {
     fn refuse(&mut self, index: usize, errors: impl IntoIterator<Item = Diagnostic>) {
         let addr = self.plan.changes[index].addr.clone();
         self.report(&addr, errors);
-        if let Some(round) = self.run.round() {
-            round.fail(&addr);
+        if let Some(partial) = self.run.partial() {
+            partial.hooks.withdrawn(&addr, Withdrawal::Refused);
         }
         self.withdraw(index);
     }
@@ -119,8 +120,8 @@ impl<'a> Review<'a> {
             let change = &self.plan.changes[index];
             let Some(node) = self.node_of(&change.addr).filter(|node| dependents.contains(node)) else { continue };
             if change.action != Action::None {
-                if let Some(round) = self.run.round() {
-                    round.put_off(&change.addr);
+                if let Some(partial) = self.run.partial() {
+                    partial.hooks.withdrawn(&change.addr, Withdrawal::Blocked);
                 }
                 self.plan.blocked.push(graph.dag[node].name.clone());
                 leave_alone(&mut self.plan.changes[index]);

@@ -10,8 +10,9 @@ use bulkhead_provider::Object;
 
 use super::Review;
 use crate::graph::dag;
+use crate::hooks::{ApplyScope, WalkError, WalkResult};
 use crate::plan::instance::Instance;
-use crate::run::{ScopedKey, WalkError, WalkResult};
+use crate::run::ScopedKey;
 use crate::{Action, Change};
 
 /// The words by which an error says that a name is taken. No other create can cure that.
@@ -36,7 +37,8 @@ impl Instance<'_> {
         let takes_other_name =
             change.deletes_first() && (new_key.is_none() || new_key != change.key_of(&change.before));
         let is_concrete = connection.is_known() && (config.is_wholly_known() || new_key.is_some());
-        let is_held_back = change.action == Action::Replace && planner.run.round().is_some_and(|it| !it.may_destroy());
+        let is_held_back = change.action == Action::Replace
+            && planner.run.partial().is_some_and(|it| it.hooks.scope() != ApplyScope::Everything);
         if !is_concrete || is_held_back || !(takes_other_name || may_overwrite(change)) {
             return Ok(());
         }

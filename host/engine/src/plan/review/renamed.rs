@@ -1,4 +1,4 @@
-//! A block that is renamed with no `moved` block plans as a delete and a create. While `reconcile` holds
+//! A block that is renamed with no `moved` block plans as a delete and a create. While the hooks hold
 //! the delete back, the create alone would leave two objects.
 
 use std::collections::{BTreeMap, HashSet};
@@ -7,11 +7,13 @@ use bulkhead_model::InstanceAddr;
 
 use super::Review;
 use crate::Action;
-use crate::reconcile::arguments_digest;
+use crate::hooks::{ApplyScope, Withdrawal};
 
 impl Review<'_> {
     pub(super) fn hold_back_renamed(&mut self) {
-        let Some(round) = self.run.round().filter(|round| round.acts()) else { return };
+        let Some(partial) = self.run.partial().filter(|partial| partial.hooks.scope() != ApplyScope::Nothing) else {
+            return;
+        };
         let mut staying = std::mem::take(&mut *self.planner.unwanted.lock());
         let gone: HashSet<_> = self.plan.forgotten.iter().collect();
         staying.retain(|old| !gone.contains(&old.addr) && self.position(&old.addr).is_none());
@@ -22,7 +24,7 @@ impl Review<'_> {
         let mut by_arguments: BTreeMap<_, &InstanceAddr> = BTreeMap::new();
         for old in &staying {
             by_key.extend(self.scoped(&old.addr, old.key_of(&old.before)).map(|key| (key, &old.addr)));
-            by_arguments.insert((old.addr.resource.type_name.clone(), arguments_digest(old, &old.before)), &old.addr);
+            by_arguments.insert((old.addr.resource.type_name.clone(), old.arguments_of(&old.before)), &old.addr);
         }
 
         for index in 0..self.plan.changes.len() {
@@ -33,13 +35,10 @@ impl Review<'_> {
             // Where the server assigns the id, only the arguments can tell.
             let old = match self.scoped(&new.addr, new.key_of(&new.after)) {
                 Some(key) => by_key.get(&key),
-                None => by_arguments.get(&(new.addr.resource.type_name.clone(), arguments_digest(new, &new.after))),
+                None => by_arguments.get(&(new.addr.resource.type_name.clone(), new.arguments_of(&new.after))),
             };
             if let Some(old) = old {
-                round.hold_create(
-                    &new.addr,
-                    format!("it would duplicate {old}; if that was renamed, add a `moved` block"),
-                );
+                partial.hooks.withdrawn(&new.addr, Withdrawal::Duplicates((*old).clone()));
                 self.withdraw(index);
             }
         }
