@@ -14,6 +14,7 @@
 //! | `safeguards` | The rules that refuse or hold back a change, because nobody is watching |
 //! | `evidence` | The history of an instance, which decides whether a risky change may be made |
 //! | `inputs` | Whether the files that expressions read have settled |
+//! | [`monitoring`] | The HTTP server, with its status document and metrics |
 //! | `project_reader`, `watch` | Read a project's files as they were at one moment, and notice changes to them |
 //!
 //! This crate is a part of the `bulkhead` binary, and no API for others: any of it may change.
@@ -24,6 +25,7 @@ mod event;
 mod evidence;
 mod inputs;
 mod instance_state;
+pub mod monitoring;
 mod options;
 mod pass;
 mod project_reader;

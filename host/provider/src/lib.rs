@@ -12,6 +12,7 @@
 mod call;
 mod interface;
 mod interrupt;
+mod measurement;
 pub mod policy;
 mod results;
 mod sensitive_strings;
@@ -19,6 +20,7 @@ mod sensitive_strings;
 pub use call::{Call, Journal, Stage};
 pub use interface::{Configured, Loader, Provider};
 pub use interrupt::Interrupt;
+pub use measurement::Measurement;
 pub use policy::{Bundled, Policy, RunLimits};
 pub use results::{Action, Answer, Object, Outcome, Planned, Running, Written};
 pub use sensitive_strings::{MIN_SECRET_LENGTH, SensitiveStrings, spellings};

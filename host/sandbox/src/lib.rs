@@ -36,12 +36,12 @@ pub use bulkhead_model::{
 };
 #[doc(inline)]
 pub use bulkhead_provider::{
-    Action, Answer, Bundled, Call, Interrupt, Journal, Object, Outcome, Planned, Policy, RunLimits, Running, Stage,
-    Written,
+    Action, Answer, Bundled, Call, Interrupt, Journal, Measurement, Object, Outcome, Planned, Policy, RunLimits,
+    Running, Stage, Written,
 };
 pub use compiler::serve_compiler;
 pub use net::Resolver;
-pub use operation::{HostCall, Measurement, Verdict};
+pub use operation::{HostCall, Verdict};
 pub use provider::{Configured, Provider};
 pub use sandbox::{Builder, Sandbox, Usage};
 

@@ -7,13 +7,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use async_trait::async_trait;
 use bulkhead_model::Diagnostic;
-use bulkhead_provider::{Bundled, Interrupt, Loader, Policy, Running};
+use bulkhead_provider::{Bundled, Interrupt, Loader, Measurement, Policy, Running};
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, oneshot};
 
 use crate::capability::protected::Protected;
 use crate::net::{ConnectionPools, Resolver, SystemResolver};
-use crate::operation::{Activities, HostCall, Measurement, Meter, Tap, Verdict};
+use crate::operation::{Activities, HostCall, Tap, Verdict};
 use crate::runtime::{self, Runtime};
 use crate::{Provider, component};
 
@@ -25,6 +25,9 @@ pub struct Sandbox {
 }
 
 type Loading = OnceCell<Result<Provider, Diagnostic>>;
+
+/// A function that is told about each operation as it ends. It is called from any thread, and holds up the work.
+type Meter = dyn Fn(&Measurement<'_>) + Send + Sync;
 
 /// What operations need from the sandbox.
 pub(crate) struct Host {

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use bulkhead_controller::{Condition, ControllerEvent, ReconcileMode, ResourceStatus};
+use bulkhead_controller::{Condition, ControllerEvent, ReconcileMode, ResourceStatus, monitoring};
 use bulkhead_model::InstanceAddr;
 use bulkhead_views::render::text::{duration, first_few, one_line};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::log::{Entry, Level, Log};
-use super::{status, summary};
+use super::summary;
 
 /// Logs one project's news. A pass that finds all as the last one did is only for those who ask for JSON.
 pub(super) struct Narrator {
@@ -39,7 +39,7 @@ impl Narrator {
                 let counts = summary::counts(report);
                 let message = format!("pass took {}: {counts}", duration(elapsed));
                 let entry = Entry::new(self.level(Last::Ended(counts)), "pass_ended", message);
-                entry.with("counts", status::counts(report)).with("duration_seconds", elapsed.as_secs_f64())
+                entry.with("counts", monitoring::counts(report)).with("duration_seconds", elapsed.as_secs_f64())
             }
             ControllerEvent::PassFailed => {
                 *self.last.lock() = Last::Nothing;

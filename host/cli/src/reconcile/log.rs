@@ -10,6 +10,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::time::{Duration, Instant};
 use std::{iter, thread};
 
+use bulkhead_controller::monitoring::ProjectView;
 use bulkhead_model::{Diagnostic, printable};
 use bulkhead_sandbox::Interrupt;
 use bulkhead_views::Output;
@@ -19,7 +20,7 @@ use jiff::Timestamp;
 use serde_json::{Map, Value as Json};
 use tokio::sync::oneshot;
 
-use super::{Window, summary};
+use super::summary;
 use crate::console::Console;
 use crate::progress::status::Status;
 
@@ -136,7 +137,7 @@ impl Log {
 
 impl Writer {
     /// Starts to write. On a terminal, a summary of the `projects` stays below the lines.
-    pub(super) fn start(self, projects: Arc<[Arc<Window>]>, interrupt: Interrupt) -> Result<Writing, Diagnostic> {
+    pub(super) fn start(self, projects: Arc<[Arc<ProjectView>]>, interrupt: Interrupt) -> Result<Writing, Diagnostic> {
         let (running, ended) = oneshot::channel();
         let write = move || {
             self.run(&projects, &interrupt);
@@ -146,7 +147,7 @@ impl Writer {
         thread.map(|_| Writing(ended)).map_err(|error| Diagnostic::error(format!("cannot start a thread: {error}")))
     }
 
-    fn run(self, projects: &[Arc<Window>], interrupt: &Interrupt) {
+    fn run(self, projects: &[Arc<ProjectView>], interrupt: &Interrupt) {
         let mut status = (!self.is_json && Status::is_possible()).then(|| Status::new(self.console.clone()));
         let (patience, mut is_open) = (if status.is_some() { TICK } else { Duration::MAX }, true);
         while is_open {

@@ -2,10 +2,7 @@
 
 mod format_event;
 mod log;
-mod metrics;
 mod project_worker;
-mod serve;
-mod status;
 mod summary;
 
 use std::collections::HashMap;
@@ -14,10 +11,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{panic, process};
 
-use bulkhead_controller::{Controller, ControllerOptions, ProjectReader, ReconcileMode, ReportView};
+use bulkhead_controller::monitoring::{self, Metrics, ProjectView, ReplicaView};
+use bulkhead_controller::{Controller, ControllerOptions, ProjectReader, ReconcileMode};
 use bulkhead_engine::project_dir;
 use bulkhead_model::{Diagnostic, Diagnostics};
-use bulkhead_sandbox::{Interrupt, Sandbox};
+use bulkhead_sandbox::Interrupt;
 use bulkhead_sys::identity;
 use bulkhead_views::render::text::counted;
 use parking_lot::Mutex;
@@ -27,7 +25,6 @@ use tokio::task::JoinSet;
 
 use self::format_event::Narrator;
 use self::log::{Entry, Level, Log};
-use self::metrics::Metrics;
 use self::project_worker::ProjectWorker;
 use crate::console::Console;
 use crate::{Exit, args};
@@ -47,23 +44,6 @@ struct Replica {
     states: Mutex<HashMap<String, Arc<str>>>,
 }
 
-/// What can be seen of one project from outside its task.
-struct Window {
-    /// Its directory, as it was typed.
-    name: Arc<str>,
-    report: ReportView,
-    loaded: Mutex<Loaded>,
-}
-
-/// What has come of reading a project's files.
-#[derive(Clone, Default)]
-struct Loaded {
-    /// That of the configuration in force, if there is one.
-    sandbox: Option<Sandbox>,
-    /// Why the files as they are now are not in force.
-    errors: Vec<String>,
-}
-
 /// Runs until it is interrupted. Directories are relative to `base`.
 pub(crate) async fn run(
     args: args::Reconcile,
@@ -74,7 +54,7 @@ pub(crate) async fn run(
 ) -> Result<Exit, Diagnostics> {
     let readers = readers(&args, base, policy)?;
     let listener = match &args.listen {
-        Some(address) => Some(serve::bind(address).await?),
+        Some(address) => Some(monitoring::bind(address).await?),
         None => None,
     };
     let mode = match (args.observe, args.allow_destroy) {
@@ -100,11 +80,17 @@ pub(crate) async fn run(
 
     let project_workers: Vec<_> =
         readers.into_iter().map(|(name, reader)| replica.project_worker(name, reader)).collect();
-    let windows: Arc<[_]> = project_workers.iter().map(|project_worker| project_worker.window.clone()).collect();
-    let writing = writer.start(windows.clone(), interrupt.clone())?;
-    replica.announce(windows.len(), listener.as_ref());
+    let views: Arc<[_]> = project_workers.iter().map(|project_worker| project_worker.view.clone()).collect();
+    let writing = writer.start(views.clone(), interrupt.clone())?;
+    replica.announce(views.len(), listener.as_ref());
     if let Some(listener) = listener {
-        tokio::spawn(serve::serve(listener, replica.clone(), windows));
+        let view = ReplicaView {
+            options: replica.options.clone(),
+            interrupt: interrupt.clone(),
+            metrics: replica.metrics.clone(),
+            projects: views,
+        };
+        tokio::spawn(monitoring::serve(listener, Arc::new(view)));
     }
     let outcome = keep(project_workers).await;
     if interrupt.is_stopped() {
@@ -142,7 +128,7 @@ async fn keep(mut project_workers: Vec<ProjectWorker>) -> Result<Exit, Diagnosti
             _ => {}
         }
     }
-    if project_workers.iter().all(|project_worker| project_worker.window.loaded.lock().sandbox.is_none()) {
+    if project_workers.iter().all(|project_worker| project_worker.view.loaded.lock().providers.is_none()) {
         return Err(Diagnostic::error("there is nothing to reconcile, since no project could be loaded").into());
     }
     let (mut tasks, mut exit) =
@@ -164,8 +150,8 @@ impl Replica {
             metrics.count(event);
             narrator.tell(event);
         });
-        let window = Arc::new(Window { name, report: controller.view(), loaded: Mutex::default() });
-        ProjectWorker::new(self.clone(), window, reader, controller)
+        let view = Arc::new(ProjectView { name, report: controller.view(), loaded: Mutex::default() });
+        ProjectWorker::new(self.clone(), view, reader, controller)
     }
 
     fn announce(&self, projects: usize, listener: Option<&TcpListener>) {

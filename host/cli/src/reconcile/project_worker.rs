@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bulkhead_controller::monitoring::{Loaded, ProjectView};
 use bulkhead_controller::{Controller, ProjectReader, Reading, Stamps};
 use bulkhead_engine::Engine;
 use bulkhead_model::{Diagnostic, Diagnostics};
@@ -12,8 +13,8 @@ use bulkhead_sandbox::Sandbox;
 use bulkhead_state::Backend;
 use tokio::time::{Instant, sleep};
 
+use super::Replica;
 use super::log::{Entry, Level};
-use super::{Loaded, Replica, Window};
 use crate::{Exit, bundled};
 
 /// The code of the error for two projects with one state.
@@ -26,7 +27,7 @@ const SETTLE: Duration = Duration::from_millis(500);
 
 pub(super) struct ProjectWorker {
     replica: Arc<Replica>,
-    pub(super) window: Arc<Window>,
+    pub(super) view: Arc<ProjectView>,
     reader: ProjectReader,
     controller: Controller,
     /// The files as they were when last read.
@@ -38,11 +39,11 @@ pub(super) struct ProjectWorker {
 impl ProjectWorker {
     pub(super) fn new(
         replica: Arc<Replica>,
-        window: Arc<Window>,
+        view: Arc<ProjectView>,
         reader: ProjectReader,
         controller: Controller,
     ) -> Self {
-        Self { replica, window, stamps: reader.unread(), reader, controller, retry: None }
+        Self { replica, view, stamps: reader.unread(), reader, controller, retry: None }
     }
 
     /// Runs until it is interrupted. It fails if the state then lacks some of its changes.
@@ -119,7 +120,7 @@ impl ProjectWorker {
 
     async fn revise(&mut self, reading: Reading) -> Result<(Sandbox, Diagnostics), Diagnostics> {
         let Reading { project, policy, variables, mut warnings } = reading;
-        if self.window.loaded.lock().sandbox.is_none() {
+        if self.view.loaded.lock().providers.is_none() {
             self.claim(identity(project.backend()))?;
         }
         let (metrics, interrupt) = (self.replica.metrics.clone(), &self.replica.interrupt);
@@ -134,7 +135,7 @@ impl ProjectWorker {
 
     /// Each of two projects with one state would take the other's objects for ones to delete.
     fn claim(&self, state: String) -> Result<(), Diagnostic> {
-        let (name, mut states) = (&self.window.name, self.replica.states.lock());
+        let (name, mut states) = (&self.view.name, self.replica.states.lock());
         states.retain(|_, owner| owner != name);
         let owner = states.entry(state.clone()).or_insert_with(|| name.clone());
         if owner == name {
@@ -145,30 +146,30 @@ impl ProjectWorker {
     }
 
     fn accepted(&self, sandbox: Sandbox, warnings: &Diagnostics) {
-        let loaded = Loaded { sandbox: Some(sandbox), errors: Vec::new() };
-        let before = mem::replace(&mut *self.window.loaded.lock(), loaded);
-        self.replica.metrics.loaded(&self.window.name, true);
+        let loaded = Loaded { providers: Some(Arc::new(sandbox)), errors: Vec::new() };
+        let before = mem::replace(&mut *self.view.loaded.lock(), loaded);
+        self.replica.metrics.loaded(&self.view.name, true);
         warnings.iter().for_each(|warning| self.log(Entry::about(warning)));
-        let message = if before.sandbox.is_some() { "the changed files are in force" } else { "loaded" };
+        let message = if before.providers.is_some() { "the changed files are in force" } else { "loaded" };
         self.log(Entry::new(Level::Info, "loaded", message));
     }
 
     fn refused(&self, diagnostics: &Diagnostics) {
         let errors: Vec<_> = diagnostics.iter().filter(|it| it.is_error()).map(ToString::to_string).collect();
-        let loaded = &mut *self.window.loaded.lock();
+        let loaded = &mut *self.view.loaded.lock();
         if errors != loaded.errors {
-            let heading = match loaded.sandbox {
+            let heading = match loaded.providers {
                 Some(_) => "the changed files are broken, so the last good ones stay in force",
                 None => "cannot be loaded",
             };
-            self.replica.metrics.loaded(&self.window.name, false);
+            self.replica.metrics.loaded(&self.view.name, false);
             self.log(Entry::new(Level::Error, "load_failed", format!("{heading}\n{}", errors.join("\n"))));
             loaded.errors = errors;
         }
     }
 
     fn log(&self, entry: Entry) {
-        self.replica.log.write(entry.of(&self.window.name));
+        self.replica.log.write(entry.of(&self.view.name));
     }
 }
 

@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
+use bulkhead_controller::monitoring::{ProjectView, is_in_sync};
 use bulkhead_controller::{Condition, Report};
 use bulkhead_views::render::style::{BOLD, CYAN, DIM, GREEN, RED, YELLOW, paint};
 use bulkhead_views::render::text::{counted, duration, one_line};
 use jiff::Timestamp;
 
-use super::{Window, status};
 use crate::progress::slow;
 
 const MAX_PROJECTS: usize = 10;
 
 /// A heading, a line for each project with those in trouble first, and then the slow operations.
-pub(super) fn lines(projects: &[Arc<Window>], is_stopping: bool) -> (String, Vec<String>) {
+pub(super) fn lines(projects: &[Arc<ProjectView>], is_stopping: bool) -> (String, Vec<String>) {
     let mut lines: Vec<_> = projects.iter().map(|project| line(project)).collect();
     lines.sort_by_key(|(is_well, _)| *is_well);
     let well = lines.iter().filter(|(is_well, _)| *is_well).count();
@@ -22,7 +22,7 @@ pub(super) fn lines(projects: &[Arc<Window>], is_stopping: bool) -> (String, Vec
 
     let mut details: Vec<_> = lines.into_iter().take(MAX_PROJECTS).map(|(_, line)| line).collect();
     details.extend((projects.len() > MAX_PROJECTS).then(|| format!("  and {} more", projects.len() - MAX_PROJECTS)));
-    let sandboxes = projects.iter().filter_map(|project| project.loaded.lock().sandbox.clone());
+    let sandboxes = projects.iter().filter_map(|project| project.loaded.lock().providers.clone());
     details.extend(slow::lines(sandboxes.flat_map(|sandbox| sandbox.running()).collect()));
     (heading, details)
 }
@@ -40,11 +40,11 @@ pub(super) fn counts(report: &Report) -> String {
 }
 
 /// Whether all is well with it, and its line.
-fn line(project: &Window) -> (bool, String) {
+fn line(project: &ProjectView) -> (bool, String) {
     let is_broken = !project.loaded.lock().errors.is_empty();
     project.report.with(|report| {
         let has_errors = is_broken || !report.errors.is_empty() || report.count(Condition::Failing) > 0;
-        let is_well = !is_broken && status::is_in_sync(report);
+        let is_well = !is_broken && is_in_sync(report);
         let color = match (is_well, has_errors) {
             (true, _) => GREEN,
             (_, false) => YELLOW,

@@ -4,7 +4,6 @@ mod activity;
 mod background_tasks;
 mod failure;
 mod guest;
-mod measurement;
 mod report;
 mod tap;
 
@@ -17,12 +16,10 @@ use std::time::{Duration, Instant};
 pub(crate) use activity::{Activities, Activity};
 use background_tasks::BackgroundTasks;
 use bulkhead_model::{Diagnostic, Value};
-use bulkhead_provider::{Call, Interrupt};
+use bulkhead_provider::{Call, Interrupt, Measurement};
 pub(crate) use failure::Fault;
 use futures::future::BoxFuture;
 pub(crate) use guest::Guest;
-pub use measurement::Measurement;
-pub(crate) use measurement::Meter;
 pub(crate) use report::Report;
 pub(crate) use tap::Tap;
 pub use tap::{HostCall, Verdict};
@@ -104,15 +101,12 @@ impl Operation {
         let report = store.into_data().finish();
         let ended = ended.map_err(|error| failure::explain(&error, &report));
         if let Some(meter) = &plugin.host.meter {
-            meter(&Measurement {
-                provider: &plugin.grants.name,
-                operation: report.operation.name,
-                elapsed: started.elapsed(),
-                fuel: plugin.grants.limits.fuel.saturating_sub(fuel_left),
-                memory,
-                fault: ended.as_ref().err().map(|error| error.code.unwrap_or("refused")),
-                refusals: report.errors.iter().map(|error| error.code).collect(),
-            });
+            let mut measurement = Measurement::new(&plugin.grants.name, report.operation.name, started.elapsed());
+            measurement.fuel = plugin.grants.limits.fuel.saturating_sub(fuel_left);
+            measurement.memory = memory;
+            measurement.fault = ended.as_ref().err().map(|error| error.code.unwrap_or("refused"));
+            measurement.refusals = report.errors.iter().map(|error| error.code).collect();
+            meter(&measurement);
         }
         (ended, report)
     }

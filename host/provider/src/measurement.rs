@@ -2,9 +2,6 @@
 
 use std::time::Duration;
 
-/// Is told about each operation as it ends. It is called from any thread, and holds up the work.
-pub(crate) type Meter = dyn Fn(&Measurement<'_>) + Send + Sync;
-
 /// One operation that has ended.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -23,4 +20,12 @@ pub struct Measurement<'a> {
     pub fault: Option<&'static str>,
     /// The codes of the host's calls that failed, such as `denied` or `timeout`. Repeats count once.
     pub refusals: Vec<&'static str>,
+}
+
+impl<'a> Measurement<'a> {
+    /// An operation that took `elapsed`, used nothing and met no error.
+    #[doc(hidden)]
+    pub fn new(provider: &'a str, operation: &'static str, elapsed: Duration) -> Self {
+        Self { provider, operation, elapsed, fuel: 0, memory: 0, fault: None, refusals: Vec::new() }
+    }
 }

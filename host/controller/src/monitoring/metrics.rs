@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use bulkhead_controller::{Condition, ControllerEvent};
-use bulkhead_sandbox::Measurement;
+use bulkhead_provider::Measurement;
 use prometheus_client::encoding::text;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -11,7 +10,8 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 
-use super::Window;
+use super::ProjectView;
+use crate::{Condition, ControllerEvent};
 
 type Labels = Vec<(&'static str, String)>;
 type Counters = Family<Labels, Counter>;
@@ -20,7 +20,8 @@ type Durations = Family<Labels, Histogram>;
 
 const ACTIONS: [&str; 7] = ["create", "update", "replace", "delete", "import", "move", "forget"];
 
-pub(super) struct Metrics {
+/// The metrics of one process.
+pub struct Metrics {
     registry: Registry,
     passes: Counters,
     pass_time: Durations,
@@ -38,8 +39,8 @@ pub(super) struct Metrics {
     fuel: Counters,
 }
 
-/// Counts the news of one project.
-pub(super) struct ProjectMetrics {
+/// Counts the events of one project.
+pub struct ProjectMetrics {
     all: Arc<Metrics>,
     name: Arc<str>,
 }
@@ -91,7 +92,7 @@ impl Default for Metrics {
 
 impl Metrics {
     /// Starts the project's counters at zero, without which Prometheus would miss their first rise.
-    pub(super) fn project(self: &Arc<Self>, name: &Arc<str>) -> ProjectMetrics {
+    pub fn project(self: &Arc<Self>, name: &Arc<str>) -> ProjectMetrics {
         let start = |family: &Counters, label, values: &[&str]| {
             values.iter().for_each(|value| _ = family.get_or_create(&labels([("project", name), (label, value)])));
         };
@@ -102,12 +103,14 @@ impl Metrics {
         ProjectMetrics { all: self.clone(), name: name.clone() }
     }
 
-    pub(super) fn loaded(&self, project: &str, is_accepted: bool) {
+    /// Counts one reading of a project's files.
+    pub fn loaded(&self, project: &str, is_accepted: bool) {
         let result = if is_accepted { "accepted" } else { "refused" };
         self.loads.get_or_create(&labels([("project", project), ("result", result)])).inc();
     }
 
-    pub(super) fn measure(&self, measurement: &Measurement<'_>) {
+    /// Counts one operation of a provider.
+    pub fn measure(&self, measurement: &Measurement<'_>) {
         let Measurement { provider, operation, elapsed, fuel, fault, refusals, .. } = measurement;
         let operation = labels([("provider", provider), ("operation", operation)]);
         self.operation_time.get_or_create(&operation).observe(elapsed.as_secs_f64());
@@ -124,8 +127,8 @@ impl Metrics {
         }
     }
 
-    pub(super) fn encode(&self, projects: &[Arc<Window>]) -> String {
-        for Window { name, report, loaded } in projects.iter().map(Arc::as_ref) {
+    pub(super) fn encode(&self, projects: &[Arc<ProjectView>]) -> String {
+        for ProjectView { name, report, loaded } in projects.iter().map(Arc::as_ref) {
             let project = labels([("project", name)]);
             self.broken.get_or_create(&project).set(i64::from(!loaded.lock().errors.is_empty()));
             report.with(|report| {
@@ -144,7 +147,8 @@ impl Metrics {
 }
 
 impl ProjectMetrics {
-    pub(super) fn count(&self, event: ControllerEvent<'_>) {
+    /// Counts one event of the project's controller.
+    pub fn count(&self, event: ControllerEvent<'_>) {
         let (Metrics { passes, pass_time, drift, changes, .. }, project) = (&*self.all, ("project", &*self.name));
         let (family, series) = match event {
             ControllerEvent::PassEnded { elapsed, .. } => {

@@ -15,7 +15,7 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use super::{Replica, Window, status};
+use super::{ReplicaView, status};
 
 /// Clients cannot use up the descriptors that passes need.
 const MAX_CONNECTIONS: usize = 64;
@@ -25,7 +25,8 @@ const PATIENCE: Duration = Duration::from_secs(10);
 const TEXT: &str = "text/plain; charset=utf-8";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-pub(super) async fn bind(address: &str) -> Result<TcpListener, Diagnostic> {
+/// Listens on an address such as `127.0.0.1:9090`.
+pub async fn bind(address: &str) -> Result<TcpListener, Diagnostic> {
     TcpListener::bind(address).await.map_err(|error| {
         Diagnostic::error(format!("cannot listen on `{address}`: {error}"))
             .hint("give a host and a free port: 127.0.0.1:9090 for this machine alone, or 0.0.0.0:9090 for any")
@@ -33,7 +34,7 @@ pub(super) async fn bind(address: &str) -> Result<TcpListener, Diagnostic> {
 }
 
 /// Serves for as long as the process lives, one request on each connection.
-pub(super) async fn serve(listener: TcpListener, replica: Arc<Replica>, projects: Arc<[Arc<Window>]>) {
+pub async fn serve(listener: TcpListener, replica: Arc<ReplicaView>) {
     let mut connections = JoinSet::new();
     loop {
         while connections.try_join_next().is_some() {}
@@ -45,25 +46,25 @@ pub(super) async fn serve(listener: TcpListener, replica: Arc<Replica>, projects
             sleep(Duration::from_millis(100)).await;
             continue;
         };
-        let (replica, projects) = (replica.clone(), projects.clone());
+        let replica = replica.clone();
         let service = service_fn(move |request| {
-            future::ready(Ok::<_, Infallible>(answer(request.method(), request.uri().path(), &replica, &projects)))
+            future::ready(Ok::<_, Infallible>(answer(request.method(), request.uri().path(), &replica)))
         });
         let connection = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
         connections.spawn(timeout(PATIENCE, connection));
     }
 }
 
-fn answer(method: &Method, path: &str, replica: &Replica, projects: &[Arc<Window>]) -> Response<String> {
+fn answer(method: &Method, path: &str, replica: &ReplicaView) -> Response<String> {
     let (code, kind, body) = match path {
         _ if ![Method::GET, Method::HEAD].contains(method) => (StatusCode::METHOD_NOT_ALLOWED, TEXT, String::new()),
         "/healthz" => (StatusCode::OK, TEXT, "ok\n".into()),
-        "/readyz" => match status::obstacles(replica, projects) {
+        "/readyz" => match status::obstacles(replica) {
             none if none.is_empty() => (StatusCode::OK, TEXT, "ok\n".into()),
             obstacles => (StatusCode::SERVICE_UNAVAILABLE, TEXT, obstacles),
         },
-        "/status" => (StatusCode::OK, "application/json", format!("{:#}\n", status::document(replica, projects))),
-        "/metrics" => (StatusCode::OK, OPEN_METRICS, replica.metrics.encode(projects)),
+        "/status" => (StatusCode::OK, "application/json", format!("{:#}\n", status::document(replica))),
+        "/metrics" => (StatusCode::OK, OPEN_METRICS, replica.metrics.encode(&replica.projects)),
         _ => (StatusCode::NOT_FOUND, TEXT, "there are /healthz, /readyz, /status and /metrics\n".into()),
     };
     let mut response = Response::new(body);
