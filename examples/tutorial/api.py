@@ -1,4 +1,4 @@
-"""A stand-in for Acme's queue API, for docs/tutorial.md. Run it as `python3 api.py [PORT]`."""
+"""A stand-in for Acme's queue API, for docs/guides/tutorial.md. Run it as `python3 api.py [PORT]`."""
 
 import json
 import sys

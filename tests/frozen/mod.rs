@@ -1,4 +1,4 @@
-//! What each release left behind, which every later one must take as it is. See `docs/compatibility.md`.
+//! What each release left behind, which every later one must take as it is. See `docs/reference/compatibility.md`.
 //!
 //! The folders named after releases never change. The tests beside them may, but not what they prove.
 

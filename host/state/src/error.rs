@@ -242,7 +242,7 @@ impl From<StateError> for Diagnostic {
                 "restore the state, and the journal is taken up\nto start afresh, and drop the journal: {START_AFRESH}"
             )),
             StateError::Journal { .. } => {
-                diagnostic.hint("nothing has been touched; docs/recovery.md says how to read the journal and settle it")
+                diagnostic.hint("nothing has been touched; docs/concepts/recovery.md says how to read the journal and settle it")
             }
             StateError::Unrecovered { copy, .. } => {
                 // `state push` looks for its file in the project, wherever the command is typed.

@@ -97,7 +97,7 @@ fn what_is_not_a_provider_is_named() {
 fn the_bundled_providers_references_are_up_to_date() {
     let project = project("");
     for name in ["aws", "kafka", "local", "nomad", "restapi"] {
-        let page = format!("docs/providers/reference/{name}.md");
+        let page = format!("docs/reference/providers/schemas/{name}.md");
         let printed = project.run(&format!("plugin docs {name}")).exits(0).stdout;
         let is_current = fs::read_to_string(in_checkout(&page)).is_ok_and(|kept| kept == printed);
         assert!(is_current, "{page} is stale. Run: cargo run -- plugin docs {name} > {page}");

@@ -1,4 +1,4 @@
-//! docs/tutorial.md, followed step by step.
+//! docs/guides/tutorial.md, followed step by step.
 //!
 //! A block marked `file=PATH` is written there, or applied if it is a diff. In a `console` block, each
 //! command is run, and must print the lines below it. It must fail exactly if one of those is an error.
@@ -9,7 +9,7 @@ use bulkhead_tests::{Process, required_path};
 
 use super::desk::Desk;
 
-const PAGE: &str = include_str!("../../../docs/tutorial.md");
+const PAGE: &str = include_str!("../../../docs/guides/tutorial.md");
 const API: &str = include_str!("../../../examples/tutorial/api.py");
 
 #[test]

@@ -1,4 +1,4 @@
-//! What `docs/safety.md` promises, where Nomad has its own way to break it.
+//! What `docs/concepts/safety.md` promises, where Nomad has its own way to break it.
 
 use super::*;
 

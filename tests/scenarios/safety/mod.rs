@@ -1,4 +1,4 @@
-//! The rules of `docs/safety.md`. Each test checks a refusal's message, and that the ordinary path still works.
+//! The rules of `docs/concepts/safety.md`. Each test checks a refusal's message, and that the ordinary path still works.
 
 mod absence;
 mod bounds;

@@ -1,6 +1,6 @@
 //! What a provider says about itself: the JSON that its `describe` returns, read and checked.
 //!
-//! `docs/contract.md` describes the format. Unknown keys are errors, because a key that an older
+//! `docs/reference/contract.md` describes the format. Unknown keys are errors, because a key that an older
 //! host skipped could be the one that makes a value secret. So a new key raises `FORMAT`.
 
 mod block;

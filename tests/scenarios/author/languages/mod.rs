@@ -128,7 +128,7 @@ fn templates_and_hints_name_the_versions_that_are_tested() {
     assert_eq!(pins("host/devtools/templates"), tested);
     let pin = tested.1.as_deref().and_then(|line| line.split('"').nth(1)).expect("a version of componentize-py");
     let readmes = ["examples/providers", "host/devtools/templates"].map(|folder| format!("{folder}/python/README.md"));
-    for file in ["host/devtools/src/python.rs", "docs/python.md", &readmes[0], &readmes[1]] {
+    for file in ["host/devtools/src/python.rs", "docs/guides/python.md", &readmes[0], &readmes[1]] {
         assert!(read(file).contains(pin), "{file} does not name {pin}");
     }
 }
@@ -216,7 +216,7 @@ const TEN: &str = "count = 10\nkey = \"key${count.index}\"\nvalue = \"é ${count
 #[test]
 fn the_python_example_manages_a_real_nomad() {
     let add_probe = "from probe import Probe\nprovider.resources |= {'nomadvars_probe': Probe}";
-    // The steps of docs/python.md for an existing client, with the WIT that wasmtime's crate has.
+    // The steps of docs/guides/python.md for an existing client, with the WIT that wasmtime's crate has.
     let crates = env::var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cargo")));
     let add_wasi = format!(
         "version=$(grep -A1 'name = .wasmtime-wasi-http.$' {:?} | grep -oE '[0-9.]+')

@@ -28,7 +28,7 @@ fn allow(actions: &[&str], resource: &str) -> Json {
 
 #[test]
 fn the_documented_policy_is_enough_in_every_workspace() {
-    let page = include_str!("../../../../docs/backends/s3.md");
+    let page = include_str!("../../../../docs/reference/backends/s3.md");
     let policy: Json =
         serde_json::from_str(page.split("```json").nth(1).unwrap().split("```").next().unwrap()).unwrap();
     // MinIO has no DynamoDB.
