@@ -256,7 +256,12 @@ fn a_read_sees_drift_and_cannot_write_files() -> Result<()> {
     let host = bare_host();
     let disk = host.load::<Disk>(0, json!({ "id": "a", "name": "a", "gigabytes": 7 }))?;
     assert_eq!(disk, host.load(1, json!({ "id": "a", "name": "a", "size": 7, "mount": [] }))?);
-    assert!(host.load::<Disk>(2, json!({})).unwrap_err().summary().ends_with("nothing upgrades version 2 to 1"));
+    assert!(
+        host.load::<Disk>(2, json!({}))
+            .unwrap_err()
+            .summary()
+            .ends_with("schema version 2, which the provider, at 1, cannot read")
+    );
 
     host.on("GET /v1/disks/a", Reply::json(200, json!(8)));
     assert_eq!(host.read(&disk)?.unwrap()["size"], 8);

@@ -1,7 +1,7 @@
 //! Caps on what a guest can take for itself, and on what it can make the host allocate.
 
-use crate::harness::{Case, Export, Ran, detail};
 use crate::wat::Wat;
+use bulkhead_tests::harness::{Case, Export, Ran, detail};
 
 const MEMORY: &str = r#"limits.memory = "8MiB""#;
 

@@ -4,7 +4,7 @@ use bulkhead_model::Path;
 use bulkhead_sandbox::Outcome;
 use serde_json::{Value as Json, json};
 
-use crate::harness::{Case, Export, Ran};
+use bulkhead_tests::harness::{Case, Export, Ran};
 
 const TOO_MUCH: &str = "what the provider passed to the host is over the limit of 2 MiB";
 

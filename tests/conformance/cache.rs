@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Case, Export};
+use bulkhead_tests::harness::{Case, Export};
 
 fn get(case: &Case, key: &str) -> String {
     case.run(Export::Read, &format!("get {key}")).succeeds()

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use bulkhead_sandbox::{Call, Journal, Object, Outcome, Running, Stage};
 use futures::future::BoxFuture;
 
-use crate::harness::{Case, Export, Ran, SUBJECT};
+use bulkhead_tests::harness::{Case, Export, Ran, SUBJECT};
 
 const MAY_EXIST: (&str, &str) =
     ("outcome-unknown", "the create failed after a request was sent, so the object may exist");

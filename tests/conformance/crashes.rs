@@ -1,7 +1,7 @@
 //! A crash costs one operation, and leaves nothing behind for the next.
 
-use crate::harness::{Case, Export, SUBJECT, detail};
 use crate::wat::Wat;
+use bulkhead_tests::harness::{Case, Export, SUBJECT, detail};
 
 #[test]
 fn panic() {

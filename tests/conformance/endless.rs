@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use bulkhead_sandbox::{Call, Outcome};
 use futures::StreamExt;
 
-use crate::harness::{Case, Export, Ran, Setup, WORKERS, detail};
 use crate::wat::Wat;
+use bulkhead_tests::harness::{Case, Export, Ran, Setup, WORKERS, detail};
 
 const HOUR: &str = "3600000000000";
 const SHORT: &str = r#"limits = { read_timeout = "500ms", write_timeout = "600ms", fuel = 9000000000000000000 }"#;

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use nix::sys::stat::Mode;
 
-use crate::harness::{Case, Export, Setup};
+use bulkhead_tests::harness::{Case, Export, Setup};
 
 const GRANTS: &str = r#"allow.dirs = { out = "write", docs = "read" }"#;
 const EVERYTHING: &str = r#"allow.dirs = { ".." = "write" }"#;

@@ -8,8 +8,8 @@ use bulkhead_sandbox::{Policy, Sandbox};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::harness::{Case, Export, Ran, detail};
 use crate::wat::Wat;
+use bulkhead_tests::harness::{Case, Export, Ran, detail};
 
 fn sha256(bytes: &[u8]) -> String {
     Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()

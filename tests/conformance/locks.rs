@@ -3,7 +3,7 @@
 use bulkhead_sandbox::Call;
 use serde_json::json;
 
-use crate::harness::{Case, Export, Pending, detail};
+use bulkhead_tests::harness::{Case, Export, Pending, detail};
 
 /// Begins an operation, and sees it come to wait for the lock `name`.
 fn queue<'a>(case: &'a Case, subject: &str, steps: &str, name: &str) -> Pending<'a> {

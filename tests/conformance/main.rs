@@ -10,7 +10,7 @@ mod checkpoints;
 mod crashes;
 mod endless;
 mod files;
-mod harness;
+
 mod loading;
 mod locks;
 mod net;
@@ -23,7 +23,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 
-use harness::{Case, Export};
+use bulkhead_tests::harness::{Case, Export};
 
 #[test]
 fn healthy() {

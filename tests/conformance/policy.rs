@@ -6,7 +6,7 @@ use bulkhead_model::{Diagnostic, Value};
 use bulkhead_sandbox::{Bundled, Call, Policy, Sandbox};
 use tempfile::TempDir;
 
-use crate::harness::{Case, Export, Ran, built, invoke};
+use bulkhead_tests::harness::{Case, Export, Ran, built, invoke};
 
 fn project(policy: &str) -> TempDir {
     let project = tempfile::tempdir().unwrap();
@@ -25,7 +25,8 @@ fn operators(policy: &str, project: &TempDir) -> Result<Policy, Diagnostic> {
 fn read_canary(policy: Policy, name: &str) -> Ran {
     let component = fs::read(built("files")).unwrap().leak();
     let bundled = vec![Bundled::new("files", component, r#"allow.dirs = { "." = "read" }"#)].leak();
-    let sandbox = Sandbox::builder(policy).bundled(bundled).cache_dir(crate::harness::shared_cache()).build().unwrap();
+    let sandbox =
+        Sandbox::builder(policy).bundled(bundled).cache_dir(bulkhead_tests::harness::shared_cache()).build().unwrap();
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let call = Call::new(name);
         match sandbox.provider(name).await {

@@ -4,7 +4,7 @@ use bulkhead_model::{Value, printable};
 use bulkhead_sandbox::Call;
 use serde_json::json;
 
-use crate::harness::{Case, Export, Ran, detail};
+use bulkhead_tests::harness::{Case, Export, Ran, detail};
 
 #[test]
 fn variables() {

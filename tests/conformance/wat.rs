@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use crate::harness::{Case, Setup};
+use bulkhead_tests::harness::{Case, Setup};
 
 const PROVIDER: &str = include_str!("provider.wat");
 

@@ -5,7 +5,7 @@ use bulkhead_model::{Encoded, Mode, Path, Value};
 use bulkhead_sandbox::{Action, Call, Configured, Object, Outcome, Planned, Written};
 use serde_json::{Value as Json, json};
 
-use crate::harness::{Case, Ran};
+use bulkhead_tests::harness::{Case, Ran};
 
 const SHIP: &str = "yard_ship";
 const TONNAGE: &str = "123456789012345678901234567890.000000000000000000001";

@@ -4,12 +4,8 @@
 
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking too")]
 
-#[allow(dead_code, unused_imports, reason = "these tests use only a part")]
-#[path = "../conformance/harness/mod.rs"]
-mod harness;
-
 use bulkhead_sandbox::{Call, Configured};
-use harness::{Case, Export, Ran};
+use bulkhead_tests::harness::{Case, Export, Ran};
 use parking_lot::Mutex;
 use serde_json::json;
 

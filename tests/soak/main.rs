@@ -3,13 +3,9 @@
 
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking too")]
 
-#[allow(dead_code, unused_imports, reason = "this test uses only a part")]
-#[path = "../conformance/harness/mod.rs"]
-mod harness;
-
 use bulkhead_sandbox::{Call, Configured};
+use bulkhead_tests::harness::{Case, Export, invoke};
 use bulkhead_tests::{Level, Listener, Server};
-use harness::{Case, Export, invoke};
 use serde_json::json;
 
 const ROUNDS: usize = 10;
@@ -50,7 +46,7 @@ async fn work(healthy: Configured, misbehaving: Vec<(Configured, String)>, task:
 
 #[test]
 fn the_host_stays_level() {
-    let add = |setup: harness::Setup, (name, limits, ..): &(&str, &str, _, _, _)| {
+    let add = |setup: bulkhead_tests::harness::Setup, (name, limits, ..): &(&str, &str, _, _, _)| {
         setup.with_provider(name, name).policy(limits)
     };
     let case = MISBEHAVIOUR.iter().fold(Case::of("healthy"), add).start();

@@ -1,5 +1,6 @@
 //! What a test gets back from a call.
 
+pub use bulkhead_model::lifecycle::Action;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Index;
@@ -64,20 +65,6 @@ impl<S> fmt::Debug for Object<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(&self.json, f)
     }
-}
-
-/// What has to be done to an object.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Action {
-    /// Nothing.
-    None,
-    /// It is new.
-    Create,
-    /// It changes in place.
-    Update,
-    /// It is deleted and created again.
-    Replace,
 }
 
 /// The plan for an `R`. Index it by the name of an attribute: what only apply will tell is

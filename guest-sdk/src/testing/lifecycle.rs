@@ -1,5 +1,6 @@
 //! Calls the provider's exports in the order, and with the checks, that Bulkhead would.
 
+use bulkhead_model::lifecycle::{self, StoredObject};
 use bulkhead_model::schema::{Hook, ResourceSchema};
 use bulkhead_model::{Diagnostic, Diagnostics, Encoded, Mode, Path, Value, check, plan};
 use serde_json::Value as Json;
@@ -73,24 +74,19 @@ impl<P: Provider> Host<P> {
     /// schema `version` is an earlier one.
     pub fn load<R: Resource<Provider = P>>(&self, version: u64, attributes: Json) -> Result<Object<R>, Failure> {
         let ty = self.type_of::<R>(Mode::Managed)?;
-        let refuse = |why| Failure::of(Diagnostic::error(format!("the stored object cannot be read: {why}")));
-        if version == ty.schema.version {
-            let value = Value::from_json(&attributes, ty.schema.block.ty());
-            return value.map(|value| Object::new(value, Vec::new())).map_err(|mismatch| refuse(mismatch.to_string()));
-        }
-        if version > ty.schema.version || !ty.schema.implements.contains(&Hook::Upgrade) {
-            return Err(refuse(format!("nothing upgrades version {version} to {}", ty.schema.version)));
-        }
+        let kept = match lifecycle::read_stored(ty.schema, version, &attributes).map_err(Failure::of)? {
+            StoredObject::Current(value) => return Ok(Object::new(value, Vec::new())),
+            StoredObject::NeedsUpgrade(kept) => kept,
+        };
         let upgrade = || Exports::<P>::upgrade(ty.name.clone(), version, attributes.to_string());
-        self.found(&ty, &ty.schema.block.salvage(&attributes), self.call(Call::reading(), upgrade)?)?
-            .ok_or_else(no_object)
+        self.found(&ty, &kept, self.call(Call::reading(), upgrade)?)?.ok_or_else(no_object)
     }
 
     /// Reads a data source.
     pub fn read_data<D: DataSource<Provider = P>>(&self, config: Json) -> Result<Object<D>, Failure> {
         let (ty, config) = self.validated::<D>(Mode::Data, &config)?;
         must_be_known(&config)?;
-        let expected = plan::propose(&ty.schema.block, &Value::NULL, &config).planned;
+        let expected = lifecycle::expected_data(&ty.schema.block, &config).without_sensitivity();
         let given = values::encode(&ty.schema.block, &expected.unknown_as_null());
         let outcome = self.call(ty.call("read", &[&config])?, || Exports::<P>::read_data(ty.name.clone(), given))?;
         self.kept(&ty, &expected, outcome)
@@ -132,29 +128,30 @@ impl<P: Provider> Host<P> {
     }
 
     fn plan_change<R>(&self, ty: &Type, prior: Option<&Object<R>>, config: &Value) -> Result<Planned<R>, Failure> {
-        let (object, replaces) = self.plan_once(ty, prior, config)?;
-        Ok(match prior {
-            None => Planned { action: Action::Create, object },
-            Some(prior) if *prior == object => Planned { action: Action::None, object },
-            Some(_) if !replaces => Planned { action: Action::Update, object },
-            Some(_) => {
-                // The warnings about this configuration have been given once already.
-                let warned = self.world().warnings.len();
-                let (object, _) = self.plan_once(ty, None, config)?;
-                self.world().warnings.truncate(warned);
-                Planned { action: Action::Replace, object }
-            }
-        })
+        let (mut object, replace) = self.plan_once(ty, prior, config)?;
+        let action = lifecycle::choose_action(prior.map(|prior| &prior.value), &object.value, &replace);
+        if action == Action::Replace {
+            // The warnings about this configuration have been given once already.
+            let warned = self.world().warnings.len();
+            (object, _) = self.plan_once(ty, None, config)?;
+            self.world().warnings.truncate(warned);
+        }
+        Ok(Planned { action, object })
     }
 
-    /// The planned object, and whether it cannot be reached in place.
-    fn plan_once<R>(&self, ty: &Type, prior: Option<&Object<R>>, config: &Value) -> Result<(Object<R>, bool), Failure> {
+    /// Returns the planned object, and the changed attributes that cannot be updated in place.
+    fn plan_once<R>(
+        &self,
+        ty: &Type,
+        prior: Option<&Object<R>>,
+        config: &Value,
+    ) -> Result<(Object<R>, Vec<Path>), Failure> {
         let (block, before) = (&ty.schema.block, prior.map_or(&Value::NULL, |prior| &prior.value));
         let proposal = plan::propose(block, before, config);
         let proposed =
             Object::new(proposal.planned.clone(), prior.map(|prior| prior.private.clone()).unwrap_or_default());
         if !ty.schema.implements.contains(&Hook::Plan) {
-            return Ok((proposed, !proposal.replace.is_empty()));
+            return Ok((proposed, proposal.replace));
         }
 
         let answer = self.call(ty.call("plan", &[config, before])?, || {
@@ -163,11 +160,10 @@ impl<P: Provider> Host<P> {
         })?;
         self.hear(answer.diagnostics, config)?;
         let refined: Object<R> = ty.decode(&proposed.value, answer.object)?;
-        check::plan_keeps_config(block, before, config, &refined.value).map_err(Failure::broken)?;
-
-        let asked = answer.replace.iter().map(|pointer| Path::from_pointer(pointer, &refined.value)).collect();
-        let (planned, replace) = proposal.settle(before, refined.value, asked);
-        Ok((Object::new(planned, refined.private), !replace.is_empty()))
+        let (planned, replace) =
+            lifecycle::accept_refinement(block, before, config, proposal, &refined.value, answer.replace.into_iter())
+                .map_err(Failure::broken)?;
+        Ok((Object::new(planned, refined.private), replace))
     }
 
     /// Creates the object that was `planned`, or updates `prior` to it.

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bulkhead_bridge::mirror;
-use bulkhead_model::Diagnostic;
-use bulkhead_provider::{Interrupt, Loader, Policy, Provider};
+use bulkhead_model::{Diagnostic, codes};
+use bulkhead_provider::{Interrupt, Policy, Provider};
 use bulkhead_sys::signals;
 
 use crate::{Exit, bundled, logging};
@@ -57,7 +57,7 @@ async fn load(name: String, interrupt: Interrupt) -> Result<Arc<dyn Provider>, D
     let sandbox = builder.track_locations().build()?;
     path_in("TF_CLI_CONFIG_FILE").inspect(|path| sandbox.hide(path));
     TERRAFORMS_FILES.into_iter().filter_map(path_in).for_each(|path| sandbox.protect(&path));
-    sandbox.load(&name).await
+    Ok(Arc::new(sandbox.provider(&name).await?))
 }
 
 fn policy(project: &Path) -> Result<Policy, Diagnostic> {
@@ -67,7 +67,7 @@ fn policy(project: &Path) -> Result<Policy, Diagnostic> {
         Some(file) => Err(Diagnostic::error(format!("BULKHEAD_POLICY is the relative path `{}`", file.display()))
             .detail("After -chdir, that would name a file of the project, which the policy is there to restrain.")
             .hint("give the policy's absolute path")
-            .code("policy")),
+            .code(codes::POLICY)),
     }
 }
 

@@ -24,7 +24,7 @@ pub use eval::{Evaluator, NoScope, Phase, Scope};
 pub use expand::Expansion;
 pub use module::{
     Address, Backend, Condition, Import, Lifecycle, Local, Module, ModuleCall, Moved, Output, Provider, ProviderRef,
-    ProviderSource, Removed, Repetition, Requirement, Resource, Trigger,
+    Removed, Repetition, Requirement, Resource, Trigger,
 };
 pub use reference::{Mention, Reference};
 pub use source::FileRules;

@@ -5,7 +5,8 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
-use bulkhead_model::{Diagnostic, Source, Span, Str};
+use bulkhead_model::encoding::{BYTE_ORDER_MARK, wide_encoding};
+use bulkhead_model::{Diagnostic, Source, Span, Str, codes};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::functions::Files;
@@ -34,7 +35,9 @@ impl FileRules {
         match path.strip_prefix(dir).ok().filter(seems_inside) {
             Some(name) if !(Files { root: dir.into(), confined: true }).contains(name) => {
                 let summary = format!("{} leads out of the project, which the policy does not allow", name.display());
-                Err(Diagnostic::error(summary).hint("replace the symbolic link with what it leads to").code("denied"))
+                Err(Diagnostic::error(summary)
+                    .hint("replace the symbolic link with what it leads to")
+                    .code(codes::DENIED))
             }
             _ => Ok(()),
         }
@@ -76,18 +79,11 @@ pub(crate) fn decode(mut bytes: Vec<u8>, name: String, limit: usize) -> Result<A
         let error = Diagnostic::error(format!("{name} is larger than the limit of {size} for one file"));
         return Err(error.hint("split it into several files, or raise `limits.config_file` in the policy"));
     }
-    let wide = match bytes[..] {
-        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => Some("UTF-32"),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=255, 0, 1..=255, 0, ..] | [0, 1..=255, 0, 1..=255, ..] => {
-            Some("UTF-16")
-        }
-        _ => None,
-    };
-    if let Some(encoding) = wide {
+    if let Some(encoding) = wide_encoding(&bytes) {
         return Err(Diagnostic::error(format!("{name} is encoded as {encoding}")).hint(HINT));
     }
-    if bytes.starts_with("\u{feff}".as_bytes()) {
-        bytes.drain(..'\u{feff}'.len_utf8());
+    if bytes.starts_with(BYTE_ORDER_MARK.as_bytes()) {
+        bytes.drain(..BYTE_ORDER_MARK.len());
     }
     match String::from_utf8(bytes) {
         Ok(text) => Ok(Arc::new(Source { name, text })),
@@ -119,9 +115,4 @@ fn excuse_comments(bytes: &[u8], name: String) -> Result<Arc<Source>, Span> {
 /// `text` in Unicode's composed form (NFC), which every string of the language has.
 pub(crate) fn normalize(text: &str) -> Str {
     if text.is_ascii() { text.into() } else { text.nfc().collect::<String>().into() }
-}
-
-/// `text` without the byte order mark that editors on Windows put before UTF-8.
-pub(crate) fn without_byte_order_mark(text: &str) -> &str {
-    text.strip_prefix('\u{feff}').unwrap_or(text)
 }

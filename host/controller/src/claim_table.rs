@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::mem;
 use std::time::Duration;
 
-use bulkhead_model::{Diagnostic, InstanceAddr, Value};
+use bulkhead_model::{Diagnostic, InstanceAddr, Value, codes};
 use bulkhead_state::State;
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -125,7 +125,7 @@ impl ClaimTable {
 
     /// Notes why a pass could not be made, or not to its end.
     pub(crate) fn note_failed_pass(&self, causes: &[Diagnostic]) {
-        if let Some(refusal) = causes.iter().find(|cause| cause.code == Some("locked")) {
+        if let Some(refusal) = causes.iter().find(|cause| cause.code == Some(codes::LOCKED)) {
             return self.tell(ControllerEvent::Locked(refusal));
         }
         let causes: Vec<_> = causes.iter().filter(|cause| !cause.is_interrupt()).collect();

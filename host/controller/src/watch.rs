@@ -6,10 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use bulkhead_model::file_names::{is_configuration, is_variable_file};
 use bulkhead_sys::files::ChangeStamp;
-
-/// The files that count in a module's directory, each also with `.json` after it.
-const ENDINGS: [&str; 3] = [".tf", ".tofu", ".tfvars"];
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Watched {
@@ -49,5 +47,5 @@ impl Stamps {
 
 fn counts(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    ENDINGS.iter().any(|ending| name.strip_suffix(".json").unwrap_or(&name).ends_with(ending))
+    is_configuration(&name) || is_variable_file(&name)
 }

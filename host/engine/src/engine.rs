@@ -1,21 +1,14 @@
-//! The engine's commands, and the order in which they compile, validate and lock.
+//! What every command of the engine shares: the project, the providers' loader, the interrupt and the state lock.
 
-use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bulkhead_config::Phase;
-use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr};
-use bulkhead_provider::{Interrupt, Loader, Provider, Running};
+use bulkhead_model::{Diagnostic, Diagnostics};
+use bulkhead_provider::{Interrupt, Loader, Running};
 use bulkhead_state::{Lock, LockInfo, LockRequest, State};
 
-use crate::graph::Graph;
-use crate::plan::MovedState;
-use crate::providers::{ProviderRequirements, Providers};
-use crate::run::Setup;
-use crate::validate::validate;
-use crate::{Event, LockedPlan, PlanOptions, Project, Stored, Variables, import, plan, stored};
+use crate::{Event, Project};
 
 /// How long releasing the lock may take after a second signal.
 const LAST_RELEASE: Duration = Duration::from_secs(2);
@@ -33,15 +26,6 @@ pub struct Engine {
     pub(crate) parallelism: Option<NonZeroUsize>,
     lock_timeout: Duration,
     observer: Arc<Observer>,
-}
-
-/// All that a command needs once it has the state.
-pub(crate) struct Session {
-    pub(crate) lock: Lock,
-    /// The state that is planned against.
-    pub(crate) prior: MovedState,
-    pub(crate) setup: Setup,
-    warnings: Diagnostics,
 }
 
 impl Engine {
@@ -83,18 +67,6 @@ impl Engine {
         self.loader.running()
     }
 
-    /// Sets up the backend and remembers its settings.
-    /// Then compiles every provider that the configuration or the state names, and lists them by name.
-    pub async fn init(&self) -> Result<Vec<Arc<dyn Provider>>, Diagnostics> {
-        self.unless_stopped(self.project.init_backend()).await??;
-        let (tree, state) = (&self.project.tree, self.read_outputs().await?);
-        let mut providers = Providers::default();
-        let loaded = providers
-            .load(self, ProviderRequirements::default().required_by(tree).used_by(tree).stored_in(&state))
-            .await;
-        loaded.map(|()| providers.into_vec()).map_err(|errors| self.conclude(errors))
-    }
-
     /// The state as it is now, without the lock.
     pub async fn read_state(&self) -> Result<State, Diagnostic> {
         let state = self.unless_stopped(self.project.backend().read()).await??;
@@ -109,75 +81,8 @@ impl Engine {
         Ok(state)
     }
 
-    /// Checks the configuration, without the state or the values of variables.
-    pub async fn validate(&self) -> Diagnostics {
-        self.conclude(self.prepare().await.map_or_else(|errors| errors, |(_, warnings)| warnings))
-    }
-
-    /// Takes the state lock, refreshes and plans.
-    ///
-    /// An error means that there is no plan and no lock. A resource that fails alone does not
-    /// cause one: the plan is made without it and its dependents, and has the error.
-    pub async fn plan(&self, variables: Variables, options: PlanOptions) -> Result<LockedPlan, Diagnostics> {
-        let operation = if options.for_apply { "OperationTypeApply" } else { "OperationTypePlan" };
-        let session = self.open(variables, operation).await.map_err(|errors| self.conclude(errors))?;
-        plan::plan(session, options).await.map_err(|errors| self.conclude(errors))
-    }
-
-    /// Records the existing object `id` as the instance `addr`. Success can come with warnings.
-    pub async fn import(
-        &self,
-        variables: Variables,
-        addr: &InstanceAddr,
-        id: &str,
-    ) -> Result<Diagnostics, Diagnostics> {
-        let mut session = self.open(variables, "import").await.map_err(|errors| self.conclude(errors))?;
-        let (imported, diagnostics) = import::import(&mut session, addr, id).await;
-        let diagnostics = session.with_warnings(diagnostics);
-        let diagnostics = session.close(diagnostics).await;
-        if imported && !diagnostics.has_errors() { Ok(diagnostics) } else { Err(self.conclude(diagnostics)) }
-    }
-
-    /// The objects in `state`, or those of `only` one instance, in order of address.
-    pub async fn show(&self, state: &State, only: Option<&InstanceAddr>) -> Result<Vec<Stored>, Diagnostics> {
-        stored::show(self, state, only).await.map_err(|errors| self.conclude(errors))
-    }
-
     pub(crate) fn emit(&self, event: Event<'_>) {
         (self.observer)(event);
-    }
-
-    /// Does all that can be slow or can fail without the state. Success can come with warnings.
-    pub(crate) async fn prepare(&self) -> Result<(Providers, Diagnostics), Diagnostics> {
-        let mut providers = Providers::default();
-        providers.load(self, ProviderRequirements::default().used_by(&self.project.tree)).await?;
-        let diagnostics = validate(self, providers.clone()).await;
-        if diagnostics.has_errors() { Err(diagnostics) } else { Ok((providers, diagnostics)) }
-    }
-
-    /// Prepares, and only then takes the lock.
-    pub(crate) async fn open(&self, variables: Variables, operation: &'static str) -> Result<Session, Diagnostics> {
-        let (tree, (mut providers, mut warnings)) = (&self.project.tree, self.prepare().await?);
-        let lock = self.lock(operation).await?;
-        warnings.extend(lock.warnings().iter().cloned().chain(self.project.new_workspace(lock.state())));
-        // Only a provider that the configuration has dropped is still to be loaded.
-        let loaded = providers.load(self, ProviderRequirements::default().stored_in(lock.state())).await;
-        let prior = MovedState::new(tree, lock.state(), &mut warnings);
-        match loaded.and_then(|()| Graph::new(tree, &prior.state)) {
-            Ok(graph) => {
-                let (graph, variables, phase) = (Arc::new(graph), Arc::new(variables), Phase::planning());
-                Ok(Session {
-                    lock,
-                    prior,
-                    setup: Setup { engine: self.clone(), graph, providers, variables, phase, partial: None },
-                    warnings,
-                })
-            }
-            Err(errors) => {
-                warnings.extend(errors);
-                Err(self.release(lock, warnings).await)
-            }
-        }
     }
 
     /// Takes the state lock. The `operation` tells whoever finds the state locked what is going on.
@@ -230,23 +135,5 @@ impl Engine {
         }
         let others = diagnostics.into_iter().filter(|diagnostic| !diagnostic.is_interrupt());
         others.chain([Diagnostic::interrupted()]).collect()
-    }
-}
-
-impl Session {
-    /// The warnings from before the lock, and then `later`. Validation warns once for a whole block,
-    /// so the same warning is left out for each of its instances.
-    pub(crate) fn with_warnings(&self, later: Diagnostics) -> Diagnostics {
-        fn gist(diagnostic: &Diagnostic) -> (&str, Option<(&str, usize)>) {
-            (&diagnostic.summary, diagnostic.span.as_ref().map(|span| (&*span.source.name, span.range.start)))
-        }
-        let given: HashSet<_> = self.warnings.iter().map(gist).collect();
-        let new = later.iter().filter(|diagnostic| diagnostic.is_error() || !given.contains(&gist(diagnostic)));
-        self.warnings.iter().chain(new).cloned().collect()
-    }
-
-    /// Releases the lock, and adds any trouble with that to `diagnostics`.
-    pub(crate) async fn close(self, diagnostics: Diagnostics) -> Diagnostics {
-        self.setup.engine.release(self.lock, diagnostics).await
     }
 }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use bulkhead_config::{Expansion, Repetition, Resource};
 use bulkhead_model::schema::Presence;
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, Mode, Path, Value};
+use bulkhead_provider::sensitivity::{mark_answer, mark_stored};
 use bulkhead_state::State;
 
-use crate::engine::Session;
-use crate::eval_context::EvalContext;
 use crate::graph::{Block, NodeId};
 use crate::hooks::{WalkError, WalkResult};
 use crate::plan::{has_key, recall};
-use crate::run::Run;
+use crate::session::Session;
+use crate::walk::{EvalContext, Run};
 use crate::{OperationKind, Schema, stored};
 
 /// Says whether the object is now in the state, and what went wrong.
@@ -131,7 +131,7 @@ async fn mark_as_configured(
         let arguments =
             schema.block.attributes().iter().filter(|(_, attribute)| attribute.presence != Presence::Computed);
         let paths: Vec<_> = arguments.map(|(name, _)| Path::attribute(name.clone())).collect();
-        return schema.block.mark_like(&object, &object.with_sensitive_paths(&paths));
+        return mark_stored(&schema.block, &object, &paths);
     };
-    run.scopes.sensitive.mark_repeated(&schema.block, schema.block.mark_like(&object, &config))
+    mark_answer(&schema.block, &object, &config, Some(&run.scopes.sensitive))
 }

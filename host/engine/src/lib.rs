@@ -11,36 +11,37 @@
 //! This crate is a part of the `bulkhead` binary, and no API for others: any of it may change.
 
 mod apply;
+mod changes;
+mod commands;
 mod edit;
 mod engine;
-mod eval_context;
 mod event;
 mod graph;
 mod hooks;
 mod import;
-mod partial_walk;
+mod locked_plan;
 mod plan;
 mod project;
 mod providers;
-mod run;
 mod saved;
-mod scopes;
+mod scheduled_plan;
+mod session;
 mod shared_session;
 mod stored;
 mod validate;
-mod views;
+mod walk;
 
 use std::collections::BTreeMap;
 
 pub use apply::{Applied, ChangeStatus, Unfinished};
 use bulkhead_model::{Str, Value};
+pub use changes::{Action, Change, ChangeCounts, Drift, OutputChange, Plan, PlanMode, Reason, comparable_text};
 pub use edit::{Edited, Moved};
 pub use engine::Engine;
 pub use event::{Event, OperationKind};
 pub use hooks::{Admission, ApplyScope, Hooks, Risk, StoredObjects, WalkError, WalkResult, Withdrawal};
-pub use plan::{
-    Action, Change, ChangeCounts, Drift, LockedPlan, OutputChange, Plan, PlanMode, PlanOptions, Reason, comparable_text,
-};
+pub use locked_plan::LockedPlan;
+pub use plan::PlanOptions;
 pub use project::{BackendOptions, ForeignState, Project, project_dir, require_configuration};
 pub use providers::Schema;
 // The fuzzer tests the encoding of values through this.

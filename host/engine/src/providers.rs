@@ -5,21 +5,23 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use bulkhead_config::{ModuleNode, ProviderSource, Tree};
+use bulkhead_config::{ModuleNode, Tree};
 use bulkhead_model::schema::ResourceSchema;
-use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, Mode, ResourceAddr, Span, Str};
+use bulkhead_model::{
+    Diagnostic, Diagnostics, InstanceAddr, InstanceKey, Mode, ProviderSource, ResourceAddr, Span, Str,
+};
 use bulkhead_provider::Provider;
 use bulkhead_state::State;
 
 use crate::{Engine, Event};
 
-/// Compiled providers, by type name.
+/// The loaded providers, by their full source address.
 #[derive(Clone, Default)]
-pub(crate) struct Providers(BTreeMap<Str, Arc<dyn Provider>>);
+pub(crate) struct Providers(BTreeMap<String, Arc<dyn Provider>>);
 
-/// Type names of providers, each with one place that needs it.
+/// The providers that are needed, by their full source address, each with one place that needs it.
 #[derive(Default)]
-pub(crate) struct ProviderRequirements<'a>(BTreeMap<Str, Need<'a>>);
+pub(crate) struct ProviderRequirements<'a>(BTreeMap<String, (ProviderSource, Need<'a>)>);
 
 enum Need<'a> {
     Configuration(&'a Span),
@@ -34,7 +36,7 @@ impl<'a> ProviderRequirements<'a> {
             let blocks = module.providers.iter().map(|(name, block)| (name, &block.span));
             let resources = module.resources.values().map(|resource| (&resource.provider, &resource.span));
             for (provider, span) in blocks.chain(resources) {
-                self.0.entry(module.provider_source(&provider.name).type_name).or_insert(Need::Configuration(span));
+                self.add(module.provider_source(&provider.name), Need::Configuration(span));
             }
         }
         self
@@ -43,7 +45,7 @@ impl<'a> ProviderRequirements<'a> {
     /// Adds the providers that any module requires, whether or not it uses them.
     pub(crate) fn required_by(mut self, tree: &'a Tree) -> Self {
         for requirement in tree.modules().flat_map(|(_, placed)| placed.module.required_providers.values()) {
-            self.0.entry(requirement.source.type_name.clone()).or_insert(Need::Configuration(&requirement.span));
+            self.add(requirement.source.clone(), Need::Configuration(&requirement.span));
         }
         self
     }
@@ -51,28 +53,33 @@ impl<'a> ProviderRequirements<'a> {
     /// Adds the providers of the objects in `state`.
     pub(crate) fn stored_in(mut self, state: &State) -> Self {
         for ((module, resource), stored) in state.resources.iter().filter(|(_, stored)| !stored.is_empty()) {
-            let addr = || InstanceAddr { module: module.clone(), resource: resource.clone(), key: InstanceKey::Single };
-            self.0.entry(stored.provider.type_name().into()).or_insert_with(|| Need::State(addr()));
+            let addr = InstanceAddr { module: module.clone(), resource: resource.clone(), key: InstanceKey::Single };
+            self.add(stored.provider.provider_source(), Need::State(addr));
         }
         self
     }
-}
 
-/// The providers that a saved plan names.
-impl FromIterator<Str> for ProviderRequirements<'_> {
-    fn from_iter<I: IntoIterator<Item = Str>>(names: I) -> Self {
-        Self(names.into_iter().map(|name| (name, Need::SavedPlan)).collect())
+    /// Adds the providers that a saved plan names. It records only their type names.
+    pub(crate) fn named_in_saved_plan<'n>(mut self, type_names: impl Iterator<Item = &'n Str>) -> Self {
+        for type_name in type_names {
+            self.add(ProviderSource::implied(type_name), Need::SavedPlan);
+        }
+        self
+    }
+
+    fn add(&mut self, source: ProviderSource, need: Need<'a>) {
+        self.0.entry(source.in_full()).or_insert((source, need));
     }
 }
 
 impl Providers {
     /// Compiles those of `wanted` that are not here yet.
     pub(crate) async fn load(&mut self, engine: &Engine, wanted: ProviderRequirements<'_>) -> Result<(), Diagnostics> {
-        let missing = wanted.0.into_iter().filter(|(name, _)| !self.0.contains_key(name));
-        let loads = missing.map(|(name, need)| async move {
-            engine.emit(Event::Compiling { provider: &name });
-            let provider = engine.loader.load(&name).await.map_err(|error| need.explain(error))?;
-            Ok((name, provider))
+        let missing = wanted.0.into_iter().filter(|(address, _)| !self.0.contains_key(address));
+        let loads = missing.map(|(address, (source, need))| async move {
+            engine.emit(Event::Compiling { provider: &source.type_name });
+            let provider = engine.loader.load(&source).await.map_err(|error| need.explain(error))?;
+            Ok((address, provider))
         });
         let mut errors = Diagnostics::default();
         for loaded in futures::future::join_all(loads.collect::<Vec<_>>()).await {
@@ -81,38 +88,22 @@ impl Providers {
         if errors.is_empty() { Ok(()) } else { Err(errors) }
     }
 
-    pub(crate) fn get(&self, type_name: &str) -> Result<&Arc<dyn Provider>, Diagnostic> {
-        self.0.get(type_name).ok_or_else(|| Diagnostic::error(format!("the provider {type_name:?} is not loaded")))
+    pub(crate) fn get(&self, source: &ProviderSource) -> Result<&Arc<dyn Provider>, Diagnostic> {
+        self.0.get(&source.in_full()).ok_or_else(|| Diagnostic::error(format!("the provider {source} is not loaded")))
     }
 
+    /// Returns the provider that a saved plan means by `type_name`.
+    pub(crate) fn named(&self, type_name: &str) -> Result<&Arc<dyn Provider>, Diagnostic> {
+        self.get(&ProviderSource::implied(type_name))
+    }
+
+    /// Lists the providers in order of name. One that serves several source addresses is listed once.
     pub(crate) fn into_vec(self) -> Vec<Arc<dyn Provider>> {
-        self.0.into_values().collect()
+        let mut providers: Vec<_> = self.0.into_values().collect();
+        providers.sort_by(|left, right| left.name().cmp(right.name()));
+        providers.dedup_by(|left, right| left.name() == right.name());
+        providers
     }
-}
-
-/// Fails if `provider` is a bundled one, and `source` names somebody else's provider of the same name.
-pub(crate) fn check_source(provider: &dyn Provider, source: &ProviderSource) -> Result<(), Diagnostic> {
-    let name = provider.name();
-    let upstream = match name {
-        "kafka" => "mongey",
-        "restapi" => "mastercard",
-        _ => "hashicorp",
-    };
-    let ours = [
-        format!("registry.opentofu.org/{upstream}/{name}"),
-        format!("registry.opentofu.org/hashicorp/{name}"),
-        format!("bulkhead.local/wasm/{name}"),
-        "terraform.io/builtin/terraform".to_owned(),
-    ];
-    if !provider.is_bundled() || ours.contains(&source.in_full().to_lowercase()) {
-        return Ok(());
-    }
-    Err(Diagnostic::error(format!("{source} is not the provider that the bundled `{name}` stands in for")).hint(
-        format!(
-            "to use the bundled one, write `source = \"{upstream}/{name}\"` in `required_providers`\n\
-         to use another, name its component in `source` under [providers.{name}] in bulkhead.toml"
-        ),
-    ))
 }
 
 impl Need<'_> {

@@ -14,10 +14,10 @@ use tokio_util::sync::CancellationToken;
 use crate::apply::{Applier, StateWriter};
 use crate::graph::{Graph, listing};
 use crate::hooks::{ApplyScope, Hooks};
-use crate::partial_walk::PartialWalk;
-use crate::plan::{Draft, MovedState, draft};
+use crate::plan::MovedState;
 use crate::providers::{ProviderRequirements, Providers};
-use crate::run::Setup;
+use crate::scheduled_plan::ScheduledPlan;
+use crate::walk::{PartialWalk, Setup};
 use crate::{Engine, Plan, PlanOptions, Variables};
 
 /// A configuration that has been validated, with its providers and its variables. Cloning is cheap.
@@ -111,8 +111,8 @@ impl SharedSession {
         let setup =
             Setup { engine, graph, providers, variables, phase: Phase::planning(), partial: Some(walk.clone()) };
 
-        let Draft { plan, schedule, connections, .. } =
-            draft(setup.clone(), prior.clone(), PlanOptions::default()).await?;
+        let ScheduledPlan { plan, schedule, connections, .. } =
+            ScheduledPlan::new(setup.clone(), prior.clone(), PlanOptions::default()).await?;
         let has_moves = !prior.origins.is_empty();
         if has_moves && walk.has_invalid_move() {
             let mut errors = plan.diagnostics;

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Mode, ResourceAddr, Step, Str, Value};
+use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Mode, Path, ResourceAddr, Step, Str, Value};
+use bulkhead_provider::sensitivity::{SharedAttributes, StoredMarks, mark_stored};
 use bulkhead_provider::{Answer, Call, Object};
 use bulkhead_state::{Record, State};
 
 use crate::providers::{ProviderRequirements, Providers};
-use crate::views::Views;
 use crate::{Engine, Schema};
 
 /// An object in the state, read with its provider's schema.
@@ -45,7 +45,7 @@ pub(crate) async fn decode(call: &Call, addr: &ResourceAddr, schema: &Schema, re
         }
     };
     let object = |value: Value| {
-        let value = schema.block.mark_like(&value, &value.with_sensitive_paths(&sensitive));
+        let value = mark_stored(&schema.block, &value, &sensitive);
         Object::new(value, record.private.clone())
     };
     Answer { value: value.map(object), diagnostics }
@@ -80,7 +80,7 @@ pub(crate) async fn show(
     state: &State,
     only: Option<&InstanceAddr>,
 ) -> Result<Vec<Stored>, Diagnostics> {
-    let views = Views::of(state);
+    let shared = shared_attributes(state);
     let narrowed = only.map(|addr| narrow(state, addr)).transpose()?;
     let state = narrowed.as_ref().unwrap_or(state);
     let mut providers = Providers::default();
@@ -88,7 +88,7 @@ pub(crate) async fn show(
 
     let (mut shown, mut errors) = (Vec::new(), Diagnostics::default());
     for ((module, resource), stored) in state.resources.iter().filter(|(_, stored)| !stored.is_empty()) {
-        let schema = Schema::new(providers.get(stored.provider.type_name())?, resource);
+        let schema = Schema::new(providers.get(&stored.provider.provider_source())?, resource);
         let schema = schema.map_err(|error| error.subject(resource))?;
         let current = stored.instances.iter().map(|(key, record)| (key.clone(), None, record));
         let deposed = stored.deposed.iter().map(|((key, name), record)| (key.clone(), Some(name.clone()), record));
@@ -96,7 +96,7 @@ pub(crate) async fn show(
             let addr = InstanceAddr { module: module.clone(), resource: resource.clone(), key };
             match decode(&Call::new(&addr), resource, &schema, record).await {
                 Answer { value: Some(Object { value, .. }), .. } => {
-                    let value = views.mark(&schema, &value);
+                    let value = shared.mark(schema.provider.name(), &schema.type_name, &schema.block, &value);
                     shown.push(Stored { addr, deposed, tainted: record.tainted, value, schema: schema.clone() });
                 }
                 Answer { diagnostics, .. } => errors.extend(diagnostics.into_iter().map(|error| error.subject(&addr))),
@@ -121,4 +121,26 @@ fn narrow(state: &State, addr: &InstanceAddr) -> Result<State, Diagnostic> {
     let known: Vec<String> = state.addresses().map(|addr| addr.to_string()).collect();
     let error = Diagnostic::error(format!("the state has no {addr}")).hint("`bulkhead state list` shows what it has");
     Err(error.suggest(&addr.to_string(), known.iter().map(String::as_str)))
+}
+
+/// A record in the state, as a source of sensitive marks for other resources.
+pub(crate) struct RecordMarks(Arc<Record>);
+
+impl StoredMarks for RecordMarks {
+    fn id(&self) -> Option<String> {
+        self.0.id()
+    }
+
+    fn sensitive_paths(&self) -> Vec<Path> {
+        self.0.sensitive_paths().unwrap_or_default()
+    }
+}
+
+/// Indexes the objects in `state`, to find the attributes that several resources share.
+pub(crate) fn shared_attributes(state: &State) -> SharedAttributes<RecordMarks> {
+    let mut shared = SharedAttributes::default();
+    for ((_, resource), stored) in &state.resources {
+        shared.add(stored.provider.type_name(), &resource.type_name, stored.records().cloned().map(RecordMarks));
+    }
+    shared
 }

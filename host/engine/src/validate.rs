@@ -9,13 +9,11 @@ use bulkhead_model::{Diagnostic, Diagnostics, InstanceKey, Value};
 use bulkhead_state::State;
 
 use crate::Engine;
-use crate::eval_context::EvalContext;
 use crate::graph::{Block, Graph, Kind, NodeId};
 use crate::hooks::WalkResult;
 use crate::plan::check_path;
 use crate::providers::{Providers, Schema};
-use crate::run::{Run, Setup};
-use crate::scopes::Unknowns;
+use crate::walk::{EvalContext, Run, Setup, Unknowns};
 
 pub(crate) async fn validate(engine: &Engine, providers: Providers) -> Diagnostics {
     let module = engine.project.module();

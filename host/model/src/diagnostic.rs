@@ -6,8 +6,7 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use crate::Path;
-
-const CANCELLED: &str = "cancelled";
+use crate::codes::CANCELLED;
 
 /// Whether a diagnostic stops the work that it is about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

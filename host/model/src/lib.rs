@@ -9,12 +9,17 @@
 
 mod address;
 pub mod check;
+pub mod codes;
 mod convert;
 mod diagnostic;
+pub mod encoding;
+pub mod file_names;
 mod json;
+pub mod lifecycle;
 mod number;
 mod path;
 pub mod plan;
+mod provider_source;
 pub mod schema;
 mod sensitive;
 mod set_order;
@@ -27,6 +32,7 @@ pub use diagnostic::{Diagnostic, Diagnostics, Severity, Source, Span, printable,
 pub use json::Encoded;
 pub use number::{Number, NumberError};
 pub use path::{Mismatch, Path, Step};
+pub use provider_source::{ProviderSource, is_provider_name};
 pub use target::Target;
 pub use types::Type;
 pub use value::{Fields, Value};

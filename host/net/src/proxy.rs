@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use bulkhead_model::Diagnostic;
+use bulkhead_model::{Diagnostic, codes};
 use hyper_util::client::proxy::matcher::Matcher;
 use reqwest::{Proxy, Url};
 
@@ -22,7 +22,7 @@ pub(crate) fn proxies(env: &Env) -> Result<Vec<Proxy>, Diagnostic> {
         let Some(text) = variable(env, name) else { continue };
         let proxy = if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("http://{text}")) };
         let proxy = proxy.ok().filter(|proxy| matches!(proxy.scheme(), "http" | "https")).ok_or_else(|| {
-            Diagnostic::error(format!("{} is not an HTTP proxy's URL", name.to_uppercase())).code("invalid")
+            Diagnostic::error(format!("{} is not an HTTP proxy's URL", name.to_uppercase())).code(codes::INVALID)
         })?;
         let no_proxy = NoProxy::parse(variable(env, "no_proxy").unwrap_or_default());
         proxies

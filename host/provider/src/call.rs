@@ -6,7 +6,8 @@ use std::sync::Arc;
 use bulkhead_model::{Diagnostic, Diagnostics, Str, printable};
 use futures::future::BoxFuture;
 
-use crate::{Object, SensitiveStrings};
+use crate::Object;
+use crate::sensitivity::SensitiveStrings;
 
 /// Who an operation is for.
 #[derive(Clone)]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bulkhead_model::schema::ProviderSchema;
-use bulkhead_model::{Diagnostic, Diagnostics, Mode, Value};
+use bulkhead_model::{Diagnostic, Diagnostics, Mode, ProviderSource, Value};
 use serde_json::Value as Json;
 
 use crate::{Answer, Call, Object, Planned, Running, Written};
@@ -14,8 +14,8 @@ use crate::{Answer, Call, Object, Planned, Running, Written};
 /// Loads the providers of one project, and controls what they have in common.
 #[async_trait]
 pub trait Loader: Send + Sync {
-    /// Gives the provider with this type name. Only the first call for a name may be slow.
-    async fn load(&self, type_name: &str) -> Result<Arc<dyn Provider>, Diagnostic>;
+    /// Returns the provider with this source address. Only the first call for a provider may be slow.
+    async fn load(&self, source: &ProviderSource) -> Result<Arc<dyn Provider>, Diagnostic>;
 
     /// Keeps every provider from writing this file, or below this folder, whatever it was granted.
     fn protect(&self, path: &Path);

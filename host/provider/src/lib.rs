@@ -1,6 +1,6 @@
 //! The interface between the engine and any kind of provider, and the policy that says what each may do.
 //!
-//! A [`Loader`] gives a [`Provider`] by its type name. Giving that its `provider` block yields a
+//! A [`Loader`] gives a [`Provider`] by its source address. Giving that its `provider` block yields a
 //! [`Configured`] provider, which plans, reads and writes objects. The engine and the bridge know
 //! providers only by these three traits. The sandbox implements them for WebAssembly components.
 //!
@@ -15,12 +15,12 @@ mod interrupt;
 mod measurement;
 pub mod policy;
 mod results;
-mod sensitive_strings;
+pub mod sensitivity;
 
+pub use bulkhead_model::lifecycle::Action;
 pub use call::{Call, Journal, Stage};
 pub use interface::{Configured, Loader, Provider};
 pub use interrupt::Interrupt;
 pub use measurement::Measurement;
 pub use policy::{Bundled, Policy, RunLimits};
-pub use results::{Action, Answer, Object, Outcome, Planned, Running, Written};
-pub use sensitive_strings::{MIN_SECRET_LENGTH, SensitiveStrings, spellings};
+pub use results::{Answer, Object, Outcome, Planned, Running, Written};

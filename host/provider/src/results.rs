@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bulkhead_model::lifecycle::Action;
 use bulkhead_model::{Diagnostics, Path, Value};
 
 /// One managed object, as it is planned or stored.
@@ -42,19 +43,6 @@ impl<T> Answer<T> {
     pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Answer<U> {
         Answer { value: self.value.map(change), diagnostics: self.diagnostics }
     }
-}
-
-/// What has to be done to an object. There will be no further cases: whoever applies a plan must handle each.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Action {
-    /// Nothing.
-    None,
-    /// It is new.
-    Create,
-    /// It changes in place.
-    Update,
-    /// It has to be deleted and created again.
-    Replace,
 }
 
 /// The plan for one object.

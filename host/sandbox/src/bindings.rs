@@ -18,9 +18,9 @@ wasmtime::component::bindgen!({
     exports: { default: async },
     with: {
         "bulkhead:provider/tls.options": crate::net::TlsOptions,
-        "bulkhead:provider/http.request": crate::capability::http::Request,
-        "bulkhead:provider/tcp.connection": crate::capability::tcp::Connection,
-        "bulkhead:provider/lock.guard": crate::capability::lock::Claim,
+        "bulkhead:provider/http.request": crate::net::request::Request,
+        "bulkhead:provider/tcp.connection": crate::net::tcp::Connection,
+        "bulkhead:provider/lock.guard": crate::locks::Claim,
     },
 });
 

@@ -15,19 +15,25 @@
 
 #![allow(unreachable_pub, reason = "the types behind WIT resources must be `pub` for the generated bindings")]
 
+mod activity;
 mod bindings;
+mod cache;
 mod capability;
-mod compile_cache;
-mod compiler;
-mod component;
+mod codec;
+mod error;
+mod filesystem;
+mod gauge;
+mod host;
+mod location;
+mod locks;
 mod net;
 mod operation;
-mod pool;
 mod provider;
-mod redact;
 mod runtime;
 mod sandbox;
 mod scope;
+mod store;
+mod tap;
 
 #[doc(inline)]
 pub use bulkhead_model::{
@@ -39,11 +45,11 @@ pub use bulkhead_provider::{
     Action, Answer, Bundled, Call, Interrupt, Journal, Measurement, Object, Outcome, Planned, Policy, RunLimits,
     Running, Stage, Written,
 };
-pub use compiler::serve_compiler;
 pub use net::Resolver;
-pub use operation::{HostCall, Verdict};
 pub use provider::{Configured, Provider};
+pub use runtime::serve_compiler;
 pub use sandbox::{Builder, Sandbox, Usage};
+pub use tap::{HostCall, Verdict};
 
 /// The version of the `bulkhead:provider` package that this host implements.
 pub const CONTRACT_VERSION: &str = "1.1.0";

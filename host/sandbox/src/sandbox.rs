@@ -3,52 +3,29 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use async_trait::async_trait;
-use bulkhead_model::Diagnostic;
+use bulkhead_model::{Diagnostic, ProviderSource, codes};
 use bulkhead_provider::{Bundled, Interrupt, Loader, Measurement, Policy, Running};
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, oneshot};
 
-use crate::capability::protected::Protected;
-use crate::net::{ConnectionPools, Resolver, SystemResolver};
-use crate::operation::{Activities, HostCall, Tap, Verdict};
+use crate::Provider;
+use crate::filesystem::Protected;
+use crate::host::{Host, Meter};
+use crate::net::{Resolver, SystemResolver};
 use crate::runtime::{self, Runtime};
-use crate::{Provider, component};
+use crate::tap::{HostCall, Tap, Verdict};
 
 /// Loads providers under one policy. Clones share everything.
 #[derive(Clone)]
 pub struct Sandbox {
+    runtime: &'static Runtime,
     host: Arc<Host>,
     providers: Arc<Mutex<HashMap<String, Arc<Loading>>>>,
 }
 
 type Loading = OnceCell<Result<Provider, Diagnostic>>;
-
-/// A function that is told about each operation as it ends. It is called from any thread, and holds up the work.
-type Meter = dyn Fn(&Measurement<'_>) + Send + Sync;
-
-/// What operations need from the sandbox.
-pub(crate) struct Host {
-    pub(crate) runtime: &'static Runtime,
-    pub(crate) policy: Policy,
-    pub(crate) interrupt: Interrupt,
-    pub(crate) env: BTreeMap<String, String>,
-    pub(crate) resolver: Arc<dyn Resolver>,
-    pub(crate) meter: Option<Box<Meter>>,
-    pub(crate) tap: Option<Box<Tap>>,
-    pub(crate) tracks_locations: bool,
-    pub(crate) hides_echoes: bool,
-    pub(crate) protected: Protected,
-    pub(crate) activities: Activities,
-    pub(crate) locks: Gauge,
-    pub(crate) sockets: Gauge,
-    pub(crate) pools: ConnectionPools,
-    bundled: &'static [Bundled],
-    cache_dir: Option<PathBuf>,
-    compiler: Option<PathBuf>,
-}
 
 /// Sets up a [`Sandbox`].
 #[must_use]
@@ -156,7 +133,6 @@ impl Builder {
         let runtime = Runtime::get()?;
         interrupt.wake_guests_with(runtime::tick);
         let host = Host {
-            runtime,
             policy,
             interrupt,
             env,
@@ -174,7 +150,7 @@ impl Builder {
             cache_dir,
             compiler,
         };
-        Ok(Sandbox { host: Arc::new(host), providers: Arc::default() })
+        Ok(Sandbox { runtime, host: Arc::new(host), providers: Arc::default() })
     }
 }
 
@@ -224,18 +200,19 @@ impl Sandbox {
         let (sender, compiled) = oneshot::channel();
         let compile = {
             let (host, grants) = (host.clone(), grants.clone());
+            let runtime = self.runtime;
             move || {
                 let (cache, compiler) = (host.cache_dir.as_deref(), host.compiler.as_deref());
-                sender.send(component::compile(host.runtime, &grants, cache, compiler)).ok();
+                sender.send(runtime::compile(runtime, &grants, cache, compiler)).ok();
             }
         };
-        let crashed = || Diagnostic::error("the compiler failed on this component").code("component");
+        let crashed = || Diagnostic::error("the compiler failed on this component").code(codes::COMPONENT);
         std::thread::Builder::new().name("compile".into()).spawn(compile).map_err(|_| blame(crashed()))?;
         let compiled = tokio::select! {
             biased;
             () = host.interrupt.stopped() => Err(Diagnostic::interrupted()),
             compiled = compiled => compiled.unwrap_or_else(|_| Err(crashed())),
-            () = tokio::time::sleep(grants.limits.compile_timeout) => Err(component::too_slow(&grants)),
+            () = tokio::time::sleep(grants.limits.compile_timeout) => Err(runtime::too_slow(&grants)),
         };
         Provider::describe(host, grants.clone(), compiled.map_err(blame)?).await.map_err(blame)
     }
@@ -264,8 +241,9 @@ impl Sandbox {
 #[doc(hidden)]
 #[async_trait]
 impl Loader for Sandbox {
-    async fn load(&self, type_name: &str) -> Result<Arc<dyn bulkhead_provider::Provider>, Diagnostic> {
-        Ok(Arc::new(self.provider(type_name).await?))
+    async fn load(&self, source: &ProviderSource) -> Result<Arc<dyn bulkhead_provider::Provider>, Diagnostic> {
+        // A policy has one table for each type name, which covers every source address that ends in that name.
+        Ok(Arc::new(self.provider(&source.type_name).await?))
     }
 
     fn protect(&self, path: &Path) {
@@ -278,29 +256,5 @@ impl Loader for Sandbox {
 
     fn running(&self) -> Vec<Running> {
         Self::running(self)
-    }
-}
-
-/// Counts the things of one kind that are alive.
-#[derive(Default)]
-pub(crate) struct Gauge(Arc<AtomicUsize>);
-
-/// Counts as one on a [`Gauge`] until it is dropped.
-pub(crate) struct Counted(Arc<AtomicUsize>);
-
-impl Gauge {
-    pub(crate) fn get(&self) -> usize {
-        self.0.load(Ordering::Relaxed)
-    }
-
-    pub(crate) fn count(&self) -> Counted {
-        self.0.fetch_add(1, Ordering::Relaxed);
-        Counted(self.0.clone())
-    }
-}
-
-impl Drop for Counted {
-    fn drop(&mut self) {
-        self.0.fetch_sub(1, Ordering::Relaxed);
     }
 }

@@ -5,20 +5,22 @@ use std::sync::{Arc, OnceLock};
 use bulkhead_model::{Encoded, Path, Type, Value};
 use bulkhead_net::aws;
 use bulkhead_provider::policy::{Endpoint, Grants, UsersEndpoints};
+use bulkhead_provider::sensitivity::Redactor;
 
-use crate::capability::cache::Cache;
-use crate::capability::lock::Locks;
-use crate::capability::{HostError, http, tcp};
-use crate::component::Compiled;
+use crate::cache::Cache;
+use crate::error::HostError;
+use crate::host::Host;
+use crate::locks::Locks;
+use crate::net::http_clients::Clients;
+use crate::net::oauth_tokens::Tokens;
+use crate::net::tcp::TcpPool;
 use crate::net::{Endpoints, Granted, TlsConfigs};
-use crate::redact::Redactor;
-use crate::sandbox::Host;
 
 /// One provider. Nothing in here is visible to another.
 pub(crate) struct Plugin {
     pub(crate) host: Arc<Host>,
     pub(crate) grants: Arc<Grants>,
-    pub(crate) code: Compiled,
+
     pub(crate) locks: Arc<Locks>,
     pub(crate) endpoints: Endpoints,
 }
@@ -31,10 +33,10 @@ pub(crate) struct Scope {
     pub(crate) redactor: Redactor,
     pub(crate) cache: Cache,
     pub(crate) tls: TlsConfigs,
-    pub(crate) http: Arc<http::Clients>,
-    pub(crate) tokens: http::Tokens,
+    pub(crate) http: Arc<Clients>,
+    pub(crate) tokens: Tokens,
     pub(crate) aws: OnceLock<Result<aws::Identity, HostError>>,
-    pub(crate) tcp: Arc<tcp::Pool>,
+    pub(crate) tcp: Arc<TcpPool>,
 }
 
 /// A `provider` block, as the host and the guest each see it.
@@ -88,6 +90,6 @@ impl Scope {
 
     /// Checks an endpoint against the policy. Nothing is resolved or dialled without the result.
     pub(crate) fn grant(&self, endpoint: Endpoint) -> Result<Granted, HostError> {
-        Granted::check(endpoint, &self.settings()?.configured, &self.plugin)
+        Granted::check(endpoint, &self.settings()?.configured, &self.plugin.grants, &self.plugin.endpoints)
     }
 }

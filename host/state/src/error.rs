@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use bulkhead_model::{Diagnostic, printable, shell_word};
+use bulkhead_model::{Diagnostic, codes, printable, shell_word};
 
 use crate::LockInfo;
 
@@ -227,7 +227,7 @@ impl From<StateError> for Diagnostic {
             }),
             StateError::Locked { holder, .. } => {
                 let Some(holder) = holder else {
-                    return diagnostic.code("locked").detail("The holder left no word of who it is.").hint(WAIT);
+                    return diagnostic.code(codes::LOCKED).detail("The holder left no word of who it is.").hint(WAIT);
                 };
                 let expiry = holder
                     .expires
@@ -236,14 +236,16 @@ impl From<StateError> for Diagnostic {
                 let (id, expiry) = (printable(&holder.id), expiry.collect::<String>());
                 let force = format!("\nif its holder is gone: bulkhead force-unlock {}", shell_word(&id));
                 let hint = format!("{WAIT}{}", if expiry.is_empty() { &force } else { "" });
-                diagnostic.code("locked").detail(format!("It is held by {holder}.{expiry}\nLock ID: {id}")).hint(hint)
+                diagnostic
+                    .code(codes::LOCKED)
+                    .detail(format!("It is held by {holder}.{expiry}\nLock ID: {id}"))
+                    .hint(hint)
             }
             StateError::Missing { .. } => diagnostic.hint(format!(
                 "restore the state, and the journal is taken up\nto start afresh, and drop the journal: {START_AFRESH}"
             )),
-            StateError::Journal { .. } => {
-                diagnostic.hint("nothing has been touched; docs/concepts/recovery.md says how to read the journal and settle it")
-            }
+            StateError::Journal { .. } => diagnostic
+                .hint("nothing has been touched; docs/concepts/recovery.md says how to read the journal and settle it"),
             StateError::Unrecovered { copy, .. } => {
                 // `state push` looks for its file in the project, wherever the command is typed.
                 let path = Path::new(&copy);

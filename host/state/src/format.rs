@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use bulkhead_model::encoding::{BYTE_ORDER_MARK, wide_encoding};
 use bulkhead_model::{InstanceAddr, InstanceKey, Mode, ModuleAddr, ResourceAddr, Str, Type, Value};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize, Serializer};
@@ -117,7 +118,7 @@ fn is_false(flag: &bool) -> bool {
 impl State {
     /// Reads a state file.
     pub fn from_json(json: &[u8]) -> Result<Self, FormatError> {
-        if matches!(json, [0xef, 0xbb, 0xbf, ..] | [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+        if json.starts_with(BYTE_ORDER_MARK.as_bytes()) || wide_encoding(json).is_some() {
             return Err(FormatError::Encoding);
         }
         match serde_json::from_slice(json)? {

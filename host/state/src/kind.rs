@@ -66,11 +66,9 @@ impl BackendKind {
         let (schema, mut filled) = (self.schema(), Vec::new());
         for (name, attribute) in schema.attributes() {
             let given = setup.settings.field(name);
-            let mut variables = attribute.env.iter().filter_map(|variable| setup.env.get_key_value(variable));
-            let value = match variables.find(|(_, text)| !text.is_empty()) {
+            let value = match attribute.variables_in(setup.env).next() {
                 Some((variable, text)) if given.is_null() || given.as_str() == Some("") => {
-                    let invalid = |mismatch| Diagnostic::error(format!("{variable} is invalid: {mismatch}"));
-                    Value::from(text.as_str()).convert(&attribute.ty).map_err(invalid)?
+                    attribute.parse_variable(variable, text)?
                 }
                 _ => given.clone(),
             };

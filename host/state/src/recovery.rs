@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bulkhead_model::{Diagnostic, printable};
+use bulkhead_model::{Diagnostic, codes, printable};
 use bulkhead_sys::{files, permissions};
 use tokio_util::sync::CancellationToken;
 
@@ -72,7 +72,7 @@ pub(crate) fn review(backend: &Backend, loaded: &Loaded) -> Result<Vec<Diagnosti
     if loaded.replayed > 0 {
         let (count, plural) = (loaded.replayed, if loaded.replayed == 1 { "" } else { "s" });
         let summary = format!("an earlier run did not finish; its journal had news of {count} instance{plural}");
-        warnings.push(Diagnostic::warning(summary).code("replayed"));
+        warnings.push(Diagnostic::warning(summary).code(codes::REPLAYED));
     }
     if !loaded.displaced.is_empty() {
         let state = loaded.displaced.clone().succeeding(&State::default());

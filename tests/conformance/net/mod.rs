@@ -24,7 +24,7 @@ use bulkhead_sandbox::Resolver;
 use bulkhead_tests::{Request, Response, Server};
 use futures::future::BoxFuture;
 
-use crate::harness::{Case, Export, Ran, Setup};
+use bulkhead_tests::harness::{Case, Export, Ran, Setup};
 
 const CANARY: &str = "canary-7f3a9c1e";
 

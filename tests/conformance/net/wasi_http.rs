@@ -8,7 +8,7 @@ use bulkhead_tests::Gate;
 use serde_json::json;
 
 use super::*;
-use crate::harness::SUBJECT;
+use bulkhead_tests::harness::SUBJECT;
 
 fn fetching(server: &Server) -> Setup {
     granting("wasi_http", &[&server.url()])

@@ -1,5 +1,6 @@
 //! The provider's traits, implemented on the service.
 
+use bulkhead_model::ProviderSource;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
@@ -41,7 +42,8 @@ fn answer<T>(call: &Call, result: Result<T, Diagnostic>) -> Answer<T> {
 
 #[async_trait]
 impl Loader for Service {
-    async fn load(&self, type_name: &str) -> Result<Arc<dyn Provider>, Diagnostic> {
+    async fn load(&self, source: &ProviderSource) -> Result<Arc<dyn Provider>, Diagnostic> {
+        let type_name = &*source.type_name;
         if type_name != self.name() {
             return Err(Diagnostic::error(format!("there is no provider {type_name:?}")));
         }

@@ -14,7 +14,7 @@ use std::{panic, process};
 use bulkhead_controller::monitoring::{self, Metrics, ProjectView, ReplicaView};
 use bulkhead_controller::{Controller, ControllerOptions, ProjectReader, ReconcileMode};
 use bulkhead_engine::project_dir;
-use bulkhead_model::{Diagnostic, Diagnostics};
+use bulkhead_model::{Diagnostic, Diagnostics, codes};
 use bulkhead_sandbox::Interrupt;
 use bulkhead_sys::identity;
 use bulkhead_views::render::text::counted;
@@ -122,7 +122,7 @@ async fn keep(mut project_workers: Vec<ProjectWorker>) -> Result<Exit, Diagnosti
     for project_worker in &mut project_workers {
         match project_worker.reload().await {
             Err(errors) if errors.iter().any(Diagnostic::is_interrupt) => return Ok(Exit::Success),
-            Err(errors) if errors.iter().any(|error| error.code == Some(project_worker::SHARED_STATE)) => {
+            Err(errors) if errors.iter().any(|error| error.code == Some(codes::SHARED_STATE)) => {
                 return Ok(Exit::Failure);
             }
             _ => {}

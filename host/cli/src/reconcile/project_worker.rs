@@ -8,7 +8,7 @@ use std::time::Duration;
 use bulkhead_controller::monitoring::{Loaded, ProjectView};
 use bulkhead_controller::{Controller, ProjectReader, Reading, Stamps};
 use bulkhead_engine::Engine;
-use bulkhead_model::{Diagnostic, Diagnostics};
+use bulkhead_model::{Diagnostic, Diagnostics, codes};
 use bulkhead_sandbox::Sandbox;
 use bulkhead_state::Backend;
 use tokio::time::{Instant, sleep};
@@ -16,9 +16,6 @@ use tokio::time::{Instant, sleep};
 use super::Replica;
 use super::log::{Entry, Level};
 use crate::{Exit, bundled};
-
-/// The code of the error for two projects with one state.
-pub(super) const SHARED_STATE: &str = "shared-state";
 
 /// The longest time between two looks at the files.
 const LOOK: Duration = Duration::from_secs(2);
@@ -142,7 +139,7 @@ impl ProjectWorker {
             return Ok(());
         }
         let error = Diagnostic::error(format!("`{owner}` and `{name}` both keep their state in {state}"));
-        Err(error.hint("give each project a state of its own in its `backend` block").code(SHARED_STATE))
+        Err(error.hint("give each project a state of its own in its `backend` block").code(codes::SHARED_STATE))
     }
 
     fn accepted(&self, sandbox: Sandbox, warnings: &Diagnostics) {

@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
+use bulkhead_model::encoding::without_byte_order_mark;
 use bulkhead_model::{Str, Type, Value};
 
 use super::Sort::{Any, Text};
 use super::{Answer, Args, Fault, Function, function};
 use crate::limits::{self, Meter};
-use crate::source::without_byte_order_mark;
 
 pub(super) const FUNCTIONS: &[Function] = &[function("csvdecode", &[Text], Any, csvdecode)];
 

@@ -86,7 +86,7 @@ pub(super) fn json_text(value: &Value) -> Answer<String> {
 
 fn jsondecode(args: &Args) -> Answer {
     limits::elements(json_elements(args.text(0)))?;
-    let json = serde_json::from_str(crate::source::without_byte_order_mark(args.text(0)));
+    let json = serde_json::from_str(bulkhead_model::encoding::without_byte_order_mark(args.text(0)));
     let json = json.map_err(|error| Fault::new("the string is not valid JSON").quoting(error).of(0))?;
     Ok(value_of_json(&json).map_err(Exceeded)?)
 }

@@ -54,7 +54,7 @@ impl Files {
     fn text(&self, path: &str, limit: usize) -> Answer<String> {
         let text = String::from_utf8(self.bytes(path, limit)?);
         let text = text.map_err(|_| fault("the file is not valid UTF-8 (`filebase64` reads any file)", path))?;
-        Ok(source::without_byte_order_mark(&text).to_owned())
+        Ok(bulkhead_model::encoding::without_byte_order_mark(&text).to_owned())
     }
 
     fn bytes(&self, path: &str, limit: usize) -> Answer<Vec<u8>> {

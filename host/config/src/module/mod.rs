@@ -15,12 +15,12 @@ mod settings;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use bulkhead_model::{Diagnostics, ResourceAddr, Span, Str};
+use bulkhead_model::{Diagnostics, ProviderSource, ResourceAddr, Span, Str};
 
 pub use self::address::Address;
 pub use self::call::ModuleCall;
 pub use self::lifecycle::{Condition, Lifecycle, Trigger};
-pub use self::provider::{ProviderRef, ProviderSource};
+pub use self::provider::ProviderRef;
 pub use self::refactoring::{Import, Moved, Removed};
 use crate::{Body, Expr, FileRules, Mention, Variable, source};
 

@@ -2,7 +2,7 @@
 
 use std::collections::btree_map::{BTreeMap, Entry};
 
-use bulkhead_model::{Diagnostic, Diagnostics, Span, Str, Type, Value};
+use bulkhead_model::{Diagnostic, Diagnostics, Span, Str, Type, Value, codes};
 
 use crate::syntax::{Argument, Block};
 use crate::{Body, Evaluator, Expr};
@@ -61,7 +61,7 @@ impl Errors {
 pub(crate) fn unsupported(what: &str, span: &Span) -> Diagnostic {
     Diagnostic::error(format!("{what} is not supported"))
         .hint("OpenTofu or Terraform can run this configuration with the same providers: see `bulkhead mirror -help`")
-        .code("unsupported")
+        .code(codes::UNSUPPORTED)
         .at(span)
 }
 

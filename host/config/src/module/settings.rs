@@ -1,11 +1,10 @@
 //! Reads the `terraform` block: which providers are meant, and where state is kept.
 
-use bulkhead_model::{Diagnostic, Str, Value};
+use bulkhead_model::{Diagnostic, ProviderSource, Str, Value, is_provider_name};
 
 use super::blocks::provider_ref;
-use super::provider::is_name;
 use super::reader::{Errors, Reader, labels, unsupported};
-use super::{Backend, Module, ProviderSource, Requirement};
+use super::{Backend, Module, Requirement};
 use crate::syntax::{Argument, Block, Kind};
 use crate::{Evaluator, Expr};
 
@@ -56,7 +55,7 @@ impl Module {
 }
 
 fn requirement(Argument { name, name_span, value }: &Argument) -> Result<Requirement, Diagnostic> {
-    if !is_name(name) {
+    if !is_provider_name(name) {
         let error = Diagnostic::error(format!("`{name}` is not a valid name for a provider")).at(name_span);
         return Err(error.hint("use only letters, digits and `-`"));
     }

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use bulkhead_model::{Diagnostic, Diagnostics, ModuleAddr, Str};
+use bulkhead_model::{Diagnostic, Diagnostics, ModuleAddr, Str, codes};
 
 use self::installed::Installed;
 pub use self::providers::ProviderUse;
@@ -166,7 +166,7 @@ impl std::ops::Index<ModuleId> for Tree {
 fn load_child(project: &Path, dir: &str, rules: FileRules) -> Result<Arc<Module>, Diagnostics> {
     if rules.confined && (dir.starts_with('/') || Path::new(dir).starts_with("..")) {
         return Err(Diagnostic::error(format!("{dir} is outside the project, which the policy does not allow"))
-            .code("denied")
+            .code(codes::DENIED)
             .into());
     }
     rules.check(project, &project.join(dir))?;

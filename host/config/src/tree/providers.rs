@@ -1,9 +1,9 @@
 //! Which `provider` block a module means by one of its own names.
 
-use bulkhead_model::{Diagnostic, Str};
+use bulkhead_model::{Diagnostic, ProviderSource, Str};
 
 use super::{ModuleId, Tree};
-use crate::{ProviderRef, ProviderSource};
+use crate::ProviderRef;
 
 /// A provider configuration, wherever in the tree it is.
 #[derive(Debug, Clone)]

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bulkhead_model::codes;
 use bulkhead_provider::Measurement;
 use prometheus_client::encoding::text;
 use prometheus_client::metrics::counter::Counter;
@@ -117,10 +118,10 @@ impl Metrics {
         let met = |codes: &[&str]| u64::from(fault.iter().chain(refusals).any(|code| codes.contains(code)));
         let provider = labels([("provider", provider)]);
         for (family, amount) in [
-            (&self.traps, met(&["trap", "panic"])),
-            (&self.timeouts, met(&["deadline", "timeout"])),
-            (&self.denials, met(&["denied"])),
-            (&self.limits, met(&["limit"])),
+            (&self.traps, met(&[codes::TRAP, codes::PANIC])),
+            (&self.timeouts, met(&[codes::DEADLINE, codes::TIMEOUT])),
+            (&self.denials, met(&[codes::DENIED])),
+            (&self.limits, met(&[codes::LIMIT])),
             (&self.fuel, *fuel),
         ] {
             family.get_or_create(&provider).inc_by(amount);

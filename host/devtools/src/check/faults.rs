@@ -1,7 +1,7 @@
 //! An interrupt and a failure at each host call, and whether the next apply makes each good.
 
 use bulkhead_engine::{Change, Variables};
-use bulkhead_model::{Diagnostics, InstanceAddr, Mode};
+use bulkhead_model::{Diagnostics, InstanceAddr, Mode, codes};
 use bulkhead_sandbox::Verdict;
 use bulkhead_views::render::text::{counted, one_line};
 
@@ -48,7 +48,9 @@ impl Check<'_> {
                 count += 1;
                 let finding = match result.map(|changes| changes.into_iter().find(|change| change.addr == *addr)) {
                     Err(errors) if has_crashed(&errors) => findings::crashes(addr, operation, &injected_fault, &errors),
-                    Err(errors) if is_search(operation) && errors.iter().any(|it| it.code == Some("not-found")) => {
+                    Err(errors)
+                        if is_search(operation) && errors.iter().any(|it| it.code == Some(codes::NOT_FOUND)) =>
+                    {
                         findings::doubt_is_gone(addr, operation, &injected_fault)
                     }
                     Ok(Some(change)) if change.before.is_null() => {
@@ -161,7 +163,7 @@ fn needless_exposure<'a>(create: &'a Seen, id: Option<&str>) -> Option<[&'a Call
 }
 
 fn has_crashed(errors: &Diagnostics) -> bool {
-    errors.iter().any(|error| matches!(error.code, Some("panic" | "trap" | "contract")))
+    errors.iter().any(|error| matches!(error.code, Some(codes::PANIC | codes::TRAP | codes::CONTRACT)))
 }
 
 impl Trials<'_> {

@@ -1,7 +1,7 @@
 //! What the check says is wrong with a provider, and how to repair it.
 
 use bulkhead_engine::{Action, Change, Drift};
-use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Value};
+use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Value, codes};
 use bulkhead_views::render::text::first_few;
 
 use super::fault_injector::{Call, InjectedFault};
@@ -150,7 +150,7 @@ pub(super) fn stuck(
 }
 
 pub(super) fn is_unsettled(errors: &Diagnostics) -> bool {
-    errors.iter().any(|error| error.code == Some("unsettled"))
+    errors.iter().any(|error| error.code == Some(codes::UNSETTLED))
 }
 
 pub(super) fn dropped(addr: &InstanceAddr, injected_fault: &InjectedFault) -> Diagnostic {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use std::{fs, io};
 
 use bulkhead_engine::{Action, Applied, Change, Drift, Engine, LockedPlan, PlanMode, PlanOptions, Variables};
-use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Mode, Target};
+use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Mode, Target, codes};
 use bulkhead_state::State;
 
 use super::fault_injector::FaultInjector;
@@ -155,5 +155,5 @@ fn unless_failed(diagnostics: Diagnostics) -> Result<Diagnostics, Diagnostics> {
 
 /// The warnings beside an error are mostly about the check's own use of targets.
 fn errors(diagnostics: Diagnostics) -> Diagnostics {
-    diagnostics.into_iter().filter(|it| it.is_error() || it.code == Some("denied")).collect()
+    diagnostics.into_iter().filter(|it| it.is_error() || it.code == Some(codes::DENIED)).collect()
 }

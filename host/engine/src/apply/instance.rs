@@ -5,17 +5,17 @@ use std::time::Instant;
 
 use bulkhead_config::Expansion;
 use bulkhead_model::check::keeps_plan;
-use bulkhead_model::{Diagnostic, Str, Value};
+use bulkhead_model::{Diagnostic, Str, Value, codes};
+use bulkhead_provider::sensitivity::keeping_marks;
 use bulkhead_provider::{Call, Object, Outcome, Written};
 use bulkhead_state::Entry;
 
 use super::change_journal::ChangeJournal;
 use super::{Applier, ChangeStatus};
-use crate::eval_context::EvalContext;
 use crate::graph::{Block, NodeId};
 use crate::hooks::{WalkError, WalkResult};
 use crate::plan::{Reach, has_key, ignoring, unchanged};
-use crate::views::keeping_marks;
+use crate::walk::EvalContext;
 use crate::{Action, Change, OperationKind};
 
 /// What the instances of one block have in common, in one instance of its module.
@@ -255,7 +255,7 @@ impl Instance<'_> {
     async fn record(&self, change_journal: &ChangeJournal, work: OperationKind, written: Written) -> WalkResult<Value> {
         // The run says once, at its end, that the state could not be saved.
         let (stopped, said): (Vec<_>, Vec<_>) =
-            written.diagnostics.into_iter().partition(|it| it.code == Some("journal"));
+            written.diagnostics.into_iter().partition(|it| it.code == Some(codes::JOURNAL));
         let verdict = self.context.report(said).and(if stopped.iter().any(Diagnostic::is_error) {
             Err(WalkError::Cancelled)
         } else {

@@ -22,14 +22,13 @@ use self::progress::ApplyProgress;
 pub(crate) use self::schedule::Schedule;
 use self::schedule::Step;
 pub(crate) use self::state_writer::StateWriter;
-use crate::eval_context::EvalContext;
 use crate::graph::dag::Status;
 use crate::graph::{Block, Kind, NodeId};
 use crate::hooks::{WalkError, WalkResult};
 use crate::plan::Reach;
-use crate::run::{ConfiguredProviders, Run, Setup};
-use crate::scopes::{Unknowns, block_value};
-use crate::{Action, Change, ChangeCounts, Event, LockedPlan, Plan, PlanMode};
+use crate::session::Session;
+use crate::walk::{ConfiguredProviders, EvalContext, Run, Setup, Unknowns, block_value};
+use crate::{Action, Change, ChangeCounts, Event, Plan, PlanMode};
 
 /// What an apply did.
 #[derive(Debug)]
@@ -101,7 +100,12 @@ pub(crate) struct Applier {
     state_writer: Arc<StateWriter>,
 }
 
-pub(crate) async fn apply(LockedPlan { mut session, plan, schedule, connections, .. }: LockedPlan) -> Applied {
+pub(crate) async fn apply(
+    mut session: Session,
+    plan: Plan,
+    schedule: Schedule,
+    connections: ConfiguredProviders,
+) -> Applied {
     let (engine, prior, done) = (session.setup.engine.clone(), &session.prior.state, CancellationToken::new());
     let state_writer = Arc::new(StateWriter::new(State::clone(prior), session.lock.watch(), engine.interrupt.token()));
     let applier = Applier::new(session.setup.clone(), plan, schedule, connections, state_writer.clone());

@@ -8,7 +8,7 @@ use bulkhead_provider::Object;
 use bulkhead_state::{Entry, State};
 
 use super::{ChangeStatus, Schedule};
-use crate::run::{Run, ScopedKey};
+use crate::walk::{Run, ScopedKey};
 use crate::{Action, ChangeCounts, Plan, PlanMode, Reason, stored};
 
 pub(super) struct ApplyProgress {

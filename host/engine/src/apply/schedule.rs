@@ -20,7 +20,7 @@ use petgraph::visit::EdgeRef;
 use crate::graph::dag::{self, Status};
 use crate::graph::{Graph, NodeId, listing};
 use crate::plan::Reach;
-use crate::run::{ConfiguredProviders, Run};
+use crate::walk::{ConfiguredProviders, Run};
 use crate::{Action, Change, Plan};
 
 /// One node of the schedule, about the node of the configuration's graph that it holds.

@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt::{Display, Write};
 use std::sync::Arc;
 
-use bulkhead_config::{Mention, ModuleId, ModuleNode, ProviderSource, Reference, Tree};
-use bulkhead_model::{Diagnostic, Diagnostics, Mode, ModuleAddr, ProviderAddr, ResourceAddr, Str};
+use bulkhead_config::{Mention, ModuleId, ModuleNode, Reference, Tree};
+use bulkhead_model::{Diagnostic, Diagnostics, Mode, ModuleAddr, ProviderAddr, ProviderSource, ResourceAddr, Str};
 use bulkhead_state::State;
 use petgraph::graph::EdgeIndex;
 

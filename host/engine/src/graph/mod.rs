@@ -11,8 +11,8 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use bulkhead_config::{ModuleId, ProviderRef, ProviderSource, Reference, Tree};
-use bulkhead_model::{Mode, ModuleAddr, ProviderAddr, ResourceAddr, Span, Str};
+use bulkhead_config::{ModuleId, ProviderRef, Reference, Tree};
+use bulkhead_model::{Mode, ModuleAddr, ProviderAddr, ProviderSource, ResourceAddr, Span, Str};
 use petgraph::Direction::Incoming;
 use petgraph::graph::DiGraph;
 pub(crate) use petgraph::graph::NodeIndex as NodeId;

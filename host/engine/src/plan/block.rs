@@ -8,10 +8,9 @@ use bulkhead_model::{Diagnostic, InstanceAddr, InstanceKey, ModuleAddr, Type, Va
 
 use super::instance::{Prior, Shared};
 use super::{Planner, Reach};
-use crate::eval_context::EvalContext;
 use crate::graph::{Block, NodeId};
 use crate::hooks::{WalkError, WalkResult};
-use crate::scopes::block_value;
+use crate::walk::{EvalContext, block_value};
 use crate::{Event, Reason};
 
 impl Planner {

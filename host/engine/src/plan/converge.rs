@@ -3,13 +3,13 @@
 use bulkhead_config::{Reference, Scope, Trigger};
 use bulkhead_model::schema::Block;
 use bulkhead_model::{Diagnostic, InstanceAddr, InstanceKey, Step, Target, Value};
+use bulkhead_provider::sensitivity::keeping_marks;
 use bulkhead_provider::{Object, Planned};
 
 use super::Planner;
 use super::ignore::{ignoring, names};
 use super::instance::Instance;
 use crate::hooks::{Risk, WalkResult};
-use crate::views::keeping_marks;
 use crate::{Action, Change, Reason};
 
 impl Instance<'_> {

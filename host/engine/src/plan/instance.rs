@@ -10,11 +10,11 @@ use bulkhead_provider::Object;
 use bulkhead_state::{Record, RecoveryKey};
 
 use super::block::{has_key, why_surplus};
-use super::{PlanMode, Planner, Reach, unsettled};
-use crate::eval_context::EvalContext;
+use super::{Planner, Reach, unsettled};
 use crate::graph::{Block, NodeId};
 use crate::hooks::{Risk, WalkError, WalkResult};
-use crate::{Action, Change, Drift, OperationKind, Reason, Schema, stored};
+use crate::walk::EvalContext;
+use crate::{Action, Change, Drift, OperationKind, PlanMode, Reason, Schema, stored};
 
 /// What the instances of one block have in common, in one instance of its module.
 pub(super) struct Shared {
@@ -217,7 +217,8 @@ impl Instance<'_> {
         let Shared { planner, schema, .. } = self.shared;
         let mut object =
             self.context.take(stored::decode(&self.context.call(), &self.block.addr, schema, record).await)?;
-        object.value = planner.views.mark(schema, &object.value);
+        object.value =
+            planner.shared_attributes.mark(schema.provider.name(), &schema.type_name, &schema.block, &object.value);
         Ok(object)
     }
 
@@ -275,8 +276,7 @@ impl Instance<'_> {
             let value = self.context.take(connection.read_data(&call, &self.block.addr.type_name, &config).await)?;
             Change { before: value.clone(), after: value, ..self.blank() }
         } else {
-            let proposal = bulkhead_model::plan::propose(&schema.block, &Value::NULL, &config.without_sensitivity());
-            let after = schema.block.mark_like(&proposal.planned, &config);
+            let after = bulkhead_model::lifecycle::expected_data(&schema.block, &config);
             let reason = Some(if is_known { Reason::DependencyPending } else { Reason::ConfigUnknown });
             Change { action: Action::Read, reason, after, ..self.blank() }
         };

@@ -1,7 +1,7 @@
 //! Planning: one walk that refreshes every object and compares it with the configuration.
 
+mod basis;
 mod block;
-mod change;
 mod converge;
 mod ignore;
 mod instance;
@@ -17,43 +17,25 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Mode, Span, Target, Value};
+use bulkhead_provider::sensitivity::SharedAttributes;
 use bulkhead_state::State;
 use parking_lot::Mutex;
 use petgraph::Direction::Incoming;
-use serde::{Deserialize, Serialize};
 
+pub(crate) use self::basis::{Basis, for_providers};
 pub(crate) use self::block::has_key;
-pub use self::change::{Action, Change, ChangeCounts, Drift, OutputChange, Plan, Reason, comparable_text};
 pub(crate) use self::converge::unchanged;
 pub(crate) use self::ignore::{check_path, ignoring};
 pub(crate) use self::moves::MovedState;
 use self::moves::Statements;
 use self::reach::Dependents;
 pub(crate) use self::reach::Reach;
-use crate::Applied;
-use crate::apply::{self, Schedule};
-use crate::engine::Session;
-use crate::eval_context::EvalContext;
 use crate::graph::dag::Status;
 use crate::graph::{Graph, Kind, NodeId};
 use crate::hooks::{WalkError, WalkResult};
-use crate::run::{ConfiguredProviders, Run, Setup};
-use crate::saved::Basis;
-use crate::scopes::Unknowns;
-use crate::views::Views;
-
-/// What a plan is for.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum PlanMode {
-    /// To make the objects match the configuration.
-    #[default]
-    Normal,
-    /// To delete them. The configuration matters only as far as providers need it.
-    Destroy,
-    /// To change no object, and make the state and the outputs match them.
-    RefreshOnly,
-}
+use crate::stored::{RecordMarks, shared_attributes};
+use crate::walk::{ConfiguredProviders, EvalContext, Run, Setup, Unknowns};
+use crate::{Change, OutputChange, Plan, PlanMode};
 
 /// What kind of plan to make.
 #[derive(Debug, Clone, Default)]
@@ -80,34 +62,6 @@ impl PlanOptions {
     }
 }
 
-/// A plan, and the state lock that keeps it true. Dropping it frees the lock.
-pub struct LockedPlan {
-    pub(crate) session: Session,
-    pub(crate) plan: Plan,
-    pub(crate) schedule: Schedule,
-    /// The providers whose configuration was known, and so cannot change.
-    pub(crate) connections: ConfiguredProviders,
-    pub(crate) basis: Basis,
-}
-
-impl LockedPlan {
-    /// What an apply would do.
-    pub fn plan(&self) -> &Plan {
-        &self.plan
-    }
-
-    /// Frees the lock and changes nothing.
-    pub async fn release(self) -> Diagnostics {
-        self.session.close(Diagnostics::default()).await
-    }
-
-    /// Carries the plan out, saves the state, and frees the lock. Even an empty plan records what
-    /// the refresh found. Whatever could not be planned is left alone, with all that it depends on.
-    pub async fn apply(self) -> Applied {
-        apply::apply(self).await
-    }
-}
-
 struct Planner {
     run: Arc<Run>,
     prior: MovedState,
@@ -116,7 +70,7 @@ struct Planner {
     reach: Vec<Reach>,
     /// What a destroy takes with its targets.
     dependents: Dependents,
-    views: Views,
+    shared_attributes: SharedAttributes<RecordMarks>,
     /// By node: whether it is a managed block that will change, or something else that depends on one.
     pending: Vec<AtomicBool>,
     /// The ids that `import` blocks give, until their instances take them.
@@ -131,27 +85,21 @@ struct Planner {
     plan: Mutex<Plan>,
 }
 
-/// A plan, and all that it takes to apply it but the lock.
+/// A plan whose changes have not been put in order yet.
 pub(crate) struct Draft {
+    /// The walk that made the plan.
+    pub(crate) run: Arc<Run>,
     pub(crate) plan: Plan,
-    pub(crate) schedule: Schedule,
+    /// For each node, whether it could be planned.
+    pub(crate) statuses: Vec<Status>,
+    /// For each node, how much of it was planned.
+    pub(crate) reach: Vec<Reach>,
+    /// The providers whose configuration was known, and so cannot change.
     pub(crate) connections: ConfiguredProviders,
-    basis: Basis,
+    pub(crate) basis: Basis,
 }
 
-pub(crate) async fn plan(session: Session, options: PlanOptions) -> Result<LockedPlan, Diagnostics> {
-    match draft(session.setup.clone(), session.prior.clone(), options).await {
-        Ok(Draft { mut plan, schedule, connections, basis }) => {
-            plan.diagnostics = session.with_warnings(plan.diagnostics);
-            Ok(LockedPlan { session, plan, schedule, connections, basis })
-        }
-        Err(errors) => {
-            let errors = session.with_warnings(errors);
-            Err(session.close(errors).await)
-        }
-    }
-}
-
+/// Refreshes and plans all that `options` cover, against the `prior` state.
 pub(crate) async fn draft(setup: Setup, prior: MovedState, options: PlanOptions) -> Result<Draft, Diagnostics> {
     prior.check_covered(&options.targets)?;
     let run = Arc::new(Run::new(setup));
@@ -174,10 +122,7 @@ pub(crate) async fn draft(setup: Setup, prior: MovedState, options: PlanOptions)
     let mut connections = std::mem::take(&mut *run.connections.lock());
     connections.retain(|_, connection| connection.is_known());
     let basis = Basis::of(&run, &planner.options, &planner.reach);
-    match Schedule::new(&run, &planner.prior.state, &plan, statuses, planner.reach.clone(), &connections) {
-        Ok(schedule) => Ok(Draft { plan, schedule, connections, basis }),
-        Err(errors) => Err(plan.diagnostics.into_iter().chain(errors).collect()),
-    }
+    Ok(Draft { run, plan, statuses, reach: planner.reach.clone(), connections, basis })
 }
 
 /// Evaluates `nodes` in `run`, with managed blocks as `state` has them.
@@ -193,7 +138,8 @@ impl Planner {
         let pending = reach.iter().map(|_| AtomicBool::new(false)).collect();
         let statements = Statements::of(&run.graph().tree);
         let doomed = if options.mode == PlanMode::Destroy { &options.targets[..] } else { &[] };
-        let (dependents, views) = (Dependents::of(run.graph(), &prior.state, doomed), Views::of(&prior.state));
+        let dependents = Dependents::of(run.graph(), &prior.state, doomed);
+        let shared_attributes = shared_attributes(&prior.state);
         let run = run.clone();
         Arc::new(Self {
             run,
@@ -202,7 +148,7 @@ impl Planner {
             options,
             reach,
             dependents,
-            views,
+            shared_attributes,
             pending,
             imports: Mutex::default(),
             altered: Mutex::default(),

@@ -6,7 +6,7 @@ use super::block::has_key;
 use super::instance::{Instance, Prior};
 use crate::Change;
 use crate::hooks::{Admission, StoredObjects, WalkResult};
-use crate::partial_walk::PartialWalk;
+use crate::walk::PartialWalk;
 
 impl Instance<'_> {
     /// Plans the instance through `task` if the hooks admit it, and if that does not take too long.

@@ -1,10 +1,7 @@
 //! What a plan says about a create whose outcome an earlier run never learned.
 
-use bulkhead_model::{Diagnostic, InstanceAddr, shell_word};
+use bulkhead_model::{Diagnostic, InstanceAddr, codes, shell_word};
 use bulkhead_state::{Record, RecoveryKey};
-
-/// The code of the error that holds back one instance and its dependents, but not the plan.
-pub(crate) const UNSETTLED: &str = "unsettled";
 
 pub(super) fn found() -> Diagnostic {
     Diagnostic::warning("an earlier run created it but did not hear so; it has been found, and will be recorded")
@@ -22,7 +19,7 @@ pub(super) fn not_ours(addr: &InstanceAddr, argument: &str) -> Diagnostic {
         .hint(format!(
             "if it is yours: bulkhead import {addr} ID\nif not: bulkhead state rm {addr}, and choose another name"
         ))
-        .code(UNSETTLED)
+        .code(codes::UNSETTLED)
 }
 
 pub(super) fn repeating() -> Diagnostic {
@@ -44,5 +41,5 @@ pub(super) fn waiting(addr: &InstanceAddr, clue: &RecoveryKey, record: &Record) 
         .hint(format!(
             "look for it on its server{id}\nif it is there: bulkhead import {addr} ID\nif not: bulkhead state rm {addr}"
         ))
-        .code(UNSETTLED)
+        .code(codes::UNSETTLED)
 }

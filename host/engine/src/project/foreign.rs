@@ -7,6 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use bulkhead_config::Module;
+use bulkhead_model::file_names::is_configuration;
 use bulkhead_model::{Diagnostic, Diagnostics, printable};
 use bulkhead_provider::Policy;
 use bulkhead_state::{Backend, BackendSetup, Workspace};
@@ -71,7 +72,7 @@ impl ForeignState {
     /// empty state in the clear, which OpenTofu refuses if it is set to encrypt. A wrong yes does no harm.
     pub fn needs_own_first_state(&self) -> bool {
         let names_a_key = |path: PathBuf| {
-            path.extension().is_some_and(|extension| ["tf", "tofu", "json"].iter().any(|it| extension == *it))
+            is_configuration(&path.to_string_lossy())
                 && path.is_file()
                 && fs::read_to_string(path).is_ok_and(|text| text.contains("key_provider"))
         };

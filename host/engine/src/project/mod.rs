@@ -12,7 +12,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bulkhead_config::{Evaluator, FileRules, Module, Tree};
-use bulkhead_model::{Diagnostic, Diagnostics, Value, printable, shell_word};
+use bulkhead_model::file_names::is_configuration;
+use bulkhead_model::{Diagnostic, Diagnostics, Value, codes, printable, shell_word};
 use bulkhead_net::Env;
 use bulkhead_provider::{Policy, RunLimits};
 use bulkhead_state::{Backend, BackendKind, BackendSetup, MOVE_STATE, SeenStates, State, StateError, Workspace};
@@ -168,8 +169,6 @@ impl Project {
     /// What modules are read from, where the name alone does not keep providers away from it.
     pub(crate) fn module_files(&self) -> impl Iterator<Item = PathBuf> {
         let entries = self.module_dirs().into_iter().filter_map(|dir| dir.read_dir().ok()).flatten().flatten();
-        let is_configuration =
-            |name: &str| [".tf", ".tofu"].iter().any(|it| name.trim_end_matches(".json").ends_with(it));
         let links = entries.filter(move |entry| {
             entry.file_type().is_ok_and(|kind| kind.is_symlink())
                 && is_configuration(&entry.file_name().to_string_lossy())
@@ -241,7 +240,7 @@ fn check_operator_chose(workspace: &Workspace, env: &Env) -> Result<(), Diagnost
         "the project selects the workspace `{name}`, which it cannot under an operator's policy"
     ))
     .hint("name the workspace in TF_WORKSPACE, or delete .terraform/environment")
-    .code("denied"))
+    .code(codes::DENIED))
 }
 
 fn environment() -> Env {

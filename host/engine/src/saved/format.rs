@@ -155,7 +155,7 @@ impl KeptPlan {
 
     pub(super) fn restore(&self, providers: &Providers) -> Result<Plan, Diagnostic> {
         let drift = self.drift.iter().map(|KeptDrift { addr, provider, before, after }| {
-            let schema = Schema::new(providers.get(provider)?, &addr.0.resource)?;
+            let schema = Schema::new(providers.named(provider)?, &addr.0.resource)?;
             Ok(Drift { addr: addr.0.clone(), before: before.0.clone(), after: after.0.clone(), schema })
         });
         let outputs = self.outputs.iter().map(|KeptOutput { name, action, before, after }| OutputChange {
@@ -212,7 +212,7 @@ impl KeptChange {
             before: self.before.0.clone(),
             after: self.after.0.clone(),
             replace: self.replace.iter().map(Steps::path).collect(),
-            schema: Schema::new(providers.get(provider.type_name())?, &addr.resource)?,
+            schema: Schema::new(providers.named(provider.type_name())?, &addr.resource)?,
             warnings: self.warnings.clone(),
             private: hex::decode(&self.private).map_err(malformed)?,
             token: self.token.clone(),

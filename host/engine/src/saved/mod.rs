@@ -15,7 +15,6 @@ use bulkhead_state::State;
 
 use self::format::{Contents, KeptPlan};
 use self::preconditions::PlanPreconditions;
-pub(crate) use self::resume::Basis;
 pub use self::value::Exact;
 use self::value::Text;
 use crate::{Engine, LockedPlan, Plan, PlanOptions, Variables};

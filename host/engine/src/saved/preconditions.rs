@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use bulkhead_model::schema::ResourceSchema;
-use bulkhead_model::{Diagnostic, Diagnostics, Mode, Str, Type};
+use bulkhead_model::{Diagnostic, Diagnostics, Mode, Str, Type, codes};
 use bulkhead_provider::Provider;
 use bulkhead_state::State;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 use super::format::{PLAN_AGAIN, sha256};
-use crate::engine::Session;
 use crate::graph::listing;
-use crate::providers::Providers;
+use crate::providers::{ProviderRequirements, Providers};
+use crate::session::Session;
 use crate::{Engine, Plan, Project};
 
 #[derive(Serialize, Deserialize)]
@@ -74,7 +74,9 @@ impl PlanPreconditions {
         if self.under_operators_policy != project.rules().confined {
             let (made, applied) = if self.under_operators_policy { ("with", "without") } else { ("without", "with") };
             let error = format!("the plan was made {made} an operator's policy, and cannot be applied {applied} one");
-            return Err(Diagnostic::error(error).hint("give `plan` and `apply` the same `-policy`").code("denied"));
+            return Err(Diagnostic::error(error)
+                .hint("give `plan` and `apply` the same `-policy`")
+                .code(codes::DENIED));
         }
         if self.workspace != workspace {
             let error = stale(&format!("it is for the workspace `{}`, not `{workspace}`", self.workspace));
@@ -99,13 +101,13 @@ impl PlanPreconditions {
     /// Loads the plan's providers, as the policy gives them now.
     pub(super) async fn providers(&self, engine: &Engine) -> Result<Providers, Diagnostics> {
         let mut providers = Providers::default();
-        providers.load(engine, self.providers.keys().cloned().collect()).await?;
+        providers.load(engine, ProviderRequirements::default().named_in_saved_plan(self.providers.keys())).await?;
         Ok(providers)
     }
 
     pub(super) fn check_providers(&self, providers: &Providers) -> Result<(), Diagnostic> {
         for (name, pin) in &self.providers {
-            if let Some(difference) = pin.difference(providers.get(name)?.as_ref()) {
+            if let Some(difference) = pin.difference(providers.named(name)?.as_ref()) {
                 return Err(stale(&format!("the provider {name:?} has changed")).detail(difference));
             }
         }
@@ -192,5 +194,5 @@ fn digests(project: &Project) -> BTreeMap<String, String> {
 }
 
 fn stale(why: &str) -> Diagnostic {
-    Diagnostic::error(format!("the saved plan is stale: {why}")).hint(PLAN_AGAIN).code("stale_plan")
+    Diagnostic::error(format!("the saved plan is stale: {why}")).hint(PLAN_AGAIN).code(codes::STALE_PLAN)
 }

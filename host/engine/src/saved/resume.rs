@@ -3,41 +3,20 @@
 //! Planning leaves providers configured, and the apply goes on with those. Their settings can be
 //! secrets, so they are not saved but evaluated again, from the values that planning saw.
 
-use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use bulkhead_config::Phase;
-use bulkhead_model::{Diagnostic, Diagnostics, Str, Value};
+use bulkhead_model::{Diagnostic, Diagnostics};
 
 use super::SavedPlan;
 use super::format::PLAN_AGAIN;
 use crate::apply::Schedule;
-use crate::engine::Session;
 use crate::graph::dag::Status;
-use crate::graph::{Graph, Kind, NodeId};
-use crate::plan::Reach;
-use crate::run::{ConfiguredProviders, Run};
-use crate::scopes::Unknowns;
-use crate::{Engine, LockedPlan, Plan, PlanMode, PlanOptions};
-
-/// What it takes, beside the plan itself, to take it up in another run.
-#[derive(Clone)]
-pub(crate) struct Basis {
-    pub(super) options: PlanOptions,
-    /// The values of the blocks that providers are configured with, in each instance of their modules.
-    pub(super) inputs: BTreeMap<Str, Vec<Value>>,
-}
-
-impl Basis {
-    /// Takes it from the `run` that has made a plan.
-    pub(crate) fn of(run: &Run, options: &PlanOptions, reach: &[Reach]) -> Self {
-        let graph = run.graph();
-        let blocks = for_providers(graph, reach).into_iter().filter(|node| graph.block(*node).is_some());
-        let values = |node| (0..).map_while(|at| run.scopes.value(node, at)).cloned().collect();
-        let inputs = blocks.map(|node| (graph.dag[node].name.clone(), values(node))).collect();
-        Self { options: options.clone(), inputs }
-    }
-}
+use crate::graph::{Kind, NodeId};
+use crate::plan::{Basis, for_providers};
+use crate::session::Session;
+use crate::walk::{ConfiguredProviders, Run, Unknowns};
+use crate::{Engine, LockedPlan, Plan, PlanMode};
 
 pub(super) async fn resume(engine: &Engine, saved: SavedPlan) -> Result<LockedPlan, Diagnostics> {
     let SavedPlan(contents) = &saved;
@@ -100,17 +79,4 @@ async fn prepare(
     let mut connections = std::mem::take(&mut *run.connections.lock());
     connections.retain(|_, connection| connection.is_known());
     Ok((Schedule::new(&run, state, plan, statuses, reach, &connections)?, connections))
-}
-
-/// The providers that a plan configures, and all that they refer to, as far as the nearest blocks.
-fn for_providers(graph: &Graph, reach: &[Reach]) -> HashSet<NodeId> {
-    let is_provider = |node: &NodeId| matches!(graph.dag[*node].kind, Kind::Provider(_));
-    let (mut rest, mut needed): (Vec<_>, _) = (graph.dag.node_indices().filter(is_provider).collect(), HashSet::new());
-    while let Some(node) = rest.pop() {
-        if reach[node.index()] != Reach::Skipped && needed.insert(node) {
-            rest.extend(graph.entrance(node));
-            rest.extend(graph.dag.neighbors(node).filter(|_| graph.block(node).is_none()));
-        }
-    }
-    needed
 }

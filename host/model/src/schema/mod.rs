@@ -4,6 +4,7 @@
 //! host skipped could be the one that makes a value secret. So a new key raises `FORMAT`.
 
 mod block;
+mod environment;
 mod key;
 mod validate;
 

@@ -6,7 +6,7 @@
 
 use std::time::SystemTime;
 
-use bulkhead_model::Diagnostic;
+use bulkhead_model::{Diagnostic, codes};
 use reqsign_aws_v4::{
     AssumeRoleCredentialProvider, AssumeRoleWithWebIdentityCredentialProvider as WebIdentity, Credential,
     ECSCredentialProvider, EnvCredentialProvider, IMDSv2CredentialProvider, RequestSigner, SSOCredentialProvider,
@@ -99,7 +99,7 @@ impl<'a> Search<'a> {
         self.ask(IMDSv2CredentialProvider::new()).await.ok().flatten().ok_or_else(|| {
             Diagnostic::error("there are no AWS credentials")
                 .hint("set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or name a profile with AWS_PROFILE")
-                .code("denied")
+                .code(codes::DENIED)
         })
     }
 
@@ -164,7 +164,8 @@ impl<'a> Search<'a> {
             }
         }
         let host = service_host("sts", &self.region, variant).ok_or_else(|| {
-            Diagnostic::error(format!("set AWS_ENDPOINT_URL_STS for dual-stack in {}", self.region)).code("invalid")
+            Diagnostic::error(format!("set AWS_ENDPOINT_URL_STS for dual-stack in {}", self.region))
+                .code(codes::INVALID)
         })?;
         Ok(Some(format!("https://{host}")))
     }
@@ -200,7 +201,7 @@ pub(super) fn failed(error: &Error) -> Diagnostic {
 
 /// The cause goes in the hint, which only the user sees: it may quote a command's output.
 pub(super) fn no_credentials(cause: String) -> Diagnostic {
-    Diagnostic::error("cannot get AWS credentials").hint(cause).code("denied")
+    Diagnostic::error("cannot get AWS credentials").hint(cause).code(codes::DENIED)
 }
 
 #[cfg(test)]

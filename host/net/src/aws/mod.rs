@@ -14,7 +14,7 @@ mod shared_file;
 use std::sync::Arc;
 use std::time::Instant;
 
-use bulkhead_model::{Diagnostic, Value};
+use bulkhead_model::{Diagnostic, Value, codes};
 pub use endpoint::{EndpointVariant, is_partition_domain, service_host};
 pub use error::ServiceError;
 use http::{HeaderMap, HeaderValue, Method};
@@ -100,7 +100,8 @@ impl Keys {
     ) -> Result<HeaderMap, Diagnostic> {
         // The signer's own errors may quote a header.
         let unsigned = || {
-            Diagnostic::error("the request cannot be signed: a header or key has invalid characters").code("invalid")
+            Diagnostic::error("the request cannot be signed: a header or key has invalid characters")
+                .code(codes::INVALID)
         };
         // The signer would keep a date that is already there.
         headers.remove("x-amz-date");
@@ -121,7 +122,7 @@ impl Keys {
 /// A region becomes part of host names and of the signature's scope, so it must be a plain word.
 pub fn check_region(region: &str) -> Result<(), Diagnostic> {
     if region.is_empty() || !region.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
-        return Err(Diagnostic::error(format!("{region:?} is not an AWS region")).code("invalid"));
+        return Err(Diagnostic::error(format!("{region:?} is not an AWS region")).code(codes::INVALID));
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use bulkhead_model::Diagnostic;
+use bulkhead_model::{Diagnostic, codes};
 use reqsign_aws_v4::Credential;
 use reqsign_core::Context;
 
@@ -76,7 +76,7 @@ impl Profiles {
         loop {
             let profile = self.by_name.get(name).ok_or_else(|| {
                 let missing = Diagnostic::error(format!("there is no AWS profile {name:?}"));
-                missing.hint("`aws configure list-profiles` lists the profiles").code("denied")
+                missing.hint("`aws configure list-profiles` lists the profiles").code(codes::DENIED)
             })?;
             let origin = if visited.last() == Some(&name) {
                 profile
@@ -200,5 +200,5 @@ impl Profile {
 }
 
 fn unusable(name: &str, problem: &str) -> Diagnostic {
-    Diagnostic::error(format!("the AWS profile {name:?} {problem}")).code("denied")
+    Diagnostic::error(format!("the AWS profile {name:?} {problem}")).code(codes::DENIED)
 }

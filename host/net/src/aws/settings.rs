@@ -1,6 +1,6 @@
 //! The attributes of a `provider` or `backend` block that say where AWS keys come from.
 
-use bulkhead_model::{Diagnostic, Value};
+use bulkhead_model::{Diagnostic, Value, codes};
 use reqsign_aws_v4::Credential;
 
 use crate::Env;
@@ -141,5 +141,5 @@ fn text(block: &Value, name: &str) -> Option<String> {
 }
 
 fn invalid(summary: String) -> Diagnostic {
-    Diagnostic::error(summary).code("invalid")
+    Diagnostic::error(summary).code(codes::INVALID)
 }

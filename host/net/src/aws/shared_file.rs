@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use bulkhead_model::Diagnostic;
+use bulkhead_model::{Diagnostic, codes};
 use reqsign_core::{Context, FileRead};
 
 pub(super) const SSO_PROFILE: &str = "selected";
@@ -26,7 +26,8 @@ impl SharedFile {
     pub(super) async fn read(context: &Context, variable: &str, usual_path: &str) -> Result<Self, Diagnostic> {
         let path = context.env_var(variable).unwrap_or_else(|| usual_path.into());
         let Some(path) = context.expand_home_dir(&path) else { return Ok(Self::default()) };
-        let unreadable = |cause: String| Diagnostic::error(format!("cannot read {path:?}: {cause}")).code("denied");
+        let unreadable =
+            |cause: String| Diagnostic::error(format!("cannot read {path:?}: {cause}")).code(codes::DENIED);
         let bytes = match tokio::fs::read(&path).await {
             Ok(bytes) => bytes,
             Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Vec::new(),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use bulkhead_model::{Diagnostic, printable};
+use bulkhead_model::{Diagnostic, codes, printable};
 use http::Method;
 use reqsign_core::Context;
 use reqwest::Url;
@@ -113,7 +113,7 @@ impl Answer {
 
 pub(super) fn failed(purpose: &str, cause: &str) -> Diagnostic {
     let cause = cause.trim().lines().next().unwrap_or_default();
-    Diagnostic::error(format!("cannot {purpose}: {}", printable(cause))).code("denied")
+    Diagnostic::error(format!("cannot {purpose}: {}", printable(cause))).code(codes::DENIED)
 }
 
 /// The error does not quote the text, which may hold a secret.

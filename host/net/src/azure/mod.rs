@@ -11,7 +11,7 @@ mod settings;
 use std::path::Path;
 use std::time::Instant;
 
-use bulkhead_model::{Diagnostic, Value};
+use bulkhead_model::{Diagnostic, Value, codes};
 use http::Method;
 use http::request::Parts;
 use parking_lot::Mutex;
@@ -123,5 +123,5 @@ impl Account {
 }
 
 fn invalid(summary: impl Into<String>) -> Diagnostic {
-    Diagnostic::error(summary).code("invalid")
+    Diagnostic::error(summary).code(codes::INVALID)
 }

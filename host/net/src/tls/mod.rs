@@ -6,7 +6,7 @@ mod verifier;
 
 use std::sync::{Arc, LazyLock};
 
-use bulkhead_model::Diagnostic;
+use bulkhead_model::{Diagnostic, codes};
 pub use hint::certificate_hint;
 use rustls::crypto::{self, CryptoProvider};
 use rustls::pki_types::pem::PemObject;
@@ -48,7 +48,7 @@ pub fn config(
     trust: Trust,
     identity: Option<(Certificates, PrivateKeyDer<'static>)>,
 ) -> Result<ClientConfig, Diagnostic> {
-    let unusable = |error| Diagnostic::error(format!("the TLS settings are unusable: {error}")).code("invalid");
+    let unusable = |error| Diagnostic::error(format!("the TLS settings are unusable: {error}")).code(codes::INVALID);
     let given = |certificates| Authorities::new(certificates).map(Arc::new).map_err(unusable);
     let verifier = match trust {
         Trust::System => Verifier { authorities: Some(SYSTEM_AUTHORITIES.clone()), checks_name: true },

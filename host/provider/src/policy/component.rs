@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::io::{self, Read};
 use std::path::Path;
 
-use bulkhead_model::Diagnostic;
+use bulkhead_model::{Diagnostic, codes};
 use bulkhead_sys::files::open_regular_file;
 use sha2::{Digest, Sha256};
 
@@ -31,7 +31,7 @@ pub fn fetch(grants: &Grants) -> Result<Fetched, Diagnostic> {
         return Err(Diagnostic::error(format!("{label} does not have the sha256 that the policy pins"))
             .detail(format!("pinned: {pinned}\nactual: {sha256}"))
             .hint("if you meant to change the provider, pin its new digest")
-            .code("digest"));
+            .code(codes::DIGEST));
     }
     Ok(Fetched { label, bytes, sha256 })
 }
@@ -45,7 +45,7 @@ fn read(path: &Path, written: &str, grants: &Grants) -> Result<Vec<u8>, Diagnost
     let mut bytes = Vec::new();
     open_regular_file(path)
         .and_then(|file| file.take(most.saturating_add(1)).read_to_end(&mut bytes))
-        .map_err(|error| Diagnostic::error(format!("cannot read `{written}`: {error}")).code("component"))?;
+        .map_err(|error| Diagnostic::error(format!("cannot read `{written}`: {error}")).code(codes::COMPONENT))?;
     if bytes.len() as u64 > most {
         return Err(grants.exceeded(Limit::Component, &format!("`{written}`")));
     }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use bulkhead_model::{Diagnostic, Source, Span};
+use bulkhead_model::encoding::{wide_encoding, without_byte_order_mark};
+use bulkhead_model::{Diagnostic, Source, Span, codes};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, Error, IgnoredAny};
 use toml::Spanned;
@@ -115,11 +116,11 @@ pub(super) fn read(path: &Path) -> Result<String, Diagnostic> {
     }
     let bytes = std::fs::read(path).map_err(|error| unreadable(&error.to_string()))?;
     let misencoded = |cause: &str| unreadable(cause).hint("save it as UTF-8");
-    if matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=255, 0, ..] | [0, 1..=255, ..]) {
-        return Err(misencoded("it is UTF-16"));
+    if let Some(encoding) = wide_encoding(&bytes) {
+        return Err(misencoded(&format!("it is {encoding}")));
     }
     let text = String::from_utf8(bytes).map_err(|_| misencoded("it is not UTF-8"))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    Ok(without_byte_order_mark(&text).to_owned())
 }
 
 pub(super) fn parse<T: DeserializeOwned>(source: &Arc<Source>) -> Result<T, Diagnostic> {
@@ -138,7 +139,7 @@ pub(super) fn parse<T: DeserializeOwned>(source: &Arc<Source>) -> Result<T, Diag
                 invalid
             }
         };
-        diagnostic.at(&Span { source: source.clone(), range: error.span().unwrap_or_default() }).code("policy")
+        diagnostic.at(&Span { source: source.clone(), range: error.span().unwrap_or_default() }).code(codes::POLICY)
     })
 }
 

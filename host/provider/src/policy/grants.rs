@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use bulkhead_model::{Diagnostic, Span};
+use bulkhead_model::{Diagnostic, Span, codes};
 
 use super::{Allow, Limit, Limits};
 
@@ -51,7 +51,7 @@ impl Grants {
     /// The error for something that went past a limit, naming the limit and its setting.
     pub fn exceeded(&self, limit: Limit, what: &str) -> Diagnostic {
         let (key, amount) = self.limits.describe(limit);
-        Diagnostic::error(format!("{what} is over the limit of {amount}")).hint(self.raising(key)).code("limit")
+        Diagnostic::error(format!("{what} is over the limit of {amount}")).hint(self.raising(key)).code(codes::LIMIT)
     }
 
     /// The hint that names the setting of a limit.

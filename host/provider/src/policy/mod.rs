@@ -13,9 +13,9 @@ mod pattern;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bulkhead_model::{Diagnostic, Source, Span, Value};
+use bulkhead_model::{Diagnostic, Source, Span, Value, codes};
 
-pub use self::bundled::Bundled;
+pub use self::bundled::{Bundled, check_bundled_source};
 pub use self::component::{Fetched, fetch};
 pub use self::configured::UsersEndpoints;
 pub use self::endpoint::{Endpoint, Scheme};
@@ -99,7 +99,7 @@ impl Policy {
             return Ok(());
         }
         let hint = format!("to permit it, give {} a [backend.{kind}] table with the same settings", self.source.name);
-        let refuse = |summary: String| Err(Diagnostic::error(summary).hint(&hint).code("denied"));
+        let refuse = |summary: String| Err(Diagnostic::error(summary).hint(&hint).code(codes::DENIED));
         let Some(permitted) = self.file.backend.get(kind) else {
             return refuse(format!("the policy does not permit the backend {kind:?}"));
         };
@@ -171,7 +171,7 @@ impl Policy {
                 .detail(format!("It has no `source` in {file}, and the bundled providers are: {}.", names.join(", ")))
                 .hint(format!("name its component in {file}:\n[providers.{name}]\nsource = \"path/to/{name}.wasm\""))
         };
-        error.code("unknown-provider")
+        error.code(codes::UNKNOWN_PROVIDER)
     }
 
     fn beside(&self, written: &str) -> PathBuf {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use bulkhead_model::{Diagnostic, Source};
+use bulkhead_model::{Diagnostic, Source, codes};
 
 use super::{Bundled, Origin, Policy, component};
 
@@ -39,7 +39,7 @@ impl Policy {
         let refuse = |summary: String| Diagnostic::error(summary).subject(format_args!("provider {name:?}"));
         let repackage = "run `bulkhead mirror` again, then `init -upgrade`";
         let actual = component::digest_of(packaged).map_err(|error| {
-            refuse(format!("cannot read the packaged component: {error}")).hint(repackage).code("component")
+            refuse(format!("cannot read the packaged component: {error}")).hint(repackage).code(codes::COMPONENT)
         })?;
 
         let source = entry.source.as_deref().filter(|source| self.beside(source).exists());
@@ -53,14 +53,14 @@ impl Policy {
                 return Err(refuse(format!("{file} does not say that the packaged component is the one to run"))
                     .detail("It gives this provider neither a `source` that exists nor a `sha256`.")
                     .hint(format!("to run it, merge this into [providers.{name}] in {file}:\nsha256 = \"{actual}\""))
-                    .code("digest"));
+                    .code(codes::DIGEST));
             }
         };
         if !wanted.eq_ignore_ascii_case(&actual) {
             return Err(refuse(format!("the installed package is stale: its component is not {named}"))
                 .detail(format!("wanted:   {wanted}\npackaged: {actual}"))
                 .hint(repackage)
-                .code("digest"));
+                .code(codes::DIGEST));
         }
 
         let absent = source.is_none();

@@ -5,21 +5,21 @@
 //! between leads nowhere.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use bulkhead_model::Diagnostic;
+use bulkhead_model::{Diagnostic, codes};
 use bulkhead_provider::policy::{Access, Limit};
 use bulkhead_sys::confined;
 use cap_std::fs::{Dir, File};
 
-use super::protected::is_saved_plan;
-use super::{HostError, short};
+use super::short;
+use crate::activity::Activity;
 use crate::bindings::{files as wit, types};
-use crate::operation::{Activity, Guest, Operation};
+use crate::error::HostError;
+use crate::filesystem::{follow, is_saved_plan, walk};
+use crate::operation::Operation;
 use crate::scope::Scope;
-
-/// Symlinks followed in one path, as in Linux.
-const MAX_LINKS: usize = 40;
+use crate::store::StoreData;
 
 /// A path that a provider may use, beneath the directory that grants it.
 pub(crate) struct Place {
@@ -36,7 +36,8 @@ enum Purpose {
 }
 
 impl Place {
-    fn find(scope: &Scope, path: &str, purpose: Purpose) -> Result<Self, HostError> {
+    /// Resolves `path` and checks its grant. If it `has_secret`, a denial quotes no part of it.
+    fn find(scope: &Scope, path: &str, purpose: Purpose, has_secret: impl FnOnce() -> bool) -> Result<Self, HostError> {
         scope.settings()?;
         let (host, grants) = (&scope.plugin.host, scope.grants());
         let project = host.policy.project();
@@ -60,11 +61,15 @@ impl Place {
         let roots = granted.filter_map(|(dir, _)| walk(project, Path::new(dir), is_trusted).ok());
         // The outermost grant is the likeliest to exist already.
         let root = roots.filter(|root| real.starts_with(root)).min().ok_or_else(|| {
+            let denial = HostError::denied(format!("the policy does not let the provider {verb} {path:?}"));
+            // The usual hint names a part of the path, which could not be recognised as a secret.
+            if has_secret() {
+                return denial.hint("to allow it, add its directory to `allow.dirs` in the policy");
+            }
             let folder = real.parent().unwrap_or(&real);
             let folder = folder.strip_prefix(project).unwrap_or(folder).to_string_lossy();
             let folder = toml::Value::from(if folder.is_empty() { "." } else { &folder });
-            HostError::denied(format!("the policy does not let the provider {verb} {path:?}"))
-                .hint(grants.advice("allow it", &format!("allow.dirs = {{ {folder} = \"{verb}\" }}")))
+            denial.hint(grants.advice("allow it", &format!("allow.dirs = {{ {folder} = \"{verb}\" }}")))
         })?;
         Ok(Self::beneath(root, &real))
     }
@@ -75,7 +80,7 @@ impl Place {
         let policy = &scope.plugin.host.policy;
         let real = follow(policy.project(), Path::new(path)).map_err(|error| failure("find", path, &error))?;
         if policy.is_operators() && !real.starts_with(policy.project()) {
-            return Self::find(scope, path, Purpose::Read);
+            return Self::find(scope, path, Purpose::Read, || true);
         }
         Ok(Self::beneath(real.parent().unwrap_or(&real).to_owned(), &real))
     }
@@ -105,40 +110,6 @@ impl Place {
     }
 }
 
-/// Where an absolute path really leads. It need not exist.
-pub(crate) fn real_path(path: &Path) -> io::Result<PathBuf> {
-    follow(Path::new("/"), path)
-}
-
-/// Where `path` really leads from `base`, which has no symlinks.
-fn follow(base: &Path, path: &Path) -> io::Result<PathBuf> {
-    walk(base, path, |_| true)
-}
-
-fn walk(base: &Path, path: &Path, is_trusted: impl Fn(&Path) -> bool) -> io::Result<PathBuf> {
-    let (mut here, mut rest) = (base.to_owned(), path.to_owned());
-    'links: for _ in 0..=MAX_LINKS {
-        let mut parts = rest.components();
-        while let Some(part) = parts.next() {
-            match part {
-                Component::CurDir => continue,
-                Component::ParentDir => _ = here.pop(),
-                _ => here.push(part),
-            }
-            if let Ok(target) = here.read_link() {
-                if !is_trusted(&here) {
-                    return Err(ErrorKind::PermissionDenied.into());
-                }
-                here.pop();
-                rest = target.join(parts.as_path());
-                continue 'links;
-            }
-        }
-        return Ok(here);
-    }
-    Err(io::Error::other("too many levels of symbolic links"))
-}
-
 fn hidden(path: &str) -> HostError {
     HostError::denied(format!("no provider may read {path:?}")).hint(
         "the state, saved plans, variable files and credentials are hidden from providers\n\
@@ -147,13 +118,13 @@ fn hidden(path: &str) -> HostError {
 }
 
 fn failure(verb: &str, path: &str, error: &io::Error) -> HostError {
-    let code = if error.kind() == ErrorKind::NotFound { "not-found" } else { "io" };
+    let code = if error.kind() == ErrorKind::NotFound { codes::NOT_FOUND } else { codes::IO };
     HostError::new(code, format!("cannot {verb} {path:?}: {error}"))
 }
 
 type Answer<T> = wasmtime::Result<Result<T, types::Error>>;
 
-impl Guest {
+impl StoreData {
     /// Carries out a `function`, which errors call `verb`.
     async fn with_place<T: Send + 'static>(
         &mut self,
@@ -212,32 +183,29 @@ async fn access<T: Send + 'static>(
             activity.may_change().await?;
         }
     }
-    let (scope, owned) = (operation.scope.clone(), path.to_owned());
+    let scope = operation.scope.clone();
+    let owned = path.to_owned();
+    let cleaner = operation.text_cleaner();
     let work = tokio::task::spawn_blocking(move || {
-        act(Place::find(&scope, &owned, purpose)?).map_err(|error| match error.kind() {
-            ErrorKind::FileTooLarge => scope.grants().exceeded(Limit::Value, &format!("the file {owned:?}")).into(),
-            _ => failure(verb, &owned, &error),
+        act(Place::find(&scope, &owned, purpose, || cleaner.clean(&owned) != owned)?).map_err(|error| {
+            match error.kind() {
+                ErrorKind::FileTooLarge => scope.grants().exceeded(Limit::Value, &format!("the file {owned:?}")).into(),
+                _ => failure(verb, &owned, &error),
+            }
         })
     });
     let result = match purpose {
         Purpose::Read => activity.wait("the disk".into(), work).await,
         Purpose::Write | Purpose::Remove => activity.wait_for_write("the disk".into(), work).await,
     };
-    let mut result = result.unwrap_or_else(|error| Err(failure(verb, path, &error.into())));
-    // The advice names a part of the path, which could not be recognised as a secret.
-    if let Err(HostError { hint: Some(hint), .. }) = &mut result
-        && hint.contains("allow.dirs")
-        && operation.clean(path) != path
-    {
-        *hint = "to allow it, add its directory to `allow.dirs` in the policy".into();
-    }
-    if purpose != Purpose::Read && result.as_ref().is_err_and(|error| error.code == "denied") {
+    let result = result.unwrap_or_else(|error| Err(failure(verb, path, &error.into())));
+    if purpose != Purpose::Read && result.as_ref().is_err_and(|error| error.code == codes::DENIED) {
         activity.wrote_nothing();
     }
     result
 }
 
-impl wit::Host for Guest {
+impl wit::Host for StoreData {
     async fn inspect(&mut self, path: String) -> Answer<wit::Metadata> {
         let inspect = |place: Place| {
             let found = place.dir()?.metadata(&place.inside)?;

@@ -1,21 +1,22 @@
 //! The `operation` interface: the provider's configuration, checkpoints, and talking to the user.
 
-use bulkhead_model::{Diagnostic, Step};
+use bulkhead_model::{Diagnostic, Step, codes};
 use bulkhead_provider::Stage;
 use bulkhead_provider::policy::Limit;
 use tokio::time::Instant;
 
-use super::{HostError, short};
+use super::short;
 use crate::bindings::{operation as wit, types};
-use crate::operation::{Fault, Guest};
-use crate::provider::to_wire;
+use crate::codec::to_wire;
+use crate::error::{Fault, HostError};
+use crate::store::StoreData;
 
 /// Characters of a progress line that are shown.
 const PROGRESS_WIDTH: usize = 120;
 /// What a checkpoint costs beyond its bytes, so that empty ones are not free: a block of the disk.
 const CHECKPOINT_COST: usize = 4096;
 
-impl wit::Host for Guest {
+impl wit::Host for StoreData {
     fn provider_config(&mut self) -> wasmtime::Result<types::Value> {
         Ok(to_wire(self.scope().sealed_config()))
     }
@@ -84,11 +85,11 @@ impl wit::Host for Guest {
                 Stage::Intended => activity.wait(what, recording).await,
                 Stage::Exists | Stage::Complete => activity.wait_for_write(what, recording).await,
             };
-            recorded.map_err(|cause| HostError::new("journal", cause))
+            recorded.map_err(|cause| HostError::new(codes::JOURNAL, cause))
         };
         let (target, gist) = (|| format!("{stage:?}").to_lowercase(), |(): &()| "recorded".into());
         let recorded = self.operation.tapped(&activity, ("operation.checkpoint", false), target, record, gist).await;
-        let failure = |cause| Diagnostic::error(format!("cannot record a checkpoint: {cause}")).code("journal");
+        let failure = |cause| Diagnostic::error(format!("cannot record a checkpoint: {cause}")).code(codes::JOURNAL);
         Ok(recorded.map_err(|cause| Fault::from(failure(cause)))?)
     }
 

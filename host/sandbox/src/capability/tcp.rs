@@ -1,89 +1,31 @@
-//! The `tcp` interface: byte streams, and the pool of those that guests hand back.
+//! The `tcp` interface, which gives a guest byte streams to the endpoints that it is granted.
 
-use std::collections::VecDeque;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
+use bulkhead_model::codes;
 use bulkhead_provider::policy::{Endpoint, Limit, Scheme};
-use futures::FutureExt;
-use parking_lot::Mutex;
 use rustls::pki_types::ServerName;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout};
 use tokio_rustls::TlsConnector;
 use url::Host;
 use wasmtime::component::Resource;
 
-use super::{HostError, short};
+use super::short;
 use crate::bindings::{tcp as wit, types};
-use crate::net::{self, ConnectionPool, Granted, TlsOptions};
-use crate::operation::Guest;
-use crate::sandbox::Counted;
+use crate::error::HostError;
+use crate::net::tcp::{Connection, Link, Stream};
+use crate::net::{
+    Granted, TlsOptions, {self},
+};
 use crate::scope::Scope;
+use crate::store::StoreData;
 
-/// Connections kept for one provider configuration: as many as reads run at once by default.
-const MAX_IDLE: usize = 64;
-/// Servers and load balancers tend to drop idle connections after a minute, some in silence.
-const LONGEST_IDLE: Duration = Duration::from_secs(45);
 /// Bytes moved in one step. The idle timeout applies to each step.
 const CHUNK: usize = 256 << 10;
-
-trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
-
-/// The `tcp.connection` resource.
-pub struct Connection {
-    link: Link,
-    /// On the guest's gauge and on the sandbox's.
-    _counted: [Counted; 2],
-}
-
-struct Link {
-    stream: Box<dyn Stream>,
-    granted: Granted,
-    tls: Option<TlsOptions>,
-    note: Option<String>,
-    failed: bool,
-}
-
-/// The connections that were handed back, oldest first.
-#[derive(Default)]
-pub(crate) struct Pool(Mutex<VecDeque<(Instant, Link)>>);
-
-impl Pool {
-    fn take(&self, endpoint: &Endpoint, tls: &Option<TlsOptions>) -> Option<Link> {
-        let mut idle = self.0.lock();
-        idle.retain(|(since, _)| since.elapsed() < LONGEST_IDLE);
-        loop {
-            let newest = idle.iter().rposition(|(_, link)| link.granted.endpoint() == endpoint && link.tls == *tls)?;
-            let (_, mut link) = idle.remove(newest)?;
-            // An idle connection has nothing to read. Otherwise it was closed, or is out of step.
-            if tokio::task::unconstrained(link.stream.read(&mut [0])).now_or_never().is_none() {
-                return Some(link);
-            }
-        }
-    }
-
-    fn put(&self, link: Link) {
-        let mut idle = self.0.lock();
-        if idle.len() == MAX_IDLE {
-            idle.pop_front();
-        }
-        idle.push_back((Instant::now(), link));
-    }
-}
-
-impl ConnectionPool for Pool {
-    fn size(&self) -> usize {
-        self.0.lock().len()
-    }
-
-    fn clear(&self) {
-        self.0.lock().clear();
-    }
-}
 
 impl Link {
     async fn open(scope: &Scope, granted: Granted, tls: Option<TlsOptions>) -> Result<Self, HostError> {
@@ -141,7 +83,7 @@ async fn step<T>(
     // When a busy server falls silent, the answers still on their way must not vouch for it. So only
     // one in the second half of this wait keeps the timeout from counting against the endpoint.
     let halfway = Instant::now() + patience / 2;
-    let broken = |error| HostError::new("io", format!("the connection to {} failed: {error}", granted.endpoint()));
+    let broken = |error| HostError::new(codes::IO, format!("the connection to {} failed: {error}", granted.endpoint()));
     timeout(patience, io).await.map_err(|_| granted.timed_out(halfway, granted.silent()))?.map_err(broken)
 }
 
@@ -160,7 +102,7 @@ async fn unless_dead<T>(
 
 type Answer<T> = wasmtime::Result<Result<T, types::Error>>;
 
-impl wit::Host for Guest {
+impl wit::Host for StoreData {
     async fn connect(
         &mut self,
         host: String,
@@ -210,7 +152,7 @@ impl wit::Host for Guest {
     }
 }
 
-impl wit::HostConnection for Guest {
+impl wit::HostConnection for StoreData {
     fn note(&mut self, this: Resource<Connection>) -> wasmtime::Result<Option<String>> {
         Ok(self.table.get(&this)?.link.note.clone())
     }

@@ -4,13 +4,14 @@ use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bulkhead_model::codes;
 use bulkhead_net::root_cause;
 use bulkhead_net::tls::certificate_hint;
 use bulkhead_provider::policy::{Endpoint, Grants, UsersEndpoints};
 
 use super::health::Health;
-use crate::capability::HostError;
-use crate::scope::Plugin;
+use crate::error::HostError;
+use crate::net::Endpoints;
 
 /// An endpoint that the policy grants. There is no other way to make one than to pass the check.
 #[derive(Clone)]
@@ -22,13 +23,18 @@ pub(crate) struct Granted {
 
 impl Granted {
     /// Checks `endpoint` against `allow.net`, and against those that the user `configured`.
-    pub(crate) fn check(endpoint: Endpoint, configured: &UsersEndpoints, plugin: &Plugin) -> Result<Self, HostError> {
-        let grants = plugin.grants.clone();
+    pub(crate) fn check(
+        endpoint: Endpoint,
+        configured: &UsersEndpoints,
+        grants: &Arc<Grants>,
+        endpoints: &Endpoints,
+    ) -> Result<Self, HostError> {
+        let grants = grants.clone();
         if !configured.grant(&endpoint) && !grants.allow.net.iter().any(|pattern| pattern.matches(&endpoint)) {
             let hint = grants.allowing("net", &endpoint.to_string());
             return Err(HostError::denied(format!("the policy does not grant {endpoint}")).hint(hint));
         }
-        Ok(Self { health: plugin.endpoints.health(&endpoint), endpoint, grants })
+        Ok(Self { health: endpoints.health(&endpoint), endpoint, grants })
     }
 
     pub(crate) fn endpoint(&self) -> &Endpoint {
@@ -51,12 +57,13 @@ impl Granted {
 
     fn timeout(&self, what: &str, key: &str, limit: Duration) -> HostError {
         let message = format!("{} {what} {}", self.endpoint, humantime::format_duration(limit));
-        HostError::new("timeout", message).hint(self.grants.raising(key))
+        HostError::new(codes::TIMEOUT, message).hint(self.grants.raising(key))
     }
 
     /// The error for a connection that failed.
     pub(crate) fn refused(&self, cause: &(dyn Error + 'static)) -> HostError {
-        let error = HostError::new("connect", format!("cannot connect to {}: {}", self.endpoint, root_cause(cause)));
+        let error =
+            HostError::new(codes::CONNECT, format!("cannot connect to {}: {}", self.endpoint, root_cause(cause)));
         match certificate_hint(cause) {
             Some(hint) => error.hint(hint),
             None => error,

@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
 use super::concurrency::Concurrency;
-use crate::capability::HostError;
+use crate::error::HostError;
 
 /// Timeouts in a row after which an endpoint counts as dead.
 const TIMEOUTS_TO_DEATH: u32 = 3;

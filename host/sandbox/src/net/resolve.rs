@@ -1,5 +1,6 @@
 //! From a granted name to the addresses that may be dialled for it.
 
+use std::error::Error;
 use std::io;
 use std::net::{IpAddr, Ipv6Addr};
 
@@ -35,13 +36,24 @@ fn vet(addresses: Vec<IpAddr>) -> io::Result<Vec<IpAddr>> {
         });
     match (allowed.is_empty(), refused.first()) {
         (false, _) => Ok(allowed),
-        (true, Some(address)) => {
-            Err(io::Error::other(format!("a name does not grant the link-local address {address}")))
-        }
+        (true, Some(address)) => Err(io::Error::other(LinkLocalAddress(*address))),
         (true, None) => Err(io::Error::other("the name has no address")),
     }
 }
 
+/// The refusal to connect to a link-local address that a granted name has resolved to.
+#[derive(Debug, thiserror::Error)]
+#[error("a name does not grant the link-local address {0}")]
+struct LinkLocalAddress(IpAddr);
+
+/// Says whether a connection failed because its name resolved only to link-local addresses.
+pub(crate) fn is_link_local_refusal(error: &(dyn Error + 'static)) -> bool {
+    let mut causes = std::iter::successors(Some(error), |&error| error.source());
+    causes.any(|cause| {
+        let inner = cause.downcast_ref::<io::Error>().and_then(io::Error::get_ref);
+        inner.is_some_and(|inner| inner.is::<LinkLocalAddress>())
+    })
+}
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,38 +1,20 @@
-//! Runs one call in a fresh instance, raced against its deadline and the interrupt.
+//! One call to a provider: what it is given, and what is left of it once its instance is gone.
 
-mod activity;
-mod background_tasks;
-mod failure;
-mod guest;
+mod rehearsal;
 mod report;
 mod tap;
 
-use std::future::poll_fn;
-use std::pin::{Pin, pin};
 use std::sync::{Arc, OnceLock};
-use std::task::Poll;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-pub(crate) use activity::{Activities, Activity};
-use background_tasks::BackgroundTasks;
-use bulkhead_model::{Diagnostic, Value};
-use bulkhead_provider::{Call, Interrupt, Measurement};
-pub(crate) use failure::Fault;
-use futures::future::BoxFuture;
-pub(crate) use guest::Guest;
-pub(crate) use report::Report;
-pub(crate) use tap::Tap;
-pub use tap::{HostCall, Verdict};
-use tracing::Instrument;
-use wasmtime::Store;
+use bulkhead_model::Value;
+use bulkhead_provider::Call;
+use bulkhead_provider::sensitivity::Secrets;
 
-use crate::bindings::resources;
-use crate::provider::{Codec, Rehearsal};
-use crate::redact::Secrets;
+pub(crate) use self::rehearsal::Rehearsal;
+pub(crate) use self::report::Report;
+use crate::codec::Codec;
 use crate::scope::Scope;
-
-/// How long a write that is on the wire may still take after an interrupt.
-const GRACE: Duration = Duration::from_secs(5);
 
 /// One call to a provider, before it runs.
 pub(crate) struct Operation {
@@ -67,90 +49,13 @@ impl Operation {
         }
     }
 
-    /// Instantiates the provider, lets `invoke` call one export, and drops the instance.
-    pub(crate) async fn run<T, F>(self, invoke: F) -> (Result<T, Diagnostic>, Report)
-    where
-        F: for<'a> FnOnce(&'a resources::Guest, &'a mut Store<Guest>) -> BoxFuture<'a, wasmtime::Result<T>>,
-    {
-        let (plugin, started) = (self.scope.plugin.clone(), Instant::now());
-        let span = tracing::info_span!("operation", name = self.name, subject = %self.call.subject);
-        let activity = plugin.host.activities.begin(&self);
-        let _ticking = plugin.host.runtime.ticking();
-        let (background_tasks, running_tasks) = BackgroundTasks::new();
-        let (code, turn) = plugin.code.place();
-        tracing::trace!(parent: &span, pooled = turn.is_some(), instances = plugin.host.activities.len(), "instantiating");
-        let mut store = Guest::store(code.engine(), self, activity.clone(), background_tasks);
-
-        let guest = async {
-            store.set_fuel(plugin.grants.limits.fuel)?;
-            let instance = code.instantiate_async(&mut store).await?;
-            invoke(instance.bulkhead_provider_resources(), &mut store).await
-        };
-        // Background tasks go first, so that a guest hears an answer in the turn in which it comes.
-        let work = async {
-            tokio::select! {
-                biased;
-                never = running_tasks => match never {},
-                result = guest => result,
-            }
-        };
-        let ended = supervise(pin!(work), &activity, &plugin.host.interrupt).instrument(span.clone()).await;
-
-        let _entered = span.enter();
-        let (fuel_left, memory) = (store.get_fuel().unwrap_or_default(), store.data().memory);
-        let report = store.into_data().finish();
-        let ended = ended.map_err(|error| failure::explain(&error, &report));
-        if let Some(meter) = &plugin.host.meter {
-            let mut measurement = Measurement::new(&plugin.grants.name, report.operation.name, started.elapsed());
-            measurement.fuel = plugin.grants.limits.fuel.saturating_sub(fuel_left);
-            measurement.memory = memory;
-            measurement.fault = ended.as_ref().err().map(|error| error.code.unwrap_or("refused"));
-            measurement.refusals = report.errors.iter().map(|error| error.code).collect();
-            meter(&measurement);
-        }
-        (ended, report)
-    }
-
     /// The deadline in force, and the policy's key for it unless the resource set a shorter one.
-    fn time_limit(&self) -> (Duration, Option<&'static str>) {
+    pub(crate) fn time_limit(&self) -> (Duration, Option<&'static str>) {
         let limits = &self.scope.grants().limits;
         let (limit, key) = match self.write {
             Some(_) if self.rehearsal.is_none() => (limits.write_timeout, "write_timeout"),
             _ => (limits.read_timeout, "read_timeout"),
         };
         self.timeout.filter(|timeout| *timeout < limit).map_or((limit, Some(key)), |timeout| (timeout, None))
-    }
-}
-
-/// Epochs make a computing guest yield to this function, and a waiting one is pending anyway. So
-/// in either state, returning from here is what ends it.
-async fn supervise<T>(
-    mut work: Pin<&mut impl Future<Output = wasmtime::Result<T>>>,
-    activity: &Activity,
-    interrupt: &Interrupt,
-) -> wasmtime::Result<T> {
-    let mut advance = |cx: &mut std::task::Context| match activity.poll(|| work.as_mut().poll(cx)) {
-        Poll::Pending if activity.is_cut() => Poll::Ready(Err(Fault::Cancelled.into())),
-        poll => poll,
-    };
-    tokio::select! {
-        biased;
-        () = interrupt.stopped() => {}
-        () = activity.deadline_passed() => return Err(Fault::Deadline(activity.doing()).into()),
-        result = poll_fn(&mut advance) => return result,
-    }
-    if !activity.has_written() {
-        return Err(Fault::Cancelled.into());
-    }
-    // The guest may hear the answer to its write and report it. Any other wait ends it.
-    let finish = poll_fn(|cx| match advance(cx) {
-        Poll::Pending if !activity.deserves_grace() => Poll::Ready(Err(Fault::Cancelled.into())),
-        poll => poll,
-    });
-    tokio::select! {
-        biased;
-        () = interrupt.aborted() => Err(Fault::Cancelled.into()),
-        () = tokio::time::sleep(GRACE) => Err(Fault::Cancelled.into()),
-        result = finish => result,
     }
 }

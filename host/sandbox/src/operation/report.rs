@@ -1,34 +1,34 @@
 //! What is left of an operation once its instance is gone, and the gate for all that it said.
 
-use bulkhead_model::{Diagnostic, Diagnostics, Mismatch, Path, Value, printable};
+use bulkhead_model::{Diagnostic, Diagnostics, Mismatch, Path, Value, codes, printable};
 use bulkhead_provider::policy::Limit;
+use bulkhead_provider::sensitivity::Secrets;
 use bulkhead_provider::{Object, Stage};
 
-use super::Operation;
 use crate::bindings::types;
-use crate::capability::HostError;
-use crate::redact::Secrets;
+use crate::error::HostError;
+use crate::operation::Operation;
 
 const MAX_DIAGNOSTICS: usize = 50;
 /// Characters kept of any one text from a guest.
 const LONGEST_TEXT: usize = 8000;
 
 pub(crate) struct Report {
-    pub(super) operation: Operation,
+    pub(crate) operation: Operation,
     /// The last checkpoint.
     pub(crate) checkpoint: Option<(Stage, Object)>,
     /// Whether a create, update or delete sent anything that may have changed the world.
     pub(crate) has_written: bool,
     /// Why the planned update throws data away, if it does.
     pub(crate) discards_data: Option<String>,
-    pub(super) errors: Vec<HostError>,
+    pub(crate) errors: Vec<HostError>,
     /// A failure that the guest could not quote, since it was given no message.
-    pub(super) untold: Option<HostError>,
-    pub(super) printed: String,
+    pub(crate) untold: Option<HostError>,
+    pub(crate) printed: String,
 }
 
 impl Operation {
-    pub(super) fn redact(&self, text: &str, most: usize) -> String {
+    pub(crate) fn redact(&self, text: &str, most: usize) -> String {
         let inputs = self.secrets.get_or_init(|| Secrets::of(&self.inputs));
         self.scope.redactor.redact(text, most, inputs, self.call.sensitive.as_deref())
     }
@@ -38,6 +38,11 @@ impl Operation {
         let text = printable(&self.redact(text, 8 * LONGEST_TEXT)).into_owned();
         // A second time, since dropping a character could join the halves of a secret.
         self.redact(&text, text.char_indices().nth(LONGEST_TEXT).map_or(text.len(), |(end, _)| end))
+    }
+
+    /// Returns an operation that cleans text as this one does, for work that cannot borrow this one.
+    pub(crate) fn text_cleaner(&self) -> Self {
+        Self { inputs: self.inputs.clone(), ..Self::new(&self.scope, &self.call, self.name, &[]) }
     }
 
     /// Like [`clean`](Self::clean), and unable to pass for more than one entry of the log.
@@ -76,7 +81,7 @@ impl Report {
 
     /// Names the subject on every diagnostic, and adds the denials that the guest kept quiet about.
     pub(crate) fn conclude(&self, mut diagnostics: Diagnostics) -> Diagnostics {
-        for denial in self.errors.iter().filter(|error| error.code == "denied") {
+        for denial in self.errors.iter().filter(|error| error.code == codes::DENIED) {
             let message = self.operation.clean(&denial.message);
             if !diagnostics.iter().any(|diagnostic| diagnostic.summary.contains(&message)) {
                 let mut warning = Diagnostic::warning(message).code(denial.code);
@@ -103,7 +108,7 @@ impl Operation {
         let provider = &self.scope.grants().name;
         let summary = format!("the provider {provider:?} gave an invalid answer to {}: {problem}", self.name);
         let is_printable = self.clean(&path.to_string()) == path.to_string();
-        let error = Diagnostic::error(self.clean(&summary)).hint("this is a bug in the provider").code("contract");
+        let error = Diagnostic::error(self.clean(&summary)).hint("this is a bug in the provider").code(codes::CONTRACT);
         if is_printable { error.path(path) } else { error }
     }
 }

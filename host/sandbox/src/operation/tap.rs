@@ -2,42 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Activity, Operation};
-use crate::capability::HostError;
+use bulkhead_model::codes;
 
-pub(crate) type Tap = dyn Fn(&HostCall<'_>) -> Verdict + Send + Sync;
-
-/// One call of a provider to the host. Its texts are redacted and fit to print.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct HostCall<'a> {
-    /// The subject of the operation's [`Call`](crate::Call).
-    pub subject: &'a str,
-    /// The export that is running, such as `create`.
-    pub operation: &'static str,
-    /// The function, such as `http.send` or `files.write`.
-    pub function: &'static str,
-    /// What it is about, such as a method and URL, or a path.
-    pub target: &'a str,
-    /// Whether it may change the world, as far as the host can tell.
-    pub is_change: bool,
-    /// None before it is carried out. Then the gist of its result, or its error.
-    pub answer: Option<Result<&'a str, &'a str>>,
-    /// How long it has taken.
-    pub elapsed: Duration,
-}
-
-/// What is to become of a [`HostCall`].
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Verdict {
-    /// It takes its course.
-    Proceed,
-    /// The provider gets an `io` error. If the call has been carried out, only its answer is lost.
-    Fail,
-    /// The operation ends here, as if it had been aborted.
-    Interrupt,
-}
+use crate::activity::Activity;
+use crate::error::HostError;
+use crate::operation::Operation;
+use crate::tap::{HostCall, Verdict};
 
 impl Operation {
     /// Runs a host call past the tap, if there is one. `gist` sums up its result, and has no content.
@@ -76,7 +46,7 @@ impl Operation {
 async fn heed(verdict: Verdict, activity: &Activity) -> Result<(), HostError> {
     match verdict {
         Verdict::Proceed => Ok(()),
-        Verdict::Fail => Err(HostError::new("io", "the call failed, as a test asked")),
+        Verdict::Fail => Err(HostError::new(codes::IO, "the call failed, as a test asked")),
         Verdict::Interrupt => activity.cut().await,
     }
 }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use bulkhead_model::schema::{Attribute, Block, Hook, Presence};
-use bulkhead_model::{Diagnostic, Diagnostics, Encoded, Path, Value};
+use bulkhead_model::{Diagnostic, Diagnostics, Encoded, Path, Value, codes};
 use bulkhead_provider::policy::{Grants, UsersEndpoints};
 use bulkhead_provider::{Answer, Call};
 
-use super::location::{Location, RELOCATE};
-use super::{Configured, Provider, SensitiveEchoes, gather, note};
+use super::{Configured, Provider, SensitiveSettings, gather, note};
 use crate::bindings::resources;
+use crate::location::{Location, RELOCATE};
 use crate::scope::{Scope, Settings};
 
 impl Provider {
@@ -44,7 +44,7 @@ impl Provider {
             Ok(Configured {
                 provider: self.clone(),
                 scope,
-                sensitive_echoes: Arc::new(SensitiveEchoes::of(block, config)),
+                sensitive_settings: Arc::new(SensitiveSettings::of(block, config)),
                 location,
             })
         })
@@ -56,18 +56,18 @@ impl Provider {
         let (env, grants) = (&self.bare.plugin.host.env, self.bare.grants());
         let found = std::cell::RefCell::new(found);
         block.map_attributes(config, &|attribute, value| {
-            let set = attribute.env.iter().filter(|_| value.is_null());
-            for (name, text) in set.filter_map(|name| env.get_key_value(name)).filter(|(_, text)| !text.is_empty()) {
+            if !value.is_null() {
+                return value;
+            }
+            for (name, text) in attribute.variables_in(env) {
                 if !grants.allow.env.contains(name) {
                     let warning = Diagnostic::warning(format!("{name} is set, but the policy does not grant it"));
-                    found.borrow_mut().push(warning.hint(grants.allowing("env", name)).code("denied"));
+                    found.borrow_mut().push(warning.hint(grants.allowing("env", name)).code(codes::DENIED));
                     continue;
                 }
-                match Value::from(text.as_str()).convert(&attribute.ty) {
+                match attribute.parse_variable(name, text) {
                     Ok(value) => return value,
-                    Err(mismatch) => {
-                        found.borrow_mut().push(Diagnostic::error(format!("{name} is invalid: {mismatch}")))
-                    }
+                    Err(error) => found.borrow_mut().push(error),
                 }
             }
             value
@@ -98,7 +98,7 @@ pub(super) fn check_attribute_grants(grants: &Grants, provider: &Block) -> Resul
                         "`allow.{key}` names `{name}`, which is not an attribute of the provider"
                     ))
                     .suggest(part, attributes.into_iter().flatten().map(|(name, _)| &**name))
-                    .code("policy")
+                    .code(codes::POLICY)
                 })?;
                 Ok::<_, Diagnostic>(attribute.nested.as_ref().map(|nested| &nested.block))
             })?;

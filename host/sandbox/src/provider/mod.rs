@@ -1,32 +1,31 @@
 //! The typed handle to a provider. Everyone calls providers through it, so everyone gets the same
 //! planning and the same checks.
 
-mod codec;
 mod configure;
 mod interface;
-mod location;
+
 mod outline;
 mod plan;
 mod read;
 mod rehearsal;
-mod sensitive_echoes;
+
 mod write;
 
 use std::sync::Arc;
 
 use bulkhead_model::schema::{Attribute, Hook, ProviderSchema};
-use bulkhead_model::{Diagnostic, Diagnostics, Encoded, Mode, Type, Value, printable};
+use bulkhead_model::{Diagnostic, Diagnostics, Encoded, Mode, Type, Value, codes, printable};
 use bulkhead_provider::policy::{Grants, Limit, Origin};
+use bulkhead_provider::sensitivity::SensitiveSettings;
 use bulkhead_provider::{Answer, Call, Object};
-pub(crate) use codec::{Codec, to_wire};
-use location::{Location, Stored};
-pub(crate) use rehearsal::Rehearsal;
-use sensitive_echoes::SensitiveEchoes;
 
 use crate::bindings::resources::Block;
-use crate::component::Compiled;
+use crate::codec::{Codec, to_wire};
+use crate::filesystem::real_path;
+use crate::host::Host;
+use crate::location::{Location, Stored};
 use crate::operation::Operation;
-use crate::sandbox::Host;
+use crate::runtime::Compiled;
 use crate::scope::{Plugin, Scope};
 
 /// A loaded provider that has no configuration yet. Clones share everything.
@@ -34,6 +33,7 @@ use crate::scope::{Plugin, Scope};
 pub struct Provider {
     /// The scope in which nothing is granted.
     bare: Arc<Scope>,
+    code: Arc<Compiled>,
     schema: Arc<ProviderSchema>,
 }
 
@@ -45,7 +45,7 @@ pub struct Provider {
 pub struct Configured {
     provider: Provider,
     scope: Arc<Scope>,
-    sensitive_echoes: Arc<SensitiveEchoes>,
+    sensitive_settings: Arc<SensitiveSettings>,
     /// Where its objects live, if its settings say and the sandbox keeps track.
     location: Option<Arc<Location>>,
 }
@@ -68,25 +68,24 @@ fn note(warnings: &mut Diagnostics, found: Diagnostics) -> Result<(), Diagnostic
 
 impl Provider {
     pub(crate) async fn describe(host: Arc<Host>, grants: Arc<Grants>, code: Compiled) -> Result<Self, Diagnostic> {
-        let plugin =
-            Plugin { host, grants: grants.clone(), code, locks: Arc::default(), endpoints: Default::default() };
+        let plugin = Plugin { host, grants: grants.clone(), locks: Arc::default(), endpoints: Default::default() };
         let bare = Scope::new(Arc::new(plugin), None);
         let call = Call::new(format_args!("provider {:?}", grants.name));
         let operation = Operation::new(&bare, &call, "describe", &[]);
-        let json = operation.run(|guest, store| Box::pin(guest.call_describe(store))).await.0?;
+        let json = code.run(operation, |guest, store| Box::pin(guest.call_describe(store))).await.0?;
         // Parsed, a schema is many times its text.
         if json.len() as u64 > grants.limits.value / 4 {
             return Err(grants.exceeded(Limit::Value, "the provider's schema, once parsed,"));
         }
         let mut schema = ProviderSchema::parse(&json).map_err(|error| {
             let problem: String = printable(&error.to_string()).chars().take(500).collect();
-            Diagnostic::error(format!("cannot use the provider: {problem}")).code("contract")
+            Diagnostic::error(format!("cannot use the provider: {problem}")).code(codes::CONTRACT)
         })?;
         if bare.plugin.host.hides_echoes {
             schema.hide_echoes();
         }
         configure::check_attribute_grants(&grants, &schema.provider)?;
-        Ok(Self { bare, schema: Arc::new(schema) })
+        Ok(Self { bare, code: Arc::new(code), schema: Arc::new(schema) })
     }
 
     /// Its type name, as the policy has it.
@@ -96,7 +95,7 @@ impl Provider {
 
     /// The SHA-256 of its component, in hex.
     pub fn sha256(&self) -> &str {
-        &self.bare.plugin.code.sha256
+        &self.code.sha256
     }
 
     /// Whether it came with the host, rather than from a `source` in the policy.
@@ -125,10 +124,17 @@ impl Provider {
         call.with_subject(diagnostics)
     }
 
+    fn codec(&self, mode: Mode, type_name: &str, known: &Value) -> Result<Codec, Diagnostic> {
+        Codec::new(&self.schema, self.bare.grants(), mode, type_name, known)
+    }
+
     async fn ask_to_validate(&self, call: &Call, block: Block, encoded: Encoded, config: &Value) -> Diagnostics {
         let encoded = to_wire(encoded);
-        let (said, report) = Operation::new(&self.bare, call, "validate", &[config])
-            .run(|guest, store| Box::pin(async move { guest.call_validate(store, &block, &encoded).await }))
+        let (said, report) = self
+            .code
+            .run(Operation::new(&self.bare, call, "validate", &[config]), |guest, store| {
+                Box::pin(async move { guest.call_validate(store, &block, &encoded).await })
+            })
             .await;
         report.conclude(said.map_or_else(Diagnostics::from, |said| report.diagnostics(said, config)))
     }
@@ -148,7 +154,7 @@ impl Configured {
     /// The one absolute path of the file that this provider would reach by `path`.
     fn locate_file(&self, path: &str) -> String {
         let path = self.scope.plugin.host.policy.project().join(path);
-        let real = path.parent().and_then(|parent| crate::capability::files::real_path(parent).ok());
+        let real = path.parent().and_then(|parent| real_path(parent).ok());
         let real = real.zip(path.file_name()).map(|(parent, name)| parent.join(name));
         real.unwrap_or(path).to_string_lossy().into_owned()
     }
@@ -194,11 +200,24 @@ impl Configured {
     ) -> Result<Operation, Diagnostic> {
         if !self.is_known() {
             let summary = format!("cannot {name}: the provider's configuration is not known until apply");
-            return Err(Diagnostic::error(summary).code("unknown-configuration"));
+            return Err(Diagnostic::error(summary).code(codes::UNKNOWN_CONFIGURATION));
         }
         let schema = codec.schema();
         let marked: Vec<Value> = inputs.iter().map(|value| schema.block.mark_sensitive(value)).collect();
         let timeout = schema.timeout(name, marked.first().unwrap_or(&Value::NULL))?;
         Ok(Operation { timeout, inputs: marked, ..Operation::new(&self.scope, call, name, &[]) })
+    }
+}
+
+impl Configured {
+    /// The codec for a managed object. If it exists already, as `prior`, it must live where this provider points.
+    fn codec(&self, call: &Call, type_name: &str, known: &Value, prior: Option<&Object>) -> Result<Codec, Diagnostic> {
+        let stored = match prior {
+            Some(prior) => self.check_location(prior)?,
+            None => Stored::default(),
+        };
+        let location = self.location.clone().map(|location| (location, stored));
+        let codec = self.provider.codec(Mode::Managed, type_name, known)?;
+        Ok(codec.for_managed_object(call, location))
     }
 }

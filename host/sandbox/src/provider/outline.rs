@@ -10,14 +10,14 @@ impl Provider {
     /// The version of the contract that it was built on.
     #[doc(hidden)]
     pub fn contract_version(&self) -> Option<String> {
-        let (ty, engine) = (self.component_type(), self.bare.plugin.code.linked.engine());
+        let (ty, engine) = (self.component_type(), self.code.linked.engine());
         ty.exports(engine).find_map(|(name, _)| name.strip_prefix("bulkhead:provider/resources@")).map(str::to_owned)
     }
 
     /// The functions that it imports, by their interface's name without the version. It can call no others.
     #[doc(hidden)]
     pub fn imports(&self) -> BTreeMap<String, BTreeSet<String>> {
-        let (ty, engine) = (self.component_type(), self.bare.plugin.code.linked.engine());
+        let (ty, engine) = (self.component_type(), self.code.linked.engine());
         let mut imports = BTreeMap::<String, BTreeSet<String>>::new();
         for (name, import) in ty.imports(engine) {
             let ComponentItem::ComponentInstance(interface) = import.ty else { continue };
@@ -32,6 +32,6 @@ impl Provider {
     }
 
     fn component_type(&self) -> Component {
-        self.bare.plugin.code.linked.instance_pre().component().component_type()
+        self.code.linked.instance_pre().component().component_type()
     }
 }

@@ -1,12 +1,14 @@
 //! The calls that only look: read, import, data sources, and upgrading stored state.
 
+use bulkhead_model::lifecycle::{self, StoredObject};
 use bulkhead_model::schema::Hook;
-use bulkhead_model::{Diagnostic, Diagnostics, Mode, Value, check, plan};
+use bulkhead_model::{Diagnostic, Diagnostics, Mode, Value, check, codes};
 use bulkhead_provider::{Answer, Call, Object};
 use serde_json::Value as Json;
 
-use super::{Codec, Configured, Provider, gather, note};
+use super::{Configured, Provider, gather, note};
 use crate::bindings::resources::{Outcome, State};
+use crate::codec::Codec;
 use crate::operation::{Operation, Report};
 
 /// The object that an answer describes, or none if it is definitely gone.
@@ -33,8 +35,11 @@ impl Configured {
             let (name, wire) = (codec.type_name(), codec.object(current));
             let codec = codec.expecting(&wire.value);
             let operation = self.prepare(call, "read", &codec, &[&current.value])?;
-            let ran = operation.run(|guest, store| Box::pin(async move { guest.call_read(store, &name, &wire).await }));
-            Ok(found(&mut ran.await, &codec, warnings)?.map(|object| self.with_sensitive_echoes(&codec, object)))
+            let ran = self
+                .provider
+                .code
+                .run(operation, |guest, store| Box::pin(async move { guest.call_read(store, &name, &wire).await }));
+            Ok(found(&mut ran.await, &codec, warnings)?.map(|object| self.with_sensitive_settings(&codec, object)))
         })
         .await
     }
@@ -48,11 +53,13 @@ impl Configured {
             }
             let (name, wire) = (codec.type_name(), id.to_owned());
             let operation = self.prepare(call, "import", &codec, &[])?;
-            let ran =
-                operation.run(|guest, store| Box::pin(async move { guest.call_import(store, &name, &wire).await }));
+            let ran = self
+                .provider
+                .code
+                .run(operation, |guest, store| Box::pin(async move { guest.call_import(store, &name, &wire).await }));
             let missing =
-                || Diagnostic::error(format!("there is no `{type_name}` with the id {id:?}")).code("not-found");
-            Ok(self.with_sensitive_echoes(&codec, found(&mut ran.await, &codec, warnings)?.ok_or_else(missing)?))
+                || Diagnostic::error(format!("there is no `{type_name}` with the id {id:?}")).code(codes::NOT_FOUND);
+            Ok(self.with_sensitive_settings(&codec, found(&mut ran.await, &codec, warnings)?.ok_or_else(missing)?))
         })
         .await
     }
@@ -61,26 +68,27 @@ impl Configured {
     pub async fn read_data(&self, call: &Call, type_name: &str, config: &Value) -> Answer<Value> {
         gather(call, async |warnings| {
             let block = &self.provider.schema.get(Mode::Data, type_name)?.block;
-            let expected = plan::propose(block, &Value::NULL, &config.without_sensitivity()).planned;
-            let expected = block.mark_like(&expected, config);
-            let codec = Codec::new(&self.provider, Mode::Data, type_name, &expected)?;
+            let expected = lifecycle::expected_data(block, config);
+            let codec = self.provider.codec(Mode::Data, type_name, &expected)?;
             // The guest gets the defaults filled in, as a resource does through its plan.
             let (name, wire) = (codec.type_name(), codec.value(&expected.unknown_as_null()));
             let operation = self.prepare(call, "read", &codec, &[config])?;
-            let mut ran = operation
-                .run(|guest, store| Box::pin(async move { guest.call_read_data(store, &name, &wire).await }))
+            let mut ran = self
+                .provider
+                .code
+                .run(operation, |guest, store| Box::pin(async move { guest.call_read_data(store, &name, &wire).await }))
                 .await;
             let missing =
-                || Diagnostic::error(format!("no `{type_name}` matches this configuration")).code("not-found");
+                || Diagnostic::error(format!("no `{type_name}` matches this configuration")).code(codes::NOT_FOUND);
             let value = found(&mut ran, &codec, warnings)?.ok_or_else(missing)?.value;
             check::keeps_plan(&expected, &value).map_err(|mismatch| ran.1.violation(mismatch))?;
-            Ok(self.sensitive_echoes.mark(block, value))
+            Ok(self.sensitive_settings.mark(block, value))
         })
         .await
     }
 
-    fn with_sensitive_echoes(&self, codec: &Codec, object: Object) -> Object {
-        Object::new(self.sensitive_echoes.mark(&codec.schema().block, object.value), object.private)
+    fn with_sensitive_settings(&self, codec: &Codec, object: Object) -> Object {
+        Object::new(self.sensitive_settings.mark(&codec.schema().block, object.value), object.private)
     }
 }
 
@@ -90,27 +98,18 @@ impl Provider {
     pub async fn upgrade(&self, call: &Call, type_name: &str, version: u64, attributes: &Json) -> Answer<Value> {
         gather(call, async |warnings| {
             let schema = self.schema.get(Mode::Managed, type_name)?;
-            let refuse = |summary: String| Diagnostics::from(Diagnostic::error(summary).code("state"));
-            if version == schema.version {
-                let value = Value::from_stored_json(attributes, schema.block.ty());
-                let value = value
-                    .map_err(|mismatch| refuse(format!("the stored object does not fit the schema: {mismatch}")))?;
-                return match value.fields() {
-                    Some(_) => Ok(schema.block.mark_sensitive(&value)),
-                    None => Err(refuse("the stored object has no attributes".into())),
-                };
-            }
-            if version > schema.version || !schema.implements.contains(&Hook::Upgrade) {
-                let now = schema.version;
-                return Err(refuse(format!(
-                    "the state has schema version {version}, which the provider, at {now}, cannot read"
-                )));
-            }
-            let (kept, json) = (schema.block.salvage(attributes), attributes.to_string());
-            let codec = Codec::new(self, Mode::Managed, type_name, &kept)?;
+            let kept = match lifecycle::read_stored(schema, version, attributes)? {
+                StoredObject::Current(value) => return Ok(schema.block.mark_sensitive(&value)),
+                StoredObject::NeedsUpgrade(kept) => kept,
+            };
+            let json = attributes.to_string();
+            let codec = self.codec(Mode::Managed, type_name, &kept)?;
             let name = codec.type_name();
-            let mut ran = Operation::new(&self.bare, call, "upgrade", &[&kept])
-                .run(|guest, store| Box::pin(async move { guest.call_upgrade(store, &name, version, &json).await }))
+            let mut ran = self
+                .code
+                .run(Operation::new(&self.bare, call, "upgrade", &[&kept]), |guest, store| {
+                    Box::pin(async move { guest.call_upgrade(store, &name, version, &json).await })
+                })
                 .await;
             let upgraded = found(&mut ran, &codec, warnings)?;
             Ok(upgraded.ok_or_else(|| ran.1.violation("an upgrade cannot drop an object"))?.value)

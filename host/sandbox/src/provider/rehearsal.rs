@@ -5,47 +5,14 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
-use bulkhead_model::{Diagnostic, Diagnostics, Value};
-use bulkhead_provider::{Call, Journal, Object, Stage};
-use futures::future::BoxFuture;
+use bulkhead_model::{Diagnostic, Diagnostics, Value, codes};
+use bulkhead_provider::{Call, Object};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::Configured;
-
-/// Stands in for the journal of a create, and ends the create where it would change something.
-pub(crate) struct Rehearsal {
-    /// Whether requests are known to be reads, as they are until a type with `announces_create` announces one.
-    is_only_looking: AtomicBool,
-    finished: CancellationToken,
-    warnings: Mutex<Diagnostics>,
-}
-
-impl Rehearsal {
-    /// Ends the rehearsal. The guest never runs again.
-    pub(crate) async fn finish<T>(&self) -> T {
-        self.finished.cancel();
-        std::future::pending().await
-    }
-
-    /// Notes something that the real create will do, and that the user should know.
-    pub(crate) fn warn(&self, warning: Diagnostic) {
-        self.warnings.lock().push(warning);
-    }
-}
-
-impl Journal for Rehearsal {
-    fn record<'a>(&'a self, stage: Stage, _: &'a Object) -> BoxFuture<'a, Result<(), String>> {
-        self.is_only_looking.store(false, Relaxed);
-        Box::pin(async move { if stage == Stage::Intended { Ok(()) } else { self.finish().await } })
-    }
-
-    fn before_change(&self) -> BoxFuture<'_, Result<(), String>> {
-        Box::pin(async { if self.is_only_looking.load(Relaxed) { Ok(()) } else { self.finish().await } })
-    }
-}
+use crate::operation::Rehearsal;
 
 impl Configured {
     /// The errors that a create gives before it changes anything, and a warning if it would overwrite a file.
@@ -72,10 +39,21 @@ impl Configured {
             () = self.scope.plugin.host.interrupt.stopped() => call.with_subject(Diagnostic::interrupted()),
             written = self.create_or_rehearse(&call, type_name, &config, &planned, Some(rehearsal.clone())) => {
                 // A create that sends nothing runs to its end, and its answer does not fit the nulls.
-                let is_failure = |it: &Diagnostic| it.is_error() && it.code != Some("contract");
-                written.diagnostics.into_iter().filter(is_failure).collect()
+                let is_failure = |it: &Diagnostic| it.is_error() && it.code != Some(codes::CONTRACT);
+                written.diagnostics.into_iter().filter(is_failure).map(classify_taken_name).collect()
             }
             () = rehearsal.finished.cancelled() => call.with_subject(std::mem::take(&mut *rehearsal.warnings.lock())),
         }
+    }
+}
+
+/// Gives a code to an error that says that the new object's name is taken.
+///
+/// A provider cannot set a code itself, so the provider contract has it use these words instead.
+fn classify_taken_name(error: Diagnostic) -> Diagnostic {
+    if error.code.is_none() && error.summary.contains("already exists") {
+        error.code(codes::ALREADY_EXISTS)
+    } else {
+        error
     }
 }

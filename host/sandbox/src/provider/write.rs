@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use bulkhead_model::{Diagnostic, Diagnostics, Value, check, plan};
+use bulkhead_model::{Diagnostic, Diagnostics, Value, check, codes, plan};
 use bulkhead_provider::{Call, Object, Outcome, Stage, Written};
 
-use super::{Codec, Configured, Rehearsal};
+use super::Configured;
 use crate::bindings::resources::{self, State};
-use crate::operation::{Operation, Report};
+use crate::codec::Codec;
+use crate::operation::{Operation, Rehearsal, Report};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -41,8 +42,9 @@ impl Configured {
             operation.rehearsal = rehearsal;
         }
         let (name, config, planned) = (codec.type_name(), codec.value(config), codec.object(planned));
-        let ran = operation
-            .run(|guest, store| Box::pin(async move { guest.call_create(store, &name, &config, &planned).await }));
+        let ran = self.provider.code.run(operation, |guest, store| {
+            Box::pin(async move { guest.call_create(store, &name, &config, &planned).await })
+        });
         classify_write(Kind::Create, &codec, ran.await)
     }
 
@@ -65,7 +67,7 @@ impl Configured {
         }
         let (name, config) = (codec.type_name(), codec.value(config));
         let (prior, planned) = (codec.object(prior), codec.object(planned));
-        let ran = operation.run(|guest, store| {
+        let ran = self.provider.code.run(operation, |guest, store| {
             Box::pin(async move { guest.call_update(store, &name, &config, &prior, &planned).await })
         });
         classify_write(Kind::Update, &codec, ran.await)
@@ -78,7 +80,10 @@ impl Configured {
             Err(error) => return Written::new(Outcome::Unknown, call.with_subject(error)),
         };
         let (name, prior) = (codec.type_name(), codec.object(prior));
-        let ran = operation.run(|guest, store| Box::pin(async move { guest.call_delete(store, &name, &prior).await }));
+        let ran = self
+            .provider
+            .code
+            .run(operation, |guest, store| Box::pin(async move { guest.call_delete(store, &name, &prior).await }));
         classify_write(Kind::Delete, &codec, ran.await)
     }
 
@@ -131,7 +136,7 @@ fn classify_write(
     }
     if kind == Kind::Create && outcome == Outcome::Unknown {
         let warning = Diagnostic::warning("the create failed after a request was sent, so the object may exist");
-        diagnostics.push(warning.hint("look for it, and import or delete it if it does").code("outcome-unknown"));
+        diagnostics.push(warning.hint("look for it, and import or delete it if it does").code(codes::OUTCOME_UNKNOWN));
     }
     Written::new(outcome, report.conclude(diagnostics))
 }
@@ -140,7 +145,11 @@ fn classify_write(
 fn last_known(kind: Kind, made_nothing: bool, report: &Report, diagnostics: &Diagnostics) -> Outcome {
     // None of these says anything about the object, only about the wait for it to settle.
     let ends_a_wait = |error: &Diagnostic| {
-        error.is_interrupt() || matches!(error.code, Some("journal" | "deadline" | "timeout" | "connect" | "io"))
+        error.is_interrupt()
+            || matches!(
+                error.code,
+                Some(codes::JOURNAL | codes::DEADLINE | codes::TIMEOUT | codes::CONNECT | codes::IO)
+            )
     };
     let was_only_waiting = diagnostics.iter().any(ends_a_wait);
     match report.checkpoint.clone() {

@@ -4,6 +4,7 @@
 
 use std::collections::BTreeSet;
 
+use bulkhead_model::file_names::is_native_configuration;
 use bulkhead_model::schema::{Block, ProviderSchema};
 use bulkhead_model::{Source, Str};
 
@@ -12,9 +13,9 @@ use super::literals;
 /// The words that begin a top-level block.
 const KEYWORDS: [&str; 8] = ["data", "locals", "module", "output", "provider", "resource", "terraform", "variable"];
 
-/// Configurations, policies and templates. Any other source may hold the values of variables, with
+/// The endings of policies and templates. A source that is none of these, nor a configuration, may hold the values of variables, with
 /// nothing to say which of them are sensitive.
-const QUOTABLE: [&str; 6] = [".tf", ".tofu", ".toml", ".tftpl", ".tmpl", ".tpl"];
+const QUOTABLE: [&str; 4] = [".toml", ".tftpl", ".tmpl", ".tpl"];
 
 /// Parts of names that give a secret away, whatever any schema says.
 const TELLING: [&str; 10] = [
@@ -77,8 +78,7 @@ impl Secrets {
             "output" => names.any(|name| name == "value"),
             _ => false,
         };
-        let is_template =
-            !source.name.ends_with(".tf") && !source.name.ends_with(".tofu") && !source.name.ends_with(".toml");
+        let is_template = !is_native_configuration(&source.name) && !source.name.ends_with(".toml");
         if is_template || (is_passed_on && in_heredoc) {
             return literals::blot_template(safe);
         }
@@ -104,7 +104,8 @@ impl Secrets {
         let holds_secret = |line: &str| line.contains("sensitive(") || assigned_names(line).any(is_secret);
 
         let (enclosing, in_heredoc) = enclosing_lines(&source.text[block_start..start], line);
-        let all_secret = !QUOTABLE.iter().any(|ending| source.name.ends_with(ending));
+        let all_secret =
+            !is_native_configuration(&source.name) && !QUOTABLE.iter().any(|ending| source.name.ends_with(ending));
         let inside_secret = all_secret || enclosing.into_iter().any(holds_secret);
         let assignment = line
             .split_once('=')

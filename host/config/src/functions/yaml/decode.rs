@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use bulkhead_model::encoding::without_byte_order_mark;
 use bulkhead_model::{Fields, Number, NumberError, Type, Value};
 use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 
@@ -9,7 +10,6 @@ use crate::functions::encodings::decode_base64;
 use crate::functions::time::Moment;
 use crate::functions::{Answer, Fault, string};
 use crate::limits::{self, Exceeded, Meter};
-use crate::source::without_byte_order_mark;
 
 pub(super) fn document(text: &str) -> Answer {
     let parser = Parser::new_from_str(without_byte_order_mark(text));

@@ -22,11 +22,10 @@ use bulkhead_state::Record;
 use petgraph::Direction::Incoming;
 
 use super::Planner;
-use crate::eval_context::EvalContext;
 use crate::graph::NodeId;
 use crate::graph::dag::Status;
 use crate::hooks::Withdrawal;
-use crate::run::{Run, ScopedKey};
+use crate::walk::{EvalContext, Run, ScopedKey};
 use crate::{Action, Change, Plan};
 
 /// A finished plan, while it is being checked.

@@ -5,21 +5,18 @@
 use std::collections::BTreeSet;
 
 use bulkhead_model::schema::Key;
-use bulkhead_model::{Diagnostic, Value};
+use bulkhead_model::{Diagnostic, Value, codes};
 use bulkhead_provider::Object;
 
 use super::Review;
 use crate::graph::dag;
 use crate::hooks::{ApplyScope, WalkError, WalkResult};
 use crate::plan::instance::Instance;
-use crate::run::ScopedKey;
+use crate::walk::ScopedKey;
 use crate::{Action, Change};
 
-/// The words by which an error says that a name is taken. No other create can cure that.
-const NAME_IS_TAKEN: &str = "already exists";
-
 fn is_denial(diagnostic: &Diagnostic) -> bool {
-    diagnostic.code == Some("denied")
+    diagnostic.code == Some(codes::DENIED)
 }
 
 /// Whether the object is like a file: a path names it, and its create does not look whether that path is taken.
@@ -76,7 +73,7 @@ impl Review<'_> {
             let is_in_own_way = is_freed && !may_overwrite(change);
             let is_below_freed = |(_, key): &ScopedKey| freed.iter().any(|(_, freed)| key.is_below(freed));
             let may_be_cured = |error: &Diagnostic| {
-                let awaits_what_is_missing = awaits_creates[node.index()] && !error.summary.contains(NAME_IS_TAKEN);
+                let awaits_what_is_missing = awaits_creates[node.index()] && error.code != Some(codes::ALREADY_EXISTS);
                 is_in_own_way || awaits_what_is_missing || key.as_ref().is_none_or(is_below_freed)
             };
 

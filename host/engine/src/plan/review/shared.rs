@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashSet};
 use bulkhead_model::{Diagnostic, InstanceAddr};
 
 use super::Review;
-use crate::run::ScopedKey;
+use crate::walk::ScopedKey;
 use crate::{Action, Reason, Schema};
 
 impl Review<'_> {

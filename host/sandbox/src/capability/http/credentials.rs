@@ -6,19 +6,9 @@ use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 
 use super::exchange::Exchange;
 use super::hop::{Hop, header_name};
-use super::{oauth, sigv4};
-use crate::capability::HostError;
+use crate::error::HostError;
+use crate::net::request::Credential;
 use crate::scope::Scope;
-
-/// One way in which a request authenticates. Secrets are pointers into the provider's configuration.
-#[derive(Clone)]
-pub(super) enum Credential {
-    Header { name: String, prefix: String, secret: String },
-    Bearer { token: String },
-    Basic { user: Option<String>, password: String },
-    OAuth(oauth::Client),
-    SigV4(sigv4::Signer),
-}
 
 /// The headers of `hop` with its credentials added. OAuth's token is in `hop` already.
 pub(super) async fn apply(

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bulkhead_model::codes;
 use bulkhead_net::aws::ServiceError;
 use bulkhead_net::retry::{RetryPolicy, TransientFailure};
 use bytes::Bytes;
@@ -9,15 +10,15 @@ use reqwest::{Method, header};
 use tokio::time::{Instant, sleep};
 use url::Url;
 
-use super::Request;
-use super::credentials::{self, Credential};
-use super::held::Held;
+use super::credentials::{self};
 use super::hop::{Hop, header_of};
 use super::transfer::{Attempt, Transfer};
+use crate::activity::Activity;
 use crate::bindings::http::Response;
-use crate::capability::HostError;
-use crate::net::Permit;
-use crate::operation::{Activity, Operation};
+use crate::error::HostError;
+use crate::net::request::{Credential, Request};
+use crate::net::{Held, Permit};
+use crate::operation::Operation;
 use crate::scope::Scope;
 
 const MAX_REDIRECTS: usize = 5;
@@ -68,12 +69,12 @@ impl<'a> Exchange<'a> {
         }
         let late = format!("{} did not answer in {}", granted.endpoint(), humantime::format_duration(limit));
         Err(match &self.last_error {
-            Some(error) => HostError::new("timeout", format!("{late}; the last failure: {error}")),
+            Some(error) => HostError::new(codes::TIMEOUT, format!("{late}; the last failure: {error}")),
             // A user's short timeout must not make a dead endpoint cost one timeout per resource.
             None if self.sent && limit >= SHORTEST_SILENCE => {
-                granted.timed_out(started, HostError::new("timeout", late))
+                granted.timed_out(started, HostError::new(codes::TIMEOUT, late))
             }
-            None => HostError::new("timeout", late),
+            None => HostError::new(codes::TIMEOUT, late),
         })
     }
 
@@ -95,7 +96,7 @@ impl<'a> Exchange<'a> {
             }
             hop = next;
         }
-        Err(HostError::new("io", format!("{} redirected more than {MAX_REDIRECTS} times", hop.granted.endpoint())))
+        Err(HostError::new(codes::IO, format!("{} redirected more than {MAX_REDIRECTS} times", hop.granted.endpoint())))
     }
 
     /// Sends `hop` until there is an answer worth returning, or no point in trying again.
@@ -181,7 +182,7 @@ impl<'a> Exchange<'a> {
             Ok(request) => request,
             Err(error) => return Attempt::unsent(error),
         };
-        let keep_alive = scope.keep_alive(hop.granted.endpoint(), &hop.tls);
+        let keep_alive = scope.http.keep_alive(&scope.plugin.host.pools, hop.granted.endpoint(), &hop.tls);
         if keep_alive.is_none() {
             request = request.header(header::CONNECTION, "close");
         }

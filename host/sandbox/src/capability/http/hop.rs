@@ -1,14 +1,15 @@
 //! A request that has been checked against the grants, and the request that a redirect asks for in its place.
 
+use bulkhead_model::codes;
 use bulkhead_provider::policy::{Endpoint, Scheme};
 use bytes::Bytes;
 use reqwest::Method;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
-use super::Request;
 use crate::bindings::http::Response;
-use crate::capability::HostError;
+use crate::error::HostError;
+use crate::net::request::Request;
 use crate::net::{Granted, TlsOptions};
 use crate::scope::Scope;
 
@@ -85,7 +86,7 @@ impl Hop {
         next.url = self
             .url
             .join(location)
-            .map_err(|_| HostError::new("io", format!("{from} redirected to an invalid URL")))?;
+            .map_err(|_| HostError::new(codes::IO, format!("{from} redirected to an invalid URL")))?;
         let blame = |error: HostError| HostError { message: format!("{from} redirected, and {error}"), ..error };
         next.granted = grant(scope, &next.url).map_err(blame)?;
         if next.granted.endpoint() != from {

@@ -3,7 +3,7 @@
 mod client;
 mod credentials;
 mod exchange;
-mod held;
+
 mod hop;
 mod oauth;
 mod sigv4;
@@ -12,55 +12,20 @@ pub(crate) mod wasi;
 
 use std::time::Duration;
 
-use bulkhead_model::Diagnostic;
 use bulkhead_provider::policy::Limit;
-pub(crate) use client::Clients;
-use credentials::Credential;
 use exchange::Exchange;
-pub(crate) use oauth::Tokens;
 use wasmtime::component::Resource;
 
 use crate::bindings::{http as wit, types};
+use crate::error::Fault;
 use crate::net::TlsOptions;
-use crate::operation::{Fault, Guest};
-
-/// Bytes in a request apart from its body. Few servers take as many.
-const LARGEST_HEAD: usize = 64 << 10;
-/// What each text in a request costs beyond its bytes, so that empty ones are not free.
-const TEXT_COST: usize = 32;
-
-/// The `http.request` resource: the guest's words, not yet checked.
-#[derive(Default)]
-pub struct Request {
-    method: String,
-    url: String,
-    headers: Vec<(String, String)>,
-    credentials: Vec<Credential>,
-    tls: TlsOptions,
-    timeout: Option<Duration>,
-    idempotent: bool,
-    size: usize,
-}
-
-impl Request {
-    /// Counts `texts` towards the size of the request, before the host keeps them.
-    fn grow<'a>(&mut self, texts: impl IntoIterator<Item = &'a String>) -> wasmtime::Result<&mut Self> {
-        self.size += texts.into_iter().map(|text| text.len() + TEXT_COST).sum::<usize>();
-        if self.size > LARGEST_HEAD {
-            return Err(head_too_large());
-        }
-        Ok(self)
-    }
-}
-
-fn head_too_large() -> wasmtime::Error {
-    let summary = format!("a request's URL and headers are over the limit of {} KiB", LARGEST_HEAD >> 10);
-    Fault::from(Diagnostic::error(summary).code("limit")).into()
-}
+use crate::net::oauth_tokens::OAuthClient;
+use crate::net::request::{Credential, Request, Signer};
+use crate::store::StoreData;
 
 type This = Resource<Request>;
 
-impl wit::HostRequest for Guest {
+impl wit::HostRequest for StoreData {
     fn new(&mut self, method: String, url: String) -> wasmtime::Result<This> {
         let size = Request::default().grow([&method, &url])?.size;
         Ok(self.table.push(Request { method, url, size, ..Request::default() })?)
@@ -113,13 +78,13 @@ impl wit::HostRequest for Guest {
     ) -> wasmtime::Result<()> {
         let texts = parameters.iter().flat_map(|(name, value)| [name, value]);
         let request = self.table.get_mut(&this)?.grow(texts.chain([&token_url, &client_id, &client_secret]))?;
-        request.credentials.push(Credential::OAuth(oauth::Client { token_url, client_id, client_secret, parameters }));
+        request.credentials.push(Credential::OAuth(OAuthClient { token_url, client_id, client_secret, parameters }));
         Ok(())
     }
 
     fn sigv4(&mut self, this: This, service: String, region: String) -> wasmtime::Result<()> {
         let request = self.table.get_mut(&this)?.grow([&service, &region])?;
-        request.credentials.push(Credential::SigV4(sigv4::Signer { service, region }));
+        request.credentials.push(Credential::SigV4(Signer { service, region }));
         Ok(())
     }
 
@@ -128,7 +93,7 @@ impl wit::HostRequest for Guest {
     }
 }
 
-impl wit::Host for Guest {
+impl wit::Host for StoreData {
     async fn aws_region(&mut self) -> wasmtime::Result<Result<Option<String>, types::Error>> {
         let region = self.activity.wait("the AWS profile".into(), sigv4::region(&self.operation.scope)).await;
         Ok(region.map_err(|error| self.failed(error)))

@@ -1,56 +1,25 @@
 //! OAuth's client credentials grant (RFC 6749, section 4.4). The token stays in the host.
 
-use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use bulkhead_model::codes;
+use bulkhead_model::encoding::BYTE_ORDER_MARK;
 use reqwest::header::{AUTHORIZATION, HeaderValue};
 use serde_json::Value as Json;
 use tokio::time::Instant;
 use url::form_urlencoded;
 
-use super::Request;
-use super::credentials::{self, Credential};
+use super::credentials::{self};
 use super::exchange::Exchange;
 use super::hop::Hop;
 use crate::bindings::http::Response;
-use crate::capability::HostError;
+use crate::error::HostError;
+use crate::net::oauth_tokens::{Fetched, OAuthClient};
+use crate::net::request::{Credential, Request};
 
-const MAX_CLIENTS: usize = 64;
 const LARGEST_ANSWER: usize = 1 << 20;
 /// How long a token is kept when its server does not say, and at most.
 const LIFETIME: Duration = Duration::from_secs(3600);
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Client {
-    pub(super) token_url: String,
-    pub(super) client_id: String,
-    pub(super) client_secret: String,
-    pub(super) parameters: Vec<(String, String)>,
-}
-
-/// Locked while a token is fetched, so that many callers make one request.
-type Slot = tokio::sync::Mutex<Option<Fetched>>;
-
-enum Fetched {
-    Token { token: HeaderValue, expiry: Instant },
-    Failure { error: HostError, at: Instant },
-}
-
-/// The tokens of one provider configuration.
-#[derive(Default)]
-pub(crate) struct Tokens(Mutex<HashMap<Client, Arc<Slot>>>);
-
-impl Tokens {
-    fn slot(&self, client: &Client) -> Arc<Slot> {
-        let mut slots = self.0.lock();
-        if slots.len() >= MAX_CLIENTS && !slots.contains_key(client) {
-            slots.clear();
-        }
-        slots.entry(client.clone()).or_default().clone()
-    }
-}
 
 impl Exchange<'_> {
     /// Sends `hop` with its credentials. A token that the server turns down is replaced once.
@@ -69,7 +38,12 @@ impl Exchange<'_> {
         }
     }
 
-    async fn token(&self, client: &Client, hop: &Hop, refused: Option<&HeaderValue>) -> Result<HeaderValue, HostError> {
+    async fn token(
+        &self,
+        client: &OAuthClient,
+        hop: &Hop,
+        refused: Option<&HeaderValue>,
+    ) -> Result<HeaderValue, HostError> {
         let (slot, asked) = (self.scope().tokens.slot(client), Instant::now());
         let mut slot = self.activity.wait("an OAuth token".into(), slot.lock()).await;
         match &*slot {
@@ -88,7 +62,7 @@ impl Exchange<'_> {
         Ok(fetched?.0)
     }
 
-    async fn fetch(&self, client: &Client, hop: &Hop) -> Result<(HeaderValue, Instant), HostError> {
+    async fn fetch(&self, client: &OAuthClient, hop: &Hop) -> Result<(HeaderValue, Instant), HostError> {
         let scope = self.scope();
         let (id, secret) = (&*client.client_id, scope.given(&client.client_secret)?.0.trim());
         let request = Request {
@@ -127,7 +101,7 @@ impl Exchange<'_> {
             let is_code = |code: &&str| code.len() < 40 && code.chars().all(|c| c.is_ascii_lowercase() || c == '_');
             let code = answer["error"].as_str().filter(is_code).map(|code| format!(" ({code})")).unwrap_or_default();
             let message = format!("{} gave no OAuth token: it answered {status}{code}", ask.granted.endpoint());
-            return Err(HostError::new("io", self.operation.clean(&message)));
+            return Err(HostError::new(codes::IO, self.operation.clean(&message)));
         };
         scope.redactor.learn(token);
         let seconds = answer["expires_in"].as_u64().or_else(|| answer["expires_in"].as_str()?.parse().ok());
@@ -138,6 +112,6 @@ impl Exchange<'_> {
 
 /// The fields of a token endpoint's answer. It should be JSON, but some answer with a form, which Go's client takes.
 fn token_answer(body: &[u8]) -> Json {
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii();
+    let body = body.strip_prefix(BYTE_ORDER_MARK.as_bytes()).unwrap_or(body).trim_ascii();
     serde_json::from_slice(body).unwrap_or_else(|_| form_urlencoded::parse(body).into_owned().collect())
 }

@@ -5,14 +5,9 @@ use reqwest::Method;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, USER_AGENT};
 
 use super::hop::Hop;
-use crate::capability::HostError;
+use crate::error::HostError;
+use crate::net::request::Signer;
 use crate::scope::Scope;
-
-#[derive(Clone)]
-pub(super) struct Signer {
-    pub(super) service: String,
-    pub(super) region: String,
-}
 
 impl Signer {
     pub(super) async fn sign(&self, scope: &Scope, hop: &Hop, headers: HeaderMap) -> Result<HeaderMap, HostError> {

@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
+use bulkhead_model::codes;
 use bulkhead_net::retry::TransientFailure;
 use bulkhead_net::tls::certificate_hint;
 use bulkhead_provider::policy::{Grants, Limit};
 use reqwest::header::HeaderValue;
 use tokio::time::{Instant, timeout};
 
-use super::held::Held;
 use crate::bindings::http::Response;
-use crate::capability::HostError;
-use crate::net::{self, Granted, Permit};
+use crate::error::HostError;
+use crate::net::{self, Granted, Held, Permit};
 
 /// Silence cannot be told from a slow upload, so a body gets a second for each of these bytes.
 const SLOWEST_UPLOAD: usize = 100_000;
@@ -91,7 +91,7 @@ fn unconnected(granted: &Granted, started: Instant, error: &reqwest::Error) -> A
         return Attempt::unsent(granted.timed_out(started, granted.unreachable()));
     }
     let refusal = granted.refused(error);
-    if certificate_hint(error).is_some() || refusal.message.contains("link-local") {
+    if certificate_hint(error).is_some() || net::is_link_local_refusal(error) {
         return Attempt::unsent(refusal);
     }
     Attempt { transient: Some(TransientFailure::UNSENT), ..Attempt::unsent(refusal) }
@@ -99,5 +99,5 @@ fn unconnected(granted: &Granted, started: Instant, error: &reqwest::Error) -> A
 
 fn broken(granted: &Granted, error: reqwest::Error) -> Attempt {
     let message = format!("the connection to {} failed: {}", granted.endpoint(), net::root_cause(&error.without_url()));
-    Attempt { transient: Some(TransientFailure::UNANSWERED), ..Attempt::failed(HostError::new("io", message)) }
+    Attempt { transient: Some(TransientFailure::UNANSWERED), ..Attempt::failed(HostError::new(codes::IO, message)) }
 }

@@ -7,18 +7,18 @@ use wasmtime_wasi_http::p2::bindings::http::types::{
     ErrorCode, HeaderError, HostFields, HostOutgoingRequest as _, Method, Scheme,
 };
 use wasmtime_wasi_http::p2::types::HostOutgoingRequest;
-use wasmtime_wasi_http::{Error, FieldMap, RequestOptions, WasiBody, WasiHttpCtxView, WasiHttpHooks, WasiHttpView};
+use wasmtime_wasi_http::{FieldMap, WasiHttpCtxView, WasiHttpView};
 
 use super::Awaited;
-use crate::capability::http::{LARGEST_HEAD, TEXT_COST, head_too_large};
-use crate::operation::Guest;
+use crate::net::request::{LARGEST_HEAD, TEXT_COST, head_too_large};
+use crate::store::StoreData;
 
 /// The version that wasmtime links. A guest's 0.2.x resolves to it.
 const VERSION: &str = "0.2.12";
 
-type Store<'a> = StoreContextMut<'a, Guest>;
+type Store<'a> = StoreContextMut<'a, StoreData>;
 
-pub(crate) fn add_to_linker(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
+pub(crate) fn add_to_linker(linker: &mut Linker<StoreData>) -> wasmtime::Result<()> {
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(linker)?;
     linker.allow_shadowing(true);
 
@@ -45,7 +45,7 @@ pub(crate) fn add_to_linker(linker: &mut Linker<Guest>) -> wasmtime::Result<()> 
 
 /// wasmtime would keep a method or an authority of any length for each handle, and would work
 /// through a field of any length without a pause in which the guest could be stopped.
-fn bound_texts(types: &mut LinkerInstance<Guest>) -> wasmtime::Result<()> {
+fn bound_texts(types: &mut LinkerInstance<StoreData>) -> wasmtime::Result<()> {
     macro_rules! bounded {
         ($name:literal, |$($argument:ident: $ty:ty),+| $bytes:expr, |$http:ident| $call:expr) => {
             types.func_wrap($name, |mut store: Store, ($($argument,)+): ($($ty,)+)| {
@@ -109,29 +109,8 @@ fn lowered<T>(result: HeaderResult<T>) -> wasmtime::Result<Result<T, HeaderError
     }
 }
 
-impl WasiHttpView for Guest {
+impl WasiHttpView for StoreData {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
         WasiHttpCtxView { ctx: &mut self.wasi_http.types, hooks: &mut self.wasi_http.hooks, table: &mut self.table }
-    }
-}
-
-pub(super) struct Hooks;
-
-type Ended = Box<dyn Future<Output = Result<(), Error>> + Send>;
-
-impl WasiHttpHooks for Hooks {
-    /// Only the handler that was replaced would call this.
-    fn send_request(
-        &mut self,
-        _: http::Request<WasiBody>,
-        _: Option<RequestOptions>,
-        _: Ended,
-    ) -> Box<dyn Future<Output = Result<(http::Response<WasiBody>, Ended), Error>> + Send> {
-        Box::new(async { Err(Error::HttpRequestDenied) })
-    }
-
-    /// Each body's stream buffers two chunks, which only `limits.handles` counts.
-    fn p2_outgoing_body_chunk_size(&mut self) -> usize {
-        64 << 10
     }
 }

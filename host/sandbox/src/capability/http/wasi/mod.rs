@@ -20,41 +20,16 @@ use wasmtime_wasi::p2::Pollable;
 use wasmtime_wasi_http::p2::bindings::http::types::ErrorCode;
 use wasmtime_wasi_http::p2::body::{HostIncomingBody, HyperOutgoingBody};
 use wasmtime_wasi_http::p2::types::{HostIncomingResponse, HostOutgoingRequest};
-use wasmtime_wasi_http::{FieldMap, RequestOptions, WasiHttpCtx};
+use wasmtime_wasi_http::{FieldMap, RequestOptions};
 
 use super::exchange::Exchange;
-use super::held::Held;
 use super::hop::Hop;
-use super::{LARGEST_HEAD, Request};
-use crate::capability::HostError;
-use crate::operation::{Activity, Guest, Operation};
-
-/// One guest's `wasi:http`.
-pub(crate) struct WasiHttp {
-    types: WasiHttpCtx,
-    hooks: link::Hooks,
-    /// Made for the first request. Most guests have none.
-    sender: Option<Arc<RequestSender>>,
-    /// Why the latest request failed. The guest was told only an error code, so it cannot say.
-    pub(crate) last_failure: Option<HostError>,
-}
-
-impl Default for WasiHttp {
-    fn default() -> Self {
-        let mut types = WasiHttpCtx::new();
-        types.set_field_size_limit(LARGEST_HEAD);
-        Self { types, hooks: link::Hooks, sender: None, last_failure: None }
-    }
-}
-
-/// Carries one guest's requests, and holds them together to the limits of one.
-struct RequestSender {
-    operation: Operation,
-    activity: Arc<Activity>,
-    sockets: Semaphore,
-    requests: Held,
-    responses: Held,
-}
+use crate::activity::Activity;
+use crate::error::HostError;
+use crate::net::Held;
+use crate::net::request::Request;
+use crate::operation::Operation;
+use crate::store::{RequestSender, StoreData};
 
 /// The resource `future-incoming-response`. Dropping it abandons the request.
 struct Awaited(MaybeDone<RemoteHandle<Result<Received, HostError>>>);
@@ -89,7 +64,7 @@ impl Pollable for Awaited {
 /// What `future-incoming-response.get` gives: nothing yet, the result, or that it has been taken.
 type Progress = Option<Result<Result<Resource<HostIncomingResponse>, ErrorCode>, ()>>;
 
-impl Guest {
+impl StoreData {
     async fn start_request(
         &mut self,
         request: Resource<HostOutgoingRequest>,

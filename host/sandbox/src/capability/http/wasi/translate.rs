@@ -1,14 +1,14 @@
 //! Between the terms of `wasi:http` and those of an exchange.
 
+use bulkhead_model::codes;
 use http::header::{CONTENT_LENGTH, HeaderMap, HeaderName, HeaderValue};
 use wasmtime_wasi_http::RequestOptions;
 use wasmtime_wasi_http::p2::bindings::http::types::{ErrorCode, Scheme};
 use wasmtime_wasi_http::p2::types::HostOutgoingRequest;
 
 use crate::bindings::types;
-use crate::capability::HostError;
-use crate::capability::http::credentials::Credential;
-use crate::capability::http::{LARGEST_HEAD, Request, TEXT_COST};
+use crate::error::HostError;
+use crate::net::request::{Credential, LARGEST_HEAD, Request, TEXT_COST};
 
 /// Lists the headers whose values end in the pointer of a secret. It is not sent. A guest has to
 /// ask, so that text which it merely passes on is never taken for a pointer.
@@ -61,7 +61,7 @@ fn with_secrets(mut request: Request) -> Result<Request, HostError> {
 pub(super) fn headers(headers: Vec<(String, String)>) -> Result<HeaderMap, HostError> {
     if headers.iter().map(|(name, value)| name.len() + value.len() + 2 * TEXT_COST).sum::<usize>() > LARGEST_HEAD {
         let message = format!("a response's headers are over the limit of {} KiB", LARGEST_HEAD >> 10);
-        return Err(HostError::new("limit", message));
+        return Err(HostError::new(codes::LIMIT, message));
     }
     let parse = |(name, value)| HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
     Ok(headers.into_iter().filter_map(parse).collect())
@@ -69,9 +69,9 @@ pub(super) fn headers(headers: Vec<(String, String)>) -> Result<HeaderMap, HostE
 
 pub(super) fn error_code(error: types::Error) -> ErrorCode {
     match &*error.code {
-        "denied" => ErrorCode::HttpRequestDenied,
-        "connect" => ErrorCode::DestinationUnavailable,
-        "timeout" => ErrorCode::HttpResponseTimeout,
+        codes::DENIED => ErrorCode::HttpRequestDenied,
+        codes::CONNECT => ErrorCode::DestinationUnavailable,
+        codes::TIMEOUT => ErrorCode::HttpResponseTimeout,
         _ => ErrorCode::InternalError(Some(error.message)),
     }
 }

@@ -1,0 +1,86 @@
+//! The decisions in a resource's life that do not depend on how its provider is called.
+//!
+//! The sandbox and the SDK's fake host both take them here, so a provider's unit tests meet the rules of a real run.
+//! Each of them only adds the calls to the provider between these steps.
+
+use serde_json::Value as Json;
+
+use crate::plan::{self, Proposal};
+use crate::schema::{Block, Hook, ResourceSchema};
+use crate::{Diagnostic, Mismatch, Path, Value, check, codes};
+
+/// What has to be done to an object. There will be no further cases, so whoever applies a plan must handle each.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Action {
+    /// The object stays as it is.
+    None,
+    /// The object does not exist yet, and is created.
+    Create,
+    /// The object is changed in place.
+    Update,
+    /// The object is deleted, and a new one is created.
+    Replace,
+}
+
+/// An object from the state, as far as it can be read without its provider.
+pub enum StoredObject {
+    /// The object was written under the provider's current schema, and has this value.
+    Current(Value),
+    /// The provider has to upgrade the object. This is the part of it that fits the current schema already.
+    NeedsUpgrade(Value),
+}
+
+/// Chooses the action for an object that was `planned` as an update of `prior`.
+///
+/// `replace` lists the changed attributes that cannot be updated in place.
+/// After [`Action::Replace`], the caller plans the new object a second time, with no prior object.
+pub fn choose_action(prior: Option<&Value>, planned: &Value, replace: &[Path]) -> Action {
+    match prior {
+        None => Action::Create,
+        Some(prior) if prior.same(planned) => Action::None,
+        Some(_) if replace.is_empty() => Action::Update,
+        Some(_) => Action::Replace,
+    }
+}
+
+/// Checks the object that a provider has `refined` from the host's `proposal`, and finishes the plan.
+///
+/// `replace_pointers` are the JSON Pointers of the attributes that the provider cannot update in place.
+/// Returns the planned object without sensitive marks, and the attributes that force its replacement.
+pub fn accept_refinement(
+    block: &Block,
+    prior: &Value,
+    config: &Value,
+    proposal: Proposal,
+    refined: &Value,
+    replace_pointers: impl Iterator<Item = String>,
+) -> Result<(Value, Vec<Path>), Mismatch> {
+    check::plan_keeps_config(block, prior, config, refined)?;
+    let asked = replace_pointers.map(|pointer| Path::from_pointer(&pointer, refined)).collect();
+    Ok(proposal.settle(&prior.without_sensitivity(), refined.without_sensitivity(), asked))
+}
+
+/// Returns what is known of a data source before it is read: its `config` with defaults, and unknown results.
+pub fn expected_data(block: &Block, config: &Value) -> Value {
+    let proposal = plan::propose(block, &Value::NULL, &config.without_sensitivity());
+    block.mark_like(&proposal.planned, config)
+}
+
+/// Reads the `attributes` of an object that was stored under schema `version`.
+pub fn read_stored(schema: &ResourceSchema, version: u64, attributes: &Json) -> Result<StoredObject, Diagnostic> {
+    let refuse = |summary: String| Err(Diagnostic::error(summary).code(codes::STATE));
+    let current_version = schema.version;
+    if version < current_version && schema.implements.contains(&Hook::Upgrade) {
+        return Ok(StoredObject::NeedsUpgrade(schema.block.salvage(attributes)));
+    }
+    if version != current_version {
+        return refuse(format!(
+            "the state has schema version {version}, which the provider, at {current_version}, cannot read"
+        ));
+    }
+    match Value::from_stored_json(attributes, schema.block.ty()) {
+        Ok(value) if value.fields().is_some() => Ok(StoredObject::Current(value)),
+        Ok(_) => refuse("the stored object has no attributes".into()),
+        Err(mismatch) => refuse(format!("the stored object does not fit the schema: {mismatch}")),
+    }
+}

@@ -1,0 +1,43 @@
+//! Decides which values are sensitive, and keeps them out of the text that a provider or a server gives.
+//!
+//! A provider never sees a sensitive mark. The marks are taken off what it is given, and are put on what it answers
+//! from five sources:
+//!
+//! | A part of an object is sensitive if | See |
+//! |---|---|
+//! | The schema says so, or the configuration that it comes from is marked | [`mark_answer`] |
+//! | The state has a mark at its path | [`mark_stored`] |
+//! | It is computed, and repeats a secret from one of the object's arguments | [`SensitiveStrings`] |
+//! | It is computed, and repeats a sensitive setting of the `provider` block | [`SensitiveSettings`] |
+//! | Another resource manages the same attribute of the same object, and it is sensitive there | [`SharedAttributes`] |
+//!
+//! Messages and logs carry no marks. A [`Redactor`] searches them for the secrets instead.
+
+mod provider_settings;
+mod redaction;
+mod run_strings;
+mod shared_attributes;
+
+use bulkhead_model::schema::Block;
+use bulkhead_model::{Path, Value};
+
+pub use self::provider_settings::SensitiveSettings;
+pub use self::redaction::{Redactor, Secrets};
+pub use self::run_strings::SensitiveStrings;
+pub use self::shared_attributes::{SharedAttributes, StoredMarks, keeping_marks};
+
+/// Marks an `object` that a provider has planned or returned.
+///
+/// `input` is what the object was made from, such as its configuration or its plan, with the marks that it had.
+pub fn mark_answer(block: &Block, object: &Value, input: &Value, run_strings: Option<&SensitiveStrings>) -> Value {
+    let marked = block.mark_like(object, input);
+    match run_strings {
+        Some(run_strings) => run_strings.mark_repeated(block, marked),
+        None => marked,
+    }
+}
+
+/// Marks an `object` from the state, which has recorded its marks as `sensitive_paths`.
+pub fn mark_stored(block: &Block, object: &Value, sensitive_paths: &[Path]) -> Value {
+    block.mark_like(object, &object.with_sensitive_paths(sensitive_paths))
+}

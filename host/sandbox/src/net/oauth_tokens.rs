@@ -1,0 +1,42 @@
+//! The OAuth tokens that the host keeps for one provider configuration.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use reqwest::header::HeaderValue;
+use tokio::time::Instant;
+
+use crate::error::HostError;
+
+const MAX_CLIENTS: usize = 64;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct OAuthClient {
+    pub(crate) token_url: String,
+    pub(crate) client_id: String,
+    pub(crate) client_secret: String,
+    pub(crate) parameters: Vec<(String, String)>,
+}
+
+/// Locked while a token is fetched, so that many callers make one request.
+pub(crate) type Slot = tokio::sync::Mutex<Option<Fetched>>;
+
+pub(crate) enum Fetched {
+    Token { token: HeaderValue, expiry: Instant },
+    Failure { error: HostError, at: Instant },
+}
+
+/// The tokens of one provider configuration.
+#[derive(Default)]
+pub(crate) struct Tokens(Mutex<HashMap<OAuthClient, Arc<Slot>>>);
+
+impl Tokens {
+    pub(crate) fn slot(&self, client: &OAuthClient) -> Arc<Slot> {
+        let mut slots = self.0.lock();
+        if slots.len() >= MAX_CLIENTS && !slots.contains_key(client) {
+            slots.clear();
+        }
+        slots.entry(client.clone()).or_default().clone()
+    }
+}
