@@ -5,55 +5,57 @@ use std::str::FromStr;
 
 use crate::Str;
 
-/// Whether a resource is managed or only read.
+/// Whether a block declares a managed resource or a data source.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Mode {
-    /// A `data` block.
+    /// A data source, which is declared by a `data` block and is only read.
     Data,
-    /// A `resource` block.
+    /// A managed resource, which is declared by a `resource` block.
     Managed,
 }
 
-/// What tells the instances of one block apart.
+/// The key that distinguishes the instances of one resource or module block.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum InstanceKey {
-    /// The block has neither `count` nor `for_each`.
+    /// The only instance of a block that has neither `count` nor `for_each`.
     #[default]
     Single,
-    /// `count.index`.
+    /// The `count.index` of an instance of a block with `count`.
     Index(u64),
-    /// `each.key`.
+    /// The `each.key` of an instance of a block with `for_each`.
     Key(Str),
 }
 
-/// An instance of a module, such as `module.net["eu"].module.subnet`. The root is empty.
+/// The address of a module instance, such as `module.net["eu"].module.subnet`.
+///
+/// It holds the name and key of each module call, outermost first. The root module's address is empty.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ModuleAddr(pub Vec<(Str, InstanceKey)>);
 
-/// A `resource` or `data` block within its module, such as `data.local_file.motd`.
+/// The address of a `resource` or `data` block within its module, such as `data.local_file.motd`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ResourceAddr {
-    /// Managed or data.
+    /// Whether the block is a `resource` or a `data` block.
     pub mode: Mode,
-    /// The first label.
+    /// The resource type, which is the block's first label.
     pub type_name: Str,
-    /// The second label.
+    /// The resource's name, which is the block's second label.
     pub name: Str,
 }
 
-/// One object, such as `module.web.local_file.page["index"]`.
+/// The address of one resource instance, such as `module.web.local_file.page["index"]`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct InstanceAddr {
     /// The module instance that holds the block.
     pub module: ModuleAddr,
-    /// The block.
+    /// The block that declares the instance.
     pub resource: ResourceAddr,
-    /// Which of the block's instances.
+    /// The key of this instance among those of the block.
     pub key: InstanceKey,
 }
 
-/// A provider configuration, such as `provider["example.com/acme/queue"].west`.
+/// The address of a provider configuration, such as `provider["example.com/acme/queue"].west`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ProviderAddr {
     /// The module that holds the `provider` block.
@@ -65,24 +67,24 @@ pub struct ProviderAddr {
 }
 
 impl ModuleAddr {
-    /// The module that this is an instance of.
+    /// Returns this address without its instance keys, which names the module that this is an instance of.
     pub fn without_keys(&self) -> Self {
         Self(self.0.iter().map(|(name, _)| (name.clone(), InstanceKey::Single)).collect())
     }
 
-    /// The address of something in this module, such as `var.region`.
+    /// Returns the full address of `name` in this module, such as `module.net.var.region` for `var.region`.
     pub fn qualify(&self, name: impl fmt::Display) -> String {
         if self.is_root() { name.to_string() } else { format!("{self}.{name}") }
     }
 
-    /// Whether this is the root module.
+    /// Returns whether this is the address of the root module.
     pub fn is_root(&self) -> bool {
         self.0.is_empty()
     }
 }
 
 impl ProviderAddr {
-    /// The last part of the source address, which names the provider in `bulkhead.toml`.
+    /// Returns the last part of the source address, which names the provider in `bulkhead.toml`.
     pub fn type_name(&self) -> &str {
         self.source.rsplit('/').next().unwrap_or_default()
     }
@@ -95,7 +97,8 @@ impl fmt::Display for InstanceKey {
             Self::Index(index) => write!(f, "[{index}]"),
             Self::Key(key) => {
                 f.write_str("[\"")?;
-                for c in key.replace("${", "$${").replace("%{", "%%{").chars() {
+                let without_templates = key.replace("${", "$${").replace("%{", "%%{");
+                for c in without_templates.chars() {
                     match c {
                         '"' | '\\' | '\n' | '\r' | '\t' => write!(f, "{}", c.escape_default())?,
                         c if c.is_control() => write!(f, "\\u{:04x}", u32::from(c))?,
@@ -110,37 +113,48 @@ impl fmt::Display for InstanceKey {
 
 impl fmt::Display for ModuleAddr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut calls = self.0.iter().enumerate();
-        calls.try_for_each(|(depth, (name, key))| write!(f, "{}module.{name}{key}", if depth > 0 { "." } else { "" }))
+        for (depth, (name, key)) in self.0.iter().enumerate() {
+            if depth > 0 {
+                f.write_char('.')?;
+            }
+            write!(f, "module.{name}{key}")?;
+        }
+        Ok(())
     }
 }
 
-fn write_prefix(module: &ModuleAddr, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+fn write_module_prefix(module: &ModuleAddr, f: &mut fmt::Formatter<'_>) -> fmt::Result {
     if module.is_root() { Ok(()) } else { write!(f, "{module}.") }
 }
 
 impl fmt::Display for ResourceAddr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}.{}", if self.mode == Mode::Data { "data." } else { "" }, self.type_name, self.name)
+        if self.mode == Mode::Data {
+            f.write_str("data.")?;
+        }
+        write!(f, "{}.{}", self.type_name, self.name)
     }
 }
 
 impl fmt::Display for InstanceAddr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write_prefix(&self.module, f)?;
+        write_module_prefix(&self.module, f)?;
         write!(f, "{}{}", self.resource, self.key)
     }
 }
 
 impl fmt::Display for ProviderAddr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write_prefix(&self.module, f)?;
+        write_module_prefix(&self.module, f)?;
         write!(f, "provider{}", InstanceKey::Key(self.source.clone()))?;
-        self.alias.iter().try_for_each(|alias| write!(f, ".{alias}"))
+        if let Some(alias) = &self.alias {
+            write!(f, ".{alias}")?;
+        }
+        Ok(())
     }
 }
 
-/// Text that is not an address of the expected kind.
+/// The error for a text that is not an address of the expected kind.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{text:?} is not an address like {example}")]
 pub struct AddressError {
@@ -148,57 +162,71 @@ pub struct AddressError {
     example: &'static str,
 }
 
-/// One dotted part of an address.
-type Part = (Str, InstanceKey);
+/// One of the dot-separated segments of an address: a name, and the key in brackets after it.
+type Segment = (Str, InstanceKey);
 
-/// Splits `text` into its module and remaining parts, and lets `build` judge those.
-fn parse<T>(
+/// Parses the `module.NAME` segments at the start of `text`, and passes that module and the other segments to `build`.
+///
+/// If `text` is malformed or `build` returns `None`, the error shows `example` as a valid address.
+fn parse_address<T>(
     text: &str,
     example: &'static str,
-    build: impl FnOnce(ModuleAddr, &[Part]) -> Option<T>,
+    build: impl FnOnce(ModuleAddr, &[Segment]) -> Option<T>,
 ) -> Result<T, AddressError> {
-    let parsed = split(text).and_then(|parts| {
-        let (mut module, mut rest) = (ModuleAddr::default(), &parts[..]);
-        while let [(keyword, InstanceKey::Single), call, tail @ ..] = rest
-            && &**keyword == "module"
-        {
-            module.0.push(call.clone());
-            rest = tail;
-        }
-        build(module, rest)
-    });
-    parsed.ok_or_else(|| AddressError { text: text.to_owned(), example })
+    let invalid = || AddressError { text: text.to_owned(), example };
+    let segments = split_segments(text).ok_or_else(invalid)?;
+    let mut module = ModuleAddr::default();
+    let mut rest = segments.as_slice();
+    while let [(keyword, InstanceKey::Single), call, tail @ ..] = rest
+        && &**keyword == "module"
+    {
+        module.0.push(call.clone());
+        rest = tail;
+    }
+    build(module, rest).ok_or_else(invalid)
 }
 
-fn split(mut text: &str) -> Option<Vec<Part>> {
-    // Outside ASCII this takes more than HCL does, so that no version of Unicode has a name that it refuses.
-    let is_letter = |c: char| c.is_alphabetic() || c == '_' || !(c.is_ascii() || c.is_whitespace() || c.is_control());
-    let mut parts = Vec::new();
+fn split_segments(mut text: &str) -> Option<Vec<Segment>> {
+    let mut segments = Vec::new();
     loop {
-        let end = text.find(|c: char| !is_letter(c) && !c.is_ascii_digit() && c != '-').unwrap_or(text.len());
-        let (name, rest) = text.split_at(end);
-        let (key, rest) = match rest.strip_prefix('[') {
+        let name_end = text.find(|c| !can_continue_name(c)).unwrap_or(text.len());
+        let (name, after_name) = text.split_at(name_end);
+        if !name.starts_with(can_start_name) {
+            return None;
+        }
+        let (key, rest) = match after_name.strip_prefix('[') {
             Some(inside) => split_key(inside)?,
-            None => (InstanceKey::Single, rest),
+            None => (InstanceKey::Single, after_name),
         };
-        name.starts_with(is_letter).then(|| parts.push((name.into(), key)))?;
+        segments.push((name.into(), key));
         if rest.is_empty() {
-            return Some(parts);
+            return Some(segments);
         }
         text = rest.strip_prefix('.')?;
     }
 }
 
-/// Reads the key that follows a `[`, and returns what follows the `]`.
+/// Outside ASCII this accepts more than HCL does, so that it refuses no name that is valid in any version of Unicode.
+fn can_start_name(c: char) -> bool {
+    c.is_alphabetic() || c == '_' || !(c.is_ascii() || c.is_whitespace() || c.is_control())
+}
+
+fn can_continue_name(c: char) -> bool {
+    can_start_name(c) || c.is_ascii_digit() || c == '-'
+}
+
+/// Reads the key that follows a `[`, and returns it with the text that follows the `]`.
 fn split_key(text: &str) -> Option<(InstanceKey, &str)> {
     if !text.starts_with('"') {
         let (index, rest) = text.split_once(']')?;
         return Some((InstanceKey::Index(index.parse().ok()?), rest));
     }
-    // Apart from the doubled template markers, these are JSON's escapes.
+    // A quoted key has JSON's escapes, and in addition `$${` and `%%{` for the start of a template.
     let mut strings = serde_json::Deserializer::from_str(text).into_iter::<String>();
-    let key = strings.next()?.ok()?.replace("$${", "${").replace("%%{", "%{");
-    Some((InstanceKey::Key(key.into()), text[strings.byte_offset()..].strip_prefix(']')?))
+    let unquoted = strings.next()?.ok()?;
+    let key = unquoted.replace("$${", "${").replace("%%{", "%{");
+    let rest = text[strings.byte_offset()..].strip_prefix(']')?;
+    Some((InstanceKey::Key(key.into()), rest))
 }
 
 impl FromStr for ModuleAddr {
@@ -208,7 +236,7 @@ impl FromStr for ModuleAddr {
         if text.is_empty() {
             return Ok(Self::default());
         }
-        parse(text, "`module.name`", |module, rest| rest.is_empty().then_some(module))
+        parse_address(text, "`module.name`", |module, rest| if rest.is_empty() { Some(module) } else { None })
     }
 }
 
@@ -216,7 +244,7 @@ impl FromStr for InstanceAddr {
     type Err = AddressError;
 
     fn from_str(text: &str) -> Result<Self, AddressError> {
-        parse(text, r#"`type.name`, `type.name[0]` or `type.name["key"]`"#, |module, rest| {
+        parse_address(text, r#"`type.name`, `type.name[0]` or `type.name["key"]`"#, |module, rest| {
             let (mode, rest) = match rest {
                 [(keyword, InstanceKey::Single), rest @ ..] if &**keyword == "data" => (Mode::Data, rest),
                 _ => (Mode::Managed, rest),
@@ -232,14 +260,17 @@ impl FromStr for ProviderAddr {
     type Err = AddressError;
 
     fn from_str(text: &str) -> Result<Self, AddressError> {
-        parse(text, r#"`provider["host/namespace/name"]`"#, |module, rest| {
+        parse_address(text, r#"`provider["host/namespace/name"]`"#, |module, rest| {
             let [(keyword, InstanceKey::Key(source)), rest @ ..] = rest else { return None };
+            if &**keyword != "provider" {
+                return None;
+            }
             let alias = match rest {
                 [] => None,
                 [(alias, InstanceKey::Single)] => Some(alias.clone()),
                 _ => return None,
             };
-            (&**keyword == "provider").then(|| Self { module, source: source.clone(), alias })
+            Some(Self { module, source: source.clone(), alias })
         })
     }
 }

@@ -1,7 +1,7 @@
 //! The values of a diagnostic's `code`, which says what kind of failure it is.
 //!
-//! Code that must react to a failure compares this, and never the message, whose wording may change.
-//! Programs see these texts in JSON output and in metrics, so they never change.
+//! Code that must react to a failure compares the `code`, and never the message, whose wording may change.
+//! Programs see these strings in JSON output and in metrics, so they never change.
 
 /// A create found that its object's name is taken.
 pub const ALREADY_EXISTS: &str = "already-exists";
@@ -23,15 +23,15 @@ pub const DENIED: &str = "denied";
 pub const DIGEST: &str = "digest";
 /// A provider passed an invalid argument to the host.
 pub const INVALID: &str = "invalid";
-/// A file or a connection failed.
+/// Reading or writing a file or a connection failed.
 pub const IO: &str = "io";
 /// The journal could not record a change.
 pub const JOURNAL: &str = "journal";
-/// Something went past a limit on its size, count or cost.
+/// Something exceeded a limit on its size, count or cost.
 pub const LIMIT: &str = "limit";
 /// Another process holds the state lock.
 pub const LOCKED: &str = "locked";
-/// A provider now points somewhere other than where its object lives.
+/// A provider's configuration points to another server or region than the one in which its object was created.
 pub const MOVED: &str = "moved";
 /// An object or a file does not exist.
 pub const NOT_FOUND: &str = "not-found";
@@ -47,11 +47,11 @@ pub const REPLAYED: &str = "replayed";
 pub const SHARED_STATE: &str = "shared-state";
 /// Something that a saved plan depends on has changed since it was made.
 pub const STALE_PLAN: &str = "stale_plan";
-/// A stored object cannot be read.
+/// An object in the state cannot be read.
 pub const STATE: &str = "state";
 /// A server did not answer in time.
 pub const TIMEOUT: &str = "timeout";
-/// A provider crashed.
+/// A provider crashed with a WebAssembly trap.
 pub const TRAP: &str = "trap";
 /// A provider cannot be called, because its configuration is not known until apply.
 pub const UNKNOWN_CONFIGURATION: &str = "unknown-configuration";

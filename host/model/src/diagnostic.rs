@@ -1,6 +1,5 @@
 //! Errors and warnings as data: what went wrong, where, and what to do about it.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
@@ -11,45 +10,46 @@ use crate::codes::CANCELLED;
 /// Whether a diagnostic stops the work that it is about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Severity {
-    /// It does not.
+    /// The user should know about the problem, but the work goes on.
     Warning,
-    /// It does.
+    /// The work has failed.
     Error,
 }
 
-/// The text of a file that diagnostics can point into.
+/// A file that diagnostics can point into.
 #[derive(PartialEq, Eq)]
 pub struct Source {
-    /// The name to show, usually a path relative to the project.
+    /// The name under which the file is shown, usually its path relative to the project.
     pub name: String,
-    /// The whole text.
+    /// The contents of the file.
     pub text: String,
 }
 
-/// Only the name, since the text may hold secrets.
+/// Formats only the file's name, since its text may hold secrets.
 impl fmt::Debug for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.name)
     }
 }
 
-/// A stretch of a [`Source`].
+/// A range of text in a [`Source`] file.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Span {
-    /// The file.
+    /// The file that contains the range.
     pub source: Arc<Source>,
-    /// Byte offsets into its text.
+    /// The start and the end of the range, as byte offsets into the file's text.
     pub range: Range<usize>,
 }
 
 impl Span {
-    /// The line on which the span starts, from 1.
+    /// Returns the number of the line on which the span starts. The first line is 1.
     pub fn line(&self) -> usize {
-        self.source.text.bytes().take(self.range.start).filter(|byte| *byte == b'\n').count() + 1
+        let preceding_bytes = self.source.text.bytes().take(self.range.start);
+        preceding_bytes.filter(|byte| *byte == b'\n').count() + 1
     }
 }
 
-/// `main.tf:12`.
+/// Formats the span as its file and line, such as `main.tf:12`.
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.source.name, self.line())
@@ -62,56 +62,67 @@ impl fmt::Debug for Span {
     }
 }
 
-/// One error or warning.
+/// An error or a warning for the user.
+///
+/// Create one with [`Diagnostic::error`] or [`Diagnostic::warning`], and add to it with the builder methods.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Diagnostic {
-    /// Whether it is an error.
+    /// Whether the diagnostic is an error or a warning.
     pub severity: Severity,
     /// What went wrong, in one line that starts in lower case and has no full stop.
     pub summary: String,
-    /// Any further lines, such as a server's answer or a backtrace.
+    /// Further lines of explanation, such as a server's response or a backtrace.
     pub detail: Option<String>,
-    /// What to do about it.
+    /// What the user can do about the problem.
     pub hint: Option<String>,
-    /// The kind of failure, for programs. Only the host sets it, never a provider.
+    /// A stable name for the kind of failure, such as `denied`, which a program can compare.
+    /// Only the host sets it, never a provider.
     pub code: Option<&'static str>,
-    /// The address of the resource or provider that it is about.
+    /// The address of the resource or provider that the diagnostic is about.
     pub subject: Option<String>,
-    /// The attribute that it is about.
+    /// The path of the attribute that the diagnostic is about.
     pub path: Option<Path>,
-    /// Where that stands in the user's files.
+    /// The place in the user's files that the diagnostic is about.
     pub span: Option<Span>,
 }
 
 impl Diagnostic {
-    /// An error.
+    /// Creates an error with the given summary.
     pub fn error(summary: impl Into<String>) -> Self {
-        let (severity, summary) = (Severity::Error, summary.into());
-        Self { severity, summary, detail: None, hint: None, code: None, subject: None, path: None, span: None }
+        Self {
+            severity: Severity::Error,
+            summary: summary.into(),
+            detail: None,
+            hint: None,
+            code: None,
+            subject: None,
+            path: None,
+            span: None,
+        }
     }
 
-    /// A warning.
+    /// Creates a warning with the given summary.
     pub fn warning(summary: impl Into<String>) -> Self {
         Self { severity: Severity::Warning, ..Self::error(summary) }
     }
 
-    /// The error of anything that an interrupt has ended.
+    /// Creates the error that any work returns when an interrupt has ended it.
     pub fn interrupted() -> Self {
         Self::error("interrupted").code(CANCELLED)
     }
 
-    /// Adds further lines.
+    /// Sets the detail, which explains the summary in further lines.
     pub fn detail(self, detail: impl Into<String>) -> Self {
         Self { detail: Some(detail.into()), ..self }
     }
 
-    /// Adds what to do about it.
+    /// Sets the hint, which tells the user what to do about the problem.
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }
 
-    /// Suggests the candidate that `typed` is probably a misspelling of, if there is one.
+    /// Sets the hint to "did you mean …?" if `typed` is probably a misspelling of one of the `candidates`.
     pub fn suggest<'a>(self, typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {
         match did_you_mean(typed, candidates) {
             Some(name) => self.hint(format!("did you mean `{name}`?")),
@@ -119,62 +130,74 @@ impl Diagnostic {
         }
     }
 
-    /// Adds the kind of failure.
+    /// Sets the code, which names the kind of failure for programs.
     pub fn code(self, code: &'static str) -> Self {
         Self { code: Some(code), ..self }
     }
 
-    /// Names the resource or provider.
+    /// Sets the address of the resource or provider that the diagnostic is about.
     pub fn subject(self, subject: impl fmt::Display) -> Self {
         Self { subject: Some(subject.to_string()), ..self }
     }
 
-    /// Names the attribute.
+    /// Sets the path of the attribute that the diagnostic is about. An empty path means no attribute.
     pub fn path(self, path: Path) -> Self {
-        Self { path: (!path.steps().is_empty()).then_some(path), ..self }
+        let path = if path.is_empty() { None } else { Some(path) };
+        Self { path, ..self }
     }
 
-    /// Points into a file.
+    /// Sets the place in the user's files that the diagnostic is about.
     pub fn at(self, span: &Span) -> Self {
         Self { span: Some(span.clone()), ..self }
     }
 
-    /// Whether this is an error.
+    /// Returns whether this diagnostic is an error.
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }
 
-    /// Whether this only says that the work was interrupted.
+    /// Returns whether this diagnostic only says that the work was interrupted.
     pub fn is_interrupt(&self) -> bool {
         self.code == Some(CANCELLED)
     }
 }
 
-/// Plain text, for logs and for programs that embed Bulkhead.
+/// Formats the diagnostic as plain text, for logs and for programs that embed Bulkhead.
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.span.iter().try_for_each(|span| write!(f, "{span}: "))?;
-        self.subject.iter().try_for_each(|subject| write!(f, "{subject}: "))?;
-        self.path.iter().try_for_each(|path| write!(f, "{path}: "))?;
+        if let Some(span) = &self.span {
+            write!(f, "{span}: ")?;
+        }
+        if let Some(subject) = &self.subject {
+            write!(f, "{subject}: ")?;
+        }
+        if let Some(path) = &self.path {
+            write!(f, "{path}: ")?;
+        }
         f.write_str(&self.summary)?;
-        self.detail.iter().try_for_each(|detail| write!(f, "\n{detail}"))?;
-        self.hint.iter().try_for_each(|hint| write!(f, "\nhint: {hint}"))
+        if let Some(detail) = &self.detail {
+            write!(f, "\n{detail}")?;
+        }
+        if let Some(hint) = &self.hint {
+            write!(f, "\nhint: {hint}")?;
+        }
+        Ok(())
     }
 }
 
 impl std::error::Error for Diagnostic {}
 
-/// Diagnostics in the order they arose.
+/// A list of diagnostics, in the order in which they arose. It dereferences to a slice.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Diagnostics(Vec<Diagnostic>);
 
 impl Diagnostics {
-    /// Adds one.
+    /// Adds a diagnostic to the end of the list.
     pub fn push(&mut self, diagnostic: Diagnostic) {
         self.0.push(diagnostic);
     }
 
-    /// Whether any of them is an error.
+    /// Returns whether the list holds at least one error.
     pub fn has_errors(&self) -> bool {
         self.0.iter().any(Diagnostic::is_error)
     }
@@ -217,31 +240,28 @@ impl IntoIterator for Diagnostics {
 
 impl fmt::Display for Diagnostics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))
+        let texts: Vec<String> = self.iter().map(ToString::to_string).collect();
+        f.write_str(&texts.join("\n"))
     }
 }
 
 impl std::error::Error for Diagnostics {}
 
-/// The candidate that `typed` is most likely a misspelling of.
+/// Returns the candidate that `typed` is most likely a misspelling of, if any is close enough.
 fn did_you_mean<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let tolerance = (typed.len() / 3).clamp(1, 3);
-    let near = candidates.into_iter().filter(|name| name.len().abs_diff(typed.len()) <= tolerance && name.len() < 256);
-    let scored = near.map(|name| (strsim::osa_distance(typed, name), name));
-    scored.filter(|(distance, _)| *distance <= tolerance).min().map(|(_, name)| name)
-}
-
-/// `text` without what could steer a terminal: control characters other than newline and tab, and
-/// the overrides of writing direction. Each becomes `�`, and a carriage return is dropped.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    let steers = |c: char| {
-        (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    if text.contains(steers) { text.replace('\r', "").replace(steers, "\u{fffd}").into() } else { text.into() }
-}
-
-/// `text` as one word for a shell, for a hint that is there to be pasted.
-pub fn shell_word(text: &str) -> Cow<'_, str> {
-    let is_plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:".contains(c));
-    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")).into() }
+    /// Longer names are not compared, because the cost of a comparison is quadratic.
+    const MAX_NAME_LENGTH: usize = 255;
+    let max_distance = (typed.len() / 3).clamp(1, 3);
+    let mut closest = None;
+    for name in candidates {
+        if name.len().abs_diff(typed.len()) > max_distance || name.len() > MAX_NAME_LENGTH {
+            continue;
+        }
+        let distance = strsim::osa_distance(typed, name);
+        // Of two equally close names, the first in alphabetical order wins.
+        if distance <= max_distance && closest.is_none_or(|closest| (distance, name) < closest) {
+            closest = Some((distance, name));
+        }
+    }
+    closest.map(|(_, name)| name)
 }

@@ -1,7 +1,7 @@
-//! The decisions in a resource's life that do not depend on how its provider is called.
+//! The steps of a resource's lifecycle that do not depend on how its provider is called.
 //!
-//! The sandbox and the SDK's fake host both take them here, so a provider's unit tests meet the rules of a real run.
-//! Each of them only adds the calls to the provider between these steps.
+//! The sandbox uses these functions, and so does the fake host on which the SDK runs a provider's unit tests. Those
+//! tests therefore follow the same rules as a real run. Each caller adds only the calls to the provider.
 
 use serde_json::Value as Json;
 
@@ -9,7 +9,9 @@ use crate::plan::{self, Proposal};
 use crate::schema::{Block, Hook, ResourceSchema};
 use crate::{Diagnostic, Mismatch, Path, Value, check, codes};
 
-/// What has to be done to an object. There will be no further cases, so whoever applies a plan must handle each.
+/// The action that a plan takes on an object.
+///
+/// This enum will never get another variant, so code that applies a plan can and must handle each one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Action {
     /// The object stays as it is.
@@ -22,11 +24,11 @@ pub enum Action {
     Replace,
 }
 
-/// An object from the state, as far as it can be read without its provider.
+/// The result of reading an object from the state without the help of its provider.
 pub enum StoredObject {
     /// The object was written under the provider's current schema, and has this value.
     Current(Value),
-    /// The provider has to upgrade the object. This is the part of it that fits the current schema already.
+    /// The provider has to upgrade the object. The value holds those attributes that fit the current schema already.
     NeedsUpgrade(Value),
 }
 
@@ -56,11 +58,11 @@ pub fn accept_refinement(
     replace_pointers: impl Iterator<Item = String>,
 ) -> Result<(Value, Vec<Path>), Mismatch> {
     check::plan_keeps_config(block, prior, config, refined)?;
-    let asked = replace_pointers.map(|pointer| Path::from_pointer(&pointer, refined)).collect();
-    Ok(proposal.settle(&prior.without_sensitivity(), refined.without_sensitivity(), asked))
+    let requires_replace = replace_pointers.map(|pointer| Path::from_pointer(&pointer, refined)).collect();
+    Ok(proposal.settle(&prior.without_sensitivity(), refined.without_sensitivity(), requires_replace))
 }
 
-/// Returns what is known of a data source before it is read: its `config` with defaults, and unknown results.
+/// Returns the value of a data source before it is read: its `config` with defaults, and unknown computed attributes.
 pub fn expected_data(block: &Block, config: &Value) -> Value {
     let proposal = plan::propose(block, &Value::NULL, &config.without_sensitivity());
     block.mark_like(&proposal.planned, config)
@@ -68,19 +70,20 @@ pub fn expected_data(block: &Block, config: &Value) -> Value {
 
 /// Reads the `attributes` of an object that was stored under schema `version`.
 pub fn read_stored(schema: &ResourceSchema, version: u64, attributes: &Json) -> Result<StoredObject, Diagnostic> {
-    let refuse = |summary: String| Err(Diagnostic::error(summary).code(codes::STATE));
+    let unreadable = |summary: String| Err(Diagnostic::error(summary).code(codes::STATE));
     let current_version = schema.version;
     if version < current_version && schema.implements.contains(&Hook::Upgrade) {
         return Ok(StoredObject::NeedsUpgrade(schema.block.salvage(attributes)));
     }
     if version != current_version {
-        return refuse(format!(
-            "the state has schema version {version}, which the provider, at {current_version}, cannot read"
+        return unreadable(format!(
+            "the state has schema version {version}, which the provider cannot read: \
+             its schema version is {current_version}"
         ));
     }
     match Value::from_stored_json(attributes, schema.block.ty()) {
         Ok(value) if value.fields().is_some() => Ok(StoredObject::Current(value)),
-        Ok(_) => refuse("the stored object has no attributes".into()),
-        Err(mismatch) => refuse(format!("the stored object does not fit the schema: {mismatch}")),
+        Ok(_) => unreadable("the stored object has no attributes".into()),
+        Err(mismatch) => unreadable(format!("the stored object does not fit the schema: {mismatch}")),
     }
 }

@@ -1,54 +1,72 @@
-//! Addresses that pick one or many objects.
+//! Addresses that select resource instances, as in `-target` and the `state` commands.
 
 use std::fmt;
 use std::str::FromStr;
 
 use crate::{Diagnostic, InstanceAddr, InstanceKey, ModuleAddr, printable};
 
-/// A module, a resource or one instance.
+/// The address of a module, of a resource or of one resource instance.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Target {
-    /// A module and those inside it.
+    /// Every resource in a module and in the modules inside it.
     Module(ModuleAddr),
-    /// An instance or, if it has no key, a whole resource.
+    /// One resource instance or, if the address has no key, every instance of the resource.
     Resource(InstanceAddr),
 }
 
 impl Target {
-    /// Whether it covers `addr`. With no key at its end, it covers every key.
+    /// Returns whether this target selects the instance `addr`. A target with no key at its end selects every key.
     pub fn contains(&self, addr: &InstanceAddr) -> bool {
-        let fits = |key: &InstanceKey, other: &InstanceKey| *key == InstanceKey::Single || key == other;
         match self {
-            Self::Resource(own) => {
-                (&own.module, &own.resource) == (&addr.module, &addr.resource) && fits(&own.key, &addr.key)
+            Self::Resource(target) => {
+                target.module == addr.module && target.resource == addr.resource && selects_key(&target.key, &addr.key)
             }
-            Self::Module(ModuleAddr(calls)) => calls.split_last().is_none_or(|((name, key), outer)| {
-                let next = addr.module.0.strip_prefix(outer).and_then(<[_]>::first);
-                next.is_some_and(|(other_name, other_key)| name == other_name && fits(key, other_key))
-            }),
+            Self::Module(target) => selects_module(target, &addr.module),
         }
     }
 
-    /// The error for when it covers nothing of `all`.
+    /// Returns the error for a target that selects none of `all`, which are the instances in the state.
     pub fn unmatched(&self, all: &[InstanceAddr]) -> Diagnostic {
-        let (typed, all) = (self.to_string(), all.iter().map(ToString::to_string).collect::<Vec<_>>());
+        let typed = self.to_string();
+        let candidates: Vec<String> = all.iter().map(ToString::to_string).collect();
         Diagnostic::error(format!("nothing in the state is at `{}`", printable(&typed)))
             .hint("`bulkhead state list` shows what is there")
-            .suggest(&typed, all.iter().map(String::as_str))
+            .suggest(&typed, candidates.iter().map(String::as_str))
     }
 
-    /// The module that it is, or is in.
+    /// Returns the module that this target names, or the module that holds the resource that it names.
     pub fn module(&self) -> &ModuleAddr {
-        let (Self::Module(module) | Self::Resource(InstanceAddr { module, .. })) = self;
-        module
+        match self {
+            Self::Module(module) => module,
+            Self::Resource(addr) => &addr.module,
+        }
     }
 
-    /// The key at its end.
+    /// Returns the instance key at the end of the address.
     pub fn key(&self) -> &InstanceKey {
         match self {
-            Self::Module(module) => module.0.last().map_or(&InstanceKey::Single, |(_, key)| key),
+            Self::Module(module) => match module.0.last() {
+                Some((_, key)) => key,
+                None => &InstanceKey::Single,
+            },
             Self::Resource(addr) => &addr.key,
         }
+    }
+}
+
+fn selects_key(target: &InstanceKey, key: &InstanceKey) -> bool {
+    *target == InstanceKey::Single || target == key
+}
+
+/// Returns whether `module` is an instance that `target` selects, or is inside one.
+fn selects_module(target: &ModuleAddr, module: &ModuleAddr) -> bool {
+    let Some(((target_name, target_key), outer_calls)) = target.0.split_last() else {
+        // The root module contains everything.
+        return true;
+    };
+    match module.0.strip_prefix(outer_calls) {
+        Some([(name, key), ..]) => target_name == name && selects_key(target_key, key),
+        _ => false,
     }
 }
 
@@ -56,9 +74,15 @@ impl FromStr for Target {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let module = text.parse().ok().filter(|module: &ModuleAddr| !module.is_root()).map(Self::Module);
-        let target = module.or_else(|| text.parse().ok().map(Self::Resource));
-        target.ok_or(r#"write an address like `module.name`, `type.name`, `type.name[0]` or `type.name["key"]`"#)
+        if let Ok(module) = text.parse::<ModuleAddr>()
+            && !module.is_root()
+        {
+            return Ok(Self::Module(module));
+        }
+        match text.parse() {
+            Ok(addr) => Ok(Self::Resource(addr)),
+            Err(_) => Err(r#"write an address like `module.name`, `type.name`, `type.name[0]` or `type.name["key"]`"#),
+        }
     }
 }
 

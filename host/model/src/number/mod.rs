@@ -1,9 +1,9 @@
-//! Terraform's numbers: binary floats that are written, and told apart, by their shortest decimal form.
+//! Terraform's numbers, which are binary floats that are printed and compared by their shortest decimal form.
 //!
-//! Each has a precision. What is read from text has 512 bits, what is counted 64, and what comes
-//! from a 64-bit float 53. A result has the greater precision of its operands.
+//! Each number has a precision, as in Terraform: 512 bits if it was parsed from text, 64 bits if it came from an
+//! integer such as a count, and 53 bits if it came from an `f64`. A result has the greater precision of its operands.
 
-mod binary;
+mod big_float;
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -14,34 +14,40 @@ use std::sync::Arc;
 use bigdecimal::num_bigint::BigInt;
 use bigdecimal::{BigDecimal, ToPrimitive, Zero};
 
-use self::binary::Binary;
+use self::big_float::BigFloat;
 
-/// The precision of a number that is read from text.
-const FULL: u32 = 512;
-/// A decimal with no more digits than this is the shortest form of the float nearest to it.
-const FAITHFUL_DIGITS: u64 = 150;
-/// Numbers print without an exponent, so `1e999999999` would be a gigabyte of zeros.
+/// The precision in bits of a number that is parsed from text.
+const FULL_PRECISION: u32 = 512;
+/// A decimal with at most this many digits is unchanged by a round trip through a float of full precision.
+const MAX_ROUND_TRIP_DIGITS: u64 = 150;
+/// The largest decimal exponent. Numbers print without an exponent, so `1e999999999` would be a gigabyte of zeros.
 const MAX_EXPONENT: u64 = 10_000;
 
-/// A finite number with about 154 significant decimal digits.
+/// A finite number with up to about 154 significant decimal digits, whose arithmetic gives the same results as
+/// Terraform's.
+///
+/// Create one from an `i64`, with [`Number::from_f64`], or by parsing a decimal such as `"1.5e3"`. It prints in
+/// decimal, with no exponent. Cloning is cheap.
 #[derive(Clone)]
 pub struct Number(Repr);
 
-/// `Wide` never holds what `Int` can.
+/// The representation of a number. A whole number that fits an `i64` is always an `Int`.
 #[derive(Clone)]
 enum Repr {
     Int { int: i64, precision: u32 },
-    Wide(Arc<Wide>),
+    Big(Arc<BigNumber>),
 }
 
-struct Wide {
-    /// The shortest form, without trailing zeros.
-    written: BigDecimal,
-    /// Absent if it is the float of full precision nearest to `written`: most numbers are only passed on.
-    binary: Option<Binary>,
+/// A number that has a fraction, or is too large for an `i64`.
+struct BigNumber {
+    /// The number's shortest decimal form, without trailing zeros.
+    decimal: BigDecimal,
+    /// The number as a float, or `None` if that is the float of full precision nearest to `decimal`.
+    /// Most numbers are never used in arithmetic, so parsing does not work this out.
+    float: Option<BigFloat>,
 }
 
-/// Why a number could not be read or computed.
+/// The reason why a number could not be parsed or computed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum NumberError {
@@ -59,157 +65,192 @@ pub enum NumberError {
 type Result<T = Number> = std::result::Result<T, NumberError>;
 
 impl Number {
-    /// The number, if it is whole and fits.
+    /// Returns the number as an `i64`, if it is whole and in range.
     pub fn to_i64(&self) -> Option<i64> {
         match self.0 {
             Repr::Int { int, .. } => Some(int),
-            Repr::Wide(_) => None,
+            Repr::Big(_) => None,
         }
     }
 
-    /// Whether it is `other`, precision included, as far as that can be seen at a glance.
-    pub(crate) fn is_copy_of(&self, other: &Self) -> bool {
+    /// Returns whether this number is a clone of `other`, with the same precision.
+    ///
+    /// Big numbers are compared by pointer, so the test is cheap, but may be false for two equal numbers.
+    pub(crate) fn is_clone_of(&self, other: &Self) -> bool {
         match (&self.0, &other.0) {
-            (Repr::Int { int: a, precision: own }, Repr::Int { int: b, precision }) => (a, own) == (b, precision),
-            (Repr::Wide(a), Repr::Wide(b)) => Arc::ptr_eq(a, b),
+            (Repr::Int { int: a, precision: a_precision }, Repr::Int { int: b, precision: b_precision }) => {
+                a == b && a_precision == b_precision
+            }
+            (Repr::Big(a), Repr::Big(b)) => Arc::ptr_eq(a, b),
             _ => false,
         }
     }
 
-    /// Whether it has no fraction.
+    /// Returns whether the number has no fractional part.
     pub fn is_whole(&self) -> bool {
         match &self.0 {
             Repr::Int { .. } => true,
-            Repr::Wide(wide) => wide.binary.as_ref().map_or_else(|| wide.written.is_integer(), Binary::is_whole),
+            Repr::Big(big) => match &big.float {
+                Some(float) => float.is_whole(),
+                None => big.decimal.is_integer(),
+            },
         }
     }
 
-    /// The nearest 64-bit float.
+    /// Returns the `f64` that is nearest to this number.
     pub fn to_f64(&self) -> f64 {
         self.to_string().parse().unwrap_or(f64::NAN)
     }
 
-    /// A 64-bit float, if it is finite.
+    /// Converts an `f64` to a number. Returns `None` if it is infinite or NaN.
     pub fn from_f64(float: f64) -> Option<Self> {
-        Self::from_binary(Binary::nearest(&float.try_into().ok()?, f64::MANTISSA_DIGITS)).ok()
+        let decimal = BigDecimal::try_from(float).ok()?;
+        Self::from_big_float(BigFloat::from_decimal(&decimal, f64::MANTISSA_DIGITS)).ok()
     }
 
-    /// The number as it is written.
+    /// Returns the number's shortest decimal form, which is how it prints.
     #[doc(hidden)]
     pub fn to_decimal(&self) -> BigDecimal {
         match &self.0 {
             Repr::Int { int, .. } => BigDecimal::from(*int),
-            Repr::Wide(wide) => wide.written.clone(),
+            Repr::Big(big) => big.decimal.clone(),
         }
     }
 
-    /// The number as it is held, which for `0.1` is a little more.
+    /// Returns the exact value of the binary float, which for `0.1` is slightly more than one tenth.
     #[doc(hidden)]
     pub fn to_exact_decimal(&self) -> BigDecimal {
-        self.binary().exact()
+        self.to_big_float().to_exact_decimal()
     }
 
-    /// `-self`.
+    /// Returns `-self`.
     pub fn negated(&self) -> Result {
         match self.to_i64().and_then(i64::checked_neg) {
             Some(int) => Ok(Self(Repr::Int { int, precision: self.precision() })),
-            None => Self::from_binary(self.binary().negated()),
+            None => Self::from_big_float(self.to_big_float().negated()),
         }
     }
 
-    /// The nearest whole number that is not greater.
+    /// Returns the greatest whole number that is not greater than this number.
     pub fn floor(&self) -> Result {
         match self.0 {
             Repr::Int { .. } => Ok(self.clone()),
-            Repr::Wide(_) => Self::from_binary(Binary::new(self.binary().floor(), 0, self.precision())),
+            Repr::Big(_) => Self::from_big_float(BigFloat::new(self.to_big_float().floor(), 0, self.precision())),
         }
     }
 
-    /// `self + other`.
+    /// Returns `self + other`, or an error if the sum is out of range.
     pub fn checked_add(&self, other: &Self) -> Result {
-        self.combine(other, i64::checked_add, Binary::plus)
+        self.calculate(other, i64::checked_add, BigFloat::add)
     }
 
-    /// `self - other`.
+    /// Returns `self - other`, or an error if the difference is out of range.
     pub fn checked_sub(&self, other: &Self) -> Result {
-        self.combine(other, i64::checked_sub, |a, b, precision| a.plus(&b.negated(), precision))
+        self.calculate(other, i64::checked_sub, BigFloat::subtract)
     }
 
-    /// `self * other`. A product takes as much more precision as it needs, up to the full.
+    /// Returns `self * other`, or an error if the product is out of range.
+    ///
+    /// The product gets more precision than its operands if it needs that, up to 512 bits.
     pub fn checked_mul(&self, other: &Self) -> Result {
-        self.combine(other, i64::checked_mul, |a, b, precision| {
-            let mut product = a.times(b, FULL);
-            product.precision = precision.max(product.bits());
+        self.calculate(other, i64::checked_mul, |a, b, precision| {
+            let mut product = a.multiply(b, FULL_PRECISION);
+            product.precision = precision.max(product.min_precision());
             product
         })
     }
 
-    /// `self / other`.
+    /// Returns `self / other`, or an error if `other` is zero or the quotient is out of range.
     pub fn checked_div(&self, other: &Self) -> Result {
         if other.to_i64() == Some(0) {
             return Err(NumberError::DivisionByZero);
         }
-        self.combine(other, |a, b| (a.checked_rem(b)? == 0).then(|| a / b), Binary::over)
+        self.calculate(other, divide_exactly, BigFloat::divide)
     }
 
-    /// `self % other`, with the sign and the precision of `self`. By zero, all of `self` remains.
+    /// Returns `self % other`, which has the sign and the precision of `self`. If `other` is zero, returns `self`.
     pub fn checked_rem(&self, other: &Self) -> Result {
-        let own = self.precision();
+        let precision = self.precision();
         match (self.to_i64(), other.to_i64()) {
             (_, Some(0)) => Ok(self.clone()),
-            (Some(a), Some(b)) if own >= i64::BITS => Ok(Self(Repr::Int { int: a.wrapping_rem(b), precision: own })),
+            (Some(a), Some(b)) if precision >= i64::BITS => Ok(Self(Repr::Int { int: a.wrapping_rem(b), precision })),
             _ => {
-                let (a, b) = (self.binary(), other.binary());
-                let fits = Binary::new(a.over(&b, own.max(b.precision)).truncated(), 0, own);
-                Self::from_binary(a.plus(&b.times(&fits, own).negated(), own))
+                let dividend = self.to_big_float();
+                let divisor = other.to_big_float();
+                let quotient = dividend.divide(&divisor, precision.max(divisor.precision));
+                let whole_quotient = BigFloat::new(quotient.truncated(), 0, precision);
+                let multiple = divisor.multiply(&whole_quotient, precision);
+                Self::from_big_float(dividend.subtract(&multiple, precision))
             }
         }
     }
 
-    fn combine(
+    /// Applies an arithmetic operator: with `on_ints` if that gives an exact result, and otherwise with `on_floats`.
+    fn calculate(
         &self,
         other: &Self,
-        narrow: impl Fn(i64, i64) -> Option<i64>,
-        wide: impl Fn(&Binary, &Binary, u32) -> Binary,
+        on_ints: impl Fn(i64, i64) -> Option<i64>,
+        on_floats: impl Fn(&BigFloat, &BigFloat, u32) -> BigFloat,
     ) -> Result {
         let precision = self.precision().max(other.precision());
-        match self.to_i64().zip(other.to_i64()).and_then(|(a, b)| narrow(a, b)) {
-            Some(int) if precision >= i64::BITS => Ok(Self(Repr::Int { int, precision })),
-            _ => Self::from_binary(wide(&self.binary(), &other.binary(), precision)),
+        // With fewer than 64 bits, the result may have to be rounded.
+        if precision >= i64::BITS
+            && let (Some(a), Some(b)) = (self.to_i64(), other.to_i64())
+            && let Some(int) = on_ints(a, b)
+        {
+            return Ok(Self(Repr::Int { int, precision }));
         }
+        Self::from_big_float(on_floats(&self.to_big_float(), &other.to_big_float(), precision))
     }
 
     fn precision(&self) -> u32 {
         match &self.0 {
             Repr::Int { precision, .. } => *precision,
-            Repr::Wide(wide) => wide.binary.as_ref().map_or(FULL, |binary| binary.precision),
+            Repr::Big(big) => match &big.float {
+                Some(float) => float.precision,
+                None => FULL_PRECISION,
+            },
         }
     }
 
-    fn binary(&self) -> Binary {
+    fn to_big_float(&self) -> BigFloat {
         match &self.0 {
-            Repr::Int { int, precision } => Binary::new((*int).into(), 0, *precision),
-            Repr::Wide(wide) => wide.binary.clone().unwrap_or_else(|| Binary::nearest(&wide.written, FULL)),
+            Repr::Int { int, precision } => BigFloat::new((*int).into(), 0, *precision),
+            Repr::Big(big) => match &big.float {
+                Some(float) => float.clone(),
+                None => BigFloat::from_decimal(&big.decimal, FULL_PRECISION),
+            },
         }
     }
 
-    fn from_binary(binary: Binary) -> Result {
-        let precision = binary.precision;
-        if let Some(int) = binary.is_whole().then(|| binary.floor().to_i64()).flatten() {
+    fn from_big_float(float: BigFloat) -> Result {
+        let precision = float.precision;
+        if float.is_whole()
+            && let Some(int) = float.floor().to_i64()
+        {
             return Ok(Self(Repr::Int { int, precision }));
         }
-        Ok(Self::written_as(in_range(binary.shortest())?, precision, Some(binary)))
+        let decimal = normalize_in_range(float.to_shortest_decimal())?;
+        Ok(Self::from_shortest_decimal(decimal, precision, Some(float)))
     }
 
-    fn written_as(written: BigDecimal, precision: u32, binary: Option<Binary>) -> Self {
-        Self(match written.to_i64().filter(|_| written.is_integer()) {
-            Some(int) => Repr::Int { int, precision },
-            None => Repr::Wide(Arc::new(Wide { written, binary })),
-        })
+    fn from_shortest_decimal(decimal: BigDecimal, precision: u32, float: Option<BigFloat>) -> Self {
+        if let Some(int) = decimal.to_i64()
+            && decimal.is_integer()
+        {
+            return Self(Repr::Int { int, precision });
+        }
+        Self(Repr::Big(Arc::new(BigNumber { decimal, float })))
     }
 }
 
-fn in_range(decimal: BigDecimal) -> Result<BigDecimal> {
+/// Returns `a / b` if that is a whole number that fits an `i64`.
+fn divide_exactly(a: i64, b: i64) -> Option<i64> {
+    if a.checked_rem(b)? == 0 { Some(a / b) } else { None }
+}
+
+/// Returns `decimal` without trailing zeros, or an error if its exponent is out of range.
+fn normalize_in_range(decimal: BigDecimal) -> Result<BigDecimal> {
     let exponent = i128::from(decimal.digits()) - 1 - i128::from(decimal.fractional_digit_count());
     if !decimal.is_zero() && exponent.unsigned_abs() > u128::from(MAX_EXPONENT) {
         return Err(NumberError::Range);
@@ -223,14 +264,14 @@ impl From<i64> for Number {
     }
 }
 
-/// A whole number keeps all its bits.
+/// Converts a whole number exactly, with as much precision as it needs.
 #[doc(hidden)]
 impl TryFrom<BigInt> for Number {
     type Error = NumberError;
 
     fn try_from(whole: BigInt) -> Result {
         let precision = u32::try_from(whole.bits()).map_err(|_| NumberError::Range)?;
-        Self::from_binary(Binary::new(whole, 0, precision.max(i64::BITS)))
+        Self::from_big_float(BigFloat::new(whole, 0, precision.max(i64::BITS)))
     }
 }
 
@@ -239,29 +280,43 @@ impl FromStr for Number {
 
     fn from_str(text: &str) -> Result {
         if let Ok(int) = text.parse::<i64>() {
-            return Ok(Self(Repr::Int { int, precision: FULL }));
+            return Ok(Self(Repr::Int { int, precision: FULL_PRECISION }));
         }
-        let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-        let digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
-        let unsigned = mantissa.strip_prefix(['+', '-']).unwrap_or(mantissa);
-        let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
-        let power = exponent.strip_prefix(['+', '-']).unwrap_or(exponent);
-        if whole.len() + fraction.len() == 0 || power.is_empty() || ![whole, fraction, power].into_iter().all(digits) {
-            return Err(NumberError::Syntax);
+        let decimal = normalize_in_range(parse_decimal(text)?)?;
+        if decimal.digits() <= MAX_ROUND_TRIP_DIGITS {
+            return Ok(Self::from_shortest_decimal(decimal, FULL_PRECISION, None));
         }
-        // Parsing is quadratic in the length.
-        if text.len() as u64 > 2 * MAX_EXPONENT {
-            return Err(NumberError::Range);
-        }
-        let exponent: i32 = exponent.parse().map_err(|_| NumberError::Range)?;
-        let sign = if mantissa.starts_with('-') { "-" } else { "" };
-        let unscaled = format!("{sign}{whole}{fraction}").parse().map_err(|_| NumberError::Syntax)?;
-        let decimal = in_range(BigDecimal::new(unscaled, fraction.len() as i64 - i64::from(exponent)))?;
-        if decimal.digits() <= FAITHFUL_DIGITS {
-            return Ok(Self::written_as(decimal, FULL, None));
-        }
-        Self::from_binary(Binary::nearest(&decimal, FULL))
+        Self::from_big_float(BigFloat::from_decimal(&decimal, FULL_PRECISION))
     }
+}
+
+/// Parses a decimal with an optional sign, fraction and exponent, such as `-1.5e3`.
+fn parse_decimal(text: &str) -> Result<BigDecimal> {
+    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let unsigned_mantissa = without_sign(mantissa);
+    let (whole, fraction) = unsigned_mantissa.split_once('.').unwrap_or((unsigned_mantissa, ""));
+    let unsigned_exponent = without_sign(exponent);
+
+    let lacks_digits = (whole.is_empty() && fraction.is_empty()) || unsigned_exponent.is_empty();
+    if lacks_digits || !is_all_digits(whole) || !is_all_digits(fraction) || !is_all_digits(unsigned_exponent) {
+        return Err(NumberError::Syntax);
+    }
+    // The time to parse the digits is quadratic in their number.
+    if text.len() as u64 > 2 * MAX_EXPONENT {
+        return Err(NumberError::Range);
+    }
+    let exponent: i32 = exponent.parse().map_err(|_| NumberError::Range)?;
+    let sign = if mantissa.starts_with('-') { "-" } else { "" };
+    let digits = format!("{sign}{whole}{fraction}").parse().map_err(|_| NumberError::Syntax)?;
+    Ok(BigDecimal::new(digits, fraction.len() as i64 - i64::from(exponent)))
+}
+
+fn without_sign(text: &str) -> &str {
+    text.strip_prefix(['+', '-']).unwrap_or(text)
+}
+
+fn is_all_digits(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 impl PartialEq for Number {
@@ -276,7 +331,7 @@ impl Hash for Number {
     fn hash<H: Hasher>(&self, state: &mut H) {
         match &self.0 {
             Repr::Int { int, .. } => int.hash(state),
-            Repr::Wide(wide) => wide.written.as_bigint_and_scale().hash(state),
+            Repr::Big(big) => big.decimal.as_bigint_and_scale().hash(state),
         }
     }
 }
@@ -285,7 +340,7 @@ impl Ord for Number {
     fn cmp(&self, other: &Self) -> Ordering {
         match (&self.0, &other.0) {
             (Repr::Int { int: a, .. }, Repr::Int { int: b, .. }) => a.cmp(b),
-            (Repr::Wide(a), Repr::Wide(b)) => a.written.cmp(&b.written),
+            (Repr::Big(a), Repr::Big(b)) => a.decimal.cmp(&b.decimal),
             _ => self.to_decimal().cmp(&other.to_decimal()),
         }
     }
@@ -301,7 +356,7 @@ impl fmt::Display for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
             Repr::Int { int, .. } => int.fmt(f),
-            Repr::Wide(wide) => wide.written.write_plain_string(f),
+            Repr::Big(big) => big.decimal.write_plain_string(f),
         }
     }
 }

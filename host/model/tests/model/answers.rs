@@ -1,3 +1,5 @@
+//! Checking, normalizing and salvaging the objects that a provider returns.
+
 use bulkhead_model::check::{keeps_plan, normalize, plan_keeps_config, wholly_known};
 use bulkhead_model::schema::Block;
 use bulkhead_model::{Encoded, Mismatch};
@@ -20,14 +22,17 @@ fn marked(json: Json) -> bulkhead_model::Value {
     thing().mark_sensitive(&value(&thing(), json))
 }
 
-fn verdict(result: Result<(), Mismatch>) -> String {
-    result.map_or_else(|mismatch| mismatch.to_string(), |()| "ok".into())
+fn describe(result: Result<(), Mismatch>) -> String {
+    match result {
+        Ok(()) => "ok".into(),
+        Err(mismatch) => mismatch.to_string(),
+    }
 }
 
 #[test]
 fn a_plan_keeps_the_configuration_or_the_prior_value() {
     let check = |config, planned| {
-        verdict(plan_keeps_config(&thing(), &marked(json!({ "name": "old" })), &marked(config), &marked(planned)))
+        describe(plan_keeps_config(&thing(), &marked(json!({ "name": "old" })), &marked(config), &marked(planned)))
     };
     assert_eq!(check(json!({ "name": "a" }), json!({ "name": "a", "id": "?" })), "ok");
     assert_eq!(check(json!({ "name": "a" }), json!({ "name": "old" })), "ok");
@@ -42,7 +47,7 @@ fn a_plan_keeps_the_configuration_or_the_prior_value() {
 
 #[test]
 fn a_result_differs_from_the_plan_only_where_that_was_unknown() {
-    let check = |planned, actual| verdict(keeps_plan(&marked(planned), &marked(actual)));
+    let check = |planned, actual| describe(keeps_plan(&marked(planned), &marked(actual)));
     assert_eq!(check(json!({ "id": "?", "tags": ["a", "?"] }), json!({ "id": "1", "tags": ["0", "a"] })), "ok");
     assert_eq!(check(json!({ "tags": ["a", "?"] }), json!({ "tags": ["a"] })), "ok");
     assert!(check(json!({ "tags": ["a", "?"] }), json!({ "tags": ["b", "c"] })).starts_with("`tags`"));
@@ -51,13 +56,13 @@ fn a_result_differs_from_the_plan_only_where_that_was_unknown() {
         check(json!({ "token": "one" }), json!({ "token": "two" })),
         "`token`: the sensitive value differs from what was planned"
     );
-    assert_eq!(verdict(wholly_known(&marked(json!({ "id": "?" })))), "`id`: the value is still unknown");
+    assert_eq!(describe(wholly_known(&marked(json!({ "id": "?" })))), "`id`: the value is still unknown");
 }
 
 #[test]
-fn an_answer_is_tidied_before_it_is_stored() {
-    let (known, answer) = (json!({ "name": "Q", "legacy": 1 }), json!({ "name": "q", "once": "secret", "legacy": 2 }));
-    let known = value(&thing(), known);
+fn an_answer_is_normalized_before_it_is_stored() {
+    let known = value(&thing(), json!({ "name": "Q", "legacy": 1 }));
+    let answer = json!({ "name": "q", "once": "secret", "legacy": 2 });
     assert_eq!(normalize(&thing(), &known, &value(&thing(), answer)), known);
 }
 

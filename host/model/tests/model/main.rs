@@ -1,4 +1,4 @@
-//! The model's pure functions, through its public API.
+//! Tests the model's pure functions through its public API.
 
 #![allow(clippy::unwrap_used)]
 
@@ -20,24 +20,28 @@ fn schema_of(resource: Json) -> Result<ProviderSchema, String> {
     ProviderSchema::parse(&schema.to_string()).map_err(|error| error.to_string())
 }
 
-/// A value of the block's type, in which the string `"?"` stands for something unknown.
+/// Reads `json` as a value of the block's type. In it, the string `"?"` stands for something unknown.
 fn value(block: &Block, mut json: Json) -> Value {
-    fn extract(json: &mut Json, pointer: String, unknown: &mut Vec<String>) {
+    fn extract_unknown(json: &mut Json, pointer: String, unknown: &mut Vec<String>) {
         match json {
             Json::String(text) if text == "?" => {
                 *json = Json::Null;
                 unknown.push(pointer);
             }
             Json::Array(items) => {
-                (0..).zip(items).for_each(|(i, item)| extract(item, format!("{pointer}/{i}"), unknown))
+                for (index, item) in items.iter_mut().enumerate() {
+                    extract_unknown(item, format!("{pointer}/{index}"), unknown);
+                }
             }
             Json::Object(map) => {
-                map.iter_mut().for_each(|(key, item)| extract(item, format!("{pointer}/{key}"), unknown))
+                for (key, item) in map {
+                    extract_unknown(item, format!("{pointer}/{key}"), unknown);
+                }
             }
             _ => {}
         }
     }
     let mut unknown = Vec::new();
-    extract(&mut json, String::new(), &mut unknown);
+    extract_unknown(&mut json, String::new(), &mut unknown);
     Encoded { json: json.to_string(), unknown }.decode(block.ty(), 1000).unwrap()
 }

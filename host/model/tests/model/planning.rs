@@ -1,3 +1,5 @@
+//! Planning a change from the schema alone.
+
 use bulkhead_model::Value;
 use bulkhead_model::plan::propose;
 use bulkhead_model::schema::Block;
@@ -22,7 +24,7 @@ fn stored() -> Json {
     json!({ "name": "q", "size": 10, "policy": r#"{"a":1,"b":2}"#, "zone": "z", "legacy": "old", "id": "1", "etag": "e" })
 }
 
-/// The planned value and the paths that force a replacement.
+/// Returns the planned value and the paths that force a replacement.
 fn plan(block: &Block, prior: Json, config: Json) -> (Value, Vec<String>) {
     let proposal = propose(block, &value(block, prior), &value(block, config));
     (proposal.planned, proposal.replace.iter().map(ToString::to_string).collect())
@@ -63,10 +65,12 @@ fn a_changed_or_unknown_value_forces_replacement() {
 
 #[test]
 fn a_provider_that_takes_back_the_only_change_leaves_nothing_to_do() {
-    let (queue, mut config) = (queue(), stored());
+    let queue = queue();
+    let mut config = stored();
     config.as_object_mut().unwrap().retain(|name, _| name == "name");
     config["policy"] = "{}".into();
-    let (prior, config) = (value(&queue, stored()), value(&queue, config));
+    let prior = value(&queue, stored());
+    let config = value(&queue, config);
     let proposal = propose(&queue, &prior, &config);
     let mut refined = stored();
     refined["etag"] = "?".into();

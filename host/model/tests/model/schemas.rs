@@ -1,3 +1,5 @@
+//! Parsing a schema, and validating a configuration against one.
+
 use std::time::Duration;
 
 use bulkhead_model::schema::Block;

@@ -1,3 +1,5 @@
+//! Values, numbers and addresses, and their encodings.
+
 use bulkhead_model::{
     Encoded, InstanceAddr, InstanceKey, Number, NumberError, Path, ProviderAddr, Type, Value, printable,
 };

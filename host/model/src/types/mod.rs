@@ -1,5 +1,7 @@
 //! Terraform's type system, and the JSON form that state files and schemas give it.
 
+mod unify;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
@@ -12,63 +14,64 @@ use crate::{Step, Str};
 /// The type of a [`Value`](crate::Value). Cloning is cheap.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Type {
-    /// Any type: the value decides.
+    /// A placeholder for any type, written `any` in a configuration. Each value brings its own actual type.
     Dynamic,
-    /// `true` or `false`.
+    /// The type of `true` and `false`.
     Bool,
-    /// An exact decimal number.
+    /// The type of a [`Number`](crate::Number).
     Number,
-    /// Unicode text.
+    /// The type of Unicode text.
     String,
-    /// An ordered sequence of one type.
+    /// An ordered sequence of elements that all have the given type.
     List(Arc<Type>),
-    /// Distinct values of one type.
+    /// A collection of distinct elements that all have the given type.
     Set(Arc<Type>),
-    /// Values of one type under string keys.
+    /// A collection of values that all have the given type, each under a string key.
     Map(Arc<Type>),
-    /// A fixed sequence, each element with its own type.
+    /// A sequence of fixed length, in which each element has its own type.
     Tuple(Arc<Vec<Type>>),
-    /// Fixed attributes, each with its own type.
+    /// A fixed set of named attributes, each with its own type.
     Object(Arc<BTreeMap<Str, Type>>),
 }
 
 impl Type {
-    /// `list(element)`.
+    /// Returns the type `list(element)`.
     pub fn list(element: Self) -> Self {
         Self::List(Arc::new(element))
     }
 
-    /// `set(element)`.
+    /// Returns the type `set(element)`.
     pub fn set(element: Self) -> Self {
         Self::Set(Arc::new(element))
     }
 
-    /// `map(element)`.
+    /// Returns the type `map(element)`.
     pub fn map(element: Self) -> Self {
         Self::Map(Arc::new(element))
     }
 
-    /// `tuple([...])`.
+    /// Returns the type of a tuple whose elements have the given types.
     pub fn tuple(elements: impl IntoIterator<Item = Self>) -> Self {
         Self::Tuple(Arc::new(elements.into_iter().collect()))
     }
 
-    /// `object({...})`.
+    /// Returns the type of an object whose attributes have the given names and types.
     pub fn object<K: Into<Str>>(attributes: impl IntoIterator<Item = (K, Self)>) -> Self {
         Self::Object(Arc::new(attributes.into_iter().map(|(name, ty)| (name.into(), ty)).collect()))
     }
 
-    /// Whether this is a bool, a number or a string.
+    /// Returns whether this type is `bool`, `number` or `string`.
     pub fn is_primitive(&self) -> bool {
         matches!(self, Self::Bool | Self::Number | Self::String)
     }
 
-    /// Whether any part of this type is left to the value.
+    /// Returns whether this type is [`Type::Dynamic`], or contains it at any depth.
     pub fn has_dynamic(&self) -> bool {
         matches!(self, Self::Dynamic) || self.members().any(Self::has_dynamic)
     }
 
-    /// The types directly inside this one.
+    /// Returns the types directly inside this one: the element type of a collection, or the type of each element of a
+    /// tuple or attribute of an object.
     pub fn members(&self) -> Box<dyn Iterator<Item = &Self> + '_> {
         match self {
             Self::List(element) | Self::Set(element) | Self::Map(element) => Box::new([&**element].into_iter()),
@@ -78,7 +81,7 @@ impl Type {
         }
     }
 
-    /// The type of the part one step inside a value of this type.
+    /// Returns the type of the child that `step` leads to in a value of this type, if there can be such a child.
     pub fn member(&self, step: &Step) -> Option<&Self> {
         match (self, step) {
             (Self::List(element) | Self::Set(element) | Self::Map(element), _) => Some(element),
@@ -88,31 +91,44 @@ impl Type {
         }
     }
 
+    /// Reads a type in Terraform's JSON form, such as `"string"` or `["list", "number"]`.
     pub(crate) fn from_json(json: &Json) -> Option<Self> {
-        Some(match json {
+        match json {
             Json::String(name) => match name.as_str() {
-                "dynamic" => Self::Dynamic,
-                "bool" => Self::Bool,
-                "number" => Self::Number,
-                "string" => Self::String,
-                _ => return None,
+                "dynamic" => Some(Self::Dynamic),
+                "bool" => Some(Self::Bool),
+                "number" => Some(Self::Number),
+                "string" => Some(Self::String),
+                _ => None,
             },
-            Json::Array(parts) => match (parts.first()?.as_str()?, &parts[1..]) {
-                ("list", [element]) => Self::list(Self::from_json(element)?),
-                ("set", [element]) => Self::set(Self::from_json(element)?),
-                ("map", [element]) => Self::map(Self::from_json(element)?),
-                ("tuple", [Json::Array(elements)]) => {
-                    Self::tuple(elements.iter().map(Self::from_json).collect::<Option<Vec<_>>>()?)
+            Json::Array(parts) => {
+                let (kind, arguments) = parts.split_first()?;
+                Self::complex_from_json(kind.as_str()?, arguments)
+            }
+            _ => None,
+        }
+    }
+
+    /// Reads a collection, tuple or object type, whose JSON form is an array of its `kind` and its `arguments`.
+    fn complex_from_json(kind: &str, arguments: &[Json]) -> Option<Self> {
+        match (kind, arguments) {
+            ("list", [element]) => Self::from_json(element).map(Self::list),
+            ("set", [element]) => Self::from_json(element).map(Self::set),
+            ("map", [element]) => Self::from_json(element).map(Self::map),
+            ("tuple", [Json::Array(elements)]) => {
+                let types: Option<Vec<_>> = elements.iter().map(Self::from_json).collect();
+                types.map(Self::tuple)
+            }
+            // A second argument lists the optional attributes, which mean nothing once a value exists.
+            ("object", [Json::Object(attributes)] | [Json::Object(attributes), Json::Array(_)]) => {
+                let mut types = Vec::with_capacity(attributes.len());
+                for (name, ty) in attributes {
+                    types.push((name.as_str(), Self::from_json(ty)?));
                 }
-                // A third part lists optional attributes, which mean nothing once a value exists.
-                ("object", [Json::Object(attributes)] | [Json::Object(attributes), Json::Array(_)]) => {
-                    let attributes = attributes.iter().map(|(name, ty)| Some((name.as_str(), Self::from_json(ty)?)));
-                    Self::object(attributes.collect::<Option<Vec<_>>>()?)
-                }
-                _ => return None,
-            },
-            _ => return None,
-        })
+                Some(Self::object(types))
+            }
+            _ => None,
+        }
     }
 }
 
@@ -139,7 +155,7 @@ impl<'de> Deserialize<'de> for Type {
     }
 }
 
-/// Names the type as an error message would: "list of string".
+/// Formats the type in words, such as "list of string", for use in a message.
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
