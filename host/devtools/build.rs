@@ -1,9 +1,9 @@
-//! Lists the files that `bulkhead plugin new` writes, so that the binary holds them.
+//! Generates the list of files that are embedded in the binary, for `bulkhead plugin new` to write.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-/// Files and whole folders, from the repository's root.
+/// The files and folders to embed, relative to the repository's root. A folder is embedded with all its subfolders.
 const EMBEDDED: &[&str] = &[
     "Cargo.lock",
     "Cargo.toml",
@@ -18,23 +18,28 @@ const EMBEDDED: &[&str] = &[
     "wit",
 ];
 
-/// What tools leave behind in a template that someone has worked on.
-const LITTER: &[&str] = &["__pycache__", "node_modules"];
+/// The folders that tools leave behind in a template that someone has worked on.
+const IGNORED: &[&str] = &["__pycache__", "node_modules"];
 
 fn main() -> io::Result<()> {
     let mut files = Vec::new();
     for path in EMBEDDED {
         println!("cargo::rerun-if-changed=../../{path}");
-        gather(path.into(), &mut files)?;
+        collect_files(path.into(), &mut files)?;
     }
     files.sort();
-    let entry =
-        |file| format!("({file:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/../../\", {file:?}))),\n");
-    let out = env::var_os("OUT_DIR").ok_or(io::ErrorKind::NotFound)?;
-    fs::write(Path::new(&out).join("embedded.rs"), format!("&[\n{}]", String::from_iter(files.iter().map(entry))))
+
+    let mut code = String::from("&[\n");
+    for file in files {
+        code += &format!("({file:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/../../\", {file:?}))),\n");
+    }
+    code += "]";
+    let out_dir = env::var_os("OUT_DIR").ok_or(io::ErrorKind::NotFound)?;
+    fs::write(Path::new(&out_dir).join("embedded.rs"), code)
 }
 
-fn gather(path: PathBuf, files: &mut Vec<PathBuf>) -> io::Result<()> {
+/// Adds `path` to `files` if it is a file, and otherwise all the files below it.
+fn collect_files(path: PathBuf, files: &mut Vec<PathBuf>) -> io::Result<()> {
     let on_disk = Path::new("../..").join(&path);
     if !on_disk.metadata()?.is_dir() {
         files.push(path);
@@ -42,8 +47,9 @@ fn gather(path: PathBuf, files: &mut Vec<PathBuf>) -> io::Result<()> {
     }
     for entry in on_disk.read_dir()? {
         let name = entry?.file_name();
-        if !name.as_encoded_bytes().starts_with(b".") && !LITTER.iter().any(|litter| name == *litter) {
-            gather(path.join(name), files)?;
+        let is_hidden = name.as_encoded_bytes().starts_with(b".");
+        if !is_hidden && !IGNORED.iter().any(|ignored| name == *ignored) {
+            collect_files(path.join(name), files)?;
         }
     }
     Ok(())

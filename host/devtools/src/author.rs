@@ -1,4 +1,4 @@
-//! What every `plugin` command has at hand, and how it finds the provider that it is about.
+//! The context that all `plugin` commands share, and how they find and load the provider that they work on.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,59 +7,65 @@ use bulkhead_model::Diagnostic;
 use bulkhead_sandbox::{Builder, Bundled, Interrupt, Policy, Provider};
 use bulkhead_views::Output;
 
-use crate::folder::Folder;
+use crate::folder::ProviderFolder;
 
-/// The surroundings of a `plugin` command.
+/// The context in which a provider's author runs a `plugin` command. Each command is a method of this type.
 pub struct Author {
-    /// The directory that the command works in, after `-chdir`. Relative arguments start here.
+    /// The working directory, after `-chdir`. Relative paths in arguments are resolved against it.
     pub dir: PathBuf,
-    /// The file of `-policy`.
+    /// The policy file that was given with `-policy`.
     pub policy: Option<PathBuf>,
-    /// Where results and progress go.
+    /// The output to which results and progress are written.
     pub console: Arc<dyn Output>,
-    /// The user's interrupt.
+    /// The interrupt that is set when the user presses Ctrl-C or sends a signal.
     pub interrupt: Interrupt,
-    /// The providers that are part of the program.
+    /// The providers that are built into the `bulkhead` binary.
     pub bundled: &'static [Bundled],
-    /// Sets up a sandbox as the program's other commands do, with those providers.
+    /// The function that sets up a sandbox with the bundled providers, as the binary's other commands do.
     pub sandbox_builder: fn(Policy, &Interrupt) -> Builder,
 }
 
-/// What a command has found out about a provider. The errors of a failure have been shown already.
+/// The result of a command that tests a provider. If it failed, the errors have been shown already.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Conclusion {
-    /// The provider gave no error.
+    /// The provider returned no error.
     Passed,
-    /// The provider gave an error, or broke a rule.
+    /// The provider returned an error, or broke a rule.
     Failed,
 }
 
-/// Where the provider that a command is about comes from.
-pub(crate) enum Subject {
+/// Where a loaded provider came from.
+pub(crate) enum ProviderOrigin {
     Bundled(&'static Bundled),
     File(PathBuf),
 }
 
 impl Author {
-    /// Loads the component or the bundled provider that `file` names, or else what this folder has built.
-    pub(crate) async fn subject(&self, file: Option<&Path>) -> Result<(Provider, Subject), Diagnostic> {
-        if let Some(bundled) = self.bundled.iter().find(|it| file.and_then(Path::to_str) == Some(it.name)) {
-            return Ok((self.load(bundled.name, None).await?, Subject::Bundled(bundled)));
+    /// Loads the provider that a command's `FILE` argument names, which is a bundled provider or a component.
+    ///
+    /// Without that argument, loads the component that was built in the current provider's folder.
+    pub(crate) async fn load_argument(&self, file: Option<&Path>) -> Result<(Provider, ProviderOrigin), Diagnostic> {
+        if let Some(name) = file.and_then(Path::to_str)
+            && let Some(bundled) = self.bundled.iter().find(|bundled| bundled.name == name)
+        {
+            let provider = self.load_without_grants(bundled.name, None).await?;
+            return Ok((provider, ProviderOrigin::Bundled(bundled)));
         }
         let file = match file {
             Some(file) => file.to_owned(),
-            None => Folder::find(&self.dir)?.built()?,
+            None => ProviderFolder::find(&self.dir)?.require_component()?,
         };
         let name = file.file_stem().unwrap_or_default().to_string_lossy();
-        Ok((self.load(&name, Some(&file)).await?, Subject::File(file)))
+        let provider = self.load_without_grants(&name, Some(&file)).await?;
+        Ok((provider, ProviderOrigin::File(file)))
     }
 
-    /// Loads a provider only to look at it, so it is granted nothing.
-    pub(crate) async fn load(&self, name: &str, file: Option<&Path>) -> Result<Provider, Diagnostic> {
+    /// Loads a provider only to look at its schema and imports, so the provider is granted nothing.
+    pub(crate) async fn load_without_grants(&self, name: &str, file: Option<&Path>) -> Result<Provider, Diagnostic> {
         let policy = Policy::for_one(&self.dir, name, file)?;
         let sandbox = (self.sandbox_builder)(policy, &self.interrupt).track_locations().build()?;
         sandbox.provider(name).await.map_err(|mut error| {
-            // It would point into a policy that nobody wrote.
+            // The span would point into the generated policy, which the user has never seen.
             error.span = None;
             error
         })

@@ -1,61 +1,90 @@
-//! The parts of this repository that go into a new provider's folder. `build.rs` lists them.
+//! The files of this repository that are copied into a new provider's folder. The crate's `build.rs` lists them.
 
 use bulkhead_model::Diagnostic;
 use toml::{Table, Value};
 
-/// Each file's path from the repository's root, and its text.
+/// The path of each embedded file, relative to the repository's root, and its text.
 static FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
-/// What the Rust SDK is built from. These keep their places, since they name each other by path.
-const SDK: [&str; 4] = ["guest-sdk/", "host/model/", "wit/", "LICENSE"];
+/// The prefixes of the files that the Rust SDK is built from. The copies keep these paths, since the files refer to
+/// each other by path.
+const SDK_PREFIXES: [&str; 4] = ["guest-sdk/", "host/model/", "wit/", "LICENSE"];
 
-/// The files below `folder`, each with its path from there.
-pub(crate) fn below(folder: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
-    FILES.iter().filter_map(move |(path, text)| Some((path.strip_prefix(folder)?.strip_prefix('/')?, *text)))
+/// Returns the text of each file below `folder`, with its path relative to that folder.
+pub(crate) fn files_below(folder: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
+    FILES.iter().filter_map(move |(path, text)| {
+        let relative_path = path.strip_prefix(folder)?.strip_prefix('/')?;
+        Some((relative_path, *text))
+    })
 }
 
-/// The versions of the crates that the SDK was tested with. Cargo drops the others at its first run.
+/// Returns this repository's `Cargo.lock`, which pins the versions that the SDK was tested with.
+///
+/// Cargo removes the crates that the SDK does not use from it on its first run.
 pub(crate) fn lock_file() -> &'static str {
     text_of("Cargo.lock")
 }
 
-/// The Rust SDK, with manifests that need no workspace.
-pub(crate) fn sdk() -> Result<Vec<(&'static str, String)>, Diagnostic> {
-    let files = FILES.iter().filter(|(path, _)| SDK.iter().any(|part| path.starts_with(part)));
-    let copy = |&(path, text): &(&'static str, &str)| {
-        let text = if path.ends_with("/Cargo.toml") { standing_alone(path, text) } else { Some(text.to_owned()) };
-        Ok((path, text.ok_or_else(|| Diagnostic::error(format!("this build has a broken copy of {path}")))?))
-    };
-    files.map(copy).collect()
+/// Returns the path and text of each file of the Rust SDK. Its manifests are rewritten to need no workspace.
+pub(crate) fn rust_sdk() -> Result<Vec<(&'static str, String)>, Diagnostic> {
+    let mut files = Vec::new();
+    for &(path, text) in FILES {
+        if !SDK_PREFIXES.iter().any(|prefix| path.starts_with(prefix)) {
+            continue;
+        }
+        if path.ends_with("/Cargo.toml") {
+            let broken = || Diagnostic::error(format!("this build of Bulkhead has a broken copy of {path}"));
+            files.push((path, standalone_manifest(path, text).ok_or_else(broken)?));
+        } else {
+            files.push((path, text.to_owned()));
+        }
+    }
+    Ok(files)
 }
 
 fn text_of(path: &str) -> &'static str {
-    FILES.iter().find(|(own, _)| *own == path).map_or("", |(_, text)| text)
+    match FILES.iter().find(|(file, _)| *file == path) {
+        Some((_, text)) => text,
+        None => "",
+    }
 }
 
-/// A manifest with all that it inherits written out, and without what only its own tests need.
-fn standing_alone(path: &str, text: &str) -> Option<String> {
-    let (root, mut manifest): (Table, Table) = (text_of("Cargo.toml").parse().ok()?, text.parse().ok()?);
-    let to_root = "../".repeat(path.matches('/').count());
+/// Rewrites the manifest at `path` so that it inherits nothing from the workspace, and has nothing that only the
+/// crate's own tests need. Returns `None` if the manifest does not have the expected form.
+fn standalone_manifest(path: &str, text: &str) -> Option<String> {
+    let root_manifest: Table = text_of("Cargo.toml").parse().ok()?;
+    let workspace = root_manifest.get("workspace")?;
+    let path_to_root = "../".repeat(path.matches('/').count());
+
+    let mut manifest: Table = text.parse().ok()?;
     manifest.retain(|key, _| !matches!(key, "bench" | "example" | "lints" | "test"));
-    let targets = manifest.get_mut("target").and_then(Value::as_table_mut).into_iter().flatten();
-    for (_, target) in targets {
-        inherit(target.as_table_mut()?, root.get("workspace")?, &to_root)?;
+    if let Some(Value::Table(targets)) = manifest.get_mut("target") {
+        for (_, target) in targets {
+            inline_workspace_entries(target.as_table_mut()?, workspace, &path_to_root)?;
+        }
     }
-    inherit(&mut manifest, root.get("workspace")?, &to_root)?;
+    inline_workspace_entries(&mut manifest, workspace, &path_to_root)?;
     Some(manifest.to_string())
 }
 
-fn inherit(manifest: &mut Table, workspace: &Value, to_root: &str) -> Option<()> {
-    manifest.remove("dev-dependencies");
+/// Replaces each `NAME.workspace = true` in `table` by the workspace's entry, and removes the dev-dependencies.
+///
+/// `table` is a whole manifest, or one of its `[target.…]` sections.
+fn inline_workspace_entries(table: &mut Table, workspace: &Value, path_to_root: &str) -> Option<()> {
+    table.remove("dev-dependencies");
     for section in ["package", "dependencies"] {
-        let entries = manifest.get_mut(section).and_then(Value::as_table_mut).into_iter().flatten();
-        for (name, entry) in entries.filter(|(_, entry)| entry.get("workspace").is_some()) {
-            // Keys beside `workspace` would have to be merged, and none of these manifests has any.
-            entry.as_table().filter(|keys| keys.len() == 1)?;
+        let Some(Value::Table(entries)) = table.get_mut(section) else { continue };
+        for (name, entry) in entries {
+            if entry.get("workspace").is_none() {
+                continue;
+            }
+            // Any other key beside `workspace` would have to be merged, and none of these manifests has one.
+            if entry.as_table()?.len() != 1 {
+                return None;
+            }
             *entry = workspace.get(section)?.get(name)?.clone();
             if let Some(Value::String(path)) = entry.get_mut("path") {
-                path.insert_str(0, to_root);
+                path.insert_str(0, path_to_root);
             }
         }
     }

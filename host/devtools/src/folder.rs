@@ -1,91 +1,105 @@
-//! A provider's folder: its source, the component that is built from that, and its example.
+//! Finds a provider's folder, which holds its source, the component that is built from that, and its example.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use bulkhead_model::Diagnostic;
 
+use crate::files::file_error;
 use crate::options::Language;
 
-/// A package may have this before the provider's name.
-const PREFIX: &str = "bulkhead-provider-";
+/// A prefix that a package's name may have, and that is not part of the provider's name.
+const PACKAGE_PREFIX: &str = "bulkhead-provider-";
+const MAX_NAME_LENGTH: usize = 40;
 
-/// The file that marks a folder as written in each language, and the keys of the name in it.
+/// For each language, the manifest that marks a provider's folder, and the JSON Pointer of the package's name in it.
 const MANIFESTS: [(Language, &str, &str); 3] = [
     (Language::Rust, "Cargo.toml", "/package/name"),
     (Language::Python, "pyproject.toml", "/project/name"),
     (Language::Js, "package.json", "/name"),
 ];
 
-pub(crate) struct Folder {
+/// The folder in which someone develops a provider.
+pub(crate) struct ProviderFolder {
     pub(crate) root: PathBuf,
-    /// The provider's type name.
+    /// The provider's name, with which the names of its resource types start.
     pub(crate) name: String,
     pub(crate) language: Language,
 }
 
-impl Folder {
-    /// The provider's folder that `dir` is, or is in.
+impl ProviderFolder {
+    /// Finds the provider's folder that is `dir` or contains it.
     pub(crate) fn find(dir: &Path) -> Result<Self, Diagnostic> {
-        let dir = dir.canonicalize().map_err(|error| cannot("open", dir, &error))?;
+        let dir = dir.canonicalize().map_err(|error| file_error("open", dir, &error))?;
         for root in dir.ancestors() {
-            for (language, file, pointer) in MANIFESTS {
-                let manifest = root.join(file);
-                let Some(package) = package_name(&manifest, pointer)? else { continue };
-                let name = package.strip_prefix(PREFIX).unwrap_or(&package);
-                check_name(name).map_err(|error| error.detail(format!("It is the name in {}.", manifest.display())))?;
+            for (language, file_name, name_pointer) in MANIFESTS {
+                let manifest = root.join(file_name);
+                let Some(package) = package_name(&manifest, name_pointer)? else { continue };
+                let name = package.strip_prefix(PACKAGE_PREFIX).unwrap_or(&package);
+                if let Err(error) = check_name(name) {
+                    return Err(error.detail(format!("The name comes from {}.", manifest.display())));
+                }
                 return Ok(Self { root: root.to_owned(), name: name.to_owned(), language });
             }
         }
         Err(Diagnostic::error(format!("{} is not in a provider's folder", dir.display()))
-            .detail("No Cargo.toml, pyproject.toml or package.json names a package, here or above.")
-            .hint("`bulkhead plugin new NAME` starts one"))
+            .detail("No Cargo.toml, pyproject.toml or package.json in it or above it has a package name.")
+            .hint("create a provider with `bulkhead plugin new NAME`"))
     }
 
-    /// Where `plugin build` puts the component.
+    /// Returns the path at which `plugin build` puts the component.
     pub(crate) fn component(&self) -> PathBuf {
         self.root.join(format!("{}.wasm", self.name))
     }
 
-    /// The component, which must have been built.
-    pub(crate) fn built(&self) -> Result<PathBuf, Diagnostic> {
-        let unbuilt = || Diagnostic::error(format!("{}.wasm has not been built", self.name));
-        Some(self.component()).filter(|file| file.exists()).ok_or_else(|| unbuilt().hint("run `bulkhead plugin build`"))
+    /// Returns the path of the component, or an error if it has not been built.
+    pub(crate) fn require_component(&self) -> Result<PathBuf, Diagnostic> {
+        let component = self.component();
+        if !component.exists() {
+            let error = Diagnostic::error(format!("{}.wasm has not been built", self.name));
+            return Err(error.hint("run `bulkhead plugin build`"));
+        }
+        Ok(component)
     }
 
-    /// The configuration that shows the provider at work.
+    /// Returns the directory of the example configuration that uses the provider.
     pub(crate) fn example(&self) -> PathBuf {
         self.root.join("example")
     }
 }
 
-/// Refuses what cannot be the last part of a source address and the first part of a resource type.
+/// Checks that `name` can be both the last part of a source address and the first part of a resource type's name.
 pub(crate) fn check_name(name: &str) -> Result<(), Diagnostic> {
+    let invalid = || Diagnostic::error(format!("{name:?} cannot be a provider's name"));
     if name.split('-').next() == Some("terraform") {
-        return Err(Diagnostic::error(format!("{name:?} cannot be a provider's name"))
-            .hint("name it after what it manages: Terraform keeps `terraform` for itself"));
+        return Err(invalid().hint("name it after what it manages: Terraform reserves the word `terraform`"));
     }
     let is_word = |word: &str| !word.is_empty() && word.bytes().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit());
-    if name.starts_with(|c: char| c.is_ascii_lowercase()) && name.split('-').all(is_word) && name.len() <= 40 {
+    let starts_with_letter = name.starts_with(|c: char| c.is_ascii_lowercase());
+    if starts_with_letter && name.split('-').all(is_word) && name.len() <= MAX_NAME_LENGTH {
         return Ok(());
     }
-    Err(Diagnostic::error(format!("{name:?} cannot be a provider's name"))
-        .hint("use up to 40 lower-case letters and digits, a letter first, with single dashes between words"))
+    Err(invalid().hint(format!(
+        "use up to {MAX_NAME_LENGTH} lower-case letters and digits, a letter first, with single dashes between words"
+    )))
 }
 
-pub(crate) fn cannot(verb: &str, path: &Path, error: &io::Error) -> Diagnostic {
-    Diagnostic::error(format!("cannot {verb} {}: {error}", path.display()))
-}
-
-fn package_name(manifest: &Path, pointer: &str) -> Result<Option<String>, Diagnostic> {
+/// Returns the string at `name_pointer` in `manifest`, or `None` if there is no such file or no such string.
+fn package_name(manifest: &Path, name_pointer: &str) -> Result<Option<String>, Diagnostic> {
     if !manifest.is_file() {
         return Ok(None);
     }
-    let text = fs::read_to_string(manifest).map_err(|error| cannot("read", manifest, &error))?;
-    let parsed: io::Result<serde_json::Value> = match manifest.extension().is_some_and(|it| it == "json") {
-        true => serde_json::from_str(&text).map_err(io::Error::other),
-        false => toml::from_str(&text).map_err(io::Error::other),
-    };
-    let parsed = parsed.map_err(|error| cannot("read", manifest, &error))?;
-    Ok(parsed.pointer(pointer).and_then(|name| name.as_str()).map(str::to_owned))
+    let parsed = read_manifest(manifest).map_err(|error| file_error("read", manifest, &error))?;
+    let name = parsed.pointer(name_pointer).and_then(|name| name.as_str());
+    Ok(name.map(str::to_owned))
+}
+
+/// Reads a manifest in JSON or in TOML.
+fn read_manifest(manifest: &Path) -> io::Result<serde_json::Value> {
+    let text = fs::read_to_string(manifest)?;
+    if manifest.extension().is_some_and(|extension| extension == "json") {
+        serde_json::from_str(&text).map_err(io::Error::other)
+    } else {
+        toml::from_str(&text).map_err(io::Error::other)
+    }
 }

@@ -1,8 +1,9 @@
-//! The `bulkhead plugin` commands, for those who write providers. Each is a method of [`Author`].
+//! The `bulkhead plugin` commands, for people who write providers. Each command is a method of [`Author`].
 //!
-//! This crate embeds the templates, the Rust SDK and the WIT, which `plugin new` copies into a provider's folder.
+//! This crate embeds the files that `plugin new` copies into a provider's folder: the templates, the Rust SDK, and the
+//! WIT files that define the interface between Bulkhead and a provider.
 //!
-//! This crate is a part of the `bulkhead` binary, and no API for others: any of it may change.
+//! This crate is a part of the `bulkhead` binary, and not a public API: any of it may change.
 
 mod author;
 mod build;
@@ -10,14 +11,11 @@ mod call;
 mod check;
 mod docs;
 mod embedded;
+mod files;
 mod folder;
 mod inspect;
-mod js;
 mod new;
 mod options;
-mod python;
-mod rust;
-mod tool;
 
 pub use author::{Author, Conclusion};
 pub use options::{CallOptions, Export, Language, RUST_TARGETS};

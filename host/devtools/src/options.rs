@@ -2,25 +2,26 @@
 
 use clap::{Args, ValueEnum};
 
-/// The targets for which Rust gives a component, in the order in which they are tried.
+/// The Rust targets from which a component can be built, in the order in which `plugin build` tries them.
 pub const RUST_TARGETS: [&str; 2] = ["wasm32-unknown-unknown", "wasm32-wasip2"];
 
 /// The options of `plugin call`.
 #[derive(Debug, Args)]
 pub struct CallOptions {
-    /// What the provider is to do
+    /// The operation to run
     pub operation: Export,
 
     /// The resource type, or for read-data the data source
     #[arg(value_name = "TYPE")]
     pub type_name: String,
 
-    /// Objects with `provider`, `config`, `state`, `private`, `id` or `schema_version`; `-` is stdin; later keys win
+    /// JSON objects with the keys `provider`, `config`, `state`, `private`, `id` or `schema_version`, or `-` to read
+    /// one from stdin; a later key replaces an earlier one
     #[arg(value_name = "JSON")]
     pub inputs: Vec<String>,
 }
 
-/// What a provider can be asked to do.
+/// An operation that a provider exports, and that `plugin call` can run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 #[allow(missing_docs, reason = "clap would print the comment of each case in the help")]
 pub enum Export {
@@ -35,7 +36,7 @@ pub enum Export {
     ReadData,
 }
 
-/// What a provider is written in.
+/// The language in which a provider is written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 #[allow(missing_docs, reason = "clap would print the comment of each case in the help")]
 pub enum Language {

@@ -1,4 +1,4 @@
-//! Building a provider that is written in Rust.
+//! Builds a provider that is written in Rust, with Cargo.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -8,53 +8,83 @@ use bulkhead_model::Diagnostic;
 use serde_json::Value as Json;
 
 use crate::Author;
-use crate::folder::{Folder, cannot};
+use crate::files::file_error;
+use crate::folder::ProviderFolder;
 use crate::options::RUST_TARGETS;
 
-const INSTALL: &str = "install Rust with rustup, and then run:\nrustup target add wasm32-unknown-unknown";
+const INSTALL_HINT: &str = "install Rust with rustup, and then run:\nrustup target add wasm32-unknown-unknown";
 
 impl Author {
-    pub(crate) async fn build_rust(&self, folder: &Folder, target: Option<&str>, out: &Path) -> Result<(), Diagnostic> {
-        let target = self.installed_target(folder, target).await?;
-        let mut cargo = tool("CARGO", "cargo", folder);
+    pub(super) async fn build_rust(
+        &self,
+        folder: &ProviderFolder,
+        requested_target: Option<&str>,
+        output: &Path,
+    ) -> Result<(), Diagnostic> {
+        let target = self.choose_target(folder, requested_target).await?;
+        let mut cargo = rust_tool("CARGO", "cargo", folder);
         cargo.args(["build", "--release", "--lib", "--message-format=json-render-diagnostics", "--target", target]);
-        // Not through RUSTFLAGS, which would displace the author's own.
+        // Setting the linker through RUSTFLAGS would override the author's own flags.
         cargo.arg("--config").arg(format!("target.{target}.linker = 'wasm-component-ld'"));
-        let messages = self.ask_tool(cargo, INSTALL).await?;
-        let built = artifact(&messages, &folder.root.join("Cargo.toml")).ok_or_else(|| {
-            Diagnostic::error("cargo built no .wasm file")
-                .hint("put this in Cargo.toml:\n[lib]\ncrate-type = [\"cdylib\"]")
-        })?;
-        fs::read(&built).and_then(|bytes| fs::write(out, bytes)).map_err(|error| cannot("copy", &built, &error))
+        let messages = self.capture_tool(cargo, INSTALL_HINT).await?;
+
+        let Some(artifact) = find_artifact(&messages, &folder.root.join("Cargo.toml")) else {
+            let error = Diagnostic::error("cargo built no .wasm file");
+            return Err(error.hint("put this in Cargo.toml:\n[lib]\ncrate-type = [\"cdylib\"]"));
+        };
+        let cannot_copy = |error| file_error("copy", &artifact, &error);
+        let bytes = fs::read(&artifact).map_err(cannot_copy)?;
+        fs::write(output, bytes).map_err(cannot_copy)
     }
 
-    async fn installed_target(&self, folder: &Folder, wanted: Option<&str>) -> Result<&'static str, Diagnostic> {
-        let mut rustc = tool("RUSTC", "rustc", folder);
+    /// Returns the `requested` target if it is installed, or without a request the first installed one of
+    /// [`RUST_TARGETS`].
+    async fn choose_target(
+        &self,
+        folder: &ProviderFolder,
+        requested: Option<&str>,
+    ) -> Result<&'static str, Diagnostic> {
+        let mut rustc = rust_tool("RUSTC", "rustc", folder);
         rustc.args(["--print", "sysroot"]);
-        let libraries = Path::new(self.ask_tool(rustc, INSTALL).await?.trim_end()).join("lib/rustlib");
-        let mut acceptable = RUST_TARGETS.into_iter().filter(|target| wanted.is_none_or(|wanted| wanted == *target));
-        acceptable.find(|target| libraries.join(target).join("lib").is_dir()).ok_or_else(|| {
-            Diagnostic::error(format!(
-                "Rust has no library for {}",
-                wanted.map_or(RUST_TARGETS.join(" or "), str::to_owned)
-            ))
-            .hint(format!("install it:\nrustup target add {}", wanted.unwrap_or(RUST_TARGETS[0])))
-        })
+        let sysroot = self.capture_tool(rustc, INSTALL_HINT).await?;
+        let libraries = Path::new(sysroot.trim_end()).join("lib/rustlib");
+        for target in RUST_TARGETS {
+            let is_acceptable = requested.is_none_or(|requested| requested == target);
+            if is_acceptable && libraries.join(target).join("lib").is_dir() {
+                return Ok(target);
+            }
+        }
+        let summary = match requested {
+            Some(target) => format!("the Rust target {target} is not installed"),
+            None => format!("none of these Rust targets is installed: {}", RUST_TARGETS.join(", ")),
+        };
+        let to_install = requested.unwrap_or(RUST_TARGETS[0]);
+        Err(Diagnostic::error(summary).hint(format!("run:\nrustup target add {to_install}")))
     }
 }
 
-/// One of Rust's tools. It starts in the folder, where rustup and Cargo look for their settings.
-fn tool(variable: &str, name: &str, folder: &Folder) -> Command {
-    let mut command = Command::new(env::var_os(variable).unwrap_or_else(|| name.into()));
+/// Returns the command for the tool that the environment `variable` names, or else for `default_name`.
+///
+/// The tool starts in the provider's folder, where rustup and Cargo look for their settings.
+fn rust_tool(variable: &str, default_name: &str, folder: &ProviderFolder) -> Command {
+    let mut command = Command::new(env::var_os(variable).unwrap_or_else(|| default_name.into()));
     command.current_dir(&folder.root);
     command
 }
 
-/// The package's own .wasm file, wherever Cargo's settings have put it.
-fn artifact(messages: &str, manifest: &Path) -> Option<PathBuf> {
-    let messages = messages.lines().filter_map(|line| serde_json::from_str::<Json>(line).ok());
-    messages.filter(|message| message["manifest_path"].as_str().map(Path::new) == Some(manifest)).find_map(|message| {
-        let mut files = message["filenames"].as_array()?.iter().filter_map(Json::as_str);
-        files.find(|file| file.ends_with(".wasm")).map(PathBuf::from)
-    })
+/// Finds the .wasm file of the package with this `manifest` in Cargo's JSON `messages`.
+///
+/// Cargo's settings can move the target directory, so the path cannot be assumed.
+fn find_artifact(messages: &str, manifest: &Path) -> Option<PathBuf> {
+    for line in messages.lines() {
+        let Ok(message) = serde_json::from_str::<Json>(line) else { continue };
+        if message["manifest_path"].as_str().map(Path::new) != Some(manifest) {
+            continue;
+        }
+        let Some(files) = message["filenames"].as_array() else { continue };
+        if let Some(file) = files.iter().filter_map(Json::as_str).find(|file| file.ends_with(".wasm")) {
+            return Some(PathBuf::from(file));
+        }
+    }
+    None
 }

@@ -1,4 +1,4 @@
-//! Running the programs that build a component.
+//! Runs the external programs that build a component, such as `cargo`.
 
 use std::io;
 use std::process::{Command, Stdio};
@@ -7,28 +7,30 @@ use bulkhead_model::Diagnostic;
 
 use crate::Author;
 
-/// The hint for a tool that `command` installs beside the provider.
-pub(crate) fn set_up_hint(command: &str) -> String {
+/// Returns the hint for a missing tool that `command` installs in the provider's folder.
+pub(super) fn set_up_hint(command: &str) -> String {
     format!("in the provider's folder, run `{command}`")
 }
 
 impl Author {
-    /// Runs a tool, and shows all that it prints on stderr. `install` is the hint for a tool that is not there.
-    pub(crate) async fn run_tool(&self, mut command: Command, install: &str) -> Result<(), Diagnostic> {
+    /// Runs a tool, and sends all that it prints to stderr. If the tool is missing, the error has `install_hint`.
+    pub(super) async fn run_tool(&self, mut command: Command, install_hint: &str) -> Result<(), Diagnostic> {
         command.stdout(io::stderr());
-        self.finish(command, install).await.map(drop)
+        self.run_to_completion(command, install_hint).await?;
+        Ok(())
     }
 
-    /// The same, but returns its stdout.
-    pub(crate) async fn ask_tool(&self, mut command: Command, install: &str) -> Result<String, Diagnostic> {
+    /// Runs a tool, and returns what it prints to stdout. If the tool is missing, the error has `install_hint`.
+    pub(super) async fn capture_tool(&self, mut command: Command, install_hint: &str) -> Result<String, Diagnostic> {
         command.stdout(Stdio::piped());
-        self.finish(command, install).await
+        self.run_to_completion(command, install_hint).await
     }
 
-    async fn finish(&self, command: Command, install: &str) -> Result<String, Diagnostic> {
+    /// Runs `command` until it exits, or kills it when the user interrupts. Returns its stdout, if that is piped.
+    async fn run_to_completion(&self, command: Command, install_hint: &str) -> Result<String, Diagnostic> {
         let program = command.get_program().display().to_string();
-        let failed = |error: io::Error| match error.kind() {
-            io::ErrorKind::NotFound => Diagnostic::error(format!("`{program}` is not installed")).hint(install),
+        let cannot_run = |error: io::Error| match error.kind() {
+            io::ErrorKind::NotFound => Diagnostic::error(format!("`{program}` is not installed")).hint(install_hint),
             _ => Diagnostic::error(format!("cannot run `{program}`: {error}")),
         };
         let mut command = tokio::process::Command::from(command);
@@ -36,11 +38,11 @@ impl Author {
         let output = tokio::select! {
             biased;
             () = self.interrupt.stopped() => return Err(Diagnostic::interrupted()),
-            output = async { command.spawn()?.wait_with_output().await } => output.map_err(failed)?,
+            output = async { command.spawn()?.wait_with_output().await } => output.map_err(cannot_run)?,
         };
-        match output.status.success() {
-            true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
-            false => Err(Diagnostic::error(format!("`{program}` failed ({})", output.status))),
+        if !output.status.success() {
+            return Err(Diagnostic::error(format!("`{program}` failed ({})", output.status)));
         }
+        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 }

@@ -1,91 +1,112 @@
-//! What `plugin call` reads and prints. One call's output is fit to be the next one's input.
+//! The JSON that `plugin call` reads and prints. The output of one call can be the input of the next.
 
 use std::io::{self, Read};
 
 use bulkhead_model::schema::Block;
-use bulkhead_model::{Diagnostic, Encoded, Value};
+use bulkhead_model::{Diagnostic, Encoded, Path, Value};
 use bulkhead_sandbox::Object;
 use serde_json::{Map, Value as Json, json};
 
-const KEYS: [&str; 6] = ["provider", "config", "state", "private", "id", "schema_version"];
-/// Keys that only describe an output.
-const IGNORED: [&str; 6] = ["format_version", "action", "replace", "outcome", "unknown", "sensitive"];
+const INPUT_KEYS: [&str; 6] = ["provider", "config", "state", "private", "id", "schema_version"];
+/// The keys that only an output has. They are ignored in an input.
+const OUTPUT_ONLY_KEYS: [&str; 6] = ["format_version", "action", "replace", "outcome", "unknown", "sensitive"];
 
-/// The arguments of a call. No error quotes them, since any may be a secret.
+/// The input of a call. No error quotes its values, since any of them may be a secret.
 pub(super) struct Input(Map<String, Json>);
 
 impl Input {
-    /// Merges JSON objects, of which `-` stands for the one on stdin.
+    /// Merges the JSON objects in `arguments`, where `-` stands for an object on stdin. Later keys replace
+    /// earlier ones.
     pub(super) fn read(arguments: &[String]) -> Result<Self, Diagnostic> {
         let mut merged = Map::new();
         for (index, argument) in arguments.iter().enumerate() {
-            let (name, parsed) = match argument.as_str() {
-                "-" => ("stdin".to_owned(), serde_json::from_str(&stdin()?)),
-                text => (format!("input {}", index + 1), serde_json::from_str(text)),
+            let object = if argument == "-" {
+                parse_object("stdin", &read_stdin()?)?
+            } else {
+                parse_object(&format!("input {}", index + 1), argument)?
             };
-            match parsed.map_err(|error| Diagnostic::error(format!("{name} is not JSON: {error}")))? {
-                Json::Object(keys) => merged.extend(keys),
-                _ => return Err(Diagnostic::error(format!("{name} is not a JSON object"))),
+            merged.extend(object);
+        }
+        for key in merged.keys() {
+            if !INPUT_KEYS.contains(&key.as_str()) && !OUTPUT_ONLY_KEYS.contains(&key.as_str()) {
+                return Err(Diagnostic::error(format!("the input has an unknown key {key:?}"))
+                    .detail(format!("The valid keys are: {}.", INPUT_KEYS.join(", ")))
+                    .suggest(key, INPUT_KEYS));
             }
         }
-        match merged.keys().find(|key| !KEYS.contains(&key.as_str()) && !IGNORED.contains(&key.as_str())) {
-            Some(key) => Err(Diagnostic::error(format!("the input has an unknown key {key:?}"))
-                .detail(format!("Its keys are: {}.", KEYS.join(", ")))
-                .suggest(key, KEYS)),
-            None => Ok(Self(merged)),
-        }
+        Ok(Self(merged))
     }
 
-    pub(super) fn has(&self, key: &str) -> bool {
-        self.get(key).is_ok()
+    /// Returns the value under `key`, unless it is missing or null.
+    pub(super) fn get(&self, key: &str) -> Option<&Json> {
+        self.0.get(key).filter(|json| !json.is_null())
     }
 
-    pub(super) fn get(&self, key: &str) -> Result<&Json, Diagnostic> {
-        let given = self.0.get(key).filter(|json| !json.is_null());
-        given.ok_or_else(|| Diagnostic::error(format!("this operation needs `{key}` in its input")))
+    /// Returns the value under `key`, or an error if it is missing or null.
+    pub(super) fn require(&self, key: &str) -> Result<&Json, Diagnostic> {
+        self.get(key).ok_or_else(|| Diagnostic::error(format!("this operation needs `{key}` in its input")))
     }
 
-    /// The block under `key`, or an empty one.
+    /// Reads the value under `key` as a value of `block`. If the key is missing, the block is empty.
     pub(super) fn block(&self, key: &str, block: &Block) -> Result<Value, Diagnostic> {
-        let Ok(json) = self.get(key) else { return Ok(block.empty()) };
+        let Some(json) = self.get(key) else { return Ok(block.empty()) };
         block.read(json).map_err(|mismatch| Diagnostic::error(format!("`{key}` does not fit the schema: {mismatch}")))
     }
 
-    /// The object that `state` and `private` describe.
+    /// Returns the existing object that the keys `state` and `private` describe.
     pub(super) fn object(&self, block: &Block) -> Result<Object, Diagnostic> {
-        self.get("state")?;
-        let private = self.get("private").ok().map_or(Some(Vec::new()), |json| hex::decode(json.as_str()?).ok());
-        let private = private.ok_or_else(|| Diagnostic::error("`private` must be a string of hex digits"))?;
+        self.require("state")?;
+        let private = self.private_data()?;
         Ok(Object::new(self.block("state", block)?, private))
     }
 
+    fn private_data(&self) -> Result<Vec<u8>, Diagnostic> {
+        let Some(json) = self.get("private") else { return Ok(Vec::new()) };
+        let bytes = json.as_str().and_then(|text| hex::decode(text).ok());
+        bytes.ok_or_else(|| Diagnostic::error("`private` must be a string of hex digits"))
+    }
+
     pub(super) fn id(&self) -> Result<&str, Diagnostic> {
-        self.get("id")?.as_str().ok_or_else(|| Diagnostic::error("`id` must be a string"))
+        self.require("id")?.as_str().ok_or_else(|| Diagnostic::error("`id` must be a string"))
     }
 
     pub(super) fn schema_version(&self) -> Result<u64, Diagnostic> {
-        let version = self.get("schema_version")?.as_u64();
+        let version = self.require("schema_version")?.as_u64();
         version.ok_or_else(|| Diagnostic::error("`schema_version` must be a whole number from 0 up"))
     }
 }
 
-fn stdin() -> Result<String, Diagnostic> {
+/// Parses `text` as a JSON object. Errors call it `name`.
+fn parse_object(name: &str, text: &str) -> Result<Map<String, Json>, Diagnostic> {
+    match serde_json::from_str(text) {
+        Ok(Json::Object(object)) => Ok(object),
+        Ok(_) => Err(Diagnostic::error(format!("{name} is not a JSON object"))),
+        Err(error) => Err(Diagnostic::error(format!("{name} is not JSON: {error}"))),
+    }
+}
+
+fn read_stdin() -> Result<String, Diagnostic> {
     let mut text = String::new();
     io::stdin().read_to_string(&mut text).map_err(|error| Diagnostic::error(format!("cannot read stdin: {error}")))?;
     Ok(text)
 }
 
-/// An object, or that there is none. What is sensitive or unknown is null, and listed.
-pub(super) fn output(object: Option<&Object>, block: &Block) -> Json {
+/// Returns the output that describes `object`, or that says that there is none.
+///
+/// Sensitive and unknown parts are null in `state`, and their JSON Pointers are listed under `sensitive` and `unknown`.
+pub(super) fn object_output(object: Option<&Object>, block: &Block) -> Json {
     let Some(Object { value, private, .. }) = object else { return json!({ "state": null }) };
-    let value = block.mark_sensitive(value);
-    let shown = censored(&value);
-    let mut output = json!({ "state": shown.to_json(block.ty()) });
-    let sensitive = value.sensitive_paths().iter().map(|path| path.to_pointer()).collect();
-    for (key, pointers) in [("unknown", Encoded::new(&shown, block.ty()).unknown), ("sensitive", sensitive)] {
-        if !pointers.is_empty() {
-            output[key] = pointers.into();
-        }
+    let marked = block.mark_sensitive(value);
+    let redacted = redact(&marked);
+    let mut output = json!({ "state": redacted.to_json(block.ty()) });
+
+    let unknown = Encoded::new(&redacted, block.ty()).unknown;
+    if !unknown.is_empty() {
+        output["unknown"] = unknown.into();
+    }
+    let sensitive = marked.sensitive_paths();
+    if !sensitive.is_empty() {
+        output["sensitive"] = sensitive.iter().map(Path::to_pointer).collect();
     }
     if !private.is_empty() {
         output["private"] = hex::encode(private).into();
@@ -93,6 +114,7 @@ pub(super) fn output(object: Option<&Object>, block: &Block) -> Json {
     output
 }
 
-fn censored(value: &Value) -> Value {
-    if value.is_sensitive() { Value::Null(value.ty()) } else { value.map_children(|_, child| censored(child)) }
+/// Returns `value` with null in place of each sensitive part.
+fn redact(value: &Value) -> Value {
+    if value.is_sensitive() { Value::Null(value.ty()) } else { value.map_children(|_, child| redact(child)) }
 }

@@ -1,4 +1,6 @@
-//! The lines that `plugin call` prints for each host call and each operation.
+//! Formats the trace of `plugin call`, which has a line for each host call and one for each operation.
+//!
+//! A *host call* is a request from the provider to Bulkhead, such as to send an HTTP request or to write a file.
 
 use std::time::Duration;
 
@@ -6,22 +8,27 @@ use bulkhead_sandbox::{HostCall, Measurement};
 use bulkhead_views::render::style::{BOLD, DIM, RED, paint};
 use bulkhead_views::render::text::one_line;
 
-/// A host call, once it has its answer.
-pub(super) fn host_call(call: &HostCall<'_>) -> Option<String> {
+/// Returns the line for a host call, or `None` if the call has not been carried out yet.
+pub(super) fn host_call_line(call: &HostCall<'_>) -> Option<String> {
     let answer = match call.answer? {
-        Ok(gist) => gist.to_owned(),
+        Ok(summary) => summary.to_owned(),
         Err(error) => paint(RED, one_line(error)).to_string(),
     };
-    let (function, target, time) = (call.function, one_line(call.target), paint(DIM, milliseconds(call.elapsed)));
-    Some(format!("  {function} {target} -> {answer} {time}\n"))
+    let target = one_line(call.target);
+    let time = paint(DIM, milliseconds(call.elapsed));
+    Some(format!("  {} {target} -> {answer} {time}\n", call.function))
 }
 
-/// An operation that has ended. Its host calls stand above it.
-pub(super) fn operation(measured: &Measurement<'_>) -> String {
-    let Measurement { operation, elapsed, fuel, memory, fault, .. } = measured;
-    let fault = fault.map(|code| format!(", ended by {}", paint(RED, code))).unwrap_or_default();
-    let (time, memory) = (milliseconds(*elapsed), memory.div_ceil(1024));
-    format!("{} {time}, {fuel} fuel, {memory} KiB{fault}\n", paint(BOLD, format_args!("{operation}:")))
+/// Returns the line for an operation that has ended, which follows the lines of its host calls.
+pub(super) fn operation_line(measurement: &Measurement<'_>) -> String {
+    let Measurement { operation, elapsed, fuel, memory, fault, .. } = measurement;
+    let ending = match fault {
+        Some(code) => format!(", ended by {}", paint(RED, code)),
+        None => String::new(),
+    };
+    let time = milliseconds(*elapsed);
+    let kibibytes = memory.div_ceil(1024);
+    format!("{} {time}, {fuel} fuel, {kibibytes} KiB{ending}\n", paint(BOLD, format_args!("{operation}:")))
 }
 
 fn milliseconds(time: Duration) -> String {

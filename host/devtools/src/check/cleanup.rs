@@ -1,4 +1,4 @@
-//! Deletes all that the check has made, and names whatever would not go.
+//! Deletes all the objects that the check has created, and lists those that could not be deleted.
 
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Mode};
 use bulkhead_state::{RecoveryKey, State};
@@ -9,68 +9,93 @@ use super::harness::{Goal, Harness};
 
 impl Check<'_> {
     pub(super) async fn clean_up(&self) {
-        self.clear_side().await;
-        self.fault_injector.shielding(self.clear(&self.main, None)).await;
+        self.clean_up_side_state().await;
+        self.fault_injector.despite_interrupt(self.destroy_or_list(&self.main, None)).await;
     }
 
-    /// Deletes the object that only the side state may know of. The rest of that state is the main one's.
-    pub(super) async fn clear_side(&self) {
-        let addr = self.aside.lock().take();
+    /// Deletes the object that only the side state may know of. Its other objects are in the main state too.
+    pub(super) async fn clean_up_side_state(&self) {
+        let addr = self.side_only_instance.lock().take();
         if let Some(addr) = addr {
-            self.fault_injector.shielding(self.clear(&self.side, Some(&addr))).await;
+            self.fault_injector.despite_interrupt(self.destroy_or_list(&self.side, Some(&addr))).await;
         }
     }
 
-    async fn clear(&self, harness: &Harness, only: Option<&InstanceAddr>) {
-        if let Err(errors) = self.try_to_clear(harness, only).await {
-            self.note(errors.into_iter().filter(|error| !error.is_interrupt()).collect());
-            match harness.state().await {
-                Ok(state) => self.leave(&state, |addr| only.is_none_or(|only| only == addr)),
-                Err(_) => self.left.lock().push("whatever is in the state, which cannot be read".into()),
-            }
+    /// Deletes the objects in the state of `harness`, or only `target`. Those that remain are listed as leftovers.
+    async fn destroy_or_list(&self, harness: &Harness, target: Option<&InstanceAddr>) {
+        let Err(errors) = self.destroy(harness, target).await else { return };
+        self.add_findings(errors.into_iter().filter(|error| !error.is_interrupt()).collect());
+        match harness.state().await {
+            Ok(state) => self.list_leftovers(&state, |addr| target.is_none_or(|target| target == addr)),
+            Err(_) => self.leftovers.lock().push("any objects in the check's state, which cannot be read".into()),
         }
     }
 
-    async fn try_to_clear(&self, harness: &Harness, only: Option<&InstanceAddr>) -> Result<(), Diagnostics> {
+    async fn destroy(&self, harness: &Harness, target: Option<&InstanceAddr>) -> Result<(), Diagnostics> {
         let state = harness.state().await?;
         if state.resources.is_empty() {
             return Ok(());
         }
-        // A create with a token is settled only by repeating it.
-        for (addr, ..) in state.unsettled().filter(|(.., unsettled)| matches!(unsettled.clue, RecoveryKey::Token(_))) {
-            let _ = harness.apply(Goal::new(self.base).only(&addr)).await;
+        // If a create with an idempotency token has no known result, only repeating it reveals the object.
+        for (addr, .., unsettled) in state.unsettled() {
+            if matches!(unsettled.clue, RecoveryKey::Token(_)) {
+                let _ = harness.apply(Goal::new(self.initial_variables).target(&addr)).await;
+            }
         }
-        let (before, state) = (harness.snapshot()?, harness.state().await?);
-        let goal = only.into_iter().fold(Goal::new(self.base).destroyed(), Goal::only);
-        // The provider is suspect. First its read gets no say, and then its delete is spared what has gone.
-        if harness.apply_regardless(goal.unrefreshed()).await.is_err() {
-            harness.apply_regardless(goal).await?;
+        let before_destroy = harness.snapshot()?;
+        let state = harness.state().await?;
+        let mut goal = Goal::new(self.initial_variables).destroy();
+        if let Some(addr) = target {
+            goal = goal.target(addr);
         }
-        harness.restore(&before)?;
-        let survivors = harness.remaining(goal).await.map(|preview| preview.changes).unwrap_or_default();
-        self.leave(&state, |addr| survivors.iter().any(|survivor| survivor.addr == *addr));
+        // The provider may be faulty. The first attempt does not refresh, in case its read wrongly says that an object
+        // is gone. The second does, in case its delete fails for an object that really is gone.
+        if harness.apply_despite_plan_errors(goal.without_refresh()).await.is_err() {
+            harness.apply_despite_plan_errors(goal).await?;
+        }
+        // A delete may also have done nothing, so the objects are looked for once more.
+        harness.restore(&before_destroy)?;
+        if let Ok(preview) = harness.wait_for_empty_plan(goal).await {
+            self.list_leftovers(&state, |addr| preview.changes.iter().any(|survivor| survivor.addr == *addr));
+        }
         Ok(())
     }
 
-    fn leave(&self, state: &State, is_left: impl Fn(&InstanceAddr) -> bool) {
-        let certain = state.addresses().filter(|addr| addr.resource.mode == Mode::Managed).map(|addr| (addr, ""));
-        let doubtful = state.unsettled().map(|(addr, ..)| (addr, ", if its create went through"));
-        for (addr, doubt) in certain.chain(doubtful).filter(|(addr, _)| is_left(addr)) {
-            let id = state.last_known(&addr).and_then(|record| record.id());
-            let id = id.map(|id| format!(" with the id {}", quoted(&id))).unwrap_or_default();
-            self.left.lock().push(format!("{}{id}{doubt}", one_line(&addr)));
+    /// Lists as a leftover each object in `state`, and each create with no known result, for which `is_left` is true.
+    fn list_leftovers(&self, state: &State, is_left: impl Fn(&InstanceAddr) -> bool) {
+        for addr in state.addresses() {
+            if addr.resource.mode == Mode::Managed && is_left(&addr) {
+                self.leftovers.lock().push(describe_object(state, &addr));
+            }
+        }
+        for (addr, ..) in state.unsettled() {
+            if is_left(&addr) {
+                self.leftovers.lock().push(format!("{}, if its create went through", describe_object(state, &addr)));
+            }
         }
     }
 
-    /// The error that names what is left, if anything is.
-    pub(super) fn leftovers(&self) -> Option<Diagnostic> {
-        let mut left = self.left.lock().clone();
-        left.sort();
-        left.dedup();
-        let summary = match self.author.interrupt.is_aborted() {
-            true => "the cleanup was cut short, so these may be left",
-            false => "the check could not remove all that it made",
+    /// Returns the error that lists the objects that are left, if there are any.
+    pub(super) fn leftovers_error(&self) -> Option<Diagnostic> {
+        let mut leftovers = self.leftovers.lock().clone();
+        if leftovers.is_empty() {
+            return None;
+        }
+        leftovers.sort();
+        leftovers.dedup();
+        let summary = if self.author.interrupt.is_aborted() {
+            "the cleanup was interrupted, so these objects may still exist"
+        } else {
+            "the check could not remove all that it made"
         };
-        (!left.is_empty()).then(|| Diagnostic::error(summary).detail(left.join("\n")))
+        Some(Diagnostic::error(summary).detail(leftovers.join("\n")))
+    }
+}
+
+/// Returns the address of an object, with its id if `state` has one.
+fn describe_object(state: &State, addr: &InstanceAddr) -> String {
+    match state.last_known(addr).and_then(|record| record.id()) {
+        Some(id) => format!("{} with the id {}", one_line(addr), quoted(&id)),
+        None => one_line(addr),
     }
 }

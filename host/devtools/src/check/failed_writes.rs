@@ -1,212 +1,241 @@
-//! An interrupt and a failure at each host call, and whether the next apply makes each good.
+//! The step "failed writes", which interrupts and fails each host call of a create, an update and a delete.
+//!
+//! After each fault, the object must be in the state or never have been made, and one more apply must finish the work.
+//!
+//! A create needs special care while it is *at risk*, which is from its first change until a checkpoint records that
+//! the object exists. A fault in that period could leave an object that the check cannot find and delete. So the step
+//! first simulates a crash there, and injects real faults in that period only if the provider recovers from it.
 
-use bulkhead_engine::{Change, Variables};
-use bulkhead_model::{Diagnostics, InstanceAddr, Mode, codes};
-use bulkhead_sandbox::Verdict;
+use bulkhead_engine::Change;
+use bulkhead_model::{Diagnostics, InstanceAddr, codes};
 use bulkhead_views::render::text::{counted, one_line};
 
-use super::Went::Passed;
-use super::fault_injector::{Call, Fault, Seen, Watch};
-use super::harness::{Goal, Snapshot};
-use super::{Check, Step, findings};
+use super::fault::{Fault, RecordedCall, Timing};
+use super::fault_injector::{Recording, Watch};
+use super::harness::Goal;
+use super::report::StepResult;
+use super::report::StepStatus::Passed;
+use super::snapshot::Snapshot;
+use super::{Check, findings};
 
-/// Faults in the writes of one instance.
-struct Trials<'a> {
+/// The writes of one instance, which are run again and again with different faults.
+struct WriteTrials<'a> {
     check: &'a Check<'a>,
-    object: &'a Change,
-    /// A state with an earlier object of this instance. If users name such objects, it finds a later one too.
-    earlier: Snapshot,
-    /// The create, as it went with no fault.
-    rehearsal: &'a Seen,
-    /// Whether an object is found again after its create has ended without a word of it.
+    /// The change that creates the instance in the example's first plan.
+    planned_create: &'a Change,
+    /// A state that has an earlier object of this instance. If the user chooses the names of such objects, a refresh of
+    /// this state finds a later one too.
+    state_with_object: Snapshot,
+    /// The recording of a create with no fault.
+    baseline_create: &'a Recording,
+    /// Whether the next apply finds the object again after a create has ended while it was at risk.
     is_recoverable: bool,
 }
 
 impl Check<'_> {
-    /// Fails each host call of the operations that only look. An interrupt there has nothing to leave behind.
-    pub(super) async fn failed_reads(
-        &self,
-        addr: &InstanceAddr,
-        variables: &Variables,
-        id: Option<&String>,
-    ) -> Step<()> {
-        let (mut count, is_search) = (0, |operation| operation == "import" || addr.resource.mode == Mode::Data);
-        for operation in ["read", "plan"].into_iter().chain(id.map(|_| "import")) {
-            let look = async |fault| {
-                let work = async {
-                    match id.filter(|_| operation == "import") {
-                        Some(id) => self.import_aside(addr, variables, id).await.map(|()| Vec::new()),
-                        None => self.main.preview(Goal::new(variables).only(addr)).await.map(|it| it.changes),
-                    }
-                };
-                self.fault_injector.watching(Watch::new(addr, operation).with(fault), work).await
-            };
-            let (rehearsed, rehearsal) = look(None).await;
-            rehearsed?;
-            for fault in rehearsal.faults().filter(|fault| fault.verdict == Verdict::Fail) {
-                let (result, Seen { injected: Some(injected_fault), .. }) = look(Some(fault)).await else { continue };
-                count += 1;
-                let finding = match result.map(|changes| changes.into_iter().find(|change| change.addr == *addr)) {
-                    Err(errors) if has_crashed(&errors) => findings::crashes(addr, operation, &injected_fault, &errors),
-                    Err(errors)
-                        if is_search(operation) && errors.iter().any(|it| it.code == Some(codes::NOT_FOUND)) =>
-                    {
-                        findings::doubt_is_gone(addr, operation, &injected_fault)
-                    }
-                    Ok(Some(change)) if change.before.is_null() => {
-                        findings::doubt_is_gone(addr, operation, &injected_fault)
-                    }
-                    // A plan that cannot ask may well assume a change.
-                    Ok(Some(_)) if operation == "read" => findings::swallows(addr, operation, &injected_fault),
-                    _ => continue,
-                };
-                return Err(finding.into());
-            }
+    /// Runs the step for the instance that `planned_create` creates.
+    pub(super) async fn failed_writes(&self, planned_create: &Change) -> StepResult<()> {
+        let addr = &planned_create.addr;
+        let create_goal = Goal::new(self.initial_variables).target(addr);
+        let update_goal = self.update_variables.map(|variables| Goal::new(variables).target(addr));
+        let delete_goal = create_goal.destroy();
+
+        // A create with no fault shows which host calls it makes, and gives the states that a crash would have left.
+        self.main.apply(delete_goal).await?;
+        let watch = Watch::new(addr, "create").with_snapshots_of(self.main.state_files());
+        let baseline_create = self.record_baseline(watch, create_goal).await?;
+        let state_with_object = self.main.snapshot()?;
+        self.check_first_checkpoint(addr, &baseline_create).await?;
+        self.side.restore(&state_with_object)?;
+        *self.side_only_instance.lock() = Some(addr.clone());
+        let is_recoverable = self.recovers_from_crash(planned_create, &baseline_create).await?;
+        self.side.restore(&state_with_object)?;
+
+        // The crash test may have deleted the object, which the update and the delete need.
+        self.main.apply(create_goal).await?;
+        let update_faults = match update_goal {
+            Some(goal) => self.record_baseline(Watch::new(addr, "update"), goal).await?.possible_faults(),
+            None => Vec::new(),
+        };
+        let delete_faults = self.record_baseline(Watch::new(addr, "delete"), delete_goal).await?.possible_faults();
+        let mut create_faults = baseline_create.possible_faults();
+        if !is_recoverable {
+            let could_lose_object =
+                |fault: &Fault| fault.timing == Timing::After && baseline_create.calls[fault.call_index].is_at_risk;
+            create_faults.retain(|fault| !could_lose_object(fault));
         }
-        Ok(((), Passed(format!("{}: {}", one_line(addr), counted(count, "fault")))))
+
+        // Each cycle creates, updates and deletes the object, with the next fault of each operation that has one left.
+        let trials = WriteTrials {
+            check: self,
+            planned_create,
+            state_with_object,
+            baseline_create: &baseline_create,
+            is_recoverable,
+        };
+        let cycle_count = create_faults.len().max(update_faults.len()).max(delete_faults.len());
+        let mut fault_count = 0;
+        for cycle in 0..cycle_count {
+            fault_count += trials.run("create", create_goal, create_faults.get(cycle).copied()).await?;
+            if let Some(goal) = update_goal
+                && let Some(&fault) = update_faults.get(cycle)
+            {
+                fault_count += trials.run("update", goal, Some(fault)).await?;
+            }
+            fault_count += trials.run("delete", delete_goal, delete_faults.get(cycle).copied()).await?;
+        }
+        Ok(((), Passed(format!("{}: {}", one_line(addr), counted(fault_count, "fault")))))
     }
 
-    /// Takes one instance through its life again and again, with another fault in each write.
-    pub(super) async fn failed_writes(&self, object: &Change) -> Step<()> {
-        let addr = &object.addr;
-        let made = Goal::new(self.base).only(addr);
-        let (updated, deleted) = (self.update.map(|it| Goal::new(it).only(addr)), made.destroyed());
-        let rehearse = async |watch, goal| {
-            let (applied, seen) = self.fault_injector.watching(watch, self.main.apply(goal)).await;
-            applied.map(|_| seen)
-        };
-
-        self.main.apply(deleted).await?;
-        let create = rehearse(Watch::new(addr, "create").copying(self.main.files()), made).await?;
-        let earlier = self.main.snapshot()?;
-        self.checkpoint(addr, &create).await?;
-        self.side.restore(&earlier)?;
-        *self.aside.lock() = Some(addr.clone());
-        let is_recoverable = self.crash(object, &create).await?;
-        self.side.restore(&earlier)?;
-
-        self.main.apply(made).await?;
-        let update = match updated {
-            Some(goal) => rehearse(Watch::new(addr, "update"), goal).await?,
-            None => Seen::default(),
-        };
-        let delete = rehearse(Watch::new(addr, "delete"), deleted).await?;
-
-        let trials = Trials { check: self, object, earlier, rehearsal: &create, is_recoverable };
-        let is_safe = |fault: &Fault| is_recoverable || !(fault.is_late && create.calls[fault.index].is_exposed);
-        let (mut creates, mut updates, mut deletes) =
-            (create.faults().filter(is_safe), update.faults(), delete.faults());
-        let mut count = 0;
-        while let round @ ([Some(_), ..] | [_, Some(_), _] | [.., Some(_)]) =
-            [creates.next(), updates.next(), deletes.next()]
-        {
-            count += trials.run("create", made, round[0]).await?;
-            if let Some((goal, fault)) = updated.zip(round[1]) {
-                count += trials.run("update", goal, Some(fault)).await?;
-            }
-            count += trials.run("delete", deleted, round[2]).await?;
-        }
-        Ok(((), Passed(format!("{}: {}", one_line(addr), counted(count, "fault")))))
+    /// Applies `goal` with no fault, and returns a recording of the operation that `watch` names.
+    async fn record_baseline(&self, watch: Watch, goal: Goal<'_>) -> Result<Recording, Diagnostics> {
+        let (result, recording) = self.fault_injector.record(watch, self.main.apply(goal)).await;
+        result?;
+        Ok(recording)
     }
 
-    /// Checks that the first checkpoint of an object is enough to find it, before a fault leaves nothing else.
-    async fn checkpoint(&self, addr: &InstanceAddr, create: &Seen) -> Result<(), Diagnostics> {
-        let Some(recorded) = create.recorded.clone() else { return Ok(()) };
-        self.side.restore(&recorded?)?;
-        match self.side.preview(Goal::new(self.base).only(addr).destroyed()).await {
+    /// Checks that `read` finds the object from the first checkpoint that recorded it. A fault may leave nothing more.
+    async fn check_first_checkpoint(&self, addr: &InstanceAddr, create: &Recording) -> Result<(), Diagnostics> {
+        let Some(snapshot) = create.state_after_checkpoint.clone() else { return Ok(()) };
+        self.side.restore(&snapshot?)?;
+        // A plan to destroy has a change only if its refresh finds the object.
+        match self.side.preview(Goal::new(self.initial_variables).target(addr).destroy()).await {
             Ok(preview) if !preview.changes.is_empty() => Ok(()),
-            looked => Err(findings::useless_checkpoint(addr, looked.err().as_ref()).into()),
+            Ok(_) => Err(findings::useless_checkpoint(addr, None).into()),
+            Err(errors) => Err(findings::useless_checkpoint(addr, Some(&errors)).into()),
         }
     }
 
-    /// Says whether an object is found again if the run dies just before it is on record.
+    /// Returns whether the next apply finds the object if Bulkhead crashes just before a checkpoint records it.
     ///
-    /// Such a run could leave an object that nobody can name. So the create was let finish, and the
-    /// recovery starts from a copy of the journal as it was at that moment.
-    async fn crash(&self, object: &Change, create: &Seen) -> Result<bool, Diagnostics> {
-        let Some((crash, making)) = create.crash.clone().zip(create.making()) else { return Ok(true) };
-        let (addr, making) = (&object.addr, &create.calls[making]);
-        let goal = Goal::new(self.base).only(addr);
-        self.side.restore(&crash?)?;
-        let recovered = self.side.apply(goal).await;
+    /// A real crash could leave an object that nobody can name. So the `create` was allowed to finish in the main
+    /// state, and the next apply runs on the side state, from a snapshot of that moment.
+    async fn recovers_from_crash(&self, planned_create: &Change, create: &Recording) -> Result<bool, Diagnostics> {
+        let (Some(snapshot), Some(index)) = (create.state_before_checkpoint.clone(), create.creating_call_index())
+        else {
+            // The create is never at risk.
+            return Ok(true);
+        };
+        let creating_call = &create.calls[index];
+        let addr = &planned_create.addr;
+        let goal = Goal::new(self.initial_variables).target(addr);
+
+        self.side.restore(&snapshot?)?;
+        let recovery = self.side.apply(goal).await;
         if self.side.state().await?.get(addr).is_none() {
-            // The cleanup must not take the copy's open question for a second object.
+            // The side state still has a create with no known result, which the cleanup would take for a second object.
             self.side.restore(&self.main.snapshot()?)?;
         }
-        match recovered {
-            Ok(_) => {}
-            Err(errors) if findings::is_unsettled(&errors) => {
-                let id = self.main.state().await?.get(addr).and_then(|record| record.id());
-                if let Some([made, next]) = needless_exposure(create, id.as_deref()) {
-                    return Err(findings::late_checkpoint(addr, made, next).into());
-                }
-                self.note(findings::unprotected(addr, making).into());
-                return Ok(false);
+        if let Err(errors) = recovery {
+            if !findings::has_code(&errors, codes::UNSETTLED) {
+                return Err(findings::lost_in_crash(planned_create, creating_call, Some(&errors)).into());
             }
-            Err(errors) => return Err(findings::lost_in_crash(object, making, Some(&errors)).into()),
-        }
-        self.side.apply(goal.destroyed()).await?;
-        match self.main.remaining(goal.destroyed()).await?.changes.is_empty() {
-            true => Ok(true),
-            false => Err(findings::lost_in_crash(object, making, None).into()),
-        }
-    }
-}
-
-/// A change, and a later call that the create made without a checkpoint although it knew the object by then.
-fn needless_exposure<'a>(create: &'a Seen, id: Option<&str>) -> Option<[&'a Call; 2]> {
-    let making = create.making()?;
-    let names_it = |call: &Call| id.is_some_and(|id| call.target.split('/').skip(1).any(|segment| segment == id));
-    let exposed = create.calls.iter().enumerate().filter(|(_, call)| call.is_exposed && call.function != "tcp.read");
-    let (next, _) = exposed.skip(1).find(|(index, call)| *index > making || names_it(call))?;
-    Some([create.calls[..next].iter().rfind(|call| call.is_change)?, &create.calls[next]])
-}
-
-fn has_crashed(errors: &Diagnostics) -> bool {
-    errors.iter().any(|error| matches!(error.code, Some(codes::PANIC | codes::TRAP | codes::CONTRACT)))
-}
-
-impl Trials<'_> {
-    /// Reaches `goal` in spite of a fault in `operation`, and counts the fault if it came to that.
-    async fn run(&self, operation: &'static str, goal: Goal<'_>, fault: Option<Fault>) -> Result<usize, Diagnostics> {
-        let (Check { main, side, fault_injector, .. }, addr) = (self.check, &self.object.addr);
-        // The main state forgets an object that it takes for deleted, so only a copy can look for it.
-        let witness = if operation == "delete" { side } else { main };
-        side.restore(&if operation == "delete" { main.snapshot()? } else { self.earlier.clone() })?;
-        let watch = Watch::new(addr, operation).with(fault).sparing_exposed(!self.is_recoverable);
-        let (applied, seen) = fault_injector.watching(watch, main.apply(goal)).await;
-        let Some(injected_fault) = &seen.injected else { return applied.map(|_| 0) };
-
-        if let Err(errors) = &applied {
-            let crash = has_crashed(errors).then(|| findings::crashes(addr, operation, injected_fault, errors));
-            crash.map_or(Ok(()), Err)?;
-            if operation == "create" && self.is_dropped(goal, injected_fault.fault, &seen).await? {
-                return Err(findings::dropped(addr, injected_fault).into());
+            // Only a person could tell whether the object exists. That is an error only if the provider could avoid it.
+            let id = self.main.state().await?.get(addr).and_then(|record| record.id());
+            if let Some((change, next_call)) = find_missed_checkpoint(create, id.as_deref()) {
+                return Err(findings::late_checkpoint(addr, change, next_call).into());
             }
-            main.apply(goal).await.map_err(|errors| findings::stuck(addr, operation, injected_fault, Some(&errors)))?;
-        }
-        match (witness.remaining(goal).await?.changes.is_empty(), applied) {
-            (true, _) => Ok(1),
-            (false, Ok(_)) => Err(findings::swallows(addr, operation, injected_fault).into()),
-            (false, Err(_)) => Err(findings::stuck(addr, operation, injected_fault, None).into()),
-        }
-    }
-
-    /// Whether a create that failed has made an object of which the state has no trace.
-    async fn is_dropped(&self, goal: Goal<'_>, fault: Fault, seen: &Seen) -> Result<bool, Diagnostics> {
-        let (Check { main, side, .. }, addr) = (self.check, &self.object.addr);
-        if seen.making().is_none() || main.state().await?.last_known(addr).is_some() {
+            self.add_findings(findings::unrecoverable_create(addr, creating_call).into());
             return Ok(false);
         }
-        if !side.remaining(goal.destroyed()).await?.changes.is_empty() {
+
+        // If the recovery found the same object, then deleting it through the side state deletes the main state's too.
+        self.side.apply(goal.destroy()).await?;
+        if !self.main.has_reached(goal.destroy()).await? {
+            return Err(findings::lost_in_crash(planned_create, creating_call, None).into());
+        }
+        Ok(true)
+    }
+}
+
+/// Finds a call that `create` made while it was still at risk, although it could have made a checkpoint by then.
+///
+/// It could if the object had been created already, or if the call has the object's `id` in its path. Returns the last
+/// change before that call, and the call.
+fn find_missed_checkpoint<'a>(create: &'a Recording, id: Option<&str>) -> Option<(&'a RecordedCall, &'a RecordedCall)> {
+    let creating_index = create.creating_call_index()?;
+    let mentions_id = |call: &RecordedCall| match id {
+        Some(id) => call.target.split('/').skip(1).any(|segment| segment == id),
+        None => false,
+    };
+    // The first call at risk is the change itself, and a `tcp.read` only receives the response to an earlier write.
+    let calls_at_risk =
+        create.calls.iter().enumerate().filter(|(_, call)| call.is_at_risk && call.function != "tcp.read");
+    for (index, call) in calls_at_risk.skip(1) {
+        if index > creating_index || mentions_id(call) {
+            let last_change = create.calls[..index].iter().rfind(|earlier| earlier.is_change)?;
+            return Some((last_change, call));
+        }
+    }
+    None
+}
+
+impl WriteTrials<'_> {
+    /// Applies `goal` with `fault` in `operation`, applies again if that failed, and checks that the goal is reached.
+    ///
+    /// Returns the number of faults that were injected. That is 0 if there is no `fault`, or its call never came.
+    async fn run(&self, operation: &'static str, goal: Goal<'_>, fault: Option<Fault>) -> Result<usize, Diagnostics> {
+        let Check { main, side, fault_injector, .. } = self.check;
+        let addr = &self.planned_create.addr;
+        let verifying_harness = if operation == "delete" {
+            // The main state forgets an object that it believes deleted, so only a copy can look for it afterwards.
+            side.restore(&main.snapshot()?)?;
+            side
+        } else {
+            side.restore(&self.state_with_object)?;
+            main
+        };
+
+        let watch = Watch::new(addr, operation).with_fault(fault).skipping_fault_at_risk(!self.is_recoverable);
+        let (first_apply, recording) = fault_injector.record(watch, main.apply(goal)).await;
+        let Some(injected) = &recording.injected else {
+            first_apply?;
+            return Ok(0);
+        };
+
+        if let Err(errors) = &first_apply {
+            if findings::has_crashed(errors) {
+                return Err(findings::crashes(addr, operation, injected, errors).into());
+            }
+            if operation == "create" && self.has_left_untracked_object(goal, injected.fault, &recording).await? {
+                return Err(findings::untracked_object(addr, injected).into());
+            }
+            if let Err(errors) = main.apply(goal).await {
+                return Err(findings::not_finished_by_next_apply(addr, operation, injected, Some(&errors)).into());
+            }
+        }
+        if verifying_harness.has_reached(goal).await? {
+            return Ok(1);
+        }
+        match first_apply {
+            Ok(_) => Err(findings::failure_ignored(addr, operation, injected).into()),
+            Err(_) => Err(findings::not_finished_by_next_apply(addr, operation, injected, None).into()),
+        }
+    }
+
+    /// Returns whether a `create` that failed has made an object of which the main state has no trace.
+    async fn has_left_untracked_object(
+        &self,
+        goal: Goal<'_>,
+        fault: Fault,
+        create: &Recording,
+    ) -> Result<bool, Diagnostics> {
+        let Check { main, side, .. } = self.check;
+        let addr = &self.planned_create.addr;
+        if create.creating_call_index().is_none() || main.state().await?.last_known(addr).is_some() {
+            return Ok(false);
+        }
+        // The side state has an earlier object, so its refresh finds a new one that has the same name.
+        if !side.has_reached(goal.destroy()).await? {
             return Ok(true);
         }
-        // With its token gone, an object that the server named cannot be looked for. But it was made, and not undone.
-        let was_made = self.rehearsal.making().is_some_and(|making| (fault.index, fault.is_late) >= (making, true));
-        let is_undone = seen.calls.iter().skip(fault.index + 1).any(|call| call.is_change);
-        let is_lost = self.object.schema.idempotent_create && was_made && !is_undone;
+        // An object that the server named cannot be looked for once its idempotency token is lost. But it must exist if
+        // the call that creates it was carried out, and no later call could have undone that.
+        let was_created = self.baseline_create.creating_call_index().is_some_and(|index| fault.comes_after(index));
+        let may_be_undone = create.calls.iter().skip(fault.call_index + 1).any(|call| call.is_change);
+        let is_lost = self.planned_create.schema.idempotent_create && was_created && !may_be_undone;
         if is_lost {
-            self.check.left.lock().push(format!("{}, whose id was never learned", one_line(addr)));
+            self.check.leftovers.lock().push(format!("{}, whose id was never learned", one_line(addr)));
         }
         Ok(is_lost)
     }

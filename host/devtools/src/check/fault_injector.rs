@@ -1,238 +1,234 @@
-//! Watches the host calls of one operation, and makes one of them go wrong.
+//! Records the host calls of one operation, and injects a fault into one of them.
+//!
+//! The sandbox shows every host call to [`FaultInjector::intercept`] twice: before it is carried out, and after. That
+//! also makes this the place where the user's first interrupt ends operations, each at a moment when it is safe to.
 
 use std::collections::HashMap;
-use std::fmt;
 use std::path::PathBuf;
 
 use bulkhead_model::{Diagnostic, InstanceAddr};
 use bulkhead_sandbox::{HostCall, Interrupt, Verdict};
 use parking_lot::Mutex;
 
-use super::harness::Snapshot;
+use super::fault::{CHECKPOINT, Fault, InjectedFault, RecordedCall, Timing};
+use super::snapshot::Snapshot;
 
-/// Calls of one operation that get faults. Any past these are most likely the turns of one loop.
-const MAX_CALLS: usize = 64;
-const CHECKPOINT: &str = "operation.checkpoint";
+/// The number of an operation's host calls that get faults. Any further calls are most likely iterations of one loop.
+const MAX_CALLS_WITH_FAULTS: usize = 64;
 
-/// The sandbox's tap.
+/// Decides what happens to each host call of every provider in the check's sandbox.
 pub(super) struct FaultInjector {
-    /// The user's. The sandbox has another, so that it can still clean up after this one is set.
-    interrupt: Interrupt,
-    state: Mutex<State>,
+    /// The user's interrupt. The sandbox has another, so that it can still run the cleanup after this one is set.
+    user_interrupt: Interrupt,
+    state: Mutex<InjectorState>,
 }
 
 #[derive(Default)]
-struct State {
-    watch: Option<(Watch, Seen)>,
-    /// How far each create of the present run has come, by subject.
-    creates: HashMap<String, Exposure>,
-    is_shielded: bool,
+struct InjectorState {
+    /// The operation that is being watched, if any, and what it has done so far.
+    watched: Option<(Watch, Recording)>,
+    /// How far each create of the current run has come, by the address of its instance.
+    creates: HashMap<String, CreateProgress>,
+    /// Whether operations go on after the user's first interrupt, as those of the cleanup must.
+    ignores_interrupt: bool,
 }
 
-/// What ending a create would leave.
+/// How far a create has come, and so what would be left if it ended.
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Exposure {
+enum CreateProgress {
+    /// The create has changed nothing yet.
     #[default]
-    Nothing,
-    /// Perhaps an object, of which no checkpoint says that it exists.
-    Exposed,
+    NothingChanged,
+    /// The create may have made an object, but no checkpoint says yet that it exists.
+    AtRisk,
+    /// A checkpoint has recorded that the object exists.
     Recorded,
 }
 
-/// What to look for, and what to do to it.
+/// Which operation to watch, and what to do to it.
 pub(super) struct Watch {
+    /// The address of the instance.
     subject: String,
     operation: &'static str,
     fault: Option<Fault>,
-    spares_exposed: bool,
+    /// Whether the fault is left out if it would come while a create is at risk.
+    skips_fault_at_risk: bool,
+    /// The files to take snapshots of during a create. No snapshots are taken if this is empty.
     state_files: Vec<PathBuf>,
 }
 
+/// What a watched operation did.
 #[derive(Default)]
-pub(super) struct Seen {
-    pub(super) calls: Vec<Call>,
-    /// The call that got the fault, unless the operation never came to it.
+pub(super) struct Recording {
+    pub(super) calls: Vec<RecordedCall>,
+    /// The fault that was injected, unless there was none or the operation never came to its call.
     pub(super) injected: Option<InjectedFault>,
-    /// What a crash would have left at the last moment before the object was on record.
-    pub(super) crash: Option<Result<Snapshot, Diagnostic>>,
-    /// And what it would have left at the first moment after.
-    pub(super) recorded: Option<Result<Snapshot, Diagnostic>>,
-}
-
-#[derive(Clone)]
-pub(super) struct Call {
-    pub(super) function: &'static str,
-    pub(super) target: String,
-    pub(super) is_change: bool,
-    /// Whether it left a create with a change made, and no checkpoint that the object exists.
-    pub(super) is_exposed: bool,
-    is_answered: bool,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Fault {
-    /// Which of the operation's calls it hits.
-    pub(super) index: usize,
-    pub(super) verdict: Verdict,
-    /// Whether that call is carried out first.
-    pub(super) is_late: bool,
-}
-
-/// A fault and its call. It prints as the end of a sentence with "when".
-pub(super) struct InjectedFault {
-    pub(super) fault: Fault,
-    call: Call,
+    /// The state that a crash would have left at the last moment before a checkpoint recorded the object.
+    pub(super) state_before_checkpoint: Option<Result<Snapshot, Diagnostic>>,
+    /// The state that a crash would have left just after that checkpoint.
+    pub(super) state_after_checkpoint: Option<Result<Snapshot, Diagnostic>>,
 }
 
 impl Watch {
+    /// Watches `operation`, such as "create", on the instance `addr`, and injects no fault.
     pub(super) fn new(addr: &InstanceAddr, operation: &'static str) -> Self {
-        Self { subject: addr.to_string(), operation, fault: None, spares_exposed: false, state_files: Vec::new() }
+        Self { subject: addr.to_string(), operation, fault: None, skips_fault_at_risk: false, state_files: Vec::new() }
     }
 
-    pub(super) fn with(self, fault: Option<Fault>) -> Self {
+    pub(super) fn with_fault(self, fault: Option<Fault>) -> Self {
         Self { fault, ..self }
     }
 
-    /// Withholds the fault where it could lose an object for good.
-    pub(super) fn sparing_exposed(self, spares_exposed: bool) -> Self {
-        Self { spares_exposed, ..self }
+    /// Sets whether to leave the fault out where it could lose an object for good.
+    pub(super) fn skipping_fault_at_risk(self, skips_fault_at_risk: bool) -> Self {
+        Self { skips_fault_at_risk, ..self }
     }
 
-    /// Copies this state for [`Seen::crash`] and [`Seen::recorded`].
-    pub(super) fn copying(self, state_files: Vec<PathBuf>) -> Self {
+    /// Takes the [`Recording`]'s snapshots of the state that is in `state_files`.
+    pub(super) fn with_snapshots_of(self, state_files: Vec<PathBuf>) -> Self {
         Self { state_files, ..self }
     }
 }
 
 impl FaultInjector {
-    pub(super) fn new(interrupt: Interrupt) -> Self {
-        Self { interrupt, state: Mutex::default() }
+    pub(super) fn new(user_interrupt: Interrupt) -> Self {
+        Self { user_interrupt, state: Mutex::default() }
     }
 
-    /// Comes before each plan, and refuses it after an interrupt.
+    /// Prepares for a new plan and its apply. Fails if the user has interrupted, so that the plan does not start.
     pub(super) fn begin_run(&self) -> Result<(), Diagnostic> {
-        let state = &mut *self.state.lock();
+        let mut state = self.state.lock();
         state.creates.clear();
-        if self.is_winding_down(state) { Err(Diagnostic::interrupted()) } else { Ok(()) }
+        if self.is_stopping(&state) { Err(Diagnostic::interrupted()) } else { Ok(()) }
     }
 
-    /// Does `work` in spite of the user's first interrupt.
-    pub(super) async fn shielding(&self, work: impl Future<Output = ()>) {
-        self.state.lock().is_shielded = true;
+    /// Runs `work`, and lets its operations go on even after the user's first interrupt.
+    pub(super) async fn despite_interrupt(&self, work: impl Future<Output = ()>) {
+        self.state.lock().ignores_interrupt = true;
         work.await;
-        self.state.lock().is_shielded = false;
+        self.state.lock().ignores_interrupt = false;
     }
 
-    fn is_winding_down(&self, state: &State) -> bool {
-        self.interrupt.is_stopped() && !state.is_shielded
+    fn is_stopping(&self, state: &InjectorState) -> bool {
+        self.user_interrupt.is_stopped() && !state.ignores_interrupt
     }
 
-    pub(super) async fn watching<T>(&self, watch: Watch, work: impl Future<Output = T>) -> (T, Seen) {
-        self.state.lock().watch = Some((watch, Seen::default()));
-        let done = work.await;
-        (done, self.state.lock().watch.take().map(|(_, seen)| seen).unwrap_or_default())
+    /// Runs `work` under `watch`, and returns its result with a recording of the watched operation.
+    pub(super) async fn record<T>(&self, watch: Watch, work: impl Future<Output = T>) -> (T, Recording) {
+        self.state.lock().watched = Some((watch, Recording::default()));
+        let result = work.await;
+        let watched = self.state.lock().watched.take();
+        let recording = watched.map(|(_, recording)| recording).unwrap_or_default();
+        (result, recording)
     }
 
-    pub(super) fn tap(&self, call: &HostCall<'_>) -> Verdict {
+    /// Decides what happens to a host call, which has been carried out if it has an answer.
+    pub(super) fn intercept(&self, call: &HostCall<'_>) -> Verdict {
         if call.function.starts_with("cache.") || call.function == "operation.reveal" {
             return Verdict::Proceed;
         }
-        let state = &mut *self.state.lock();
-        let exposure = match call.operation {
-            "create" => state.creates.entry(call.subject.to_owned()).or_default().pass(call),
-            _ => Exposure::Nothing,
+        let mut state = self.state.lock();
+        let progress = if call.operation == "create" {
+            let progress = state.creates.entry(call.subject.to_owned()).or_default();
+            *progress = progress.after(call);
+            *progress
+        } else {
+            CreateProgress::NothingChanged
         };
-        // An exposed create is seen through, or its object could not be removed.
-        if self.is_winding_down(state) {
-            let may_end = call.answer.is_none() && call.function != CHECKPOINT && exposure != Exposure::Exposed;
+        if self.is_stopping(&state) {
+            // A create that is at risk must reach its checkpoint, or the cleanup could not delete its object.
+            let may_end = call.answer.is_none() && call.function != CHECKPOINT && progress != CreateProgress::AtRisk;
             return if may_end { Verdict::Interrupt } else { Verdict::Proceed };
         }
-        match &mut state.watch {
-            Some((watch, seen)) if watch.subject == call.subject && watch.operation == call.operation => {
-                seen.note(watch, call, exposure)
+        match &mut state.watched {
+            Some((watch, recording)) if watch.subject == call.subject && watch.operation == call.operation => {
+                recording.observe(watch, call, progress)
             }
             _ => Verdict::Proceed,
         }
     }
 }
 
-impl Exposure {
-    fn pass(&mut self, call: &HostCall<'_>) -> Self {
-        *self = match *self {
-            _ if call.function == CHECKPOINT && call.target != "intended" => Self::Recorded,
-            Self::Nothing if call.is_change && call.answer.is_some() => Self::Exposed,
-            same => same,
-        };
-        *self
+impl CreateProgress {
+    /// Returns how far a create has come once it has made `call`.
+    fn after(self, call: &HostCall<'_>) -> Self {
+        // An `intended` checkpoint only says that the object is about to be created.
+        if call.function == CHECKPOINT && call.target != "intended" {
+            return Self::Recorded;
+        }
+        if self == Self::NothingChanged && call.is_change && call.answer.is_some() {
+            return Self::AtRisk;
+        }
+        self
     }
 }
 
-impl Seen {
-    fn note(&mut self, watch: &Watch, call: &HostCall<'_>, exposure: Exposure) -> Verdict {
-        let (is_late, is_exposed) = (call.answer.is_some(), exposure == Exposure::Exposed);
-        // Through WASI, several requests can be under way at once.
-        let is_same = |it: &Call| !it.is_answered && it.function == call.function && it.target == call.target;
-        let index = self.calls.iter().position(is_same).filter(|_| is_late).unwrap_or(self.calls.len());
-        let HostCall { function, target, is_change, .. } = *call;
-        let noted = Call { function, target: target.to_owned(), is_change, is_exposed, is_answered: is_late };
-        match self.calls.get_mut(index) {
-            Some(asked) => asked.clone_from(&noted),
-            None => self.calls.push(noted.clone()),
+impl Recording {
+    /// Records a host call of the watched operation, and injects the fault of `watch` if this is its moment.
+    fn observe(&mut self, watch: &Watch, call: &HostCall<'_>, progress: CreateProgress) -> Verdict {
+        let timing = if call.answer.is_some() { Timing::After } else { Timing::Before };
+        let is_at_risk = progress == CreateProgress::AtRisk;
+        let index = self.add_call(RecordedCall {
+            function: call.function,
+            target: call.target.to_owned(),
+            is_change: call.is_change,
+            is_at_risk,
+            is_finished: timing == Timing::After,
+        });
+        if timing == Timing::After && !watch.state_files.is_empty() {
+            self.take_snapshot(&watch.state_files, progress);
         }
-        match exposure {
-            _ if !is_late || watch.state_files.is_empty() => {}
-            Exposure::Nothing => {}
-            Exposure::Exposed => self.crash = Some(Snapshot::of(&watch.state_files)),
-            Exposure::Recorded => _ = self.recorded.get_or_insert_with(|| Snapshot::of(&watch.state_files)),
-        }
-        let is_due = |fault: &Fault| (fault.index, fault.is_late) == (index, is_late);
-        let Some(fault) = watch.fault.filter(is_due).filter(|_| !(watch.spares_exposed && is_exposed)) else {
+
+        let Some(fault) = watch.fault else { return Verdict::Proceed };
+        let is_due = fault.call_index == index && fault.timing == timing;
+        if !is_due || (is_at_risk && watch.skips_fault_at_risk) {
             return Verdict::Proceed;
-        };
-        self.calls[index].is_answered = true;
-        self.injected = Some(InjectedFault { fault, call: noted });
+        }
+        self.calls[index].is_finished = true;
+        self.injected = Some(InjectedFault { fault, call: self.calls[index].clone() });
         fault.verdict
     }
 
-    /// An interrupt at each of the calls, and each way in which it can fail.
-    pub(super) fn faults(&self) -> impl Iterator<Item = Fault> {
-        use Verdict::{Fail, Interrupt};
-        const EARLY: bool = false;
-        const LATE: bool = true;
-        self.calls.iter().take(MAX_CALLS).enumerate().flat_map(|(index, call)| {
-            let ways: &[_] = match call.function {
-                CHECKPOINT => &[(Interrupt, LATE)],
-                // Between these two, a server is still at work, and would race with the recovery.
-                "tcp.write" => &[(Interrupt, EARLY), (Fail, EARLY)],
-                "tcp.read" => &[(Interrupt, LATE), (Fail, LATE)],
-                "http.send" if call.is_change => &[(Interrupt, LATE), (Fail, EARLY), (Fail, LATE)],
-                _ => &[(Interrupt, LATE), (Fail, EARLY)],
-            };
-            ways.iter().map(move |&(verdict, is_late)| Fault { index, verdict, is_late })
-        })
-    }
-
-    /// The call of a create by whose end the object must exist: the last change before it was on record.
-    pub(super) fn making(&self) -> Option<usize> {
-        self.calls.iter().rposition(|call| call.is_exposed && call.is_change)
-    }
-}
-
-impl fmt::Display for Call {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "`{} {}`", self.function, self.target)
-    }
-}
-
-impl fmt::Display for InjectedFault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { fault: Fault { index, verdict, is_late }, call } = self;
-        let call = format!("host call {}, {call}", index + 1);
-        match (*verdict == Verdict::Interrupt, is_late) {
-            (true, true) => write!(f, "it was interrupted after {call}"),
-            (true, false) => write!(f, "it was interrupted before {call}"),
-            (false, true) => write!(f, "the answer was lost to {call}"),
-            (false, false) => write!(f, "{call}, failed"),
+    /// Adds a call that is starting, or updates the entry of one that has finished. Returns its index.
+    fn add_call(&mut self, call: RecordedCall) -> usize {
+        // Through `wasi:http`, several requests can be under way at once, so the entry need not be the last.
+        let is_its_start = |earlier: &RecordedCall| {
+            !earlier.is_finished && earlier.function == call.function && earlier.target == call.target
+        };
+        if call.is_finished
+            && let Some(index) = self.calls.iter().position(is_its_start)
+        {
+            self.calls[index] = call;
+            return index;
         }
+        self.calls.push(call);
+        self.calls.len() - 1
+    }
+
+    /// Keeps the last state in which the create was at risk, and the first in which its object was recorded.
+    fn take_snapshot(&mut self, state_files: &[PathBuf], progress: CreateProgress) {
+        match progress {
+            CreateProgress::AtRisk => self.state_before_checkpoint = Some(Snapshot::read(state_files)),
+            CreateProgress::Recorded if self.state_after_checkpoint.is_none() => {
+                self.state_after_checkpoint = Some(Snapshot::read(state_files));
+            }
+            CreateProgress::Recorded | CreateProgress::NothingChanged => {}
+        }
+    }
+
+    /// Returns every fault that can be injected into an operation that makes the recorded calls.
+    pub(super) fn possible_faults(&self) -> Vec<Fault> {
+        let mut faults = Vec::new();
+        for (call_index, call) in self.calls.iter().take(MAX_CALLS_WITH_FAULTS).enumerate() {
+            for &(verdict, timing) in call.possible_faults() {
+                faults.push(Fault { call_index, verdict, timing });
+            }
+        }
+        faults
+    }
+
+    /// Returns the index of the call after which a create's object must exist: its last change while it was at risk.
+    pub(super) fn creating_call_index(&self) -> Option<usize> {
+        self.calls.iter().rposition(|call| call.is_at_risk && call.is_change)
     }
 }

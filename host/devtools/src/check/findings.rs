@@ -1,197 +1,253 @@
-//! What the check says is wrong with a provider, and how to repair it.
+//! The messages in which the check says what is wrong with a provider, and how to fix it.
+//!
+//! An *orphan* is an object that exists, but is not in the state. A *perpetual diff* is a change that every plan shows,
+//! even straight after an apply.
 
-use bulkhead_engine::{Action, Change, Drift};
+use bulkhead_engine::{Action, Change};
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Value, codes};
 use bulkhead_views::render::text::first_few;
 
-use super::fault_injector::{Call, InjectedFault};
+use super::fault::{InjectedFault, RecordedCall};
 use super::harness::Preview;
 
-const CHECKPOINT_EARLY: &str = "record the object with an `exists` checkpoint as soon as its id is known";
-const ONLY_NOT_FOUND: &str =
-    "answer `gone` only when the server says that there is no such object; any doubt is an error";
+const CHECKPOINT_EARLY_HINT: &str = "record the object with an `exists` checkpoint as soon as its id is known";
 
-fn error(addr: &InstanceAddr, summary: impl Into<String>) -> Diagnostic {
+pub(super) fn has_code(errors: &Diagnostics, code: &str) -> bool {
+    errors.iter().any(|error| error.code == Some(code))
+}
+
+/// Returns whether a provider crashed or returned something invalid, rather than failing in an orderly way.
+pub(super) fn has_crashed(errors: &Diagnostics) -> bool {
+    errors.iter().any(|error| matches!(error.code, Some(codes::PANIC | codes::TRAP | codes::CONTRACT)))
+}
+
+fn error_about(addr: &InstanceAddr, summary: impl Into<String>) -> Diagnostic {
     Diagnostic::error(summary).subject(addr)
 }
 
-/// `context`, and then what the first of `errors` says.
-fn quoting(context: &str, errors: &Diagnostics) -> String {
-    let said = errors.iter().find(|error| error.is_error());
-    let lines = said.into_iter().flat_map(|error| [Some(&*error.summary), error.detail.as_deref()]).flatten();
-    [context].into_iter().chain(lines).collect::<Vec<_>>().join("\n")
-}
-
-/// The names of the attributes that differ, if both objects are there. What is unknown only follows from those.
-fn differing(before: &Value, after: &Value) -> Vec<String> {
-    let fields = || after.fields().filter(|_| !before.is_null()).into_iter().flatten();
-    let changed = |is_known| {
-        let kept = fields().filter(|(name, value)| !before.field(name).same(value) && value.is_unknown() != is_known);
-        kept.map(|(name, _)| format!("`{name}`")).collect::<Vec<_>>()
-    };
-    Some(changed(true)).filter(|names| !names.is_empty()).unwrap_or_else(|| changed(false))
-}
-
-pub(super) fn vanished(addr: &InstanceAddr, after: &str) -> Diagnostic {
-    error(addr, format!("orphan: read says that the object is gone, straight after its {after}"))
-        .detail("The next apply would forget it and make another.")
-        .hint(format!("have the {after} return all that read needs to find it, and wait until the server shows it"))
-}
-
-/// One finding for each change that a plan has, straight `after` a create or update.
-pub(super) fn perpetual_diffs(preview: &Preview, after: &str) -> Diagnostics {
-    let explain = |Change { addr, action, before, after: planned, .. }: &Change| {
-        if before.is_null() {
-            return vanished(addr, after);
+/// Returns `introduction`, followed on further lines by the summary and the detail of the first error in `diagnostics`.
+fn quote_first_error(introduction: &str, diagnostics: &[Diagnostic]) -> String {
+    let mut lines = vec![introduction];
+    if let Some(error) = diagnostics.iter().find(|diagnostic| diagnostic.is_error()) {
+        lines.push(&error.summary);
+        if let Some(detail) = &error.detail {
+            lines.push(detail);
         }
-        let names = differing(before, planned);
-        let drifted = |drift: &Drift| differing(&drift.before, &drift.after).iter().any(|name| names.contains(name));
-        let (verb, list) = (if *action == Action::Replace { "replace" } else { "update" }, first_few(names.iter()));
-        let finding = error(addr, format!("perpetual diff: straight after its {after}, a plan would {verb} it"));
-        match preview.drift.iter().any(|drift| drift.addr == *addr && drifted(drift)) {
-            true => {
-                finding.detail(format!("For {list}, read gives something else than the {after} did.")).hint(format!(
-                    "see that the {after} sends it; if the server only spells it differently, have read keep the \
-                 stored value when the two mean the same, or give the attribute an `equivalence`"
-                ))
-            }
-            false => finding
-                .detail(format!("Read agrees with the {after}, and yet the plan changes {list}."))
-                .hint("have plan keep the prior value unless the configuration has changed"),
-        }
-    };
-    // What depends on a faulty object changes with it, but has values that are not known yet to show for it.
-    let is_own = |change: &&Change| change.before.is_null() || preview.drift.iter().any(|it| it.addr == change.addr);
-    let has_own = preview.changes.iter().any(|change| is_own(&change));
-    preview.changes.iter().filter(|change| is_own(change) || !has_own).map(explain).collect()
+    }
+    lines.join("\n")
 }
 
-pub(super) fn not_imported(addr: &InstanceAddr, errors: &Diagnostics) -> Diagnostic {
-    error(addr, "import does not find the object that was just made")
-        .detail(quoting("It said:", errors))
-        .hint(format!("have import accept the object's `id`; or if its ids take another form, {}", naming_id(addr)))
+/// Returns the names of the attributes that differ between two objects, in backticks, or none if either is null.
+///
+/// An attribute usually becomes unknown only because another has changed, so unknown ones are listed only if no known
+/// one differs.
+fn changed_attributes(before: &Value, after: &Value) -> Vec<String> {
+    let Some(fields) = after.fields() else { return Vec::new() };
+    if before.is_null() {
+        return Vec::new();
+    }
+    let mut known = Vec::new();
+    let mut unknown = Vec::new();
+    for (name, value) in fields {
+        if value.is_unknown() {
+            unknown.push(format!("`{name}`"));
+        } else if !before.field(name).same(value) {
+            known.push(format!("`{name}`"));
+        }
+    }
+    if known.is_empty() { unknown } else { known }
+}
+
+/// Returns the finding that `read` does not find an object straight after `write`, which is "create" or "update".
+pub(super) fn gone_after_write(addr: &InstanceAddr, write: &str) -> Diagnostic {
+    error_about(addr, format!("orphan: read says that the object is gone, straight after its {write}"))
+        .detail("The next apply would remove it from the state and create another.")
+        .hint(format!("have the {write} return all that read needs to find it, and wait until the server shows it"))
+}
+
+/// Returns a finding for each change in a plan that was made straight after `write`, which is "create" or "update".
+pub(super) fn perpetual_diffs(preview: &Preview, write: &str) -> Diagnostics {
+    // An object that depends on a faulty one changes too, but only because its inputs are unknown. So if some objects
+    // have drifted or are gone, only those are reported.
+    let is_root_cause =
+        |change: &Change| change.before.is_null() || preview.drift.iter().any(|drift| drift.addr == change.addr);
+    let has_root_cause = preview.changes.iter().any(is_root_cause);
+    let reported = preview.changes.iter().filter(|change| !has_root_cause || is_root_cause(change));
+    reported.map(|change| perpetual_diff(change, preview, write)).collect()
+}
+
+fn perpetual_diff(change: &Change, preview: &Preview, write: &str) -> Diagnostic {
+    if change.before.is_null() {
+        return gone_after_write(&change.addr, write);
+    }
+    let verb = if change.action == Action::Replace { "replace" } else { "update" };
+    let finding =
+        error_about(&change.addr, format!("perpetual diff: straight after its {write}, a plan would {verb} it"));
+
+    let changed = changed_attributes(&change.before, &change.after);
+    let names = first_few(changed.iter());
+    let is_caused_by_read = preview.drift.iter().any(|drift| {
+        drift.addr == change.addr
+            && changed_attributes(&drift.before, &drift.after).iter().any(|name| changed.contains(name))
+    });
+    if is_caused_by_read {
+        finding.detail(format!("For {names}, read returns a different value than the {write} did.")).hint(format!(
+            "make sure that the {write} sends the value; if the server only spells it differently, have read keep the \
+             stored value when the two mean the same, or give the attribute an `equivalence`"
+        ))
+    } else {
+        finding
+            .detail(format!("Read agrees with the {write}, and yet the plan changes {names}."))
+            .hint("have plan keep the prior value unless the configuration has changed")
+    }
+}
+
+pub(super) fn import_fails(addr: &InstanceAddr, errors: &Diagnostics) -> Diagnostic {
+    error_about(addr, "import does not find the object that was just made")
+        .detail(quote_first_error("It failed with:", errors))
+        .hint(format!(
+            "have import accept the object's `id`; or if its ids take another form, {}",
+            import_id_hint(addr)
+        ))
 }
 
 pub(super) fn no_import_id(addr: &InstanceAddr) -> Diagnostic {
-    error(addr, "the type can be imported, but has no `id` to try that with").hint(naming_id(addr))
+    error_about(addr, "the check cannot test import, because the object has no `id`").hint(import_id_hint(addr))
 }
 
-fn naming_id(addr: &InstanceAddr) -> String {
-    format!("give the example this:\noutput \"import_ids\" {{ value = {{ {:?} = \"…\" }} }}", addr.to_string())
+fn import_id_hint(addr: &InstanceAddr) -> String {
+    format!("add this to the example:\noutput \"import_ids\" {{ value = {{ {:?} = \"…\" }} }}", addr.to_string())
 }
 
-/// For the change that a plan has straight after an import. A server cannot tell what it never knew.
-pub(super) fn import_differs(Change { addr, action, before, after, .. }: &Change) -> Diagnostic {
-    let finding = match action {
-        Action::Update => Diagnostic::warning("after an import, a plan would update the object").subject(addr),
-        _ => error(addr, "after an import, a plan would replace the object"),
+/// Returns the finding for a change in the plan straight after an import.
+///
+/// An update is only a warning, since import cannot fill in an argument that the server does not store.
+pub(super) fn change_after_import(change: &Change) -> Diagnostic {
+    let mut finding = match change.action {
+        Action::Update => Diagnostic::warning("after an import, a plan would update the object").subject(&change.addr),
+        _ => error_about(&change.addr, "after an import, a plan would replace the object"),
     };
-    let list = first_few(differing(before, after).iter());
-    let finding = if list.is_empty() { finding } else { finding.detail(format!("It would change {list}.")) };
+    let names = first_few(changed_attributes(&change.before, &change.after).iter());
+    if !names.is_empty() {
+        finding = finding.detail(format!("It would change {names}."));
+    }
     finding.hint("have import fill in every attribute that the server knows, and the defaults of the others")
 }
 
-pub(super) fn survives(addr: &InstanceAddr) -> Diagnostic {
-    error(addr, "orphan: delete succeeded, but read still finds the object")
-        .hint("have delete wait until the object has gone, and have read ask the server and answer `gone` then")
+pub(super) fn exists_after_delete(addr: &InstanceAddr) -> Diagnostic {
+    error_about(addr, "orphan: delete succeeded, but read still finds the object")
+        .hint("have delete wait until the object is gone, and have read ask the server and answer `gone` if it is")
 }
 
-pub(super) fn second_delete(failure: Diagnostic) -> Diagnostic {
-    let detail = quoting("A delete is repeated whenever its answer was lost. This one said:", &failure.clone().into());
+/// Returns the finding for the `failure` of a delete whose object was already gone.
+pub(super) fn second_delete_fails(failure: Diagnostic) -> Diagnostic {
+    let introduction = "Bulkhead repeats a delete whenever its answer was lost. The repeated delete failed with:";
     let mut finding = Diagnostic::error("deleting an object that is already gone fails")
-        .detail(detail)
+        .detail(quote_first_error(introduction, std::slice::from_ref(&failure)))
         .hint("have delete succeed when the server says that there is no such object");
     finding.subject = failure.subject;
     finding
 }
 
-pub(super) fn crashes(
-    addr: &InstanceAddr,
-    operation: &str,
-    injected_fault: &InjectedFault,
-    errors: &Diagnostics,
-) -> Diagnostic {
-    error(addr, format!("broken contract: {operation} does not survive a host call that fails"))
-        .detail(quoting(&format!("When {injected_fault}:"), errors))
+/// Returns the finding that a fault made the provider [crash](has_crashed), with these `errors`.
+pub(super) fn crashes(addr: &InstanceAddr, operation: &str, fault: &InjectedFault, errors: &Diagnostics) -> Diagnostic {
+    error_about(addr, format!("broken contract: {operation} does not survive a host call that fails"))
+        .detail(quote_first_error(&format!("When {fault}:"), errors))
         .hint("any host call can fail: return its error as a diagnostic")
 }
 
-pub(super) fn doubt_is_gone(addr: &InstanceAddr, operation: &str, injected_fault: &InjectedFault) -> Diagnostic {
-    error(addr, format!("orphan: {operation} takes a failure to mean that the object is gone"))
-        .detail(format!("It did so when {injected_fault}."))
-        .hint(ONLY_NOT_FOUND)
+pub(super) fn failure_taken_for_gone(addr: &InstanceAddr, operation: &str, fault: &InjectedFault) -> Diagnostic {
+    error_about(addr, format!("orphan: {operation} takes a failure to mean that the object is gone"))
+        .detail(format!("It did so when {fault}."))
+        .hint("answer `gone` only when the server says that there is no such object; any doubt is an error")
 }
 
-pub(super) fn swallows(addr: &InstanceAddr, operation: &str, injected_fault: &InjectedFault) -> Diagnostic {
+pub(super) fn failure_ignored(addr: &InstanceAddr, operation: &str, fault: &InjectedFault) -> Diagnostic {
     let kind = if operation == "delete" { "orphan" } else { "broken contract" };
-    error(addr, format!("{kind}: {operation} reports success although its work was not done"))
-        .detail(format!("It did so when {injected_fault}."))
+    error_about(addr, format!("{kind}: {operation} reports success although its work was not done"))
+        .detail(format!("It did so when {fault}."))
         .hint("return the error of a host call that fails, or try the call again")
 }
 
-pub(super) fn stuck(
+/// Returns the finding that the apply after a fault failed with `errors`, or else succeeded but left work undone.
+pub(super) fn not_finished_by_next_apply(
     addr: &InstanceAddr,
     operation: &str,
-    injected_fault: &InjectedFault,
+    fault: &InjectedFault,
     errors: Option<&Diagnostics>,
 ) -> Diagnostic {
+    let first_attempt = format!("In the first {operation}, {fault}.");
     let detail = match errors {
-        Some(errors) => quoting(&format!("At first, {injected_fault}. The next apply said:"), errors),
-        None => format!("At first, {injected_fault}. The next apply succeeded, but left work undone."),
+        Some(errors) => quote_first_error(&format!("{first_attempt} The next apply failed with:"), errors),
+        None => format!("{first_attempt} The next apply succeeded, but left work undone."),
     };
+    let is_result_unknown = errors.is_some_and(|errors| has_code(errors, codes::UNSETTLED));
     let hint = match operation {
-        "create" if errors.is_some_and(is_unsettled) => {
+        "create" if is_result_unknown => {
             "if the requests before the `intended` checkpoint change nothing, declare `announces_create`"
         }
-        "create" => "see that read, update and delete can work with the object in each checkpoint",
-        _ => "see that read shows how far the work has come, and that each step can be repeated",
+        "create" => "make sure that read, update and delete can work with the object in each checkpoint",
+        _ => "make sure that read shows how far the work has come, and that each step can be repeated",
     };
-    error(addr, format!("applying again does not finish the {operation} that was cut short")).detail(detail).hint(hint)
+    error_about(addr, format!("applying again does not finish the {operation} after it failed or was interrupted"))
+        .detail(detail)
+        .hint(hint)
 }
 
-pub(super) fn is_unsettled(errors: &Diagnostics) -> bool {
-    errors.iter().any(|error| error.code == Some(codes::UNSETTLED))
+pub(super) fn untracked_object(addr: &InstanceAddr, fault: &InjectedFault) -> Diagnostic {
+    error_about(addr, "orphan: create made the object, but left no record of it in the state")
+        .detail(format!("It did so when {fault}."))
+        .hint(
+            "make a checkpoint before the first change, and report that nothing was created \
+             only if the server has refused",
+        )
 }
 
-pub(super) fn dropped(addr: &InstanceAddr, injected_fault: &InjectedFault) -> Diagnostic {
-    error(addr, "orphan: create made the object, and left nothing on record")
-        .detail(format!("It did so when {injected_fault}."))
-        .hint("checkpoint before the first change, and say that nothing was made only if the server has refused")
+/// Returns the finding that a create made `next_call` after `change`, when it could have made a checkpoint in between.
+pub(super) fn late_checkpoint(addr: &InstanceAddr, change: &RecordedCall, next_call: &RecordedCall) -> Diagnostic {
+    error_about(addr, "orphan on interrupt: create goes on working before it has recorded the object")
+        .detail(format!("After {change} it calls {next_call}. An interrupt or a failure there loses the object."))
+        .hint(CHECKPOINT_EARLY_HINT)
 }
 
-pub(super) fn late_checkpoint(addr: &InstanceAddr, made: &Call, next: &Call) -> Diagnostic {
-    error(addr, "orphan on interrupt: create goes on working before it has recorded the object")
-        .detail(format!("After {made} it calls {next}. An interrupt or a failure there loses the object."))
-        .hint(CHECKPOINT_EARLY)
-}
-
-/// For a checkpoint on which read fails with `errors`, or else says that the object is gone.
+/// Returns the finding that a read of the first checkpoint failed with `errors`, or else said that the object is gone.
 pub(super) fn useless_checkpoint(addr: &InstanceAddr, errors: Option<&Diagnostics>) -> Diagnostic {
-    error(addr, "orphan on interrupt: read does not find the object from its first checkpoint")
-        .detail(errors.map_or("It says that the object is gone.".into(), |errors| quoting("It said:", errors)))
+    let detail = match errors {
+        Some(errors) => quote_first_error("It failed with:", errors),
+        None => "It says that the object is gone.".to_owned(),
+    };
+    error_about(addr, "orphan on interrupt: read does not find the object from its first checkpoint")
+        .detail(detail)
         .hint("put the id, and all else that read and delete need, in every checkpoint")
 }
 
-pub(super) fn unprotected(addr: &InstanceAddr, made: &Call) -> Diagnostic {
+/// Returns the warning that Bulkhead cannot find the object by itself if the answer to `creating_call` is lost.
+pub(super) fn unrecoverable_create(addr: &InstanceAddr, creating_call: &RecordedCall) -> Diagnostic {
     Diagnostic::warning("if the answer to its create is lost, a person has to look for the object")
         .subject(addr)
-        .detail(format!("The check did not lose the answer to {made}, since it could not have cleaned up."))
+        .detail(format!(
+            "The check did not test a lost answer to {creating_call}, since it could not have deleted the object."
+        ))
         .hint(
-            "if users name the object, see that the name is free and make an `intended` checkpoint; if the server \
+            "if users name the object, check that the name is free and make an `intended` checkpoint; if the server \
              takes an idempotency token, send it and declare `idempotent_create`",
         )
 }
 
-/// For a crash that the next apply did not make good: it failed with `errors`, or else made a second object.
-pub(super) fn lost_in_crash(change: &Change, made: &Call, errors: Option<&Diagnostics>) -> Diagnostic {
-    let crash = format!("The run was taken to have ended at {made}. The next apply");
-    let hint = match change.schema.idempotent_create {
-        true => "send the idempotency token with the request, or do not declare `idempotent_create`".to_owned(),
-        false => format!(
-            "make an `intended` checkpoint, from which read finds the object, before the first change; if only the \
-             server can name it, make none, do not declare `announces_create`, and {CHECKPOINT_EARLY}"
-        ),
+/// Returns the finding that the apply after a simulated crash failed with `errors`, or else created a second object.
+pub(super) fn lost_in_crash(create: &Change, creating_call: &RecordedCall, errors: Option<&Diagnostics>) -> Diagnostic {
+    let crash = format!("The check simulated a crash after {creating_call}.");
+    let detail = match errors {
+        Some(errors) => quote_first_error(&format!("{crash} The next apply failed with:"), errors),
+        None => format!("{crash} The next apply created a second object."),
     };
-    let detail = errors.map_or(format!("{crash} made a second one."), |it| quoting(&format!("{crash} said:"), it));
-    error(&change.addr, "orphan on interrupt: the next apply does not find the object").detail(detail).hint(hint)
+    let hint = if create.schema.idempotent_create {
+        "send the idempotency token with the request, or do not declare `idempotent_create`".to_owned()
+    } else {
+        format!(
+            "before the first change, make an `intended` checkpoint from which read can find the object; if only the \
+             server can name it, make none, do not declare `announces_create`, and {CHECKPOINT_EARLY_HINT}"
+        )
+    };
+    error_about(&create.addr, "orphan on interrupt: the next apply does not find the object").detail(detail).hint(hint)
 }

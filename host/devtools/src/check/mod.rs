@@ -1,213 +1,195 @@
-//! `plugin check`: takes an example through its life on the real engine, first in peace and then with
-//! faults, and says what its providers get wrong.
+//! `bulkhead plugin check`, which tests providers by running an example configuration on the real engine.
 //!
-//! It works on two states of its own. The main one is what a user would have. The side one is a copy
-//! from another moment, which can look for an object that the main one has lost.
+//! The check creates, reads, updates, imports and deletes the example's objects (`lifecycle`). It also repeats those
+//! operations with a *fault* in one of the provider's host calls, which are its requests to Bulkhead, such as to send
+//! an HTTP request (`failed_reads`, `failed_writes`). A fault either fails that call or interrupts the operation there.
+//! Whatever a provider gets wrong is reported as a *finding*. At the end, the check deletes all that it made
+//! (`cleanup`).
+//!
+//! The check never uses the example's state. It has two of its own:
+//!
+//! - The *main state* is the one that a user would have.
+//! - The *side state* is a copy of the main state from another moment. The check sees objects only through the
+//!   provider's `read`, so it needs this copy to look for an object that the main state has lost track of.
 
 mod cleanup;
 mod example;
+mod failed_reads;
+mod failed_writes;
+mod fault;
 mod fault_injector;
-mod faults;
 mod findings;
 mod harness;
 mod lifecycle;
+mod report;
+mod snapshot;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anstyle::Style;
 use bulkhead_config::VariableArg;
-use bulkhead_engine::{Engine, Variables, project_dir};
+use bulkhead_engine::{Change, Engine, Variables, project_dir};
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr};
 use bulkhead_provider::Policy;
 use bulkhead_sandbox::Interrupt;
 use bulkhead_sys::permissions::private_folder;
-use bulkhead_views::render::style::{DIM, GREEN, RED, YELLOW, paint};
-use bulkhead_views::render::text::{counted, one_line};
-use bulkhead_views::render::{self, Secrets};
+use bulkhead_views::render::Secrets;
+use bulkhead_views::render::style::{YELLOW, paint};
+use bulkhead_views::render::text::one_line;
 use parking_lot::Mutex;
 use tempfile::TempDir;
 
-use self::example::{Example, UPDATE_FILE};
+use self::example::{Example, StateDirs};
 use self::fault_injector::FaultInjector;
 use self::harness::{Goal, Harness};
-use crate::folder::{Folder, cannot};
+use crate::files::file_error;
+use crate::folder::ProviderFolder;
 use crate::{Author, Conclusion};
 
-/// What a step gives the later ones and how it went, or else its findings.
-type Step<T> = Result<(T, Went), Diagnostics>;
-
-/// Each comes with a few words, or none.
-enum Went {
-    Passed(String),
-    Skipped(String),
-}
-
+/// One run of `plugin check`.
 struct Check<'a> {
     author: &'a Author,
+    /// The harness that runs the example on the main state.
     main: Harness,
+    /// The harness that runs the example on the side state.
     side: Harness,
     fault_injector: Arc<FaultInjector>,
-    base: &'a Variables,
-    update: Option<&'a Variables>,
-    /// The instance of which the side state may have an object that the main one lacks.
-    aside: Mutex<Option<InstanceAddr>>,
+    /// The values of the example's variables with which its objects are created.
+    initial_variables: &'a Variables,
+    /// The values with which the objects are updated, if the example has any.
+    update_variables: Option<&'a Variables>,
+    /// The instance for which the side state may have an object that the main state lacks.
+    side_only_instance: Mutex<Option<InstanceAddr>>,
+    /// The errors and warnings to show at the end.
     findings: Mutex<Diagnostics>,
-    /// The objects that could not be removed.
-    left: Mutex<Vec<String>>,
+    /// A description of each object that could not be deleted.
+    leftovers: Mutex<Vec<String>>,
 }
 
 impl Author {
-    /// `plugin check`: tests a provider on the objects of an `example`, with a fault at each host call.
+    /// Runs `plugin check`: tests providers on the objects of an `example`, with a fault at each host call.
+    ///
+    /// Without an `example`, this tests the provider in the current folder on that folder's example.
     pub async fn check(&self, example: Option<&Path>, variables: Vec<VariableArg>) -> Result<Conclusion, Diagnostics> {
-        let (dir, provider) = match example {
-            Some(dir) => (self.dir.join(dir), None),
-            None => {
-                let folder = Folder::find(&self.dir).map_err(|it| it.hint("name an example: `plugin check DIR`"))?;
-                folder.built()?;
-                (folder.example(), Some(folder.name))
-            }
-        };
-        let dir = project_dir(&dir)?;
-        let (scratch, states) = scratch()?;
-        let policy = Policy::choose(self.policy.as_deref(), &dir)?;
-        let load = move || Example::load(&dir, policy, states, variables);
-        let Example { policy, projects, base, update } = self.interrupt.run_blocking(load).await??;
+        let (example_dir, provider_name) = self.find_example(example)?;
+        let example_dir = project_dir(&example_dir)?;
+        let (temp_dir, state_dirs) = create_state_dirs()?;
+        let policy = Policy::choose(self.policy.as_deref(), &example_dir)?;
+        let load = move || Example::load(&example_dir, policy, state_dirs, variables);
+        let example = self.interrupt.run_blocking(load).await??;
         self.console.say(&format!(
             "{} It creates, changes and deletes the example's resources many times.\n\
-             The example's own state is not used. The check's is in {}.\n",
+             The example's own state is not used. The check keeps its state in {}.\n",
             paint(YELLOW.bold(), "This check makes real objects."),
-            one_line(scratch.path().display()),
+            one_line(temp_dir.path().display()),
         ));
-
         self.console.new_paragraph();
 
+        // The cleanup needs the sandbox and the engines after the user's first interrupt, so they get their own.
+        let sandbox_interrupt = Interrupt::default();
+        let fault_injector = Arc::new(FaultInjector::new(self.interrupt.clone()));
+        let injector_for_sandbox = fault_injector.clone();
         // One sandbox serves the whole check, so each provider is loaded once.
-        let (fault_injector, abort) = (Arc::new(FaultInjector::new(self.interrupt.clone())), Interrupt::default());
-        let tapping = fault_injector.clone();
-        let sandbox = (self.sandbox_builder)(policy, &abort).tap(move |call| tapping.tap(call)).build()?;
-        sandbox.protect(scratch.path());
-        let [main, side] = projects.map(|project| Harness {
-            engine: Engine::new(project, sandbox.clone(), abort.clone()),
+        let sandbox = (self.sandbox_builder)(example.policy, &sandbox_interrupt)
+            .tap(move |call| injector_for_sandbox.intercept(call))
+            .build()?;
+        sandbox.protect(temp_dir.path());
+        let harness_for = |project| Harness {
+            engine: Engine::new(project, sandbox.clone(), sandbox_interrupt.clone()),
             fault_injector: fault_injector.clone(),
-        });
-        let (aside, findings, left) = Default::default();
-        let (base, update) = (&base, update.as_ref());
-        let check = Check { author: self, main, side, fault_injector, base, update, aside, findings, left };
+        };
+        let check = Check {
+            author: self,
+            main: harness_for(example.main_project),
+            side: harness_for(example.side_project),
+            fault_injector,
+            initial_variables: &example.initial_variables,
+            update_variables: example.update_variables.as_ref(),
+            side_only_instance: Mutex::default(),
+            findings: Mutex::default(),
+            leftovers: Mutex::default(),
+        };
 
         let mut secrets = Secrets::default();
         tokio::select! {
             biased;
-            () = self.relay_interrupts(&abort) => {}
-            () = check.conduct(provider.as_deref(), &mut secrets) => {}
+            () = self.forward_second_interrupt(&sandbox_interrupt) => {}
+            () = check.run(provider_name.as_deref(), &mut secrets) => {}
         }
-        Ok(check.conclude(scratch, &secrets))
+        Ok(check.print_conclusion(temp_dir, &secrets))
     }
 
-    /// Passes only the second interrupt on to the sandbox, which is needed after the first. It never returns.
-    async fn relay_interrupts(&self, abort: &Interrupt) {
+    /// Returns the example's directory and, if that is the example of a provider's folder, the name of that provider.
+    fn find_example(&self, argument: Option<&Path>) -> Result<(PathBuf, Option<String>), Diagnostic> {
+        if let Some(dir) = argument {
+            return Ok((self.dir.join(dir), None));
+        }
+        let folder =
+            ProviderFolder::find(&self.dir).map_err(|error| error.hint("name an example: `plugin check DIR`"))?;
+        folder.require_component()?;
+        Ok((folder.example(), Some(folder.name)))
+    }
+
+    /// Announces the user's first interrupt, and passes only the second on to the sandbox. This never returns.
+    async fn forward_second_interrupt(&self, sandbox_interrupt: &Interrupt) {
         self.interrupt.stopped().await;
-        self.console.say("Stopping, and deleting what the check has made. Interrupt again to leave it.\n");
+        self.console
+            .say("Stopping, and deleting what the check has made. Interrupt again to stop without deleting it.\n");
         self.interrupt.aborted().await;
-        abort.abort();
+        sandbox_interrupt.abort();
         std::future::pending().await
     }
 }
 
-/// A directory that only the user can read, since a state holds secrets, and the two in it for the states.
-fn scratch() -> Result<(TempDir, [PathBuf; 2]), Diagnostic> {
-    let made = tempfile::Builder::new().prefix("bulkhead-check-").permissions(private_folder()).tempdir();
-    let scratch = made.map_err(|error| cannot("write in", &std::env::temp_dir(), &error))?;
-    let side = scratch.path().join("side");
-    fs::create_dir(&side).map_err(|error| cannot("create", &side, &error))?;
-    let main = scratch.path().to_owned();
-    Ok((scratch, [main, side]))
+/// Creates a temporary directory for the two states. Only the user can read it, since a state holds secrets.
+fn create_state_dirs() -> Result<(TempDir, StateDirs), Diagnostic> {
+    let created = tempfile::Builder::new().prefix("bulkhead-check-").permissions(private_folder()).tempdir();
+    let temp_dir = created.map_err(|error| file_error("write in", &std::env::temp_dir(), &error))?;
+    let side = temp_dir.path().join("side");
+    fs::create_dir(&side).map_err(|error| file_error("create", &side, &error))?;
+    let main = temp_dir.path().to_owned();
+    Ok((temp_dir, StateDirs { main, side }))
 }
 
 impl Check<'_> {
-    async fn conduct(&self, provider: Option<&str>, secrets: &mut Secrets) {
-        let prepare = async {
-            let providers = self.main.engine.init().await?;
-            providers.iter().for_each(|provider| secrets.learn(provider.name(), provider.schema()));
-            let objects = self.main.preview(Goal::new(self.base)).await?.changes;
-            example::admit(&objects, provider)?;
-            let own = providers.iter().filter(|it| provider == Some(it.name()));
-            self.note(own.filter_map(|it| example::untried(it.as_ref(), &objects)).collect());
-            Ok(objects)
-        };
-        // Nothing has been made yet, so there is nothing to wait for.
-        match self.author.interrupt.token().run_until_cancelled_owned(prepare).await {
+    /// Runs the whole check, including the cleanup. `provider_name` is the provider under test, if one was singled out.
+    async fn run(&self, provider_name: Option<&str>, secrets: &mut Secrets) {
+        // Nothing has been created yet, so an interrupt can simply cancel the preparation.
+        let preparation = self.prepare(provider_name, secrets);
+        match self.author.interrupt.token().run_until_cancelled_owned(preparation).await {
             None => {}
-            Some(Err(errors)) => self.note(errors),
-            Some(Ok(objects)) => {
-                self.run(&objects).await;
+            Some(Err(errors)) => self.add_findings(errors),
+            Some(Ok(creates)) => {
+                self.run_steps(&creates).await;
                 self.clean_up().await;
             }
         }
     }
 
-    /// Runs a step and prints how it went.
-    async fn step<T>(&self, name: &str, step: impl Future<Output = Step<T>>) -> Option<T> {
-        let interrupt = &self.author.interrupt;
-        let result = if interrupt.is_stopped() { return None } else { step.await };
-        let print = |style: Style, verdict: &str, summary: &str| {
-            let line = format!("{}  {name:<13}  {summary}", paint(style, format_args!("{verdict:<4}")));
-            self.author.console.print(&format!("{}\n", line.trim_end()));
-        };
-        match result {
-            // What an interrupt has cut short is not the provider's fault.
-            _ if interrupt.is_stopped() => None,
-            Ok((value, went)) => {
-                match went {
-                    Went::Passed(summary) => print(GREEN, "ok", &summary),
-                    Went::Skipped(why) => print(DIM, "skip", &why),
-                }
-                Some(value)
-            }
-            Err(findings) => {
-                print(
-                    RED.bold(),
-                    "FAIL",
-                    &findings.iter().find_map(|it| it.subject.as_ref()).map(one_line).unwrap_or_default(),
-                );
-                self.note(findings);
-                None
+    /// Loads the providers, plans the example, and checks that it is fit to be tested. Returns the planned creates.
+    async fn prepare(&self, provider_name: Option<&str>, secrets: &mut Secrets) -> Result<Vec<Change>, Diagnostics> {
+        let providers = self.main.engine.init().await?;
+        for provider in &providers {
+            secrets.learn(provider.name(), provider.schema());
+        }
+        let creates = self.main.preview(Goal::new(self.initial_variables)).await?.changes;
+        example::check_first_plan(&creates, provider_name)?;
+        for provider in &providers {
+            if provider_name == Some(provider.name())
+                && let Some(warning) = example::unused_types_warning(provider.as_ref(), &creates)
+            {
+                self.add_findings(warning.into());
             }
         }
+        Ok(creates)
     }
 
-    fn note(&self, findings: Diagnostics) {
+    fn add_findings(&self, findings: Diagnostics) {
         self.findings.lock().extend(findings);
     }
 
     fn has_failed(&self) -> bool {
         self.findings.lock().has_errors()
-    }
-
-    fn conclude(self, scratch: TempDir, secrets: &Secrets) -> Conclusion {
-        let Author { console, interrupt, .. } = self.author;
-        let mut findings = self.findings.lock().clone();
-        if let Some(leftovers) = self.leftovers() {
-            let kept = scratch.keep();
-            findings.push(
-                leftovers.hint(format!("delete them by hand; the states in {} have their attributes", kept.display())),
-            );
-        }
-        if !findings.is_empty() {
-            console.new_paragraph();
-            console.say(&render::diagnostics(&findings, secrets));
-        }
-        let errors = findings.iter().filter(|finding| finding.is_error()).count();
-        let (style, verdict) = match (errors, findings.len()) {
-            _ if interrupt.is_stopped() => (YELLOW, "Interrupted.".to_owned()),
-            (0, 0) => (GREEN, "Passed.".to_owned()),
-            (0, warnings) => (GREEN, format!("Passed, with {}.", counted(warnings, "warning"))),
-            _ => (RED, format!("Failed, with {}.", counted(errors, "error"))),
-        };
-        let tidy = if self.left.lock().is_empty() { " Nothing is left behind." } else { "" };
-        console.new_paragraph();
-        console.print(&format!("{}{tidy}\n", paint(style.bold(), verdict)));
-        if errors == 0 { Conclusion::Passed } else { Conclusion::Failed }
     }
 }

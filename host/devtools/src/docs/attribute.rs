@@ -1,100 +1,133 @@
-//! One attribute, in the words of the reference.
+//! Writes the cells of an attribute's row in the reference: its type, its default and its description.
 
 use bulkhead_model::schema::{Attribute, Equivalence, Nesting, Presence};
 use bulkhead_model::{Number, Type, Value};
 use bulkhead_views::render::text::quoted;
 
-use super::markdown::{code, codes, list, prose};
+use super::markdown::{code, code_list, prose, word_list};
 
-/// Its type.
-pub(super) fn kind(attribute: &Attribute) -> String {
-    let Some(nested) = &attribute.nested else {
-        return if attribute.rules.integer { "whole number".to_owned() } else { attribute.ty.to_string() };
-    };
-    let words = match (nested.is_block, nested.nesting) {
-        (true, Nesting::Single) => "block",
-        (true, Nesting::List | Nesting::Set) => "blocks",
-        (true, Nesting::Map) => "labelled blocks",
-        (false, _) => return attribute.ty.to_string(),
-    };
-    words.to_owned()
+/// Returns the cell for the column "Type".
+pub(super) fn type_cell(attribute: &Attribute) -> String {
+    match &attribute.nested {
+        Some(nested) if nested.is_block => match nested.nesting {
+            Nesting::Single => "block".to_owned(),
+            Nesting::List | Nesting::Set => "blocks".to_owned(),
+            Nesting::Map => "labelled blocks".to_owned(),
+        },
+        None if attribute.rules.integer => "whole number".to_owned(),
+        _ => attribute.ty.to_string(),
+    }
 }
 
-/// What holds when a configuration leaves it out.
-pub(super) fn default(attribute: &Attribute) -> String {
-    let last = match (attribute.presence, &attribute.default) {
-        (_, Some(_)) if attribute.sensitive => Some("Not shown".to_owned()),
-        (_, Some(value)) => Some(code(literal(value))),
-        (Presence::Required, _) => Some("**Required**".to_owned()),
-        (Presence::OptionalComputed, _) => Some("Computed".to_owned()),
-        _ => None,
-    };
-    let variables = attribute.env.iter().map(|name| code(format_args!("${name}")));
-    variables.chain(last).collect::<Vec<_>>().join(", else ")
+/// Returns the cell for the column "Default", which says what happens if a configuration leaves the attribute out.
+pub(super) fn default_cell(attribute: &Attribute) -> String {
+    let mut fallbacks: Vec<String> = attribute.env.iter().map(|name| code(format_args!("${name}"))).collect();
+    match (attribute.presence, &attribute.default) {
+        (_, Some(_)) if attribute.sensitive => fallbacks.push("Not shown".to_owned()),
+        (_, Some(value)) => fallbacks.push(code(literal(value))),
+        (Presence::Required, None) => fallbacks.push("**Required**".to_owned()),
+        (Presence::OptionalComputed, None) => fallbacks.push("Computed".to_owned()),
+        _ => {}
+    }
+    fallbacks.join(", else ")
 }
 
-/// Its description, and a sentence for each other thing that the schema says.
-pub(super) fn about(attribute: &Attribute) -> String {
-    let equivalence = attribute.equivalence;
-    let secrecy = match attribute {
-        Attribute { secret: true, .. } => "Secret: reading it takes `allow.reveal`.",
-        Attribute { write_only: true, .. } => "Write-only: it is never planned or stored.",
-        _ => "Sensitive.",
-    };
-    let traits = [
-        (attribute.sensitive, secrecy),
-        (equivalence == Some(Equivalence::Json), "Compared as JSON."),
-        (equivalence == Some(Equivalence::IgnoreCase), "Compared without regard to case."),
-        (attribute.replace && attribute.presence != Presence::Computed, "A change replaces the object."),
-    ];
-    let deprecation = attribute.deprecated.iter().map(|advice| format!("**Deprecated:** {}", sentence(&prose(advice))));
-    let traits = traits.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.to_owned());
-    let limits = Some(list(limits(attribute), "and")).filter(|limits| !limits.is_empty());
-    let limits = limits.map(|limits| format!("It must {limits}."));
-    let sentences =
-        [sentence(&prose(&attribute.description))].into_iter().chain(limits).chain(traits).chain(deprecation);
-    sentences.filter(|text| !text.is_empty()).collect::<Vec<_>>().join(" ")
+/// Returns the cell for the column "Description": the provider's text, and a sentence for each other fact in
+/// the schema.
+pub(super) fn description_cell(attribute: &Attribute) -> String {
+    let mut sentences = Vec::new();
+    let description = with_full_stop(prose(&attribute.description));
+    if !description.is_empty() {
+        sentences.push(description);
+    }
+    let requirements = requirements(attribute);
+    if !requirements.is_empty() {
+        sentences.push(format!("It must {}.", word_list(&requirements, "and")));
+    }
+    if attribute.secret {
+        sentences.push("Secret: reading it takes `allow.reveal`.".to_owned());
+    } else if attribute.write_only {
+        sentences.push("Write-only: it is never planned or stored.".to_owned());
+    } else if attribute.sensitive {
+        sentences.push("Sensitive.".to_owned());
+    }
+    match attribute.equivalence {
+        Some(Equivalence::Json) => sentences.push("Compared as JSON.".to_owned()),
+        Some(Equivalence::IgnoreCase) => sentences.push("Compared without regard to case.".to_owned()),
+        _ => {}
+    }
+    if attribute.replace && attribute.presence != Presence::Computed {
+        sentences.push("A change replaces the object.".to_owned());
+    }
+    if let Some(advice) = &attribute.deprecated {
+        sentences.push(format!("**Deprecated:** {}", with_full_stop(prose(advice))));
+    }
+    sentences.join(" ")
 }
 
-/// The rules on a configured value, each to follow "must".
-fn limits(attribute: &Attribute) -> Vec<String> {
+/// Returns the rules for a configured value, each in words that follow "It must".
+fn requirements(attribute: &Attribute) -> Vec<String> {
+    let mut phrases = Vec::new();
     if attribute.presence == Presence::Computed {
-        return Vec::new();
+        return phrases;
     }
     let rules = &attribute.rules;
+    if !rules.one_of.is_empty() {
+        phrases.push(format!("be {}", code_list(rules.one_of.iter().map(literal), "or")));
+    }
+    if let Some(phrase) = size_requirement(attribute) {
+        phrases.push(phrase);
+    }
+    if let Some(pattern) = &rules.pattern {
+        phrases.push(format!("match {}", code(&pattern.text)));
+    }
+    if let Some(element) = &rules.elements {
+        for phrase in requirements(element) {
+            phrases.push(format!("hold items that each {phrase}").replace("each be ", "are each "));
+        }
+    }
+    phrases
+}
+
+/// Returns the rules `min` and `max` in words such as "have at least 1 character".
+fn size_requirement(attribute: &Attribute) -> Option<String> {
     let (verb, unit) = match attribute.ty {
         Type::Number => ("be", ""),
         Type::String => ("have", " character"),
         _ => ("have", " item"),
     };
-    let amount = |bound: &Number| {
-        format!("{bound}{unit}{}", if unit.is_empty() || *bound == Number::from(1) { "" } else { "s" })
+    let with_unit = |bound: &Number| {
+        let plural = if unit.is_empty() || *bound == Number::from(1) { "" } else { "s" };
+        format!("{bound}{unit}{plural}")
     };
-    let size = match [&rules.min, &rules.max].map(|bound| bound.as_ref().filter(|bound| !is_of_a_machine(bound))) {
-        [Some(min), Some(max)] => Some(format!("{verb} {min} to {}", amount(max))),
-        [Some(min), None] => Some(format!("{verb} at least {}", amount(min))),
-        [None, Some(max)] => Some(format!("{verb} at most {}", amount(max))),
-        [None, None] => None,
-    };
-    let choices = (!rules.one_of.is_empty()).then(|| format!("be {}", codes(rules.one_of.iter().map(literal), "or")));
-    let pattern = rules.pattern.as_ref().map(|pattern| format!("match {}", code(&pattern.text)));
-    let elements = rules.elements.iter().flat_map(|element| limits(element));
-    let elements = elements.map(|limit| format!("hold items that each {limit}").replace("each be ", "are each "));
-    [choices, size, pattern].into_iter().flatten().chain(elements).collect()
+    let min = attribute.rules.min.as_ref().filter(|min| !is_integer_type_limit(min));
+    let max = attribute.rules.max.as_ref().filter(|max| !is_integer_type_limit(max));
+    match (min, max) {
+        (Some(min), Some(max)) => Some(format!("{verb} {min} to {}", with_unit(max))),
+        (Some(min), None) => Some(format!("{verb} at least {}", with_unit(min))),
+        (None, Some(max)) => Some(format!("{verb} at most {}", with_unit(max))),
+        (None, None) => None,
+    }
 }
 
-/// Whether a bound is only the end of a 32-bit or 64-bit integer, which nobody needs to be told.
-fn is_of_a_machine(bound: &Number) -> bool {
-    let ends = [i32::MIN.into(), i32::MAX.into(), u32::MAX.into(), i64::MIN.into(), i64::MAX.into(), u64::MAX.into()];
-    bound.to_string().parse::<i128>().is_ok_and(|bound| ends.contains(&bound))
+/// Returns whether `bound` is only the limit of a 32-bit or 64-bit integer type, which is not worth documenting.
+fn is_integer_type_limit(bound: &Number) -> bool {
+    let limits = [i32::MIN.into(), i32::MAX.into(), u32::MAX.into(), i64::MIN.into(), i64::MAX.into(), u64::MAX.into()];
+    bound.to_string().parse::<i128>().is_ok_and(|bound| limits.contains(&bound))
 }
 
-/// A value as a configuration would have it.
+/// Returns `value` as it would be written in a configuration.
 fn literal(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), quoted)
+    match value.as_str() {
+        Some(text) => quoted(text),
+        None => value.to_string(),
+    }
 }
 
-fn sentence(text: &str) -> String {
-    let is_open = text.ends_with(|c: char| c.is_alphanumeric() || c == '`');
-    format!("{text}{}", if is_open { "." } else { "" })
+/// Adds a full stop to `text` if it ends in a word or a code span.
+fn with_full_stop(mut text: String) -> String {
+    if text.ends_with(|c: char| c.is_alphanumeric() || c == '`') {
+        text.push('.');
+    }
+    text
 }

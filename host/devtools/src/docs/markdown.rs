@@ -1,66 +1,90 @@
-//! Markdown around text that a provider wrote, which can neither break a table nor bring HTML.
+//! Puts text that a provider wrote into Markdown, in such a way that it can neither break a table nor inject HTML.
 //!
-//! No `<` of the provider's is written, even in a code span: a link, a table or a stray backtick nearby can undo one.
+//! A `<` from the provider is always escaped, even in a code span. A link, a table or a stray backtick nearby can stop
+//! a code span from being parsed as one, and its contents would then be HTML.
 
 use std::fmt::Display;
 
 use bulkhead_model::printable;
 use bulkhead_views::render::text::one_line;
 
-/// A description. Its Markdown stays, but for HTML, which becomes text.
+/// Returns a description with its Markdown intact, but with any HTML in it turned into text.
 pub(super) fn prose(text: &str) -> String {
     let text = printable(text.trim());
-    // A code span shows `&lt;` as it is, so it is written anew where its ends are plain.
-    let is_paired = text.lines().all(|line| line.matches('`').count() % 2 == 0);
-    if !is_paired || text.contains("``") || text.contains("\\`") {
+    // A code span would show `&lt;` literally, so each is rewritten by `code`. That needs to know for certain where
+    // the spans start and end.
+    let are_backticks_paired = text.lines().all(|line| line.matches('`').count() % 2 == 0);
+    if !are_backticks_paired || text.contains("``") || text.contains("\\`") {
         return text.replace('<', "&lt;");
     }
-    let parts = text.split('`').zip([false, true].into_iter().cycle());
-    parts.map(|(part, is_code)| if is_code { code(part) } else { part.replace('<', "&lt;") }).collect()
+    let mut markdown = String::new();
+    for (index, part) in text.split('`').enumerate() {
+        let is_code = index % 2 == 1;
+        markdown += &if is_code { code(part) } else { part.replace('<', "&lt;") };
+    }
+    markdown
 }
 
-/// A code span that shows `text` exactly.
+/// Returns a code span that shows exactly `text`.
 pub(super) fn code(text: impl Display) -> String {
     let text = one_line(text);
     if text.contains('<') {
-        let escaped = text.chars().map(|c| match c {
-            '<' => "&lt;".to_owned(),
-            '\\' | '`' | '*' | '_' | '[' | ']' | '&' | '|' | '~' | '$' => format!("&#{};", u32::from(c)),
-            _ => c.to_string(),
-        });
-        return format!("<code>{}</code>", String::from_iter(escaped));
+        return html_code(&text);
     }
-    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
-    let (fence, margin) = ("`".repeat(longest_run + 1), if longest_run > 0 || text.is_empty() { " " } else { "" });
-    format!("{fence}{margin}{text}{margin}{fence}")
+    let longest_backtick_run = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
+    let fence = "`".repeat(longest_backtick_run + 1);
+    let padding = if longest_backtick_run > 0 || text.is_empty() { " " } else { "" };
+    format!("{fence}{padding}{text}{padding}{fence}")
 }
 
-/// A [`list`] of code spans.
-pub(super) fn codes(items: impl IntoIterator<Item = impl Display>, conjunction: &str) -> String {
-    list(items.into_iter().map(code).collect(), conjunction)
+/// Returns a `<code>` element, in which every character that means something to HTML or Markdown is escaped.
+fn html_code(text: &str) -> String {
+    let mut escaped = String::new();
+    for c in text.chars() {
+        match c {
+            '<' => escaped += "&lt;",
+            '\\' | '`' | '*' | '_' | '[' | ']' | '&' | '|' | '~' | '$' => escaped += &format!("&#{};", u32::from(c)),
+            _ => escaped.push(c),
+        }
+    }
+    format!("<code>{escaped}</code>")
 }
 
-/// `a, b and c`.
-pub(super) fn list(items: Vec<String>, conjunction: &str) -> String {
-    match items.split_last() {
-        Some((last, rest @ [_, ..])) => format!("{} {conjunction} {last}", rest.join(", ")),
-        _ => items.concat(),
+/// Returns a [`word_list`] in which each item is a code span.
+pub(super) fn code_list(items: impl IntoIterator<Item = impl Display>, conjunction: &str) -> String {
+    let spans: Vec<String> = items.into_iter().map(code).collect();
+    word_list(&spans, conjunction)
+}
+
+/// Joins `items` as a sentence would, such as "a, b and c".
+pub(super) fn word_list(items: &[String], conjunction: &str) -> String {
+    match items {
+        [] => String::new(),
+        [only] => only.clone(),
+        [others @ .., last] => format!("{} {conjunction} {last}", others.join(", ")),
     }
 }
 
-/// A table of the columns that have anything in them, or nothing if there are no rows.
-pub(super) fn table<const N: usize>(head: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+/// Returns a table without the columns that are empty in every row, or an empty string if there are no rows.
+pub(super) fn table<const N: usize>(headings: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
     let rows: Vec<_> = rows.collect();
     if rows.is_empty() {
         return String::new();
     }
-    let columns: Vec<_> = (0..N).filter(|&column| rows.iter().any(|row| !row[column].is_empty())).collect();
-    let line = |row: &[String; N]| {
-        let cells = columns.iter().map(|&column| row[column].replace('|', r"\|").replace('\n', " "));
-        format!("| {} |", cells.collect::<Vec<_>>().join(" | "))
+    let used_columns: Vec<_> = (0..N).filter(|&column| rows.iter().any(|row| !row[column].is_empty())).collect();
+    let format_row = |row: &[String; N]| {
+        let cells: Vec<_> = used_columns.iter().map(|&column| escape_cell(&row[column])).collect();
+        format!("| {} |", cells.join(" | "))
     };
-    let top = [line(&head.map(str::to_owned)), "|---".repeat(columns.len()) + "|"];
-    top.into_iter().chain(rows.iter().map(line)).collect::<Vec<_>>().join("\n")
+    let heading_line = format_row(&headings.map(str::to_owned));
+    let separator_line = "|---".repeat(used_columns.len()) + "|";
+    let mut lines = vec![heading_line, separator_line];
+    lines.extend(rows.iter().map(format_row));
+    lines.join("\n")
+}
+
+fn escape_cell(text: &str) -> String {
+    text.replace('|', r"\|").replace('\n', " ")
 }
 
 #[cfg(test)]

@@ -1,113 +1,157 @@
-//! `bulkhead plugin docs`: a provider's reference in Markdown, from its schema.
+//! `bulkhead plugin docs`, which generates a provider's reference in Markdown from its schema.
 
 mod attribute;
 mod markdown;
 
 use std::path::Path;
 
-use bulkhead_model::schema::{Block, Hook, Presence, ProviderSchema, ResourceSchema};
+use bulkhead_model::schema::{Attribute, Block, Hook, Presence, ProviderSchema, ResourceSchema};
 use bulkhead_model::{Diagnostic, Mode, Str, Value};
 
-use self::markdown::{code, codes, list, prose, table};
+use self::attribute::{default_cell, description_cell, type_cell};
+use self::markdown::{code, code_list, prose, table, word_list};
 use crate::Author;
 
+/// The two kinds of type, each with the words that start its headings.
+const KINDS: [(Mode, &str); 2] = [(Mode::Managed, "Resource"), (Mode::Data, "Data source")];
+
 impl Author {
-    /// `plugin docs`: prints a provider's reference.
+    /// Runs `plugin docs`: prints a provider's reference.
     pub async fn docs(&self, file: Option<&Path>) -> Result<(), Diagnostic> {
-        let (provider, _) = self.subject(file).await?;
-        self.console.print_data(&page(provider.schema()));
+        let (provider, _) = self.load_argument(file).await?;
+        self.console.print_data(&reference_page(provider.schema()));
         Ok(())
     }
 }
 
-fn page(schema: &ProviderSchema) -> String {
-    let kinds = [(Mode::Managed, "Resource"), (Mode::Data, "Data source")];
-    let types =
-        kinds.iter().flat_map(|(mode, kind)| schema.types(*mode).iter().map(move |(name, ty)| (kind, name, ty)));
-    let link = |(kind, name, _): (&&str, &Str, _)| {
-        format!("- [{kind} `{name}`](#{})", format!("{kind} {name}").to_lowercase().replace(' ', "-"))
-    };
-
+fn reference_page(schema: &ProviderSchema) -> String {
     let mut page = Page::default();
     page.add("<!-- Written by `bulkhead plugin docs`. To change it, change the provider's schema. -->");
     page.add(format!("# Reference for the {} provider", code(&schema.name)));
     page.add(prose(schema.provider.description()));
-    page.add(types.clone().map(link).collect::<Vec<_>>().join("\n"));
+    page.add(table_of_contents(schema));
     if !schema.provider.attributes().is_empty() {
         page.add("## The `provider` block");
-        page.block(&schema.provider, "", None);
+        page.add_block(&schema.provider, "", None);
     }
-    for (kind, name, ty) in types {
-        page.add(format!("## {kind} `{name}`"));
-        page.add(prose(ty.block.description()));
-        page.add(abilities(ty));
-        page.block(&ty.block, "", Some(ty));
+    for (mode, kind) in KINDS {
+        for (name, resource) in schema.types(mode) {
+            page.add(format!("## {kind} `{name}`"));
+            page.add(prose(resource.block.description()));
+            page.add(describe_features(resource));
+            // The paragraph above says all there is to say about the `timeouts` block that the host adds.
+            let omitted = if describe_timeouts(resource).is_empty() { None } else { Some("timeouts") };
+            page.add_block(&resource.block, "", omitted);
+        }
     }
-    page.0.join("\n\n") + "\n"
+    page.paragraphs.join("\n\n") + "\n"
 }
 
-/// Paragraphs.
+fn table_of_contents(schema: &ProviderSchema) -> String {
+    let mut links = Vec::new();
+    for (mode, kind) in KINDS {
+        for name in schema.types(mode).keys() {
+            let anchor = format!("{kind} {name}").to_lowercase().replace(' ', "-");
+            links.push(format!("- [{kind} `{name}`](#{anchor})"));
+        }
+    }
+    links.join("\n")
+}
+
+/// A Markdown page that is being written.
 #[derive(Default)]
-struct Page(Vec<String>);
+struct Page {
+    paragraphs: Vec<String>,
+}
 
 impl Page {
+    /// Adds a paragraph, unless it is empty.
     fn add(&mut self, paragraph: impl Into<String>) {
-        self.0.extend(Some(paragraph.into()).filter(|text| !text.is_empty()));
+        let paragraph = paragraph.into();
+        if !paragraph.is_empty() {
+            self.paragraphs.push(paragraph);
+        }
     }
 
-    /// The tables of a block, and then a section for each block inside it. `ty` is the type that it is the whole of.
-    fn block(&mut self, block: &Block, prefix: &str, ty: Option<&ResourceSchema>) {
-        // `abilities` says all there is to say of the block that the host adds.
-        let has_timeouts = ty.is_some_and(|ty| !timeouts(ty).is_empty());
-        let own = block.attributes().iter().filter(|(name, _)| !(has_timeouts && &***name == "timeouts"));
-        let with = |presence| own.clone().filter(move |(_, attribute)| attribute.presence == presence);
+    /// Adds the tables for `block`, and then a section for each block inside it.
+    ///
+    /// `prefix` goes before the names in the headings of those sections. The attribute called `omitted` is left out.
+    fn add_block(&mut self, block: &Block, prefix: &str, omitted: Option<&str>) {
+        let required = attributes_with(block, &[Presence::Required], omitted);
+        let optional = attributes_with(block, &[Presence::Optional, Presence::OptionalComputed], omitted);
+        let read_only = attributes_with(block, &[Presence::Computed], omitted);
+        let unsupported = attributes_with(block, &[Presence::Unsupported], omitted);
+        let arguments = [required, optional].concat();
 
-        let optional =
-            own.clone().filter(|(_, it)| matches!(it.presence, Presence::Optional | Presence::OptionalComputed));
-        let arguments = with(Presence::Required).chain(optional);
-        let rows = arguments
-            .clone()
-            .map(|(name, it)| [code(name), attribute::kind(it), attribute::default(it), attribute::about(it)]);
-        self.add(table(["Argument", "Type", "Default", "Description"], rows));
+        let argument_rows = arguments.iter().map(|(name, attribute)| {
+            [code(name), type_cell(attribute), default_cell(attribute), description_cell(attribute)]
+        });
+        self.add(table(["Argument", "Type", "Default", "Description"], argument_rows));
+        self.add(describe_groups(block));
 
-        let exact = block.exactly_one_of.iter().map(|group| format!("- Set exactly one of {}.", codes(group, "and")));
-        let rules = exact
-            .chain(block.at_most_one_of.iter().map(|group| format!("- Set at most one of {}.", codes(group, "and"))));
-        self.add(rules.collect::<Vec<_>>().join("\n"));
+        let read_only_rows =
+            read_only.iter().map(|(name, attribute)| [code(name), type_cell(attribute), description_cell(attribute)]);
+        self.add(table(["Read-only", "Type", "Description"], read_only_rows));
 
-        let rows = with(Presence::Computed).map(|(name, it)| [code(name), attribute::kind(it), attribute::about(it)]);
-        self.add(table(["Read-only", "Type", "Description"], rows));
-
-        let refused: Vec<_> = with(Presence::Unsupported).map(|(name, _)| name).collect();
-        if !refused.is_empty() {
-            self.add(format!("Not supported, and refused in a configuration: {}.", codes(refused, "and")));
+        if !unsupported.is_empty() {
+            let names = code_list(unsupported.iter().map(|(name, _)| name), "and");
+            self.add(format!("Not supported, and refused in a configuration: {names}."));
         }
 
-        for (name, attribute) in arguments.chain(with(Presence::Computed)) {
+        for (name, attribute) in arguments.iter().chain(&read_only) {
             let Some(nested) = &attribute.nested else { continue };
             self.add(format!("### `{prefix}{name}`"));
             self.add(prose(nested.block.description()));
-            self.block(&nested.block, &format!("{prefix}{name}."), None);
+            self.add_block(&nested.block, &format!("{prefix}{name}."), None);
         }
     }
 }
 
-/// What a type can do beyond holding its attributes.
-fn abilities(ty: &ResourceSchema) -> String {
-    let timeouts = timeouts(ty);
-    let sentences = [
-        ty.implements.contains(&Hook::Import).then(|| "It can be imported.".to_owned()),
-        ty.identity.as_ref().map(|identity| format!("Its identity is {}.", codes(&identity.attributes, "and"))),
-        (!timeouts.is_empty()).then(|| format!("A `timeouts` block can set {}.", list(timeouts, "and"))),
-    ];
-    sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
+/// Returns the attributes of `block` that have one of the `presences`, except for the one called `omitted`.
+fn attributes_with<'a>(
+    block: &'a Block,
+    presences: &[Presence],
+    omitted: Option<&str>,
+) -> Vec<(&'a Str, &'a Attribute)> {
+    let attributes = block.attributes().iter();
+    attributes.filter(|&(name, attribute)| presences.contains(&attribute.presence) && omitted != Some(name)).collect()
 }
 
-/// Each operation that has a deadline of its own, with the default.
-fn timeouts(ty: &ResourceSchema) -> Vec<String> {
-    let with_default = |operation| {
-        let default = ty.timeout(operation, &Value::NULL).ok()??;
-        Some(format!("`{operation}` (by default {})", humantime::format_duration(default)))
-    };
-    ["create", "read", "update", "delete"].into_iter().filter_map(with_default).collect()
+/// Returns a list of the groups of attributes that exclude each other.
+fn describe_groups(block: &Block) -> String {
+    let mut items = Vec::new();
+    for group in &block.exactly_one_of {
+        items.push(format!("- Set exactly one of {}.", code_list(group, "and")));
+    }
+    for group in &block.at_most_one_of {
+        items.push(format!("- Set at most one of {}.", code_list(group, "and")));
+    }
+    items.join("\n")
+}
+
+/// Returns a paragraph on whether a type can be imported, and on its identity and timeouts.
+fn describe_features(resource: &ResourceSchema) -> String {
+    let mut sentences = Vec::new();
+    if resource.implements.contains(&Hook::Import) {
+        sentences.push("It can be imported.".to_owned());
+    }
+    if let Some(identity) = &resource.identity {
+        sentences.push(format!("Its identity is {}.", code_list(&identity.attributes, "and")));
+    }
+    let timeouts = describe_timeouts(resource);
+    if !timeouts.is_empty() {
+        sentences.push(format!("A `timeouts` block can set {}.", word_list(&timeouts, "and")));
+    }
+    sentences.join(" ")
+}
+
+/// Returns a phrase for each operation that has a timeout of its own, with the default.
+fn describe_timeouts(resource: &ResourceSchema) -> Vec<String> {
+    let mut phrases = Vec::new();
+    for operation in ["create", "read", "update", "delete"] {
+        if let Ok(Some(default)) = resource.timeout(operation, &Value::NULL) {
+            phrases.push(format!("`{operation}` (by default {})", humantime::format_duration(default)));
+        }
+    }
+    phrases
 }

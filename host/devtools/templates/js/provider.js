@@ -33,7 +33,7 @@ export const note = resource(settings, fields, {
         throw new Failure("there is a note with this name already", { attribute: "name", hint });
       }
       const named = { ...planned, id: planned.name };
-      // Whatever ends this call from here on, the next run knows which note to look for.
+      // If this call is interrupted from here on, the next run knows which note to look for.
       cx.checkpoint("intended", named);
       return write(cx, named);
     }),

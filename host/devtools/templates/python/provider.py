@@ -30,7 +30,7 @@ class Note(Resource[Settings]):
                 hint = "import it, or choose another name"
                 raise Error("there is a note with this name already", attribute="name", hint=hint)
             self.id = self.name
-            # Whatever ends this call from here on, the next run knows which note to look for.
+            # If this call is interrupted from here on, the next run knows which note to look for.
             cx.checkpoint("intended", self)
             self.write(cx)
 

@@ -28,7 +28,7 @@ struct Note {
     text: String,
 }
 
-/// What only the provider sets.
+/// The computed attributes of a note, which only the provider sets.
 #[derive(Schema)]
 struct Stored {
     /// The same as `name`.
@@ -63,7 +63,7 @@ impl Resource for Note {
             let taken = Self::NAME.error("there is a note with this name already");
             return Err(taken.hint("import it, or choose another name"));
         }
-        // Whatever ends this call from here on, the next run knows which note to look for.
+        // If this call is interrupted from here on, the next run knows which note to look for.
         cx.checkpoint(Stage::Intended, self, &self.stored());
         cx.files().create_directories(&cx.folder, 0o777)?;
         self.write(cx)
