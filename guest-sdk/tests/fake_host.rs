@@ -260,7 +260,7 @@ fn a_read_sees_drift_and_cannot_write_files() -> Result<()> {
         host.load::<Disk>(2, json!({}))
             .unwrap_err()
             .summary()
-            .ends_with("schema version 2, which the provider, at 1, cannot read")
+            .ends_with("schema version 2, which the provider cannot read: its schema version is 1")
     );
 
     host.on("GET /v1/disks/a", Reply::json(200, json!(8)));

@@ -1,5 +1,5 @@
 //! The sandbox's conformance suite: guests that misbehave on purpose, and proof that each costs
-//! one operation and nothing more. `docs/concepts/sandbox.md` lists the guarantee that each test proves.
+//! one operation and nothing more. `README.md` lists the guarantee that each test proves.
 
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking too")]
 
@@ -52,11 +52,11 @@ fn every_guest_has_a_test_of_its_name() {
 #[test]
 fn every_test_that_the_docs_name_exists() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let grep = ["-rhoE", "--include=*.rs", r"(fn|mod) \w+", "tests", "host/sandbox/src"];
+    let grep = ["-rhoE", "--include=*.rs", r"(fn|mod) \w+", "tests", "host/sandbox/src", "host/provider/src"];
     let declared =
         String::from_utf8(Command::new("grep").args(grep).current_dir(&root).output().unwrap().stdout).unwrap();
     let declared: BTreeSet<&str> = declared.split_whitespace().collect();
-    let docs = std::fs::read_to_string(root.join("docs/concepts/sandbox.md")).unwrap();
+    let docs = std::fs::read_to_string(root.join("tests/conformance/README.md")).unwrap();
     let cells = docs.lines().filter_map(|line| line.strip_suffix("` |")?.rsplit_once(" | `"));
     let named: Vec<&str> = cells.flat_map(|(_, tests)| tests.split("`, `")).collect();
     assert!(named.len() > 100, "the tables were not found");

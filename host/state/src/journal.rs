@@ -1,4 +1,4 @@
-//! The journal's format, which docs/concepts/recovery.md describes.
+//! The journal's format, which docs/internals/journal.md describes.
 //!
 //! A line is one commit: a checksum, a space, and JSON. Each says for itself which state it
 //! follows, so that lines can be kept as separate objects, and a stray one is never mistaken.

@@ -31,7 +31,7 @@ fn a_sound_provider_passes() {
 
 #[test]
 fn a_perpetual_diff() {
-    let texts = ["planted_thing.it: perpetual diff", "For `text`, read gives something else", "keep the stored value"];
+    let texts = ["planted_thing.it: perpetual diff", "For `text`, read returns a different value", "keep the stored value"];
     finds("perpetual diff", THING, "empty plan", &texts);
 }
 
@@ -69,12 +69,12 @@ fn a_create_that_is_not_announced_as_declared() {
 
 #[test]
 fn a_token_that_is_not_sent() {
-    finds("no token", TICKET, "failed writes", &["made a second one", "send the idempotency token"]);
+    finds("no token", TICKET, "failed writes", &["created a second object", "send the idempotency token"]);
 }
 
 #[test]
 fn a_lost_answer_that_is_called_a_refusal() {
-    let texts = ["left nothing on record", "the answer was lost to host call", "only if the server has refused"];
+    let texts = ["left no record of it in the state", "the answer to host call", "only if the server has refused"];
     finds("false rejection", LABEL, "failed writes", &texts);
 
     let (project, server) = planted("false rejection", TICKET);
