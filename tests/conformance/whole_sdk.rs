@@ -252,7 +252,8 @@ fn old_state_is_upgraded_and_keeps_what_is_unsupported() {
     assert_eq!(["name", "figurehead"].map(|name| ship.value.field(name).as_str()), [Some("Fram"), Some("lion")]);
 
     yard.upgrade(0, stored.clone()).fails("", "this state is too old");
-    yard.upgrade(3, stored).fails("state", "the state has schema version 3, which the provider cannot read: its schema version is 2");
+    yard.upgrade(3, stored)
+        .fails("state", "the state has schema version 3, which the provider cannot read: its schema version is 2");
 }
 
 #[test]

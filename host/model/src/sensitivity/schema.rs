@@ -9,7 +9,7 @@
 //!   It is sensitive only when it does contain one of their sensitive strings.
 
 use crate::schema::{Attribute, Block, ProviderSchema};
-use crate::{Path, Value};
+use crate::{Path, Step, Value};
 
 impl Block {
     /// Returns `object` with a sensitive mark on every attribute that this schema declares sensitive, at any depth.
@@ -40,12 +40,40 @@ impl Block {
     pub fn mark_like(&self, object: &Value, like: &Value) -> Value {
         let marked = self.mark_sensitive(object).with_sensitivity_of(like);
         let mut derived_marks = Vec::new();
+        self.find_derived_marks(&marked, &Path::default(), &mut derived_marks);
+        marked.with_sensitive_paths(&derived_marks)
+    }
+
+    /// Adds to `found` the attributes of `object`, at any depth, that echo or quote a sensitive attribute beside them.
+    fn find_derived_marks(&self, object: &Value, path: &Path, found: &mut Vec<Path>) {
         for (name, attribute) in self.attributes() {
-            if echoes_sensitive_value(attribute, &marked) || quotes_sensitive_string(name, attribute, &marked) {
-                derived_marks.push(Path::attribute(name.clone()));
+            let attribute_path = || path.join(Step::Attribute(name.clone()));
+            if echoes_sensitive_value(attribute, object) || quotes_sensitive_string(name, attribute, object) {
+                found.push(attribute_path());
+            }
+            let Some(nested) = &attribute.nested else { continue };
+            for (step, nested_object) in nested.objects(object.field(name)) {
+                if nested_object.has_sensitive() {
+                    let nested_path = match step {
+                        Some(step) => attribute_path().join(step),
+                        None => attribute_path(),
+                    };
+                    nested.block.find_derived_marks(nested_object, &nested_path, found);
+                }
             }
         }
-        marked.with_sensitive_paths(&derived_marks)
+    }
+
+    /// Makes every attribute that `echoes` another always sensitive, at any depth.
+    fn hide_echoes(&mut self) {
+        for attribute in self.attributes_mut() {
+            if attribute.echoes_input() {
+                attribute.sensitive = true;
+            }
+            if let Some(nested) = &mut attribute.nested {
+                nested.block.hide_echoes();
+            }
+        }
     }
 
     /// Returns `object` with a mark on every attribute that `echoes` another, whether or not that one is sensitive.
@@ -64,15 +92,11 @@ impl Attribute {
 }
 
 impl ProviderSchema {
-    /// Changes the schema so that every top-level attribute that `echoes` another is always sensitive.
+    /// Changes the schema so that every attribute that `echoes` another is always sensitive.
     #[doc(hidden)]
     pub fn hide_echoes(&mut self) {
         for resource in self.resources.values_mut().chain(self.data_sources.values_mut()) {
-            for attribute in resource.block.attributes_mut() {
-                if attribute.echoes_input() {
-                    attribute.sensitive = true;
-                }
-            }
+            resource.block.hide_echoes();
         }
     }
 }

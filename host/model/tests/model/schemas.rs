@@ -116,3 +116,26 @@ fn what_would_mean_nothing_is_refused() {
         assert!(error.contains(problem), "{error}");
     }
 }
+
+#[test]
+fn a_nested_attribute_that_repeats_a_sensitive_neighbour_is_sensitive() {
+    let attributes = json!({
+        "request": { "type": "string" },
+        "response": { "type": "string", "presence": "computed", "echoes": ["request"] },
+        "id": { "type": "string", "presence": "computed", "quotes": ["request"] },
+    });
+    let attributes = json!({ "call": { "nested": { "nesting": "list", "block": { "attributes": attributes } } } });
+    let call = json!({ "request": "secret", "response": "other", "id": "id-secret" });
+    let plain = block(attributes.clone());
+    let object = value(&plain, json!({ "call": [call, call] }));
+    let marks =
+        |object: bulkhead_model::Value| object.sensitive_paths().iter().map(ToString::to_string).collect::<Vec<_>>();
+
+    let config = object.with_sensitive_paths(&[bulkhead_model::Path::from_pointer("/call/1/request", &object)]);
+    assert_eq!(marks(plain.mark_like(&object, &config)), ["call[1].id", "call[1].request", "call[1].response"]);
+
+    let mut schema = schema_of(json!({ "block": { "attributes": attributes } })).unwrap();
+    schema.hide_echoes();
+    let hidden = schema.resources["acme_queue"].block.mark_sensitive(&object);
+    assert_eq!(marks(hidden), ["call[0].response", "call[1].response"]);
+}

@@ -31,7 +31,8 @@ fn a_sound_provider_passes() {
 
 #[test]
 fn a_perpetual_diff() {
-    let texts = ["planted_thing.it: perpetual diff", "For `text`, read returns a different value", "keep the stored value"];
+    let texts =
+        ["planted_thing.it: perpetual diff", "For `text`, read returns a different value", "keep the stored value"];
     finds("perpetual diff", THING, "empty plan", &texts);
 }
 
