@@ -1,10 +1,11 @@
-//! Splits `exec` into two processes, so that its lock outlasts its child even under SIGKILL. This is Linux's.
+//! Splits `bulkhead exec` into two processes, so that the lock outlasts the child even if Bulkhead gets SIGKILL.
 //!
-//! The *front* is the process that the user started. It only relays signals, and ends as the *supervisor*
-//! does. The supervisor holds the lock and is the child's parent. Each clears up if the other is killed.
+//! The *front* is the process that the user started. It only relays signals, and exits as the *supervisor* does.
+//! The supervisor holds the lock, and is the parent of the child, which runs Terraform or OpenTofu. If the front or
+//! the supervisor is killed, the other cleans up. This relies on features of Linux.
 //!
-//! All three share a process group, so the child has the terminal as if it ran alone. And a signal
-//! that reached the supervisor as well as the front was sent to the group, so the child has had it too.
+//! All three processes share a process group, so the child has the terminal as if it ran alone. A signal that reaches
+//! the supervisor as well as the front was sent to that group, so the child has received it too.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
@@ -17,140 +18,174 @@ use bulkhead_provider::Interrupt;
 use bulkhead_sys::signals::{ECHO, hangup_is_ignored};
 use nix::sys::prctl::{set_child_subreaper, set_dumpable, set_name};
 use nix::sys::signal::Signal::{self, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU};
-use nix::sys::signal::{SigHandler, SigSet, SigmaskHow, raise, signal};
+use nix::sys::signal::{SigHandler, SigSet, SigmaskHow, raise};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{ForkResult, Pid, fork};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use crate::process_tree;
+use crate::{process_tree, procfs};
 
 /// A signal that the front has not relayed after this long was sent to the supervisor alone.
-const RELAY_TIME: Duration = Duration::from_secs(1);
+const RELAY_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// What the supervisor has to act on.
-pub(crate) enum News {
-    /// One signal, with all its echoes.
-    Signal { signal: Signal, at: Instant, was_for_group: bool },
+/// Something that the supervisor has to act on.
+pub(crate) enum SupervisorEvent {
+    /// Bulkhead has received a signal. Signals that arrive in quick succession count as one.
+    Signal { signal: Signal, received_at: Instant, was_sent_to_group: bool },
     /// The front has been killed.
-    Orphaned,
+    FrontKilled,
 }
 
+/// What the supervisor process needs in order to run a child.
 pub(crate) struct LockSupervisor {
-    pub(crate) news: UnboundedReceiver<News>,
-    /// The signal mask that Bulkhead was started with, for the child.
-    pub(crate) mask: SigSet,
+    pub(crate) events: UnboundedReceiver<SupervisorEvent>,
+    /// The signal mask that Bulkhead was started with, which the child gets too.
+    pub(crate) original_signal_mask: SigSet,
 }
 
-/// Returns only in the supervisor, where a first signal stops `interrupt` and a second aborts it.
-///
-/// It must be called before any thread is started.
-#[expect(unsafe_code, reason = "there is no safe way to fork")]
-pub(crate) fn split(interrupt: Interrupt) -> io::Result<LockSupervisor> {
-    let ending: SigSet = [SIGINT, SIGTERM].into_iter().chain((!hangup_is_ignored()).then_some(SIGHUP)).collect();
-    let mask = (ending | SIGCHLD).thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
-    // If it is ignored, no child can be waited for.
-    restore_default(SIGCHLD);
-    // The shell may have left us children, as for `> >(tee log)`.
-    let (inherited, (relay, relayed)) = (process_tree::children(), UnixStream::pair()?);
-    set_child_subreaper(true)?;
-    let own = SignalFd::with_flags(&ending, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
-    // One that has come already must not race the supervisor.
-    if own.read_signal()?.is_some() {
-        interrupt.stop();
-    }
-    // SAFETY: there is only this thread, so the copy can do all that the original could.
-    if let ForkResult::Parent { child } = unsafe { fork() }? {
-        drop(relayed);
-        let status = front(child, ending | SIGCHLD, &relay);
-        if status.as_ref().map_or(true, |status| status.signal().is_some()) {
-            process_tree::end_descendants(&inherited);
+impl LockSupervisor {
+    /// Forks, and returns only in the supervisor. There, a first signal stops `interrupt` and a second aborts it.
+    ///
+    /// This must be called before any thread is started.
+    #[expect(unsafe_code, reason = "there is no safe way to fork")]
+    pub(crate) fn fork(interrupt: Interrupt) -> io::Result<Self> {
+        let mut termination_signals = SIGINT | SIGTERM;
+        if !hangup_is_ignored() {
+            termination_signals.add(SIGHUP);
         }
-        end_like(status?);
+        let original_signal_mask = (termination_signals | SIGCHLD).thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+        // A process that ignores SIGCHLD cannot wait for its children.
+        restore_default_handler(SIGCHLD);
+        // The shell may have left this process some children, as it does for `> >(tee log)`.
+        let inherited_children = procfs::children();
+        let (front_socket, supervisor_socket) = UnixStream::pair()?;
+        set_child_subreaper(true)?;
+        let own_signals = SignalFd::with_flags(&termination_signals, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
+        // A signal that has already arrived must take effect before the supervisor starts any work.
+        if own_signals.read_signal()?.is_some() {
+            interrupt.stop();
+        }
+
+        // SAFETY: there is only this thread, so the copy can do all that the original could.
+        if let ForkResult::Parent { child: supervisor } = unsafe { fork() }? {
+            drop(supervisor_socket);
+            let result = relay_signals(supervisor, termination_signals | SIGCHLD, &front_socket);
+            let has_supervisor_cleaned_up = result.as_ref().is_ok_and(|status| status.signal().is_none());
+            if !has_supervisor_cleaned_up {
+                process_tree::kill_descendants(&inherited_children);
+            }
+            exit_with(result?);
+        }
+
+        drop(front_socket);
+        set_child_subreaper(true)?;
+        // Someone who kills `bulkhead` by name should hit only the front.
+        set_name(c"lock-supervisor")?;
+        // The supervisor must keep renewing the lock's lease while the job is suspended.
+        (SIGTSTP | SIGTTIN | SIGTTOU | SIGQUIT).thread_block()?;
+        SigSet::from(SIGCHLD).thread_unblock()?;
+        let (sender, events) = unbounded_channel();
+        thread::Builder::new().name("signals".into()).spawn(move || {
+            watch_signals(&supervisor_socket, &own_signals, &interrupt, &sender).ok();
+            interrupt.stop();
+            sender.send(SupervisorEvent::FrontKilled).ok();
+        })?;
+        Ok(Self { events, original_signal_mask })
     }
-    drop(relay);
-    set_child_subreaper(true)?;
-    // Whoever ends `bulkhead` by name means the front.
-    set_name(c"lock-supervisor")?;
-    // The lease of a job that is suspended still has to be renewed.
-    (SIGTSTP | SIGTTIN | SIGTTOU | SIGQUIT).thread_block()?;
-    SigSet::from(SIGCHLD).thread_unblock()?;
-    let (sender, news) = unbounded_channel();
-    thread::Builder::new().name("signals".into()).spawn(move || {
-        listen(&relayed, &own, &interrupt, &sender).ok();
-        interrupt.stop();
-        sender.send(News::Orphaned).ok();
-    })?;
-    Ok(LockSupervisor { news, mask })
 }
 
-fn front(supervisor: Pid, signals: SigSet, mut relay: &UnixStream) -> io::Result<ExitStatus> {
+/// Runs in the front. Writes each of `signals` to `socket` until the supervisor ends, and returns how it ended.
+fn relay_signals(supervisor: Pid, signals: SigSet, mut socket: &UnixStream) -> io::Result<ExitStatus> {
     loop {
-        match signals.wait()? {
-            SIGCHLD => match waitpid(supervisor, Some(WaitPidFlag::WNOHANG))? {
-                WaitStatus::Exited(_, code) => return Ok(ExitStatus::from_raw(code << 8)),
-                WaitStatus::Signaled(_, signal, _) => return Ok(ExitStatus::from_raw(signal as i32)),
-                _ => {}
-            },
-            // If the supervisor is gone, SIGCHLD follows.
-            signal => drop(relay.write_all(&[signal as u8])),
+        let signal = signals.wait()?;
+        if signal != SIGCHLD {
+            // The write fails only if the supervisor is gone, and then SIGCHLD follows.
+            socket.write_all(&[signal as u8]).ok();
+            continue;
+        }
+        match waitpid(supervisor, Some(WaitPidFlag::WNOHANG))? {
+            WaitStatus::Exited(_, code) => return Ok(ExitStatus::from_raw(code << 8)),
+            WaitStatus::Signaled(_, signal, _) => return Ok(ExitStatus::from_raw(signal as i32)),
+            _ => {}
         }
     }
 }
 
-/// Reports signals until the front is gone.
-fn listen(
-    mut relayed: &UnixStream,
-    own: &SignalFd,
+/// Runs in the supervisor. Turns signals into `events` until the front is gone.
+fn watch_signals(
+    socket: &UnixStream,
+    own_signals: &SignalFd,
     interrupt: &Interrupt,
-    news: &UnboundedSender<News>,
+    events: &UnboundedSender<SupervisorEvent>,
 ) -> io::Result<()> {
-    let mut next = |patience| {
-        let mut bytes = [0; 64];
-        relayed.set_read_timeout(Some(patience))?;
-        match relayed.read(&mut bytes) {
-            Ok(0) => Err(io::Error::from(ErrorKind::UnexpectedEof)),
-            Ok(_) => Ok(Some(Signal::try_from(i32::from(bytes[0]))?)),
-            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => Ok(None),
-            Err(error) => Err(error),
-        }
-    };
-    let received =
-        || std::iter::from_fn(|| Signal::try_from(own.read_signal().ok()??.ssi_signo.cast_signed()).ok()).last();
-    let mut unrelayed = None;
+    // This holds a signal that the supervisor has received itself, while it waits for the front to relay the same.
+    let mut awaiting_relay = None;
     loop {
-        let (from_front, direct) = (next(RELAY_TIME)?, unrelayed.take());
-        let Some(signal) = from_front.or(direct) else {
-            unrelayed = received();
+        let relayed = read_relayed_signal(socket, RELAY_TIMEOUT)?;
+        let direct = awaiting_relay.take();
+        let Some(signal) = relayed.or(direct) else {
+            awaiting_relay = take_pending_signals(own_signals);
             continue;
         };
-        let at = Instant::now();
+        let received_at = Instant::now();
         if interrupt.is_stopped() {
-            interrupt.abort()
+            interrupt.abort();
         } else {
-            interrupt.stop()
+            interrupt.stop();
         }
-        // `timeout`, for one, signals its child first and then the group.
+
+        // Discard the repeats of this signal. `timeout`, for example, signals its child first and then the group.
         thread::sleep(ECHO);
-        next(Duration::from_millis(1))?;
-        let was_for_group = received().or(direct).is_some() && from_front.is_some();
-        news.send(News::Signal { signal, at, was_for_group }).ok();
+        read_relayed_signal(socket, Duration::from_millis(1))?;
+        let has_reached_supervisor = take_pending_signals(own_signals).is_some() || direct.is_some();
+
+        let was_sent_to_group = has_reached_supervisor && relayed.is_some();
+        events.send(SupervisorEvent::Signal { signal, received_at, was_sent_to_group }).ok();
     }
 }
 
-/// Ends this process with the exit code, or by the signal, that another ended with.
-pub(crate) fn end_like(status: ExitStatus) -> ! {
-    if let Some(signal) = status.signal().and_then(|number| Signal::try_from(number).ok()) {
-        // A core file of ours would only hide the child's.
-        set_dumpable(false).ok();
-        restore_default(signal);
-        SigSet::from(signal).thread_unblock().and_then(|()| raise(signal)).ok();
+/// Waits up to `timeout` for the front to relay signals, and returns the first of them. Fails if the front is gone.
+fn read_relayed_signal(mut socket: &UnixStream, timeout: Duration) -> io::Result<Option<Signal>> {
+    let mut bytes = [0; 64];
+    socket.set_read_timeout(Some(timeout))?;
+    match socket.read(&mut bytes) {
+        Ok(0) => Err(ErrorKind::UnexpectedEof.into()),
+        Ok(_) => Ok(Some(Signal::try_from(i32::from(bytes[0]))?)),
+        Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => Ok(None),
+        Err(error) => Err(error),
     }
-    process::exit(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default()))
+}
+
+/// Takes all the signals that are pending for this process, and returns the last of them.
+fn take_pending_signals(signals: &SignalFd) -> Option<Signal> {
+    let mut last = None;
+    while let Ok(Some(info)) = signals.read_signal()
+        && let Ok(signal) = Signal::try_from(info.ssi_signo.cast_signed())
+    {
+        last = Some(signal);
+    }
+    last
+}
+
+/// Ends this process as another has ended: with the same exit code, or by the same signal.
+pub(crate) fn exit_with(status: ExitStatus) -> ! {
+    if let Some(number) = status.signal()
+        && let Ok(signal) = Signal::try_from(number)
+    {
+        // A core file of this process would only hide that of the child.
+        set_dumpable(false).ok();
+        restore_default_handler(signal);
+        if SigSet::from(signal).thread_unblock().is_ok() {
+            raise(signal).ok();
+        }
+    }
+    let code = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default());
+    process::exit(code)
 }
 
 #[expect(unsafe_code, reason = "there is no safe way to change what a signal does")]
-fn restore_default(which: Signal) {
-    // SAFETY: this installs no handler.
-    unsafe { signal(which, SigHandler::SigDfl) }.ok();
+fn restore_default_handler(signal: Signal) {
+    // SAFETY: this installs no handler function.
+    unsafe { nix::sys::signal::signal(signal, SigHandler::SigDfl) }.ok();
 }
