@@ -1,4 +1,6 @@
-//! What the rounds of a pass share: which of them has which instance, and the status of each instance.
+//! The data that the rounds of a pass share: which instances are claimed, and the status of each instance.
+//!
+//! A *claim* is one round's exclusive right to plan and change an instance. [`crate::instance_state`] has the rules.
 
 use std::collections::{HashMap, HashSet};
 use std::mem;
@@ -10,17 +12,18 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::evidence::{Evidence, digest};
-use crate::inputs::{Inputs, Reading, Stability};
-use crate::instance_state::{Decision, InstanceState, RoundKind, RoundNumber, Slot};
-use crate::report::describe;
-use crate::{Condition, ControllerEvent, ControllerOptions, Pass, Report, ResourceStatus};
+use crate::digest::digest;
+use crate::file_reads::{FileRead, FileReads, Stability};
+use crate::history::History;
+use crate::instance_state::{ClaimDecision, ClaimOutcome, RoundKind, RoundNumber, Slot};
+use crate::{Condition, ControllerEvent, ControllerOptions, PassSummary, Report, ResourceStatus};
 
 type Listener = dyn Fn(ControllerEvent<'_>) + Send + Sync;
 
-/// Remarks that are remembered so as not to be repeated. A server can word each error anew.
-const MAX_REMARKS: usize = 1000;
+/// The most diagnostics that a pass remembers. A limit is needed because a server can word each error differently.
+const MAX_REMEMBERED_DIAGNOSTICS: usize = 1000;
 
+/// The claims and the report of one project, which any thread can use.
 pub(crate) struct ClaimTable {
     pub(crate) options: ControllerOptions,
     listener: Box<Listener>,
@@ -30,29 +33,34 @@ pub(crate) struct ClaimTable {
 #[derive(Default)]
 struct Inner {
     report: Report,
-    /// The instances that this pass has come to.
+    /// The instances that this pass has reached.
     slots: HashMap<InstanceAddr, Slot>,
     /// The number of the round that began last.
-    latest: RoundNumber,
-    /// The remarks of this pass, and of the one before.
-    remarks: [HashSet<String>; 2],
-    /// The errors among those of this pass.
-    errors: Vec<String>,
-    inputs: Inputs,
-    /// Whether this pass has found any of those changed.
-    has_new_input: bool,
-    /// When something that this pass has put off can go ahead.
-    wake_at: Option<Instant>,
+    latest_round: RoundNumber,
+    /// The text of this pass's diagnostics, which is kept so that the listener gets each only once.
+    diagnostics_of_this_pass: HashSet<String>,
+    /// The text of the previous pass's diagnostics, which the listener does not get again either.
+    diagnostics_of_previous_pass: HashSet<String>,
+    /// The errors of this pass that belong to no instance.
+    project_errors: Vec<String>,
+    file_reads: FileReads,
+    /// Whether this pass has found a change in a file that an expression reads.
+    has_seen_changed_file: bool,
+    /// The earliest time at which a change that this pass has postponed can be made.
+    requeue_at: Option<Instant>,
 }
 
-/// What has come of an instance, for now.
-pub(crate) enum Verdict<'a> {
+/// What a round has found out about an instance.
+pub(crate) enum StatusUpdate<'a> {
+    /// The object matches the configuration.
     InSync,
-    /// It is in neither the configuration nor the state.
-    Gone,
-    /// It needs this action, and is in this condition meanwhile.
-    Needs(&'static str, Condition, Option<String>),
+    /// The instance is in neither the configuration nor the state.
+    Removed,
+    /// The instance needs `action`, and is in `condition` until that is done.
+    NeedsChange { action: &'static str, condition: Condition, reason: Option<String> },
+    /// Planning or applying the instance gave these errors.
     Failed(&'a [Diagnostic]),
+    /// The instance depends on another that is not in sync.
     Waiting,
 }
 
@@ -61,115 +69,150 @@ impl ClaimTable {
         Self { options, listener, inner: Mutex::default() }
     }
 
-    pub(crate) fn tell(&self, event: ControllerEvent<'_>) {
+    /// Sends an event to the controller's listener.
+    pub(crate) fn emit(&self, event: ControllerEvent<'_>) {
         (self.listener)(event);
     }
 
-    pub(crate) fn with_report<T>(&self, look: impl FnOnce(&Report) -> T) -> T {
-        look(&self.inner.lock().report)
+    pub(crate) fn with_report<T>(&self, read: impl FnOnce(&Report) -> T) -> T {
+        read(&self.inner.lock().report)
     }
 
-    /// Takes over a stored report, and returns its pass, if that is not the one that is known.
-    pub(crate) fn adopt(&self, stored: Report) -> Option<Pass> {
-        let report = &mut self.inner.lock().report;
-        let known = report.last_pass.as_ref();
-        // Our own last report may have failed to replace this one.
-        let is_outdated = |pass: &Pass| known.is_some_and(|it| it.by == self.options.replica && pass.ended <= it.ended);
-        let pass = stored.last_pass.clone().filter(|pass| Some(pass) != known && !is_outdated(pass))?;
-        *report = stored;
-        Some(pass)
+    /// Replaces the report with the one from the backend, if that describes a pass which this replica does not know.
+    /// Returns that pass.
+    pub(crate) fn adopt_report(&self, stored: Report) -> Option<PassSummary> {
+        let mut inner = self.inner.lock();
+        let stored_pass = stored.last_pass.clone()?;
+        if let Some(known_pass) = &inner.report.last_pass {
+            // The stored report is older than ours if this replica could not save its last one.
+            let is_outdated = known_pass.replica == self.options.replica && stored_pass.ended <= known_pass.ended;
+            if stored_pass == *known_pass || is_outdated {
+                return None;
+            }
+        }
+        inner.report = stored;
+        Some(stored_pass)
     }
 
-    /// Ends every backoff if `is_revised`, or if the state, which has this `serial`, is not as the last pass left it.
-    pub(crate) fn begin_pass(&self, serial: u64, is_revised: bool) -> Timestamp {
-        {
-            let Inner { report, slots, errors, has_new_input, wake_at, .. } = &mut *self.inner.lock();
-            if is_revised || report.last_pass.as_ref().is_some_and(|pass| pass.serial != serial) {
-                for status in report.resources.values_mut() {
-                    status.next_try = None;
-                    status.lost.clear();
-                    status.evidence.forget_repairs();
-                    if is_revised {
-                        status.evidence.files_changed();
-                    }
+    /// Starts a pass on the state with this `serial`, and returns the time.
+    ///
+    /// A new configuration, or somebody else's change to the state, may be what a failing resource was waiting for.
+    /// So either of them ends every backoff.
+    pub(crate) fn begin_pass(&self, serial: u64, has_new_configuration: bool) -> Timestamp {
+        let mut inner = self.inner.lock();
+        let has_new_state = inner.report.last_pass.as_ref().is_some_and(|pass| pass.serial != serial);
+        if has_new_configuration || has_new_state {
+            for status in inner.report.resources.values_mut() {
+                status.next_try = None;
+                status.missing_id_digests.clear();
+                status.history.forget_repairs();
+                if has_new_configuration {
+                    status.history.record_configuration_change();
                 }
             }
-            *has_new_input = false;
-            *wake_at = None;
-            slots.clear();
-            errors.clear();
         }
-        self.tell(ControllerEvent::PassBegan);
+        inner.has_seen_changed_file = false;
+        inner.requeue_at = None;
+        inner.slots.clear();
+        inner.project_errors.clear();
+        drop(inner);
+
+        self.emit(ControllerEvent::PassBegan);
         Timestamp::now()
     }
 
-    /// Completes the report, and returns it in the form that is stored.
+    /// Completes the report, and returns it in the form that the backend stores.
     pub(crate) fn end_pass(&self, state: &State, started: Timestamp) -> Vec<u8> {
-        let Inner { report, slots, remarks, errors, inputs, .. } = &mut *self.inner.lock();
-        inputs.end_pass(Instant::now());
-        let reached: HashSet<String> = mem::take(slots).keys().map(ToString::to_string).collect();
+        let mut inner = self.inner.lock();
+        inner.file_reads.end_pass(Instant::now());
+        inner.diagnostics_of_previous_pass = mem::take(&mut inner.diagnostics_of_this_pass);
+        inner.report.errors = mem::take(&mut inner.project_errors);
+        let reached = mem::take(&mut inner.slots);
         let ended = Timestamp::now();
-        let mut earlier = mem::take(&mut report.resources);
-        report.resources = earlier.extract_if(.., |addr, _| reached.contains(addr)).collect();
-        let stored = state.addresses().chain(state.unsettled().map(|(addr, ..)| addr)).map(|addr| addr.to_string());
-        for addr in stored.filter(|addr| !reached.contains(addr)) {
-            let status = earlier.remove(&addr).unwrap_or_default();
-            report.resources.insert(addr, ResourceStatus { condition: Condition::Waiting, action: None, ..status });
+
+        // The report lists the instances that this pass reached. Any other instance in the state is waiting.
+        let report = &mut inner.report;
+        let mut previous = mem::take(&mut report.resources);
+        report.resources = previous.extract_if(.., |addr, _| reached.contains_key(addr)).collect();
+        let unsettled = state.unsettled().map(|(addr, ..)| addr);
+        for addr in state.addresses().chain(unsettled) {
+            if !reached.contains_key(&addr) {
+                let status = previous.remove(&addr).unwrap_or_default();
+                report.resources.insert(addr, ResourceStatus { condition: Condition::Waiting, action: None, ..status });
+            }
         }
-        report.errors = mem::take(errors);
-        report.last_pass = Some(Pass { by: self.options.replica.clone(), started, ended, serial: state.serial() });
-        remarks[1] = mem::take(&mut remarks[0]);
-        self.tell(ControllerEvent::PassEnded { report, elapsed: ended.duration_since(started).unsigned_abs() });
+
+        let replica = self.options.replica.clone();
+        report.last_pass = Some(PassSummary { replica, started, ended, serial: state.serial() });
+        self.emit(ControllerEvent::PassEnded { report, elapsed: ended.duration_since(started).unsigned_abs() });
         report.encode()
     }
 
-    /// Notes why a pass could not be made, or not to its end.
-    pub(crate) fn note_failed_pass(&self, causes: &[Diagnostic]) {
-        if let Some(refusal) = causes.iter().find(|cause| cause.code == Some(codes::LOCKED)) {
-            return self.tell(ControllerEvent::Locked(refusal));
-        }
-        let causes: Vec<_> = causes.iter().filter(|cause| !cause.is_interrupt()).collect();
-        if causes.is_empty() {
+    /// Records why a pass could not begin, or could not finish.
+    pub(crate) fn record_failed_pass(&self, causes: &[Diagnostic]) {
+        if let Some(lock_error) = causes.iter().find(|cause| cause.code == Some(codes::LOCKED)) {
+            self.emit(ControllerEvent::Locked(lock_error));
             return;
         }
-        causes.iter().for_each(|cause| self.remark(cause));
-        let Inner { report, errors, .. } = &mut *self.inner.lock();
-        report.errors = mem::take(errors);
-        self.tell(ControllerEvent::PassFailed);
+        if causes.iter().all(Diagnostic::is_interrupt) {
+            return;
+        }
+        for cause in causes {
+            if !cause.is_interrupt() {
+                self.report_diagnostic(cause);
+            }
+        }
+        let mut inner = self.inner.lock();
+        inner.report.errors = mem::take(&mut inner.project_errors);
+        self.emit(ControllerEvent::PassFailed);
     }
 
-    /// Passes on a warning, or an error that is not one resource's, unless that has been said lately.
-    pub(crate) fn remark(&self, diagnostic: &Diagnostic) {
-        let (text, Inner { remarks, errors, .. }) = (describe(diagnostic, true), &mut *self.inner.lock());
-        if diagnostic.is_error() && errors.len() < MAX_REMARKS && !errors.contains(&text) {
+    /// Reports a warning, or an error that belongs to no instance. The listener does not get a diagnostic that came
+    /// up earlier in this pass or in the previous one.
+    pub(crate) fn report_diagnostic(&self, diagnostic: &Diagnostic) {
+        // The text quotes no source line, which could hold a secret.
+        let text = diagnostic.to_string();
+        let mut inner = self.inner.lock();
+        let errors = &mut inner.project_errors;
+        if diagnostic.is_error() && errors.len() < MAX_REMEMBERED_DIAGNOSTICS && !errors.contains(&text) {
             errors.push(text.clone());
         }
-        if !remarks.iter().any(|said| said.contains(&text)) {
-            self.tell(ControllerEvent::Diagnostic(diagnostic));
+        let is_repeated =
+            inner.diagnostics_of_this_pass.contains(&text) || inner.diagnostics_of_previous_pass.contains(&text);
+        if !is_repeated {
+            self.emit(ControllerEvent::Diagnostic(diagnostic));
         }
-        remarks[0].extend((remarks[0].len() < MAX_REMARKS).then_some(text));
+        if inner.diagnostics_of_this_pass.len() < MAX_REMEMBERED_DIAGNOSTICS {
+            inner.diagnostics_of_this_pass.insert(text);
+        }
     }
 
-    /// The number of a new round, which must take its copy of the state after this.
+    /// Returns the number of a new round. The round must take its copy of the state after this call.
     pub(crate) fn next_round(&self) -> RoundNumber {
         let mut inner = self.inner.lock();
-        inner.latest = inner.latest.next();
-        inner.latest
+        inner.latest_round = inner.latest_round.next();
+        inner.latest_round
     }
 
-    /// Decides whether a round gets an instance. None gets one that is backing off after a failure.
-    pub(crate) fn admit(&self, round: RoundNumber, kind: RoundKind, addr: &InstanceAddr, must_wait: bool) -> Decision {
-        let name = addr.to_string();
-        let Inner { report, slots, .. } = &mut *self.inner.lock();
+    /// Claims an instance for a round, if possible. No round gets an instance that is backing off after a failure.
+    pub(crate) fn try_claim(
+        &self,
+        addr: &InstanceAddr,
+        round: RoundNumber,
+        kind: RoundKind,
+        must_wait: bool,
+    ) -> ClaimDecision {
+        let mut inner = self.inner.lock();
+        let Inner { report, slots, .. } = &mut *inner;
         let slot = slots.entry(addr.clone()).or_default();
-        if let Some(status) = report.resources.get(&name)
+        if let Some(status) = report.resources.get(addr)
             && status.is_backing_off(self.options.interval, Timestamp::now())
         {
-            return Decision::NotYours(None);
+            return ClaimDecision::Unavailable(None);
         }
-        let decision = slot.admit(round, kind, must_wait);
-        if decision == Decision::Waits {
-            let status = report.resources.entry(name).or_default();
+        let decision = slot.try_claim(round, kind, must_wait);
+        if decision == ClaimDecision::MustWait {
+            let status = report.status_mut(addr);
             status.condition = Condition::Waiting;
             status.action = None;
             status.reason = None;
@@ -177,86 +220,108 @@ impl ClaimTable {
         decision
     }
 
-    /// Gives up a claim. All that its round has to put in the state must be there.
-    pub(crate) fn release(&self, addr: &InstanceAddr, state: InstanceState, value: Option<Value>) {
-        let Inner { report, slots, latest, .. } = &mut *self.inner.lock();
-        if state == InstanceState::Deferred {
-            let first_status = || ResourceStatus { condition: Condition::Working, ..ResourceStatus::default() };
-            report.resources.entry(addr.to_string()).or_insert_with(first_status);
+    /// Ends the claim of a round of this `kind`. The round must have put its results for the instance in the state.
+    pub(crate) fn release(&self, addr: &InstanceAddr, kind: RoundKind, outcome: ClaimOutcome, value: Option<Value>) {
+        let mut inner = self.inner.lock();
+        let Inner { report, slots, latest_round, .. } = &mut *inner;
+        if outcome == ClaimOutcome::Deferred && !report.resources.contains_key(addr) {
+            report.status_mut(addr).condition = Condition::Working;
         }
-        slots.entry(addr.clone()).or_default().release(state, value, *latest);
+        slots.entry(addr.clone()).or_default().release(kind, outcome, value, *latest_round);
     }
 
-    /// Looks at the history of an instance, or adds to it.
-    pub(crate) fn with_evidence<T>(&self, addr: &InstanceAddr, work: impl FnOnce(&mut Evidence) -> T) -> T {
-        work(&mut self.inner.lock().report.resources.entry(addr.to_string()).or_default().evidence)
+    /// Lets `update` read and change the history of an instance.
+    pub(crate) fn with_history<T>(&self, addr: &InstanceAddr, update: impl FnOnce(&mut History) -> T) -> T {
+        let mut inner = self.inner.lock();
+        update(&mut inner.report.status_mut(addr).history)
     }
 
-    /// Notes what an expression has read from a file. If that has not settled, says when to look again.
-    pub(crate) fn read_file(&self, reading: Reading) -> Option<Duration> {
-        let Inner { report, inputs, has_new_input, .. } = &mut *self.inner.lock();
-        let Stability::Changing { retry_after, is_new } = inputs.note(reading, Instant::now()) else { return None };
-        if is_new && !mem::replace(has_new_input, true) {
-            report.resources.values_mut().for_each(|status| status.evidence.input_changed());
+    /// Records what an expression has read from a file. If the file may still be changing, returns how long to wait.
+    pub(crate) fn record_file_read(&self, read: FileRead) -> Option<Duration> {
+        let mut inner = self.inner.lock();
+        let Stability::Changing { retry_after, is_new_change } = inner.file_reads.record(read, Instant::now()) else {
+            return None;
+        };
+        if is_new_change && !inner.has_seen_changed_file {
+            inner.has_seen_changed_file = true;
+            for status in inner.report.resources.values_mut() {
+                status.history.record_input_file_change();
+            }
         }
         Some(retry_after)
     }
 
-    /// Asks for the next pass to come after `wait` at the latest.
-    pub(crate) fn wake_after(&self, wait: Duration) {
+    /// Asks for the next pass to begin after `wait` at the latest.
+    pub(crate) fn requeue_after(&self, wait: Duration) {
         let time = Instant::now() + wait;
-        let wake_at = &mut self.inner.lock().wake_at;
-        *wake_at = Some(wake_at.map_or(time, |earlier| earlier.min(time)));
+        let mut inner = self.inner.lock();
+        if inner.requeue_at.is_none_or(|requested| time < requested) {
+            inner.requeue_at = Some(time);
+        }
     }
 
-    pub(crate) fn wake_at(&self) -> Option<Instant> {
-        self.inner.lock().wake_at
+    /// Returns the earliest time that this pass has asked for with [`Self::requeue_after`].
+    pub(crate) fn requeue_at(&self) -> Option<Instant> {
+        self.inner.lock().requeue_at
     }
 
-    /// Notes that the object with this `id` is gone. Returns how many different ones have been, in a row.
+    /// Records that the object with this `id` was not found. Returns how many different objects of the instance have
+    /// been missing in a row.
     pub(crate) fn record_missing(&self, addr: &InstanceAddr, id: &str) -> usize {
-        let (hash, inner) = (digest(&id), &mut *self.inner.lock());
-        let lost = &mut inner.report.resources.entry(addr.to_string()).or_default().lost;
-        lost.extend((!lost.contains(&hash)).then_some(hash));
-        lost.len()
+        let id_digest = digest(&id);
+        let mut inner = self.inner.lock();
+        let missing = &mut inner.report.status_mut(addr).missing_id_digests;
+        if !missing.contains(&id_digest) {
+            missing.push(id_digest);
+        }
+        missing.len()
     }
 
-    /// Notes that an instance's object is there.
+    /// Records that the object of an instance was found.
     pub(crate) fn clear_missing(&self, addr: &InstanceAddr) {
-        self.inner.lock().report.resources.entry(addr.to_string()).and_modify(|status| status.lost.clear());
+        if let Some(status) = self.inner.lock().report.resources.get_mut(addr) {
+            status.missing_id_digests.clear();
+        }
     }
 
-    /// Notes the current status of an instance, and returns the condition that it was in.
-    pub(crate) fn judge(&self, addr: &InstanceAddr, verdict: Verdict<'_>) -> Condition {
-        let (name, report) = (addr.to_string(), &mut self.inner.lock().report);
-        let before = report.resources.remove(&name).unwrap_or_default();
-        let mut status = ResourceStatus { action: None, reason: None, next_try: None, ..before.clone() };
-        let is_worth_an_event = match verdict {
-            Verdict::Gone => return before.condition,
-            Verdict::InSync => {
-                (status.condition, status.failures) = (Condition::InSync, 0);
-                status.evidence.in_sync();
-                before.failures > 0 || matches!(before.condition, Condition::Differs | Condition::HeldBack)
+    /// Updates the status of an instance in the report, and returns its previous condition.
+    pub(crate) fn update_status(&self, addr: &InstanceAddr, update: StatusUpdate<'_>) -> Condition {
+        let mut inner = self.inner.lock();
+        let previous = inner.report.resources.remove(addr).unwrap_or_default();
+        let mut status = ResourceStatus { action: None, reason: None, next_try: None, ..previous.clone() };
+        let needs_event = match update {
+            StatusUpdate::Removed => return previous.condition,
+            StatusUpdate::InSync => {
+                status.condition = Condition::InSync;
+                status.failures = 0;
+                status.history.record_in_sync();
+                previous.failures > 0 || matches!(previous.condition, Condition::Differs | Condition::HeldBack)
             }
-            Verdict::Needs(action, condition, reason) => {
-                (status.condition, status.action, status.reason) = (condition, Some(action.into()), reason);
-                status.failures = if condition == Condition::Working { before.failures } else { 0 };
-                condition != Condition::Working && status != before
+            StatusUpdate::NeedsChange { action, condition, reason } => {
+                status.condition = condition;
+                status.action = Some(action.into());
+                status.reason = reason;
+                if condition != Condition::Working {
+                    status.failures = 0;
+                }
+                condition != Condition::Working && status != previous
             }
-            Verdict::Failed(errors) => {
-                status.action = before.action.filter(|_| before.condition == Condition::Working);
-                status.fail(errors, self.options.interval, Timestamp::now());
+            StatusUpdate::Failed(errors) => {
+                if previous.condition == Condition::Working {
+                    status.action = previous.action;
+                }
+                status.record_failure(errors, self.options.interval, Timestamp::now());
                 true
             }
-            Verdict::Waiting => {
+            StatusUpdate::Waiting => {
                 status.condition = Condition::Waiting;
                 false
             }
         };
-        if is_worth_an_event {
-            self.tell(ControllerEvent::StatusChanged { addr, status: &status });
+        if needs_event {
+            self.emit(ControllerEvent::StatusChanged { addr, status: &status });
         }
-        report.resources.insert(name, status);
-        before.condition
+        inner.report.resources.insert(addr.clone(), status);
+        previous.condition
     }
 }

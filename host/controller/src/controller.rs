@@ -1,4 +1,4 @@
-//! Decides when a pass is due, also among replicas, and takes the lock for it.
+//! Decides when a pass over a project is due, also among replicas, and takes the state lock for it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,148 +11,201 @@ use tokio::time::Instant;
 
 use crate::claim_table::ClaimTable;
 use crate::event::ControllerEvent;
-use crate::options::{ControllerOptions, ReconcileMode, spread};
+use crate::options::{ControllerOptions, ReconcileMode, with_jitter};
 use crate::pass;
 use crate::report::Report;
 
-/// The longest wait before another try at a lock that is held, or at a backend that has failed.
-const SLOWEST_RETRY: Duration = Duration::from_secs(5);
+/// The longest wait before the controller tries again a lock that is held, or a backend that has failed.
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(5);
+/// The largest fraction by which that wait is shortened at random.
+const RETRY_JITTER: f64 = 0.5;
+/// The largest fraction by which the interval between passes is shortened at random.
+const INTERVAL_JITTER: f64 = 0.1;
 
-/// Reconciles one project. Its owner calls [`turn`](Self::turn) for as long as it likes.
+/// Reconciles one project. Its owner calls [`reconcile_if_due`](Self::reconcile_if_due) in a loop.
 pub struct Controller {
     claim_table: Arc<ClaimTable>,
-    revision: Option<ValidatedProject>,
-    /// When the revision came, until a pass has begun after that.
-    untried_since: Option<Timestamp>,
-    due: Instant,
-    /// What the last pass did and could not record.
+    /// The last valid configuration.
+    project: Option<ValidatedProject>,
+    /// When the configuration was set. This is cleared once a pass that began after that time has ended.
+    new_configuration_since: Option<Timestamp>,
+    next_pass_at: Instant,
+    /// The changes that the last pass made and could not save in the state.
     unsaved: Option<Unsaved>,
-    /// Whether a pass has found or left a stored state.
+    /// Whether a pass has found or written a state in the backend.
     has_seen_state: bool,
 }
 
-/// Looks at a controller's report from any thread. Cloning is cheap.
+/// Gives any thread access to a controller's report. Cloning is cheap.
 #[derive(Clone)]
 pub struct ReportView(Arc<ClaimTable>);
 
 impl ReportView {
-    /// Calls `look` with the report as it is now. The controller waits meanwhile.
-    pub fn with<T>(&self, look: impl FnOnce(&Report) -> T) -> T {
-        self.0.with_report(|report| look(report))
+    /// Calls `read` with the current report. The controller is blocked until `read` returns.
+    pub fn with<T>(&self, read: impl FnOnce(&Report) -> T) -> T {
+        self.0.with_report(read)
     }
 }
 
 impl Controller {
-    /// Makes a controller with no configuration yet. `listener` is called from any thread, and holds up the work.
+    /// Creates a controller with no configuration yet. `listener` is called from any thread, and blocks the work.
     pub fn new(options: ControllerOptions, listener: impl Fn(ControllerEvent<'_>) + Send + Sync + 'static) -> Self {
-        let claim_table = Arc::new(ClaimTable::new(options, Box::new(listener)));
         Self {
-            claim_table,
-            revision: None,
-            untried_since: None,
-            due: Instant::now(),
+            claim_table: Arc::new(ClaimTable::new(options, Box::new(listener))),
+            project: None,
+            new_configuration_since: None,
+            next_pass_at: Instant::now(),
             unsaved: None,
             has_seen_state: false,
         }
     }
 
-    /// Gives a view of the controller's report.
-    pub fn view(&self) -> ReportView {
+    /// Returns a view of the controller's report.
+    pub fn report_view(&self) -> ReportView {
         ReportView(self.claim_table.clone())
     }
 
-    /// Whether it has made changes that the state does not have yet.
-    pub fn has_unsaved(&self) -> bool {
+    /// Returns whether the controller has made changes that the state does not have yet.
+    pub fn has_unsaved_changes(&self) -> bool {
         self.unsaved.is_some()
     }
 
-    /// Starts to use a configuration and makes a pass due. If it is invalid, the last valid one stays in use.
-    /// Success can come with warnings.
-    pub async fn revise(&mut self, engine: Engine, variables: Variables) -> Result<Diagnostics, Diagnostics> {
-        let place = |engine: &Engine| engine.project().backend().location();
-        if let Some(old) = self.revision.as_ref().map(|it| place(it.engine())).filter(|old| *old != place(&engine)) {
-            let error = Diagnostic::error(format!("the state would move from {old} to {}", place(&engine)));
-            return Err(error.hint("move the state by hand, and then start `reconcile` again").into());
+    /// Starts to use a configuration, makes a pass due, and returns the warnings of the validation.
+    /// If the configuration is invalid, the last valid one stays in use.
+    pub async fn set_configuration(
+        &mut self,
+        engine: Engine,
+        variables: Variables,
+    ) -> Result<Diagnostics, Diagnostics> {
+        if let Some(current) = &self.project {
+            let old_location = state_location(current.engine());
+            let new_location = state_location(&engine);
+            if old_location != new_location {
+                let error = Diagnostic::error(format!("the state would move from {old_location} to {new_location}"));
+                return Err(error.hint("move the state by hand, and then start `reconcile` again").into());
+            }
         }
-        let (revision, warnings) = ValidatedProject::new(engine, variables).await?;
-        self.revision = Some(revision);
-        self.untried_since = Some(Timestamp::now());
+        let (project, warnings) = ValidatedProject::new(engine, variables).await?;
+        self.project = Some(project);
+        self.new_configuration_since = Some(Timestamp::now());
         Ok(warnings)
     }
 
-    /// Makes a pass if one is due and the lock is free. Says how long to wait before the next turn.
-    pub async fn turn(&mut self) -> Duration {
-        let Some(revision) = self.revision.clone() else { return self.claim_table.options.interval };
-        let engine = revision.engine();
-        if self.is_due(engine).await {
-            let outcome = match engine.lock("reconcile").await {
-                Ok(mut lock) => {
-                    // Another replica may have made a whole pass since we looked.
-                    let passed = if self.is_due(engine).await { self.pass(&revision, &mut lock).await } else { Ok(()) };
-                    engine.release(lock, passed.err().unwrap_or_default()).await
-                }
-                Err(errors) => errors,
-            };
-            if !outcome.is_empty() {
-                self.claim_table.note_failed_pass(&outcome);
-                return spread(SLOWEST_RETRY.min(self.claim_table.options.interval), 0.5);
+    /// Runs a pass if one is due and the state lock is free. Returns how long to wait before the next call.
+    pub async fn reconcile_if_due(&mut self) -> Duration {
+        let interval = self.claim_table.options.interval;
+        let Some(project) = self.project.clone() else { return interval };
+        if self.is_due(project.engine()).await {
+            let errors = self.lock_and_run_pass(&project).await;
+            if !errors.is_empty() {
+                self.claim_table.record_failed_pass(&errors);
+                return with_jitter(MAX_RETRY_DELAY.min(interval), RETRY_JITTER);
             }
         }
-        self.due.saturating_duration_since(Instant::now())
+        self.next_pass_at.saturating_duration_since(Instant::now())
     }
 
-    /// Takes in any pass that another replica has made.
+    /// Returns whether a pass is due, taking into account the passes of other replicas.
     async fn is_due(&mut self, engine: &Engine) -> bool {
-        let ControllerOptions { interval, mode, .. } = self.claim_table.options;
-        // One that only observes must not take the turns of those that act, nor be taken for one of them.
-        if mode != ReconcileMode::Observe
-            && let Ok(Ok(Some(stored))) = engine.unless_stopped(engine.project().backend().read_report()).await
-            && let Some(pass) = Report::decode(&stored).and_then(|report| self.claim_table.adopt(report))
-        {
-            // A clock that is wrong can bring a pass forward, but cannot put it off.
-            let rested = Timestamp::now().duration_since(pass.ended).try_into().unwrap_or_default();
-            self.due = Instant::now() + spread(interval, 0.1).saturating_sub(rested);
-            self.untried_since.take_if(|since| *since <= pass.started && pass.started <= Timestamp::now());
+        if self.shares_report() {
+            self.adopt_stored_report(engine).await;
         }
-        self.untried_since.is_some() || self.unsaved.is_some() || self.due <= Instant::now()
+        self.new_configuration_since.is_some() || self.unsaved.is_some() || self.next_pass_at <= Instant::now()
     }
 
-    async fn pass(&mut self, revision: &ValidatedProject, lock: &mut Lock) -> Result<(), Diagnostics> {
-        let (claim_table, engine) = (&self.claim_table, revision.engine());
+    /// Returns whether this replica reads and writes the report in the backend. An observer does neither, because its
+    /// passes are no substitute for those of a replica that makes changes, nor the other way round.
+    fn shares_report(&self) -> bool {
+        self.claim_table.options.mode != ReconcileMode::Observe
+    }
+
+    /// Reads the report in the backend. If another replica has run a pass, schedules the next pass after that one.
+    async fn adopt_stored_report(&mut self, engine: &Engine) {
+        let read = engine.unless_stopped(engine.project().backend().read_report()).await;
+        let Ok(Ok(Some(stored))) = read else { return };
+        let Some(report) = Report::decode(&stored) else { return };
+        let Some(pass) = self.claim_table.adopt_report(report) else { return };
+
+        // A pass that seems to end in the future counts as just ended. So a wrong clock can bring the next pass
+        // forward, but cannot postpone it.
+        let time_since_pass = Duration::try_from(Timestamp::now().duration_since(pass.ended)).unwrap_or_default();
+        self.next_pass_at = Instant::now() + self.jittered_interval().saturating_sub(time_since_pass);
+        if let Some(since) = self.new_configuration_since
+            && since <= pass.started
+            && pass.started <= Timestamp::now()
+        {
+            self.new_configuration_since = None;
+        }
+    }
+
+    /// Runs a pass under the state lock, and returns the errors that kept the pass from finishing.
+    async fn lock_and_run_pass(&mut self, project: &ValidatedProject) -> Diagnostics {
+        let engine = project.engine();
+        let mut lock = match engine.lock("reconcile").await {
+            Ok(lock) => lock,
+            Err(errors) => return errors,
+        };
+        // Another replica may have run a whole pass since the last check.
+        let result = if self.is_due(engine).await { self.run_pass(project, &mut lock).await } else { Ok(()) };
+        engine.release(lock, result.err().unwrap_or_default()).await
+    }
+
+    async fn run_pass(&mut self, project: &ValidatedProject, lock: &mut Lock) -> Result<(), Diagnostics> {
+        let engine = project.engine();
         if self.has_seen_state && lock.state().serial() == 0 {
-            let error = Diagnostic::error(format!("the state in {} is gone", engine.project().backend().location()))
-                .detail("Going on would create every object a second time.")
-                .hint("put it back; to start afresh, start `reconcile` again");
+            let error = Diagnostic::error(format!("the state in {} is gone", state_location(engine)))
+                .detail("Continuing would create every object a second time.")
+                .hint("restore the state, or restart `reconcile` to begin with an empty one");
             return Err(error.into());
         }
-        // A new configuration, or somebody's work on the state, may be what a failing resource was waiting for.
-        let started = claim_table.begin_pass(lock.state().serial(), self.untried_since.is_some());
-        lock.warnings()
-            .iter()
-            .chain(&engine.project().new_workspace(lock.state()))
-            .for_each(|it| claim_table.remark(it));
-        if let Some(missing) = self.unsaved.as_ref().map(|unsaved| unsaved.missing_from(lock.state())) {
-            if !missing.is_empty() {
-                lock.record(missing).await.map_err(Diagnostic::from)?;
-            }
-            self.unsaved = None;
+
+        let started = self.claim_table.begin_pass(lock.state().serial(), self.new_configuration_since.is_some());
+        for warning in lock.warnings().iter() {
+            self.claim_table.report_diagnostic(warning);
         }
-        let passed = pass::run(claim_table, revision, lock, &mut self.unsaved).await;
+        if let Some(warning) = engine.project().new_workspace(lock.state()) {
+            self.claim_table.report_diagnostic(&warning);
+        }
+        self.record_unsaved_changes(lock).await?;
+
+        let result = pass::run(&self.claim_table, project, lock, &mut self.unsaved).await;
         self.has_seen_state = lock.state().serial() > 0;
-        passed?;
+        result?;
         if engine.interrupt().is_stopped() {
             return Err(Diagnostic::interrupted().into());
         }
 
-        let report = claim_table.end_pass(lock.state(), started);
-        if claim_table.options.mode != ReconcileMode::Observe
+        let report = self.claim_table.end_pass(lock.state(), started);
+        if self.shares_report()
             && let Ok(Err(error)) = engine.unless_stopped(lock.write_report(report)).await
         {
-            let warning = Diagnostic::warning("other replicas cannot be told of this pass, and will repeat it");
-            claim_table.remark(&warning.detail(error.to_string()));
+            let warning = Diagnostic::warning("cannot save the report of this pass, so other replicas will repeat it");
+            self.claim_table.report_diagnostic(&warning.detail(error.to_string()));
         }
-        (self.due, self.untried_since) = (Instant::now() + spread(claim_table.options.interval, 0.1), None);
-        self.due = claim_table.wake_at().map_or(self.due, |sooner| sooner.min(self.due));
+        self.new_configuration_since = None;
+        self.next_pass_at = Instant::now() + self.jittered_interval();
+        if let Some(requeue_at) = self.claim_table.requeue_at() {
+            self.next_pass_at = self.next_pass_at.min(requeue_at);
+        }
         Ok(())
     }
+
+    /// Adds to the state the changes that an earlier pass made and could not save.
+    async fn record_unsaved_changes(&mut self, lock: &mut Lock) -> Result<(), Diagnostic> {
+        let Some(unsaved) = &self.unsaved else { return Ok(()) };
+        let missing = unsaved.missing_from(lock.state());
+        if !missing.is_empty() {
+            lock.record(missing).await?;
+        }
+        self.unsaved = None;
+        Ok(())
+    }
+
+    fn jittered_interval(&self) -> Duration {
+        with_jitter(self.claim_table.options.interval, INTERVAL_JITTER)
+    }
+}
+
+fn state_location(engine: &Engine) -> String {
+    engine.project().backend().location()
 }

@@ -1,4 +1,4 @@
-//! What a controller says about its work. What stays so from one pass to the next is said once.
+//! The events that a controller sends to its listener. A problem that lasts for several passes is reported once.
 
 use std::time::Duration;
 
@@ -6,43 +6,43 @@ use bulkhead_model::{Diagnostic, InstanceAddr, Str};
 
 use crate::{Report, ResourceStatus};
 
-/// Something that has just happened.
+/// Something that has just happened in a controller.
 #[derive(Debug, Clone, Copy)]
 pub enum ControllerEvent<'a> {
-    /// The lock has been taken for a pass.
+    /// The controller has taken the state lock for a pass.
     PassBegan,
-    /// The pass has brought every instance as far as it could.
+    /// The pass has done all that it could for every instance.
     PassEnded {
         /// The current status of every resource instance.
         report: &'a Report,
         /// How long the pass took.
         elapsed: Duration,
     },
-    /// A pass could not begin, or was cut short. The cause comes as a remark.
+    /// A pass could not begin, or could not finish. The cause comes in a [`Self::Diagnostic`] event.
     PassFailed,
-    /// A pass was due, but somebody else has the lock.
+    /// A pass was due, but somebody else holds the state lock.
     Locked(&'a Diagnostic),
-    /// An object was changed behind Bulkhead's back, in a way that the configuration does not allow.
+    /// An object was changed outside Bulkhead, in a way that the configuration does not allow.
     Drifted {
-        /// The object's instance.
+        /// The address of the object's instance.
         addr: &'a InstanceAddr,
-        /// The attributes that differ from the state. There are none if the object is gone.
+        /// The attributes that differ from the state. The list is empty if the object is gone.
         attributes: &'a [Str],
     },
-    /// A change has been made.
+    /// The controller has made a change.
     Changed {
-        /// The instance.
+        /// The address of the instance.
         addr: &'a InstanceAddr,
-        /// What was done, as in [`ResourceStatus::action`].
+        /// The action that was taken, as named in [`ResourceStatus::action`].
         action: &'static str,
     },
     /// An instance has failed, or needs a change that will not be made, or is in sync again after either.
     StatusChanged {
-        /// The instance.
+        /// The address of the instance.
         addr: &'a InstanceAddr,
         /// The instance's current status.
         status: &'a ResourceStatus,
     },
-    /// A warning, or an error that is not one resource's.
+    /// The controller has met a warning, or an error that belongs to no instance.
     Diagnostic(&'a Diagnostic),
 }

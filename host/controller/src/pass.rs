@@ -1,10 +1,14 @@
-//! One pass: rounds of planning and applying, under one lock and into one journal.
+//! One pass: rounds of planning and applying, which share one state lock and one journal.
 //!
-//! Most passes are a single round. What is slow to plan is dropped, and tried again in a more
-//! patient round of its own. While anything is slow, the rest gets a new round at each interval.
-//! A delete or a trigger has to be planned together with its dependents. If one of those was dropped,
-//! it gets a last round with them, once all others have ended.
+//! Most passes have a single round. There are three reasons for more:
+//!
+//! - An instance that is slow to plan is *deferred*: its round goes on without it, and a follow-up round tries it
+//!   again with more time.
+//! - While any operation is slow, the other instances get a new regular round at each interval.
+//! - A delete, or a change that `replace_triggered_by` names, must be planned together with its dependents. If one of
+//!   those was deferred, they all get a final round once every other round has ended.
 
+use std::future;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,8 +25,8 @@ use crate::claim_table::ClaimTable;
 use crate::instance_state::RoundKind;
 use crate::round::{Round, RoundOptions};
 
-/// How many times as patient a follow-up is as the round before it.
-const ESCALATION: u32 = 4;
+/// The slow threshold of a follow-up round is this many times that of the round before it.
+const FOLLOW_UP_THRESHOLD_FACTOR: u32 = 4;
 
 struct Pass<'a> {
     claim_table: &'a Arc<ClaimTable>,
@@ -30,21 +34,21 @@ struct Pass<'a> {
     session: &'a SharedSession,
 }
 
-/// What has just become of a round.
-enum Step {
+/// The result of a round's plan or of its apply.
+enum RoundEvent {
     Planned {
         round: Arc<Round>,
         plan: PartialPlan,
         has_deferred: bool,
     },
-    /// If some of the round's work needs a last round, `last_round` is the patience for that.
+    PlanningFailed(Diagnostics),
     Applied {
-        last_round: Option<Duration>,
+        /// The slow threshold for a final round, if some of this round's instances need one.
+        final_round_threshold: Option<Duration>,
     },
-    Failed(Diagnostics),
 }
 
-/// Makes a pass. If the backend fails, what it does not have is left in `unsaved`.
+/// Runs a pass. If the backend fails, the changes that it lacks are left in `unsaved`.
 pub(crate) async fn run(
     claim_table: &Arc<ClaimTable>,
     project: &ValidatedProject,
@@ -53,90 +57,118 @@ pub(crate) async fn run(
 ) -> Result<(), Diagnostics> {
     let (session, warnings) = SharedSession::open(project, lock).await?;
     for warning in warnings.iter() {
-        claim_table.remark(warning);
+        claim_table.report_diagnostic(warning);
     }
     let pass = Pass { claim_table, engine: project.engine(), session: &session };
-    let (mut errors, saved) = session.record(lock, pass.rounds()).await;
-    if let Err(failure) = saved {
-        let error =
+    let (mut errors, save_result) = session.record(lock, pass.run_rounds()).await;
+    if let Err(failure) = save_result {
+        let mut error =
             Diagnostic::error("the pass was cut short, because the state could not be saved").detail(failure.detail);
-        errors.push(if failure.has_recovered { error } else { error.hint("the next pass carries on from here") });
+        if !failure.has_recovered {
+            error = error.hint("the next pass carries on from here");
+        }
+        errors.push(error);
         *unsaved = failure.unsaved;
     }
     if errors.is_empty() { Ok(()) } else { Err(errors) }
 }
 
 impl Pass<'_> {
-    /// Runs rounds until none is left. Returns the errors that kept a round from having a plan at all.
-    async fn rounds(&self) -> Diagnostics {
+    /// Runs rounds until no work is left. Returns the errors that kept a round from having a plan at all.
+    async fn run_rounds(&self) -> Diagnostics {
         let options = &self.claim_table.options;
-        let regular = RoundOptions { patience: options.patience(), kind: RoundKind::Regular };
-        let follow_up = |patience| RoundOptions { patience, kind: RoundKind::FollowUp };
+        let regular = RoundOptions { slow_threshold: options.slow_threshold(), kind: RoundKind::Regular };
         let mut running = FuturesUnordered::from_iter([self.plan(regular)]);
         let mut next_regular_round: Option<Instant> = None;
-        let mut last_round: Option<Duration> = None;
+        let mut final_round_threshold: Option<Duration> = None;
         let mut errors = Diagnostics::default();
         loop {
-            let step = tokio::select! {
-                step = running.next() => step,
-                () = sleep_until(next_regular_round.unwrap_or_else(Instant::now)), if next_regular_round.is_some() => {
-                    if self.is_stuck() {
+            let event = tokio::select! {
+                event = running.next() => event,
+                () = sleep_until_if_set(next_regular_round) => {
+                    if self.is_held_up_by_slow_operation() {
                         next_regular_round = None;
                         running.push(self.plan(regular));
                     } else {
-                        next_regular_round = Some(Instant::now() + regular.patience / 4);
+                        next_regular_round = Some(Instant::now() + regular.slow_threshold / 4);
                     }
                     continue;
                 }
             };
-            match step {
-                None => match last_round.take() {
-                    Some(patience) if !self.session.is_halted() => running.push(self.plan(follow_up(patience))),
-                    _ => return errors,
-                },
-                Some(Step::Applied { last_round: patience }) => last_round = last_round.max(patience),
-                Some(Step::Failed(causes)) => errors.extend(causes),
-                Some(Step::Planned { round, plan, has_deferred }) => {
+            match event {
+                Some(RoundEvent::Planned { round, plan, has_deferred }) => {
                     if round.options.kind == RoundKind::Regular {
                         next_regular_round = Some(Instant::now() + options.interval);
                     }
-                    let more_patience = round.options.patience.saturating_mul(ESCALATION);
                     if has_deferred {
-                        running.push(self.plan(follow_up(more_patience)));
+                        running.push(self.plan_follow_up(follow_up_threshold(&round)));
                     }
-                    running.push(Box::pin(async move {
-                        if options.mode != ReconcileMode::Observe {
-                            plan.apply().await;
-                        }
-                        Step::Applied { last_round: round.close().then_some(more_patience) }
-                    }));
+                    running.push(self.apply(round, plan));
                 }
+                Some(RoundEvent::PlanningFailed(causes)) => errors.extend(causes),
+                Some(RoundEvent::Applied { final_round_threshold: requested }) => {
+                    final_round_threshold = final_round_threshold.max(requested);
+                }
+                // Every round has ended.
+                None => match final_round_threshold.take() {
+                    Some(threshold) if !self.session.is_halted() => running.push(self.plan_follow_up(threshold)),
+                    _ => return errors,
+                },
             }
         }
     }
 
-    /// Whether one operation is holding the pass up. A round that is long only because it has much to do is not.
-    fn is_stuck(&self) -> bool {
-        let patience = self.claim_table.options.patience();
-        let has_slow_operation = self.engine.running().first().is_some_and(|oldest| oldest.elapsed >= patience);
+    /// Returns whether a single operation is delaying the pass. A round that only has much to do does not count.
+    fn is_held_up_by_slow_operation(&self) -> bool {
+        let threshold = self.claim_table.options.slow_threshold();
+        let has_slow_operation = self.engine.running().first().is_some_and(|oldest| oldest.elapsed >= threshold);
         has_slow_operation && !self.session.is_halted()
     }
 
-    fn plan(&self, options: RoundOptions) -> BoxFuture<'_, Step> {
+    /// Begins a round, and makes its plan.
+    fn plan(&self, options: RoundOptions) -> BoxFuture<'_, RoundEvent> {
         Box::pin(async move {
             let round = Arc::new(Round::new(self.claim_table.clone(), options));
             let plan = match self.session.plan(round.clone()).await {
                 Ok(plan) => plan,
                 Err(errors) => {
-                    round.close();
-                    return Step::Failed(errors);
+                    round.finish();
+                    return RoundEvent::PlanningFailed(errors);
                 }
             };
             for diagnostic in plan.plan().diagnostics.iter() {
-                self.claim_table.remark(diagnostic);
+                self.claim_table.report_diagnostic(diagnostic);
             }
-            let has_deferred = round.take_plan(plan.plan());
-            Step::Planned { round, plan, has_deferred }
+            let has_deferred = round.finish_planning(plan.plan());
+            RoundEvent::Planned { round, plan, has_deferred }
         })
+    }
+
+    fn plan_follow_up(&self, slow_threshold: Duration) -> BoxFuture<'_, RoundEvent> {
+        self.plan(RoundOptions { slow_threshold, kind: RoundKind::FollowUp })
+    }
+
+    /// Applies a round's plan, unless the controller only observes, and ends the round.
+    fn apply(&self, round: Arc<Round>, plan: PartialPlan) -> BoxFuture<'_, RoundEvent> {
+        Box::pin(async move {
+            if self.claim_table.options.mode != ReconcileMode::Observe {
+                plan.apply().await;
+            }
+            let needs_final_round = round.finish();
+            let final_round_threshold = if needs_final_round { Some(follow_up_threshold(&round)) } else { None };
+            RoundEvent::Applied { final_round_threshold }
+        })
+    }
+}
+
+fn follow_up_threshold(round: &Round) -> Duration {
+    round.options.slow_threshold.saturating_mul(FOLLOW_UP_THRESHOLD_FACTOR)
+}
+
+/// Sleeps until `deadline`, or for ever if there is none.
+async fn sleep_until_if_set(deadline: Option<Instant>) {
+    match deadline {
+        Some(deadline) => sleep_until(deadline).await,
+        None => future::pending().await,
     }
 }

@@ -1,7 +1,7 @@
-//! One plan and its apply, of the instances that no other round has.
+//! One round of a pass: a plan and its apply, for the instances that no other round has claimed.
 //!
-//! The engine does the work, and asks the round about each instance through [`Hooks`]. The round claims
-//! instances, holds back what the mode forbids, and reports each instance's status as it releases it.
+//! The engine does the work, and consults the round about each instance through [`Hooks`]. The round claims
+//! instances, holds back the changes that the mode forbids, and updates each instance's status as it releases it.
 
 use std::collections::{BTreeMap, HashMap};
 use std::mem;
@@ -14,24 +14,24 @@ use async_trait::async_trait;
 use bulkhead_engine::{
     Action, Admission, ApplyScope, Change, Drift, Hooks, Plan, Risk, StoredObjects, WalkError, WalkResult, Withdrawal,
 };
-use bulkhead_model::{Diagnostic, InstanceAddr, Str, Value};
+use bulkhead_model::{Diagnostic, InstanceAddr, Value};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 
-use crate::claim_table::{ClaimTable, Verdict};
-use crate::inputs::Reading;
-use crate::instance_state::{Decision, InstanceState, RoundKind, RoundNumber};
+use crate::claim_table::{ClaimTable, StatusUpdate};
+use crate::file_reads::FileRead;
+use crate::instance_state::{ClaimDecision, ClaimOutcome, RoundKind, RoundNumber};
 use crate::{Condition, ControllerEvent, ReconcileMode, safeguards};
 
-/// How many times its patience a round waits for one instance, at most, while others make progress.
-const MAX_PATIENCE: u32 = 10;
+/// While other instances make progress, a round waits for one instance up to this many times its slow threshold.
+const MAX_THRESHOLD_FACTOR: u32 = 10;
 
-/// What sets one round apart from the others of its pass.
+/// The settings in which the rounds of a pass differ.
 #[derive(Clone, Copy)]
 pub(crate) struct RoundOptions {
-    /// How long one instance may hold up the planning.
-    pub(crate) patience: Duration,
+    /// How long the planning of one instance may take before the round defers that instance.
+    pub(crate) slow_threshold: Duration,
     pub(crate) kind: RoundKind,
 }
 
@@ -40,35 +40,58 @@ pub(crate) struct Round {
     number: RoundNumber,
     pub(crate) options: RoundOptions,
     claims: Mutex<BTreeMap<InstanceAddr, Claim>>,
-    /// The errors by their subject, until the status of that instance is reported.
-    errors: Mutex<HashMap<Option<String>, Vec<Diagnostic>>>,
-    /// When the planning of an instance last came to an end by itself.
+    /// The errors that have not been reported yet, by instance. The key `None` has those that name no instance.
+    errors: Mutex<HashMap<Option<InstanceAddr>, Vec<Diagnostic>>>,
+    /// When the planning of some instance last finished without being deferred.
     last_progress: Mutex<Instant>,
     has_deferred: AtomicBool,
 }
 
-/// What a round has found out about an instance that it holds.
+/// What a round has found out about an instance that it has claimed.
 #[derive(Default)]
 struct Claim {
-    /// What references to the instance see, once it has been planned.
+    /// The value that references to the instance see, once the instance has been planned.
     value: Option<Value>,
-    /// The action that is held back, and why.
-    held: Option<(&'static str, String)>,
-    /// How many of the instance's changes are still to be made.
-    open_changes: usize,
-    trouble: Option<Trouble>,
+    held_back: Option<HeldBack>,
+    /// How many of the instance's changes are still to be applied.
+    pending_changes: usize,
+    problem: Option<Problem>,
     was_slow_to_apply: bool,
 }
 
-/// Why a round did not get an instance in sync.
+/// A change that was kept out of the plan.
+struct HeldBack {
+    action: &'static str,
+    reason: String,
+}
+
+/// Why a round did not bring an instance in sync.
 #[derive(Clone, Copy, PartialEq)]
-enum Trouble {
+enum Problem {
     /// Planning or applying the instance gave an error.
     Failed,
     /// Planning the instance took too long.
     Deferred,
-    /// The apply never got to the instance, which may only have waited for a deferred one.
+    /// The apply never reached the instance, which may only have waited for a deferred one.
     Skipped,
+}
+
+impl Claim {
+    fn outcome(&self) -> ClaimOutcome {
+        match self.problem {
+            Some(Problem::Deferred) => ClaimOutcome::Deferred,
+            Some(Problem::Skipped) => ClaimOutcome::Skipped,
+            Some(Problem::Failed) | None if self.was_slow_to_apply => ClaimOutcome::FinishedSlowly,
+            Some(Problem::Failed) | None => ClaimOutcome::Finished,
+        }
+    }
+}
+
+impl HeldBack {
+    fn status_update(&self) -> StatusUpdate<'static> {
+        let reason = Some(self.reason.clone());
+        StatusUpdate::NeedsChange { action: self.action, condition: Condition::HeldBack, reason }
+    }
 }
 
 #[async_trait]
@@ -82,59 +105,67 @@ impl Hooks for Round {
     }
 
     fn report(&self, diagnostic: Diagnostic) {
-        if diagnostic.is_error() {
-            self.errors.lock().entry(diagnostic.subject.clone()).or_default().push(diagnostic);
-        } else {
-            self.claim_table.remark(&diagnostic);
+        if !diagnostic.is_error() {
+            self.claim_table.report_diagnostic(&diagnostic);
+            return;
         }
+        // A subject is text, and can also name a provider or a module. Only this line turns it into an address.
+        let addr = diagnostic.subject.as_deref().and_then(|subject| subject.parse().ok());
+        self.errors.lock().entry(addr).or_default().push(diagnostic);
     }
 
     fn admit(&self, addr: &InstanceAddr, must_wait: bool) -> Admission {
-        let decision = self.claim_table.admit(self.number, self.options.kind, addr, must_wait);
-        if decision == Decision::Claimed {
+        let decision = self.claim_table.try_claim(addr, self.number, self.options.kind, must_wait);
+        if decision == ClaimDecision::Claimed {
             self.claims.lock().insert(addr.clone(), Claim::default());
         }
         decision.into()
     }
 
-    /// While other instances still get their answers, the server is only busy, and asking again would make it busier.
+    /// Each instance that finishes planning moves the deadline. While other instances still get their answers, the
+    /// server is only busy, and asking it again would make it busier.
     async fn wait_until_slow(&self) {
         let started = Instant::now();
-        let patience = self.options.patience;
-        let latest = started + patience * (MAX_PATIENCE - 1);
-        let end = || (*self.last_progress.lock()).clamp(started, latest) + patience;
-        while Instant::now() < end() {
-            sleep_until(end()).await;
+        let threshold = self.options.slow_threshold;
+        let last_extension = started + threshold * (MAX_THRESHOLD_FACTOR - 1);
+        loop {
+            let last_progress = *self.last_progress.lock();
+            let deadline = last_progress.clamp(started, last_extension) + threshold;
+            if Instant::now() >= deadline {
+                return;
+            }
+            sleep_until(deadline).await;
         }
     }
 
     fn deferred(&self, addr: &InstanceAddr) {
-        self.update_claim(addr, |claim| claim.trouble = Some(Trouble::Deferred));
+        self.update_claim(addr, |claim| claim.problem = Some(Problem::Deferred));
     }
 
     fn planned(&self, addr: &InstanceAddr, result: WalkResult<&Value>) {
         *self.last_progress.lock() = Instant::now();
         self.update_claim(addr, |claim| match result {
             Ok(value) => claim.value = Some(value.clone()),
-            Err(WalkError::Failed) => claim.trouble = Some(Trouble::Failed),
+            Err(WalkError::Failed) => claim.problem = Some(Problem::Failed),
             Err(WalkError::Cancelled) => {}
         });
     }
 
     fn read_file(&self, function: &str, arguments: &[Value], found: Option<&Value>) -> Option<Duration> {
-        self.claim_table.read_file(Reading::new(function, arguments, found))
+        self.claim_table.record_file_read(FileRead::new(function, arguments, found))
     }
 
     fn check(&self, change: &Change, stored: Option<&StoredObjects>) -> Result<(), Diagnostic> {
         if let Some(stored) = stored {
-            safeguards::check_not_piling_up(&self.claim_table, change, stored)?;
+            safeguards::check_objects_do_not_accumulate(&self.claim_table, change, stored)?;
         }
         safeguards::check_not_undone(&self.claim_table, change)
     }
 
     fn holds_back(&self, change: &Change, risk: &Risk) -> bool {
-        let Some(reason) = safeguards::reason_to_hold(&self.claim_table, change, risk) else { return false };
-        self.update_claim(&change.addr, |claim| claim.held = action(change).map(|action| (action, reason)));
+        let Some(reason) = safeguards::reason_to_hold_back(&self.claim_table, change, risk) else { return false };
+        let held_back = action_name(change).map(|action| HeldBack { action, reason });
+        self.update_claim(&change.addr, |claim| claim.held_back = held_back);
         true
     }
 
@@ -142,12 +173,12 @@ impl Hooks for Round {
         self.update_claim(addr, |claim| match why {
             Withdrawal::Refused => {
                 claim.value = None;
-                claim.trouble = Some(Trouble::Failed);
+                claim.problem = Some(Problem::Failed);
             }
             Withdrawal::Blocked => claim.value = None,
             Withdrawal::Duplicates(old) => {
                 let reason = format!("it would duplicate {old}; if that was renamed, add a `moved` block");
-                claim.held = Some(("create", reason));
+                claim.held_back = Some(HeldBack { action: "create", reason });
                 claim.value = Some(Value::UNKNOWN);
             }
         });
@@ -156,30 +187,36 @@ impl Hooks for Round {
     fn applied(&self, change: &Change, step: WalkResult<Option<&Value>>, is_last: bool, elapsed: Duration) {
         let mut claims = self.claims.lock();
         let Some(claim) = claims.get_mut(&change.addr) else { return };
-        claim.was_slow_to_apply |= elapsed >= self.claim_table.options.patience();
+        if elapsed >= self.claim_table.options.slow_threshold() {
+            claim.was_slow_to_apply = true;
+        }
         match step {
-            Ok(value) => claim.value = value.cloned().or(claim.value.take()),
-            Err(WalkError::Failed) => claim.trouble = Some(Trouble::Failed),
+            Ok(new_value) => {
+                if let Some(value) = new_value {
+                    claim.value = Some(value.clone());
+                }
+                if is_last {
+                    self.record_applied_change(change);
+                    claim.pending_changes -= 1;
+                }
+            }
+            Err(WalkError::Failed) => {
+                claim.problem = Some(Problem::Failed);
+                claim.pending_changes -= 1;
+            }
             Err(WalkError::Cancelled) => return,
         }
-        if let Some(action) = action(change).filter(|_| is_last && step.is_ok() && change.action != Action::Read) {
-            self.claim_table.tell(ControllerEvent::Changed { addr: &change.addr, action });
-            if change.produces() {
-                self.claim_table.with_evidence(&change.addr, |evidence| evidence.written(change, Timestamp::now()));
-            }
-        }
-        claim.open_changes -= usize::from(is_last || step.is_err());
-        if claim.open_changes == 0
+        if claim.pending_changes == 0
             && let Some(claim) = claims.remove(&change.addr)
         {
             drop(claims);
-            self.conclude(&change.addr, claim);
+            self.finish_instance(&change.addr, claim);
         }
     }
 }
 
 impl Round {
-    /// Begins a round. The engine must take its copy of the state after this.
+    /// Begins a round. The engine must take its copy of the state after this call.
     pub(crate) fn new(claim_table: Arc<ClaimTable>, options: RoundOptions) -> Self {
         Self {
             number: claim_table.next_round(),
@@ -192,116 +229,156 @@ impl Round {
         }
     }
 
+    /// Reports the status that `plan` gives each instance, and releases the instances that the apply will not change.
+    /// Returns whether any instance was deferred.
+    pub(crate) fn finish_planning(&self, plan: &Plan) -> bool {
+        let mut changes_by_instance: HashMap<&InstanceAddr, Vec<&Change>> = HashMap::new();
+        for change in &plan.changes {
+            if action_name(change).is_some() {
+                changes_by_instance.entry(&change.addr).or_default().push(change);
+            }
+        }
+        let claims = mem::take(&mut *self.claims.lock());
+        let has_deferred = claims.values().any(|claim| claim.problem == Some(Problem::Deferred));
+        for (addr, claim) in claims {
+            let changes = changes_by_instance.remove(&addr).unwrap_or_default();
+            self.finish_planning_instance(addr, claim, &changes, &plan.drift);
+        }
+        self.has_deferred.store(has_deferred, Relaxed);
+        has_deferred
+    }
+
+    /// Releases the instances that the apply never reached, and reports the errors that belong to no instance.
+    /// Returns whether those instances need another round, because they may only have waited for a deferred one.
+    pub(crate) fn finish(&self) -> bool {
+        let claims = mem::take(&mut *self.claims.lock());
+        let mut needs_another_round = false;
+        for (addr, mut claim) in claims {
+            claim.value = None;
+            claim.problem = match claim.problem {
+                Some(Problem::Failed) => Some(Problem::Failed),
+                _ if self.has_deferred.load(Relaxed) => Some(Problem::Skipped),
+                _ => None,
+            };
+            needs_another_round |= claim.problem == Some(Problem::Skipped);
+            self.finish_instance(&addr, claim);
+        }
+
+        let unreported = mem::take(&mut *self.errors.lock());
+        let mut errors: Vec<_> = unreported.into_values().flatten().collect();
+        errors.sort_by(|left, right| left.subject.cmp(&right.subject));
+        for error in &errors {
+            self.claim_table.report_diagnostic(error);
+        }
+        needs_another_round
+    }
+
     fn update_claim(&self, addr: &InstanceAddr, update: impl FnOnce(&mut Claim)) {
         if let Some(claim) = self.claims.lock().get_mut(addr) {
             update(claim);
         }
     }
 
-    /// Reports the status that `plan` gives each instance, and releases those that it will not change.
-    /// Says whether any instance was deferred.
-    pub(crate) fn take_plan(&self, plan: &Plan) -> bool {
-        let observes = self.claim_table.options.mode == ReconcileMode::Observe;
-        let mut needs: HashMap<&InstanceAddr, Vec<&Change>> = HashMap::new();
-        for change in plan.changes.iter().filter(|change| action(change).is_some()) {
-            needs.entry(&change.addr).or_default().push(change);
-        }
-        let claims = mem::take(&mut *self.claims.lock());
-        let mut has_deferred = false;
-        for (addr, mut claim) in claims {
-            let changes = needs.remove(&addr).unwrap_or_default();
-            let needed = changes.first().and_then(|change| action(change));
-            claim.open_changes = changes.iter().filter(|change| is_work(change) && !observes).count();
-            has_deferred |= claim.trouble == Some(Trouble::Deferred);
-            if !observes {
-                let done = changes.iter().filter(|change| !is_work(change)).filter_map(|change| action(change));
-                done.for_each(|action| self.claim_table.tell(ControllerEvent::Changed { addr: &addr, action }));
-            }
-            let verdict = match (needed, &claim.held) {
-                _ if claim.value.is_none() => None,
-                (Some(action), _) if observes => Some(Verdict::Needs(action, Condition::Differs, None)),
-                (Some(action), _) if claim.open_changes > 0 => Some(Verdict::Needs(action, Condition::Working, None)),
-                (_, Some((action, reason))) => Some(Verdict::Needs(action, Condition::HeldBack, Some(reason.clone()))),
-                _ => None,
-            };
-            let Some(verdict) = verdict else {
-                self.conclude(&addr, claim);
-                continue;
-            };
-            // Where nothing is stored, every pass finds the same drift again.
-            if !matches!(self.claim_table.judge(&addr, verdict), Condition::Differs | Condition::HeldBack)
-                && let Ok(at) = plan.drift.binary_search_by(|drift| drift.addr.cmp(&addr))
-            {
-                self.claim_table
-                    .tell(ControllerEvent::Drifted { addr: &addr, attributes: &attributes(&plan.drift[at]) });
-            }
-            match claim.open_changes {
-                0 => {
-                    self.claim_table.release(&addr, self.state_after(&claim), claim.value.filter(|it| !it.is_unknown()))
+    fn only_observes(&self) -> bool {
+        self.claim_table.options.mode == ReconcileMode::Observe
+    }
+
+    /// Reports the status of one planned instance. The round keeps the claim only if it has `changes` to apply.
+    fn finish_planning_instance(&self, addr: InstanceAddr, mut claim: Claim, changes: &[&Change], drift: &[Drift]) {
+        if !self.only_observes() {
+            for change in changes {
+                if needs_provider(change) {
+                    claim.pending_changes += 1;
+                } else if let Some(action) = action_name(change) {
+                    self.claim_table.emit(ControllerEvent::Changed { addr: &addr, action });
                 }
-                _ => drop(self.claims.lock().insert(addr, claim)),
             }
         }
-        self.has_deferred.store(has_deferred, Relaxed);
-        has_deferred
+
+        let Some(update) = self.status_if_change_is_needed(&claim, changes) else {
+            self.finish_instance(&addr, claim);
+            return;
+        };
+        let previous_condition = self.claim_table.update_status(&addr, update);
+        // Drift that is not repaired is not stored either, so every pass finds it again.
+        let is_drift_known = matches!(previous_condition, Condition::Differs | Condition::HeldBack);
+        if !is_drift_known && let Ok(index) = drift.binary_search_by(|drift| drift.addr.cmp(&addr)) {
+            self.report_drift(&drift[index]);
+        }
+
+        if claim.pending_changes > 0 {
+            self.claims.lock().insert(addr, claim);
+            return;
+        }
+        let outcome = claim.outcome();
+        let known_value = claim.value.filter(|value| !value.is_unknown());
+        self.claim_table.release(&addr, self.options.kind, outcome, known_value);
     }
 
-    /// Releases what the apply never got to, and passes on the errors that belong to no instance.
-    /// Says whether any of that needs another round, since it may only have waited for what was deferred.
-    pub(crate) fn close(&self) -> bool {
-        let claims = mem::take(&mut *self.claims.lock());
-        let mut needs_another_round = false;
-        for (addr, claim) in claims {
-            let trouble = match claim.trouble {
-                Some(Trouble::Failed) => Some(Trouble::Failed),
-                _ if self.has_deferred.load(Relaxed) => Some(Trouble::Skipped),
-                _ => None,
-            };
-            needs_another_round |= trouble == Some(Trouble::Skipped);
-            self.conclude(&addr, Claim { value: None, trouble, ..claim });
+    /// Returns the status of an instance that was planned successfully, and that needs a change which is not made yet.
+    fn status_if_change_is_needed(&self, claim: &Claim, changes: &[&Change]) -> Option<StatusUpdate<'static>> {
+        // An instance that has no value could not be planned.
+        claim.value.as_ref()?;
+        if let Some(change) = changes.first()
+            && let Some(action) = action_name(change)
+        {
+            if self.only_observes() {
+                return Some(StatusUpdate::NeedsChange { action, condition: Condition::Differs, reason: None });
+            }
+            if claim.pending_changes > 0 {
+                return Some(StatusUpdate::NeedsChange { action, condition: Condition::Working, reason: None });
+            }
         }
-        let mut errors: Vec<_> = mem::take(&mut *self.errors.lock()).into_iter().collect();
-        errors.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        for error in errors.iter().flat_map(|(_, errors)| errors) {
-            self.claim_table.remark(error);
-        }
-        needs_another_round
+        claim.held_back.as_ref().map(HeldBack::status_update)
     }
 
-    /// Reports the last status of an instance in this round, and releases it.
-    fn conclude(&self, addr: &InstanceAddr, mut claim: Claim) {
-        let state = self.state_after(&claim);
+    fn report_drift(&self, drift: &Drift) {
+        let mut attributes = Vec::new();
+        for (name, value) in drift.after.fields().into_iter().flatten() {
+            if !drift.before.field(name).same(value) {
+                attributes.push(name.clone());
+            }
+        }
+        self.claim_table.emit(ControllerEvent::Drifted { addr: &drift.addr, attributes: &attributes });
+    }
+
+    /// Reports a change whose last step has succeeded, and adds it to the instance's history. A read is no change.
+    fn record_applied_change(&self, change: &Change) {
+        if change.action == Action::Read {
+            return;
+        }
+        let Some(action) = action_name(change) else { return };
+        self.claim_table.emit(ControllerEvent::Changed { addr: &change.addr, action });
+        if change.produces() {
+            self.claim_table.with_history(&change.addr, |history| history.record_write(change, Timestamp::now()));
+        }
+    }
+
+    /// Reports the last status of an instance in this round, and releases the instance.
+    fn finish_instance(&self, addr: &InstanceAddr, mut claim: Claim) {
+        let outcome = claim.outcome();
         let mut errors = None;
-        if claim.trouble == Some(Trouble::Failed) {
-            errors = self.errors.lock().remove(&Some(addr.to_string()));
+        if claim.problem == Some(Problem::Failed) {
+            errors = self.errors.lock().remove(&Some(addr.clone()));
             claim.value = None;
         }
-        if state != InstanceState::Deferred {
-            let verdict = match (&errors, claim.held, &claim.value) {
-                (Some(errors), ..) => Verdict::Failed(errors),
-                (_, _, None) => Verdict::Waiting,
-                (_, Some((action, reason)), _) => Verdict::Needs(action, Condition::HeldBack, Some(reason)),
-                (_, _, Some(value)) if value.is_null() => Verdict::Gone,
-                (_, _, Some(_)) => Verdict::InSync,
+        // A deferred instance keeps its status until a follow-up round has planned it.
+        if outcome != ClaimOutcome::Deferred {
+            let update = match (&errors, &claim.value, &claim.held_back) {
+                (Some(errors), _, _) => StatusUpdate::Failed(errors),
+                (None, None, _) => StatusUpdate::Waiting,
+                (None, Some(_), Some(held_back)) => held_back.status_update(),
+                (None, Some(value), None) if value.is_null() => StatusUpdate::Removed,
+                (None, Some(_), None) => StatusUpdate::InSync,
             };
-            self.claim_table.judge(addr, verdict);
+            self.claim_table.update_status(addr, update);
         }
-        self.claim_table.release(addr, state, claim.value);
-    }
-
-    /// The state in which the round releases an instance.
-    fn state_after(&self, claim: &Claim) -> InstanceState {
-        match claim.trouble {
-            Some(Trouble::Deferred) => InstanceState::Deferred,
-            Some(Trouble::Skipped) => InstanceState::Untried,
-            _ if claim.was_slow_to_apply || self.options.kind == RoundKind::FollowUp => InstanceState::Spent,
-            _ => InstanceState::Tried,
-        }
+        self.claim_table.release(addr, self.options.kind, outcome, claim.value);
     }
 }
 
-/// What `change` comes to, in a word.
-fn action(change: &Change) -> Option<&'static str> {
+/// Returns the word for `change` in the report, the log and the metrics. Returns `None` if nothing changes.
+fn action_name(change: &Change) -> Option<&'static str> {
     match change.action {
         Action::Create => Some("create"),
         Action::Read => Some("read"),
@@ -310,16 +387,12 @@ fn action(change: &Change) -> Option<&'static str> {
         Action::Delete => Some("delete"),
         Action::Forget => Some("forget"),
         Action::None if change.importing.is_some() => Some("import"),
-        Action::None => change.moved_from.as_ref().map(|_| "move"),
+        Action::None if change.moved_from.is_some() => Some("move"),
+        Action::None => None,
     }
 }
 
-/// Whether a change needs a provider. Any other change is made as its plan is taken into the state.
-fn is_work(change: &Change) -> bool {
+/// Returns whether applying `change` calls a provider. The engine puts any other change in the state while it plans.
+fn needs_provider(change: &Change) -> bool {
     !matches!(change.action, Action::None | Action::Forget)
-}
-
-fn attributes(Drift { before, after, .. }: &Drift) -> Vec<Str> {
-    let changed = after.fields().into_iter().flatten().filter(|(name, value)| !before.field(name).same(value));
-    changed.map(|(name, _)| name.clone()).collect()
 }

@@ -1,7 +1,7 @@
-//! Tells whether a project's files have changed.
+//! Detects changes to a project's files.
 //!
-//! It compares what `stat` says. Unlike notifications, that also works on network file systems, and
-//! when a link to a whole directory is swapped, as Kubernetes and git-sync do.
+//! It compares *stamps*, which are what `stat` says about a file. Unlike notifications, that also works on network
+//! file systems, and when a link to a whole directory is swapped, as Kubernetes and git-sync do.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -9,43 +9,57 @@ use std::path::{Path, PathBuf};
 use bulkhead_model::file_names::{is_configuration, is_variable_file};
 use bulkhead_sys::files::ChangeStamp;
 
+/// The paths to watch.
 #[derive(Clone, PartialEq)]
-pub(crate) struct Watched {
-    /// The directories of modules.
-    pub(crate) dirs: BTreeSet<PathBuf>,
+pub(crate) struct WatchList {
+    /// The directories of modules. Their configuration files and variable files are watched.
+    pub(crate) module_dirs: BTreeSet<PathBuf>,
     /// Single files, which need not exist.
     pub(crate) files: BTreeSet<PathBuf>,
 }
 
-/// What is watched, as it was at one time.
+/// The stamps of all watched files at one time. Two of these are equal if no file has changed between them.
 #[derive(Clone, PartialEq)]
-pub struct Stamps {
-    watched: Watched,
-    files: BTreeMap<PathBuf, ChangeStamp>,
+pub(crate) struct FileStamps {
+    watch_list: WatchList,
+    stamps: BTreeMap<PathBuf, ChangeStamp>,
 }
 
-impl Stamps {
-    pub(crate) fn of(watched: Watched) -> Self {
-        let entries = watched.dirs.iter().filter_map(|dir| dir.read_dir().ok()).flatten().flatten();
-        let paths = entries.map(|entry| entry.path()).filter(|path| counts(path)).chain(watched.files.iter().cloned());
-        let stamp = |path: PathBuf| {
-            let metadata = path.metadata().ok()?;
-            Some((path, ChangeStamp::of(&metadata)))
+impl FileStamps {
+    /// Takes the stamp of every watched file that exists.
+    pub(crate) fn take(watch_list: WatchList) -> Self {
+        let mut stamps = BTreeMap::new();
+        let mut add_stamp = |path: PathBuf| {
+            if let Ok(metadata) = path.metadata() {
+                stamps.insert(path, ChangeStamp::of(&metadata));
+            }
         };
-        Self { files: paths.filter_map(stamp).collect(), watched }
+        for dir in &watch_list.module_dirs {
+            let Ok(entries) = dir.read_dir() else { continue };
+            for entry in entries.flatten() {
+                let path = entry.path();
+                if is_part_of_module(&path) {
+                    add_stamp(path);
+                }
+            }
+        }
+        for file in &watch_list.files {
+            add_stamp(file.clone());
+        }
+        Self { watch_list, stamps }
     }
 
-    /// The same files as they are now.
-    pub fn again(self) -> Self {
-        Self::of(self.watched)
+    /// Takes new stamps for the same watch list.
+    pub(crate) fn retake(self) -> Self {
+        Self::take(self.watch_list)
     }
 
-    pub(crate) fn watched(&self) -> &Watched {
-        &self.watched
+    pub(crate) fn watch_list(&self) -> &WatchList {
+        &self.watch_list
     }
 }
 
-fn counts(path: &Path) -> bool {
+fn is_part_of_module(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     is_configuration(&name) || is_variable_file(&name)
 }

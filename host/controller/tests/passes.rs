@@ -18,8 +18,8 @@ struct Fixture {
     dir: TempDir,
     service: Service,
     controller: Controller,
-    /// How long the controller wants to rest before its next turn.
-    rest: Duration,
+    /// How long the controller wants to wait before its next pass.
+    wait: Duration,
 }
 
 impl Fixture {
@@ -28,8 +28,8 @@ impl Fixture {
             ControllerOptions { interval: INTERVAL, mode, destroy_delay: Duration::ZERO, replica: "test".into() };
         let controller = Controller::new(options, |_| ());
         let mut fixture =
-            Self { dir: tempfile::tempdir().unwrap(), service: Service::default(), controller, rest: Duration::ZERO };
-        fixture.revise(configuration).await;
+            Self { dir: tempfile::tempdir().unwrap(), service: Service::default(), controller, wait: Duration::ZERO };
+        fixture.configure(configuration).await;
         fixture
     }
 
@@ -40,36 +40,36 @@ impl Fixture {
         Engine::new(project, self.service.clone(), Interrupt::default())
     }
 
-    async fn revise(&mut self, configuration: &str) {
-        self.controller.revise(self.engine(configuration), Variables::new()).await.unwrap();
+    async fn configure(&mut self, configuration: &str) {
+        self.controller.set_configuration(self.engine(configuration), Variables::new()).await.unwrap();
     }
 
-    /// Waits until a pass is due and makes it. Returns its writes.
+    /// Waits until a pass is due, runs it, and returns its writes.
     async fn pass(&mut self) -> Vec<String> {
-        sleep(self.rest).await;
-        self.rest = self.controller.turn().await;
+        sleep(self.wait).await;
+        self.wait = self.controller.reconcile_if_due().await;
         self.service.take_writes()
     }
 
-    /// The condition of each instance, in order of address.
+    /// Returns the condition of each instance, in order of address.
     fn conditions(&self) -> Vec<Condition> {
-        self.controller.view().with(|report| report.resources.values().map(|status| status.condition).collect())
+        self.controller.report_view().with(|report| report.resources.values().map(|status| status.condition).collect())
     }
 }
 
-/// A `memory_thing` with this label, and `rest` after its name.
-fn thing(label: &str, name: &str, rest: &str) -> String {
-    format!("resource \"memory_thing\" \"{label}\" {{\n name = \"{name}\"\n {rest}\n}}\n")
+/// Returns a `memory_thing` block with this label and name, and any further `arguments`.
+fn thing(label: &str, name: &str, arguments: &str) -> String {
+    format!("resource \"memory_thing\" \"{label}\" {{\n name = \"{name}\"\n {arguments}\n}}\n")
 }
 
 #[tokio::test(start_paused = true)]
 async fn drift_is_repaired_after_an_interval_and_not_before() {
     let mut fixture = Fixture::new(ReconcileMode::CreateUpdate, &thing("a", "a", "value = \"right\"")).await;
     assert_eq!(fixture.pass().await, ["create a"]);
-    assert!((INTERVAL.mul_f64(0.9)..=INTERVAL).contains(&fixture.rest), "{:?}", fixture.rest);
+    assert!((INTERVAL.mul_f64(0.9)..=INTERVAL).contains(&fixture.wait), "{:?}", fixture.wait);
 
     fixture.service.change_by_hand("a", "wrong");
-    fixture.controller.turn().await;
+    fixture.controller.reconcile_if_due().await;
     assert_eq!(fixture.service.value_of("a").unwrap(), "wrong");
     assert_eq!(fixture.pass().await, ["update a"]);
     assert_eq!(fixture.conditions(), [Condition::InSync]);
@@ -90,7 +90,7 @@ async fn only_a_controller_that_may_destroy_deletes() {
     ] {
         let mut fixture = Fixture::new(mode, &(thing("a", "a", "") + &thing("b", "b", ""))).await;
         fixture.pass().await;
-        fixture.revise(&thing("a", "a", "")).await;
+        fixture.configure(&thing("a", "a", "")).await;
         assert_eq!(fixture.pass().await, writes);
         assert_eq!(fixture.conditions(), conditions);
     }
@@ -114,7 +114,8 @@ async fn a_slow_read_is_deferred_to_a_follow_up_while_the_others_go_ahead() {
     fixture.service.delete_by_hand("slow");
     fixture.service.delay("read slow", Duration::from_secs(30));
 
-    let (service, started) = (fixture.service.clone(), Instant::now() + fixture.rest);
+    let service = fixture.service.clone();
+    let started = Instant::now() + fixture.wait;
     let look_during_the_slow_read = async {
         tokio::time::sleep_until(started + Duration::from_secs(20)).await;
         service.names()
@@ -149,6 +150,6 @@ async fn a_repair_that_is_undone_three_times_is_not_made_again() {
         fixture.service.change_by_hand("a", "wrong");
         writes.extend(fixture.pass().await);
     }
-    assert!(writes.len() < 4 && writes.iter().all(|write| write == "update a"), "{writes:?}");
+    assert_eq!(writes, ["update a"; 3]);
     assert_eq!(fixture.conditions(), [Condition::Failing]);
 }

@@ -17,10 +17,10 @@ use tokio::time::{sleep, timeout};
 
 use super::{ReplicaView, status};
 
-/// Clients cannot use up the descriptors that passes need.
+/// The most connections at once, so that clients cannot use up the file descriptors that passes need.
 const MAX_CONNECTIONS: usize = 64;
-/// How long one client gets, for its request and the answer together.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// How long one client gets, for its request and the response together.
+const CONNECTION_TIMEOUT: Duration = Duration::from_secs(10);
 
 const TEXT: &str = "text/plain; charset=utf-8";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -33,44 +33,58 @@ pub async fn bind(address: &str) -> Result<TcpListener, Diagnostic> {
     })
 }
 
-/// Serves for as long as the process lives, one request on each connection.
-pub async fn serve(listener: TcpListener, replica: Arc<ReplicaView>) {
+/// Answers one request on each connection, for as long as the process lives.
+pub(crate) async fn serve(listener: TcpListener, replica: Arc<ReplicaView>) {
     let mut connections = JoinSet::new();
     loop {
+        // Forget the connections that have ended.
         while connections.try_join_next().is_some() {}
         if connections.len() >= MAX_CONNECTIONS {
             connections.join_next().await;
         }
         let Ok((stream, _)) = listener.accept().await else {
-            // The process has run out of descriptors, most likely.
+            // The process has run out of file descriptors, most likely.
             sleep(Duration::from_millis(100)).await;
             continue;
         };
         let replica = replica.clone();
         let service = service_fn(move |request| {
-            future::ready(Ok::<_, Infallible>(answer(request.method(), request.uri().path(), &replica)))
+            let response = respond(request.method(), request.uri().path(), &replica);
+            future::ready(Ok::<_, Infallible>(response))
         });
         let connection = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
-        connections.spawn(timeout(PATIENCE, connection));
+        connections.spawn(timeout(CONNECTION_TIMEOUT, connection));
     }
 }
 
-fn answer(method: &Method, path: &str, replica: &ReplicaView) -> Response<String> {
-    let (code, kind, body) = match path {
-        _ if ![Method::GET, Method::HEAD].contains(method) => (StatusCode::METHOD_NOT_ALLOWED, TEXT, String::new()),
-        "/healthz" => (StatusCode::OK, TEXT, "ok\n".into()),
-        "/readyz" => match status::obstacles(replica) {
-            none if none.is_empty() => (StatusCode::OK, TEXT, "ok\n".into()),
-            obstacles => (StatusCode::SERVICE_UNAVAILABLE, TEXT, obstacles),
-        },
-        "/status" => (StatusCode::OK, "application/json", format!("{:#}\n", status::document(replica))),
-        "/metrics" => (StatusCode::OK, OPEN_METRICS, replica.metrics.encode(&replica.projects)),
-        _ => (StatusCode::NOT_FOUND, TEXT, "there are /healthz, /readyz, /status and /metrics\n".into()),
-    };
-    let mut response = Response::new(body);
-    *response.status_mut() = code;
-    for (name, value) in [(CONTENT_TYPE, kind), (X_CONTENT_TYPE_OPTIONS, "nosniff"), (ALLOW, "GET, HEAD")] {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+fn respond(method: &Method, path: &str, replica: &ReplicaView) -> Response<String> {
+    if method != Method::GET && method != Method::HEAD {
+        return response(StatusCode::METHOD_NOT_ALLOWED, TEXT, "");
     }
+    match path {
+        "/healthz" => response(StatusCode::OK, TEXT, "ok\n"),
+        "/readyz" => {
+            let reasons = status::reasons_not_ready(replica);
+            if reasons.is_empty() {
+                response(StatusCode::OK, TEXT, "ok\n")
+            } else {
+                response(StatusCode::SERVICE_UNAVAILABLE, TEXT, reasons)
+            }
+        }
+        "/status" => response(StatusCode::OK, "application/json", format!("{:#}\n", status::document(replica))),
+        "/metrics" => response(StatusCode::OK, OPEN_METRICS, replica.metrics.encode(&replica.projects)),
+        _ => {
+            response(StatusCode::NOT_FOUND, TEXT, "not found; the paths are /healthz, /readyz, /status and /metrics\n")
+        }
+    }
+}
+
+fn response(status: StatusCode, content_type: &'static str, body: impl Into<String>) -> Response<String> {
+    let mut response = Response::new(body.into());
+    *response.status_mut() = status;
+    let headers = response.headers_mut();
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    headers.insert(ALLOW, HeaderValue::from_static("GET, HEAD"));
     response
 }

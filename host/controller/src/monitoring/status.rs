@@ -1,6 +1,4 @@
-//! The answers to `/status` and `/readyz`.
-
-use std::sync::Arc;
+//! The bodies of `/status` and `/readyz`.
 
 use bulkhead_views::render::text::one_line;
 use serde_json::{Map, Value as Json, json};
@@ -8,73 +6,71 @@ use serde_json::{Map, Value as Json, json};
 use super::{ProjectView, ReplicaView};
 use crate::{Condition, ReconcileMode, Report, ResourceStatus};
 
+/// Returns the document that `/status` serves.
 pub(super) fn document(replica: &ReplicaView) -> Json {
     let mode = match replica.options.mode {
         ReconcileMode::Observe => "observe",
         ReconcileMode::CreateUpdate => "mend",
         ReconcileMode::Destroy => "allow_destroy",
     };
+    let projects: Map<_, _> =
+        replica.projects.iter().map(|project| (project.name.to_string(), project_json(project))).collect();
     json!({
         "format_version": "1.0",
         "replica": replica.options.replica,
         "mode": mode,
-        "projects": replica.projects.iter().map(|it| (it.name.to_string(), project(it))).collect::<Map<_, _>>(),
+        "projects": projects,
     })
 }
 
-/// What keeps the replica from being ready, one line each.
-pub(super) fn obstacles(replica: &ReplicaView) -> String {
-    let obstacle = |project: &Arc<ProjectView>| {
-        let obstacle = match (project.loaded.lock().providers.is_some(), project.report.with(has_passed)) {
-            (true, true) => return None,
-            (true, false) => "no pass has ended yet",
-            (false, _) => "no configuration is in force",
-        };
-        Some(format!("{}: {obstacle}\n", one_line(&project.name)))
-    };
+/// Returns the reasons why the replica is not ready, one on each line. The text is empty if the replica is ready.
+pub(super) fn reasons_not_ready(replica: &ReplicaView) -> String {
     if replica.interrupt.is_stopped() {
-        "stopping\n".into()
-    } else {
-        replica.projects.iter().filter_map(obstacle).collect()
+        return "stopping\n".into();
     }
+    let mut reasons = String::new();
+    for project in &replica.projects {
+        let reason = if !project.has_valid_configuration() {
+            "no valid configuration has been loaded"
+        } else if project.report.with(|report| report.last_pass.is_none()) {
+            "no pass has ended yet"
+        } else {
+            continue;
+        };
+        reasons += &format!("{}: {reason}\n", one_line(&project.name));
+    }
+    reasons
 }
 
-/// How many resources are in each condition.
-pub fn counts(report: &Report) -> Map<String, Json> {
-    Condition::ALL.into_iter().map(|condition| (condition.name().into(), report.count(condition).into())).collect()
-}
-
-/// Whether a pass has ended, with no error and with every resource in sync.
-pub fn is_in_sync(report: &Report) -> bool {
-    has_passed(report) && report.errors.is_empty() && report.count(Condition::InSync) == report.resources.len()
-}
-
-fn has_passed(report: &Report) -> bool {
-    report.last_pass.is_some()
-}
-
-fn project(view: &ProjectView) -> Json {
-    let (loaded, report) = (view.loaded.lock().clone(), view.report.with(Report::clone));
-    let last_pass =
-        report.last_pass.as_ref().map(|it| json!({ "by": it.by, "started": it.started, "ended": it.ended }));
+fn project_json(project: &ProjectView) -> Json {
+    let load_status = project.load_status.lock().clone();
+    let report = project.report.with(Report::clone);
+    let last_pass = report
+        .last_pass
+        .as_ref()
+        .map(|pass| json!({ "by": pass.replica, "started": pass.started, "ended": pass.ended }));
+    let resources: Map<_, _> =
+        report.resources.iter().map(|(addr, status)| (addr.to_string(), resource_json(status))).collect();
     json!({
-        "in_sync": loaded.errors.is_empty() && is_in_sync(&report),
-        "configuration": { "in_force": loaded.providers.is_some(), "errors": loaded.errors },
+        "in_sync": load_status.errors.is_empty() && report.is_in_sync(),
+        "configuration": { "in_force": load_status.loader.is_some(), "errors": load_status.errors },
         "last_pass": last_pass,
         "errors": report.errors,
-        "counts": counts(&report),
-        "resources": report.resources.iter().map(|(addr, it)| (addr.clone(), resource(it))).collect::<Map<_, _>>(),
+        "counts": report.counts_as_json(),
+        "resources": resources,
     })
 }
 
-fn resource(resource_status: &ResourceStatus) -> Json {
+fn resource_json(status: &ResourceStatus) -> Json {
+    let reason = status.reason.as_ref().filter(|reason| !reason.is_empty());
+    let last_error = status.last_error.as_ref().map(|error| json!({ "at": error.at, "message": error.message }));
     json!({
-        "in_sync": resource_status.condition == Condition::InSync,
-        "condition": resource_status.condition.name(),
-        "action": resource_status.action,
-        "reason": resource_status.reason.as_ref().filter(|reason| !reason.is_empty()),
-        "failures": resource_status.failures,
-        "last_error": resource_status.last_error.as_ref().map(|it| json!({ "at": it.at, "message": it.message })),
-        "next_try": resource_status.next_try,
+        "in_sync": status.condition == Condition::InSync,
+        "condition": status.condition.name(),
+        "action": status.action,
+        "reason": reason,
+        "failures": status.failures,
+        "last_error": last_error,
+        "next_try": status.next_try,
     })
 }
