@@ -1,4 +1,4 @@
-//! The providers that are built into the binary, each with the grants that it starts with.
+//! The providers that are built into the binary, each with its default grants, and the sandbox that runs them.
 
 use bulkhead_model::Diagnostic;
 use bulkhead_sandbox::{Builder, Bundled, Interrupt, Policy, Sandbox};
@@ -22,19 +22,27 @@ pub(crate) static PROVIDERS: &[Bundled] = &[
     bundled!("terraform"),
 ];
 
-/// Says whether an attribute that can repeat an input is always sensitive. The Go `restapi` provider reads it too.
-const HIDE_ECHOES: &str = "API_DATA_IS_SENSITIVE";
+/// The variable that makes every *echo* sensitive. An echo is an attribute that can repeat an input, such as a
+/// server's response. The Go `restapi` provider reads this variable too.
+const HIDE_ECHOES_VARIABLE: &str = "API_DATA_IS_SENSITIVE";
 
-/// A sandbox with these providers and the user's compile cache, for objects that are kept in a state.
+/// Returns a sandbox for objects that are kept in a state.
 pub(crate) fn sandbox(policy: Policy, interrupt: &Interrupt) -> Result<Sandbox, Diagnostic> {
-    builder(policy, interrupt).track_locations().build()
+    sandbox_builder(policy, interrupt).track_locations().build()
 }
 
-/// The same, before it is built.
-pub(crate) fn builder(policy: Policy, interrupt: &Interrupt) -> Builder {
-    // The host acts on this variable, so no provider is asked to.
-    let variables = std::env::vars_os().filter(|(name, _)| name != HIDE_ECHOES);
-    let variables = variables.filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+/// Returns the builder of a sandbox that has the bundled providers and the user's compile cache.
+pub(crate) fn sandbox_builder(policy: Policy, interrupt: &Interrupt) -> Builder {
+    let mut variables = Vec::new();
+    for (name, value) in std::env::vars_os() {
+        // Bulkhead itself acts on that one variable, so no provider gets it.
+        if name != HIDE_ECHOES_VARIABLE
+            && let Ok(name) = name.into_string()
+            && let Ok(value) = value.into_string()
+        {
+            variables.push((name, value));
+        }
+    }
     let builder = Sandbox::builder(policy)
         .env(variables)
         .bundled(PROVIDERS)
@@ -47,8 +55,12 @@ pub(crate) fn builder(policy: Policy, interrupt: &Interrupt) -> Builder {
     }
 }
 
-/// What the user has said about hiding attributes that can repeat an input. Any word but a "no" is a "yes".
+/// Returns whether the user wants echoes hidden, if the variable is set. Any value that is not a "false" means yes.
 pub(crate) fn hides_echoes() -> Option<bool> {
-    let word = std::env::var(HIDE_ECHOES).ok().filter(|word| !word.is_empty())?;
-    Some(!["false", "f", "0"].contains(&&*word.to_lowercase()))
+    let value = std::env::var(HIDE_ECHOES_VARIABLE).ok()?;
+    match value.to_lowercase().as_str() {
+        "" => None,
+        "false" | "f" | "0" => Some(false),
+        _ => Some(true),
+    }
 }

@@ -1,4 +1,4 @@
-//! The only way out to the user: results to stdout, and everything else to stderr.
+//! All output to the user goes through the [`Console`]: results to stdout, and everything else to stderr.
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
@@ -10,6 +10,7 @@ use bulkhead_model::{Diagnostic, printable};
 use bulkhead_sandbox::Interrupt;
 use bulkhead_views::{Output, render};
 
+/// Writes to stdout and stderr, with colours where they are wanted. Cloning is cheap.
 #[derive(Clone)]
 pub(crate) struct Console {
     interrupt: Interrupt,
@@ -30,28 +31,31 @@ impl Console {
         }
     }
 
-    fn track(&self, written: &str) {
+    fn track_paragraph(&self, written: &str) {
         if !written.is_empty() {
             self.mid_paragraph.store(written != "\n", Ordering::Relaxed);
         }
     }
 
-    /// Writes to stderr. `layout` puts its own controls around the two rendered texts:
-    /// one that stays, and one that the next draw erases.
-    pub(crate) fn draw(&self, lasting: &str, passing: &str, layout: impl FnOnce(&str, &str) -> String) {
-        self.track(lasting);
-        let [lasting, passing] =
-            [lasting, passing].map(|text| if self.stderr_colored { text.to_owned() } else { uncolored(text) });
-        // If stderr is gone there is nowhere to complain, and the work matters more than its commentary.
-        let _ = io::stderr().write_all(layout(&lasting, &passing).as_bytes());
+    /// Writes two texts to stderr: a `permanent` one, and a `footer` that the next write erases.
+    /// `layout` joins them, and adds the terminal's control sequences, which must survive the removal of colours.
+    pub(crate) fn write_stderr(&self, permanent: &str, footer: &str, layout: impl FnOnce(&str, &str) -> String) {
+        self.track_paragraph(permanent);
+        let text = if self.stderr_colored {
+            layout(permanent, footer)
+        } else {
+            layout(&strip_colors(permanent), &strip_colors(footer))
+        };
+        // If stderr is gone, there is nowhere to report that, and the work matters more than its progress.
+        io::stderr().write_all(text.as_bytes()).ok();
     }
 
-    /// Results that nobody can read end the run as a signal does.
+    /// Writes to stdout. If that fails, nobody can read the results, so the run stops as it does after a signal.
     fn write_stdout(&self, text: &str) {
-        self.track(text);
+        self.track_paragraph(text);
         let mut stdout = io::stdout().lock();
         let Err(error) = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) else { return };
-        // A reader that has seen enough, such as `head`, is no news.
+        // A broken pipe needs no message, since it means that a reader such as `head` has seen enough.
         if error.kind() != io::ErrorKind::BrokenPipe && !self.interrupt.is_stopped() {
             let error = Diagnostic::error(format!("cannot write to stdout: {error}"));
             self.say(&render::diagnostics(&[error], &render::Secrets::default()));
@@ -62,7 +66,7 @@ impl Console {
 
 impl Output for Console {
     fn print(&self, text: &str) {
-        if self.stdout_colored { self.write_stdout(text) } else { self.write_stdout(&uncolored(text)) }
+        if self.stdout_colored { self.write_stdout(text) } else { self.write_stdout(&strip_colors(text)) }
     }
 
     fn print_data(&self, data: &str) {
@@ -70,7 +74,7 @@ impl Output for Console {
     }
 
     fn say(&self, text: &str) {
-        self.draw(text, "", |text, _| text.to_owned());
+        self.write_stderr(text, "", |text, _| text.to_owned());
     }
 
     /// The blank line goes to stderr, so that stdout is the same with or without progress and warnings.
@@ -81,6 +85,6 @@ impl Output for Console {
     }
 }
 
-fn uncolored(text: &str) -> String {
+fn strip_colors(text: &str) -> String {
     strip_str(text).collect()
 }

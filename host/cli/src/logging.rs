@@ -1,4 +1,4 @@
-//! `TF_LOG`: Bulkhead's own traces, on stderr or in the file that `TF_LOG_PATH` names.
+//! Implements `TF_LOG`, which writes Bulkhead's own traces to stderr or to the file that `TF_LOG_PATH` names.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -15,34 +15,48 @@ use tracing_subscriber::prelude::*;
 
 /// Starts logging, if `TF_LOG` asks for it.
 pub(crate) fn install() -> Result<(), Diagnostic> {
-    let level = level();
+    let level = level_from_env();
     if level == LevelFilter::OFF {
         return Ok(());
     }
-    let sink: Box<dyn Write + Send> = match env::var_os("TF_LOG_PATH").filter(|path| !path.is_empty()) {
-        Some(path) => Box::new(File::options().create(true).append(true).open(&path).map_err(|error| {
-            Diagnostic::error(format!("cannot open {}, which TF_LOG_PATH names: {error}", path.display()))
-        })?),
-        None => Box::new(io::stderr()),
-    };
+    let writer = Mutex::new(PrintableWriter(open_log()?));
     let lines = tracing_subscriber::fmt::layer().with_span_events(FmtSpan::CLOSE).log_internal_errors(false);
-    // Other crates' traces stay out: those of an HTTP client can hold credentials.
-    let own = Targets::new().with_target("bulkhead", level);
-    let subscriber = tracing_subscriber::registry().with(lines.with_writer(Mutex::new(Printable(sink)))).with(own);
-    start(subscriber)
+    start(tracing_subscriber::registry().with(lines.with_writer(writer)).with(only_own_traces(level)))
 }
 
-/// Starts logging as a provider: to stderr, from where Terraform takes the lines into its own log.
+/// Starts logging in a Terraform plugin. The lines go to stderr, from where Terraform takes them into its own log.
 pub(crate) fn install_for_plugin() -> Result<(), Diagnostic> {
-    panic::set_hook(Box::new(|panic| drop(Tagged(Level::ERROR).write_all(panic.to_string().as_bytes()))));
-    let own = env::var("TF_LOG_PROVIDER").ok().filter(|word| !word.is_empty());
-    let level = own.as_deref().map_or_else(level, parse_level);
+    panic::set_hook(Box::new(|panic| {
+        LevelTagWriter(Level::ERROR).write_all(panic.to_string().as_bytes()).ok();
+    }));
+    let level = match env::var("TF_LOG_PROVIDER") {
+        Ok(word) if !word.is_empty() => parse_level(&word),
+        _ => level_from_env(),
+    };
     if level == LevelFilter::OFF {
         return Ok(());
     }
     let lines = tracing_subscriber::fmt::layer().with_span_events(FmtSpan::CLOSE).log_internal_errors(false);
-    let lines = lines.without_time().with_level(false).with_writer(Tagged(Level::INFO));
-    start(tracing_subscriber::registry().with(lines).with(Targets::new().with_target("bulkhead", level)))
+    let lines = lines.without_time().with_level(false).with_writer(LevelTagWriter(Level::INFO));
+    start(tracing_subscriber::registry().with(lines).with(only_own_traces(level)))
+}
+
+fn open_log() -> Result<Box<dyn Write + Send>, Diagnostic> {
+    let path = env::var_os("TF_LOG_PATH").unwrap_or_default();
+    if path.is_empty() {
+        return Ok(Box::new(io::stderr()));
+    }
+    match File::options().create(true).append(true).open(&path) {
+        Ok(file) => Ok(Box::new(file)),
+        Err(error) => {
+            Err(Diagnostic::error(format!("cannot open {}, which TF_LOG_PATH names: {error}", path.display())))
+        }
+    }
+}
+
+/// Returns a filter that leaves out the traces of other crates, since those of an HTTP client can hold credentials.
+fn only_own_traces(level: LevelFilter) -> Targets {
+    Targets::new().with_target("bulkhead", level)
 }
 
 fn start(subscriber: impl Subscriber + Send + Sync) -> Result<(), Diagnostic> {
@@ -50,16 +64,16 @@ fn start(subscriber: impl Subscriber + Send + Sync) -> Result<(), Diagnostic> {
         .map_err(|error| Diagnostic::error(format!("cannot start logging: {error}")))
 }
 
-/// Whether anything is being logged.
-pub(crate) fn is_on() -> bool {
-    level() != LevelFilter::OFF
+/// Returns whether `TF_LOG` turns logging on.
+pub(crate) fn is_enabled() -> bool {
+    level_from_env() != LevelFilter::OFF
 }
 
-fn level() -> LevelFilter {
+fn level_from_env() -> LevelFilter {
     parse_level(&env::var("TF_LOG").unwrap_or_default())
 }
 
-/// As in Terraform, a word that is not a level means `trace`.
+/// Parses a log level. As in Terraform, a word that is not a level means `trace`.
 fn parse_level(word: &str) -> LevelFilter {
     match word.to_lowercase().as_str() {
         "" | "off" => LevelFilter::OFF,
@@ -71,12 +85,13 @@ fn parse_level(word: &str) -> LevelFilter {
     }
 }
 
-/// Keeps what is logged from steering a terminal. Each write is one whole event.
-struct Printable<W>(W);
+/// Replaces control characters, so that no logged text can control a terminal. Each write is one whole event.
+struct PrintableWriter<W>(W);
 
-impl<W: Write> Write for Printable<W> {
+impl<W: Write> Write for PrintableWriter<W> {
     fn write(&mut self, event: &[u8]) -> io::Result<usize> {
-        self.0.write_all(printable(&String::from_utf8_lossy(event)).as_bytes()).map(|()| event.len())
+        self.0.write_all(printable(&String::from_utf8_lossy(event)).as_bytes())?;
+        Ok(event.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -84,11 +99,11 @@ impl<W: Write> Write for Printable<W> {
     }
 }
 
-/// Writes to stderr with the level before every line. Terraform sorts a plugin's lines by that tag,
-/// and takes one that starts with `panic: ` for a crash.
-struct Tagged(Level);
+/// Writes to stderr with the level before every line. Terraform classifies a plugin's lines by that tag,
+/// and mistakes a line that starts with `panic: ` for a crash.
+struct LevelTagWriter(Level);
 
-impl MakeWriter<'_> for Tagged {
+impl MakeWriter<'_> for LevelTagWriter {
     type Writer = Self;
 
     fn make_writer(&self) -> Self {
@@ -100,15 +115,16 @@ impl MakeWriter<'_> for Tagged {
     }
 }
 
-impl Tagged {
-    fn lines(&self, event: &[u8]) -> String {
+impl LevelTagWriter {
+    fn tag_lines(&self, event: &[u8]) -> String {
         printable(&String::from_utf8_lossy(event)).lines().map(|line| format!("[{}] {line}\n", self.0)).collect()
     }
 }
 
-impl Write for Tagged {
+impl Write for LevelTagWriter {
     fn write(&mut self, event: &[u8]) -> io::Result<usize> {
-        io::stderr().write_all(self.lines(event).as_bytes()).map(|()| event.len())
+        io::stderr().write_all(self.tag_lines(event).as_bytes())?;
+        Ok(event.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -122,6 +138,9 @@ mod tests {
 
     #[test]
     fn no_line_of_a_plugins_log_looks_like_a_crash() {
-        assert_eq!(Tagged(Level::WARN).lines(b"guest said\npanic: boom\n"), "[WARN] guest said\n[WARN] panic: boom\n");
+        assert_eq!(
+            LevelTagWriter(Level::WARN).tag_lines(b"guest said\npanic: boom\n"),
+            "[WARN] guest said\n[WARN] panic: boom\n"
+        );
     }
 }

@@ -1,4 +1,4 @@
-//! Questions to the user. An interrupt ends each of them at once, even while stdin stays open.
+//! Asks the user questions. An interrupt ends each question at once, even while stdin stays open.
 
 use std::io::{self, BufRead, Read};
 
@@ -11,11 +11,15 @@ use bulkhead_views::render::style::{BOLD, DIM, paint};
 
 use crate::console::Console;
 
-/// More than a terminal lets anyone type, so that only an endless stdin is cut short.
-const LONGEST_ANSWER: u64 = 1 << 20;
+/// The limit is more than a terminal lets anyone type, so only an endless stdin is cut short.
+const MAX_ANSWER_BYTES: u64 = 1 << 20;
 
 /// Succeeds only if the answer to `question` is `yes`.
-pub(crate) async fn approval(console: &Console, interrupt: &Interrupt, question: &str) -> Result<(), Diagnostic> {
+pub(crate) async fn require_approval(
+    console: &Console,
+    interrupt: &Interrupt,
+    question: &str,
+) -> Result<(), Diagnostic> {
     match confirm(console, interrupt, question).await? {
         Some(true) => Ok(()),
         Some(false) => Err(Diagnostic::error("the plan was not approved, so nothing was changed")),
@@ -24,7 +28,7 @@ pub(crate) async fn approval(console: &Console, interrupt: &Interrupt, question:
     }
 }
 
-/// Whether the answer to `question` is `yes`, if there is one before stdin ends.
+/// Returns whether the answer to `question` is `yes`, or `None` if stdin ends first.
 pub(crate) async fn confirm(
     console: &Console,
     interrupt: &Interrupt,
@@ -32,33 +36,38 @@ pub(crate) async fn confirm(
 ) -> Result<Option<bool>, Diagnostic> {
     console.new_paragraph();
     console.say(&format!("{} Only `yes` approves: ", paint(BOLD, question)));
-    Ok(answer(console, interrupt).await?.map(|answer| answer.trim() == "yes"))
+    let answer = read_answer(console, interrupt).await?;
+    Ok(answer.map(|answer| answer.trim() == "yes"))
 }
 
-/// Asks on the terminal for the value of a variable. Gives nothing if the user ends the input.
-pub(crate) async fn variable(
+/// Asks on the terminal for the value of a variable. Returns `None` if the user ends the input.
+pub(crate) async fn ask_for_variable(
     console: &Console,
     interrupt: &Interrupt,
     variable: &Variable,
 ) -> Result<Option<String>, Diagnostic> {
-    let _hidden = variable.sensitive.then(NoEcho::start).transpose().map_err(|error| {
-        Diagnostic::error(format!("cannot hide what is typed for `var.{}`: {error}", variable.name))
-    })?;
+    let cannot_hide =
+        |error| Diagnostic::error(format!("cannot hide what is typed for `var.{}`: {error}", variable.name));
+    let _no_echo = if variable.sensitive { Some(NoEcho::start().map_err(cannot_hide)?) } else { None };
     if let Some(description) = &variable.description {
         console.say(&format!("{}\n", paint(DIM, printable(description.trim_end()))));
     }
     let note = if variable.sensitive { " (not shown)" } else { "" };
     console.say(&format!("{}{note}: ", paint(BOLD, format_args!("var.{}", printable(&variable.name)))));
-    answer(console, interrupt).await
+    read_answer(console, interrupt).await
 }
 
-async fn answer(console: &Console, interrupt: &Interrupt) -> Result<Option<String>, Diagnostic> {
-    let line = interrupt.run_blocking(|| {
+/// Reads one line from stdin, or returns `None` if stdin has ended.
+async fn read_answer(console: &Console, interrupt: &Interrupt) -> Result<Option<String>, Diagnostic> {
+    let read_line = || {
         let mut line = String::new();
-        io::stdin().lock().take(LONGEST_ANSWER).read_line(&mut line).map(|_| line)
-    });
-    let line = line.await;
+        io::stdin().lock().take(MAX_ANSWER_BYTES).read_line(&mut line).map(|_| line)
+    };
+    let result = interrupt.run_blocking(read_line).await;
     console.say("\n");
-    let line = line?.map_err(|error| Diagnostic::error(format!("cannot read the answer from stdin: {error}")))?;
-    Ok((!line.is_empty()).then(|| line.trim_end_matches(['\r', '\n']).to_owned()))
+    let line = result?.map_err(|error| Diagnostic::error(format!("cannot read the answer from stdin: {error}")))?;
+    if line.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(line.trim_end_matches(['\r', '\n']).to_owned()))
 }

@@ -1,26 +1,25 @@
-//! The command line: what can be said, and what `-help` says about it.
+//! The commands and flags of the command line. The doc comments on them are the text of `-help`.
 
-mod check;
 mod plugin;
 mod reconcile;
 mod state;
 mod terraform;
+mod variables;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use bulkhead_config::VariableArg;
 use bulkhead_model::{InstanceAddr, Target};
 use bulkhead_sandbox::CONTRACT_VERSION;
-use clap::{Arg, ArgAction, ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{ArgAction, Args, CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
-pub(crate) use self::check::Check;
-pub(crate) use self::plugin::Plugin;
+pub(crate) use self::plugin::PluginCommand;
 pub(crate) use self::reconcile::Reconcile;
-pub(crate) use self::state::{ForceUnlock, Locking, Move, Push, Remove, State};
+pub(crate) use self::state::{ForceUnlock, LockFlags, Move, Push, Remove, StateCommand};
 pub(crate) use self::terraform::{Parsed, parse};
+use self::variables::VariableFlags;
 
 static VERSION: LazyLock<String> =
     LazyLock::new(|| format!("{} (provider contract {CONTRACT_VERSION})", env!("CARGO_PKG_VERSION")));
@@ -53,6 +52,34 @@ pub(crate) struct Cli {
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum Command {
+    #[command(flatten)]
+    Project(ProjectCommand),
+    /// Plan and apply continuously, to keep the objects as configured
+    #[command(after_help = "Example:\n  bulkhead reconcile prod staging -interval=1m -listen=127.0.0.1:9090")]
+    Reconcile(Reconcile),
+    /// Run Terraform or OpenTofu under Bulkhead's state lock
+    #[command(after_help = "Example:\n  bulkhead exec -- tofu apply -lock-timeout=5m")]
+    Exec(Exec),
+    /// Package the providers for OpenTofu and Terraform
+    #[command(after_help = "Example:\n  bulkhead mirror ~/.local/share/bulkhead/mirror")]
+    Mirror {
+        /// The filesystem mirror to create or bring up to date
+        dir: PathBuf,
+    },
+    /// Write, build and check a provider
+    #[command(subcommand, after_help = "Example:\n  bulkhead plugin new acme")]
+    Plugin(PluginCommand),
+    /// Print a script that completes commands and flags in a shell
+    #[command(after_help = "Example:\n  source <(bulkhead completions bash)")]
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
+}
+
+/// The commands that load one project and work on it through the engine.
+#[derive(Debug, Subcommand)]
+pub(crate) enum ProjectCommand {
     /// Remember the backend's settings, and compile the providers (optional)
     #[command(after_help = "Example:\n  bulkhead init -backend-config=prod.tfbackend")]
     Init(Init),
@@ -68,7 +95,7 @@ pub(crate) enum Command {
     /// Delete every object in the state
     #[command(after_help = "Example:\n  bulkhead destroy -var-file=test.tfvars")]
     #[command(mut_arg("refresh_only", |flag| flag.hide(true)), mut_arg("replace", |flag| flag.hide(true)))]
-    Destroy(Destroy),
+    Destroy(ApplyFlags),
     /// Record an existing object in the state
     #[command(after_help = "Example:\n  bulkhead import 'restapi_object.user[\"ada\"]' /users/42")]
     Import(Import),
@@ -80,34 +107,13 @@ pub(crate) enum Command {
     Show(Show),
     /// Look at the state, or change it by hand
     #[command(subcommand, after_help = "Example:\n  bulkhead state list")]
-    State(State),
-    /// End a state lock that its holder has left behind
+    State(StateCommand),
+    /// Release a state lock that its holder has left behind
     #[command(after_help = "Example:\n  bulkhead force-unlock 7f3c9a1e-52d4-4b8e-9c60-0d1f2a3b4c5d")]
     ForceUnlock(ForceUnlock),
-    /// Keep running, and keep the objects equal to the configuration
-    #[command(after_help = "Example:\n  bulkhead reconcile prod staging -interval=1m -listen=127.0.0.1:9090")]
-    Reconcile(Reconcile),
-    /// Run Terraform or OpenTofu under Bulkhead's state lock
-    #[command(after_help = "Example:\n  bulkhead exec -- tofu apply -lock-timeout=5m")]
-    Exec(Exec),
-    /// Package the providers for OpenTofu and Terraform
-    #[command(after_help = "Example:\n  bulkhead mirror ~/.local/share/bulkhead/mirror")]
-    Mirror {
-        /// The filesystem mirror to create or bring up to date
-        dir: PathBuf,
-    },
-    /// Write, build and check a provider
-    #[command(subcommand, after_help = "Example:\n  bulkhead plugin new acme")]
-    Plugin(Plugin),
-    /// Print a script that completes commands and flags in a shell
-    #[command(after_help = "Example:\n  source <(bulkhead completions bash)")]
-    Completions {
-        /// The shell
-        shell: Shell,
-    },
 }
 
-/// The script that completes this command line in `shell`.
+/// Returns the script that completes this command line in `shell`.
 pub(crate) fn completions(shell: Shell) -> String {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "bulkhead", &mut script);
@@ -127,36 +133,36 @@ pub(crate) struct Init {
     #[arg(long, value_name = "NAME=VALUE|FILE")]
     pub(crate) backend_config: Vec<String>,
 
-    /// Disregard the remembered backend settings; no state is moved
+    /// Ignore the remembered backend settings; no state is moved
     #[arg(long)]
     pub(crate) reconfigure: bool,
 
-    /// With false, leave the backend alone
+    /// With false, skip the backend and only validate
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, action = ArgAction::Set)]
-    #[arg(default_value = "true", default_missing_value = "true", value_parser = on_unless_false)]
+    #[arg(default_value = "true", default_missing_value = "true", value_parser = parse_bool)]
     #[arg(hide_default_value = true)]
     pub(crate) backend: bool,
 
-    /// Accepted for scripts that pass it: init takes no lock
+    /// Ignored, for compatibility: init takes no lock
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     lock_timeout: Option<std::time::Duration>,
 
-    /// Accepted for scripts that pass it: init asks nothing
+    /// Ignored, for compatibility: init never prompts
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     input: Option<bool>,
 
-    /// Accepted for scripts that pass it: the policy says which providers run
+    /// Ignored, for compatibility: bulkhead.toml says which providers run
     #[arg(long)]
     upgrade: bool,
 
-    /// Accepted for scripts that pass it: init writes no dependency lock file
+    /// Ignored, for compatibility: init writes no dependency lock file
     #[arg(long, value_name = "MODE", value_parser = ["readonly"], hide_possible_values = true)]
     lockfile: Option<String>,
 }
 
 #[derive(Debug, Args)]
 pub(crate) struct Validate {
-    /// Print the verdict and its errors and warnings as JSON
+    /// Print the result, with its errors and warnings, as JSON
     #[arg(long)]
     pub(crate) json: bool,
 }
@@ -186,7 +192,7 @@ pub(crate) struct Plan {
     pub(crate) out: Option<PathBuf>,
 
     #[command(flatten)]
-    pub(crate) planning: Planning,
+    pub(crate) planning: PlanFlags,
 }
 
 #[derive(Debug, Args)]
@@ -199,17 +205,18 @@ pub(crate) struct Apply {
     pub(crate) destroy: bool,
 
     #[command(flatten)]
-    pub(crate) rest: Destroy,
+    pub(crate) applying: ApplyFlags,
 }
 
+/// The flags of both `apply` and `destroy`.
 #[derive(Debug, Args)]
-pub(crate) struct Destroy {
+pub(crate) struct ApplyFlags {
     /// Do not ask before making the changes
     #[arg(long)]
     pub(crate) auto_approve: bool,
 
     #[command(flatten)]
-    pub(crate) planning: Planning,
+    pub(crate) planning: PlanFlags,
 }
 
 #[derive(Debug, Args)]
@@ -222,7 +229,7 @@ pub(crate) struct Import {
     pub(crate) id: String,
 
     #[command(flatten)]
-    pub(crate) run: Run,
+    pub(crate) run: RunFlags,
 }
 
 #[derive(Debug, Args)]
@@ -241,10 +248,10 @@ pub(crate) struct Output {
 
 /// The flags of every command that makes a plan.
 #[derive(Debug, Args)]
-pub(crate) struct Planning {
-    /// With false, trust the state and do not read the objects again
+pub(crate) struct PlanFlags {
+    /// With false, plan from the state without reading the real objects
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, action = ArgAction::Set)]
-    #[arg(default_missing_value = "true", value_parser = on_unless_false)]
+    #[arg(default_missing_value = "true", value_parser = parse_bool)]
     pub(crate) refresh: Option<bool>,
 
     /// Change no object, and only bring the state and the outputs up to date
@@ -255,77 +262,44 @@ pub(crate) struct Planning {
     #[arg(long, value_name = "ADDRESS")]
     pub(crate) target: Vec<Target>,
 
-    /// Replace this instance, though nothing else calls for it (repeatable)
+    /// Replace this instance even if it has no changes (repeatable)
     #[arg(long, value_name = "ADDRESS")]
     pub(crate) replace: Vec<InstanceAddr>,
 
-    /// Print one JSON event a line, and ask nothing
+    /// Print one JSON event per line, and do not prompt
     #[arg(long)]
     pub(crate) json: bool,
 
     #[command(flatten)]
-    pub(crate) run: Run,
+    pub(crate) run: RunFlags,
 }
 
 /// The flags of every command that evaluates the configuration under the state lock.
 #[derive(Debug, Args)]
-pub(crate) struct Run {
+pub(crate) struct RunFlags {
     #[command(flatten)]
-    pub(crate) variables: Variables,
+    pub(crate) variables: VariableFlags,
 
-    /// With false, fail rather than ask
+    /// With false, fail instead of prompting
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, action = ArgAction::Set)]
-    #[arg(default_value = "true", default_missing_value = "true", value_parser = on_unless_false)]
+    #[arg(default_value = "true", default_missing_value = "true", value_parser = parse_bool)]
     #[arg(env = "TF_INPUT", hide_env_values = true, hide_default_value = true)]
     pub(crate) input: bool,
 
     #[command(flatten)]
-    pub(crate) locking: Locking,
+    pub(crate) locking: LockFlags,
 
     /// Run at most this many operations at once [default: 64 reads, 10 writes]
     #[arg(long, value_name = "N")]
     pub(crate) parallelism: Option<NonZeroUsize>,
 }
 
-/// A setting that is on by default, which an empty environment variable leaves it.
-fn on_unless_false(text: &str) -> Result<bool, &'static str> {
+/// Parses a flag that is on by default. An empty value, as from an empty environment variable, leaves it on.
+fn parse_bool(text: &str) -> Result<bool, &'static str> {
     match text.to_lowercase().as_str() {
         "" | "1" | "t" | "true" => Ok(true),
         "0" | "f" | "false" => Ok(false),
         _ => Err("write `true` or `false`"),
-    }
-}
-
-/// Every `-var` and `-var-file` in the order given, since the last one wins.
-#[derive(Debug)]
-pub(crate) struct Variables(pub(crate) Vec<VariableArg>);
-
-impl Args for Variables {
-    fn augment_args(command: clap::Command) -> clap::Command {
-        let repeated = |name: &'static str| Arg::new(name).long(name).action(ArgAction::Append);
-        let file = repeated("var-file").value_name("FILE").value_parser(clap::value_parser!(PathBuf));
-        command
-            .arg(repeated("var").value_name("NAME=VALUE").help("Set a variable, as TF_VAR_NAME does"))
-            .arg(file.help("Set variables from a file"))
-    }
-
-    fn augment_args_for_update(command: clap::Command) -> clap::Command {
-        Self::augment_args(command)
-    }
-}
-
-impl FromArgMatches for Variables {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let positions = |name| matches.indices_of(name).into_iter().flatten();
-        let values = matches.get_many("var").into_iter().flatten().cloned().map(VariableArg::Var);
-        let files = matches.get_many("var-file").into_iter().flatten().cloned().map(VariableArg::File);
-        let mut all: Vec<_> = positions("var").zip(values).chain(positions("var-file").zip(files)).collect();
-        all.sort_by_key(|(position, _)| *position);
-        Ok(Self(all.into_iter().map(|(_, argument)| argument).collect()))
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|more| self.0.extend(more.0))
     }
 }
 
@@ -335,10 +309,12 @@ mod tests {
 
     #[test]
     fn every_command_has_an_example_that_runs_it() {
-        let mut waiting = vec![(Vec::new(), Cli::command())];
-        while let Some((path, command)) = waiting.pop() {
-            let name = |inner: &clap::Command| [&path[..], &[inner.get_name().to_owned()]].concat();
-            waiting.extend(command.get_subcommands().map(|inner| (name(inner), inner.clone())));
+        let mut unchecked = vec![(Vec::new(), Cli::command())];
+        while let Some((path, command)) = unchecked.pop() {
+            for subcommand in command.get_subcommands() {
+                let subcommand_path = [&path[..], &[subcommand.get_name().to_owned()]].concat();
+                unchecked.push((subcommand_path, subcommand.clone()));
+            }
             if path.is_empty() {
                 continue;
             }

@@ -1,15 +1,15 @@
-//! The commands for those who write providers.
+//! The arguments of `bulkhead plugin`, the commands for provider authors.
 
 use std::path::PathBuf;
 
 use bulkhead_devtools::{CallOptions, Language, RUST_TARGETS};
 use clap::Subcommand;
 
-use super::Check;
+use super::VariableFlags;
 
 #[derive(Debug, Subcommand)]
-pub(crate) enum Plugin {
-    /// Start a provider in a new folder, with a test and an example
+pub(crate) enum PluginCommand {
+    /// Create a provider in a new folder, with a test and an example
     #[command(after_help = "Example:\n  bulkhead plugin new acme -lang=python")]
     New {
         /// The provider's name, which its resource types start with
@@ -22,26 +22,32 @@ pub(crate) enum Plugin {
     /// Build this folder's provider into NAME.wasm
     #[command(after_help = "Example:\n  bulkhead -chdir=acme plugin build")]
     Build {
-        /// Rust's target [default: the first of these that is installed]
+        /// The Rust target to build for [default: the first of these that is installed]
         #[arg(long, value_parser = RUST_TARGETS)]
         target: Option<String>,
     },
-    /// Say what a provider is and what it asks for, and print its entry for bulkhead.toml
+    /// Describe a provider and the access that it asks for, and print its entry for bulkhead.toml
     #[command(after_help = "Example:\n  bulkhead plugin inspect plugins/acme.wasm")]
     Inspect {
-        /// A component, or a bundled provider's name [default: this folder's component]
+        /// A provider's .wasm file, or a bundled provider's name [default: this folder's provider]
         file: Option<PathBuf>,
     },
     /// Run one operation, and trace its host calls, time, fuel and memory
     #[command(after_help = "Example:\n  bulkhead plugin call import acme_queue '{\"id\": \"orders\"}'")]
     Call(CallOptions),
-    /// Test a provider on real objects, with an interrupt and a failure at each host call
+    /// Test a provider on real objects, injecting an interrupt and a failure at each host call
     #[command(after_help = "Example:\n  bulkhead plugin check example -var endpoint=http://localhost:8080")]
-    Check(Check),
+    Check {
+        /// A directory with a configuration that uses the provider [default: this folder's example]
+        example: Option<PathBuf>,
+
+        #[command(flatten)]
+        variables: VariableFlags,
+    },
     /// Print a provider's reference in Markdown
     #[command(after_help = "Example:\n  bulkhead plugin docs acme.wasm > reference.md")]
     Docs {
-        /// A component, or a bundled provider's name [default: this folder's component]
+        /// A provider's .wasm file, or a bundled provider's name [default: this folder's provider]
         file: Option<PathBuf>,
     },
 }

@@ -6,27 +6,27 @@ use std::time::Duration;
 
 use clap::Args;
 
-use super::Variables;
+use super::VariableFlags;
 
-const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
-const LONGEST_INTERVAL: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+const MIN_INTERVAL: Duration = Duration::from_millis(100);
+const MAX_DURATION: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 #[derive(Debug, Args)]
 pub(crate) struct Reconcile {
-    /// The projects to look after
+    /// The directories of the configurations to reconcile
     #[arg(value_name = "DIR", default_value = ".")]
     pub(crate) dirs: Vec<PathBuf>,
 
-    /// Rest this long between passes over a project
-    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = interval)]
+    /// Wait this long between one plan and apply of a project and the next
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = parse_interval)]
     pub(crate) interval: Duration,
 
-    /// Delete and replace objects too, instead of holding that back
+    /// Also delete and replace objects, instead of only reporting those changes
     #[arg(long)]
     pub(crate) allow_destroy: bool,
 
-    /// Destroy something only once the files have called for that during this long
-    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = delay, requires = "allow_destroy")]
+    /// Make a destructive change only after it has been in every plan for this long
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = parse_delay, requires = "allow_destroy")]
     pub(crate) destroy_delay: Duration,
 
     /// Change nothing, and only report
@@ -37,25 +37,25 @@ pub(crate) struct Reconcile {
     #[arg(long, value_name = "HOST:PORT")]
     pub(crate) listen: Option<String>,
 
-    /// Log one JSON object a line, on stdout
+    /// Log one JSON object per line, on stdout
     #[arg(long)]
     pub(crate) json: bool,
 
     #[command(flatten)]
-    pub(crate) variables: Variables,
+    pub(crate) variables: VariableFlags,
 
     /// Run at most this many operations at once in a project [default: 64 reads, 10 writes]
     #[arg(long, value_name = "N")]
     pub(crate) parallelism: Option<NonZeroUsize>,
 }
 
-fn interval(text: &str) -> Result<Duration, String> {
+fn parse_interval(text: &str) -> Result<Duration, String> {
     let interval = humantime::parse_duration(text).map_err(|error| error.to_string())?;
-    let is_sensible = (SHORTEST_INTERVAL..=LONGEST_INTERVAL).contains(&interval);
-    if is_sensible { Ok(interval) } else { Err("it must be between 100ms and 7d".into()) }
+    let is_in_range = (MIN_INTERVAL..=MAX_DURATION).contains(&interval);
+    if is_in_range { Ok(interval) } else { Err("it must be between 100ms and 7d".into()) }
 }
 
-fn delay(text: &str) -> Result<Duration, String> {
+fn parse_delay(text: &str) -> Result<Duration, String> {
     let delay = humantime::parse_duration(text).map_err(|error| error.to_string())?;
-    if delay <= LONGEST_INTERVAL { Ok(delay) } else { Err("it must be at most 7d".into()) }
+    if delay <= MAX_DURATION { Ok(delay) } else { Err("it must be at most 7d".into()) }
 }

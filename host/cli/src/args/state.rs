@@ -7,7 +7,7 @@ use bulkhead_model::{InstanceAddr, Target};
 use clap::{Args, Subcommand};
 
 #[derive(Debug, Subcommand)]
-pub(crate) enum State {
+pub(crate) enum StateCommand {
     /// List the addresses in the state
     #[command(after_help = "Example:\n  bulkhead state list local_file.page")]
     List {
@@ -27,7 +27,7 @@ pub(crate) enum State {
     /// Forget objects, without deleting them
     #[command(after_help = "Example:\n  bulkhead state rm -dry-run module.old")]
     Rm(Remove),
-    /// Print the state file, with all that its journal adds
+    /// Print the state file, including any changes that are only in its journal so far
     #[command(after_help = "Example:\n  bulkhead state pull > copy.tfstate")]
     Pull,
     /// Replace the state with a file
@@ -41,7 +41,7 @@ pub(crate) struct Move {
     #[arg(value_name = "SOURCE")]
     pub(crate) from: Target,
 
-    /// Its new address
+    /// The new address
     #[arg(value_name = "DESTINATION")]
     pub(crate) to: Target,
 
@@ -50,7 +50,7 @@ pub(crate) struct Move {
     pub(crate) dry_run: bool,
 
     #[command(flatten)]
-    pub(crate) locking: Locking,
+    pub(crate) locking: LockFlags,
 }
 
 #[derive(Debug, Args)]
@@ -64,7 +64,7 @@ pub(crate) struct Remove {
     pub(crate) dry_run: bool,
 
     #[command(flatten)]
-    pub(crate) locking: Locking,
+    pub(crate) locking: LockFlags,
 }
 
 #[derive(Debug, Args)]
@@ -77,7 +77,7 @@ pub(crate) struct Push {
     pub(crate) force: bool,
 
     #[command(flatten)]
-    pub(crate) locking: Locking,
+    pub(crate) locking: LockFlags,
 }
 
 #[derive(Debug, Args)]
@@ -92,7 +92,7 @@ pub(crate) struct ForceUnlock {
 
 /// The flags of every command that takes the state lock.
 #[derive(Debug, Args)]
-pub(crate) struct Locking {
+pub(crate) struct LockFlags {
     /// Wait this long for the state lock, such as 30s or 5m
     #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = humantime::parse_duration)]
     pub(crate) lock_timeout: Duration,

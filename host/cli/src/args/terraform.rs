@@ -1,8 +1,11 @@
-//! Reads a command line written for Terraform: flags with one dash, `-flag=true`, `TF_CLI_ARGS`, and
-//! the flags and commands that Bulkhead must refuse by name.
+//! Rewrites a command line in Terraform's style into the form that clap reads.
+//!
+//! That covers flags with one dash, `-flag=true` and `TF_CLI_ARGS`. The flags and commands of Terraform that Bulkhead
+//! lacks get an error that names them.
 
 use std::ffi::OsString;
 
+use bulkhead_exec::flags::{Flag, arguments_from_env};
 use bulkhead_model::Diagnostic;
 use clap::builder::StyledStr;
 use clap::error::{ContextKind, ErrorKind};
@@ -61,92 +64,110 @@ const UNSUPPORTED_FLAGS: &[&str] = &[
 #[derive(Debug)]
 pub(crate) enum Parsed {
     Command(Box<Cli>),
-    /// The help or the version.
-    Text(StyledStr),
+    HelpOrVersion(StyledStr),
 }
 
 /// Reads the arguments that follow the program's name. `env` looks up an environment variable.
 pub(crate) fn parse(arguments: Vec<OsString>, env: impl Fn(&str) -> Option<OsString>) -> Result<Parsed, Diagnostic> {
     let mut grammar = Cli::command();
     grammar.build();
-    let mut line = Line { command: &grammar, path: Vec::new(), words: vec!["bulkhead".into()], next: Next::Anything };
+    let mut rewriter =
+        Rewriter { command: &grammar, path: Vec::new(), words: vec!["bulkhead".into()], expected: Expected::Anything };
     for argument in arguments {
-        let depth = line.path.len();
-        line.push(argument)?;
-        // The environment's arguments come straight after the command, so that typed ones win. Under
-        // `exec` they are the child's, and `plugin` has none of Terraform's flags.
-        if line.path.len() > depth && !line.command.has_subcommands() && !matches!(line.path[0], "exec" | "plugin") {
-            for name in ["TF_CLI_ARGS".to_owned(), format!("TF_CLI_ARGS_{}", line.path.join("_"))] {
-                let words = env(&name).map_or(Some(Vec::new()), |text| shlex::split(text.to_str()?));
-                let malformed = || Diagnostic::error(format!("{name} has an unclosed quote, or is not UTF-8"));
-                words.ok_or_else(malformed)?.into_iter().try_for_each(|word| line.push(word.into()))?;
+        let previous_depth = rewriter.path.len();
+        rewriter.push(argument)?;
+        // The environment's arguments go straight after the command, so that typed ones override them.
+        if rewriter.path.len() > previous_depth && rewriter.takes_arguments_from_env() {
+            let command = rewriter.path.join("_");
+            for variable_suffix in [None, Some(command.as_str())] {
+                for word in arguments_from_env(variable_suffix, &env)? {
+                    rewriter.push(word)?;
+                }
             }
         }
     }
-    match Cli::try_parse_from(&line.words) {
+    match Cli::try_parse_from(&rewriter.words) {
         Ok(cli) => Ok(Parsed::Command(Box::new(cli))),
-        Err(error) if !error.use_stderr() => Ok(Parsed::Text(error.render())),
-        Err(error) => Err(line.explain(&error)),
+        Err(error) if !error.use_stderr() => Ok(Parsed::HelpOrVersion(error.render())),
+        Err(error) => Err(rewriter.to_diagnostic(&error)),
     }
 }
 
-/// A command line on its way to the form that clap reads.
-struct Line<'a> {
-    /// The innermost command so far, and the names that lead to it.
+/// Builds the command line for clap, one argument at a time.
+struct Rewriter<'a> {
+    /// The innermost command so far.
     command: &'a clap::Command,
+    /// The names that lead to that command, such as `state` and `mv`.
     path: Vec<&'a str>,
     words: Vec<OsString>,
-    next: Next,
+    expected: Expected,
 }
 
 /// What the next argument can be.
-#[derive(PartialEq)]
-enum Next {
+enum Expected {
     Anything,
-    /// The value of the flag before it.
-    Value,
-    /// Only a positional argument, since `--` has been seen.
+    /// The next argument is the value of the flag before it.
+    FlagValue,
+    /// Every further argument is positional, because `--` or the program of `exec` has been seen.
     Positional,
 }
 
-impl Line<'_> {
+impl Rewriter<'_> {
+    /// Returns whether the command so far is complete and reads `TF_CLI_ARGS`.
+    /// Under `exec` the variable is meant for Terraform itself, and `plugin` has none of Terraform's flags.
+    fn takes_arguments_from_env(&self) -> bool {
+        !self.command.has_subcommands() && !matches!(self.path[0], "exec" | "plugin")
+    }
+
     fn push(&mut self, argument: OsString) -> Result<(), Diagnostic> {
         let text = argument.to_str().unwrap_or_default();
-        let flag = text.strip_prefix("--").or(text.strip_prefix('-'));
-        match (&self.next, flag) {
-            (Next::Value, _) => self.next = Next::Anything,
-            (Next::Positional, _) => {}
-            _ if text == "--" => self.next = Next::Positional,
-            _ if self.path.is_empty() && matches!(text, "version" | "-v") => return self.push_flag("version"),
-            (_, Some(flag)) if flag.len() > 1 && flag.starts_with(char::is_alphabetic) => return self.push_flag(flag),
-            (_, Some(_)) => {}
-            (_, None) if self.path == ["exec"] => self.next = Next::Positional,
-            (_, None) => self.enter(text)?,
+        match self.expected {
+            Expected::FlagValue => self.expected = Expected::Anything,
+            Expected::Positional => {}
+            Expected::Anything => {
+                if self.path.is_empty() && matches!(text, "version" | "-v") {
+                    return self.push_flag(Flag { name: "version", value: None });
+                }
+                if let Some(flag) = Flag::parse(text)
+                    && is_long_flag(flag)
+                {
+                    return self.push_flag(flag);
+                }
+                let is_word = !text.starts_with('-');
+                if text == "--" || (is_word && self.path == ["exec"]) {
+                    self.expected = Expected::Positional;
+                } else if is_word {
+                    self.enter_if_subcommand(text)?;
+                }
+            }
         }
         self.words.push(argument);
         Ok(())
     }
 
-    fn enter(&mut self, word: &str) -> Result<(), Diagnostic> {
+    fn enter_if_subcommand(&mut self, word: &str) -> Result<(), Diagnostic> {
         if let Some(command) = self.command.find_subcommand(word) {
             self.path.push(command.get_name());
             self.command = command;
             return Ok(());
         }
         let name = [&self.path[..], &[word]].concat().join(" ");
-        if UNSUPPORTED_COMMANDS.contains(&&*name) {
-            Err(self.unsupported(&format!("`bulkhead {name}`")))
-        } else {
-            Ok(())
+        if !UNSUPPORTED_COMMANDS.contains(&name.as_str()) {
+            return Ok(());
         }
+        let error = self.unsupported(&format!("`bulkhead {name}`"));
+        Err(match word {
+            "taint" => error.hint("use `bulkhead apply -replace=ADDRESS` instead of `taint`"),
+            "refresh" => error.hint("use `bulkhead apply -refresh-only` instead of `refresh`"),
+            _ => error,
+        })
     }
 
-    fn push_flag(&mut self, flag: &str) -> Result<(), Diagnostic> {
-        let (name, value) = flag.split_once('=').map_or((flag, None), |(name, value)| (name, Some(value)));
-        let known = self.command.get_arguments().find(|argument| argument.get_long() == Some(name));
-        let is_switch = known.is_some_and(|argument| !argument.get_action().takes_values());
+    fn push_flag(&mut self, Flag { name, value }: Flag<'_>) -> Result<(), Diagnostic> {
+        let definition = self.command.get_arguments().find(|argument| argument.get_long() == Some(name));
+        let is_switch = definition.is_some_and(|argument| !argument.get_action().takes_values());
         match (name, value) {
-            // The state is always locked.
+            // Bulkhead always locks the state.
             ("lock", None | Some("true")) => {}
             ("lock", _) => {
                 return Err(Diagnostic::error("`-lock=false` is not supported")
@@ -159,64 +180,75 @@ impl Line<'_> {
                      `bulkhead init -reconfigure` and `bulkhead state push moved.tfstate`",
                 ));
             }
-            _ if known.is_none() && UNSUPPORTED_FLAGS.contains(&name) => {
+            _ if definition.is_none() && UNSUPPORTED_FLAGS.contains(&name) => {
                 return Err(self.unsupported(&format!("`-{name}`")));
             }
+            // clap gives a switch no value, so the last `-switch=BOOL` decides whether clap sees the switch at all.
             (_, Some(setting @ ("true" | "false"))) if is_switch => {
                 let switch = OsString::from(format!("--{name}"));
                 self.words.retain(|word| *word != switch);
-                self.words.extend((setting == "true").then_some(switch));
-            }
-            _ => {
-                if value.is_none() && known.is_some_and(|argument| !is_switch && !argument.is_require_equals_set()) {
-                    self.next = Next::Value;
+                if setting == "true" {
+                    self.words.push(switch);
                 }
-                self.words.push(format!("--{flag}").into());
+            }
+            (_, Some(value)) => self.words.push(format!("--{name}={value}").into()),
+            (_, None) => {
+                if !is_switch && definition.is_some_and(|argument| !argument.is_require_equals_set()) {
+                    self.expected = Expected::FlagValue;
+                }
+                self.words.push(format!("--{name}").into());
             }
         }
         Ok(())
     }
 
     fn unsupported(&self, what: &str) -> Diagnostic {
-        Diagnostic::error(format!("{what} is not supported")).hint(format!("`{}` lists what is", self.help()))
+        let hint = format!("run `{}` to see what is supported", self.help_command());
+        Diagnostic::error(format!("{what} is not supported")).hint(hint)
     }
 
-    fn help(&self) -> String {
+    fn help_command(&self) -> String {
         [&["bulkhead"], &self.path[..], &["-help"]].concat().join(" ")
     }
 
-    /// One of clap's errors in the shape of all the others.
-    fn explain(&self, error: &clap::Error) -> Diagnostic {
-        let suggestion = [ContextKind::SuggestedArg, ContextKind::SuggestedSubcommand].map(|kind| error.get(kind));
-        let hint = match suggestion.into_iter().flatten().next() {
+    /// Converts an error of clap, so that it looks like every other error and shows flags with one dash.
+    fn to_diagnostic(&self, error: &clap::Error) -> Diagnostic {
+        let suggestion = error.get(ContextKind::SuggestedArg).or(error.get(ContextKind::SuggestedSubcommand));
+        let hint = match suggestion {
             Some(name) => format!("did you mean `{}`?", name.to_string().replace("--", "-").replace(", ", "` or `")),
-            None => format!("see `{}`", self.help()),
+            None => format!("see `{}`", self.help_command()),
         };
         if matches!(error.kind(), ErrorKind::MissingSubcommand | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand) {
             let names: Vec<_> = self.command.get_subcommands().map(clap::Command::get_name).collect();
             return Diagnostic::error(format!("a command is needed: {}", names.join(", "))).hint(hint);
         }
         let text = error.render().to_string();
-        let problem = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
-        Diagnostic::error(problem.split_whitespace().collect::<Vec<_>>().join(" ").replace("'--", "'-")).hint(hint)
+        let first_paragraph = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+        let words: Vec<_> = first_paragraph.split_whitespace().collect();
+        Diagnostic::error(words.join(" ").replace("'--", "'-")).hint(hint)
     }
+}
+
+/// Returns whether `flag` is neither a short flag such as `-h` nor a negative number, which clap reads as they are.
+fn is_long_flag(flag: Flag<'_>) -> bool {
+    flag.name.starts_with(char::is_alphabetic) && (flag.name.len() > 1 || flag.value.is_some())
 }
 
 #[cfg(test)]
 mod tests {
     use bulkhead_config::VariableArg;
 
-    use super::super::{Apply, Command};
+    use super::super::{Apply, Command, ProjectCommand};
     use super::*;
 
     fn parse_with(line: &str, env: &[(&str, &str)]) -> Result<Parsed, Diagnostic> {
-        let lookup = |name: &str| env.iter().find(|(own, _)| *own == name).map(|(_, value)| value.into());
+        let lookup = |name: &str| env.iter().find(|(variable, _)| *variable == name).map(|(_, value)| value.into());
         parse(line.split_whitespace().map(Into::into).collect(), lookup)
     }
 
     fn apply(line: &str, env: &[(&str, &str)]) -> Apply {
         let Ok(Parsed::Command(cli)) = parse_with(line, env) else { panic!("`{line}` is not a command") };
-        let Command::Apply(apply) = cli.command else { panic!("`{line}` is not an apply") };
+        let Command::Project(ProjectCommand::Apply(apply)) = cli.command else { panic!("`{line}` is not an apply") };
         apply
     }
 
@@ -225,21 +257,21 @@ mod tests {
             VariableArg::Var(text) => text.clone(),
             VariableArg::File(path) => format!("@{}", path.display()),
         };
-        apply.rest.planning.run.variables.0.iter().map(text).collect()
+        apply.applying.planning.run.variables.in_order.iter().map(text).collect()
     }
 
     #[test]
     fn flags_take_one_dash_or_two_and_keep_their_order() {
         let apply = apply("-chdir x apply -var a=1 --var-file=f -var=b=-c --var a=2 -var-file g -refresh=false", &[]);
         assert_eq!(variables(&apply), ["a=1", "@f", "b=-c", "a=2", "@g"]);
-        assert_eq!(apply.rest.planning.refresh, Some(false));
+        assert_eq!(apply.applying.planning.refresh, Some(false));
     }
 
     #[test]
     fn a_switch_can_be_given_a_value_and_the_last_wins() {
-        assert!(apply("apply -auto-approve=true -lock=true", &[]).rest.auto_approve);
-        assert!(apply("apply -auto-approve -auto-approve", &[]).rest.auto_approve);
-        assert!(!apply("apply -auto-approve -auto-approve=false", &[]).rest.auto_approve);
+        assert!(apply("apply -auto-approve=true -lock=true", &[]).applying.auto_approve);
+        assert!(apply("apply -auto-approve -auto-approve", &[]).applying.auto_approve);
+        assert!(!apply("apply -auto-approve -auto-approve=false", &[]).applying.auto_approve);
     }
 
     #[test]
@@ -247,7 +279,7 @@ mod tests {
         let env = [("TF_CLI_ARGS", "-parallelism=3 -var 'a=x y'"), ("TF_CLI_ARGS_apply", "-var b=2")];
         let apply = apply("apply -parallelism=5 -var c=3", &env);
         assert_eq!(variables(&apply), ["a=x y", "b=2", "c=3"]);
-        assert_eq!(apply.rest.planning.run.parallelism.map(usize::from), Some(5));
+        assert_eq!(apply.applying.planning.run.parallelism.map(usize::from), Some(5));
     }
 
     #[test]

@@ -1,30 +1,27 @@
-//! `bulkhead mirror`: this program and its providers, as packages that Terraform and OpenTofu install.
+//! `bulkhead mirror`: packages this binary and its providers in a directory that Terraform and OpenTofu install from.
 
 use std::path::Path;
 
 use bulkhead_bridge::mirror::{Change, Mirror, NAMESPACE, Package, instructions};
-use bulkhead_model::{Diagnostic, Diagnostics};
+use bulkhead_model::Diagnostic;
 use bulkhead_sandbox::{Interrupt, Policy};
 use bulkhead_views::Output;
 
-use crate::console::Console;
+use super::{CommandResult, Context};
 use crate::{Exit, bundled};
 
-/// Both tools have this provider in themselves. Requiring ours would take `terraform_remote_state` from them.
-const BUILT_IN: &str = "terraform";
+/// Terraform and OpenTofu have this provider built in. Requiring ours would take `terraform_remote_state` from them.
+const BUILT_IN_PROVIDER: &str = "terraform";
 
-pub(super) async fn run(
-    dir: &Path,
-    project: &Path,
-    policy: Policy,
-    console: &Console,
-    interrupt: &Interrupt,
-) -> Result<Exit, Diagnostics> {
-    let packages = gather(policy, interrupt).await?;
-    let dir = project.join(dir);
-    let mirror = interrupt.run_blocking(move || Mirror::open(&dir)).await??;
+pub(super) async fn run(mirror_dir: &Path, context: &Context) -> CommandResult {
+    let Context { console, interrupt, .. } = context;
+    let project_dir = context.working_dir()?;
+    let policy = Policy::choose(context.operator_policy.as_deref(), &project_dir)?;
+    let packages = prepare_packages(policy, interrupt).await?;
+    let mirror_dir = project_dir.join(mirror_dir);
+    let mirror = interrupt.run_blocking(move || Mirror::open(&mirror_dir)).await??;
     let mut names = Vec::new();
-    let mut any_replaced = false;
+    let mut has_replaced_any = false;
     for package in packages {
         if interrupt.is_stopped() {
             return Err(Diagnostic::interrupted().into());
@@ -36,29 +33,35 @@ pub(super) async fn run(
             Change::None => "Kept",
         };
         console.say(&format!("{verb} {NAMESPACE}/{} {version}\n", package.name));
-        any_replaced |= change == Change::Replaced;
+        has_replaced_any |= change == Change::Replaced;
         names.push(package.name);
     }
     console.new_paragraph();
-    console.print_data(&instructions(mirror.root(), project, &names));
-    if any_replaced {
+    console.print_data(&instructions(mirror.root(), &project_dir, &names));
+    if has_replaced_any {
         console.new_paragraph();
         console.say("Run `init -upgrade` in each project that uses a replaced package, to renew its lock file.\n");
     }
     Ok(Exit::Success)
 }
 
-/// Every provider of the policy. All are checked before any is written.
-async fn gather(policy: Policy, interrupt: &Interrupt) -> Result<Vec<Package>, Diagnostic> {
-    let package = |name: &str| Package::new(name, policy.source_of(name, bundled::PROVIDERS)?);
-    let names = policy.provider_names(bundled::PROVIDERS).into_iter().filter(|name| *name != BUILT_IN);
-    let packages: Vec<_> = names.map(package).collect::<Result<_, _>>()?;
+/// Returns a package for every provider of the policy. All of them are checked before any is written.
+async fn prepare_packages(policy: Policy, interrupt: &Interrupt) -> Result<Vec<Package>, Diagnostic> {
+    let mut packages = Vec::new();
+    for name in policy.provider_names(bundled::PROVIDERS) {
+        if name != BUILT_IN_PROVIDER {
+            packages.push(Package::new(name, policy.source_of(name, bundled::PROVIDERS)?)?);
+        }
+    }
     if packages.is_empty() {
-        return Err(Diagnostic::error("the policy lists no providers").hint("add a [providers.NAME] table for each"));
+        let error = Diagnostic::error("the policy lists no providers");
+        return Err(error.hint("add a [providers.NAME] table to bulkhead.toml for each provider"));
     }
     let sandbox = bundled::sandbox(policy, interrupt)?;
-    for package in packages.iter().filter(|package| package.component.is_some()) {
-        sandbox.provider(&package.name).await?;
+    for package in &packages {
+        if package.component.is_some() {
+            sandbox.provider(&package.name).await?;
+        }
     }
     Ok(packages)
 }

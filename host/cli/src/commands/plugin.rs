@@ -1,43 +1,36 @@
-//! `bulkhead plugin`: the commands for those who write providers.
+//! `bulkhead plugin`: the commands for provider authors, which `bulkhead-devtools` implements.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use bulkhead_devtools::{Author, Conclusion};
-use bulkhead_model::Diagnostics;
-use bulkhead_sandbox::Interrupt;
 
-use crate::args::Plugin;
-use crate::console::Console;
+use super::{CommandResult, Context};
+use crate::args::PluginCommand;
 use crate::{Exit, bundled};
 
-pub(super) async fn run(
-    command: Plugin,
-    dir: PathBuf,
-    policy: Option<PathBuf>,
-    console: &Console,
-    interrupt: &Interrupt,
-) -> Result<Exit, Diagnostics> {
+pub(super) async fn run(command: PluginCommand, context: &Context) -> CommandResult {
     let author = Author {
-        dir,
-        policy,
-        console: Arc::new(console.clone()),
-        interrupt: interrupt.clone(),
+        dir: context.working_dir()?,
+        policy: context.operator_policy.clone(),
+        console: Arc::new(context.console.clone()),
+        interrupt: context.interrupt.clone(),
         bundled: bundled::PROVIDERS,
-        sandbox_builder: bundled::builder,
+        sandbox_builder: bundled::sandbox_builder,
     };
     match command {
-        Plugin::New { name, lang } => author.scaffold(&name, lang)?,
-        Plugin::Build { target } => author.build(target.as_deref()).await?,
-        Plugin::Inspect { file } => author.inspect(file.as_deref()).await?,
-        Plugin::Docs { file } => author.docs(file.as_deref()).await?,
-        Plugin::Call(options) => return author.call(options).await.map(exit_for),
-        Plugin::Check(args) => return author.check(args.example.as_deref(), args.variables.0).await.map(exit_for),
+        PluginCommand::New { name, lang } => author.scaffold(&name, lang)?,
+        PluginCommand::Build { target } => author.build(target.as_deref()).await?,
+        PluginCommand::Inspect { file } => author.inspect(file.as_deref()).await?,
+        PluginCommand::Docs { file } => author.docs(file.as_deref()).await?,
+        PluginCommand::Call(options) => return author.call(options).await.map(exit_code),
+        PluginCommand::Check { example, variables } => {
+            return author.check(example.as_deref(), variables.in_order).await.map(exit_code);
+        }
     }
     Ok(Exit::Success)
 }
 
-fn exit_for(conclusion: Conclusion) -> Exit {
+fn exit_code(conclusion: Conclusion) -> Exit {
     match conclusion {
         Conclusion::Passed => Exit::Success,
         Conclusion::Failed => Exit::Failure,

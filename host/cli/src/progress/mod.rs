@@ -1,11 +1,10 @@
-//! Shows on stderr how the work is going: a bar on a terminal, and plain lines anywhere else.
-//! With `-json`, the lines are events on stdout.
+//! Shows progress on stderr: a bar on a terminal, and plain lines anywhere else. With `-json`, the lines are events
+//! on stdout.
 //!
-//! The engine's threads only take notes. A thread of its own does the writing, so a slow terminal
-//! holds up no operation.
+//! The engine's threads only record what happens. A separate thread prints it, so a slow terminal delays no operation.
 
+pub(crate) mod footer;
 pub(crate) mod slow;
-pub(crate) mod status;
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -19,17 +18,19 @@ use bulkhead_views::Output;
 use bulkhead_views::json::events;
 use bulkhead_views::render::style::{BOLD, CYAN, DIM, RED, YELLOW, paint};
 use bulkhead_views::render::text::{duration, one_line};
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 
-use self::status::Status;
+use self::footer::Footer;
 use crate::console::Console;
 
-/// How often the display is brought up to date. Work that ends sooner never shows a bar.
-const TICK: Duration = Duration::from_millis(100);
+/// How often the display is updated. Work that ends sooner never shows a bar.
+const UPDATE_INTERVAL: Duration = Duration::from_millis(100);
+const BAR_WIDTH: usize = 30;
 
+/// Collects the engine's events and shows them. Cloning is cheap.
 #[derive(Clone)]
 pub(crate) struct Progress {
-    notes: Arc<Mutex<Notes>>,
+    recorded: Arc<Mutex<Recorded>>,
     console: Console,
     interrupt: Interrupt,
     sandbox: Sandbox,
@@ -37,94 +38,104 @@ pub(crate) struct Progress {
     is_json: bool,
 }
 
+/// What the engine has reported during the current phase, such as planning or applying.
 #[derive(Default)]
-struct Notes {
+struct Recorded {
     done: usize,
     total: usize,
-    /// What is happening before there is anything to count.
+    /// A description of what is happening, which is shown until there are operations to count.
     activity: String,
-    /// Lines not yet written.
+    /// The lines that have not been printed yet.
     lines: String,
 }
 
 impl Progress {
     pub(crate) fn new(console: Console, interrupt: Interrupt, sandbox: Sandbox, is_json: bool) -> Self {
-        let has_bar = Status::is_possible() && !is_json;
-        Self { notes: Arc::default(), console, interrupt, sandbox, has_bar, is_json }
+        let has_bar = Footer::is_supported() && !is_json;
+        Self { recorded: Arc::default(), console, interrupt, sandbox, has_bar, is_json }
     }
 
-    /// Takes note of what the engine reports.
-    pub(crate) fn observe(&self, event: Event<'_>) {
+    /// Records an event of the engine, to be shown at the next update.
+    pub(crate) fn record(&self, event: Event<'_>) {
         if let Event::Compiling { provider } = event {
             tracing::info!(provider, "loading a provider");
         }
-        let line = if self.is_json { events::progress(event) } else { self.line(event).map(|line| line + "\n") };
-        let mut notes = self.notes();
-        notes.lines.extend(line);
+        let line = if self.is_json { events::progress(event) } else { self.render_event(event) };
+        let mut recorded = self.recorded.lock();
+        if let Some(line) = line {
+            recorded.lines += &line;
+        }
         match event {
-            Event::Compiling { provider } => notes.activity = format!("loading provider {}", one_line(provider)),
-            Event::WaitingForLock { .. } => notes.activity = "waiting for the state lock".to_owned(),
-            Event::Queued { count } => notes.total += count,
+            Event::Compiling { provider } => recorded.activity = format!("loading provider {}", one_line(provider)),
+            Event::WaitingForLock { .. } => recorded.activity = "waiting for the state lock".to_owned(),
+            Event::Queued { count } => recorded.total += count,
             Event::Started { .. } => {}
-            Event::Finished { .. } | Event::Failed { .. } => notes.done += 1,
+            Event::Finished { .. } | Event::Failed { .. } => recorded.done += 1,
         }
     }
 
-    /// Shows progress under `title` for as long as `work` runs.
+    /// Runs one phase of a command, and shows its progress under `title`.
     pub(crate) async fn during<T>(&self, title: &'static str, work: impl Future<Output = T>) -> T {
-        *self.notes() = Notes::default();
+        *self.recorded.lock() = Recorded::default();
         let (running, ended) = mpsc::channel::<()>();
-        let mut display = Display::new(self.clone(), title);
-        let writer = thread::Builder::new().name("progress".into()).spawn(move || {
-            while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+        let mut display = PhaseDisplay::new(self.clone(), title);
+        let display_thread = thread::Builder::new().name("progress".into()).spawn(move || {
+            while ended.recv_timeout(UPDATE_INTERVAL) == Err(RecvTimeoutError::Timeout) {
                 display.update();
             }
         });
         let result = work.await;
         drop(running);
-        // Without that thread, the work is only less well narrated.
-        let _ = writer.map(thread::JoinHandle::join);
-        let lines = mem::take(&mut self.notes().lines);
-        self.write(&lines, "");
+        // If the thread could not be started, the only loss is that the lines come at the end.
+        if let Ok(display_thread) = display_thread {
+            display_thread.join().ok();
+        }
+        let lines = mem::take(&mut self.recorded.lock().lines);
+        self.print(&lines, "");
         result
     }
 
-    /// Writes noted `lines`, and then rendered `remarks` about the work as a whole.
-    fn write(&self, lines: &str, remarks: &str) {
+    /// Prints recorded `lines`, and then `notices`, which are text about the phase as a whole.
+    fn print(&self, lines: &str, notices: &str) {
         if self.is_json {
-            self.console.print_data(&format!("{lines}{}", events::log(&strip_str(remarks).to_string())));
+            self.console.print_data(&format!("{lines}{}", events::log(&strip_str(notices).to_string())));
         } else {
-            self.console.say(&format!("{lines}{remarks}"));
+            self.console.say(&format!("{lines}{notices}"));
         }
     }
 
-    fn line(&self, event: Event<'_>) -> Option<String> {
-        let (addr, news) = match event {
+    /// Returns the line of text for an event, if the event gets one.
+    fn render_event(&self, event: Event<'_>) -> Option<String> {
+        let (addr, message) = match event {
             Event::WaitingForLock { holder } => {
-                return Some(format!("Waiting for the state lock, held by {}", one_line(holder)));
+                return Some(format!("Waiting for the state lock, held by {}\n", one_line(holder)));
             }
-            Event::Started { addr, work, .. } if !self.has_bar => (addr, format!("{}...", verb(work)?.0)),
+            Event::Started { addr, work, .. } if !self.has_bar => {
+                let (doing, _) = verb_forms(work)?;
+                (addr, format!("{doing}..."))
+            }
             Event::Finished { addr, work, elapsed, id } => {
-                let id = id.map(|id| format!(" {}", paint(DIM, format_args!("[id={}]", one_line(id)))));
-                (addr, format!("{} in {}{}", verb(work)?.1, duration(elapsed), id.unwrap_or_default()))
+                let (_, done) = verb_forms(work)?;
+                let mut message = format!("{done} in {}", duration(elapsed));
+                if let Some(id) = id {
+                    message += &format!(" {}", paint(DIM, format_args!("[id={}]", one_line(id))));
+                }
+                (addr, message)
             }
             Event::Failed { addr, work, elapsed } => {
+                let (doing, _) = verb_forms(work)?;
                 let status = if self.interrupt.is_stopped() { "stopped" } else { "failed" };
-                (addr, format!("{} {} after {}", verb(work)?.0, paint(RED, status), duration(elapsed)))
+                (addr, format!("{doing} {} after {}", paint(RED, status), duration(elapsed)))
             }
             _ => return None,
         };
-        Some(format!("{}: {news}", paint(BOLD, one_line(addr))))
-    }
-
-    fn notes(&self) -> MutexGuard<'_, Notes> {
-        self.notes.lock()
+        Some(format!("{}: {message}\n", paint(BOLD, one_line(addr))))
     }
 }
 
-/// What to call work as it begins and once it is done. Planning is only counted.
-fn verb(work: OperationKind) -> Option<(&'static str, &'static str)> {
-    match work {
+/// Returns the words for an operation that is running and for one that is done. Planning is counted, but gets no line.
+fn verb_forms(kind: OperationKind) -> Option<(&'static str, &'static str)> {
+    match kind {
         OperationKind::Plan => None,
         OperationKind::Read => Some(("reading", "read")),
         OperationKind::Create => Some(("creating", "created")),
@@ -134,61 +145,67 @@ fn verb(work: OperationKind) -> Option<(&'static str, &'static str)> {
     }
 }
 
-/// The writing side of one stretch of work.
-struct Display {
+/// The state of the thread that prints the progress of one phase.
+struct PhaseDisplay {
     progress: Progress,
     title: &'static str,
     started: Instant,
-    status: Status,
-    /// When plain lines last told of the work as a whole, or of slow operations.
+    footer: Footer,
+    /// When the last reminder was printed. Without a bar, a reminder says now and then how far the phase has come.
     last_reminder: Instant,
-    told_of_slow: bool,
-    told_of_interrupt: bool,
+    last_reminder_had_slow_operations: bool,
+    has_announced_interrupt: bool,
 }
 
-impl Display {
+impl PhaseDisplay {
     fn new(progress: Progress, title: &'static str) -> Self {
         let now = Instant::now();
         Self {
-            status: Status::new(progress.console.clone()),
+            footer: Footer::new(progress.console.clone()),
             progress,
             title,
             started: now,
             last_reminder: now,
-            told_of_slow: false,
-            told_of_interrupt: false,
+            last_reminder_had_slow_operations: false,
+            has_announced_interrupt: false,
         }
     }
 
     fn update(&mut self) {
-        let (lines, done, total, activity) = {
-            let mut notes = self.progress.notes();
-            (mem::take(&mut notes.lines), notes.done, notes.total, notes.activity.clone())
+        let Recorded { done, total, activity, lines } = {
+            let mut recorded = self.progress.recorded.lock();
+            Recorded { lines: mem::take(&mut recorded.lines), activity: recorded.activity.clone(), ..*recorded }
         };
-        let mut remarks = String::new();
-        if self.progress.interrupt.is_stopped() && !mem::replace(&mut self.told_of_interrupt, true) {
+        let mut notices = String::new();
+        if self.progress.interrupt.is_stopped() && !self.has_announced_interrupt {
+            self.has_announced_interrupt = true;
             let advice = "Changes already sent get a moment to finish; interrupt again to abandon them.";
-            remarks += &format!("{} {advice}\n", paint(YELLOW.bold(), "Stopping."));
+            notices += &format!("{} {advice}\n", paint(YELLOW.bold(), "Stopping."));
         }
-        let slow = slow::lines(self.progress.sandbox.running());
+        let slow_lines = slow::describe(self.progress.sandbox.running());
         let elapsed = duration(self.started.elapsed());
         if self.progress.has_bar {
-            let stage = if total > 0 { format!("{} {done}/{total}", meter(done, total)) } else { activity };
+            let stage = if total > 0 { format!("{} {done}/{total}", render_bar(done, total)) } else { activity };
             let heading = format!("{} {stage}  {}", paint(CYAN.bold(), self.title), paint(DIM, elapsed));
-            return self.status.draw(&(lines + &remarks), &heading, &slow);
+            self.footer.draw(&(lines + &notices), &heading, &slow_lines);
+            return;
         }
-        if self.last_reminder.elapsed() >= slow::THRESHOLD || (!slow.is_empty() && !self.told_of_slow) {
-            (self.last_reminder, self.told_of_slow) = (Instant::now(), !slow.is_empty());
+
+        let has_become_slow = !slow_lines.is_empty() && !self.last_reminder_had_slow_operations;
+        if has_become_slow || self.last_reminder.elapsed() >= slow::THRESHOLD {
+            self.last_reminder = Instant::now();
+            self.last_reminder_had_slow_operations = !slow_lines.is_empty();
             let stage = if total > 0 { format!("{done} of {total} done") } else { activity };
-            remarks += &format!("{} for {elapsed}: {stage}\n", self.title);
-            remarks.extend(slow.into_iter().map(|line| line + "\n"));
+            notices += &format!("{} for {elapsed}: {stage}\n", self.title);
+            for line in slow_lines {
+                notices += &format!("{line}\n");
+            }
         }
-        self.progress.write(&lines, &remarks);
+        self.progress.print(&lines, &notices);
     }
 }
 
-fn meter(done: usize, total: usize) -> String {
-    const WIDTH: usize = 30;
-    let filled = done.min(total) * WIDTH / total;
-    format!("{}{}", paint(CYAN, "━".repeat(filled)), paint(DIM, "─".repeat(WIDTH - filled)))
+fn render_bar(done: usize, total: usize) -> String {
+    let filled = done.min(total) * BAR_WIDTH / total;
+    format!("{}{}", paint(CYAN, "━".repeat(filled)), paint(DIM, "─".repeat(BAR_WIDTH - filled)))
 }

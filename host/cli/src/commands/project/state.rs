@@ -1,4 +1,4 @@
-//! `force-unlock`, and the `state` commands that move a state or change it by hand.
+//! `force-unlock`, and the `state` commands that copy a whole state or edit it.
 
 use std::fs;
 use std::io::{self, Read};
@@ -11,11 +11,11 @@ use bulkhead_views::Output;
 use bulkhead_views::render::style::{GREEN, paint};
 use bulkhead_views::render::text::one_line;
 
-use super::{Outcome, Session};
+use super::{CommandResult, Session};
 use crate::{Exit, args, prompt};
 
 impl Session {
-    pub(super) async fn state_pull(&self, engine: &Engine) -> Outcome {
+    pub(super) async fn state_pull(&self, engine: &Engine) -> CommandResult {
         let state = self.progress.during("Reading", engine.read_state()).await?;
         if state.serial() == 0 && state.is_empty() {
             let location = one_line(engine.project().backend().location());
@@ -26,59 +26,63 @@ impl Session {
         Ok(Exit::Success)
     }
 
-    pub(super) async fn state_push(&self, engine: Engine, args: &args::Push) -> Outcome {
-        let (dir, file) = (self.dir.clone(), args.file.clone());
-        let state = self.interrupt.run_blocking(move || read_state(&dir, &file)).await??;
+    pub(super) async fn state_push(&self, engine: Engine, args: &args::Push) -> CommandResult {
+        let dir = self.dir.clone();
+        let file = args.file.clone();
+        let state = self.interrupt.run_blocking(move || read_state_file(&dir, &file)).await??;
         let engine = engine.lock_timeout(args.locking.lock_timeout);
         self.progress.during("Pushing", engine.push(state, args.force)).await?;
-        self.announce(&format!("Pushed the state to {}.", one_line(engine.project().backend().location())));
+        self.print_success(&format!("Pushed the state to {}.", one_line(engine.project().backend().location())));
         Ok(Exit::Success)
     }
 
-    pub(super) async fn state_rm(&self, engine: Engine, args: &args::Remove) -> Outcome {
+    pub(super) async fn state_rm(&self, engine: Engine, args: &args::Remove) -> CommandResult {
         let engine = engine.lock_timeout(args.locking.lock_timeout);
         let edited = self.progress.during("Removing", engine.forget(&args.addresses, args.dry_run)).await?;
-        self.conclude_edit(edited, if args.dry_run { "Would remove" } else { "Removed" }, ToString::to_string).await
+        let verb = if args.dry_run { "Would remove" } else { "Removed" };
+        self.print_edit(edited, verb, ToString::to_string).await
     }
 
-    pub(super) async fn state_mv(&self, engine: Engine, args: &args::Move) -> Outcome {
+    pub(super) async fn state_mv(&self, engine: Engine, args: &args::Move) -> CommandResult {
         let engine = engine.lock_timeout(args.locking.lock_timeout);
         let edited = self.progress.during("Moving", engine.rename(&args.from, &args.to, args.dry_run)).await?;
-        let describe = |Moved { from, to }: &Moved| format!("{from} to {to}");
-        self.conclude_edit(edited, if args.dry_run { "Would move" } else { "Moved" }, describe).await
+        let verb = if args.dry_run { "Would move" } else { "Moved" };
+        self.print_edit(edited, verb, |Moved { from, to }| format!("{from} to {to}")).await
     }
 
-    pub(super) async fn force_unlock(&self, engine: &Engine, args: &args::ForceUnlock) -> Outcome {
+    pub(super) async fn force_unlock(&self, engine: &Engine, args: &args::ForceUnlock) -> CommandResult {
         let location = one_line(engine.project().backend().location());
         if !args.force {
             let question = format!("If its holder is still running, it may be changing objects. Unlock {location}?");
             if prompt::confirm(&self.console, &self.interrupt, &question).await? != Some(true) {
-                let refusal = Diagnostic::error("that was not approved, so the lock stays");
-                return Err(refusal.hint("pass `-force` to go ahead without being asked").into());
+                let error = Diagnostic::error("the unlock was not approved, so the state is still locked");
+                return Err(error.hint("pass `-force` to go ahead without being asked").into());
             }
         }
         self.progress.during("Unlocking", engine.force_unlock(&args.id)).await?;
-        self.announce(&format!("Unlocked {location}."));
+        self.print_success(&format!("Unlocked {location}."));
         Ok(Exit::Success)
     }
 
-    async fn conclude_edit<T>(&self, edited: Edited<T>, verb: &str, describe: impl Fn(&T) -> String) -> Outcome {
+    /// Prints a line for each item that an edit of the state has touched, and then the edit's diagnostics.
+    async fn print_edit<T>(&self, edited: Edited<T>, verb: &str, describe: impl Fn(&T) -> String) -> CommandResult {
         let lines: String = edited.items.iter().map(|item| format!("{verb} {}\n", one_line(describe(item)))).collect();
         if self.interrupt.is_stopped() {
-            // `print` gives way to an interrupt, and this must be known.
+            // After an interrupt `self.print` prints nothing, but the user must learn that the edit was made.
             self.console.say(&format!("{verb} {} before the interrupt.\n", edited.items.len()));
         }
         self.print(lines).await;
-        self.check(edited.diagnostics).await?;
+        self.fail_or_warn(edited.diagnostics).await?;
         Ok(Exit::Success)
     }
 
-    fn announce(&self, news: &str) {
-        self.console.print(&format!("{}\n", paint(GREEN.bold(), news)));
+    fn print_success(&self, message: &str) {
+        self.console.print(&format!("{}\n", paint(GREEN.bold(), message)));
     }
 }
 
-fn read_state(dir: &Path, file: &Path) -> Result<State, Diagnostic> {
+/// Reads the state in `file`, or on stdin if the name is `-`.
+fn read_state_file(dir: &Path, file: &Path) -> Result<State, Diagnostic> {
     let (name, json) = if file == Path::new("-") {
         let mut json = Vec::new();
         ("stdin".into(), io::stdin().read_to_end(&mut json).map(|_| json))

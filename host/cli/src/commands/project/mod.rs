@@ -1,0 +1,161 @@
+//! The commands that load one project and work on it through the engine. Terraform has all of them too.
+
+mod change;
+mod inspect;
+mod plan_file;
+mod state;
+mod validate;
+
+use std::collections::BTreeSet;
+use std::env;
+use std::path::PathBuf;
+
+use bulkhead_engine::{BackendOptions, Engine, Project, require_configuration};
+use bulkhead_model::{Diagnostic, Diagnostics};
+use bulkhead_sandbox::{Interrupt, Policy, Sandbox};
+use bulkhead_views::Output;
+use bulkhead_views::json::events;
+use bulkhead_views::render::{self, Secrets};
+
+use super::{CommandResult, Context, Format};
+use crate::args::{ProjectCommand, StateCommand};
+use crate::console::Console;
+use crate::progress::Progress;
+use crate::{Exit, bundled};
+
+/// Loads the project, and runs `command` on it.
+pub(super) async fn run(command: ProjectCommand, context: &Context) -> CommandResult {
+    let is_json = context.format == Format::JsonEvents;
+    let console = context.console.clone();
+    let interrupt = context.interrupt.clone();
+    if is_json {
+        console.print_data(&events::version());
+    }
+    let dir = context.working_dir()?;
+    let policy = Policy::choose(context.operator_policy.as_deref(), &dir)?;
+    let load = {
+        let dir = dir.clone();
+        let options = backend_options(&command);
+        move || (Project::load(&dir, &policy, &options), policy)
+    };
+    let (project, policy) = interrupt.run_blocking(load).await?;
+
+    // Even a project that did not load gets a session, which hides the secrets in the lines that its errors quote.
+    let sandbox = bundled::sandbox(policy, &interrupt)?;
+    let progress = Progress::new(console.clone(), interrupt.clone(), sandbox.clone(), is_json);
+    let session = Session { dir, format: context.format, console, interrupt, sandbox, progress };
+    let result = match project {
+        Ok(project) => session.run(command, project).await,
+        Err(diagnostics) => Err(diagnostics),
+    };
+    if let Err(diagnostics) = &result {
+        session.report(diagnostics).await;
+        return Ok(Exit::Failure);
+    }
+    result
+}
+
+fn backend_options(command: &ProjectCommand) -> BackendOptions {
+    match command {
+        ProjectCommand::Init(init) if init.backend => {
+            BackendOptions::Init { config: init.backend_config.clone(), reconfigure: init.reconfigure }
+        }
+        ProjectCommand::Init(_) | ProjectCommand::Validate(_) => BackendOptions::Unused,
+        ProjectCommand::Show(show) if show.file.is_some() => BackendOptions::Unused,
+        _ => BackendOptions::Remembered,
+    }
+}
+
+/// What every command on a project needs. The commands are its methods.
+struct Session {
+    dir: PathBuf,
+    format: Format,
+    console: Console,
+    interrupt: Interrupt,
+    sandbox: Sandbox,
+    progress: Progress,
+}
+
+impl Session {
+    async fn run(&self, command: ProjectCommand, project: Project) -> CommandResult {
+        let progress = self.progress.clone();
+        let engine = Engine::new(project, self.sandbox.clone(), self.interrupt.clone())
+            .observer(move |event| progress.record(event));
+        match command {
+            ProjectCommand::Init(args) if args.backend => self.init(&engine).await,
+            ProjectCommand::Init(_) | ProjectCommand::Validate(_) => self.validate(&engine).await,
+            ProjectCommand::Plan(args) => self.plan(engine, &args).await,
+            ProjectCommand::Apply(args) => self.apply(engine, &args.applying, args.destroy, args.plan.as_deref()).await,
+            ProjectCommand::Destroy(args) => self.apply(engine, &args, true, None).await,
+            ProjectCommand::Import(args) => self.import(engine, &args).await,
+            ProjectCommand::Output(args) => self.output(&engine, &args).await,
+            ProjectCommand::Show(args) => match &args.file {
+                Some(file) => self.show_file(&engine, file, args.json).await,
+                None => self.show_state(&engine, &engine.read_state().await?, args.json).await,
+            },
+            ProjectCommand::State(StateCommand::List { addresses }) => self.state_list(&engine, &addresses).await,
+            ProjectCommand::State(StateCommand::Show { address }) => self.state_show(&engine, &address).await,
+            ProjectCommand::State(StateCommand::Mv(args)) => self.state_mv(engine, &args).await,
+            ProjectCommand::State(StateCommand::Rm(args)) => self.state_rm(engine, &args).await,
+            ProjectCommand::State(StateCommand::Pull) => self.state_pull(&engine).await,
+            ProjectCommand::State(StateCommand::Push(args)) => self.state_push(engine, &args).await,
+            ProjectCommand::ForceUnlock(args) => self.force_unlock(&engine, &args).await,
+        }
+    }
+
+    fn require_configuration(&self, engine: &Engine) -> Result<(), Diagnostic> {
+        require_configuration(engine.project(), &self.dir)
+            .map_err(|error| error.hint("run this in the directory of a configuration, or name one with `-chdir=DIR`"))
+    }
+
+    /// Prints a result for people, as a new paragraph.
+    async fn print(&self, text: String) {
+        self.console.new_paragraph();
+        self.write_unless_interrupted(move |console| console.print(&text)).await;
+    }
+
+    /// Prints a result for programs.
+    async fn print_data(&self, data: String) {
+        self.write_unless_interrupted(move |console| console.print_data(&data)).await;
+    }
+
+    /// Runs a write that may be larger than a pipe holds. If the reader stops reading, an interrupt still ends the run.
+    async fn write_unless_interrupted(&self, write: impl FnOnce(&Console) + Send + 'static) {
+        let console = self.console.clone();
+        // The exit code will show that there was an interrupt.
+        self.interrupt.run_blocking(move || write(&console)).await.ok();
+    }
+
+    /// Fails with `diagnostics` if they include an error. Otherwise prints them, since they are all warnings.
+    async fn fail_or_warn(&self, diagnostics: Diagnostics) -> Result<(), Diagnostics> {
+        if diagnostics.has_errors() {
+            return Err(diagnostics);
+        }
+        self.report(&diagnostics).await;
+        Ok(())
+    }
+
+    /// Prints `diagnostics`. The providers' schemas say which values to hide in the source lines that they quote.
+    async fn report(&self, diagnostics: &[Diagnostic]) {
+        let quoted_spans: Vec<_> = match self.format {
+            Format::Text { .. } => render::quoted_spans(diagnostics).collect(),
+            _ => diagnostics.iter().take(render::MAX_SNIPPETS).filter_map(|quoted| quoted.span.as_ref()).collect(),
+        };
+        let provider_names: BTreeSet<_> =
+            quoted_spans.iter().filter_map(|span| Secrets::provider_at(&span.source, span.range.start)).collect();
+        let mut secrets = Secrets::default();
+        for name in provider_names {
+            // A provider that does not load is a separate error, and no reason to withhold these diagnostics.
+            if let Ok(provider) = self.sandbox.provider(name).await {
+                secrets.learn(name, provider.schema());
+            }
+        }
+        self.format.report(&self.console, diagnostics, &secrets);
+    }
+}
+
+/// Returns a space and `sentence`, which suggests the next command. Returns nothing under `TF_IN_AUTOMATION`.
+fn next_step(sentence: &str) -> String {
+    let is_automated = env::var_os("TF_IN_AUTOMATION").is_some_and(|value| !value.is_empty());
+    if is_automated { String::new() } else { format!(" {sentence}") }
+}
