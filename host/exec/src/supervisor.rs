@@ -81,7 +81,7 @@ impl LockSupervisor {
         drop(front_socket);
         set_child_subreaper(true)?;
         // Someone who kills `bulkhead` by name should hit only the front.
-        set_name(c"lock-supervisor")?;
+        set_name(c"lock-keeper")?;
         // The supervisor must keep renewing the lock's lease while the job is suspended.
         (SIGTSTP | SIGTTIN | SIGTTOU | SIGQUIT).thread_block()?;
         SigSet::from(SIGCHLD).thread_unblock()?;

@@ -46,7 +46,7 @@ fn what_cannot_be_locked_is_refused_by_name() {
     refused(&mut site.command("plan -lock=false"), "`-lock=false` is not supported");
     refused(site.command("plan").env("TF_CLI_ARGS", "-lock=0"), "`-lock=false` is not supported");
     refused(&mut site.command("apply -state-out=x"), "`-state-out` is not supported");
-    refused(&mut site.command("plan -lock-timeout=soon"), "is not a time");
+    refused(&mut site.command("plan -lock-timeout=soon"), "is not a duration");
     refused(&mut site.command("plan -out"), "`-out` needs a value");
     refused(&mut site.command("apply main.tf"), "not a saved plan");
     site.engine(&format!("plan -out={}", site.project.path("ours").display())).exits(0);

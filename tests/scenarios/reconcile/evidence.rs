@@ -68,6 +68,6 @@ fn drift_alone_replaces_nothing_but_an_edit_does() {
     assert_eq!(writes(&server), ["DELETE /things/a", "POST /things"]);
 
     server.edit("/things/a", |object| object["size"] = json!(3));
-    assert_holds(&wait_for_condition(&reconciler, "a", "held_back")["reason"], "only drift calls for it");
+    assert_holds(&wait_for_condition(&reconciler, "a", "held_back")["reason"], "caused only by drift");
     assert_eq!(writes(&server), [""; 0]);
 }

@@ -110,7 +110,7 @@ fn a_broken_project_does_not_hold_up_another() {
     let reconciler = Reconciler::start(&project, &format!("{QUICK} bad good"));
     reconciler.wait_for("pass_ended", 1);
     assert_eq!(project.read("good/motd.txt"), "hello");
-    assert_eq!(reconciler.request("GET /readyz"), (503, "bad: no configuration is in force\n".into()));
+    assert_eq!(reconciler.request("GET /readyz"), (503, "bad: no valid configuration has been loaded\n".into()));
 
     project.write("bad/main.tf", ONE_FILE);
     reconciler.wait_for_sync();
