@@ -1,15 +1,16 @@
-//! Attributes named in code, so that a misspelt one does not compile.
+//! Typed names for attributes, so that a misspelt name does not compile.
 
 use std::marker::PhantomData;
 
 use crate::Error;
 
-/// The attribute of `S` that holds a `T`. Deriving [`Schema`](macro@crate::Schema) gives a struct
-/// one for each field: `Queue::REGION` for `region`.
+/// The name of an attribute of `S` that holds a `T`. Deriving [`Schema`](macro@crate::Schema) gives
+/// a struct one such constant for each field: `Queue::REGION` for `region`.
 ///
-/// [`Plan`](crate::Plan) and [`Context`](crate::Context) take those of the type that the call is
-/// about, of its output, and of what either flattens. A [`Draft`](crate::Draft) has no output. Any
-/// other is a panic: for a nested attribute, name the one that holds it.
+/// [`Plan`](crate::Plan) and [`Context`](crate::Context) accept the attributes of the type that the
+/// call is about, of its `Output`, and of the structs that either flattens. A [`Draft`](crate::Draft)
+/// accepts the same, except for those of the `Output`. Any other attribute causes a panic. For a
+/// nested attribute, name the top-level attribute that holds it.
 pub struct Attr<S, T>(&'static str, PhantomData<fn(S) -> T>);
 
 impl<S, T> Attr<S, T> {
@@ -18,16 +19,17 @@ impl<S, T> Attr<S, T> {
         Self(name, PhantomData)
     }
 
-    /// Its name in configuration.
+    /// Returns the attribute's name in configuration.
     pub fn name(self) -> &'static str {
         self.0
     }
 
-    /// An error that points at this attribute in the user's file.
+    /// Creates an error that points at this attribute in the user's configuration.
     pub fn error(self, summary: impl Into<String>) -> Error {
         Error::new(summary).at(self)
     }
 
+    /// Returns the JSON Pointer to this attribute, such as `/region`.
     pub(crate) fn pointer(self) -> String {
         format!("/{}", self.0)
     }

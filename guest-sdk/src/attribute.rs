@@ -1,6 +1,6 @@
-//! The Rust types that an attribute can have, and how each crosses to and from the host.
+//! The Rust types that an attribute can have, and how each is converted to and from the host's JSON.
 //!
-//! This is separate from serde on purpose. A struct's serde attributes stay free to describe its
+//! The conversion deliberately does not use serde. A struct's serde attributes stay free to describe its
 //! server's API, whose names need not be those of the configuration.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 
 use serde_json::{Map, Number, Value as Json, json};
 
-use crate::describe::{Keys, Shape};
+use crate::describe::{JsonObject, Shape};
 use crate::kind::Kind;
 use crate::names::Names;
 use crate::wit::operation;
@@ -36,16 +36,19 @@ use crate::{Error, Result};
     note = "use String, bool, a fixed-width integer, f64, Option, Vec, BTreeSet, BTreeMap, or a type that derives `Schema`"
 )]
 pub trait Attribute: Sized {
-    /// Whether any part of it is a `Secret` or falls back on a variable, as only a provider's may.
+    /// Whether any part of the type is a `Secret`, or has `env` or `location`, which only a provider may have.
     #[doc(hidden)]
     const IS_FOR_PROVIDER: bool = false;
-    /// What the derive needs to know to refuse an option that does nothing for this type.
+    /// The category of the type, which the derive uses to refuse an option that does not apply to it.
     #[doc(hidden)]
     const KIND: Kind = Kind::Other;
+    /// Returns the part of an attribute's schema that follows from this type.
     #[doc(hidden)]
     fn shape() -> Shape;
+    /// Decodes a value that the host sent.
     #[doc(hidden)]
     fn from_json(json: Json) -> Result<Self>;
+    /// Encodes the value for the host.
     #[doc(hidden)]
     fn to_json(&self) -> Json;
 }
@@ -54,33 +57,36 @@ pub trait Attribute: Sized {
 /// to implement it.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a struct that derives `Schema`")]
 pub trait Schema: Sized {
-    /// What `#[schema(name = …)]` says, or else the struct's name in snake case after a `_`.
+    /// The name in `#[schema(name = …)]`, or else `_` followed by the struct's name in snake case.
     #[doc(hidden)]
     const TYPE_NAME: &'static str;
+    /// The names of the struct's attributes.
     #[doc(hidden)]
     const NAMES: &'static Names;
-    /// As for an `Attribute`.
+    /// Whether any field is one that only a provider may have. See `Attribute::IS_FOR_PROVIDER`.
     #[doc(hidden)]
     const IS_FOR_PROVIDER: bool;
-    /// The version of its stored form.
+    /// The schema version that the state records.
     #[doc(hidden)]
     const STATE_VERSION: u64 = 0;
-    /// What is wrong with its options if it is what the user configures.
+    /// The compile error to report if the struct is used as the configuration of a resource or data source.
     #[doc(hidden)]
     const MISTAKE_IN_CONFIG: Option<&'static str> = None;
-    /// What is wrong with its options if it is an `Output`.
+    /// The compile error to report if the struct is used as an `Output`.
     #[doc(hidden)]
     const MISTAKE_IN_OUTPUT: Option<&'static str> = None;
-    /// The keys of its block in the provider's schema.
+    /// Returns the schema of the struct's block.
     #[doc(hidden)]
-    fn block() -> Keys;
-    /// The keys that stand beside its block, when it is a resource.
+    fn block() -> JsonObject;
+    /// Returns the entries of a resource type's schema other than its block, such as `timeouts`.
     #[doc(hidden)]
-    fn options() -> Keys;
+    fn options() -> JsonObject;
+    /// Removes the struct's attributes from `fields`, and decodes them.
     #[doc(hidden)]
-    fn take(fields: &mut Keys) -> Result<Self>;
+    fn take(fields: &mut JsonObject) -> Result<Self>;
+    /// Encodes the struct's attributes, and adds them to `fields`.
     #[doc(hidden)]
-    fn put(&self, fields: &mut Keys);
+    fn put(&self, fields: &mut JsonObject);
 }
 
 /// The output of a resource that has no computed attributes.
@@ -89,69 +95,90 @@ impl Schema for () {
     const NAMES: &'static Names = &Names { path: "()", own: &[], flattened: &[] };
     const IS_FOR_PROVIDER: bool = false;
 
-    fn block() -> Keys {
-        Keys::new()
+    fn block() -> JsonObject {
+        JsonObject::new()
     }
 
-    fn options() -> Keys {
-        Keys::new()
+    fn options() -> JsonObject {
+        JsonObject::new()
     }
 
-    fn take(_: &mut Keys) -> Result<Self> {
+    fn take(_: &mut JsonObject) -> Result<Self> {
         Ok(())
     }
 
-    fn put(&self, _: &mut Keys) {}
+    fn put(&self, _: &mut JsonObject) {}
 }
 
+/// Removes the attribute `name` from `fields` and decodes it with `read`. A missing or null one gets its default.
 #[doc(hidden)]
-pub fn read_field<T>(fields: &mut Keys, name: &str, default: fn() -> Json, read: fn(Json) -> Result<T>) -> Result<T> {
-    read(fields.remove(name).filter(|json| !json.is_null()).unwrap_or_else(default)).map_err(|error| error.within(name))
+pub fn read_field<T>(
+    fields: &mut JsonObject,
+    name: &str,
+    default: fn() -> Json,
+    read: fn(Json) -> Result<T>,
+) -> Result<T> {
+    let json = match fields.remove(name) {
+        None | Some(Json::Null) => default(),
+        Some(json) => json,
+    };
+    read(json).map_err(|error| error.prefix_path(name))
 }
 
+/// Decodes a nested object or block.
 #[doc(hidden)]
 pub fn read_object<T: Schema>(json: Json) -> Result<T> {
-    T::take(&mut entries(json)?)
+    T::take(&mut expect_object(json)?)
 }
 
+/// Encodes a nested object or block.
 #[doc(hidden)]
 pub fn write_object(object: &impl Schema) -> Json {
-    let mut fields = Keys::new();
+    let mut fields = JsonObject::new();
     object.put(&mut fields);
     fields.into()
 }
 
+/// Decodes an enum, given each variant with its name. A null decodes as the first variant.
 #[doc(hidden)]
 pub fn read_variant<T, const N: usize>(json: Json, variants: [(&str, T); N]) -> Result<T> {
     let names = variants.each_ref().map(|(name, _)| *name).join(", ");
-    let found = variants.into_iter().find(|(name, _)| json.is_null() || json == *name);
-    found.map(|(_, variant)| variant).ok_or_else(|| required(&format!("one of {names}")))
+    for (name, variant) in variants {
+        if json.is_null() || json == name {
+            return Ok(variant);
+        }
+    }
+    Err(type_mismatch(&format!("one of {names}")))
 }
 
-fn required(what: &str) -> Error {
-    Error::new(format!("{what} is required"))
+fn type_mismatch(expected: &str) -> Error {
+    Error::new(format!("{expected} is required"))
 }
 
-pub(crate) fn entries(json: Json) -> Result<Keys> {
+/// Returns the entries of a JSON object. A null has none, and anything else is an error.
+pub(crate) fn expect_object(json: Json) -> Result<JsonObject> {
     match json {
         Json::Object(entries) => Ok(entries),
         Json::Null => Ok(Map::new()),
-        _ => Err(required("an object")),
+        _ => Err(type_mismatch("an object")),
     }
 }
 
-fn elements<T: Attribute, C: FromIterator<T>>(json: Json) -> Result<C> {
+/// Decodes a JSON array into the collection `C`. A null decodes as an empty collection.
+fn decode_elements<T: Attribute, C: FromIterator<T>>(json: Json) -> Result<C> {
     let items = match json {
         Json::Array(items) => items,
         Json::Null => Vec::new(),
-        _ => return Err(required("a list")),
+        _ => return Err(type_mismatch("a list")),
     };
     let indexed = items.into_iter().enumerate();
-    indexed.map(|(index, item)| T::from_json(item).map_err(|error| error.within(&index.to_string()))).collect()
+    indexed.map(|(index, item)| T::from_json(item).map_err(|error| error.prefix_path(&index.to_string()))).collect()
 }
 
+/// Implements `Attribute` for primitive types. After the types come their `Kind`, the words for them in an error, the
+/// value that a null decodes as, and their `Shape`.
 macro_rules! primitive {
-    ($($rust:ty),+: $kind:ident, $what:literal, $empty:expr, $shape:expr) => {$(
+    ($($rust:ty),+: $kind:ident, $expected:literal, $empty:expr, $shape:expr) => {$(
         impl Attribute for $rust {
             const KIND: Kind = Kind::$kind;
 
@@ -160,7 +187,10 @@ macro_rules! primitive {
             }
 
             fn from_json(json: Json) -> Result<Self> {
-                if json.is_null() { Ok($empty) } else { serde_json::from_value(json).map_err(|_| required($what)) }
+                if json.is_null() {
+                    return Ok($empty);
+                }
+                serde_json::from_value(json).map_err(|_| type_mismatch($expected))
             }
 
             fn to_json(&self) -> Json {
@@ -188,7 +218,10 @@ impl<T: Attribute> Attribute for Option<T> {
     }
 
     fn from_json(json: Json) -> Result<Self> {
-        (!json.is_null()).then(|| T::from_json(json)).transpose()
+        if json.is_null() {
+            return Ok(None);
+        }
+        T::from_json(json).map(Some)
     }
 
     fn to_json(&self) -> Json {
@@ -198,14 +231,14 @@ impl<T: Attribute> Attribute for Option<T> {
 
 impl<T: Attribute> Attribute for Vec<T> {
     const IS_FOR_PROVIDER: bool = T::IS_FOR_PROVIDER;
-    const KIND: Kind = T::KIND.collected();
+    const KIND: Kind = T::KIND.into_collection();
 
     fn shape() -> Shape {
-        T::shape().collected("list")
+        T::shape().into_collection("list")
     }
 
     fn from_json(json: Json) -> Result<Self> {
-        elements(json)
+        decode_elements(json)
     }
 
     fn to_json(&self) -> Json {
@@ -215,14 +248,14 @@ impl<T: Attribute> Attribute for Vec<T> {
 
 impl<T: Attribute + Ord> Attribute for BTreeSet<T> {
     const IS_FOR_PROVIDER: bool = T::IS_FOR_PROVIDER;
-    const KIND: Kind = T::KIND.collected();
+    const KIND: Kind = T::KIND.into_collection();
 
     fn shape() -> Shape {
-        T::shape().collected("set")
+        T::shape().into_collection("set")
     }
 
     fn from_json(json: Json) -> Result<Self> {
-        elements(json)
+        decode_elements(json)
     }
 
     fn to_json(&self) -> Json {
@@ -232,18 +265,18 @@ impl<T: Attribute + Ord> Attribute for BTreeSet<T> {
 
 impl<T: Attribute> Attribute for BTreeMap<String, T> {
     const IS_FOR_PROVIDER: bool = T::IS_FOR_PROVIDER;
-    const KIND: Kind = T::KIND.collected();
+    const KIND: Kind = T::KIND.into_collection();
 
     fn shape() -> Shape {
-        T::shape().collected("map")
+        T::shape().into_collection("map")
     }
 
     fn from_json(json: Json) -> Result<Self> {
-        let read = |(key, json): (String, Json)| match T::from_json(json) {
+        let decode_entry = |(key, json): (String, Json)| match T::from_json(json) {
             Ok(value) => Ok((key, value)),
-            Err(error) => Err(error.within(&key)),
+            Err(error) => Err(error.prefix_path(&key)),
         };
-        entries(json)?.into_iter().map(read).collect()
+        expect_object(json)?.into_iter().map(decode_entry).collect()
     }
 
     fn to_json(&self) -> Json {
@@ -251,14 +284,14 @@ impl<T: Attribute> Attribute for BTreeMap<String, T> {
     }
 }
 
-/// A credential in the `provider` block. Its text stays in the host: this is only its name, which
+/// A credential in the `provider` block. Its text stays in the host. This is only a reference to it, which
 /// [`http::Client`](crate::http::Client) and [`tls::Pem`](crate::tls::Pem) take.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Secret(pub(crate) String);
 
 impl Secret {
-    /// The text itself, for protocols that the host cannot authenticate for the provider. It fails
-    /// unless the operator lists the attribute under `allow.reveal`.
+    /// Returns the secret's text, for protocols in which the host cannot authenticate on the provider's
+    /// behalf. This fails unless the policy lists the attribute under `allow.reveal`.
     pub fn reveal(&self) -> Result<String> {
         operation::reveal(&self.0).map_err(Error::from_host)
     }
@@ -281,8 +314,8 @@ impl Attribute for Secret {
     }
 }
 
-/// An attribute of type `T` that the provider this one stands in for has, and this one lacks. The
-/// host refuses it in configuration, by name, and preserves it in state.
+/// An attribute of type `T` that this provider does not implement, though the Terraform provider that
+/// it replaces does. The host refuses the attribute in configuration, by name, and preserves it in state.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Unsupported<T>(PhantomData<T>);
 
@@ -318,12 +351,13 @@ impl<T: Attribute> Attribute for Unsupported<T> {
 /// ```
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Dynamic {
+    /// The value's Terraform type, in Terraform's JSON notation for types.
     ty: Json,
     value: Json,
 }
 
 impl Dynamic {
-    /// The value as plain JSON.
+    /// Returns the value as plain JSON.
     pub fn value(&self) -> &Json {
         &self.value
     }
@@ -331,19 +365,25 @@ impl Dynamic {
 
 impl From<Json> for Dynamic {
     fn from(value: Json) -> Self {
-        fn infer(json: &Json) -> Json {
-            match json {
-                Json::Null => "dynamic".into(),
-                Json::Bool(_) => "bool".into(),
-                Json::Number(_) => "number".into(),
-                Json::String(_) => "string".into(),
-                Json::Array(items) => json!(["tuple", items.iter().map(infer).collect::<Json>()]),
-                Json::Object(map) => {
-                    json!(["object", map.iter().map(|(k, v)| (k.clone(), infer(v))).collect::<Json>()])
-                }
-            }
+        Self { ty: infer_type(&value), value }
+    }
+}
+
+/// Returns the Terraform type of a JSON value. An array is a tuple, since its items may differ in type.
+fn infer_type(json: &Json) -> Json {
+    match json {
+        Json::Null => "dynamic".into(),
+        Json::Bool(_) => "bool".into(),
+        Json::Number(_) => "number".into(),
+        Json::String(_) => "string".into(),
+        Json::Array(items) => {
+            let types: Json = items.iter().map(infer_type).collect();
+            json!(["tuple", types])
         }
-        Self { ty: infer(&value), value }
+        Json::Object(entries) => {
+            let types: Json = entries.iter().map(|(name, value)| (name.clone(), infer_type(value))).collect();
+            json!(["object", types])
+        }
     }
 }
 
@@ -353,8 +393,10 @@ impl Attribute for Dynamic {
     }
 
     fn from_json(json: Json) -> Result<Self> {
-        let mut wrapper = entries(json)?;
-        Ok(Self { ty: wrapper.remove("type").unwrap_or_default(), value: wrapper.remove("value").unwrap_or_default() })
+        let mut wrapper = expect_object(json)?;
+        let ty = wrapper.remove("type").unwrap_or_default();
+        let value = wrapper.remove("value").unwrap_or_default();
+        Ok(Self { ty, value })
     }
 
     fn to_json(&self) -> Json {

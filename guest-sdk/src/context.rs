@@ -1,4 +1,4 @@
-//! What one call has to work with: its provider's configuration, and the host.
+//! The [`Context`] of a call, through which a provider reads its configuration and uses the host.
 
 use std::cell::RefCell;
 use std::ops::Deref;
@@ -8,57 +8,70 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
-use crate::describe::Keys;
-use crate::draft::is_within;
+use crate::describe::JsonObject;
+use crate::draft::points_into;
 use crate::host::nanoseconds;
-use crate::names::Subject;
+use crate::names::TypeAttributes;
 use crate::wit::{cache, lock, operation, types, wasi};
 use crate::{Attr, Diagnostics, Error, Lock, Resource, Result, Schema, dispatch, files, http, tcp};
 
-/// One call's view of the world. It dereferences to the provider's configuration.
+/// The context of one call to the provider, such as a create or a read. It gives access to the host,
+/// and dereferences to the provider's configuration.
 ///
-/// The instance ends with the call, and nothing in memory outlives it. What calls must share goes
-/// through [`lock`](Self::lock) and [`cached`](Self::cached).
+/// Each call runs in a new WebAssembly instance, so nothing in memory outlives it. Calls share data
+/// and take turns through [`cached`](Self::cached) and [`lock`](Self::lock).
 ///
-/// A later SDK may add a method here that hides one of the provider's own. `Acme::region(cx)` always
-/// means the provider's.
+/// A later SDK may add a method here that hides one of the provider's own. A call written as
+/// `Acme::region(cx)` always reaches the provider's method.
 pub struct Context<P> {
     provider: P,
-    /// There is none in a test's `with_context`.
-    subject: Option<Subject>,
-    pub(crate) config: Keys,
-    /// Pointers to the parts of `config` that only apply will tell.
+    /// The attributes of the type that the call is about. This is `None` in a test's `Host::with_context`.
+    attributes: Option<TypeAttributes>,
+    /// The configuration of the resource or data source. It is empty in read, delete and import.
+    pub(crate) config: JsonObject,
+    /// JSON Pointers to the parts of `config` that are unknown until apply.
     pub(crate) unknown: Vec<String>,
-    /// The attributes that Rust cannot hold exactly: each as it was given, and as it was read.
-    approximated: RefCell<Vec<(String, Json, Json)>>,
+    /// The attributes that may have lost precision, or a null, when they were decoded.
+    approximated: RefCell<Vec<Approximation>>,
+    /// The provider's private data for the object.
     private: RefCell<Vec<u8>>,
     pub(crate) warnings: RefCell<Diagnostics>,
 }
 
-/// How far a write has come.
+/// An attribute whose Rust type may not hold its value exactly, such as a long decimal in an `f64` or a null in a
+/// `String`.
+struct Approximation {
+    name: String,
+    /// The value that the host sent.
+    original: Json,
+    /// The value that the Rust field encodes to if the provider does not change it.
+    decoded: Json,
+}
+
+/// How far a create, update or delete has come, for [`Context::checkpoint`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Stage {
     /// The name is free, and the object is about to be created.
     Intended,
-    /// The object is there, but not finished. A failure from here on leaves it tainted.
+    /// The object exists, but is not finished. A failure from here on leaves it tainted.
     Exists,
-    /// The object is finished and only has to settle. From here on, an interrupt, the deadline or a
+    /// The object is finished and only has to become ready. From here on, an interrupt, the deadline or a
     /// server that stops answering does not taint it.
     Complete,
 }
 
-/// How much a log line matters.
+/// The severity of a log line.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Level {
-    /// Step by step.
+    /// A record of each step.
     Trace,
-    /// For the provider's author.
+    /// Detail for the provider's author.
     Debug,
-    /// For the operator.
+    /// Information for the person who runs Bulkhead.
     Info,
-    /// Something is amiss.
+    /// A problem that does not fail the call.
     Warn,
 }
 
@@ -70,32 +83,32 @@ impl<P> Deref for Context<P> {
     }
 }
 
-/// Reaching out. Each of these needs a grant in the operator's policy.
+/// Access to the network and to files. Each of these needs a grant in the policy, `bulkhead.toml`.
 impl<P> Context<P> {
-    /// An HTTP client for the API at `base`.
+    /// Creates an HTTP client for the API at the URL `base`.
     pub fn http(&self, base: &str) -> http::Client {
         http::Client::new(base)
     }
 
-    /// The region that the user's AWS variables or profile name, for [`http::Client::sigv4`].
+    /// Returns the region that the user's AWS environment variables or profile name, for [`http::Client::sigv4`].
     pub fn aws_region(&self) -> Result<Option<String>> {
         crate::wit::http::aws_region().map_err(Error::from_host)
     }
 
-    /// A TCP connection: one that an earlier call handed back, or a new one.
+    /// Opens a TCP connection, or reuses one that an earlier call [handed back](tcp::Connection::hand_back).
     pub fn connect(&self, host: &str, port: u16, tls: Option<&crate::tls::Options>) -> Result<tcp::Connection> {
         tcp::Connection::open(host, port, tls)
     }
 
-    /// The files under the granted directories.
+    /// Gives access to the files under the directories that the policy grants.
     pub fn files(&self) -> files::Files {
         files::Files(())
     }
 }
 
-/// Working with the provider's other calls.
+/// Locks and a cache, which are shared with the provider's other calls.
 impl<P> Context<P> {
-    /// Waits until no other call of this provider holds the lock `name`.
+    /// Acquires the lock `name` exclusively, waiting until no other call of this provider holds it.
     ///
     /// ```
     /// # use bulkhead_sdk::prelude::*;
@@ -111,13 +124,15 @@ impl<P> Context<P> {
         Lock::acquire(name, lock::Mode::Exclusive)
     }
 
-    /// Waits until no other call holds the lock `name` exclusively.
+    /// Acquires the lock `name` in shared mode, waiting until no other call holds it exclusively.
     pub fn lock_shared(&self, name: &str) -> Result<Lock> {
         Lock::acquire(name, lock::Mode::Shared)
     }
 
-    /// What `fetch` returns, shared for `lifetime` among the calls of this provider configuration.
-    /// However many ask at once, one fetches.
+    /// Returns the value cached under `key`, or else calls `fetch` and caches its result for `lifetime`.
+    ///
+    /// The calls of one provider configuration share the cache.
+    /// If several ask for a key at once, only one of them fetches.
     ///
     /// ```
     /// # use bulkhead_sdk::prelude::*;
@@ -133,37 +148,41 @@ impl<P> Context<P> {
         if let Some(value) = self.recall(key) {
             return Ok(value);
         }
-        let _fetching = self.lock(&format!("cache:{key}"))?;
+        let _fetch_lock = self.lock(&format!("cache:{key}"))?;
+        // Another call may have fetched the value while this one waited for the lock.
         if let Some(value) = self.recall(key) {
             return Ok(value);
         }
         let value = fetch()?;
-        self.remember(key, lifetime, &value).map(|()| value)
+        self.remember(key, lifetime, &value)?;
+        Ok(value)
     }
 
-    /// Leaves `value` for the other calls of this provider configuration, for at most `lifetime`.
+    /// Caches `value` for the other calls of this provider configuration, for at most `lifetime`.
     pub fn remember(&self, key: &str, lifetime: Duration, value: &impl Serialize) -> Result<()> {
         cache::set(key, &serde_json::to_vec(value)?, nanoseconds(lifetime));
         Ok(())
     }
 
-    /// What is [`cached`](Self::cached) or [remembered](Self::remember) under `key`. It never waits.
+    /// Returns the value that is [`cached`](Self::cached) or [remembered](Self::remember) under `key`, without
+    /// waiting for a fetch that is under way.
     pub fn recall<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
         serde_json::from_slice(&cache::get(key)?).ok()
     }
 
-    /// Drops what is [`cached`](Self::cached) or remembered under `key`, after any fetch that is under way.
+    /// Removes the value that is [`cached`](Self::cached) or remembered under `key`, after waiting for any
+    /// fetch that is under way.
     pub fn forget(&self, key: &str) -> Result<()> {
-        let _fetching = self.lock(&format!("cache:{key}"))?;
+        let _fetch_lock = self.lock(&format!("cache:{key}"))?;
         cache::set(key, &[], 0);
         Ok(())
     }
 }
 
-/// The call itself.
+/// Information about the current call, and ways to report on it.
 impl<P> Context<P> {
     /// Records how far a create, update or delete has come, with as much of the object as a later
-    /// `read` or `delete` needs. If the call then fails, panics or is interrupted, this is stored.
+    /// `read` or `delete` needs. If the call then fails, panics or is interrupted, the state keeps this object.
     ///
     /// ```
     /// # use bulkhead_sdk::prelude::*;
@@ -182,26 +201,28 @@ impl<P> Context<P> {
             Stage::Exists => operation::Stage::Exists,
             Stage::Complete => operation::Stage::Complete,
         };
-        operation::checkpoint(stage, &self.object(resource, output));
+        operation::checkpoint(stage, &self.encode(resource, output));
     }
 
-    /// A token for servers that recognise a repeated request. With it, a resource can be marked
+    /// Returns a token for servers that recognise a repeated request. A resource that sends it can be marked
     /// `#[schema(idempotent_create)]`.
     pub fn idempotency_token(&self) -> String {
         operation::idempotency_token()
     }
 
-    /// Whether the user set this attribute, if only to something unknown, rather than its default
-    /// or the server. It is known during plan, create and update.
+    /// Returns whether the user set this attribute, even to an unknown value, rather than leaving it to
+    /// its default or to the server. The answer is available during plan, create and update.
     #[track_caller]
     pub fn is_configured<S: Schema, T>(&self, attribute: Attr<S, T>) -> bool {
-        let name = self.name(attribute);
+        let name = self.checked_name(attribute);
+        if self.unknown.iter().any(|pointer| points_into(pointer, name)) {
+            return true;
+        }
         let is_repeatable = || {
             let nested = &S::block()["attributes"][name]["nested"];
             nested["is_block"] == true && nested["nesting"] != "single"
         };
         match self.config.get(name) {
-            _ if self.unknown.iter().any(|pointer| is_within(pointer, name)) => true,
             None | Some(Json::Null) => false,
             // Repeatable blocks that are left out are an empty collection.
             Some(Json::Array(items)) if items.is_empty() => !is_repeatable(),
@@ -210,19 +231,20 @@ impl<P> Context<P> {
         }
     }
 
-    /// Whether any part of this attribute is sensitive, now or in the prior object. The host hides
+    /// Returns whether any part of this attribute is sensitive, now or in the prior object. The host hides
     /// whole sensitive strings in errors and logs, but cannot recognise a piece of one.
     #[track_caller]
     pub fn is_sensitive<S: Schema, T>(&self, attribute: Attr<S, T>) -> bool {
-        operation::is_sensitive(self.name(attribute))
+        operation::is_sensitive(self.checked_name(attribute))
     }
 
-    /// The provider's own notes on this object. They are stored with it, and never shown.
+    /// Returns the provider's private data for this object, which is stored in the state and never shown.
     pub fn private(&self) -> Vec<u8> {
         self.private.borrow().clone()
     }
 
-    /// Replaces the provider's own notes on this object. A plan has [its own](crate::Plan::set_private).
+    /// Replaces the provider's private data for this object. While planning, use
+    /// [`Plan::set_private`](crate::Plan::set_private) instead.
     pub fn set_private(&self, bytes: Vec<u8>) {
         self.private.replace(bytes);
     }
@@ -232,7 +254,7 @@ impl<P> Context<P> {
         self.warnings.borrow_mut().warn(warning);
     }
 
-    /// Says what a slow call is doing. The latest line is shown beside the resource.
+    /// Reports what a slow call is doing. The latest line is shown beside the resource.
     pub fn progress(&self, line: &str) {
         operation::progress(line);
     }
@@ -248,91 +270,116 @@ impl<P> Context<P> {
         operation::log(level, message);
     }
 
-    pub(crate) fn new(provider: P, subject: Option<Subject>) -> Self {
-        let (config, unknown, approximated, private, warnings) = Default::default();
-        Self { provider, subject, config, unknown, approximated, private, warnings }
+    pub(crate) fn new(provider: P, attributes: Option<TypeAttributes>) -> Self {
+        Self {
+            provider,
+            attributes,
+            config: JsonObject::new(),
+            unknown: Vec::new(),
+            approximated: RefCell::default(),
+            private: RefCell::default(),
+            warnings: RefCell::default(),
+        }
     }
 
+    /// Returns the attribute's name, and panics if it does not belong to the type that the call is about.
     #[track_caller]
-    fn name<S: Schema, T>(&self, attribute: Attr<S, T>) -> &'static str {
-        match self.subject {
-            Some(subject) => subject.name(attribute),
+    fn checked_name<S: Schema, T>(&self, attribute: Attr<S, T>) -> &'static str {
+        match self.attributes {
+            Some(attributes) => attributes.checked_name(attribute),
             None => attribute.name(),
         }
     }
 
-    /// Takes a struct's attributes out of the object that the call is about.
-    pub(crate) fn take<S: Schema>(&self, fields: &mut Keys) -> Result<S> {
-        let at_risk: Keys = fields
+    /// Removes the attributes of `S` from `fields` and decodes them. Any number that decoding rounds is
+    /// recorded, so that [`encode`](Self::encode) can restore it.
+    pub(crate) fn decode<S: Schema>(&self, fields: &mut JsonObject) -> Result<S> {
+        let originals: JsonObject = fields
             .iter()
             .filter(|(_, json)| may_round(json))
             .map(|(name, json)| (name.clone(), json.clone()))
             .collect();
         let value = S::take(fields)?;
-        if !at_risk.is_empty() {
-            let mut read = dispatch::join(&value, &());
-            let rounded = at_risk.into_iter().filter_map(|(name, given)| {
-                let read = read.remove(&name).filter(|read| *read != given)?;
-                Some((name, given, read))
-            });
-            self.approximated.borrow_mut().extend(rounded);
+        if originals.is_empty() {
+            return Ok(value);
+        }
+
+        let mut round_tripped = dispatch::join(&value, &());
+        for (name, original) in originals {
+            if let Some(decoded) = round_tripped.remove(&name)
+                && decoded != original
+            {
+                self.approximated.borrow_mut().push(Approximation { name, original, decoded });
+            }
         }
         Ok(value)
     }
 
-    /// The same for an `Output`. A `String` reads a null as empty, and goes back as null if it stays so.
-    pub(crate) fn take_output<S: Schema>(&self, fields: &mut Keys) -> Result<S> {
-        let nulls = fields.iter().filter(|(_, json)| json.is_null());
-        self.approximated.borrow_mut().extend(nulls.map(|(name, _)| (name.clone(), Json::Null, Json::from(""))));
-        self.take(fields)
-    }
-
-    /// The answer about that object. An attribute that the provider left alone goes back as it came:
-    /// a third in an `f64` would otherwise break the plan.
-    pub(crate) fn object(&self, config: &impl Schema, output: &impl Schema) -> types::Object {
-        let mut fields = dispatch::join(config, output);
-        for (name, given, read) in self.approximated.borrow().iter() {
-            if let Some(json) = fields.get_mut(name).filter(|json| *json == read) {
-                json.clone_from(given);
+    /// Decodes an `Output` as [`decode`](Self::decode) does, and also records its nulls. A `String` decodes a null
+    /// as empty, and is encoded as null again if it is still empty.
+    pub(crate) fn decode_output<S: Schema>(&self, fields: &mut JsonObject) -> Result<S> {
+        for (name, json) in fields.iter() {
+            if json.is_null() {
+                let approximation = Approximation { name: name.clone(), original: Json::Null, decoded: Json::from("") };
+                self.approximated.borrow_mut().push(approximation);
             }
         }
-        dispatch::object(fields, self.private())
+        self.decode(fields)
+    }
+
+    /// Encodes the object to return to the host.
+    ///
+    /// An attribute that the provider did not change is returned exactly as it arrived. Otherwise a
+    /// number such as 1/3, rounded by an `f64`, would differ from the plan.
+    pub(crate) fn encode(&self, config: &impl Schema, output: &impl Schema) -> types::Object {
+        let mut fields = dispatch::join(config, output);
+        for Approximation { name, original, decoded } in self.approximated.borrow().iter() {
+            if let Some(json) = fields.get_mut(name)
+                && json == decoded
+            {
+                json.clone_from(original);
+            }
+        }
+        dispatch::to_host_object(fields, self.private())
     }
 }
 
-/// Whether `json` has a number that an `f64` might not hold exactly.
+/// Returns whether `json` has a number that an `f64` might not hold exactly.
 fn may_round(json: &Json) -> bool {
     match json {
-        Json::Number(number) => number.as_i64().is_none_or(|whole| whole.unsigned_abs() > 1 << f64::MANTISSA_DIGITS),
+        Json::Number(number) => match number.as_i64() {
+            Some(integer) => integer.unsigned_abs() > 1 << f64::MANTISSA_DIGITS,
+            None => true,
+        },
         Json::Array(items) => items.iter().any(may_round),
         Json::Object(entries) => entries.values().any(may_round),
         _ => false,
     }
 }
 
-/// Time and chance, which `std` lacks on `wasm32-unknown-unknown`.
+/// Clocks and random bytes, which `std` lacks on `wasm32-unknown-unknown`.
 impl<P> Context<P> {
-    /// How long until the host ends this call.
+    /// Returns the time that remains until the host ends this call.
     pub fn time_left(&self) -> Duration {
         Duration::from_nanos(operation::time_left())
     }
 
-    /// The time of day.
+    /// Returns the current date and time.
     pub fn now(&self) -> SystemTime {
         SystemTime::UNIX_EPOCH + wasi::since_epoch()
     }
 
-    /// A clock for measuring how long something takes. Unlike [`now`](Self::now), it never jumps.
+    /// Reads a clock for measuring how long something takes. Unlike [`now`](Self::now), it never jumps.
     pub fn monotonic(&self) -> Duration {
         wasi::monotonic()
     }
 
-    /// Waits. An interrupt or the deadline ends the call here.
+    /// Waits for `duration`. If an interrupt or the deadline comes first, the call ends here.
     pub fn sleep(&self, duration: Duration) {
         wasi::sleep(duration);
     }
 
-    /// Random bytes, fit for keys and nonces.
+    /// Returns `count` random bytes, which are suitable for keys and nonces.
     pub fn random(&self, count: usize) -> Vec<u8> {
         wasi::random(count)
     }

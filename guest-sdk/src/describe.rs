@@ -1,4 +1,6 @@
-//! Builds the schema that `describe` returns, from what the derives know.
+//! Builds the JSON schemas of attributes and blocks, which the `describe` export returns to the host.
+//!
+//! The code that the derives generate calls the public functions here.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,41 +10,55 @@ use crate::{Schema, Unsupported};
 
 /// A JSON object.
 #[doc(hidden)]
-pub type Keys = Map<String, Json>;
+pub type JsonObject = Map<String, Json>;
 
-/// What a Rust type says about any attribute that has it.
+/// The part of an attribute's schema that follows from its Rust type.
 #[doc(hidden)]
 pub struct Shape {
+    /// The Terraform type, in Terraform's JSON notation for types.
     ty: Json,
-    /// How its objects are nested, and their block, if they have a schema.
-    nested: Option<(&'static str, Keys)>,
-    keys: Keys,
+    /// The nesting mode (`single`, `list`, `set` or `map`) and the block, if the type holds `Schema` structs.
+    nested: Option<(&'static str, JsonObject)>,
+    /// Further entries of the attribute's schema, such as `presence` or `min`.
+    keys: JsonObject,
 }
 
 impl Shape {
+    /// Returns the shape of the Terraform type with this name, such as `string`.
     pub fn of(ty: &str) -> Self {
-        Self { ty: ty.into(), nested: None, keys: Keys::new() }
+        Self { ty: ty.into(), nested: None, keys: JsonObject::new() }
     }
 
+    /// Returns the shape of a single nested object.
     pub fn object<S: Schema>() -> Self {
         let block = S::block();
-        let types: Json = attributes(&block).map(|(name, attribute)| (name.clone(), type_of(attribute))).collect();
-        Self { ty: json!(["object", types]), nested: Some(("single", block)), keys: Keys::new() }
+        Self { ty: object_type(&block), nested: Some(("single", block)), keys: JsonObject::new() }
     }
 
-    /// Sets a key of the attribute.
+    /// Sets one entry of the attribute's schema.
     pub fn with(mut self, key: &str, value: impl Into<Json>) -> Self {
         self.keys.insert(key.to_owned(), value.into());
         self
     }
 
-    /// A list, set or map of this. Secrecy holds for the whole, and the other keys for each element.
-    pub(crate) fn collected(mut self, kind: &'static str) -> Self {
-        let mut keys: Keys = self.keys.remove_entry("secret").into_iter().collect();
-        self.keys.entry("presence").or_insert("required".into());
-        keys.insert("elements".into(), self.keys.into());
-        let nested = self.nested.filter(|(nesting, _)| *nesting == "single").map(|(_, block)| (kind, block));
-        Self { ty: json!([kind, self.ty]), nested, keys }
+    /// Returns the shape of a `list`, `set` or `map` whose elements have this shape.
+    ///
+    /// The entry `secret` applies to the whole collection, and the other entries to each element.
+    pub(crate) fn into_collection(self, collection: &'static str) -> Self {
+        let mut element_keys = self.keys;
+        let mut keys = JsonObject::new();
+        if let Some((key, value)) = element_keys.remove_entry("secret") {
+            keys.insert(key, value);
+        }
+        element_keys.entry("presence").or_insert("required".into());
+        keys.insert("elements".into(), element_keys.into());
+
+        // A collection of collections has no nesting mode, so only its type describes it.
+        let nested = match self.nested {
+            Some(("single", block)) => Some((collection, block)),
+            _ => None,
+        };
+        Self { ty: json!([collection, self.ty]), nested, keys }
     }
 }
 
@@ -67,75 +83,103 @@ impl<T: Nested> Nested for Option<T> {}
 #[diagnostic::do_not_recommend]
 impl<T: Nested> Nested for Unsupported<T> {}
 
-/// True, if it compiles.
+/// Returns true. The derive calls this so that `block` on a type that is not [`Nested`] does not compile.
 #[doc(hidden)]
 pub fn is_nested<T: Nested>() -> bool {
     true
 }
 
-/// The schema of a field, given its type and what its `#[schema(…)]` says.
+/// Builds the schema of an attribute from the shape of its type and the `options` in its `#[schema(…)]`.
 #[doc(hidden)]
-pub fn attribute(Shape { ty, nested, mut keys }: Shape, is_block: bool, said: Vec<(&str, Json)>) -> Json {
-    let is_many_blocks = is_block && nested.as_ref().is_some_and(|(nesting, _)| *nesting != "single");
-    keys.extend(said.into_iter().map(|(key, value)| (key.to_owned(), value)));
-    let presence = if is_many_blocks || keys.contains_key("default") { "optional" } else { "required" };
+pub fn attribute(shape: Shape, is_block: bool, options: Vec<(&str, Json)>) -> Json {
+    let Shape { ty, nested, mut keys } = shape;
+    for (key, value) in options {
+        keys.insert(key.to_owned(), value);
+    }
+
+    let is_repeatable_block = is_block && nested.as_ref().is_some_and(|(nesting, _)| *nesting != "single");
+    let presence = if is_repeatable_block || keys.contains_key("default") { "optional" } else { "required" };
     keys.entry("presence").or_insert(presence.into());
-    match nested {
-        Some((nesting, block)) => {
-            keys.insert("nested".into(), json!({ "nesting": nesting, "is_block": is_block, "block": block }))
-        }
-        None => keys.insert("type".into(), ty),
-    };
+
+    if let Some((nesting, block)) = nested {
+        keys.insert("nested".into(), json!({ "nesting": nesting, "is_block": is_block, "block": block }));
+    } else {
+        keys.insert("type".into(), ty);
+    }
     keys.into()
 }
 
-/// A block with these keys and attributes, and the attributes of the blocks that it flattens.
+/// Builds the schema of a block from its `keys`, its `own` attributes, and the blocks that it flattens.
 #[doc(hidden)]
-pub fn block(keys: Vec<(&str, Json)>, own: Vec<(&str, Json)>, flattened: Vec<Keys>) -> Keys {
-    let mut block: Keys = keys.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
+pub fn block(keys: Vec<(&str, Json)>, own: Vec<(&str, Json)>, flattened: Vec<JsonObject>) -> JsonObject {
+    let mut block: JsonObject = keys.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
     block.insert("attributes".into(), own.into_iter().collect());
-    flattened.into_iter().for_each(|other| merge(&mut block, other));
+    for other in flattened {
+        merge(&mut block, other);
+    }
     block
 }
 
-/// The block of a resource or data source: what the user sets, and what the provider computes.
-pub(crate) fn with_output<Config: Schema, Output: Schema>() -> Keys {
-    let (mut block, mut output) = (Config::block(), Output::block());
-    each_attribute(&mut output, make_computed);
+/// Builds the block of a resource or data source: the attributes that the user sets, and those of the `Output`, which
+/// are all computed.
+pub(crate) fn block_with_output<Config: Schema, Output: Schema>() -> JsonObject {
+    let mut block = Config::block();
+    let mut output = Output::block();
+    for_each_attribute(&mut output, make_computed);
     merge(&mut block, output);
     block
 }
 
-pub(crate) fn each_attribute(block: &mut Keys, change: impl FnMut(&mut Json)) {
-    block.get_mut("attributes").and_then(Json::as_object_mut).into_iter().flat_map(Map::values_mut).for_each(change);
+/// Calls `change` on the schema of each top-level attribute of `block`.
+pub(crate) fn for_each_attribute(block: &mut JsonObject, change: impl FnMut(&mut Json)) {
+    if let Some(Json::Object(attributes)) = block.get_mut("attributes") {
+        attributes.values_mut().for_each(change);
+    }
 }
 
+/// Marks an attribute and all that are nested in it as computed, except for unsupported ones.
 fn make_computed(attribute: &mut Json) {
     if attribute["presence"] != "unsupported" {
         attribute["presence"] = "computed".into();
     }
     if let Some(Json::Object(block)) = attribute.pointer_mut("/nested/block") {
-        each_attribute(block, make_computed);
+        for_each_attribute(block, make_computed);
     }
 }
 
-fn merge(block: &mut Keys, other: Keys) {
-    for (key, theirs) in other.into_iter().filter(|(key, _)| key != "description") {
-        match (block.get_mut(&key), theirs) {
-            (Some(Json::Object(ours)), Json::Object(theirs)) => ours.extend(theirs),
-            (Some(Json::Array(ours)), Json::Array(theirs)) => ours.extend(theirs),
-            (_, theirs) => _ = block.insert(key, theirs),
+/// Adds the attributes and rules of `other` to `block`, which keeps its own description.
+fn merge(block: &mut JsonObject, other: JsonObject) {
+    for (key, added) in other {
+        if key == "description" {
+            continue;
+        }
+        match (block.get_mut(&key), added) {
+            (Some(Json::Object(existing)), Json::Object(added)) => existing.extend(added),
+            (Some(Json::Array(existing)), Json::Array(added)) => existing.extend(added),
+            (_, added) => {
+                block.insert(key, added);
+            }
         }
     }
 }
 
-pub(crate) fn attributes(block: &Keys) -> impl Iterator<Item = (&String, &Json)> {
+/// Returns the name and schema of each top-level attribute of `block`.
+pub(crate) fn attributes(block: &JsonObject) -> impl Iterator<Item = (&String, &Json)> {
     block.get("attributes").and_then(Json::as_object).into_iter().flatten()
 }
 
+/// Returns the Terraform type of an object that has the attributes of `block`.
+fn object_type(block: &JsonObject) -> Json {
+    let types: Json = attributes(block).map(|(name, attribute)| (name.clone(), type_of(attribute))).collect();
+    json!(["object", types])
+}
+
+/// Returns the Terraform type of the attribute with this schema.
 fn type_of(attribute: &Json) -> Json {
-    let Some(Json::Object(block)) = attribute.pointer("/nested/block") else { return attribute["type"].clone() };
-    let types: Json = attributes(block).map(|(name, inner)| (name.clone(), type_of(inner))).collect();
-    let (nesting, object) = (&attribute["nested"]["nesting"], json!(["object", types]));
+    let Some(Json::Object(block)) = attribute.pointer("/nested/block") else {
+        return attribute["type"].clone();
+    };
+    let object = object_type(block);
+    let nesting = &attribute["nested"]["nesting"];
     if nesting == "single" { object } else { json!([nesting, object]) }
 }

@@ -1,13 +1,17 @@
-//! From the component's exports to the author's traits, and back.
+//! Connects the component's exports to the traits that a provider's author implements.
+//!
+//! [`Exports`] receives each call from the host, and looks up the type in the provider's tables (see `registry`).
+//! The table leads to one of the generic functions here, which decodes the JSON, calls the author's method, and
+//! encodes the result.
 
 use std::marker::PhantomData;
 
 use serde_json::Value as Json;
 
 use crate::__private::bindings::exports::bulkhead::provider::resources::{Block, Guest, Outcome, Planned, State};
-use crate::attribute::entries;
-use crate::describe::Keys;
-use crate::names::Subject;
+use crate::attribute::expect_object;
+use crate::describe::JsonObject;
+use crate::names::TypeAttributes;
 use crate::registry::{self, DataType, ResourceType, full_name};
 use crate::wit::operation;
 use crate::wit::types::{Diagnostic, Object, Value};
@@ -16,77 +20,87 @@ use crate::{
     Upgrade, Validate, write_only,
 };
 
-/// The object after a call, or `None` if it is gone.
-pub(crate) type Found = Result<Option<Object>>;
+/// The result of a call about one object: the object afterwards, or `None` if it is gone.
+pub(crate) type ObjectResult = Result<Option<Object>>;
 
-pub(crate) fn split<R: Resource>(mut fields: Keys) -> Result<(R, R::Output)> {
-    Ok((R::take(&mut fields)?, R::Output::take(&mut fields)?))
+/// Decodes an object's attributes into the resource's struct and its `Output`.
+pub(crate) fn split<R: Resource>(mut fields: JsonObject) -> Result<(R, R::Output)> {
+    let resource = R::take(&mut fields)?;
+    let output = R::Output::take(&mut fields)?;
+    Ok((resource, output))
 }
 
-pub(crate) fn join(config: &impl Schema, output: &impl Schema) -> Keys {
-    let mut fields = Keys::new();
+/// Encodes a struct and its `Output` as the attributes of one object.
+pub(crate) fn join(config: &impl Schema, output: &impl Schema) -> JsonObject {
+    let mut fields = JsonObject::new();
     config.put(&mut fields);
     output.put(&mut fields);
     fields
 }
 
-pub(crate) fn object(fields: Keys, private: Vec<u8>) -> Object {
+/// Wraps an object's attributes, all of which are known, in the type that the host receives.
+pub(crate) fn to_host_object(fields: JsonObject, private: Vec<u8>) -> Object {
     Object { value: Value { json: Json::from(fields).to_string(), unknown: Vec::new() }, private }
 }
 
-pub(crate) fn create<R: Resource>(cx: &Context<R::Provider>, mut planned: Keys) -> Found {
+pub(crate) fn create<R: Resource>(cx: &Context<R::Provider>, mut planned: JsonObject) -> ObjectResult {
     write_only::restore::<R>(&mut planned, &cx.config);
-    let mut resource: R = cx.take(&mut planned)?;
+    let mut resource: R = cx.decode(&mut planned)?;
     let output = resource.create(cx)?;
-    Ok(Some(cx.object(&resource, &output)))
+    Ok(Some(cx.encode(&resource, &output)))
 }
 
-pub(crate) fn read<R: Resource>(cx: &Context<R::Provider>, mut current: Keys) -> Found {
-    let found = cx.take::<R>(&mut current)?.read(cx, cx.take_output(&mut current)?)?;
-    Ok(found.map(|(resource, output)| cx.object(&resource, &output)))
+pub(crate) fn read<R: Resource>(cx: &Context<R::Provider>, mut current: JsonObject) -> ObjectResult {
+    let resource: R = cx.decode(&mut current)?;
+    let output = cx.decode_output(&mut current)?;
+    let found = resource.read(cx, output)?;
+    Ok(found.map(|(resource, output)| cx.encode(&resource, &output)))
 }
 
-pub(crate) fn update<R: Update>(cx: &Context<R::Provider>, prior: Keys, mut planned: Keys) -> Found {
+pub(crate) fn update<R: Update>(cx: &Context<R::Provider>, prior: JsonObject, mut planned: JsonObject) -> ObjectResult {
     write_only::restore::<R>(&mut planned, &cx.config);
-    let ((prior, output), mut resource) = (split::<R>(prior)?, cx.take::<R>(&mut planned)?);
-    let output = resource.update(cx, &prior, output)?;
-    Ok(Some(cx.object(&resource, &output)))
+    let (prior, prior_output) = split::<R>(prior)?;
+    let mut resource: R = cx.decode(&mut planned)?;
+    let output = resource.update(cx, &prior, prior_output)?;
+    Ok(Some(cx.encode(&resource, &output)))
 }
 
-pub(crate) fn delete<R: Resource>(cx: &Context<R::Provider>, prior: Keys) -> Found {
+pub(crate) fn delete<R: Resource>(cx: &Context<R::Provider>, prior: JsonObject) -> ObjectResult {
     let (resource, output) = split::<R>(prior)?;
-    resource.delete(cx, &output).map(|()| None)
+    resource.delete(cx, &output)?;
+    Ok(None)
 }
 
-pub(crate) fn import<R: Import>(cx: &Context<R::Provider>, id: &str) -> Found {
-    Ok(R::import(cx, id)?.map(|(resource, output)| cx.object(&resource, &output)))
+pub(crate) fn import<R: Import>(cx: &Context<R::Provider>, id: &str) -> ObjectResult {
+    let found = R::import(cx, id)?;
+    Ok(found.map(|(resource, output)| cx.encode(&resource, &output)))
 }
 
-pub(crate) fn upgrade<R: Upgrade>(version: u64, mut stored: Keys) -> Found {
+pub(crate) fn upgrade<R: Upgrade>(version: u64, mut stored: JsonObject) -> ObjectResult {
     R::upgrade(version, &mut stored)?;
     let (resource, output) = split::<R>(stored.clone())?;
     let mut upgraded = join(&resource, &output);
     keep_nulls(&stored, &mut upgraded);
-    Ok(Some(object(upgraded, Vec::new())))
+    Ok(Some(to_host_object(upgraded, Vec::new())))
 }
 
-/// A `String` reads a null as empty. Where the provider has left it so, this puts the null back.
-fn keep_nulls(stored: &Keys, answer: &mut Keys) {
-    for (name, json) in answer {
+/// Restores the nulls that a `String` field decoded as empty, where the provider has left the field empty.
+fn keep_nulls(stored: &JsonObject, upgraded: &mut JsonObject) {
+    for (name, json) in upgraded {
         if *json == "" && stored.get(name).is_none_or(Json::is_null) {
             *json = Json::Null;
         }
     }
 }
 
-pub(crate) fn read_data<D: DataSource>(cx: &Context<D::Provider>, mut config: Keys) -> Found {
-    let mut source: D = cx.take(&mut config)?;
+pub(crate) fn read_data<D: DataSource>(cx: &Context<D::Provider>, mut config: JsonObject) -> ObjectResult {
+    let mut source: D = cx.decode(&mut config)?;
     let output = source.read(cx)?;
-    Ok(Some(cx.object(&source, &output)))
+    Ok(Some(cx.encode(&source, &output)))
 }
 
-pub(crate) fn validate<S: Validate>(config: Value, problems: &mut Diagnostics) -> Result<()> {
-    S::validate(&Draft::new(config)?, problems);
+pub(crate) fn validate<S: Validate>(config: Value, diagnostics: &mut Diagnostics) -> Result<()> {
+    S::validate(&Draft::new(config)?, diagnostics);
     Ok(())
 }
 
@@ -101,11 +115,11 @@ pub(crate) fn refine<R: Refine>(
     Ok(plan.finish())
 }
 
-fn fields(json: &str) -> Result<Keys> {
-    entries(serde_json::from_str(json)?)
+fn parse_fields(json: &str) -> Result<JsonObject> {
+    expect_object(serde_json::from_str(json)?)
 }
 
-/// Without a hook, a panic in a component is a bare trap.
+/// Installs a panic hook that sends the message to the host. Without it, a panic is a trap with no explanation.
 fn report_panics() {
     #[cfg(target_family = "wasm")]
     std::panic::set_hook(Box::new(|panic| {
@@ -114,7 +128,7 @@ fn report_panics() {
     }));
 }
 
-fn unimplemented(what: &str, type_name: &str) -> Error {
+fn not_implemented(what: &str, type_name: &str) -> Error {
     Error::new(format!("this provider has no {what} for `{type_name}`"))
 }
 
@@ -123,65 +137,117 @@ fn unimplemented(what: &str, type_name: &str) -> Error {
 pub struct Exports<P>(PhantomData<P>);
 
 impl<P: Provider> Exports<P> {
-    fn resource(name: &str) -> Result<&'static ResourceType<P>> {
-        P::RESOURCES.iter().find(|ty| full_name::<P>(ty.name) == name).ok_or_else(|| unimplemented("resource", name))
+    fn find_resource(name: &str) -> Result<&'static ResourceType<P>> {
+        P::RESOURCES.iter().find(|ty| full_name::<P>(ty.name) == name).ok_or_else(|| not_implemented("resource", name))
     }
 
-    fn data_source(name: &str) -> Result<&'static DataType<P>> {
+    fn find_data_source(name: &str) -> Result<&'static DataType<P>> {
         P::DATA_SOURCES
             .iter()
             .find(|ty| full_name::<P>(ty.name) == name)
-            .ok_or_else(|| unimplemented("data source", name))
+            .ok_or_else(|| not_implemented("data source", name))
     }
 
-    /// The context, unless the provider's configuration is unknown.
-    fn context(subject: Option<Subject>, config: Option<&Value>, private: &[u8]) -> Result<Option<Context<P>>> {
+    /// Builds the context for a call, or returns `None` if the provider's configuration has unknown values.
+    fn context(
+        attributes: Option<TypeAttributes>,
+        config: Option<&Value>,
+        private: &[u8],
+    ) -> Result<Option<Context<P>>> {
         let provider = Draft::<P>::new(operation::provider_config())?;
         if !provider.is_known() {
             return Ok(None);
         }
-        // The error's path would be taken for one into the resource.
+        // A new error is made to drop the path, which the host would take for a path into the resource.
         let provider = provider.decode().map_err(|error| Error::new(format!("in the `provider` block: {error}")))?;
-        let mut cx = Context::new(provider, subject);
+        let mut cx = Context::new(provider, attributes);
         if let Some(config) = config {
-            (cx.config, cx.unknown) = (fields(&config.json)?, config.unknown.clone());
+            cx.config = parse_fields(&config.json)?;
+            cx.unknown = config.unknown.clone();
         }
         cx.set_private(private.to_vec());
         Ok(Some(cx))
     }
 
-    /// What `call` makes of the context, and its warnings.
-    pub(crate) fn within<T>(
-        subject: Option<Subject>,
+    /// Runs `call` with a new context, and returns its result and the warnings that it gave.
+    pub(crate) fn with_context<T>(
+        attributes: Option<TypeAttributes>,
         config: Option<&Value>,
         private: &[u8],
         call: impl FnOnce(&Context<P>) -> Result<T>,
     ) -> (Result<T>, Diagnostics) {
         report_panics();
-        match Self::context(subject, config, private) {
-            Ok(Some(cx)) => (call(&cx), cx.warnings.take()),
+        match Self::context(attributes, config, private) {
+            Ok(Some(cx)) => {
+                let result = call(&cx);
+                (result, cx.warnings.take())
+            }
             Ok(None) => (Err(Error::new("the provider's configuration is unknown")), Diagnostics::default()),
             Err(error) => (Err(error), Diagnostics::default()),
         }
     }
 
-    /// Makes a call about the resource type with this name.
-    fn run(
+    /// Runs the block's `Validate` implementation, if it has one.
+    fn validate_block(block: &Block, config: Value, diagnostics: &mut Diagnostics) -> Result<()> {
+        let validate = match block {
+            Block::Provider => P::VALIDATE,
+            Block::Managed(name) => Self::find_resource(name)?.validate,
+            Block::Data(name) => Self::find_data_source(name)?.validate,
+        };
+        match validate {
+            Some(validate) => validate(config, diagnostics),
+            None => Ok(()),
+        }
+    }
+
+    /// Runs the resource type's `Refine` implementation, and stores the warnings that it gave in `warnings`.
+    ///
+    /// Returns the planned object, and pointers to the attributes whose change forces a replacement.
+    fn refine_plan(
+        type_name: &str,
+        config: &Value,
+        prior: Option<Object>,
+        proposed: &Object,
+        warnings: &mut Diagnostics,
+    ) -> Result<(Object, Vec<String>)> {
+        let ty = Self::find_resource(type_name)?;
+        let cx = Self::context(Some(ty.attributes), Some(config), &proposed.private)?;
+        let refine = ty.refine.ok_or_else(|| not_implemented("plan", type_name))?;
+        let can_update = ty.update.is_some();
+        let refined = refine(cx.as_ref(), prior, proposed.clone(), can_update);
+        if let Some(cx) = cx {
+            *warnings = cx.warnings.take();
+        }
+        refined
+    }
+
+    /// Runs the resource type's `Upgrade` implementation on stored attributes.
+    fn upgrade_object(type_name: &str, version: u64, json: &str) -> ObjectResult {
+        let ty = Self::find_resource(type_name)?;
+        let upgrade = ty.upgrade.ok_or_else(|| not_implemented("upgrade", type_name))?;
+        upgrade(version, parse_fields(json)?)
+    }
+
+    /// Runs `call` with the resource type that has this name and a new context, and reports the result.
+    fn call_resource(
         type_name: &str,
         config: Option<&Value>,
         private: &[u8],
-        call: impl FnOnce(&ResourceType<P>, &Context<P>) -> Found,
+        call: impl FnOnce(&ResourceType<P>, &Context<P>) -> ObjectResult,
     ) -> Outcome {
-        outcome(match Self::resource(type_name) {
-            Ok(ty) => Self::within(Some(ty.subject), config, private, |cx| call(ty, cx)),
+        let (result, warnings) = match Self::find_resource(type_name) {
+            Ok(ty) => Self::with_context(Some(ty.attributes), config, private, |cx| call(ty, cx)),
             Err(error) => (Err(error), Diagnostics::default()),
-        })
+        };
+        to_outcome(result, warnings)
     }
 }
 
-fn outcome((found, mut diagnostics): (Found, Diagnostics)) -> Outcome {
-    let state = match found {
-        Ok(object) => object.map_or(State::Gone, State::Present),
+/// Converts a call's result and warnings to the type that the host receives.
+fn to_outcome(result: ObjectResult, mut diagnostics: Diagnostics) -> Outcome {
+    let state = match result {
+        Ok(Some(object)) => State::Present(object),
+        Ok(None) => State::Gone,
         Err(error) => {
             diagnostics.error(error);
             State::Unknown
@@ -198,76 +264,80 @@ impl<P: Provider> Guest for Exports<P> {
 
     fn validate(block: Block, config: Value) -> Vec<Diagnostic> {
         report_panics();
-        let mut problems = Diagnostics::default();
-        let hook = match &block {
-            Block::Provider => Ok(P::VALIDATE),
-            Block::Managed(name) => Self::resource(name).map(|ty| ty.validate),
-            Block::Data(name) => Self::data_source(name).map(|ty| ty.validate),
-        };
-        if let Err(error) = hook.and_then(|hook| hook.map_or(Ok(()), |validate| validate(config, &mut problems))) {
-            problems.error(error);
+        let mut diagnostics = Diagnostics::default();
+        if let Err(error) = Self::validate_block(&block, config, &mut diagnostics) {
+            diagnostics.error(error);
         }
-        problems.0
+        diagnostics.0
     }
 
     fn plan(type_name: String, config: Value, prior: Option<Object>, proposed: Object) -> Planned {
         report_panics();
         let mut diagnostics = Diagnostics::default();
-        let refined = Self::resource(&type_name).and_then(|ty| {
-            let cx = Self::context(Some(ty.subject), Some(&config), &proposed.private)?;
-            let refine = ty.refine.ok_or_else(|| unimplemented("plan", &type_name))?;
-            let refined = refine(cx.as_ref(), prior, proposed.clone(), ty.update.is_some());
-            diagnostics = cx.map(|cx| cx.warnings.take()).unwrap_or_default();
-            refined
-        });
-        let (object, replace) = refined.unwrap_or_else(|error| {
-            diagnostics.error(error);
-            (proposed, Vec::new())
-        });
+        let (object, replace) = match Self::refine_plan(&type_name, &config, prior, &proposed, &mut diagnostics) {
+            Ok(refined) => refined,
+            Err(error) => {
+                diagnostics.error(error);
+                (proposed, Vec::new())
+            }
+        };
         Planned { object, replace, diagnostics: diagnostics.0 }
     }
 
     fn create(type_name: String, config: Value, planned: Object) -> Outcome {
-        // Only here can an error say that there is no object. Any other call has one to lose.
+        // Only a create's error can mean that there is no object. In any other call, the host would then
+        // forget an object that exists.
         let mut is_rejected = false;
-        let outcome = Self::run(&type_name, Some(&config), &planned.private, |ty, cx| {
-            (ty.create)(cx, fields(&planned.value.json)?).inspect_err(|error| is_rejected = error.is_rejection())
+        let mut outcome = Self::call_resource(&type_name, Some(&config), &planned.private, |ty, cx| {
+            let result = (ty.create)(cx, parse_fields(&planned.value.json)?);
+            is_rejected = result.as_ref().is_err_and(Error::is_rejection);
+            result
         });
-        if is_rejected { Outcome { state: State::Gone, ..outcome } } else { outcome }
+        if is_rejected {
+            outcome.state = State::Gone;
+        }
+        outcome
     }
 
     fn read(type_name: String, current: Object) -> Outcome {
-        Self::run(&type_name, None, &current.private, |ty, cx| (ty.read)(cx, fields(&current.value.json)?))
+        Self::call_resource(&type_name, None, &current.private, |ty, cx| {
+            (ty.read)(cx, parse_fields(&current.value.json)?)
+        })
     }
 
     fn update(type_name: String, config: Value, prior: Object, planned: Object) -> Outcome {
-        Self::run(&type_name, Some(&config), &planned.private, |ty, cx| {
-            let update = ty.update.ok_or_else(|| unimplemented("update", &type_name))?;
-            update(cx, fields(&prior.value.json)?, fields(&planned.value.json)?)
+        Self::call_resource(&type_name, Some(&config), &planned.private, |ty, cx| {
+            let update = ty.update.ok_or_else(|| not_implemented("update", &type_name))?;
+            update(cx, parse_fields(&prior.value.json)?, parse_fields(&planned.value.json)?)
         })
     }
 
     fn delete(type_name: String, prior: Object) -> Outcome {
-        Self::run(&type_name, None, &prior.private, |ty, cx| (ty.delete)(cx, fields(&prior.value.json)?))
+        Self::call_resource(&type_name, None, &prior.private, |ty, cx| {
+            (ty.delete)(cx, parse_fields(&prior.value.json)?)
+        })
     }
 
     fn import(type_name: String, id: String) -> Outcome {
-        Self::run(&type_name, None, &[], |ty, cx| {
-            ty.import.ok_or_else(|| unimplemented("import", &type_name))?(cx, &id)
+        Self::call_resource(&type_name, None, &[], |ty, cx| {
+            let import = ty.import.ok_or_else(|| not_implemented("import", &type_name))?;
+            import(cx, &id)
         })
     }
 
     fn upgrade(type_name: String, version: u64, json: String) -> Outcome {
         report_panics();
-        let hook =
-            Self::resource(&type_name).and_then(|ty| ty.upgrade.ok_or_else(|| unimplemented("upgrade", &type_name)));
-        outcome((hook.and_then(|upgrade| upgrade(version, fields(&json)?)), Diagnostics::default()))
+        let result = Self::upgrade_object(&type_name, version, &json);
+        to_outcome(result, Diagnostics::default())
     }
 
     fn read_data(type_name: String, config: Value) -> Outcome {
-        outcome(match Self::data_source(&type_name) {
-            Ok(ty) => Self::within(Some(ty.subject), Some(&config), &[], |cx| (ty.read)(cx, cx.config.clone())),
+        let (result, warnings) = match Self::find_data_source(&type_name) {
+            Ok(ty) => {
+                Self::with_context(Some(ty.attributes), Some(&config), &[], |cx| (ty.read)(cx, cx.config.clone()))
+            }
             Err(error) => (Err(error), Diagnostics::default()),
-        })
+        };
+        to_outcome(result, warnings)
     }
 }

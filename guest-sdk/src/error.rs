@@ -7,9 +7,9 @@ use crate::wit::types::{self, Diagnostic, Severity};
 /// The result of anything that a provider does.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What went wrong, in which attribute, and what the user can do about it.
+/// An error or warning: what went wrong, in which attribute, and what the user can do about it.
 ///
-/// `?` makes one from any standard error. [`Attr::error`](crate::Attr::error) makes one that
+/// `?` converts any standard error to this type. [`Attr::error`](crate::Attr::error) creates an error that
 /// points at the attribute's line in the user's file.
 ///
 /// ```
@@ -27,6 +27,7 @@ struct Inner {
     summary: String,
     detail: Option<String>,
     hint: Option<String>,
+    /// The JSON Pointer to the attribute that the error is about. It is empty if there is none.
     pointer: String,
     code: Option<String>,
     rejected: bool,
@@ -34,42 +35,42 @@ struct Inner {
 }
 
 impl Error {
-    /// An error with a one-line summary.
+    /// Creates an error with a one-line summary.
     pub fn new(summary: impl Into<String>) -> Self {
         Self(Box::new(Inner { summary: summary.into(), ..Inner::default() }))
     }
 
-    /// Adds further lines, such as what the server said.
+    /// Adds further lines, such as the server's response.
     pub fn detail(mut self, detail: impl Into<String>) -> Self {
         self.0.detail = Some(detail.into());
         self
     }
 
-    /// Adds what the user can do about it.
+    /// Adds advice on what the user can do about the error.
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.0.hint = Some(hint.into());
         self
     }
 
-    /// Points at an attribute. Repeat it, innermost first, to point inside a nested one.
+    /// Points the error at an attribute. To point inside a nested one, call this repeatedly, innermost first.
     pub fn at<S, T>(self, attribute: crate::Attr<S, T>) -> Self {
-        self.within(attribute.name())
+        self.prefix_path(attribute.name())
     }
 
-    /// Says that a failed create certainly made nothing, so that there is nothing to look for.
-    /// The host works this out by itself for HTTP, from a 4xx status. Outside `create` it has no effect.
+    /// Declares that a failed create certainly made no object, so that there is none to look for.
+    /// For HTTP, the host infers this from a 4xx status. Outside `create` this has no effect.
     pub fn rejected(mut self) -> Self {
         self.0.rejected = true;
         self
     }
 
-    /// The kind of failure, if the host reported it: `denied`, `invalid`, `not-found`, `connect`,
+    /// Returns the kind of failure, if the host reported it: `denied`, `invalid`, `not-found`, `connect`,
     /// `timeout`, `deadlock`, `limit` or `io`. Later hosts may add more.
     pub fn code(&self) -> Option<&str> {
         self.0.code.as_deref()
     }
 
-    /// Whether this is an HTTP request that got no response, but that the server may have acted on.
+    /// Returns whether the error is from an HTTP request that got no response, but that the server may have acted on.
     pub fn is_outcome_unknown(&self) -> bool {
         self.0.outcome_unknown
     }
@@ -79,12 +80,13 @@ impl Error {
         self
     }
 
-    /// The end of a wait, with the `last` error that was met on the way.
-    pub(crate) fn timeout(summary: String, last: Option<Self>) -> Self {
+    /// Creates the error for a wait that timed out. It quotes the last error that was retried, if there was one.
+    pub(crate) fn timeout(summary: String, last_error: Option<Self>) -> Self {
         let mut error = Inner { summary, code: Some("timeout".to_owned()), ..Inner::default() };
-        if let Some(Self(last)) = last {
-            let more = last.detail.map(|detail| format!("\n{detail}")).unwrap_or_default();
-            (error.detail, error.hint) = (Some(format!("The last error was: {}{more}", last.summary)), last.hint);
+        if let Some(Self(last)) = last_error {
+            let last_detail = last.detail.map(|detail| format!("\n{detail}")).unwrap_or_default();
+            error.detail = Some(format!("The last error was: {}{last_detail}", last.summary));
+            error.hint = last.hint;
         }
         Self(Box::new(error))
     }
@@ -93,9 +95,11 @@ impl Error {
         self.0.rejected
     }
 
-    /// The same error, seen from the value that holds `name`.
-    pub(crate) fn within(mut self, name: &str) -> Self {
-        self.0.pointer.insert_str(0, &format!("/{}", name.replace('~', "~0").replace('/', "~1")));
+    /// Puts an attribute name, map key or list index at the start of the path that the error points at.
+    pub(crate) fn prefix_path(mut self, name: &str) -> Self {
+        // These two escapes are those of JSON Pointer (RFC 6901).
+        let escaped = name.replace('~', "~0").replace('/', "~1");
+        self.0.pointer.insert_str(0, &format!("/{escaped}"));
         self
     }
 
@@ -105,7 +109,8 @@ impl Error {
 
     pub(crate) fn into_diagnostic(self, severity: Severity) -> Diagnostic {
         let Inner { summary, detail, hint, pointer, .. } = *self.0;
-        Diagnostic { severity, summary, detail, hint, path: Some(pointer).filter(|pointer| !pointer.is_empty()) }
+        let path = if pointer.is_empty() { None } else { Some(pointer) };
+        Diagnostic { severity, summary, detail, hint, path }
     }
 }
 
@@ -131,7 +136,7 @@ impl Diagnostics {
         self.0.push(error.into_diagnostic(Severity::Error));
     }
 
-    /// Adds a problem that does not.
+    /// Adds a problem that is shown to the user, but does not fail the run.
     pub fn warn(&mut self, warning: Error) {
         self.0.push(warning.into_diagnostic(Severity::Warning));
     }

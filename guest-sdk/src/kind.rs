@@ -1,6 +1,7 @@
-//! Which `#[schema(…)]` options mean something for which types. The derive refuses the others.
+//! Categories of attribute types. The derive uses them to refuse a `#[schema(…)]` option that does not apply to a
+//! field's type, such as `pattern` on a number.
 
-/// A Rust type, as far as the options of a field depend on it.
+/// The category of a field's Rust type.
 #[doc(hidden)]
 #[derive(Clone, Copy)]
 pub enum Kind {
@@ -16,8 +17,8 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// The kind of a list, set or map of this.
-    pub const fn collected(self) -> Self {
+    /// Returns the kind of a list, set or map whose elements have this kind.
+    pub const fn into_collection(self) -> Self {
         if self.holds_strings() { Self::Strings } else { Self::Collection }
     }
 
@@ -29,6 +30,7 @@ impl Kind {
         matches!(self, Self::String | Self::Strings)
     }
 
+    /// Returns whether `min` and `max` apply: to a number's value, a string's length, or a count of elements.
     pub const fn has_size(self) -> bool {
         !matches!(self, Self::Bool | Self::Other)
     }

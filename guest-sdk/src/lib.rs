@@ -1,8 +1,8 @@
 //! Write a Bulkhead provider in Rust.
 //!
 //! A provider is a struct for its `provider` block and a struct for each resource. Every attribute
-//! is declared once, as a field. The host plans from that, so no code here meets an unknown value
-//! unless it asks to.
+//! is declared once, as a field. The *host*, which is Bulkhead itself, plans from those declarations,
+//! so a provider's code meets unknown values only if it implements [`Validate`] or [`Refine`].
 //!
 //! ```
 //! use bulkhead_sdk::prelude::*;
@@ -40,7 +40,7 @@
 //!     cx.http(&cx.endpoint).bearer(&cx.token)
 //! }
 //!
-//! /// A proxy can answer 404 too, so only Acme's own words count.
+//! /// A proxy can answer 404 too, so only Acme's own message means that the queue is gone.
 //! fn is_gone(reply: &http::Response) -> bool {
 //!     reply.text().contains("no such queue")
 //! }
@@ -80,12 +80,12 @@
 //! }
 //! ```
 //!
-//! [`Resource`] is all that a resource needs. It gains each further ability by implementing one
-//! more trait, with nothing to register: [`Update`], [`Import`], [`Validate`], [`Refine`] and
-//! [`Upgrade`]. [`macro@Schema`] lists what a field can say about itself, and [`Context`] what the
-//! host offers.
+//! A resource only has to implement [`Resource`]. Each further ability is one more trait, with
+//! nothing to register: [`Update`], [`Import`], [`Validate`], [`Refine`] and [`Upgrade`].
+//! [`macro@Schema`] lists the options that a field can have, and [`Context`] what the host offers.
 //!
-//! `bulkhead plugin build` makes the component, and [`testing`] has a fake host for `cargo test`.
+//! `bulkhead plugin build` compiles the provider to a WebAssembly component, and [`testing`] has a
+//! fake host for `cargo test`.
 
 mod attr;
 mod attribute;
@@ -149,7 +149,7 @@ pub use resource::{DataSource, Import, Refine, Resource, Update, Upgrade, Valida
 /// The JSON library that the SDK uses, with its `arbitrary_precision` feature on.
 pub use serde_json;
 
-/// What nearly every provider uses.
+/// The types, traits and macros that nearly every provider uses.
 pub mod prelude {
     pub use crate::{
         Context, DataSource, Diagnostics, Draft, Error, Import, Plan, Poll, Provider, Refine, Resource, Result, Schema,
@@ -157,15 +157,15 @@ pub mod prelude {
     };
 }
 
-/// For the derives' output, and for the sandbox's own tests of what the SDK would not allow.
-/// Nothing in here is stable.
+/// Items for the code that the derives generate, and for the sandbox's tests, whose providers do
+/// what the SDK would not allow. Nothing in this module is stable.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::attribute::{read_field, read_object, read_variant, write_object};
-    pub use crate::describe::{Keys, Nested, Shape, attribute, block, is_nested};
+    pub use crate::describe::{JsonObject, Nested, Shape, attribute, block, is_nested};
     pub use crate::dispatch::Exports;
     pub use crate::kind::Kind;
-    pub use crate::names::{Names, clash};
+    pub use crate::names::{Names, find_duplicate};
     pub use crate::registry::{Absent, DataType, Probe, ResourceType, ValidateFn};
     pub use bindings::exports::bulkhead::provider::resources::Guest;
 
@@ -181,5 +181,6 @@ pub mod __private {
     }
 }
 
+// In a native build, the SDK calls the fake host in place of the component's imports.
 #[cfg(not(target_family = "wasm"))]
 use testing::imports as wit;

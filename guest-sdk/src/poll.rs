@@ -1,33 +1,33 @@
-//! Waiting for a server to get somewhere, by looking again and again.
+//! Polling a server until an object reaches the state that the provider is waiting for.
 
 use std::time::Duration;
 
 use crate::{Context, Error, Result};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
-const LONGEST_PAUSE: Duration = Duration::from_secs(2);
-/// Kept back from the deadline, so that the wait's error is reported rather than the host's.
-const RESERVE: Duration = Duration::from_millis(500);
+const MAX_PAUSE: Duration = Duration::from_secs(2);
+/// How long before the call's deadline polling gives up, so that the user sees its error rather than the host's.
+const DEADLINE_MARGIN: Duration = Duration::from_millis(500);
 
-/// What one look at the server showed, for [`Context::poll`].
+/// The result of one attempt in [`Context::poll`].
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub enum Poll<T> {
     /// The wait is over.
     Ready(T),
-    /// Not yet. The text says how things stand, as in "2 of 3 replicas", and may be empty.
+    /// The wait continues. The text describes the current status, as in "2 of 3 replicas", and may be empty.
     Pending(String),
-    /// The look failed in a way that may pass.
+    /// The attempt failed with an error that may be temporary, so the wait continues.
     Retry(Error),
 }
 
-/// Waiting.
+/// Polling.
 impl<P> Context<P> {
     /// Calls `look` until it is [`Ready`](Poll::Ready) or fails, with pauses that grow from 50 ms to
     /// 2 s. `what` completes "waiting for …" in the progress line.
     ///
     /// Shortly before the call's deadline, the wait fails with the [code](Error::code) `timeout`. That
-    /// error says what was awaited, how things last stood, and the last error that was retried.
+    /// error names what was awaited, the last status, and the last error that was retried.
     ///
     /// ```
     /// # use bulkhead_sdk::prelude::*;
@@ -42,27 +42,31 @@ impl<P> Context<P> {
         self.poll_within(Duration::MAX, what, look)
     }
 
-    /// Like [`poll`](Self::poll), but gives up after `limit` if that comes before the deadline.
+    /// Polls as [`poll`](Self::poll) does, but gives up after `limit` if that comes before the deadline.
     pub fn poll_within<T>(&self, limit: Duration, what: &str, mut look: impl FnMut() -> Result<Poll<T>>) -> Result<T> {
-        let (start, mut pause) = (self.monotonic(), FIRST_PAUSE);
-        let (mut standing, mut failure) = (String::new(), None);
+        let start = self.monotonic();
+        let mut pause = FIRST_PAUSE;
+        let mut status = String::new();
+        let mut last_error = None;
         loop {
-            let asked = self.monotonic();
+            let attempt_start = self.monotonic();
             match look()? {
                 Poll::Ready(value) => return Ok(value),
-                Poll::Pending(text) => standing = if text.is_empty() { text } else { format!(" ({text})") },
-                Poll::Retry(error) => failure = Some(error),
+                Poll::Pending(text) => status = if text.is_empty() { text } else { format!(" ({text})") },
+                Poll::Retry(error) => last_error = Some(error),
             }
-            let answered = self.monotonic();
-            // The next look is taken to be as slow as this one, and must end in time too.
-            let until_deadline = self.time_left().saturating_sub(RESERVE + (answered - asked));
-            let left = until_deadline.min(limit.saturating_sub(answered - start));
-            if left.is_zero() {
-                return Err(Error::timeout(format!("timed out waiting for {what}{standing}"), failure));
+            let attempt_end = self.monotonic();
+
+            // The next attempt is assumed to be as slow as this one, and must also end before the deadline.
+            let until_deadline = self.time_left().saturating_sub(DEADLINE_MARGIN + (attempt_end - attempt_start));
+            let until_limit = limit.saturating_sub(attempt_end - start);
+            let remaining = until_deadline.min(until_limit);
+            if remaining.is_zero() {
+                return Err(Error::timeout(format!("timed out waiting for {what}{status}"), last_error));
             }
-            self.progress(&format!("waiting for {what}{standing}"));
-            self.sleep(pause.min(left));
-            pause = LONGEST_PAUSE.min(pause * 2);
+            self.progress(&format!("waiting for {what}{status}"));
+            self.sleep(pause.min(remaining));
+            pause = MAX_PAUSE.min(pause * 2);
         }
     }
 }

@@ -1,12 +1,15 @@
-//! A provider's types as tables of functions, which `#[derive(Provider)]` fills in.
+//! The tables of a provider's resource types and data sources, which `#[derive(Provider)]` fills in.
+//!
+//! Each entry holds function pointers, so that `dispatch` can call a type that it knows only by name. The provider's
+//! whole schema is built from the same tables.
 
 use std::marker::PhantomData;
 
 use serde_json::{Value as Json, json};
 
-use crate::describe::{Keys, attributes, each_attribute, with_output};
-use crate::dispatch::{self, Found};
-use crate::names::{Subject, clash};
+use crate::describe::{JsonObject, attributes, block_with_output, for_each_attribute};
+use crate::dispatch::{self, ObjectResult};
+use crate::names::{TypeAttributes, find_duplicate};
 use crate::wit::types::{Object, Value};
 use crate::{Context, DataSource, Diagnostics, Import, Refine, Resource, Result, Schema, Update, Upgrade, Validate};
 
@@ -14,8 +17,10 @@ use crate::{Context, DataSource, Diagnostics, Import, Refine, Resource, Result, 
 /// way to implement it.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a struct that derives `Provider`")]
 pub trait Provider: Schema + 'static {
+    /// The version of the provider's crate.
     #[doc(hidden)]
     const VERSION: &'static str;
+    /// The function that validates the `provider` block, if the provider implements `Validate`.
     #[doc(hidden)]
     const VALIDATE: Option<ValidateFn>;
     #[doc(hidden)]
@@ -24,22 +29,26 @@ pub trait Provider: Schema + 'static {
     const DATA_SOURCES: &'static [DataType<Self>];
 }
 
+/// The signature of `dispatch::validate`. The aliases below match their functions in `dispatch` in the same way.
 #[doc(hidden)]
 pub type ValidateFn = fn(Value, &mut Diagnostics) -> Result<()>;
-type UpdateFn<P> = fn(&Context<P>, Keys, Keys) -> Found;
-type ImportFn<P> = fn(&Context<P>, &str) -> Found;
+type UpdateFn<P> = fn(&Context<P>, JsonObject, JsonObject) -> ObjectResult;
+type ImportFn<P> = fn(&Context<P>, &str) -> ObjectResult;
 type RefineFn<P> = fn(Option<&Context<P>>, Option<Object>, Object, bool) -> Result<(Object, Vec<String>)>;
-type UpgradeFn = fn(u64, Keys) -> Found;
+type UpgradeFn = fn(u64, JsonObject) -> ObjectResult;
 
+/// One resource type of the provider `P`. Each optional function is `None` unless the type implements its trait.
 #[doc(hidden)]
 pub struct ResourceType<P> {
     pub(crate) name: &'static str,
-    pub(crate) subject: Subject,
-    pub mistake: Option<&'static str>,
-    schema: fn() -> (Keys, Keys),
-    pub(crate) create: fn(&Context<P>, Keys) -> Found,
-    pub(crate) read: fn(&Context<P>, Keys) -> Found,
-    pub(crate) delete: fn(&Context<P>, Keys) -> Found,
+    pub(crate) attributes: TypeAttributes,
+    /// An error in the type's definition, which the derive turns into a compile error.
+    pub definition_error: Option<&'static str>,
+    /// Builds the type's options, such as `timeouts`, and its block.
+    schema: fn() -> (JsonObject, JsonObject),
+    pub(crate) create: fn(&Context<P>, JsonObject) -> ObjectResult,
+    pub(crate) read: fn(&Context<P>, JsonObject) -> ObjectResult,
+    pub(crate) delete: fn(&Context<P>, JsonObject) -> ObjectResult,
     pub(crate) update: Option<UpdateFn<P>>,
     pub(crate) import: Option<ImportFn<P>>,
     pub(crate) validate: Option<ValidateFn>,
@@ -47,13 +56,16 @@ pub struct ResourceType<P> {
     pub(crate) upgrade: Option<UpgradeFn>,
 }
 
+/// One data source of the provider `P`.
 #[doc(hidden)]
 pub struct DataType<P> {
     pub(crate) name: &'static str,
-    pub(crate) subject: Subject,
-    pub mistake: Option<&'static str>,
-    schema: fn() -> (Keys, Keys),
-    pub(crate) read: fn(&Context<P>, Keys) -> Found,
+    pub(crate) attributes: TypeAttributes,
+    /// An error in the type's definition, which the derive turns into a compile error.
+    pub definition_error: Option<&'static str>,
+    /// Builds the type's options, such as `timeouts`, and its block.
+    schema: fn() -> (JsonObject, JsonObject),
+    pub(crate) read: fn(&Context<P>, JsonObject) -> ObjectResult,
     pub(crate) validate: Option<ValidateFn>,
 }
 
@@ -65,21 +77,35 @@ impl<P: Provider> ResourceType<P> {
         refine: Option<RefineFn<P>>,
         upgrade: Option<UpgradeFn>,
     ) -> Self {
-        let (create, read, delete) = (dispatch::create::<R>, dispatch::read::<R>, dispatch::delete::<R>);
-        let schema = || (R::options(), with_output::<R, R::Output>());
-        let (name, subject) = (R::TYPE_NAME, Subject::of::<R, R::Output>());
-        let mistake = if R::STATE_VERSION > 0 && upgrade.is_none() {
+        let definition_error = if R::STATE_VERSION > 0 && upgrade.is_none() {
             Some("a `version` above 0 needs an `impl Upgrade`, or state of an earlier version could not be read")
         } else {
-            mistake::<R, R::Output>()
+            find_definition_error::<R, R::Output>()
         };
-        Self { name, subject, mistake, schema, create, read, delete, update, import, validate, refine, upgrade }
+        Self {
+            name: R::TYPE_NAME,
+            attributes: TypeAttributes::of::<R, R::Output>(),
+            definition_error,
+            schema: || (R::options(), block_with_output::<R, R::Output>()),
+            create: dispatch::create::<R>,
+            read: dispatch::read::<R>,
+            delete: dispatch::delete::<R>,
+            update,
+            import,
+            validate,
+            refine,
+            upgrade,
+        }
     }
 
     fn describe(&self) -> (String, Json) {
         let (options, mut block) = (self.schema)();
         if self.update.is_none() {
-            each_attribute(&mut block, |attribute| attribute["replace"] = (attribute["presence"] != "computed").into());
+            // Without `Update`, a change to anything that the user can set replaces the object.
+            for_each_attribute(&mut block, |attribute| {
+                let is_configurable = attribute["presence"] != "computed";
+                attribute["replace"] = is_configurable.into();
+            });
         }
         let hooks = [
             ("validate", self.validate.is_some()),
@@ -93,9 +119,14 @@ impl<P: Provider> ResourceType<P> {
 
 impl<P: Provider> DataType<P> {
     pub const fn new<D: DataSource<Provider = P>>(validate: Option<ValidateFn>) -> Self {
-        let schema = || (D::options(), with_output::<D, D::Output>());
-        let (name, subject, mistake) = (D::TYPE_NAME, Subject::of::<D, D::Output>(), mistake::<D, D::Output>());
-        Self { name, subject, mistake, schema, read: dispatch::read_data::<D>, validate }
+        Self {
+            name: D::TYPE_NAME,
+            attributes: TypeAttributes::of::<D, D::Output>(),
+            definition_error: find_definition_error::<D, D::Output>(),
+            schema: || (D::options(), block_with_output::<D, D::Output>()),
+            read: dispatch::read_data::<D>,
+            validate,
+        }
     }
 
     fn describe(&self) -> (String, Json) {
@@ -104,8 +135,8 @@ impl<P: Provider> DataType<P> {
     }
 }
 
-/// What is wrong with a type's two structs together. The derive makes it a compile error.
-const fn mistake<Config: Schema, Output: Schema>() -> Option<&'static str> {
+/// Returns the first error that comes from using these structs as a type's configuration and its `Output`.
+const fn find_definition_error<Config: Schema, Output: Schema>() -> Option<&'static str> {
     if Config::IS_FOR_PROVIDER || Output::IS_FOR_PROVIDER {
         return Some(
             "only the provider can have a `Secret`, `env` or `location`; here, mark a String `sensitive` or `write_only`",
@@ -117,24 +148,33 @@ const fn mistake<Config: Schema, Output: Schema>() -> Option<&'static str> {
     if Output::MISTAKE_IN_OUTPUT.is_some() {
         return Output::MISTAKE_IN_OUTPUT;
     }
-    clash(Config::NAMES, Output::NAMES)
+    find_duplicate(Config::NAMES, Output::NAMES)
 }
 
-fn describe_type<P: Provider>(name: &str, mut options: Keys, block: Keys, hooks: &[(&str, bool)]) -> (String, Json) {
-    options.extend([("block".into(), block.into()), ("implements".into(), implemented(hooks))]);
+/// Returns the full name and the schema of a resource type or data source.
+fn describe_type<P: Provider>(
+    name: &str,
+    mut options: JsonObject,
+    block: JsonObject,
+    hooks: &[(&str, bool)],
+) -> (String, Json) {
+    options.insert("block".into(), block.into());
+    options.insert("implements".into(), implemented(hooks));
     (full_name::<P>(name), options.into())
 }
 
+/// Lists the optional exports, among `hooks`, that the host should call for a type.
 fn implemented(hooks: &[(&str, bool)]) -> Json {
     hooks.iter().filter(|(_, present)| *present).map(|(hook, _)| *hook).collect()
 }
 
-/// A name that starts with `_` follows the provider's own.
+/// Returns a type's name in configuration. A `name` that starts with `_` is appended to the provider's name.
 pub(crate) fn full_name<P: Provider>(name: &str) -> String {
     let provider = if name.starts_with('_') { P::TYPE_NAME.trim_start_matches('_') } else { "" };
     format!("{provider}{name}")
 }
 
+/// Builds the provider's whole schema, which the `describe` export returns.
 pub(crate) fn describe<P: Provider>() -> Json {
     let provider = P::block();
     let resources: Json = P::RESOURCES.iter().map(ResourceType::describe).collect();
@@ -149,26 +189,28 @@ pub(crate) fn describe<P: Provider>() -> Json {
     })
 }
 
-/// The oldest schema format that has every key which the provider uses.
-fn lowest_format(provider: &Keys, resources: &Json) -> u64 {
-    let mut types = resources.as_object().into_iter().flat_map(Keys::values);
-    let has_new_key = types.any(|ty| ty.get("key").is_some() || ty.get("disposable").is_some());
-    if has_new_key || has_location(provider) { 2 } else { 1 }
+/// Returns the oldest schema format that has every key which the provider uses, so that older hosts can load it.
+fn lowest_format(provider: &JsonObject, resources: &Json) -> u64 {
+    let mut types = resources.as_object().into_iter().flat_map(JsonObject::values);
+    let uses_format_2_key = types.any(|ty| ty.get("key").is_some() || ty.get("disposable").is_some());
+    if uses_format_2_key || has_location(provider) { 2 } else { 1 }
 }
 
-fn has_location(block: &Keys) -> bool {
+/// Returns whether any attribute of `block`, at any depth, is marked `location`.
+fn has_location(block: &JsonObject) -> bool {
     attributes(block).any(|(_, attribute)| {
         attribute["location"] == true || attribute["nested"]["block"].as_object().is_some_and(has_location)
     })
 }
 
-/// Finds out which optional traits `T` implements, so that its author need not say so twice.
+/// Detects which optional traits `T` implements, so that its author need not list them as well.
 ///
-/// An inherent constant wins over a trait's. So `Probe::<T>::IMPORT` is the function below if `T`
+/// Rust prefers an inherent constant to a trait's. So `Probe::<T, P>::IMPORT` is the function below if `T`
 /// meets its bound, and otherwise the `None` in [`Absent`].
 #[doc(hidden)]
 pub struct Probe<T, P>(PhantomData<(T, P)>);
 
+/// The constants that a [`Probe`] falls back on for the traits that its type does not implement.
 #[doc(hidden)]
 pub trait Absent<P> {
     const UPDATE: Option<UpdateFn<P>> = None;

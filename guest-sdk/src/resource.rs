@@ -4,10 +4,10 @@ use serde_json::{Map, Value as Json};
 
 use crate::{Context, Diagnostics, Draft, Plan, Provider, Result, Schema};
 
-/// Something that the provider manages. `Self` holds what the user configures.
+/// A resource type. `Self` holds the attributes that the user configures.
 ///
 /// The type is named after the provider and the struct, as `acme_queue`, unless
-/// `#[schema(name = …)]` says otherwise. [The front page](crate) has a whole one.
+/// `#[schema(name = …)]` says otherwise. [The crate's documentation](crate) has a complete example.
 #[diagnostic::on_unimplemented(message = "`{Self}` has no `impl Resource`")]
 pub trait Resource: Schema {
     /// The provider whose configuration the calls get.
@@ -18,14 +18,14 @@ pub trait Resource: Schema {
     /// Creates the object. Fields marked `computed` that the user left out are `None`: fill them in.
     ///
     /// If this takes more than one step, call [`Context::checkpoint`] between them, so that an
-    /// interrupt or a failure leaves the object on record.
+    /// interrupt or a failure leaves the object recorded in the state.
     fn create(&mut self, cx: &Context<Self::Provider>) -> Result<Self::Output>;
 
     /// Reads the object as it is now, given how it was last seen. Return `None` only if the server
-    /// says that it is gone. Any doubt is an error, or the next apply will make a second one.
+    /// says that it is gone. In any doubt return an error, or the next apply will create a second object.
     fn read(self, cx: &Context<Self::Provider>, output: Self::Output) -> Result<Option<(Self, Self::Output)>>;
 
-    /// Deletes the object. It is no error if it is already gone.
+    /// Deletes the object. Return `Ok` if it is already gone.
     fn delete(&self, cx: &Context<Self::Provider>, output: &Self::Output) -> Result<()>;
 }
 
@@ -133,11 +133,11 @@ pub trait Refine: Resource {
 /// }
 /// ```
 pub trait Upgrade: Resource {
-    /// Rewrites the stored `attributes` of that `version` for today's struct.
+    /// Rewrites the `attributes` that were stored under `version`, so that they fit the current struct.
     fn upgrade(version: u64, attributes: &mut Map<String, Json>) -> Result<()>;
 }
 
-/// Something that the provider only looks up. `Self` holds what the user configures.
+/// A data source. `Self` holds the attributes that the user configures.
 ///
 /// ```
 /// # use bulkhead_sdk::prelude::*;
@@ -170,9 +170,9 @@ pub trait Upgrade: Resource {
 pub trait DataSource: Schema {
     /// The provider whose configuration the call gets.
     type Provider: Provider;
-    /// What is looked up.
+    /// The attributes that only the provider sets.
     type Output: Schema;
 
-    /// Looks it up. Fields marked `computed` that the user left out are `None`: fill them in.
+    /// Reads the data source. Fields marked `computed` that the user left out are `None`: fill them in.
     fn read(&mut self, cx: &Context<Self::Provider>) -> Result<Self::Output>;
 }

@@ -1,7 +1,10 @@
-//! The component's imports. Outside a component, the fake host of `testing` has these same names.
+//! The component's imports, which are the functions of the host that `wit/` declares.
+//!
+//! In a native build, `testing::imports` replaces this module, and has the same names.
 
 pub(crate) use crate::__private::bindings::bulkhead::provider::{cache, files, http, lock, operation, tcp, tls, types};
 
+/// Clocks and random bytes, which come from WASI.
 pub(crate) mod wasi {
     use std::time::Duration;
 

@@ -212,13 +212,13 @@ fn an_upgrade_keeps_the_timeouts() -> Result<()> {
 }
 
 #[test]
-#[should_panic(expected = "`zones` is of attributes::Route, which is not at the top level of this object")]
+#[should_panic(expected = "`zones` belongs to attributes::Route, which is not at the top level of this object")]
 fn a_plan_refuses_a_nested_attribute() {
     Host::<Acme>::new(json!({ "blunder": "replace" })).plan_new::<Wall>(json!({})).ok();
 }
 
 #[test]
-#[should_panic(expected = "`key` is of attributes::Gate, which is not at the top level of this object")]
+#[should_panic(expected = "`key` belongs to attributes::Gate, which is not at the top level of this object")]
 fn a_nested_attribute_is_never_called_harmless() {
     let host = Host::<Acme>::new(json!({ "blunder": "read" }));
     host.read(&host.create::<Wall>(json!({})).unwrap()).ok();

@@ -335,13 +335,13 @@ fn a_request_fails_before_or_after_it_arrives() -> Result<()> {
 }
 
 #[test]
-#[should_panic(expected = "nothing answers `POST /v1/disks`")]
+#[should_panic(expected = "no reply is set up for `POST /v1/disks`")]
 fn a_request_that_nothing_answers_fails_the_test() {
     bare_host().create::<Disk>(json!({ "name": "a" })).ok();
 }
 
 #[test]
-#[should_panic(expected = r#"the fault at "PATCH" never struck"#)]
+#[should_panic(expected = r#"the fault at "PATCH" was never triggered"#)]
 fn a_fault_that_never_strikes_fails_the_test() {
     bare_host().fail("PATCH", "io");
 }

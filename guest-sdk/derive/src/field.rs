@@ -1,17 +1,19 @@
-//! One field of a struct that derives `Schema`.
+//! Parses one field of a struct that derives `Schema`, and generates the code for its attribute.
 
 use std::collections::BTreeMap;
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
+use syn::meta::ParseNestedMeta;
 use syn::spanned::Spanned;
 use syn::{Expr, ExprLit, Ident, Lit, Type};
 
-use crate::keys::{self, Given, Mistakes, Place};
-use crate::refuse;
+use crate::const_check;
+use crate::keys::{self, Errors, GivenKeys, Syntax};
 
-const FIELD: Place = Place {
+/// The keys that `#[schema(…)]` accepts on a field.
+const FIELD: Syntax = Syntax {
     attribute: "schema",
     item: "a field",
     flags: &[
@@ -26,7 +28,7 @@ const FIELD: Place = Place {
         "stable",
         "write_only",
     ],
-    valued: &[
+    with_value: &[
         "default = VALUE",
         r#"deprecated = "advice""#,
         r#"echoes = "attribute""#,
@@ -40,16 +42,17 @@ const FIELD: Place = Place {
     repeatable: &["echoes", "env", "quotes"],
 };
 
-/// Keys that contradict each other, and why.
+/// The pairs of keys that contradict each other, each with the reason.
 const CONFLICTS: [(&str, &str, &str); 4] = [
-    ("write_only", "replace", "a change to what is never stored cannot be seen"),
-    ("write_only", "computed", "what is never stored cannot be computed"),
-    ("write_only", "default", "a default is filled in by the plan, which holds nothing write-only"),
-    ("json", "ignore_case", "a string is compared in one way"),
+    ("write_only", "replace", "a write-only value is never stored, so a change to it cannot be detected"),
+    ("write_only", "computed", "a write-only value is never stored, so it cannot be computed"),
+    ("write_only", "default", "defaults are filled in by the plan, and a plan never holds a write-only value"),
+    ("json", "ignore_case", "a string can be compared in only one of these ways"),
 ];
 
-/// The keys that suit only some types: each with the method of `Kind` that tells, and those types in words.
-const NEEDS: [(&str, &str, &str); 8] = [
+/// The keys that apply only to some types. Each entry has the key, the method of the SDK's `Kind` that accepts those
+/// types, and the words for those types in an error message.
+const TYPE_REQUIREMENTS: [(&str, &str, &str); 8] = [
     ("pattern", "holds_strings", "a string or a collection of strings"),
     ("ignore_case", "holds_strings", "a string or a collection of strings"),
     ("json", "holds_strings", "a string or a collection of strings"),
@@ -63,123 +66,125 @@ const NEEDS: [(&str, &str, &str); 8] = [
 /// The keys that concern what the user writes, and so do nothing in an `Output`.
 const ONLY_IN_CONFIG: [&str; 5] = ["max", "min", "pattern", "replace", "write_only"];
 
+/// A field of a struct, with its `#[schema(…)]` parsed.
 pub(crate) struct Field {
     pub(crate) ident: Ident,
     pub(crate) ty: Type,
+    /// The attribute's name in configuration.
     pub(crate) name: String,
-    /// An expression of its default, as JSON.
+    /// An expression that evaluates to the field's default, as JSON.
     pub(crate) default: Option<TokenStream>,
-    given: Given,
-    /// Expressions of `(key, JSON)` for the attribute's schema.
-    keys: Vec<TokenStream>,
+    given: GivenKeys,
+    /// The entries of the attribute's schema, each an expression that evaluates to `(key, JSON)`.
+    schema_entries: Vec<TokenStream>,
 }
 
 impl Field {
-    pub(crate) fn parse(ident: &Ident, field: &syn::Field, mistakes: &mut Mistakes) -> Self {
-        let (ty, mut name, mut keys) = (&field.ty, ident.unraw().to_string(), Vec::new());
-        // The keys that can be repeated, each with the names that it was given.
-        let mut lists = BTreeMap::<String, Vec<syn::LitStr>>::new();
-        let mut fallback = None;
-        let given = FIELD.parse(&field.attrs, mistakes, |key, meta| {
-            let (key, value) = match key {
-                "name" => return keys::name(meta).map(|given| name = given),
+    pub(crate) fn parse(ident: &Ident, field: &syn::Field, errors: &mut Errors) -> Self {
+        let ty = &field.ty;
+        let mut name = ident.unraw().to_string();
+        let mut default = None;
+        let mut schema_entries = Vec::new();
+        // The keys that can be repeated, each with all the values that it was given.
+        let mut repeated = BTreeMap::<String, Vec<syn::LitStr>>::new();
+
+        let given = FIELD.parse(&field.attrs, errors, |key, meta| {
+            match key {
+                "name" => name = keys::parse_name(meta)?,
                 "env" | "echoes" | "quotes" => {
-                    return keys::text(meta).map(|name| lists.entry(key.to_owned()).or_default().push(name));
+                    let value = keys::parse_string(meta)?;
+                    repeated.entry(key.to_owned()).or_default().push(value);
                 }
-                "block" | "flatten" => return Ok(()),
-                "computed" if !is_option(ty) => {
-                    return Err(
-                        meta.error("`computed` needs an `Option`; what only the provider sets goes in `Output`")
-                    );
+                // These two change which code is generated, and add no entry here.
+                "block" | "flatten" => {}
+                "default" => {
+                    let value = parse_default(ty, meta)?;
+                    schema_entries.push(schema_entry(key, &value));
+                    default = Some(value);
                 }
-                "default" if is_option(ty) => {
-                    return Err(meta.error("a field with a default always has a value, so it is not an `Option`"));
-                }
-                "computed" => ("presence", quote!("optional_computed")),
-                "default" => (key, fallback.insert(default(ty, &meta.value()?.parse()?)).clone()),
-                "json" | "ignore_case" => ("equivalence", quote!(#key)),
-                "min" | "max" => match meta.value()?.parse()? {
-                    bound if is_text(&bound) => return Err(syn::Error::new(bound.span(), "a bound is a number")),
-                    bound => (key, quote!(#bound)),
-                },
-                "pattern" | "deprecated" => (key, keys::text(meta).map(|text| quote!(#text))?),
-                _ => (key, quote!(true)),
-            };
-            keys.push(quote!((#key, ::bulkhead_sdk::serde_json::Value::from(#value))));
+                _ => schema_entries.push(parse_schema_entry(key, ty, meta)?),
+            }
             Ok(())
         });
-        keys.extend(lists.iter().map(|(key, names)| quote!((#key, [#(#names),*].as_slice().into()))));
-        for (first, second, why) in CONFLICTS {
-            if let Some((_, key)) = given.get(first).zip(given.get(second)) {
-                mistakes.add(key, format!("`{second}` cannot go with `{first}`: {why}"));
-            }
-        }
-        if let Some(flatten) = given.get("flatten").filter(|_| given.count() > 1) {
-            mistakes.add(flatten, "`flatten` goes with no other key");
+        check_conflicts(&given, errors);
+
+        for (key, values) in &repeated {
+            schema_entries.push(quote!((#key, [#(#values),*].as_slice().into())));
         }
         let description = keys::description(&field.attrs);
-        keys.push(quote!(("description", #description.into())));
-        Self { ident: ident.clone(), ty: ty.clone(), name, default: fallback, given, keys }
+        schema_entries.push(quote!(("description", #description.into())));
+        Self { ident: ident.clone(), ty: ty.clone(), name, default, given, schema_entries }
     }
 
     pub(crate) fn is_flattened(&self) -> bool {
-        self.given.get("flatten").is_some()
+        self.given.contains("flatten")
     }
 
-    /// `item` of the trait that the field's type must have. Every use has the type's own span, so
-    /// that the compiler reports a type without it once.
-    pub(crate) fn item(&self, item: &str) -> TokenStream {
-        let (ty, item) = (&self.ty, Ident::new(item, self.ty.span()));
-        let owner = Ident::new(if self.is_flattened() { "Schema" } else { "Attribute" }, ty.span());
-        quote_spanned!(ty.span()=> <#ty as ::bulkhead_sdk::#owner>::#item)
+    /// Generates the path to `item` in the trait that the field's type must implement: `Schema` if the field is
+    /// flattened, and otherwise `Attribute`.
+    ///
+    /// Every such path has the span of the type, so that the compiler reports a missing implementation only once.
+    pub(crate) fn trait_item(&self, item: &str) -> TokenStream {
+        let ty = &self.ty;
+        let item = Ident::new(item, ty.span());
+        let trait_name = Ident::new(if self.is_flattened() { "Schema" } else { "Attribute" }, ty.span());
+        quote_spanned!(ty.span()=> <#ty as ::bulkhead_sdk::#trait_name>::#item)
     }
 
-    /// A constant expression for whether only a provider can have this field.
+    /// Generates a constant expression that is true if only a provider can have this field.
     pub(crate) fn is_for_provider(&self) -> TokenStream {
-        if self.given.get("env").is_some() || self.given.get("location").is_some() {
+        if self.given.contains("env") || self.given.contains("location") {
             quote!(true)
         } else {
-            self.item("IS_FOR_PROVIDER")
+            self.trait_item("IS_FOR_PROVIDER")
         }
     }
 
-    /// Items that fail to compile if one of the field's keys does nothing for its type.
+    /// Generates constants that fail to compile if one of the field's keys does not apply to its type.
     pub(crate) fn type_checks(&self) -> TokenStream {
         let mut checks = TokenStream::new();
-        for (key, method, types) in NEEDS {
-            let Some(given) = self.given.get(key).filter(|_| !self.is_flattened()) else { continue };
-            let (kind, method) = (self.item("KIND"), format_ident!("{method}"));
+        if self.is_flattened() {
+            return checks;
+        }
+        for (key, method, types) in TYPE_REQUIREMENTS {
+            let Some(given) = self.given.get(key) else { continue };
+            let kind = self.trait_item("KIND");
+            let method = format_ident!("{method}");
             let message = format!("`{key}` is only for {types}");
-            let mistake = quote!((if #kind.#method() { ::core::option::Option::None } else { ::core::option::Option::Some(#message) }));
-            checks.extend(refuse(&mistake, given.span()));
+            let error = quote! {
+                (if #kind.#method() { ::core::option::Option::None } else { ::core::option::Option::Some(#message) })
+            };
+            checks.extend(const_check(&error, given.span()));
         }
         checks
     }
 
-    /// Why this field cannot be in a struct that the user configures, if it cannot.
-    pub(crate) fn mistake_in_config(&self) -> Option<String> {
-        let is_idle = self.given.get("stable").is_some() && self.given.get("computed").is_none();
-        is_idle.then(|| format!("`stable` does nothing for `{}`, which is not `computed`", self.name))
+    /// Returns the reason, if any, why this field cannot be in a struct that the user configures.
+    pub(crate) fn error_in_config(&self) -> Option<String> {
+        if self.given.contains("stable") && !self.given.contains("computed") {
+            return Some(format!("`stable` does nothing for `{}`, which is not `computed`", self.name));
+        }
+        None
     }
 
-    /// Why this field cannot be in an `Output`, if it cannot.
-    pub(crate) fn mistake_in_output(&self) -> Option<String> {
-        let key = ONLY_IN_CONFIG.into_iter().find(|key| self.given.get(key).is_some())?;
+    /// Returns the reason, if any, why this field cannot be in an `Output`.
+    pub(crate) fn error_in_output(&self) -> Option<String> {
+        let key = ONLY_IN_CONFIG.into_iter().find(|key| self.given.contains(key))?;
         Some(format!("`{key}` does nothing for `{}`, which is in an `Output`", self.name))
     }
 
-    /// An expression of `(name, JSON)` for the attributes of a block.
+    /// Generates an expression that evaluates to the attribute's name and its schema as JSON.
     pub(crate) fn schema(&self) -> TokenStream {
-        let Self { ty, name, keys, .. } = self;
+        let Self { ty, name, schema_entries, .. } = self;
         let is_block = match self.given.get("block") {
             Some(_) => quote!(::bulkhead_sdk::__private::is_nested::<#ty>()),
             None => quote!(false),
         };
-        let shape = self.item("shape");
-        quote!((#name, ::bulkhead_sdk::__private::attribute(#shape(), #is_block, ::std::vec![#(#keys),*])))
+        let shape = self.trait_item("shape");
+        quote!((#name, ::bulkhead_sdk::__private::attribute(#shape(), #is_block, ::std::vec![#(#schema_entries),*])))
     }
 
-    /// The constant that names this attribute.
+    /// Generates the constant that names this attribute, such as `Queue::REGION`.
     pub(crate) fn constant(&self) -> TokenStream {
         let Self { ty, name, .. } = self;
         let constant = format_ident!("{}", self.ident.unraw().to_string().to_uppercase());
@@ -191,23 +196,78 @@ impl Field {
     }
 }
 
-/// The default as JSON. It passes through the field's type, so that a wrong one does not compile.
-fn default(ty: &Type, expr: &Expr) -> TokenStream {
-    let value =
-        if is_text(expr) { quote_spanned!(expr.span()=> ::std::string::String::from(#expr)) } else { quote!(#expr) };
-    quote!({
-        let default: #ty = #value;
-        <#ty as ::bulkhead_sdk::Attribute>::to_json(&default)
-    })
+/// Parses a key that does nothing but add one entry to the attribute's schema, and generates that entry.
+fn parse_schema_entry(key: &str, ty: &Type, meta: &ParseNestedMeta) -> syn::Result<TokenStream> {
+    match key {
+        "computed" => {
+            if !is_option(ty) {
+                return Err(meta.error("`computed` needs an `Option`; what only the provider sets goes in `Output`"));
+            }
+            Ok(schema_entry("presence", &quote!("optional_computed")))
+        }
+        "json" | "ignore_case" => Ok(schema_entry("equivalence", &quote!(#key))),
+        "min" | "max" => {
+            let bound: Expr = meta.value()?.parse()?;
+            if is_string_literal(&bound) {
+                return Err(syn::Error::new(bound.span(), "a bound is a number"));
+            }
+            Ok(schema_entry(key, &quote!(#bound)))
+        }
+        "pattern" | "deprecated" => {
+            let text = keys::parse_string(meta)?;
+            Ok(schema_entry(key, &quote!(#text)))
+        }
+        flag => Ok(schema_entry(flag, &quote!(true))),
+    }
 }
 
-fn is_text(expr: &Expr) -> bool {
+/// Generates an expression that evaluates to `(key, JSON)`.
+fn schema_entry(key: &str, value: &TokenStream) -> TokenStream {
+    quote!((#key, ::bulkhead_sdk::serde_json::Value::from(#value)))
+}
+
+/// Reports the keys that cannot be used together.
+fn check_conflicts(given: &GivenKeys, errors: &mut Errors) {
+    for (first, second, reason) in CONFLICTS {
+        if given.contains(first)
+            && let Some(key) = given.get(second)
+        {
+            errors.add(key, format!("`{second}` cannot go with `{first}`: {reason}"));
+        }
+    }
+    if given.count() > 1
+        && let Some(flatten) = given.get("flatten")
+    {
+        errors.add(flatten, "`flatten` cannot be combined with another key");
+    }
+}
+
+/// Parses the `= EXPR` after `default`, and generates an expression that evaluates to the default as JSON.
+///
+/// The value passes through the field's type, so that a default of another type does not compile.
+fn parse_default(ty: &Type, meta: &ParseNestedMeta) -> syn::Result<TokenStream> {
+    if is_option(ty) {
+        return Err(meta.error("a field with a default always has a value, so it is not an `Option`"));
+    }
+    let expr: Expr = meta.value()?.parse()?;
+    let value = if is_string_literal(&expr) {
+        quote_spanned!(expr.span()=> ::std::string::String::from(#expr))
+    } else {
+        quote!(#expr)
+    };
+    Ok(quote!({
+        let default: #ty = #value;
+        <#ty as ::bulkhead_sdk::Attribute>::to_json(&default)
+    }))
+}
+
+fn is_string_literal(expr: &Expr) -> bool {
     matches!(expr, Expr::Lit(ExprLit { lit: Lit::Str(_), .. }))
 }
 
 fn is_option(ty: &Type) -> bool {
     match ty {
-        // A type that comes through a `macro_rules!`.
+        // A type that comes through a `macro_rules!` is wrapped in an invisible group.
         Type::Group(group) => is_option(&group.elem),
         Type::Path(ty) => ty.path.segments.last().is_some_and(|last| last.ident == "Option"),
         _ => false,

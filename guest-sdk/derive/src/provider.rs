@@ -1,45 +1,45 @@
-//! `#[derive(Provider)]`.
+//! Implements `#[derive(Provider)]`.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
-use syn::{DeriveInput, Fields, Path};
+use syn::{DeriveInput, Fields, Ident, Path};
 
-use crate::keys::{self, Mistakes, Place};
-use crate::{refuse, schema};
+use crate::keys::{self, Errors, Syntax};
+use crate::{const_check, schema};
 
-const LISTS: Place = Place {
+/// The keys that `#[provider(…)]` accepts.
+const TYPE_LISTS: Syntax = Syntax {
     attribute: "provider",
     item: "a provider",
     flags: &[],
-    valued: &["data_sources(A, B)", "resources(A, B)"],
+    with_value: &["data_sources(A, B)", "resources(A, B)"],
     repeatable: &["data_sources", "resources"],
 };
 
-pub(crate) fn derive(input: &DeriveInput, fields: &Fields, mistakes: &mut Mistakes) -> TokenStream {
-    let (mut resources, mut data_sources) = (Vec::<Path>::new(), Vec::<Path>::new());
-    LISTS.parse(&input.attrs, mistakes, |key, meta| {
+/// Generates the struct's `impl Schema` and `impl Provider`, and the component's exports.
+pub(crate) fn derive(input: &DeriveInput, fields: &Fields, errors: &mut Errors) -> TokenStream {
+    let mut resources = Vec::<Path>::new();
+    let mut data_sources = Vec::<Path>::new();
+    TYPE_LISTS.parse(&input.attrs, errors, |key, meta| {
         let listed = if key == "resources" { &mut resources } else { &mut data_sources };
-        keys::list::<Path>(meta)?.into_iter().try_for_each(|ty| {
-            let text = |ty: &Path| ty.to_token_stream().to_string();
-            if listed.iter().any(|other| text(other) == text(&ty)) {
+        for ty in keys::parse_list::<Path>(meta)? {
+            if listed.iter().any(|other| is_same_path(other, &ty)) {
                 return Err(syn::Error::new_spanned(ty, "this type is listed twice"));
             }
             listed.push(ty);
-            Ok(())
-        })
+        }
+        Ok(())
     });
 
-    let (ident, schema) = (&input.ident, schema::derive(input, fields, &schema::PROVIDER, mistakes));
-    let checks = [(quote!(RESOURCES), &resources), (quote!(DATA_SOURCES), &data_sources)].map(|(table, types)| {
-        let check = |(index, ty): (usize, &Path)| {
-            refuse(&quote!(<#ident as ::bulkhead_sdk::Provider>::#table[#index].mistake), ty.span())
-        };
-        types.iter().enumerate().map(check).collect::<TokenStream>()
-    });
+    let ident = &input.ident;
+    let schema = schema::derive(input, fields, &schema::PROVIDER, errors);
+    let resource_checks = definition_checks(ident, &quote!(RESOURCES), &resources);
+    let data_source_checks = definition_checks(ident, &quote!(DATA_SOURCES), &data_sources);
     quote! {
         #schema
-        #(#checks)*
+        #resource_checks
+        #data_source_checks
 
         const _: () = {
             use ::bulkhead_sdk::__private::{self as __sdk, Absent as _};
@@ -63,11 +63,26 @@ pub(crate) fn derive(input: &DeriveInput, fields: &Fields, mistakes: &mut Mistak
 
             type BulkheadExports = __sdk::Exports<#ident>;
 
-            // Native linkers refuse the names of the exports. There, naming one keeps the provider
-            // from counting as dead code.
+            // Native linkers reject the names of the exports, so only a Wasm build has them. In a native
+            // build, the reference to `describe` keeps the provider from counting as dead code.
             #[cfg(target_family = "wasm")]
             __sdk::bindings::export!(BulkheadExports);
             const _: fn() -> ::std::string::String = <BulkheadExports as __sdk::Guest>::describe;
         };
     }
+}
+
+/// Generates a constant for each of the `types` in the provider's `table`, which fails to compile if the SDK finds an
+/// error in that type's definition. The error underlines the type in `#[provider(…)]`.
+fn definition_checks(provider: &Ident, table: &TokenStream, types: &[Path]) -> TokenStream {
+    let mut checks = TokenStream::new();
+    for (index, ty) in types.iter().enumerate() {
+        let error = quote!(<#provider as ::bulkhead_sdk::Provider>::#table[#index].definition_error);
+        checks.extend(const_check(&error, ty.span()));
+    }
+    checks
+}
+
+fn is_same_path(left: &Path, right: &Path) -> bool {
+    left.to_token_stream().to_string() == right.to_token_stream().to_string()
 }

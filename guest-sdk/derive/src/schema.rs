@@ -1,4 +1,4 @@
-//! `#[derive(Schema)]` on a struct.
+//! Implements `#[derive(Schema)]` for a struct.
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -8,14 +8,15 @@ use syn::spanned::Spanned;
 use syn::{DeriveInput, Fields, Ident, LitInt};
 
 use crate::field::Field;
-use crate::keys::{self, Mistakes, Place};
-use crate::{refuse, snake_case};
+use crate::keys::{self, Errors, Syntax};
+use crate::{const_check, snake_case};
 
-pub(crate) const STRUCT: Place = Place {
+/// The keys that `#[schema(…)]` accepts on a struct. `PROVIDER` shares the first three of `with_value`.
+pub(crate) const STRUCT: Syntax = Syntax {
     attribute: "schema",
     item: "a struct",
     flags: &["announces_create", "disposable", "idempotent_create"],
-    valued: &[
+    with_value: &[
         "at_most_one_of(a, b)",
         "exactly_one_of(a, b)",
         r#"name = "whole_name""#,
@@ -30,158 +31,204 @@ pub(crate) const STRUCT: Place = Place {
     repeatable: &["at_most_one_of", "exactly_one_of"],
 };
 
-/// The `provider` block has none of the keys that describe a resource type.
-pub(crate) const PROVIDER: Place =
-    Place { item: "a provider's schema", flags: &[], valued: STRUCT.valued.split_at(3).0, ..STRUCT };
+/// The keys that `#[schema(…)]` accepts on a provider, which has none of those that describe a resource type.
+pub(crate) const PROVIDER: Syntax =
+    Syntax { item: "a provider's schema", flags: &[], with_value: STRUCT.with_value.split_at(3).0, ..STRUCT };
 
-/// What `#[schema(…)]` says on a struct.
+/// The parsed `#[schema(…)]` of a struct.
 #[derive(Default)]
 struct Options {
     name: Option<String>,
     version: u64,
     exactly_one_of: Vec<Vec<String>>,
     at_most_one_of: Vec<Vec<String>>,
-    /// Entries of the JSON object that stands beside a resource's block.
-    keys: Vec<TokenStream>,
+    /// The entries of a resource type's schema other than its block, each written as `"key": value` for `json!`.
+    resource_entries: Vec<TokenStream>,
 }
 
 impl Options {
-    fn parse(input: &DeriveInput, fields: &[Field], place: &Place, mistakes: &mut Mistakes) -> Self {
+    fn parse(input: &DeriveInput, fields: &[Field], syntax: &Syntax, errors: &mut Errors) -> Self {
         let mut options = Self::default();
-        let (mut identity, mut identity_version) = (Vec::new(), 0);
-        let (mut key_attributes, mut key_paths, mut key_space) = (Vec::new(), Vec::new(), None);
-        let given = place.parse(&input.attrs, mistakes, |key, meta| {
-            let number = || meta.value()?.parse::<LitInt>()?.base10_parse::<u64>();
+        let mut identity = Vec::new();
+        let mut identity_version = 0;
+        let mut key_attributes = Vec::new();
+        let mut key_paths = Vec::new();
+        let mut key_space = None;
+        let given = syntax.parse(&input.attrs, errors, |key, meta| {
+            let parse_number = || meta.value()?.parse::<LitInt>()?.base10_parse::<u64>();
             match key {
-                "name" => options.name = Some(keys::name(meta)?),
-                "exactly_one_of" => options.exactly_one_of.push(group(meta, &input.ident, fields)?),
-                "at_most_one_of" => options.at_most_one_of.push(group(meta, &input.ident, fields)?),
+                "name" => options.name = Some(keys::parse_name(meta)?),
+                "exactly_one_of" => options.exactly_one_of.push(own_attribute_names(meta, &input.ident, fields)?),
+                "at_most_one_of" => options.at_most_one_of.push(own_attribute_names(meta, &input.ident, fields)?),
                 "identity" => identity = attribute_names(meta, fields)?,
                 "key" => key_attributes = attribute_names(meta, fields)?,
                 "key_path" => key_paths = attribute_names(meta, fields)?,
-                "key_space" => key_space = Some(keys::name(meta)?),
-                "identity_version" => identity_version = number()?,
+                "key_space" => key_space = Some(keys::parse_name(meta)?),
+                "identity_version" => identity_version = parse_number()?,
                 "version" => {
-                    let version = number()?;
+                    let version = parse_number()?;
                     options.version = version;
-                    options.keys.push(quote!("version": #version));
+                    options.resource_entries.push(quote!("version": #version));
                 }
-                "timeouts" => options.keys.push(timeouts(meta)?),
-                _ => options.keys.push(quote!(#key: true)),
+                "timeouts" => options.resource_entries.push(parse_timeouts(meta)?),
+                _ => options.resource_entries.push(quote!(#key: true)),
             }
             Ok(())
         });
         if !identity.is_empty() {
-            options.keys.push(quote!("identity": { "version": #identity_version, "attributes": [#(#identity),*] }));
+            options
+                .resource_entries
+                .push(quote!("identity": { "version": #identity_version, "attributes": [#(#identity),*] }));
         } else if let Some(key) = given.get("identity_version") {
-            mistakes.add(key, "`identity_version` needs an `identity(…)`");
+            errors.add(key, "`identity_version` needs an `identity(…)`");
         }
         if !key_attributes.is_empty() || !key_paths.is_empty() {
             let space = key_space.map(|space| quote!("space": #space));
-            options
-                .keys
-                .push(quote!("key": { "attributes": [#(#key_attributes),*], "paths": [#(#key_paths),*], #space }));
+            let entry = quote!("key": { "attributes": [#(#key_attributes),*], "paths": [#(#key_paths),*], #space });
+            options.resource_entries.push(entry);
         } else if let Some(key) = given.get("key_space") {
-            mistakes.add(key, "`key_space` needs a `key(…)` or a `key_path(…)`");
+            errors.add(key, "`key_space` needs a `key(…)` or a `key_path(…)`");
         }
         options
     }
 }
 
-/// The names of the attributes in a list. They may be in `Output`, where the derive cannot see them.
+/// Parses a list of fields, and returns their names in configuration.
+///
+/// A field that this struct lacks keeps its Rust name. It may be in the `Output`, where the derive cannot see it.
 fn attribute_names(meta: &ParseNestedMeta, fields: &[Field]) -> syn::Result<Vec<String>> {
-    let name = |ident| find(fields, ident).map_or(ident.unraw().to_string(), |own| own.name.clone());
-    Ok(keys::list::<Ident>(meta)?.iter().map(name).collect())
-}
-
-/// A constant expression for the first mistake that `own` finds in a field, or else the `constant` of a flattened one.
-fn first_mistake(fields: &[Field], own: fn(&Field) -> Option<String>, constant: &str) -> TokenStream {
-    if let Some(mistake) = fields.iter().find_map(own) {
-        return quote!(::core::option::Option::Some(#mistake));
+    let mut names = Vec::new();
+    for ident in keys::parse_list::<Ident>(meta)? {
+        match find_field(fields, &ident) {
+            Some(field) => names.push(field.name.clone()),
+            None => names.push(ident.unraw().to_string()),
+        }
     }
-    let inner = fields.iter().filter(|field| field.is_flattened()).map(|field| field.item(constant));
-    quote!(#(if #inner.is_some() { #inner } else)* { ::core::option::Option::None })
+    Ok(names)
 }
 
-fn find<'a>(fields: &'a [Field], ident: &Ident) -> Option<&'a Field> {
+/// Parses a list of fields that must all be in the struct `owner`, and returns their names in configuration.
+fn own_attribute_names(meta: &ParseNestedMeta, owner: &Ident, fields: &[Field]) -> syn::Result<Vec<String>> {
+    let mut names = Vec::new();
+    for ident in keys::parse_list::<Ident>(meta)? {
+        let Some(field) = find_field(fields, &ident) else {
+            return Err(unknown_field_error(owner, &ident, fields));
+        };
+        names.push(field.name.clone());
+    }
+    Ok(names)
+}
+
+/// Finds the field with this Rust name. A flattened field is not an attribute, so it is never found.
+fn find_field<'a>(fields: &'a [Field], ident: &Ident) -> Option<&'a Field> {
     fields.iter().find(|field| field.ident == *ident && !field.is_flattened())
 }
 
-/// The names of the attributes that a rule lists.
-fn group(meta: &ParseNestedMeta, owner: &Ident, fields: &[Field]) -> syn::Result<Vec<String>> {
-    let name = |ident: Ident| {
-        find(fields, &ident).map(|field| field.name.clone()).ok_or_else(|| {
-            let own = fields.iter().filter(|field| !field.is_flattened()).map(|field| field.ident.to_string());
-            let advice = keys::nearest(&ident.to_string(), own).map(|near| format!("; did you mean `{near}`?"));
-            syn::Error::new(ident.span(), format!("`{owner}` has no attribute `{ident}`{}", advice.unwrap_or_default()))
-        })
+fn unknown_field_error(owner: &Ident, ident: &Ident, fields: &[Field]) -> syn::Error {
+    let candidates = fields.iter().filter(|field| !field.is_flattened()).map(|field| field.ident.to_string());
+    let advice = match keys::closest_match(&ident.to_string(), candidates) {
+        Some(suggestion) => format!("; did you mean `{suggestion}`?"),
+        None => String::new(),
     };
-    keys::list(meta)?.into_iter().map(name).collect()
+    syn::Error::new(ident.span(), format!("`{owner}` has no attribute `{ident}`{advice}"))
 }
 
-fn timeouts(meta: &ParseNestedMeta) -> syn::Result<TokenStream> {
-    let entry = |syn::MetaNameValue { path, value, .. }| {
+/// Parses the list after `timeouts`, and generates its entry in the resource type's schema.
+fn parse_timeouts(meta: &ParseNestedMeta) -> syn::Result<TokenStream> {
+    let mut entries = Vec::new();
+    for syn::MetaNameValue { path, value, .. } in keys::parse_list::<syn::MetaNameValue>(meta)? {
         let operation = ["create", "read", "update", "delete"].into_iter().find(|name| path.is_ident(name));
-        let operation = operation
-            .ok_or_else(|| syn::Error::new(path.span(), "timeouts are for create, read, update and delete"))?;
-        match syn::parse2::<syn::LitStr>(quote!(#value)) {
-            Ok(time) if humantime::parse_duration(&time.value()).is_ok() => Ok(quote!(#operation: #time)),
-            _ => Err(syn::Error::new(value.span(), r#"write a duration like "90s", "5m" or "1h30m""#)),
-        }
-    };
-    let entries = keys::list(meta)?.into_iter().map(entry).collect::<syn::Result<Vec<_>>>()?;
+        let Some(operation) = operation else {
+            return Err(syn::Error::new(path.span(), "timeouts are for create, read, update and delete"));
+        };
+        let duration = match syn::parse2::<syn::LitStr>(quote!(#value)) {
+            Ok(duration) if humantime::parse_duration(&duration.value()).is_ok() => duration,
+            _ => return Err(syn::Error::new(value.span(), r#"write a duration like "90s", "5m" or "1h30m""#)),
+        };
+        entries.push(quote!(#operation: #duration));
+    }
     Ok(quote!("timeouts": { #(#entries),* }))
 }
 
-fn parse_fields(fields: &Fields, mistakes: &mut Mistakes) -> Vec<Field> {
+fn parse_fields(fields: &Fields, errors: &mut Errors) -> Vec<Field> {
     let mut parsed = Vec::<Field>::new();
-    for (ident, field) in fields.iter().filter_map(|field| Some((field.ident.as_ref()?, field))) {
-        let field = Field::parse(ident, field, mistakes);
+    for field in fields {
+        let Some(ident) = &field.ident else { continue };
+        let field = Field::parse(ident, field, errors);
         if !field.is_flattened() && parsed.iter().any(|other| !other.is_flattened() && other.name == field.name) {
-            mistakes.add(ident, format!("another field is named `{}` too", field.name));
+            errors.add(ident, format!("another field is named `{}` too", field.name));
         }
         parsed.push(field);
     }
     parsed
 }
 
-/// The constant that lists the struct's attributes, and checks that no flattened one is there twice.
-fn names(ident: &Ident, own: &[&Field], flattened: &[&Field]) -> (TokenStream, TokenStream) {
+/// Generates a constant expression for the first error that `check` finds in a field. If it finds none, the expression
+/// gives the first error that a flattened struct has in its own `constant`.
+fn first_error(fields: &[Field], check: fn(&Field) -> Option<String>, constant: &str) -> TokenStream {
+    if let Some(error) = fields.iter().find_map(check) {
+        return quote!(::core::option::Option::Some(#error));
+    }
+    let inherited = fields.iter().filter(|field| field.is_flattened()).map(|field| field.trait_item(constant));
+    quote!(#(if #inherited.is_some() { #inherited } else)* { ::core::option::Option::None })
+}
+
+/// Generates the SDK's `Names` for the struct `ident` with these fields.
+fn attribute_list(ident: &Ident, own: &[&Field], flattened: &[&Field]) -> TokenStream {
     let own = own.iter().map(|Field { name, .. }| {
         let error = format!("the attribute `{name}` is declared twice");
         quote!((#name, #error))
     });
-    let own =
-        quote!(path: ::core::concat!(::core::module_path!(), "::", ::core::stringify!(#ident)), own: &[#(#own),*]);
-    let inner: Vec<_> = flattened.iter().map(|field| field.item("NAMES")).collect();
-    let checks = flattened.iter().enumerate().map(|(index, field)| {
-        let earlier = &inner[..index];
-        let earlier = quote!(&::bulkhead_sdk::__private::Names { #own, flattened: &[#(#earlier),*] });
-        let this = &inner[index];
-        refuse(&quote!(::bulkhead_sdk::__private::clash(#earlier, #this)), field.ty.span())
-    });
-    (quote!(&::bulkhead_sdk::__private::Names { #own, flattened: &[#(#inner),*] }), checks.collect())
+    let flattened = flattened.iter().map(|field| field.trait_item("NAMES"));
+    quote! {
+        &::bulkhead_sdk::__private::Names {
+            path: ::core::concat!(::core::module_path!(), "::", ::core::stringify!(#ident)),
+            own: &[#(#own),*],
+            flattened: &[#(#flattened),*]
+        }
+    }
 }
 
-pub(crate) fn derive(input: &DeriveInput, fields: &Fields, place: &Place, mistakes: &mut Mistakes) -> TokenStream {
-    let fields = parse_fields(fields, mistakes);
-    let Options { name, version, exactly_one_of, at_most_one_of, keys } =
-        Options::parse(input, &fields, place, mistakes);
-    let (ident, description) = (&input.ident, keys::description(&input.attrs));
+/// Generates a constant for each flattened field, which fails to compile if the field brings an attribute that the
+/// struct itself or an earlier flattened field already has.
+fn duplicate_checks(ident: &Ident, own: &[&Field], flattened: &[&Field]) -> TokenStream {
+    let mut checks = TokenStream::new();
+    for (index, field) in flattened.iter().enumerate() {
+        let earlier = attribute_list(ident, own, &flattened[..index]);
+        let added = field.trait_item("NAMES");
+        let error = quote!(::bulkhead_sdk::__private::find_duplicate(#earlier, #added));
+        checks.extend(const_check(&error, field.ty.span()));
+    }
+    checks
+}
+
+/// Generates the struct's `impl Schema` and `impl Attribute`, and a constant that names each attribute.
+pub(crate) fn derive(input: &DeriveInput, fields: &Fields, syntax: &Syntax, errors: &mut Errors) -> TokenStream {
+    let fields = parse_fields(fields, errors);
+    let Options { name, version, exactly_one_of, at_most_one_of, resource_entries } =
+        Options::parse(input, &fields, syntax, errors);
+    let ident = &input.ident;
+    let description = keys::description(&input.attrs);
+    // The SDK puts the provider's name before a type name that starts with `_`.
     let type_name = name.unwrap_or_else(|| format!("_{}", snake_case(ident)));
 
     let (flattened, own): (Vec<&Field>, Vec<&Field>) = fields.iter().partition(|field| field.is_flattened());
-    let (constants, attributes) = (own.iter().map(|field| field.constant()), own.iter().map(|field| field.schema()));
-    let (blocks, is_for_provider) =
-        (flattened.iter().map(|field| field.item("block")), fields.iter().map(Field::is_for_provider));
-    let (names, checks) = names(ident, &own, &flattened);
-    let (takes, puts): (Vec<_>, Vec<_>) = fields.iter().map(take_and_put).unzip();
+    let constants = own.iter().map(|field| field.constant());
+    let attributes = own.iter().map(|field| field.schema());
+    let blocks = flattened.iter().map(|field| field.trait_item("block"));
+    let names = attribute_list(ident, &own, &flattened);
+    let takes = fields.iter().map(take_field);
+    let puts = fields.iter().map(put_field);
+
+    let is_for_provider = fields.iter().map(Field::is_for_provider);
+    let duplicate_checks = duplicate_checks(ident, &own, &flattened);
     let type_checks = own.iter().map(|field| field.type_checks());
-    let mistake_in_config = first_mistake(&fields, Field::mistake_in_config, "MISTAKE_IN_CONFIG");
-    let mistake_in_output = first_mistake(&fields, Field::mistake_in_output, "MISTAKE_IN_OUTPUT");
+    let error_in_config = first_error(&fields, Field::error_in_config, "MISTAKE_IN_CONFIG");
+    let error_in_output = first_error(&fields, Field::error_in_output, "MISTAKE_IN_OUTPUT");
+
     // Every path is written out, since the author may have a `Schema` or a `Value` of their own.
     quote! {
-        #checks
+        #duplicate_checks
         #(#type_checks)*
 
         impl #ident {
@@ -193,10 +240,10 @@ pub(crate) fn derive(input: &DeriveInput, fields: &Fields, place: &Place, mistak
             const NAMES: &'static ::bulkhead_sdk::__private::Names = #names;
             const IS_FOR_PROVIDER: bool = false #(| #is_for_provider)*;
             const STATE_VERSION: u64 = #version;
-            const MISTAKE_IN_CONFIG: ::core::option::Option<&'static str> = #mistake_in_config;
-            const MISTAKE_IN_OUTPUT: ::core::option::Option<&'static str> = #mistake_in_output;
+            const MISTAKE_IN_CONFIG: ::core::option::Option<&'static str> = #error_in_config;
+            const MISTAKE_IN_OUTPUT: ::core::option::Option<&'static str> = #error_in_output;
 
-            fn block() -> ::bulkhead_sdk::__private::Keys {
+            fn block() -> ::bulkhead_sdk::__private::JsonObject {
                 let keys = ::std::vec![
                     ("description", #description.into()),
                     ("exactly_one_of", ::bulkhead_sdk::serde_json::json!([#([#(#exactly_one_of),*]),*])),
@@ -205,15 +252,15 @@ pub(crate) fn derive(input: &DeriveInput, fields: &Fields, place: &Place, mistak
                 ::bulkhead_sdk::__private::block(keys, ::std::vec![#(#attributes),*], ::std::vec![#(#blocks()),*])
             }
 
-            fn options() -> ::bulkhead_sdk::__private::Keys {
-                ::bulkhead_sdk::serde_json::json!({ #(#keys),* }).as_object().cloned().unwrap_or_default()
+            fn options() -> ::bulkhead_sdk::__private::JsonObject {
+                ::bulkhead_sdk::serde_json::json!({ #(#resource_entries),* }).as_object().cloned().unwrap_or_default()
             }
 
-            fn take(fields: &mut ::bulkhead_sdk::__private::Keys) -> ::bulkhead_sdk::Result<Self> {
+            fn take(fields: &mut ::bulkhead_sdk::__private::JsonObject) -> ::bulkhead_sdk::Result<Self> {
                 ::core::result::Result::Ok(Self { #(#takes),* })
             }
 
-            fn put(&self, fields: &mut ::bulkhead_sdk::__private::Keys) {
+            fn put(&self, fields: &mut ::bulkhead_sdk::__private::JsonObject) {
                 #(#puts;)*
             }
         }
@@ -236,17 +283,25 @@ pub(crate) fn derive(input: &DeriveInput, fields: &Fields, place: &Place, mistak
     }
 }
 
-/// How a field comes out of the JSON object `fields`, and how it goes back in.
-fn take_and_put(field: &Field) -> (TokenStream, TokenStream) {
+/// Generates the field's initializer in `Schema::take`, which removes its value from the JSON object `fields`.
+fn take_field(field: &Field) -> TokenStream {
     let Field { ident, name, .. } = field;
     if field.is_flattened() {
-        let (take, put) = (field.item("take"), field.item("put"));
-        return (quote!(#ident: #take(fields)?), quote!(#put(&self.#ident, fields)));
+        let take = field.trait_item("take");
+        return quote!(#ident: #take(fields)?);
     }
-    let (read, write) = (field.item("from_json"), field.item("to_json"));
+    let from_json = field.trait_item("from_json");
     let default = field.default.clone().unwrap_or_else(|| quote!(::bulkhead_sdk::serde_json::Value::Null));
-    (
-        quote!(#ident: ::bulkhead_sdk::__private::read_field(fields, #name, || #default, #read)?),
-        quote!(fields.insert(#name.into(), #write(&self.#ident))),
-    )
+    quote!(#ident: ::bulkhead_sdk::__private::read_field(fields, #name, || #default, #from_json)?)
+}
+
+/// Generates the field's statement in `Schema::put`, which adds its value to the JSON object `fields`.
+fn put_field(field: &Field) -> TokenStream {
+    let Field { ident, name, .. } = field;
+    if field.is_flattened() {
+        let put = field.trait_item("put");
+        return quote!(#put(&self.#ident, fields));
+    }
+    let to_json = field.trait_item("to_json");
+    quote!(fields.insert(#name.into(), #to_json(&self.#ident)))
 }

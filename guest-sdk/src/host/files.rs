@@ -17,28 +17,28 @@ use crate::{Error, Result};
 #[derive(Debug, Clone)]
 pub struct Files(pub(crate) ());
 
-/// What is known of a file or directory.
+/// The metadata of a file or directory.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Metadata {
-    /// Whether it is a directory.
+    /// Whether the path names a directory.
     pub is_directory: bool,
-    /// Its length in bytes.
+    /// The length in bytes.
     pub size: u64,
-    /// Its Unix permission bits.
+    /// The Unix permission bits.
     pub mode: u32,
 }
 
 impl Files {
-    /// Looks at a file or directory, or returns `None` if there is none.
+    /// Returns the metadata of a file or directory, or `None` if there is none.
     pub fn inspect(&self, path: &str) -> Result<Option<Metadata>> {
-        let found = if_found(files::inspect(path))?;
+        let found = none_if_not_found(files::inspect(path))?;
         Ok(found.map(|files::Metadata { is_directory, size, mode }| Metadata { is_directory, size, mode }))
     }
 
     /// Reads a whole file, or returns `None` if there is none.
     pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        if_found(files::read(path))
+        none_if_not_found(files::read(path))
     }
 
     /// Replaces the contents of a file. A new file gets `mode`, less the umask.
@@ -53,13 +53,14 @@ impl Files {
 
     /// Removes a file, if it is there.
     pub fn remove(&self, path: &str) -> Result<()> {
-        if_found(files::remove(path)).map(drop)
+        none_if_not_found(files::remove(path)).map(drop)
     }
 }
 
-fn if_found<T>(result: Result<T, types::Error>) -> Result<Option<T>> {
+fn none_if_not_found<T>(result: Result<T, types::Error>) -> Result<Option<T>> {
     match result {
+        Ok(value) => Ok(Some(value)),
         Err(error) if error.code == "not-found" => Ok(None),
-        result => result.map(Some).map_err(Error::from_host),
+        Err(error) => Err(Error::from_host(error)),
     }
 }

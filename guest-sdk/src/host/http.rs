@@ -1,7 +1,7 @@
 //! HTTP to the endpoints that the policy grants.
 //!
 //! The host pools connections, attaches secrets, follows redirects, waits out throttling, and
-//! retries what cannot have been applied. So a request here is one blocking call.
+//! retries requests that the server cannot have acted on. So a request here is one blocking call.
 //!
 //! ```
 //! # use bulkhead_sdk::prelude::*;
@@ -26,11 +26,12 @@ use super::nanoseconds;
 use crate::wit::http;
 use crate::{Error, Result, Secret, tls};
 
+/// The characters to percent-encode: all but those that RFC 3986 calls unreserved.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-/// Characters of a response that an error quotes.
-const QUOTED: usize = 1000;
+/// The most characters of a response's body that an error quotes.
+const MAX_QUOTED_CHARS: usize = 1000;
 
-/// `text` as one segment of a URL's path. `.`, `..` and the empty text are errors, since no
+/// Escapes `text` as one segment of a URL's path. `.`, `..` and the empty text are errors, since no
 /// escaping keeps them from naming another resource.
 pub fn segment(text: &str) -> Result<String> {
     match text {
@@ -39,7 +40,7 @@ pub fn segment(text: &str) -> Result<String> {
     }
 }
 
-/// A base URL and what every request to it carries, from [`Context::http`](crate::Context::http).
+/// A base URL and the settings for every request to it, from [`Context::http`](crate::Context::http).
 #[derive(Clone)]
 #[must_use]
 pub struct Client {
@@ -48,11 +49,13 @@ pub struct Client {
     has_content_type: bool,
 }
 
+/// A change, such as adding a header, that is applied to the host's request just before it is sent.
 type Setting = dyn Fn(&http::Request);
 
+/// Defines a method of `Client` for each of these HTTP methods.
 macro_rules! methods {
     ($($name:ident $method:literal)*) => {$(
-        #[doc = concat!("A ", $method, " of the path below the base that has these segments, each escaped.")]
+        #[doc = concat!("Starts a ", $method, " request to the base URL followed by these segments, each escaped.")]
         pub fn $name<'a>(&self, path: impl IntoIterator<Item = &'a str>) -> Request {
             self.request($method, path)
         }
@@ -64,7 +67,7 @@ impl Client {
         Self { base: base.to_owned(), settings: Vec::new(), has_content_type: false }
     }
 
-    fn with(mut self, setting: impl Fn(&http::Request) + 'static) -> Self {
+    fn with_setting(mut self, setting: impl Fn(&http::Request) + 'static) -> Self {
         self.settings.push(Rc::new(setting));
         self
     }
@@ -72,73 +75,82 @@ impl Client {
     /// Adds a header.
     pub fn header(mut self, name: &str, value: &str) -> Self {
         self.has_content_type |= name.eq_ignore_ascii_case("content-type");
-        let (name, value) = (name.to_owned(), value.to_owned());
-        self.with(move |request| request.header(&name, &value))
+        let name = name.to_owned();
+        let value = value.to_owned();
+        self.with_setting(move |request| request.header(&name, &value))
     }
 
     /// Adds a header whose value is a secret.
     pub fn secret_header(self, name: &str, secret: &Secret) -> Self {
-        let (name, secret) = (name.to_owned(), secret.clone());
-        self.with(move |request| request.secret_header(&name, &secret.0))
+        let name = name.to_owned();
+        let secret = secret.clone();
+        self.with_setting(move |request| request.secret_header(&name, &secret.0))
     }
 
     /// Authenticates with a bearer token.
     pub fn bearer(self, token: &Secret) -> Self {
         let token = token.clone();
-        self.with(move |request| request.bearer(&token.0))
+        self.with_setting(move |request| request.bearer(&token.0))
     }
 
     /// Authenticates with a password. With no `user`, the secret is `user:password`.
     pub fn basic(self, user: Option<&str>, password: &Secret) -> Self {
-        let (user, password) = (user.map(str::to_owned), password.clone());
-        self.with(move |request| request.basic(user.as_deref(), &password.0))
+        let user = user.map(str::to_owned);
+        let password = password.clone();
+        self.with_setting(move |request| request.basic(user.as_deref(), &password.0))
     }
 
     /// Authenticates by OAuth's client credentials grant. The host gets and keeps the token, and
     /// sends `parameters`, such as `scope`, when it asks for one.
     pub fn oauth(self, token_url: &str, client_id: &str, secret: &Secret, parameters: &[(&str, &str)]) -> Self {
         let parameters: Vec<_> = parameters.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();
-        let (token_url, client_id, secret) = (token_url.to_owned(), client_id.to_owned(), secret.clone());
-        self.with(move |request| request.oauth(&token_url, &client_id, &secret.0, &parameters))
+        let token_url = token_url.to_owned();
+        let client_id = client_id.to_owned();
+        let secret = secret.clone();
+        self.with_setting(move |request| request.oauth(&token_url, &client_id, &secret.0, &parameters))
     }
 
     /// Signs with AWS Signature Version 4, for a service that the policy grants. The host finds the
     /// keys by AWS's standard chain, starting from the `provider` block's `access_key`, `profile`
     /// and the other attributes that have the AWS provider's names.
     pub fn sigv4(self, service: &str, region: &str) -> Self {
-        let (service, region) = (service.to_owned(), region.to_owned());
-        self.with(move |request| request.sigv4(&service, &region))
+        let service = service.to_owned();
+        let region = region.to_owned();
+        self.with_setting(move |request| request.sigv4(&service, &region))
     }
 
     /// Uses these TLS settings.
     pub fn tls(self, options: tls::Options) -> Self {
-        self.with(move |request| request.tls(&options.to_host()))
+        self.with_setting(move |request| request.tls(&options.to_host()))
     }
 
-    /// Bounds each request, retries included. The policy's limits apply in any case.
+    /// Limits the time for each request, retries included. The policy's limits apply in any case.
     pub fn timeout(self, timeout: Duration) -> Self {
-        self.with(move |request| request.timeout(nanoseconds(timeout)))
+        self.with_setting(move |request| request.timeout(nanoseconds(timeout)))
     }
 
     methods!(get "GET" post "POST" put "PUT" patch "PATCH" delete "DELETE");
 
-    /// A request to the path below the base that has these segments, each escaped.
+    /// Starts a request to the base URL followed by these segments, each escaped.
     pub fn request<'a>(&self, method: &str, path: impl IntoIterator<Item = &'a str>) -> Request {
         let path: Result<String> = path.into_iter().map(|text| Ok(format!("/{}", segment(text)?))).collect();
-        let request = self.verbatim(method, path.as_deref().unwrap_or_default());
-        Request { body: path.and(request.body), ..request }
+        let mut request = self.verbatim(method, path.as_deref().unwrap_or_default());
+        if let Err(error) = path {
+            request.body = Err(error);
+        }
+        request
     }
 
-    /// A request to the base followed by `path`, which may have a query and is not escaped. It is
-    /// for paths that the user wrote as URL text.
+    /// Starts a request to the base URL followed by `path`, which may have a query and is not escaped.
+    /// Use this for paths that the user wrote as URL text.
     pub fn verbatim(&self, method: &str, path: &str) -> Request {
         let (base, base_query) = self.base.split_once('?').unwrap_or((&self.base, ""));
-        let (path, query) = path.split_once('?').unwrap_or((path, ""));
+        let (path, path_query) = path.split_once('?').unwrap_or((path, ""));
         let url = match path {
             "" => base.to_owned(),
             _ => format!("{}/{}", base.trim_end_matches('/'), path.strip_prefix('/').unwrap_or(path)),
         };
-        let query = [base_query, query].into_iter().filter(|query| !query.is_empty()).map(str::to_owned).collect();
+        let query = [base_query, path_query].into_iter().filter(|query| !query.is_empty()).map(str::to_owned).collect();
         Request { client: self.clone(), method: method.to_owned(), url, query, body: Ok(Vec::new()), is_json: false }
     }
 }
@@ -150,8 +162,9 @@ pub struct Request {
     client: Client,
     method: String,
     url: String,
+    /// The parts of the query, already escaped, which `send` joins with `&`.
     query: Vec<String>,
-    /// Or the first mistake in the request.
+    /// The body, or else the first error in building the request, which `send` returns.
     body: Result<Vec<u8>>,
     is_json: bool,
 }
@@ -168,17 +181,17 @@ impl Request {
         Self { client: self.client.header(name, value), ..self }
     }
 
-    /// Says that repeating the request does no harm, so that the host may retry it.
+    /// Declares that repeating the request does no harm, so that the host may retry it.
     pub fn idempotent(self) -> Self {
-        Self { client: self.client.with(http::Request::idempotent), ..self }
+        Self { client: self.client.with_setting(http::Request::idempotent), ..self }
     }
 
-    /// Sends these bytes.
+    /// Sets the body to these bytes.
     pub fn body(self, bytes: impl Into<Vec<u8>>) -> Self {
         Self { body: self.body.map(|_| bytes.into()), ..self }
     }
 
-    /// Sends `value` as JSON. Its type is `application/json`, unless a header gives another.
+    /// Sets the body to `value` as JSON. The content type is `application/json`, unless a header gives another.
     pub fn json(self, value: &impl Serialize) -> Self {
         Self { body: self.body.and_then(|_| Ok(serde_json::to_vec(value)?)), is_json: true, ..self }
     }
@@ -188,7 +201,9 @@ impl Request {
     pub fn send(self) -> Result<Response> {
         let query = if self.query.is_empty() { String::new() } else { format!("?{}", self.query.join("&")) };
         let request = http::Request::new(&self.method, &format!("{}{query}", self.url));
-        self.client.settings.iter().for_each(|setting| setting(&request));
+        for setting in &self.client.settings {
+            setting(&request);
+        }
         if self.is_json && !self.client.has_content_type {
             request.header("content-type", "application/json");
         }
@@ -200,7 +215,7 @@ impl Request {
     }
 }
 
-/// What the server answered.
+/// The server's response.
 #[derive(Debug)]
 pub struct Response {
     inner: http::Response,
@@ -209,35 +224,36 @@ pub struct Response {
 }
 
 impl Response {
-    /// The status code.
+    /// Returns the status code.
     pub fn status(&self) -> u16 {
         self.inner.status
     }
 
-    /// The first header with this name.
+    /// Returns the value of the first header with this name, ignoring case.
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.inner.headers.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| &**value)
+        let (_, value) = self.inner.headers.iter().find(|(header, _)| header.eq_ignore_ascii_case(name))?;
+        Some(value)
     }
 
-    /// The body.
+    /// Returns the body.
     pub fn body(&self) -> &[u8] {
         &self.inner.body
     }
 
-    /// The body after any byte order mark, which some servers put before JSON.
+    /// Returns the body after any byte order mark, which some servers put before JSON.
     fn content(&self) -> &[u8] {
         self.body().strip_prefix("\u{feff}".as_bytes()).unwrap_or(self.body())
     }
 
-    /// The body as text, with no byte order mark, and with `�` for whatever is not UTF-8.
+    /// Returns the body as text, with no byte order mark, and with `�` for whatever is not UTF-8.
     pub fn text(&self) -> Cow<'_, str> {
         String::from_utf8_lossy(self.content())
     }
 
-    /// The body as JSON.
+    /// Parses the body as JSON.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_slice(self.content()).map_err(|error| {
-            // The parser's other messages quote the value that did not fit, which may be a secret.
+            // Except for "missing field", the parser's messages about data quote the value, which may be a secret.
             let message = error.to_string();
             let problem = if !error.is_data() || message.starts_with("missing field") {
                 message
@@ -248,13 +264,19 @@ impl Response {
         })
     }
 
-    /// The response if its status is 2xx, and otherwise an error that quotes it.
+    /// Returns the response if its status is 2xx, and otherwise an error that quotes it.
     pub fn success(self) -> Result<Self> {
-        if (200..300).contains(&self.status()) { Ok(self) } else { Err(self.error(&self.status().to_string())) }
+        if self.is_success() { Ok(self) } else { Err(self.error(&self.status().to_string())) }
     }
 
-    /// Like [`success`](Self::success), but `None` for a 404 or 410 that `says_gone`. A proxy or a
-    /// wrong path gives those too, so look for the API's own words in the body or a header.
+    fn is_success(&self) -> bool {
+        (200..300).contains(&self.status())
+    }
+
+    /// Works like [`success`](Self::success), but returns `None` for a 404 or 410 for which `says_gone` is true.
+    ///
+    /// A proxy or a wrong path gives those statuses too, so `says_gone` should look for the API's own
+    /// not-found message in the body or a header.
     pub fn found(self, says_gone: impl FnOnce(&Self) -> bool) -> Result<Option<Self>> {
         if !matches!(self.status(), 404 | 410) {
             return self.success().map(Some);
@@ -263,15 +285,16 @@ impl Response {
             return Ok(None);
         }
         let error = self.error(&self.status().to_string());
-        Err(error.hint("this is not how the API says that an object is gone: check the address, and any proxy"))
+        Err(error.hint("the API did not confirm that the object is gone: check the address, and any proxy"))
     }
 
-    /// An error that names the request. `what` completes "… answered".
+    /// Creates an error whose summary is `METHOD URL answered`, followed by `what`.
     ///
-    /// It quotes the body of a failure. That of a success is the object itself, and may hold secrets.
+    /// The error quotes the body only if the status is not 2xx. The body of a successful response is the
+    /// object itself, and may hold secrets.
     pub fn error(&self, what: &str) -> Error {
         let error = Error::new(format!("{} answered {what}", self.request));
-        let body: String = self.text().trim().chars().take(QUOTED).collect();
-        if body.is_empty() || (200..300).contains(&self.status()) { error } else { error.detail(body) }
+        let body: String = self.text().trim().chars().take(MAX_QUOTED_CHARS).collect();
+        if body.is_empty() || self.is_success() { error } else { error.detail(body) }
     }
 }

@@ -1,4 +1,6 @@
-//! The host's capabilities, wrapped so that no generated binding shows.
+//! Wrappers for what a provider can ask of the host: HTTP, TCP, TLS, files and locks.
+//!
+//! They keep the bindings that are generated from `wit/` out of the SDK's public API.
 
 pub mod files;
 pub mod http;
@@ -18,10 +20,12 @@ pub struct Lock {
 
 impl Lock {
     pub(crate) fn acquire(name: &str, mode: lock::Mode) -> Result<Self> {
-        lock::acquire(name, mode).map(|_guard| Self { _guard }).map_err(Error::from_host)
+        let guard = lock::acquire(name, mode).map_err(Error::from_host)?;
+        Ok(Self { _guard: guard })
     }
 }
 
+/// Converts a duration to the nanoseconds that the host takes, saturating at `u64::MAX`.
 pub(crate) fn nanoseconds(duration: Duration) -> u64 {
     duration.as_nanos().try_into().unwrap_or(u64::MAX)
 }

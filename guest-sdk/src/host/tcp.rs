@@ -1,4 +1,4 @@
-//! Byte streams, for protocols other than HTTP.
+//! TCP connections, for protocols other than HTTP.
 //!
 //! ```
 //! # use bulkhead_sdk::prelude::*;
@@ -20,16 +20,19 @@ use crate::{Error, Result, tls};
 /// dropped, unless it is [handed back](Self::hand_back).
 pub struct Connection {
     stream: tcp::Connection,
+    /// The server's address, for error messages.
     peer: String,
 }
 
 impl Connection {
     pub(crate) fn open(host: &str, port: u16, tls: Option<&tls::Options>) -> Result<Self> {
-        let stream = tcp::connect(host, port, tls.map(tls::Options::to_host).as_ref()).map_err(Error::from_host)?;
+        let options = tls.map(tls::Options::to_host);
+        let stream = tcp::connect(host, port, options.as_ref()).map_err(Error::from_host)?;
         Ok(Self { stream, peer: format!("tcp://{host}:{port}") })
     }
 
-    /// What the call that handed this connection back noted, or `None` if it is new.
+    /// Returns the note with which an earlier call [handed back](Self::hand_back) this connection, or `None`
+    /// if the connection is new.
     pub fn note(&self) -> Option<String> {
         self.stream.note()
     }
@@ -39,27 +42,28 @@ impl Connection {
         self.stream.write(bytes).map_err(Error::from_host)
     }
 
-    /// Waits for at least one byte and returns at most `most`. None at all means the end.
+    /// Waits for at least one byte, and returns up to `most` bytes. An empty result means that the server
+    /// has closed the connection.
     pub fn read(&mut self, most: usize) -> Result<Vec<u8>> {
         self.stream.read(most.try_into().unwrap_or(u32::MAX)).map_err(Error::from_host)
     }
 
-    /// Waits for exactly `count` bytes. An end before that is an error with the code `io`.
+    /// Waits for exactly `count` bytes. If the server closes the connection first, the error has the code `io`.
     pub fn read_exact(&mut self, count: usize) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         while bytes.len() < count {
-            let more = self.read(count - bytes.len())?;
-            if more.is_empty() {
+            let chunk = self.read(count - bytes.len())?;
+            if chunk.is_empty() {
                 let message = format!("{} closed the connection before it had answered", self.peer);
                 return Err(Error::from_host(types::Error { code: "io".into(), message }));
             }
-            bytes.extend(more);
+            bytes.extend(chunk);
         }
         Ok(bytes)
     }
 
-    /// Leaves the connection, with no exchange under way, for a later call of this provider
-    /// configuration. `note` tells that call its state, such as "authenticated".
+    /// Returns the connection to the host's pool, for a later call of this provider configuration.
+    /// No exchange may be under way. `note` tells that call the connection's state, such as "authenticated".
     pub fn hand_back(self, note: &str) {
         tcp::hand_back(self.stream, note);
     }

@@ -1,4 +1,4 @@
-//! How to secure a connection. The host does the TLS, and reads the keys.
+//! TLS settings for HTTP and TCP connections. The host performs the TLS, and reads the keys.
 //!
 //! ```
 //! # use bulkhead_sdk::prelude::*;
@@ -23,12 +23,12 @@ use crate::{Attr, Provider, Secret};
 pub struct Pem(tls::Pem);
 
 impl Pem {
-    /// The PEM text in this attribute.
+    /// Refers to the PEM text in this attribute.
     pub fn text<P: Provider, T>(attribute: Attr<P, T>) -> Self {
         Self(tls::Pem::Text(attribute.pointer()))
     }
 
-    /// The PEM text in the file that this attribute names.
+    /// Refers to the PEM text in the file that this attribute names.
     pub fn file<P: Provider, T>(attribute: Attr<P, T>) -> Self {
         Self(tls::Pem::File(attribute.pointer()))
     }
@@ -40,23 +40,28 @@ impl From<&Secret> for Pem {
     }
 }
 
-/// TLS settings. By default the server is verified against the system's authorities.
+/// TLS settings. By default the server is verified against the system's certificate authorities.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Options {
-    /// Authorities to trust instead of the system's.
+    /// The certificate authorities to trust instead of the system's.
     pub authorities: Option<Pem>,
     /// A client certificate and its key.
     pub identity: Option<(Pem, Pem)>,
-    /// Accepts any server, if the policy has `allow.unverified_tls`. Only for when the user asks.
+    /// Whether to accept any server's certificate. The policy must have `allow.unverified_tls`.
+    /// Set this only when the user asks for it.
     pub skip_verification: bool,
 }
 
 impl Options {
     pub(crate) fn to_host(&self) -> tls::Options {
         let options = tls::Options::new();
-        self.authorities.iter().for_each(|authorities| options.trust(&authorities.0));
-        self.identity.iter().for_each(|(certificate, key)| options.identify(&certificate.0, &key.0));
+        if let Some(authorities) = &self.authorities {
+            options.trust(&authorities.0);
+        }
+        if let Some((certificate, key)) = &self.identity {
+            options.identify(&certificate.0, &key.0);
+        }
         if self.skip_verification {
             options.skip_verification();
         }

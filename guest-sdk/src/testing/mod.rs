@@ -1,4 +1,4 @@
-//! A fake host, for unit tests that run under plain `cargo test`. It is no part of a component.
+//! A fake host, for unit tests that run under plain `cargo test`. It is not compiled into a component.
 //!
 //! A [`Host`] calls the provider as Bulkhead does. It validates, plans and checks every answer with
 //! Bulkhead's own code, but its servers, files and clock are in memory, and the test controls them.
@@ -48,8 +48,8 @@
 //!
 //! # Steps
 //!
-//! What a provider asks of the host is noted as steps. [`Host::take_steps`] returns them in order,
-//! and [`Host::fail`] and [`Host::interrupt`] strike at one.
+//! Each thing that a provider asks of the host is recorded as a *step*. [`Host::take_steps`] returns
+//! the steps in order, and [`Host::fail`] and [`Host::interrupt`] inject a fault at one.
 //!
 //! | For | Steps |
 //! |---|---|
@@ -62,18 +62,18 @@
 //!
 //! # What it leaves out
 //!
-//! Every endpoint and directory is granted, and no variable is read. Requests are neither retried
-//! nor redirected, TLS settings have no effect, and nothing is redacted. Calls run one at a time, with
-//! no limit on memory or fuel. `bulkhead plugin check` covers these, in the real sandbox.
+//! Every endpoint and directory is granted, and no environment variable is read. Requests are neither
+//! retried nor redirected, TLS settings have no effect, and nothing is redacted. Calls run one at a time,
+//! with no limit on memory or computation. `bulkhead plugin check` covers these, in the real sandbox.
 
-mod answer;
 mod files;
 mod http;
 pub(crate) mod imports;
 mod lifecycle;
+mod results;
+mod state;
 mod tcp;
 mod values;
-mod world;
 
 use std::cell::{RefCell, RefMut};
 use std::marker::PhantomData;
@@ -86,32 +86,32 @@ use serde_json::Value as Json;
 #[doc(no_inline)]
 pub use serde_json::json;
 
-pub use self::answer::{Action, Failure, Object, Planned};
 pub use self::http::{Reply, Request};
+pub use self::results::{Action, Failure, Object, Planned};
+use self::state::{Call, Fault, HostState, ProviderConfig};
 pub use self::values::UNKNOWN;
-use self::world::{Call, Fault, World};
 use crate::__private::bindings::exports::bulkhead::provider::resources::{Block, Guest};
 use crate::dispatch::Exports;
 use crate::wit::types::Severity;
 use crate::{Context, Provider, Resource, Stage};
 
-/// One configuration of the provider `P`, and a world for it to work in.
+/// A fake host with one configuration of the provider `P`, and its own servers, files and clock.
 ///
-/// A panic in the provider is a panic in the test. So is a request that nothing answers, and a
-/// [fault](Self::fail) that has not struck by the time that the host is dropped.
+/// A panic in the provider is a panic in the test. So is a request that has no reply set up, and a
+/// [fault](Self::fail) that has not been triggered by the time that the host is dropped.
 pub struct Host<P> {
     schema: ProviderSchema,
-    world: Rc<RefCell<World>>,
+    state: Rc<RefCell<HostState>>,
     provider: PhantomData<P>,
 }
 
 /// Setting up.
 impl<P: Provider> Host<P> {
-    /// A host with this `provider` block. Write secrets as they are: the provider does not see them.
+    /// Creates a host with this `provider` block. Write secrets as plain text: the provider does not see them.
     ///
     /// # Panics
     ///
-    /// If [`try_new`](Self::try_new) fails.
+    /// Panics if [`try_new`](Self::try_new) would fail.
     #[track_caller]
     pub fn new(config: Json) -> Self {
         match Self::try_new(config) {
@@ -120,39 +120,42 @@ impl<P: Provider> Host<P> {
         }
     }
 
-    /// A host, unless Bulkhead would refuse the provider's schema or this `provider` block.
+    /// Creates a host, or fails if Bulkhead would refuse the provider's schema or this `provider` block.
     pub fn try_new(config: Json) -> Result<Self, Failure> {
         let schema = ProviderSchema::parse(&Exports::<P>::describe());
-        let schema = schema.map_err(|error| Failure::of(Diagnostic::error(error.to_string())))?;
-        let host = Self { schema, world: Rc::default(), provider: PhantomData };
+        let schema = schema.map_err(|error| Failure::new(Diagnostic::error(error.to_string())))?;
+        let host = Self { schema, state: Rc::default(), provider: PhantomData };
         let block = &host.schema.provider;
-        let given = values::configured(block, &config).map_err(Failure::of)?;
-        host.note(block.validate(&given))?;
+        let config = values::parse_config(block, &config).map_err(Failure::new)?;
+        host.report(block.validate(&config))?;
 
-        let given = block.map_attributes(&given, &|attribute, value| match &attribute.default {
+        let with_defaults = block.map_attributes(&config, &|attribute, value| match &attribute.default {
             Some(default) if value.is_null() => default.clone(),
             _ => value,
         });
-        let sealed = values::encode(block, &block.seal(&given));
-        host.world().provider = Some((given.clone(), sealed.clone()));
+        let sealed = values::encode(block, &block.seal(&with_defaults));
+        host.state().provider_config = Some(ProviderConfig { plain: with_defaults.clone(), sealed: sealed.clone() });
         if host.schema.implements.contains(&Hook::Validate) {
-            let said = host.call(Call::reading(), || Exports::<P>::validate(Block::Provider, sealed))?;
-            host.hear(said, &given)?;
+            let diagnostics = host.call(Call::read_only(), || Exports::<P>::validate(Block::Provider, sealed))?;
+            host.report_from_provider(diagnostics, &with_defaults)?;
         }
         Ok(host)
     }
 
     /// Lets the provider [reveal](crate::Secret::reveal) this attribute, as `allow.reveal` does.
     pub fn allow_reveal(&self, attribute: &str) {
-        self.world().revealed.push(attribute.to_owned());
+        self.state().revealable.push(attribute.to_owned());
     }
 
     /// Runs `code` as if it were a create, to test a function that takes a [`Context`].
     pub fn with_context<T>(&self, code: impl FnOnce(&Context<P>) -> crate::Result<T>) -> Result<T, Failure> {
-        self.world().written.clear();
-        let (result, warnings) = self.call(Call::writing(), || Exports::<P>::within(None, None, &[], code))?;
-        self.hear(warnings.0, &Value::NULL)?;
-        result.map_err(|error| Failure::of(values::diagnostic(error.into_diagnostic(Severity::Error), &Value::NULL)))
+        self.state().last_written_type.clear();
+        let (result, warnings) = self.call(Call::write(), || Exports::<P>::with_context(None, None, &[], code))?;
+        self.report_from_provider(warnings.0, &Value::NULL)?;
+        result.map_err(|error| {
+            let diagnostic = error.into_diagnostic(Severity::Error);
+            Failure::new(values::decode_diagnostic(diagnostic, &Value::NULL))
+        })
     }
 }
 
@@ -161,52 +164,59 @@ impl<P: Provider> Host<P> {
     /// Fails the next [step](self#steps) that starts with `step`, with this [code](crate::Error::code).
     /// The step has no effect. For a request that the server does act on, see [`Reply::lost`].
     pub fn fail(&self, step: &str, code: &str) {
-        self.world().faults.push((step.to_owned(), Fault::Fail(code.to_owned())));
+        self.state().faults.push((step.to_owned(), Fault::Fail(code.to_owned())));
     }
 
     /// Ends the call just before the next [step](self#steps) that starts with `step`.
     pub fn interrupt(&self, step: &str) {
-        self.world().faults.push((step.to_owned(), Fault::Interrupt));
+        self.state().faults.push((step.to_owned(), Fault::Interrupt));
     }
 
-    /// Moves the clock on, as a provider's own sleeps do. Nothing else moves it, and nothing waits.
+    /// Advances the fake clock, as a provider's own sleeps do. Nothing else moves it, and no real time passes.
     pub fn advance(&self, time: Duration) {
-        self.world().elapsed += time;
+        self.state().elapsed += time;
     }
 
-    /// How far the clock has moved. It starts at midnight UTC on 1 January 2030.
+    /// Returns how far the fake clock has advanced. It starts at midnight UTC on 1 January 2030.
     pub fn elapsed(&self) -> Duration {
-        self.world().elapsed
+        self.state().elapsed
     }
 }
 
 /// What the provider did.
 impl<P: Provider> Host<P> {
-    /// The [steps](self#steps) since this was last called.
+    /// Returns the [steps](self#steps) since this was last called.
     pub fn take_steps(&self) -> Vec<String> {
-        std::mem::take(&mut self.world().steps)
+        std::mem::take(&mut self.state().steps)
     }
 
-    /// The warnings since this was last called, each as `attribute: summary` and any further lines.
+    /// Returns the warnings since this was last called, each as `attribute: summary` and any further lines.
     pub fn take_warnings(&self) -> Vec<String> {
-        std::mem::take(&mut self.world().warnings)
+        std::mem::take(&mut self.state().warnings)
     }
 
-    /// The lines of log and progress since this was last called.
+    /// Returns the log and progress lines since this was last called.
     pub fn take_log(&self) -> Vec<String> {
-        std::mem::take(&mut self.world().log)
+        std::mem::take(&mut self.state().log)
     }
 
-    /// The last checkpoint of the latest write, if that was of an `R`: what stays on record if the
-    /// write does not finish. A [rejection](crate::Error::rejected) clears [`Stage::Intended`].
+    /// Returns the last checkpoint of the latest create, update or delete, if that was of an `R`. This is
+    /// what the state would keep if the call did not finish.
+    ///
+    /// A [rejection](crate::Error::rejected) clears a checkpoint at [`Stage::Intended`].
     pub fn last_checkpoint<R: Resource<Provider = P>>(&self) -> Option<(Stage, Object<R>)> {
-        let (ty, world) = (self.type_of::<R>(Mode::Managed).ok()?, self.world());
-        let (stage, object) = world.checkpoint.clone().filter(|_| world.written == ty.name)?;
-        Some((stage, ty.decode(&Value::NULL, object).ok()?))
+        let ty = self.type_of::<R>(Mode::Managed).ok()?;
+        let state = self.state();
+        if state.last_written_type != ty.name {
+            return None;
+        }
+        let (stage, object) = state.checkpoint.clone()?;
+        let object = ty.decode(&Value::NULL, object).ok()?;
+        Some((stage, object))
     }
 
-    fn world(&self) -> RefMut<'_, World> {
-        self.world.borrow_mut()
+    fn state(&self) -> RefMut<'_, HostState> {
+        self.state.borrow_mut()
     }
 }
 
@@ -218,9 +228,11 @@ impl<P> std::fmt::Debug for Host<P> {
 
 impl<P> Drop for Host<P> {
     fn drop(&mut self) {
-        let world = self.world.borrow();
-        if let Some((step, _)) = world.faults.first().filter(|_| !std::thread::panicking()) {
-            panic!("the fault at {step:?} never struck; the steps were {:?}", world.steps);
+        let state = self.state.borrow();
+        if !std::thread::panicking()
+            && let Some((step, _)) = state.faults.first()
+        {
+            panic!("the fault at {step:?} was never triggered; the steps were {:?}", state.steps);
         }
     }
 }

@@ -34,7 +34,7 @@ struct Fields {
     //~ ignore_case ~ `ignore_case` cannot go with `json`
     j: String,
     #[schema(flatten, replace)]
-    //~ flatten ~ `flatten` goes with no other key
+    //~ flatten ~ `flatten` cannot be combined with another key
     k: Rules,
     #[schema(name = "two words")]
     //~ "two words" ~ a name has ASCII letters

@@ -1,10 +1,10 @@
-//! What a test gets back from a call.
+//! The results that a test gets from the fake host: objects, plans and failures.
 
-pub use bulkhead_model::lifecycle::Action;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Index;
 
+pub use bulkhead_model::lifecycle::Action;
 use bulkhead_model::{Diagnostic, Diagnostics, Value};
 use serde_json::Value as Json;
 
@@ -12,7 +12,7 @@ use super::values;
 
 /// An object of the type `S`, as state would hold it. Index it by the name of an attribute.
 ///
-/// Two are equal if their attributes are, whatever their private notes.
+/// Two objects are equal if their attributes are, whatever their private data.
 pub struct Object<S> {
     pub(super) value: Value,
     pub(super) private: Vec<u8>,
@@ -22,15 +22,15 @@ pub struct Object<S> {
 
 impl<S> Object<S> {
     pub(super) fn new(value: Value, private: Vec<u8>) -> Self {
-        Self { json: values::plain(&value), value, private, schema: PhantomData }
+        Self { json: values::to_plain_json(&value), value, private, schema: PhantomData }
     }
 
-    /// All its attributes.
+    /// Returns all the object's attributes.
     pub fn json(&self) -> &Json {
         &self.json
     }
 
-    /// The provider's [own notes](crate::Context::private) on it.
+    /// Returns the provider's [private data](crate::Context::private) for the object.
     pub fn private(&self) -> &[u8] {
         &self.private
     }
@@ -67,7 +67,7 @@ impl<S> fmt::Debug for Object<S> {
     }
 }
 
-/// The plan for an `R`. Index it by the name of an attribute: what only apply will tell is
+/// The plan for an `R`. Index it by the name of an attribute. A value that is unknown until apply is
 /// [`UNKNOWN`](super::UNKNOWN).
 pub struct Planned<R> {
     pub(super) action: Action,
@@ -75,7 +75,7 @@ pub struct Planned<R> {
 }
 
 impl<R> Planned<R> {
-    /// What has to be done.
+    /// Returns the action that the plan calls for.
     pub fn action(&self) -> Action {
         self.action
     }
@@ -99,29 +99,31 @@ impl<R> fmt::Debug for Planned<R> {
 
 /// The errors of a call: the provider's own, or the host's about a configuration or an answer.
 ///
-/// It displays as all of them, each with its attribute, detail and hint.
+/// A failure displays all its errors, each with its attribute, detail and hint.
 #[derive(Clone)]
 pub struct Failure(Diagnostics);
 
 impl Failure {
-    pub(super) fn of(error: Diagnostic) -> Self {
+    pub(super) fn new(error: Diagnostic) -> Self {
         Self(error.into())
     }
 
+    /// Fails with `errors`, unless there are none.
     pub(super) fn if_any(errors: Diagnostics) -> Result<(), Self> {
         if errors.is_empty() { Ok(()) } else { Err(Self(errors)) }
     }
 
-    pub(super) fn broken(how: impl fmt::Display) -> Self {
-        Self::of(Diagnostic::error(format!("the provider broke the contract: {how}")))
+    /// Creates the failure for a provider that did something which the real host would refuse.
+    pub(super) fn contract_violation(how: impl fmt::Display) -> Self {
+        Self::new(Diagnostic::error(format!("the provider broke the contract: {how}")))
     }
 
-    /// The first error's summary.
+    /// Returns the first error's summary.
     pub fn summary(&self) -> &str {
         &self.0[0].summary
     }
 
-    /// What the first error points at, such as `rules[0].port`.
+    /// Returns the attribute that the first error points at, such as `rules[0].port`.
     pub fn attribute(&self) -> Option<String> {
         self.0[0].path.as_ref().map(ToString::to_string)
     }
