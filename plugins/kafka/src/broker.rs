@@ -1,4 +1,7 @@
-//! A connection to one broker: opened or taken over, versions agreed, logged in, and handed back.
+//! A connection to one broker, on which API versions have been negotiated and the user has logged in.
+//!
+//! The host keeps a pool of connections that outlives each call to the provider. A connection goes back to that pool
+//! with a *note*: a text from which the next call restores the connection's state.
 
 use std::fmt;
 use std::time::Duration;
@@ -6,18 +9,19 @@ use std::time::Duration;
 use bulkhead_sdk::prelude::*;
 use bulkhead_sdk::{serde_json, tcp};
 
-use crate::protocol::session::{ApiVersions, Versions};
-use crate::protocol::{self, Api, Request, Verdict};
+use crate::protocol::session::{ApiVersions, SupportedVersions};
+use crate::protocol::{self, Api, BrokerResult, Request};
 use crate::{Kafka, sasl, throttle, transport};
 
-const LARGEST_ANSWER: usize = 64 << 20;
-/// No API with a higher key is used here. Leaving those out keeps a connection's note small.
-const LAST_API: i16 = 46;
-/// A connection that is throttled for longer than this is not worth waiting for.
-const LONGEST_USEFUL_THROTTLE: Duration = Duration::from_secs(5);
-/// How every TLS alert starts.
-const TLS_ALERT: [u8; 2] = [0x15, 0x03];
+const MAX_RESPONSE_BYTES: usize = 64 << 20;
+/// The highest API key that this provider uses. Leaving out the higher ones keeps a connection's note small.
+const MAX_API_KEY: i16 = 46;
+/// A pooled connection that is throttled for longer than this is closed rather than waited for.
+const MAX_THROTTLE_FOR_REUSE: Duration = Duration::from_secs(5);
+/// The first bytes of every TLS alert.
+const TLS_ALERT_PREFIX: [u8; 2] = [0x15, 0x03];
 
+/// The host and port of a broker.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Address {
     pub(crate) host: String,
@@ -25,14 +29,17 @@ pub(crate) struct Address {
 }
 
 impl Address {
-    /// Reads `host:port`.
+    /// Parses `host:port`.
     pub(crate) fn parse(text: &str) -> Result<Self> {
-        let parts = text.rsplit_once(':').filter(|(host, _)| !host.is_empty() && !host.contains(['/', ',', '@', ' ']));
-        let address = parts.and_then(|(host, port)| Some(Self { host: host.to_owned(), port: port.parse().ok()? }));
-        address.ok_or_else(|| {
-            Error::new(format!("{text:?} is not a host and a port"))
-                .hint(r#"list each broker by itself, as in ["kafka-1.example.com:9092"]"#)
-        })
+        if let Some((host, port)) = text.rsplit_once(':')
+            && !host.is_empty()
+            && !host.contains(['/', ',', '@', ' '])
+            && let Ok(port) = port.parse()
+        {
+            return Ok(Self { host: host.to_owned(), port });
+        }
+        Err(Error::new(format!("{text:?} is not a host and a port"))
+            .hint(r#"list each broker by itself, as in ["kafka-1.example.com:9092"]"#))
     }
 }
 
@@ -42,92 +49,117 @@ impl fmt::Display for Address {
     }
 }
 
+/// An open connection to a broker. Its times are measured as by [`throttle::now`].
 pub(crate) struct Broker<'a> {
     cx: &'a Context<Kafka>,
     pub(crate) address: Address,
     connection: tcp::Connection,
-    versions: Versions,
-    /// When to stop using the connection, because its login is about to end. Times are by [`throttle::now`].
-    expiry: Duration,
-    /// Until when the broker reads nothing from this connection.
+    versions: SupportedVersions,
+    /// The time from which the connection is not reused, because its login is about to expire.
+    expires_at: Duration,
+    /// The time until which the broker reads nothing from this connection.
     pub(crate) throttled_until: Duration,
 }
 
 impl<'a> Broker<'a> {
+    /// Takes a usable connection to `address` from the pool, or else sets up a new one.
     pub(crate) fn open(cx: &'a Context<Kafka>, address: &Address) -> Result<Self> {
         let now = throttle::now(cx);
-        let connection = loop {
+        loop {
             let connection = transport::connect(cx, address)?;
-            let Some(note) = connection.note() else { break connection };
-            let (versions, expiry, throttled_until) = serde_json::from_str(&note)?;
-            if now < expiry && throttled_until <= now + LONGEST_USEFUL_THROTTLE {
-                return Ok(Self { cx, address: address.clone(), connection, versions, expiry, throttled_until });
+            let Some(note) = connection.note() else {
+                return Self::set_up(cx, address, connection, now);
+            };
+            let (versions, expires_at, throttled_until) = serde_json::from_str(&note)?;
+            if now < expires_at && throttled_until <= now + MAX_THROTTLE_FOR_REUSE {
+                return Ok(Self { cx, address: address.clone(), connection, versions, expires_at, throttled_until });
             }
-        };
+        }
+    }
+
+    /// Negotiates versions and logs in on a new connection.
+    fn set_up(cx: &'a Context<Kafka>, address: &Address, connection: tcp::Connection, now: Duration) -> Result<Self> {
         let mut broker = Self {
             cx,
             address: address.clone(),
             connection,
+            // Version 0 of `ApiVersions` is the one request that every broker is known to support.
             versions: vec![(ApiVersions::API.key, 0, 0)],
-            expiry: Duration::MAX,
+            expires_at: Duration::MAX,
             throttled_until: Duration::ZERO,
         };
-        let offered = broker.ask(&ApiVersions)??;
-        broker.versions = (0..=LAST_API).filter_map(|key| offered.iter().find(|api| api.0 == key).copied()).collect();
-        if let Some(lifetime) = sasl::log_in(cx, &mut broker)? {
-            broker.expiry = now.saturating_add(Duration::from_secs(lifetime.as_secs() / 4 * 3));
+        let offered = broker.call(&ApiVersions)??;
+        broker.versions.clear();
+        for key in 0..=MAX_API_KEY {
+            if let Some(entry) = offered.iter().find(|(offered_key, ..)| *offered_key == key) {
+                broker.versions.push(*entry);
+            }
+        }
+        if let Some(session_lifetime) = sasl::log_in(cx, &mut broker)? {
+            let usable_lifetime = Duration::from_secs(session_lifetime.as_secs() / 4 * 3);
+            broker.expires_at = now.saturating_add(usable_lifetime);
         }
         Ok(broker)
     }
 
-    /// Leaves the connection for a later call. Every request must have had its answer.
-    pub(crate) fn hand_back(self) {
-        let note = serde_json::json!([self.versions, self.expiry, self.throttled_until]);
+    /// Leaves the connection for a later call to the provider. Every request must have had its response.
+    pub(crate) fn return_to_pool(self) {
+        let note = serde_json::json!([self.versions, self.expires_at, self.throttled_until]);
         self.connection.hand_back(&note.to_string());
     }
 
-    /// The newest version of `api` that both sides speak.
-    pub(crate) fn version(&self, api: &Api) -> Result<i16> {
-        let Api { name, key, versions: ours, .. } = api;
-        let lacking = |what: String| Error::new(format!("the broker {} {what}", self.address)).rejected();
-        let Some(&(_, oldest, newest)) = self.versions.iter().find(|offered| offered.0 == *key) else {
-            return Err(lacking(format!("has no {name} request")).hint("all of this provider works from Kafka 2.4 on"));
+    /// Returns the newest version of `api` that both the broker and this provider support.
+    pub(crate) fn negotiated_version(&self, api: &Api) -> Result<i16> {
+        let name = api.name;
+        let unsupported = |problem: String| Error::new(format!("the broker {} {problem}", self.address)).rejected();
+        let Some(&(_, broker_min, broker_max)) = self.versions.iter().find(|(key, ..)| *key == api.key) else {
+            let error = unsupported(format!("has no {name} request"));
+            return Err(error.hint("all of this provider works from Kafka 2.4 on"));
         };
-        Some(newest.min(*ours.end())).filter(|version| *version >= oldest.max(*ours.start())).ok_or_else(|| {
-            let (from, to) = (ours.start(), ours.end());
-            lacking(format!("speaks versions {oldest} to {newest} of {name}, and this provider {from} to {to}"))
-        })
+        let our_min = *api.versions.start();
+        let our_max = *api.versions.end();
+        let version = broker_max.min(our_max);
+        if version < broker_min.max(our_min) {
+            return Err(unsupported(format!(
+                "speaks versions {broker_min} to {broker_max} of {name}, and this provider {our_min} to {our_max}"
+            )));
+        }
+        Ok(version)
     }
 
-    pub(crate) fn ask<R: Request>(&mut self, request: &R) -> Result<Verdict<R::Answer>> {
+    /// Sends a request, and waits for its response.
+    pub(crate) fn call<R: Request>(&mut self, request: &R) -> Result<BrokerResult<R::Response>> {
         self.send(request)?;
         self.receive(request)
     }
 
-    /// Sends a request without waiting. Answers come in the order of their requests.
+    /// Sends a request without waiting for its response. Responses arrive in the order of their requests.
     pub(crate) fn send<R: Request>(&mut self, request: &R) -> Result<()> {
         throttle::wait_until(self.cx, self.throttled_until);
-        self.connection.write(&protocol::encode(request, self.version(&R::API)?).map_err(Error::rejected)?)
+        let version = self.negotiated_version(&R::API)?;
+        let bytes = protocol::encode(request, version).map_err(Error::rejected)?;
+        self.connection.write(&bytes)
     }
 
-    pub(crate) fn receive<R: Request>(&mut self, request: &R) -> Result<Verdict<R::Answer>> {
-        let head = self.connection.read_exact(4)?;
-        if head.starts_with(&TLS_ALERT) {
+    /// Reads the response to `request`, which must be the oldest request that still lacks one.
+    pub(crate) fn receive<R: Request>(&mut self, request: &R) -> Result<BrokerResult<R::Response>> {
+        let size_prefix = self.connection.read_exact(4)?;
+        if size_prefix.starts_with(&TLS_ALERT_PREFIX) {
             return Err(Error::new(format!("the broker {} expects TLS", self.address)).hint("set `tls_enabled = true`"));
         }
-        let size = u32::from_be_bytes(head[..].try_into()?) as usize;
-        if size > LARGEST_ANSWER {
+        let size = u32::from_be_bytes(size_prefix[..].try_into()?) as usize;
+        if size > MAX_RESPONSE_BYTES {
             return Err(Error::new(format!("{} announced an answer of {size} bytes", self.address))
                 .hint("check that this is the port of a Kafka broker"));
         }
         let bytes = self.connection.read_exact(size)?;
-        let (verdict, throttle_time) =
-            protocol::decode(request, self.version(&R::API)?, &bytes).map_err(|problem| {
-                Error::new(format!("the answer of {} to {} is malformed: {problem}", self.address, R::API.name))
-            })?;
+        let version = self.negotiated_version(&R::API)?;
+        let (result, throttle_time) = protocol::decode(request, version, &bytes).map_err(|problem| {
+            Error::new(format!("the answer of {} to {} is malformed: {problem}", self.address, R::API.name))
+        })?;
         if !throttle_time.is_zero() {
             self.throttled_until = throttle::now(self.cx) + throttle_time;
         }
-        Ok(verdict)
+        Ok(result)
     }
 }

@@ -1,9 +1,12 @@
-//! Topics and ACLs of a Kafka cluster, with the types and attributes of Mongey's `kafka` provider.
+//! Manages the topics and ACLs of a Kafka cluster, with the types and attributes of Mongey's `kafka` provider.
+//!
+//! The resources are in `topic` and `acl`. They send requests through `cluster`, which chooses a broker and retries.
+//! `broker` is one connection, and `protocol` encodes what goes over it.
 
 mod acl;
 mod broker;
 mod cluster;
-mod intent;
+mod pending_create;
 mod protocol;
 mod sasl;
 mod scram;
@@ -13,6 +16,7 @@ mod transport;
 
 use std::collections::BTreeSet;
 
+use bulkhead_sdk::Attr;
 use bulkhead_sdk::prelude::*;
 
 /// A Kafka cluster.
@@ -90,28 +94,55 @@ impl Validate for Kafka {
                 problems.error(error.at(Self::BOOTSTRAP_SERVERS));
             }
         }
-        if let Some(Err(error)) = config.get(Self::SASL_MECHANISM).map(|name| sasl::Mechanism::parse(&name)) {
+        if let Some(name) = config.get(Self::SASL_MECHANISM)
+            && let Err(error) = sasl::Mechanism::parse(&name)
+        {
             problems.error(error.at(Self::SASL_MECHANISM));
         }
-
-        // An unknown value counts as set. An empty text is how modules leave an attribute out.
-        let text =
-            |attribute| config.get(attribute).is_none_or(|text: Option<String>| text.is_some_and(|t| !t.is_empty()));
-        let secret = |attribute| config.get::<Self, Option<Secret>>(attribute) != Some(None);
-        if text(Self::SASL_USERNAME) && !secret(Self::SASL_PASSWORD) {
-            problems.error(Self::SASL_USERNAME.error("a user needs a `sasl_password`"));
-        }
-        if secret(Self::SASL_PASSWORD) && config.get(Self::SASL_USERNAME) == Some(None) {
-            problems.error(Self::SASL_PASSWORD.error("a password needs a `sasl_username`"));
-        }
-        let key = secret(Self::CLIENT_KEY) || secret(Self::CLIENT_KEY_FILE);
-        if !key && (text(Self::CLIENT_CERT) || text(Self::CLIENT_CERT_FILE)) {
-            problems.error(Self::CLIENT_CERT.error("a client certificate needs a `client_key`"));
-        }
-        if key && [Self::CLIENT_CERT, Self::CLIENT_CERT_FILE].iter().all(|cert| config.get(*cert) == Some(None)) {
-            problems.error(Self::CLIENT_KEY.error("a key needs a `client_cert`"));
-        }
+        validate_sasl_credentials(config, problems);
+        validate_client_certificate(config, problems);
     }
+}
+
+/// Checks that a user and a password come together.
+fn validate_sasl_credentials(config: &Draft<Kafka>, problems: &mut Diagnostics) {
+    let has_password = is_secret_set(config, Kafka::SASL_PASSWORD);
+    if is_text_set(config, Kafka::SASL_USERNAME) && !has_password {
+        problems.error(Kafka::SASL_USERNAME.error("a user needs a `sasl_password`"));
+    }
+    if has_password && is_null(config, Kafka::SASL_USERNAME) {
+        problems.error(Kafka::SASL_PASSWORD.error("a password needs a `sasl_username`"));
+    }
+}
+
+/// Checks that a client certificate and its key come together.
+fn validate_client_certificate(config: &Draft<Kafka>, problems: &mut Diagnostics) {
+    let has_key = is_secret_set(config, Kafka::CLIENT_KEY) || is_secret_set(config, Kafka::CLIENT_KEY_FILE);
+    if !has_key && (is_text_set(config, Kafka::CLIENT_CERT) || is_text_set(config, Kafka::CLIENT_CERT_FILE)) {
+        problems.error(Kafka::CLIENT_CERT.error("a client certificate needs a `client_key`"));
+    }
+    if has_key && is_null(config, Kafka::CLIENT_CERT) && is_null(config, Kafka::CLIENT_CERT_FILE) {
+        problems.error(Kafka::CLIENT_KEY.error("a key needs a `client_cert`"));
+    }
+}
+
+/// Returns whether `attribute` is set. An unknown value counts as set. An empty string does not, because that is how
+/// modules leave an attribute out.
+fn is_text_set(config: &Draft<Kafka>, attribute: Attr<Kafka, Option<String>>) -> bool {
+    match config.get(attribute) {
+        Some(value) => value.is_some_and(|text| !text.is_empty()),
+        None => true,
+    }
+}
+
+/// Returns whether `attribute` is set or unknown. Validation cannot see whether a secret is empty.
+fn is_secret_set(config: &Draft<Kafka>, attribute: Attr<Kafka, Option<Secret>>) -> bool {
+    config.get(attribute) != Some(None)
+}
+
+/// Returns whether `attribute` is known to be null.
+fn is_null(config: &Draft<Kafka>, attribute: Attr<Kafka, Option<String>>) -> bool {
+    config.get(attribute) == Some(None)
 }
 
 /// What both resources compute.
@@ -122,7 +153,7 @@ struct Identified {
     id: String,
 }
 
-/// The error for a create that finds someone else's object in its place.
-fn taken(what: &str, id: &str) -> Error {
-    Error::new(format!("the {what} already exists")).hint(format!("to manage it here, import it with the id {id:?}"))
+/// Returns the error for a create that finds someone else's object in its place.
+fn already_exists_error(kind: &str, id: &str) -> Error {
+    Error::new(format!("the {kind} already exists")).hint(format!("to manage it here, import it with the id {id:?}"))
 }

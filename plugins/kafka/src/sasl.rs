@@ -1,4 +1,4 @@
-//! Logging in to a broker, with PLAIN or SCRAM.
+//! Logs in to a broker, with the SASL mechanism PLAIN or SCRAM.
 
 use std::time::Duration;
 
@@ -9,17 +9,19 @@ use sha2::{Sha256, Sha512};
 
 use crate::Kafka;
 use crate::broker::Broker;
-use crate::protocol::refusal::SASL_UNEXPECTED;
-use crate::protocol::session::{Challenge, SaslAuthenticate, SaslHandshake};
-use crate::protocol::{Refusal, Request};
-use crate::scram::{Scram, stretch};
+use crate::protocol::error::ILLEGAL_SASL_STATE;
+use crate::protocol::session::{SaslAuthenticate, SaslHandshake, SaslResponse};
+use crate::protocol::{BrokerError, Request};
+use crate::scram::{ScramClient, salt_password};
 
-/// The cache key of a login that was just refused. Without it, one wrong password would be tried
-/// once for every resource, which is slow and gets accounts locked.
-const REFUSED: &str = "refused login";
-const REFUSED_FOR: Duration = Duration::from_secs(10);
-const STRETCHED_FOR: Duration = Duration::from_secs(600);
+/// The cache key of a login that was just refused. Without this entry, one wrong password would be tried once for
+/// every resource, which is slow and gets accounts locked.
+const REFUSED_LOGIN_KEY: &str = "refused login";
+const REFUSED_LOGIN_TTL: Duration = Duration::from_secs(10);
+const SALTED_PASSWORD_TTL: Duration = Duration::from_secs(600);
+const NONCE_BYTES: usize = 24;
 
+/// A value of `sasl_mechanism`.
 #[derive(Clone, Copy)]
 pub(crate) enum Mechanism {
     Plain,
@@ -38,6 +40,7 @@ impl Mechanism {
         }
     }
 
+    /// Returns the mechanism's name in Kafka's protocol.
     fn name(self) -> &'static str {
         match self {
             Self::Plain => "PLAIN",
@@ -47,33 +50,37 @@ impl Mechanism {
     }
 }
 
-/// Logs in, if the provider has a user, and returns for how long that holds if not for ever.
+/// Logs in, if the provider has a user. Returns how long the login is valid, if it expires.
 pub(crate) fn log_in(cx: &Context<Kafka>, broker: &mut Broker) -> Result<Option<Duration>> {
     let Some(password) = &cx.sasl_password else { return Ok(None) };
-    let (user, password) = (cx.sasl_username.as_deref().unwrap_or_default(), password.reveal()?);
-    // Validation cannot see whether a secret is empty. To go on would be to act as nobody, in silence.
-    match (user, &*password) {
-        ("", "") => return Ok(None),
-        ("", _) => return Err(Error::new("`sasl_password` is set, but `sasl_username` is empty")),
-        _ => {}
+    let password = password.reveal()?;
+    let user = cx.sasl_username.as_deref().unwrap_or_default();
+    if user.is_empty() {
+        if password.is_empty() {
+            return Ok(None);
+        }
+        // Validation cannot see whether a secret is empty. To go on would be to connect anonymously, with no warning.
+        return Err(Error::new("`sasl_password` is set, but `sasl_username` is empty"));
     }
-    if let Some((address, code, message)) = cx.recall::<(String, i16, String)>(REFUSED) {
-        return Err(refused(&address, Refusal { code, message }));
+    if let Some((address, code, message)) = cx.recall::<(String, i16, String)>(REFUSED_LOGIN_KEY) {
+        return Err(login_error(&address, BrokerError { code, message }));
     }
     let mechanism = Mechanism::parse(&cx.sasl_mechanism)?;
     if user.contains('\0') || password.contains('\0') {
         return Err(Error::new("`sasl_username` and `sasl_password` cannot hold a NUL character"));
     }
+
     let mut login = Login { cx, broker, user, password: &password };
-    login.ask(&SaslHandshake(mechanism.name()))?;
-    let last = match mechanism {
-        Mechanism::Plain => login.ask(&SaslAuthenticate(&format!("\0{user}\0{password}"))),
-        Mechanism::ScramSha256 => login.scram::<Sha256>(),
-        Mechanism::ScramSha512 => login.scram::<Sha512>(),
+    login.call(&SaslHandshake { mechanism: mechanism.name() })?;
+    let final_response = match mechanism {
+        Mechanism::Plain => login.call(&SaslAuthenticate { message: &format!("\0{user}\0{password}") })?,
+        Mechanism::ScramSha256 => login.authenticate_with_scram::<Sha256>()?,
+        Mechanism::ScramSha512 => login.authenticate_with_scram::<Sha512>()?,
     };
-    Ok(last?.lifetime)
+    Ok(final_response.session_lifetime)
 }
 
+/// A login that is in progress on one connection.
 struct Login<'a, 'cx> {
     cx: &'a Context<Kafka>,
     broker: &'a mut Broker<'cx>,
@@ -82,33 +89,45 @@ struct Login<'a, 'cx> {
 }
 
 impl Login<'_, '_> {
-    fn ask<R: Request>(&mut self, request: &R) -> Result<R::Answer> {
-        self.broker.ask(request)?.or_else(|refusal| {
-            let address = self.broker.address.to_string();
-            self.cx.remember(REFUSED, REFUSED_FOR, &(&address, refusal.code, &refusal.message))?;
-            Err(refused(&address, refusal))
-        })
+    /// Sends one request of the login. If the broker refuses it, the error is cached for other calls to the provider.
+    fn call<R: Request>(&mut self, request: &R) -> Result<R::Response> {
+        match self.broker.call(request)? {
+            Ok(response) => Ok(response),
+            Err(error) => {
+                let address = self.broker.address.to_string();
+                self.cx.remember(REFUSED_LOGIN_KEY, REFUSED_LOGIN_TTL, &(&address, error.code, &error.message))?;
+                Err(login_error(&address, error))
+            }
+        }
     }
 
-    fn scram<H: EagerHash>(&mut self) -> Result<Challenge> {
-        let (cx, password, address) = (self.cx, self.password, self.broker.address.clone());
-        let distrust = |problem| Error::new(format!("the broker {address} broke the SCRAM exchange: {problem}"));
-        let scram = Scram::new(self.user, BASE64_URL_SAFE_NO_PAD.encode(cx.random(24)));
-        let first = self.ask(&SaslAuthenticate(&scram.greeting()))?;
-        let terms = scram.terms(&first.text).map_err(distrust)?;
-        // Stretching is slow on purpose, and comes out the same for every connection.
-        let key = format!("scram {} {}", terms.rounds, BASE64_STANDARD.encode(&terms.salt));
-        let salted: Vec<u8> = cx.cached(&key, STRETCHED_FOR, || stretch::<H>(password, &terms))?;
-        let proof = scram.prove::<H>(&terms, &salted)?;
-        let last = self.ask(&SaslAuthenticate(&proof.message))?;
-        proof.verify(&last.text).map_err(distrust)?;
-        Ok(last)
+    /// Runs the SCRAM exchange with the hash function `H`, and returns the broker's final response.
+    fn authenticate_with_scram<H: EagerHash>(&mut self) -> Result<SaslResponse> {
+        let address = self.broker.address.clone();
+        let exchange_error = |problem| Error::new(format!("the broker {address} broke the SCRAM exchange: {problem}"));
+
+        let nonce = BASE64_URL_SAFE_NO_PAD.encode(self.cx.random(NONCE_BYTES));
+        let client = ScramClient::new(self.user, nonce);
+        let first_response = self.call(&SaslAuthenticate { message: &client.first_message() })?;
+        let challenge = client.parse_challenge(&first_response.message).map_err(exchange_error)?;
+
+        // Salting the password is slow on purpose, and gives the same result for every connection.
+        let cache_key = format!("scram {} {}", challenge.iterations, BASE64_STANDARD.encode(&challenge.salt));
+        let salted_password: Vec<u8> =
+            self.cx.cached(&cache_key, SALTED_PASSWORD_TTL, || salt_password::<H>(self.password, &challenge))?;
+
+        let proof = client.prove::<H>(&challenge, &salted_password)?;
+        let final_response = self.call(&SaslAuthenticate { message: &proof.message })?;
+        proof.verify_server(&final_response.message).map_err(exchange_error)?;
+        Ok(final_response)
     }
 }
 
-fn refused(address: &str, refusal: Refusal) -> Error {
-    refusal.explain(&format!("the broker {address} refused the login")).hint(match refusal.code {
-        SASL_UNEXPECTED => "use the port of a SASL listener, or leave out `sasl_username` and `sasl_password`",
+/// Returns the error for a login that the broker at `address` refused.
+fn login_error(address: &str, broker_error: BrokerError) -> Error {
+    let hint = match broker_error.code {
+        ILLEGAL_SASL_STATE => "use the port of a SASL listener, or leave out `sasl_username` and `sasl_password`",
         _ => "check `sasl_username`, `sasl_password` and `sasl_mechanism`",
-    })
+    };
+    broker_error.to_error(&format!("the broker {address} refused the login")).hint(hint)
 }

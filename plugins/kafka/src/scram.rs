@@ -1,4 +1,8 @@
-//! The client's side of SCRAM (RFC 5802), with no I/O. Like Kafka, it does not normalise passwords.
+//! The client's side of SCRAM (RFC 5802), with no I/O. Like Kafka, this module does not normalise passwords.
+//!
+//! The client sends its first message, and the server responds with a challenge. The client then proves that it knows
+//! the password, and the server's final message proves the same of the server. The errors here complete the sentence
+//! "the broker broke the SCRAM exchange: …".
 
 use std::ops::RangeInclusive;
 
@@ -6,93 +10,120 @@ use base64::prelude::*;
 use bulkhead_sdk::prelude::*;
 use hmac::{EagerHash, Hmac, KeyInit, Mac};
 
-/// Fewer would let a false broker guess the password cheaply. Kafka itself allows at most 16384.
-const ROUNDS: RangeInclusive<u32> = 4096..=131_072;
-const LONGEST_SALT: usize = 1024;
-/// No channel binding, and no other identity to act as.
-const HEADER: &str = "n,,";
+/// The iteration counts that a server may ask for. Fewer would let a false broker guess the password cheaply. Kafka
+/// itself allows at most 16384.
+const ALLOWED_ITERATIONS: RangeInclusive<u32> = 4096..=131_072;
+const MAX_SALT_BYTES: usize = 1024;
+/// The header which says that there is no channel binding, and no other identity to act as.
+const GS2_HEADER: &str = "n,,";
 
-pub(crate) struct Scram {
+/// The client's state in one exchange.
+pub(crate) struct ScramClient {
     nonce: String,
-    first: String,
+    /// The client's first message, without its header.
+    first_message_bare: String,
 }
 
 /// The server's first message.
-pub(crate) struct Terms<'a> {
+pub(crate) struct Challenge<'a> {
     message: &'a str,
+    /// The client's nonce, followed by the server's.
     nonce: &'a str,
     pub(crate) salt: Vec<u8>,
-    pub(crate) rounds: u32,
+    pub(crate) iterations: u32,
 }
 
-pub(crate) struct Proof {
+/// The client's final message, and the signature that the server must respond with.
+pub(crate) struct ClientProof {
     pub(crate) message: String,
-    server_signature: Vec<u8>,
+    expected_server_signature: Vec<u8>,
 }
 
-impl Scram {
+impl ScramClient {
     pub(crate) fn new(user: &str, nonce: String) -> Self {
-        Self { first: format!("n={},r={nonce}", user.replace('=', "=3D").replace(',', "=2C")), nonce }
+        let escaped_user = user.replace('=', "=3D").replace(',', "=2C");
+        let first_message_bare = format!("n={escaped_user},r={nonce}");
+        Self { nonce, first_message_bare }
     }
 
-    pub(crate) fn greeting(&self) -> String {
-        format!("{HEADER}{}", self.first)
+    pub(crate) fn first_message(&self) -> String {
+        format!("{GS2_HEADER}{}", self.first_message_bare)
     }
 
-    pub(crate) fn terms<'a>(&self, message: &'a str) -> Result<Terms<'a>> {
+    /// Parses the server's first message, and refuses one that would weaken the exchange.
+    pub(crate) fn parse_challenge<'a>(&self, message: &'a str) -> Result<Challenge<'a>> {
         let mut fields = message.split(',');
-        let mut field = |prefix| fields.next()?.strip_prefix(prefix);
-        let nonce = field("r=").filter(|nonce| nonce.starts_with(&self.nonce));
-        let salt = field("s=").and_then(|salt| BASE64_STANDARD.decode(salt).ok());
-        let rounds = field("i=").and_then(|rounds| rounds.parse().ok()).filter(|rounds| ROUNDS.contains(rounds));
-        Ok(Terms {
-            message,
-            nonce: nonce.ok_or_else(|| Error::new("it did not repeat the nonce"))?,
-            salt: salt.filter(|salt| salt.len() <= LONGEST_SALT).ok_or_else(|| Error::new("its salt is invalid"))?,
-            rounds: rounds.ok_or_else(|| Error::new(format!("its iteration count is not in {ROUNDS:?}")))?,
-        })
+        let mut next_field = |prefix| fields.next()?.strip_prefix(prefix);
+        let nonce = match next_field("r=") {
+            Some(nonce) if nonce.starts_with(&self.nonce) => nonce,
+            _ => return Err(Error::new("it did not repeat the nonce")),
+        };
+        let salt = match next_field("s=").map(|encoded| BASE64_STANDARD.decode(encoded)) {
+            Some(Ok(salt)) if salt.len() <= MAX_SALT_BYTES => salt,
+            _ => return Err(Error::new("its salt is invalid")),
+        };
+        let iterations = match next_field("i=").map(str::parse) {
+            Some(Ok(iterations)) if ALLOWED_ITERATIONS.contains(&iterations) => iterations,
+            _ => return Err(Error::new(format!("its iteration count is not in {ALLOWED_ITERATIONS:?}"))),
+        };
+        Ok(Challenge { message, nonce, salt, iterations })
     }
 
-    pub(crate) fn prove<H: EagerHash>(&self, terms: &Terms, salted: &[u8]) -> Result<Proof> {
-        let last = format!("c={},r={}", BASE64_STANDARD.encode(HEADER), terms.nonce);
-        let transcript = format!("{},{},{last}", self.first, terms.message);
-        let mut proof = sign::<H>(salted, "Client Key")?;
-        let signature = sign::<H>(&H::digest(&proof), &transcript)?;
-        mix(&mut proof, &signature);
-        let server_signature = sign::<H>(&sign::<H>(salted, "Server Key")?, &transcript)?;
-        Ok(Proof { message: format!("{last},p={}", BASE64_STANDARD.encode(proof)), server_signature })
+    /// Computes the response to `challenge`. The variables have the names that section 3 of the RFC gives them.
+    pub(crate) fn prove<H: EagerHash>(&self, challenge: &Challenge, salted_password: &[u8]) -> Result<ClientProof> {
+        let final_without_proof = format!("c={},r={}", BASE64_STANDARD.encode(GS2_HEADER), challenge.nonce);
+        let auth_message = format!("{},{},{final_without_proof}", self.first_message_bare, challenge.message);
+
+        let client_key = compute_hmac::<H>(salted_password, "Client Key")?;
+        let stored_key = H::digest(&client_key);
+        let client_signature = compute_hmac::<H>(&stored_key, &auth_message)?;
+        let mut client_proof = client_key;
+        xor_in_place(&mut client_proof, &client_signature);
+
+        let server_key = compute_hmac::<H>(salted_password, "Server Key")?;
+        let expected_server_signature = compute_hmac::<H>(&server_key, &auth_message)?;
+        let message = format!("{final_without_proof},p={}", BASE64_STANDARD.encode(client_proof));
+        Ok(ClientProof { message, expected_server_signature })
     }
 }
 
-impl Proof {
-    /// Checks the server's last message. A signature is good for one try, so timing gives nothing away.
-    pub(crate) fn verify(&self, message: &str) -> Result<()> {
-        let signature = message.split(',').next().and_then(|field| field.strip_prefix("v="));
-        match signature.and_then(|signature| BASE64_STANDARD.decode(signature).ok()) {
-            Some(signature) if signature == self.server_signature => Ok(()),
-            _ => Err(Error::new("it did not prove that it knows the password")),
+impl ClientProof {
+    /// Checks the server's final message. A signature is good for only one attempt, so the time that the comparison
+    /// takes gives nothing away.
+    pub(crate) fn verify_server(&self, message: &str) -> Result<()> {
+        if let Some(first_field) = message.split(',').next()
+            && let Some(encoded) = first_field.strip_prefix("v=")
+            && let Ok(signature) = BASE64_STANDARD.decode(encoded)
+            && signature == self.expected_server_signature
+        {
+            return Ok(());
         }
+        Err(Error::new("it did not prove that it knows the password"))
     }
 }
 
-/// The salted password: the RFC's `Hi`.
-pub(crate) fn stretch<H: EagerHash>(password: &str, terms: &Terms) -> Result<Vec<u8>> {
-    let keyed = Hmac::<H>::new_from_slice(password.as_bytes())?;
-    let mut round = keyed.clone().chain_update(&terms.salt).chain_update(1_u32.to_be_bytes()).finalize().into_bytes();
-    let mut salted = round.to_vec();
-    for _ in 1..terms.rounds {
-        round = keyed.clone().chain_update(&round).finalize().into_bytes();
-        mix(&mut salted, &round);
+/// Derives the salted password, with the function that the RFC calls `Hi`.
+pub(crate) fn salt_password<H: EagerHash>(password: &str, challenge: &Challenge) -> Result<Vec<u8>> {
+    let keyed_hmac = Hmac::<H>::new_from_slice(password.as_bytes())?;
+    let first_hmac = keyed_hmac.clone().chain_update(&challenge.salt).chain_update(1_u32.to_be_bytes());
+    let mut block = first_hmac.finalize().into_bytes();
+    let mut salted_password = block.to_vec();
+    for _ in 1..challenge.iterations {
+        block = keyed_hmac.clone().chain_update(&block).finalize().into_bytes();
+        xor_in_place(&mut salted_password, &block);
     }
-    Ok(salted)
+    Ok(salted_password)
 }
 
-fn sign<H: EagerHash>(key: &[u8], text: &str) -> Result<Vec<u8>> {
-    Ok(Hmac::<H>::new_from_slice(key)?.chain_update(text).finalize().into_bytes().to_vec())
+fn compute_hmac<H: EagerHash>(key: &[u8], text: &str) -> Result<Vec<u8>> {
+    let hmac = Hmac::<H>::new_from_slice(key)?.chain_update(text);
+    Ok(hmac.finalize().into_bytes().to_vec())
 }
 
-fn mix(bytes: &mut [u8], other: &[u8]) {
-    bytes.iter_mut().zip(other).for_each(|(byte, other)| *byte ^= other);
+fn xor_in_place(target: &mut [u8], other: &[u8]) {
+    for (target_byte, other_byte) in target.iter_mut().zip(other) {
+        *target_byte ^= other_byte;
+    }
 }
 
 #[cfg(test)]
@@ -100,10 +131,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn terms_that_weaken_the_exchange_are_refused() {
-        let scram = Scram::new("a=b,c", "mine".into());
-        assert_eq!(scram.greeting(), "n,,n=a=3Db=2Cc,r=mine");
-        assert!(scram.terms("r=mine+yours,s=c2FsdA==,i=4096").is_ok());
+    fn challenges_that_weaken_the_exchange_are_refused() {
+        let scram = ScramClient::new("a=b,c", "mine".into());
+        assert_eq!(scram.first_message(), "n,,n=a=3Db=2Cc,r=mine");
+        assert!(scram.parse_challenge("r=mine+yours,s=c2FsdA==,i=4096").is_ok());
         for (message, problem) in [
             ("r=yours,s=c2FsdA==,i=4096", "nonce"),
             ("m=more,r=mine+yours,s=c2FsdA==,i=4096", "nonce"),
@@ -111,7 +142,10 @@ mod tests {
             ("r=mine+yours,s=c2FsdA==,i=1", "iteration count"),
             ("r=mine+yours,s=c2FsdA==,i=4000000000", "iteration count"),
         ] {
-            assert!(scram.terms(message).is_err_and(|error| error.to_string().contains(problem)), "{message}");
+            assert!(
+                scram.parse_challenge(message).is_err_and(|error| error.to_string().contains(problem)),
+                "{message}"
+            );
         }
     }
 }

@@ -1,6 +1,6 @@
-//! The pauses that a broker asks for when this client is over a quota.
+//! Observes the pauses that a broker asks for when this client is over a quota.
 //!
-//! A broker answers at once, and then reads nothing more from that connection for the time that it named (KIP-219).
+//! A broker responds at once, and then reads nothing more from that connection for the time that it named (KIP-219).
 
 use std::time::{Duration, SystemTime};
 
@@ -9,13 +9,14 @@ use bulkhead_sdk::prelude::*;
 use crate::Kafka;
 
 /// The cache key of the time before which no change is sent.
-const NEXT_CHANGE: &str = "next change";
+const NEXT_CHANGE_KEY: &str = "next change";
 
-/// The time of day, as the time since 1970. Unlike the monotonic clock, it means the same to every call.
+/// Returns the time since the Unix epoch. Unlike the monotonic clock, it means the same in every call to the provider.
 pub(crate) fn now(cx: &Context<Kafka>) -> Duration {
     cx.now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()
 }
 
+/// Sleeps until `end`, if that is in the future, and tells the user why.
 pub(crate) fn wait_until(cx: &Context<Kafka>, end: Duration) {
     let pause = end.saturating_sub(now(cx));
     if !pause.is_zero() {
@@ -24,17 +25,27 @@ pub(crate) fn wait_until(cx: &Context<Kafka>, end: Duration) {
     }
 }
 
-/// Holds back the changes of all calls until `end`. They share one quota, whichever connection they use.
-pub(crate) fn hold_changes_until(cx: &Context<Kafka>, end: Duration) -> Result<()> {
+/// Delays the changes of all calls to the provider until `end`. They share one quota, whichever connection they use.
+pub(crate) fn delay_changes_until(cx: &Context<Kafka>, end: Duration) -> Result<()> {
     let pause = end.saturating_sub(now(cx));
-    let is_later = !pause.is_zero() && cx.recall(NEXT_CHANGE).is_none_or(|held_until: Duration| held_until < end);
-    if is_later { cx.remember(NEXT_CHANGE, pause, &end) } else { Ok(()) }
+    if pause.is_zero() {
+        return Ok(());
+    }
+    if let Some(current_end) = cx.recall::<Duration>(NEXT_CHANGE_KEY)
+        && current_end >= end
+    {
+        return Ok(());
+    }
+    cx.remember(NEXT_CHANGE_KEY, pause, &end)
 }
 
-/// Waits until changes are no longer held back. It fails at once if that is past this call's deadline.
+/// Waits until a change may be sent. Fails at once if that time is past this call's deadline.
 pub(crate) fn wait_for_next_change(cx: &Context<Kafka>) -> Result<()> {
     let mut waited_until = Duration::ZERO;
-    while let Some(end) = cx.recall::<Duration>(NEXT_CHANGE).filter(|end| *end > waited_until) {
+    // Another call may extend the delay while this one sleeps.
+    while let Some(end) = cx.recall::<Duration>(NEXT_CHANGE_KEY)
+        && end > waited_until
+    {
         let pause = end.saturating_sub(now(cx));
         if pause >= cx.time_left() {
             let error = Error::new(format!("the cluster's quota allows no change for {} s", pause.as_secs()));

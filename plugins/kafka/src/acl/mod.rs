@@ -1,6 +1,6 @@
-//! `kafka_acl`.
+//! The `kafka_acl` resource. An ACL cannot be updated, so every change replaces it.
 
-mod words;
+mod enums;
 
 use std::time::Duration;
 
@@ -8,17 +8,18 @@ use base64::prelude::*;
 use bulkhead_sdk::prelude::*;
 use bulkhead_sdk::serde_json::{Map, Value as Json};
 
-use self::words::{Operation, Pattern, Permission, ResourceType};
+use self::enums::{Operation, Pattern, Permission, ResourceType};
 use crate::broker::Broker;
 use crate::cluster::Cluster;
-use crate::protocol::acls::{Binding, CreateAcl, DeleteAcl, DescribeAcls};
-use crate::protocol::{Refusal, Verdict};
-use crate::{Identified, Kafka, intent, taken, throttle};
+use crate::protocol::acls::{AclBinding, CreateAcl, DeleteAcl, DescribeAcls};
+use crate::protocol::{BrokerError, BrokerResult};
+use crate::{Identified, Kafka, already_exists_error, pending_create, throttle};
 
 /// The cache key of the fingerprints of all ACLs.
-const LISTING: &str = "acls";
-/// How late a plan may be to see that an ACL was removed by hand.
-const LISTING_LIFETIME: Duration = Duration::from_secs(10);
+const LISTING_KEY: &str = "acls";
+/// How long the listing is cached, and so how late a plan may notice that an ACL was removed by hand.
+const LISTING_TTL: Duration = Duration::from_secs(10);
+/// The only `resource_name` that Kafka accepts for the resource type `Cluster`.
 const CLUSTER_NAME: &str = "kafka-cluster";
 const ID_FORMAT: &str = "principal|host|operation|permission_type|resource_type|resource_name|pattern_type";
 
@@ -59,8 +60,8 @@ pub(crate) struct Acl {
 }
 
 impl Acl {
-    fn binding(&self) -> Binding<'_> {
-        Binding {
+    fn binding(&self) -> AclBinding<'_> {
+        AclBinding {
             resource_type: self.resource_type as i8,
             resource_name: &self.resource_name,
             pattern_type: self.resource_pattern_type_filter as i8,
@@ -71,61 +72,85 @@ impl Acl {
         }
     }
 
-    fn identified(&self) -> Identified {
+    /// Returns the computed attributes.
+    fn output(&self) -> Identified {
         let parts = [
             &self.acl_principal,
             &self.acl_host,
-            self.acl_operation.word(),
-            self.acl_permission_type.word(),
-            self.resource_type.word(),
+            self.acl_operation.name(),
+            self.acl_permission_type.name(),
+            self.resource_type.name(),
             &self.resource_name,
-            self.resource_pattern_type_filter.word(),
+            self.resource_pattern_type_filter.name(),
         ];
         Identified { id: parts.join("|") }
     }
 
-    /// The principal and the name may hold `|` themselves, so the three words between them are looked for.
+    /// Parses an id in the form of [`ID_FORMAT`]. The principal and the resource's name may contain `|` themselves, so
+    /// each length of the principal is tried until a valid operation, permission and resource type follow the host.
     fn from_id(id: &str) -> Option<Self> {
         let parts: Vec<_> = id.split('|').collect();
-        (1..parts.len()).find_map(|split| {
-            let (principal, [host, operation, permission, kind, name @ .., pattern]) = parts.split_at(split) else {
-                return None;
-            };
-            Some(Self {
-                acl_operation: Operation::parse(operation)?,
-                acl_permission_type: Permission::parse(permission)?,
-                resource_type: ResourceType::parse(kind)?,
-                resource_pattern_type_filter: Pattern::parse(pattern)?,
-                resource_name: Some(name.join("|")).filter(|name| !name.is_empty())?,
-                acl_principal: principal.join("|"),
-                acl_host: (*host).to_owned(),
-            })
+        (1..parts.len()).find_map(|principal_length| {
+            let (principal_parts, other_parts) = parts.split_at(principal_length);
+            Self::from_id_parts(principal_parts, other_parts)
         })
     }
 
-    /// Whether it is in the listing that all reads share.
-    fn is_listed(&self, cx: &Context<Kafka>) -> Result<bool> {
-        // A refusal is shared too, or every read would wait in line for its own.
-        let listing: Result<String, (i16, String)> = cx.cached(LISTING, LISTING_LIFETIME, || {
-            let verdict = Cluster(cx).for_all(Cluster(cx).ask(&DescribeAcls(None)))?;
-            Ok(verdict.map(|all| BASE64_STANDARD.encode(all.as_flattened())).map_err(|no| (no.code, no.message)))
-        })?;
-        let listing = listing.map_err(|(code, message)| Refusal { code, message })?;
-        // A fingerprint is a multiple of three bytes, so each has whole characters to itself.
-        let own = BASE64_STANDARD.encode(self.binding().fingerprint());
-        Ok(listing.as_bytes().chunks(own.len()).any(|listed| listed == own.as_bytes()))
+    fn from_id_parts(principal_parts: &[&str], other_parts: &[&str]) -> Option<Self> {
+        let [host, operation, permission, resource_type, name_parts @ .., pattern] = other_parts else {
+            return None;
+        };
+        let acl = Self {
+            acl_operation: Operation::parse(operation)?,
+            acl_permission_type: Permission::parse(permission)?,
+            resource_type: ResourceType::parse(resource_type)?,
+            resource_pattern_type_filter: Pattern::parse(pattern)?,
+            resource_name: name_parts.join("|"),
+            acl_principal: principal_parts.join("|"),
+            acl_host: (*host).to_owned(),
+        };
+        if acl.resource_name.is_empty() { None } else { Some(acl) }
     }
 
-    /// The filter matches this ACL alone, so whatever comes back is it. It need not be spelt the same: Confluent Cloud
+    fn encoded_fingerprint(&self) -> String {
+        BASE64_STANDARD.encode(self.binding().fingerprint())
+    }
+
+    /// Returns whether this ACL is in the listing that all reads share.
+    fn is_in_cached_listing(&self, cx: &Context<Kafka>) -> Result<bool> {
+        let listing = cached_listing(cx)?;
+        // A fingerprint is a multiple of three bytes long, so no base64 character spans two of them.
+        let fingerprint = self.encoded_fingerprint();
+        Ok(listing.as_bytes().chunks(fingerprint.len()).any(|listed| listed == fingerprint.as_bytes()))
+    }
+
+    /// Returns `Some` if `broker` has this ACL.
+    ///
+    /// The filter matches this ACL alone, so any match counts. The match need not be spelt the same: Confluent Cloud
     /// gives a service account's number for `User:sa-…`.
-    fn describe(&self, broker: &mut Broker) -> Result<Verdict<Option<()>>> {
-        let matches = broker.ask(&DescribeAcls(Some(self.binding())))?;
-        Ok(matches.map(|matches| matches.into_iter().next().map(drop)))
+    fn find_on(&self, broker: &mut Broker) -> Result<BrokerResult<Option<()>>> {
+        let result = broker.call(&DescribeAcls { filter: Some(self.binding()) })?;
+        Ok(result.map(|matches| if matches.is_empty() { None } else { Some(()) }))
     }
 
     fn exists(&self, cx: &Context<Kafka>) -> Result<bool> {
-        Ok(Cluster(cx).inquire(|broker| self.describe(broker))??.is_some())
+        let found = Cluster::new(cx).query_with(|broker| self.find_on(broker))??;
+        Ok(found.is_some())
     }
+}
+
+/// Returns the fingerprints of all ACLs, joined and in base64. One request serves all the reads of a plan.
+fn cached_listing(cx: &Context<Kafka>) -> Result<String> {
+    let cluster = Cluster::new(cx);
+    // A broker's error is cached too, or every read would wait in line to get the same error.
+    let listing: Result<String, (i16, String)> = cx.cached(LISTING_KEY, LISTING_TTL, || {
+        let response = cluster.query(&DescribeAcls { filter: None });
+        match cluster.share_timeout(response)? {
+            Ok(fingerprints) => Ok(Ok(BASE64_STANDARD.encode(fingerprints.as_flattened()))),
+            Err(BrokerError { code, message }) => Ok(Err((code, message))),
+        }
+    })?;
+    listing.map_err(|(code, message)| BrokerError { code, message }.into())
 }
 
 impl Resource for Acl {
@@ -133,32 +158,44 @@ impl Resource for Acl {
     type Output = Identified;
 
     fn create(&mut self, cx: &Context<Kafka>) -> Result<Identified> {
-        // Kafka takes a duplicate in silence. Destroying either resource would then remove the other's ACL.
-        let _acl = cx.lock(&format!("acl {}", BASE64_STANDARD.encode(self.binding().fingerprint())))?;
-        let identified = self.identified();
+        let cluster = Cluster::new(cx);
+        // Kafka accepts a duplicate without an error. Destroying either resource would then remove the other's ACL.
+        let _acl_lock = cx.lock(&format!("acl {}", self.encoded_fingerprint()))?;
+        let output = self.output();
         throttle::wait_for_next_change(cx)?;
         if self.exists(cx).map_err(Error::rejected)? {
-            return Err(taken("ACL", &identified.id).rejected());
+            return Err(already_exists_error("ACL", &output.id).rejected());
         }
-        intent::noting(cx, || cx.checkpoint(Stage::Intended, self, &identified));
-        let was_made = Cluster(cx).change(&CreateAcl(self.binding()))?.made(Error::from)?;
-        if was_made {
-            cx.checkpoint(Stage::Complete, self, &identified);
+
+        pending_create::mark_checkpoint(cx, || cx.checkpoint(Stage::Intended, self, &output));
+        let is_confirmed = cluster.send_change(&CreateAcl(self.binding()))?.check(Error::from)?;
+        if is_confirmed {
+            cx.checkpoint(Stage::Complete, self, &output);
         }
-        Cluster(cx).wait_for_new("ACL", was_made, || self.exists(cx)).map(|()| identified)
+        cluster.wait_for_created("ACL", is_confirmed, || self.exists(cx))?;
+        Ok(output)
     }
 
     fn read(self, cx: &Context<Kafka>, _: Identified) -> Result<Option<(Self, Identified)>> {
-        // The listing may be older than the ACL, so it alone cannot say that one is gone.
-        let look = || if self.is_listed(cx)? { Ok(Some(())) } else { Cluster(cx).find(|broker| self.describe(broker)) };
-        let identified = self.identified();
-        Ok(intent::find(cx, look)?.map(|()| (self, identified)))
+        let found = pending_create::find(cx, || {
+            if self.is_in_cached_listing(cx)? {
+                return Ok(Some(()));
+            }
+            // The listing may be older than the ACL, so it does not prove that the ACL is gone.
+            Cluster::new(cx).find(|broker| self.find_on(broker))
+        })?;
+        if found.is_none() {
+            return Ok(None);
+        }
+        let output = self.output();
+        Ok(Some((self, output)))
     }
 
     fn delete(&self, cx: &Context<Kafka>, _: &Identified) -> Result<()> {
-        Cluster(cx).change(&DeleteAcl(self.binding()))?.made(Error::from)?;
-        Cluster(cx).wait_for("the ACL to go", || Ok(!self.exists(cx)?))?;
-        cx.forget(LISTING)
+        let cluster = Cluster::new(cx);
+        cluster.send_change(&DeleteAcl(self.binding()))?.check(Error::from)?;
+        cluster.wait_for("the ACL to go", || Ok(!self.exists(cx)?))?;
+        cx.forget(LISTING_KEY)
     }
 }
 
@@ -187,11 +224,11 @@ impl Validate for Acl {
 }
 
 impl Upgrade for Acl {
-    /// Version 0 is from before there were prefixes.
+    /// Fills in the pattern type, which a state of schema version 0 may lack because its ACLs are all literal.
     fn upgrade(_: u64, attributes: &mut Map<String, Json>) -> Result<()> {
         let pattern = attributes.entry(Self::RESOURCE_PATTERN_TYPE_FILTER.name()).or_insert(Json::Null);
         if pattern.is_null() {
-            *pattern = Pattern::Literal.word().into();
+            *pattern = Pattern::Literal.name().into();
         }
         Ok(())
     }

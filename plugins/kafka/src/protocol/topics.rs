@@ -1,16 +1,18 @@
-//! The requests that create, grow, move and delete a topic.
+//! The requests that create and delete a topic, add partitions to it, and move its replicas.
 //!
-//! Each stops short of the version in which a broker refuses a client that is over its quota. In
-//! these it makes the change, and says how long the client must wait before the next one (KIP-599).
+//! Each request stops short of the version in which a broker refuses a client that is over its quota. In the versions
+//! used here, the broker applies the change, and says how long the client must wait before the next one (KIP-599).
 
 use std::collections::BTreeMap;
 
 use bulkhead_sdk::prelude::*;
 
-use super::{Api, BROKER_TIMEOUT_MS, Reader, Request, Verdict, Writer};
+use super::{Api, BROKER_TIMEOUT_MS, BrokerResult, Reader, Request, Writer};
 
+/// The value of the `validate_only` field, which would make a request a dry run.
 const VALIDATE_ONLY: bool = false;
 
+/// Creates one topic, and lets the cluster place its replicas.
 pub(crate) struct CreateTopic<'a> {
     pub(crate) name: &'a str,
     pub(crate) partitions: i32,
@@ -20,37 +22,50 @@ pub(crate) struct CreateTopic<'a> {
 
 impl Request for CreateTopic<'_> {
     const API: Api = Api { name: "CreateTopics", key: 19, versions: 2..=5, flexible_since: 5 };
-    type Answer = ();
+    type Response = ();
 
-    fn write(&self, out: &mut Writer) {
-        let (assignments, config) = (Some(0), Vec::from_iter(self.config));
-        out.one(|out| {
-            out.text(self.name).i32(self.partitions).i16(self.replication_factor).count(assignments);
-            out.each(&config, |out, (key, value)| _ = out.text(key).text(value));
+    fn write(&self, writer: &mut Writer) {
+        let assignment_count = Some(0);
+        let settings = Vec::from_iter(self.config);
+        writer.array_of_one(|writer| {
+            writer.string(self.name).i32(self.partitions).i16(self.replication_factor).array_length(assignment_count);
+            writer.array(&settings, |writer, (key, value)| {
+                writer.string(key).string(value);
+            });
         });
-        out.i32(BROKER_TIMEOUT_MS).bool(VALIDATE_ONLY);
+        writer.i32(BROKER_TIMEOUT_MS).bool(VALIDATE_ONLY);
     }
 
-    fn read(&self, answer: &mut Reader) -> Result<Verdict<()>> {
-        answer.throttle()?.only()?.about(self.name)?.verdict()
+    fn read(&self, reader: &mut Reader) -> Result<BrokerResult<()>> {
+        reader.read_throttle_time()?;
+        reader.expect_array_of_one()?;
+        reader.expect_name(self.name)?;
+        reader.error_code_and_message()
     }
 }
 
-pub(crate) struct DeleteTopic<'a>(pub(crate) &'a str);
+/// Deletes one topic.
+pub(crate) struct DeleteTopic<'a> {
+    pub(crate) name: &'a str,
+}
 
 impl Request for DeleteTopic<'_> {
     const API: Api = Api { name: "DeleteTopics", key: 20, versions: 1..=4, flexible_since: 4 };
-    type Answer = ();
+    type Response = ();
 
-    fn write(&self, out: &mut Writer) {
-        out.count(Some(1)).text(self.0).i32(BROKER_TIMEOUT_MS);
+    fn write(&self, writer: &mut Writer) {
+        writer.array_length(Some(1)).string(self.name).i32(BROKER_TIMEOUT_MS);
     }
 
-    fn read(&self, answer: &mut Reader) -> Result<Verdict<()>> {
-        answer.throttle()?.only()?.about(self.0)?.code()
+    fn read(&self, reader: &mut Reader) -> Result<BrokerResult<()>> {
+        reader.read_throttle_time()?;
+        reader.expect_array_of_one()?;
+        reader.expect_name(self.name)?;
+        reader.error_code()
     }
 }
 
+/// Adds partitions to a topic until it has `total` of them, and lets the cluster place their replicas.
 pub(crate) struct CreatePartitions<'a> {
     pub(crate) topic: &'a str,
     pub(crate) total: i32,
@@ -58,77 +73,99 @@ pub(crate) struct CreatePartitions<'a> {
 
 impl Request for CreatePartitions<'_> {
     const API: Api = Api { name: "CreatePartitions", key: 37, versions: 0..=2, flexible_since: 2 };
-    type Answer = ();
+    type Response = ();
 
-    fn write(&self, out: &mut Writer) {
-        let assignments = None;
-        out.one(|out| _ = out.text(self.topic).i32(self.total).count(assignments));
-        out.i32(BROKER_TIMEOUT_MS).bool(VALIDATE_ONLY);
+    fn write(&self, writer: &mut Writer) {
+        let assignment_count = None;
+        writer.array_of_one(|writer| {
+            writer.string(self.topic).i32(self.total).array_length(assignment_count);
+        });
+        writer.i32(BROKER_TIMEOUT_MS).bool(VALIDATE_ONLY);
     }
 
-    fn read(&self, answer: &mut Reader) -> Result<Verdict<()>> {
-        answer.throttle()?.only()?.about(self.topic)?.verdict()
+    fn read(&self, reader: &mut Reader) -> Result<BrokerResult<()>> {
+        reader.read_throttle_time()?;
+        reader.expect_array_of_one()?;
+        reader.expect_name(self.topic)?;
+        reader.error_code_and_message()
     }
 }
 
-/// Gives partitions, by index, new lists of replicas.
-pub(crate) struct Reassign<'a> {
+/// The index of a partition, and the ids of the brokers that are to hold its replicas.
+pub(crate) type Reassignment = (i32, Vec<i32>);
+
+/// Gives some of a topic's partitions new lists of replicas.
+pub(crate) struct AlterReassignments<'a> {
     pub(crate) topic: &'a str,
-    pub(crate) moves: &'a [(i32, Vec<i32>)],
+    pub(crate) reassignments: &'a [Reassignment],
 }
 
-impl Request for Reassign<'_> {
+impl Request for AlterReassignments<'_> {
     const API: Api = Api { name: "AlterPartitionReassignments", key: 45, versions: 0..=0, flexible_since: 0 };
-    type Answer = ();
+    type Response = ();
 
-    fn write(&self, out: &mut Writer) {
-        out.i32(BROKER_TIMEOUT_MS).one(|out| {
-            out.text(self.topic).each(self.moves, |out, (index, replicas)| {
-                out.i32(*index).count(Some(replicas.len()));
-                replicas.iter().for_each(|broker| _ = out.i32(*broker));
+    fn write(&self, writer: &mut Writer) {
+        writer.i32(BROKER_TIMEOUT_MS);
+        writer.array_of_one(|writer| {
+            writer.string(self.topic);
+            writer.array(self.reassignments, |writer, (index, replicas)| {
+                writer.i32(*index).i32_array(replicas);
             });
         });
     }
 
-    fn read(&self, answer: &mut Reader) -> Result<Verdict<()>> {
-        if let refused @ Err(_) = answer.throttle()?.verdict()? {
-            return Ok(refused);
+    fn read(&self, reader: &mut Reader) -> Result<BrokerResult<()>> {
+        reader.read_throttle_time()?;
+        let overall_result = reader.error_code_and_message()?;
+        if overall_result.is_err() {
+            return Ok(overall_result);
         }
-        let verdicts = answer.only()?.about(self.topic)?.each(|partition| partition.i32().and(partition.verdict()))?;
-        Ok(verdicts.into_iter().collect())
+        reader.expect_array_of_one()?;
+        reader.expect_name(self.topic)?;
+        let partition_results = reader.array(|reader| {
+            let _index = reader.i32()?;
+            reader.error_code_and_message()
+        })?;
+        Ok(partition_results.into_iter().collect())
     }
 }
 
-/// Asks which of these partitions are being moved.
+/// Asks which of a topic's `partitions` are being reassigned.
 pub(crate) struct ListReassignments<'a> {
     pub(crate) topic: &'a str,
     pub(crate) partitions: &'a [i32],
 }
 
-/// The replicas that each moving partition, by index, will have in the end.
-pub(crate) type Destinations = BTreeMap<i32, Vec<i32>>;
+/// The replicas that each partition, by index, will have when its reassignment ends.
+pub(crate) type TargetReplicas = BTreeMap<i32, Vec<i32>>;
 
 impl Request for ListReassignments<'_> {
     const API: Api = Api { name: "ListPartitionReassignments", key: 46, versions: 0..=0, flexible_since: 0 };
-    type Answer = Destinations;
+    type Response = TargetReplicas;
 
-    fn write(&self, out: &mut Writer) {
-        out.i32(BROKER_TIMEOUT_MS).one(|out| {
-            out.text(self.topic).count(Some(self.partitions.len()));
-            self.partitions.iter().for_each(|index| _ = out.i32(*index));
+    fn write(&self, writer: &mut Writer) {
+        writer.i32(BROKER_TIMEOUT_MS);
+        writer.array_of_one(|writer| {
+            writer.string(self.topic).i32_array(self.partitions);
         });
     }
 
-    fn read(&self, answer: &mut Reader) -> Result<Verdict<Destinations>> {
-        let verdict = answer.throttle()?.verdict()?;
-        let topics = answer.each(|topic| {
-            topic.about(self.topic)?.each(|partition| {
-                let (index, mut replicas) = (partition.i32()?, partition.numbers()?);
-                let (_arriving, leaving) = (partition.numbers()?, partition.numbers()?);
-                replicas.retain(|broker| !leaving.contains(broker));
-                Ok((index, replicas))
-            })
+    fn read(&self, reader: &mut Reader) -> Result<BrokerResult<TargetReplicas>> {
+        reader.read_throttle_time()?;
+        let result = reader.error_code_and_message()?;
+        let reassignments_by_topic = reader.array(|reader| {
+            reader.expect_name(self.topic)?;
+            reader.array(read_reassignment)
         })?;
-        Ok(verdict.map(|()| topics.into_iter().flatten().collect()))
+        Ok(result.map(|()| reassignments_by_topic.into_iter().flatten().collect()))
     }
+}
+
+fn read_reassignment(reader: &mut Reader) -> Result<Reassignment> {
+    let index = reader.i32()?;
+    let mut replicas = reader.i32_array()?;
+    let _adding_replicas = reader.i32_array()?;
+    let removing_replicas = reader.i32_array()?;
+    replicas.retain(|broker_id| !removing_replicas.contains(broker_id));
+    Ok((index, replicas))
 }

@@ -1,27 +1,32 @@
-//! Kafka's primitive types, in the classic encoding and in the compact one of "flexible" versions.
+//! Reads and writes Kafka's primitive types, in the classic encoding and in the compact one of "flexible" versions.
 //!
-//! The `kafka-protocol` crate allocates whatever length an answer claims, which lets a broker abort
-//! the guest. Here a length counts only as far as the bytes that follow bear it out.
+//! The `kafka-protocol` crate allocates whatever length a response claims, which lets a broker abort the provider.
+//! This module allocates only for bytes that have actually arrived.
 
 use std::time::Duration;
 
 use bulkhead_sdk::prelude::*;
 
-/// The fields of a request, in one version of its API.
+/// Encodes the fields of a request, in one version of its API.
 pub(crate) struct Writer {
     pub(crate) version: i16,
+    /// Whether lengths are compact, and structures end with tagged fields.
     pub(super) flexible: bool,
     bytes: Vec<u8>,
-    too_long: bool,
+    /// Whether a string was too long for Kafka, which [`Self::finish`] reports.
+    has_oversized_string: bool,
 }
 
 impl Writer {
     pub(super) fn new(version: i16) -> Self {
-        Self { version, flexible: false, bytes: Vec::new(), too_long: false }
+        Self { version, flexible: false, bytes: Vec::new(), has_oversized_string: false }
     }
 
     pub(super) fn finish(self) -> Result<Vec<u8>> {
-        if self.too_long { Err(Error::new("Kafka takes no text longer than 32767 bytes")) } else { Ok(self.bytes) }
+        if self.has_oversized_string {
+            return Err(Error::new("Kafka takes no text longer than 32767 bytes"));
+        }
+        Ok(self.bytes)
     }
 
     fn raw(&mut self, bytes: &[u8]) -> &mut Self {
@@ -45,77 +50,95 @@ impl Writer {
         self.i8(value.into())
     }
 
-    /// The length of what follows, or null. A classic one takes `width` bytes.
-    fn length(&mut self, length: Option<usize>, width: usize) -> &mut Self {
-        if !self.flexible {
-            return self.raw(&length.map_or(-1, |length| length as i32).to_be_bytes()[4 - width..]);
+    /// Writes an unsigned integer seven bits at a time, starting with the lowest.
+    fn varint(&mut self, mut value: usize) -> &mut Self {
+        while value >= 0x80 {
+            self.bytes.push(value as u8 | 0x80);
+            value >>= 7;
         }
-        let mut rest = length.map_or(0, |length| length + 1);
-        while rest >= 0x80 {
-            self.bytes.push(rest as u8 | 0x80);
-            rest >>= 7;
-        }
-        self.raw(&[rest as u8])
+        self.raw(&[value as u8])
     }
 
-    pub(super) fn text(&mut self, text: &str) -> &mut Self {
-        self.optional_text(Some(text))
+    /// Writes the length of what follows, or null for `None`. The classic encoding takes `classic_width` bytes.
+    fn length(&mut self, length: Option<usize>, classic_width: usize) -> &mut Self {
+        if self.flexible {
+            return self.varint(length.map_or(0, |length| length + 1));
+        }
+        let bytes = length.map_or(-1, |length| length as i32).to_be_bytes();
+        self.raw(&bytes[bytes.len() - classic_width..])
     }
 
-    pub(super) fn optional_text(&mut self, text: Option<&str>) -> &mut Self {
-        self.too_long |= text.is_some_and(|text| i16::try_from(text.len()).is_err());
-        self.length(text.map(str::len), 2).raw(text.unwrap_or_default().as_bytes())
+    pub(super) fn string(&mut self, text: &str) -> &mut Self {
+        if i16::try_from(text.len()).is_err() {
+            self.has_oversized_string = true;
+        }
+        self.length(Some(text.len()), size_of::<i16>()).raw(text.as_bytes())
+    }
+
+    pub(super) fn nullable_string(&mut self, text: Option<&str>) -> &mut Self {
+        match text {
+            Some(text) => self.string(text),
+            None => self.length(None, size_of::<i16>()),
+        }
     }
 
     pub(super) fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
-        self.length(Some(bytes.len()), 4).raw(bytes)
+        self.length(Some(bytes.len()), size_of::<i32>()).raw(bytes)
     }
 
-    /// Starts an array of this many items, or a null one.
-    pub(super) fn count(&mut self, count: Option<usize>) -> &mut Self {
-        self.length(count, 4)
+    /// Starts an array of `length` items, or writes a null array for `None`.
+    pub(super) fn array_length(&mut self, length: Option<usize>) -> &mut Self {
+        self.length(length, size_of::<i32>())
     }
 
-    /// An array of structures.
-    pub(super) fn each<T>(&mut self, items: &[T], write: impl Fn(&mut Self, &T)) -> &mut Self {
-        self.count(Some(items.len()));
-        for item in items {
-            write(self, item);
-            self.end();
+    pub(super) fn i32_array(&mut self, values: &[i32]) -> &mut Self {
+        self.array_length(Some(values.len()));
+        for value in values {
+            self.i32(*value);
         }
         self
     }
 
-    /// An array of one structure.
-    pub(super) fn one(&mut self, write: impl Fn(&mut Self)) -> &mut Self {
-        self.each(&[()], |out, ()| write(out))
+    /// Writes an array with one structure for each of `items`.
+    pub(super) fn array<T>(&mut self, items: &[T], write_fields: impl Fn(&mut Self, &T)) -> &mut Self {
+        self.array_length(Some(items.len()));
+        for item in items {
+            write_fields(self, item);
+            self.end_struct();
+        }
+        self
+    }
+
+    /// Writes an array that holds a single structure.
+    pub(super) fn array_of_one(&mut self, write_fields: impl Fn(&mut Self)) -> &mut Self {
+        self.array_length(Some(1));
+        write_fields(self);
+        self.end_struct()
     }
 
     /// Ends a structure, with no tagged fields.
-    pub(super) fn end(&mut self) -> &mut Self {
+    pub(super) fn end_struct(&mut self) -> &mut Self {
         if self.flexible { self.i8(0) } else { self }
     }
 }
 
-/// What is left of an answer. Its errors complete the sentence "the answer is malformed: …".
+/// Decodes the fields of a response. Its errors complete the sentence "the answer is malformed: …".
 pub(crate) struct Reader<'a> {
     pub(crate) version: i16,
+    /// Whether lengths are compact, and structures end with tagged fields.
     pub(super) flexible: bool,
-    pub(super) rest: &'a [u8],
-    /// For how long the broker throttles this client, once that field has been read.
+    pub(super) remaining: &'a [u8],
+    /// How long the broker throttles this client. It is zero until that field has been read.
     pub(super) throttle_time: Duration,
 }
 
 impl<'a> Reader<'a> {
-    pub(super) fn take(&mut self, count: usize) -> Result<&'a [u8]> {
-        let (taken, rest) = self.rest.split_at_checked(count).ok_or_else(|| Error::new("it ends too early"))?;
-        self.rest = rest;
+    fn take(&mut self, count: usize) -> Result<&'a [u8]> {
+        let Some((taken, remaining)) = self.remaining.split_at_checked(count) else {
+            return Err(Error::new("it ends too early"));
+        };
+        self.remaining = remaining;
         Ok(taken)
-    }
-
-    /// Passes over a field of `width` bytes that came with `version`.
-    pub(super) fn skip_since(&mut self, version: i16, width: usize) -> Result<()> {
-        self.take(if self.version >= version { width } else { 0 }).map(drop)
     }
 
     pub(super) fn i8(&mut self) -> Result<i8> {
@@ -134,6 +157,7 @@ impl<'a> Reader<'a> {
         Ok(i64::from_be_bytes(self.take(8)?.try_into()?))
     }
 
+    /// Reads an unsigned integer of at most five bytes, each of which holds seven bits.
     fn varint(&mut self) -> Result<usize> {
         let mut value = 0;
         for shift in (0..35).step_by(7) {
@@ -146,17 +170,24 @@ impl<'a> Reader<'a> {
         Err(Error::new("a number in it never ends"))
     }
 
-    fn length(&mut self, classic: fn(&mut Self) -> Result<i32>) -> Result<Option<usize>> {
-        if self.flexible { Ok(self.varint()?.checked_sub(1)) } else { Ok(classic(self)?.try_into().ok()) }
+    /// Reads the length of what follows, or `None` for null. `read_classic` reads it in the classic encoding.
+    fn length(&mut self, read_classic: fn(&mut Self) -> Result<i32>) -> Result<Option<usize>> {
+        if self.flexible {
+            // A compact length is one more than the real length, and 0 stands for null.
+            return Ok(self.varint()?.checked_sub(1));
+        }
+        Ok(usize::try_from(read_classic(self)?).ok())
     }
 
-    pub(super) fn optional_text(&mut self) -> Result<Option<&'a str>> {
-        let length = self.length(|answer| answer.i16().map(i32::from))?;
-        length.map(|length| Ok(str::from_utf8(self.take(length)?)?)).transpose()
+    pub(super) fn nullable_string(&mut self) -> Result<Option<&'a str>> {
+        let Some(length) = self.length(|reader| reader.i16().map(i32::from))? else {
+            return Ok(None);
+        };
+        Ok(Some(str::from_utf8(self.take(length)?)?))
     }
 
-    pub(super) fn text(&mut self) -> Result<&'a str> {
-        self.optional_text()?.ok_or_else(|| Error::new("a text is missing"))
+    pub(super) fn string(&mut self) -> Result<&'a str> {
+        self.nullable_string()?.ok_or_else(|| Error::new("a text is missing"))
     }
 
     pub(super) fn bytes(&mut self) -> Result<&'a [u8]> {
@@ -164,33 +195,51 @@ impl<'a> Reader<'a> {
         self.take(length.unwrap_or(0))
     }
 
-    fn count(&mut self) -> Result<usize> {
+    fn array_length(&mut self) -> Result<usize> {
         self.length(Self::i32)?.ok_or_else(|| Error::new("a list is missing"))
     }
 
-    pub(super) fn numbers(&mut self) -> Result<Vec<i32>> {
-        (0..self.count()?).map(|_| self.i32()).collect()
+    pub(super) fn i32_array(&mut self) -> Result<Vec<i32>> {
+        let length = self.array_length()?;
+        (0..length).map(|_| self.i32()).collect()
     }
 
-    /// An array of structures.
-    pub(super) fn each<T>(&mut self, mut read: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
-        (0..self.count()?).map(|_| read(self).and_then(|item| self.end().map(|()| item))).collect()
+    /// Reads an array of structures.
+    pub(super) fn array<T>(&mut self, mut read_fields: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        let length = self.array_length()?;
+        let mut items = Vec::new();
+        for _ in 0..length {
+            items.push(read_fields(self)?);
+            self.end_struct()?;
+        }
+        Ok(items)
     }
 
-    /// Enters an array that must hold one structure, as the request did.
-    pub(super) fn only(&mut self) -> Result<&mut Self> {
-        if self.count()? == 1 { Ok(self) } else { Err(Error::new("it does not have exactly one result")) }
+    /// Reads the length of an array, which must hold a single structure because the request did.
+    pub(super) fn expect_array_of_one(&mut self) -> Result<()> {
+        if self.array_length()? != 1 {
+            return Err(Error::new("it does not have exactly one result"));
+        }
+        Ok(())
     }
 
-    /// Reads the name of what the answer is about, which must be what was asked about.
-    pub(super) fn about(&mut self, name: &str) -> Result<&mut Self> {
-        if self.text()? == name { Ok(self) } else { Err(Error::new("it is about something else")) }
+    /// Reads the name of what the response is about, which must be the `name` that the request gave.
+    pub(super) fn expect_name(&mut self, name: &str) -> Result<()> {
+        if self.string()? != name {
+            return Err(Error::new("it is about something else"));
+        }
+        Ok(())
     }
 
-    /// Ends a structure, passing over its tagged fields.
-    pub(super) fn end(&mut self) -> Result<()> {
-        for _ in 0..if self.flexible { self.varint()? } else { 0 } {
-            let (_tag, size) = (self.varint()?, self.varint()?);
+    /// Ends a structure, skipping its tagged fields.
+    pub(super) fn end_struct(&mut self) -> Result<()> {
+        if !self.flexible {
+            return Ok(());
+        }
+        let tagged_field_count = self.varint()?;
+        for _ in 0..tagged_field_count {
+            let _tag = self.varint()?;
+            let size = self.varint()?;
             self.take(size)?;
         }
         Ok(())

@@ -1,28 +1,29 @@
-//! The words that configuration has for the parts of an ACL, and Kafka's code for each.
+//! The enumerated attributes of an ACL, with each value's name in the configuration and its code in Kafka's protocol.
 
 use bulkhead_sdk::prelude::*;
 
-macro_rules! words {
-    ($($kind:ident { $($variant:ident = $code:literal as $word:literal),+ $(,)? })+) => {$(
+/// Defines enums whose variants are written `Variant = code as "name"`. Casting a variant to `i8` gives its code.
+macro_rules! acl_enums {
+    ($($kind:ident { $($variant:ident = $code:literal as $name:literal),+ $(,)? })+) => {$(
         #[derive(Schema, Clone, Copy, PartialEq)]
         pub(crate) enum $kind {
-            $(#[schema(name = $word)] $variant = $code),+
+            $(#[schema(name = $name)] $variant = $code),+
         }
 
         impl $kind {
-            pub(super) fn parse(word: &str) -> Option<Self> {
-                [$(Self::$variant),+].into_iter().find(|variant| variant.word() == word)
+            pub(super) fn parse(name: &str) -> Option<Self> {
+                [$(Self::$variant),+].into_iter().find(|variant| variant.name() == name)
             }
 
-            pub(super) fn word(self) -> &'static str {
-                match self { $(Self::$variant => $word),+ }
+            pub(super) fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name),+ }
             }
         }
     )+};
 }
 
 // `Any` and `Unknown` are left out. No ACL can have them, and a delete would take `Any` as a wildcard.
-words! {
+acl_enums! {
     ResourceType {
         Topic = 2 as "Topic",
         Group = 3 as "Group",
