@@ -1,4 +1,4 @@
-//! The digests that every type of this provider exports.
+//! The checksums that every resource and data source of this provider exports.
 
 use base64::prelude::*;
 use bulkhead_sdk::prelude::*;
@@ -25,9 +25,11 @@ pub(crate) struct Checksums {
 }
 
 impl Checksums {
+    /// Computes every checksum of `contents`.
     pub(crate) fn of(contents: &[u8]) -> Self {
-        let (sha1, sha256, sha512) =
-            (hex::encode(Sha1::digest(contents)), Sha256::digest(contents), Sha512::digest(contents));
+        let sha1 = hex::encode(Sha1::digest(contents));
+        let sha256 = Sha256::digest(contents);
+        let sha512 = Sha512::digest(contents);
         Self {
             id: sha1.clone(),
             content_md5: hex::encode(Md5::digest(contents)),
@@ -39,12 +41,20 @@ impl Checksums {
         }
     }
 
-    pub(crate) fn are_of(&self, contents: &[u8]) -> bool {
+    /// Returns whether these are the checksums of `contents`.
+    pub(crate) fn matches(&self, contents: &[u8]) -> bool {
         self.id == hex::encode(Sha1::digest(contents))
     }
 
-    /// The checksums of `contents`, if these are theirs. Old state has nothing but the id.
-    pub(crate) fn confirmed_by(self, contents: &[u8]) -> Option<Self> {
-        self.are_of(contents).then(|| if self.content_sha1.is_empty() { Self::of(contents) } else { self })
+    /// Returns the checksums to keep in the state, or `None` if `contents` has changed.
+    pub(crate) fn refresh(self, contents: &[u8]) -> Option<Self> {
+        if !self.matches(contents) {
+            return None;
+        }
+        // State from an old version of HashiCorp's provider has only the id.
+        if self.content_sha1.is_empty() {
+            return Some(Self::of(contents));
+        }
+        Some(self)
     }
 }

@@ -47,7 +47,7 @@ impl DataSource for File {
     type Output = Contents;
 
     fn read(&mut self, cx: &Context<Local>) -> Result<Contents> {
-        let bytes = read(cx, &self.filename).map_err(|error| error.at(Self::FILENAME))?;
+        let bytes = read_existing_file(cx, &self.filename).map_err(|error| error.at(Self::FILENAME))?;
         Ok(Contents {
             content: String::from_utf8_lossy(&bytes).into_owned(),
             content_base64: BASE64_STANDARD.encode(&bytes),
@@ -61,12 +61,13 @@ impl DataSource for SensitiveFile {
     type Output = SensitiveContents;
 
     fn read(&mut self, cx: &Context<Local>) -> Result<SensitiveContents> {
-        let Contents { content, content_base64, checksums } = File { filename: self.filename.clone() }.read(cx)?;
+        let mut file = File { filename: self.filename.clone() };
+        let Contents { content, content_base64, checksums } = file.read(cx)?;
         Ok(SensitiveContents { content, content_base64, checksums })
     }
 }
 
-/// Reads a file that has to exist.
-pub(crate) fn read(cx: &Context<Local>, path: &str) -> Result<Vec<u8>> {
+/// Reads the file at `path`, and fails if there is none.
+pub(crate) fn read_existing_file(cx: &Context<Local>, path: &str) -> Result<Vec<u8>> {
     cx.files().read(path)?.ok_or_else(|| Error::new(format!("there is no file {path:?}")))
 }

@@ -1,4 +1,4 @@
-//! `local_file` and `local_sensitive_file`.
+//! The resources `local_file` and `local_sensitive_file`.
 //!
 //! Neither can be updated in place. A file whose contents have changed counts as gone, so that the
 //! next apply writes it again. The host says in the plan when a create will overwrite a file.
@@ -8,6 +8,7 @@ use bulkhead_sdk::prelude::*;
 
 use crate::Local;
 use crate::checksums::Checksums;
+use crate::data::read_existing_file;
 
 /// The permission bits of everyone but a file's owner.
 const GROUP_AND_OTHERS: u32 = 0o077;
@@ -60,41 +61,48 @@ pub(crate) struct SensitiveFile {
     directory_permission: String,
 }
 
-/// The two types differ only in their schemas, and in which attributes can hold their text.
-macro_rules! file_resource {
-    ($resource:ty: $($text:ident),+) => {
+/// Implements `Resource` for a type that has the methods `text_content`, `is_private` and `file_mode`. The two resource
+/// types differ only in those methods and in their schemas.
+macro_rules! impl_file_resource {
+    ($resource:ty) => {
         impl Resource for $resource {
             type Provider = Local;
             type Output = Checksums;
 
             fn create(&mut self, cx: &Context<Local>) -> Result<Checksums> {
-                let contents = match (&self.content_base64, &self.source) {
-                    (Some(encoded), _) => decode(encoded).map_err(|error| error.at(Self::CONTENT_BASE64))?,
-                    (_, Some(source)) => crate::data::read(cx, source).map_err(|error| error.at(Self::SOURCE))?,
-                    _ => None$(.or(self.$text.clone()))+.unwrap_or_default().into_bytes(),
+                let contents = if let Some(encoded) = &self.content_base64 {
+                    decode_base64(encoded).map_err(|error| error.at(Self::CONTENT_BASE64))?
+                } else if let Some(source) = &self.source {
+                    read_existing_file(cx, source).map_err(|error| error.at(Self::SOURCE))?
+                } else {
+                    self.text_content().unwrap_or_default().as_bytes().to_vec()
                 };
                 let checksums = Checksums::of(&contents);
-                // After a crash, the file counts as made if it has these contents.
+                // After a crash, this record makes the file count as created if it has these contents.
                 cx.checkpoint(Stage::Intended, self, &checksums);
-                write(cx, &self.filename, &contents, self.mode(cx)?, &self.directory_permission)
+                let file_mode = self.file_mode(cx)?;
+                write_file(cx, &self.filename, &contents, file_mode, &self.directory_permission)
                     .map_err(|error| error.at(Self::FILENAME).rejected())?;
                 Ok(checksums)
             }
 
             fn read(self, cx: &Context<Local>, checksums: Checksums) -> Result<Option<(Self, Checksums)>> {
                 let contents = cx.files().read(&self.filename).map_err(|error| error.at(Self::FILENAME))?;
-                let Some(checksums) = contents.and_then(|contents| checksums.confirmed_by(&contents)) else {
+                let Some(contents) = contents else { return Ok(None) };
+                let Some(checksums) = checksums.refresh(&contents) else { return Ok(None) };
+                // A private file that has been opened up to other users also counts as gone.
+                if let Ok(allowed_mode) = self.file_mode(cx)
+                    && self.is_private(cx)
+                    && is_exposed(cx, &self.filename, allowed_mode)?
+                {
                     return Ok(None);
-                };
-                match self.mode(cx) {
-                    Ok(allowed) if self.is_private(cx) && is_exposed(cx, &self.filename, allowed)? => Ok(None),
-                    _ => Ok(Some((self, checksums))),
                 }
+                Ok(Some((self, checksums)))
             }
 
             fn delete(&self, cx: &Context<Local>, checksums: &Checksums) -> Result<()> {
                 let contents = cx.files().read(&self.filename).map_err(|error| error.at(Self::FILENAME))?;
-                if contents.is_some_and(|contents| !checksums.are_of(&contents)) {
+                if contents.is_some_and(|contents| !checksums.matches(&contents)) {
                     let error = Self::FILENAME.error("the file was changed after it was last read");
                     return Err(error.hint("it was not deleted: plan again to see the change"));
                 }
@@ -104,51 +112,81 @@ macro_rules! file_resource {
     };
 }
 
+impl_file_resource!(File);
+impl_file_resource!(SensitiveFile);
+
 impl File {
+    /// Returns the contents, if the configuration gives them as text.
+    fn text_content(&self) -> Option<&str> {
+        self.content.as_deref().or(self.sensitive_content.as_deref())
+    }
+
+    /// Returns whether the file must be kept from other users, because its contents are sensitive and
+    /// `file_permission` has its default value.
     fn is_private(&self, cx: &Context<Local>) -> bool {
         let has_secret =
             self.sensitive_content.is_some() || cx.is_sensitive(Self::CONTENT) || cx.is_sensitive(Self::CONTENT_BASE64);
         has_secret && self.file_permission == "0777"
     }
 
-    fn mode(&self, cx: &Context<Local>) -> Result<u32> {
-        let mode = u32::from_str_radix(&self.file_permission, 8)?;
+    /// Returns the mode to create the file with.
+    fn file_mode(&self, cx: &Context<Local>) -> Result<u32> {
+        let mode = parse_mode(&self.file_permission)?;
         Ok(if self.is_private(cx) { mode & !GROUP_AND_OTHERS } else { mode })
     }
 }
 
 impl SensitiveFile {
+    /// Returns the contents, if the configuration gives them as text.
+    fn text_content(&self) -> Option<&str> {
+        self.content.as_deref()
+    }
+
+    /// Returns `true`, because other users must never have more access than `file_permission` gives them.
     fn is_private(&self, _: &Context<Local>) -> bool {
         true
     }
 
-    fn mode(&self, _: &Context<Local>) -> Result<u32> {
-        Ok(u32::from_str_radix(&self.file_permission, 8)?)
+    /// Returns the mode to create the file with.
+    fn file_mode(&self, _: &Context<Local>) -> Result<u32> {
+        parse_mode(&self.file_permission)
     }
 }
 
-/// Whether other users have more access to the file at `path` than the `allowed` mode gives them.
-fn is_exposed(cx: &Context<Local>, path: &str, allowed: u32) -> Result<bool> {
-    Ok(cx.files().inspect(path)?.is_some_and(|file| file.mode & GROUP_AND_OTHERS & !allowed != 0))
+fn parse_mode(octal: &str) -> Result<u32> {
+    Ok(u32::from_str_radix(octal, 8)?)
 }
 
-file_resource!(File: content, sensitive_content);
-file_resource!(SensitiveFile: content);
+/// Returns whether other users have more access to the file at `path` than `allowed_mode` gives them.
+fn is_exposed(cx: &Context<Local>, path: &str, allowed_mode: u32) -> Result<bool> {
+    let Some(metadata) = cx.files().inspect(path)? else { return Ok(false) };
+    let excess_permissions = metadata.mode & GROUP_AND_OTHERS & !allowed_mode;
+    Ok(excess_permissions != 0)
+}
 
-/// Line breaks are allowed, as the `base64` command writes them.
-fn decode(encoded: &str) -> Result<Vec<u8>> {
+/// Decodes base64. Line breaks are allowed, because the `base64` command writes them.
+fn decode_base64(encoded: &str) -> Result<Vec<u8>> {
     BASE64_STANDARD.decode(encoded.replace(['\r', '\n'], "")).map_err(|_| Error::new("this is not valid base64"))
 }
 
-fn write(cx: &Context<Local>, path: &str, contents: &[u8], file_mode: u32, directory_mode: &str) -> Result<()> {
+/// Writes a file. If its directory turns out to be missing, creates the directory and writes the file again.
+fn write_file(
+    cx: &Context<Local>,
+    path: &str,
+    contents: &[u8],
+    file_mode: u32,
+    directory_permission: &str,
+) -> Result<()> {
     let files = cx.files();
-    match (files.write(path, contents, file_mode), path.rsplit_once('/')) {
-        (Err(error), Some((directory, _))) if error.code() == Some("not-found") => {
-            files.create_directories(directory, u32::from_str_radix(directory_mode, 8)?)?;
-            files.write(path, contents, file_mode)
-        }
-        (written, _) => written,
+    let result = files.write(path, contents, file_mode);
+    if let Err(error) = &result
+        && error.code() == Some("not-found")
+        && let Some((directory, _)) = path.rsplit_once('/')
+    {
+        files.create_directories(directory, parse_mode(directory_permission)?)?;
+        return files.write(path, contents, file_mode);
     }
+    result
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Files on the machine that runs Bulkhead, with the types, attributes and ids of HashiCorp's
+//! Manages files on the machine that runs Bulkhead, with the types, attributes and ids of HashiCorp's
 //! `local` provider.
 
 mod checksums;
@@ -7,8 +7,9 @@ mod file;
 
 use bulkhead_sdk::prelude::*;
 
-/// Unlike the older copy in `std`, this starts with the heap that the linker set aside. Growing a memory
-/// and shrinking it again takes two system calls that stop every core, a tenth of the cost of a refresh.
+/// The allocator. Unlike the older copy of dlmalloc in `std`, this one starts with the heap that `build.rs` has the
+/// linker reserve, so a small call does not grow the WebAssembly memory. Growing a memory and shrinking it again takes
+/// two system calls that stop every core, which is a tenth of the cost of a refresh.
 #[cfg(target_family = "wasm")]
 #[global_allocator]
 static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;

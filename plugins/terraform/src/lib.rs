@@ -1,4 +1,4 @@
-//! `terraform_data`, which Terraform and OpenTofu have built in.
+//! The `terraform_data` resource, which Terraform and OpenTofu have built in.
 
 use bulkhead_sdk::Dynamic;
 use bulkhead_sdk::prelude::*;
@@ -29,13 +29,19 @@ struct Stored {
     output: Option<Dynamic>,
 }
 
+/// Returns random hexadecimal digits, in groups like those of a UUID.
+fn random_id(cx: &Context<Terraform>) -> String {
+    let random_hex = |byte_count| cx.random(byte_count).iter().map(|byte| format!("{byte:02x}")).collect::<String>();
+    let bytes_per_group = [4, 2, 2, 2, 6];
+    bytes_per_group.map(random_hex).join("-")
+}
+
 impl Resource for Data {
     type Provider = Terraform;
     type Output = Stored;
 
     fn create(&mut self, cx: &Context<Terraform>) -> Result<Stored> {
-        let digits = |bytes| cx.random(bytes).iter().map(|byte| format!("{byte:02x}")).collect::<String>();
-        Ok(Stored { id: [4, 2, 2, 2, 6].map(digits).join("-"), output: self.input.clone() })
+        Ok(Stored { id: random_id(cx), output: self.input.clone() })
     }
 
     fn read(self, _: &Context<Terraform>, stored: Stored) -> Result<Option<(Self, Stored)>> {
@@ -55,12 +61,14 @@ impl Update for Data {
 
 impl Import for Data {
     fn import(_: &Context<Terraform>, id: &str) -> Result<Option<(Self, Stored)>> {
-        Ok(Some((Self { input: None, triggers_replace: None }, Stored { id: id.to_owned(), output: None })))
+        let data = Self { input: None, triggers_replace: None };
+        let stored = Stored { id: id.to_owned(), output: None };
+        Ok(Some((data, stored)))
     }
 }
 
 impl Refine for Data {
-    /// A new object with no `input` is known to have no `output`.
+    /// Plans a null `output`, rather than an unknown one, for a new object that has no `input`.
     fn refine(plan: &mut Plan<Self>, _: Option<&Context<Terraform>>) -> Result<()> {
         if plan.prior().is_none() && plan.get(Self::INPUT) == Some(None) {
             plan.set(Stored::OUTPUT, None);
