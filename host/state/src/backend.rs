@@ -1,4 +1,4 @@
-//! A place where state is kept, and how its lock is waited for and won.
+//! An open backend: reading its state without the lock, and waiting for the lock and taking it.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -8,108 +8,119 @@ use std::time::{Duration, Instant};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::replay::Loaded;
-use crate::seen::Reading;
-use crate::store::{Contents, Held, Store, blocking};
+use crate::context::BackendContext;
+use crate::replay::LoadedState;
+use crate::seen::ReadMode;
+use crate::store::{HeldLock, Store, StoreContents, run_blocking};
 use crate::{Lock, LockInfo, LockRequest, SeenStates, State, StateError};
 
-const FIRST_RETRY: Duration = Duration::from_millis(20);
-const SLOWEST_RETRY: Duration = Duration::from_secs(1);
-/// How long a request that is on the wire may still take after an interrupt. With a withdrawal
-/// after it, this has to fit in the four seconds that a second signal leaves the process.
-const GRACE: Duration = Duration::from_secs(2);
-/// How long it may take to withdraw a request whose outcome is unknown.
-const WITHDRAWAL: Duration = Duration::from_secs(2);
+const FIRST_RETRY_DELAY: Duration = Duration::from_millis(20);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(1);
+/// The time that a request in flight may still take after an interrupt. Together with [`WITHDRAW_TIMEOUT`], it has to
+/// fit in the four seconds that the process has left after a second signal.
+const GRACE_PERIOD: Duration = Duration::from_secs(2);
+/// The time limit for withdrawing a lock request whose result is not known.
+const WITHDRAW_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// The place where one workspace's state is kept. Cloning is cheap.
+/// The place where one workspace's state is stored. Cloning is cheap.
 #[derive(Clone)]
 pub struct Backend {
-    pub(crate) store: Arc<dyn Store>,
-    /// Where recovery copies go.
-    pub(crate) project: Arc<Path>,
-    pub(crate) seen: Option<Arc<SeenStates>>,
+    pub(crate) context: BackendContext,
 }
 
 impl Backend {
-    /// The same backend, which refuses a state that cannot follow what has been `seen`, and keeps that up to date.
-    pub fn comparing_with(self, seen: Arc<SeenStates>) -> Self {
-        Self { seen: Some(seen), ..self }
+    pub(crate) fn new(store: Arc<dyn Store>, project: &Path) -> Self {
+        Self { context: BackendContext { store, project: project.into(), seen: None } }
     }
 
-    /// Fails if what is `loaded` only looks like a fresh start. This blocks.
-    pub(crate) fn check_not_lost(&self, loaded: &Loaded, reading: Reading) -> Result<(), StateError> {
-        self.seen.as_ref().map_or(Ok(()), |seen| seen.check(loaded, &*self.store, reading))
+    /// Makes the backend refuse a state that cannot follow the one recorded in `seen`, and keep `seen` up to date.
+    pub fn comparing_with(mut self, seen: Arc<SeenStates>) -> Self {
+        self.context.seen = Some(seen);
+        self
     }
 
-    /// Where the state is, for messages.
+    fn store(&self) -> &dyn Store {
+        &*self.context.store
+    }
+
+    /// Returns the location of the state, for messages.
     pub fn location(&self) -> String {
-        self.store.location()
+        self.store().location()
     }
 
-    /// The files on this machine that belong to the backend, whether or not they exist yet.
+    /// Returns the files on this machine that belong to the backend, whether or not they exist yet.
     pub fn files(&self) -> Vec<PathBuf> {
-        self.store.files()
+        self.store().files()
+    }
+
+    /// Returns whether the backend keeps a journal. If it does, creates whose result is not known are recorded beside
+    /// the state, so they survive when another tool writes the state.
+    pub fn has_journal(&self) -> bool {
+        self.store().has_journal()
     }
 
     /// Creates what the backend needs on its server, such as tables. Taking the lock does that too.
     pub async fn prepare(&self) -> Result<(), StateError> {
-        self.store.prepare().await
+        self.store().prepare().await
     }
 
-    /// The state as it is now, with its journal, without the lock. Where there is none, it is empty.
+    /// Reads the state and applies its journal, without the lock. If there is no state, the result is empty.
     pub async fn read(&self) -> Result<State, StateError> {
-        self.load_unlocked(self.store.read().await?).await
+        let contents = self.store().read().await?;
+        self.load_unlocked(contents).await
     }
 
-    /// A state whose outputs are the present ones. Its objects may not be, since a reader of outputs may have no
-    /// right to the journal.
+    /// Reads a state whose outputs are current. Its objects may be out of date, because a reader of outputs may lack
+    /// the permission to read the journal.
     pub async fn read_outputs(&self) -> Result<State, StateError> {
-        match self.load_unlocked(self.store.read_without_journal().await?).await {
-            // The objects that this directory has seen may all be in the journal.
-            Err(StateError::Lost { .. }) => self.read().await,
-            // A journal that is still there shows that the state has gone missing.
-            Ok(stored) if stored.lineage.is_empty() => match self.read().await {
-                Err(StateError::Refused { .. }) => Ok(stored),
-                whole => whole,
-            },
-            stored => stored,
+        let contents = self.store().read_without_journal().await?;
+        let state = match self.load_unlocked(contents).await {
+            // The objects that earlier runs have seen may all be in the journal.
+            Err(StateError::Lost { .. }) => return self.read().await,
+            result => result?,
+        };
+        if !state.lineage.is_empty() {
+            return Ok(state);
+        }
+        // There is no state. If there is a journal all the same, the state has gone missing.
+        match self.read().await {
+            Err(StateError::Refused { .. }) => Ok(state),
+            result => result,
         }
     }
 
-    async fn load_unlocked(&self, contents: Contents) -> Result<State, StateError> {
-        let backend = self.clone();
-        blocking(move || {
-            let loaded = Loaded::parse(&contents, &backend.location())?;
-            backend.check_not_lost(&loaded, Reading::Unlocked)?;
+    async fn load_unlocked(&self, contents: StoreContents) -> Result<State, StateError> {
+        let context = self.context.clone();
+        run_blocking(move || {
+            let loaded = LoadedState::parse(&contents, &context.store.location())?;
+            context.check_against_seen(&loaded, ReadMode::Unlocked)?;
             Ok(loaded.current)
         })
         .await
     }
 
-    /// What was last given to [`Lock::write_report`], by any process. The `http` backend keeps none.
+    /// Reads the report that any process last gave to [`Lock::write_report`]. The `http` backend keeps none.
     pub async fn read_report(&self) -> Result<Option<Vec<u8>>, StateError> {
-        self.store.read_report().await
+        self.store().read_report().await
     }
 
-    /// Takes the lock, reads the state, and puts right what a crash left. If it has to wait, it
-    /// first tells `waiting` who for.
+    /// Takes the lock, reads the state, and repairs what a crash left.
     ///
-    /// Once `cancel` is set, no lock is taken and a wait ends.
+    /// If another run holds the lock, `on_wait` is called once with that holder before the wait starts. Once `cancel`
+    /// is set, no lock is taken and the wait ends.
     pub async fn lock(
         &self,
         request: LockRequest,
         cancel: &CancellationToken,
-        waiting: impl FnOnce(Option<&LockInfo>),
+        on_wait: impl FnOnce(Option<&LockInfo>),
     ) -> Result<Lock, StateError> {
-        let held = self.acquire(request, cancel, waiting).await?;
-        let open = async {
-            let contents = cancel.run_until_cancelled(held.read()).await.ok_or(StateError::Cancelled)??;
-            // This may write, and to drop that half-way would leave a file that other tools cannot read.
-            with_grace(cancel, Lock::open(self.clone(), held.clone(), contents)).await
-        };
-        match open.await {
+        let held = self.acquire(request, cancel, on_wait).await?;
+        match self.read_and_open(&held, cancel).await {
             Ok(lock) if !cancel.is_cancelled() => Ok(lock),
-            Ok(_) | Err(StateError::Cancelled) => held.release().await.and(Err(StateError::Cancelled)),
+            Ok(_) | Err(StateError::Cancelled) => {
+                held.release().await?;
+                Err(StateError::Cancelled)
+            }
             Err(error) => {
                 held.release().await.ok();
                 Err(error)
@@ -117,31 +128,55 @@ impl Backend {
         }
     }
 
-    /// Ends the lock with this id, whoever holds it.
-    pub async fn force_unlock(&self, id: &str) -> Result<(), StateError> {
-        self.store.force_unlock(id).await
+    async fn read_and_open(&self, held: &Arc<dyn HeldLock>, cancel: &CancellationToken) -> Result<Lock, StateError> {
+        let contents = read_unless_cancelled(&**held, cancel).await?;
+        // Opening may write. Dropping that write half-way would leave a file that other tools cannot read.
+        with_grace_period(cancel, Lock::open(self.context.clone(), held.clone(), contents)).await
     }
 
-    /// Wins the lock, and reads nothing.
+    /// Returns the holder of the lock, or `None` if the state is not locked. Fails if the holder is not known.
+    ///
+    /// This takes the lock for a moment if it is free, since some backends name the holder only to those who try.
+    pub async fn holder(&self, cancel: &CancellationToken) -> Result<Option<LockInfo>, StateError> {
+        let request = LockRequest { operation: "inspection", timeout: Duration::ZERO };
+        match self.acquire(request, cancel, |_| ()).await {
+            Ok(held) => {
+                held.release().await?;
+                Ok(None)
+            }
+            Err(StateError::Locked { holder: Some(holder), .. }) => Ok(Some(*holder)),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Ends the lock with this ID, whoever holds it.
+    pub async fn force_unlock(&self, id: &str) -> Result<(), StateError> {
+        self.store().force_unlock(id).await
+    }
+
+    /// Waits for the lock and takes it, as [`lock`](Self::lock) does, but reads nothing.
     pub(crate) async fn acquire(
         &self,
         request: LockRequest,
         cancel: &CancellationToken,
-        waiting: impl FnOnce(Option<&LockInfo>),
-    ) -> Result<Arc<dyn Held>, StateError> {
-        let (started, mut pause, mut waiting) = (Instant::now(), FIRST_RETRY, Some(waiting));
+        on_wait: impl FnOnce(Option<&LockInfo>),
+    ) -> Result<Arc<dyn HeldLock>, StateError> {
+        let started = Instant::now();
+        let mut retry_delay = FIRST_RETRY_DELAY;
+        let mut on_wait = Some(on_wait);
         while !cancel.is_cancelled() {
-            let attempt = self.attempt(&LockInfo::ours(request.operation, self.location()), cancel).await;
-            let left = request.timeout.saturating_sub(started.elapsed());
+            let info = LockInfo::for_this_process(request.operation, self.location());
+            let attempt = self.try_acquire(&info, cancel).await;
+            let time_left = request.timeout.saturating_sub(started.elapsed());
             match attempt {
                 Ok(held) if cancel.is_cancelled() => held.release().await?,
                 Ok(held) => return Ok(held.into()),
-                Err(StateError::Locked { holder, .. }) if !left.is_zero() => {
-                    if let Some(waiting) = waiting.take() {
-                        waiting(holder.as_deref());
+                Err(StateError::Locked { holder, .. }) if !time_left.is_zero() => {
+                    if let Some(on_wait) = on_wait.take() {
+                        on_wait(holder.as_deref());
                     }
-                    cancel.run_until_cancelled(sleep(pause.min(left))).await;
-                    pause = SLOWEST_RETRY.min(pause * 2);
+                    cancel.run_until_cancelled(sleep(retry_delay.min(time_left))).await;
+                    retry_delay = MAX_RETRY_DELAY.min(retry_delay * 2);
                 }
                 Err(error) => return Err(error),
             }
@@ -149,37 +184,50 @@ impl Backend {
         Err(StateError::Cancelled)
     }
 
-    /// An interrupt does not drop a request at once: nobody would release the lock that it won.
-    async fn attempt(&self, info: &LockInfo, cancel: &CancellationToken) -> Result<Box<dyn Held>, StateError> {
-        let doubt = match with_grace(cancel, self.store.try_lock(info)).await {
-            Err(doubt @ (StateError::Cancelled | StateError::Unanswered { .. })) => doubt,
-            attempt => return attempt,
+    /// Asks for the lock once. An interrupt does not drop the request at once, because nobody would release the lock if
+    /// the server had granted it.
+    async fn try_acquire(&self, info: &LockInfo, cancel: &CancellationToken) -> Result<Box<dyn HeldLock>, StateError> {
+        let error = match with_grace_period(cancel, self.store().try_lock(info)).await {
+            Err(error @ (StateError::Cancelled | StateError::Unanswered { .. })) => error,
+            result => return result,
         };
-        // The server may have granted it. If it has not, there is no lock with this id to end.
-        let withdrawn = timeout(WITHDRAWAL, self.store.withdraw(info)).await;
-        Err(match (doubt, withdrawn) {
-            (StateError::Cancelled, Err(_) | Ok(Err(StateError::Unanswered { .. }))) => StateError::Unanswered {
+        // The server may have granted the lock. If it has not, no lock has this ID, and withdrawing does no harm.
+        let withdrawal = timeout(WITHDRAW_TIMEOUT, self.store().withdraw_lock_request(info)).await;
+        let may_still_be_locked = matches!(withdrawal, Err(_) | Ok(Err(StateError::Unanswered { .. })));
+        if may_still_be_locked && matches!(error, StateError::Cancelled) {
+            return Err(StateError::Unanswered {
                 action: "withdraw the request for the lock on",
                 location: self.location(),
                 cause: format!("there was no answer; if it stays locked, run `bulkhead force-unlock {}`", info.id),
-            },
-            (doubt, _) => doubt,
-        })
+            });
+        }
+        Err(error)
     }
 }
 
-/// Lets `work` go on for a moment after an interrupt.
-async fn with_grace<T>(
+/// Reads under the lock, or fails with [`StateError::Cancelled`] as soon as `cancel` is set.
+pub(crate) async fn read_unless_cancelled(
+    held: &dyn HeldLock,
+    cancel: &CancellationToken,
+) -> Result<StoreContents, StateError> {
+    match cancel.run_until_cancelled(held.read()).await {
+        Some(result) => result,
+        None => Err(StateError::Cancelled),
+    }
+}
+
+/// Runs `work`, and drops it if it has not ended within [`GRACE_PERIOD`] after `cancel` is set.
+async fn with_grace_period<T>(
     cancel: &CancellationToken,
     work: impl Future<Output = Result<T, StateError>>,
 ) -> Result<T, StateError> {
-    let grace = async {
+    let grace_period_over = async {
         cancel.cancelled().await;
-        sleep(GRACE).await;
+        sleep(GRACE_PERIOD).await;
     };
     tokio::select! {
         result = work => result,
-        () = grace => Err(StateError::Cancelled),
+        () = grace_period_over => Err(StateError::Cancelled),
     }
 }
 

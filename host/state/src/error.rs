@@ -1,4 +1,4 @@
-//! What can go wrong with a state, and what to tell the user about it.
+//! The errors of reading, locking and writing a state, and the diagnostics that show them to the user.
 
 use std::io;
 use std::path::Path;
@@ -7,32 +7,32 @@ use bulkhead_model::{Diagnostic, codes, printable, shell_word};
 
 use crate::LockInfo;
 
-/// Why some text is not a state that Bulkhead can use.
+/// The reason why some text is not a state that Bulkhead can use.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum FormatError {
-    /// It is cut short, or not JSON at all.
+    /// The text is truncated, or is not JSON at all.
     #[error("it is not valid JSON: {0}")]
     Syntax(serde_json::Error),
-    /// A shell or an editor on Windows has saved it.
+    /// The text is not plain UTF-8, as when a shell or an editor on Windows has saved it.
     #[error("it is UTF-16 or starts with a byte order mark; save it as plain UTF-8")]
     Encoding,
-    /// It has another format version.
+    /// The state has this format version, which is not 4.
     #[error("it has format version {0}, and Bulkhead reads only version 4")]
     Version(u64),
-    /// OpenTofu encrypted it.
+    /// OpenTofu has encrypted the state.
     #[error("it is encrypted, and state encryption is not supported")]
     Encrypted,
-    /// It lists this address twice.
+    /// The state lists this address twice.
     #[error("it lists {0} twice")]
     Duplicate(String),
-    /// This block uses OpenTofu's `for_each` on providers.
+    /// The resource at this address uses OpenTofu's `for_each` on providers.
     #[error("{0} has a provider for each instance, and `for_each` on providers is not supported")]
     ProviderPerInstance(String),
     /// An object has no `attributes`, as when Terraform 0.11 wrote it.
     #[error("it has no `attributes` (`attributes_flat` is not supported)")]
     NoAttributes,
-    /// It is JSON, but something in it breaks the format.
+    /// The text is JSON, but something in it breaks the state format.
     #[error("{0}")]
     Invalid(String),
 }
@@ -43,128 +43,128 @@ impl From<serde_json::Error> for FormatError {
     }
 }
 
-/// Why a state could not be read, locked or written.
+/// The reason why a state could not be read, locked or written.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum StateError {
     /// The stored text is not a usable state.
     #[error("the state in {location} cannot be used: {problem}")]
     Format {
-        /// Where it is stored.
+        /// The location of the state.
         location: String,
-        /// What is wrong with it.
+        /// The defect of the stored text.
         problem: FormatError,
     },
-    /// Somebody else holds the lock.
+    /// Another run holds the lock.
     #[error("the state in {location} is locked")]
     Locked {
-        /// Where it is stored.
+        /// The location of the state.
         location: String,
-        /// What the holder says about itself, if anything.
+        /// The holder's lock info, if the backend has any.
         holder: Option<Box<LockInfo>>,
     },
-    /// The state is empty, and looks more like an accident than like a fresh start.
+    /// The state file is empty while its backup is not, which looks more like an accident than like a fresh start.
     #[error("{location} is empty, but its backup has objects")]
     Emptied {
-        /// Where it is stored.
+        /// The location of the state.
         location: String,
     },
     /// There is no state, though a journal shows that there was one.
     #[error("the state in {location} is missing, but its journal is still there")]
     Missing {
-        /// Where it should be.
+        /// The location where the state should be.
         location: String,
     },
-    /// The state is empty or missing, and something shows that it had objects.
+    /// The state is empty or missing, and there is evidence that it had objects.
     #[error("the state in {location} is empty or missing, but {evidence}")]
     Lost {
-        /// Where it should be.
+        /// The location where the state should be.
         location: String,
-        /// What shows it, to follow "but".
+        /// The evidence, as a clause that follows "but".
         evidence: &'static str,
     },
-    /// Another state, or an earlier version, has taken the place of the one that was used last.
+    /// Another state, or an earlier version of the same state, has replaced the state that was used last.
     #[error("the state in {location} {difference} the one that an earlier run in this directory found there")]
     Replaced {
-        /// Where it is stored.
+        /// The location of the state.
         location: String,
-        /// How it compares.
+        /// The relation of the stored state to the one that was used last, such as "is older than".
         difference: &'static str,
     },
-    /// The backend's settings lead to another state than the one that was used last.
+    /// The backend's settings point to another state than the one that was used last.
     #[error("the state was in {earlier}, but the backend now leads to {location}")]
     Elsewhere {
-        /// Where the settings lead.
+        /// The location that the settings point to.
         location: String,
-        /// Where they led.
+        /// The location that the last run used.
         earlier: String,
     },
-    /// The note of which state was last seen cannot be read.
+    /// The file that records which state was last seen cannot be read.
     #[error("{file}, which says where the state was last seen, {problem}")]
     SeenUnusable {
-        /// The note's path.
+        /// The path of the file.
         file: String,
-        /// What is wrong with it, as the end of a sentence.
+        /// The defect of the file, as the end of a sentence.
         problem: &'static str,
     },
-    /// The journal is damaged, or newer than this program.
+    /// The journal is damaged, or was written by a newer Bulkhead.
     #[error("the journal of {location} cannot be used: {problem}")]
     Journal {
-        /// Where its state is stored.
+        /// The location of the state that the journal belongs to.
         location: String,
-        /// What is wrong with it.
+        /// The defect of the journal.
         problem: String,
     },
-    /// An earlier run could not save its results, and they are still only in its recovery copy.
+    /// An earlier run could not save its results, and they are still only in its recovery copy, `errored.tfstate`.
     #[error("{copy} is newer than the state in {location}")]
     Unrecovered {
-        /// Where the state is stored.
+        /// The location of the state.
         location: String,
-        /// The copy's path.
+        /// The path of the recovery copy.
         copy: String,
     },
-    /// A pushed state does not follow the stored one.
-    #[error("that would overwrite the state in {location}, which {why}")]
+    /// A pushed state is not a later version of the stored state.
+    #[error("the push would overwrite the state in {location}, which {why}")]
     Fork {
-        /// Where the state is stored.
+        /// The location of the state.
         location: String,
-        /// How the two differ, to follow "which".
+        /// The difference between the two states, as a clause that follows "which".
         why: String,
     },
-    /// The lock no longer guards the state.
+    /// This run has lost the lock, which another run may hold.
     #[error("the lock on {location} was lost, because {cause}")]
     LockLost {
-        /// Where it is stored.
+        /// The location of the state.
         location: String,
-        /// How, to follow "because".
+        /// The cause, as a clause that follows "because".
         cause: String,
     },
-    /// The lock that was to be forced is not there, or cannot be forced.
+    /// `force-unlock` did not find the lock, or cannot end it.
     #[error("cannot unlock {location}: {cause}")]
     NotForced {
-        /// Where the state is stored.
+        /// The location of the state.
         location: String,
-        /// Why not.
+        /// The reason why the lock was not ended.
         cause: String,
     },
-    /// A server could not be reached or said no, and so did nothing.
+    /// A request had no effect, because the server could not be reached or refused it.
     #[error("cannot {action} {location}: {cause}")]
     Refused {
-        /// What was tried, as a verb.
+        /// The action that was tried, as a verb.
         action: &'static str,
-        /// Where the state is stored.
+        /// The location of the state.
         location: String,
-        /// What happened.
+        /// A description of the failure.
         cause: String,
     },
-    /// A request got no clear answer, and may have had its effect.
+    /// A request got no clear response, so it may have taken effect.
     #[error("cannot {action} {location}: {cause}")]
     Unanswered {
-        /// What was tried, as a verb.
+        /// The action that was tried, as a verb.
         action: &'static str,
-        /// Where the state is stored.
+        /// The location of the state.
         location: String,
-        /// What happened.
+        /// A description of the failure.
         cause: String,
     },
     /// The backend's settings or credentials are unusable.
@@ -173,40 +173,40 @@ pub enum StateError {
     /// The run was interrupted before it had the lock.
     #[error("interrupted before the state was locked")]
     Cancelled,
-    /// The selected workspace cannot exist.
+    /// The selected workspace has this name, which is not valid.
     #[error("{0:?} is not a valid workspace name")]
     Workspace(String),
-    /// The operating system refused.
+    /// A file operation failed.
     #[error("cannot {action} {location}: {source}")]
     Io {
-        /// What was tried, as a verb.
+        /// The action that was tried, as a verb.
         action: &'static str,
-        /// On which file.
+        /// The path of the file.
         location: String,
-        /// The refusal.
+        /// The operating system's error.
         source: io::Error,
     },
 }
 
 impl StateError {
-    /// For `map_err`.
+    /// Returns a function, for `map_err`, that turns an I/O error on `path` into a [`StateError::Io`].
     pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |source| Self::Io { action, location: location(path), source }
+        move |source| Self::Io { action, location: display_path(path), source }
     }
 }
 
-/// A path as the user would write it.
-pub(crate) fn location(path: &Path) -> String {
-    let here = std::env::current_dir().unwrap_or_default();
-    path.strip_prefix(".").or_else(|_| path.strip_prefix(here)).unwrap_or(path).display().to_string()
+/// Returns `path` as the user would write it, which is relative to the current directory where possible.
+pub(crate) fn display_path(path: &Path) -> String {
+    let current_dir = std::env::current_dir().unwrap_or_default();
+    let relative = path.strip_prefix(".").or_else(|_| path.strip_prefix(current_dir));
+    relative.unwrap_or(path).display().to_string()
 }
 
-/// How to move a state from one backend or location to another.
+/// The hint that says how to move a state from one backend or location to another.
 pub const MOVE_STATE: &str = "to move the state: with the old settings, `bulkhead state pull > moved.tfstate`; \
                               with the new, `bulkhead init -reconfigure` and `bulkhead state push moved.tfstate`";
-const START_AFRESH: &str = r#"echo '{"version": 4}' | bulkhead state push -force -"#;
-const DUPLICATES: &str = "Going on would create every object a second time.";
-const WAIT: &str = "to wait for it, pass `-lock-timeout=5m`";
+const PUSH_EMPTY_STATE: &str = r#"echo '{"version": 4}' | bulkhead state push -force -"#;
+const LOCK_TIMEOUT_HINT: &str = "to wait for it, pass `-lock-timeout=5m`";
 
 impl From<Diagnostic> for StateError {
     fn from(diagnostic: Diagnostic) -> Self {
@@ -218,51 +218,28 @@ impl From<StateError> for Diagnostic {
     fn from(error: StateError) -> Self {
         let diagnostic = Self::error(printable(&error.to_string()));
         match error {
-            StateError::Format { problem, .. } => diagnostic.hint(match problem {
-                FormatError::Version(..4) => "apply once with Terraform or OpenTofu, which upgrades it",
-                FormatError::Version(_) | FormatError::Encrypted | FormatError::ProviderPerInstance(_) => {
-                    "it has not been touched; keep using the tool that wrote it"
-                }
-                _ => "it has not been touched; repair it, or restore it from a backup",
-            }),
-            StateError::Locked { holder, .. } => {
-                let Some(holder) = holder else {
-                    return diagnostic.code(codes::LOCKED).detail("The holder left no word of who it is.").hint(WAIT);
-                };
-                let expiry = holder
-                    .expires
-                    .iter()
-                    .map(|time| format!("\nIt expires at {}, unless it is renewed.", printable(time)));
-                let (id, expiry) = (printable(&holder.id), expiry.collect::<String>());
-                let force = format!("\nif its holder is gone: bulkhead force-unlock {}", shell_word(&id));
-                let hint = format!("{WAIT}{}", if expiry.is_empty() { &force } else { "" });
-                diagnostic
-                    .code(codes::LOCKED)
-                    .detail(format!("It is held by {holder}.{expiry}\nLock ID: {id}"))
-                    .hint(hint)
-            }
+            StateError::Format { problem, .. } => diagnostic.hint(format_hint(&problem)),
+            StateError::Locked { holder, .. } => with_lock_holder(diagnostic.code(codes::LOCKED), holder.as_deref()),
             StateError::Missing { .. } => diagnostic.hint(format!(
-                "restore the state, and the journal is taken up\nto start afresh, and drop the journal: {START_AFRESH}"
+                "restore the state, and the next run replays the journal\n\
+                 to start afresh, and drop the journal: {PUSH_EMPTY_STATE}"
             )),
             StateError::Journal { .. } => diagnostic
-                .hint("nothing has been touched; docs/concepts/recovery.md says how to read the journal and settle it"),
-            StateError::Unrecovered { copy, .. } => {
-                // `state push` looks for its file in the project, wherever the command is typed.
-                let path = Path::new(&copy);
-                let is_temporary = path.parent() == Some(&std::env::temp_dir());
-                let name = if is_temporary { path.as_os_str() } else { path.file_name().unwrap_or_default() }.display();
-                diagnostic
-                    .detail("It holds the results of a run that could not save them.")
-                    .hint(format!("store it with `bulkhead state push {name}`, or delete it to give them up"))
-            }
+                .hint("nothing has been touched; docs/concepts/recovery.md says how to recover from a damaged journal"),
+            StateError::Unrecovered { copy, .. } => diagnostic
+                .detail("It holds the results of a run that could not save them.")
+                .hint(recovery_copy_hint(Path::new(&copy))),
             StateError::Fork { .. } => {
                 diagnostic.hint("compare it with `bulkhead state pull`; `-force` overwrites anyway")
             }
             StateError::Setup(diagnostic) => *diagnostic,
             StateError::Cancelled => Diagnostic::interrupted(),
-            StateError::Emptied { .. } | StateError::Lost { .. } => diagnostic.detail(DUPLICATES).hint(format!(
-                "try again, or restore it with `bulkhead state push FILE`\nto start afresh: {START_AFRESH}"
-            )),
+            StateError::Emptied { .. } | StateError::Lost { .. } => {
+                let hint = format!(
+                    "try again, or restore it with `bulkhead state push FILE`\nto start afresh: {PUSH_EMPTY_STATE}"
+                );
+                diagnostic.detail("Going on would create every object a second time.").hint(hint)
+            }
             StateError::Replaced { .. } => diagnostic
                 .detail("Going on could create objects a second time, or delete those of another project.")
                 .hint("if it was put there on purpose, accept it with `bulkhead init -reconfigure`"),
@@ -276,4 +253,41 @@ impl From<StateError> for Diagnostic {
             _ => diagnostic,
         }
     }
+}
+
+fn format_hint(problem: &FormatError) -> &'static str {
+    match problem {
+        FormatError::Version(..4) => "apply once with Terraform or OpenTofu, which upgrades it",
+        FormatError::Version(_) | FormatError::Encrypted | FormatError::ProviderPerInstance(_) => {
+            "it has not been touched; keep using the tool that wrote it"
+        }
+        _ => "it has not been touched; repair it, or restore it from a backup",
+    }
+}
+
+/// Adds to `diagnostic` who holds the lock, and what the user can do about it.
+fn with_lock_holder(diagnostic: Diagnostic, holder: Option<&LockInfo>) -> Diagnostic {
+    let Some(holder) = holder else {
+        return diagnostic.detail("The lock does not say who holds it.").hint(LOCK_TIMEOUT_HINT);
+    };
+    let id = printable(&holder.id);
+    match &holder.expires {
+        // A lock that expires does not need `force-unlock`.
+        Some(time) => {
+            let time = printable(time);
+            let detail = format!("It is held by {holder}.\nIt expires at {time}, unless it is renewed.\nLock ID: {id}");
+            diagnostic.detail(detail).hint(LOCK_TIMEOUT_HINT)
+        }
+        None => {
+            let hint = format!("{LOCK_TIMEOUT_HINT}\nif its holder is gone: bulkhead force-unlock {}", shell_word(&id));
+            diagnostic.detail(format!("It is held by {holder}.\nLock ID: {id}")).hint(hint)
+        }
+    }
+}
+
+fn recovery_copy_hint(copy: &Path) -> String {
+    // `state push` looks for its file in the project, wherever the command is typed.
+    let is_in_temp_dir = copy.parent() == Some(&std::env::temp_dir());
+    let name = if is_in_temp_dir { copy.as_os_str() } else { copy.file_name().unwrap_or_default() };
+    format!("store it with `bulkhead state push {}`, or delete it to discard those results", name.display())
 }

@@ -1,25 +1,25 @@
-//! State format 4: the JSON that Terraform and OpenTofu read and write.
+//! Reads and writes state files of format version 4, which is the JSON that Terraform and OpenTofu use.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::sync::Arc;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use bulkhead_model::encoding::{BYTE_ORDER_MARK, wide_encoding};
 use bulkhead_model::{InstanceAddr, InstanceKey, Mode, ModuleAddr, ResourceAddr, Str, Type, Value};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value as Json;
 
-use crate::record::Text;
-use crate::state::Extra;
-use crate::{Entry, FormatError, Output, Record, Resource, State};
+use crate::instance_json::{DecodedInstance, InstanceJson};
+use crate::record::ExtraFields;
+use crate::{Entry, FormatError, Output, Resource, State};
 
-const VERSION: u64 = 4;
+const FORMAT_VERSION: u64 = 4;
 
-/// What a new state claims as its writer: the last release that Terraform and OpenTofu share.
+/// The `terraform_version` of a new state. It is the last release that Terraform and OpenTofu share.
 const TERRAFORM_VERSION: &str = "1.5.7";
 
-/// Enough of any state file to tell whether the rest can be read.
+/// The fields of any state file that tell whether the rest can be read.
 #[derive(Deserialize)]
 #[serde(expecting = "a JSON object")]
 struct Header {
@@ -27,7 +27,7 @@ struct Header {
     encrypted_data: Option<IgnoredAny>,
 }
 
-/// `Resources` is a list when reading, and a view of the state when writing.
+/// A whole state file. `Resources` is a `Vec` when reading, and a [`ResourcesView`] when writing.
 #[derive(Serialize, Deserialize)]
 struct StateJson<Resources> {
     version: u64,
@@ -38,14 +38,15 @@ struct StateJson<Resources> {
     lineage: String,
     outputs: Option<BTreeMap<Str, OutputJson>>,
     resources: Option<Resources>,
-    /// Only where there is no journal to hold them. Other tools ignore this, and drop it.
+    /// The unsettled creates, where there is no journal to hold them. Other tools ignore this field, and drop it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     bulkhead_unsettled: Vec<Entry>,
-    /// Which run wrote it, on a backend with no lock. That backend adds it, so it is never carried along.
+    /// The ID of the run that wrote the file, on an `http` backend with no lock. That backend adds the field to each
+    /// write, so it is named here only to keep it out of `extra_fields`.
     #[serde(default, rename = "bulkhead_claim", skip_serializing)]
     _claim: IgnoredAny,
     #[serde(flatten)]
-    extra: Extra,
+    extra_fields: ExtraFields,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,10 +55,10 @@ struct OutputJson {
     value: Json,
     #[serde(rename = "type")]
     ty: Type,
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     sensitive: bool,
     #[serde(flatten)]
-    extra: Extra,
+    extra_fields: ExtraFields,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -72,7 +73,7 @@ struct ResourceJson {
     provider: Option<String>,
     instances: Option<Vec<InstanceJson>>,
     #[serde(flatten)]
-    extra: Extra,
+    extra_fields: ExtraFields,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -82,145 +83,158 @@ enum ModeJson {
     Managed,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(expecting = "an instance")]
-pub(crate) struct InstanceJson {
-    #[serde(default, skip_serializing_if = "Json::is_null")]
-    index_key: Json,
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    status: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    deposed: Option<Str>,
-    #[serde(default)]
-    schema_version: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    attributes: Option<Text>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    sensitive_attributes: Option<Text>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    identity_schema_version: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    identity: Option<Json>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    private: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    dependencies: Option<Arc<[Str]>>,
-    #[serde(default, skip_serializing_if = "is_false")]
-    create_before_destroy: bool,
-    #[serde(flatten)]
-    extra: Extra,
-}
-
-fn is_false(flag: &bool) -> bool {
-    !flag
-}
-
 impl State {
-    /// Reads a state file.
+    /// Parses the text of a state file.
     pub fn from_json(json: &[u8]) -> Result<Self, FormatError> {
-        if json.starts_with(BYTE_ORDER_MARK.as_bytes()) || wide_encoding(json).is_some() {
-            return Err(FormatError::Encoding);
-        }
-        match serde_json::from_slice(json)? {
-            Header { encrypted_data: Some(_), .. } => return Err(FormatError::Encrypted),
-            Header { version: Some(VERSION), .. } => {}
-            Header { version: Some(other), .. } => return Err(FormatError::Version(other)),
-            Header { version: None, .. } => return Err(FormatError::Invalid("it has no `version`".into())),
-        }
+        check_is_supported(json)?;
         let file: StateJson<Vec<ResourceJson>> = serde_json::from_slice(json)?;
-        let StateJson { terraform_version, serial, lineage, extra, .. } = file;
-        let mut state = Self { terraform_version, serial, lineage, extra, ..Self::default() };
+        let mut state = Self {
+            terraform_version: file.terraform_version,
+            serial: file.serial,
+            lineage: file.lineage,
+            extra_fields: file.extra_fields,
+            ..Self::default()
+        };
         for (name, output) in file.outputs.unwrap_or_default() {
-            let value = Value::from_json(&output.value, &output.ty)
-                .map_err(|mismatch| FormatError::Invalid(format!("output {name:?}: {}", mismatch.problem)))?;
-            state.outputs.insert(name, Output { value: value.sensitive_if(output.sensitive), extra: output.extra });
+            let output = output.decode(&name)?;
+            state.outputs.insert(name, output);
         }
         for resource in file.resources.unwrap_or_default() {
-            let (addr, resource) = resource.read()?;
-            if state.resources.insert((addr.module.clone(), addr.resource.clone()), resource).is_some() {
+            let (addr, resource) = resource.decode()?;
+            let duplicate = state.resources.insert((addr.module.clone(), addr.resource.clone()), resource);
+            if duplicate.is_some() {
                 return Err(FormatError::Duplicate(addr.to_string()));
             }
         }
-        file.bulkhead_unsettled.iter().for_each(|entry| state.apply(entry));
+        state.apply_all(&file.bulkhead_unsettled);
         Ok(state)
     }
 
-    /// The text of a state file.
+    /// Returns the text of a state file, with any unsettled creates in its field `bulkhead_unsettled`.
     pub fn to_json(&self) -> Vec<u8> {
-        self.to_json_with(self.unsettled_entries())
+        self.to_json_with_unsettled(self.unsettled_entries())
     }
 
-    pub(crate) fn to_json_with(&self, bulkhead_unsettled: Vec<Entry>) -> Vec<u8> {
-        let outputs = self.outputs.iter().map(|(name, Output { value, extra })| {
-            let (ty, sensitive) = (value.ty(), value.has_sensitive());
-            (name.clone(), OutputJson { value: value.to_json(&ty), ty, sensitive, extra: extra.clone() })
-        });
+    /// Returns the text of a state file whose field `bulkhead_unsettled` holds exactly `unsettled`.
+    pub(crate) fn to_json_with_unsettled(&self, unsettled: Vec<Entry>) -> Vec<u8> {
+        let outputs = self.outputs.iter().map(|(name, output)| (name.clone(), OutputJson::new(output))).collect();
+        let terraform_version = self.terraform_version.as_deref().unwrap_or(TERRAFORM_VERSION);
         let file = StateJson {
-            version: VERSION,
-            terraform_version: Some(self.terraform_version.as_deref().unwrap_or(TERRAFORM_VERSION).into()),
+            version: FORMAT_VERSION,
+            terraform_version: Some(terraform_version.into()),
             serial: self.serial,
             lineage: self.lineage.clone(),
-            outputs: Some(outputs.collect()),
-            resources: Some(ResourcesOf(self)),
-            bulkhead_unsettled,
+            outputs: Some(outputs),
+            resources: Some(ResourcesView(self)),
+            bulkhead_unsettled: unsettled,
             _claim: IgnoredAny,
-            extra: self.extra.clone(),
+            extra_fields: self.extra_fields.clone(),
         };
-        let mut json = serde_json::to_vec_pretty(&file).expect("every key is a string, and memory takes any write");
+        let mut json = serde_json::to_vec_pretty(&file).expect("every key is a string, and a Vec accepts any write");
         json.push(b'\n');
         json
     }
 }
 
-/// Writes the resources one at a time, so that no second copy of the whole state is made.
-struct ResourcesOf<'a>(&'a State);
+/// Fails unless `json` is plain UTF-8, is not encrypted, and has the one format version that Bulkhead reads.
+fn check_is_supported(json: &[u8]) -> Result<(), FormatError> {
+    if json.starts_with(BYTE_ORDER_MARK.as_bytes()) || wide_encoding(json).is_some() {
+        return Err(FormatError::Encoding);
+    }
+    let header: Header = serde_json::from_slice(json)?;
+    if header.encrypted_data.is_some() {
+        return Err(FormatError::Encrypted);
+    }
+    match header.version {
+        Some(FORMAT_VERSION) => Ok(()),
+        Some(other) => Err(FormatError::Version(other)),
+        None => Err(FormatError::Invalid("it has no `version`".into())),
+    }
+}
 
-impl Serialize for ResourcesOf<'_> {
+impl OutputJson {
+    fn new(output: &Output) -> Self {
+        let ty = output.value.ty();
+        Self {
+            value: output.value.to_json(&ty),
+            ty,
+            sensitive: output.value.has_sensitive(),
+            extra_fields: output.extra_fields.clone(),
+        }
+    }
+
+    fn decode(self, name: &str) -> Result<Output, FormatError> {
+        let value = Value::from_json(&self.value, &self.ty)
+            .map_err(|mismatch| FormatError::Invalid(format!("output {name:?}: {}", mismatch.problem)))?;
+        Ok(Output { value: value.sensitive_if(self.sensitive), extra_fields: self.extra_fields })
+    }
+}
+
+/// Serializes a state's resources one at a time, so that no second copy of the whole state is made.
+struct ResourcesView<'a>(&'a State);
+
+impl Serialize for ResourcesView<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let is_only_unsettled = |it: &Resource| it.instances.is_empty() && it.deposed.is_empty() && !it.is_empty();
-        let resources = self.0.resources.iter().filter(|(_, resource)| !is_only_unsettled(resource));
+        let resources = self.0.resources.iter().filter(|(_, resource)| !has_only_unsettled_creates(resource));
         serializer.collect_seq(resources.map(|((module, addr), resource)| ResourceJson::new(module, addr, resource)))
     }
 }
 
+fn has_only_unsettled_creates(resource: &Resource) -> bool {
+    resource.instances.is_empty() && resource.deposed.is_empty() && !resource.unsettled.is_empty()
+}
+
 impl ResourceJson {
     fn new(module: &ModuleAddr, addr: &ResourceAddr, resource: &Resource) -> Self {
-        let current = resource.instances.iter().map(|(key, record)| InstanceJson::new(key, None, record));
-        let deposed = resource.deposed.iter().map(|((key, name), record)| InstanceJson::new(key, Some(name), record));
+        let mut instances = Vec::with_capacity(resource.instances.len() + resource.deposed.len());
+        for (key, record) in &resource.instances {
+            instances.push(InstanceJson::new(key, None, record));
+        }
+        for ((key, deposed_key), record) in &resource.deposed {
+            instances.push(InstanceJson::new(key, Some(deposed_key), record));
+        }
         Self {
             module: module.to_string(),
             mode: if addr.mode == Mode::Data { ModeJson::Data } else { ModeJson::Managed },
             type_name: addr.type_name.clone(),
             name: addr.name.clone(),
             provider: Some(resource.provider.to_string()),
-            instances: Some(current.chain(deposed).collect()),
-            extra: resource.extra.clone(),
+            instances: Some(instances),
+            extra_fields: resource.extra_fields.clone(),
         }
     }
 
-    fn read(self) -> Result<(InstanceAddr, Resource), FormatError> {
-        let mode = if matches!(self.mode, ModeJson::Data) { Mode::Data } else { Mode::Managed };
-        let block = ResourceAddr { mode, type_name: self.type_name, name: self.name };
-        let module = self.module.parse().map_err(|error| invalid(&block, error))?;
-        let addr = InstanceAddr { module, resource: block, key: InstanceKey::Single };
-        // The journal names it by this text, and must be able to read that back.
-        if addr.to_string().parse().as_ref() != Ok(&addr) {
-            return Err(FormatError::Invalid(format!("{:?} is not the address of a resource", addr.to_string())));
+    /// Checks and decodes the resource. Returns it with its address, which has no instance key.
+    fn decode(self) -> Result<(InstanceAddr, Resource), FormatError> {
+        let mode = match self.mode {
+            ModeJson::Data => Mode::Data,
+            ModeJson::Managed => Mode::Managed,
+        };
+        let resource_addr = ResourceAddr { mode, type_name: self.type_name, name: self.name };
+        let module = self.module.parse().map_err(|error| invalid_resource(&resource_addr, error))?;
+        let addr = InstanceAddr { module, resource: resource_addr, key: InstanceKey::Single };
+        // The journal stores an address as text, and must be able to parse that text back.
+        let addr_text = addr.to_string();
+        if addr_text.parse().as_ref() != Ok(&addr) {
+            return Err(FormatError::Invalid(format!("{addr_text:?} is not the address of a resource")));
         }
+
         let instances = self.instances.unwrap_or_default();
-        if instances.iter().any(|instance| instance.extra.contains_key("provider")) {
-            return Err(FormatError::ProviderPerInstance(addr.to_string()));
+        if instances.iter().any(InstanceJson::has_own_provider) {
+            return Err(FormatError::ProviderPerInstance(addr_text));
         }
-        let provider = self.provider.ok_or_else(|| invalid(&addr, "it has no `provider`"))?;
-        let provider = provider.parse().map_err(|error| invalid(&addr, error))?;
-        let mut resource = Resource { extra: self.extra, ..Resource::new(provider) };
+        let provider = self.provider.ok_or_else(|| invalid_resource(&addr, "it has no `provider`"))?;
+        let provider = provider.parse().map_err(|error| invalid_resource(&addr, error))?;
+
+        let mut resource = Resource { extra_fields: self.extra_fields, ..Resource::new(provider) };
         for instance in instances {
-            let (key, deposed, record) = instance.read().map_err(|problem| invalid(&addr, problem))?;
-            let earlier = match deposed {
-                Some(name) => resource.deposed.insert((key.clone(), name), Arc::new(record)),
+            let DecodedInstance { key, deposed_key, record } =
+                instance.decode().map_err(|problem| invalid_resource(&addr, problem))?;
+            let duplicate = match deposed_key {
+                Some(deposed_key) => resource.deposed.insert((key.clone(), deposed_key), Arc::new(record)),
                 None => resource.instances.insert(key.clone(), Arc::new(record)),
             };
-            if earlier.is_some() {
+            if duplicate.is_some() {
                 return Err(FormatError::Duplicate(InstanceAddr { key, ..addr }.to_string()));
             }
         }
@@ -228,57 +242,6 @@ impl ResourceJson {
     }
 }
 
-fn invalid(subject: &impl ToString, problem: impl std::fmt::Display) -> FormatError {
-    FormatError::Invalid(format!("{}: {problem}", subject.to_string()))
-}
-
-impl InstanceJson {
-    pub(crate) fn new(key: &InstanceKey, deposed: Option<&Str>, record: &Record) -> Self {
-        Self {
-            index_key: match key {
-                InstanceKey::Single => Json::Null,
-                InstanceKey::Index(index) => Json::from(*index),
-                InstanceKey::Key(key) => Json::from(&**key),
-            },
-            status: if record.tainted { "tainted" } else { "" }.into(),
-            deposed: deposed.cloned(),
-            schema_version: record.schema_version,
-            attributes: record.attributes.clone(),
-            sensitive_attributes: record.sensitive_attributes.clone(),
-            identity_schema_version: record.identity_schema_version,
-            identity: record.identity.clone(),
-            private: (!record.private.is_empty()).then(|| BASE64_STANDARD.encode(&record.private)),
-            dependencies: (!record.dependencies.is_empty()).then(|| record.dependencies.clone()),
-            create_before_destroy: record.create_before_destroy,
-            extra: record.extra.clone(),
-        }
-    }
-
-    /// Gives the instance's key, the object's name if it is deposed, and the object.
-    pub(crate) fn read(self) -> Result<(InstanceKey, Option<Str>, Record), String> {
-        let key = match &self.index_key {
-            Json::Null => InstanceKey::Single,
-            Json::String(key) => InstanceKey::Key(key.as_str().into()),
-            index => InstanceKey::Index(index.as_u64().ok_or("an `index_key` is neither a string nor an index")?),
-        };
-        let tainted = match self.status.as_str() {
-            "" => false,
-            "tainted" => true,
-            other => return Err(format!("there is no status {other:?}")),
-        };
-        let private = BASE64_STANDARD.decode(self.private.unwrap_or_default());
-        let record = Record {
-            tainted,
-            schema_version: self.schema_version,
-            private: private.map_err(|_| "`private` is not base64")?,
-            dependencies: self.dependencies.unwrap_or_default(),
-            create_before_destroy: self.create_before_destroy,
-            identity: self.identity,
-            identity_schema_version: self.identity_schema_version,
-            attributes: self.attributes,
-            sensitive_attributes: self.sensitive_attributes,
-            extra: self.extra,
-        };
-        Ok((key, self.deposed.filter(|name| !name.is_empty()), record))
-    }
+fn invalid_resource(addr: &impl Display, problem: impl Display) -> FormatError {
+    FormatError::Invalid(format!("{addr}: {problem}"))
 }

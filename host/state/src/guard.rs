@@ -1,58 +1,47 @@
-//! The state lock, held for another program that reads and writes the state itself.
+//! The state lock, held on behalf of another program that reads and writes the state itself, as under `bulkhead exec`.
 
 use std::sync::Arc;
 
 use bulkhead_model::{Diagnostics, InstanceAddr};
 use tokio_util::sync::CancellationToken;
 
-use crate::store::Held;
+use crate::backend::read_unless_cancelled;
+use crate::context::BackendContext;
+use crate::store::HeldLock;
 use crate::{Backend, Lock, LockInfo, LockRequest, State, StateError};
 
-/// A held lock on a state that has no journal left to fold.
+/// A held lock on a state whose journal has been written into the state file, where another program can see it.
 ///
-/// Unlike a [`Lock`], it can be had on a state that only the other program can read, such as an encrypted one.
+/// Unlike a [`Lock`], a guard can be taken on a state that only the other program can read, such as an encrypted one.
 pub struct Guard {
-    backend: Backend,
-    held: Arc<dyn Held>,
-    found: Found,
+    context: BackendContext,
+    held: Arc<dyn HeldLock>,
+    summary: StateSummary,
 }
 
+/// The results of reading the state when the guard was taken. The default stands for a state that could not be used.
 #[derive(Default)]
-struct Found {
+struct StateSummary {
     is_missing: bool,
     unsettled: Vec<InstanceAddr>,
     warnings: Diagnostics,
 }
 
 impl Backend {
-    /// Takes the lock as [`lock`](Self::lock) does. A recovery copy, or a file that has been emptied, is no
-    /// obstacle to a program that `overwrites`.
+    /// Takes the lock as [`lock`](Self::lock) does.
+    ///
+    /// `overwrites` says that the other program replaces the whole state. In that case an `errored.tfstate` that is
+    /// newer than the state, or a state file that has been emptied, is not an error.
     pub async fn guard(
         &self,
         request: LockRequest,
         overwrites: bool,
         cancel: &CancellationToken,
-        waiting: impl FnOnce(Option<&LockInfo>),
+        on_wait: impl FnOnce(Option<&LockInfo>),
     ) -> Result<Guard, StateError> {
-        let held = self.acquire(request, cancel, waiting).await?;
-        let found = async {
-            let contents = match cancel.run_until_cancelled(held.read()).await.ok_or(StateError::Cancelled)? {
-                Err(StateError::Emptied { .. }) if overwrites => return Ok(Found::default()),
-                read => read?,
-            };
-            let (is_missing, has_lines) = (contents.state.is_empty(), !contents.journal.is_empty());
-            match Lock::open(self.clone(), held.clone(), contents).await {
-                Ok(lock) => {
-                    let unsettled = lock.state().unsettled().map(|(addr, ..)| addr).collect();
-                    Ok(Found { is_missing, unsettled, warnings: lock.warnings().clone() })
-                }
-                Err(StateError::Format { .. }) if !has_lines => Ok(Found::default()),
-                Err(StateError::Unrecovered { .. }) if overwrites => Ok(Found::default()),
-                Err(error) => Err(error),
-            }
-        };
-        match found.await {
-            Ok(found) => Ok(Guard { backend: self.clone(), held, found }),
+        let held = self.acquire(request, cancel, on_wait).await?;
+        match self.read_summary(&held, overwrites, cancel).await {
+            Ok(summary) => Ok(Guard { context: self.context.clone(), held, summary }),
             Err(error) => {
                 held.release().await.ok();
                 Err(error)
@@ -60,58 +49,61 @@ impl Backend {
         }
     }
 
-    /// Who holds the lock, if anybody does and says so. Some backends only tell those who try to take it.
-    pub async fn holder(&self, cancel: &CancellationToken) -> Result<Option<LockInfo>, StateError> {
-        let request = LockRequest { operation: "inspection", timeout: std::time::Duration::ZERO };
-        match self.acquire(request, cancel, |_| ()).await {
-            Ok(held) => held.release().await.map(|()| None),
-            Err(StateError::Locked { holder: Some(holder), .. }) => Ok(Some(*holder)),
+    /// Reads the state under the lock, and writes into it the journal that an earlier run left.
+    async fn read_summary(
+        &self,
+        held: &Arc<dyn HeldLock>,
+        overwrites: bool,
+        cancel: &CancellationToken,
+    ) -> Result<StateSummary, StateError> {
+        let contents = match read_unless_cancelled(&**held, cancel).await {
+            Err(StateError::Emptied { .. }) if overwrites => return Ok(StateSummary::default()),
+            result => result?,
+        };
+        let is_missing = contents.state.is_empty();
+        let is_journal_empty = contents.journal.is_empty();
+        match Lock::open(self.context.clone(), held.clone(), contents).await {
+            Ok(lock) => {
+                let unsettled = lock.state().unsettled().map(|(addr, ..)| addr).collect();
+                Ok(StateSummary { is_missing, unsettled, warnings: lock.warnings().clone() })
+            }
+            Err(StateError::Format { .. }) if is_journal_empty => Ok(StateSummary::default()),
+            Err(StateError::Unrecovered { .. }) if overwrites => Ok(StateSummary::default()),
             Err(error) => Err(error),
         }
-    }
-
-    /// Whether creates that are not settled are noted beside the state, where another tool's write leaves them.
-    pub fn has_journal(&self) -> bool {
-        self.store.has_journal()
     }
 }
 
 impl Guard {
-    /// What had to be put right after an earlier run that crashed.
+    /// Returns the warnings from reading the state, such as about what was repaired after a crash.
     pub fn warnings(&self) -> &Diagnostics {
-        &self.found.warnings
+        &self.summary.warnings
     }
 
-    /// The creates whose outcome an earlier run never learned. Other tools know nothing of them.
+    /// Returns the instances for which an earlier run sent a create and never learned the result. Other tools know
+    /// nothing of those creates.
     pub fn unsettled(&self) -> &[InstanceAddr] {
-        &self.found.unsettled
+        &self.summary.unsettled
     }
 
     /// Stores an empty state if there is none.
     pub async fn create_state(&self) -> Result<(), StateError> {
-        if !self.found.is_missing {
+        if !self.summary.is_missing {
             return Ok(());
         }
-        Lock::overwriting(self.backend.clone(), self.held.clone(), State::default(), false)
-            .write(State::default())
-            .await
+        let journal_has_lines = false;
+        let mut lock =
+            Lock::for_overwrite(self.context.clone(), self.held.clone(), State::default(), journal_has_lines);
+        lock.write(State::default()).await
     }
 
-    /// Fails if the lock may be somebody else's by now. It asks no server.
+    /// Fails if another run may hold the lock. This does not contact a server.
     pub fn check(&self) -> Result<(), StateError> {
         self.held.check()
     }
 
-    /// Gives the lock up.
+    /// Releases the lock.
     pub async fn release(self) -> Result<(), StateError> {
         self.held.release().await
-    }
-}
-
-impl LockInfo {
-    /// Whether another tool than Bulkhead took the lock, under the user's and the host's name that this process has.
-    pub fn is_from_a_neighbour(&self) -> bool {
-        let ours = Self::ours("", String::new());
-        self.who == ours.who && self.info != ours.info
     }
 }

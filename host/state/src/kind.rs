@@ -1,100 +1,74 @@
-//! The kinds of backend, and how one is opened from its settings.
+//! The list of the kinds of backend, and how one is opened from its settings.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use bulkhead_model::schema::Block;
 use bulkhead_model::{Diagnostic, Value};
-use bulkhead_net::Env;
 
 use crate::store::Store;
-use crate::{Backend, Workspace, local};
+use crate::{Backend, BackendSetup, azurerm, http, local, pg, s3};
 
-static KINDS: &[BackendKind] =
-    &[local::KIND, crate::pg::KIND, crate::azurerm::KIND, crate::http::KIND, crate::s3::KIND];
+static KINDS: &[BackendKind] = &[
+    BackendKind { name: "local", schema: local::schema, open_store: local::open },
+    BackendKind { name: "pg", schema: pg::schema, open_store: pg::open },
+    BackendKind { name: "azurerm", schema: azurerm::schema, open_store: azurerm::open },
+    BackendKind { name: "http", schema: http::schema, open_store: http::open },
+    BackendKind { name: "s3", schema: s3::schema, open_store: s3::open },
+];
 
-/// What the label of a `backend` block names.
+/// A kind of backend, which the label of a `backend` block names.
 pub struct BackendKind {
-    pub(crate) name: &'static str,
-    /// The block's attributes, as a provider's schema would give them.
-    pub(crate) schema: fn() -> serde_json::Value,
-    /// Checks the settings. It does not touch the network.
-    pub(crate) open: fn(&BackendSetup<'_>) -> Result<Arc<dyn Store>, Diagnostic>,
-}
-
-/// All that decides where a state is.
-#[derive(Clone, Copy)]
-pub struct BackendSetup<'a> {
-    /// A value of the kind's [schema](BackendKind::schema), or null for no settings.
-    pub settings: &'a Value,
-    /// Where relative paths start, and recovery copies go.
-    pub project: &'a Path,
-    /// Which of the backend's states is meant.
-    pub workspace: &'a Workspace,
-    /// The variables that settings and credentials fall back on.
-    pub env: &'a Env,
+    name: &'static str,
+    /// Returns the block's attributes, in the JSON form of a provider's schema.
+    schema: fn() -> serde_json::Value,
+    /// Checks the settings and returns the store. It must not use the network.
+    open_store: fn(&BackendSetup<'_>) -> Result<Arc<dyn Store>, Diagnostic>,
 }
 
 impl BackendKind {
-    /// The kind with this name.
+    /// Returns the kind with this name, or an error that lists the kinds.
     pub fn named(name: &str) -> Result<&'static Self, Diagnostic> {
-        KINDS.iter().find(|kind| kind.name == name).ok_or_else(|| {
-            let names: Vec<_> = KINDS.iter().map(|kind| kind.name).collect();
-            Diagnostic::error(format!("the `{}` backend is not supported", name.escape_debug()))
-                .hint(format!("the backends are: {}", names.join(", ")))
-                .suggest(name, names)
-        })
+        if let Some(kind) = KINDS.iter().find(|kind| kind.name == name) {
+            return Ok(kind);
+        }
+        let names: Vec<_> = KINDS.iter().map(|kind| kind.name).collect();
+        Err(Diagnostic::error(format!("the `{}` backend is not supported", name.escape_debug()))
+            .hint(format!("the backends are: {}", names.join(", ")))
+            .suggest(name, names))
     }
 
-    /// The settings that it takes.
+    /// Returns the schema of the `backend` block.
     pub fn schema(&self) -> Block {
         serde_json::from_value((self.schema)()).expect("a test loads every kind's schema")
     }
 
-    /// Checks the settings. Nothing is sent anywhere yet.
+    /// Checks the settings and returns the backend. Nothing is sent to a server yet.
     pub fn open(&self, setup: BackendSetup<'_>) -> Result<Backend, Diagnostic> {
-        let settings = &self.fall_back_on_env(&setup)?;
-        Ok(Backend {
-            store: (self.open)(&BackendSetup { settings, ..setup })?,
-            project: setup.project.into(),
-            seen: None,
-        })
+        let settings = self.settings_with_env_defaults(&setup)?;
+        let store = (self.open_store)(&BackendSetup { settings: &settings, ..setup })?;
+        Ok(Backend::new(store, setup.project))
     }
 
-    /// The settings, with those that are unset filled from the variables that the schema names for them.
-    fn fall_back_on_env(&self, setup: &BackendSetup<'_>) -> Result<Value, Diagnostic> {
-        let (schema, mut filled) = (self.schema(), Vec::new());
+    /// Returns the settings, with each unset one taken from the environment variable that the schema names for it.
+    fn settings_with_env_defaults(&self, setup: &BackendSetup<'_>) -> Result<Value, Diagnostic> {
+        let schema = self.schema();
+        let mut settings = Vec::new();
         for (name, attribute) in schema.attributes() {
-            let given = setup.settings.field(name);
+            let configured = setup.settings.field(name);
+            let is_unset = configured.is_null() || configured.as_str() == Some("");
             let value = match attribute.variables_in(setup.env).next() {
-                Some((variable, text)) if given.is_null() || given.as_str() == Some("") => {
-                    attribute.parse_variable(variable, text)?
-                }
-                _ => given.clone(),
+                Some((variable, text)) if is_unset => attribute.parse_variable(variable, text)?,
+                _ => configured.clone(),
             };
-            filled.push((name.clone(), value));
+            settings.push((name.clone(), value));
         }
-        Ok(Value::object(filled))
-    }
-}
-
-impl BackendSetup<'_> {
-    /// A string setting. As in Terraform, an empty one is not set.
-    pub(crate) fn text(&self, name: &str) -> Option<&str> {
-        self.settings.field(name).as_str().filter(|text| !text.is_empty())
-    }
-
-    /// A setting that is a whole number from zero up.
-    pub(crate) fn count(&self, name: &str) -> Result<Option<u32>, Diagnostic> {
-        let Some(number) = self.settings.field(name).as_number() else { return Ok(None) };
-        let count = number.to_i64().and_then(|count| count.try_into().ok());
-        count
-            .map(Some)
-            .ok_or_else(|| Diagnostic::error(format!("`{name}` must be a whole number from 0 to {}", u32::MAX)))
+        Ok(Value::object(settings))
     }
 }
 
 #[test]
 fn every_schema_loads() {
-    KINDS.iter().for_each(|kind| assert!(!kind.schema().attributes().is_empty(), "{}", kind.name));
+    for kind in KINDS {
+        assert!(!kind.schema().attributes().is_empty(), "{}", kind.name);
+    }
 }

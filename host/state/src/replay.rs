@@ -1,27 +1,33 @@
-//! From a stored state and its journal to what is known now. No I/O.
+//! Applies a journal to its stored state, which gives the current state. No I/O.
+//!
+//! A *fold* writes the journal's changes into the state file. It first appends a *fold line*, which has the digest of
+//! the new file and the creates that are still unsettled, and it removes the earlier lines last. A crash can come
+//! between any two of those steps. Another tool, which cannot see the journal, may also have written the state since.
+//! The entries that follow a state which has been replaced in that way are called *overtaken*.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use bulkhead_model::InstanceAddr;
 
-use crate::journal::{Line, sha256};
-use crate::store::Contents;
+use crate::journal::{JournalLine, sha256_hex};
+use crate::store::StoreContents;
 use crate::{Entry, RecoveryKey, State, StateError, Unsettled};
 
-pub(crate) struct Loaded {
-    /// The state file, with the unsettled creates that the journal has carried past its last write.
+/// A state file and its journal, parsed and combined.
+pub(crate) struct LoadedState {
+    /// The state file, with the unsettled creates from the fold line of its last write.
     pub(crate) stored: State,
-    /// The same with the rest of the journal.
+    /// `stored`, with the rest of the journal applied.
     pub(crate) current: State,
-    /// How many instances the rest of the journal is about.
-    pub(crate) replayed: usize,
-    /// Objects that were made before another tool wrote the state, and gave their addresses to others.
+    /// The number of instances that the rest of the journal is about.
+    pub(crate) replayed_instances: usize,
+    /// The objects that overtaken entries created, and at whose addresses the other tool has recorded other objects.
     pub(crate) displaced: State,
-    /// Whether the journal has a line that a fold would drop.
+    /// Whether the journal has a line that a fold would remove.
     pub(crate) needs_fold: bool,
 }
 
-/// Taking a lock may create an empty file, so that is no state.
+/// Parses a state file. An empty file counts as no state, because taking a lock may create one.
 pub(crate) fn parse_state(json: &[u8], location: &str) -> Result<State, StateError> {
     if json.is_empty() {
         return Ok(State::default());
@@ -29,78 +35,134 @@ pub(crate) fn parse_state(json: &[u8], location: &str) -> Result<State, StateErr
     State::from_json(json).map_err(|problem| StateError::Format { location: location.into(), problem })
 }
 
-impl Loaded {
-    pub(crate) fn parse(contents: &Contents, location: &str) -> Result<Self, StateError> {
-        let mut stored = parse_state(&contents.state, location)?;
-        let lines = Line::decode_all(&contents.journal)
+impl LoadedState {
+    /// Parses `contents` and applies the journal. `location` is for errors.
+    pub(crate) fn parse(contents: &StoreContents, location: &str) -> Result<Self, StateError> {
+        let stored = parse_state(&contents.state, location)?;
+        let lines = JournalLine::decode_all(&contents.journal)
             .map_err(|problem| StateError::Journal { location: location.into(), problem })?;
         if contents.state.is_empty() && !lines.is_empty() {
             return Err(StateError::Missing { location: location.into() });
         }
+        let last_fold = last_completed_fold(&lines, &contents.state);
+        Ok(Self::replay(stored, &lines, last_fold))
+    }
 
-        // Another tool may have written the serial that a fold was about to. A fold is known to have
-        // happened by its digest, or by a later line, which is only written once it has.
-        let digest = lines.iter().any(|line| line.fold.is_some()).then(|| sha256(&contents.state));
-        let happened = |index: &usize| {
-            let (line, next) = (&lines[*index], lines.get(index + 1));
-            let is_followed = next.is_some_and(|next| next.fold.is_none() && next.serial == line.serial);
-            line.fold.is_some() && (line.fold == digest || is_followed)
-        };
-        let start = (0..lines.len()).rfind(happened);
-        let is_current = start.is_some_and(|start| lines[start].follows(&stored));
-        let (mut current, mut replayed, mut overtaken) = (stored.clone(), BTreeSet::new(), Vec::new());
-        for (index, line) in lines.iter().enumerate().skip(start.unwrap_or(0)) {
-            let is_next = line.lineage == stored.lineage && line.serial.checked_sub(1) == Some(stored.serial);
-            match (&line.fold, start == Some(index)) {
-                (_, true) if is_current => {
-                    line.entries.iter().for_each(|entry| stored.apply(entry));
-                    current = stored.clone();
-                }
-                // The write that it announced never came, and nothing was done on its word alone.
-                (Some(_), false) if is_current || is_next => {}
-                (None, _) if line.follows(&stored) => {
-                    line.entries.iter().for_each(|entry| current.apply(entry));
-                    replayed.extend(line.entries.iter().map(Entry::addr));
-                }
-                _ => overtaken.extend(&line.entries),
+    /// Applies `lines` to `stored`. `last_fold` is the index of the last fold line whose write happened.
+    fn replay(mut stored: State, lines: &[JournalLine], last_fold: Option<usize>) -> Self {
+        let mut overtaken = Vec::new();
+        let mut is_stored_by_last_fold = false;
+        // The lines before a completed fold are already in the state that it wrote.
+        let mut later_lines = lines;
+        if let Some(index) = last_fold {
+            let fold_line = &lines[index];
+            later_lines = &lines[index + 1..];
+            is_stored_by_last_fold = fold_line.follows(&stored);
+            if is_stored_by_last_fold {
+                stored.apply_all(&fold_line.entries);
+            } else {
+                overtaken.extend(&fold_line.entries);
             }
         }
-        let displaced = keep_track(&mut current, &overtaken);
-        let needs_fold = lines.len() > usize::from(is_current && stored.unsettled().next().is_some());
-        Ok(Self { stored, current, replayed: replayed.len(), displaced, needs_fold })
+
+        let mut current = stored.clone();
+        let mut replayed = BTreeSet::new();
+        for line in later_lines {
+            if line.is_fold() {
+                // If the write that this line announced never happened, the line can be ignored: no run acts on a fold
+                // line alone.
+                let announces_next_serial =
+                    line.lineage == stored.lineage && line.serial.checked_sub(1) == Some(stored.serial);
+                let was_never_written = is_stored_by_last_fold || announces_next_serial;
+                if !was_never_written {
+                    overtaken.extend(&line.entries);
+                }
+            } else if line.follows(&stored) {
+                current.apply_all(&line.entries);
+                replayed.extend(line.entries.iter().map(Entry::addr));
+            } else {
+                overtaken.extend(&line.entries);
+            }
+        }
+        let displaced = recover_overtaken_creates(&mut current, &overtaken);
+
+        // A fold leaves its own line in the journal if that line has unsettled creates.
+        let has_unsettled = stored.unsettled().next().is_some();
+        let lines_left_by_fold = if is_stored_by_last_fold && has_unsettled { 1 } else { 0 };
+        let needs_fold = lines.len() > lines_left_by_fold;
+        Self { stored, current, replayed_instances: replayed.len(), displaced, needs_fold }
     }
 }
 
-/// Entries about a state that has since been replaced are not replayed, since the other tool may
-/// know better. But an object that they created must not be forgotten: where the state has nothing
-/// at its address it becomes unsettled, and where that has another object it is returned.
-fn keep_track(state: &mut State, overtaken: &[&Entry]) -> State {
-    let mut created: BTreeMap<&InstanceAddr, &Entry> = BTreeMap::new();
-    for entry in overtaken {
-        match entry {
-            Entry::Unsettled(addr, ..) => _ = created.insert(addr, entry),
-            Entry::Object(addr, ..) => _ = created.entry(addr).and_modify(|last| *last = entry),
-            Entry::Gone(addr) => _ = created.remove(addr),
-            Entry::Changing(_) | Entry::Deposed(..) | Entry::Disposed(..) => {}
+/// Returns the index of the last fold line whose write of the state file is known to have happened.
+///
+/// The serial does not show that, because another tool may have written the same serial. The write is known to have
+/// happened if the line has the digest of `state_file`, or if an ordinary line with the same serial comes next, since
+/// such a line is appended only after the write.
+fn last_completed_fold(lines: &[JournalLine], state_file: &[u8]) -> Option<usize> {
+    if !lines.iter().any(JournalLine::is_fold) {
+        return None;
+    }
+    let state_digest = sha256_hex(state_file);
+    for (index, line) in lines.iter().enumerate().rev() {
+        let Some(fold_digest) = &line.fold_digest else { continue };
+        let is_followed = lines.get(index + 1).is_some_and(|next| !next.is_fold() && next.serial == line.serial);
+        if *fold_digest == state_digest || is_followed {
+            return Some(index);
         }
     }
+    None
+}
+
+/// Makes sure that the objects which `overtaken` entries created are not forgotten, and returns the displaced ones.
+///
+/// Overtaken entries are not replayed, since the other tool may know better. Where `state` has nothing at the address
+/// of such an object, the create is added to it as unsettled. Where it has another object, the created one is
+/// displaced.
+fn recover_overtaken_creates(state: &mut State, overtaken: &[&Entry]) -> State {
     let mut displaced = State::default();
-    for (addr, entry) in created {
+    for (addr, entry) in last_entry_of_each_create(overtaken) {
         let (provider, unsettled) = match entry {
-            Entry::Unsettled(_, provider, Unsettled { clue: clue @ RecoveryKey::Token(_), record }) => {
-                (provider, Unsettled { clue: clue.clone(), record: record.clone() })
+            Entry::Unsettled(_, provider, unsettled) if matches!(unsettled.clue, RecoveryKey::Token(_)) => {
+                (provider, unsettled.clone())
             }
-            // The name may have been free then, and be the other tool's now, under another address.
+            // A name that was free then may belong to the other tool's object, under another address.
             Entry::Unsettled(_, provider, Unsettled { record, .. }) | Entry::Object(_, provider, record) => {
                 (provider, Unsettled { clue: RecoveryKey::Overtaken, record: record.clone() })
             }
             _ => continue,
         };
-        match state.get(addr) {
-            None => state.insert_unsettled(addr, provider, unsettled),
-            Some(theirs) if theirs.id().is_some() && theirs.id() == unsettled.record.id() => {}
-            Some(_) => displaced.insert(addr, provider, unsettled.record),
+        let Some(recorded) = state.get(addr) else {
+            state.insert_unsettled(addr, provider, unsettled);
+            continue;
+        };
+        let recorded_id = recorded.id();
+        let is_same_object = recorded_id.is_some() && recorded_id == unsettled.record.id();
+        if !is_same_object {
+            displaced.insert(addr, provider, unsettled.record);
         }
     }
     displaced
+}
+
+/// Returns the last entry about each instance whose create starts in `entries`, unless its object was deleted again.
+fn last_entry_of_each_create<'a>(entries: &[&'a Entry]) -> BTreeMap<&'a InstanceAddr, &'a Entry> {
+    let mut creates = BTreeMap::new();
+    for &entry in entries {
+        match entry {
+            Entry::Unsettled(addr, ..) => {
+                creates.insert(addr, entry);
+            }
+            Entry::Object(addr, ..) => {
+                if let Some(last_entry) = creates.get_mut(addr) {
+                    *last_entry = entry;
+                }
+            }
+            Entry::Gone(addr) => {
+                creates.remove(addr);
+            }
+            Entry::Changing(_) | Entry::Deposed(..) | Entry::Disposed(..) => {}
+        }
+    }
+    creates
 }

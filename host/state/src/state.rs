@@ -1,4 +1,6 @@
-//! The state in memory: which objects exist, and the root module's outputs.
+//! The state in memory: the objects that exist, and the root module's outputs.
+//!
+//! Beside what Terraform records, it holds *unsettled creates*: creates that were sent and whose result is not known.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,206 +9,246 @@ use bulkhead_model::{InstanceAddr, InstanceKey, ModuleAddr, ProviderAddr, Resour
 use serde::{Deserialize, Serialize};
 
 use crate::Record;
+use crate::record::ExtraFields;
 
-/// The fields of a JSON object that Bulkhead does not use, kept to be written back.
-pub(crate) type Extra = serde_json::Map<String, serde_json::Value>;
-
-/// All that one workspace has on record. A clone shares the records.
+/// The state of one workspace. A clone shares the records with the original.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct State {
     /// The root module's outputs.
     pub outputs: BTreeMap<Str, Output>,
-    /// The blocks that have objects.
+    /// The resources that have objects.
     pub resources: BTreeMap<(ModuleAddr, ResourceAddr), Resource>,
     pub(crate) lineage: String,
     pub(crate) serial: u64,
     pub(crate) terraform_version: Option<String>,
-    pub(crate) extra: Extra,
+    pub(crate) extra_fields: ExtraFields,
 }
 
 /// The objects of one `resource` or `data` block.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Resource {
-    /// The provider configuration that last managed them.
+    /// The provider configuration that last managed the objects.
     pub provider: ProviderAddr,
     /// The current object of each instance.
     pub instances: BTreeMap<InstanceKey, Arc<Record>>,
-    /// Objects that have been replaced but not yet deleted, each under the name it was given then.
+    /// The objects that have been replaced but not yet deleted, by instance key and deposed key.
     pub deposed: BTreeMap<(InstanceKey, Str), Arc<Record>>,
-    /// Creates whose outcome is unknown. An instance has one of these or an object, never both.
+    /// The creates whose result is not known. An instance has either one of these or a current object, never both.
     pub unsettled: BTreeMap<InstanceKey, Unsettled>,
-    pub(crate) extra: Extra,
+    pub(crate) extra_fields: ExtraFields,
 }
 
-/// A create that may or may not have made an object.
+/// A create that was sent, and may or may not have made an object.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Unsettled {
-    /// What can tell whether it did.
+    /// The way to find out whether the object exists.
     pub clue: RecoveryKey,
-    /// As much as is known of the object.
+    /// The part of the object that is known so far.
     pub record: Arc<Record>,
 }
 
-/// How to find out what became of a create.
+/// The way to find out whether an unsettled create made an object.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RecoveryKey {
-    /// The provider found the object's name free, so an object of that name is this one.
+    /// The provider saw that the object's name was free, so an object with that name comes from this create.
     Name,
-    /// A request was sent with this idempotency token.
+    /// The request was sent with this idempotency token, so it can be repeated.
     Token(String),
-    /// It was made, but another tool has written the state since, and only a person can tell why
-    /// that lacks it.
+    /// Another tool has written the state since the create, and only a person can tell why the state lacks the object.
     Overtaken,
 }
 
 /// One of the root module's outputs.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Output {
-    /// Its value, marked as a whole if it is sensitive.
+    /// The output's value. If the output is sensitive, the value is marked as a whole.
     pub value: Value,
-    pub(crate) extra: Extra,
+    pub(crate) extra_fields: ExtraFields,
 }
 
 impl State {
-    /// What tells this state's history from any other's. It is empty until the first write.
+    /// Returns the lineage, which tells this state's history from any other's. It is empty until the first write.
     pub fn lineage(&self) -> &str {
         &self.lineage
     }
 
-    /// A number that every write raises.
+    /// Returns the serial, which every write raises.
     pub fn serial(&self) -> u64 {
         self.serial
     }
 
-    /// Whether there are no objects and no outputs.
+    /// Returns whether the state has no objects and no outputs.
     pub fn is_empty(&self) -> bool {
         self.outputs.is_empty() && self.resources.values().all(Resource::is_empty)
     }
 
-    /// The address of every instance that has an object, current or deposed, in order.
+    /// Returns the address of every instance that has a current or a deposed object, in order.
     pub fn addresses(&self) -> impl Iterator<Item = InstanceAddr> {
-        self.resources.iter().flat_map(|((module, resource), stored)| {
-            let mut keys: Vec<_> = stored.instances.keys().chain(stored.deposed.keys().map(|(key, _)| key)).collect();
-            keys.sort();
-            keys.dedup();
-            let addr = |key: &InstanceKey| InstanceAddr {
-                module: module.clone(),
-                resource: resource.clone(),
-                key: key.clone(),
-            };
-            keys.into_iter().map(addr)
+        self.resources.iter().flat_map(|((module, resource_addr), resource)| {
+            resource.keys_with_objects().into_iter().map(|key| instance_addr(module, resource_addr, key))
         })
     }
 
-    /// The objects of a block.
+    /// Returns the objects of a resource.
     pub fn resource(&self, module: &ModuleAddr, resource: &ResourceAddr) -> Option<&Resource> {
         self.resources.get(&(module.clone(), resource.clone()))
     }
 
-    /// The current object of an instance.
+    /// Returns the current object of an instance.
     pub fn get(&self, addr: &InstanceAddr) -> Option<&Arc<Record>> {
         self.resource(&addr.module, &addr.resource)?.instances.get(&addr.key)
     }
 
-    /// The same, or else what is known of the object that it may have.
+    /// Returns the current object of an instance, or else the record of its unsettled create.
     pub fn last_known(&self, addr: &InstanceAddr) -> Option<&Arc<Record>> {
         let resource = self.resource(&addr.module, &addr.resource)?;
-        resource.instances.get(&addr.key).or_else(|| Some(&resource.unsettled.get(&addr.key)?.record))
+        if let Some(record) = resource.instances.get(&addr.key) {
+            return Some(record);
+        }
+        let unsettled = resource.unsettled.get(&addr.key)?;
+        Some(&unsettled.record)
     }
 
-    /// The creates whose outcome is unknown, in order of address.
+    /// Returns the unsettled creates, in order of address.
     pub fn unsettled(&self) -> impl Iterator<Item = (InstanceAddr, &ProviderAddr, &Unsettled)> {
-        self.resources.iter().flat_map(|((module, resource), stored)| {
-            stored.unsettled.iter().map(|(key, unsettled)| {
-                let addr = InstanceAddr { module: module.clone(), resource: resource.clone(), key: key.clone() };
-                (addr, &stored.provider, unsettled)
+        self.resources.iter().flat_map(|((module, resource_addr), resource)| {
+            resource.unsettled.iter().map(|(key, unsettled)| {
+                let addr = instance_addr(module, resource_addr, key);
+                (addr, &resource.provider, unsettled)
             })
         })
     }
 
-    /// Records the current object of an instance, and `provider` as its block's.
+    /// Records the current object of an instance, and `provider` as the provider of its resource.
     pub fn insert(&mut self, addr: &InstanceAddr, provider: &ProviderAddr, record: Arc<Record>) {
-        self.vacate(addr, provider).instances.insert(addr.key.clone(), record);
+        let resource = self.clear_instance(addr, provider);
+        resource.instances.insert(addr.key.clone(), record);
     }
 
     /// Records that an instance may have an object.
     pub fn insert_unsettled(&mut self, addr: &InstanceAddr, provider: &ProviderAddr, unsettled: Unsettled) {
-        self.vacate(addr, provider).unsettled.insert(addr.key.clone(), unsettled);
+        let resource = self.clear_instance(addr, provider);
+        resource.unsettled.insert(addr.key.clone(), unsettled);
     }
 
-    pub(crate) fn depose(&mut self, addr: &InstanceAddr, provider: &ProviderAddr, name: &Str, record: Arc<Record>) {
-        self.vacate(addr, provider).deposed.insert((addr.key.clone(), name.clone()), record);
+    /// Records `record` as a deposed object of an instance, which is left with no current object.
+    pub(crate) fn depose(
+        &mut self,
+        addr: &InstanceAddr,
+        provider: &ProviderAddr,
+        deposed_key: &Str,
+        record: Arc<Record>,
+    ) {
+        let resource = self.clear_instance(addr, provider);
+        resource.deposed.insert((addr.key.clone(), deposed_key.clone()), record);
     }
 
-    pub(crate) fn dispose(&mut self, addr: &InstanceAddr, name: &Str) {
-        let block = (addr.module.clone(), addr.resource.clone());
-        let Some(resource) = self.resources.get_mut(&block) else { return };
-        resource.deposed.remove(&(addr.key.clone(), name.clone()));
+    /// Forgets a deposed object, and its resource too if that has no other object.
+    pub(crate) fn remove_deposed(&mut self, addr: &InstanceAddr, deposed_key: &Str) {
+        let resource_key = resource_key(addr);
+        let Some(resource) = self.resources.get_mut(&resource_key) else { return };
+        resource.deposed.remove(&(addr.key.clone(), deposed_key.clone()));
         if resource.is_empty() {
-            self.resources.remove(&block);
+            self.resources.remove(&resource_key);
         }
     }
 
-    fn vacate(&mut self, addr: &InstanceAddr, provider: &ProviderAddr) -> &mut Resource {
-        let block = (addr.module.clone(), addr.resource.clone());
-        let resource = self.resources.entry(block).or_insert_with(|| Resource::new(provider.clone()));
+    /// Removes the current object or the unsettled create of an instance. Returns the instance's resource, which is
+    /// added if it is missing, with `provider` as its provider.
+    fn clear_instance(&mut self, addr: &InstanceAddr, provider: &ProviderAddr) -> &mut Resource {
+        let resource = self.resources.entry(resource_key(addr)).or_insert_with(|| Resource::new(provider.clone()));
         resource.provider.clone_from(provider);
         resource.instances.remove(&addr.key);
         resource.unsettled.remove(&addr.key);
         resource
     }
 
-    /// Forgets the current object or unsettled create of an instance, and its block if that was the last.
+    /// Forgets the current object or the unsettled create of an instance, and its resource too if that has no other
+    /// object. Returns the record that was removed.
     pub fn remove(&mut self, addr: &InstanceAddr) -> Option<Arc<Record>> {
-        let block = (addr.module.clone(), addr.resource.clone());
-        let resource = self.resources.get_mut(&block)?;
-        let unsettled = resource.unsettled.remove(&addr.key).map(|unsettled| unsettled.record);
-        let record = resource.instances.remove(&addr.key).or(unsettled)?;
+        let resource_key = resource_key(addr);
+        let resource = self.resources.get_mut(&resource_key)?;
+        let unsettled = resource.unsettled.remove(&addr.key);
+        let record = match resource.instances.remove(&addr.key) {
+            Some(record) => record,
+            None => unsettled?.record,
+        };
         if resource.is_empty() {
-            self.resources.remove(&block);
+            self.resources.remove(&resource_key);
         }
         Some(record)
     }
 
-    /// Sets an output. One with any sensitive part is sensitive as a whole, since the format has
-    /// only the one flag.
+    /// Sets an output. A value with any sensitive part becomes sensitive as a whole, since the format has only one flag
+    /// for each output.
     pub fn set_output(&mut self, name: Str, value: &Value) {
         let value = value.without_sensitivity().sensitive_if(value.has_sensitive());
-        let extra = self.outputs.remove(&name).map(|output| output.extra).unwrap_or_default();
-        self.outputs.insert(name, Output { value, extra });
+        let extra_fields = match self.outputs.remove(&name) {
+            Some(previous) => previous.extra_fields,
+            None => ExtraFields::new(),
+        };
+        self.outputs.insert(name, Output { value, extra_fields });
     }
 
-    /// Whether writing this over `saved` would record nothing new.
-    pub(crate) fn same_contents(&self, saved: &Self) -> bool {
-        self.outputs == saved.outputs && self.resources == saved.resources
+    /// Returns whether both states have the same outputs and resources, whatever their lineage and serial.
+    pub(crate) fn has_same_contents(&self, other: &Self) -> bool {
+        self.outputs == other.outputs && self.resources == other.resources
     }
 
-    /// This state as the next one in the history of `saved`.
-    pub(crate) fn succeeding(self, saved: &Self) -> Self {
-        let lineage = if saved.lineage.is_empty() { uuid::Uuid::new_v4().to_string() } else { saved.lineage.clone() };
-        Self { lineage, serial: saved.serial.saturating_add(1), ..self }
+    /// Gives this state the lineage of `previous`, or a new one if that has none, and the next serial.
+    pub(crate) fn into_successor_of(self, previous: &Self) -> Self {
+        let lineage = if previous.lineage.is_empty() { new_lineage() } else { previous.lineage.clone() };
+        Self { lineage, serial: previous.serial.saturating_add(1), ..self }
     }
+}
+
+pub(crate) fn new_lineage() -> String {
+    uuid::Uuid::new_v4().to_string()
+}
+
+/// Returns the key in [`State::resources`] of the resource that an instance belongs to.
+fn resource_key(addr: &InstanceAddr) -> (ModuleAddr, ResourceAddr) {
+    (addr.module.clone(), addr.resource.clone())
+}
+
+fn instance_addr(module: &ModuleAddr, resource: &ResourceAddr, key: &InstanceKey) -> InstanceAddr {
+    InstanceAddr { module: module.clone(), resource: resource.clone(), key: key.clone() }
 }
 
 impl Resource {
     pub(crate) fn new(provider: ProviderAddr) -> Self {
-        let (instances, deposed, unsettled, extra) = Default::default();
-        Self { provider, instances, deposed, unsettled, extra }
+        Self {
+            provider,
+            instances: BTreeMap::new(),
+            deposed: BTreeMap::new(),
+            unsettled: BTreeMap::new(),
+            extra_fields: ExtraFields::new(),
+        }
     }
 
-    /// All its objects: current, deposed and unsettled.
+    /// Returns the records of all objects: current, deposed and unsettled.
     pub fn records(&self) -> impl Iterator<Item = &Arc<Record>> {
-        self.instances.values().chain(self.deposed.values()).chain(self.unsettled.values().map(|it| &it.record))
+        let unsettled = self.unsettled.values().map(|unsettled| &unsettled.record);
+        self.instances.values().chain(self.deposed.values()).chain(unsettled)
     }
 
-    /// The same block with no objects.
+    /// Returns a copy of this resource that has no objects.
     pub fn emptied(&self) -> Self {
-        Self { extra: self.extra.clone(), ..Self::new(self.provider.clone()) }
+        Self { extra_fields: self.extra_fields.clone(), ..Self::new(self.provider.clone()) }
     }
 
-    /// Whether it has no objects, current, deposed or unsettled.
+    /// Returns whether the resource has no current objects, no deposed objects and no unsettled creates.
     pub fn is_empty(&self) -> bool {
         self.instances.is_empty() && self.deposed.is_empty() && self.unsettled.is_empty()
+    }
+
+    /// Returns the keys of the instances that have a current or a deposed object, in order.
+    fn keys_with_objects(&self) -> Vec<&InstanceKey> {
+        let keys_with_deposed = self.deposed.keys().map(|(key, _)| key);
+        let mut keys: Vec<_> = self.instances.keys().chain(keys_with_deposed).collect();
+        keys.sort();
+        keys.dedup();
+        keys
     }
 }

@@ -1,47 +1,65 @@
-//! News that a run could not get into the journal, and how much of it still holds later. No I/O.
+//! The changes that a run could not write to the journal, and which of them can still be saved later. No I/O.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use bulkhead_model::InstanceAddr;
 
-use crate::{Entry, State};
+use crate::{Entry, RecoveryKey, State};
 
-/// Entries that were to follow a state, when the backend failed.
+/// The journal entries that a run still had to save when the backend failed.
 pub struct Unsaved {
-    /// All that was known to be durable.
+    /// The last state that was known to be durable.
     pub saved: Arc<State>,
-    /// What came after, in order. Some of it may have been kept after all.
+    /// The entries that follow `saved`, in order. The backend may have stored some of them after all.
     pub entries: Vec<Entry>,
 }
 
 impl Unsaved {
-    /// The entries that bring `stored` up to date. An instance that anybody else has touched since is theirs.
+    /// Returns the entries that bring `stored` up to date. An instance that another run has changed in the meantime is
+    /// left as that run wrote it.
     pub fn missing_from(&self, stored: &State) -> Vec<Entry> {
         if stored.lineage() != self.saved.lineage() {
             return Vec::new();
         }
-        let (mut ours, mut untouched, mut missing) = (State::clone(&self.saved), HashSet::new(), Vec::new());
-        for entry in self.entries.iter().filter(|entry| !matches!(entry, Entry::Changing(_))) {
-            if agree(&ours, stored, entry.addr()) {
-                untouched.insert(entry.addr());
+        let mut ours = State::clone(&self.saved);
+        // These are the instances that `stored` has just as this run had them at some point.
+        let mut unchanged_by_others = HashSet::new();
+        let mut missing = Vec::new();
+        for entry in &self.entries {
+            if matches!(entry, Entry::Changing(_)) {
+                continue;
+            }
+            if is_same_instance(&ours, stored, entry.addr()) {
+                unchanged_by_others.insert(entry.addr());
             }
             ours.apply(entry);
-            missing.extend(untouched.contains(entry.addr()).then(|| entry.clone()));
+            if unchanged_by_others.contains(entry.addr()) {
+                missing.push(entry.clone());
+            }
         }
-        // An intention that never became durable was never acted on.
-        missing.retain(|entry| !agree(&ours, stored, entry.addr()));
+        // An instance that ends up as it is stored needs no entries. For example, a create is never sent if the entry
+        // that announces it did not become durable.
+        missing.retain(|entry| !is_same_instance(&ours, stored, entry.addr()));
         missing
     }
 }
 
-fn agree(a: &State, b: &State, addr: &InstanceAddr) -> bool {
-    let view = |state: &State| {
-        let unsettled = state.resource(&addr.module, &addr.resource).and_then(|it| it.unsettled.get(&addr.key));
-        let record = state.last_known(addr).map(|record| (record.tainted, record.attributes().ok()));
-        (unsettled.map(|it| it.clue.clone()), record)
-    };
-    view(a) == view(b)
+/// Returns whether two states have the same object or the same unsettled create at `addr`, or both have neither.
+fn is_same_instance(left: &State, right: &State, addr: &InstanceAddr) -> bool {
+    recovery_key(left, addr) == recovery_key(right, addr) && object_summary(left, addr) == object_summary(right, addr)
+}
+
+fn recovery_key<'a>(state: &'a State, addr: &InstanceAddr) -> Option<&'a RecoveryKey> {
+    let resource = state.resource(&addr.module, &addr.resource)?;
+    let unsettled = resource.unsettled.get(&addr.key)?;
+    Some(&unsettled.clue)
+}
+
+/// Returns whether the object at `addr` is tainted, and its attributes.
+fn object_summary(state: &State, addr: &InstanceAddr) -> Option<(bool, Option<serde_json::Value>)> {
+    let record = state.last_known(addr)?;
+    Some((record.tainted, record.attributes().ok()))
 }
 
 #[cfg(test)]
@@ -49,49 +67,53 @@ mod tests {
     use bulkhead_model::{ProviderAddr, Type};
 
     use super::*;
-    use crate::{Record, RecoveryKey, Unsettled};
+    use crate::{Record, Unsettled};
 
-    fn place() -> (InstanceAddr, ProviderAddr) {
-        ("t_x.a".parse().unwrap(), r#"provider["example.com/test/t"]"#.parse().unwrap())
+    fn addr() -> InstanceAddr {
+        "t_x.a".parse().unwrap()
+    }
+
+    fn provider() -> ProviderAddr {
+        r#"provider["example.com/test/t"]"#.parse().unwrap()
     }
 
     fn object(id: &str) -> Entry {
         let mut record = Record::default();
         record.set_value(&id.into(), &Type::String);
-        Entry::Object(place().0, place().1, Arc::new(record))
+        Entry::Object(addr(), provider(), Arc::new(record))
     }
 
-    fn intention(token: &str) -> Entry {
-        Entry::Unsettled(
-            place().0,
-            place().1,
-            Unsettled { clue: RecoveryKey::Token(token.into()), record: Arc::default() },
-        )
+    fn unsettled(token: &str) -> Entry {
+        let unsettled = Unsettled { clue: RecoveryKey::Token(token.into()), record: Arc::default() };
+        Entry::Unsettled(addr(), provider(), unsettled)
     }
 
-    fn missing(saved: &[Entry], lost: &[Entry], stored: &[Entry]) -> Vec<Entry> {
-        let state = |entries: &[Entry]| {
-            let mut state = State::default();
-            entries.iter().for_each(|entry| state.apply(entry));
-            state
-        };
-        Unsaved { saved: Arc::new(state(saved)), entries: lost.to_vec() }.missing_from(&state(stored))
+    fn state_with(entries: &[Entry]) -> State {
+        let mut state = State::default();
+        state.apply_all(entries);
+        state
     }
 
-    #[test]
-    fn an_outcome_settles_its_own_create_and_no_other() {
-        let (saved, lost) = ([intention("ours")], [object("1")]);
-        assert_eq!(missing(&saved, &lost, &saved), lost);
-        assert_eq!(missing(&saved, &lost, &lost), []);
-        assert_eq!(missing(&saved, &lost, &[intention("theirs")]), []);
-        assert_eq!(missing(&saved, &lost, &[object("2")]), []);
-        assert_eq!(missing(&saved, &lost, &[]), []);
+    fn missing(saved: &[Entry], unsaved: &[Entry], stored: &[Entry]) -> Vec<Entry> {
+        let unsaved = Unsaved { saved: Arc::new(state_with(saved)), entries: unsaved.to_vec() };
+        unsaved.missing_from(&state_with(stored))
     }
 
     #[test]
-    fn an_intention_that_was_kept_but_not_acknowledged_is_withdrawn() {
-        let lost = [intention("ours"), Entry::Gone(place().0)];
-        assert_eq!(missing(&[], &lost, &lost[..1]), lost[1..]);
-        assert_eq!(missing(&[], &lost, &[]), []);
+    fn a_result_settles_its_own_create_and_no_other() {
+        let saved = [unsettled("ours")];
+        let unsaved = [object("1")];
+        assert_eq!(missing(&saved, &unsaved, &saved), unsaved);
+        assert_eq!(missing(&saved, &unsaved, &unsaved), []);
+        assert_eq!(missing(&saved, &unsaved, &[unsettled("theirs")]), []);
+        assert_eq!(missing(&saved, &unsaved, &[object("2")]), []);
+        assert_eq!(missing(&saved, &unsaved, &[]), []);
+    }
+
+    #[test]
+    fn an_unsettled_create_that_was_stored_but_not_acknowledged_is_removed() {
+        let unsaved = [unsettled("ours"), Entry::Gone(addr())];
+        assert_eq!(missing(&[], &unsaved, &unsaved[..1]), unsaved[1..]);
+        assert_eq!(missing(&[], &unsaved, &[]), []);
     }
 }

@@ -1,4 +1,4 @@
-//! Which of a backend's states is meant.
+//! Workspace names, and how the selected workspace is found.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -9,26 +9,29 @@ use bulkhead_sys::files;
 
 use crate::StateError;
 
-const DEFAULT: &str = "default";
+const DEFAULT_NAME: &str = "default";
 
-/// The name of a workspace. It is safe as one part of a path or URL.
+/// The name of a workspace. It is safe to use as one segment of a path or a URL.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Workspace(String);
 
 impl Workspace {
-    /// The one that `TF_WORKSPACE` names, or else the one that `workspace select` left in the data
-    /// directory of `project`, or else the default.
+    /// Returns the workspace that `TF_WORKSPACE` names, or else the one that `workspace select` recorded in the data
+    /// directory of `project`, or else the default workspace.
     pub fn selected(project: &Path) -> Result<Self, StateError> {
         Self::selected_under(project, |name| env::var_os(name))
     }
 
-    /// The same for a process whose variables `env` looks up.
+    /// Returns the [selected](Self::selected) workspace of a process whose environment variables `env` looks up.
     pub fn selected_under(project: &Path, env: impl Fn(&str) -> Option<OsString>) -> Result<Self, StateError> {
-        if let Some(name) = env("TF_WORKSPACE").filter(|name| !name.is_empty()) {
+        if let Some(name) = env("TF_WORKSPACE")
+            && !name.is_empty()
+        {
             return name.to_string_lossy().parse();
         }
         let path = Self::file_under(project, env);
-        match files::refuse_special_file(&path).and_then(|()| fs::read_to_string(&path)) {
+        let contents = files::refuse_special_file(&path).and_then(|()| fs::read_to_string(&path));
+        match contents {
             Ok(name) if name.trim().is_empty() => Ok(Self::default()),
             Ok(name) => name.trim().parse(),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
@@ -36,30 +39,33 @@ impl Workspace {
         }
     }
 
-    /// The file in which `workspace select` leaves its choice.
+    /// Returns the path of the file in which `workspace select` records its choice.
     pub fn file(project: &Path) -> PathBuf {
         Self::file_under(project, |name| env::var_os(name))
     }
 
-    /// The same for a process whose variables `env` looks up.
+    /// Returns the path of [that file](Self::file) for a process whose environment variables `env` looks up.
     pub fn file_under(project: &Path, env: impl Fn(&str) -> Option<OsString>) -> PathBuf {
-        let data_dir = env("TF_DATA_DIR").filter(|dir| !dir.is_empty());
-        project.join(data_dir.unwrap_or_else(|| ".terraform".into())).join("environment")
+        let data_dir = match env("TF_DATA_DIR") {
+            Some(dir) if !dir.is_empty() => dir,
+            _ => ".terraform".into(),
+        };
+        project.join(data_dir).join("environment")
     }
 
-    /// Its name.
+    /// Returns the workspace's name.
     pub fn as_str(&self) -> &str {
         &self.0
     }
 
     pub(crate) fn is_default(&self) -> bool {
-        self.0 == DEFAULT
+        self.0 == DEFAULT_NAME
     }
 }
 
 impl Default for Workspace {
     fn default() -> Self {
-        Self(DEFAULT.into())
+        Self(DEFAULT_NAME.into())
     }
 }
 
@@ -68,7 +74,7 @@ impl FromStr for Workspace {
 
     fn from_str(name: &str) -> Result<Self, StateError> {
         let is_safe = |c: char| c.is_ascii_alphanumeric() || "-_.~$&+=:@".contains(c);
-        let valid = !matches!(name, "" | "." | "..") && name.chars().all(is_safe);
-        if valid { Ok(Self(name.into())) } else { Err(StateError::Workspace(name.into())) }
+        let is_valid = !matches!(name, "" | "." | "..") && name.chars().all(is_safe);
+        if is_valid { Ok(Self(name.into())) } else { Err(StateError::Workspace(name.into())) }
     }
 }

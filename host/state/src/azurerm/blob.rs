@@ -1,184 +1,240 @@
-//! The state's blob: its lease, and the note in its metadata that says whose that is.
+//! The state's blob: its content, its lease, and the lock info in its metadata that says who holds the lease.
 //!
-//! As in Terraform, the lease's id is the lock's.
+//! As in Terraform, the lease's ID is the lock's ID.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use http::{HeaderMap, Method, StatusCode};
+use http::{HeaderMap, Method};
 
-use super::container::{Call, Container, code};
-use crate::remote::{Response, UNLOCK};
+use super::container::{Container, RequestBuilder, error_code};
+use crate::lock_info::format_timestamp;
+use crate::remote::{Response, UNLOCK_ACTION};
 use crate::{LockInfo, StateError};
 
-const NOTE: &str = "x-ms-meta-terraformlockid";
-const LEASE_ID: &str = "x-ms-lease-id";
-const JSON: &str = "application/json";
-const LONGEST_LEASE: Duration = Duration::from_secs(60);
-/// Starts the id that stands in for a lease whose holder left no note.
-const UNSIGNED: &str = "lease-";
+/// The header of the metadata entry that holds the lock info, as JSON in base64.
+const LOCK_INFO_HEADER: &str = "x-ms-meta-terraformlockid";
+const LEASE_ID_HEADER: &str = "x-ms-lease-id";
+const JSON_CONTENT_TYPE: &str = "application/json";
+/// The longest duration that the service allows for a lease that expires.
+const MAX_LEASE_DURATION: Duration = Duration::from_secs(60);
+/// The start of the lock ID that is made up for a lease whose holder has left no lock info. The blob's ETag follows.
+const PLACEHOLDER_ID_PREFIX: &str = "lease-";
+const HYPHENATED_UUID_LENGTH: usize = 36;
 
 #[derive(Clone)]
-pub(super) struct Blob {
+pub(super) struct StateBlob {
     pub(super) container: Arc<Container>,
     pub(super) name: String,
 }
 
-impl Blob {
-    /// Its content, or nothing if it is not there. With a `lease`, only while that holds.
-    pub(super) async fn read(&self, lease: Option<&str>) -> Result<Bytes, StateError> {
-        let call = self.call("read", Method::GET);
-        match lease {
-            Some(id) => Ok(self.under("read", id, call).await?.body),
-            None => Ok(self.container.found("read", call.send().await?)?.map(|found| found.body).unwrap_or_default()),
+impl StateBlob {
+    /// Returns the blob's content, which is empty if the blob does not exist.
+    pub(super) async fn read(&self) -> Result<Bytes, StateError> {
+        let content = self.container.get_blob("read", &self.name).await?;
+        Ok(content.unwrap_or_default())
+    }
+
+    /// Returns the blob's content, or fails with [`StateError::LockLost`] if the lease has ended.
+    pub(super) async fn read_with_lease(&self, lease_id: &str) -> Result<Bytes, StateError> {
+        let response = self.send_with_lease(self.request("read", Method::GET), lease_id).await?;
+        Ok(response.body)
+    }
+
+    /// Replaces the blob's content and keeps its metadata. With `takes_snapshot`, it first takes a snapshot of a blob
+    /// that is not empty.
+    pub(super) async fn write(&self, lease_id: &str, state: Bytes, takes_snapshot: bool) -> Result<(), StateError> {
+        let properties = self.send_with_lease(self.request("write", Method::HEAD), lease_id).await?;
+        let metadata = metadata_without_lock_info(&properties);
+        if takes_snapshot && properties.header("content-length") != Some("0") {
+            let request = self.request("snapshot", Method::PUT).query("comp", "snapshot").headers(&metadata);
+            self.send_with_lease(request, lease_id).await?;
+        }
+
+        // The lease keeps out other runs' writes. The ETag keeps a delayed copy of this write from undoing the next
+        // one.
+        let etag = properties.header("etag").unwrap_or("*");
+        let mut request = self.request("write", Method::PUT).header("if-match", etag).headers(&metadata);
+        if let Some(lock_info) = properties.header(LOCK_INFO_HEADER) {
+            request = request.header(LOCK_INFO_HEADER, lock_info);
+        }
+        let request = request.upload(JSON_CONTENT_TYPE, state.clone());
+        match self.send_with_lease(request, lease_id).await {
+            Ok(_) => Ok(()),
+            Err(error @ StateError::Unanswered { .. }) => {
+                let has_arrived = self.read_with_lease(lease_id).await.is_ok_and(|stored| stored == state);
+                if has_arrived { Ok(()) } else { Err(error) }
+            }
+            Err(error) => Err(error),
         }
     }
 
-    /// Replaces its content and keeps its metadata, after taking a `snapshot` if asked to.
-    pub(super) async fn write(&self, lease: &str, state: Bytes, snapshot: bool) -> Result<(), StateError> {
-        let before = self.under("write", lease, self.call("write", Method::HEAD)).await?;
-        if snapshot && before.header("content-length") != Some("0") {
-            let call = self.call("snapshot", Method::PUT).query("comp", "snapshot").headers(&others_metadata(&before));
-            self.under("snapshot", lease, call).await?;
-        }
-        // The lease keeps out others' writes. The tag keeps a delayed copy of this one from undoing our next.
-        let call = self.call("write", Method::PUT).header("if-match", before.header("etag").unwrap_or("*"));
-        let call = call.headers(&others_metadata(&before));
-        let call = before.header(NOTE).into_iter().fold(call, |call, note| call.header(NOTE, note));
-        match self.under("write", lease, call.upload(JSON, state.clone())).await {
-            Err(StateError::Unanswered { .. }) if self.read(Some(lease)).await.is_ok_and(|now| now == state) => Ok(()),
-            written => written.map(drop),
-        }
-    }
-
-    /// Fails with [`StateError::Locked`] if it is leased, and creates it if it is not there.
+    /// Fails with [`StateError::Locked`] if the blob is leased. Creates it if it is missing, so that it can be leased.
     pub(super) async fn prepare_for_lease(&self) -> Result<(), StateError> {
-        match self.properties("lock").await? {
-            Some(properties) if is_leased(&properties) => Err(self.locked(Some(self.holder(&properties).await?))),
-            Some(_) => Ok(()),
-            None => {
-                let call = self.call("lock", Method::PUT).header("if-none-match", "*").upload(JSON, Bytes::new());
-                let response = call.send().await?;
-                // Whoever created it first, the lease decides.
-                if is_conflict(&response) { Ok(()) } else { self.container.success("lock", response).map(drop) }
-            }
+        let Some(properties) = self.get_properties("lock").await? else { return self.create_empty().await };
+        if is_leased(&properties) {
+            let holder = self.lease_holder(&properties).await?;
+            return Err(self.locked_error(Some(holder)));
         }
+        Ok(())
     }
 
-    /// Takes a lease. The service grants it again to the same id, so a lost answer does no harm.
-    pub(super) async fn acquire(&self, id: &str, length: Duration) -> Result<Response, StateError> {
-        let call = self.lease("lock", "acquire").header("x-ms-proposed-lease-id", id);
-        let response = call.header("x-ms-lease-duration", &length.as_secs().to_string()).send().await?;
-        if matches!(code(&response), "LeaseAlreadyPresent" | "LeaseIsBreakingAndCannotBeAcquired") {
-            return Err(self.prepare_for_lease().await.err().unwrap_or_else(|| self.locked(None)));
+    async fn create_empty(&self) -> Result<(), StateError> {
+        let request = self.request("lock", Method::PUT).header("if-none-match", "*");
+        let response = request.upload(JSON_CONTENT_TYPE, Bytes::new()).send().await?;
+        // It does not matter if another run has created the blob first, since the lease decides who holds the lock.
+        if !response.is_conflict() {
+            self.container.require_success("lock", response)?;
         }
-        self.container.success("lock", response)
+        Ok(())
     }
 
-    /// The service renews even a lapsed lease, if nobody has leased or written the blob since.
-    pub(super) async fn renew(&self, id: &str) -> Result<(), StateError> {
-        let action = "renew the lock on";
-        let renewed = self.under(action, id, self.lease(action, "renew")).await?;
-        // Azurite renews a lapsed lease whoever asks, but says whose it was.
-        if renewed.header(LEASE_ID).is_some_and(|theirs| theirs != id) { Err(self.lost()) } else { Ok(()) }
-    }
-
-    /// Leaves a note of who holds the lease, or removes it.
-    pub(super) async fn sign(&self, action: &'static str, id: &str, note: Option<&LockInfo>) -> Result<(), StateError> {
-        let before = self.under(action, id, self.call(action, Method::HEAD)).await?;
-        let call = self.call(action, Method::PUT).query("comp", "metadata").headers(&others_metadata(&before));
-        let note = note.map(|note| BASE64_STANDARD.encode(serde_json::to_vec(note).expect("a note is all strings")));
-        self.under(action, id, note.iter().fold(call, |call, note| call.header(NOTE, note))).await.map(drop)
-    }
-
-    /// Ends the lease with this id. Fails with [`StateError::LockLost`] if there is no such lease.
-    pub(super) async fn release(&self, id: &str) -> Result<(), StateError> {
-        // A note that stays behind locks nothing, so any other failure is no reason to keep the lease.
-        if let Err(lost @ StateError::LockLost { .. }) = self.sign("clear the lock's note on", id, None).await {
-            return Err(lost);
+    /// Takes a lease with this ID. The service grants it again to the same ID, so a lost response does no harm.
+    pub(super) async fn acquire_lease(&self, lease_id: &str, duration: Duration) -> Result<Response, StateError> {
+        let request = self
+            .lease_request("lock", "acquire")
+            .header("x-ms-proposed-lease-id", lease_id)
+            .header("x-ms-lease-duration", &duration.as_secs().to_string());
+        let response = request.send().await?;
+        if matches!(error_code(&response), "LeaseAlreadyPresent" | "LeaseIsBreakingAndCannotBeAcquired") {
+            // This fails with an error that names the holder, unless the lease has ended in the meantime.
+            self.prepare_for_lease().await?;
+            return Err(self.locked_error(None));
         }
-        let response = self.lease(UNLOCK, "release").header(LEASE_ID, id).send().await?;
-        if is_conflict(&response) { Ok(()) } else { self.container.success(UNLOCK, response).map(drop) }
+        self.container.require_success("lock", response)
     }
 
-    /// Ends the lock that [`prepare_for_lease`](Self::prepare_for_lease) reports under this id.
-    pub(super) async fn force(&self, id: &str) -> Result<(), StateError> {
-        let refuse = |cause: String| Err(StateError::NotForced { location: self.container.location.clone(), cause });
-        if id.len() == 36 && uuid::Uuid::try_parse(id).is_ok() {
-            match self.release(id).await {
+    /// Renews the lease. The service renews even an expired lease, if nobody has leased or written the blob since.
+    pub(super) async fn renew_lease(&self, lease_id: &str) -> Result<(), StateError> {
+        let response = self.send_with_lease(self.lease_request("renew the lock on", "renew"), lease_id).await?;
+        // Azurite, the service's emulator, renews an expired lease for any caller, but says whose lease it was.
+        if response.header(LEASE_ID_HEADER).is_some_and(|renewed_id| renewed_id != lease_id) {
+            return Err(self.lost_error());
+        }
+        Ok(())
+    }
+
+    /// Writes the lock info to the blob's metadata or, if `info` is `None`, removes it.
+    pub(super) async fn set_lock_info(
+        &self,
+        action: &'static str,
+        lease_id: &str,
+        info: Option<&LockInfo>,
+    ) -> Result<(), StateError> {
+        let properties = self.send_with_lease(self.request(action, Method::HEAD), lease_id).await?;
+        let metadata = metadata_without_lock_info(&properties);
+        let mut request = self.request(action, Method::PUT).query("comp", "metadata").headers(&metadata);
+        if let Some(info) = info {
+            let json = serde_json::to_vec(info).expect("lock info is all strings");
+            request = request.header(LOCK_INFO_HEADER, &BASE64_STANDARD.encode(json));
+        }
+        self.send_with_lease(request, lease_id).await?;
+        Ok(())
+    }
+
+    /// Ends the lease with this ID. Fails with [`StateError::LockLost`] if there is no such lease.
+    pub(super) async fn release_lease(&self, lease_id: &str) -> Result<(), StateError> {
+        // Lock info that stays behind locks nothing, so any other failure is no reason to keep the lease.
+        let removal = self.set_lock_info("remove the lock info from", lease_id, None).await;
+        if let Err(error @ StateError::LockLost { .. }) = removal {
+            return Err(error);
+        }
+        let response = self.lease_request(UNLOCK_ACTION, "release").header(LEASE_ID_HEADER, lease_id).send().await?;
+        if !response.is_conflict() {
+            self.container.require_success(UNLOCK_ACTION, response)?;
+        }
+        Ok(())
+    }
+
+    /// Ends the lock that [`prepare_for_lease`](Self::prepare_for_lease) reports under this ID.
+    pub(super) async fn force_unlock(&self, id: &str) -> Result<(), StateError> {
+        let not_forced = |cause| StateError::NotForced { location: self.container.location.clone(), cause };
+        let may_be_lease_id = id.len() == HYPHENATED_UUID_LENGTH && uuid::Uuid::try_parse(id).is_ok();
+        if may_be_lease_id {
+            match self.release_lease(id).await {
                 Err(StateError::LockLost { .. }) => {}
-                released => return released,
+                result => return result,
             }
         }
-        let Some(properties) = self.properties(UNLOCK).await?.filter(is_leased) else {
-            return refuse("it is not locked".into());
+        let properties = match self.get_properties(UNLOCK_ACTION).await? {
+            Some(properties) if is_leased(&properties) => properties,
+            _ => return Err(not_forced("it is not locked".into())),
         };
-        let holder = self.holder(&properties).await?;
-        if holder.id != id || !id.starts_with(UNSIGNED) {
-            return refuse(format!("its lock has the ID {}, and is held by {holder}", holder.id));
+        let holder = self.lease_holder(&properties).await?;
+        if holder.id != id || !id.starts_with(PLACEHOLDER_ID_PREFIX) {
+            return Err(not_forced(format!("its lock has the ID {}, and is held by {holder}", holder.id)));
         }
-        // Any holder that is alive changes the tag at once, with its note.
-        let call = self.lease(UNLOCK, "break").header("if-match", properties.header("etag").unwrap_or("*"));
-        self.container.success(UNLOCK, call.header("x-ms-lease-break-period", "0").send().await?).map(drop)
+        // The lease's own ID is not known, so the lease is broken. The condition protects a holder that is still
+        // running, since that changes the ETag at once by writing its lock info.
+        let request = self
+            .lease_request(UNLOCK_ACTION, "break")
+            .header("if-match", properties.header("etag").unwrap_or("*"))
+            .header("x-ms-lease-break-period", "0");
+        self.container.require_success(UNLOCK_ACTION, request.send().await?)?;
+        Ok(())
     }
 
-    /// Who holds the lease that `properties` show.
-    async fn holder(&self, properties: &Response) -> Result<LockInfo, StateError> {
-        let note = properties.header(NOTE).and_then(|note| BASE64_STANDARD.decode(note).ok());
-        let mut note = note.and_then(|json| serde_json::from_slice::<LockInfo>(&json).ok());
-        // A holder that was killed leaves its note for the next to overwrite, which may not have happened.
-        if let Some(LockInfo { id, .. }) = &note {
-            let probe = self.call("lock", Method::HEAD).header(LEASE_ID, id);
-            if uuid::Uuid::try_parse(id).is_err() || is_conflict(&probe.send().await?) {
-                note = None;
-            }
-        }
-        let mut holder = note.unwrap_or_else(|| LockInfo {
-            id: format!("{UNSIGNED}{}", properties.header("etag").unwrap_or_default().trim_matches('"')),
-            who: "a client that left no note".into(),
-            created: "an unknown time".into(),
-            operation: "an unknown purpose".into(),
-            ..LockInfo::default()
-        });
-        // Renewals leave the note alone, since each change of it may be kept as a version of the whole
-        // state. So it tells only how long the lease is, which is the most that can be left of it.
-        let time = |text: &str| humantime::parse_rfc3339(text).ok();
-        let length = || time(holder.expires.as_ref()?)?.duration_since(time(&holder.created)?).ok();
-        let end = SystemTime::now() + length().map_or(LONGEST_LEASE, |length| length.min(LONGEST_LEASE));
+    /// Returns the holder of the lease that `properties` show.
+    async fn lease_holder(&self, properties: &Response) -> Result<LockInfo, StateError> {
+        // A holder that was killed leaves its lock info for the next holder to overwrite, which may not have happened.
+        let mut holder = match parse_lock_info(properties) {
+            Some(info) if self.is_current_lease(&info.id).await? => info,
+            _ => placeholder_lock_info(properties),
+        };
+        // Renewals do not update the lock info, since the service may keep each change as a version of the whole state.
+        // So the lock info tells only the lease's duration, which is the most time that can be left.
         let is_finite = properties.header("x-ms-lease-duration") == Some("fixed");
-        holder.expires = is_finite.then(|| humantime::format_rfc3339_seconds(end).to_string());
+        holder.expires = if is_finite {
+            let duration = recorded_lease_duration(&holder).unwrap_or(MAX_LEASE_DURATION);
+            Some(format_timestamp(SystemTime::now() + duration.min(MAX_LEASE_DURATION)))
+        } else {
+            None
+        };
         Ok(holder)
     }
 
-    async fn properties(&self, action: &'static str) -> Result<Option<Response>, StateError> {
-        self.container.found(action, self.call(action, Method::HEAD).send().await?)
-    }
-
-    /// Sends a request that the service honours only for the holder of this lease.
-    async fn under(&self, action: &'static str, lease: &str, call: Call<'_>) -> Result<Response, StateError> {
-        let response = call.header(LEASE_ID, lease).send().await?;
-        let code = code(&response);
-        if code.starts_with("Lease") || code == "BlobNotFound" {
-            return Err(self.lost());
+    /// Asks the service whether the blob's lease has this ID.
+    async fn is_current_lease(&self, lease_id: &str) -> Result<bool, StateError> {
+        if uuid::Uuid::try_parse(lease_id).is_err() {
+            return Ok(false);
         }
-        self.container.success(action, response)
+        let response = self.request("lock", Method::HEAD).header(LEASE_ID_HEADER, lease_id).send().await?;
+        Ok(!response.is_conflict())
     }
 
-    fn lease(&self, action: &'static str, verb: &str) -> Call<'_> {
-        self.call(action, Method::PUT).query("comp", "lease").header("x-ms-lease-action", verb)
+    /// Returns a response whose headers are the blob's properties and metadata, or `None` if the blob does not exist.
+    async fn get_properties(&self, action: &'static str) -> Result<Option<Response>, StateError> {
+        let response = self.request(action, Method::HEAD).send().await?;
+        self.container.require_success_or_missing(action, response)
     }
 
-    fn call(&self, action: &'static str, method: Method) -> Call<'_> {
-        self.container.call(action, method, &self.name)
+    /// Sends a request that the service accepts only from the holder of this lease, and requires it to succeed.
+    async fn send_with_lease(&self, request: RequestBuilder<'_>, lease_id: &str) -> Result<Response, StateError> {
+        let action = request.action;
+        let response = request.header(LEASE_ID_HEADER, lease_id).send().await?;
+        let code = error_code(&response);
+        if code.starts_with("Lease") || code == "BlobNotFound" {
+            return Err(self.lost_error());
+        }
+        self.container.require_success(action, response)
     }
 
-    fn locked(&self, holder: Option<LockInfo>) -> StateError {
+    /// Starts a request that does `lease_action`, such as `acquire`, to the blob's lease.
+    fn lease_request(&self, action: &'static str, lease_action: &str) -> RequestBuilder<'_> {
+        self.request(action, Method::PUT).query("comp", "lease").header("x-ms-lease-action", lease_action)
+    }
+
+    fn request(&self, action: &'static str, method: Method) -> RequestBuilder<'_> {
+        self.container.request(action, method, &self.name)
+    }
+
+    fn locked_error(&self, holder: Option<LockInfo>) -> StateError {
         StateError::Locked { location: self.container.location.clone(), holder: holder.map(Box::new) }
     }
 
-    fn lost(&self) -> StateError {
+    fn lost_error(&self) -> StateError {
         let cause = "its lease ran out or was broken".into();
         StateError::LockLost { location: self.container.location.clone(), cause }
     }
@@ -188,12 +244,37 @@ fn is_leased(properties: &Response) -> bool {
     properties.header("x-ms-lease-status") == Some("locked")
 }
 
-fn is_conflict(response: &Response) -> bool {
-    matches!(response.status, StatusCode::CONFLICT | StatusCode::PRECONDITION_FAILED)
+fn parse_lock_info(properties: &Response) -> Option<LockInfo> {
+    let json = BASE64_STANDARD.decode(properties.header(LOCK_INFO_HEADER)?).ok()?;
+    serde_json::from_slice(&json).ok()
 }
 
-/// All metadata but the note. Every write replaces the metadata, and so has to repeat this.
-fn others_metadata(properties: &Response) -> HeaderMap {
-    let others = properties.headers.iter().filter(|(name, _)| name.as_str().starts_with("x-ms-meta-") && *name != NOTE);
-    others.map(|(name, value)| (name.clone(), value.clone())).collect()
+/// Returns lock info for a lease whose holder has left none. `force-unlock` accepts its ID.
+fn placeholder_lock_info(properties: &Response) -> LockInfo {
+    let etag = properties.header("etag").unwrap_or_default().trim_matches('"');
+    LockInfo {
+        id: format!("{PLACEHOLDER_ID_PREFIX}{etag}"),
+        who: "a client that left no lock info".into(),
+        created: "an unknown time".into(),
+        operation: "an unknown purpose".into(),
+        ..LockInfo::default()
+    }
+}
+
+/// Returns the time from the lock's creation to its first expiry, if `info` has both.
+fn recorded_lease_duration(info: &LockInfo) -> Option<Duration> {
+    let expires = humantime::parse_rfc3339(info.expires.as_ref()?).ok()?;
+    let created = humantime::parse_rfc3339(&info.created).ok()?;
+    expires.duration_since(created).ok()
+}
+
+/// Returns the headers of all metadata but the lock info. Every write replaces the metadata, and so has to repeat them.
+fn metadata_without_lock_info(properties: &Response) -> HeaderMap {
+    let mut metadata = HeaderMap::new();
+    for (name, value) in &properties.headers {
+        if name.as_str().starts_with("x-ms-meta-") && name != LOCK_INFO_HEADER {
+            metadata.append(name.clone(), value.clone());
+        }
+    }
+    metadata
 }

@@ -1,4 +1,4 @@
-//! Requests to one container of the blob service.
+//! Builds, signs and sends the requests to one container of the blob service.
 
 use std::time::Duration;
 
@@ -8,62 +8,94 @@ use http::{HeaderMap, HeaderValue, Method};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::time::timeout;
 
-use super::encryption::Encryption;
+use super::encryption::EncryptionHeaders;
 use crate::StateError;
-use crate::remote::{Client, Repeat, Request, Response, content_md5};
+use crate::remote::{Client, Request, Response, Retry, content_md5};
 
-/// The newest that every cloud has, Azure Stack included, with all that is used here.
+/// The newest version of the API that every cloud has, Azure Stack included. It has everything that the backend uses.
 const API_VERSION: &str = "2019-07-07";
-const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-const IN_PATH: &AsciiSet = &IN_QUERY.remove(b'/');
+const ENCODED_IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const ENCODED_IN_PATH: &AsciiSet = &ENCODED_IN_QUERY.remove(b'/');
 
+/// A container, with the credentials and the settings that all requests to it share.
 pub(super) struct Container {
     pub(super) account: Account,
     pub(super) name: String,
     pub(super) client: Client,
-    pub(super) encryption: Encryption,
-    /// Where the state is, for messages.
+    pub(super) encryption: EncryptionHeaders,
+    /// The location of the state, for messages.
     pub(super) location: String,
-    /// The user's limit on one request with its retries.
+    /// The user's time limit on one request with all its retries.
     pub(super) timeout: Duration,
 }
 
-/// A request in the making. It is repeated after a passing failure, so it must be safe to arrive twice.
-pub(super) struct Call<'a> {
+/// A request that is being built. It is retried after any transient failure, so it must be idempotent.
+pub(super) struct RequestBuilder<'a> {
     container: &'a Container,
-    /// What it is for, as a verb.
-    action: &'static str,
-    request: http::request::Builder,
+    /// The purpose of the request, as a verb for errors.
+    pub(super) action: &'static str,
+    builder: http::request::Builder,
     path: String,
+    /// The query's parameters, each as an encoded `name=value`.
     query: Vec<String>,
     body: Bytes,
 }
 
 impl Container {
-    /// A request about a blob or, with no name, about the container.
-    pub(super) fn call(&self, action: &'static str, method: Method, blob: &str) -> Call<'_> {
-        let slash = if blob.is_empty() { "" } else { "/" };
-        let path = format!("{}{slash}{}", self.name, utf8_percent_encode(blob, IN_PATH));
-        let request = http::Request::builder().method(method).header("x-ms-version", API_VERSION);
-        Call { container: self, action, request, path, query: Vec::new(), body: Bytes::new() }
+    /// Starts a request about a blob or, if `blob_name` is empty, about the container.
+    pub(super) fn request(&self, action: &'static str, method: Method, blob_name: &str) -> RequestBuilder<'_> {
+        let separator = if blob_name.is_empty() { "" } else { "/" };
+        let path = format!("{}{separator}{}", self.name, utf8_percent_encode(blob_name, ENCODED_IN_PATH));
+        let builder = http::Request::builder().method(method).header("x-ms-version", API_VERSION);
+        RequestBuilder { container: self, action, builder, path, query: Vec::new(), body: Bytes::new() }
     }
 
-    /// The answer if it is a success, and otherwise the error that it means.
-    pub(super) fn success(&self, action: &'static str, response: Response) -> Result<Response, StateError> {
-        if response.status.is_success() { Ok(response) } else { Err(self.unexpected(action, &response)) }
+    /// Returns a blob's content, or `None` if the blob certainly does not exist.
+    pub(super) async fn get_blob(&self, action: &'static str, name: &str) -> Result<Option<Bytes>, StateError> {
+        let response = self.request(action, Method::GET, name).send().await?;
+        let response = self.require_success_or_missing(action, response)?;
+        Ok(response.map(|response| response.body))
     }
 
-    /// The same, but nothing if the blob is definitely not there. A missing container is an error.
-    pub(super) fn found(&self, action: &'static str, response: Response) -> Result<Option<Response>, StateError> {
-        if code(&response) == "BlobNotFound" { Ok(None) } else { self.success(action, response).map(Some) }
+    /// Creates or replaces a blob that has no lease.
+    pub(super) async fn put_blob(
+        &self,
+        action: &'static str,
+        name: &str,
+        content_type: &str,
+        content: Bytes,
+    ) -> Result<(), StateError> {
+        let response = self.request(action, Method::PUT, name).upload(content_type, content).send().await?;
+        self.require_success(action, response)?;
+        Ok(())
     }
 
-    /// Only the error's code is quoted. The service's details may repeat what was signed.
-    pub(super) fn unexpected(&self, action: &'static str, response: &Response) -> StateError {
-        let advice = match code(response) {
+    /// Returns `response` if it is a success, and otherwise the error that it stands for.
+    pub(super) fn require_success(&self, action: &'static str, response: Response) -> Result<Response, StateError> {
+        if response.status.is_success() { Ok(response) } else { Err(self.unexpected_response(action, &response)) }
+    }
+
+    /// Returns `response` if it is a success, and `None` if it says that the blob does not exist. Anything else is an
+    /// error, a missing container included.
+    pub(super) fn require_success_or_missing(
+        &self,
+        action: &'static str,
+        response: Response,
+    ) -> Result<Option<Response>, StateError> {
+        if error_code(&response) == "BlobNotFound" {
+            return Ok(None);
+        }
+        self.require_success(action, response).map(Some)
+    }
+
+    /// Returns the error for a failed response. It quotes only the error code, because the service's details may repeat
+    /// what was signed.
+    fn unexpected_response(&self, action: &'static str, response: &Response) -> StateError {
+        let code = error_code(response);
+        let advice = match code {
             "ContainerNotFound" => " (create the container first)",
             "AuthenticationFailed" | "AuthorizationFailure" => " (check the key or token, the clock and the firewall)",
-            "AuthorizationPermissionMismatch" => " (it takes the right to read, write, delete and list blobs)",
+            "AuthorizationPermissionMismatch" => " (Bulkhead needs permission to read, write, delete and list blobs)",
             "KeyBasedAuthenticationNotPermitted" => " (set `use_azuread_auth`)",
             "BlobUsesCustomerSpecifiedEncryption" => {
                 " (set the `customer_provided_key` or `encryption_scope` that it has)"
@@ -73,64 +105,86 @@ impl Container {
             }
             _ => "",
         };
-        self.client.unexpected(action, response, &format!("{}{advice}", code(response)))
+        self.client.unexpected_response(action, response, &format!("{code}{advice}"))
     }
 }
 
-impl Call<'_> {
+impl RequestBuilder<'_> {
     pub(super) fn query(mut self, name: &str, value: &str) -> Self {
-        self.query.push(format!("{name}={}", utf8_percent_encode(value, IN_QUERY)));
+        self.query.push(format!("{name}={}", utf8_percent_encode(value, ENCODED_IN_QUERY)));
         self
     }
 
-    pub(super) fn header(self, name: &'static str, value: &str) -> Self {
-        Self { request: self.request.header(name, value), ..self }
+    pub(super) fn header(mut self, name: &'static str, value: &str) -> Self {
+        self.builder = self.builder.header(name, value);
+        self
     }
 
-    pub(super) fn headers(self, headers: &HeaderMap) -> Self {
-        Self { request: headers.iter().fold(self.request, |all, (name, value)| all.header(name, value)), ..self }
+    pub(super) fn headers(mut self, headers: &HeaderMap) -> Self {
+        for (name, value) in headers {
+            self.builder = self.builder.header(name, value);
+        }
+        self
     }
 
-    /// Makes it the upload of a whole blob.
-    pub(super) fn upload(self, content_type: &str, body: Bytes) -> Self {
-        let call = self.header("x-ms-blob-type", "BlockBlob").header("content-type", content_type);
-        Self { request: call.request.header("content-md5", content_md5(&body)), body, ..call }
+    /// Makes the request an upload of a whole blob.
+    pub(super) fn upload(mut self, content_type: &str, body: Bytes) -> Self {
+        self.builder = self
+            .builder
+            .header("x-ms-blob-type", "BlockBlob")
+            .header("content-type", content_type)
+            .header("content-md5", content_md5(&body));
+        self.body = body;
+        self
     }
 
-    /// Gives the answer, whatever its status.
+    /// Signs and sends the request, and returns the response, whatever its status.
     pub(super) async fn send(self) -> Result<Response, StateError> {
-        let Self { container, action, request, path, query, body } = self;
-        let location = || container.location.clone();
-        let malformed =
-            || StateError::Refused { action, location: location(), cause: "the request is malformed".into() };
+        let container = self.container;
+        let action = self.action;
+        let request = self.build_and_sign().await?;
+        match timeout(container.timeout, container.client.send(action, &request, Retry::Idempotent)).await {
+            Ok(result) => result,
+            Err(_) => {
+                let cause = format!("no answer in {:?} (`timeout_seconds`)", container.timeout);
+                Err(StateError::Unanswered { action, location: container.location.clone(), cause })
+            }
+        }
+    }
+
+    async fn build_and_sign(self) -> Result<Request, StateError> {
+        let Self { container, action, builder, path, query, body } = self;
+        let malformed = || StateError::Refused {
+            action,
+            location: container.location.clone(),
+            cause: "the request is malformed".into(),
+        };
 
         let endpoint = container.account.endpoint().await?.as_str().trim_end_matches('/');
-        let mark = if query.is_empty() { "" } else { "?" };
-        let request = request.uri(format!("{endpoint}/{path}{mark}{}", query.join("&"))).body(());
-        let (mut head, ()) = request.map_err(|_| malformed())?.into_parts();
-        if head.method == Method::PUT {
-            head.headers.insert("content-length", HeaderValue::from(body.len()));
+        let separator = if query.is_empty() { "" } else { "?" };
+        let uri = format!("{endpoint}/{path}{separator}{}", query.join("&"));
+        let request = builder.uri(uri).body(()).map_err(|_| malformed())?;
+        let (mut parts, ()) = request.into_parts();
+        if parts.method == Method::PUT {
+            parts.headers.insert("content-length", HeaderValue::from(body.len()));
         }
-        // Leases, listings and deletes touch neither a blob's content nor its metadata.
-        let touches_contents = !query.iter().any(|parameter| parameter == "comp=lease" || parameter == "comp=list");
-        match head.method {
-            Method::GET | Method::HEAD if touches_contents => head.headers.extend(container.encryption.reading.clone()),
-            Method::PUT if touches_contents => head.headers.extend(container.encryption.writing.clone()),
-            _ => {}
+        // Leases, listings and deletes touch neither a blob's content nor its metadata, so they need no encryption key.
+        let is_lease_or_listing = query.iter().any(|parameter| parameter == "comp=lease" || parameter == "comp=list");
+        if !is_lease_or_listing {
+            match parts.method {
+                Method::GET | Method::HEAD => parts.headers.extend(container.encryption.for_reads.clone()),
+                Method::PUT => parts.headers.extend(container.encryption.for_writes.clone()),
+                _ => {}
+            }
         }
-        container.account.sign(&mut head).await?;
-        let url = head.uri.to_string().parse().map_err(|_| malformed())?;
-        let request = Request { method: head.method, url, headers: head.headers, body };
 
-        let sent = timeout(container.timeout, container.client.send(action, &request, Repeat::Freely)).await;
-        sent.unwrap_or_else(|_| {
-            let cause = format!("no answer in {:?} (`timeout_seconds`)", container.timeout);
-            Err(StateError::Unanswered { action, location: location(), cause })
-        })
+        container.account.sign(&mut parts).await?;
+        let url = parts.uri.to_string().parse().map_err(|_| malformed())?;
+        Ok(Request { method: parts.method, url, headers: parts.headers, body })
     }
 }
 
-/// The service's name for what went wrong, or nothing.
-pub(super) fn code(response: &Response) -> &str {
+/// Returns the service's error code, such as `BlobNotFound`, or the empty string if the response has none.
+pub(super) fn error_code(response: &Response) -> &str {
     response.header("x-ms-error-code").unwrap_or_default()
 }

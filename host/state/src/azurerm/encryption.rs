@@ -1,4 +1,4 @@
-//! The headers that have the blob service encrypt with a key or a scope of the user's choice.
+//! The headers that make the blob service encrypt with the user's own key, or with an encryption scope.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bulkhead_model::Diagnostic;
@@ -7,43 +7,57 @@ use sha2::{Digest, Sha256};
 
 use crate::BackendSetup;
 
+const CUSTOMER_KEY_BYTES: usize = 32;
+
 #[derive(Default)]
-pub(super) struct Encryption {
-    /// For requests that read a blob's content or metadata.
-    pub(super) reading: HeaderMap,
-    /// For those that write either, or take a snapshot.
-    pub(super) writing: HeaderMap,
+pub(super) struct EncryptionHeaders {
+    /// The headers of requests that read a blob's content or metadata.
+    pub(super) for_reads: HeaderMap,
+    /// The headers of requests that write a blob's content or metadata, or take a snapshot.
+    pub(super) for_writes: HeaderMap,
 }
 
-impl Encryption {
+impl EncryptionHeaders {
     pub(super) fn new(setup: &BackendSetup<'_>) -> Result<Self, Diagnostic> {
-        let mut encryption = Self::default();
-        match (setup.text("customer_provided_key"), setup.text("encryption_scope")) {
-            (None, None) => {}
-            (Some(text), None) => {
-                let key = BASE64_STANDARD.decode(text.trim()).ok().filter(|key| key.len() == 32).ok_or_else(|| {
-                    Diagnostic::error("`customer_provided_key` or ARM_CUSTOMER_PROVIDED_KEY must be 32 bytes in base64")
-                })?;
-                encryption.reading.insert("x-ms-encryption-algorithm", HeaderValue::from_static("AES256"));
-                encryption.reading.insert("x-ms-encryption-key", in_base64(&key));
-                encryption.reading.insert("x-ms-encryption-key-sha256", in_base64(&Sha256::digest(&key)));
-                encryption.writing = encryption.reading.clone();
-            }
-            (None, Some(scope)) => {
-                let invalid = |_| Diagnostic::error(format!("{scope:?} is not the name of an encryption scope"));
-                encryption.writing.insert("x-ms-encryption-scope", scope.parse().map_err(invalid)?);
-            }
+        match (setup.string("customer_provided_key"), setup.string("encryption_scope")) {
+            (None, None) => Ok(Self::default()),
+            (Some(key), None) => Self::for_customer_key(key),
+            (None, Some(scope)) => Self::for_scope(scope),
             (Some(_), Some(_)) => {
-                return Err(Diagnostic::error("`customer_provided_key` and `encryption_scope` cannot both be set")
-                    .hint("also check ARM_CUSTOMER_PROVIDED_KEY and ARM_ENCRYPTION_SCOPE"));
+                Err(Diagnostic::error("`customer_provided_key` and `encryption_scope` cannot both be set")
+                    .hint("also check ARM_CUSTOMER_PROVIDED_KEY and ARM_ENCRYPTION_SCOPE"))
             }
         }
-        Ok(encryption)
+    }
+
+    fn for_customer_key(key_in_base64: &str) -> Result<Self, Diagnostic> {
+        let key = match BASE64_STANDARD.decode(key_in_base64.trim()) {
+            Ok(key) if key.len() == CUSTOMER_KEY_BYTES => key,
+            _ => {
+                let summary = "`customer_provided_key` or ARM_CUSTOMER_PROVIDED_KEY must be 32 bytes in base64";
+                return Err(Diagnostic::error(summary));
+            }
+        };
+        let mut headers = HeaderMap::new();
+        headers.insert("x-ms-encryption-algorithm", HeaderValue::from_static("AES256"));
+        headers.insert("x-ms-encryption-key", sensitive_base64(&key));
+        headers.insert("x-ms-encryption-key-sha256", sensitive_base64(&Sha256::digest(&key)));
+        Ok(Self { for_reads: headers.clone(), for_writes: headers })
+    }
+
+    fn for_scope(scope: &str) -> Result<Self, Diagnostic> {
+        let Ok(value) = scope.parse() else {
+            return Err(Diagnostic::error(format!("{scope:?} is not the name of an encryption scope")));
+        };
+        let mut headers = Self::default();
+        headers.for_writes.insert("x-ms-encryption-scope", value);
+        Ok(headers)
     }
 }
 
-fn in_base64(bytes: &[u8]) -> HeaderValue {
-    let mut value = HeaderValue::try_from(BASE64_STANDARD.encode(bytes)).expect("base64 is fit for a header");
+/// Returns `bytes` in base64, as a header's value that is marked as sensitive.
+fn sensitive_base64(bytes: &[u8]) -> HeaderValue {
+    let mut value = HeaderValue::try_from(BASE64_STANDARD.encode(bytes)).expect("base64 is valid in a header");
     value.set_sensitive(true);
     value
 }

@@ -1,13 +1,14 @@
-//! The `azurerm` backend: a blob, locked by a short lease that is renewed for as long as we live.
+//! The `azurerm` backend: a blob, locked by a short blob lease that is renewed for as long as the process runs.
 
 mod blob;
 mod container;
 mod encryption;
+mod held;
 mod journal;
 mod schema;
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use bulkhead_model::Diagnostic;
 use bulkhead_net::azure::Account;
@@ -15,192 +16,120 @@ use bulkhead_net::http_client;
 use bulkhead_net::retry::RetryPolicy;
 use bulkhead_net::tls::{self, Trust};
 use bytes::Bytes;
-use http::Method;
-use tokio::time::timeout;
 
-use self::blob::Blob;
+use self::blob::StateBlob;
 use self::container::Container;
-use self::encryption::Encryption;
-use self::journal::Folder;
-use crate::remote::{Client, Lease, Moment, Segments, lease_length, read_journal};
-use crate::store::{Contents, Held, Pending, Store};
-use crate::{BackendKind, BackendSetup, LockInfo, StateError};
-
-pub(crate) const KIND: BackendKind =
-    BackendKind { name: "azurerm", schema: schema::schema, open: |setup| Ok(Arc::new(Azurerm::open(setup)?)) };
+use self::encryption::EncryptionHeaders;
+use self::held::AzureLock;
+use self::journal::AzureJournalFolder;
+pub(crate) use self::schema::schema;
+use crate::lease::lease_duration;
+use crate::remote::{Client, read_journal};
+use crate::store::{HeldLock, Store, StoreContents, StoreFuture};
+use crate::{BackendSetup, LockInfo};
 
 #[derive(Clone)]
-struct Azurerm {
-    blob: Blob,
-    journal: Folder,
-    /// The name of the report's blob.
-    report: String,
-    lease_length: Duration,
+struct AzureStore {
+    blob: StateBlob,
+    journal: AzureJournalFolder,
+    report_blob_name: String,
+    /// The duration of a lease, in whole seconds.
+    lease_duration: Duration,
+    /// Whether a snapshot of the state's blob is taken before each write.
     takes_snapshots: bool,
 }
 
-struct Leased {
-    store: Azurerm,
-    id: String,
-    lease: Lease,
-    segments: Segments,
+pub(crate) fn open(setup: &BackendSetup<'_>) -> Result<Arc<dyn Store>, Diagnostic> {
+    let account = Account::new(setup.settings, setup.project, setup.env)?;
+    let account_name = setup.string("storage_account_name").unwrap_or_default();
+    let container_name = setup.string("container_name").unwrap_or_default();
+    let key = setup.string("key").unwrap_or_default();
+    // Both names become part of a URL, in which they must have no other meaning.
+    check_container_name(container_name)?;
+    check_key(key)?;
+    let workspace = setup.workspace.as_str();
+    let blob_name = if setup.workspace.is_default() { key.into() } else { format!("{key}env:{workspace}") };
+    let location = format!("azurerm://{account_name}/{container_name}/{blob_name}");
+
+    let client_builder = http_client(setup.env, tls::config(Trust::System, None)?)?.no_gzip();
+    let client = Client::new(client_builder, location.clone(), RetryPolicy::STANDARD)?;
+    let timeout = match setup.whole_number("timeout_seconds")? {
+        None | Some(0) => Duration::MAX,
+        Some(seconds) => Duration::from_secs(seconds.into()),
+    };
+    let encryption = EncryptionHeaders::new(setup)?;
+    let container = Arc::new(Container { account, name: container_name.into(), client, encryption, location, timeout });
+    let lease_duration = lease_duration(setup, Duration::from_secs(15)..=Duration::from_secs(60))?;
+    Ok(Arc::new(AzureStore {
+        // These two names start with `key` and not with the name of the workspace's blob, because Terraform takes every
+        // blob that starts with `<key>env:` for a workspace.
+        journal: AzureJournalFolder { container: container.clone(), prefix: format!("{key}.journal/{workspace}/") },
+        report_blob_name: format!("{key}.report/{workspace}"),
+        blob: StateBlob { container, name: blob_name },
+        lease_duration: Duration::from_secs(lease_duration.as_secs()),
+        takes_snapshots: setup.boolean("snapshot") == Some(true),
+    }))
 }
 
-impl Azurerm {
-    fn open(setup: &BackendSetup<'_>) -> Result<Self, Diagnostic> {
-        let account = Account::new(setup.settings, setup.project, setup.env)?;
-        let [account_name, container, key] =
-            ["storage_account_name", "container_name", "key"].map(|name| setup.text(name).unwrap_or_default());
-        check_names(container, key)?;
-        let workspace = setup.workspace.as_str();
-        let name = if setup.workspace.is_default() { key.into() } else { format!("{key}env:{workspace}") };
-
-        let location = format!("azurerm://{account_name}/{container}/{name}");
-        let client = http_client(setup.env, tls::config(Trust::System, None)?)?.no_gzip();
-        let client = Client::new(client, location.clone(), RetryPolicy::STANDARD)?;
-        let timeout = setup.count("timeout_seconds")?.filter(|seconds| *seconds > 0);
-        let timeout = timeout.map_or(Duration::MAX, |seconds| Duration::from_secs(seconds.into()));
-        let encryption = Encryption::new(setup)?;
-        let container = Arc::new(Container { account, name: container.into(), client, encryption, location, timeout });
-        let lease_length = lease_length(setup.env, Duration::from_secs(15)..=Duration::from_secs(60))?;
-        Ok(Self {
-            // Terraform takes what starts with `KEYenv:` for a workspace.
-            journal: Folder { container: container.clone(), prefix: format!("{key}.journal/{workspace}/") },
-            report: format!("{key}.report/{workspace}"),
-            blob: Blob { container, name },
-            lease_length: Duration::from_secs(lease_length.as_secs()),
-            takes_snapshots: setup.settings.field("snapshot").as_bool() == Some(true),
-        })
-    }
-
-    /// `info` as it goes in the blob's metadata.
-    fn note(&self, info: &LockInfo) -> LockInfo {
-        let now = SystemTime::now();
-        let [created, expires] =
-            [now, now + self.lease_length].map(|it| humantime::format_rfc3339_seconds(it).to_string());
-        let path = format!("{}/{}", self.blob.container.name, self.blob.name);
-        LockInfo { path, created, expires: Some(expires), ..info.clone() }
-    }
-}
-
-/// Both become part of a URL, where they must mean nothing else.
-fn check_names(container: &str, key: &str) -> Result<(), Diagnostic> {
+fn check_container_name(name: &str) -> Result<(), Diagnostic> {
     let is_word = |word: &str| !word.is_empty() && word.bytes().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit());
-    if !(3..=63).contains(&container.len()) || !container.split('-').all(is_word) {
-        let error = Diagnostic::error(format!("{container:?} is not the name of a container"));
-        return Err(
-            error.hint("`container_name` has 3 to 63 lower-case letters and digits, with single hyphens between")
-        );
-    }
-    if key.split('/').any(|part| matches!(part, "" | "." | "..")) || key.contains(|c: char| c.is_control() || c == '\\')
-    {
-        let error = Diagnostic::error(format!("{key:?} is not a usable `key`"));
-        return Err(error.hint("it can have no backslash or control character, and no part that is empty, `.` or `..`"));
+    if !(3..=63).contains(&name.len()) || !name.split('-').all(is_word) {
+        return Err(Diagnostic::error(format!("{name:?} is not the name of a container"))
+            .hint("`container_name` has 3 to 63 lower-case letters and digits, with single hyphens between"));
     }
     Ok(())
 }
 
-impl Store for Azurerm {
+fn check_key(key: &str) -> Result<(), Diagnostic> {
+    let has_invalid_segment = key.split('/').any(|segment| matches!(segment, "" | "." | ".."));
+    let has_invalid_character = key.contains(|c: char| c.is_control() || c == '\\');
+    if has_invalid_segment || has_invalid_character {
+        return Err(Diagnostic::error(format!("{key:?} is not a usable `key`"))
+            .hint("it can have no backslash or control character, and no part that is empty, `.` or `..`"));
+    }
+    Ok(())
+}
+
+impl Store for AzureStore {
     fn location(&self) -> String {
         self.blob.container.location.clone()
     }
 
-    fn read(&self) -> Pending<'_, Contents> {
+    fn read(&self) -> StoreFuture<'_, StoreContents> {
         Box::pin(async {
             let journal = read_journal(&self.journal).await?;
-            Ok(Contents { journal, state: self.blob.read(None).await?.into(), ..Contents::default() })
+            let state = self.blob.read().await?;
+            Ok(StoreContents { state: state.into(), journal, ..StoreContents::default() })
         })
     }
 
-    fn read_without_journal(&self) -> Pending<'_, Contents> {
-        Box::pin(async { Ok(Contents { state: self.blob.read(None).await?.into(), ..Contents::default() }) })
+    fn read_without_journal(&self) -> StoreFuture<'_, StoreContents> {
+        Box::pin(async {
+            let state = self.blob.read().await?;
+            Ok(StoreContents { state: state.into(), ..StoreContents::default() })
+        })
     }
 
-    fn try_lock<'a>(&'a self, info: &'a LockInfo) -> Pending<'a, Box<dyn Held>> {
+    fn try_lock<'a>(&'a self, info: &'a LockInfo) -> StoreFuture<'a, Box<dyn HeldLock>> {
         Box::pin(async move {
-            self.blob.prepare_for_lease().await?;
-            let asked = Moment::now();
-            let granted = self.blob.acquire(&info.id, self.lease_length).await?;
-            let (blob, id) = (self.blob.clone(), info.id.clone());
-            let lease = Lease::keep(self.location(), self.lease_length, asked, move || {
-                let (blob, id) = (blob.clone(), id.clone());
-                Box::pin(async move { blob.renew(&id).await })
-            });
-            let held = Leased { store: self.clone(), id: info.id.clone(), lease, segments: Segments::new(&granted) };
-            if let Err(error) = self.blob.sign("lock", &info.id, Some(&self.note(info))).await {
-                // If this fails too, the lease runs out.
-                held.release().await.ok();
-                return Err(error);
-            }
-            Ok(Box::new(held) as Box<dyn Held>)
+            let lock = AzureLock::acquire(self, info).await?;
+            Ok(Box::new(lock) as Box<dyn HeldLock>)
         })
     }
 
-    fn force_unlock<'a>(&'a self, id: &'a str) -> Pending<'a, ()> {
-        Box::pin(self.blob.force(id))
+    fn force_unlock<'a>(&'a self, id: &'a str) -> StoreFuture<'a, ()> {
+        Box::pin(self.blob.force_unlock(id))
     }
 
-    fn read_report(&self) -> Pending<'_, Option<Vec<u8>>> {
+    fn read_report(&self) -> StoreFuture<'_, Option<Vec<u8>>> {
         Box::pin(async {
-            let (action, container) = ("read the report beside", &self.blob.container);
-            let response = container.call(action, Method::GET, &self.report).send().await?;
-            Ok(container.found(action, response)?.map(|found| found.body.into()))
+            let report = self.blob.container.get_blob("read the report beside", &self.report_blob_name).await?;
+            Ok(report.map(Vec::from))
         })
     }
 
-    fn write_report(&self, report: Bytes) -> Pending<'_, ()> {
-        Box::pin(async {
-            let (action, container) = ("write the report beside", &self.blob.container);
-            let call = container.call(action, Method::PUT, &self.report).upload("application/json", report);
-            container.success(action, call.send().await?).map(drop)
-        })
-    }
-}
-
-impl Leased {
-    /// Runs a request that needs the lease. Once the service says that is gone, nothing more is done under it.
-    async fn fenced<T>(&self, request: impl Future<Output = Result<T, StateError>>) -> Result<T, StateError> {
-        self.lease.ensure().await?;
-        request.await.map_err(|error| match error {
-            StateError::LockLost { cause, .. } => self.lease.lose(&cause),
-            error => error,
-        })
-    }
-}
-
-impl Held for Leased {
-    fn check(&self) -> Result<(), StateError> {
-        self.lease.check()
-    }
-
-    fn read(&self) -> Pending<'_, Contents> {
-        Box::pin(async {
-            let state = self.fenced(self.store.blob.read(Some(&self.id)));
-            let (state, journal) = tokio::try_join!(state, self.segments.read(&self.store.journal))?;
-            Ok(Contents { state: state.into(), journal, ..Contents::default() })
-        })
-    }
-
-    fn write(&self, state: Bytes) -> Pending<'_, ()> {
-        Box::pin(self.fenced(self.store.blob.write(&self.id, state, self.store.takes_snapshots)))
-    }
-
-    fn append(&self, line: Bytes) -> Pending<'_, ()> {
-        Box::pin(self.segments.append(&self.store.journal, &self.lease, line))
-    }
-
-    fn trim(&self, last: Option<Bytes>) -> Pending<'_, ()> {
-        Box::pin(self.segments.trim(&self.store.journal, &self.lease, last.is_some()))
-    }
-
-    fn release(&self) -> Pending<'_, ()> {
-        Box::pin(async {
-            self.lease.stop().await;
-            // A lease that is not renewed for its whole length has ended by itself.
-            match timeout(self.store.lease_length, self.store.blob.release(&self.id)).await {
-                Err(_) | Ok(Err(StateError::LockLost { .. })) => Ok(()),
-                Ok(released) => released,
-            }
-        })
+    fn write_report(&self, report: Bytes) -> StoreFuture<'_, ()> {
+        let container = &self.blob.container;
+        Box::pin(container.put_blob("write the report beside", &self.report_blob_name, "application/json", report))
     }
 }

@@ -1,7 +1,7 @@
-//! LOCK and UNLOCK.
+//! The LOCK and UNLOCK requests of the `http` backend.
 //!
-//! Many servers end the lock on any UNLOCK, whatever id it carries. So one is sent only for a lock
-//! that is known to be the one meant, and the protocol's only way to ask whose a lock is, is LOCK.
+//! Many servers end the lock on any UNLOCK, whatever ID it carries. So an UNLOCK is sent only for a lock that is known
+//! to be the intended one. The protocol's only way to ask who holds the lock is to send a LOCK.
 
 use bulkhead_net::retry::{RetryPolicy, TransientFailure};
 use bytes::Bytes;
@@ -9,106 +9,120 @@ use http::StatusCode;
 use tokio::time::sleep;
 
 use super::server::{Route, Server};
-use crate::remote::{Repeat, UNLOCK};
+use crate::remote::{Retry, UNLOCK_ACTION};
 use crate::{LockInfo, StateError};
 
+/// The routes by which the state is locked and unlocked.
 #[derive(Clone)]
-pub(super) struct Locking {
+pub(super) struct LockRoutes {
     pub(super) lock: Route,
     pub(super) unlock: Route,
 }
 
-/// Whose the lock is, after a request for it.
+/// The holder of the lock, as the response to a LOCK shows it.
 enum Holder {
-    Asker,
+    /// The lock has the ID that the request carried.
+    Requester,
+    /// Another run holds the lock.
     Other(Box<LockInfo>),
-    /// The server does not say. `may_be_asker` if an earlier try got no clear answer.
-    Unnamed {
-        may_be_asker: bool,
+    /// The state is locked, and the server does not say by whom.
+    Unknown {
+        /// Whether an earlier attempt of the same request got no clear response, and so may have taken the lock.
+        may_be_requester: bool,
     },
 }
 
-impl Locking {
+impl LockRoutes {
+    /// Takes the lock, or fails with [`StateError::Locked`].
     pub(super) async fn acquire(&self, server: &Server, info: &LockInfo) -> Result<(), StateError> {
         let location = server.location.clone();
-        match self.ask(server, "lock", info).await? {
-            Holder::Asker => Ok(()),
+        match self.send_lock(server, "lock", info).await? {
+            Holder::Requester => Ok(()),
             Holder::Other(holder) => Err(StateError::Locked { location, holder: Some(holder) }),
-            Holder::Unnamed { may_be_asker: false } => Err(StateError::Locked { location, holder: None }),
-            Holder::Unnamed { may_be_asker: true } => Err(in_doubt(server, "lock", info)),
+            Holder::Unknown { may_be_requester: false } => Err(StateError::Locked { location, holder: None }),
+            Holder::Unknown { may_be_requester: true } => Err(unknown_holder_error(server, "lock", info)),
         }
     }
 
-    /// Ends a lock that we hold. An UNLOCK that may have arrived is repeated only after asking.
+    /// Releases a lock that this run holds. An UNLOCK that may have arrived is repeated only after checking the holder.
     pub(super) async fn release(&self, server: &Server, info: &LockInfo) -> Result<(), StateError> {
         let mut retries = RetryPolicy::UNLOCK.start();
-        let mut released = self.end(server, info).await;
-        while let Err(StateError::Unanswered { .. }) = released
+        let mut result = self.send_unlock(server, info).await;
+        while let Err(StateError::Unanswered { .. }) = result
             && let Some(pause) = retries.next_pause(TransientFailure::UNANSWERED)
         {
             sleep(pause).await;
-            released = match self.ask(server, UNLOCK, info).await? {
-                Holder::Asker => self.end(server, info).await,
+            result = match self.send_lock(server, UNLOCK_ACTION, info).await? {
+                Holder::Requester => self.send_unlock(server, info).await,
                 Holder::Other(_) => Ok(()),
-                // Asking again would not tell more.
-                Holder::Unnamed { .. } => return Err(in_doubt(server, UNLOCK, info)),
+                // Asking again would not reveal more.
+                Holder::Unknown { .. } => return Err(unknown_holder_error(server, UNLOCK_ACTION, info)),
             };
         }
-        released
+        result
     }
 
-    /// Ends a lock that we may or may not hold.
-    pub(super) async fn withdraw(&self, server: &Server, info: &LockInfo) -> Result<(), StateError> {
-        match self.ask(server, UNLOCK, info).await? {
-            Holder::Asker => self.end(server, info).await,
+    /// Releases a lock that this run may or may not hold.
+    pub(super) async fn release_if_held(&self, server: &Server, info: &LockInfo) -> Result<(), StateError> {
+        match self.send_lock(server, UNLOCK_ACTION, info).await? {
+            Holder::Requester => self.send_unlock(server, info).await,
             Holder::Other(_) => Ok(()),
-            Holder::Unnamed { .. } => Err(in_doubt(server, UNLOCK, info)),
+            Holder::Unknown { .. } => Err(unknown_holder_error(server, UNLOCK_ACTION, info)),
         }
     }
 
-    /// Ends the lock with this id. Where the server names no holder, the user's word has to do.
-    pub(super) async fn force(&self, server: &Server, id: &str) -> Result<(), StateError> {
-        let asker = LockInfo::ours("force-unlock", server.location.clone());
-        let cause = match self.ask(server, UNLOCK, &asker).await {
-            Ok(Holder::Other(holder)) if holder.id == id => return self.end(server, &holder).await,
-            Ok(Holder::Unnamed { .. }) => return self.end(server, &LockInfo { id: id.into(), ..asker }).await,
-            Ok(Holder::Other(holder)) => format!("its lock has the ID {}, and is held by {holder}", holder.id),
-            Ok(Holder::Asker) => self.release(server, &asker).await.map(|()| "it is not locked".into())?,
+    /// Ends the lock with this ID. If the server does not name the holder, the ID that the user gave is trusted.
+    pub(super) async fn force_unlock(&self, server: &Server, id: &str) -> Result<(), StateError> {
+        let probe = LockInfo::for_this_process("force-unlock", server.location.clone());
+        let holder = match self.send_lock(server, UNLOCK_ACTION, &probe).await {
+            Ok(holder) => holder,
             Err(error) => {
                 if matches!(error, StateError::Unanswered { .. }) {
-                    self.withdraw(server, &asker).await.ok();
+                    self.release_if_held(server, &probe).await.ok();
                 }
                 return Err(error);
+            }
+        };
+        let cause = match holder {
+            Holder::Other(holder) if holder.id == id => return self.send_unlock(server, &holder).await,
+            Holder::Unknown { .. } => return self.send_unlock(server, &LockInfo { id: id.into(), ..probe }).await,
+            Holder::Other(holder) => format!("its lock has the ID {}, and is held by {holder}", holder.id),
+            Holder::Requester => {
+                self.release(server, &probe).await?;
+                "it is not locked".into()
             }
         };
         Err(StateError::NotForced { location: server.location.clone(), cause })
     }
 
-    /// A LOCK that arrives twice is either granted again, or refused in the asker's own name.
-    async fn ask(&self, server: &Server, action: &'static str, info: &LockInfo) -> Result<Holder, StateError> {
-        let response = server.send(action, &self.lock, json(info), Repeat::Freely).await?;
+    /// Sends a LOCK. It is safe to repeat: a second one is granted again, or refused in the requester's own name.
+    async fn send_lock(&self, server: &Server, action: &'static str, info: &LockInfo) -> Result<Holder, StateError> {
+        let response = server.send(action, &self.lock, request_body(info), Retry::Idempotent).await?;
         match response.status {
-            StatusCode::OK => Ok(Holder::Asker),
-            StatusCode::CONFLICT | StatusCode::LOCKED => Ok(match serde_json::from_slice::<LockInfo>(&response.body) {
-                Ok(holder) if holder.id == info.id => Holder::Asker,
-                Ok(holder) if !holder.id.is_empty() => Holder::Other(Box::new(holder)),
-                _ => Holder::Unnamed { may_be_asker: response.follows_doubt },
-            }),
-            _ => Err(server.unexpected(action, &response)),
+            StatusCode::OK => Ok(Holder::Requester),
+            StatusCode::CONFLICT | StatusCode::LOCKED => match serde_json::from_slice::<LockInfo>(&response.body) {
+                Ok(holder) if holder.id == info.id => Ok(Holder::Requester),
+                Ok(holder) if !holder.id.is_empty() => Ok(Holder::Other(Box::new(holder))),
+                _ => Ok(Holder::Unknown { may_be_requester: response.earlier_attempt_may_be_applied }),
+            },
+            _ => Err(server.unexpected_response(action, &response)),
         }
     }
 
-    async fn end(&self, server: &Server, info: &LockInfo) -> Result<(), StateError> {
-        let response = server.send(UNLOCK, &self.unlock, json(info), Repeat::IfUnheard).await?;
-        if response.status.is_success() { Ok(()) } else { Err(server.unexpected(UNLOCK, &response)) }
+    async fn send_unlock(&self, server: &Server, info: &LockInfo) -> Result<(), StateError> {
+        let response = server.send(UNLOCK_ACTION, &self.unlock, request_body(info), Retry::IfNotApplied).await?;
+        if !response.status.is_success() {
+            return Err(server.unexpected_response(UNLOCK_ACTION, &response));
+        }
+        Ok(())
     }
 }
 
-fn json(info: &LockInfo) -> Bytes {
+fn request_body(info: &LockInfo) -> Bytes {
     serde_json::to_vec(info).expect("lock info is all strings").into()
 }
 
-fn in_doubt(server: &Server, action: &'static str, info: &LockInfo) -> StateError {
+fn unknown_holder_error(server: &Server, action: &'static str, info: &LockInfo) -> StateError {
     let cause = format!(
         "it is locked, perhaps by this run, and the server does not say by whom; \
          if no other run is under way, use `bulkhead force-unlock {}`",

@@ -1,4 +1,4 @@
-//! Requests as Terraform's `http` backend sends them.
+//! Sends requests to the state's server in the form that Terraform's `http` backend uses.
 
 use bulkhead_net::retry::RetryPolicy;
 use bytes::Bytes;
@@ -6,23 +6,24 @@ use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use url::Url;
 
 use crate::StateError;
-use crate::remote::{Client, Repeat, Request, Response, content_md5};
+use crate::remote::{Client, Request, Response, Retry, content_md5};
 
-/// The length of an MD5 digest in base64.
-const DIGEST_LENGTH: usize = 24;
+const BASE64_MD5_LENGTH: usize = 24;
 
+/// The server of one state, with the settings that all requests to it share.
 pub(super) struct Server {
     pub(super) client: Client,
-    /// The state's address, without credentials or query.
+    /// The state's address without its credentials and its query, for messages.
     pub(super) location: String,
-    /// What every request carries.
+    /// The headers that every request carries.
     pub(super) headers: HeaderMap,
-    /// What must not be shown if the server quotes it.
+    /// The texts that are redacted if the server quotes them in an error.
     pub(super) secrets: Vec<String>,
-    /// For a request that the client may not simply repeat.
-    pub(super) retries: RetryPolicy,
+    /// The policy for retrying a write whose response was lost, which the client cannot simply repeat.
+    pub(super) retry_policy: RetryPolicy,
 }
 
+/// The method and the URL of one kind of request.
 #[derive(Clone)]
 pub(super) struct Route {
     pub(super) method: Method,
@@ -30,47 +31,66 @@ pub(super) struct Route {
 }
 
 impl Server {
-    /// The state at `url`, or nothing if there is none.
-    pub(super) async fn get(&self, url: &Url) -> Result<Bytes, StateError> {
+    /// Returns the text of the state at `url`, which is empty if there is no state.
+    pub(super) async fn get_state(&self, url: &Url) -> Result<Bytes, StateError> {
         let route = Route { method: Method::GET, url: url.clone() };
-        let response = self.send("read", &route, Bytes::new(), Repeat::Freely).await?;
-        // Terraform never compares the digest, so there are servers that write it in hex.
-        let digest = response.header("content-md5").filter(|digest| digest.len() == DIGEST_LENGTH);
+        let response = self.send("read", &route, Bytes::new(), Retry::Idempotent).await?;
         match response.status {
-            StatusCode::OK if digest.is_some_and(|digest| content_md5(&response.body) != digest) => {
-                Err(self.client.unexpected("read", &response, "the state does not match its Content-MD5"))
+            StatusCode::OK if has_wrong_digest(&response) => {
+                Err(self.client.unexpected_response("read", &response, "the state does not match its Content-MD5"))
             }
             StatusCode::OK => Ok(response.body),
             StatusCode::NO_CONTENT | StatusCode::NOT_FOUND => Ok(Bytes::new()),
-            _ => Err(self.unexpected("read", &response)),
+            _ => Err(self.unexpected_response("read", &response)),
         }
     }
 
-    /// Gives the answer, whatever its status.
+    /// Sends a request and returns the response, whatever its status.
     pub(super) async fn send(
         &self,
         action: &'static str,
         route: &Route,
         body: Bytes,
-        repeat: Repeat,
+        retry: Retry,
     ) -> Result<Response, StateError> {
-        let (Route { method, url }, mut headers) = (route.clone(), self.headers.clone());
+        let mut headers = self.headers.clone();
         if !body.is_empty() {
             headers.insert("content-type", HeaderValue::from_static("application/json"));
             headers.insert("content-md5", content_md5(&body));
         }
-        self.client.send(action, &Request { method, url, headers, body }, repeat).await
+        let request = Request { method: route.method.clone(), url: route.url.clone(), headers, body };
+        self.client.send(action, &request, retry).await
     }
 
-    pub(super) fn unexpected(&self, action: &'static str, response: &Response) -> StateError {
+    /// Returns the error for a response that the caller cannot use, with advice or the first line of the body.
+    pub(super) fn unexpected_response(&self, action: &'static str, response: &Response) -> StateError {
         let body = String::from_utf8_lossy(&response.body);
-        let words = match response.status {
-            StatusCode::UNAUTHORIZED => "check `username`, `password` and `headers`".into(),
-            status if status.is_redirection() => "redirects are not followed, so give the final address".into(),
-            // A page of HTML says no more than its status.
-            _ if body.trim_start().starts_with('<') => String::new(),
-            _ => self.secrets.iter().fold(body.into_owned(), |words, secret| words.replace(secret, "(secret)")),
+        let detail = if response.status == StatusCode::UNAUTHORIZED {
+            "check `username`, `password` and `headers`".into()
+        } else if response.status.is_redirection() {
+            "redirects are not followed, so give the final address".into()
+        } else if body.trim_start().starts_with('<') {
+            // A page of HTML says no more than its status does.
+            String::new()
+        } else {
+            self.redact(body.into_owned())
         };
-        self.client.unexpected(action, response, words.trim().lines().next().unwrap_or_default())
+        let first_line = detail.trim().lines().next().unwrap_or_default();
+        self.client.unexpected_response(action, response, first_line)
+    }
+
+    fn redact(&self, mut text: String) -> String {
+        for secret in &self.secrets {
+            text = text.replace(secret, "(secret)");
+        }
+        text
+    }
+}
+
+fn has_wrong_digest(response: &Response) -> bool {
+    match response.header("content-md5") {
+        Some(digest) if digest.len() == BASE64_MD5_LENGTH => content_md5(&response.body) != digest,
+        // Terraform never compares the digest, so there are servers that write it in hex. Such a digest is ignored.
+        _ => false,
     }
 }

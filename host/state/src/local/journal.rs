@@ -1,49 +1,54 @@
-//! The journal as a file beside the state. Only the holder of the lock calls these.
+//! The journal as a file beside the state file. Only the holder of the lock calls these functions.
 
 use std::fs;
 use std::io::{self, Write};
 
 use bulkhead_sys::files;
 
-use super::locked::write_synced;
-use super::{Local, read_companion};
+use super::{LocalStore, companion};
 use crate::StateError;
-use crate::journal::without_torn_end;
+use crate::journal::without_torn_line;
 
-/// Reads the journal, and cuts off a line that a crash tore, so that the next one starts afresh.
-pub(super) fn read_and_repair(local: &Local) -> Result<Vec<u8>, StateError> {
-    let path = &local.journal;
-    let Some(mut lines) = read_companion(path)? else { return Ok(Vec::new()) };
-    let whole = without_torn_end(&lines).len();
-    let cut = match whole {
-        0 => fs::remove_file(path),
-        _ if whole < lines.len() => {
-            files::companion().write(true).open(path).and_then(|file| file.set_len(whole as u64))
-        }
-        _ => Ok(()),
-    };
-    cut.map_err(StateError::io("write", path))?;
-    lines.truncate(whole);
-    Ok(lines)
+/// Reads the journal. If a crash left its last line partly written, the file is truncated before that line, so that the
+/// next line is not appended to it.
+pub(super) fn read_and_repair(store: &LocalStore) -> Result<Vec<u8>, StateError> {
+    let path = &store.journal_path;
+    let Some(mut journal) = companion::read(path)? else { return Ok(Vec::new()) };
+    let intact_length = without_torn_line(&journal).len();
+    if intact_length == 0 {
+        fs::remove_file(path).map_err(StateError::io("write", path))?;
+    } else if intact_length < journal.len() {
+        let file = files::companion().write(true).open(path).map_err(StateError::io("write", path))?;
+        file.set_len(intact_length as u64).map_err(StateError::io("write", path))?;
+    }
+    journal.truncate(intact_length);
+    Ok(journal)
 }
 
-pub(super) fn append(local: &Local, line: &[u8]) -> Result<(), StateError> {
-    let append = || {
-        let mut file = files::companion().append(true).create(true).open(&local.journal)?;
-        let length = file.metadata()?.len();
-        // A full disk may take half of the line, and have room again for the next.
-        file.write_all(line).and_then(|()| file.sync_data()).inspect_err(|_| _ = file.set_len(length))?;
-        if length == 0 { files::sync_dir(local.dir()) } else { Ok(()) }
-    };
-    append().map_err(StateError::io("write", &local.journal))
+/// Appends `line` to the journal, durably.
+pub(super) fn append(store: &LocalStore, line: &[u8]) -> io::Result<()> {
+    let mut file = files::companion().append(true).create(true).open(&store.journal_path)?;
+    let previous_length = file.metadata()?.len();
+    if let Err(error) = file.write_all(line).and_then(|()| file.sync_data()) {
+        // A full disk may take half of this line, and have room again for the next one.
+        file.set_len(previous_length).ok();
+        return Err(error);
+    }
+    if previous_length == 0 {
+        files::sync_dir(store.dir())?;
+    }
+    Ok(())
 }
 
-pub(super) fn trim(local: &Local, last: Option<&[u8]>) -> Result<(), StateError> {
-    let (path, next) = (&local.journal, local.journal.with_extension("journal.next"));
-    let trimmed = match last {
-        Some(line) => write_synced(&next, line).and_then(|()| fs::rename(&next, path)),
-        None => fs::remove_file(path)
-            .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) }),
-    };
-    trimmed.and_then(|()| files::sync_dir(local.dir())).map_err(StateError::io("write", path))
+/// Removes the journal, or replaces it with `line_to_keep`, durably.
+pub(super) fn trim(store: &LocalStore, line_to_keep: Option<&[u8]>) -> io::Result<()> {
+    let path = &store.journal_path;
+    if let Some(line) = line_to_keep {
+        companion::replace(path, &path.with_extension("journal.next"), line)?;
+    } else if let Err(error) = fs::remove_file(path)
+        && error.kind() != io::ErrorKind::NotFound
+    {
+        return Err(error);
+    }
+    files::sync_dir(store.dir())
 }

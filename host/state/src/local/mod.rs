@@ -1,172 +1,196 @@
-//! The `local` backend: a file, locked the way Terraform locks it.
+//! The `local` backend: a state file that is locked in the way that Terraform locks it.
 
+mod companion;
 mod journal;
 mod locked;
 
 use std::ffi::OsString;
-use std::fs;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fs, io};
 
+use bulkhead_model::Diagnostic;
 use bulkhead_sys::files;
 use bytes::Bytes;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use self::locked::LockedFile;
-use crate::error::location;
-use crate::store::{Contents, Held, Pending, Store, blocking};
-use crate::{BackendKind, FormatError, LockInfo, State, StateError};
+use crate::error::display_path;
+use crate::replay::parse_state;
+use crate::store::{HeldLock, Store, StoreContents, StoreFuture, run_blocking};
+use crate::{BackendSetup, FormatError, LockInfo, State, StateError};
 
-/// A state file and its companions.
-#[derive(Debug, Clone)]
-pub(crate) struct Local {
-    path: PathBuf,
-    /// The state as it was before the last run that changed it.
-    backup: PathBuf,
-    /// The whole new state, for as long as the state file is being rewritten.
-    snapshot: PathBuf,
-    /// The changes that the state file does not have yet.
-    journal: PathBuf,
-    /// Who holds the lock. It only informs: the lock itself is on the state file.
-    info: PathBuf,
-    /// What `reconcile` last found.
-    report: PathBuf,
+const DEFAULT_FILE_NAME: &str = "terraform.tfstate";
+const DEFAULT_WORKSPACE_DIR: &str = "terraform.tfstate.d";
+
+pub(crate) fn schema() -> serde_json::Value {
+    json!({ "attributes": { "path": { "type": "string" }, "workspace_dir": { "type": "string" } } })
 }
 
-pub(crate) const KIND: BackendKind = BackendKind {
-    name: "local",
-    schema: || json!({ "attributes": { "path": { "type": "string" }, "workspace_dir": { "type": "string" } } }),
-    open: |setup| {
-        const FILE: &str = "terraform.tfstate";
-        let path = match setup.workspace {
-            workspace if workspace.is_default() => PathBuf::from(setup.text("path").unwrap_or(FILE)),
-            workspace => [setup.text("workspace_dir").unwrap_or("terraform.tfstate.d"), workspace.as_str(), FILE]
-                .iter()
-                .collect(),
-        };
-        Ok(Arc::new(Local::new(setup.project.join(path))))
-    },
-};
+pub(crate) fn open(setup: &BackendSetup<'_>) -> Result<Arc<dyn Store>, Diagnostic> {
+    let path = if setup.workspace.is_default() {
+        PathBuf::from(setup.string("path").unwrap_or(DEFAULT_FILE_NAME))
+    } else {
+        let workspace_dir = setup.string("workspace_dir").unwrap_or(DEFAULT_WORKSPACE_DIR);
+        Path::new(workspace_dir).join(setup.workspace.as_str()).join(DEFAULT_FILE_NAME)
+    };
+    Ok(Arc::new(LocalStore::new(setup.project.join(path))))
+}
 
-impl Local {
-    fn new(path: PathBuf) -> Self {
-        let name = path.file_name().unwrap_or_default();
-        let beside = |prefix: &str, suffix: &str| {
-            path.with_file_name([prefix.as_ref(), name, suffix.as_ref()].into_iter().collect::<OsString>())
+/// The paths of a state file and of the files beside it.
+#[derive(Debug, Clone)]
+struct LocalStore {
+    state_path: PathBuf,
+    /// The file with the state as it was before the last run that changed it.
+    backup_path: PathBuf,
+    /// The file with the whole new state, which exists only while the state file is being rewritten.
+    snapshot_path: PathBuf,
+    /// The file with the changes that the state file does not have yet.
+    journal_path: PathBuf,
+    /// The file that says who holds the lock. It only informs, since the lock itself is on the state file.
+    lock_info_path: PathBuf,
+    /// The file with the last report of `reconcile`.
+    report_path: PathBuf,
+}
+
+impl LocalStore {
+    fn new(state_path: PathBuf) -> Self {
+        let state_name = state_path.file_name().unwrap_or_default();
+        let sibling = |prefix: &str, suffix: &str| {
+            let mut name = OsString::from(prefix);
+            name.push(state_name);
+            name.push(suffix);
+            state_path.with_file_name(name)
         };
-        let hidden = if name.as_encoded_bytes().starts_with(b".") { "" } else { "." };
+        let hidden_prefix = if state_name.as_encoded_bytes().starts_with(b".") { "" } else { "." };
         Self {
-            backup: beside("", ".backup"),
-            snapshot: beside("", ".snapshot"),
-            journal: beside("", ".journal"),
-            info: beside(hidden, ".lock.info"),
-            report: beside("", ".report"),
-            path,
+            backup_path: sibling("", ".backup"),
+            snapshot_path: sibling("", ".snapshot"),
+            journal_path: sibling("", ".journal"),
+            lock_info_path: sibling(hidden_prefix, ".lock.info"),
+            report_path: sibling("", ".report"),
+            state_path,
         }
     }
 
+    /// Returns the directory that all the files are in.
     fn dir(&self) -> &Path {
-        self.path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."))
+        match self.state_path.parent() {
+            Some(dir) if !dir.as_os_str().is_empty() => dir,
+            _ => Path::new("."),
+        }
     }
 
-    /// Reads the state file's bytes. Taking the lock creates the file, so an empty one is no state.
+    /// Parses the state file's bytes. An empty file counts as no state, because taking the lock creates the file.
     fn parse(&self, json: &[u8]) -> Result<State, StateError> {
-        crate::replay::parse_state(json, &location(&self.path))
+        parse_state(json, &self.location())
     }
 
-    fn read_unlocked(&self) -> Result<Contents, StateError> {
-        files::refuse_special_file(&self.path).map_err(StateError::io("read", &self.path))?;
-        let read = || Ok::<_, StateError>(if_present(fs::read(&self.path), &self.path)?.unwrap_or_default());
-        let (journal, stored) = (read_companion(&self.journal)?.unwrap_or_default(), read()?);
-        let is_ahead = |json: &Vec<u8>| State::from_json(json).is_ok_and(|it| supersedes(&it, &self.parse(&stored)));
-        let state = match read_companion(&self.snapshot)?.filter(is_ahead) {
-            Some(snapshot) => snapshot,
-            // A rewrite may have been under way, and ended before we looked for its snapshot.
-            None if serde_json::from_slice::<IgnoredAny>(&stored).is_err() => read()?,
-            None => stored,
-        };
-        // An empty file with a note beside it was made only to be locked.
-        if state.is_empty() && self.path.exists() && !self.info.exists() {
+    fn read_unlocked(&self) -> Result<StoreContents, StateError> {
+        files::refuse_special_file(&self.state_path).map_err(StateError::io("read", &self.state_path))?;
+        let journal = companion::read(&self.journal_path)?.unwrap_or_default();
+        let state = self.read_state_or_snapshot()?;
+        // An empty state file with lock info beside it was created only to be locked.
+        if state.is_empty() && self.state_path.exists() && !self.lock_info_path.exists() {
             self.refuse_if_backup_has_objects()?;
         }
-        Ok(Contents { state, journal, ..Contents::default() })
+        Ok(StoreContents { state, journal, ..StoreContents::default() })
     }
 
-    /// For an empty state file, which a failed `… > terraform.tfstate` leaves. Taking that for no
-    /// state would create every object a second time.
+    /// Reads the state without the lock. During a rewrite of the state file, the snapshot has the state.
+    fn read_state_or_snapshot(&self) -> Result<Vec<u8>, StateError> {
+        let stored = self.read_state_file()?;
+        if let Some(snapshot_json) = companion::read(&self.snapshot_path)?
+            && let Ok(snapshot) = State::from_json(&snapshot_json)
+            && is_unfinished_rewrite(&snapshot, &self.parse(&stored))
+        {
+            return Ok(snapshot_json);
+        }
+        // A rewrite may have been in progress during the first read, and have ended before the snapshot was read.
+        if serde_json::from_slice::<IgnoredAny>(&stored).is_err() {
+            return self.read_state_file();
+        }
+        Ok(stored)
+    }
+
+    /// Returns the state file's bytes, which are empty if the file does not exist.
+    fn read_state_file(&self) -> Result<Vec<u8>, StateError> {
+        match fs::read(&self.state_path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+            result => result.map_err(StateError::io("read", &self.state_path)),
+        }
+    }
+
+    /// Fails if the backup has objects. It is called for an empty state file, such as a failed `… > terraform.tfstate`
+    /// leaves. Treating that file as no state would create every object a second time.
     fn refuse_if_backup_has_objects(&self) -> Result<(), StateError> {
         if self.backup_has_objects()? {
-            return Err(StateError::Emptied { location: location(&self.path) });
+            return Err(StateError::Emptied { location: self.location() });
         }
         Ok(())
     }
 }
 
-impl Store for Local {
+impl Store for LocalStore {
     fn location(&self) -> String {
-        location(&self.path)
+        display_path(&self.state_path)
     }
 
     fn files(&self) -> Vec<PathBuf> {
-        [&self.path, &self.backup, &self.snapshot, &self.journal, &self.info, &self.report].map(PathBuf::clone).into()
+        vec![
+            self.state_path.clone(),
+            self.backup_path.clone(),
+            self.snapshot_path.clone(),
+            self.journal_path.clone(),
+            self.lock_info_path.clone(),
+            self.report_path.clone(),
+        ]
     }
 
     fn backup_has_objects(&self) -> Result<bool, StateError> {
-        let backup = read_companion(&self.backup)?.and_then(|json| State::from_json(&json).ok());
-        Ok(backup.is_some_and(|backup| !backup.is_empty()))
+        let Some(json) = companion::read(&self.backup_path)? else { return Ok(false) };
+        Ok(State::from_json(&json).is_ok_and(|backup| !backup.is_empty()))
     }
 
-    fn read(&self) -> Pending<'_, Contents> {
-        let local = self.clone();
-        Box::pin(blocking(move || local.read_unlocked()))
+    fn read(&self) -> StoreFuture<'_, StoreContents> {
+        let store = self.clone();
+        Box::pin(run_blocking(move || store.read_unlocked()))
     }
 
-    fn try_lock<'a>(&'a self, info: &'a LockInfo) -> Pending<'a, Box<dyn Held>> {
-        let (local, info) = (self.clone(), info.clone());
-        Box::pin(blocking(move || LockedFile::take(local, &info)))
+    fn try_lock<'a>(&'a self, info: &'a LockInfo) -> StoreFuture<'a, Box<dyn HeldLock>> {
+        let store = self.clone();
+        let info = info.clone();
+        Box::pin(run_blocking(move || locked::try_lock(store, &info)))
     }
 
-    fn force_unlock<'a>(&'a self, _: &'a str) -> Pending<'a, ()> {
-        let cause = "a local lock ends with the process that holds it, so end that".into();
+    fn force_unlock<'a>(&'a self, _id: &'a str) -> StoreFuture<'a, ()> {
+        let cause = "a local lock ends with the process that holds it, so stop that process".into();
         Box::pin(async { Err(StateError::NotForced { location: self.location(), cause }) })
     }
 
-    fn read_report(&self) -> Pending<'_, Option<Vec<u8>>> {
-        let path = self.report.clone();
-        Box::pin(blocking(move || read_companion(&path)))
+    fn read_report(&self) -> StoreFuture<'_, Option<Vec<u8>>> {
+        let path = self.report_path.clone();
+        Box::pin(run_blocking(move || companion::read(&path)))
     }
 
-    fn write_report(&self, report: Bytes) -> Pending<'_, ()> {
-        let (path, draft) = (self.report.clone(), self.report.with_added_extension("new"));
-        let write = move || locked::write_synced(&draft, &report).and_then(|()| fs::rename(&draft, &path));
-        Box::pin(async { blocking(write).await.map_err(StateError::io("write", &self.report)) })
+    fn write_report(&self, report: Bytes) -> StoreFuture<'_, ()> {
+        let path = self.report_path.clone();
+        Box::pin(run_blocking(move || {
+            let temp_path = path.with_added_extension("new");
+            companion::replace(&path, &temp_path, &report).map_err(StateError::io("write", &path))
+        }))
     }
 }
 
-fn is_torn(stored: &Result<State, StateError>) -> bool {
-    matches!(stored, Err(StateError::Format { problem: FormatError::Syntax(_), .. }))
-}
-
-/// Whether `snapshot` is a rewrite of `stored` that has not been finished.
-fn supersedes(snapshot: &State, stored: &Result<State, StateError>) -> bool {
-    let precedes = |stored: &State| {
-        stored.serial < snapshot.serial && (stored.lineage.is_empty() || stored.lineage == snapshot.lineage)
-    };
-    is_torn(stored) || stored.as_ref().is_ok_and(precedes)
-}
-
-fn read_companion(path: &Path) -> Result<Option<Vec<u8>>, StateError> {
-    let mut bytes = Vec::new();
-    let file = files::refuse_special_file(path).and_then(|()| files::companion().open(path));
-    let read = file.and_then(|mut file| file.read_to_end(&mut bytes));
-    if_present(read.map(|_| bytes), path)
-}
-
-fn if_present(read: io::Result<Vec<u8>>, path: &Path) -> Result<Option<Vec<u8>>, StateError> {
-    match read {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        read => read.map(Some).map_err(StateError::io("read", path)),
+/// Returns whether `snapshot` comes from a rewrite that has not finished. `stored` is the parsed state file.
+fn is_unfinished_rewrite(snapshot: &State, stored: &Result<State, StateError>) -> bool {
+    match stored {
+        Ok(stored) => {
+            let is_same_history = stored.lineage.is_empty() || stored.lineage == snapshot.lineage;
+            is_same_history && stored.serial < snapshot.serial
+        }
+        // The state file is not JSON for as long as it is being rewritten.
+        Err(StateError::Format { problem: FormatError::Syntax(_), .. }) => true,
+        Err(_) => false,
     }
 }

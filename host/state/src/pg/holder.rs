@@ -1,20 +1,21 @@
-//! Who holds an advisory lock, and how to end their session.
+//! Finds the session that holds an advisory lock, and ends it for `force-unlock`.
 //!
-//! Bulkhead's note about itself is its session's `application_name`. Every role can see that, and
-//! it cannot outlive the lock.
+//! Bulkhead puts its lock info in its session's `application_name`. Every role can see that name, and it cannot outlive
+//! the lock.
 
 use std::time::{Duration, UNIX_EPOCH};
 
 use tokio::time::{Instant, sleep};
 
 use super::session::Argument::{Number, Text};
-use super::session::{SILENCE, Session};
+use super::session::{QUERY_TIMEOUT, Session};
 use super::tables::Tables;
+use crate::lock_info::format_timestamp;
 use crate::{LockInfo, StateError};
 
-/// The other sessions that hold one of the keys `$1` and `$2`. A process id can come round again,
-/// so the lock's ID has the session's start too, where we may see that.
-const HOLDERS: &str = "
+/// The query for the other sessions that hold one of the keys `$1` and `$2`. A process ID can be used again, so the
+/// lock's ID also has the session's start time, if this role may see it.
+const SELECT_HOLDERS: &str = "
     SELECT concat_ws('.', pid, (extract(epoch FROM backend_start) * 1000)::bigint) AS id, pid,
         coalesce(application_name, ''), concat_ws('@', usename, host(client_addr)),
         extract(epoch FROM backend_start)::bigint
@@ -22,54 +23,89 @@ const HOLDERS: &str = "
     WHERE locktype = 'advisory' AND granted AND objsubid = 1 AND pid <> pg_backend_pid()
         AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
         AND (classid::bigint << 32 | objid::bigint) IN ($1, $2)";
+const LOCK_ID_COLUMN: usize = 0;
+const APPLICATION_NAME_COLUMN: usize = 2;
+const ROLE_AND_HOST_COLUMN: usize = 3;
+const SESSION_START_COLUMN: usize = 4;
 
-/// `bulkhead 1769851800 apply alice@build-3`. The server keeps the first 63 bytes.
-pub(super) fn note(info: &LockInfo) -> String {
-    let since = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-    format!("bulkhead {since} {} {}", info.operation.trim_start_matches("OperationType").to_lowercase(), info.who)
+const TERMINATION_POLL_INTERVAL: Duration = Duration::from_millis(20);
+
+/// Returns the `application_name` for a session that takes the lock, such as `bulkhead 1769851800 apply alice@build-3`.
+/// The server keeps only the first 63 bytes.
+pub(super) fn application_name(info: &LockInfo) -> String {
+    let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+    format!("bulkhead {now} {} {}", info.operation_name(), info.who)
 }
 
-pub(super) fn is_id(id: &str) -> bool {
+/// Returns whether `id` has the form of the IDs that [`find`] reports.
+pub(super) fn is_lock_id(id: &str) -> bool {
     !id.is_empty() && id.chars().all(|c| c.is_ascii_digit() || c == '.')
 }
 
-/// Whoever holds one of `keys`.
-pub(super) async fn of(session: &Session, keys: [i64; 2]) -> Result<Option<LockInfo>, StateError> {
-    let rows = session.query("lock", HOLDERS, &keys.map(Number)).await?;
+/// Returns the lock info of another session that holds one of `keys`, if there is one.
+pub(super) async fn find(session: &Session, keys: [i64; 2]) -> Result<Option<LockInfo>, StateError> {
+    let rows = session.query("lock", SELECT_HOLDERS, &keys.map(Number)).await?;
     let Some(row) = rows.first() else { return Ok(None) };
-    let (application, role): (&str, &str) = (session.get(row, 2)?, session.get(row, 3)?);
-    let (since, operation, who) = match application.splitn(4, ' ').collect::<Vec<_>>()[..] {
-        ["bulkhead", since, operation, who] => (since.parse().ok(), operation.into(), who),
-        [""] => (session.get(row, 4)?, "another tool".into(), role),
-        _ => (session.get(row, 4)?, format!("another tool ({application})"), role),
-    };
-    let since = since.and_then(|seconds: i64| u32::try_from(seconds).ok());
-    let created = since.map_or("a time that this role may not see".into(), |seconds| {
-        humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(seconds.into())).to_string()
-    });
-    Ok(Some(LockInfo { id: session.get(row, 0)?, operation, who: who.into(), created, ..LockInfo::default() }))
+    let application_name: &str = session.column(row, APPLICATION_NAME_COLUMN)?;
+    let role_and_host: &str = session.column(row, ROLE_AND_HOST_COLUMN)?;
+
+    let words: Vec<_> = application_name.splitn(4, ' ').collect();
+    let mut holder = LockInfo::default();
+    if let ["bulkhead", locked_at, operation, who] = words[..] {
+        holder.created = format_unix_time(locked_at.parse().ok());
+        holder.operation = operation.into();
+        holder.who = who.into();
+    } else {
+        holder.created = format_unix_time(session.column(row, SESSION_START_COLUMN)?);
+        holder.operation = match application_name {
+            "" => "another tool".into(),
+            _ => format!("another tool ({application_name})"),
+        };
+        holder.who = role_and_host.into();
+    }
+    holder.id = session.column(row, LOCK_ID_COLUMN)?;
+    Ok(Some(holder))
 }
 
-/// Ends the session with this `id` if it keeps the workspace locked, and waits until it has gone.
-pub(super) async fn evict(session: &Session, tables: &Tables, id: &str) -> Result<(), StateError> {
-    let not_forced = |cause: &str| StateError::NotForced { location: session.location.clone(), cause: cause.into() };
-    let statement = format!("SELECT id::bigint FROM {} WHERE name = $1", tables.states);
-    let rows = session.query("unlock", &statement, &[Text(&tables.workspace)]).await?;
-    let row = rows.first().map(|row| session.get::<i64>(row, 0)).transpose()?;
-
-    let terminate = format!("SELECT pg_terminate_backend(pid) FROM ({HOLDERS}) AS holders WHERE id = $3");
-    for keys in row.map(|row| [row; 2]).into_iter().chain([tables.creation_keys()]) {
-        if session.query("unlock", &terminate, &[Number(keys[0]), Number(keys[1]), Text(id)]).await?.is_empty() {
-            continue;
-        }
-        let deadline = Instant::now() + SILENCE;
-        while of(session, keys).await?.is_some_and(|holder| holder.id == id) {
-            if Instant::now() > deadline {
-                return Err(not_forced("its session has been told to end, but has not yet"));
-            }
-            sleep(Duration::from_millis(20)).await;
-        }
-        return Ok(());
+fn format_unix_time(seconds: Option<i64>) -> String {
+    match seconds.map(u32::try_from) {
+        Some(Ok(seconds)) => format_timestamp(UNIX_EPOCH + Duration::from_secs(seconds.into())),
+        _ => "a time that this role may not see".into(),
     }
-    Err(not_forced("no session holds its lock under that ID"))
+}
+
+/// Ends the session whose lock has this `id`, if it keeps the workspace locked, and waits until that session is gone.
+pub(super) async fn terminate(session: &Session, tables: &Tables, id: &str) -> Result<(), StateError> {
+    let select_row_id = format!("SELECT id::bigint FROM {} WHERE name = $1", tables.states);
+    let rows = session.query("unlock", &select_row_id, &[Text(&tables.workspace)]).await?;
+    let mut key_pairs = Vec::new();
+    if let Some(row) = rows.first() {
+        let row_id: i64 = session.column(row, 0)?;
+        key_pairs.push([row_id, row_id]);
+    }
+    key_pairs.push(tables.creation_keys());
+
+    let statement = format!("SELECT pg_terminate_backend(pid) FROM ({SELECT_HOLDERS}) AS holders WHERE id = $3");
+    for keys in key_pairs {
+        let terminated = session.query("unlock", &statement, &[Number(keys[0]), Number(keys[1]), Text(id)]).await?;
+        if !terminated.is_empty() {
+            return wait_until_released(session, keys, id).await;
+        }
+    }
+    Err(not_forced_error(session, "no session holds its lock under that ID"))
+}
+
+async fn wait_until_released(session: &Session, keys: [i64; 2], id: &str) -> Result<(), StateError> {
+    let deadline = Instant::now() + QUERY_TIMEOUT;
+    while find(session, keys).await?.is_some_and(|holder| holder.id == id) {
+        if Instant::now() > deadline {
+            return Err(not_forced_error(session, "its session has been told to end, but is still running"));
+        }
+        sleep(TERMINATION_POLL_INTERVAL).await;
+    }
+    Ok(())
+}
+
+fn not_forced_error(session: &Session, cause: &str) -> StateError {
+    StateError::NotForced { location: session.location.clone(), cause: cause.into() }
 }

@@ -1,5 +1,6 @@
 //! The `pg` backend: a row in Terraform's table, under a PostgreSQL advisory lock.
 
+mod conn_str;
 mod held;
 mod holder;
 mod parameters;
@@ -8,6 +9,7 @@ mod reports;
 mod server;
 mod session;
 mod tables;
+mod tls;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,55 +18,58 @@ use bulkhead_model::Diagnostic;
 use bytes::Bytes;
 use serde_json::json;
 
-use self::held::LockedRow;
+use self::held::PostgresLock;
 use self::parameters::Parameters;
 use self::server::Server;
 use self::session::Session;
 use self::tables::Tables;
-use crate::remote::lease_length;
-use crate::store::{Contents, Held, Pending, Store};
-use crate::{BackendKind, BackendSetup, LockInfo, StateError};
+use crate::lease::lease_duration;
+use crate::store::{HeldLock, Store, StoreContents, StoreFuture};
+use crate::{BackendSetup, LockInfo, StateError};
 
-pub(crate) const KIND: BackendKind = BackendKind {
-    name: "pg",
-    schema: || {
-        json!({ "attributes": {
-            "conn_str": { "type": "string", "sensitive": true },
-            "schema_name": { "type": "string" },
-            "table_name": { "type": "string" },
-            "index_name": { "type": "string" },
-            "skip_schema_creation": { "type": "bool" },
-            "skip_table_creation": { "type": "bool" },
-            "skip_index_creation": { "type": "bool" },
-        } })
-    },
-    open: |setup| Ok(Arc::new(Postgres::open(setup)?)),
-};
+pub(crate) fn schema() -> serde_json::Value {
+    json!({ "attributes": {
+        "conn_str": { "type": "string", "sensitive": true },
+        "schema_name": { "type": "string" },
+        "table_name": { "type": "string" },
+        "index_name": { "type": "string" },
+        "skip_schema_creation": { "type": "bool" },
+        "skip_table_creation": { "type": "bool" },
+        "skip_index_creation": { "type": "bool" },
+    } })
+}
 
-struct Postgres {
-    /// In the order in which they are tried.
+pub(crate) fn open(setup: &BackendSetup<'_>) -> Result<Arc<dyn Store>, Diagnostic> {
+    let conn_str = setting_or_env_var(setup, "conn_str").unwrap_or_default();
+    let parameters = Parameters::parse(conn_str, setup.env)?;
+    let servers = Server::for_each_host(&parameters, setup)?;
+    let tables = Tables::new(setup)?;
+    let addresses: Vec<_> = servers.iter().map(Server::address).collect();
+    let location = format!("postgres://{}/{}/{tables}", addresses.join(","), parameters.database());
+    let lease_duration = lease_duration(setup, Duration::from_secs(1)..=Duration::from_secs(3600))?;
+    Ok(Arc::new(PostgresStore { servers, tables, location, lease_duration }))
+}
+
+/// Returns a string setting, or else the environment variable that is named after it, such as `PG_CONN_STR`.
+fn setting_or_env_var<'a>(setup: &BackendSetup<'a>, name: &str) -> Option<&'a str> {
+    setup.string(name).or_else(|| setup.env_var(&format!("PG_{}", name.to_uppercase())))
+}
+
+struct PostgresStore {
+    /// The servers, in the order in which they are tried.
     servers: Vec<Server>,
     tables: Tables,
     location: String,
-    /// How long a session may be silent before the server ends it, and its lock with it.
-    lease: Duration,
+    /// The time for which a session may be idle before the server ends it, and its lock with it.
+    lease_duration: Duration,
 }
 
-impl Postgres {
-    fn open(setup: &BackendSetup<'_>) -> Result<Self, Diagnostic> {
-        let parameters = Parameters::read(setting(setup, "conn_str").unwrap_or_default(), setup.env)?;
-        let (servers, tables) = (Server::all(&parameters, setup)?, Tables::new(setup)?);
-        let addresses: Vec<_> = servers.iter().map(Server::address).collect();
-        let location = format!("postgres://{}/{}/{tables}", addresses.join(","), parameters.database());
-        let lease = lease_length(setup.env, Duration::from_secs(1)..=Duration::from_secs(3600))?;
-        Ok(Self { servers, tables, location, lease })
-    }
-
-    /// A session with the first server that will have one.
-    async fn connect(&self, note: Option<&str>) -> Result<Session, StateError> {
+impl PostgresStore {
+    /// Opens a session with the first server that accepts one. `application_name` overrides the configured name.
+    async fn connect(&self, application_name: Option<&str>) -> Result<Session, StateError> {
         let mut causes = Vec::new();
         for server in &self.servers {
-            match Session::open(server, note, &self.location, self.lease).await {
+            match Session::open(server, application_name, &self.location, self.lease_duration).await {
                 Ok(session) => return Ok(session),
                 Err(cause) if self.servers.len() == 1 => causes.push(cause),
                 Err(cause) => causes.push(format!("{}: {cause}", server.address())),
@@ -72,55 +77,67 @@ impl Postgres {
         }
         Err(StateError::Refused { action: "connect to", location: self.location(), cause: causes.join("; ") })
     }
+
+    async fn read_unlocked(&self, with_journal: bool) -> Result<StoreContents, StateError> {
+        let session = self.connect(None).await?;
+        self.tables.read_unlocked(&session, with_journal).await
+    }
 }
 
-/// A setting, or else its variable, which is named after it.
-fn setting<'a>(setup: &'a BackendSetup<'_>, name: &str) -> Option<&'a str> {
-    let variable = || setup.env.get(&format!("PG_{}", name.to_uppercase())).map(String::as_str);
-    setup.text(name).or_else(variable).filter(|text| !text.is_empty())
-}
-
-impl Store for Postgres {
+impl Store for PostgresStore {
     fn location(&self) -> String {
         self.location.clone()
     }
 
-    fn prepare(&self) -> Pending<'_, ()> {
-        Box::pin(async { self.tables.create(&self.connect(None).await?).await })
-    }
-
-    fn read(&self) -> Pending<'_, Contents> {
-        Box::pin(async { self.tables.read_unlocked(&self.connect(None).await?, true).await })
-    }
-
-    fn read_without_journal(&self) -> Pending<'_, Contents> {
-        Box::pin(async { self.tables.read_unlocked(&self.connect(None).await?, false).await })
-    }
-
-    fn try_lock<'a>(&'a self, info: &'a LockInfo) -> Pending<'a, Box<dyn Held>> {
+    fn prepare(&self) -> StoreFuture<'_, ()> {
         Box::pin(async {
-            let session = self.connect(Some(&holder::note(info))).await?;
-            self.tables.create(&session).await?;
-            Ok(Box::new(LockedRow::take(session, self.tables.clone(), self.lease).await?) as Box<dyn Held>)
+            let session = self.connect(None).await?;
+            self.tables.create_missing(&session).await
         })
     }
 
-    fn force_unlock<'a>(&'a self, id: &'a str) -> Pending<'a, ()> {
+    fn read(&self) -> StoreFuture<'_, StoreContents> {
+        Box::pin(self.read_unlocked(true))
+    }
+
+    fn read_without_journal(&self) -> StoreFuture<'_, StoreContents> {
+        Box::pin(self.read_unlocked(false))
+    }
+
+    fn try_lock<'a>(&'a self, info: &'a LockInfo) -> StoreFuture<'a, Box<dyn HeldLock>> {
         Box::pin(async {
-            // An attempt of ours has an id of another form, and has ended with its connection.
-            if !holder::is_id(id) {
-                let cause = "that is not the ID of a `pg` lock; `bulkhead plan` shows the holder's".into();
+            let session = self.connect(Some(&holder::application_name(info))).await?;
+            self.tables.create_missing(&session).await?;
+            let lock = PostgresLock::acquire(session, self.tables.clone(), self.lease_duration).await?;
+            Ok(Box::new(lock) as Box<dyn HeldLock>)
+        })
+    }
+
+    fn force_unlock<'a>(&'a self, id: &'a str) -> StoreFuture<'a, ()> {
+        Box::pin(async {
+            // A lock request that is being withdrawn also stops here, since its ID is a UUID. Any lock that it took has
+            // ended with its connection.
+            if !holder::is_lock_id(id) {
+                let cause =
+                    "that is not the ID of a `pg` lock; `bulkhead plan` shows the ID of the current lock".into();
                 return Err(StateError::NotForced { location: self.location(), cause });
             }
-            holder::evict(&self.connect(None).await?, &self.tables, id).await
+            let session = self.connect(None).await?;
+            holder::terminate(&session, &self.tables, id).await
         })
     }
 
-    fn read_report(&self) -> Pending<'_, Option<Vec<u8>>> {
-        Box::pin(async { reports::read(&self.connect(None).await?, &self.tables).await })
+    fn read_report(&self) -> StoreFuture<'_, Option<Vec<u8>>> {
+        Box::pin(async {
+            let session = self.connect(None).await?;
+            reports::read(&session, &self.tables).await
+        })
     }
 
-    fn write_report(&self, report: Bytes) -> Pending<'_, ()> {
-        Box::pin(async move { reports::write(&self.connect(None).await?, &self.tables, &report).await })
+    fn write_report(&self, report: Bytes) -> StoreFuture<'_, ()> {
+        Box::pin(async move {
+            let session = self.connect(None).await?;
+            reports::write(&session, &self.tables, &report).await
+        })
     }
 }

@@ -1,68 +1,68 @@
-//! How to reach one server and log in to it. Defaults are those of Terraform's driver.
+//! The settings for connecting and logging in to one server. The defaults are those of Terraform's driver.
 
-use std::fs;
-use std::path::PathBuf;
+use std::io;
+use std::net::IpAddr;
+use std::path::Path;
 use std::time::Duration;
 
 use bulkhead_model::Diagnostic;
-use bulkhead_net::tls::{self, Trust};
 use tokio_postgres::Config;
 use tokio_postgres::config::{ChannelBinding, SslMode, SslNegotiation, TargetSessionAttrs};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::parameters::{Parameters, SERVER_SETTINGS, invalid};
+use super::parameters::{Parameters, SERVER_SETTINGS, invalid_parameter};
 use super::passfile;
+use super::tls::{self, TlsMode};
 use crate::BackendSetup;
 
-const CONNECT: Duration = Duration::from_secs(10);
-const KEEPALIVE: Duration = Duration::from_secs(5);
+const DEFAULT_PORT: u16 = 5432;
+const DEFAULT_CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(5);
 
+/// One of the servers that the connection string names.
 pub(super) struct Server {
     address: String,
     pub(super) config: Config,
     pub(super) tls: MakeRustlsConnect,
-    /// The ways to connect, in the order in which they are tried.
-    pub(super) modes: &'static [SslMode],
-    /// For all of connecting and logging in.
-    pub(super) patience: Duration,
-    /// Why the password file was passed over, in case logging in fails.
-    pub(super) remark: Option<String>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Security {
-    Disable,
-    Allow,
-    Prefer,
-    Require,
-    VerifyCa,
-    VerifyFull,
+    /// The ways to connect, with or without TLS, in the order in which they are tried.
+    pub(super) ssl_modes: &'static [SslMode],
+    /// The time limit for connecting and logging in together.
+    pub(super) connect_timeout: Duration,
+    /// The reason why the password file was not used, which is shown if connecting fails.
+    pub(super) passfile_problem: Option<String>,
 }
 
 impl Server {
-    /// One for each host in `parameters`.
-    pub(super) fn all(parameters: &Parameters, setup: &BackendSetup<'_>) -> Result<Vec<Self>, Diagnostic> {
-        let list = |name| parameters.get(name).map(|it| it.split(',').collect::<Vec<_>>()).unwrap_or_default();
-        let (hosts, addresses, ports) = (list("host"), list("hostaddr"), list("port"));
-        let count = hosts.len().max(addresses.len()).max(1);
-        if [hosts.len(), addresses.len()].iter().any(|it| ![0, count].contains(it))
-            || ![0, 1, count].contains(&ports.len())
-        {
+    /// Returns one server for each host in `parameters`.
+    pub(super) fn for_each_host(parameters: &Parameters, setup: &BackendSetup<'_>) -> Result<Vec<Self>, Diagnostic> {
+        let hosts = parameters.list("host");
+        let ip_addresses = parameters.list("hostaddr");
+        let ports = parameters.list("port");
+        let count = hosts.len().max(ip_addresses.len()).max(1);
+        let is_empty_or_complete = |list: &[&str]| list.is_empty() || list.len() == count;
+        let do_ports_match = ports.len() == 1 || is_empty_or_complete(&ports);
+        if !is_empty_or_complete(&hosts) || !is_empty_or_complete(&ip_addresses) || !do_ports_match {
             return Err(Diagnostic::error("the connection's `host`, `hostaddr` and `port` differ in number"));
         }
-        let server = |index: usize| {
-            let [host, address, port] = [&hosts, &addresses, &ports]
-                .map(|all| all.get(index).or(all.first()).copied().filter(|it| !it.is_empty()));
-            let port = port.map_or(Ok(5432), str::parse).map_err(|_| invalid("port", "a number up to 65535"))?;
-            let is_on_loopback = address.or(host).is_none_or(is_loopback);
-            let mut server =
-                Self::new(host.or(address).unwrap_or("localhost"), port, is_on_loopback, parameters, setup)?;
-            if let Some(address) = address {
-                server.config.hostaddr(address.parse().map_err(|_| invalid("hostaddr", "an IP address"))?);
+
+        let mut servers = Vec::new();
+        for index in 0..count {
+            let host = item_for_server(&hosts, index);
+            let ip_address = item_for_server(&ip_addresses, index);
+            let port = match item_for_server(&ports, index) {
+                Some(port) => port.parse().map_err(|_| invalid_parameter("port", "a number up to 65535"))?,
+                None => DEFAULT_PORT,
+            };
+            let is_on_loopback = ip_address.or(host).is_none_or(is_loopback);
+            let host = host.or(ip_address).unwrap_or("localhost");
+            let mut server = Self::new(host, port, is_on_loopback, parameters, setup)?;
+            if let Some(ip_address) = ip_address {
+                let ip_address = ip_address.parse().map_err(|_| invalid_parameter("hostaddr", "an IP address"))?;
+                server.config.hostaddr(ip_address);
             }
-            Ok(server)
-        };
-        (0..count).map(server).collect()
+            servers.push(server);
+        }
+        Ok(servers)
     }
 
     fn new(
@@ -72,167 +72,144 @@ impl Server {
         parameters: &Parameters,
         setup: &BackendSetup<'_>,
     ) -> Result<Self, Diagnostic> {
-        let (mut config, files) = (session_config(parameters)?, Files { parameters, setup });
-        let (user, database, is_socket) = (parameters.user(), parameters.database(), host.starts_with('/'));
-        config.host(host).port(port).user(&user).dbname(&database);
+        let mut config = common_config(parameters)?;
+        config.host(host).port(port).user(parameters.user()).dbname(parameters.database());
 
-        let mut remark = None;
+        let mut passfile_problem = None;
         if let Some(password) = parameters.get("password") {
             config.password(password);
-        } else if let Some(path) = files.path("passfile", ".pgpass") {
-            let look_up = |host| passfile::look_up(&path, [host, &port.to_string(), &database, &user]);
-            match look_up(host)
-                .and_then(|found| if found.is_none() && is_socket { look_up("localhost") } else { Ok(found) })
-            {
-                Ok(password) => password.into_iter().for_each(|password| _ = config.password(password)),
-                Err(error) => remark = Some(format!("{} was not used: {error}", path.display())),
+        } else if let Some(path) = parameters.file_path(setup, "passfile", ".pgpass") {
+            match password_from_file(&path, host, port, parameters) {
+                Ok(Some(password)) => {
+                    config.password(password);
+                }
+                Ok(None) => {}
+                Err(error) => passfile_problem = Some(format!("{} was not used: {error}", path.display())),
             }
         }
 
-        let security = Security::of(parameters, is_on_loopback)?;
-        let security = if is_socket { Security::Disable } else { security };
-        let patience = match parameters.get("connect_timeout").map(str::parse::<u16>) {
-            // To libpq, 0 is for ever, and nothing here waits for ever.
-            None | Some(Ok(0)) => CONNECT,
-            Some(Ok(seconds)) => Duration::from_secs(seconds.into()),
-            Some(Err(_)) => return Err(invalid("connect_timeout", "a number of seconds")),
-        };
+        let configured_tls_mode = TlsMode::from_parameters(parameters, is_on_loopback)?;
+        let tls_mode = if is_unix_socket(host) { TlsMode::Disable } else { configured_tls_mode };
+        let connect_timeout = connect_timeout(parameters)?;
         // A name can have several addresses, and a dead one must leave time for the next.
-        config.connect_timeout(patience / 2);
+        config.connect_timeout(connect_timeout / 2);
         let address = if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
-        Ok(Self { address, config, tls: files.tls(security)?, modes: security.modes(), patience, remark })
+        let tls = tls::connector(tls_mode, parameters, setup)?;
+        Ok(Self { address, config, tls, ssl_modes: tls_mode.attempts(), connect_timeout, passfile_problem })
     }
 
+    /// Returns the host and the port, for messages.
     pub(super) fn address(&self) -> &str {
         &self.address
     }
 }
 
-fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
+/// Returns the item of a list for the server at `index`. A single item is for all servers, and an empty one is not set.
+fn item_for_server<'a>(list: &[&'a str], index: usize) -> Option<&'a str> {
+    let item = *list.get(index).or(list.first())?;
+    if item.is_empty() { None } else { Some(item) }
 }
 
-/// The part of the settings that is the same for every host.
-fn session_config(parameters: &Parameters) -> Result<Config, Diagnostic> {
-    use ChannelBinding as Binding;
-    use TargetSessionAttrs as Attrs;
-    let mut config = Config::new();
-    config.keepalives_idle(KEEPALIVE).keepalives_interval(KEEPALIVE).keepalives_retries(4);
-    let name = parameters.get("application_name").or(parameters.get("fallback_application_name"));
-    config.application_name(name.unwrap_or("bulkhead"));
+fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+}
 
-    let escape = |value: &str| value.replace('\\', r"\\").replace(char::is_whitespace, r"\ ");
-    let settings =
-        SERVER_SETTINGS.iter().filter_map(|name| Some(format!("-c {name}={}", escape(parameters.get(name)?))));
-    let options: Vec<_> = parameters.get("options").map(String::from).into_iter().chain(settings).collect();
+fn is_unix_socket(host: &str) -> bool {
+    host.starts_with('/')
+}
+
+/// Looks a server up in the password file. A Unix socket that has no line of its own uses the line for `localhost`.
+fn password_from_file(path: &Path, host: &str, port: u16, parameters: &Parameters) -> io::Result<Option<String>> {
+    let port = port.to_string();
+    let database = parameters.database();
+    let user = parameters.user();
+    let password = passfile::look_up(path, [host, &port, &database, &user])?;
+    if password.is_none() && is_unix_socket(host) {
+        return passfile::look_up(path, ["localhost", &port, &database, &user]);
+    }
+    Ok(password)
+}
+
+fn connect_timeout(parameters: &Parameters) -> Result<Duration, Diagnostic> {
+    let Some(text) = parameters.get("connect_timeout") else { return Ok(DEFAULT_CONNECT_TIMEOUT) };
+    match text.parse::<u16>() {
+        // To libpq, 0 means no limit, but a backend never waits without one.
+        Ok(0) => Ok(DEFAULT_CONNECT_TIMEOUT),
+        Ok(seconds) => Ok(Duration::from_secs(seconds.into())),
+        Err(_) => Err(invalid_parameter("connect_timeout", "a number of seconds")),
+    }
+}
+
+/// Returns the part of the driver's configuration that is the same for every host.
+fn common_config(parameters: &Parameters) -> Result<Config, Diagnostic> {
+    let mut config = Config::new();
+    config.keepalives_idle(KEEPALIVE_INTERVAL).keepalives_interval(KEEPALIVE_INTERVAL).keepalives_retries(4);
+    let application_name = parameters.get("application_name").or(parameters.get("fallback_application_name"));
+    config.application_name(application_name.unwrap_or("bulkhead"));
+
+    let options = server_options(parameters);
     if !options.is_empty() {
         config.options(options.join(" "));
     }
-    parameters.choice("client_encoding", &["UTF8", "UTF-8", "utf8", "utf-8"].map(|name| (name, ())))?;
-    let bindings = [("disable", Binding::Disable), ("prefer", Binding::Prefer), ("require", Binding::Require)];
-    config.channel_binding(parameters.choice("channel_binding", &bindings)?.unwrap_or(Binding::Prefer));
-    let targets = [("any", Attrs::Any), ("read-write", Attrs::ReadWrite), ("read-only", Attrs::ReadOnly)];
-    config.target_session_attrs(parameters.choice("target_session_attrs", &targets)?.unwrap_or(Attrs::Any));
+
+    // The driver always uses UTF-8, so this parameter is only checked.
+    let encodings = [("UTF8", ()), ("UTF-8", ()), ("utf8", ()), ("utf-8", ())];
+    parameters.choice("client_encoding", &encodings)?;
+
+    let bindings = [
+        ("disable", ChannelBinding::Disable),
+        ("prefer", ChannelBinding::Prefer),
+        ("require", ChannelBinding::Require),
+    ];
+    let binding = parameters.choice("channel_binding", &bindings)?;
+    config.channel_binding(binding.unwrap_or(ChannelBinding::Prefer));
+
+    let targets = [
+        ("any", TargetSessionAttrs::Any),
+        ("read-write", TargetSessionAttrs::ReadWrite),
+        ("read-only", TargetSessionAttrs::ReadOnly),
+    ];
+    let target = parameters.choice("target_session_attrs", &targets)?;
+    config.target_session_attrs(target.unwrap_or(TargetSessionAttrs::Any));
+
     let negotiations = [("postgres", SslNegotiation::Postgres), ("direct", SslNegotiation::Direct)];
-    config.ssl_negotiation(parameters.choice("sslnegotiation", &negotiations)?.unwrap_or(SslNegotiation::Postgres));
+    let negotiation = parameters.choice("sslnegotiation", &negotiations)?;
+    config.ssl_negotiation(negotiation.unwrap_or(SslNegotiation::Postgres));
     Ok(config)
 }
 
-impl Security {
-    /// What `sslmode` asks for. If it is not set, a server that is not on this machine must prove who it is.
-    fn of(parameters: &Parameters, is_on_loopback: bool) -> Result<Self, Diagnostic> {
-        let choices = [
-            ("disable", Self::Disable),
-            ("allow", Self::Allow),
-            ("prefer", Self::Prefer),
-            ("require", Self::Require),
-            ("verify-ca", Self::VerifyCa),
-            ("verify-full", Self::VerifyFull),
-        ];
-        match (parameters.choice("sslmode", &choices)?, parameters.get("sslrootcert")) {
-            (None | Some(Self::VerifyFull), Some("system")) => Ok(Self::VerifyFull),
-            // Anybody can have a certificate from a public authority.
-            (_, Some("system")) => Err(invalid("sslmode", "verify-full, since `sslrootcert` is system")),
-            (Some(chosen), _) => Ok(chosen),
-            (None, _) if is_on_loopback => Ok(Self::Require),
-            (None, _) => Ok(Self::VerifyFull),
+/// Returns the command-line options for the server: the parameter `options`, and a `-c` for each server setting.
+fn server_options(parameters: &Parameters) -> Vec<String> {
+    let mut options = Vec::new();
+    if let Some(configured) = parameters.get("options") {
+        options.push(configured.to_owned());
+    }
+    for name in SERVER_SETTINGS {
+        if let Some(value) = parameters.get(name) {
+            let escaped = value.replace('\\', r"\\").replace(char::is_whitespace, r"\ ");
+            options.push(format!("-c {name}={escaped}"));
         }
     }
-
-    fn modes(self) -> &'static [SslMode] {
-        match self {
-            Self::Disable => &[SslMode::Disable],
-            Self::Allow => &[SslMode::Disable, SslMode::Require],
-            Self::Prefer => &[SslMode::Require, SslMode::Disable],
-            Self::Require | Self::VerifyCa | Self::VerifyFull => &[SslMode::Require],
-        }
-    }
-}
-
-/// The files that parameters name, or that are in their usual places.
-struct Files<'a> {
-    parameters: &'a Parameters,
-    setup: &'a BackendSetup<'a>,
-}
-
-impl Files<'_> {
-    fn path(&self, name: &str, in_home: &str) -> Option<PathBuf> {
-        let usual = || Some(PathBuf::from(self.setup.env.get("HOME")?).join(in_home)).filter(|path| path.exists());
-        self.parameters.get(name).map(|path| self.setup.project.join(path)).or_else(usual)
-    }
-
-    fn pem<T>(&self, name: &str, usual: &str, parse: fn(&[u8]) -> Option<T>) -> Result<Option<T>, Diagnostic> {
-        let is_inline = self.parameters.choice("sslinline", &[("true", true), ("false", false)])? == Some(true);
-        let pem = if is_inline {
-            self.parameters.get(name).map(Vec::from)
-        } else {
-            let pem = self.path(name, &format!(".postgresql/{usual}")).map(fs::read).transpose();
-            pem.map_err(|error| Diagnostic::error(format!("cannot read the connection's `{name}`: {error}")))?
-        };
-        pem.map(|pem| parse(&pem).ok_or_else(|| invalid(name, "in PEM, and not encrypted"))).transpose()
-    }
-
-    fn tls(&self, security: Security) -> Result<MakeRustlsConnect, Diagnostic> {
-        if security == Security::Disable {
-            return tls::config(Trust::Only(Vec::new()), None).map(MakeRustlsConnect::new);
-        }
-        let authorities = match self.parameters.get("sslrootcert") {
-            Some("system") => None,
-            _ => self.pem("sslrootcert", "root.crt", tls::certificates)?,
-        };
-        let trust = match (security, authorities) {
-            (Security::VerifyFull, authorities) => authorities.map_or(Trust::System, Trust::Only),
-            (_, Some(authorities)) => Trust::SignedBy(authorities),
-            (Security::VerifyCa, None) => return Err(invalid("sslrootcert", "set, since `sslmode` is verify-ca")),
-            (_, None) => Trust::Anyone,
-        };
-        let certificates = self.pem("sslcert", "postgresql.crt", tls::certificates)?;
-        let identity = certificates.map(|chain| {
-            let key = self.pem("sslkey", "postgresql.key", tls::private_key)?;
-            Ok::<_, Diagnostic>((chain, key.ok_or_else(|| invalid("sslkey", "set, since there is a certificate"))?))
-        });
-        let mut config = tls::config(trust, identity.transpose()?)?;
-        config.alpn_protocols = vec![b"postgresql".into()];
-        config.enable_sni = self.parameters.choice("sslsni", &[("1", true), ("0", false)])?.unwrap_or(true);
-        Ok(MakeRustlsConnect::new(config))
-    }
+    options
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn tls_mode(conn_str: &str, host: &str) -> TlsMode {
+        let parameters = Parameters::parse(conn_str, &Default::default()).unwrap();
+        TlsMode::from_parameters(&parameters, is_loopback(host)).unwrap()
+    }
+
     #[test]
     fn a_server_on_another_machine_is_verified_unless_sslmode_says_otherwise() {
-        let security = |text: &str, host: &str| {
-            Security::of(&Parameters::read(text, &Default::default()).unwrap(), is_loopback(host)).unwrap()
-        };
         for host in ["db.example", "10.0.0.1", "localhost.example"] {
-            assert!(matches!(security("", host), Security::VerifyFull));
-            assert!(matches!(security("sslmode=require", host), Security::Require));
+            assert!(matches!(tls_mode("", host), TlsMode::VerifyFull));
+            assert!(matches!(tls_mode("sslmode=require", host), TlsMode::Require));
         }
         for host in ["localhost", "127.0.0.2", "::1"] {
-            assert!(matches!(security("", host), Security::Require));
+            assert!(matches!(tls_mode("", host), TlsMode::Require));
         }
     }
 }

@@ -1,5 +1,5 @@
-//! HTTP for backends: nothing waits or grows without a limit, and a failure says whether the
-//! request may have had its effect.
+//! The HTTP client of the backends. Every wait and every response has a limit, and an error says whether the request
+//! may have taken effect.
 
 use std::time::Duration;
 
@@ -15,37 +15,40 @@ use url::Url;
 
 use crate::StateError;
 
-/// The action whose requests are retried by [`RetryPolicy::UNLOCK`].
-pub(crate) const UNLOCK: &str = "unlock";
+/// The `action` of the requests that release a lock. [`Client::send`] retries those by [`RetryPolicy::UNLOCK`].
+pub(crate) const UNLOCK_ACTION: &str = "unlock";
 
-const CONNECT: Duration = Duration::from_secs(10);
-/// How long a server may say nothing.
-const SILENCE: Duration = Duration::from_secs(20);
-/// An upload's progress cannot be seen, so it gets the time that it would take at this many bytes a second.
-const SLOWEST_UPLOAD: usize = 64 << 10;
-/// An answer that comes at fewer bytes a second than this, after the first [`SILENCE`], is given up on.
-const SLOWEST_DOWNLOAD: usize = 16 << 10;
-const LARGEST_BODY: usize = 1 << 30;
-const LARGEST_COMPLAINT: usize = 1 << 20;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// The longest time for which a server may send nothing.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(20);
+/// An upload's progress cannot be seen, so its timeout grows by the time that it would take at this rate.
+const MIN_UPLOAD_BYTES_PER_SECOND: usize = 64 << 10;
+/// A response fails if it arrives more slowly than this, not counting the first [`IDLE_TIMEOUT`].
+const MIN_DOWNLOAD_BYTES_PER_SECOND: usize = 16 << 10;
+const MAX_BODY_BYTES: usize = 1 << 30;
+const MAX_ERROR_BODY_BYTES: usize = 1 << 20;
+/// The number of characters of a server's explanation that an error quotes.
+const MAX_DETAIL_CHARS: usize = 600;
 
-/// A client for one state's server. Cloning is cheap.
+/// A client for the server of one state. Cloning is cheap.
 #[derive(Clone)]
 pub(crate) struct Client {
     http: reqwest::Client,
+    /// The location of the state, for errors.
     location: String,
-    retries: RetryPolicy,
+    retry_policy: RetryPolicy,
 }
 
-/// When a request may be sent again.
+/// The failures after which a request may be sent again.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Repeat {
-    /// After any passing failure, since it does no harm to arrive twice.
-    Freely,
-    /// Only when it certainly did nothing: there was no connection, or it was throttled.
-    IfUnheard,
+pub(crate) enum Retry {
+    /// The request is idempotent, so it is retried after any transient failure.
+    Idempotent,
+    /// The request is retried only if it certainly had no effect: there was no connection, or it was throttled.
+    IfNotApplied,
 }
 
-/// A request, with its credentials already among the headers.
+/// A request whose credentials are already among its headers.
 pub(crate) struct Request {
     pub(crate) method: Method,
     pub(crate) url: Url,
@@ -53,152 +56,199 @@ pub(crate) struct Request {
     pub(crate) body: Bytes,
 }
 
-/// A whole answer, of any status.
+/// A complete response, of any status.
 pub(crate) struct Response {
     pub(crate) status: StatusCode,
     pub(crate) headers: HeaderMap,
     pub(crate) body: Bytes,
-    /// An earlier try may have had its effect, so a refusal may be of our own making.
-    pub(crate) follows_doubt: bool,
-    transient: Option<TransientFailure>,
+    /// Whether an earlier attempt of the same request may have taken effect. If so, it may be the cause of a conflict.
+    pub(crate) earlier_attempt_may_be_applied: bool,
+    /// The transient failure that this response reports, if any.
+    transient_failure: Option<TransientFailure>,
 }
 
-enum Failure {
-    Unsent(String),
-    /// The same, for a cause that another try would not change.
+/// The reason why one attempt got no complete response. Each text describes the cause.
+enum AttemptError {
+    /// The request was not sent.
+    NotSent(String),
+    /// The request was not sent, because the server's certificate is not trusted. A retry would fail in the same way.
     Untrusted(String),
+    /// The request may have been sent, and no complete response came.
     Unanswered(String),
+    /// The response is over the size limit.
     TooLarge,
 }
 
 impl Client {
-    /// Finishes a builder from [`bulkhead_net::http_client`]. Errors will name `location`, and never a URL.
+    /// Builds a client from a builder that [`bulkhead_net::http_client`] made. Errors name `location`, and never a URL.
     pub(crate) fn new(
         builder: reqwest::ClientBuilder,
         location: String,
-        retries: RetryPolicy,
+        retry_policy: RetryPolicy,
     ) -> Result<Self, Diagnostic> {
-        let unusable = |error| Diagnostic::error(format!("cannot make an HTTP client: {}", root_cause(&error)));
-        Ok(Self { http: builder.connect_timeout(CONNECT).build().map_err(unusable)?, location, retries })
+        let http = builder
+            .connect_timeout(CONNECT_TIMEOUT)
+            .build()
+            .map_err(|error| Diagnostic::error(format!("cannot make an HTTP client: {}", root_cause(&error))))?;
+        Ok(Self { http, location, retry_policy })
     }
 
-    /// Gives the last answer, whatever its status. With none, it fails with [`StateError::Refused`]
-    /// if nothing was sent, and otherwise with [`StateError::Unanswered`].
+    /// Sends `request` with retries, and returns the last response, whatever its status. `action` is a verb for errors.
+    ///
+    /// If there is no response, it fails with [`StateError::Unanswered`] if the request may have taken effect, and
+    /// otherwise with [`StateError::Refused`].
     pub(crate) async fn send(
         &self,
         action: &'static str,
         request: &Request,
-        repeat: Repeat,
+        retry: Retry,
     ) -> Result<Response, StateError> {
-        let mut retries = if action == UNLOCK { RetryPolicy::UNLOCK } else { self.retries }.start();
-        let mut follows_doubt = false;
-        loop {
-            let outcome = self.exchange(request, follows_doubt).await;
-            let transient = match &outcome {
-                Ok(response) => response.transient,
-                Err(Failure::Unsent(_)) => Some(TransientFailure::UNSENT),
-                Err(Failure::Unanswered(_)) => Some(TransientFailure::UNANSWERED),
-                Err(Failure::Untrusted(_) | Failure::TooLarge) => None,
+        let policy = if action == UNLOCK_ACTION { RetryPolicy::UNLOCK } else { self.retry_policy };
+        let mut retries = policy.start();
+        let mut may_be_applied = false;
+        let last_result = loop {
+            let result = self.send_once(request, may_be_applied).await;
+            let transient_failure = match &result {
+                Ok(response) => response.transient_failure,
+                Err(error) => error.transient_failure(),
             };
-            follows_doubt |= transient.is_some_and(|transient| transient.may_be_applied);
-            let repeatable = transient.filter(|transient| repeat == Repeat::Freely || !transient.may_be_applied);
-            let Some(pause) = repeatable.and_then(|transient| retries.next_pause(transient)) else {
-                return outcome.map_err(|failure| match failure {
-                    Failure::Unsent(cause) | Failure::Untrusted(cause) | Failure::Unanswered(cause) => {
-                        self.error(action, follows_doubt, cause)
-                    }
-                    Failure::TooLarge => self.error(action, true, "the server's answer is too large".into()),
-                });
-            };
+            let Some(failure) = transient_failure else { break result };
+            may_be_applied |= failure.may_be_applied;
+            if failure.may_be_applied && retry == Retry::IfNotApplied {
+                break result;
+            }
+            let Some(pause) = retries.next_pause(failure) else { break result };
             sleep(pause).await;
+        };
+        match last_result {
+            Ok(response) => Ok(response),
+            Err(AttemptError::NotSent(cause) | AttemptError::Untrusted(cause) | AttemptError::Unanswered(cause)) => {
+                Err(self.error(action, may_be_applied, cause))
+            }
+            Err(AttemptError::TooLarge) => Err(self.error(action, true, "the server's answer is too large".into())),
         }
     }
 
-    /// The error for an answer that is not the one hoped for. `words` are the server's own, or empty.
-    pub(crate) fn unexpected(&self, action: &'static str, response: &Response, words: &str) -> StateError {
-        let words: String = words.trim().chars().take(600).collect();
-        let colon = if words.is_empty() { "" } else { ": " };
-        let cause = format!("the server answered {}{colon}{words}", response.status);
-        self.error(action, response.is_doubtful(), cause)
+    /// Returns the error for a response that the caller cannot use. `detail` explains the status, and may be empty.
+    pub(crate) fn unexpected_response(&self, action: &'static str, response: &Response, detail: &str) -> StateError {
+        let detail: String = detail.trim().chars().take(MAX_DETAIL_CHARS).collect();
+        let separator = if detail.is_empty() { "" } else { ": " };
+        let cause = format!("the server answered {}{separator}{detail}", response.status);
+        self.error(action, response.may_be_applied(), cause)
     }
 
-    fn error(&self, action: &'static str, is_doubtful: bool, cause: String) -> StateError {
+    fn error(&self, action: &'static str, may_be_applied: bool, cause: String) -> StateError {
         let location = self.location.clone();
-        if is_doubtful {
+        if may_be_applied {
             StateError::Unanswered { action, location, cause }
         } else {
             StateError::Refused { action, location, cause }
         }
     }
 
-    async fn exchange(&self, request: &Request, follows_doubt: bool) -> Result<Response, Failure> {
-        let failed = |error: reqwest::Error| Failure::new(request, error.without_url());
-        let silent = |_| Failure::Unanswered(format!("{} said nothing for {SILENCE:?}", request.server()));
-
-        let mut sending =
+    async fn send_once(
+        &self,
+        request: &Request,
+        earlier_attempt_may_be_applied: bool,
+    ) -> Result<Response, AttemptError> {
+        let mut builder =
             self.http.request(request.method.clone(), request.url.clone()).headers(request.headers.clone());
         if !request.body.is_empty() {
-            sending = sending.body(request.body.clone());
+            builder = builder.body(request.body.clone());
         }
-        let upload = Duration::from_secs((request.body.len() / SLOWEST_UPLOAD) as u64);
-        let mut answer = timeout(SILENCE + upload, sending.send()).await.map_err(silent)?.map_err(failed)?;
+        let time_limit = IDLE_TIMEOUT + transfer_time(request.body.len(), MIN_UPLOAD_BYTES_PER_SECOND);
+        let mut response = wait_for_server(request, time_limit, builder.send()).await?;
 
-        let (status, mut body) = (answer.status(), Vec::new());
-        let limit = if status.is_success() { LARGEST_BODY } else { LARGEST_COMPLAINT };
-        let started = Instant::now();
-        while let Some(chunk) = timeout(SILENCE, answer.chunk()).await.map_err(silent)?.map_err(failed)? {
-            if started.elapsed() > SILENCE + Duration::from_secs((body.len() / SLOWEST_DOWNLOAD) as u64) {
-                return Err(Failure::Unanswered(format!("{} sends its answer too slowly", request.server())));
-            }
-            if body.len() + chunk.len() > limit {
-                return Err(Failure::TooLarge);
-            }
-            body.extend_from_slice(&chunk);
-        }
-        let headers = std::mem::take(answer.headers_mut());
-        Ok(Response {
-            transient: TransientFailure::of(status, &headers, &body),
-            status,
-            headers,
-            body: body.into(),
-            follows_doubt,
-        })
+        let status = response.status();
+        let body = read_body(request, &mut response).await?;
+        let headers = std::mem::take(response.headers_mut());
+        let transient_failure = TransientFailure::of(status, &headers, &body);
+        Ok(Response { status, headers, body: body.into(), earlier_attempt_may_be_applied, transient_failure })
     }
 }
 
-/// The `Content-MD5` header of a body.
-pub(crate) fn content_md5(body: &[u8]) -> HeaderValue {
-    BASE64_STANDARD.encode(Md5::digest(body)).try_into().expect("base64 is fit for a header")
+/// Reads the whole body of `response`, within the limits on its size and its speed.
+async fn read_body(request: &Request, response: &mut reqwest::Response) -> Result<Vec<u8>, AttemptError> {
+    let max_bytes = if response.status().is_success() { MAX_BODY_BYTES } else { MAX_ERROR_BODY_BYTES };
+    let started = Instant::now();
+    let mut body = Vec::new();
+    while let Some(chunk) = wait_for_server(request, IDLE_TIMEOUT, response.chunk()).await? {
+        if started.elapsed() > IDLE_TIMEOUT + transfer_time(body.len(), MIN_DOWNLOAD_BYTES_PER_SECOND) {
+            return Err(AttemptError::Unanswered(format!("{} sends its answer too slowly", request.server())));
+        }
+        if body.len() + chunk.len() > max_bytes {
+            return Err(AttemptError::TooLarge);
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
 }
 
-impl Failure {
+/// Awaits one `step` of `request` for at most `time_limit`.
+async fn wait_for_server<T>(
+    request: &Request,
+    time_limit: Duration,
+    step: impl Future<Output = reqwest::Result<T>>,
+) -> Result<T, AttemptError> {
+    match timeout(time_limit, step).await {
+        Ok(Ok(value)) => Ok(value),
+        Ok(Err(error)) => Err(AttemptError::new(request, error.without_url())),
+        Err(_) => Err(AttemptError::Unanswered(format!("{} sent nothing for {IDLE_TIMEOUT:?}", request.server()))),
+    }
+}
+
+fn transfer_time(bytes: usize, bytes_per_second: usize) -> Duration {
+    Duration::from_secs((bytes / bytes_per_second) as u64)
+}
+
+/// Returns the `Content-MD5` header for `body`.
+pub(crate) fn content_md5(body: &[u8]) -> HeaderValue {
+    BASE64_STANDARD.encode(Md5::digest(body)).try_into().expect("base64 is valid in a header")
+}
+
+impl AttemptError {
     fn new(request: &Request, error: reqwest::Error) -> Self {
-        let (server, cause) = (request.server(), root_cause(&error));
+        let server = request.server();
+        let cause = root_cause(&error);
         if let Some(hint) = tls::certificate_hint(&error) {
             Self::Untrusted(format!("no connection to {server}: {cause} ({hint})"))
         } else if error.is_connect() || error.is_builder() {
-            Self::Unsent(format!("no connection to {server}: {cause}"))
+            Self::NotSent(format!("no connection to {server}: {cause}"))
         } else {
             Self::Unanswered(format!("no answer from {server}: {cause}"))
+        }
+    }
+
+    /// Returns this error as a transient failure, or `None` if a retry would not help.
+    fn transient_failure(&self) -> Option<TransientFailure> {
+        match self {
+            Self::NotSent(_) => Some(TransientFailure::UNSENT),
+            Self::Unanswered(_) => Some(TransientFailure::UNANSWERED),
+            Self::Untrusted(_) | Self::TooLarge => None,
         }
     }
 }
 
 impl Request {
-    /// Host and port only, since the rest of a URL may hold a secret.
+    /// Returns the host and the port, for errors. The rest of a URL may hold a secret.
     fn server(&self) -> &str {
         &self.url[url::Position::BeforeHost..url::Position::AfterPort]
     }
 }
 
 impl Response {
-    /// A header, if it is there and is text.
+    /// Returns a header's value, if the header is present and is text.
     pub(crate) fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
 
-    /// Whether the request may have had its effect, though this answer is not a success.
-    pub(crate) fn is_doubtful(&self) -> bool {
-        self.follows_doubt || self.transient.is_some_and(|transient| transient.may_be_applied)
+    /// Returns whether the status says that a condition of the request did not hold, or that another write conflicts.
+    pub(crate) fn is_conflict(&self) -> bool {
+        matches!(self.status, StatusCode::CONFLICT | StatusCode::PRECONDITION_FAILED)
+    }
+
+    /// Returns whether the request may have taken effect, although this response is not a success.
+    fn may_be_applied(&self) -> bool {
+        self.earlier_attempt_may_be_applied || self.transient_failure.is_some_and(|failure| failure.may_be_applied)
     }
 }

@@ -1,9 +1,7 @@
-//! What the backends that speak HTTP have in common: a client, a lease, and a journal of objects.
+//! The code that the backends which speak HTTP share: a client, and a journal that is stored as separate objects.
 
 mod client;
-mod lease;
-mod segments;
+mod object_journal;
 
-pub(crate) use client::{Client, Repeat, Request, Response, UNLOCK, content_md5};
-pub(crate) use lease::{Lease, Moment, lease_length};
-pub(crate) use segments::{JournalFolder, Segments, read_journal};
+pub(crate) use client::{Client, Request, Response, Retry, UNLOCK_ACTION, content_md5};
+pub(crate) use object_journal::{JournalFolder, JournalWriter, read_journal};

@@ -1,4 +1,4 @@
-//! The four things that are asked of S3: get, put, delete and list.
+//! The four S3 operations that the backend uses: get, put, delete and list.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -13,240 +13,343 @@ use http::header::{CONTENT_TYPE, ETAG, IF_MATCH, IF_NONE_MATCH};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
+use url::Url;
 
-use super::api::{Api, xml};
-use super::endpoint::{Endpoint, escape, object_url};
-use super::settings::{Settings, Storage};
-use crate::StateError;
-use crate::remote::{Repeat, Request, Response};
+use super::api::{AwsApi, parse_xml};
+use super::endpoint::{Endpoint, object_url, uri_encode};
+use super::headers::ObjectHeaders;
+use super::settings;
+use crate::remote::{Request, Response, Retry};
+use crate::{BackendSetup, StateError};
 
-/// A million objects, at a thousand to the page.
+/// The limit on the pages of one listing. At a thousand objects to the page, it allows a million objects.
 const MAX_PAGES: usize = 1000;
 
-/// A bucket, and how one sort of object is stored in it.
+/// A bucket, with the headers that one kind of object is stored with.
 pub(super) struct Bucket {
-    pub(super) api: Arc<Api>,
+    api: Arc<AwsApi>,
     endpoint: Endpoint,
     name: String,
     is_path_style: bool,
-    has_checksums: bool,
-    storage: Storage,
+    sends_checksums: bool,
+    headers: ObjectHeaders,
 }
 
-/// An object as it was read.
+/// An object that has been read or written.
 pub(super) struct Object {
     pub(super) etag: HeaderValue,
+    /// The response to the read or the write. After a read, its body is the object's content.
     pub(super) response: Response,
 }
 
-/// What must be there for a write to happen.
+/// The condition under which a write may happen.
 #[derive(Clone, PartialEq, Eq)]
-pub(super) enum Expect {
-    Anything,
-    Nothing,
-    Version(HeaderValue),
+pub(super) enum Precondition {
+    Unconditional,
+    /// The object must not exist.
+    IfAbsent,
+    /// The object must have this ETag.
+    IfMatch(HeaderValue),
 }
 
-/// What came of a write.
-pub(super) enum Put {
+/// The result of a write that the server has answered.
+pub(super) enum PutOutcome {
     Stored(Object),
-    /// Something else is there, or is being written. It may be ours, from a try whose answer was lost.
+    /// The precondition did not hold, or another write is in progress. The other write may be an earlier attempt of
+    /// this one, whose response was lost. The error is for a caller that gives up.
     Conflict(StateError),
 }
 
+/// The result of a delete that the server has answered.
+pub(super) enum DeleteOutcome {
+    /// The object is gone, whether or not it existed before.
+    Deleted,
+    /// The object has another ETag than the one that was to be deleted.
+    Conflict,
+}
+
+/// One page of the response to `ListObjectsV2`.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Page {
+struct ListPage {
     is_truncated: bool,
     next_continuation_token: Option<String>,
     #[serde(default)]
-    contents: Vec<Listed>,
+    contents: Vec<ListedObject>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Listed {
+struct ListedObject {
     key: String,
 }
 
 impl Bucket {
-    /// For objects that get the tags in the setting `tags`.
-    pub(super) fn new(api: Arc<Api>, settings: Settings<'_>, tags: &str) -> Result<Self, Diagnostic> {
+    /// Returns the configured bucket, for objects that get the tags in the setting named `tags_setting`.
+    pub(super) fn new(api: Arc<AwsApi>, setup: &BackendSetup<'_>, tags_setting: &str) -> Result<Self, Diagnostic> {
+        let is_enabled = |name| settings::is_enabled(setup, name);
         Ok(Self {
             api,
-            endpoint: Endpoint::new("s3", settings)?,
-            name: settings.bucket()?.into(),
-            is_path_style: settings.is_on("use_path_style", None) || settings.is_on("force_path_style", None),
-            has_checksums: !settings.is_on("skip_s3_checksum", None),
-            storage: settings.storage(tags)?,
+            endpoint: Endpoint::new("s3", setup)?,
+            name: settings::bucket_name(setup)?.into(),
+            is_path_style: is_enabled("use_path_style") || is_enabled("force_path_style"),
+            sends_checksums: !is_enabled("skip_s3_checksum"),
+            headers: ObjectHeaders::new(setup, tags_setting)?,
         })
     }
 
-    /// `None` only if the server says that the bucket is there and the object is not.
-    pub(super) async fn get(&self, action: &'static str, key: &str) -> Result<Option<Object>, StateError> {
-        let request = self.request(Method::GET, key, self.storage.reading.clone(), Bytes::new());
-        let response = self.api.send(action, &self.endpoint, Repeat::Freely, request).await?;
-        if is_absent(&response) {
-            return Ok(None);
-        }
-        // Without the right to list, S3 answers 403 for an object that is not there.
-        let permission = format!("{}, and s3:ListBucket if that object is missing", self.permission("GetObject", key));
-        self.object(action, response, &permission).map(Some)
+    /// Returns the location of the state, for messages.
+    pub(super) fn location(&self) -> String {
+        self.api.location.clone()
     }
 
-    /// Repeating is safe: a conditional write happens at most once, and the others never differ.
+    /// Reads an object. Returns `None` only if the server says that the bucket exists and the object does not.
+    pub(super) async fn get(&self, action: &'static str, key: &str) -> Result<Option<Object>, StateError> {
+        let build = |server| self.request(server, Method::GET, key, self.headers.for_reads.clone(), Bytes::new());
+        let response = self.api.send(action, &self.endpoint, Retry::Idempotent, build).await?;
+        if is_no_such_key(&response) {
+            return Ok(None);
+        }
+        // Without the permission to list, S3 answers 403 for an object that does not exist.
+        let permission = format!("{}, and s3:ListBucket if that object is missing", self.permission("GetObject", key));
+        self.object_from_response(action, response, &permission).map(Some)
+    }
+
+    /// Writes an object if `precondition` holds.
+    ///
+    /// The request is safe to retry: a conditional write succeeds at most once, and an unconditional one stores the
+    /// same content each time.
     pub(super) async fn put(
         &self,
         action: &'static str,
         key: &str,
         body: Bytes,
-        expect: &Expect,
-    ) -> Result<Put, StateError> {
-        let mut headers = self.storage.writing.clone();
+        precondition: &Precondition,
+    ) -> Result<PutOutcome, StateError> {
+        let mut headers = self.headers.for_writes.clone();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        if self.has_checksums {
+        if self.sends_checksums {
             let checksum = BASE64_STANDARD.encode(Sha256::digest(&body));
-            headers.insert("x-amz-checksum-sha256", checksum.try_into().expect("base64 is plain text"));
+            headers.insert("x-amz-checksum-sha256", checksum.try_into().expect("base64 is valid in a header"));
         }
-        if *expect == Expect::Nothing {
+        if *precondition == Precondition::IfAbsent {
             headers.insert(IF_NONE_MATCH, HeaderValue::from_static("*"));
         }
         let send = |if_match: Option<HeaderValue>| {
-            let mut headers = headers.clone();
-            headers.extend(if_match.map(|etag| (IF_MATCH, etag)));
-            self.api.send(action, &self.endpoint, Repeat::Freely, self.request(Method::PUT, key, headers, body.clone()))
+            let headers = with_if_match(headers.clone(), if_match);
+            let body = body.clone();
+            let build = move |server| self.request(server, Method::PUT, key, headers, body);
+            self.api.send(action, &self.endpoint, Retry::Idempotent, build)
         };
-        let response = match expect {
-            Expect::Version(etag) => self.if_match(action, key, etag, send).await?,
-            Expect::Anything | Expect::Nothing => send(None).await?,
+        let response = match precondition {
+            Precondition::IfMatch(etag) => self.send_if_match(action, key, etag, send).await?,
+            Precondition::Unconditional | Precondition::IfAbsent => send(None).await?,
         };
+
         let permission = self.permission_to_put(key);
-        if is_conflict(&response) || is_absent(&response) {
-            return Ok(Put::Conflict(self.api.unexpected(action, &response, &permission)));
+        if response.is_conflict() || is_no_such_key(&response) {
+            return Ok(PutOutcome::Conflict(self.api.unexpected_response(action, &response, &permission)));
         }
-        if response.status == StatusCode::NOT_IMPLEMENTED && *expect != Expect::Anything {
-            let refusal = Diagnostic::error(format!("the store of {} has no conditional writes", self.api.location))
-                .detail(self.api.unexpected(action, &response, &permission).to_string())
+        if response.status == StatusCode::NOT_IMPLEMENTED && *precondition != Precondition::Unconditional {
+            let error = Diagnostic::error(format!("the store of {} has no conditional writes", self.api.location))
+                .detail(self.api.unexpected_response(action, &response, &permission).to_string())
                 .hint("Bulkhead cannot lock a state without them, so keep it elsewhere; Backblaze B2 is such a store");
-            return Err(refusal.into());
+            return Err(error.into());
         }
-        self.object(action, response, &permission).map(Put::Stored)
+        self.object_from_response(action, response, &permission).map(PutOutcome::Stored)
     }
 
-    /// Sends a request on the condition that the object still has this `etag`.
+    /// Writes an object, whatever is there. A conflict with another write is an error.
+    pub(super) async fn overwrite(&self, action: &'static str, key: &str, body: Bytes) -> Result<(), StateError> {
+        match self.put(action, key, body, &Precondition::Unconditional).await? {
+            PutOutcome::Stored(_) => Ok(()),
+            PutOutcome::Conflict(error) => Err(error),
+        }
+    }
+
+    /// Calls `send` with the `If-Match` header that requires the object to still have this `etag`.
     ///
-    /// Ceph, and DigitalOcean Spaces with it, fails the condition unless the ETag comes without its quotes. Another
-    /// store might ignore a condition like that, so it is tried only after the proper one has failed for no reason.
-    async fn if_match<F: Future<Output = Result<Response, StateError>>>(
+    /// Ceph, and so DigitalOcean Spaces, fails the condition unless the ETag comes without its quotes. Another store
+    /// might ignore an unquoted ETag, so that form is tried only after the proper one has failed although the ETag
+    /// matches.
+    async fn send_if_match<F: Future<Output = Result<Response, StateError>>>(
         &self,
         action: &'static str,
         key: &str,
         etag: &HeaderValue,
         send: impl Fn(Option<HeaderValue>) -> F,
     ) -> Result<Response, StateError> {
-        let bare = etag.to_str().ok().and_then(|text| text.trim_matches('"').parse::<HeaderValue>().ok());
-        let Some(bare) = bare.filter(|bare| bare != etag) else { return send(Some(etag.clone())).await };
-        if self.api.wants_bare_etags.load(Ordering::Relaxed) {
-            return send(Some(bare)).await;
+        let Some(unquoted_etag) = without_quotes(etag) else { return send(Some(etag.clone())).await };
+        if self.api.needs_unquoted_etags.load(Ordering::Relaxed) {
+            return send(Some(unquoted_etag)).await;
         }
         let response = send(Some(etag.clone())).await?;
         if response.status != StatusCode::PRECONDITION_FAILED {
             return Ok(response);
         }
-        if !matches!(self.get(action, key).await, Ok(Some(found)) if found.etag == etag) {
+        let still_has_etag = matches!(self.get(action, key).await, Ok(Some(object)) if object.etag == etag);
+        if !still_has_etag {
             return Ok(response);
         }
-        let response = send(Some(bare)).await?;
-        self.api.wants_bare_etags.fetch_or(response.status.is_success(), Ordering::Relaxed);
+        let response = send(Some(unquoted_etag)).await?;
+        if response.status.is_success() {
+            self.api.needs_unquoted_etags.store(true, Ordering::Relaxed);
+        }
         Ok(response)
     }
 
-    /// Deletes an object, or only this `version` of it. False means that another version is there.
+    /// Deletes an object. If `etag` is given, the object is deleted only if it still has that ETag.
     pub(super) async fn delete(
         &self,
         action: &'static str,
         key: &str,
-        version: Option<&HeaderValue>,
-    ) -> Result<bool, StateError> {
-        // Some servers ignore the condition, and a second try might then hit a newer version.
-        let repeat = if version.is_some() { Repeat::IfUnheard } else { Repeat::Freely };
+        etag: Option<&HeaderValue>,
+    ) -> Result<DeleteOutcome, StateError> {
+        // Some servers ignore the condition, so a retry might delete a newer version.
+        let retry = if etag.is_some() { Retry::IfNotApplied } else { Retry::Idempotent };
         let send = |if_match: Option<HeaderValue>| {
-            let headers = if_match.map(|etag| (IF_MATCH, etag)).into_iter().collect();
-            self.api.send(action, &self.endpoint, repeat, self.request(Method::DELETE, key, headers, Bytes::new()))
+            let headers = with_if_match(HeaderMap::new(), if_match);
+            let build = move |server| self.request(server, Method::DELETE, key, headers, Bytes::new());
+            self.api.send(action, &self.endpoint, retry, build)
         };
-        let mut response = match version {
-            Some(etag) => self.if_match(action, key, etag, send).await?,
+        let mut response = match etag {
+            Some(etag) => self.send_if_match(action, key, etag, send).await?,
             None => send(None).await?,
         };
         if response.status == StatusCode::NOT_IMPLEMENTED {
             response = send(None).await?;
         }
-        match () {
-            () if response.status.is_success() || is_absent(&response) => Ok(true),
-            () if is_conflict(&response) => Ok(false),
-            () => Err(self.api.unexpected(action, &response, &self.permission("DeleteObject", key))),
+
+        if response.status.is_success() || is_no_such_key(&response) {
+            Ok(DeleteOutcome::Deleted)
+        } else if response.is_conflict() {
+            Ok(DeleteOutcome::Conflict)
+        } else {
+            Err(self.api.unexpected_response(action, &response, &self.permission("DeleteObject", key)))
         }
     }
 
-    /// The names of the objects directly in `folder`, which ends in a slash.
+    /// Returns the names of the objects that are directly in `folder`, which must end in a slash.
     pub(super) async fn list(&self, action: &'static str, folder: &str) -> Result<Vec<String>, StateError> {
-        let (mut names, mut from) = (Vec::new(), String::new());
-        let permission = format!("s3:ListBucket on {} for the prefix {folder}", self.name);
+        let mut names = Vec::new();
+        let mut continuation_token = None;
         for _ in 0..MAX_PAGES {
-            let request = |server| {
-                let mut request = self.request(Method::GET, "", HeaderMap::new(), Bytes::new())(server);
-                request.url.set_query(Some(&format!("{from}delimiter=%2F&list-type=2&prefix={}", escape(folder))));
-                request
-            };
-            let response = self.api.send(action, &self.endpoint, Repeat::Freely, request).await?;
-            let page = xml(&response).filter(|_| response.status == StatusCode::OK);
-            let page: Page = page.ok_or_else(|| self.api.unexpected(action, &response, &permission))?;
-            names.extend(page.contents.iter().filter_map(|listed| Some(listed.key.rsplit_once('/')?.1.to_owned())));
-            match (page.is_truncated, page.next_continuation_token) {
-                (false, _) => return Ok(names),
-                (true, Some(token)) => from = format!("continuation-token={}&", escape(&token)),
-                (true, None) => break,
+            let page = self.list_page(action, folder, continuation_token.as_deref()).await?;
+            for object in &page.contents {
+                if let Some((_, name)) = object.key.rsplit_once('/') {
+                    names.push(name.to_owned());
+                }
+            }
+            if !page.is_truncated {
+                return Ok(names);
+            }
+            continuation_token = page.next_continuation_token;
+            if continuation_token.is_none() {
+                break;
             }
         }
-        Err(StateError::Refused { action, location: self.api.location.clone(), cause: "the listing has no end".into() })
+        Err(StateError::Refused { action, location: self.location(), cause: "the listing has no end".into() })
     }
 
+    async fn list_page(
+        &self,
+        action: &'static str,
+        folder: &str,
+        continuation_token: Option<&str>,
+    ) -> Result<ListPage, StateError> {
+        let mut query = format!("delimiter=%2F&list-type=2&prefix={}", uri_encode(folder));
+        if let Some(token) = continuation_token {
+            query = format!("continuation-token={}&{query}", uri_encode(token));
+        }
+        let build = |server| {
+            let mut request = self.request(server, Method::GET, "", HeaderMap::new(), Bytes::new());
+            request.url.set_query(Some(&query));
+            request
+        };
+        let response = self.api.send(action, &self.endpoint, Retry::Idempotent, build).await?;
+        if response.status == StatusCode::OK
+            && let Some(page) = parse_xml(&response)
+        {
+            return Ok(page);
+        }
+        let permission = format!("s3:ListBucket on {} for the prefix {folder}", self.name);
+        Err(self.api.unexpected_response(action, &response, &permission))
+    }
+
+    /// Describes the IAM permission that `operation` needs on an object, for errors.
     fn permission(&self, operation: &str, key: &str) -> String {
         format!("s3:{operation} on {}/{key}", self.name)
     }
 
-    /// An ACL and tags each take a permission of their own.
+    /// Describes the IAM permissions that a write needs. An ACL and tags each need one of their own.
     fn permission_to_put(&self, key: &str) -> String {
-        let extras = [("x-amz-acl", " and s3:PutObjectAcl"), ("x-amz-tagging", " and s3:PutObjectTagging")];
-        let needed = extras.into_iter().filter(|(header, _)| self.storage.writing.contains_key(*header));
-        self.permission(&format!("PutObject{}", needed.map(|(_, words)| words).collect::<String>()), key)
+        let mut operations = String::from("PutObject");
+        if self.headers.for_writes.contains_key("x-amz-acl") {
+            operations += " and s3:PutObjectAcl";
+        }
+        if self.headers.for_writes.contains_key("x-amz-tagging") {
+            operations += " and s3:PutObjectTagging";
+        }
+        self.permission(&operations, key)
     }
 
-    fn request(&self, method: Method, key: &str, headers: HeaderMap, body: Bytes) -> impl FnOnce(url::Url) -> Request {
-        move |server| Request { method, url: object_url(server, &self.name, key, self.is_path_style), headers, body }
+    fn request(&self, server: Url, method: Method, key: &str, headers: HeaderMap, body: Bytes) -> Request {
+        Request { method, url: object_url(server, &self.name, key, self.is_path_style), headers, body }
     }
 
-    fn object(&self, action: &'static str, response: Response, permission: &str) -> Result<Object, StateError> {
+    fn object_from_response(
+        &self,
+        action: &'static str,
+        response: Response,
+        permission: &str,
+    ) -> Result<Object, StateError> {
         match response.headers.get(ETAG) {
             Some(etag) if response.status == StatusCode::OK => Ok(Object { etag: etag.clone(), response }),
-            _ => Err(self.api.unexpected(action, &response, permission)),
+            _ => Err(self.api.unexpected_response(action, &response, permission)),
         }
     }
 }
 
 impl Object {
-    /// How long it has at least been unchanged, by the server's clock alone.
-    pub(super) fn least_age(&self) -> Option<Duration> {
-        let time = |name| httpdate::parse_http_date(self.response.header(name)?).ok();
-        // Both times are cut to whole seconds.
-        time("date")?.duration_since(time("last-modified")?).ok()?.checked_sub(Duration::from_secs(1))
+    /// Returns the content of an object that has been read.
+    pub(super) fn body(&self) -> &Bytes {
+        &self.response.body
+    }
+
+    /// Returns the shortest time for which the object has been unchanged, judged only by the server's clock.
+    pub(super) fn min_age(&self) -> Option<Duration> {
+        let time_in_header = |name| httpdate::parse_http_date(self.response.header(name)?).ok();
+        let now = time_in_header("date")?;
+        let last_modified = time_in_header("last-modified")?;
+        let age = now.duration_since(last_modified).ok()?;
+        // Both times are truncated to whole seconds, so their difference can be up to a second too large.
+        age.checked_sub(Duration::from_secs(1))
     }
 }
 
-fn is_absent(response: &Response) -> bool {
-    response.status == StatusCode::NOT_FOUND && ServiceError::parse(&response.body).code == "NoSuchKey"
+impl Precondition {
+    /// Returns the condition that an object is still as it was read: with the same ETag, or absent.
+    pub(super) fn unchanged(object: Option<&Object>) -> Self {
+        match object {
+            Some(object) => Self::IfMatch(object.etag.clone()),
+            None => Self::IfAbsent,
+        }
+    }
 }
 
-fn is_conflict(response: &Response) -> bool {
-    matches!(response.status, StatusCode::PRECONDITION_FAILED | StatusCode::CONFLICT)
+fn with_if_match(mut headers: HeaderMap, etag: Option<HeaderValue>) -> HeaderMap {
+    if let Some(etag) = etag {
+        headers.insert(IF_MATCH, etag);
+    }
+    headers
+}
+
+/// Returns `etag` without its quotes, or `None` if it has none.
+fn without_quotes(etag: &HeaderValue) -> Option<HeaderValue> {
+    let unquoted: HeaderValue = etag.to_str().ok()?.trim_matches('"').parse().ok()?;
+    if unquoted == etag { None } else { Some(unquoted) }
+}
+
+fn is_no_such_key(response: &Response) -> bool {
+    response.status == StatusCode::NOT_FOUND && ServiceError::parse(&response.body).code == "NoSuchKey"
 }

@@ -1,4 +1,4 @@
-//! The addresses of AWS's services, and of a bucket's objects. No I/O.
+//! The URLs of AWS's services, and of a bucket's objects. No I/O.
 
 use std::fmt::Display;
 
@@ -7,43 +7,41 @@ use bulkhead_net::aws::{EndpointVariant, service_host};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::Url;
 
-use super::settings::Settings;
+use super::settings::{self, CustomEndpoint};
+use crate::BackendSetup;
 
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+/// The characters that a signature of version 4 needs to be percent-encoded.
+const ENCODED_CHARACTERS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-/// Where one service is.
+/// The address of one AWS service.
 pub(super) struct Endpoint {
+    /// The service's name in signatures and host names, such as `s3`.
     pub(super) service: &'static str,
-    custom: Option<Url>,
+    /// The URL that the user has set in place of AWS's own, if any.
+    custom_url: Option<Url>,
     variant: EndpointVariant,
 }
 
-/// Text as one part of a path or query, in the form that is signed.
-pub(super) fn escape(text: &str) -> impl Display {
-    utf8_percent_encode(text, RESERVED)
+/// Encodes `text` as one segment of a path or one value of a query, in the form that is signed.
+pub(super) fn uri_encode(text: &str) -> impl Display {
+    utf8_percent_encode(text, ENCODED_CHARACTERS)
 }
 
 impl Endpoint {
-    pub(super) fn new(service: &'static str, settings: Settings<'_>) -> Result<Self, Diagnostic> {
-        let custom = settings.endpoint(service).map(|(name, text)| {
-            let url = if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("https://{text}")) };
-            let is_plain = |url: &Url| !url.authority().contains('@') && url.query().or(url.fragment()).is_none();
-            url.ok()
-                .filter(|url| matches!(url.scheme(), "http" | "https") && is_plain(url))
-                .ok_or_else(|| Diagnostic::error(format!("{name} must be an http or https URL, with no user or query")))
-        });
-        Ok(Self {
-            service,
-            custom: custom.transpose()?,
-            variant: EndpointVariant {
-                is_fips: settings.is_on("use_fips_endpoint", Some("AWS_USE_FIPS_ENDPOINT")),
-                is_dualstack: settings.is_on("use_dualstack_endpoint", Some("AWS_USE_DUALSTACK_ENDPOINT")),
-            },
-        })
+    pub(super) fn new(service: &'static str, setup: &BackendSetup<'_>) -> Result<Self, Diagnostic> {
+        let custom_url = match settings::custom_endpoint(setup, service) {
+            Some(endpoint) => Some(parse_custom_url(&endpoint)?),
+            None => None,
+        };
+        let variant = EndpointVariant {
+            is_fips: settings::is_enabled_or_env(setup, "use_fips_endpoint", "AWS_USE_FIPS_ENDPOINT"),
+            is_dualstack: settings::is_enabled_or_env(setup, "use_dualstack_endpoint", "AWS_USE_DUALSTACK_ENDPOINT"),
+        };
+        Ok(Self { service, custom_url, variant })
     }
 
     pub(super) fn url(&self, region: &str) -> Result<Url, Diagnostic> {
-        if let Some(url) = &self.custom {
+        if let Some(url) = &self.custom_url {
             return Ok(url.clone());
         }
         let host = service_host(self.service, region, self.variant)
@@ -53,19 +51,46 @@ impl Endpoint {
     }
 }
 
-/// The address of an object on the server at `url`, or with an empty `key`, of its bucket.
-pub(super) fn object_url(mut url: Url, bucket: &str, key: &str, is_path_style: bool) -> Url {
-    // No certificate covers a name with more dots in it.
-    let fits =
-        |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || (c == '.' && url.scheme() == "http");
-    let host =
-        url.domain().filter(|_| !is_path_style && bucket.chars().all(fits)).map(|host| format!("{bucket}.{host}"));
-    let is_in_host = host.is_some_and(|host| url.set_host(Some(&host)).is_ok());
+/// Parses and checks the URL of a custom endpoint. One with no scheme uses HTTPS.
+fn parse_custom_url(endpoint: &CustomEndpoint<'_>) -> Result<Url, Diagnostic> {
+    let text = endpoint.url;
+    let parsed = if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("https://{text}")) };
+    if let Ok(url) = parsed
+        && matches!(url.scheme(), "http" | "https")
+        && !url.authority().contains('@')
+        && url.query().is_none()
+        && url.fragment().is_none()
+    {
+        return Ok(url);
+    }
+    Err(Diagnostic::error(format!("{} must be an http or https URL, with no user or query", endpoint.source)))
+}
 
-    let parts = (!is_in_host).then_some(bucket).into_iter().chain(key.split_terminator('/'));
-    let path: String = parts.map(|part| format!("/{}", escape(part))).collect();
-    url.set_path(&format!("{}{path}", url.path().trim_end_matches('/')));
+/// Returns the URL of an object on the server at `url`. With an empty `key`, it returns the URL of the bucket.
+pub(super) fn object_url(mut url: Url, bucket: &str, key: &str, is_path_style: bool) -> Url {
+    let is_bucket_in_host = !is_path_style && try_add_bucket_to_host(&mut url, bucket);
+    let mut path = url.path().trim_end_matches('/').to_owned();
+    if !is_bucket_in_host {
+        path += &format!("/{}", uri_encode(bucket));
+    }
+    for segment in key.split_terminator('/') {
+        path += &format!("/{}", uri_encode(segment));
+    }
+    url.set_path(&path);
     url
+}
+
+/// Puts `bucket` in front of the host name of `url`, and returns whether that was possible.
+fn try_add_bucket_to_host(url: &mut Url, bucket: &str) -> bool {
+    // No certificate covers a host name with more dots in it.
+    let allows_dots = url.scheme() == "http";
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || (c == '.' && allows_dots);
+    if !bucket.chars().all(is_allowed) {
+        return false;
+    }
+    let Some(domain) = url.domain() else { return false };
+    let host = format!("{bucket}.{domain}");
+    url.set_host(Some(&host)).is_ok()
 }
 
 #[cfg(test)]

@@ -1,4 +1,7 @@
-//! The lock while it is ours, and the writes that it fences.
+//! The held lock of the `s3` backend, and the writes of the state that are made under it.
+//!
+//! S3 does not tie a write to a lock. Instead, each write is conditional on the state's ETag, and a run that takes over
+//! an expired lock first changes that ETag. This *fences* the previous holder: its delayed writes fail.
 
 use std::sync::Arc;
 
@@ -6,184 +9,227 @@ use bytes::Bytes;
 use md5::{Digest, Md5};
 use tokio::sync::Mutex;
 
-use super::bucket::{Expect, Object, Put};
-use super::{Objects, stamp};
-use crate::remote::{Lease, Segments, UNLOCK};
-use crate::store::{Contents, Held, Pending};
+use super::bucket::{Object, Precondition, PutOutcome};
+use super::{StateObjects, padding};
+use crate::lease::{Lease, Timestamp};
+use crate::remote::{JournalWriter, UNLOCK_ACTION};
+use crate::store::{HeldLock, StoreContents, StoreFuture};
 use crate::{LockInfo, StateError};
 
-/// How often a write starts again because the state changed under it.
-const TRIES: usize = 3;
+/// The number of attempts to write a state that keeps changing between the read and the write.
+const MAX_WRITE_ATTEMPTS: usize = 3;
 
-pub(super) struct Holding {
-    objects: Arc<Objects>,
+pub(super) struct S3Lock {
+    objects: Arc<StateObjects>,
     info: LockInfo,
     lease: Lease,
-    segments: Segments,
-    state: Mutex<Known>,
+    journal_writer: JournalWriter,
+    expected_state: Mutex<ExpectedState>,
 }
 
-/// What we take the state object to be.
-struct Known {
-    version: Expect,
-    /// The digests of our writes that failed, and may have arrived or may yet.
-    doubted: Vec<String>,
+/// The versions of the state object that this run expects to find.
+struct ExpectedState {
+    /// The condition for the next write: the version that this run last read or wrote.
+    precondition: Precondition,
+    /// The MD5 digests of this run's writes that are not known to have succeeded. Each may have arrived, or may still.
+    unconfirmed_digests: Vec<String>,
 }
 
-impl Holding {
-    pub(super) async fn take(objects: Arc<Objects>, info: LockInfo) -> Result<Self, StateError> {
-        let grant = objects.lock.take(&info).await?;
-        let renewing = (objects.clone(), info.clone());
-        let lease = Lease::keep(objects.location(), objects.lock.lease, grant.asked, move || {
-            let (objects, info) = renewing.clone();
-            Box::pin(async move { objects.lock.renew("renew the lock on", &info).await })
-        });
-        let state = Mutex::new(Known { version: Expect::Nothing, doubted: Vec::new() });
-        let holding = Self { objects, info, lease, segments: Segments::new(&grant.response), state };
-        let secured = async {
-            if let Some(table) = &holding.objects.table {
-                table.lock(&holding.info, &holding.lease).await?;
-            }
-            if grant.is_takeover { holding.fence().await } else { Ok(()) }
+impl S3Lock {
+    /// Takes the lock, or fails with [`StateError::Locked`].
+    pub(super) async fn acquire(objects: Arc<StateObjects>, info: LockInfo) -> Result<Self, StateError> {
+        let acquired = objects.lock_file.acquire(&info).await?;
+        let lease = start_lease(objects.clone(), info.clone(), acquired.requested_at);
+        let expected_state = ExpectedState { precondition: Precondition::IfAbsent, unconfirmed_digests: Vec::new() };
+        let lock = Self {
+            objects,
+            info,
+            lease,
+            journal_writer: JournalWriter::new(&acquired.response),
+            expected_state: Mutex::new(expected_state),
         };
-        if let Err(error) = secured.await {
-            // The first error says more, and a lock that stays behind expires.
-            holding.release().await.ok();
+        if let Err(error) = lock.exclude_other_writers(acquired.is_takeover).await {
+            // A failure to release is ignored. The first error says more, and a lock that stays behind expires.
+            lock.release().await.ok();
             return Err(error);
         }
-        Ok(holding)
+        Ok(lock)
     }
 
-    /// Gives the state a new version, so that no write of the last holder's can still arrive.
-    async fn fence(&self) -> Result<(), StateError> {
-        let mut tries = 1..TRIES;
+    /// Keeps out the writers that the lock file does not: tools that lock only in DynamoDB, and a previous holder.
+    async fn exclude_other_writers(&self, is_takeover: bool) -> Result<(), StateError> {
+        if let Some(table) = &self.objects.dynamodb_table {
+            table.lock(&self.info, &self.lease).await?;
+        }
+        if is_takeover {
+            self.fence_previous_holder().await?;
+        }
+        Ok(())
+    }
+
+    /// Gives the state a new ETag, so that no delayed write by the previous holder can succeed.
+    async fn fence_previous_holder(&self) -> Result<(), StateError> {
+        let mut attempt = 1;
         loop {
-            let Some(found) = self.objects.get_state().await? else { return Ok(()) };
+            let Some(object) = self.objects.get_state().await? else { return Ok(()) };
             // A damaged state is left as it is, for `read` to report.
-            let Some(stamped) = stamp::renewed(&found.response.body) else { return Ok(()) };
-            if self.missed_digest(Some(&found)).await?.is_some() {
+            let Some(padded) = padding::with_new_padding(object.body()) else { return Ok(()) };
+            if self.mismatched_digest(Some(&object)).await?.is_some() {
                 return Ok(());
             }
-            match self.put(stamped.clone(), &Expect::Version(found.etag)).await? {
-                Put::Stored(_) => return self.publish_digest(&stamped).await,
-                Put::Conflict(error) => _ = tries.next().ok_or(error)?,
+            match self.put_state(padded.clone(), &Precondition::IfMatch(object.etag)).await? {
+                PutOutcome::Stored(_) => return self.publish_digest(&padded).await,
+                PutOutcome::Conflict(error) if attempt == MAX_WRITE_ATTEMPTS => return Err(error),
+                PutOutcome::Conflict(_) => attempt += 1,
             }
         }
     }
 
-    async fn load(&self) -> Result<Contents, StateError> {
-        let journal = self.segments.read(&self.objects.journal).await;
-        let found = self.objects.get_state().await?;
-        // Noted before any damage is reported, since a forced push then overwrites it.
-        self.state.lock().await.version = version(found.as_ref());
-        let journal = journal?;
-        if let Some(digest) = self.missed_digest(found.as_ref()).await? {
-            let what = if found.is_some() { "it does not have" } else { "it is missing, and should have" };
-            return Err(self.objects.damaged(format!("{what} the MD5 digest that is in the DynamoDB table, {digest}")));
+    async fn read_contents(&self) -> Result<StoreContents, StateError> {
+        let journal_result = self.journal_writer.read(&self.objects.journal).await;
+        let object = self.objects.get_state().await?;
+        // The version is recorded before any damage is reported, since `state push -force` then overwrites it.
+        self.expected_state.lock().await.precondition = Precondition::unchanged(object.as_ref());
+        let journal = journal_result?;
+        if let Some(digest) = self.mismatched_digest(object.as_ref()).await? {
+            let mismatch = if object.is_some() { "it does not have" } else { "it is missing, and should have" };
+            let problem = format!("{mismatch} the MD5 digest that is in the DynamoDB table, {digest}");
+            return Err(self.objects.damaged_error(problem));
         }
-        self.objects.contents(found, journal)
+        self.objects.contents(object, journal)
     }
 
-    async fn save(&self, state: Bytes) -> Result<(), StateError> {
-        let mut known = self.state.lock().await;
-        // A forced lock leaves the state's version as it was, so only the lock itself can tell.
+    async fn write_state(&self, state: Bytes) -> Result<(), StateError> {
+        let mut expected = self.expected_state.lock().await;
+        // `force-unlock` leaves the state's ETag as it is, so only a renewal can find out that the lock has been ended.
         match self.lease.renew().await {
-            // Renewals are given up early, and one that hangs or is throttled is no reason to fail a save.
-            Err(StateError::Unanswered { .. }) => self.lease.renew_patiently().await?,
-            renewed => renewed?,
+            // A renewal has a short timeout. One that hangs or is throttled is no reason to fail a write.
+            Err(StateError::Unanswered { .. }) => self.lease.renew_with_long_timeout().await?,
+            result => result?,
         }
-        known.doubted.push(md5(&state));
-        let mut tries = 1..TRIES;
-        known.version = loop {
-            let error = match self.put(state.clone(), &known.version).await {
-                Ok(Put::Stored(stored)) => break Expect::Version(stored.etag),
-                Ok(Put::Conflict(error)) | Err(error @ StateError::Unanswered { .. }) => error,
-                Err(error) => return Err(error),
-            };
-            let Ok(found) = self.objects.get_state().await else { return Err(error) };
-            match found {
-                Some(found) if found.response.body == state => break Expect::Version(found.etag),
-                found if version(found.as_ref()) == known.version => return Err(error),
-                Some(found) if known.doubted.contains(&md5(&found.response.body)) => {
-                    known.version = Expect::Version(found.etag);
-                }
-                _ => return Err(self.lease.lose("somebody else has changed the state")),
-            }
-            tries.next().ok_or(error)?;
-        };
-        known.doubted.clear();
+        expected.unconfirmed_digests.push(md5_hex(&state));
+        let stored = self.put_state_with_retries(&state, &mut expected).await?;
+        expected.precondition = Precondition::IfMatch(stored.etag);
+        expected.unconfirmed_digests.clear();
         self.publish_digest(&state).await
     }
 
-    /// The digest goes first: other tools accept a state with none, but not with a stale one, as a crash would leave.
-    async fn put(&self, state: Bytes, expect: &Expect) -> Result<Put, StateError> {
-        if let Some(table) = &self.objects.table {
-            table.set_digest(None).await?;
+    /// Writes `state`, and returns the stored object. After a conflict or a lost response, it reads the object back to
+    /// find out whose write is there.
+    async fn put_state_with_retries(&self, state: &Bytes, expected: &mut ExpectedState) -> Result<Object, StateError> {
+        let mut attempt = 1;
+        loop {
+            let error = match self.put_state(state.clone(), &expected.precondition).await {
+                Ok(PutOutcome::Stored(object)) => return Ok(object),
+                Ok(PutOutcome::Conflict(error)) | Err(error @ StateError::Unanswered { .. }) => error,
+                Err(error) => return Err(error),
+            };
+            let Ok(current) = self.objects.get_state().await else { return Err(error) };
+            let is_unchanged = Precondition::unchanged(current.as_ref()) == expected.precondition;
+            match current {
+                // The write has arrived after all.
+                Some(object) if object.body() == state => return Ok(object),
+                _ if is_unchanged => return Err(error),
+                // An earlier write by this run has arrived late, so the next attempt replaces that.
+                Some(object) if expected.unconfirmed_digests.contains(&md5_hex(object.body())) => {
+                    expected.precondition = Precondition::IfMatch(object.etag);
+                }
+                _ => return Err(self.lease.mark_lost("somebody else has changed the state")),
+            }
+            if attempt == MAX_WRITE_ATTEMPTS {
+                return Err(error);
+            }
+            attempt += 1;
         }
-        self.lease.ensure().await?;
-        self.objects.bucket.put("write", &self.objects.key, state, expect).await
     }
 
-    async fn publish_digest(&self, stored: &[u8]) -> Result<(), StateError> {
-        let Some(table) = &self.objects.table else { return Ok(()) };
-        self.lease.ensure().await?;
-        table.set_digest(Some(md5(stored))).await
+    /// Sends one write of the state.
+    ///
+    /// The digest in DynamoDB is removed first. Other tools accept a state with no digest, but not one with the stale
+    /// digest that a crash would otherwise leave.
+    async fn put_state(&self, state: Bytes, precondition: &Precondition) -> Result<PutOutcome, StateError> {
+        if let Some(table) = &self.objects.dynamodb_table {
+            table.delete_digest().await?;
+        }
+        self.lease.ensure_held().await?;
+        self.objects.bucket.put("write", &self.objects.key, state, precondition).await
     }
 
-    /// The table's digest, if there is one and the state does not match it.
-    async fn missed_digest(&self, state: Option<&Object>) -> Result<Option<String>, StateError> {
-        let Some(table) = &self.objects.table else { return Ok(None) };
-        Ok(table.digest().await?.filter(|digest| state.is_none_or(|state| *digest != md5(&state.response.body))))
+    /// Stores the digest of `state` in the DynamoDB table, if there is one.
+    async fn publish_digest(&self, state: &[u8]) -> Result<(), StateError> {
+        let Some(table) = &self.objects.dynamodb_table else { return Ok(()) };
+        self.lease.ensure_held().await?;
+        table.put_digest(&md5_hex(state)).await
     }
 
-    async fn give_up(&self) -> Result<(), StateError> {
-        let item = match &self.objects.table {
+    /// Returns the digest in the DynamoDB table, if there is one and the state object does not match it.
+    async fn mismatched_digest(&self, object: Option<&Object>) -> Result<Option<String>, StateError> {
+        let Some(table) = &self.objects.dynamodb_table else { return Ok(None) };
+        let Some(digest) = table.get_digest().await? else { return Ok(None) };
+        match object {
+            Some(object) if md5_hex(object.body()) == digest => Ok(None),
+            _ => Ok(Some(digest)),
+        }
+    }
+
+    async fn unlock(&self) -> Result<(), StateError> {
+        // The lock file is removed even if the table fails.
+        let table_result = match &self.objects.dynamodb_table {
             Some(table) => table.unlock(&self.info.id).await.map(drop),
             None => Ok(()),
         };
-        let is_in_doubt = self.lease.check().is_err();
-        self.lease.stop().await;
-        // Not every server makes a delete conditional, so nobody may be free to take the lock over meanwhile.
-        if is_in_doubt {
-            match self.objects.lock.renew(UNLOCK, &self.info).await {
-                Err(StateError::LockLost { .. }) => return item,
-                renewed => renewed?,
+        let may_have_expired = self.lease.check().is_err();
+        self.lease.stop_renewing().await;
+        // Some servers ignore the condition on a delete. So the lease is renewed first, which keeps other runs from
+        // taking the lock over just before the delete.
+        if may_have_expired {
+            match self.objects.lock_file.renew(UNLOCK_ACTION, &self.info).await {
+                Err(StateError::LockLost { .. }) => return table_result,
+                result => result?,
             }
         }
-        self.objects.lock.remove(&self.info.id).await.and(item)
+        self.objects.lock_file.remove(&self.info.id).await?;
+        table_result
     }
 }
 
-impl Held for Holding {
+/// Starts to renew the lock file that has `info` in it.
+fn start_lease(objects: Arc<StateObjects>, info: LockInfo, requested_at: Timestamp) -> Lease {
+    let location = objects.location();
+    let duration = objects.lock_file.lease_duration;
+    Lease::start(location, duration, requested_at, move || {
+        let objects = objects.clone();
+        let info = info.clone();
+        Box::pin(async move { objects.lock_file.renew("renew the lock on", &info).await })
+    })
+}
+
+impl HeldLock for S3Lock {
     fn check(&self) -> Result<(), StateError> {
         self.lease.check()
     }
 
-    fn read(&self) -> Pending<'_, Contents> {
-        Box::pin(self.load())
+    fn read(&self) -> StoreFuture<'_, StoreContents> {
+        Box::pin(self.read_contents())
     }
 
-    fn write(&self, state: Bytes) -> Pending<'_, ()> {
-        Box::pin(self.save(state))
+    fn write(&self, state: Bytes) -> StoreFuture<'_, ()> {
+        Box::pin(self.write_state(state))
     }
 
-    fn append(&self, line: Bytes) -> Pending<'_, ()> {
-        Box::pin(self.segments.append(&self.objects.journal, &self.lease, line))
+    fn append_to_journal(&self, line: Bytes) -> StoreFuture<'_, ()> {
+        Box::pin(self.journal_writer.append(&self.objects.journal, &self.lease, line))
     }
 
-    fn trim(&self, last: Option<Bytes>) -> Pending<'_, ()> {
-        Box::pin(self.segments.trim(&self.objects.journal, &self.lease, last.is_some()))
+    fn trim_journal(&self, line_to_keep: Option<Bytes>) -> StoreFuture<'_, ()> {
+        Box::pin(self.journal_writer.trim(&self.objects.journal, &self.lease, line_to_keep.is_some()))
     }
 
-    fn release(&self) -> Pending<'_, ()> {
-        Box::pin(self.give_up())
+    fn release(&self) -> StoreFuture<'_, ()> {
+        Box::pin(self.unlock())
     }
 }
 
-fn version(state: Option<&Object>) -> Expect {
-    state.map_or(Expect::Nothing, |state| Expect::Version(state.etag.clone()))
-}
-
-fn md5(bytes: &[u8]) -> String {
+fn md5_hex(bytes: &[u8]) -> String {
     hex::encode(Md5::digest(bytes))
 }

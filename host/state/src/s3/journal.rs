@@ -1,51 +1,51 @@
-//! The folder `<key>.journal/`, which holds the journal's lines.
+//! The folder `<key>.journal/`, which holds one object for each line of the journal.
 
 use bytes::Bytes;
 
-use super::bucket::{Bucket, Expect, Put};
+use super::bucket::Bucket;
 use crate::remote::JournalFolder;
-use crate::store::Pending;
+use crate::store::StoreFuture;
 
-pub(super) struct Folder {
+pub(super) struct S3JournalFolder {
     bucket: Bucket,
-    path: String,
+    /// The start of every key in the folder. It ends in a slash.
+    prefix: String,
 }
 
-impl Folder {
-    pub(super) fn beside(key: &str, bucket: Bucket) -> Self {
-        Self { bucket, path: format!("{key}.journal/") }
+impl S3JournalFolder {
+    pub(super) fn new(state_key: &str, bucket: Bucket) -> Self {
+        Self { bucket, prefix: format!("{state_key}.journal/") }
     }
 
     fn key(&self, name: &str) -> String {
-        format!("{}{name}", self.path)
+        format!("{}{name}", self.prefix)
     }
 }
 
-impl JournalFolder for Folder {
+impl JournalFolder for S3JournalFolder {
     fn location(&self) -> String {
-        self.bucket.api.location.clone()
+        self.bucket.location()
     }
 
-    fn list(&self) -> Pending<'_, Vec<String>> {
-        Box::pin(self.bucket.list("list the journal of", &self.path))
+    fn list(&self) -> StoreFuture<'_, Vec<String>> {
+        Box::pin(self.bucket.list("list the journal of", &self.prefix))
     }
 
-    fn get<'a>(&'a self, name: &'a str) -> Pending<'a, Option<Bytes>> {
+    fn get<'a>(&'a self, name: &'a str) -> StoreFuture<'a, Option<Bytes>> {
         Box::pin(async {
-            Ok(self.bucket.get("read the journal of", &self.key(name)).await?.map(|it| it.response.body))
+            let object = self.bucket.get("read the journal of", &self.key(name)).await?;
+            Ok(object.map(|object| object.response.body))
         })
     }
 
-    fn put<'a>(&'a self, name: &'a str, line: Bytes) -> Pending<'a, ()> {
-        Box::pin(async {
-            match self.bucket.put("write the journal of", &self.key(name), line, &Expect::Anything).await? {
-                Put::Stored(_) => Ok(()),
-                Put::Conflict(error) => Err(error),
-            }
-        })
+    fn put<'a>(&'a self, name: &'a str, line: Bytes) -> StoreFuture<'a, ()> {
+        Box::pin(async { self.bucket.overwrite("write the journal of", &self.key(name), line).await })
     }
 
-    fn delete<'a>(&'a self, name: &'a str) -> Pending<'a, ()> {
-        Box::pin(async { self.bucket.delete("trim the journal of", &self.key(name), None).await.map(drop) })
+    fn delete<'a>(&'a self, name: &'a str) -> StoreFuture<'a, ()> {
+        Box::pin(async {
+            self.bucket.delete("trim the journal of", &self.key(name), None).await?;
+            Ok(())
+        })
     }
 }

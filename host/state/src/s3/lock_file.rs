@@ -1,4 +1,7 @@
-//! The object `<key>.tflock`: Terraform's lock, with a lease added.
+//! The object `<key>.tflock`, which is Terraform's lock file.
+//!
+//! Bulkhead adds a lease to it: the holder keeps rewriting the file, and another Bulkhead may take over a file that has
+//! not been rewritten for the lease's whole duration.
 
 use std::time::{Duration, Instant, SystemTime};
 
@@ -8,152 +11,201 @@ use http::HeaderValue;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::bucket::{Bucket, Expect, Object, Put};
-use crate::remote::{Moment, Response, UNLOCK};
+use super::bucket::{Bucket, DeleteOutcome, Object, Precondition, PutOutcome};
+use crate::lease::Timestamp;
+use crate::lock_info::format_timestamp;
+use crate::remote::{Response, UNLOCK_ACTION};
 use crate::{LockInfo, StateError};
 
-/// How often a step starts again because the object changed under it.
-const TRIES: usize = 4;
+/// The number of attempts at an operation when the lock file keeps changing between the read and the write.
+const MAX_ATTEMPTS: usize = 4;
 
 pub(super) struct LockFile {
     bucket: Bucket,
     key: String,
-    /// The length of our own leases.
-    pub(super) lease: Duration,
-    /// The version of another's lock that was last seen, and since when.
-    watched: Mutex<Option<(HeaderValue, Instant)>>,
+    /// The duration of the leases that this process takes.
+    pub(super) lease_duration: Duration,
+    /// The version of another run's lock file that was seen last.
+    last_seen: Mutex<Option<SeenVersion>>,
 }
 
-/// The lock, newly won.
-pub(super) struct Grant {
-    pub(super) asked: Moment,
+struct SeenVersion {
+    etag: HeaderValue,
+    first_seen_at: Instant,
+}
+
+/// A lock file that this process has just taken.
+pub(super) struct AcquiredLock {
+    /// A time just before the successful request was sent, from which the lease is counted.
+    pub(super) requested_at: Timestamp,
+    /// The response that showed the lock to be taken.
     pub(super) response: Response,
-    /// Whether an earlier holder may still be running.
+    /// Whether the lock replaced an expired one, whose holder may still be running.
     pub(super) is_takeover: bool,
 }
 
-/// What only Bulkhead puts in a lock. Terraform passes over it.
+/// The result of ending a lock by its ID.
+pub(super) enum UnlockOutcome {
+    Removed,
+    NotLocked,
+    /// A lock with another ID is there. The value is its lock info, if that can be read.
+    OtherLock(Option<Box<LockInfo>>),
+}
+
+/// The content of a lock file that Bulkhead writes.
+#[derive(Serialize)]
+struct LockFileJson {
+    #[serde(flatten)]
+    info: LockInfo,
+    #[serde(flatten)]
+    lease: LeaseFields,
+}
+
+/// The fields that only Bulkhead puts in a lock file. Terraform ignores them.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct LeaseTerms {
+struct LeaseFields {
     lease_millis: u64,
-    /// New with each renewal, so that the object's version is too.
+    /// A random value that is new with each renewal, so that the object's ETag is new too.
     heartbeat: String,
 }
 
 impl LockFile {
-    pub(super) fn beside(key: &str, bucket: Bucket, lease: Duration) -> Self {
-        Self { bucket, key: format!("{key}.tflock"), lease, watched: Mutex::default() }
+    pub(super) fn new(state_key: &str, bucket: Bucket, lease_duration: Duration) -> Self {
+        Self { bucket, key: format!("{state_key}.tflock"), lease_duration, last_seen: Mutex::default() }
     }
 
-    pub(super) async fn take(&self, info: &LockInfo) -> Result<Grant, StateError> {
-        let (mut expect, mut is_takeover, mut holder) = (Expect::Nothing, false, None);
-        for _ in 0..TRIES {
-            let asked = Moment::now();
-            if let Put::Stored(stored) = self.bucket.put("lock", &self.key, self.body(info), &expect).await? {
-                return Ok(Grant { asked, response: stored.response, is_takeover });
+    /// Creates the lock file or takes over an expired one, or else fails with [`StateError::Locked`].
+    pub(super) async fn acquire(&self, info: &LockInfo) -> Result<AcquiredLock, StateError> {
+        let mut precondition = Precondition::IfAbsent;
+        let mut is_takeover = false;
+        let mut holder = None;
+        for _ in 0..MAX_ATTEMPTS {
+            let requested_at = Timestamp::now();
+            let outcome = self.bucket.put("lock", &self.key, self.new_content(info), &precondition).await?;
+            if let PutOutcome::Stored(stored) = outcome {
+                return Ok(AcquiredLock { requested_at, response: stored.response, is_takeover });
             }
-            // This may be a lock of ours, so failing to look must lead to its withdrawal.
-            let found = self.bucket.get("lock", &self.key).await.map_err(doubtful)?;
-            holder = found.as_ref().and_then(holder_of);
-            match found {
-                None => expect = Expect::Nothing,
-                Some(found) if is_of(&found, &info.id) => {
-                    return Ok(Grant { asked, response: found.response, is_takeover });
+            // The conflict may be with an earlier attempt of that same write. So if the read fails, the caller must
+            // withdraw the request, which it does after `Unanswered`.
+            let existing = self.bucket.get("lock", &self.key).await.map_err(refused_to_unanswered)?;
+            holder = existing.as_ref().and_then(parse_holder);
+            match existing {
+                None => precondition = Precondition::IfAbsent,
+                Some(existing) if has_lock_id(&existing, &info.id) => {
+                    return Ok(AcquiredLock { requested_at, response: existing.response, is_takeover });
                 }
-                Some(found) if self.has_expired(&found) => (expect, is_takeover) = (Expect::Version(found.etag), true),
+                Some(existing) if self.has_expired(&existing) => {
+                    precondition = Precondition::IfMatch(existing.etag);
+                    is_takeover = true;
+                }
                 Some(_) => break,
             }
         }
-        Err(StateError::Locked { location: self.bucket.api.location.clone(), holder: holder.map(Box::new) })
+        Err(StateError::Locked { location: self.bucket.location(), holder: holder.map(Box::new) })
     }
 
-    /// It looks first, since some servers take `If-Match` for a missing object and would revive a forced lock.
+    /// Rewrites the lock file, or fails with [`StateError::LockLost`] if it does not have the ID in `info`.
+    ///
+    /// The file is read first, because some servers accept `If-Match` for a missing object. A write alone would bring
+    /// back a lock that `force-unlock` has ended.
     pub(super) async fn renew(&self, action: &'static str, info: &LockInfo) -> Result<(), StateError> {
-        let lost = |cause| StateError::LockLost { location: self.bucket.api.location.clone(), cause };
-        let mut tries = 1..TRIES;
+        let lost = |cause| StateError::LockLost { location: self.bucket.location(), cause };
+        let mut attempt = 1;
         loop {
-            let Some(found) = self.bucket.get(action, &self.key).await? else {
-                return Err(lost("it was forced, or it expired and another run has come and gone".into()));
+            let Some(existing) = self.bucket.get(action, &self.key).await? else {
+                return Err(lost("it was force-unlocked, or it expired and another run took and released it".into()));
             };
-            if !is_of(&found, &info.id) {
-                let holder = holder_of(&found).map_or("somebody else".into(), |holder| holder.to_string());
-                return Err(lost(format!("it is now held by {holder}")));
+            match parse_holder(&existing) {
+                Some(holder) if holder.id == info.id => {}
+                Some(holder) => return Err(lost(format!("it is now held by {holder}"))),
+                None => return Err(lost("it is now held by somebody else".into())),
             }
-            match self.bucket.put(action, &self.key, self.body(info), &Expect::Version(found.etag)).await? {
-                Put::Stored(_) => return Ok(()),
-                Put::Conflict(error) => _ = tries.next().ok_or(error)?,
+            let precondition = Precondition::IfMatch(existing.etag);
+            match self.bucket.put(action, &self.key, self.new_content(info), &precondition).await? {
+                PutOutcome::Stored(_) => return Ok(()),
+                PutOutcome::Conflict(error) if attempt == MAX_ATTEMPTS => return Err(error),
+                PutOutcome::Conflict(_) => attempt += 1,
             }
         }
     }
 
-    /// Deletes the lock if it has this id.
-    pub(super) async fn remove(&self, id: &str) -> Result<Removal, StateError> {
-        let (mut doubt, mut retries, mut changes) = (None, RetryPolicy::UNLOCK.start(), 0);
-        while changes < TRIES {
-            let found = match self.bucket.get(UNLOCK, &self.key).await? {
-                Some(found) if is_of(&found, id) => found,
-                _ if doubt.is_some() => return Ok(Removal::Done),
-                Some(found) => return Ok(Removal::Other(holder_of(&found).map(Box::new))),
-                None => return Ok(Removal::Absent),
+    /// Deletes the lock file if it has this ID.
+    pub(super) async fn remove(&self, id: &str) -> Result<UnlockOutcome, StateError> {
+        let mut retries = RetryPolicy::UNLOCK.start();
+        let mut unanswered_delete = None;
+        let mut conflicts = 0;
+        while conflicts < MAX_ATTEMPTS {
+            let existing = match self.bucket.get(UNLOCK_ACTION, &self.key).await? {
+                Some(existing) if has_lock_id(&existing, id) => existing,
+                // The lock was there before the delete whose response was lost, so that delete has worked.
+                _ if unanswered_delete.is_some() => return Ok(UnlockOutcome::Removed),
+                Some(existing) => return Ok(UnlockOutcome::OtherLock(parse_holder(&existing).map(Box::new))),
+                None => return Ok(UnlockOutcome::NotLocked),
             };
-            match self.bucket.delete(UNLOCK, &self.key, Some(&found.etag)).await {
-                Ok(true) => return Ok(Removal::Done),
-                Ok(false) => changes += 1,
+            match self.bucket.delete(UNLOCK_ACTION, &self.key, Some(&existing.etag)).await {
+                Ok(DeleteOutcome::Deleted) => return Ok(UnlockOutcome::Removed),
+                Ok(DeleteOutcome::Conflict) => conflicts += 1,
                 Err(error @ StateError::Unanswered { .. }) => {
                     let Some(pause) = retries.next_pause(TransientFailure::UNANSWERED) else { return Err(error) };
-                    doubt = Some(error);
+                    unanswered_delete = Some(error);
                     tokio::time::sleep(pause).await;
                 }
                 Err(error) => return Err(error),
             }
         }
-        let location = self.bucket.api.location.clone();
-        Err(doubt.unwrap_or(StateError::Refused { action: UNLOCK, location, cause: "its lock keeps changing".into() }))
-    }
-
-    /// Whether a lock of Bulkhead's has gone a whole lease without renewal. Only one clock is ever
-    /// compared with itself: the server's, or ours while we wait.
-    fn has_expired(&self, lock: &Object) -> bool {
-        let Ok(terms) = serde_json::from_slice::<LeaseTerms>(&lock.response.body) else { return false };
-        let mut watched = self.watched.lock();
-        watched.take_if(|(etag, _)| *etag != lock.etag);
-        let (_, since) = watched.get_or_insert_with(|| (lock.etag.clone(), Instant::now()));
-        since.elapsed().max(lock.least_age().unwrap_or_default()) >= Duration::from_millis(terms.lease_millis)
-    }
-
-    fn body(&self, info: &LockInfo) -> Bytes {
-        #[derive(Serialize)]
-        struct Body {
-            #[serde(flatten)]
-            info: LockInfo,
-            #[serde(flatten)]
-            terms: LeaseTerms,
+        if let Some(error) = unanswered_delete {
+            return Err(error);
         }
-        let expires = Some(humantime::format_rfc3339_seconds(SystemTime::now() + self.lease).to_string());
-        let terms =
-            LeaseTerms { lease_millis: self.lease.as_millis() as u64, heartbeat: uuid::Uuid::new_v4().to_string() };
-        serde_json::to_vec(&Body { info: LockInfo { expires, ..info.clone() }, terms }).expect("plain data").into()
+        let cause = "its lock keeps changing".into();
+        Err(StateError::Refused { action: UNLOCK_ACTION, location: self.bucket.location(), cause })
+    }
+
+    /// Returns whether `lock` was written by Bulkhead, and has gone a whole lease without a renewal.
+    ///
+    /// A clock is only ever compared with itself: the server's, or this machine's while it waits for the lock.
+    fn has_expired(&self, lock: &Object) -> bool {
+        let Ok(lease) = serde_json::from_slice::<LeaseFields>(lock.body()) else { return false };
+        let age_by_our_clock = self.time_seen_unchanged(&lock.etag);
+        let age_by_server_clock = lock.min_age().unwrap_or_default();
+        age_by_our_clock.max(age_by_server_clock) >= Duration::from_millis(lease.lease_millis)
+    }
+
+    /// Records that the lock file has this `etag`, and returns for how long this process has seen it with that ETag.
+    fn time_seen_unchanged(&self, etag: &HeaderValue) -> Duration {
+        let mut last_seen = self.last_seen.lock();
+        if let Some(seen) = &*last_seen
+            && seen.etag == etag
+        {
+            return seen.first_seen_at.elapsed();
+        }
+        *last_seen = Some(SeenVersion { etag: etag.clone(), first_seen_at: Instant::now() });
+        Duration::ZERO
+    }
+
+    /// Returns the content of a lock file for `info`, with a lease that starts at this moment.
+    fn new_content(&self, info: &LockInfo) -> Bytes {
+        let expires = format_timestamp(SystemTime::now() + self.lease_duration);
+        let content = LockFileJson {
+            info: LockInfo { expires: Some(expires), ..info.clone() },
+            lease: LeaseFields {
+                lease_millis: self.lease_duration.as_millis() as u64,
+                heartbeat: uuid::Uuid::new_v4().to_string(),
+            },
+        };
+        serde_json::to_vec(&content).expect("a lock file is only strings and a number").into()
     }
 }
 
-/// What came of ending a lock by its id.
-pub(super) enum Removal {
-    Done,
-    Absent,
-    /// Another lock is there, with what its holder says if that can be read.
-    Other(Option<Box<LockInfo>>),
+fn parse_holder(lock: &Object) -> Option<LockInfo> {
+    serde_json::from_slice(lock.body()).ok()
 }
 
-fn holder_of(lock: &Object) -> Option<LockInfo> {
-    serde_json::from_slice(&lock.response.body).ok()
+fn has_lock_id(lock: &Object, id: &str) -> bool {
+    parse_holder(lock).is_some_and(|holder| holder.id == id)
 }
 
-fn is_of(lock: &Object, id: &str) -> bool {
-    holder_of(lock).is_some_and(|holder| holder.id == id)
-}
-
-fn doubtful(error: StateError) -> StateError {
+fn refused_to_unanswered(error: StateError) -> StateError {
     match error {
         StateError::Refused { action, location, cause } => StateError::Unanswered { action, location, cause },
         other => other,

@@ -1,15 +1,16 @@
-//! The `s3` backend: a state object, Terraform's lock file with a lease, and a folder for the journal.
+//! The `s3` backend: a state object, Terraform's lock file with an expiry added, and a folder for the journal.
 
 mod api;
 mod bucket;
+mod dynamodb;
 mod endpoint;
+mod headers;
 mod held;
 mod journal;
 mod lock_file;
+mod padding;
 mod schema;
 mod settings;
-mod stamp;
-mod table;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,57 +18,60 @@ use std::time::Duration;
 use bulkhead_model::Diagnostic;
 use bytes::Bytes;
 
-use self::api::Api;
-use self::bucket::{Bucket, Expect, Object, Put};
-use self::held::Holding;
-use self::journal::Folder;
-use self::lock_file::{LockFile, Removal};
-use self::settings::Settings;
-use self::table::Table;
-use crate::remote::{lease_length, read_journal};
-use crate::store::{Contents, Held, Pending, Store};
-use crate::{BackendKind, FormatError, LockInfo, StateError};
+use self::api::AwsApi;
+use self::bucket::{Bucket, Object};
+use self::dynamodb::DynamoDbTable;
+use self::held::S3Lock;
+use self::journal::S3JournalFolder;
+use self::lock_file::{LockFile, UnlockOutcome};
+pub(crate) use self::schema::schema;
+use crate::lease::lease_duration;
+use crate::remote::read_journal;
+use crate::store::{HeldLock, Store, StoreContents, StoreFuture};
+use crate::{BackendSetup, FormatError, LockInfo, StateError};
 
-pub(crate) const KIND: BackendKind = BackendKind {
-    name: "s3",
-    schema: schema::schema,
-    open: |setup| Ok(Arc::new(S3(Arc::new(Objects::new(Settings(setup))?)))),
-};
-
-struct S3(Arc<Objects>);
-
-/// One state, and all that is kept beside it.
-struct Objects {
-    bucket: Bucket,
-    key: String,
-    /// `<bucket>/<key>`, which is Terraform's name for the state.
-    path: String,
-    lock: LockFile,
-    journal: Folder,
-    table: Option<Table>,
+pub(crate) fn open(setup: &BackendSetup<'_>) -> Result<Arc<dyn Store>, Diagnostic> {
+    Ok(Arc::new(S3Store { objects: Arc::new(StateObjects::new(setup)?) }))
 }
 
-impl Objects {
-    fn new(settings: Settings<'_>) -> Result<Self, Diagnostic> {
-        schema::refuse_unsupported(settings.0.settings)?;
-        let lease = lease_length(settings.0.env, Duration::from_secs(1)..=Duration::from_secs(3600))?;
-        let key = settings.key()?;
-        let path = format!("{}/{key}", settings.bucket()?);
-        let api = Arc::new(Api::new(settings, format!("s3://{path}"))?);
-        let bucket = |tags| Bucket::new(api.clone(), settings, tags);
-        let table = settings.0.text("dynamodb_table").map(|name| Table::new(api.clone(), settings, name, &path));
-        Ok(Self {
-            bucket: bucket("state_tags")?,
-            lock: LockFile::beside(&key, bucket("lock_tags")?, lease),
-            journal: Folder::beside(&key, bucket("state_tags")?),
-            table: table.transpose()?,
-            key,
-            path,
-        })
+struct S3Store {
+    /// The objects, which a held lock and its renewal task share.
+    objects: Arc<StateObjects>,
+}
+
+/// One state object, and everything that is stored beside it.
+struct StateObjects {
+    bucket: Bucket,
+    /// The key of the state object.
+    key: String,
+    /// Terraform's name for the state, which is `<bucket>/<key>`.
+    path: String,
+    lock_file: LockFile,
+    journal: S3JournalFolder,
+    dynamodb_table: Option<DynamoDbTable>,
+}
+
+impl StateObjects {
+    fn new(setup: &BackendSetup<'_>) -> Result<Self, Diagnostic> {
+        schema::refuse_unsupported(setup.settings)?;
+        let lease_duration = lease_duration(setup, Duration::from_secs(1)..=Duration::from_secs(3600))?;
+        let key = settings::state_key(setup)?;
+        let path = format!("{}/{key}", settings::bucket_name(setup)?);
+        let api = Arc::new(AwsApi::new(setup, format!("s3://{path}"))?);
+
+        let bucket_with_tags = |tags_setting| Bucket::new(api.clone(), setup, tags_setting);
+        let bucket = bucket_with_tags("state_tags")?;
+        let lock_file = LockFile::new(&key, bucket_with_tags("lock_tags")?, lease_duration);
+        let journal = S3JournalFolder::new(&key, bucket_with_tags("state_tags")?);
+        let dynamodb_table = match setup.string("dynamodb_table") {
+            Some(name) => Some(DynamoDbTable::new(api, setup, name, &path)?),
+            None => None,
+        };
+        Ok(Self { bucket, key, path, lock_file, journal, dynamodb_table })
     }
 
     fn location(&self) -> String {
-        self.bucket.api.location.clone()
+        self.bucket.location()
     }
 
     fn report_key(&self) -> String {
@@ -78,29 +82,34 @@ impl Objects {
         self.bucket.get("read", &self.key).await
     }
 
-    fn contents(&self, state: Option<Object>, journal: Vec<u8>) -> Result<Contents, StateError> {
-        let state = match state {
-            // No tool makes an empty object here, as locking does elsewhere.
-            Some(state) if state.response.body.is_empty() => return Err(self.damaged("it is empty".into())),
-            Some(state) => stamp::without(&state.response.body).to_vec(),
+    /// Combines a state object and a journal that have been read.
+    fn contents(&self, state_object: Option<Object>, journal: Vec<u8>) -> Result<StoreContents, StateError> {
+        let state = match state_object {
+            // On other backends, taking the lock creates an empty state. Here no tool does, so it is damage.
+            Some(object) if object.body().is_empty() => return Err(self.damaged_error("it is empty".into())),
+            Some(object) => padding::strip(object.body()).to_vec(),
             None => Vec::new(),
         };
-        Ok(Contents { state, journal, ..Contents::default() })
+        Ok(StoreContents { state, journal, ..StoreContents::default() })
     }
 
-    fn damaged(&self, problem: String) -> StateError {
+    fn damaged_error(&self, problem: String) -> StateError {
         StateError::Format { location: self.location(), problem: FormatError::Invalid(problem) }
     }
 
+    /// Ends the lock with this ID, both in the DynamoDB table and in the lock file.
     async fn force_unlock(&self, id: &str) -> Result<(), StateError> {
-        let item = match &self.table {
+        let table_result = match &self.dynamodb_table {
             Some(table) => table.unlock(id).await,
-            None => Ok(Removal::Absent),
+            None => Ok(UnlockOutcome::NotLocked),
         };
-        let cause = match (self.lock.remove(id).await?, item?) {
-            (Removal::Done, _) | (_, Removal::Done) => return Ok(()),
-            (Removal::Absent, Removal::Absent) => "it is not locked".into(),
-            (Removal::Other(Some(holder)), _) | (_, Removal::Other(Some(holder))) => {
+        // The lock file is removed even if the table has failed.
+        let file_outcome = self.lock_file.remove(id).await?;
+        let table_outcome = table_result?;
+        let cause = match (file_outcome, table_outcome) {
+            (UnlockOutcome::Removed, _) | (_, UnlockOutcome::Removed) => return Ok(()),
+            (UnlockOutcome::NotLocked, UnlockOutcome::NotLocked) => "it is not locked".into(),
+            (UnlockOutcome::OtherLock(Some(holder)), _) | (_, UnlockOutcome::OtherLock(Some(holder))) => {
                 format!("its lock has the ID {}, and is held by {holder}", holder.id)
             }
             _ => "its lock has no ID that can be read, and can only be deleted by hand".into(),
@@ -109,44 +118,48 @@ impl Objects {
     }
 }
 
-impl Store for S3 {
+impl Store for S3Store {
     fn location(&self) -> String {
-        self.0.location()
+        self.objects.location()
     }
 
-    fn read(&self) -> Pending<'_, Contents> {
+    fn read(&self) -> StoreFuture<'_, StoreContents> {
         Box::pin(async {
-            let journal = read_journal(&self.0.journal).await?;
-            self.0.contents(self.0.get_state().await?, journal)
+            let journal = read_journal(&self.objects.journal).await?;
+            let state_object = self.objects.get_state().await?;
+            self.objects.contents(state_object, journal)
         })
     }
 
-    fn read_without_journal(&self) -> Pending<'_, Contents> {
-        Box::pin(async { self.0.contents(self.0.get_state().await?, Vec::new()) })
-    }
-
-    fn try_lock<'a>(&'a self, info: &'a LockInfo) -> Pending<'a, Box<dyn Held>> {
-        let info = LockInfo { path: self.0.path.clone(), ..info.clone() };
-        Box::pin(async { Ok(Box::new(Holding::take(self.0.clone(), info).await?) as _) })
-    }
-
-    fn force_unlock<'a>(&'a self, id: &'a str) -> Pending<'a, ()> {
-        Box::pin(self.0.force_unlock(id))
-    }
-
-    fn read_report(&self) -> Pending<'_, Option<Vec<u8>>> {
+    fn read_without_journal(&self) -> StoreFuture<'_, StoreContents> {
         Box::pin(async {
-            let found = self.0.bucket.get("read the report beside", &self.0.report_key()).await?;
-            Ok(found.map(|found| found.response.body.into()))
+            let state_object = self.objects.get_state().await?;
+            self.objects.contents(state_object, Vec::new())
         })
     }
 
-    fn write_report(&self, report: Bytes) -> Pending<'_, ()> {
+    fn try_lock<'a>(&'a self, info: &'a LockInfo) -> StoreFuture<'a, Box<dyn HeldLock>> {
+        let info = LockInfo { path: self.objects.path.clone(), ..info.clone() };
         Box::pin(async {
-            match self.0.bucket.put("write the report beside", &self.0.report_key(), report, &Expect::Anything).await? {
-                Put::Stored(_) => Ok(()),
-                Put::Conflict(error) => Err(error),
-            }
+            let lock = S3Lock::acquire(self.objects.clone(), info).await?;
+            Ok(Box::new(lock) as Box<dyn HeldLock>)
+        })
+    }
+
+    fn force_unlock<'a>(&'a self, id: &'a str) -> StoreFuture<'a, ()> {
+        Box::pin(self.objects.force_unlock(id))
+    }
+
+    fn read_report(&self) -> StoreFuture<'_, Option<Vec<u8>>> {
+        Box::pin(async {
+            let object = self.objects.bucket.get("read the report beside", &self.objects.report_key()).await?;
+            Ok(object.map(|object| object.response.body.into()))
+        })
+    }
+
+    fn write_report(&self, report: Bytes) -> StoreFuture<'_, ()> {
+        Box::pin(async {
+            self.objects.bucket.overwrite("write the report beside", &self.objects.report_key(), report).await
         })
     }
 }

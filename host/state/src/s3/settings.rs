@@ -1,192 +1,162 @@
-//! From the backend's settings to the names of its objects, the headers that they are stored with,
-//! and the HTTP client.
+//! Reads the settings of the `s3` backend that name its objects and its endpoints, and that configure its HTTP client.
 
 use std::time::Duration;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use bulkhead_model::Diagnostic;
 use bulkhead_net::retry::RetryPolicy;
 use bulkhead_net::tls::{self, Trust};
 use bulkhead_net::{Env, http_client};
-use http::{HeaderMap, HeaderValue};
-use md5::{Digest, Md5};
 
-use super::endpoint::escape;
 use crate::BackendSetup;
 use crate::remote::Client;
 
-const MAX_RETRIES: u32 = 100;
+/// The highest value that `max_retries` may have.
+const MAX_RETRIES_LIMIT: u32 = 100;
 
-/// The settings, each with the variables that it falls back on.
-#[derive(Clone, Copy)]
-pub(super) struct Settings<'a>(pub(super) &'a BackendSetup<'a>);
+/// The settings whose consumers read only the environment, each with the variable that it overrides.
+const ENV_OVERRIDES: [(&str, &str); 6] = [
+    ("http_proxy", "HTTP_PROXY"),
+    ("https_proxy", "HTTPS_PROXY"),
+    ("no_proxy", "NO_PROXY"),
+    ("shared_credentials_file", "AWS_SHARED_CREDENTIALS_FILE"),
+    ("ec2_metadata_service_endpoint", "AWS_EC2_METADATA_SERVICE_ENDPOINT"),
+    ("ec2_metadata_service_endpoint_mode", "AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE"),
+];
 
-/// What goes with requests for one sort of object.
-#[derive(Clone, Default)]
-pub(super) struct Storage {
-    pub(super) reading: HeaderMap,
-    pub(super) writing: HeaderMap,
+/// An address that the user has set for a service, in place of AWS's own.
+pub(super) struct CustomEndpoint<'a> {
+    /// The setting or the environment variable that has the address, as a message names it.
+    pub(super) source: String,
+    pub(super) url: &'a str,
 }
 
-impl<'a> Settings<'a> {
-    pub(super) fn variable(self, name: &str) -> Option<&'a str> {
-        self.0.env.get(name).map(String::as_str).filter(|value| !value.is_empty())
-    }
+/// Returns a boolean setting, which defaults to false.
+pub(super) fn is_enabled(setup: &BackendSetup<'_>, name: &str) -> bool {
+    setup.boolean(name).unwrap_or(false)
+}
 
-    pub(super) fn is_on(self, name: &str, variable: Option<&str>) -> bool {
-        let by_variable = || Some(self.variable(variable?)?.eq_ignore_ascii_case("true"));
-        self.0.settings.field(name).as_bool().or_else(by_variable).unwrap_or_default()
-    }
-
-    pub(super) fn strings(self, name: &str) -> Vec<String> {
-        self.0.settings.field(name).children().filter_map(|(_, text)| text.as_str().map(Into::into)).collect()
-    }
-
-    pub(super) fn bucket(self) -> Result<&'a str, Diagnostic> {
-        let name = self.0.text("bucket").unwrap_or_default();
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-._:".contains(c);
-        if name.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && name.chars().all(is_plain)
-            && !name.starts_with("arn:")
-        {
-            return Ok(name);
-        }
-        Err(Diagnostic::error(format!("{name:?} is not a bucket's name"))
-            .hint("set `bucket` to the name alone, not a URL or ARN"))
-    }
-
-    /// The state's key in the selected workspace.
-    pub(super) fn key(self) -> Result<String, Diagnostic> {
-        // A URL cannot carry such parts unchanged, so they would name another object.
-        let checked = |name: &str, path: &'a str| match path.split('/').any(|part| matches!(part, "" | "." | "..")) {
-            false => Ok(path),
-            true => Err(Diagnostic::error(format!("{path:?} is not a usable `{name}`"))
-                .hint("it cannot be empty, start or end with `/`, or have `//`, `.` or `..` as a part")),
-        };
-        let key = checked("key", self.0.text("key").unwrap_or_default())?;
-        let prefix = match self.0.settings.field("workspace_key_prefix").as_str().unwrap_or("env:") {
-            "" => String::new(),
-            prefix => format!("{}/", checked("workspace_key_prefix", prefix)?),
-        };
-        let workspace = self.0.workspace;
-        Ok(if workspace.is_default() { key.into() } else { format!("{prefix}{}/{key}", workspace.as_str()) })
-    }
-
-    /// The environment, with those settings written into it that are read from there.
-    pub(super) fn environment(self) -> Env {
-        let variables = [
-            ("HTTP_PROXY", self.0.text("http_proxy")),
-            ("HTTPS_PROXY", self.0.text("https_proxy")),
-            ("NO_PROXY", self.0.text("no_proxy")),
-            ("AWS_SHARED_CREDENTIALS_FILE", self.0.text("shared_credentials_file")),
-            ("AWS_EC2_METADATA_SERVICE_ENDPOINT", self.0.text("ec2_metadata_service_endpoint")),
-            ("AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE", self.0.text("ec2_metadata_service_endpoint_mode")),
-            ("AWS_ENDPOINT_URL_STS", self.endpoint("sts").map(|(_, url)| url)),
-        ];
-        let set = variables.into_iter().filter_map(|(name, value)| Some((name.into(), value?.into())));
-        self.0.env.clone().into_iter().chain(set).collect()
-    }
-
-    /// A service's own address if one is given, after the name under which it is.
-    pub(super) fn endpoint(self, service: &str) -> Option<(String, &'a str)> {
-        let old = if service == "s3" { "endpoint".into() } else { format!("{service}_endpoint") };
-        let nested = self.0.settings.field("endpoints").field(service).as_str().filter(|url| !url.is_empty());
-        let settings = [(format!("`endpoints.{service}`"), nested), (format!("`{old}`"), self.0.text(&old))];
-        let service = service.to_uppercase();
-        let variables =
-            [format!("AWS_ENDPOINT_URL_{service}"), format!("AWS_{service}_ENDPOINT"), "AWS_ENDPOINT_URL".into()];
-        let variables = variables.map(|name| (name.clone(), self.variable(&name)));
-        settings.into_iter().chain(variables).find_map(|(name, url)| Some((name, url?)))
-    }
-
-    pub(super) fn client(self, location: &str) -> Result<Client, Diagnostic> {
-        let mut retries = RetryPolicy::STANDARD;
-        if let Some(count) = self.0.settings.field("max_retries").as_number() {
-            let count = count.to_i64().and_then(|count| count.try_into().ok()).filter(|count| *count <= MAX_RETRIES);
-            let invalid = || Diagnostic::error(format!("`max_retries` must be a whole number from 0 to {MAX_RETRIES}"));
-            retries = RetryPolicy { max_retries: count.ok_or_else(invalid)?, time_limit: Duration::MAX, ..retries };
-        }
-        // A store that compresses an object gives it another ETag, which no condition would match.
-        let client = http_client(&self.environment(), tls::config(self.trust()?, None)?)?.no_gzip();
-        Client::new(client, location.into(), retries)
-    }
-
-    fn trust(self) -> Result<Trust, Diagnostic> {
-        if self.is_on("insecure", None) {
-            return Ok(Trust::Anyone);
-        }
-        let Some(file) = self.0.text("custom_ca_bundle").or(self.variable("AWS_CA_BUNDLE")) else {
-            return Ok(Trust::System);
-        };
-        let unusable = |why: String| {
-            Diagnostic::error(format!("cannot use the certificates in {file:?}: {why}"))
-                .hint("check `custom_ca_bundle` and AWS_CA_BUNDLE")
-        };
-        let in_home = file.strip_prefix("~/").zip(self.variable("HOME")).map(|(rest, home)| format!("{home}/{rest}"));
-        let pem = std::fs::read(self.0.project.join(in_home.as_deref().unwrap_or(file)));
-        let pem = pem.map_err(|error| unusable(error.to_string()))?;
-        tls::certificates(&pem).map(Trust::Only).ok_or_else(|| unusable("it has none in PEM form".into()))
-    }
-
-    /// How objects are stored that get the tags in the setting `tags`.
-    pub(super) fn storage(self, tags: &str) -> Result<Storage, Diagnostic> {
-        let mut storage = self.encryption()?;
-        if let Some(acl) = self.0.text("acl") {
-            storage.writing.insert("x-amz-acl", header("acl", acl)?);
-        }
-        let pairs = self.0.settings.field(tags).fields().into_iter().flatten();
-        let pairs: Vec<_> =
-            pairs.filter_map(|(name, value)| Some(format!("{}={}", escape(name), escape(value.as_str()?)))).collect();
-        if !pairs.is_empty() {
-            storage.writing.insert("x-amz-tagging", header(tags, &pairs.join("&"))?);
-        }
-        Ok(storage)
-    }
-
-    fn encryption(self) -> Result<Storage, Diagnostic> {
-        let mut storage = Storage::default();
-        if !self.is_on("encrypt", None) {
-            // Terraform passes over such a key. Neither that nor using it would be what the user expects.
-            let setting = ["kms_key_id", "sse_customer_key"].into_iter().find(|key| self.0.text(key).is_some());
-            return match setting.or(self.variable("AWS_SSE_CUSTOMER_KEY").map(|_| "AWS_SSE_CUSTOMER_KEY")) {
-                Some(key) => Err(Diagnostic::error(format!("`{key}` has no effect without `encrypt = true`"))
-                    .hint("set that, or remove the key")),
-                None => Ok(storage),
-            };
-        }
-        match (self.0.text("kms_key_id"), self.0.text("sse_customer_key").or(self.variable("AWS_SSE_CUSTOMER_KEY"))) {
-            (None, None) => {
-                _ = storage.writing.insert("x-amz-server-side-encryption", HeaderValue::from_static("AES256"))
-            }
-            (Some(id), None) => {
-                storage.writing.insert("x-amz-server-side-encryption", HeaderValue::from_static("aws:kms"));
-                storage.writing.insert("x-amz-server-side-encryption-aws-kms-key-id", header("kms_key_id", id)?);
-            }
-            (None, Some(text)) => {
-                let key = BASE64_STANDARD.decode(text).ok().filter(|key| key.len() == 32).ok_or_else(|| {
-                    Diagnostic::error("`sse_customer_key` or AWS_SSE_CUSTOMER_KEY must be 32 bytes in base64")
-                })?;
-                let headers = [
-                    ("x-amz-server-side-encryption-customer-algorithm", "AES256"),
-                    ("x-amz-server-side-encryption-customer-key", text),
-                    ("x-amz-server-side-encryption-customer-key-md5", &BASE64_STANDARD.encode(Md5::digest(key))),
-                ];
-                for (name, value) in headers {
-                    storage.reading.insert(name, header("sse_customer_key", value)?);
-                }
-                storage.writing = storage.reading.clone();
-            }
-            (Some(_), Some(_)) => {
-                return Err(Diagnostic::error("`kms_key_id` cannot be used with a customer's key")
-                    .hint("remove it, or `sse_customer_key` and AWS_SSE_CUSTOMER_KEY"));
-            }
-        }
-        Ok(storage)
+/// Returns a boolean setting or, if it is not set, whether the environment variable `variable` is `true`.
+pub(super) fn is_enabled_or_env(setup: &BackendSetup<'_>, name: &str, variable: &str) -> bool {
+    match setup.boolean(name) {
+        Some(value) => value,
+        None => setup.env_var(variable).is_some_and(|value| value.eq_ignore_ascii_case("true")),
     }
 }
 
-fn header(setting: &str, value: &str) -> Result<HeaderValue, Diagnostic> {
-    let header = HeaderValue::from_str(value).ok().filter(|_| value.is_ascii());
-    header.ok_or_else(|| Diagnostic::error(format!("`{setting}` has characters that cannot be sent")))
+/// Returns the elements of a setting that is a set of strings.
+pub(super) fn strings(setup: &BackendSetup<'_>, name: &str) -> Vec<String> {
+    let elements = setup.settings.field(name).children();
+    elements.filter_map(|(_, element)| element.as_str().map(String::from)).collect()
+}
+
+pub(super) fn bucket_name<'a>(setup: &BackendSetup<'a>) -> Result<&'a str, Diagnostic> {
+    let name = setup.string("bucket").unwrap_or_default();
+    let has_valid_start = name.starts_with(|c: char| c.is_ascii_alphanumeric()) && !name.starts_with("arn:");
+    let has_valid_characters = name.chars().all(|c| c.is_ascii_alphanumeric() || "-._:".contains(c));
+    if !has_valid_start || !has_valid_characters {
+        return Err(Diagnostic::error(format!("{name:?} is not a bucket's name"))
+            .hint("set `bucket` to the name alone, not a URL or ARN"));
+    }
+    Ok(name)
+}
+
+/// Returns the key of the selected workspace's state object.
+pub(super) fn state_key(setup: &BackendSetup<'_>) -> Result<String, Diagnostic> {
+    let key = setup.string("key").unwrap_or_default();
+    check_key_path("key", key)?;
+    // Unlike other settings, this one can be set to the empty string, which means no prefix.
+    let prefix = setup.settings.field("workspace_key_prefix").as_str().unwrap_or("env:");
+    if !prefix.is_empty() {
+        check_key_path("workspace_key_prefix", prefix)?;
+    }
+
+    let workspace = setup.workspace.as_str();
+    if setup.workspace.is_default() {
+        Ok(key.into())
+    } else if prefix.is_empty() {
+        Ok(format!("{workspace}/{key}"))
+    } else {
+        Ok(format!("{prefix}/{workspace}/{key}"))
+    }
+}
+
+/// Fails if `path` has a segment that a URL cannot carry unchanged, so that the URL would name another object.
+fn check_key_path(setting: &str, path: &str) -> Result<(), Diagnostic> {
+    if path.split('/').any(|segment| matches!(segment, "" | "." | "..")) {
+        return Err(Diagnostic::error(format!("{path:?} is not a usable `{setting}`"))
+            .hint("it cannot be empty, start or end with `/`, or have `//`, `.` or `..` as a part"));
+    }
+    Ok(())
+}
+
+/// Returns the environment, with the [settings that override a variable](ENV_OVERRIDES) written into it.
+pub(super) fn env_with_overrides(setup: &BackendSetup<'_>) -> Env {
+    let mut env = setup.env.clone();
+    for (setting, variable) in ENV_OVERRIDES {
+        if let Some(value) = setup.string(setting) {
+            env.insert(variable.into(), value.into());
+        }
+    }
+    if let Some(sts) = custom_endpoint(setup, "sts") {
+        env.insert("AWS_ENDPOINT_URL_STS".into(), sts.url.into());
+    }
+    env
+}
+
+/// Returns the custom address of `service`, from the first of the settings and environment variables that has one.
+pub(super) fn custom_endpoint<'a>(setup: &BackendSetup<'a>, service: &str) -> Option<CustomEndpoint<'a>> {
+    if let Some(url) = setup.settings.field("endpoints").field(service).as_str()
+        && !url.is_empty()
+    {
+        return Some(CustomEndpoint { source: format!("`endpoints.{service}`"), url });
+    }
+    let legacy_setting = if service == "s3" { "endpoint".into() } else { format!("{service}_endpoint") };
+    if let Some(url) = setup.string(&legacy_setting) {
+        return Some(CustomEndpoint { source: format!("`{legacy_setting}`"), url });
+    }
+    let service = service.to_uppercase();
+    let variables =
+        [format!("AWS_ENDPOINT_URL_{service}"), format!("AWS_{service}_ENDPOINT"), "AWS_ENDPOINT_URL".into()];
+    for variable in variables {
+        if let Some(url) = setup.env_var(&variable) {
+            return Some(CustomEndpoint { source: variable, url });
+        }
+    }
+    None
+}
+
+/// Returns the HTTP client for the state at `location`.
+pub(super) fn client(setup: &BackendSetup<'_>, location: &str) -> Result<Client, Diagnostic> {
+    let retry_policy = match setup.whole_number_up_to("max_retries", MAX_RETRIES_LIMIT)? {
+        Some(max_retries) => RetryPolicy { max_retries, time_limit: Duration::MAX, ..RetryPolicy::STANDARD },
+        None => RetryPolicy::STANDARD,
+    };
+    let tls_config = tls::config(trust(setup)?, None)?;
+    // A store that compresses an object gives it another ETag, which no condition would match.
+    let builder = http_client(&env_with_overrides(setup), tls_config)?.no_gzip();
+    Client::new(builder, location.into(), retry_policy)
+}
+
+/// Returns which servers' certificates the client accepts.
+fn trust(setup: &BackendSetup<'_>) -> Result<Trust, Diagnostic> {
+    if is_enabled(setup, "insecure") {
+        return Ok(Trust::Anyone);
+    }
+    let Some(bundle) = setup.string("custom_ca_bundle").or(setup.env_var("AWS_CA_BUNDLE")) else {
+        return Ok(Trust::System);
+    };
+    let unusable = |cause: &str| {
+        Diagnostic::error(format!("cannot use the certificates in {bundle:?}: {cause}"))
+            .hint("check `custom_ca_bundle` and AWS_CA_BUNDLE")
+    };
+    let path = if let Some(path_in_home) = bundle.strip_prefix("~/")
+        && let Some(home) = setup.env_var("HOME")
+    {
+        setup.project.join(format!("{home}/{path_in_home}"))
+    } else {
+        setup.project.join(bundle)
+    };
+    let pem = std::fs::read(path).map_err(|error| unusable(&error.to_string()))?;
+    let authorities = tls::certificates(&pem).ok_or_else(|| unusable("it has none in PEM form"))?;
+    Ok(Trust::Only(authorities))
 }

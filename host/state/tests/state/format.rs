@@ -1,4 +1,4 @@
-//! Reading and writing format 4.
+//! Tests reading and writing state files of format version 4.
 
 use std::sync::Arc;
 
@@ -19,7 +19,8 @@ fn written(state: &State) -> Json {
     serde_json::from_slice(&state.to_json()).unwrap()
 }
 
-fn everything() -> Json {
+/// Returns a state that uses every field of the format, and some fields that Bulkhead does not know.
+fn full_state() -> Json {
     let exact: Json = serde_json::from_str("123456789012345678901234567890.125").unwrap();
     json!({
         "version": 4, "terraform_version": "1.15.5", "serial": 7, "lineage": "l",
@@ -42,12 +43,12 @@ fn everything() -> Json {
 
 #[test]
 fn every_field_survives_a_rewrite() {
-    assert_eq!(written(&read(&everything())), everything());
+    assert_eq!(written(&read(&full_state())), full_state());
 }
 
 #[test]
 fn unused_fields_survive_a_change_beside_them() {
-    let mut state = read(&everything());
+    let mut state = read(&full_state());
     let addr = state.addresses().next().unwrap();
     let provider = state.resource(&addr.module, &addr.resource).unwrap().provider.clone();
     let mut record = Record::clone(state.get(&addr).unwrap());
@@ -56,7 +57,7 @@ fn unused_fields_survive_a_change_beside_them() {
     state.insert(&addr, &provider, Arc::new(record));
     state.set_output("o".into(), &Value::from(true));
 
-    let mut expected = everything();
+    let mut expected = full_state();
     expected["resources"][0]["instances"][0]["attributes"] = json!({ "id": "2" });
     expected["outputs"]["o"] = json!({ "value": true, "type": "bool", "deprecated": "gone" });
     assert_eq!(written(&state), expected);
@@ -64,7 +65,7 @@ fn unused_fields_survive_a_change_beside_them() {
 
 #[test]
 fn a_path_that_cannot_be_followed_marks_what_it_leads_into() {
-    let mut json = everything();
+    let mut json = full_state();
     json["resources"][0]["instances"][0]["sensitive_attributes"] = json!([[
         { "type": "get_attr", "value": "rules" },
         { "type": "index", "value": { "value": { "port": 1 }, "type": ["object", { "port": "number" }] } },
@@ -75,11 +76,14 @@ fn a_path_that_cannot_be_followed_marks_what_it_leads_into() {
     assert_eq!(paths, [bulkhead_model::Path::attribute("rules")]);
 }
 
+fn resource(instances: Json) -> Json {
+    json!({ "mode": "managed", "type": "t", "name": "n", "provider": PROVIDER, "instances": instances })
+}
+
 #[test]
 fn what_cannot_be_used_is_refused_with_its_cause() {
-    let resource = |instances: Json| json!({ "mode": "managed", "type": "t", "name": "n", "provider": PROVIDER, "instances": instances });
-    let with = |resources: Json| json!({ "version": 4, "resources": resources }).to_string();
-    let with_instances = |instances: Json| with(json!([resource(instances)]));
+    let with_resources = |resources: Json| json!({ "version": 4, "resources": resources }).to_string();
+    let with_instances = |instances: Json| with_resources(json!([resource(instances)]));
     let cases = [
         (r#"{"version": 4, "resou"#.to_owned(), "not valid JSON"),
         (" \n".into(), "not valid JSON"),
@@ -92,10 +96,10 @@ fn what_cannot_be_used_is_refused_with_its_cause() {
         (r#"{"serial": 1, "encrypted_data": "eA==", "encryption_version": "v0"}"#.into(), "encrypted"),
         (r#"{"version": 4, "resources": [], "resources": []}"#.into(), "duplicate field"),
         (r#"{"version": 4, "outputs": {"o": {"value": 1, "type": "string"}}}"#.into(), r#"output "o""#),
-        (with(json!([resource(json!([])), resource(json!([]))])), "lists t.n twice"),
-        (with(json!([{ "mode": "managed", "type": "t", "name": "n" }])), "t.n: it has no `provider`"),
-        (with(json!([{ "mode": "managed", "type": "t", "name": "a b" }])), r#""t.a b" is not the address"#),
-        (with(json!([{ "mode": "managed", "type": "t", "name": "a[0]" }])), r#""t.a[0]" is not the address"#),
+        (with_resources(json!([resource(json!([])), resource(json!([]))])), "lists t.n twice"),
+        (with_resources(json!([{ "mode": "managed", "type": "t", "name": "n" }])), "t.n: it has no `provider`"),
+        (with_resources(json!([{ "mode": "managed", "type": "t", "name": "a b" }])), r#""t.a b" is not the address"#),
+        (with_resources(json!([{ "mode": "managed", "type": "t", "name": "a[0]" }])), r#""t.a[0]" is not the address"#),
         (with_instances(json!([{ "index_key": 1 }, { "index_key": 1 }])), "lists t.n[1] twice"),
         (with_instances(json!([{ "index_key": -1 }])), "`index_key`"),
         (with_instances(json!([{ "status": "odd" }])), r#"no status "odd""#),
@@ -151,7 +155,9 @@ proptest! {
         let mut state = State::default();
         for (addr, (value, (tainted, version, private), dependencies)) in objects.clone() {
             let mut record = Record::default();
-            (record.tainted, record.schema_version, record.private) = (tainted, version, private);
+            record.tainted = tainted;
+            record.schema_version = version;
+            record.private = private;
             record.dependencies = dependencies.into_iter().map(Into::into).collect();
             let object = Value::object([("v", value)]);
             record.set_value(&object, &object.ty());
@@ -161,11 +167,12 @@ proptest! {
             state.set_output(name.into(), &value);
         }
 
-        let back = State::from_json(&state.to_json()).unwrap();
-        prop_assert_eq!((&back.resources, &back.outputs), (&state.resources, &state.outputs));
-        prop_assert!(back.addresses().eq(objects.keys().cloned()));
+        let read_back = State::from_json(&state.to_json()).unwrap();
+        prop_assert_eq!((&read_back.resources, &read_back.outputs), (&state.resources, &state.outputs));
+        prop_assert!(read_back.addresses().eq(objects.keys().cloned()));
         for (addr, (value, ..)) in objects {
-            let (record, object) = (back.get(&addr).unwrap(), Value::object([("v", value)]));
+            let record = read_back.get(&addr).unwrap();
+            let object = Value::object([("v", value)]);
             let decoded = Value::from_json(&record.attributes().unwrap(), &object.ty()).unwrap();
             prop_assert!(decoded.same(&object));
             prop_assert_eq!(record.sensitive_paths().unwrap(), object.all_sensitive_paths());

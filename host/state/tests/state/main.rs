@@ -1,4 +1,4 @@
-//! The state crate through its public API.
+//! Tests the state crate through its public API.
 #![allow(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
 
 mod format;
@@ -18,7 +18,8 @@ fn backend(dir: &Path) -> Backend {
 }
 
 fn backend_with(project: &Path, settings: &Value, workspace: &Workspace) -> Backend {
-    BackendKind::named("local").unwrap().open(BackendSetup { settings, project, workspace, env: &[].into() }).unwrap()
+    let setup = BackendSetup { settings, project, workspace, env: &[].into() };
+    BackendKind::named("local").unwrap().open(setup).unwrap()
 }
 
 fn request(timeout: Duration) -> LockRequest {
@@ -29,8 +30,8 @@ async fn lock(dir: &Path) -> Result<Lock, StateError> {
     backend(dir).lock(request(Duration::ZERO), &CancellationToken::new(), |_| panic!("waited with no timeout")).await
 }
 
-/// `state` with the output `note` set.
-fn noting(state: &State, note: &str) -> State {
+/// Returns a copy of `state` with the output `note` set.
+fn with_note(state: &State, note: &str) -> State {
     let mut state = state.clone();
     state.set_output("note".into(), &Value::from(note));
     state
@@ -40,9 +41,9 @@ fn note(state: &State) -> &str {
     state.outputs["note"].value.as_str().unwrap()
 }
 
-/// One whole run that sets the output `note`.
+/// Locks the state in `dir`, sets its output `note`, and releases the lock.
 async fn save(dir: &Path, note: &str) {
     let mut lock = lock(dir).await.unwrap();
-    lock.write(noting(lock.state(), note)).await.unwrap();
+    lock.write(with_note(lock.state(), note)).await.unwrap();
     lock.release().await.unwrap();
 }

@@ -1,5 +1,5 @@
-//! Sharing a state and its lock with the real OpenTofu. `terraform_data` is built in, so none of
-//! this needs a provider.
+//! Tests that share a state and its lock with the real OpenTofu. `terraform_data` is built in, so they need no
+//! provider.
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
@@ -11,7 +11,7 @@ use bulkhead_state::{StateError, Workspace};
 use tempfile::{TempDir, tempdir};
 use tokio_util::sync::CancellationToken;
 
-use crate::{backend, lock, note, noting, request, save};
+use crate::{backend, lock, note, request, save, with_note};
 
 fn project() -> TempDir {
     let dir = tempdir().unwrap();
@@ -35,7 +35,8 @@ fn tofu(dir: &Path, args: &[&str]) -> Command {
     command
 }
 
-fn succeeds(dir: &Path, args: &[&str]) -> String {
+/// Runs OpenTofu, asserts that it succeeds, and returns its output.
+fn run_tofu(dir: &Path, args: &[&str]) -> String {
     let output = tofu(dir, args).output().unwrap();
     assert!(output.status.success(), "{output:?}");
     String::from_utf8(output.stdout).unwrap()
@@ -48,7 +49,7 @@ async fn our_lock_keeps_opentofu_out() {
     let refusal = String::from_utf8(tofu(dir.path(), &["plan"]).output().unwrap().stderr).unwrap();
     assert!(refusal.contains("Error acquiring the state lock") && refusal.contains("bulkhead"), "{refusal}");
     held.release().await.unwrap();
-    succeeds(dir.path(), &["plan"]);
+    run_tofu(dir.path(), &["plan"]);
 }
 
 #[tokio::test]
@@ -71,26 +72,26 @@ async fn opentofus_lock_keeps_us_out_until_it_is_done() {
 async fn each_continues_from_the_others_state() {
     let dir = project();
     save(dir.path(), "from us").await;
-    assert_eq!(succeeds(dir.path(), &["output", "-raw", "note"]), "from us");
-    succeeds(dir.path(), &["apply", "-auto-approve"]);
+    assert_eq!(run_tofu(dir.path(), &["output", "-raw", "note"]), "from us");
+    run_tofu(dir.path(), &["apply", "-auto-approve"]);
 
     let path = dir.path().join("terraform.tfstate");
     let theirs = fs::read(&path).unwrap();
     let mut held = lock(dir.path()).await.unwrap();
-    held.write(noting(held.state(), "from tofu")).await.unwrap();
+    held.write(with_note(held.state(), "from tofu")).await.unwrap();
     assert_eq!(fs::read(&path).unwrap(), theirs);
     for text in ["changed", "from tofu"] {
-        held.write(noting(held.state(), text)).await.unwrap();
+        held.write(with_note(held.state(), text)).await.unwrap();
     }
     held.release().await.unwrap();
     assert_ne!(fs::read(&path).unwrap(), theirs);
-    succeeds(dir.path(), &["plan", "-detailed-exitcode"]);
+    run_tofu(dir.path(), &["plan", "-detailed-exitcode"]);
 }
 
 #[test]
 fn the_workspace_that_opentofu_selected_is_ours_too() {
     let dir = project();
     assert_eq!(Workspace::selected(dir.path()).unwrap(), Workspace::default());
-    succeeds(dir.path(), &["workspace", "new", "staging"]);
+    run_tofu(dir.path(), &["workspace", "new", "staging"]);
     assert_eq!(Workspace::selected(dir.path()).unwrap().as_str(), "staging");
 }
