@@ -1,4 +1,4 @@
-//! A plan as plain data.
+//! A plan as plain data: the changes to resources and outputs, and the drift that the refresh found.
 
 use std::fmt;
 
@@ -8,85 +8,99 @@ use serde::{Deserialize, Serialize};
 
 use crate::Schema;
 
-/// What an apply would do.
+/// A description of what an apply would do.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Plan {
-    /// Every instance in order of address, also those that stay as they are.
+    /// The change of every instance in order of address, including the instances that stay as they are.
     pub changes: Vec<Change>,
-    /// What the refresh found to have changed outside Bulkhead, in order of address.
+    /// The objects that the refresh found to have changed outside Bulkhead, in order of address.
     pub drift: Vec<Drift>,
     /// The outputs that change, in order of name.
     pub outputs: Vec<OutputChange>,
     /// The blocks that were not planned, because something that they depend on failed.
     pub blocked: Vec<Str>,
-    /// Warnings, and the errors of whatever failed alone.
+    /// The warnings, and the errors of the resources that could not be planned.
     pub diagnostics: Diagnostics,
-    /// Records to drop with no call to a provider: objects that are gone, and data no longer read.
-    pub(crate) forgotten: Vec<InstanceAddr>,
-    /// The same, for deposed objects.
-    pub(crate) vanished: Vec<(InstanceAddr, Str)>,
-    /// What it is for.
+    /// The records to drop from the state with no call to a provider. They are of objects that are gone, and of data
+    /// sources that are not read any more.
+    pub(crate) dropped: Vec<InstanceAddr>,
+    /// The deposed objects that are gone, each with its deposed key. Their records are dropped too.
+    pub(crate) dropped_deposed: Vec<(InstanceAddr, Str)>,
+    /// The mode in which the plan was made.
     pub mode: PlanMode,
 }
 
-/// What will happen to one instance.
+/// The purpose of a plan.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PlanMode {
+    /// The plan makes the objects match the configuration.
+    #[default]
+    Normal,
+    /// The plan deletes the objects. The configuration matters only as far as providers need it.
+    Destroy,
+    /// The plan changes no object, and makes the state and the outputs match the objects.
+    RefreshOnly,
+}
+
+/// The planned change of one instance.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Change {
-    /// The instance.
+    /// The address of the instance.
     pub addr: InstanceAddr,
-    /// The name of the object, if it is one that an earlier replacement set aside.
+    /// The deposed key, if the change is about an old object that an earlier replacement has not deleted.
     pub deposed: Option<Str>,
-    /// The provider configuration that manages it.
+    /// The provider configuration that manages the instance.
     pub provider: ProviderAddr,
-    /// Where the state has its object, if that is elsewhere.
+    /// The address under which the state has the object, if that differs from `addr`.
     pub moved_from: Option<InstanceAddr>,
-    /// The id that an `import` block gave, if that is where `before` comes from.
+    /// The id that an `import` block gave, if `before` comes from that import.
     pub importing: Option<String>,
-    /// What will be done.
+    /// The action to take.
     pub action: Action,
-    /// Whether its object is deleted only after its replacement, and all that depends on it, is done.
+    /// Whether the old object is deleted only after its replacement, and everything that depends on it, is done.
     pub create_before_destroy: bool,
-    /// Why, if the values alone do not show it.
+    /// The reason for the action, if the values alone do not show it.
     pub reason: Option<Reason>,
     /// The object as the refresh found it, or null.
     pub before: Value,
-    /// The object as it will be, or null. An update may differ from `before` only in its marks.
+    /// The object as it will be, or null. In an update, it may differ from `before` only in what is marked sensitive.
     pub after: Value,
     /// The changed attributes that cannot be changed in place.
     pub replace: Vec<Path>,
-    /// The schema of both values.
+    /// The schema of `before` and `after`.
     pub schema: Schema,
-    /// What was said of the change that its values do not show, such as the provider's own diff.
+    /// The warnings about the change, which say what its values do not show, such as the provider's own diff.
     pub warnings: Vec<String>,
-    /// The provider's notes on `before`.
+    /// The provider's private data for `before`.
     pub(crate) private: Vec<u8>,
-    /// The idempotency token of an earlier create of unknown outcome, which this one repeats.
-    pub(crate) token: Option<String>,
+    /// The idempotency token of an earlier create of unknown outcome, which this change repeats.
+    pub(crate) idempotency_token: Option<String>,
 }
 
-/// What can happen to an instance or an output.
+/// The action that a plan takes on an instance or an output.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
-    /// Nothing. This includes a data source that has been read already.
+    /// Nothing is done. A data source that was read during the plan has this action too.
     None,
-    /// It is new.
+    /// The object or the output is created.
     Create,
-    /// It is a data source that can be read only during the apply.
+    /// The data source is read during the apply, since it cannot be read earlier.
     Read,
-    /// It changes in place.
+    /// The object or the output is changed in place.
     Update,
-    /// It gets a new object, and the old one is deleted.
+    /// A new object is created, and the old one is deleted.
     Replace,
-    /// It goes.
+    /// The object or the output is deleted.
     Delete,
-    /// It leaves the state, and its object stays as it is.
+    /// The instance is removed from the state, and its object stays as it is.
     Forget,
 }
 
-/// Why an action was chosen. It prints as the end of a sentence with "because".
+/// The reason why an action was chosen. It prints as the part of a sentence that follows "because".
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
@@ -94,19 +108,19 @@ pub enum Reason {
     Tainted,
     /// An attribute in [`Change::replace`] changes.
     CannotUpdate,
-    /// `-replace` names it.
+    /// `-replace` names the instance.
     Requested,
-    /// Something in its `replace_triggered_by` changes.
+    /// Something in the block's `replace_triggered_by` changes.
     Triggered,
-    /// It was replaced earlier, and not deleted then.
+    /// The object was replaced earlier, and was not deleted then.
     Deposed,
-    /// The instance of its module has gone.
+    /// The module instance that held the resource is not in the configuration.
     NoModule,
     /// The block has been removed.
     NotInConfiguration,
-    /// `count` has shrunk.
+    /// The instance's index is out of range for `count`.
     CountIndex,
-    /// `for_each` has lost the key.
+    /// The instance's key is not in `for_each`.
     EachKey,
     /// The block has changed between `count`, `for_each` and neither.
     WrongRepetition,
@@ -114,9 +128,9 @@ pub enum Reason {
     ConfigUnknown,
     /// A data source depends on a resource that is about to change.
     DependencyPending,
-    /// Another resource has the same real object.
+    /// Another resource manages the same real object.
     StillInUse,
-    /// The state records `lifecycle { destroy = false }` for it.
+    /// The state records `lifecycle { destroy = false }` for the object.
     SkipDestroy,
 }
 
@@ -124,128 +138,141 @@ pub enum Reason {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Drift {
-    /// The instance.
+    /// The address of the instance.
     pub addr: InstanceAddr,
-    /// What the state has.
+    /// The object as the state has it.
     pub before: Value,
-    /// What the provider found, or null if the object is gone.
+    /// The object as the provider found it, or null if it is gone.
     pub after: Value,
-    /// The schema of both values.
+    /// The schema of `before` and `after`.
     pub schema: Schema,
 }
 
-impl Drift {
-    /// Whether all that differs is optional arguments that the provider fills in, and that the planned `change` takes
-    /// as they are. Another resource may manage those, as `aws_sqs_queue_policy` does a queue's `policy`.
-    pub(crate) fn is_left_to_others(&self, change: &Change) -> bool {
-        let mut attributes = self.schema.block.attributes().iter();
-        !self.after.is_null()
-            && attributes.all(|(name, attribute)| {
-                let found = self.after.field(name);
-                found.same(self.before.field(name))
-                    || (attribute.presence == Presence::OptionalComputed && found.same(change.after.field(name)))
-            })
-    }
-}
-
-/// What will happen to one output.
+/// The planned change of one output.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct OutputChange {
-    /// Its name.
+    /// The name of the output.
     pub name: Str,
-    /// Create, update or delete.
+    /// The action, which is a create, an update or a delete.
     pub action: Action,
-    /// What the state has, or null.
+    /// The value that the state has, or null.
     pub before: Value,
-    /// What it will be, or null.
+    /// The planned value, or null.
     pub after: Value,
 }
 
-/// How many objects are affected. A replacement both adds and destroys.
+/// The number of objects that each kind of change affects. A replacement both adds and destroys.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct ChangeCounts {
-    /// Created.
+    /// The number of objects created.
     pub add: usize,
-    /// Updated in place.
+    /// The number of objects updated in place.
     pub change: usize,
-    /// Deleted.
+    /// The number of objects deleted.
     pub destroy: usize,
-    /// Imported.
+    /// The number of objects imported.
     pub import: usize,
-    /// Taken out of the state.
+    /// The number of objects removed from the state but not deleted.
     pub forget: usize,
 }
 
 impl Plan {
-    /// Whether it changes no object, address or output.
+    /// Returns whether the plan changes no object, address or output.
     pub fn is_empty(&self) -> bool {
-        let stays = |change: &Change| {
+        if self.mode == PlanMode::RefreshOnly && !self.drift.is_empty() {
+            return false;
+        }
+        let is_no_op = |change: &Change| {
             change.action == Action::None && change.moved_from.is_none() && change.importing.is_none()
         };
-        (self.mode != PlanMode::RefreshOnly || self.drift.is_empty())
-            && self.outputs.is_empty()
-            && self.changes.iter().all(stays)
+        self.outputs.is_empty() && self.changes.iter().all(is_no_op)
     }
 
-    /// Whether it is safe to go ahead. An error forbids that, unless it is about a create that waits
-    /// for a person to settle it: that must not hold up everything else.
+    /// Returns whether the plan is safe to apply. Any error forbids that, except one about a create of unknown outcome.
+    /// Such a create waits until a person has looked for its object, which must not hold up everything else.
     pub fn can_be_applied(&self) -> bool {
         self.diagnostics.iter().all(|diagnostic| !diagnostic.is_error() || diagnostic.code == Some(codes::UNSETTLED))
     }
 
-    /// How many objects it affects.
+    /// Counts the objects that the plan affects.
     pub fn counts(&self) -> ChangeCounts {
-        let count = |counts: fn(Action) -> bool| self.changes.iter().filter(|change| counts(change.action)).count();
+        let count = |is_counted: fn(&Change) -> bool| self.changes.iter().filter(|change| is_counted(change)).count();
         ChangeCounts {
-            add: count(|action| matches!(action, Action::Create | Action::Replace)),
-            change: count(|action| action == Action::Update),
-            destroy: count(Action::deletes),
-            import: self.changes.iter().filter(|change| change.importing.is_some()).count(),
-            forget: count(|action| action == Action::Forget),
+            add: count(|change| change.action.creates()),
+            change: count(|change| change.action == Action::Update),
+            destroy: count(|change| change.action.deletes()),
+            import: count(|change| change.importing.is_some()),
+            forget: count(|change| change.action == Action::Forget),
         }
+    }
+
+    /// Returns the instances whose records the plan drops with no call to a provider: objects that are gone, and data
+    /// sources that are not read any more.
+    pub fn dropped(&self) -> &[InstanceAddr] {
+        &self.dropped
     }
 }
 
-/// A text that is equal for equal values, whatever their marks. It shows sensitive values, so it must not be printed.
+/// Returns the index of the change to the current object of `addr`, in `changes` that are in order of address.
+pub(crate) fn find_change(changes: &[Change], addr: &InstanceAddr) -> Option<usize> {
+    changes.binary_search_by(|change| (&change.addr, &change.deposed).cmp(&(addr, &None))).ok()
+}
+
+/// Returns a text that is equal for equal values, whichever of their parts are marked sensitive.
+/// The text shows sensitive values, so it must not be printed.
 pub fn comparable_text(value: &Value) -> String {
     let value = value.without_sensitivity().unknown_as_null();
     value.to_json(&value.ty()).to_string()
 }
 
 impl Change {
-    /// The [`comparable_text`] of each attribute of `object` that only the user sets. The object is of this change's type.
+    /// Returns the [`comparable_text`] of each attribute of `object` that only the user sets.
+    /// The object must be of this change's resource type.
     pub fn arguments_of(&self, object: &Value) -> Vec<String> {
-        let attributes = self.schema.block.attributes().iter();
-        let arguments = attributes.filter(|(_, it)| matches!(it.presence, Presence::Required | Presence::Optional));
-        arguments.map(|(name, _)| comparable_text(object.field(name))).collect()
+        let mut arguments = Vec::new();
+        for (name, attribute) in self.schema.block.attributes() {
+            if matches!(attribute.presence, Presence::Required | Presence::Optional) {
+                arguments.push(comparable_text(object.field(name)));
+            }
+        }
+        arguments
     }
 
-    /// Whether it was not planned at all, and is here only to give references to it a value.
+    /// Returns whether the instance was not planned, and this change only gives references to it a value.
     pub fn is_left_alone(&self) -> bool {
         self.action == Action::None && self.before.is_null()
     }
 
-    /// Whether it deletes an object before anything is made in its place.
+    /// Returns whether the change gives the instance a new value, by a create, an update or a read.
+    pub fn produces(&self) -> bool {
+        self.action.produces()
+    }
+
+    /// Returns whether the change deletes an object before anything is created in its place.
     pub(crate) fn deletes_first(&self) -> bool {
         self.action.deletes() && !self.create_before_destroy
     }
 
-    /// Whether it deletes one only once nothing needs it.
+    /// Returns whether the change deletes an object only once nothing needs it, because of `create_before_destroy`.
     pub(crate) fn deletes_last(&self) -> bool {
         self.action.deletes() && self.create_before_destroy
     }
 
-    /// The key of `object`, which is of this change's type.
+    /// Returns the key of `object`: the attributes that identify it on its server, such as a name or a path.
+    /// The object must be of this change's resource type.
     pub(crate) fn key_of(&self, object: &Value) -> Option<ObjectKey> {
         self.schema.key_of(&self.addr.resource.type_name, object)
     }
 
-    /// Whether its delete frees a name that another block's new object may want.
-    pub(crate) fn gives_up_key(&self) -> bool {
+    /// Returns whether the change's delete frees a key that another block's new object may want.
+    pub(crate) fn frees_key(&self) -> bool {
         match self.action {
             Action::Delete => true,
-            Action::Replace => self.key_of(&self.before).is_some_and(|old| Some(old) != self.key_of(&self.after)),
+            Action::Replace => {
+                let old_key = self.key_of(&self.before);
+                old_key.is_some() && old_key != self.key_of(&self.after)
+            }
             _ => false,
         }
     }
@@ -253,38 +280,63 @@ impl Change {
     /// Keeps the text of the warnings among `diagnostics`, for a saved plan to show.
     pub(crate) fn keep_warnings(&mut self, diagnostics: &[Diagnostic]) {
         for warning in diagnostics.iter().filter(|diagnostic| !diagnostic.is_error()) {
-            let lines: Vec<&str> = [Some(&*warning.summary), warning.detail.as_deref()].into_iter().flatten().collect();
-            self.warnings.push(lines.join("\n"));
+            let text = match &warning.detail {
+                Some(detail) => format!("{}\n{detail}", warning.summary),
+                None => warning.summary.clone(),
+            };
+            self.warnings.push(text);
         }
-    }
-
-    /// Whether the change gives the instance a new value, by a create, an update or a read.
-    pub fn produces(&self) -> bool {
-        self.action.produces()
     }
 }
 
 impl Action {
-    /// Whether an object is deleted.
+    /// Returns whether the action creates an object.
+    pub(crate) fn creates(self) -> bool {
+        matches!(self, Self::Create | Self::Replace)
+    }
+
+    /// Returns whether the action deletes an object.
     pub(crate) fn deletes(self) -> bool {
         matches!(self, Self::Delete | Self::Replace)
     }
 
-    /// Whether the instance gets a new value from its provider.
+    /// Returns whether the instance gets a new value from its provider.
     pub(crate) fn produces(self) -> bool {
         !matches!(self, Self::None | Self::Delete | Self::Forget)
     }
 }
 
+impl Drift {
+    /// Returns whether the drift is only in optional arguments that the provider fills in, and that the planned
+    /// `change` accepts as they are. Another resource may manage those, as `aws_sqs_queue_policy` does a
+    /// queue's `policy`.
+    pub(crate) fn is_in_unmanaged_arguments(&self, change: &Change) -> bool {
+        if self.after.is_null() {
+            return false;
+        }
+        self.schema.block.attributes().iter().all(|(name, attribute)| {
+            let found = self.after.field(name);
+            if found.same(self.before.field(name)) {
+                return true;
+            }
+            attribute.presence == Presence::OptionalComputed && found.same(change.after.field(name))
+        })
+    }
+}
+
 impl OutputChange {
-    /// The change from `before` to `after`, if there is one. A null output is one that is not there.
+    /// Returns the change from `before` to `after`, if they differ. A null output counts as one that does not exist.
     pub(crate) fn between(name: &Str, before: &Value, after: &Value) -> Option<Self> {
         let action = match (before.is_null(), after.is_null()) {
             (true, true) => return None,
             (true, false) => Action::Create,
             (false, true) => Action::Delete,
-            _ if before.same(after) && before.has_sensitive() == after.has_sensitive() => return None,
-            _ => Action::Update,
+            (false, false) => {
+                if before.same(after) && before.has_sensitive() == after.has_sensitive() {
+                    return None;
+                }
+                Action::Update
+            }
         };
         Some(Self { name: name.clone(), action, before: before.clone(), after: after.clone() })
     }
@@ -309,17 +361,4 @@ impl fmt::Display for Reason {
             Self::SkipDestroy => "the state says `skip_destroy`",
         })
     }
-}
-
-/// What a plan is for.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum PlanMode {
-    /// To make the objects match the configuration.
-    #[default]
-    Normal,
-    /// To delete them. The configuration matters only as far as providers need it.
-    Destroy,
-    /// To change no object, and make the state and the outputs match them.
-    RefreshOnly,
 }

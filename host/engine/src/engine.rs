@@ -1,21 +1,25 @@
 //! What every command of the engine shares: the project, the providers' loader, the interrupt and the state lock.
+//!
+//! The first signal *stops* a run, so that nothing new starts. The second signal *aborts* it, and leaves only a short
+//! grace period to save the state and release the lock.
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bulkhead_config::Tree;
 use bulkhead_model::{Diagnostic, Diagnostics};
 use bulkhead_provider::{Interrupt, Loader, Running};
 use bulkhead_state::{Lock, LockInfo, LockRequest, State};
 
 use crate::{Event, Project};
 
-/// How long releasing the lock may take after a second signal.
-const LAST_RELEASE: Duration = Duration::from_secs(2);
+/// The time that releasing the lock may take after an abort.
+const RELEASE_GRACE_PERIOD: Duration = Duration::from_secs(2);
 
 type Observer = dyn Fn(Event<'_>) + Send + Sync;
 
-/// Works on one project. Cloning is cheap.
+/// Runs commands on one project. Cloning is cheap.
 ///
 /// A command that is interrupted ends with exactly one error whose code is `cancelled`.
 #[derive(Clone)]
@@ -29,15 +33,25 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// An engine that takes its providers from `loader`, and keeps them away from the state's files.
+    /// Returns an engine that takes its providers from `loader`, and keeps them away from the state's files.
     pub fn new(project: Project, loader: impl Loader + 'static, interrupt: Interrupt) -> Self {
-        project.state_files().for_each(|file| loader.hide(&file));
-        project.module_files().for_each(|file| loader.protect(&file));
-        let (project, observer) = (Arc::new(project), Arc::new(|_: Event<'_>| ()));
-        Self { project, loader: Arc::new(loader), interrupt, parallelism: None, lock_timeout: Duration::ZERO, observer }
+        for file in project.state_files() {
+            loader.hide(&file);
+        }
+        for file in project.module_files() {
+            loader.protect(&file);
+        }
+        Self {
+            project: Arc::new(project),
+            loader: Arc::new(loader),
+            interrupt,
+            parallelism: None,
+            lock_timeout: Duration::ZERO,
+            observer: Arc::new(|_: Event<'_>| ()),
+        }
     }
 
-    /// Allows this many provider operations at once, instead of the policy's reads and writes.
+    /// Allows this many provider operations at once, instead of the policy's limits on reads and writes.
     pub fn parallelism(self, operations: NonZeroUsize) -> Self {
         Self { parallelism: Some(operations), ..self }
     }
@@ -47,37 +61,42 @@ impl Engine {
         Self { lock_timeout: timeout, ..self }
     }
 
-    /// Tells `observer` about progress. It is called from any thread, and holds up the work.
+    /// Reports progress to `observer`, which is called from any thread. The work waits until each call returns.
     pub fn observer(self, observer: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
         Self { observer: Arc::new(observer), ..self }
     }
 
-    /// The project that the engine works on.
+    /// Returns the project that the engine works on.
     pub fn project(&self) -> &Project {
         &self.project
     }
 
-    /// The interrupt that ends its work.
+    /// Returns the modules of the project's configuration.
+    pub(crate) fn tree(&self) -> &Arc<Tree> {
+        &self.project.tree
+    }
+
+    /// Returns the interrupt that ends the engine's work.
     pub fn interrupt(&self) -> &Interrupt {
         &self.interrupt
     }
 
-    /// The provider operations that are under way, oldest first.
+    /// Returns the provider operations that are under way, oldest first.
     pub fn running(&self) -> Vec<Running> {
         self.loader.running()
     }
 
-    /// The state as it is now, without the lock.
+    /// Reads the current state, without taking the lock.
     pub async fn read_state(&self) -> Result<State, Diagnostic> {
         let state = self.unless_stopped(self.project.backend().read()).await??;
-        self.project.check_not_left_behind(&state).await?;
+        self.project.check_no_local_state_left(&state).await?;
         Ok(state)
     }
 
-    /// A state whose outputs are the present ones. Reading it takes no more rights than it does in Terraform.
+    /// Reads a state whose outputs are current. This needs no more access to the backend than Terraform does.
     pub async fn read_outputs(&self) -> Result<State, Diagnostic> {
         let state = self.unless_stopped(self.project.backend().read_outputs()).await??;
-        self.project.check_not_left_behind(&state).await?;
+        self.project.check_no_local_state_left(&state).await?;
         Ok(state)
     }
 
@@ -87,16 +106,17 @@ impl Engine {
 
     /// Takes the state lock. The `operation` tells whoever finds the state locked what is going on.
     pub async fn lock(&self, operation: &'static str) -> Result<Lock, Diagnostics> {
-        let (request, cancel) = (self.lock_request(operation), self.interrupt.token());
-        let lock = self.project.backend().lock(request, &cancel, |holder| self.waiting_for(holder)).await;
-        let lock = lock.map_err(Diagnostic::from)?;
-        match self.project.check_not_left_behind(lock.state()).await {
+        let request = self.lock_request(operation);
+        let cancellation = self.interrupt.token();
+        let on_wait = |holder: Option<&LockInfo>| self.emit_waiting_for_lock(holder);
+        let lock = self.project.backend().lock(request, &cancellation, on_wait).await.map_err(Diagnostic::from)?;
+        match self.project.check_no_local_state_left(lock.state()).await {
             Ok(()) => Ok(lock),
             Err(error) => Err(self.release(lock, error.into()).await),
         }
     }
 
-    /// Drops `work` on an interrupt, and does not start it after one.
+    /// Runs `work`, but drops it on an interrupt, and does not start it after one.
     pub async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T, Diagnostic> {
         self.interrupt.token().run_until_cancelled_owned(work).await.ok_or_else(Diagnostic::interrupted)
     }
@@ -105,35 +125,44 @@ impl Engine {
         LockRequest { operation, timeout: self.lock_timeout }
     }
 
-    pub(crate) fn waiting_for(&self, holder: Option<&LockInfo>) {
-        let holder = holder.map_or_else(|| "an unknown process".into(), ToString::to_string);
+    pub(crate) fn emit_waiting_for_lock(&self, holder: Option<&LockInfo>) {
+        let holder = match holder {
+            Some(holder) => holder.to_string(),
+            None => "an unknown process".to_owned(),
+        };
         self.emit(Event::WaitingForLock { holder: &holder });
     }
 
-    /// Releases the lock, and adds any trouble with that to `diagnostics`.
+    /// Releases the lock. Returns `diagnostics`, with an error added if that fails.
     pub async fn release(&self, lock: Lock, mut diagnostics: Diagnostics) -> Diagnostics {
-        diagnostics.extend(tokio::select! {
-            released = lock.release() => released.err().map(Diagnostic::from),
-            () = self.after_abort(LAST_RELEASE) => {
-                let error = Diagnostic::error("the backend did not answer in time, so the lock may still be held");
-                Some(error.hint("a lease runs out by itself; the next run says how to end any other lock"))
-            }
-        });
+        let released = tokio::select! {
+            released = lock.release() => released.map_err(Diagnostic::from),
+            () = self.after_abort(RELEASE_GRACE_PERIOD) => Err(release_timeout_error()),
+        };
+        if let Err(error) = released {
+            diagnostics.push(error);
+        }
         diagnostics
     }
 
-    /// Waits for the second signal, and then for `patience`.
-    pub(crate) async fn after_abort(&self, patience: Duration) {
+    /// Waits until the run is aborted, and then for `grace_period`.
+    pub(crate) async fn after_abort(&self, grace_period: Duration) {
         self.interrupt.aborted().await;
-        tokio::time::sleep(patience).await;
+        tokio::time::sleep(grace_period).await;
     }
 
-    /// If the run was interrupted, says so once and last.
-    pub(crate) fn conclude(&self, diagnostics: Diagnostics) -> Diagnostics {
+    /// If the run was interrupted, makes `diagnostics` say so exactly once, at their end.
+    pub(crate) fn note_interrupt(&self, diagnostics: Diagnostics) -> Diagnostics {
         if !self.interrupt.is_stopped() {
             return diagnostics;
         }
-        let others = diagnostics.into_iter().filter(|diagnostic| !diagnostic.is_interrupt());
-        others.chain([Diagnostic::interrupted()]).collect()
+        let mut others: Diagnostics = diagnostics.into_iter().filter(|diagnostic| !diagnostic.is_interrupt()).collect();
+        others.push(Diagnostic::interrupted());
+        others
     }
+}
+
+fn release_timeout_error() -> Diagnostic {
+    Diagnostic::error("the backend did not answer in time, so the lock may still be held")
+        .hint("on some backends the lock expires by itself; on the others, the next run says how to unlock the state")
 }

@@ -1,71 +1,71 @@
-//! What the engine says about its progress while it works.
+//! The progress that the engine reports while it works.
 
 use std::time::Duration;
 
 use bulkhead_model::InstanceAddr;
 
-/// Something that has just happened.
+/// A report of progress, which the engine gives to its observer.
 #[derive(Debug, Clone, Copy)]
 pub enum Event<'a> {
     /// A provider is about to be loaded, which takes a while unless it is in the cache.
     Compiling {
-        /// Its type name.
+        /// The provider's type name.
         provider: &'a str,
     },
-    /// The state lock is held by somebody else, and the engine will wait.
+    /// Another process holds the state lock, and the engine will wait for it.
     WaitingForLock {
-        /// Who that is, and since when.
+        /// A description of who holds the lock, and since when.
         holder: &'a str,
     },
-    /// More work has become known: as each block expands in a plan, and at the start of an apply.
+    /// More work has become known. This happens as each block expands in a plan, and at the start of an apply.
     Queued {
-        /// How many more times [`Event::Started`] is to be expected.
+        /// The number of further [`Event::Started`] events to expect.
         count: usize,
     },
-    /// Work on one instance has begun.
+    /// An operation on one instance has begun.
     Started {
-        /// The instance.
+        /// The address of the instance.
         addr: &'a InstanceAddr,
-        /// What is being done to it.
+        /// The kind of operation.
         work: OperationKind,
         /// The `id` of the object that is to be updated or deleted, unless that is sensitive.
         id: Option<&'a str>,
     },
-    /// It has succeeded.
+    /// An operation on one instance has succeeded.
     Finished {
-        /// The instance.
+        /// The address of the instance.
         addr: &'a InstanceAddr,
-        /// What was done to it.
+        /// The kind of operation.
         work: OperationKind,
-        /// How long that took.
+        /// The time that the operation took.
         elapsed: Duration,
         /// The object's `id`, if it has one that is not sensitive.
         id: Option<&'a str>,
     },
-    /// It has failed, or was interrupted.
+    /// An operation on one instance has failed, or was interrupted.
     Failed {
-        /// The instance.
+        /// The address of the instance.
         addr: &'a InstanceAddr,
-        /// What was being done to it.
+        /// The kind of operation.
         work: OperationKind,
-        /// For how long.
+        /// The time for which the operation ran.
         elapsed: Duration,
     },
 }
 
-/// What can be done to one instance. A replacement is a delete and then a create.
+/// The kinds of operation on one instance. A replacement is two operations: a delete and a create.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum OperationKind {
-    /// Refreshing and planning it, or reading a data source while planning.
+    /// Refreshes and plans a resource, or reads a data source during the plan.
     Plan,
-    /// Reading a data source that had to wait for the apply.
+    /// Reads a data source that had to wait for the apply.
     Read,
-    /// Creating its object.
+    /// Creates the instance's object.
     Create,
-    /// Updating its object.
+    /// Updates the instance's object.
     Update,
-    /// Deleting its object.
+    /// Deletes the instance's object.
     Delete,
-    /// Finding an object that exists already.
+    /// Imports an object that already exists.
     Import,
 }

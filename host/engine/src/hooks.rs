@@ -1,7 +1,8 @@
 //! How a caller takes part in planning and applying, one resource instance at a time.
 //!
-//! A walk with [`Hooks`] is partial: the caller may have an instance left alone, because it is failing,
-//! slow or busy elsewhere. Such an instance has an unknown value, so only what needs that value waits.
+//! A walk of the graph with [`Hooks`] is *partial*: the caller *admits* the instances that are to be planned, and has
+//! the others *left alone*, because they are failing, slow or busy elsewhere. An instance that is left alone has an
+//! unknown value unless the caller supplies one, so only what needs that value waits.
 
 use std::time::Duration;
 
@@ -10,57 +11,59 @@ use bulkhead_model::{Diagnostic, InstanceAddr, Value};
 
 use crate::Change;
 
-/// The questions that a partial walk asks its caller, and the results that it tells it. Calls come from any thread.
+/// The decisions that a partial walk leaves to its caller, and the results that it reports. Calls come from any thread.
 #[async_trait]
 pub trait Hooks: Send + Sync {
-    /// Says which kinds of change the caller is going to apply.
+    /// Returns which kinds of change the caller is going to apply.
     fn scope(&self) -> ApplyScope;
 
-    /// Takes each error and warning of the walk. An error's subject names its instance.
+    /// Receives each error and warning of the walk. An error's subject names its instance.
     fn report(&self, diagnostic: Diagnostic);
 
-    /// Decides whether the walk plans an instance. It `must_wait` if it needs one that is left alone.
+    /// Decides whether the walk plans an instance. `must_wait` is true if the instance needs one that is left alone.
     fn admit(&self, addr: &InstanceAddr, must_wait: bool) -> Admission;
 
-    /// Returns once the planning of an instance, which begins now, has taken too long.
+    /// Returns once the planning of an instance, which begins with this call, has taken too long.
     async fn wait_until_slow(&self);
 
-    /// Hears that the planning of an admitted instance took too long, and was dropped.
+    /// Is called when the planning of an admitted instance has taken too long, and has been dropped.
     fn deferred(&self, addr: &InstanceAddr);
 
-    /// Hears that the planning of an admitted instance has ended, with the value that references to it see.
+    /// Is called when the planning of an admitted instance has ended, with the value that references to it see.
     fn planned(&self, addr: &InstanceAddr, result: WalkResult<&Value>);
 
-    /// Hears what a function has read from a file. If the file may still be changing, says how long to wait for it.
+    /// Is called with what a function has read from a file. If the file may still be changing, returns how long to
+    /// wait for it.
     fn read_file(&self, function: &str, arguments: &[Value], found: Option<&Value>) -> Option<Duration>;
 
-    /// Checks the change of an instance that the configuration has. An error fails that instance.
+    /// Checks the change of an instance that is in the configuration. An error fails that instance.
     fn check(&self, change: &Change, stored: Option<&StoredObjects>) -> Result<(), Diagnostic>;
 
     /// Decides whether a change stays out of the plan.
     fn holds_back(&self, change: &Change, risk: &Risk) -> bool;
 
-    /// Hears that the review of the whole plan has taken the change of an instance out again.
+    /// Is called when the checks of the whole plan have taken the change of an instance out of it.
     fn withdrawn(&self, addr: &InstanceAddr, why: Withdrawal);
 
-    /// Hears of one step of a change: the value that a create, update or read gave, or else a delete.
-    /// A replacement has two steps.
+    /// Is called after each step of a change. A replacement has two steps, and any other change has one.
+    ///
+    /// A `step` that has succeeded has the value that a create, update or read gave, or `None` for a delete.
     fn applied(&self, change: &Change, step: WalkResult<Option<&Value>>, is_last: bool, elapsed: Duration);
 }
 
-/// Why some work ended without a result. Any error has been reported already.
+/// The reason why some work in a walk ended without a result. Any diagnostic has been reported already.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum WalkError {
     /// The work failed, or needed something that did.
     Failed,
-    /// The run was interrupted, or can record nothing more.
+    /// The run was interrupted, or the state cannot be saved.
     Cancelled,
 }
 
 /// The result of some work in a walk of the graph.
 pub type WalkResult<T = ()> = Result<T, WalkError>;
 
-/// Which kinds of change a caller applies.
+/// The kinds of change that a caller applies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ApplyScope {
     /// The caller only looks at the plan.
@@ -71,45 +74,45 @@ pub enum ApplyScope {
     Everything,
 }
 
-/// What a walk is to do about an instance.
+/// The caller's decision on whether a walk plans an instance.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Admission {
-    /// Plan the instance.
+    /// The walk plans the instance.
     Admitted,
-    /// Leave the instance alone. It is in sync, and has this value.
+    /// The walk leaves the instance alone. The instance is in sync, and has this value.
     Known(Value),
-    /// Leave the instance alone, and also all that needs its value.
+    /// The walk leaves the instance alone, and also everything that needs its value.
     Unknown,
 }
 
-/// What the state holds for an instance.
+/// A summary of what the state holds for an instance.
 #[derive(Debug, Clone)]
 pub struct StoredObjects {
     /// The id of the current object, if that is known to have been created.
     pub id: Option<String>,
-    /// How many of the instance's deposed objects are tainted.
+    /// The number of the instance's deposed objects that are tainted.
     pub tainted_deposed: usize,
 }
 
-/// What planning has found out about a change, beside the change itself.
+/// What planning has found out about a change that may make the caller hold it back.
 #[derive(Debug, Clone, Default)]
 pub struct Risk {
-    /// Why an update throws data away, if it does.
+    /// The reason why an update throws data away, if it does.
     pub discards_data: Option<String>,
-    /// Whether a replacement is needed only because the object is no longer as the state has it.
+    /// Whether a replacement is needed only because the object has drifted from the state.
     pub is_from_drift: bool,
     /// Whether some `replace_triggered_by` names the instance's block.
     pub is_trigger: bool,
-    /// If the change rests on a file that may still be changing: how long to wait for that.
+    /// The time to wait, if the change depends on a file that may still be changing.
     pub unsettled_input: Option<Duration>,
 }
 
-/// Why a change was taken out of a plan.
+/// The reason why a change was taken out of a plan.
 #[derive(Debug, Clone)]
 pub enum Withdrawal {
-    /// The change is in error, which has been reported.
+    /// The change has an error, which has been reported.
     Refused,
-    /// The change was planned on top of one that was taken out.
+    /// The change depends on another one that was taken out.
     Blocked,
     /// The change is a create that would duplicate the object of this instance, whose delete is held back.
     Duplicates(InstanceAddr),

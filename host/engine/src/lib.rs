@@ -1,14 +1,14 @@
-//! Makes what exists match a configuration: validates, plans, applies and imports.
+//! Makes real objects match a configuration: validates, plans, applies and imports.
 //!
 //! A [`Project`] is a directory's configuration and its backend. An [`Engine`] turns it into one
 //! dependency graph, and walks that graph concurrently, once for each phase. Planning gives a
-//! [`LockedPlan`]: a [`Plan`], which is plain data, together with the state lock that keeps it true
-//! until it is applied. In every walk, a failure holds back only what depends on it.
+//! [`LockedPlan`]: a [`Plan`], which is plain data, together with the state lock that keeps it from
+//! going stale until it is applied. In every walk, a failure holds back only what depends on it.
 //!
-//! The engine knows providers only by the traits of `bulkhead-provider`. A caller that wants a say in
-//! each instance, as a controller does, gives [`Hooks`] to a [`SharedSession`].
+//! The engine knows providers only by the traits of `bulkhead-provider`. A caller that decides which
+//! instances are planned, as the controller does, gives [`Hooks`] to a [`SharedSession`].
 //!
-//! This crate is a part of the `bulkhead` binary, and no API for others: any of it may change.
+//! This crate is a part of the `bulkhead` binary, and not a public API: any of it may change.
 
 mod apply;
 mod changes;
@@ -19,6 +19,7 @@ mod event;
 mod graph;
 mod hooks;
 mod import;
+mod listing;
 mod locked_plan;
 mod plan;
 mod project;
@@ -44,7 +45,7 @@ pub use locked_plan::LockedPlan;
 pub use plan::PlanOptions;
 pub use project::{BackendOptions, ForeignState, Project, project_dir, require_configuration};
 pub use providers::Schema;
-// The fuzzer tests the encoding of values through this.
+// The fuzzer tests the encoding of values through this type.
 #[doc(hidden)]
 pub use saved::Exact;
 pub use saved::SavedPlan;

@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use bulkhead_config::{ModuleNode, Tree};
+use bulkhead_config::Tree;
 use bulkhead_model::schema::ResourceSchema;
 use bulkhead_model::{
     Diagnostic, Diagnostics, InstanceAddr, InstanceKey, Mode, ProviderSource, ResourceAddr, Span, Str,
@@ -19,33 +19,44 @@ use crate::{Engine, Event};
 #[derive(Clone, Default)]
 pub(crate) struct Providers(BTreeMap<String, Arc<dyn Provider>>);
 
-/// The providers that are needed, by their full source address, each with one place that needs it.
+/// The providers that a command needs, by their full source address.
 #[derive(Default)]
-pub(crate) struct ProviderRequirements<'a>(BTreeMap<String, (ProviderSource, Need<'a>)>);
+pub(crate) struct ProviderRequirements<'a>(BTreeMap<String, Requirement<'a>>);
 
-enum Need<'a> {
+/// A provider that is needed, and the first place that was found to need it.
+struct Requirement<'a> {
+    source: ProviderSource,
+    required_by: RequiredBy<'a>,
+}
+
+/// A place that needs a provider. The error for a provider that cannot be loaded points to it.
+enum RequiredBy<'a> {
     Configuration(&'a Span),
     State(InstanceAddr),
     SavedPlan,
 }
 
 impl<'a> ProviderRequirements<'a> {
-    /// Adds the providers that have a block or a resource in any module.
+    /// Adds the providers that have a `provider` block or a resource in any module.
     pub(crate) fn used_by(mut self, tree: &'a Tree) -> Self {
-        for (_, ModuleNode { module, .. }) in tree.modules() {
-            let blocks = module.providers.iter().map(|(name, block)| (name, &block.span));
-            let resources = module.resources.values().map(|resource| (&resource.provider, &resource.span));
-            for (provider, span) in blocks.chain(resources) {
-                self.add(module.provider_source(&provider.name), Need::Configuration(span));
+        for (_, module_node) in tree.modules() {
+            let module = &module_node.module;
+            for (provider, block) in &module.providers {
+                self.add(module.provider_source(&provider.name), RequiredBy::Configuration(&block.span));
+            }
+            for resource in module.resources.values() {
+                self.add(module.provider_source(&resource.provider.name), RequiredBy::Configuration(&resource.span));
             }
         }
         self
     }
 
-    /// Adds the providers that any module requires, whether or not it uses them.
+    /// Adds the providers in the `required_providers` of any module, whether or not the module uses them.
     pub(crate) fn required_by(mut self, tree: &'a Tree) -> Self {
-        for requirement in tree.modules().flat_map(|(_, placed)| placed.module.required_providers.values()) {
-            self.add(requirement.source.clone(), Need::Configuration(&requirement.span));
+        for (_, module_node) in tree.modules() {
+            for requirement in module_node.module.required_providers.values() {
+                self.add(requirement.source.clone(), RequiredBy::Configuration(&requirement.span));
+            }
         }
         self
     }
@@ -54,36 +65,70 @@ impl<'a> ProviderRequirements<'a> {
     pub(crate) fn stored_in(mut self, state: &State) -> Self {
         for ((module, resource), stored) in state.resources.iter().filter(|(_, stored)| !stored.is_empty()) {
             let addr = InstanceAddr { module: module.clone(), resource: resource.clone(), key: InstanceKey::Single };
-            self.add(stored.provider.provider_source(), Need::State(addr));
+            self.add(stored.provider.provider_source(), RequiredBy::State(addr));
         }
         self
     }
 
-    /// Adds the providers that a saved plan names. It records only their type names.
+    /// Adds the providers that a saved plan names. A saved plan records only their type names.
     pub(crate) fn named_in_saved_plan<'n>(mut self, type_names: impl Iterator<Item = &'n Str>) -> Self {
         for type_name in type_names {
-            self.add(ProviderSource::implied(type_name), Need::SavedPlan);
+            self.add(ProviderSource::implied(type_name), RequiredBy::SavedPlan);
         }
         self
     }
 
-    fn add(&mut self, source: ProviderSource, need: Need<'a>) {
-        self.0.entry(source.in_full()).or_insert((source, need));
+    fn add(&mut self, source: ProviderSource, required_by: RequiredBy<'a>) {
+        self.0.entry(source.in_full()).or_insert(Requirement { source, required_by });
+    }
+}
+
+impl Requirement<'_> {
+    async fn load(self, engine: &Engine) -> Result<Arc<dyn Provider>, Diagnostic> {
+        engine.emit(Event::Compiling { provider: &self.source.type_name });
+        engine.loader.load(&self.source).await.map_err(|error| self.required_by.annotate(error))
+    }
+}
+
+impl RequiredBy<'_> {
+    /// Adds this place to the error for a provider that cannot be loaded.
+    fn annotate(self, error: Diagnostic) -> Diagnostic {
+        match self {
+            Self::Configuration(span) if error.span.is_none() => error.at(span),
+            Self::Configuration(_) | Self::SavedPlan => error,
+            Self::State(addr) => {
+                let reason = format!("{addr} in the state needs this provider. The state has not been changed.");
+                let detail = match &error.detail {
+                    Some(detail) => format!("{reason}\n{detail}"),
+                    None => reason,
+                };
+                error.detail(detail)
+            }
+        }
     }
 }
 
 impl Providers {
-    /// Compiles those of `wanted` that are not here yet.
-    pub(crate) async fn load(&mut self, engine: &Engine, wanted: ProviderRequirements<'_>) -> Result<(), Diagnostics> {
-        let missing = wanted.0.into_iter().filter(|(address, _)| !self.0.contains_key(address));
-        let loads = missing.map(|(address, (source, need))| async move {
-            engine.emit(Event::Compiling { provider: &source.type_name });
-            let provider = engine.loader.load(&source).await.map_err(|error| need.explain(error))?;
-            Ok((address, provider))
-        });
+    /// Loads, concurrently, the required providers that are not loaded yet.
+    pub(crate) async fn load(
+        &mut self,
+        engine: &Engine,
+        requirements: ProviderRequirements<'_>,
+    ) -> Result<(), Diagnostics> {
+        let mut loads = Vec::new();
+        for (address, requirement) in requirements.0 {
+            if !self.0.contains_key(&address) {
+                loads.push(async move { (address, requirement.load(engine).await) });
+            }
+        }
         let mut errors = Diagnostics::default();
-        for loaded in futures::future::join_all(loads.collect::<Vec<_>>()).await {
-            self.0.extend(loaded.map_err(|error| errors.push(error)));
+        for (address, loaded) in futures::future::join_all(loads).await {
+            match loaded {
+                Ok(provider) => {
+                    self.0.insert(address, provider);
+                }
+                Err(error) => errors.push(error),
+            }
         }
         if errors.is_empty() { Ok(()) } else { Err(errors) }
     }
@@ -93,31 +138,16 @@ impl Providers {
     }
 
     /// Returns the provider that a saved plan means by `type_name`.
-    pub(crate) fn named(&self, type_name: &str) -> Result<&Arc<dyn Provider>, Diagnostic> {
+    pub(crate) fn get_by_type_name(&self, type_name: &str) -> Result<&Arc<dyn Provider>, Diagnostic> {
         self.get(&ProviderSource::implied(type_name))
     }
 
-    /// Lists the providers in order of name. One that serves several source addresses is listed once.
+    /// Lists the providers in order of name. A provider that serves several source addresses is listed once.
     pub(crate) fn into_vec(self) -> Vec<Arc<dyn Provider>> {
         let mut providers: Vec<_> = self.0.into_values().collect();
         providers.sort_by(|left, right| left.name().cmp(right.name()));
         providers.dedup_by(|left, right| left.name() == right.name());
         providers
-    }
-}
-
-impl Need<'_> {
-    fn explain(self, error: Diagnostic) -> Diagnostic {
-        match self {
-            Self::Configuration(_) if error.span.is_some() => error,
-            Self::SavedPlan => error,
-            Self::Configuration(span) => error.at(span),
-            Self::State(addr) => {
-                let why = format!("The state needs it for {addr}, and has been left as it is.");
-                let detail = error.detail.iter().fold(why, |why, detail| format!("{why}\n{detail}"));
-                error.detail(detail)
-            }
-        }
     }
 }
 
@@ -130,6 +160,7 @@ pub struct Schema {
 }
 
 impl Schema {
+    /// Returns the schema of the type of `resource`, or an error if `provider` has no such type.
     pub(crate) fn new(provider: &Arc<dyn Provider>, resource: &ResourceAddr) -> Result<Self, Diagnostic> {
         provider.schema().get(resource.mode, &resource.type_name)?;
         Ok(Self { provider: provider.clone(), mode: resource.mode, type_name: resource.type_name.clone() })

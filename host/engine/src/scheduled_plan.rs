@@ -3,25 +3,27 @@
 use bulkhead_model::Diagnostics;
 
 use crate::apply::Schedule;
-use crate::plan::{Basis, Draft, MovedState, draft};
-use crate::walk::{ConfiguredProviders, Setup};
+use crate::plan::{MovedState, ResumeData, UnscheduledPlan, make_plan};
+use crate::walk::{ConfiguredProviders, WalkInputs};
 use crate::{Plan, PlanOptions};
 
-/// A plan, and all that it takes to apply it except the state lock.
+/// A plan, and everything that it takes to apply it except the state lock.
 pub(crate) struct ScheduledPlan {
     pub(crate) plan: Plan,
     pub(crate) schedule: Schedule,
-    pub(crate) connections: ConfiguredProviders,
-    pub(crate) basis: Basis,
+    /// The providers whose configuration was known during the plan, and so cannot change.
+    pub(crate) configured_providers: ConfiguredProviders,
+    pub(crate) resume_data: ResumeData,
 }
 
 impl ScheduledPlan {
-    /// Plans against the `prior` state. It fails if there is no order in which the changes could be made.
-    pub(crate) async fn new(setup: Setup, prior: MovedState, options: PlanOptions) -> Result<Self, Diagnostics> {
+    /// Plans against the `prior` state. Fails if there is no order in which the changes could be made.
+    pub(crate) async fn new(inputs: WalkInputs, prior: MovedState, options: PlanOptions) -> Result<Self, Diagnostics> {
         let state = prior.state.clone();
-        let Draft { run, plan, statuses, reach, connections, basis } = draft(setup, prior, options).await?;
-        match Schedule::new(&run, &state, &plan, statuses, reach, &connections) {
-            Ok(schedule) => Ok(Self { plan, schedule, connections, basis }),
+        let UnscheduledPlan { walk, plan, statuses, coverage, configured_providers, resume_data } =
+            make_plan(inputs, prior, options).await?;
+        match Schedule::new(&walk, &state, &plan, statuses, coverage, &configured_providers) {
+            Ok(schedule) => Ok(Self { plan, schedule, configured_providers, resume_data }),
             Err(errors) => Err(plan.diagnostics.into_iter().chain(errors).collect()),
         }
     }

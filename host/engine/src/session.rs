@@ -11,67 +11,87 @@ use crate::graph::Graph;
 use crate::plan::MovedState;
 use crate::providers::{ProviderRequirements, Providers};
 use crate::validate::validate;
-use crate::walk::Setup;
+use crate::walk::WalkInputs;
 use crate::{Engine, Variables};
 
-/// All that a command needs once it has the state.
+/// The state lock, and everything else that a command needs while it holds the lock.
 pub(crate) struct Session {
     pub(crate) lock: Lock,
-    /// The state that is planned against.
+    /// The state to plan against.
     pub(crate) prior: MovedState,
-    pub(crate) setup: Setup,
+    pub(crate) inputs: WalkInputs,
+    /// The warnings from validating the configuration and from opening the session.
     warnings: Diagnostics,
 }
 
 impl Engine {
-    /// Does all that can be slow or can fail without the state. Success can come with warnings.
-    pub(crate) async fn prepare(&self) -> Result<(Providers, Diagnostics), Diagnostics> {
+    /// Loads the configuration's providers and validates it, which is all that can be slow or can fail without the
+    /// state. On success, also returns any warnings.
+    pub(crate) async fn load_and_validate(&self) -> Result<(Providers, Diagnostics), Diagnostics> {
         let mut providers = Providers::default();
-        providers.load(self, ProviderRequirements::default().used_by(&self.project.tree)).await?;
+        providers.load(self, ProviderRequirements::default().used_by(self.tree())).await?;
         let diagnostics = validate(self, providers.clone()).await;
         if diagnostics.has_errors() { Err(diagnostics) } else { Ok((providers, diagnostics)) }
     }
 
-    /// Prepares, and only then takes the lock.
-    pub(crate) async fn open(&self, variables: Variables, operation: &'static str) -> Result<Session, Diagnostics> {
-        let (tree, (mut providers, mut warnings)) = (&self.project.tree, self.prepare().await?);
+    /// Validates the configuration, takes the state lock, and builds the graph.
+    pub(crate) async fn open_session(
+        &self,
+        variables: Variables,
+        operation: &'static str,
+    ) -> Result<Session, Diagnostics> {
+        let (mut providers, mut warnings) = self.load_and_validate().await?;
         let lock = self.lock(operation).await?;
-        warnings.extend(lock.warnings().iter().cloned().chain(self.project.new_workspace(lock.state())));
-        // Only a provider that the configuration has dropped is still to be loaded.
+        warnings.extend(lock.warnings().iter().cloned());
+        if let Some(warning) = self.project.new_workspace(lock.state()) {
+            warnings.push(warning);
+        }
+
+        // Only a provider that the state has and the configuration lacks is still to be loaded.
         let loaded = providers.load(self, ProviderRequirements::default().stored_in(lock.state())).await;
-        let prior = MovedState::new(tree, lock.state(), &mut warnings);
-        match loaded.and_then(|()| Graph::new(tree, &prior.state)) {
-            Ok(graph) => {
-                let (graph, variables, phase) = (Arc::new(graph), Arc::new(variables), Phase::planning());
-                Ok(Session {
-                    lock,
-                    prior,
-                    setup: Setup { engine: self.clone(), graph, providers, variables, phase, partial: None },
-                    warnings,
-                })
-            }
+        let prior = MovedState::new(self.tree(), lock.state(), &mut warnings);
+        let graph = match loaded.and_then(|()| Graph::new(self.tree(), &prior.state)) {
+            Ok(graph) => graph,
             Err(errors) => {
                 warnings.extend(errors);
-                Err(self.release(lock, warnings).await)
+                return Err(self.release(lock, warnings).await);
             }
-        }
+        };
+        let inputs = WalkInputs {
+            engine: self.clone(),
+            graph: Arc::new(graph),
+            providers,
+            variables: Arc::new(variables),
+            phase: Phase::planning(),
+            partial: None,
+        };
+        Ok(Session { lock, prior, inputs, warnings })
     }
 }
 
 impl Session {
-    /// The warnings from before the lock, and then `later`. Validation warns once for a whole block,
-    /// so the same warning is left out for each of its instances.
-    pub(crate) fn with_warnings(&self, later: Diagnostics) -> Diagnostics {
-        fn gist(diagnostic: &Diagnostic) -> (&str, Option<(&str, usize)>) {
-            (&diagnostic.summary, diagnostic.span.as_ref().map(|span| (&*span.source.name, span.range.start)))
-        }
-        let given: HashSet<_> = self.warnings.iter().map(gist).collect();
-        let new = later.iter().filter(|diagnostic| diagnostic.is_error() || !given.contains(&gist(diagnostic)));
-        self.warnings.iter().chain(new).cloned().collect()
+    pub(crate) fn engine(&self) -> &Engine {
+        &self.inputs.engine
     }
 
-    /// Releases the lock, and adds any trouble with that to `diagnostics`.
-    pub(crate) async fn close(self, diagnostics: Diagnostics) -> Diagnostics {
-        self.setup.engine.release(self.lock, diagnostics).await
+    /// Returns the session's own warnings, followed by the `later` diagnostics.
+    ///
+    /// Validation warns once for a whole block, so the same warning is left out for each of the block's instances.
+    pub(crate) fn prepend_warnings(&self, later: Diagnostics) -> Diagnostics {
+        let known: HashSet<_> = self.warnings.iter().map(summary_and_position).collect();
+        let is_new =
+            |diagnostic: &&Diagnostic| diagnostic.is_error() || !known.contains(&summary_and_position(diagnostic));
+        self.warnings.iter().chain(later.iter().filter(is_new)).cloned().collect()
     }
+
+    /// Releases the lock. Returns `diagnostics`, with an error added if that fails.
+    pub(crate) async fn close(self, diagnostics: Diagnostics) -> Diagnostics {
+        self.inputs.engine.release(self.lock, diagnostics).await
+    }
+}
+
+/// Returns what makes two warnings the same: the summary, and the file and offset that they point to.
+fn summary_and_position(diagnostic: &Diagnostic) -> (&str, Option<(&str, usize)>) {
+    let position = diagnostic.span.as_ref().map(|span| (&*span.source.name, span.range.start));
+    (&diagnostic.summary, position)
 }

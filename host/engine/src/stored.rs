@@ -1,4 +1,4 @@
-//! Between the state's records and the values that providers and people work with.
+//! Converts between the state's records and the values that providers and people work with.
 
 use std::sync::Arc;
 
@@ -14,59 +14,71 @@ use crate::{Engine, Schema};
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Stored {
-    /// Its instance.
+    /// The address of the object's instance.
     pub addr: InstanceAddr,
-    /// Its name, if it has been replaced but not yet deleted.
+    /// The deposed key, if the object has been replaced but not yet deleted.
     pub deposed: Option<Str>,
-    /// Whether the next apply will replace it.
+    /// Whether the next apply will replace the object.
     pub tainted: bool,
-    /// Its attributes, with their sensitive marks.
+    /// The object's attributes, with their sensitive marks.
     pub value: Value,
-    /// The schema that they follow.
+    /// The schema that the attributes follow.
     pub schema: Schema,
 }
 
-/// Reads a record as an object of today's schema, with the marks of both.
+/// Reads a record as an object of the current schema. What the record or the schema calls sensitive is marked.
 pub(crate) async fn decode(call: &Call, addr: &ResourceAddr, schema: &Schema, record: &Record) -> Answer<Object> {
-    let unusable = |problem: String| {
-        let error = Diagnostic::error(format!("its record in the state cannot be used: {problem}"));
-        Answer { value: None, diagnostics: error.into() }
+    let attributes = match record.attributes() {
+        Ok(attributes) => attributes,
+        Err(error) => return unusable_record(error),
     };
-    let (attributes, sensitive) = match record.attributes().and_then(|json| Ok((json, record.sensitive_paths()?))) {
-        Ok(contents) => contents,
-        Err(error) => return unusable(error.to_string()),
+    let sensitive_paths = match record.sensitive_paths() {
+        Ok(paths) => paths,
+        Err(error) => return unusable_record(error),
     };
     let Answer { value, diagnostics } = if addr.mode == Mode::Managed {
         schema.provider.upgrade(call, &addr.type_name, record.schema_version, &attributes).await
     } else {
         match Value::from_stored_json(&attributes, schema.block.ty()) {
             Ok(value) => Answer { value: Some(schema.block.mark_sensitive(&value)), diagnostics: Default::default() },
-            Err(mismatch) => return unusable(mismatch.to_string()),
+            Err(mismatch) => return unusable_record(mismatch),
         }
     };
-    let object = |value: Value| {
-        let value = mark_stored(&schema.block, &value, &sensitive);
-        Object::new(value, record.private.clone())
-    };
-    Answer { value: value.map(object), diagnostics }
+    let object = value.map(|value| {
+        let marked = mark_stored(&schema.block, &value, &sensitive_paths);
+        Object::new(marked, record.private.clone())
+    });
+    Answer { value: object, diagnostics }
 }
 
-/// `earlier`, or a new record, brought up to date with `object`.
-pub(crate) fn encode(earlier: Option<&Arc<Record>>, schema: &Schema, object: &Object) -> Record {
-    let mut record = earlier.map(|record| Record::clone(record)).unwrap_or_default();
-    record.set_value(&as_opentofu_marks_it(schema, &object.value), schema.block.ty());
+fn unusable_record(problem: impl std::fmt::Display) -> Answer<Object> {
+    let error = Diagnostic::error(format!("its record in the state cannot be used: {problem}"));
+    Answer { value: None, diagnostics: error.into() }
+}
+
+/// Returns the record for `object`. It keeps everything else that the `previous` record has, if there is one.
+pub(crate) fn encode(previous: Option<&Arc<Record>>, schema: &Schema, object: &Object) -> Record {
+    let mut record = match previous {
+        Some(previous) => Record::clone(previous),
+        None => Record::default(),
+    };
+    record.set_value(&unmark_terraform_data_output(schema, &object.value), schema.block.ty());
     record.schema_version = schema.version;
     record.private.clone_from(&object.private);
-    if let Some((identity, value)) = schema.identity.as_ref().zip(schema.identity_of(&object.value)) {
-        record.identity = Some(value.to_json(&value.ty()));
-        record.identity_schema_version = Some(identity.version);
+    if let Some(identity_schema) = &schema.identity
+        && let Some(identity) = schema.identity_of(&object.value)
+    {
+        record.identity = Some(identity.to_json(&identity.ty()));
+        record.identity_schema_version = Some(identity_schema.version);
     }
     record
 }
 
-/// OpenTofu does not mark the `output` of `terraform_data`, and plans an update if the state does. That mark follows from
-/// the one on `input`, so [`decode`] puts it back.
-fn as_opentofu_marks_it(schema: &Schema, object: &Value) -> Value {
+/// Removes the sensitive mark from the `output` of a `terraform_data`, and returns any other object as it is.
+///
+/// OpenTofu does not mark that attribute, and plans an update if the state does. The mark follows from the one on
+/// `input`, so [`decode`] puts it back.
+fn unmark_terraform_data_output(schema: &Schema, object: &Value) -> Value {
     if &*schema.type_name != "terraform_data" || !object.field("input").has_sensitive() {
         return object.clone();
     }
@@ -74,53 +86,61 @@ fn as_opentofu_marks_it(schema: &Schema, object: &Value) -> Value {
     object.map_children(|step, value| if step == output { value.without_sensitivity() } else { value.clone() })
 }
 
-/// Every object in `state`, or those of `only` one instance.
+/// Decodes every object in `state`, or `only` those of one instance.
 pub(crate) async fn show(
     engine: &Engine,
     state: &State,
     only: Option<&InstanceAddr>,
 ) -> Result<Vec<Stored>, Diagnostics> {
-    let shared = shared_attributes(state);
-    let narrowed = only.map(|addr| narrow(state, addr)).transpose()?;
-    let state = narrowed.as_ref().unwrap_or(state);
+    let shared_attributes = shared_attributes(state);
+    let state = match only {
+        Some(addr) => &state_of_instance(state, addr)?,
+        None => state,
+    };
     let mut providers = Providers::default();
     providers.load(engine, ProviderRequirements::default().stored_in(state)).await?;
 
-    let (mut shown, mut errors) = (Vec::new(), Diagnostics::default());
-    for ((module, resource), stored) in state.resources.iter().filter(|(_, stored)| !stored.is_empty()) {
-        let schema = Schema::new(providers.get(&stored.provider.provider_source())?, resource);
-        let schema = schema.map_err(|error| error.subject(resource))?;
+    let mut objects = Vec::new();
+    let mut errors = Diagnostics::default();
+    for ((module, resource), stored) in &state.resources {
+        if stored.is_empty() {
+            continue;
+        }
+        let provider = providers.get(&stored.provider.provider_source())?;
+        let schema = Schema::new(provider, resource).map_err(|error| error.subject(resource))?;
         let current = stored.instances.iter().map(|(key, record)| (key.clone(), None, record));
         let deposed = stored.deposed.iter().map(|((key, name), record)| (key.clone(), Some(name.clone()), record));
-        for (key, deposed, record) in current.chain(deposed).collect::<Vec<_>>() {
+        let records: Vec<_> = current.chain(deposed).collect();
+
+        for (key, deposed, record) in records {
             let addr = InstanceAddr { module: module.clone(), resource: resource.clone(), key };
-            match decode(&Call::new(&addr), resource, &schema, record).await {
-                Answer { value: Some(Object { value, .. }), .. } => {
-                    let value = shared.mark(schema.provider.name(), &schema.type_name, &schema.block, &value);
-                    shown.push(Stored { addr, deposed, tainted: record.tainted, value, schema: schema.clone() });
-                }
-                Answer { diagnostics, .. } => errors.extend(diagnostics.into_iter().map(|error| error.subject(&addr))),
-            }
+            let decoded = decode(&Call::new(&addr), resource, &schema, record).await;
+            let Some(object) = decoded.value else {
+                errors.extend(decoded.diagnostics.into_iter().map(|error| error.subject(&addr)));
+                continue;
+            };
+            let value = shared_attributes.mark(provider.name(), &schema.type_name, &schema.block, &object.value);
+            objects.push(Stored { addr, deposed, tainted: record.tainted, value, schema: schema.clone() });
         }
     }
-    shown.sort_by(|a, b| a.addr.cmp(&b.addr));
-    if errors.is_empty() { Ok(shown) } else { Err(errors) }
+    objects.sort_by(|left, right| left.addr.cmp(&right.addr));
+    if errors.is_empty() { Ok(objects) } else { Err(errors) }
 }
 
-/// A state with nothing but the objects of one instance, so that no other provider is needed.
-fn narrow(state: &State, addr: &InstanceAddr) -> Result<State, Diagnostic> {
-    let mut narrowed = State::default();
+/// Returns a state with only the objects of one instance, so that no other provider has to be loaded.
+fn state_of_instance(state: &State, addr: &InstanceAddr) -> Result<State, Diagnostic> {
+    let mut filtered = State::default();
     if let Some(mut stored) = state.resource(&addr.module, &addr.resource).cloned() {
         stored.instances.retain(|key, _| *key == addr.key);
         stored.deposed.retain(|(key, _), _| *key == addr.key);
-        narrowed.resources.insert((addr.module.clone(), addr.resource.clone()), stored);
+        filtered.resources.insert((addr.module.clone(), addr.resource.clone()), stored);
     }
-    if !narrowed.is_empty() {
-        return Ok(narrowed);
+    if !filtered.is_empty() {
+        return Ok(filtered);
     }
-    let known: Vec<String> = state.addresses().map(|addr| addr.to_string()).collect();
+    let candidates: Vec<String> = state.addresses().map(|addr| addr.to_string()).collect();
     let error = Diagnostic::error(format!("the state has no {addr}")).hint("`bulkhead state list` shows what it has");
-    Err(error.suggest(&addr.to_string(), known.iter().map(String::as_str)))
+    Err(error.suggest(&addr.to_string(), candidates.iter().map(String::as_str)))
 }
 
 /// A record in the state, as a source of sensitive marks for other resources.

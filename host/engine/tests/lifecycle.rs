@@ -1,4 +1,4 @@
-//! Planning and applying, with a provider that keeps its objects in memory.
+//! Tests planning and applying, with a provider that keeps its objects in memory.
 #![allow(clippy::unwrap_used, reason = "a panic fails the test")]
 
 use std::fs;
@@ -21,7 +21,7 @@ impl Fixture {
         Self { dir: tempfile::tempdir().unwrap(), service: Service::default() }
     }
 
-    /// A project to which `configuration` has been applied.
+    /// Returns a project to which `configuration` has been applied.
     async fn with(configuration: &str) -> Self {
         let fixture = Self::new();
         let applied = fixture.apply(configuration, PlanOptions::default()).await;
@@ -37,7 +37,7 @@ impl Fixture {
         Engine::new(project, self.service.clone(), Interrupt::default())
     }
 
-    /// The actions of a plan, in order of address.
+    /// Plans `configuration`, and returns the actions in order of address.
     async fn plan(&self, configuration: &str) -> Vec<Action> {
         let locked = self.engine(configuration).plan(Variables::new(), PlanOptions::default()).await.unwrap();
         assert!(!locked.plan().diagnostics.has_errors(), "{:?}", locked.plan().diagnostics);
@@ -50,19 +50,19 @@ impl Fixture {
         self.engine(configuration).plan(Variables::new(), options).await.unwrap().apply().await
     }
 
-    /// The writes that an apply makes.
+    /// Applies `configuration`, and returns the writes that the service has received.
     async fn writes(&self, configuration: &str) -> Vec<String> {
         self.apply(configuration, PlanOptions::default()).await;
         self.service.take_writes()
     }
 }
 
-/// A `memory_thing` with this label, and `rest` after its name.
+/// Returns the block of a `memory_thing` with this label, and `rest` after its name.
 fn thing(label: &str, name: &str, rest: &str) -> String {
     format!("resource \"memory_thing\" \"{label}\" {{\n name = \"{name}\"\n {rest}\n}}\n")
 }
 
-/// Two things, of which `a` needs the id of `b`.
+/// Returns the blocks of two things, of which `a` needs the id of `b`.
 fn a_needs_b() -> String {
     thing("a", "a", "value = memory_thing.b.id") + &thing("b", "b", "")
 }

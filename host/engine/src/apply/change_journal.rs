@@ -1,4 +1,7 @@
-//! Puts one create, update or delete on record: its intention, its checkpoints and its outcome.
+//! Writes the journal entries of one create, update or delete.
+//!
+//! An operation has up to three kinds of entry. Its *intention* is written before the provider changes anything. Its
+//! *checkpoints* are what the provider reports along the way. Its *outcome* is written when the provider returns.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -10,126 +13,174 @@ use bulkhead_provider::{Journal, Object, Stage};
 use bulkhead_state::{Entry, RecoveryKey, Unsettled};
 use futures::future::BoxFuture;
 
-use super::instance::Shared;
+use super::instance::BlockApplier;
 use super::state_writer::StateWriter;
 use crate::{Change, OperationKind, stored};
 
+/// The journal, as one operation on one instance sees it.
 pub(super) struct ChangeJournal {
-    shared: Arc<Shared>,
+    block_applier: Arc<BlockApplier>,
+    /// The index of the change in the plan.
     index: usize,
-    work: OperationKind,
-    /// For a create: its idempotency token, and the object that is planned.
-    create: Option<(String, Object)>,
-    /// For a create that repeats one of unknown outcome: what was on record about that.
-    repeats: Option<Unsettled>,
-    /// For a delete: the name of the object, if it is not the current one.
-    deposed: Option<Str>,
+    operation: OperationKind,
+    /// This is set for a create that is sent to the provider.
+    create: Option<PlannedCreate>,
+    /// For a delete, the deposed key of the object, if it is not the instance's current one.
+    deposed_key: Option<Str>,
+    /// Whether the operation has committed any entry.
     has_entry: AtomicBool,
 }
 
+/// What the journal needs to know about a create.
+struct PlannedCreate {
+    idempotency_token: String,
+    object: Object,
+    /// What the state has about an earlier create of unknown outcome, if this one repeats it.
+    earlier_attempt: Option<Unsettled>,
+}
+
 impl ChangeJournal {
-    pub(super) fn new(shared: &Arc<Shared>, index: usize, work: OperationKind) -> Self {
-        let (create, repeats, deposed, has_entry) = Default::default();
-        Self { shared: shared.clone(), index, work, create, repeats, deposed, has_entry }
+    pub(super) fn new(block_applier: &Arc<BlockApplier>, index: usize, operation: OperationKind) -> Self {
+        Self {
+            block_applier: block_applier.clone(),
+            index,
+            operation,
+            create: None,
+            deposed_key: None,
+            has_entry: AtomicBool::new(false),
+        }
     }
 
-    /// The same, for the delete of an object that may have been set aside.
-    pub(super) fn deleting(self, deposed: Option<Str>) -> Self {
-        Self { deposed, ..self }
+    /// Returns the journal for a delete. It is of the deposed object with `deposed_key`, or else of the current one.
+    pub(super) fn for_delete(block_applier: &Arc<BlockApplier>, index: usize, deposed_key: Option<Str>) -> Self {
+        Self { deposed_key, ..Self::new(block_applier, index, OperationKind::Delete) }
     }
 
-    /// The same, for the create of `planned`.
-    pub(super) fn creating(self, planned: &Object) -> Self {
-        let Change { addr, token, .. } = self.change();
-        let token = token.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
-        let repeats = self
-            .state_writer()
-            .with_state(|state| state.resource(&addr.module, &addr.resource)?.unsettled.get(&addr.key).cloned());
-        Self { create: Some((token, planned.clone())), repeats, ..self }
+    /// Returns the journal for the create of the `planned` object, which is sent with `idempotency_token`.
+    pub(super) fn for_create(
+        block_applier: &Arc<BlockApplier>,
+        index: usize,
+        planned: &Object,
+        idempotency_token: String,
+    ) -> Self {
+        let journal = Self::new(block_applier, index, OperationKind::Create);
+        let addr = &journal.change().addr;
+        let earlier_attempt = journal.state_writer().with_state(|state| {
+            let resource = state.resource(&addr.module, &addr.resource)?;
+            resource.unsettled.get(&addr.key).cloned()
+        });
+        let create = PlannedCreate { idempotency_token, object: planned.clone(), earlier_attempt };
+        Self { create: Some(create), ..journal }
     }
 
-    pub(super) fn token(&self) -> Option<&String> {
-        self.create.as_ref().map(|(token, _)| token)
+    pub(super) fn operation(&self) -> OperationKind {
+        self.operation
     }
 
     fn change(&self) -> &Change {
-        &self.shared.applier.plan.changes[self.index]
+        &self.block_applier.applier.plan.changes[self.index]
     }
 
     fn state_writer(&self) -> &StateWriter {
-        &self.shared.applier.state_writer
+        &self.block_applier.applier.state_writer
     }
 
+    fn earlier_attempt(&self) -> Option<&Unsettled> {
+        self.create.as_ref()?.earlier_attempt.as_ref()
+    }
+
+    /// Applies `entry` to the state, and waits until it is durable.
     pub(super) async fn commit(&self, entry: Entry) -> Result<(), String> {
         self.has_entry.store(true, Relaxed);
         self.state_writer().commit(vec![entry]).await
     }
 
-    /// The entry for an object that exists.
-    pub(super) fn object(&self, object: &Object, complete: bool) -> Entry {
-        let Change { addr, schema, .. } = self.change();
-        // How far the delete of an object that was set aside has got must not pass for news of the current one.
-        if self.deposed.is_some() {
-            return Entry::Changing(addr.clone());
+    /// Returns the entry for an `object` that exists. `is_complete` is false if the operation got only part of the way.
+    pub(super) fn object_entry(&self, object: &Object, is_complete: bool) -> Entry {
+        let change = self.change();
+        // The progress of deleting a deposed object must not overwrite the record of the current one.
+        if self.deposed_key.is_some() {
+            return Entry::Changing(change.addr.clone());
         }
-        let earlier = self.state_writer().with_state(|state| state.get(addr).cloned());
-        let mut record = stored::encode(earlier.as_ref(), schema, object);
-        if self.work == OperationKind::Create {
-            // The answer to a repeated create may lack a secret that only the first one had.
-            let lacks_secret = self.repeats.is_some() && missing_secret(&schema.block, &object.value).is_some();
-            record.tainted = !complete || lacks_secret;
+        let previous = self.state_writer().with_state(|state| state.get(&change.addr).cloned());
+        let mut record = stored::encode(previous.as_ref(), &change.schema, object);
+        if self.operation == OperationKind::Create {
+            // The answer to a repeated create may lack a secret that only the first answer had.
+            let lacks_secret =
+                self.earlier_attempt().is_some() && missing_secret(&change.schema.block, &object.value).is_some();
+            record.tainted = !is_complete || lacks_secret;
         }
-        // An update that failed part of the way may still use what the object used before.
-        if self.work == OperationKind::Create || (self.work == OperationKind::Update && complete) {
-            record.dependencies = self.shared.dependencies.clone();
-            record.create_before_destroy = self.change().create_before_destroy;
+        // After an update that failed part of the way, the object may still use its old dependencies.
+        if self.operation == OperationKind::Create || (self.operation == OperationKind::Update && is_complete) {
+            record.dependencies = self.block_applier.dependencies.clone();
+            record.create_before_destroy = change.create_before_destroy;
         }
-        Entry::Object(addr.clone(), self.change().provider.clone(), Arc::new(record))
+        Entry::Object(change.addr.clone(), change.provider.clone(), Arc::new(record))
     }
 
-    /// The entry for a delete that is done, or a create that made nothing, if that is news.
-    pub(super) fn nothing(&self) -> Option<Entry> {
-        let addr = self.change().addr.clone();
-        let entry = match &self.repeats {
-            // That this attempt failed says nothing of the first.
-            Some(first) => Entry::Unsettled(addr, self.change().provider.clone(), first.clone()),
-            None => self
-                .deposed
-                .clone()
-                .map_or_else(|| Entry::Gone(addr.clone()), |name| Entry::Disposed(addr.clone(), name)),
-        };
-        Some(entry).filter(|_| self.work == OperationKind::Delete || self.has_entry.load(Relaxed))
+    /// Returns the entry for a delete that is done, or for a create that made nothing. Any operation other than a
+    /// delete needs one only if it has an earlier entry to take back.
+    pub(super) fn no_object_entry(&self) -> Option<Entry> {
+        if self.operation != OperationKind::Delete && !self.has_entry.load(Relaxed) {
+            return None;
+        }
+        let change = self.change();
+        let addr = change.addr.clone();
+        // That this attempt made nothing says nothing about the earlier one.
+        if let Some(earlier_attempt) = self.earlier_attempt() {
+            return Some(Entry::Unsettled(addr, change.provider.clone(), earlier_attempt.clone()));
+        }
+        match &self.deposed_key {
+            Some(deposed_key) => Some(Entry::Disposed(addr, deposed_key.clone())),
+            None => Some(Entry::Gone(addr)),
+        }
     }
 
-    fn unsettled(&self, clue: RecoveryKey, object: &Object) -> Entry {
-        let Change { addr, schema, .. } = self.change();
+    /// Returns the entry for a create that is about to be sent. If its outcome is never recorded, the next run uses
+    /// `recovery_key` to find out whether `object` exists.
+    fn unsettled_entry(&self, recovery_key: RecoveryKey, object: &Object) -> Entry {
+        let change = self.change();
         let object = Object::new(object.value.unknown_as_null(), object.private.clone());
-        let mut record = stored::encode(None, schema, &object);
-        record.dependencies = self.shared.dependencies.clone();
-        Entry::Unsettled(addr.clone(), self.change().provider.clone(), Unsettled { clue, record: Arc::new(record) })
+        let mut record = stored::encode(None, &change.schema, &object);
+        record.dependencies = self.block_applier.dependencies.clone();
+        let unsettled = Unsettled { clue: recovery_key, record: Arc::new(record) };
+        Entry::Unsettled(change.addr.clone(), change.provider.clone(), unsettled)
+    }
+
+    /// Returns the intention to write before the provider changes something, unless none is needed.
+    fn intention_entry(&self) -> Option<Entry> {
+        if self.has_entry.load(Relaxed) {
+            return None;
+        }
+        match &self.create {
+            // Such a provider states its intention itself, with a checkpoint.
+            Some(_) if self.change().schema.announces_create => None,
+            Some(create) => {
+                let recovery_key = RecoveryKey::Token(create.idempotency_token.clone());
+                Some(self.unsettled_entry(recovery_key, &create.object))
+            }
+            None => Some(Entry::Changing(self.change().addr.clone())),
+        }
     }
 }
 
 impl Journal for ChangeJournal {
     fn record<'a>(&'a self, stage: Stage, object: &'a Object) -> BoxFuture<'a, Result<(), String>> {
-        Box::pin(self.commit(match (stage, self.work) {
-            (Stage::Intended, OperationKind::Create) => self.unsettled(RecoveryKey::Name, object),
+        let entry = match (stage, self.operation) {
+            (Stage::Intended, OperationKind::Create) => self.unsettled_entry(RecoveryKey::Name, object),
             (Stage::Intended, _) => Entry::Changing(self.change().addr.clone()),
-            _ => self.object(object, stage == Stage::Complete),
-        }))
+            _ => self.object_entry(object, stage == Stage::Complete),
+        };
+        Box::pin(self.commit(entry))
     }
 
     fn before_change(&self) -> BoxFuture<'_, Result<(), String>> {
         Box::pin(async {
-            self.state_writer().check()?;
-            let intention = match &self.create {
-                _ if self.has_entry.load(Relaxed) => return Ok(()),
-                Some(_) if self.change().schema.announces_create => return Ok(()),
-                Some((token, planned)) => self.unsettled(RecoveryKey::Token(token.clone()), planned),
-                None => Entry::Changing(self.change().addr.clone()),
-            };
+            self.state_writer().check_can_record()?;
+            let Some(intention) = self.intention_entry() else { return Ok(()) };
             self.commit(intention).await?;
-            self.state_writer().check()
+            // The lock may have been lost while the commit was waiting.
+            self.state_writer().check_can_record()
         })
     }
 }

@@ -1,77 +1,112 @@
-//! Where an apply starts from, and what has become of each change.
+//! Tracks how far each change of an apply has got.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
+use std::fmt;
 
-use bulkhead_model::Str;
-use bulkhead_provider::Object;
-use bulkhead_state::{Entry, State};
+use bulkhead_model::{InstanceAddr, Str};
 
-use super::{ChangeStatus, Schedule};
-use crate::walk::{Run, ScopedKey};
-use crate::{Action, ChangeCounts, Plan, PlanMode, Reason, stored};
+use crate::walk::ScopedKey;
+use crate::{Action, Change, ChangeCounts, OperationKind, Plan};
 
+/// A planned change that was not completed.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Unfinished {
+    /// The address of the instance.
+    pub addr: InstanceAddr,
+    /// The action that was planned.
+    pub action: Action,
+    /// How far the change got.
+    pub status: ChangeStatus,
+}
+
+/// How far an unfinished change got.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ChangeStatus {
+    /// The change was tried, and there is an error about it.
+    Failed,
+    /// The change was under way when the interrupt came.
+    Interrupted,
+    /// The change is a create that was sent, and whose outcome the next run has to find out.
+    Pending,
+    /// Nothing was done.
+    NotStarted,
+    /// The change is a replacement, of which only the delete was done.
+    OnlyDeleted,
+    /// The change is a replacement, of which only the create was done.
+    OnlyCreated,
+}
+
+impl fmt::Display for ChangeStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Failed => "failed",
+            Self::Interrupted => "interrupted",
+            Self::Pending => "pending, since it may have been made",
+            Self::NotStarted => "not started",
+            Self::OnlyCreated => "created, but the old object is not deleted yet",
+            Self::OnlyDeleted => "deleted, but not created again",
+        })
+    }
+}
+
+/// The progress of an apply. A change is identified by its index in [`Plan::changes`].
 pub(super) struct ApplyProgress {
-    /// By change: what has become of it, unless it is done.
+    /// For each change, how far it has got, or `None` if it is complete.
     pub(super) statuses: Vec<Option<ChangeStatus>>,
-    /// By change: whether the object that it found has been deleted.
-    pub(super) deleted: Vec<bool>,
-    /// By change: the name under which it has set that object aside, once its replacement is made.
-    pub(super) deposed: HashMap<usize, Str>,
+    /// For each change, whether its old object has been deleted.
+    pub(super) is_deleted: Vec<bool>,
+    /// For each `create_before_destroy` replacement whose create is done, the deposed key of its old object.
+    pub(super) deposed_keys: HashMap<usize, Str>,
     /// The keys of the objects that this apply has created.
-    pub(super) created: BTreeSet<ScopedKey>,
+    pub(super) created_keys: BTreeSet<ScopedKey>,
     pub(super) counts: ChangeCounts,
 }
 
 impl ApplyProgress {
     pub(super) fn new(plan: &Plan) -> Self {
-        let statuses = plan.changes.iter().map(|change| {
-            (!matches!(change.action, Action::None | Action::Forget)).then_some(ChangeStatus::NotStarted)
-        });
-        // These need no provider, and are in the opening state.
-        let counts =
-            ChangeCounts { import: plan.counts().import, forget: plan.counts().forget, ..ChangeCounts::default() };
-        let deleted = vec![false; plan.changes.len()];
-        Self { statuses: statuses.collect(), deleted, deposed: HashMap::new(), created: BTreeSet::new(), counts }
-    }
-}
-
-/// Puts in `state` all of a plan against `prior` that needs no provider: the refresh, imports, data that
-/// has been read, what is forgotten, new dependencies of unchanged objects, and outputs that go.
-pub(super) fn open(run: &Run, prior: &State, plan: &Plan, schedule: &Schedule, state: &mut State) {
-    for addr in &plan.forgotten {
-        state.remove(addr);
-    }
-    for (addr, name) in &plan.vanished {
-        state.apply(&Entry::Disposed(addr.clone(), name.clone()));
-    }
-    for output in &plan.outputs {
-        match output.action {
-            Action::Delete => drop(state.outputs.remove(&output.name)),
-            _ if plan.mode == PlanMode::RefreshOnly => state.set_output(output.name.clone(), &output.after),
-            _ => {}
+        let initial_status = |change: &Change| match change.action {
+            Action::None | Action::Forget => None,
+            _ => Some(ChangeStatus::NotStarted),
+        };
+        // Importing and forgetting need no provider, so they are done before the walk starts.
+        let ChangeCounts { import, forget, .. } = plan.counts();
+        Self {
+            statuses: plan.changes.iter().map(initial_status).collect(),
+            is_deleted: vec![false; plan.changes.len()],
+            deposed_keys: HashMap::new(),
+            created_keys: BTreeSet::new(),
+            counts: ChangeCounts { import, forget, ..ChangeCounts::default() },
         }
     }
-    for (node, block) in run.graph().blocks() {
-        let mut dependencies = None;
-        for change in schedule.changes[node.index()].iter().map(|index| &plan.changes[*index]) {
-            match (change.action, &change.deposed) {
-                (Action::Forget, Some(name)) => state.apply(&Entry::Disposed(change.addr.clone(), name.clone())),
-                (Action::Forget, None) => drop(state.remove(&change.addr)),
-                (_, None) if !change.before.is_null() => {
-                    let object = Object::new(change.before.clone(), change.private.clone());
-                    let earlier = prior.last_known(&change.addr).filter(|_| change.importing.is_none());
-                    let mut record = stored::encode(earlier, &change.schema, &object);
-                    record.tainted |= change.reason == Some(Reason::Tainted);
-                    if block.is_managed() && change.action == Action::None && plan.mode == PlanMode::Normal {
-                        record.dependencies =
-                            dependencies.get_or_insert_with(|| run.graph().dependencies(node)).clone();
-                        record.create_before_destroy = change.create_before_destroy;
-                    }
-                    state.insert(&change.addr, &change.provider, Arc::new(record));
-                }
-                _ => {}
+
+    /// Notes that one `operation` of `change`, which is at `index`, has succeeded.
+    pub(super) fn note_success(&mut self, index: usize, change: &Change, operation: OperationKind) {
+        // The first operation of a replacement leaves the second still to be done.
+        self.statuses[index] = match (change.action, operation) {
+            (Action::Replace, OperationKind::Delete) if change.deletes_first() => Some(ChangeStatus::OnlyDeleted),
+            (Action::Replace, OperationKind::Create) if change.deletes_last() => Some(ChangeStatus::OnlyCreated),
+            _ => None,
+        };
+        match operation {
+            OperationKind::Create => self.counts.add += 1,
+            OperationKind::Update => self.counts.change += 1,
+            OperationKind::Delete => {
+                self.counts.destroy += 1;
+                self.is_deleted[index] = true;
+            }
+            OperationKind::Plan | OperationKind::Read | OperationKind::Import => {}
+        }
+    }
+
+    /// Returns the changes of `plan` that are not complete.
+    pub(super) fn unfinished(&self, plan: &Plan) -> Vec<Unfinished> {
+        let mut unfinished = Vec::new();
+        for (change, status) in plan.changes.iter().zip(&self.statuses) {
+            if let Some(status) = *status {
+                unfinished.push(Unfinished { addr: change.addr.clone(), action: change.action, status });
             }
         }
+        unfinished
     }
 }

@@ -1,65 +1,59 @@
-//! Changes to the state alone, which need no provider and touch no object.
+//! The commands that change only the state, such as `state rm` and `state mv`. They need no provider and
+//! touch no object.
 
+mod instances;
 mod moves;
-mod target;
 
 use std::time::Duration;
 
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Severity, Target};
 use bulkhead_state::{Lock, State};
 
+pub(crate) use self::instances::all_instances;
+use self::instances::take_instance;
 pub use self::moves::Moved;
-pub(crate) use self::moves::carry_out;
-pub(crate) use self::target::instances;
-use self::target::take;
+pub(crate) use self::moves::apply_moves;
 use crate::Engine;
 
-/// How long a write may still take after a second signal.
-const LAST_WRITE: Duration = Duration::from_secs(1);
+/// The time that a write may still take after a second signal.
+const WRITE_GRACE_PERIOD: Duration = Duration::from_secs(1);
 
-/// What an edit did, or would do.
+/// What an edit of the state did or, in a dry run, would do.
 #[derive(Debug)]
 pub struct Edited<T> {
-    /// One for each thing that it concerns.
+    /// One item for each instance that the edit affects.
     pub items: Vec<T>,
-    /// Warnings, and an error if the lock could not be released afterwards.
+    /// The warnings, and an error if the lock could not be released afterwards.
     pub diagnostics: Diagnostics,
 }
 
 impl Engine {
-    /// Forgets the objects and unsettled creates at `targets`.
+    /// Removes from the state the objects that `targets` name, and the creates of unknown outcome. This is `state rm`.
     pub async fn forget(&self, targets: &[Target], dry_run: bool) -> Result<Edited<InstanceAddr>, Diagnostics> {
-        self.edit("state-rm", dry_run, |state| {
-            let all = instances(state);
-            let unmatched = targets.iter().filter(|target| !all.iter().any(|addr| target.contains(addr)));
-            let mut unmatched: Vec<_> = unmatched.map(|target| target.unmatched(&all)).collect();
-            if unmatched.len() == targets.len() {
-                return Err(unmatched.into_iter().collect());
-            }
-            let items: Vec<_> = all.into_iter().filter(|addr| targets.iter().any(|it| it.contains(addr))).collect();
-            items.iter().for_each(|addr| drop(take(state, addr)));
-            unmatched.iter_mut().for_each(|it| it.severity = Severity::Warning);
-            Ok(Edited { items, diagnostics: unmatched.into_iter().collect() })
-        })
-        .await
+        self.edit("state-rm", dry_run, |state| remove_targets(state, targets)).await
     }
 
-    /// Gives an instance, a resource or a module another address.
+    /// Gives an instance, a resource or a module another address. This is `state mv`.
     pub async fn rename(&self, from: &Target, to: &Target, dry_run: bool) -> Result<Edited<Moved>, Diagnostics> {
-        self.edit("state-mv", dry_run, |state| {
-            Ok(Edited { items: moves::relocate(state, from, to)?, diagnostics: Diagnostics::default() })
-        })
-        .await
+        let move_target = |state: &mut State| {
+            let moves = moves::move_target(state, from, to)?;
+            Ok(Edited { items: moves, diagnostics: Diagnostics::default() })
+        };
+        self.edit("state-mv", dry_run, move_target).await
     }
 
-    /// Replaces the state. Unless `force` is set, `state` must follow the stored one.
+    /// Replaces the stored state with `state`, which must be a successor of it unless `force` is set.
     pub async fn push(&self, state: State, force: bool) -> Result<(), Diagnostic> {
-        let (request, cancel) = (self.lock_request("state-push"), self.interrupt.token());
-        let (backend, give_up) = (self.project.backend(), self.after_abort(LAST_WRITE));
-        let push = backend.push(state, force, request, &cancel, give_up, |holder| self.waiting_for(holder));
+        let request = self.lock_request("state-push");
+        let cancellation = self.interrupt.token();
+        let give_up = self.after_abort(WRITE_GRACE_PERIOD);
+        let backend = self.project.backend();
+        let push =
+            backend.push(state, force, request, &cancellation, give_up, |holder| self.emit_waiting_for_lock(holder));
         tokio::select! {
             pushed = push => Ok(pushed?),
-            () = self.after_abort(3 * LAST_WRITE) => Err(abandoned()),
+            // The push gives up on its write earlier than this, which leaves it time to release the lock.
+            () = self.after_abort(3 * WRITE_GRACE_PERIOD) => Err(aborted_write_error()),
         }
     }
 
@@ -68,14 +62,15 @@ impl Engine {
         Ok(self.unless_stopped(self.project.backend().force_unlock(id)).await??)
     }
 
-    /// Stores `state`, but after a second signal leaves time to release the lock.
-    pub(crate) async fn write(&self, lock: &mut Lock, state: State) -> Result<(), Diagnostic> {
+    /// Stores `state`. After a second signal, this gives up early enough to leave time for releasing the lock.
+    pub(crate) async fn write_state(&self, lock: &mut Lock, state: State) -> Result<(), Diagnostic> {
         tokio::select! {
             written = lock.write(state) => Ok(written?),
-            () = self.after_abort(LAST_WRITE) => Err(abandoned()),
+            () = self.after_abort(WRITE_GRACE_PERIOD) => Err(aborted_write_error()),
         }
     }
 
+    /// Makes `change` to the state under the lock. A dry run makes it to a copy, and takes no lock.
     async fn edit<T>(
         &self,
         operation: &'static str,
@@ -86,29 +81,58 @@ impl Engine {
             return change(&mut self.read_state().await?);
         }
         let mut lock = self.lock(operation).await?;
-        let (mut state, mut diagnostics) = (State::clone(lock.state()), lock.warnings().clone());
-        let edited = async {
-            let edited = change(&mut state)?;
-            if self.interrupt.is_stopped() {
-                return Err(Diagnostic::interrupted().into());
-            }
-            self.write(&mut lock, state).await?;
-            Ok::<_, Diagnostics>(edited)
-        };
-        match edited.await {
+        let mut diagnostics = lock.warnings().clone();
+        match self.edit_locked(&mut lock, change).await {
             Ok(edited) => {
                 diagnostics.extend(edited.diagnostics);
                 Ok(Edited { items: edited.items, diagnostics: self.release(lock, diagnostics).await })
             }
             Err(errors) => {
                 diagnostics.extend(errors);
-                Err(self.conclude(self.release(lock, diagnostics).await))
+                Err(self.note_interrupt(self.release(lock, diagnostics).await))
             }
         }
     }
+
+    /// Makes `change` to the state that `lock` holds, and stores the result unless there has been an interrupt.
+    async fn edit_locked<T>(
+        &self,
+        lock: &mut Lock,
+        change: impl FnOnce(&mut State) -> Result<Edited<T>, Diagnostics>,
+    ) -> Result<Edited<T>, Diagnostics> {
+        let mut state = State::clone(lock.state());
+        let edited = change(&mut state)?;
+        if self.interrupt.is_stopped() {
+            return Err(Diagnostic::interrupted().into());
+        }
+        self.write_state(lock, state).await?;
+        Ok(edited)
+    }
 }
 
-fn abandoned() -> Diagnostic {
+/// Removes the instances that `targets` name. A target that names nothing is an error only if all of them do.
+fn remove_targets(state: &mut State, targets: &[Target]) -> Result<Edited<InstanceAddr>, Diagnostics> {
+    let mut instances = all_instances(state);
+    let mut unmatched = Vec::new();
+    for target in targets {
+        if !instances.iter().any(|addr| target.contains(addr)) {
+            unmatched.push(target.unmatched(&instances));
+        }
+    }
+    if unmatched.len() == targets.len() {
+        return Err(unmatched.into_iter().collect());
+    }
+    for diagnostic in &mut unmatched {
+        diagnostic.severity = Severity::Warning;
+    }
+    instances.retain(|addr| targets.iter().any(|target| target.contains(addr)));
+    for addr in &instances {
+        take_instance(state, addr);
+    }
+    Ok(Edited { items: instances, diagnostics: unmatched.into_iter().collect() })
+}
+
+fn aborted_write_error() -> Diagnostic {
     Diagnostic::error("interrupted before the backend answered, so the state may or may not have changed")
-        .hint("`bulkhead state pull` shows it")
+        .hint("`bulkhead state pull` shows the current state")
 }

@@ -1,282 +1,409 @@
-//! Building the graph from a configuration and a state.
+//! Builds the graph from a configuration and a state.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::fmt::{Display, Write};
-use std::sync::Arc;
+use std::fmt::Display;
+use std::sync::{Arc, OnceLock};
 
 use bulkhead_config::{Mention, ModuleId, ModuleNode, Reference, Tree};
 use bulkhead_model::{Diagnostic, Diagnostics, Mode, ModuleAddr, ProviderAddr, ProviderSource, ResourceAddr, Str};
 use bulkhead_state::State;
-use petgraph::graph::EdgeIndex;
+use petgraph::graph::{DiGraph, EdgeIndex};
 
-use super::{Block, Graph, Kind, Node, NodeId, ProviderConfig, dag};
+use super::{Graph, Node, NodeId, NodeKind, ProviderConfig, ResourceBlock, dag};
+use crate::listing::truncated_list;
 
-/// The registry that a new state names when the configuration names none. OpenTofu reads this one
-/// as its own, whereas Terraform would go looking for OpenTofu's.
-const IMPLIED_HOST: &str = "registry.terraform.io";
-
-/// How many lines of a long list an error shows.
-const MAX_LISTED: usize = 20;
+/// The registry that a new state names when the configuration names none. OpenTofu reads this one as its own, whereas
+/// Terraform would go looking for OpenTofu's.
+const DEFAULT_REGISTRY_HOST: &str = "registry.terraform.io";
 
 impl Graph {
+    /// Builds the graph of the configuration in `tree`, and of the resources that only `state` has.
     pub(crate) fn new(tree: &Arc<Tree>, state: &State) -> Result<Self, Diagnostics> {
-        let (dag, named, by_name, ancestry, providers, mentions, exits, forgotten, errors) = Default::default();
-        let graph =
-            Self { dag, tree: tree.clone(), named, by_name, entrances: vec![None; tree.modules().len()], ancestry };
-        let stored_sources = state.resources.values().map(|stored| &stored.provider.source).collect();
-        let mut builder = Builder { graph, tree, state, stored_sources, providers, mentions, exits, forgotten, errors };
-        tree.modules().for_each(|(id, placed)| builder.add_module(id, placed));
+        let mut builder = GraphBuilder::new(tree, state);
+        for (module, _) in tree.modules() {
+            builder.add_module(module);
+        }
         builder.add_imports();
-        builder.add_edges();
-        builder.add_stored();
-        let Builder { mut graph, mut errors, .. } = builder;
-        errors.extend(dag::cycles(&graph.dag).iter().map(|cycle| graph.cycle_error(cycle)));
-        graph.spread_create_before_destroy();
-        if errors.is_empty() { Ok(graph) } else { Err(errors.into_iter().collect()) }
+        builder.add_reference_edges();
+        builder.add_module_edges();
+        builder.add_stored_resources();
+
+        let GraphBuilder { mut graph, mut errors, .. } = builder;
+        for cycle in dag::cycles(&graph.dag) {
+            errors.push(graph.cycle_error(&cycle));
+        }
+        graph.propagate_create_before_destroy();
+        if errors.is_empty() { Ok(graph) } else { Err(errors) }
     }
 
-    /// An object that is deleted after its replacement is made would otherwise outlive what it depends on.
-    fn spread_create_before_destroy(&mut self) {
-        let mut rest: Vec<_> =
+    /// Sets `create_before_destroy` on every managed block that a block with that setting depends on. An object that is
+    /// deleted after its replacement is created would otherwise outlive what it depends on.
+    fn propagate_create_before_destroy(&mut self) {
+        let mut stack: Vec<NodeId> =
             self.blocks().filter(|(_, block)| block.create_before_destroy).map(|(node, _)| node).collect();
-        let mut seen = vec![false; self.dag.node_count()];
-        while let Some(node) = rest.pop() {
-            if let Kind::Block(block) = &mut self.dag[node].kind {
+        let mut is_seen = vec![false; self.dag.node_count()];
+        while let Some(node) = stack.pop() {
+            if let NodeKind::Resource(block) = &mut self.dag[node].kind {
                 block.create_before_destroy = block.is_managed();
             }
-            rest.extend(self.dag.neighbors(node).filter(|next| !std::mem::replace(&mut seen[next.index()], true)));
+            for dependency in self.dag.neighbors(node) {
+                if !is_seen[dependency.index()] {
+                    is_seen[dependency.index()] = true;
+                    stack.push(dependency);
+                }
+            }
         }
     }
 
     fn cycle_error(&self, cycle: &[EdgeIndex]) -> Diagnostic {
-        let edges = cycle.iter().filter_map(|edge| Some((self.dag.edge_endpoints(*edge)?, &self.dag[*edge])));
-        let lines = edges.map(|((from, to), span)| {
-            let place = span.as_ref().map(|span| format!(", at {span}")).unwrap_or_default();
-            format!("{} depends on {}{place}", self.dag[from], self.dag[to])
-        });
-        let first = self.dag.edge_endpoints(cycle[0]).map(|(from, _)| self.dag[from].to_string()).unwrap_or_default();
+        let edges = self.dag.raw_edges();
+        let describe = |index: &EdgeIndex| {
+            let edge = &edges[index.index()];
+            let dependency = format!("{} depends on {}", self.name(edge.source()), self.name(edge.target()));
+            match &edge.weight {
+                Some(span) => format!("{dependency}, at {span}"),
+                None => dependency,
+            }
+        };
+        let first = self.name(edges[cycle[0].index()].source());
         let mut error = Diagnostic::error(format!("there is a dependency cycle: {first} depends on itself"))
-            .detail(listing(lines, cycle.len()))
+            .detail(truncated_list(cycle.iter().map(describe)))
             .hint("remove one of these references");
         error.span = cycle.iter().find_map(|edge| self.dag[*edge].clone());
         error
     }
 }
 
-/// The first of `count` lines, and how many more there are.
-pub(crate) fn listing(lines: impl Iterator<Item = String>, count: usize) -> String {
-    let mut text = lines.take(MAX_LISTED).collect::<Vec<_>>().join("\n");
-    if count > MAX_LISTED {
-        write!(text, "\nand {} more", count - MAX_LISTED).ok();
-    }
-    text
-}
-
-struct Builder<'a> {
+/// A graph under construction. All the declared nodes are added first, and then the edges for their references.
+struct GraphBuilder<'a> {
     graph: Graph,
     tree: &'a Tree,
     state: &'a State,
+    /// The source addresses of the providers in the state.
     stored_sources: BTreeSet<&'a Str>,
-    /// Provider configurations by module, full source address and alias.
-    providers: HashMap<(ModuleId, String, Option<Str>), NodeId>,
-    /// What each node refers to, and in which module that is written.
-    mentions: Vec<(NodeId, ModuleId, Vec<Mention<'a>>)>,
-    /// The [`Kind::Close`] node of each [`Kind::Expand`] node.
-    exits: HashMap<NodeId, NodeId>,
-    /// The blocks and modules that `removed` blocks say to forget.
+    /// The nodes of provider configurations, by module, full source address and alias.
+    provider_nodes: HashMap<(ModuleId, String, Option<Str>), NodeId>,
+    /// The references that are still to be turned into edges.
+    references: Vec<NodeReferences<'a>>,
+    /// The [`NodeKind::CloseModule`] node that belongs to each [`NodeKind::ExpandModule`] node.
+    close_nodes: HashMap<NodeId, NodeId>,
+    /// The names of the blocks and modules that `removed` blocks say to forget.
     forgotten: HashSet<String>,
-    errors: Vec<Diagnostic>,
+    errors: Diagnostics,
 }
 
-impl<'a> Builder<'a> {
-    /// Its caller has been added already.
-    fn add_module(&mut self, id: ModuleId, ModuleNode { module, parent, children, path, .. }: &'a ModuleNode) {
+/// Some of the references that one node makes.
+struct NodeReferences<'a> {
+    node: NodeId,
+    /// The module in which the references are written. For a variable's argument, that is the calling module.
+    module: ModuleId,
+    mentions: Vec<Mention<'a>>,
+}
+
+impl<'a> GraphBuilder<'a> {
+    fn new(tree: &'a Arc<Tree>, state: &'a State) -> Self {
+        let graph = Graph {
+            dag: DiGraph::default(),
+            tree: tree.clone(),
+            nodes_by_reference: HashMap::new(),
+            blocks_by_name: HashMap::new(),
+            expand_nodes: vec![None; tree.modules().len()],
+            block_dependencies: OnceLock::new(),
+        };
+        Self {
+            graph,
+            tree,
+            state,
+            stored_sources: state.resources.values().map(|stored| &stored.provider.source).collect(),
+            provider_nodes: HashMap::new(),
+            references: Vec::new(),
+            close_nodes: HashMap::new(),
+            forgotten: HashSet::new(),
+            errors: Diagnostics::default(),
+        }
+    }
+
+    /// Adds a node for each declaration of a module. The module's caller must have been added already.
+    fn add_module(&mut self, id: ModuleId) {
+        let ModuleNode { module, path, .. } = &self.tree[id];
+        for removed in module.removed.iter().filter(|removed| !removed.destroy) {
+            self.forgotten.insert(path.qualify(&removed.from));
+        }
+        self.add_variables(id);
+        self.add_locals(id);
+        self.add_provider_blocks(id);
+        self.add_resources(id);
+        self.add_outputs(id);
+        self.add_module_calls(id);
+    }
+
+    fn add_variables(&mut self, id: ModuleId) {
+        let ModuleNode { module, parent, .. } = &self.tree[id];
         let call = self.tree.call(id);
-        self.forgotten.extend(module.removed.iter().filter(|it| !it.destroy).map(|it| path.qualify(&it.from)));
         for (name, variable) in &module.variables {
-            let node = self.add_named(
-                id,
-                Reference::Variable(name.clone()),
-                Kind::Variable(name.clone()),
-                variable.references(),
-            );
-            let argument = call.and_then(|call| call.arguments.get(name)).zip(*parent);
-            self.mentions.extend(argument.map(|(argument, parent)| (node, parent, argument.references())));
+            let reference = Reference::Variable(name.clone());
+            let node = self.add_referable_node(id, reference, NodeKind::Variable(name.clone()), variable.references());
+            if let Some(parent) = *parent
+                && let Some(call) = call
+                && let Some(argument) = call.arguments.get(name)
+            {
+                self.references.push(NodeReferences { node, module: parent, mentions: argument.references() });
+            }
         }
-        for (name, local) in &module.locals {
-            self.add_named(id, Reference::Local(name.clone()), Kind::Local(name.clone()), local.value.references());
+    }
+
+    fn add_locals(&mut self, id: ModuleId) {
+        for (name, local) in &self.tree[id].module.locals {
+            let reference = Reference::Local(name.clone());
+            self.add_referable_node(id, reference, NodeKind::Local(name.clone()), local.value.references());
         }
+    }
+
+    fn add_provider_blocks(&mut self, id: ModuleId) {
+        let ModuleNode { module, path, .. } = &self.tree[id];
         for (name, block) in &module.providers {
-            // It may only stand for one that the caller passes.
-            let Some(found) = self.tree.provider(id, name).ok().filter(|found| found.module == id) else { continue };
-            let node = self.provider(id, found.source, found.alias);
-            let Kind::Provider(config) = &mut self.graph.dag[node].kind else { continue };
+            let Ok(provider) = self.tree.provider(id, name) else { continue };
+            if provider.module != id {
+                // The block only stands for a configuration that the module's caller passes in.
+                continue;
+            }
+            let node = self.provider_node(id, provider.source, provider.alias);
+            let NodeKind::Provider(config) = &mut self.graph.dag[node].kind else { continue };
             if let Some(earlier) = config.block.replace(name.clone()) {
                 let error = Diagnostic::error(format!("`{earlier}` and `{name}` configure the same provider"));
                 self.errors.push(error.hint("give one of them an `alias`").at(&block.span));
             }
             self.graph.dag[node].name = path.qualify(format_args!("provider.{name}")).into();
-            self.mentions.push((node, id, block.body.references()));
+            self.references.push(NodeReferences { node, module: id, mentions: block.body.references() });
         }
+    }
+
+    fn add_resources(&mut self, id: ModuleId) {
+        let ModuleNode { module, path, .. } = &self.tree[id];
         for (addr, resource) in &module.resources {
-            let Ok(found) = self.tree.provider(id, &resource.provider).map_err(|error| self.errors.push(error)) else {
-                continue;
+            let provider = match self.tree.provider(id, &resource.provider) {
+                Ok(provider) => provider,
+                Err(error) => {
+                    self.errors.push(error);
+                    continue;
+                }
             };
-            let (source, alias) = (self.address(&found.source, path, addr), found.alias.clone());
-            let provider_addr = ProviderAddr { module: self.tree[found.module].path.clone(), source, alias };
-            let provider = self.provider(found.module, found.source, found.alias);
-            let mut block = Block::new(path.clone(), addr, provider, provider_addr);
+            let provider_addr = ProviderAddr {
+                module: self.tree[provider.module].path.clone(),
+                source: self.source_to_store(&provider.source, path, addr),
+                alias: provider.alias.clone(),
+            };
+            let provider_node = self.provider_node(provider.module, provider.source, provider.alias);
+            let mut block = ResourceBlock::new(path.clone(), addr, provider_node, provider_addr);
             block.create_before_destroy = resource.lifecycle.create_before_destroy;
-            let node = self.add_named(id, Reference::Resource(addr.clone()), Kind::Block(block), resource.references());
-            self.graph.by_name.insert(self.graph.dag[node].name.clone(), node);
-            self.graph.dag.add_edge(node, provider, Some(resource.span.clone()));
+
+            let reference = Reference::Resource(addr.clone());
+            let node = self.add_referable_node(id, reference, NodeKind::Resource(block), resource.references());
+            self.graph.blocks_by_name.insert(self.graph.name(node).clone(), node);
+            self.graph.dag.add_edge(node, provider_node, Some(resource.span.clone()));
         }
+    }
+
+    fn add_outputs(&mut self, id: ModuleId) {
+        let ModuleNode { module, parent, path, .. } = &self.tree[id];
+        let call = self.tree.call(id);
         for (name, output) in &module.outputs {
-            let node = self.add(id, format_args!("output.{name}"), Kind::Output(name.clone()), output.references());
-            if let (Some(parent), Some((call_name, _)), Some(call)) = (parent, path.0.last(), call) {
-                let (output, is_keyed) = (Some(name.clone()), call.repetition.expr().is_some());
-                self.graph
-                    .named
-                    .insert((*parent, Reference::Module { name: call_name.clone(), output, is_keyed }), node);
+            let kind = NodeKind::Output(name.clone());
+            let node = self.add_node(id, format_args!("output.{name}"), kind, output.references());
+            // The caller can refer to this output alone, without waiting for the rest of the module.
+            if let Some(parent) = *parent
+                && let Some((call_name, _)) = path.0.last()
+                && let Some(call) = call
+            {
+                let is_keyed = call.repetition.expr().is_some();
+                let reference = Reference::Module { name: call_name.clone(), output: Some(name.clone()), is_keyed };
+                self.graph.nodes_by_reference.insert((parent, reference), node);
             }
         }
-        for (name, child) in children {
-            let whole = Reference::Module { name: name.clone(), output: None, is_keyed: false };
-            let entrance = self.add(
-                id,
-                format_args!("the call of {whole}"),
-                Kind::Expand(*child),
-                module.calls[name].references(),
-            );
-            self.graph.entrances[child.index()] = Some(entrance);
-            let exit = self.add_named(id, whole, Kind::Close(*child), Vec::new());
-            self.graph.dag.add_edge(exit, entrance, None);
-            self.exits.insert(entrance, exit);
+    }
+
+    fn add_module_calls(&mut self, id: ModuleId) {
+        let ModuleNode { module, children, .. } = &self.tree[id];
+        for (name, &child) in children {
+            let reference = Reference::Module { name: name.clone(), output: None, is_keyed: false };
+            let mentions = module.calls[name].references();
+            let expand_node =
+                self.add_node(id, format_args!("the call of {reference}"), NodeKind::ExpandModule(child), mentions);
+            self.graph.expand_nodes[child.index()] = Some(expand_node);
+            let close_node = self.add_referable_node(id, reference, NodeKind::CloseModule(child), Vec::new());
+            self.graph.dag.add_edge(close_node, expand_node, None);
+            self.close_nodes.insert(expand_node, close_node);
         }
     }
 
     fn add_imports(&mut self) {
         for (index, import) in self.tree.root().imports.iter().enumerate() {
-            let Some(block) = self.graph.find_block(&import.block.module, &import.block.resource) else { continue };
-            let name = format!("the import to {}", self.graph.dag[block]);
-            let node = self.add(ModuleId::ROOT, name, Kind::Import(index), import.references());
-            self.graph.dag.add_edge(block, node, Some(import.span.clone()));
+            let Some(block_node) = self.graph.find_block_of(&import.block) else { continue };
+            let name = format!("the import to {}", self.graph.name(block_node));
+            let node = self.add_node(ModuleId::ROOT, name, NodeKind::Import(index), import.references());
+            self.graph.dag.add_edge(block_node, node, Some(import.span.clone()));
         }
     }
 
-    fn add_edges(&mut self) {
-        for (node, module, mentions) in std::mem::take(&mut self.mentions) {
-            // A module that has loaded refers to nothing undeclared, so the rest are `count` and the like.
-            let mut targets: Vec<_> =
-                mentions.iter().filter_map(|m| Some((self.graph.find(module, m.reference)?, m))).collect();
+    /// Adds one edge from each node to each node that it refers to.
+    fn add_reference_edges(&mut self) {
+        for NodeReferences { node, module, mentions } in std::mem::take(&mut self.references) {
+            let mut targets = Vec::new();
+            for mention in &mentions {
+                // A module that has loaded refers to nothing undeclared. A reference with no node is to `count.index`
+                // or the like.
+                if let Some(target) = self.graph.find(module, mention.reference) {
+                    targets.push((target, mention.span));
+                }
+            }
             targets.sort_by_key(|(target, _)| *target);
             targets.dedup_by_key(|(target, _)| *target);
-            for (target, mention) in targets {
-                self.graph.dag.add_edge(node, target, Some(mention.span.clone()));
+            for (target, span) in targets {
+                self.graph.dag.add_edge(node, target, Some(span.clone()));
             }
-        }
-        for node in self.graph.dag.node_indices() {
-            let Some(entrance) = self.graph.entrance(node) else { continue };
-            self.graph.dag.add_edge(node, entrance, None);
-            self.graph.dag.add_edge(self.exits[&entrance], node, None);
         }
     }
 
-    /// Notes where the state has objects, and adds the managed blocks that only it has.
-    fn add_stored(&mut self) {
-        let mut found: HashMap<&ProviderAddr, Option<NodeId>> = HashMap::new();
+    /// Puts each node of a child module between the nodes that expand and close that module.
+    fn add_module_edges(&mut self) {
+        for node in self.graph.dag.node_indices() {
+            let Some(expand_node) = self.graph.expand_node(node) else { continue };
+            self.graph.dag.add_edge(node, expand_node, None);
+            self.graph.dag.add_edge(self.close_nodes[&expand_node], node, None);
+        }
+    }
+
+    /// Notes where the state has objects, and adds the managed blocks that only the state has.
+    fn add_stored_resources(&mut self) {
+        // Each provider configuration is looked up once, so that a missing one is reported once.
+        let mut provider_nodes: HashMap<&ProviderAddr, Option<NodeId>> = HashMap::new();
         for ((module, addr), stored) in self.state.resources.iter().filter(|(_, stored)| !stored.is_empty()) {
-            let node = self.graph.find_block(module, addr).or_else(|| {
-                let name: Str = module.without_keys().qualify(addr).into();
-                (addr.mode == Mode::Managed).then_some(())?;
-                let provider =
-                    (*found.entry(&stored.provider).or_insert_with(|| self.last_provider(&name, &stored.provider)))?;
-                let mut block = Block::new(module.without_keys(), addr, provider, stored.provider.clone());
-                block.is_forgotten = self.is_forgotten(&name, &block.path);
-                let node = self.graph.dag.add_node(Node { module: None, name: name.clone(), kind: Kind::Block(block) });
-                self.graph.dag.add_edge(node, provider, None);
-                self.graph.by_name.insert(name, node);
-                Some(node)
-            });
-            if let Some(Kind::Block(block)) = node.map(|node| &mut self.graph.dag[node].kind) {
+            let node = match self.graph.find_block(module, addr) {
+                Some(node) => node,
+                None if addr.mode == Mode::Managed => {
+                    let name: Str = module.without_keys().qualify(addr).into();
+                    let provider_node = provider_nodes
+                        .entry(&stored.provider)
+                        .or_insert_with(|| self.stored_provider_node(&name, &stored.provider));
+                    let Some(provider_node) = *provider_node else { continue };
+                    let block = ResourceBlock::new(module.without_keys(), addr, provider_node, stored.provider.clone());
+                    self.add_orphan_block(name, block)
+                }
+                None => continue,
+            };
+            if let NodeKind::Resource(block) = &mut self.graph.dag[node].kind {
                 block.stored_in.push(module.clone());
             }
         }
     }
 
-    fn is_forgotten(&self, name: &str, module: &ModuleAddr) -> bool {
-        let around = (1..=module.0.len()).map(|depth| ModuleAddr(module.0[..depth].to_vec()).to_string());
-        around.chain([name.to_owned()]).any(|name| self.forgotten.contains(&name))
+    /// Adds a block that is in the state and not in the configuration.
+    fn add_orphan_block(&mut self, name: Str, mut block: ResourceBlock) -> NodeId {
+        block.is_forgotten = self.is_forgotten(&name, &block.module_path);
+        let provider_node = block.provider;
+        let node = self.graph.dag.add_node(Node { module: None, name: name.clone(), kind: NodeKind::Resource(block) });
+        self.graph.dag.add_edge(node, provider_node, None);
+        self.graph.blocks_by_name.insert(name, node);
+        node
     }
 
-    /// The configuration that the state calls `stored`.
-    fn last_provider(&mut self, user: &str, stored: &ProviderAddr) -> Option<NodeId> {
+    /// Returns whether a `removed` block says to forget the block `name`, or any of the modules that it is in.
+    fn is_forgotten(&self, name: &str, module: &ModuleAddr) -> bool {
+        let mut enclosing_modules = (1..=module.0.len()).map(|depth| ModuleAddr(module.0[..depth].to_vec()));
+        enclosing_modules.any(|module| self.forgotten.contains(&module.to_string())) || self.forgotten.contains(name)
+    }
+
+    /// Returns the node of the provider configuration that the state calls `stored`. If there is none, reports an error
+    /// about the block `block_name`, which needs it.
+    fn stored_provider_node(&mut self, block_name: &str, stored: &ProviderAddr) -> Option<NodeId> {
         let module = self.tree.find(&stored.module);
-        let matches = |node: &NodeId| match &self.graph.dag[*node] {
-            Node { module: own, kind: Kind::Provider(config), .. } => {
-                *own == module && config.alias == stored.alias && config.source.matches(&stored.source)
-            }
-            _ => false,
+        let is_match = |node: &NodeId| {
+            let NodeKind::Provider(config) = self.graph.kind(*node) else { return false };
+            self.graph.module_of(*node) == module
+                && config.alias == stored.alias
+                && config.source.matches(&stored.source)
         };
-        if let Some(configured) = self.providers.values().copied().filter(matches).min() {
-            return Some(configured);
+        if let Some(node) = self.provider_nodes.values().copied().filter(is_match).min() {
+            return Some(node);
         }
+
+        // A provider's default configuration in the root module needs no block.
         let parts: Vec<&str> = stored.source.split('/').collect();
-        if let ([host, namespace, name], None, true) = (&parts[..], &stored.alias, stored.module.is_root()) {
-            let (namespace, type_name) = ((*namespace).into(), (*name).into());
-            return Some(self.provider(
-                ModuleId::ROOT,
-                ProviderSource { host: Some((*host).into()), namespace, type_name },
-                None,
-            ));
+        if let [host, namespace, type_name] = parts[..]
+            && stored.alias.is_none()
+            && stored.module.is_root()
+        {
+            let source =
+                ProviderSource { host: Some(host.into()), namespace: namespace.into(), type_name: type_name.into() };
+            return Some(self.provider_node(ModuleId::ROOT, source, None));
         }
-        let error = Diagnostic::error(format!("deleting it needs {stored}, which is no longer configured"));
-        self.errors.push(error.subject(user).hint("put that `provider` block back until its objects are deleted"));
+        let error = Diagnostic::error(format!("deleting it needs {stored}, which is no longer configured"))
+            .subject(block_name)
+            .hint("put that `provider` block back until its objects are deleted");
+        self.errors.push(error);
         None
     }
 
-    fn add(&mut self, module: ModuleId, name: impl Display, kind: Kind, mentions: Vec<Mention<'a>>) -> NodeId {
-        let node = self.graph.dag.add_node(Node {
-            module: Some(module),
-            name: self.tree[module].path.qualify(name).into(),
-            kind,
-        });
-        self.mentions.push((node, module, mentions));
+    fn add_node(&mut self, module: ModuleId, name: impl Display, kind: NodeKind, mentions: Vec<Mention<'a>>) -> NodeId {
+        let name = self.tree[module].path.qualify(name).into();
+        let node = self.graph.dag.add_node(Node { module: Some(module), name, kind });
+        self.references.push(NodeReferences { node, module, mentions });
         node
     }
 
-    fn add_named(&mut self, module: ModuleId, reference: Reference, kind: Kind, mentions: Vec<Mention<'a>>) -> NodeId {
-        let node = self.add(module, &reference, kind, mentions);
-        self.graph.named.insert((module, reference), node);
+    /// Adds the node that `reference` resolves to in `module`.
+    fn add_referable_node(
+        &mut self,
+        module: ModuleId,
+        reference: Reference,
+        kind: NodeKind,
+        mentions: Vec<Mention<'a>>,
+    ) -> NodeId {
+        let node = self.add_node(module, &reference, kind, mentions);
+        self.graph.nodes_by_reference.insert((module, reference), node);
         node
     }
 
-    /// The node of a provider configuration, which is added on first use.
-    fn provider(&mut self, module: ModuleId, source: ProviderSource, alias: Option<Str>) -> NodeId {
+    /// Returns the node of a provider configuration, which is added on first use.
+    fn provider_node(&mut self, module: ModuleId, source: ProviderSource, alias: Option<Str>) -> NodeId {
         let key = (module, source.in_full(), alias.clone());
-        if let Some(node) = self.providers.get(&key) {
+        if let Some(node) = self.provider_nodes.get(&key) {
             return *node;
         }
         let name = format!("provider.{}", source.type_name);
-        let node = self.add(module, name, Kind::Provider(ProviderConfig { source, alias, block: None }), Vec::new());
-        *self.providers.entry(key).or_insert(node)
+        let kind = NodeKind::Provider(ProviderConfig { source, alias, block: None });
+        let node = self.add_node(module, name, kind, Vec::new());
+        self.provider_nodes.insert(key, node);
+        node
     }
 
-    /// The source address to store with a block: if the state has one for that provider, that one.
-    fn address(&self, source: &ProviderSource, module: &ModuleAddr, block: &ResourceAddr) -> Str {
-        let own = self.state.resource(module, block).map(|stored| &stored.provider.source);
-        let stored = own.into_iter().chain(self.stored_sources.iter().copied()).find(|stored| source.matches(stored));
-        stored.cloned().unwrap_or_else(|| {
-            let host = source.host.as_deref().unwrap_or(IMPLIED_HOST);
-            format!("{host}/{}/{}", source.namespace, source.type_name).into()
-        })
+    /// Returns the provider's source address to store with a block. An address that the state already has for that
+    /// provider is kept, and the block's own comes first.
+    fn source_to_store(&self, source: &ProviderSource, module: &ModuleAddr, block: &ResourceAddr) -> Str {
+        if let Some(stored) = self.state.resource(module, block)
+            && source.matches(&stored.provider.source)
+        {
+            return stored.provider.source.clone();
+        }
+        if let Some(stored_source) = self.stored_sources.iter().copied().find(|stored| source.matches(stored)) {
+            return stored_source.clone();
+        }
+        let host = source.host.as_deref().unwrap_or(DEFAULT_REGISTRY_HOST);
+        format!("{host}/{}/{}", source.namespace, source.type_name).into()
     }
 }
 
-impl Block {
-    fn new(path: ModuleAddr, addr: &ResourceAddr, provider: NodeId, provider_addr: ProviderAddr) -> Self {
-        let (stored_in, create_before_destroy, is_forgotten) = Default::default();
-        Self { path, addr: addr.clone(), provider, provider_addr, stored_in, create_before_destroy, is_forgotten }
+impl ResourceBlock {
+    fn new(module_path: ModuleAddr, addr: &ResourceAddr, provider: NodeId, provider_addr: ProviderAddr) -> Self {
+        Self {
+            module_path,
+            addr: addr.clone(),
+            provider,
+            provider_addr,
+            stored_in: Vec::new(),
+            create_before_destroy: false,
+            is_forgotten: false,
+        }
     }
 }
 
@@ -295,12 +422,12 @@ mod tests {
         json!({ "mode": "managed", "type": "t_x", "name": name, "provider": provider, "instances": [{}] })
     }
 
-    fn block<'a>(graph: &'a Graph, name: &str) -> (NodeId, &'a Block) {
-        graph.find_named(name).map(|node| (node, graph.block(node).unwrap())).unwrap()
+    fn block<'a>(graph: &'a Graph, name: &str) -> (NodeId, &'a ResourceBlock) {
+        graph.find_block_by_name(name).map(|node| (node, graph.block(node).unwrap())).unwrap()
     }
 
     fn dependencies(graph: &Graph, name: &str) -> String {
-        graph.dependencies(block(graph, name).0).join(" ")
+        graph.dependencies_to_store(block(graph, name).0).join(" ")
     }
 
     #[test]

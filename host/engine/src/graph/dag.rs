@@ -1,8 +1,10 @@
-//! Ordering work: finding cycles, and walking a graph concurrently. None of it recurses, so a chain
-//! may be any length.
+//! Algorithms on any directed graph: ordering it, finding its cycles, and walking it concurrently. None of them
+//! recurses, so a chain may be of any length.
 //!
-//! An edge leads from a node to one that it waits for.
+//! An edge leads from a node to one that it waits for. A *component* is a strongly connected component: a largest set
+//! of nodes that all wait for each other.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
 
 use petgraph::Direction::Incoming;
@@ -11,81 +13,111 @@ use petgraph::graph::{DiGraph, EdgeIndex, NodeIndex};
 use petgraph::visit::EdgeRef;
 use tokio::task::JoinSet;
 
-/// How a node fared in a walk.
+/// The outcome of a walk for one node.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Status {
+pub(crate) enum VisitStatus {
     Done,
     Failed,
-    /// It was never visited, because something that it waits for is not done.
+    /// The node was never visited, because something that it waits for is not done.
     Blocked,
 }
 
-/// The nodes of an acyclic graph, each after all that it waits for.
-pub(crate) fn order<N, E>(dag: &DiGraph<N, E>) -> impl Iterator<Item = NodeIndex> {
+/// Returns whether the visit of every node has succeeded.
+pub(crate) fn all_done(statuses: &[VisitStatus]) -> bool {
+    statuses.iter().all(|status| *status == VisitStatus::Done)
+}
+
+/// Returns the nodes of an acyclic graph, each after all that it waits for.
+pub(crate) fn topological_order<N, E>(dag: &DiGraph<N, E>) -> impl Iterator<Item = NodeIndex> {
     kosaraju_scc(dag).into_iter().flatten()
 }
 
-/// A number for each node, which two nodes share exactly when each waits for the other.
-fn tangles<N, E>(graph: &DiGraph<N, E>) -> Vec<usize> {
-    let mut tangle_of = vec![0; graph.node_count()];
-    for (tangle, nodes) in kosaraju_scc(graph).into_iter().enumerate() {
-        nodes.into_iter().for_each(|node| tangle_of[node.index()] = tangle);
+/// Returns, for each node, the number of its component.
+fn components<N, E>(graph: &DiGraph<N, E>) -> Vec<usize> {
+    let mut component_of = vec![0; graph.node_count()];
+    for (component, nodes) in kosaraju_scc(graph).into_iter().enumerate() {
+        for node in nodes {
+            component_of[node.index()] = component;
+        }
     }
-    tangle_of
+    component_of
 }
 
-/// The edges of one short cycle from each tangle, in the order in which they are followed.
+/// Returns one short cycle from each component that has any, as its edges in the order in which they are followed.
 pub(crate) fn cycles<N, E>(graph: &DiGraph<N, E>) -> Vec<Vec<EdgeIndex>> {
-    let tangle_of = tangles(graph);
-    let mut seen = vec![false; graph.node_count()];
-    let firsts = graph.node_indices().filter(|node| !std::mem::replace(&mut seen[tangle_of[node.index()]], true));
-    firsts.filter_map(|start| way_back(graph, start, &tangle_of)).collect()
+    let component_of = components(graph);
+    let mut is_searched = vec![false; graph.node_count()];
+    let mut cycles = Vec::new();
+    for node in graph.node_indices() {
+        let component = component_of[node.index()];
+        if is_searched[component] {
+            continue;
+        }
+        is_searched[component] = true;
+        if let Some(cycle) = shortest_cycle(graph, node, &component_of) {
+            cycles.push(cycle);
+        }
+    }
+    cycles
 }
 
-/// The shortest way from `start` to itself, found breadth first within its tangle.
-fn way_back<N, E>(graph: &DiGraph<N, E>, start: NodeIndex, tangle_of: &[usize]) -> Option<Vec<EdgeIndex>> {
-    let (mut queue, mut reached_by) = (VecDeque::from([start]), HashMap::new());
+/// Returns the shortest path from `start` back to itself, by a breadth-first search of its component.
+fn shortest_cycle<N, E>(graph: &DiGraph<N, E>, start: NodeIndex, component_of: &[usize]) -> Option<Vec<EdgeIndex>> {
+    let mut queue = VecDeque::from([start]);
+    let mut reached_by = HashMap::new();
     while !reached_by.contains_key(&start) {
-        for edge in graph.edges(queue.pop_front()?) {
-            if tangle_of[edge.target().index()] == tangle_of[start.index()] {
-                reached_by.entry(edge.target()).or_insert_with(|| {
-                    queue.push_back(edge.target());
-                    edge
-                });
+        let node = queue.pop_front()?;
+        for edge in graph.edges(node) {
+            if component_of[edge.target().index()] == component_of[start.index()]
+                && let Entry::Vacant(entry) = reached_by.entry(edge.target())
+            {
+                entry.insert(edge);
+                queue.push_back(edge.target());
             }
         }
     }
-    let backwards = std::iter::successors(reached_by.get(&start), |edge| {
-        (edge.source() != start).then(|| &reached_by[&edge.source()])
-    });
-    let mut cycle: Vec<_> = backwards.map(|edge| edge.id()).collect();
+
+    let mut edge = reached_by[&start];
+    let mut cycle = vec![edge.id()];
+    while edge.source() != start {
+        edge = reached_by[&edge.source()];
+        cycle.push(edge.id());
+    }
     cycle.reverse();
     Some(cycle)
 }
 
-/// `graph` without those `dispensable` edges that lie on a cycle.
-pub(crate) fn untangle<N: Clone, E: Clone>(graph: &DiGraph<N, E>, dispensable: impl Fn(&E) -> bool) -> DiGraph<N, E> {
-    let tangle_of = tangles(graph);
-    let on_cycle = |edge| graph.edge_endpoints(edge).is_some_and(|(a, b)| tangle_of[a.index()] == tangle_of[b.index()]);
-    let keep = |edge, weight: &E| (!(dispensable(weight) && on_cycle(edge))).then(|| weight.clone());
-    graph.filter_map(|_, node| Some(node.clone()), keep)
+/// Returns `graph` without the edges that both lie on a cycle and are removable.
+pub(crate) fn break_cycles<N: Clone, E: Clone>(
+    graph: &DiGraph<N, E>,
+    is_removable: impl Fn(&E) -> bool,
+) -> DiGraph<N, E> {
+    let component_of = components(graph);
+    let is_on_cycle = |edge: EdgeIndex| {
+        let endpoints = graph.edge_endpoints(edge);
+        endpoints.is_some_and(|(source, target)| component_of[source.index()] == component_of[target.index()])
+    };
+    graph.filter_map(
+        |_, node| Some(node.clone()),
+        |edge, weight| if is_removable(weight) && is_on_cycle(edge) { None } else { Some(weight.clone()) },
+    )
 }
 
-/// Runs `visit` for each node, concurrently, as soon as all that it waits for is done. A
-/// visit says whether it succeeded. The result is indexed by node.
-pub(crate) async fn walk<N, E, Visit>(dag: &DiGraph<N, E>, visit: impl Fn(NodeIndex) -> Visit) -> Vec<Status>
+/// Runs `visit` for each node, concurrently, as soon as all that the node waits for is done. A visit returns whether
+/// it succeeded. The result has the status of each node.
+pub(crate) async fn walk<N, E, Visit>(dag: &DiGraph<N, E>, visit: impl Fn(NodeIndex) -> Visit) -> Vec<VisitStatus>
 where
     Visit: Future<Output = bool> + Send + 'static,
 {
-    let mut statuses = vec![Status::Blocked; dag.node_count()];
-    let mut waits: Vec<usize> = dag.node_indices().map(|node| dag.edges(node).count()).collect();
-    let mut ready: Vec<_> = dag.node_indices().filter(|node| waits[node.index()] == 0).collect();
+    let mut statuses = vec![VisitStatus::Blocked; dag.node_count()];
+    // For each node, the number of its edges that lead to a node which is not done yet.
+    let mut remaining: Vec<usize> = dag.node_indices().map(|node| dag.edges(node).count()).collect();
+    let mut ready: Vec<_> = dag.node_indices().filter(|node| remaining[node.index()] == 0).collect();
     let mut running = JoinSet::new();
     loop {
-        let (node, succeeded) = if let ([node], true) = (&ready[..], running.is_empty()) {
-            // Along a chain, a task for each link would cost more in waking threads than the link itself.
-            let node = *node;
-            ready.clear();
+        let (node, has_succeeded) = if ready.len() == 1 && running.is_empty() {
+            // Along a chain, a task for each node would cost more in waking threads than the visit itself.
+            let node = ready.remove(0);
             (node, visit(node).await)
         } else {
             ready.sort_unstable();
@@ -99,10 +131,16 @@ where
                 None => return statuses,
             }
         };
-        statuses[node.index()] = if succeeded { Status::Done } else { Status::Failed };
-        for waiter in dag.neighbors_directed(node, Incoming).filter(|_| succeeded) {
-            waits[waiter.index()] -= 1;
-            ready.extend((waits[waiter.index()] == 0).then_some(waiter));
+        if !has_succeeded {
+            statuses[node.index()] = VisitStatus::Failed;
+            continue;
+        }
+        statuses[node.index()] = VisitStatus::Done;
+        for dependent in dag.neighbors_directed(node, Incoming) {
+            remaining[dependent.index()] -= 1;
+            if remaining[dependent.index()] == 0 {
+                ready.push(dependent);
+            }
         }
     }
 }
@@ -113,7 +151,7 @@ mod tests {
 
     use tokio::sync::Barrier;
 
-    use super::Status::{Blocked, Done, Failed};
+    use super::VisitStatus::{Blocked, Done, Failed};
     use super::*;
 
     fn graph(edges: impl IntoIterator<Item = (u32, u32)>) -> DiGraph<(), ()> {
@@ -126,17 +164,17 @@ mod tests {
     }
 
     #[test]
-    fn each_tangle_gives_its_shortest_cycle() {
-        let tangled = graph([(0, 1), (1, 2), (2, 3), (3, 1), (2, 4), (4, 5), (5, 1), (6, 6), (7, 0)]);
-        assert_eq!(cycles_of(&tangled), [vec![1, 2, 3], vec![6]]);
+    fn each_component_gives_its_shortest_cycle() {
+        let cyclic = graph([(0, 1), (1, 2), (2, 3), (3, 1), (2, 4), (4, 5), (5, 1), (6, 6), (7, 0)]);
+        assert_eq!(cycles_of(&cyclic), [vec![1, 2, 3], vec![6]]);
         assert!(cycles_of(&graph([(0, 1), (0, 2), (1, 3), (2, 3), (2, 3)])).is_empty());
     }
 
     #[test]
-    fn untangling_drops_only_dispensable_edges_on_cycles() {
-        let tangled: DiGraph<(), bool> = DiGraph::from_edges([(0, 1, false), (1, 0, true), (1, 2, true)]);
-        let untangled = untangle(&tangled, |dispensable| *dispensable);
-        let edges = untangled.edge_references().map(|edge| (edge.source().index(), edge.target().index()));
+    fn breaking_cycles_drops_only_removable_edges_on_cycles() {
+        let cyclic: DiGraph<(), bool> = DiGraph::from_edges([(0, 1, false), (1, 0, true), (1, 2, true)]);
+        let acyclic = break_cycles(&cyclic, |is_removable| *is_removable);
+        let edges = acyclic.edge_references().map(|edge| (edge.source().index(), edge.target().index()));
         assert_eq!(edges.collect::<Vec<_>>(), [(0, 1), (1, 2)]);
     }
 
@@ -149,7 +187,8 @@ mod tests {
 
     #[tokio::test]
     async fn nodes_that_are_ready_run_at_once() {
-        let (dag, all_three) = (graph([(1, 0), (2, 0), (3, 0)]), Arc::new(Barrier::new(3)));
+        let dag = graph([(1, 0), (2, 0), (3, 0)]);
+        let all_three = Arc::new(Barrier::new(3));
         let statuses = walk(&dag, |node| {
             let all_three = all_three.clone();
             async move {
@@ -165,14 +204,16 @@ mod tests {
     #[tokio::test]
     async fn a_long_chain_is_walked_in_order_and_a_long_cycle_found() {
         const LENGTH: u32 = 100_000;
-        let (mut chain, visited) = (graph((1..LENGTH).map(|node| (node - 1, node))), Mutex::new(Vec::new()));
+        let mut chain = graph((1..LENGTH).map(|node| (node - 1, node)));
+        let visited = Mutex::new(Vec::new());
         walk(&chain, |node| {
             visited.lock().unwrap().push(node);
             async { true }
         })
         .await;
         let backwards: Vec<_> = chain.node_indices().rev().collect();
-        assert!(*visited.lock().unwrap() == backwards && order(&chain).eq(backwards));
+        assert!(*visited.lock().unwrap() == backwards);
+        assert!(topological_order(&chain).eq(backwards));
 
         chain.add_edge((LENGTH - 1).into(), 0.into(), ());
         assert_eq!(cycles_of(&chain)[0].len(), LENGTH as usize);

@@ -1,301 +1,307 @@
-//! Planning one instance: refreshing its object, and choosing what to do to it.
+//! Plans one instance of a resource or a data source, and adds its change to the plan.
+//!
+//! An *orphan* is an instance that has an object in the state, and is not in the configuration.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use bulkhead_config::{Expansion, Lifecycle};
-use bulkhead_model::check::{differing_argument, missing_secret};
+use bulkhead_model::lifecycle::expected_data;
 use bulkhead_model::{Diagnostic, InstanceAddr, InstanceKey, ModuleAddr, Str, Value};
-use bulkhead_provider::Object;
+use bulkhead_provider::Configured;
 use bulkhead_state::{Record, RecoveryKey};
 
-use super::block::{has_key, why_surplus};
-use super::{Planner, Reach, unsettled};
-use crate::graph::{Block, NodeId};
+use super::block::{has_key, why_key_is_missing};
+use super::refresh::Refreshed;
+use super::{Coverage, Planner};
+use crate::graph::{NodeId, ResourceBlock};
 use crate::hooks::{Risk, WalkError, WalkResult};
-use crate::walk::EvalContext;
-use crate::{Action, Change, Drift, OperationKind, PlanMode, Reason, Schema, stored};
+use crate::walk::{EvalContext, Walk};
+use crate::{Action, Change, OperationKind, PlanMode, Reason, Schema};
 
-/// What the instances of one block have in common, in one instance of its module.
-pub(super) struct Shared {
+/// What the instances of one block have in common, in one instance of its module. Their tasks share it.
+pub(super) struct BlockPlanner {
     pub(super) planner: Arc<Planner>,
     pub(super) node: NodeId,
     pub(super) module: ModuleAddr,
     pub(super) schema: Schema,
-    /// The instances that the configuration wants, unless it has no say.
+    /// The instances that the configuration declares, or `None` if it does not decide which instances there are.
     pub(super) expansion: Option<Expansion>,
-    /// Whether this is a data source that depends on changes yet to be made.
-    pub(super) waits: bool,
+    /// Whether the block is a data source that depends on changes which are yet to be made.
+    pub(super) awaits_changes: bool,
 }
 
 /// What the state has for one instance.
 #[derive(Default)]
-pub(super) struct Prior {
+pub(super) struct PriorInstance {
+    /// The current object, or what is known of the object that an unsettled create may have made.
     pub(super) record: Option<Arc<Record>>,
-    /// Set if that is only of a create whose outcome is unknown.
-    pub(super) clue: Option<RecoveryKey>,
+    /// This is set if `record` is of an unsettled create, which is one whose outcome is unknown.
+    pub(super) recovery_key: Option<RecoveryKey>,
+    /// The deposed objects, each with its deposed key.
     pub(super) deposed: Vec<(Str, Arc<Record>)>,
 }
 
-pub(super) struct Instance<'a> {
-    pub(super) shared: &'a Shared,
-    pub(super) block: &'a Block,
+/// Plans one instance. The modules `refresh`, `action`, `partial` and `review::rehearsal` have more of its methods.
+pub(super) struct InstancePlanner<'a> {
+    pub(super) planner: &'a Planner,
+    pub(super) node: NodeId,
+    pub(super) block: &'a ResourceBlock,
+    pub(super) schema: &'a Schema,
+    /// The block's `lifecycle`, or `None` if the block is not in the configuration.
     pub(super) lifecycle: Option<&'a Lifecycle>,
+    expansion: Option<&'a Expansion>,
+    awaits_changes: bool,
     pub(super) addr: InstanceAddr,
     pub(super) context: EvalContext<'a>,
 }
 
-/// What the refresh of one instance gave.
-struct Found {
-    /// A change that starts from the object as it is now.
-    change: Change,
-    /// The object as it is now or, if it is gone, as it was.
-    last_seen: Value,
-    /// The object as the state has it, or null.
-    stored: Value,
+impl PriorInstance {
+    pub(super) fn is_unsettled(&self) -> bool {
+        self.recovery_key.is_some()
+    }
 }
 
-impl Shared {
-    /// Adds the instance to the plan. Returns what references to it see, unless they see nothing.
-    pub(super) async fn plan(
-        self: Arc<Self>,
+impl BlockPlanner {
+    /// Plans the instance with this `key`. Returns the key, and the value that references to the instance see, which is
+    /// null if they do not see the instance at all.
+    pub(super) async fn plan_instance(
+        &self,
         key: InstanceKey,
-        prior: Prior,
-    ) -> WalkResult<Option<(InstanceKey, Value)>> {
-        let run = &self.planner.run;
-        let (block, lifecycle) = (
-            run.graph().block(self.node).ok_or(WalkError::Failed)?,
-            run.declaration(self.node).map(|it| &it.lifecycle),
-        );
-        let context = EvalContext::instance(run, self.node, &self.module, &key, self.expansion.as_ref());
-        let addr = InstanceAddr { module: self.module.clone(), resource: block.addr.clone(), key };
-        let instance = Instance { shared: &self, block, lifecycle, addr, context };
-        if run.partial().is_some() {
-            instance.note_if_unwanted(&prior).await;
-        }
-        let task = async {
-            match () {
-                () if !self.planner.covers(self.node, &instance.addr) => instance.untargeted(prior).await,
-                () if block.is_managed() => instance.managed(prior).await,
-                () => instance.data().await,
+        prior: PriorInstance,
+    ) -> WalkResult<(InstanceKey, Value)> {
+        let walk = &self.planner.walk;
+        let block = walk.graph().block(self.node).ok_or(WalkError::Failed)?;
+        let context = EvalContext::for_instance(walk, self.node, &self.module, &key, self.expansion.as_ref());
+        let instance = InstancePlanner {
+            planner: &self.planner,
+            node: self.node,
+            block,
+            schema: &self.schema,
+            lifecycle: walk.declaration(self.node).map(|declaration| &declaration.lifecycle),
+            expansion: self.expansion.as_ref(),
+            awaits_changes: self.awaits_changes,
+            addr: InstanceAddr { module: self.module.clone(), resource: block.addr.clone(), key },
+            context,
+        };
+        let value = match walk.partial() {
+            Some(partial) => {
+                instance.note_if_orphan(&prior).await;
+                instance.plan_if_admitted(partial, instance.plan(&prior)).await?
+            }
+            None => {
+                walk.with_progress_events(&instance.addr, OperationKind::Plan, &Value::NULL, instance.plan(&prior))
+                    .await?
             }
         };
-        let value = match run.partial() {
-            Some(partial) => instance.plan_if_admitted(partial, task).await?,
-            None => run.observe(&instance.addr, OperationKind::Plan, &Value::NULL, task).await?,
-        };
-        Ok((!value.is_null()).then_some((instance.addr.key, value)))
+        Ok((instance.addr.key, value))
     }
 }
 
-impl Instance<'_> {
-    /// An instance that `-target` leaves out of its block. References see it as it is stored.
-    async fn untargeted(&self, prior: Prior) -> WalkResult<Value> {
-        let Shared { planner, expansion, .. } = self.shared;
-        if planner.converges() && !expansion.as_ref().is_some_and(|expansion| has_key(expansion, &self.addr.key)) {
-            return Ok(Value::NULL);
-        }
-        let after = match prior.record.filter(|_| prior.clue.is_none()) {
-            Some(record) => self.decode(&record).await?.value,
-            None => Value::UNKNOWN,
-        };
-        Ok(if planner.converges() { self.add(Change { after, ..self.blank() }) } else { after })
+impl InstancePlanner<'_> {
+    pub(super) fn walk(&self) -> &Walk {
+        &self.planner.walk
     }
 
-    async fn managed(&self, prior: Prior) -> WalkResult<Value> {
-        let Shared { planner, node, expansion, .. } = self.shared;
-        let surplus = match expansion {
-            Some(expansion) => why_surplus(expansion, &self.addr.key),
+    pub(super) fn provider(&self) -> WalkResult<Arc<dyn Configured>> {
+        self.walk().configured_provider(self.block)
+    }
+
+    pub(super) fn type_name(&self) -> &str {
+        &self.block.addr.type_name
+    }
+
+    pub(super) fn is_in_configuration(&self) -> bool {
+        self.expansion.is_some_and(|expansion| has_key(expansion, &self.addr.key))
+    }
+
+    /// Returns why the instance is not in the configuration, or `None` if it is.
+    fn orphan_reason(&self) -> Option<Reason> {
+        match self.expansion {
+            Some(expansion) => why_key_is_missing(expansion, &self.addr.key),
             None if self.lifecycle.is_some() => Some(Reason::NoModule),
             None => Some(Reason::NotInConfiguration),
+        }
+    }
+
+    /// Plans the instance, and returns the value that references to it see. So does each of the `plan_` methods.
+    async fn plan(&self, prior: &PriorInstance) -> WalkResult<Value> {
+        if !self.planner.covers(self.node, &self.addr) {
+            self.plan_untargeted(prior).await
+        } else if self.block.is_managed() {
+            self.plan_managed(prior).await
+        } else {
+            self.plan_data_source().await
+        }
+    }
+
+    /// Handles an instance that `-target` leaves out of its block. References see it as it is stored.
+    async fn plan_untargeted(&self, prior: &PriorInstance) -> WalkResult<Value> {
+        let is_normal_mode = self.planner.is_normal_mode();
+        if is_normal_mode && !self.is_in_configuration() {
+            return Ok(Value::NULL);
+        }
+        let after = match &prior.record {
+            Some(record) if !prior.is_unsettled() => self.decode(record).await?.value,
+            _ => Value::UNKNOWN,
         };
-        let Found { mut change, last_seen, stored } = self.find(&prior, surplus.is_none()).await?;
-        let is_left_alone = planner.reach[node.index()] == Reach::Recalled;
-        if is_left_alone || planner.options.mode == PlanMode::RefreshOnly {
-            if !is_left_alone && !change.before.is_null() {
-                return Ok(self.add(Change { after: change.before.clone(), ..change }));
+        if is_normal_mode { Ok(self.add_change(Change { after, ..self.empty_change() })) } else { Ok(after) }
+    }
+
+    async fn plan_managed(&self, prior: &PriorInstance) -> WalkResult<Value> {
+        let orphan_reason = self.orphan_reason();
+        let Refreshed { change, last_seen, stored } = self.refresh(prior, orphan_reason.is_none()).await?;
+        if self.planner.coverage_of(self.node) == Coverage::EvaluateOnly {
+            return Ok(last_seen);
+        }
+        if self.planner.options.mode == PlanMode::RefreshOnly {
+            if change.before.is_null() {
+                return Ok(Value::NULL);
             }
-            return Ok(if is_left_alone { last_seen } else { Value::NULL });
+            return Ok(self.add_change(Change { after: change.before.clone(), ..change }));
         }
 
-        let removal = |record: &Record, reason| match () {
-            () if self.block.is_forgotten => (Action::Forget, reason),
-            () if record.skips_destroy() => (Action::Forget, Some(Reason::SkipDestroy)),
-            () => (Action::Delete, reason),
+        self.remove_deposed_objects(prior).await?;
+        let Some(orphan_reason) = orphan_reason else {
+            return self.plan_configured(change, &stored, prior).await;
         };
-        for (name, record) in &prior.deposed {
-            // Its replacement may have taken its place, and a delete would then hit that.
-            let Some(Object { value: before, private, .. }) = self.read(&self.decode(record).await?).await? else {
-                planner.plan.lock().vanished.push((self.addr.clone(), name.clone()));
+        if let Some(record) = &prior.record
+            && !change.before.is_null()
+        {
+            self.remove_current_object(change, record, orphan_reason)?;
+        }
+        // In a destroy, a provider's configuration may need even an object that is gone in order to delete the others.
+        Ok(if self.planner.is_normal_mode() { Value::NULL } else { last_seen })
+    }
+
+    /// Plans an instance that is in the configuration. `change` starts from the refreshed object, and `stored` is the
+    /// object before the refresh.
+    async fn plan_configured(&self, mut change: Change, stored: &Value, prior: &PriorInstance) -> WalkResult<Value> {
+        self.check_not_moved()?;
+        // The record says nothing about an object that has just been imported, or that is gone.
+        let record = if change.importing.is_none() && !change.before.is_null() { prior.record.as_ref() } else { None };
+        if record.is_some_and(|record| record.tainted) {
+            change.reason = Some(Reason::Tainted);
+        }
+        let risk = self.choose_action(&mut change, stored).await?;
+        if change.action == Action::Replace && record.is_some_and(|record| record.skips_destroy()) {
+            let error = Diagnostic::error("the plan would replace it, and the state says `skip_destroy`")
+                .hint("to keep the old object and create a new one, first run `bulkhead state rm` on it");
+            return Err(self.context.fail(error));
+        }
+        self.check_with_hooks(&change, prior)?;
+        self.context.check_postconditions(&change.after)?;
+        self.check_prevent_destroy(&change)?;
+        Ok(self.add_change_with_risk(change, &risk))
+    }
+
+    /// Adds a change that removes each of the instance's deposed objects.
+    async fn remove_deposed_objects(&self, prior: &PriorInstance) -> WalkResult {
+        for (deposed_key, record) in &prior.deposed {
+            // The object is read first. Its replacement may have taken its place, and a delete would then hit that.
+            let stored = self.decode(record).await?;
+            let Some(current) = self.read(&stored).await? else {
+                self.planner.plan.lock().dropped_deposed.push((self.addr.clone(), deposed_key.clone()));
                 continue;
             };
-            let deposed = Some(name.clone());
-            let (action, reason) = removal(record, Some(Reason::Deposed));
-            self.add(Change { action, reason, deposed, before, private, create_before_destroy: true, ..self.blank() });
+            let (action, reason) = self.removal_action(record, Some(Reason::Deposed));
+            self.add_change(Change {
+                action,
+                reason,
+                deposed: Some(deposed_key.clone()),
+                before: current.value,
+                private: current.private,
+                create_before_destroy: true,
+                ..self.empty_change()
+            });
         }
-        if surplus.is_none() {
-            self.check_not_moved()?;
-            let record = prior.record.as_ref().filter(|_| change.importing.is_none() && !change.before.is_null());
-            if record.is_some_and(|record| record.tainted) {
-                change.reason = Some(Reason::Tainted);
-            }
-            let (change, risk) = self.converge(change, &stored).await?;
-            if change.action == Action::Replace && record.is_some_and(|record| record.skips_destroy()) {
-                let error = Diagnostic::error("the plan would replace it, and the state says `skip_destroy`");
-                let hint = "to keep the old object and create a new one, first run `bulkhead state rm` on it";
-                return Err(self.context.fail(error.hint(hint)));
-            }
-            self.ask_hooks(&change, &prior)?;
-            self.context.postconditions(&change.after)?;
-            return self.add_unless_prevented(change, &risk);
-        }
-        if let Some(record) = prior.record.filter(|_| !change.before.is_null()) {
-            // What an object was made with still holds when the configuration no longer has it.
-            let was_so = record.create_before_destroy;
-            let create_before_destroy = planner.converges() && (change.create_before_destroy || was_so);
-            let (action, reason) = removal(&record, surplus.filter(|_| planner.converges()));
-            self.add_unless_prevented(Change { action, reason, create_before_destroy, ..change }, &Risk::default())?;
-        }
-        // Providers may need even an object that is gone in order to delete the others.
-        Ok(if planner.converges() { Value::NULL } else { last_seen })
+        Ok(())
     }
 
-    pub(super) fn check_not_moved(&self) -> WalkResult {
-        let Planner { run, statements, .. } = &*self.shared.planner;
-        statements.about(&run.graph().tree, &self.addr).first().map_or(Ok(()), |(moved, _)| {
-            let summary = format!("{} is said to be moved, but is still in the configuration", moved.from);
-            Err(self.context.fail(Diagnostic::error(summary).at(&moved.span)))
-        })
+    /// Adds the change that removes the object of an orphan, or of any instance in a destroy.
+    fn remove_current_object(&self, mut change: Change, record: &Record, orphan_reason: Reason) -> WalkResult {
+        let is_normal_mode = self.planner.is_normal_mode();
+        // The setting that an object was created with still holds when its block has left the configuration.
+        change.create_before_destroy = is_normal_mode && (change.create_before_destroy || record.create_before_destroy);
+        // A destroy needs no further reason.
+        let reason = if is_normal_mode { Some(orphan_reason) } else { None };
+        let (action, reason) = self.removal_action(record, reason);
+        let change = Change { action, reason, ..change };
+        self.check_prevent_destroy(&change)?;
+        self.add_change(change);
+        Ok(())
     }
 
-    async fn find(&self, prior: &Prior, is_wanted: bool) -> WalkResult<Found> {
-        let Shared { planner, schema, .. } = self.shared;
-        let import = is_wanted.then(|| planner.imports.lock().remove(&self.addr)).flatten();
-        let (mut change, mut last_seen) = (self.blank(), Value::NULL);
-        let current =
-            match (&prior.record, &prior.clue, import) {
-                (None, _, Some((id, _))) | (_, Some(_), Some((id, _))) => {
-                    let (connection, call) = (planner.run.connection(self.block)?, self.context.call());
-                    Some(self.context.take(
-                        connection.import(&call, &self.block.addr.type_name, change.importing.insert(id)).await,
-                    )?)
-                }
-                (_, Some(RecoveryKey::Token(token)), _) if schema.idempotent_create && is_wanted => {
-                    self.context.report([unsettled::repeating()])?;
-                    change.token = Some(token.clone());
-                    None
-                }
-                (Some(record), clue, _) => {
-                    let object = self.decode(record).await?;
-                    last_seen = object.value.clone();
-                    let current = match clue {
-                        Some(clue) => self.look_for(clue, record, object).await?,
-                        None => self.refresh(object).await?,
-                    };
-                    if let Some(found) = current.as_ref().filter(|_| clue.is_some())
-                        && let Some(secret) = missing_secret(&schema.block, &found.value)
-                    {
-                        self.context.report([unsettled::secret_lost(secret)])?;
-                        change.reason = Some(Reason::Tainted);
-                    }
-                    if current.is_none() {
-                        planner.plan.lock().forgotten.push(self.addr.clone());
-                    }
-                    change.moved_from = current.as_ref().and(planner.prior.origins.get(&self.addr)).cloned();
-                    current
-                }
-                (None, ..) => None,
-            };
-        let stored = last_seen.clone();
-        if let Some(Object { value, private, .. }) = current {
-            (last_seen, change.before, change.private) = (value.clone(), value, private);
-        }
-        Ok(Found { change, last_seen, stored })
-    }
-
-    pub(super) async fn decode(&self, record: &Record) -> WalkResult<Object> {
-        let Shared { planner, schema, .. } = self.shared;
-        let mut object =
-            self.context.take(stored::decode(&self.context.call(), &self.block.addr, schema, record).await)?;
-        object.value =
-            planner.shared_attributes.mark(schema.provider.name(), &schema.type_name, &schema.block, &object.value);
-        Ok(object)
-    }
-
-    /// The object as it is now, if it still exists.
-    async fn read(&self, stored: &Object) -> WalkResult<Option<Object>> {
-        let planner = &self.shared.planner;
-        let is_wanted = !planner.options.skip_refresh && !self.block.is_forgotten;
-        let connection = is_wanted.then(|| planner.run.connection(self.block)).transpose()?;
-        match connection.filter(|connection| connection.is_known()) {
-            Some(it) => self.context.take(it.read(&self.context.call(), &self.block.addr.type_name, stored).await),
-            None => Ok(Some(stored.clone())),
-        }
-    }
-
-    /// The same, with any difference noted as drift.
-    async fn refresh(&self, stored: Object) -> WalkResult<Option<Object>> {
-        let Shared { planner, schema, .. } = self.shared;
-        let current = self.read(&stored).await?;
-        let after = current.as_ref().map_or(&Value::NULL, |object| &object.value);
-        if !after.same(&stored.value) {
-            let (addr, after, schema) = (self.addr.clone(), after.clone(), schema.clone());
-            planner.plan.lock().drift.push(Drift { addr, before: stored.value, after, schema });
-        }
-        Ok(current)
-    }
-
-    /// The object that an unsettled create made, if it made one. Only its name can tell.
-    async fn look_for(&self, clue: &RecoveryKey, record: &Record, intended: Object) -> WalkResult<Option<Object>> {
-        let Planner { run, prior, .. } = &*self.shared.planner;
-        let connection = run.connection(self.block)?;
-        if *clue != RecoveryKey::Name || !connection.is_known() {
-            return Err(self.context.fail(unsettled::waiting(
-                prior.origins.get(&self.addr).unwrap_or(&self.addr),
-                clue,
-                record,
-            )));
-        }
-        let found =
-            self.context.take(connection.read(&self.context.call(), &self.block.addr.type_name, &intended).await)?;
-        let Some(object) = found else { return Ok(None) };
-        if let Some(argument) = differing_argument(&self.shared.schema.block, &intended.value, &object.value) {
-            let addr = prior.origins.get(&self.addr).unwrap_or(&self.addr);
-            return Err(self.context.fail(unsettled::not_ours(addr, argument)));
-        }
-        self.context.report([unsettled::found()])?;
-        Ok(Some(object))
-    }
-
-    async fn data(&self) -> WalkResult<Value> {
-        let Shared { planner, schema, waits, node, .. } = self.shared;
-        let (config, connection) = (self.config().await?, planner.run.connection(self.block)?);
-        let is_known = config.is_wholly_known() && connection.is_known();
-        let change = if is_known && !waits {
-            let call = self.context.call();
-            let value = self.context.take(connection.read_data(&call, &self.block.addr.type_name, &config).await)?;
-            Change { before: value.clone(), after: value, ..self.blank() }
+    /// Returns whether the object of `record` is deleted or only forgotten, and the reason to show.
+    fn removal_action(&self, record: &Record, reason: Option<Reason>) -> (Action, Option<Reason>) {
+        if self.block.is_forgotten {
+            (Action::Forget, reason)
+        } else if record.skips_destroy() {
+            (Action::Forget, Some(Reason::SkipDestroy))
         } else {
-            let after = bulkhead_model::lifecycle::expected_data(&schema.block, &config);
-            let reason = Some(if is_known { Reason::DependencyPending } else { Reason::ConfigUnknown });
-            Change { action: Action::Read, reason, after, ..self.blank() }
-        };
-        self.context.postconditions(&change.after)?;
-        let is_recorded =
-            planner.converges() || (change.action == Action::None && planner.reach[node.index()] != Reach::Recalled);
-        Ok(if is_recorded { self.add(change) } else { change.after })
+            (Action::Delete, reason)
+        }
     }
 
-    pub(super) async fn config(&self) -> WalkResult<Value> {
-        let (schema, addr) = (&self.shared.schema, &self.block.addr);
-        self.context.preconditions()?;
-        let config = self.context.decode(&schema.block)?;
-        self.context
-            .report(schema.provider.validate(&self.context.call(), addr.mode, &addr.type_name, &config).await)?;
+    /// Reads a data source, or plans to read it during the apply.
+    async fn plan_data_source(&self) -> WalkResult<Value> {
+        let config = self.evaluate_config().await?;
+        let provider = self.provider()?;
+        let is_known = config.is_wholly_known() && provider.is_known();
+        let change = if is_known && !self.awaits_changes {
+            let answer = provider.read_data(&self.context.provider_call(), self.type_name(), &config).await;
+            let value = self.context.check_answer(answer)?;
+            Change { before: value.clone(), after: value, ..self.empty_change() }
+        } else {
+            let after = expected_data(&self.schema.block, &config);
+            let reason = if is_known { Reason::DependencyPending } else { Reason::ConfigUnknown };
+            Change { action: Action::Read, reason: Some(reason), after, ..self.empty_change() }
+        };
+        self.context.check_postconditions(&change.after)?;
+
+        // Only the apply of a normal plan reads data sources. Other plans keep just what they have read already.
+        let is_read = change.action == Action::None;
+        let is_only_evaluated = self.planner.coverage_of(self.node) == Coverage::EvaluateOnly;
+        if self.planner.is_normal_mode() || (is_read && !is_only_evaluated) {
+            Ok(self.add_change(change))
+        } else {
+            Ok(change.after)
+        }
+    }
+
+    /// Checks the preconditions, evaluates the block's body, and has the provider validate the result.
+    pub(super) async fn evaluate_config(&self) -> WalkResult<Value> {
+        self.context.check_preconditions()?;
+        let config = self.context.decode(&self.schema.block)?;
+        let call = self.context.provider_call();
+        let diagnostics = self.schema.provider.validate(&call, self.block.addr.mode, self.type_name(), &config).await;
+        self.context.report(diagnostics)?;
         Ok(config)
     }
 
-    pub(super) fn blank(&self) -> Change {
+    /// Fails if a `moved` block moves this instance, which the configuration still has, to another address.
+    pub(super) fn check_not_moved(&self) -> WalkResult {
+        let moves = self.planner.moved_blocks.matching(&self.walk().graph().tree, &self.addr);
+        let Some((moved, _)) = moves.first() else { return Ok(()) };
+        let summary = format!("a `moved` block moves {}, but it is still in the configuration", moved.from);
+        Err(self.context.fail(Diagnostic::error(summary).at(&moved.span)))
+    }
+
+    fn check_prevent_destroy(&self, change: &Change) -> WalkResult {
+        let is_prevented = self.lifecycle.is_some_and(|lifecycle| lifecycle.prevent_destroy);
+        if !is_prevented || !change.action.deletes() {
+            return Ok(());
+        }
+        let verb = if change.action == Action::Replace { "replace" } else { "destroy" };
+        let mut error = Diagnostic::error(format!("the plan would {verb} it, and it has `prevent_destroy`"))
+            .hint("undo the change, or remove `prevent_destroy` if the object is meant to be deleted");
+        if let Some(reason) = change.reason {
+            error = error.detail(format!("That is because {reason}."));
+        }
+        Err(self.context.fail(error))
+    }
+
+    /// Returns a change of this instance that does nothing and has no values.
+    pub(super) fn empty_change(&self) -> Change {
         Change {
             addr: self.addr.clone(),
             deposed: None,
@@ -308,42 +314,33 @@ impl Instance<'_> {
             before: Value::NULL,
             after: Value::NULL,
             replace: Vec::new(),
-            schema: self.shared.schema.clone(),
+            schema: self.schema.clone(),
             warnings: Vec::new(),
             private: Vec::new(),
-            token: None,
+            idempotency_token: None,
         }
     }
 
-    fn add_unless_prevented(&self, change: Change, risk: &Risk) -> WalkResult<Value> {
-        if change.action.deletes() && self.lifecycle.is_some_and(|lifecycle| lifecycle.prevent_destroy) {
-            let verb = if change.action == Action::Replace { "replace" } else { "destroy" };
-            let error = Diagnostic::error(format!("the plan would {verb} it, and it has `prevent_destroy`"));
-            let error =
-                change.reason.iter().fold(error, |error, reason| error.detail(format!("That is because {reason}.")));
-            return Err(self
-                .context
-                .fail(error.hint("undo the change, or remove `prevent_destroy` if the object is meant to go")));
-        }
-        Ok(self.add_at_risk(change, risk))
+    /// Adds a change that has no known risk to the plan, and returns the value that references to the instance see.
+    fn add_change(&self, change: Change) -> Value {
+        self.add_change_with_risk(change, &Risk::default())
     }
 
-    /// Adds a change to the plan, and returns the value that it leads to.
-    fn add(&self, change: Change) -> Value {
-        self.add_at_risk(change, &Risk::default())
-    }
-
-    fn add_at_risk(&self, change: Change, risk: &Risk) -> Value {
-        let (Shared { planner, node, .. }, after) = (self.shared, change.after.clone());
-        if let Some(partial) = planner.run.partial().filter(|partial| partial.holds_back(*node, &change, risk)) {
+    /// Adds a change to the plan, unless the caller's hooks hold it back. Returns the value that references to the
+    /// instance see.
+    fn add_change_with_risk(&self, change: Change, risk: &Risk) -> Value {
+        let after = change.after.clone();
+        if let Some(partial) = self.walk().partial()
+            && partial.holds_back(self.node, &change, risk)
+        {
             return if change.produces() { self.leave_alone(partial, true, None) } else { after };
         }
         if self.block.is_managed() && change.action != Action::None {
-            planner.pending[node.index()].store(true, Relaxed);
+            self.planner.note_pending_changes(self.node);
         }
-        let mut plan = planner.plan.lock();
+        let mut plan = self.planner.plan.lock();
         if matches!(change.action, Action::Update | Action::Replace) {
-            planner.altered.lock().insert(change.addr.clone(), plan.changes.len());
+            self.planner.update_indexes.lock().insert(change.addr.clone(), plan.changes.len());
         }
         plan.changes.push(change);
         after

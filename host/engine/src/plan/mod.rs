@@ -1,13 +1,32 @@
 //! Planning: one walk that refreshes every object and compares it with the configuration.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `moves` | Applies `moved` blocks to the state, before the walk |
+//! | `coverage` | Decides how much of each node is planned, given the mode and `-target` |
+//! | `block` | Lists the instances of one block, and plans each in a task of its own |
+//! | `import_blocks` | Evaluates `import` blocks |
+//! | `instance` | Plans one instance, and adds its change to the plan |
+//! | `refresh` | Finds an instance's object as it is now |
+//! | `unsettled` | Words the diagnostics about creates of unknown outcome |
+//! | `action` | Chooses between doing nothing, creating, updating and replacing |
+//! | `ignore` | Implements `ignore_changes` |
+//! | `partial` | Lets the caller's hooks decide whether an instance is planned |
+//! | `finish` | Completes and sorts the plan after the walk |
+//! | `review` | Makes the safety checks that need the whole plan |
+//! | `resume_data` | Keeps what a saved plan needs beside its changes |
 
-mod basis;
+mod action;
 mod block;
-mod converge;
+mod coverage;
+mod finish;
 mod ignore;
+mod import_blocks;
 mod instance;
 mod moves;
 mod partial;
-mod reach;
+mod refresh;
+mod resume_data;
 mod review;
 mod unsettled;
 
@@ -16,292 +35,253 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Mode, Span, Target, Value};
+use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Target, Value};
 use bulkhead_provider::sensitivity::SharedAttributes;
 use bulkhead_state::State;
 use parking_lot::Mutex;
-use petgraph::Direction::Incoming;
 
-pub(crate) use self::basis::{Basis, for_providers};
+pub(crate) use self::action::with_planned_marks;
 pub(crate) use self::block::has_key;
-pub(crate) use self::converge::unchanged;
-pub(crate) use self::ignore::{check_path, ignoring};
+pub(crate) use self::coverage::Coverage;
+use self::coverage::TargetDependents;
+pub(crate) use self::ignore::{check_path, config_for_existing_object};
+use self::import_blocks::PendingImport;
+use self::moves::MovedBlocks;
 pub(crate) use self::moves::MovedState;
-use self::moves::Statements;
-use self::reach::Dependents;
-pub(crate) use self::reach::Reach;
-use crate::graph::dag::Status;
-use crate::graph::{Graph, Kind, NodeId};
+pub(crate) use self::resume_data::{ResumeData, provider_dependencies};
+use crate::graph::dag::{self, VisitStatus};
+use crate::graph::{Graph, NodeId, NodeKind, ResourceBlock};
 use crate::hooks::{WalkError, WalkResult};
 use crate::stored::{RecordMarks, shared_attributes};
-use crate::walk::{ConfiguredProviders, EvalContext, Run, Setup, Unknowns};
+use crate::walk::{ConfiguredProviders, EvalContext, UnknownExpansion, Walk, WalkInputs};
 use crate::{Change, OutputChange, Plan, PlanMode};
 
-/// What kind of plan to make.
+/// The options that say what kind of plan to make.
 #[derive(Debug, Clone, Default)]
 pub struct PlanOptions {
-    /// What it is for.
+    /// The purpose of the plan.
     pub mode: PlanMode,
-    /// Trust the state instead of reading each object.
+    /// Whether to trust the state instead of reading each object.
     pub skip_refresh: bool,
-    /// Plan only these, with what they depend on; or for a destroy, with what depends on them.
+    /// The `-target` addresses. If there are any, only they are planned, together with what they depend on or, in a
+    /// destroy, with what depends on them.
     pub targets: Vec<Target>,
-    /// Replace these, though nothing else calls for it.
+    /// The `-replace` addresses, which are replaced even if nothing else calls for it.
     pub replace: Vec<InstanceAddr>,
-    /// Tell whoever finds the state locked that this is an apply.
+    /// Whether the lock tells whoever finds the state locked that this is an apply.
     pub for_apply: bool,
 }
 
 impl PlanOptions {
-    /// By node: how much of it is planned.
-    pub(crate) fn reach(&self, graph: &Graph, state: &State) -> Vec<Reach> {
+    /// Returns, for each node, how much of it a plan with these options covers.
+    pub(crate) fn coverage(&self, graph: &Graph, state: &State) -> Vec<Coverage> {
         match self.mode {
-            PlanMode::Destroy => reach::backwards(graph, state, &self.targets),
-            PlanMode::Normal | PlanMode::RefreshOnly => reach::forwards(graph, &self.targets),
+            PlanMode::Destroy => coverage::for_destroy(graph, state, &self.targets),
+            PlanMode::Normal | PlanMode::RefreshOnly => coverage::for_plan(graph, &self.targets),
         }
     }
 }
 
+/// The state of a planning walk, which all of its tasks share.
 struct Planner {
-    run: Arc<Run>,
+    walk: Arc<Walk>,
     prior: MovedState,
     options: PlanOptions,
-    /// By node.
-    reach: Vec<Reach>,
-    /// What a destroy takes with its targets.
-    dependents: Dependents,
+    /// For each node, how much of it is planned.
+    coverage: Vec<Coverage>,
+    /// The blocks that a destroy deletes together with its targets.
+    target_dependents: TargetDependents,
     shared_attributes: SharedAttributes<RecordMarks>,
-    /// By node: whether it is a managed block that will change, or something else that depends on one.
-    pending: Vec<AtomicBool>,
-    /// The ids that `import` blocks give, until their instances take them.
-    imports: Mutex<BTreeMap<InstanceAddr, (String, Span)>>,
-    statements: Statements,
-    /// Where the updates and replacements are in the plan.
-    altered: Mutex<BTreeMap<InstanceAddr, usize>>,
-    /// What the rehearsal of each new object's create has said, until the whole plan is there to judge that by.
+    moved_blocks: MovedBlocks,
+    /// For each node, whether it is a managed block that will change, or a value or a module that depends on one.
+    has_pending_changes: Vec<AtomicBool>,
+    /// The imports that `import` blocks ask for. Each instance removes its own when it is planned.
+    pending_imports: Mutex<BTreeMap<InstanceAddr, PendingImport>>,
+    /// The index in the plan of each update and replacement, for `replace_triggered_by` to look up.
+    update_indexes: Mutex<BTreeMap<InstanceAddr, usize>>,
+    /// The diagnostics from the rehearsals of creates, which can be judged only once the whole plan is known.
     rehearsals: Mutex<Vec<(InstanceAddr, Diagnostics)>>,
-    /// In a partial walk: the stored objects that the configuration no longer has, each as `before`.
-    unwanted: Mutex<Vec<Change>>,
+    /// In a partial walk, the stored objects that are not in the configuration. Each is the `before` of a change.
+    orphans: Mutex<Vec<Change>>,
     plan: Mutex<Plan>,
 }
 
-/// A plan whose changes have not been put in order yet.
-pub(crate) struct Draft {
+/// A plan whose changes have not been put in order for the apply yet.
+pub(crate) struct UnscheduledPlan {
     /// The walk that made the plan.
-    pub(crate) run: Arc<Run>,
+    pub(crate) walk: Arc<Walk>,
     pub(crate) plan: Plan,
     /// For each node, whether it could be planned.
-    pub(crate) statuses: Vec<Status>,
+    pub(crate) statuses: Vec<VisitStatus>,
     /// For each node, how much of it was planned.
-    pub(crate) reach: Vec<Reach>,
-    /// The providers whose configuration was known, and so cannot change.
-    pub(crate) connections: ConfiguredProviders,
-    pub(crate) basis: Basis,
+    pub(crate) coverage: Vec<Coverage>,
+    /// The providers whose configuration was known during the plan, and so cannot change.
+    pub(crate) configured_providers: ConfiguredProviders,
+    pub(crate) resume_data: ResumeData,
 }
 
-/// Refreshes and plans all that `options` cover, against the `prior` state.
-pub(crate) async fn draft(setup: Setup, prior: MovedState, options: PlanOptions) -> Result<Draft, Diagnostics> {
-    prior.check_covered(&options.targets)?;
-    let run = Arc::new(Run::new(setup));
-    let graph = run.graph();
-    let reach = options.reach(graph, &prior.state);
-    let planner = Planner::new(&run, prior, options, reach);
-    let mut statuses = planner.walk().await;
+/// Refreshes and plans everything that `options` cover, against the `prior` state.
+pub(crate) async fn make_plan(
+    inputs: WalkInputs,
+    prior: MovedState,
+    options: PlanOptions,
+) -> Result<UnscheduledPlan, Diagnostics> {
+    prior.check_targets_cover_moves(&options.targets)?;
+    let walk = Arc::new(Walk::new(inputs));
+    let coverage = options.coverage(walk.graph(), &prior.state);
+    let planner = Planner::new(&walk, prior, options, coverage);
+    let mut statuses = planner.run().await;
+
     let mut plan = planner.finish(&statuses);
-    if let Some(partial) = run.partial() {
-        partial.prune(&mut plan);
+    if let Some(partial) = walk.partial() {
+        partial.remove_incomplete_changes(&mut plan);
     }
-    if !run.halt.is_cancelled() {
+    if !walk.is_cancelled() {
         review::review(&planner, &mut plan, &mut statuses);
     }
-    plan.diagnostics = run.diagnostics().into_iter().chain(planner.unheeded(&plan, &statuses)).collect();
-    if run.halt.is_cancelled() {
-        return Err(plan.diagnostics);
+    let mut diagnostics = walk.take_diagnostics();
+    diagnostics.extend(planner.unmatched_addresses(&plan, &statuses));
+    if walk.is_cancelled() {
+        return Err(diagnostics);
     }
+    plan.diagnostics = diagnostics;
 
-    let mut connections = std::mem::take(&mut *run.connections.lock());
-    connections.retain(|_, connection| connection.is_known());
-    let basis = Basis::of(&run, &planner.options, &planner.reach);
-    Ok(Draft { run, plan, statuses, reach: planner.reach.clone(), connections, basis })
+    let configured_providers = walk.take_known_providers();
+    let resume_data = ResumeData::new(&walk, &planner.options, &planner.coverage);
+    Ok(UnscheduledPlan { walk, plan, statuses, coverage: planner.coverage.clone(), configured_providers, resume_data })
 }
 
-/// Evaluates `nodes` in `run`, with managed blocks as `state` has them.
-pub(crate) async fn recall(run: &Arc<Run>, state: &Arc<State>, nodes: Vec<NodeId>) -> WalkResult {
-    let prior = MovedState { state: state.clone(), origins: Arc::default() };
+/// Evaluates `nodes` and what they need in `walk`. Managed blocks get their values from `state`, with no refresh.
+pub(crate) async fn evaluate_from_state(walk: &Arc<Walk>, state: &Arc<State>, nodes: Vec<NodeId>) -> WalkResult {
+    let prior = MovedState::without_moves(state.clone());
     let options = PlanOptions { mode: PlanMode::RefreshOnly, skip_refresh: true, ..PlanOptions::default() };
-    let statuses = Planner::new(run, prior, options, reach::recalling(run.graph(), nodes)).walk().await;
-    if statuses.iter().all(|status| *status == Status::Done) { Ok(()) } else { Err(WalkError::Failed) }
+    let coverage = coverage::for_evaluation(walk.graph(), nodes);
+    let statuses = Planner::new(walk, prior, options, coverage).run().await;
+    if dag::all_done(&statuses) { Ok(()) } else { Err(WalkError::Failed) }
 }
 
 impl Planner {
-    fn new(run: &Arc<Run>, prior: MovedState, options: PlanOptions, reach: Vec<Reach>) -> Arc<Self> {
-        let pending = reach.iter().map(|_| AtomicBool::new(false)).collect();
-        let statements = Statements::of(&run.graph().tree);
-        let doomed = if options.mode == PlanMode::Destroy { &options.targets[..] } else { &[] };
-        let dependents = Dependents::of(run.graph(), &prior.state, doomed);
-        let shared_attributes = shared_attributes(&prior.state);
-        let run = run.clone();
+    fn new(walk: &Arc<Walk>, prior: MovedState, options: PlanOptions, coverage: Vec<Coverage>) -> Arc<Self> {
+        let target_dependents = match options.mode {
+            PlanMode::Destroy => TargetDependents::new(walk.graph(), &prior.state, &options.targets),
+            PlanMode::Normal | PlanMode::RefreshOnly => TargetDependents::default(),
+        };
         Arc::new(Self {
-            run,
-            statements,
+            walk: walk.clone(),
+            target_dependents,
+            shared_attributes: shared_attributes(&prior.state),
+            moved_blocks: MovedBlocks::new(&walk.graph().tree),
+            has_pending_changes: coverage.iter().map(|_| AtomicBool::new(false)).collect(),
+            pending_imports: Mutex::default(),
+            update_indexes: Mutex::default(),
+            rehearsals: Mutex::default(),
+            orphans: Mutex::default(),
+            plan: Mutex::default(),
             prior,
             options,
-            reach,
-            dependents,
-            shared_attributes,
-            pending,
-            imports: Mutex::default(),
-            altered: Mutex::default(),
-            rehearsals: Mutex::default(),
-            unwanted: Mutex::default(),
-            plan: Mutex::default(),
+            coverage,
         })
     }
 
-    /// Whether an instance of a block that is not skipped is to be planned.
-    fn covers(&self, node: NodeId, addr: &InstanceAddr) -> bool {
-        self.reach[node.index()] != Reach::Targeted
-            || self.options.targets.iter().any(|target| target.contains(addr))
-            || self.dependents.has(node, &addr.module)
+    fn graph(&self) -> &Graph {
+        self.walk.graph()
     }
 
-    /// Whether the configuration says what is to exist.
-    fn converges(&self) -> bool {
+    fn coverage_of(&self, node: NodeId) -> Coverage {
+        self.coverage[node.index()]
+    }
+
+    /// Returns whether the instance `addr` is to be planned, given that its block `node` is not skipped.
+    fn covers(&self, node: NodeId, addr: &InstanceAddr) -> bool {
+        self.coverage_of(node) != Coverage::Targeted
+            || self.is_targeted(addr)
+            || self.target_dependents.contains(node, &addr.module)
+    }
+
+    /// Returns whether some `-target` names `addr`.
+    fn is_targeted(&self, addr: &InstanceAddr) -> bool {
+        self.options.targets.iter().any(|target| target.contains(addr))
+    }
+
+    /// Returns whether the configuration decides what is to exist. In a destroy or a refresh-only plan, it does not.
+    fn is_normal_mode(&self) -> bool {
         self.options.mode == PlanMode::Normal
     }
 
-    async fn walk(self: &Arc<Self>) -> Vec<Status> {
-        self.run.walk(&self.run.graph().dag, |node| self.clone().visit(node)).await
+    fn has_pending_changes(&self, node: NodeId) -> bool {
+        self.has_pending_changes[node.index()].load(Relaxed)
+    }
+
+    fn note_pending_changes(&self, node: NodeId) {
+        self.has_pending_changes[node.index()].store(true, Relaxed);
+    }
+
+    /// Walks the graph, and returns the status of each node.
+    async fn run(self: &Arc<Self>) -> Vec<VisitStatus> {
+        self.walk.visit_all(&self.graph().dag, |node| self.clone().visit(node)).await
     }
 
     async fn visit(self: Arc<Self>, node: NodeId) -> WalkResult {
-        let (run, graph) = (&self.run, self.run.graph());
-        let is_behind = run.partial().is_some_and(|partial| partial.arrive(graph, node));
-        match &graph.dag[node].kind {
-            _ if self.reach[node.index()] == Reach::Skipped => {}
-            Kind::Block(block) => self.plan_block(node, block).await?,
-            Kind::Import(index) if self.converges() => self.note_imports(node, *index)?,
-            Kind::Import(_) => {}
-            Kind::Provider(_) => {
-                run.configure(node).await?;
-                if !is_behind {
-                    self.mind_unknown_provider(node)?;
-                }
+        if let Some(partial) = self.walk.partial() {
+            partial.begin_visit(self.graph(), node);
+        }
+        if self.coverage_of(node) == Coverage::Skipped {
+            return Ok(());
+        }
+        match self.graph().kind(node) {
+            NodeKind::Resource(block) => self.plan_block(node, block).await,
+            NodeKind::Import(index) if self.is_normal_mode() => self.evaluate_import_block(node, *index),
+            NodeKind::Import(_) => Ok(()),
+            NodeKind::Provider(_) => {
+                self.walk.configure_provider(node).await?;
+                self.check_provider_is_known(node)
             }
-            kind => {
-                run.evaluate(node, if self.converges() { Unknowns::Refuse } else { Unknowns::Skip })?;
-                self.pending[node.index()].store(graph.dag.neighbors(node).any(|node| self.is_pending(node)), Relaxed);
-                if let (Kind::Output(name), None, Some(after)) = (kind, graph.entrance(node), run.scopes.value(node, 0))
-                    && (self.converges() || after.is_wholly_known())
-                {
-                    let before = self.prior.state.outputs.get(name).map_or(&Value::NULL, |output| &output.value);
-                    self.plan.lock().outputs.extend(OutputChange::between(name, before, after));
-                }
+            _ => self.evaluate(node),
+        }
+    }
+
+    /// Evaluates a node that needs no provider. For an output of the root module, adds its change to the plan.
+    fn evaluate(&self, node: NodeId) -> WalkResult {
+        let on_unknown = if self.is_normal_mode() { UnknownExpansion::Fail } else { UnknownExpansion::Skip };
+        self.walk.evaluate(node, on_unknown)?;
+        if self.graph().dag.neighbors(node).any(|dependency| self.has_pending_changes(dependency)) {
+            self.note_pending_changes(node);
+        }
+        if let Some((name, after)) = self.walk.root_output(node)
+            && (self.is_normal_mode() || after.is_wholly_known())
+        {
+            let before = self.prior.state.outputs.get(name).map_or(&Value::NULL, |output| &output.value);
+            if let Some(change) = OutputChange::between(name, before, after) {
+                self.plan.lock().outputs.push(change);
             }
         }
         Ok(())
     }
 
-    fn is_pending(&self, node: NodeId) -> bool {
-        self.pending[node.index()].load(Relaxed)
-    }
-
-    /// A provider whose configuration is not known yet can plan, but cannot reach its objects.
-    fn mind_unknown_provider(&self, node: NodeId) -> WalkResult {
-        let graph = self.run.graph();
-        let mut users = graph.dag.neighbors_directed(node, Incoming).filter_map(|user| graph.block(user));
-        let is_known = self.run.connections.lock().get(&node).is_some_and(|connection| connection.is_known());
-        let has_objects = users.any(|user| user.is_managed() && !user.stored_in.is_empty());
-        EvalContext::new(&self.run, node).report(match self.options.mode {
-            _ if is_known || !has_objects => None,
-            PlanMode::Destroy => Some(
-                Diagnostic::error("its objects cannot be deleted, because its configuration is not known")
-                    .hint("it refers to something that is not in the state: apply first, or write the value out"),
-            ),
-            _ => (!self.options.skip_refresh).then(|| {
-                Diagnostic::warning(
-                    "its objects were not refreshed, because its configuration is not known until apply",
-                )
-            }),
-        })
-    }
-
-    /// Adds what has no node, and puts everything in order.
-    fn finish(&self, statuses: &[Status]) -> Plan {
-        let (mut plan, graph, state) = (std::mem::take(&mut *self.plan.lock()), self.run.graph(), &self.prior.state);
-        plan.mode = self.options.mode;
-        let (is_whole, destroys) = (self.options.targets.is_empty(), plan.mode == PlanMode::Destroy);
-        let is_stale_data = |addr: &InstanceAddr| {
-            is_whole
-                && addr.resource.mode == Mode::Data
-                && (destroys || graph.find_block(&addr.module, &addr.resource).is_none())
-        };
-        plan.forgotten.extend(state.addresses().filter(is_stale_data));
-        for (name, output) in state.outputs.iter().filter(|_| is_whole) {
-            if destroys || !graph.tree.root().outputs.contains_key(name) {
-                plan.outputs.extend(OutputChange::between(name, &output.value, &Value::NULL));
-            }
+    /// Reports a provider that has objects although its configuration is not known yet. Such a provider can plan, but
+    /// cannot read or delete its objects.
+    fn check_provider_is_known(&self, node: NodeId) -> WalkResult {
+        // An unknown value is to be expected if a partial walk has left its source alone.
+        if self.walk.partial().is_some_and(|partial| partial.depends_on_unknown_instance(node)) {
+            return Ok(());
         }
-        let is_blocked =
-            |node: &NodeId| self.reach[node.index()] != Reach::Skipped && statuses[node.index()] == Status::Blocked;
-        plan.blocked =
-            graph.blocks().map(|(node, _)| node).filter(is_blocked).map(|node| graph.dag[node].name.clone()).collect();
-        plan.blocked.sort_unstable();
-        plan.changes.sort_unstable_by(|a, b| (&a.addr, &a.deposed).cmp(&(&b.addr, &b.deposed)));
-        plan.drift.sort_unstable_by(|a, b| a.addr.cmp(&b.addr));
-        // What was found may be the very value that the configuration now marks.
-        for change in plan.changes.iter().filter(|change| change.after.has_sensitive()) {
-            if let Ok(at) = plan.drift.binary_search_by(|drift| drift.addr.cmp(&change.addr)) {
-                plan.drift[at].before = plan.drift[at].before.with_sensitivity_of(&change.after);
-                plan.drift[at].after = plan.drift[at].after.with_sensitivity_of(&change.after);
-            }
+        let graph = self.graph();
+        let is_known = self.walk.configured_providers.lock().get(&node).is_some_and(|provider| provider.is_known());
+        let mut blocks = graph.dependents(node).filter_map(|dependent| graph.block(dependent));
+        if is_known || !blocks.any(ResourceBlock::has_managed_objects) {
+            return Ok(());
         }
-        if plan.mode == PlanMode::Normal {
-            let Plan { drift, changes, .. } = &mut plan;
-            drift.retain(|drift| {
-                let at = changes.binary_search_by(|change| (&change.addr, &change.deposed).cmp(&(&drift.addr, &None)));
-                !at.is_ok_and(|at| drift.is_left_to_others(&changes[at]))
-            });
-        }
-        plan.outputs.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-        plan
-    }
-
-    /// What the user asked for that had no effect, which is most likely a slip.
-    fn unheeded(&self, plan: &Plan, statuses: &[Status]) -> Vec<Diagnostic> {
-        let (graph, options, mut found) = (self.run.graph(), &self.options, Vec::new());
-        for (addr, (_, span)) in
-            self.imports.lock().iter().filter(|_| options.targets.is_empty() && plan.blocked.is_empty())
-        {
-            found.push(Diagnostic::error(format!("the configuration has no {addr} to import to")).at(span));
-        }
-        let planned = || plan.changes.iter().filter(|change| !change.is_left_alone()).map(|change| &change.addr);
-        let is_complete = statuses.iter().all(|status| *status == Status::Done);
-        for addr in options.replace.iter().filter(|addr| !planned().any(|planned| planned == *addr)) {
-            let warning =
-                Diagnostic::warning(format!("`-replace` names {addr}, which is not an instance in this plan"));
-            found.push(warning.hint("an instance of a block with `count` or `for_each` needs its key"));
-        }
-        for target in &options.targets {
-            let aims = graph.blocks().map(|(_, block)| reach::aim(graph, block, std::slice::from_ref(target)));
-            match aims.max() {
-                None | Some(Reach::Skipped) => found.push(Diagnostic::warning(format!(
-                    "`-target` names {target}, which is in neither the configuration nor the state"
-                ))),
-                Some(Reach::Targeted)
-                    if is_complete && !planned().chain(&plan.forgotten).any(|it| target.contains(it)) =>
-                {
-                    let warning = Diagnostic::warning(format!("`-target` names {target}, which has no instance"));
-                    found.push(warning.hint("check its keys: a module with `count` or `for_each` needs one too"));
-                }
-                _ => {}
-            }
-        }
-        found.extend((!options.targets.is_empty()).then(|| {
+        let diagnostic = if self.options.mode == PlanMode::Destroy {
+            let summary = "this provider's resources cannot be deleted, because its configuration is not known";
+            let hint = "its block refers to something that is not in the state: apply first, or use a literal value";
+            Diagnostic::error(summary).hint(hint)
+        } else if self.options.skip_refresh {
+            return Ok(());
+        } else {
             Diagnostic::warning(
-                "`-target` is in effect, so the plan may leave out changes that the configuration calls for",
+                "this provider's resources were not refreshed, because its configuration is not known until apply",
             )
-        }));
-        found
+        };
+        EvalContext::for_node(&self.walk, node).report([diagnostic])
     }
 }

@@ -1,29 +1,30 @@
-//! Planning one instance in a partial walk, where it may be left alone.
+//! Plans one instance in a partial walk, in which the caller's hooks may have the instance left alone.
 
 use bulkhead_model::Value;
 
-use super::block::has_key;
-use super::instance::{Instance, Prior};
+use super::instance::{InstancePlanner, PriorInstance};
 use crate::Change;
 use crate::hooks::{Admission, StoredObjects, WalkResult};
 use crate::walk::PartialWalk;
 
-impl Instance<'_> {
-    /// Plans the instance through `task` if the hooks admit it, and if that does not take too long.
-    /// Only an interrupt makes this fail.
+impl InstancePlanner<'_> {
+    /// Plans the instance by running `task`, if the hooks admit the instance and the task does not take too long.
+    /// Returns the value that references to the instance see. This fails only if the walk is cancelled.
     pub(super) async fn plan_if_admitted(
         &self,
         partial: &PartialWalk,
         task: impl Future<Output = WalkResult<Value>>,
     ) -> WalkResult<Value> {
-        let is_wanted = self.shared.expansion.as_ref().is_some_and(|expansion| has_key(expansion, &self.addr.key));
-        if is_wanted && self.check_not_moved().is_err() {
+        let is_in_configuration = self.is_in_configuration();
+        if is_in_configuration && self.check_not_moved().is_err() {
             partial.note_invalid_move();
-            return Ok(self.leave_alone(partial, is_wanted, None));
+            return Ok(self.leave_alone(partial, is_in_configuration, None));
         }
-        // A later walk would not see what triggers its replacement.
-        let is_triggered = partial.triggers(self.shared.node).any(|trigger| self.shared.planner.is_pending(trigger));
-        let known = match partial.hooks.admit(&self.addr, self.must_wait(partial, is_wanted)) {
+        // Such an instance can be neither deferred nor taken to be in sync: a later walk would not see the change that
+        // triggers its replacement.
+        let is_triggered = partial.triggers(self.node).iter().any(|trigger| self.planner.has_pending_changes(*trigger));
+        let must_wait = self.must_wait(partial, is_in_configuration);
+        let known_value = match partial.hooks.admit(&self.addr, must_wait) {
             Admission::Admitted => match partial.plan_admitted(&self.addr, !is_triggered, task).await? {
                 Some(value) => return Ok(value),
                 None => None,
@@ -31,57 +32,67 @@ impl Instance<'_> {
             Admission::Known(value) if !is_triggered => Some(value),
             Admission::Known(_) | Admission::Unknown => None,
         };
-        Ok(self.leave_alone(partial, is_wanted, known))
+        Ok(self.leave_alone(partial, is_in_configuration, known_value))
     }
 
-    /// Whether it needs something that is left alone: for a value, a condition or a trigger, or through `depends_on`.
-    fn must_wait(&self, partial: &PartialWalk, is_wanted: bool) -> bool {
-        let (planner, node) = (&self.shared.planner, self.shared.node);
-        if !partial.is_behind(node) {
+    /// Returns whether the instance needs one that is left alone: for its provider, a condition,
+    /// `depends_on`, a trigger or a value.
+    fn must_wait(&self, partial: &PartialWalk, is_in_configuration: bool) -> bool {
+        if !partial.depends_on_unknown_instance(self.node) {
             return false;
         }
-        let has_provider = planner.run.connection(self.block).is_ok_and(|connection| connection.is_known());
-        let Some(declaration) = planner.run.declaration(node).filter(|_| is_wanted) else { return !has_provider };
-        !has_provider
-            || declaration.lifecycle.has_conditions()
-            || planner
-                .explicit_dependencies(node, declaration)
-                .chain(partial.triggers(node))
-                .any(|needed| partial.holds_up(needed))
-            || self.context.lacks_a_value(&self.shared.schema.block)
+        if !self.provider().is_ok_and(|provider| provider.is_known()) {
+            return true;
+        }
+        if !is_in_configuration {
+            return false;
+        }
+        let Some(declaration) = self.walk().declaration(self.node) else { return false };
+        let holds_up = |dependency| partial.holds_up_dependents(dependency);
+        declaration.lifecycle.has_conditions()
+            || self.planner.any_explicit_dependency(self.node, declaration, holds_up)
+            || partial.triggers(self.node).iter().copied().any(holds_up)
+            || self.context.has_unknown_config(&self.schema.block)
     }
 
-    /// Fails if the hooks refuse `change`.
-    pub(super) fn ask_hooks(&self, change: &Change, prior: &Prior) -> WalkResult {
-        let Some(partial) = self.shared.planner.run.partial() else { return Ok(()) };
+    /// Fails if the caller has hooks, and they refuse `change`.
+    pub(super) fn check_with_hooks(&self, change: &Change, prior: &PriorInstance) -> WalkResult {
+        let Some(partial) = self.walk().partial() else { return Ok(()) };
         let stored = prior.record.as_ref().map(|record| StoredObjects {
-            id: if prior.clue.is_none() { record.id().map(|id| id.to_string()) } else { None },
+            id: if prior.is_unsettled() { None } else { record.id() },
             tainted_deposed: prior.deposed.iter().filter(|(_, record)| record.tainted).count(),
         });
-        partial.hooks.check(change, stored.as_ref()).map_err(|error| self.context.fail(error))
+        self.context.check(partial.hooks.check(change, stored.as_ref()))
     }
 
-    /// Notes the object of an instance that the configuration has lost, since it may only have been renamed.
-    pub(super) async fn note_if_unwanted(&self, prior: &Prior) {
-        let is_wanted = self.shared.expansion.as_ref().is_some_and(|expansion| has_key(expansion, &self.addr.key));
-        let Some(record) = prior.record.as_ref().filter(|_| self.block.is_managed() && !is_wanted) else { return };
+    /// Notes the object of an instance that is not in the configuration, since its block may only have been renamed.
+    pub(super) async fn note_if_orphan(&self, prior: &PriorInstance) {
+        if !self.block.is_managed() || self.is_in_configuration() {
+            return;
+        }
+        let Some(record) = &prior.record else { return };
         if let Ok(object) = self.decode(record).await {
-            self.shared.planner.unwanted.lock().push(Change { before: object.value, ..self.blank() });
+            self.planner.orphans.lock().push(Change { before: object.value, ..self.empty_change() });
         }
     }
 
-    /// Puts a change that does nothing in its place, and returns what references to it see.
-    pub(super) fn leave_alone(&self, partial: &PartialWalk, is_wanted: bool, known: Option<Value>) -> Value {
-        let planner = &self.shared.planner;
-        if known.is_none() {
-            partial.stall(self.shared.node);
+    /// Leaves the instance alone, and returns the value that references to it see. If it is in the configuration, it
+    /// gets a change that does nothing.
+    pub(super) fn leave_alone(
+        &self,
+        partial: &PartialWalk,
+        is_in_configuration: bool,
+        known_value: Option<Value>,
+    ) -> Value {
+        if known_value.is_none() {
+            partial.note_unknown_instance(self.node);
         }
-        if !is_wanted {
+        if !is_in_configuration {
             return Value::NULL;
         }
-        let after = known.unwrap_or(Value::UNKNOWN);
-        planner.imports.lock().remove(&self.addr);
-        planner.plan.lock().changes.push(Change { after: after.clone(), ..self.blank() });
+        let after = known_value.unwrap_or(Value::UNKNOWN);
+        self.planner.pending_imports.lock().remove(&self.addr);
+        self.planner.plan.lock().changes.push(Change { after: after.clone(), ..self.empty_change() });
         after
     }
 }

@@ -1,18 +1,20 @@
-//! What a plan says about a create whose outcome an earlier run never learned.
+//! The diagnostics about an *unsettled* create, which is one that an earlier run sent without recording the outcome.
 
 use bulkhead_model::{Diagnostic, InstanceAddr, codes, shell_word};
 use bulkhead_state::{Record, RecoveryKey};
 
-pub(super) fn found() -> Diagnostic {
-    Diagnostic::warning("an earlier run created it but did not hear so; it has been found, and will be recorded")
+/// Returns the warning for a create whose object has been found by its name.
+pub(super) fn object_found() -> Diagnostic {
+    Diagnostic::warning("an earlier run created it but did not record that; it has been found, and will be recorded")
 }
 
+/// Returns the warning for an object that has been found, but without the secret in `attribute`.
 pub(super) fn secret_lost(attribute: &str) -> Diagnostic {
     Diagnostic::warning(format!("its server shows `{attribute}` only when it is created, so it must be replaced"))
 }
 
-/// For an object that has the name of an unsettled create, and differs from it in this argument.
-pub(super) fn not_ours(addr: &InstanceAddr, argument: &str) -> Diagnostic {
+/// Returns the error for an object that has the name of an unsettled create, but differs from it in `argument`.
+pub(super) fn object_differs(addr: &InstanceAddr, argument: &str) -> Diagnostic {
     let addr = shell_word(&addr.to_string()).into_owned();
     Diagnostic::error("an earlier run may have created it, but the object with its name is not what was being created")
         .detail(format!("Its `{argument}` differs, so it may be someone else's. It is left alone."))
@@ -22,22 +24,30 @@ pub(super) fn not_ours(addr: &InstanceAddr, argument: &str) -> Diagnostic {
         .code(codes::UNSETTLED)
 }
 
-pub(super) fn repeating() -> Diagnostic {
-    Diagnostic::warning("an earlier run may have created it; the same token will be sent, so that it is made only once")
+/// Returns the warning for a create that is safe to send again.
+pub(super) fn will_repeat_create() -> Diagnostic {
+    Diagnostic::warning(
+        "an earlier run may have created it; the same idempotency token will be sent, so that it is created only once",
+    )
 }
 
-/// For one that only a person can settle.
-pub(super) fn waiting(addr: &InstanceAddr, clue: &RecoveryKey, record: &Record) -> Diagnostic {
-    let why = match clue {
+/// Returns the error for a create whose outcome only a person can find out.
+pub(super) fn needs_manual_check(addr: &InstanceAddr, recovery_key: &RecoveryKey, record: &Record) -> Diagnostic {
+    let reason = match recovery_key {
         RecoveryKey::Overtaken => "Another tool has written the state since, without it.",
         RecoveryKey::Name => "It cannot be looked for until its provider's configuration is known.",
-        _ => "The request was sent, and no answer was recorded.",
+        RecoveryKey::Token(_) => "The request was sent, and no answer was recorded.",
     };
-    // It does not go in the command, since many types are imported by more than their `id`.
-    let id = record.id().map(|id| format!(", under the id {id:?}")).unwrap_or_default();
+    // The id does not go in the command, since many types are imported by more than their `id`.
+    let id = match record.id() {
+        Some(id) => format!(", under the id {id:?}"),
+        None => String::new(),
+    };
     let addr = shell_word(&addr.to_string()).into_owned();
-    Diagnostic::error("an earlier run may have created it, and it is not on record")
-        .detail(format!("{why}\nIt is left alone, with all that depends on it, so that there will not be two."))
+    Diagnostic::error("an earlier run may have created it, but it is not in the state")
+        .detail(format!(
+            "{reason}\nIt is skipped, with everything that depends on it, so that it is not created twice."
+        ))
         .hint(format!(
             "look for it on its server{id}\nif it is there: bulkhead import {addr} ID\nif not: bulkhead state rm {addr}"
         ))

@@ -7,15 +7,19 @@ use bulkhead_model::Diagnostic;
 
 use super::Project;
 
-/// The absolute path of the directory that a command is to work in, if it is a directory.
+/// Returns the absolute path of the directory that a command is to work in, or an error if it is not a directory.
 pub fn project_dir(dir: &Path) -> Result<PathBuf, Diagnostic> {
-    let found = dir.metadata().and_then(|metadata| {
-        if metadata.is_dir() { path::absolute(dir) } else { Err(io::ErrorKind::NotADirectory.into()) }
-    });
-    found.map_err(|error| Diagnostic::error(format!("cannot work in {}: {error}", dir.display())))
+    absolute_dir(dir).map_err(|error| Diagnostic::error(format!("cannot work in {}: {error}", dir.display())))
 }
 
-/// Refuses a directory with no configuration: planning there would delete everything.
+fn absolute_dir(dir: &Path) -> io::Result<PathBuf> {
+    if !dir.metadata()?.is_dir() {
+        return Err(io::ErrorKind::NotADirectory.into());
+    }
+    path::absolute(dir)
+}
+
+/// Refuses a directory with no configuration, since planning there would delete everything.
 pub fn require_configuration(project: &Project, dir: &Path) -> Result<(), Diagnostic> {
     if project.module().files.is_empty() {
         return Err(Diagnostic::error(format!("there are no .tf files in {}", dir.display())));

@@ -1,11 +1,11 @@
-//! A directory's configuration, and the backend and workspace that it selects.
+//! A project: a directory's configuration, and the backend and the workspace that it selects.
 
 mod credentials;
+mod data_dir;
 mod directory;
 mod foreign;
-mod remembered;
-mod saved_plan;
 mod settings;
+mod terraform_plan;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -18,43 +18,45 @@ use bulkhead_net::Env;
 use bulkhead_provider::{Policy, RunLimits};
 use bulkhead_state::{Backend, BackendKind, BackendSetup, MOVE_STATE, SeenStates, State, StateError, Workspace};
 
+use self::data_dir::{BackendCache, DataDir};
 pub use self::directory::{project_dir, require_configuration};
 pub use self::foreign::ForeignState;
-use self::remembered::{BackendCache, DataDir};
 pub use self::settings::BackendOptions;
-use self::settings::Declared;
+use self::settings::DeclaredBackend;
 
-/// What is to be planned or applied. Loading one needs no provider and does not touch the state.
+/// A configuration to plan or apply, with its backend. Loading one needs no provider and does not touch the state.
 pub struct Project {
     pub(crate) tree: Arc<Tree>,
     pub(crate) evaluator: Evaluator,
     pub(crate) limits: RunLimits,
     dir: PathBuf,
     backend: Backend,
-    /// Where the state would be with no `backend` block, if that is somewhere else.
+    /// The backend that the project would have with no `backend` block, if that keeps the state somewhere else.
     default_backend: Option<Backend>,
     workspace: Workspace,
     data_dir: DataDir,
-    /// What `init` is to remember.
+    /// The backend settings that `init` is to remember, if there are any.
     backend_cache: Option<BackendCache>,
-    /// The note of which state was last seen, if this run is to choose its backend afresh.
-    reconfigured: Option<Arc<SeenStates>>,
+    /// Under `init -reconfigure`, the note of which state was last seen, which has to accept the new backend.
+    seen_states_to_reset: Option<Arc<SeenStates>>,
     /// The files that hold the backend's credentials.
     credential_files: Vec<PathBuf>,
 }
 
 impl Project {
-    /// Reads the configuration in `dir`.
+    /// Reads the configuration in `dir`, and works out its backend.
     pub fn load(dir: &Path, policy: &Policy, options: &BackendOptions) -> Result<Self, Diagnostics> {
         let limits = policy.run_limits();
         let rules = FileRules { confined: policy.is_operators(), limit: limits.file.try_into().unwrap_or(usize::MAX) };
         let evaluator = Evaluator::new(dir).confined(rules.confined).timeout(limits.expression_timeout);
-        let data_dir = DataDir::of(dir);
-        data_dir.files().iter().try_for_each(|file| rules.check(dir, file))?;
+        let data_dir = DataDir::for_project(dir);
+        for file in data_dir.files() {
+            rules.check(dir, &file)?;
+        }
         let tree = Arc::new(Tree::load(dir, data_dir.path(), rules)?);
         let env = environment();
         let mut project = Self {
-            tree,
+            tree: tree.clone(),
             evaluator,
             limits,
             dir: dir.into(),
@@ -63,128 +65,148 @@ impl Project {
             workspace: Workspace::default(),
             data_dir,
             backend_cache: None,
-            reconfigured: None,
+            seen_states_to_reset: None,
             credential_files: Vec::new(),
         };
-        if let BackendOptions::Scratch(scratch) = options {
+        if let BackendOptions::Scratch(scratch_dir) = options {
             let setup =
-                BackendSetup { settings: &Value::NULL, project: scratch, workspace: &project.workspace, env: &env };
+                BackendSetup { settings: &Value::NULL, project: scratch_dir, workspace: &project.workspace, env: &env };
             project.backend = BackendKind::named("local")?.open(setup)?;
             return Ok(project);
         }
 
         project.workspace = Workspace::selected(dir).map_err(Diagnostic::from)?;
-        let tree = project.tree.clone();
-        let declared = Declared::read(tree.root(), &project.evaluator)?;
+        let declared = DeclaredBackend::read(tree.root(), &project.evaluator)?;
         if *options != BackendOptions::Unused {
-            project.open_backend(&declared, policy, options, &env)?;
+            project.set_up_backend(&declared, policy, options, &env)?;
         }
         Ok(project)
     }
 
-    fn open_backend(
+    /// Works out the backend's settings, and fills in the fields that depend on them.
+    fn set_up_backend(
         &mut self,
-        declared: &Declared,
+        declared: &DeclaredBackend,
         policy: &Policy,
         options: &BackendOptions,
         env: &Env,
     ) -> Result<(), Diagnostics> {
         refuse_encryption(env)?;
         if policy.is_operators() {
-            check_operator_chose(&self.workspace, env)?;
+            check_operator_chose_workspace(&self.workspace, env)?;
         }
-        let open = |kind: &BackendKind, settings: &Value| {
-            let backend = kind.open(BackendSetup { settings, project: &self.dir, workspace: &self.workspace, env })?;
-            backend.files().iter().try_for_each(|file| self.rules().check(&self.dir, file))?;
-            Ok::<_, Diagnostic>(backend)
-        };
         let (settings, backend_cache) = declared.resolve(&self.dir, &self.data_dir, options, policy)?;
-        let backend = open(declared.kind, &settings).map_err(|error| declared.locate(error))?;
-        let default = open(BackendKind::named("local")?, &Value::NULL)?;
-        // This is the step before the push that moves a state, so it must not fail for want of that.
+        let backend = self.open_backend(declared.kind, &settings, env).map_err(|error| declared.add_span(error))?;
+        let default_backend = self.open_backend(BackendKind::named("local")?, &Value::NULL, env)?;
+        // `init -reconfigure` comes before the `state push` that moves a local state, so it must not fail because that
+        // state has not been moved yet.
         let is_reconfiguring = matches!(options, BackendOptions::Init { reconfigure: true, .. });
-        if default.files() != backend.files() && !is_reconfiguring {
-            self.default_backend = Some(default);
+        if default_backend.files() != backend.files() && !is_reconfiguring {
+            self.default_backend = Some(default_backend);
         }
         self.backend = backend;
 
-        let seen_file = self.data_dir.seen_states().join(format!("{}.json", self.workspace()));
+        let seen_file = self.data_dir.seen_states_dir().join(format!("{}.json", self.workspace()));
         self.rules().check(&self.dir, &seen_file)?;
-        let seen = Arc::new(SeenStates::new(seen_file, self.state_place(), self.data_dir.is_initialised()));
-        self.backend = self.backend.clone().comparing_with(seen.clone());
-        self.reconfigured = is_reconfiguring.then_some(seen);
+        let seen_states = Arc::new(SeenStates::new(seen_file, self.state_location(), self.data_dir.is_initialised()));
+        self.backend = self.backend.clone().comparing_with(seen_states.clone());
+        if is_reconfiguring {
+            self.seen_states_to_reset = Some(seen_states);
+        }
 
         self.credential_files = credentials::files(&settings, env);
-        self.credential_files.extend(declared.file_with_secrets());
-        self.credential_files
-            .extend(backend_cache.iter().flat_map(|backend_cache| &backend_cache.files).map(PathBuf::from));
+        if let Some(file) = declared.file_with_secrets() {
+            self.credential_files.push(file);
+        }
+        if let Some(backend_cache) = &backend_cache {
+            self.credential_files.extend(backend_cache.files.iter().map(PathBuf::from));
+        }
         self.backend_cache = backend_cache;
         Ok(())
     }
 
-    /// The root module.
+    /// Opens a backend for the selected workspace, and checks that the policy allows the files that it uses.
+    fn open_backend(&self, kind: &BackendKind, settings: &Value, env: &Env) -> Result<Backend, Diagnostic> {
+        let backend = kind.open(BackendSetup { settings, project: &self.dir, workspace: &self.workspace, env })?;
+        for file in backend.files() {
+            self.rules().check(&self.dir, &file)?;
+        }
+        Ok(backend)
+    }
+
+    /// Returns the root module.
     pub fn module(&self) -> &Module {
         self.tree.root()
     }
 
-    /// Where the selected workspace's state is kept.
+    /// Returns the backend that keeps the selected workspace's state.
     pub fn backend(&self) -> &Backend {
         &self.backend
     }
 
-    /// The name of the selected workspace.
+    /// Returns the name of the selected workspace.
     pub fn workspace(&self) -> &str {
         self.workspace.as_str()
     }
 
-    /// What the policy says about the project's files.
+    /// Returns the policy's rules on which files the project may read.
     pub fn rules(&self) -> FileRules {
         self.module().rules
     }
 
-    /// Where the state is, in words that stay the same when the project is moved.
-    pub(crate) fn state_place(&self) -> String {
+    /// Describes where the state is, in a way that stays the same when the project's directory is moved.
+    pub(crate) fn state_location(&self) -> String {
         match self.backend.files().first() {
             Some(file) => file.strip_prefix(&self.dir).unwrap_or(file).display().to_string(),
             None => self.backend.location(),
         }
     }
 
-    /// The files that hold the state, decide where it is, or give access to it.
-    pub(crate) fn state_files(&self) -> impl Iterator<Item = PathBuf> {
-        let remembered = self.data_dir.files().into_iter().chain([self.data_dir.seen_states()]);
-        self.backend.files().into_iter().chain(remembered).chain(self.credential_files.clone())
+    /// Returns the files that hold the state, decide where it is, or give access to it.
+    pub(crate) fn state_files(&self) -> Vec<PathBuf> {
+        let mut files = self.backend.files();
+        files.extend(self.data_dir.files());
+        files.push(self.data_dir.seen_states_dir());
+        files.extend(self.credential_files.iter().cloned());
+        files
     }
 
-    /// The directories that its modules were read from.
+    /// Returns the directories that the project's modules were read from.
     pub fn module_dirs(&self) -> BTreeSet<PathBuf> {
-        self.tree.modules().map(|(_, placed)| self.dir.join(&*placed.dir)).collect()
+        self.tree.modules().map(|(_, module_node)| self.dir.join(&*module_node.dir)).collect()
     }
 
-    /// The files outside those that decide what loading it gives, whether or not they exist.
+    /// Returns the files outside [`Self::module_dirs`] that affect how the project loads, whether or not they exist.
     pub fn setting_files(&self) -> impl Iterator<Item = PathBuf> {
         self.data_dir.files().into_iter().chain([self.data_dir.path().join("modules/modules.json")])
     }
 
-    /// What modules are read from, where the name alone does not keep providers away from it.
-    pub(crate) fn module_files(&self) -> impl Iterator<Item = PathBuf> {
-        let entries = self.module_dirs().into_iter().filter_map(|dir| dir.read_dir().ok()).flatten().flatten();
-        let links = entries.filter(move |entry| {
-            entry.file_type().is_ok_and(|kind| kind.is_symlink())
-                && is_configuration(&entry.file_name().to_string_lossy())
-        });
-        links.map(|link| link.path()).chain([self.data_dir.path().join("modules")])
+    /// Returns the paths that modules are read from, where a file's name alone does not keep providers from writing it:
+    /// the configuration files that are symbolic links, and the directory of installed modules.
+    pub(crate) fn module_files(&self) -> Vec<PathBuf> {
+        let mut paths = Vec::new();
+        for dir in self.module_dirs() {
+            let Ok(entries) = dir.read_dir() else { continue };
+            for entry in entries.flatten() {
+                let is_link = entry.file_type().is_ok_and(|file_type| file_type.is_symlink());
+                if is_link && is_configuration(&entry.file_name().to_string_lossy()) {
+                    paths.push(entry.path());
+                }
+            }
+        }
+        paths.push(self.data_dir.path().join("modules"));
+        paths
     }
 
     /// Sets the backend up, and remembers its settings once they have proved to reach it.
     pub(crate) async fn init_backend(&self) -> Result<(), Diagnostic> {
-        if let Some(seen) = &self.reconfigured {
-            seen.accept_place()?;
+        if let Some(seen_states) = &self.seen_states_to_reset {
+            seen_states.accept_place()?;
         }
         let Some(backend_cache) = &self.backend_cache else { return Ok(()) };
         self.backend.prepare().await?;
         match self.backend.read_outputs().await {
-            // Repairing a damaged state takes `state push`, and that takes the settings.
+            // The settings are remembered for a damaged state too, because `state push` needs them to repair it.
             Ok(_)
             | Err(
                 StateError::Format { .. }
@@ -192,64 +214,80 @@ impl Project {
                 | StateError::Journal { .. }
                 | StateError::Missing { .. }
                 | StateError::Lost { .. },
-            ) => self.data_dir.remember(backend_cache),
+            ) => self.data_dir.write_backend_cache(backend_cache),
             Err(error) => Err(error.into()),
         }
     }
 
-    /// Refuses an empty `state` that only looks like a fresh start, since the real one is still in
-    /// the project's directory.
-    pub(crate) async fn check_not_left_behind(&self, state: &State) -> Result<(), Diagnostic> {
-        let Some(default) = self.default_backend.as_ref().filter(|_| state.is_empty()) else { return Ok(()) };
-        // One that cannot be read may well have objects.
-        if default.read().await.is_ok_and(|left| left.is_empty() || left.lineage() == state.lineage()) {
+    /// Refuses an empty `state` that only looks like a fresh start, because the real state is still a local file in the
+    /// project's directory.
+    pub(crate) async fn check_no_local_state_left(&self, state: &State) -> Result<(), Diagnostic> {
+        let Some(default_backend) = &self.default_backend else { return Ok(()) };
+        if !state.is_empty() {
             return Ok(());
         }
-        let (left, here) = (default.location(), self.backend.location());
-        let file = &default.files()[0];
-        let has_journal = file.with_extension("tfstate.journal").exists();
-        // `state push` looks for its file in the project, wherever the command is typed.
-        let file = file.strip_prefix(&self.dir).unwrap_or(file).to_string_lossy();
-        let way = if has_journal {
-            MOVE_STATE.into()
-        } else {
-            format!("to move it: bulkhead state push {}", shell_word(&file))
-        };
-        let summary = format!("the state in {here} is empty, but {left} is not");
-        Err(Diagnostic::error(printable(&summary))
-            .detail("Going on would create every object a second time.")
-            .hint(printable(&format!("{way}\nto start afresh: move {left} out of the project"))))
+        // A local state that cannot be read may well have objects.
+        if let Ok(local_state) = default_backend.read().await
+            && (local_state.is_empty() || local_state.lineage() == state.lineage())
+        {
+            return Ok(());
+        }
+        Err(self.local_state_left_error(default_backend))
     }
 
-    /// OpenTofu makes a workspace when it is first used, and so does Bulkhead. But it may be a typing error.
+    fn local_state_left_error(&self, default_backend: &Backend) -> Diagnostic {
+        let file = &default_backend.files()[0];
+        let has_journal = file.with_extension("tfstate.journal").exists();
+        let how_to_move = if has_journal {
+            MOVE_STATE.into()
+        } else {
+            // `state push` looks for its file in the project, wherever the command is typed.
+            let relative_file = file.strip_prefix(&self.dir).unwrap_or(file).to_string_lossy();
+            format!("to move it: bulkhead state push {}", shell_word(&relative_file))
+        };
+        let local_location = default_backend.location();
+        let summary = format!("the state in {} is empty, but {local_location} is not", self.backend.location());
+        Diagnostic::error(printable(&summary))
+            .detail("Going on would create every object a second time.")
+            .hint(printable(&format!("{how_to_move}\nto start afresh: move {local_location} out of the project")))
+    }
+
+    /// Returns a warning if the selected workspace has no state yet. Like OpenTofu, Bulkhead creates a workspace when
+    /// it is first used, but its name may be a typing error.
     pub fn new_workspace(&self, state: &State) -> Option<Diagnostic> {
-        (self.workspace != Workspace::default() && state.serial() == 0).then(|| {
-            Diagnostic::warning(format!("the workspace `{}` has no state yet, so it starts empty", self.workspace()))
-                .hint("if another was meant, check TF_WORKSPACE and .terraform/environment")
-        })
+        if self.workspace == Workspace::default() || state.serial() != 0 {
+            return None;
+        }
+        let summary = format!("the workspace `{}` has no state yet, so it starts empty", self.workspace());
+        Some(
+            Diagnostic::warning(summary)
+                .hint("if you meant another workspace, check TF_WORKSPACE and .terraform/environment"),
+        )
     }
 }
 
-/// A pull request can bring its own `.terraform/environment`, and with it reach another state on the permitted backend.
-fn check_operator_chose(workspace: &Workspace, env: &Env) -> Result<(), Diagnostic> {
+/// Refuses a workspace that the project's own files have selected. A pull request could bring its own
+/// `.terraform/environment`, and with it reach another state on the backend that the operator's policy permits.
+fn check_operator_chose_workspace(workspace: &Workspace, env: &Env) -> Result<(), Diagnostic> {
     let name = workspace.as_str();
     if *workspace == Workspace::default() || env.get("TF_WORKSPACE").is_some_and(|chosen| chosen == name) {
         return Ok(());
     }
-    Err(Diagnostic::error(format!(
-        "the project selects the workspace `{name}`, which it cannot under an operator's policy"
-    ))
-    .hint("name the workspace in TF_WORKSPACE, or delete .terraform/environment")
-    .code(codes::DENIED))
+    let summary = format!("the project selects the workspace `{name}`, which it cannot do under an operator's policy");
+    Err(Diagnostic::error(summary)
+        .hint("name the workspace in TF_WORKSPACE, or delete .terraform/environment")
+        .code(codes::DENIED))
 }
 
+/// Returns the environment variables of this process, apart from any that are not valid Unicode.
 fn environment() -> Env {
     std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
         .collect()
 }
 
-/// Writing a state or a plan in the clear would go against what the user asked for.
+/// Refuses to go on if OpenTofu's encryption is configured. Writing a state or a plan in the clear would go against
+/// what the user asked for.
 fn refuse_encryption(env: &Env) -> Result<(), Diagnostic> {
     if env.get("TF_ENCRYPTION").is_none_or(|text| text.trim().is_empty()) {
         return Ok(());

@@ -1,61 +1,69 @@
-//! A backend's settings: its block, and on top of that what `init` is given or has remembered.
+//! Works out a backend's settings: those in its block, and on top of them what `init` is given or has remembered.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use bulkhead_config::{Evaluator, Module, NoScope};
-use bulkhead_model::schema::Block;
+use bulkhead_model::schema::{Attribute, Block};
 use bulkhead_model::{Diagnostic, Diagnostics, Fields, Value, printable};
 use bulkhead_provider::Policy;
 use bulkhead_state::{BackendKind, MOVE_STATE};
 use serde_json::Value as Json;
 
-use super::remembered::{BackendCache, Chosen, DataDir, Settings, only_set};
+use super::data_dir::{BackendCache, BackendConfig, DataDir, Settings, without_unset};
 
-/// Where a backend's settings come from, beside its block.
+/// The source of a backend's settings, beside its block.
 #[derive(Clone, PartialEq, Eq)]
 pub enum BackendOptions {
-    /// From the last `init`, Bulkhead's or else Terraform's, if there was one.
+    /// The settings come from the last `init`, if there was one. Bulkhead's own takes precedence over Terraform's.
     Remembered,
-    /// From `init`'s own options, if it has any.
+    /// The command is `init`, and the settings come from its options, if it has any.
     Init {
-        /// Each is `NAME=VALUE` or the path of a file. Later ones win.
+        /// The `-backend-config` options. Each is `NAME=VALUE` or the path of a file, and later ones win.
         config: Vec<String>,
-        /// Whether to disregard what was remembered, even if the state is then another.
+        /// Whether to disregard what was remembered, even if that leads to another state.
         reconfigure: bool,
     },
-    /// From nowhere, since the state will not be needed.
+    /// No settings are needed, since the command does not use the state.
     Unused,
-    /// From nowhere: whatever the block and the workspace say, the state is a file in this directory.
+    /// The state is a file in this directory, whatever the block and the workspace say.
     Scratch(PathBuf),
 }
 
-/// The `backend` block, or the local backend if there is none.
-pub(super) struct Declared<'a> {
+/// The backend that the `backend` block declares, or the local backend if there is no block.
+pub(super) struct DeclaredBackend<'a> {
     pub(super) kind: &'static BackendKind,
-    name: &'a str,
+    kind_name: &'a str,
+    /// The root module.
     module: &'a Module,
     schema: Block,
-    block: Settings,
+    /// The settings that are written in the block.
+    block_settings: Settings,
 }
 
-impl<'a> Declared<'a> {
+impl<'a> DeclaredBackend<'a> {
+    /// Reads the `backend` block of the root `module`.
     pub(super) fn read(module: &'a Module, evaluator: &Evaluator) -> Result<Self, Diagnostics> {
-        let name = module.backend.as_ref().map_or("local", |block| &block.kind);
-        let kind = BackendKind::named(name).map_err(|error| locate(module, error))?;
-        let schema = kind.schema();
-        let block = module.backend.as_ref().map(|block| evaluator.decode(&block.body, &schema, &NoScope));
-        let block = block.transpose()?.as_ref().and_then(Value::fields).map(to_settings).unwrap_or_default();
-        Ok(Self { kind, name, module, schema, block: only_set(block) })
+        let Some(block) = &module.backend else { return Ok(Self::without_block(module, "local")?) };
+        let mut declared = Self::without_block(module, &block.kind).map_err(|error| error.at(block.body.span()))?;
+        let settings = evaluator.decode(&block.body, &declared.schema, &NoScope)?;
+        if let Some(fields) = settings.fields() {
+            declared.block_settings = without_unset(to_settings(fields));
+        }
+        Ok(declared)
     }
 
-    /// A backend whose settings all come from elsewhere.
-    pub(super) fn without_block(module: &'a Module, name: &'a str) -> Result<Self, Diagnostic> {
-        let kind = BackendKind::named(name)?;
-        Ok(Self { kind, name, module, schema: kind.schema(), block: Settings::new() })
+    /// Returns a backend of this kind whose settings all come from elsewhere.
+    pub(super) fn without_block(module: &'a Module, kind_name: &'a str) -> Result<Self, Diagnostic> {
+        let kind = BackendKind::named(kind_name)?;
+        Ok(Self { kind, kind_name, module, schema: kind.schema(), block_settings: Settings::new() })
     }
 
-    /// The settings to open the backend with, and the memo of them if one should be kept.
+    fn has_block(&self) -> bool {
+        self.module.backend.is_some()
+    }
+
+    /// Returns the settings to open the backend with, and what `init` is to remember, if anything.
     pub(super) fn resolve(
         &self,
         dir: &Path,
@@ -63,142 +71,176 @@ impl<'a> Declared<'a> {
         options: &BackendOptions,
         policy: &Policy,
     ) -> Result<(Value, Option<BackendCache>), Diagnostics> {
-        let (given, reconfigure) = match options {
-            BackendOptions::Init { config, reconfigure } => (&config[..], *reconfigure),
+        let (config_options, reconfigure) = match options {
+            BackendOptions::Init { config, reconfigure } => (config.as_slice(), *reconfigure),
             _ => (&[][..], false),
         };
-        let (backend_cache, terraform) = (data_dir.backend_cache(), data_dir.terraforms_choice());
-        let is_needed = self.module.backend.is_some() || !matches!((&backend_cache, &terraform), (Ok(None), Ok(None)));
-        let fresh = self.with(dir, given)?;
-        let files = match &backend_cache {
-            Ok(Some(backend_cache)) if given.is_empty() && !reconfigure => backend_cache.files.clone(),
-            _ => given.iter().filter(|option| !option.is_empty() && !option.contains('=')).cloned().collect(),
+        // Errors from these two are returned only later, because `-reconfigure` has to work even if the
+        // files are damaged.
+        let cache = data_dir.read_backend_cache();
+        let terraform_backend = data_dir.read_terraform_backend();
+        let was_never_initialised = matches!((&cache, &terraform_backend), (Ok(None), Ok(None)));
+
+        let requested = self.with_options(dir, config_options)?;
+        let files = match &cache {
+            Ok(Some(cache)) if config_options.is_empty() && !reconfigure => cache.files.clone(),
+            _ => config_options.iter().filter(|option| names_file(option)).cloned().collect(),
         };
-        let (backend, terraform) = if reconfigure {
-            (fresh, terraform.unwrap_or_default())
+        let terraform_backend = if reconfigure { terraform_backend.unwrap_or_default() } else { terraform_backend? };
+        let backend = if reconfigure {
+            requested
         } else {
-            let terraform = terraform?;
-            let chosen = self.continuing(fresh, !given.is_empty(), backend_cache?, terraform.as_ref());
-            (chosen.map_err(|error| self.locate(error))?, terraform)
+            let has_options = !config_options.is_empty();
+            self.reconcile_with_last_init(requested, has_options, cache?, terraform_backend.as_ref())
+                .map_err(|error| self.add_span(error))?
         };
-        // The data directory can be part of a pull request too, so the policy judges the sum.
-        self.check_policy(&backend.config, policy).map_err(|error| self.locate(error))?;
+
+        // The data directory can be part of a pull request too, so the policy is checked against the combined settings.
+        self.check_policy(&backend.config, policy).map_err(|error| self.add_span(error))?;
         let settings = self.to_value(&backend.config)?;
-        Ok((settings, is_needed.then(|| BackendCache { backend, block: self.block.clone(), terraform, files })))
-    }
-
-    /// The configuration file that has the block, if a secret is written out in the block.
-    pub(super) fn file_with_secrets(&self) -> Option<PathBuf> {
-        let mut attributes = self.schema.attributes().iter();
-        let has_secret = attributes.any(|(name, attribute)| attribute.sensitive && self.block.contains_key(&**name));
-        let block = self.module.backend.as_ref().filter(|_| has_secret)?;
-        Some(PathBuf::from(&block.body.span().source.name))
-    }
-
-    /// The block with these `-backend-config` options.
-    fn with(&self, dir: &Path, given: &[String]) -> Result<Chosen, Diagnostics> {
-        if self.module.backend.is_none() && !given.is_empty() {
-            let error = Diagnostic::error("`-backend-config` needs a `backend` block");
-            return Err(error
-                .hint("add one to the `terraform` block; it can be empty, as in `backend \"s3\" {}`")
-                .into());
+        if !self.has_block() && was_never_initialised {
+            return Ok((settings, None));
         }
-        let mut config = self.block.clone();
-        // As in Terraform, an empty option gives nothing, in place of what was remembered.
-        for option in given.iter().filter(|option| !option.is_empty()) {
+        let cache = BackendCache { backend, block: self.block_settings.clone(), terraform: terraform_backend, files };
+        Ok((settings, Some(cache)))
+    }
+
+    /// Returns the configuration file that has the `backend` block, if a secret is written out in the block.
+    pub(super) fn file_with_secrets(&self) -> Option<PathBuf> {
+        let block = self.module.backend.as_ref()?;
+        let mut attributes = self.schema.attributes().iter();
+        let has_secret =
+            attributes.any(|(name, attribute)| attribute.sensitive && self.block_settings.contains_key(&**name));
+        if has_secret { Some(PathBuf::from(&block.body.span().source.name)) } else { None }
+    }
+
+    /// Returns the block's settings, overridden by these `-backend-config` options.
+    fn with_options(&self, dir: &Path, config_options: &[String]) -> Result<BackendConfig, Diagnostics> {
+        if !self.has_block() && !config_options.is_empty() {
+            let error = Diagnostic::error("`-backend-config` needs a `backend` block")
+                .hint("add one to the `terraform` block; it can be empty, as in `backend \"s3\" {}`");
+            return Err(error.into());
+        }
+        let mut config = self.block_settings.clone();
+        // As in Terraform, an empty option sets nothing, but still takes the place of what was remembered.
+        for option in config_options.iter().filter(|option| !option.is_empty()) {
             config.extend(to_settings(&self.module.backend_config(dir, option, &self.schema)?));
         }
-        Ok(Chosen { kind: self.name.into(), config: only_set(config) })
+        Ok(BackendConfig { kind: self.kind_name.into(), config: without_unset(config) })
     }
 
-    /// What an earlier `init` chose, as long as nothing says otherwise by now.
-    fn continuing(
+    /// Returns the backend of the last `init`, or the `requested` one if there was no `init`. Fails if the backend has
+    /// changed since. `has_options` says whether `requested` includes `-backend-config` options, or only the block.
+    fn reconcile_with_last_init(
         &self,
-        fresh: Chosen,
-        is_complete: bool,
-        backend_cache: Option<BackendCache>,
-        terraform: Option<&Chosen>,
-    ) -> Result<Chosen, Diagnostic> {
-        let (earlier, block, by) = match (backend_cache, terraform) {
-            (Some(backend_cache), Some(theirs))
-                if backend_cache.terraform.as_ref() != terraform && backend_cache.backend != *theirs =>
-            {
-                let what = "Terraform or OpenTofu has been initialised with another backend than Bulkhead was";
-                return Err(changed(what, &backend_cache.backend, theirs));
-            }
-            (Some(backend_cache), _) => (backend_cache.backend, backend_cache.block, "`bulkhead init`"),
-            (None, Some(theirs)) => {
-                // Terraform keeps only the sum, so all that can be checked is that the block is part of it.
-                let mut block = theirs.config.clone();
-                block.retain(|name, _| self.block.contains_key(name) || self.module.backend.is_none());
-                (theirs.clone(), block, "Terraform's or OpenTofu's `init`")
-            }
-            (None, None) => return Ok(fresh),
-        };
-        let before = if is_complete { earlier.clone() } else { Chosen { kind: earlier.kind.clone(), config: block } };
-        if fresh == before || fresh == earlier {
-            return Ok(earlier);
+        requested: BackendConfig,
+        has_options: bool,
+        cache: Option<BackendCache>,
+        terraform_backend: Option<&BackendConfig>,
+    ) -> Result<BackendConfig, Diagnostic> {
+        if let Some(cache) = &cache
+            && let Some(terraform_backend) = terraform_backend
+            && cache.terraform.as_ref() != Some(terraform_backend)
+            && cache.backend != *terraform_backend
+        {
+            let summary = "Terraform or OpenTofu has been initialised with another backend than Bulkhead was";
+            return Err(backend_changed_error(summary, &cache.backend, terraform_backend));
         }
-        Err(changed(&format!("the backend has changed since {by}"), &before, &fresh))
+        let (remembered, remembered_block, last_init) = match (cache, terraform_backend) {
+            (Some(cache), _) => (cache.backend, cache.block, "`bulkhead init`"),
+            (None, Some(terraform_backend)) => {
+                // Terraform keeps only the combined settings, so all that can be checked is that the
+                // block is part of them.
+                let mut block = terraform_backend.config.clone();
+                if self.has_block() {
+                    block.retain(|name, _| self.block_settings.contains_key(name));
+                }
+                (terraform_backend.clone(), block, "Terraform's or OpenTofu's `init`")
+            }
+            (None, None) => return Ok(requested),
+        };
+        let expected = if has_options {
+            remembered.clone()
+        } else {
+            BackendConfig { kind: remembered.kind.clone(), config: remembered_block }
+        };
+        if requested == expected || requested == remembered {
+            return Ok(remembered);
+        }
+        Err(backend_changed_error(&format!("the backend has changed since {last_init}"), &expected, &requested))
     }
 
+    /// Checks that `policy` allows this backend with these settings.
     pub(super) fn check_policy(&self, config: &Settings, policy: &Policy) -> Result<(), Diagnostic> {
-        if self.module.backend.is_none() && self.name == "local" && config.is_empty() {
+        if !self.has_block() && self.kind_name == "local" && config.is_empty() {
             return policy.check_default_backend();
         }
-        let settings = Value::from_untyped_json(&config.clone().into());
-        policy.check_backend(self.name, &settings.map_err(|_| Diagnostic::error("the backend's settings are invalid"))?)
+        let Ok(settings) = Value::from_untyped_json(&config.clone().into()) else {
+            return Err(Diagnostic::error("the backend's settings are invalid"));
+        };
+        policy.check_backend(self.kind_name, &settings)
     }
 
+    /// Converts `config` to a value of the backend's schema, and validates that.
     pub(super) fn to_value(&self, config: &Settings) -> Result<Value, Diagnostics> {
         let attributes = self.schema.attributes();
-        let mut fields: Fields = attributes.iter().map(|(name, it)| (name.clone(), it.absent())).collect();
+        let mut fields: Fields =
+            attributes.iter().map(|(name, attribute)| (name.clone(), attribute.absent())).collect();
         for (name, json) in config {
-            let value = attributes.get(name.as_str()).and_then(|attribute| {
-                let converted = || Value::from_untyped_json(json).ok()?.convert(&attribute.ty).ok();
-                Value::from_json(json, &attribute.ty).ok().or_else(converted)
-            });
-            let value = value.ok_or_else(|| {
-                Diagnostic::error(format!("the remembered backend setting `{}` is not supported", name.escape_debug()))
-                    .hint("run `init -reconfigure` with other `-backend-config` options")
-            })?;
+            let attribute = attributes.get(name.as_str());
+            let Some(value) = attribute.and_then(|attribute| decode_setting(attribute, json)) else {
+                let summary = format!("the remembered backend setting `{}` is not supported", name.escape_debug());
+                let hint = "run `init -reconfigure` with other `-backend-config` options";
+                return Err(Diagnostic::error(summary).hint(hint).into());
+            };
             fields.insert(name.as_str().into(), value);
         }
         let settings = Value::object(fields);
-        let errors = self.schema.validate(&settings).into_iter().filter(Diagnostic::is_error).map(|mut error| {
+        let mut errors = Diagnostics::default();
+        for mut error in self.schema.validate(&settings).into_iter().filter(Diagnostic::is_error) {
             error.summary = error.summary.replace("this provider", "this backend");
-            self.locate(error)
-        });
-        let errors: Diagnostics = errors.collect();
+            errors.push(self.add_span(error));
+        }
         if errors.is_empty() { Ok(settings) } else { Err(errors) }
     }
 
-    /// Points `error` at the block.
-    pub(super) fn locate(&self, error: Diagnostic) -> Diagnostic {
-        locate(self.module, error)
+    /// Points `error` at the `backend` block, if there is one.
+    pub(super) fn add_span(&self, error: Diagnostic) -> Diagnostic {
+        match &self.module.backend {
+            Some(block) => error.at(block.body.span()),
+            None => error,
+        }
     }
 }
 
-fn locate(module: &Module, error: Diagnostic) -> Diagnostic {
-    match &module.backend {
-        Some(block) => error.at(block.body.span()),
-        None => error,
+/// Returns whether a `-backend-config` option is the path of a file, rather than `NAME=VALUE`.
+fn names_file(option: &str) -> bool {
+    !option.is_empty() && !option.contains('=')
+}
+
+/// Reads one setting as a value of the attribute's type, converting it if need be.
+fn decode_setting(attribute: &Attribute, json: &Json) -> Option<Value> {
+    if let Ok(value) = Value::from_json(json, &attribute.ty) {
+        return Some(value);
     }
+    let untyped = Value::from_untyped_json(json).ok()?;
+    untyped.convert(&attribute.ty).ok()
 }
 
 fn to_settings(fields: &Fields) -> Settings {
-    let json = |value: &Value| -> Json { value.to_json(&value.ty()) };
-    fields.iter().map(|(name, value)| (name.to_string(), json(value))).collect()
+    fields.iter().map(|(name, value)| (name.to_string(), value.to_json(&value.ty()))).collect()
 }
 
-/// Names what differs, but no value, since any may be a secret.
-fn changed(summary: &str, before: &Chosen, now: &Chosen) -> Diagnostic {
-    let names = before.config.keys().chain(now.config.keys());
-    let names: BTreeSet<_> = names.filter(|name| before.config.get(*name) != now.config.get(*name)).collect();
-    let detail = if before.kind == now.kind {
-        format!("What differs: {}.", names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", "))
+/// Returns the error for a backend that has changed. It names the settings that differ, but gives no value, since any
+/// value may be a secret.
+fn backend_changed_error(summary: &str, old: &BackendConfig, new: &BackendConfig) -> Diagnostic {
+    let detail = if old.kind == new.kind {
+        let names = old.config.keys().chain(new.config.keys());
+        let differing: BTreeSet<_> = names.filter(|name| old.config.get(*name) != new.config.get(*name)).collect();
+        let quoted: Vec<_> = differing.iter().map(|name| format!("`{name}`")).collect();
+        format!("What differs: {}.", quoted.join(", "))
     } else {
-        format!("It was `{}`, and now is `{}`.", before.kind, now.kind)
+        format!("It was `{}`, and now is `{}`.", old.kind, new.kind)
     };
     let hint = "if the state is already where the new settings lead: `bulkhead init -reconfigure`";
     Diagnostic::error(summary).detail(printable(&detail)).hint(format!("{hint}\n{MOVE_STATE}"))

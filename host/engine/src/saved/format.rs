@@ -1,4 +1,6 @@
-//! The plan file: a line with the format's version and a checksum, and then JSON.
+//! The format of a plan file: a line with the format's version and a checksum, and then JSON.
+//!
+//! The serialized names of the fields here, in `preconditions` and in `value` are part of that format.
 
 use std::collections::BTreeMap;
 use std::time::SystemTime;
@@ -8,214 +10,247 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::preconditions::PlanPreconditions;
-use super::value::{Exact, Steps, Text};
+use super::value::{AsString, Exact, PathJson};
 use crate::providers::Providers;
 use crate::{Action, Change, Drift, OutputChange, Plan, PlanMode, Reason, Schema};
 
+/// The text with which a plan file begins.
 const MAGIC: &str = "bulkhead plan ";
+
+/// The version of the format that is written. Every earlier version is read too.
 const VERSION: u64 = 2;
 
-/// Terraform's and OpenTofu's plans are zip archives.
-const ZIP: &[u8] = b"PK\x03\x04";
+/// The bytes with which a zip archive begins. Terraform's and OpenTofu's plans are zip archives.
+const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 
-pub(super) const PLAN_AGAIN: &str = "make a new one with `bulkhead plan -out=FILE`";
+pub(super) const PLAN_AGAIN_HINT: &str = "make a new one with `bulkhead plan -out=FILE`";
 
+/// The JSON part of a plan file.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Contents {
-    pub(super) made: SystemTime,
-    pub(super) premises: PlanPreconditions,
+pub(super) struct PlanFile {
+    #[serde(rename = "made")]
+    pub(super) planned_at: SystemTime,
+    #[serde(rename = "premises")]
+    pub(super) preconditions: PlanPreconditions,
     pub(super) variables: BTreeMap<Str, Exact>,
     pub(super) skip_refresh: bool,
-    pub(super) targets: Vec<Text<Target>>,
-    pub(super) replace: Vec<Text<InstanceAddr>>,
+    pub(super) targets: Vec<AsString<Target>>,
+    pub(super) replace: Vec<AsString<InstanceAddr>>,
     /// The values of the blocks that providers are configured with.
     pub(super) provider_inputs: BTreeMap<Str, Vec<Exact>>,
-    /// The text of the state, unless that is empty. It is only for showing.
-    pub(super) prior: Option<String>,
-    pub(super) plan: KeptPlan,
+    /// The text of the state, unless the state is empty. It is used only to show the plan.
+    #[serde(rename = "prior")]
+    pub(super) prior_state: Option<String>,
+    pub(super) plan: PlanJson,
 }
 
+/// Returns whether a file that begins with `start` is a plan, either Bulkhead's or Terraform's.
 pub(super) fn is_plan(start: &[u8]) -> bool {
-    start.starts_with(MAGIC.as_bytes()) || start.starts_with(ZIP)
+    start.starts_with(MAGIC.as_bytes()) || start.starts_with(ZIP_MAGIC)
 }
 
+/// Returns the SHA-256 digest of `bytes` in hexadecimal.
 pub(super) fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
-impl Contents {
-    pub(super) fn write(&self) -> Vec<u8> {
+impl PlanFile {
+    pub(super) fn to_bytes(&self) -> Vec<u8> {
         let body = serde_json::to_vec(self).expect("every key is a string, and the clock is past 1970");
-        [format!("{MAGIC}{VERSION} {}\n", sha256(&body)).into_bytes(), body].concat()
+        let header = format!("{MAGIC}{VERSION} {}\n", sha256(&body));
+        [header.into_bytes(), body].concat()
     }
 
-    pub(super) fn read(name: &str, bytes: &[u8]) -> Result<Self, Diagnostic> {
-        let refusal = |what: &str| Diagnostic::error(format!("{name} {what}")).hint(PLAN_AGAIN);
-        let Some(rest) = bytes.strip_prefix(MAGIC.as_bytes()) else {
-            let is_theirs = bytes.starts_with(ZIP);
-            return Err(refusal(if is_theirs {
-                "is a plan of Terraform's or OpenTofu's"
-            } else {
-                "is not a saved plan"
-            }));
-        };
-        let damaged = || refusal("is damaged or cut short");
-        let (line, body) = rest.split_at(rest.iter().position(|byte| *byte == b'\n').ok_or_else(damaged)?);
-        let (line, body) = (String::from_utf8_lossy(line), &body[1..]);
-        let mut words = line.split(' ');
-        match words.next().and_then(|version| version.parse().ok()) {
-            Some(1..=VERSION) if words.next() == Some(&sha256(body)) => {
-                // Serde's messages quote values, which may be sensitive.
-                serde_json::from_slice(body)
-                    .map_err(|error| refusal(&format!("is malformed at byte {}", error.column())))
-            }
-            Some(version) if version > VERSION => Err(refusal("was saved by a newer Bulkhead")
-                .detail(format!("Its format is {version}, and this one reads {VERSION}."))),
-            _ => Err(damaged()),
+    /// Parses a plan file, and checks its version and its checksum. Errors call the file `name`.
+    pub(super) fn from_bytes(name: &str, bytes: &[u8]) -> Result<Self, Diagnostic> {
+        let error = |problem: &str| Diagnostic::error(format!("{name} {problem}")).hint(PLAN_AGAIN_HINT);
+        let damaged = || error("is damaged or cut short");
+        if bytes.starts_with(ZIP_MAGIC) {
+            return Err(error("is a plan that Terraform or OpenTofu saved"));
         }
+        let Some(rest) = bytes.strip_prefix(MAGIC.as_bytes()) else { return Err(error("is not a saved plan")) };
+        let header_length = rest.iter().position(|byte| *byte == b'\n').ok_or_else(damaged)?;
+        let header = String::from_utf8_lossy(&rest[..header_length]);
+        let body = &rest[header_length + 1..];
+
+        let mut words = header.split(' ');
+        let version: u64 = words.next().and_then(|word| word.parse().ok()).ok_or_else(damaged)?;
+        if version > VERSION {
+            let detail = format!("Its format is {version}, and this one reads {VERSION}.");
+            return Err(error("was saved by a newer Bulkhead").detail(detail));
+        }
+        let checksum = words.next();
+        if version == 0 || checksum != Some(&sha256(body)) {
+            return Err(damaged());
+        }
+        // Serde's own messages quote values, which may be sensitive.
+        serde_json::from_slice(body)
+            .map_err(|json_error| error(&format!("is malformed at byte {}", json_error.column())))
     }
 }
 
-/// A [`Plan`] without its schemas, and without the warnings that are about no change.
+/// A [`Plan`] as it is saved: without its schemas, and without the warnings that belong to no change.
 #[derive(Serialize, Deserialize)]
-pub(super) struct KeptPlan {
+pub(super) struct PlanJson {
     pub(super) mode: PlanMode,
-    /// The summary of each.
+    /// The summary of each error.
     pub(super) errors: Vec<String>,
     blocked: Vec<Str>,
-    changes: Vec<KeptChange>,
-    drift: Vec<KeptDrift>,
-    outputs: Vec<KeptOutput>,
-    forgotten: Vec<Text<InstanceAddr>>,
-    vanished: Vec<(Text<InstanceAddr>, String)>,
+    changes: Vec<ChangeJson>,
+    drift: Vec<DriftJson>,
+    outputs: Vec<OutputChangeJson>,
+    #[serde(rename = "forgotten")]
+    dropped: Vec<AsString<InstanceAddr>>,
+    #[serde(rename = "vanished")]
+    dropped_deposed: Vec<(AsString<InstanceAddr>, String)>,
 }
 
+/// A [`Change`] as it is saved.
 #[derive(Serialize, Deserialize)]
-struct KeptChange {
-    addr: Text<InstanceAddr>,
+struct ChangeJson {
+    addr: AsString<InstanceAddr>,
     deposed: Option<Str>,
-    provider: Text<ProviderAddr>,
-    moved_from: Option<Text<InstanceAddr>>,
+    provider: AsString<ProviderAddr>,
+    moved_from: Option<AsString<InstanceAddr>>,
     importing: Option<String>,
     action: Action,
     create_before_destroy: bool,
     reason: Option<Reason>,
     before: Exact,
     after: Exact,
-    replace: Vec<Steps>,
-    /// Format 1 has none.
+    replace: Vec<PathJson>,
+    /// The change's warnings. Version 1 of the format has none.
     #[serde(default)]
     warnings: Vec<String>,
-    /// In hexadecimal.
+    /// The provider's private data, in hexadecimal.
     private: String,
-    token: Option<String>,
+    #[serde(rename = "token")]
+    idempotency_token: Option<String>,
 }
 
+/// A [`Drift`] as it is saved.
 #[derive(Serialize, Deserialize)]
-struct KeptDrift {
-    addr: Text<InstanceAddr>,
+struct DriftJson {
+    addr: AsString<InstanceAddr>,
+    /// The type name of the provider that has the schema.
     provider: String,
     before: Exact,
     after: Exact,
 }
 
+/// An [`OutputChange`] as it is saved.
 #[derive(Serialize, Deserialize)]
-struct KeptOutput {
+struct OutputChangeJson {
     name: Str,
     action: Action,
     before: Exact,
     after: Exact,
 }
 
-impl KeptPlan {
-    pub(super) fn of(plan: &Plan) -> Self {
-        let drift = plan.drift.iter().cloned().map(|Drift { addr, before, after, schema }| KeptDrift {
-            addr: Text(addr),
-            provider: schema.provider.name().into(),
-            before: Exact(before),
-            after: Exact(after),
-        });
-        let outputs = plan.outputs.iter().cloned().map(|OutputChange { name, action, before, after }| KeptOutput {
-            name,
-            action,
-            before: Exact(before),
-            after: Exact(after),
-        });
+impl PlanJson {
+    pub(super) fn new(plan: &Plan) -> Self {
+        let errors = plan.diagnostics.iter().filter(|diagnostic| diagnostic.is_error());
+        let dropped_deposed = plan.dropped_deposed.iter();
         Self {
             mode: plan.mode,
-            errors: plan.diagnostics.iter().filter(|it| it.is_error()).map(|it| it.summary.clone()).collect(),
+            errors: errors.map(|error| error.summary.clone()).collect(),
             blocked: plan.blocked.clone(),
-            changes: plan.changes.iter().cloned().map(KeptChange::of).collect(),
-            drift: drift.collect(),
-            outputs: outputs.collect(),
-            vanished: plan.vanished.iter().map(|(addr, name)| (Text(addr.clone()), name.to_string())).collect(),
-            forgotten: plan.forgotten.iter().cloned().map(Text).collect(),
+            changes: plan.changes.iter().cloned().map(ChangeJson::new).collect(),
+            drift: plan.drift.iter().cloned().map(DriftJson::new).collect(),
+            outputs: plan.outputs.iter().cloned().map(OutputChangeJson::new).collect(),
+            dropped: plan.dropped.iter().cloned().map(AsString).collect(),
+            dropped_deposed: dropped_deposed.map(|(addr, key)| (AsString(addr.clone()), key.to_string())).collect(),
         }
     }
 
-    pub(super) fn restore(&self, providers: &Providers) -> Result<Plan, Diagnostic> {
-        let drift = self.drift.iter().map(|KeptDrift { addr, provider, before, after }| {
-            let schema = Schema::new(providers.named(provider)?, &addr.0.resource)?;
-            Ok(Drift { addr: addr.0.clone(), before: before.0.clone(), after: after.0.clone(), schema })
-        });
-        let outputs = self.outputs.iter().map(|KeptOutput { name, action, before, after }| OutputChange {
-            name: name.clone(),
-            action: *action,
-            before: before.0.clone(),
-            after: after.0.clone(),
-        });
+    /// Returns the plan, with its schemas from `providers`.
+    pub(super) fn to_plan(&self, providers: &Providers) -> Result<Plan, Diagnostic> {
+        let dropped_deposed = self.dropped_deposed.iter();
         Ok(Plan {
             mode: self.mode,
             diagnostics: self.errors.iter().map(Diagnostic::error).collect(),
             blocked: self.blocked.clone(),
-            changes: self.changes.iter().map(|change| change.restore(providers)).collect::<Result<_, _>>()?,
-            drift: drift.collect::<Result<_, Diagnostic>>()?,
-            outputs: outputs.collect(),
-            vanished: self.vanished.iter().map(|(Text(addr), name)| (addr.clone(), name.as_str().into())).collect(),
-            forgotten: self.forgotten.iter().map(|Text(addr)| addr.clone()).collect(),
+            changes: self.changes.iter().map(|change| change.to_change(providers)).collect::<Result<_, _>>()?,
+            drift: self.drift.iter().map(|drift| drift.to_drift(providers)).collect::<Result<_, _>>()?,
+            outputs: self.outputs.iter().map(OutputChangeJson::to_output_change).collect(),
+            dropped: self.dropped.iter().map(|AsString(addr)| addr.clone()).collect(),
+            dropped_deposed: dropped_deposed.map(|(AsString(addr), key)| (addr.clone(), key.as_str().into())).collect(),
         })
     }
 }
 
-impl KeptChange {
-    fn of(change: Change) -> Self {
+impl ChangeJson {
+    fn new(change: Change) -> Self {
         Self {
-            addr: Text(change.addr),
+            addr: AsString(change.addr),
             deposed: change.deposed,
-            provider: Text(change.provider),
-            moved_from: change.moved_from.map(Text),
+            provider: AsString(change.provider),
+            moved_from: change.moved_from.map(AsString),
             importing: change.importing,
             action: change.action,
             create_before_destroy: change.create_before_destroy,
             reason: change.reason,
             before: Exact(change.before),
             after: Exact(change.after),
-            replace: change.replace.iter().map(Steps::of).collect(),
+            replace: change.replace.iter().map(PathJson::new).collect(),
             warnings: change.warnings,
             private: hex::encode(change.private),
-            token: change.token,
+            idempotency_token: change.idempotency_token,
         }
     }
 
-    fn restore(&self, providers: &Providers) -> Result<Change, Diagnostic> {
-        let (Text(addr), Text(provider)) = (&self.addr, &self.provider);
+    fn to_change(&self, providers: &Providers) -> Result<Change, Diagnostic> {
+        let AsString(addr) = &self.addr;
+        let AsString(provider) = &self.provider;
         let malformed = |_| Diagnostic::error("its change in the saved plan is malformed").subject(addr);
         Ok(Change {
             addr: addr.clone(),
             deposed: self.deposed.clone(),
             provider: provider.clone(),
-            moved_from: self.moved_from.as_ref().map(|Text(old)| old.clone()),
+            moved_from: self.moved_from.as_ref().map(|AsString(previous_addr)| previous_addr.clone()),
             importing: self.importing.clone(),
             action: self.action,
             create_before_destroy: self.create_before_destroy,
             reason: self.reason,
             before: self.before.0.clone(),
             after: self.after.0.clone(),
-            replace: self.replace.iter().map(Steps::path).collect(),
-            schema: Schema::new(providers.named(provider.type_name())?, &addr.resource)?,
+            replace: self.replace.iter().map(PathJson::to_path).collect(),
+            schema: Schema::new(providers.get_by_type_name(provider.type_name())?, &addr.resource)?,
             warnings: self.warnings.clone(),
             private: hex::decode(&self.private).map_err(malformed)?,
-            token: self.token.clone(),
+            idempotency_token: self.idempotency_token.clone(),
         })
+    }
+}
+
+impl DriftJson {
+    fn new(drift: Drift) -> Self {
+        Self {
+            addr: AsString(drift.addr),
+            provider: drift.schema.provider.name().into(),
+            before: Exact(drift.before),
+            after: Exact(drift.after),
+        }
+    }
+
+    fn to_drift(&self, providers: &Providers) -> Result<Drift, Diagnostic> {
+        let AsString(addr) = &self.addr;
+        let schema = Schema::new(providers.get_by_type_name(&self.provider)?, &addr.resource)?;
+        Ok(Drift { addr: addr.clone(), before: self.before.0.clone(), after: self.after.0.clone(), schema })
+    }
+}
+
+impl OutputChangeJson {
+    fn new(change: OutputChange) -> Self {
+        Self { name: change.name, action: change.action, before: Exact(change.before), after: Exact(change.after) }
+    }
+
+    fn to_output_change(&self) -> OutputChange {
+        OutputChange {
+            name: self.name.clone(),
+            action: self.action,
+            before: self.before.0.clone(),
+            after: self.after.0.clone(),
+        }
     }
 }

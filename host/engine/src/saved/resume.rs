@@ -1,82 +1,96 @@
-//! From a saved plan back to a locked one.
+//! Turns a saved plan back into a locked one, which can be applied.
 //!
-//! Planning leaves providers configured, and the apply goes on with those. Their settings can be
-//! secrets, so they are not saved but evaluated again, from the values that planning saw.
+//! Planning leaves providers configured, and the apply goes on with those. Their settings can be secrets, so they are
+//! not saved. They are evaluated again, from the values that planning saw.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bulkhead_config::Phase;
 use bulkhead_model::{Diagnostic, Diagnostics};
 
-use super::SavedPlan;
-use super::format::PLAN_AGAIN;
+use super::format::PLAN_AGAIN_HINT;
+use super::{Exact, SavedPlan};
 use crate::apply::Schedule;
-use crate::graph::dag::Status;
-use crate::graph::{Kind, NodeId};
-use crate::plan::{Basis, for_providers};
+use crate::graph::{NodeId, NodeKind, dag};
+use crate::plan::{ResumeData, provider_dependencies};
 use crate::session::Session;
-use crate::walk::{ConfiguredProviders, Run, Unknowns};
+use crate::walk::{ConfiguredProviders, UnknownExpansion, Walk};
 use crate::{Engine, LockedPlan, Plan, PlanMode};
 
+/// Checks that `saved` is not stale, takes the state lock, and configures the plan's providers.
 pub(super) async fn resume(engine: &Engine, saved: SavedPlan) -> Result<LockedPlan, Diagnostics> {
-    let SavedPlan(contents) = &saved;
-    if let Some(first) = contents.plan.errors.first() {
+    let SavedPlan(file) = &saved;
+    if let Some(first_error) = file.plan.errors.first() {
         let error = Diagnostic::error("the saved plan is incomplete, because planning had errors");
-        return Err(error.detail(format!("The first was: {first}")).hint(PLAN_AGAIN).into());
+        return Err(error.detail(format!("The first was: {first_error}")).hint(PLAN_AGAIN_HINT).into());
     }
-    contents.premises.check_project(&engine.project)?;
-    let providers = contents.premises.providers(engine).await?;
-    contents.premises.check_providers(&providers)?;
-    let plan = contents.plan.restore(&providers)?;
-    let inputs = contents.provider_inputs.iter();
-    let inputs = inputs.map(|(name, values)| (name.clone(), values.iter().map(|it| it.0.clone()).collect()));
-    let basis = Basis { options: saved.options(), inputs: inputs.collect() };
+    file.preconditions.check_project(&engine.project)?;
+    let providers = file.preconditions.load_providers(engine).await?;
+    file.preconditions.check_providers(&providers)?;
+    let mut plan = file.plan.to_plan(&providers)?;
+    let resume_data = read_resume_data(&saved);
 
-    let mut session = engine.open(saved.variables(), "OperationTypeApply").await?;
-    session.setup.phase = Phase::Planning(contents.made);
-    let prepared = match contents.premises.check_state(session.lock.state()) {
-        Ok(()) => prepare(&session, &plan, &basis).await,
-        Err(error) => Err(error.into()),
-    };
-    match prepared {
-        Ok((schedule, connections)) => {
-            let plan = Plan { diagnostics: session.with_warnings(Diagnostics::default()), ..plan };
-            Ok(LockedPlan { session, plan, schedule, connections, basis })
+    let mut session = engine.open_session(saved.variables(), "OperationTypeApply").await?;
+    session.inputs.phase = Phase::Planning(file.planned_at);
+    if let Err(error) = file.preconditions.check_state(session.lock.state()) {
+        return Err(session.close(error.into()).await);
+    }
+    match configure_and_schedule(&session, &plan, &resume_data).await {
+        Ok((schedule, configured_providers)) => {
+            plan.diagnostics = session.prepend_warnings(Diagnostics::default());
+            Ok(LockedPlan { session, plan, schedule, configured_providers, resume_data })
         }
         Err(errors) => Err(session.close(errors).await),
     }
 }
 
-async fn prepare(
+fn read_resume_data(saved: &SavedPlan) -> ResumeData {
+    let mut provider_inputs = BTreeMap::new();
+    for (name, values) in &saved.0.provider_inputs {
+        provider_inputs.insert(name.clone(), values.iter().map(|Exact(value)| value.clone()).collect());
+    }
+    ResumeData { options: saved.options(), provider_inputs }
+}
+
+/// Configures the providers as the plan's own walk did, and works out the order of the apply.
+async fn configure_and_schedule(
     session: &Session,
     plan: &Plan,
-    basis: &Basis,
+    resume_data: &ResumeData,
 ) -> Result<(Schedule, ConfiguredProviders), Diagnostics> {
-    let (run, state) = (Arc::new(Run::new(session.setup.clone())), &session.prior.state);
-    let (graph, reach) = (run.graph(), basis.options.reach(run.graph(), state));
-    let needed = for_providers(graph, &reach);
-    let unknowns = if plan.mode == PlanMode::Normal { Unknowns::Refuse } else { Unknowns::Skip };
+    let walk = Arc::new(Walk::new(session.inputs.clone()));
+    let graph = walk.graph();
+    let state = &session.prior.state;
+    let coverage = resume_data.options.coverage(graph, state);
+    let needed = provider_dependencies(graph, &coverage);
+    let on_unknown = if plan.mode == PlanMode::Normal { UnknownExpansion::Fail } else { UnknownExpansion::Skip };
     let visit = |node: NodeId| {
-        let (run, is_needed) = (run.clone(), needed.contains(&node));
-        let values = basis.inputs.get(&graph.dag[node].name).cloned();
+        let walk = walk.clone();
+        let is_needed = needed.contains(&node);
+        let saved_values = resume_data.provider_inputs.get(graph.name(node)).cloned();
         async move {
-            match &run.graph().dag[node].kind {
-                _ if !is_needed => {}
-                Kind::Block(_) => run.scopes.publish(node, values.unwrap_or_default()),
-                Kind::Provider(_) => run.configure(node).await?,
-                Kind::Import(_) => {}
-                _ => run.evaluate(node, unknowns)?,
+            if !is_needed {
+                return Ok(());
+            }
+            match walk.graph().kind(node) {
+                NodeKind::Resource(_) => walk.scopes.publish(node, saved_values.unwrap_or_default()),
+                NodeKind::Provider(_) => walk.configure_provider(node).await?,
+                NodeKind::Import(_) => {}
+                _ => walk.evaluate(node, on_unknown)?,
             }
             Ok(())
         }
     };
-    let statuses = run.walk(&graph.dag, visit).await;
-    if statuses.iter().any(|status| *status != Status::Done) {
-        let mut errors = run.diagnostics();
-        errors.extend((!errors.has_errors()).then(|| Diagnostic::error("the providers were not configured")));
-        return Err(errors);
+    let statuses = walk.visit_all(&graph.dag, visit).await;
+    if !dag::all_done(&statuses) {
+        let mut diagnostics = walk.take_diagnostics();
+        if !diagnostics.has_errors() {
+            diagnostics.push(Diagnostic::error("the providers were not configured"));
+        }
+        return Err(diagnostics);
     }
-    let mut connections = std::mem::take(&mut *run.connections.lock());
-    connections.retain(|_, connection| connection.is_known());
-    Ok((Schedule::new(&run, state, plan, statuses, reach, &connections)?, connections))
+    let configured_providers = walk.take_known_providers();
+    let schedule = Schedule::new(&walk, state, plan, statuses, coverage, &configured_providers)?;
+    Ok((schedule, configured_providers))
 }

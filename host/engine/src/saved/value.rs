@@ -6,81 +6,86 @@ use std::str::FromStr;
 use bulkhead_model::{Encoded, Path, Step, Str, Type, Value};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-/// A value with its type, its unknown parts and its marks.
+/// A value that is serialized with its type, its unknown parts and its sensitive marks, so that it is
+/// read back exactly.
 #[derive(Clone, Serialize, Deserialize)]
-#[serde(into = "Parts", try_from = "Parts")]
+#[serde(into = "ValueJson", try_from = "ValueJson")]
 pub struct Exact(pub Value);
 
+/// An [`Exact`] value as it is saved.
 #[derive(Serialize, Deserialize)]
-struct Parts {
+struct ValueJson {
     #[serde(rename = "type")]
     ty: Type,
     json: String,
     unknown: Vec<String>,
-    sensitive: Vec<Steps>,
+    sensitive: Vec<PathJson>,
 }
 
-impl From<Exact> for Parts {
+impl From<Exact> for ValueJson {
     fn from(Exact(value): Exact) -> Self {
         let ty = value.ty();
         let Encoded { json, unknown } = Encoded::new(&value, &ty);
-        Self { ty, json, unknown, sensitive: value.all_sensitive_paths().iter().map(Steps::of).collect() }
+        let sensitive = value.all_sensitive_paths().iter().map(PathJson::new).collect();
+        Self { ty, json, unknown, sensitive }
     }
 }
 
-impl TryFrom<Parts> for Exact {
+impl TryFrom<ValueJson> for Exact {
     type Error = &'static str;
 
-    fn try_from(Parts { ty, json, unknown, sensitive }: Parts) -> Result<Self, Self::Error> {
+    fn try_from(ValueJson { ty, json, unknown, sensitive }: ValueJson) -> Result<Self, Self::Error> {
         let value = Encoded { json, unknown }.decode(&ty, usize::MAX).map_err(|_| "a value does not fit its type")?;
-        Ok(Self(value.with_sensitive_paths(&sensitive.iter().map(Steps::path).collect::<Vec<_>>())))
+        let sensitive_paths: Vec<_> = sensitive.iter().map(PathJson::to_path).collect();
+        Ok(Self(value.with_sensitive_paths(&sensitive_paths)))
     }
 }
 
-/// A path.
+/// A [`Path`] as it is saved.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Steps(Vec<KeptStep>);
+pub(super) struct PathJson(Vec<StepJson>);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum KeptStep {
+enum StepJson {
     Attribute(Str),
     Key(Str),
     Index(usize),
 }
 
-impl Steps {
-    pub(super) fn of(path: &Path) -> Self {
+impl PathJson {
+    pub(super) fn new(path: &Path) -> Self {
         let steps = path.steps().iter().cloned().map(|step| match step {
-            Step::Attribute(name) => KeptStep::Attribute(name),
-            Step::Key(key) => KeptStep::Key(key),
-            Step::Index(index) => KeptStep::Index(index),
+            Step::Attribute(name) => StepJson::Attribute(name),
+            Step::Key(key) => StepJson::Key(key),
+            Step::Index(index) => StepJson::Index(index),
         });
         Self(steps.collect())
     }
 
-    pub(super) fn path(&self) -> Path {
+    pub(super) fn to_path(&self) -> Path {
         let steps = self.0.iter().map(|step| match step {
-            KeptStep::Attribute(name) => Step::Attribute(name.clone()),
-            KeptStep::Key(key) => Step::Key(key.clone()),
-            KeptStep::Index(index) => Step::Index(*index),
+            StepJson::Attribute(name) => Step::Attribute(name.clone()),
+            StepJson::Key(key) => Step::Key(key.clone()),
+            StepJson::Index(index) => Step::Index(*index),
         });
         steps.collect()
     }
 }
 
-/// Something that is written as it prints, such as an address.
-pub(super) struct Text<T>(pub(super) T);
+/// Something that is saved as the string that it prints as, such as an address.
+pub(super) struct AsString<T>(pub(super) T);
 
-impl<T: Display> Serialize for Text<T> {
+impl<T: Display> Serialize for AsString<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(&self.0)
     }
 }
 
-impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Text<T> {
+impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for AsString<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map(Self).map_err(de::Error::custom)
+        let text = String::deserialize(deserializer)?;
+        text.parse().map(Self).map_err(de::Error::custom)
     }
 }
 

@@ -1,167 +1,195 @@
 //! The place where something is evaluated: one node, or one instance of a block.
 //!
-//! An `EvalContext` is the scope of the expressions there, and gives whatever goes wrong its name and span.
+//! An [`EvalContext`] is the scope of the expressions in that place. It also reports diagnostics, and gives each the
+//! address and the span of that place.
 
 use bulkhead_config::{Body, Condition, Expansion, Phase, Reference, Repetition, Scope};
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, ModuleAddr, Type, Value, schema};
 use bulkhead_provider::{Answer, Call};
 
-use crate::graph::{Kind, NodeId};
+use super::evaluate::no_value_error;
+use super::{DiagnosticOrigin, Walk};
+use crate::graph::{NodeId, NodeKind};
 use crate::hooks::{WalkError, WalkResult};
-use crate::walk::Run;
 
+/// A place in a walk at which expressions are evaluated and diagnostics are reported.
 #[derive(Clone)]
 pub(crate) struct EvalContext<'a> {
-    run: &'a Run,
+    walk: &'a Walk,
     node: NodeId,
-    /// Which instance of the node's module this is in, if the configuration has that.
-    at: Option<usize>,
+    /// The index of the module instance, if the configuration has that instance.
+    module_index: Option<usize>,
+    /// The address of the module instance, unless this context is for the node as a whole.
     module: Option<&'a ModuleAddr>,
+    /// The instance key, which gives `count.index` and `each.key`.
     key: InstanceKey,
+    /// The value of `each.value`.
     each_value: Value,
-    own: Value,
+    /// The value of `self`, which only a postcondition has.
+    self_value: Value,
 }
 
 impl<'a> EvalContext<'a> {
-    /// A node as a whole. Nothing can be evaluated here.
-    pub(crate) fn new(run: &'a Run, node: NodeId) -> Self {
-        let (key, each_value, own) = (InstanceKey::Single, Value::UNKNOWN, Value::UNKNOWN);
-        Self { run, node, at: None, module: None, key, each_value, own }
+    /// Returns the context of a node as a whole. It can report diagnostics, but cannot resolve references.
+    pub(crate) fn for_node(walk: &'a Walk, node: NodeId) -> Self {
+        Self {
+            walk,
+            node,
+            module_index: None,
+            module: None,
+            key: InstanceKey::Single,
+            each_value: Value::UNKNOWN,
+            self_value: Value::UNKNOWN,
+        }
     }
 
-    /// A node in one instance of its module. For a block, `count` and `each` are unknown here.
-    pub(crate) fn within(run: &'a Run, node: NodeId, at: usize) -> Self {
-        let instance = run.expanded(node).and_then(|expanded| expanded.instances.get(at));
-        Self { at: instance.map(|_| at), module: instance.map(|instance| &instance.addr), ..Self::new(run, node) }
+    /// Returns the context of a node in one instance of its module. The values of `count` and `each` are unknown in it.
+    pub(crate) fn in_module(walk: &'a Walk, node: NodeId, module_index: usize) -> Self {
+        let context = Self::for_node(walk, node);
+        match walk.module_instances(node).get(module_index) {
+            Some(instance) => Self { module_index: Some(module_index), module: Some(&instance.addr), ..context },
+            None => context,
+        }
     }
 
-    /// One instance of a block.
-    pub(crate) fn instance(
-        run: &'a Run,
+    /// Returns the context of one instance of a block. The block's `expansion` gives `each.value`.
+    pub(crate) fn for_instance(
+        walk: &'a Walk,
         node: NodeId,
         module: &'a ModuleAddr,
         key: &InstanceKey,
         expansion: Option<&Expansion>,
     ) -> Self {
-        let at = run.expanded(node).and_then(|expanded| expanded.position(module));
+        let module_index = walk.module_index(node, module);
         let each_value = expansion.and_then(|expansion| expansion.each_value(key)).unwrap_or(&Value::UNKNOWN);
-        Self { at, module: Some(module), ..Self::new(run, node) }.keyed(key, each_value)
+        Self { module_index, module: Some(module), ..Self::for_node(walk, node) }.with_key(key, each_value)
     }
 
-    /// The same place, with values for `count` and `each`.
-    pub(crate) fn keyed(self, key: &InstanceKey, each_value: &Value) -> Self {
+    /// Returns this context with values for `count` and `each`.
+    pub(crate) fn with_key(self, key: &InstanceKey, each_value: &Value) -> Self {
         Self { key: key.clone(), each_value: each_value.clone(), ..self }
     }
 
-    /// A call to a provider about this.
-    pub(crate) fn call(&self) -> Call {
-        Call::new(self.subject()).hiding(self.run.scopes.sensitive.clone())
+    /// Returns the [`Call`] for a provider operation that is about this place.
+    pub(crate) fn provider_call(&self) -> Call {
+        Call::new(self.address()).hiding(self.walk.scopes.sensitive_strings.clone())
     }
 
-    fn subject(&self) -> String {
-        match (self.run.graph().block(self.node), self.module) {
+    /// Returns the address of the instance, or else of the node.
+    fn address(&self) -> String {
+        let graph = self.walk.graph();
+        match (graph.block(self.node), self.module) {
             (Some(block), Some(module)) => {
                 InstanceAddr { module: module.clone(), resource: block.addr.clone(), key: self.key.clone() }.to_string()
             }
-            _ => self.run.graph().dag[self.node].to_string(),
+            _ => graph.name(self.node).to_string(),
         }
     }
 
+    /// Returns the body of the node's `provider`, `resource` or `data` block, if the configuration has one.
     fn body(&self) -> Option<&'a Body> {
-        match &self.run.graph().dag[self.node].kind {
-            Kind::Provider(config) => Some(&self.run.module(self.node)?.providers.get(config.block.as_ref()?)?.body),
-            _ => Some(&self.run.declaration(self.node)?.body),
+        match self.walk.graph().kind(self.node) {
+            NodeKind::Provider(config) => {
+                let module = self.walk.module(self.node)?;
+                let block = module.providers.get(config.block.as_ref()?)?;
+                Some(&block.body)
+            }
+            _ => Some(&self.walk.declaration(self.node)?.body),
         }
     }
 
-    /// Checks the preconditions of the block here.
-    pub(crate) fn preconditions(&self) -> WalkResult {
-        let conditions = self.run.declaration(self.node).map(|it| &it.lifecycle.preconditions[..]);
-        self.conditions(conditions, "a precondition does not hold")
+    /// Checks the block's preconditions.
+    pub(crate) fn check_preconditions(&self) -> WalkResult {
+        let Some(declaration) = self.walk.declaration(self.node) else { return Ok(()) };
+        self.check_conditions(&declaration.lifecycle.preconditions, "a precondition does not hold")
     }
 
-    /// Checks its postconditions, of an instance with this value.
-    pub(crate) fn postconditions(&self, own: &Value) -> WalkResult {
-        let conditions = self.run.declaration(self.node).map(|it| &it.lifecycle.postconditions[..]);
-        Self { own: own.clone(), ..self.clone() }.conditions(conditions, "a postcondition does not hold")
+    /// Checks the block's postconditions, for an instance whose value is `self_value`.
+    pub(crate) fn check_postconditions(&self, self_value: &Value) -> WalkResult {
+        let Some(declaration) = self.walk.declaration(self.node) else { return Ok(()) };
+        let context = Self { self_value: self_value.clone(), ..self.clone() };
+        context.check_conditions(&declaration.lifecycle.postconditions, "a postcondition does not hold")
     }
 
-    fn conditions(&self, conditions: Option<&[Condition]>, summary: &str) -> WalkResult {
-        self.report(self.run.setup.engine.project.evaluator.conditions(conditions.unwrap_or_default(), summary, self))
+    fn check_conditions(&self, conditions: &[Condition], summary: &str) -> WalkResult {
+        self.report(self.walk.evaluator().conditions(conditions, summary, self))
     }
 
-    /// Evaluates the body here. A provider with no block has an empty one.
+    /// Evaluates the node's body against `schema`. A provider with no block has an empty body.
     pub(crate) fn decode(&self, schema: &schema::Block) -> WalkResult<Value> {
         let Some(body) = self.body() else { return Ok(schema.empty()) };
-        self.check(self.run.setup.engine.project.evaluator.decode(body, schema, self))
+        self.check(self.walk.evaluator().decode(body, schema, self))
     }
 
-    /// Evaluates the body here, and reports nothing if that fails.
+    /// Evaluates the node's body against `schema`, and reports nothing if that fails.
     pub(crate) fn try_decode(&self, schema: &schema::Block) -> Option<Value> {
-        self.run.setup.engine.project.evaluator.decode(self.body()?, schema, self).ok()
+        self.walk.evaluator().decode(self.body()?, schema, self).ok()
     }
 
-    /// Whether the body here comes to something that is partly unknown. This reports nothing.
-    pub(crate) fn lacks_a_value(&self, schema: &schema::Block) -> bool {
+    /// Returns whether the node's body evaluates to something that is partly unknown. This reports nothing.
+    pub(crate) fn has_unknown_config(&self, schema: &schema::Block) -> bool {
         self.try_decode(schema).is_some_and(|config| !config.is_wholly_known())
     }
 
     /// Evaluates `count` or `for_each`, which may turn out unknown.
     pub(crate) fn try_expand(&self, repetition: &Repetition) -> WalkResult<Expansion> {
-        self.check(self.run.setup.engine.project.evaluator.expand(repetition, self))
+        self.check(self.walk.evaluator().expand(repetition, self))
     }
 
-    /// Evaluates `count` or `for_each`, which must be known.
+    /// Evaluates `count` or `for_each`, and fails if it is unknown.
     pub(crate) fn expand(&self, repetition: &Repetition) -> WalkResult<Expansion> {
-        match self.try_expand(repetition)? {
-            Expansion::Unknown(error) => Err(self.refuse_unknown(error)),
-            known => Ok(known),
+        let error = match self.try_expand(repetition)? {
+            Expansion::Unknown(error) => error,
+            known => return Ok(known),
+        };
+        // An unknown value is to be expected if a partial walk has left its source alone, so that is not reported.
+        if self.walk.partial().is_some_and(|partial| partial.depends_on_unknown_instance(self.node)) {
+            return Err(WalkError::Failed);
         }
+        Err(self.fail(error))
     }
 
-    /// Fails for want of a value. That is no error if a partial walk has left its source alone.
-    pub(crate) fn refuse_unknown(&self, error: Diagnostic) -> WalkError {
-        if self.run.partial().is_some_and(|partial| partial.is_behind(self.node)) {
-            WalkError::Failed
-        } else {
-            self.fail(error)
-        }
-    }
-
-    /// Reports warnings and errors, and fails if there is an error. That a call was interrupted is
-    /// not reported here: the run says so once, at its end.
+    /// Reports warnings and errors, and fails if there is an error.
+    ///
+    /// The error of an interrupted call is not reported, because the run reports the interrupt once, at its end.
     pub(crate) fn report(&self, diagnostics: impl IntoIterator<Item = Diagnostic>) -> WalkResult {
-        let mut verdict = Ok(());
+        let mut result = Ok(());
         for diagnostic in diagnostics {
-            if diagnostic.is_interrupt() && self.run.halt.is_cancelled() {
-                verdict = verdict.and(Err(WalkError::Cancelled));
+            if diagnostic.is_interrupt() && self.walk.is_cancelled() {
+                if result.is_ok() {
+                    result = Err(WalkError::Cancelled);
+                }
                 continue;
             }
             if diagnostic.is_error() {
-                verdict = Err(WalkError::Failed);
+                result = Err(WalkError::Failed);
             }
-            self.run.record(
-                self.node,
-                self.module.cloned().unwrap_or_default(),
-                self.key.clone(),
-                self.place(diagnostic),
-            );
+            let module = self.module.cloned().unwrap_or_default();
+            let origin = DiagnosticOrigin { node: self.node, module, key: self.key.clone() };
+            self.walk.add_diagnostic(origin, self.add_location(diagnostic));
         }
-        verdict
+        result
     }
 
-    fn place(&self, mut diagnostic: Diagnostic) -> Diagnostic {
-        let node = &self.run.graph().dag[self.node].kind;
-        diagnostic.subject = match (node, self.module) {
-            (Kind::Block(_) | Kind::Provider(_), _) => diagnostic.subject.or_else(|| Some(self.subject())),
-            (_, module) => diagnostic.subject.or(module.filter(|module| !module.is_root()).map(ToString::to_string)),
-        };
-        match (self.body(), node) {
+    /// Gives `diagnostic` the subject and the span of this place, unless it has its own.
+    fn add_location(&self, mut diagnostic: Diagnostic) -> Diagnostic {
+        let kind = self.walk.graph().kind(self.node);
+        if diagnostic.subject.is_none() {
+            diagnostic.subject = match (kind, self.module) {
+                (NodeKind::Resource(_) | NodeKind::Provider(_), _) => Some(self.address()),
+                (_, Some(module)) if !module.is_root() => Some(module.to_string()),
+                _ => None,
+            };
+        }
+        match (self.body(), kind) {
             (Some(body), _) if diagnostic.span.is_none() => {
-                let span = diagnostic.path.as_ref().map_or(body.span(), |path| body.span_of(path));
+                let span = match &diagnostic.path {
+                    Some(path) => body.span_of(path),
+                    None => body.span(),
+                };
                 diagnostic.at(span)
             }
-            (None, Kind::Provider(config)) if diagnostic.hint.is_none() => {
+            (None, NodeKind::Provider(config)) if diagnostic.hint.is_none() => {
                 let source = &config.source;
                 diagnostic.hint(format!("there is no `provider \"{}\"` block for {source}", source.type_name))
             }
@@ -169,28 +197,46 @@ impl<'a> EvalContext<'a> {
         }
     }
 
+    /// Reports `errors`, and returns the [`WalkError`] to fail with.
     pub(crate) fn fail(&self, errors: impl Into<Diagnostics>) -> WalkError {
         self.report(errors.into()).err().unwrap_or(WalkError::Failed)
     }
 
+    /// Returns the value of `result`, or reports its errors and fails.
     pub(crate) fn check<T>(&self, result: Result<T, impl Into<Diagnostics>>) -> WalkResult<T> {
         result.map_err(|errors| self.fail(errors))
     }
 
-    /// The value of a provider's answer.
-    pub(crate) fn take<T>(&self, answer: Answer<T>) -> WalkResult<T> {
+    /// Reports the diagnostics of a provider's answer, and returns its value unless there is an error.
+    pub(crate) fn check_answer<T>(&self, answer: Answer<T>) -> WalkResult<T> {
         self.report(answer.diagnostics)?;
         answer.value.ok_or(WalkError::Failed)
+    }
+
+    fn count_index(&self) -> Value {
+        match &self.key {
+            InstanceKey::Index(index) => i64::try_from(*index).map_or(Value::Unknown(Type::Number), Value::from),
+            _ => Value::Unknown(Type::Number),
+        }
+    }
+
+    fn each_key(&self) -> Value {
+        match &self.key {
+            InstanceKey::Key(key) => Value::String(key.clone()),
+            // The `for_each` of an `import` block can be a list, whose keys are its indexes.
+            InstanceKey::Index(_) => self.count_index(),
+            InstanceKey::Single => Value::Unknown(Type::String),
+        }
     }
 }
 
 impl Scope for EvalContext<'_> {
     fn phase(&self) -> Phase {
-        self.run.setup.phase
+        self.walk.inputs.phase
     }
 
     fn is_cancelled(&self) -> bool {
-        self.run.halt.is_cancelled()
+        self.walk.is_cancelled()
     }
 
     fn run_blocking(&self, work: &mut dyn FnMut()) {
@@ -199,26 +245,21 @@ impl Scope for EvalContext<'_> {
     }
 
     fn read_file(&self, function: &str, arguments: &[Value], found: Option<&Value>) {
-        if let Some(partial) = self.run.partial() {
-            partial.read_file(self.node, function, arguments, found);
+        if let Some(partial) = self.walk.partial() {
+            partial.note_file_read(self.node, function, arguments, found);
         }
     }
 
     fn resolve(&self, reference: &Reference) -> Result<Value, Diagnostic> {
-        Ok(match (reference, &self.key) {
-            (Reference::CountIndex, InstanceKey::Index(index)) => {
-                i64::try_from(*index).map_or(Value::Unknown(Type::Number), Value::from)
-            }
-            (Reference::CountIndex, _) => Value::Unknown(Type::Number),
-            (Reference::EachKey, InstanceKey::Key(key)) => Value::String(key.clone()),
-            (Reference::EachKey, InstanceKey::Index(_)) => self.resolve(&Reference::CountIndex)?,
-            (Reference::EachKey, _) => Value::Unknown(Type::String),
-            (Reference::EachValue, _) => self.each_value.clone(),
-            (Reference::Own, _) => self.own.clone(),
-            _ => match self.run.graph().dag[self.node].module.zip(self.at) {
-                Some((module, at)) => self.run.resolve(module, at, reference)?,
-                None => return Err(Diagnostic::error(format!("`{reference}` has no value here"))),
+        match reference {
+            Reference::CountIndex => Ok(self.count_index()),
+            Reference::EachKey => Ok(self.each_key()),
+            Reference::EachValue => Ok(self.each_value.clone()),
+            Reference::Own => Ok(self.self_value.clone()),
+            _ => match (self.walk.graph().module_of(self.node), self.module_index) {
+                (Some(module), Some(module_index)) => self.walk.resolve(module, module_index, reference),
+                _ => Err(no_value_error(reference)),
             },
-        })
+        }
     }
 }

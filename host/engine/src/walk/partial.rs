@@ -1,4 +1,6 @@
-//! What a walk with [`Hooks`] tracks about the graph: which nodes wait for an instance that is left alone.
+//! Tracks which nodes have to wait in a partial walk, in which the caller's [`Hooks`] decide what is planned.
+//!
+//! An *unknown instance* is one that the walk has left alone without a value, so that references to it are unknown.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,94 +16,99 @@ use crate::graph::{Graph, NodeId};
 use crate::hooks::{ApplyScope, Hooks, Risk, WalkError, WalkResult};
 use crate::{Change, Plan};
 
-/// One plan and its apply, of only those instances that the caller admits.
+/// The state of one plan and its apply, which cover only the instances that the caller admits.
 pub(crate) struct PartialWalk {
     pub(crate) hooks: Arc<dyn Hooks>,
-    /// This token is cancelled once nothing more can be recorded.
-    pub(crate) halt: CancellationToken,
+    /// This token is cancelled by an interrupt, or when the state cannot be saved.
+    pub(super) cancellation: CancellationToken,
     /// For each block, the blocks that its `replace_triggered_by` names.
     triggers: HashMap<NodeId, Vec<NodeId>>,
     /// For each block, the blocks whose `replace_triggered_by` names it.
-    triggered: HashMap<NodeId, Vec<NodeId>>,
-    /// For each node, whether an instance of it is left alone.
-    stalled: Vec<AtomicBool>,
-    /// For each node, whether it depends on an instance that is left alone.
-    behind: Vec<AtomicBool>,
-    /// The nodes that rest on a file which has not settled, each with the time until it may have.
-    unsettled_inputs: Mutex<HashMap<NodeId, Duration>>,
-    /// For each instance that was admitted, whether its planning came to a result.
+    triggered_blocks: HashMap<NodeId, Vec<NodeId>>,
+    /// For each node, whether it has an unknown instance.
+    has_unknown_instance: Vec<AtomicBool>,
+    /// For each node, whether it depends on an unknown instance, directly or not.
+    depends_on_unknown_instance: Vec<AtomicBool>,
+    /// The nodes that depend on a file which may still be changing, each with the time to wait for that file.
+    file_waits: Mutex<HashMap<NodeId, Duration>>,
+    /// For each instance that was admitted, whether its planning has succeeded.
     is_planned: Mutex<HashMap<InstanceAddr, bool>>,
     has_invalid_move: AtomicBool,
 }
 
 impl PartialWalk {
-    pub(crate) fn new(hooks: Arc<dyn Hooks>, graph: &Graph, halt: CancellationToken) -> Self {
+    pub(crate) fn new(hooks: Arc<dyn Hooks>, graph: &Graph, cancellation: CancellationToken) -> Self {
         let mut triggers: HashMap<NodeId, Vec<NodeId>> = HashMap::new();
-        let mut triggered: HashMap<NodeId, Vec<NodeId>> = HashMap::new();
+        let mut triggered_blocks: HashMap<NodeId, Vec<NodeId>> = HashMap::new();
         for (node, block) in graph.blocks() {
-            let Some(module) = graph.dag[node].module else { continue };
-            let declaration = graph.tree[module].module.resources.get(&block.addr);
-            let named = declaration.into_iter().flat_map(|it| &it.lifecycle.replace_triggered_by);
-            for trigger in named.flat_map(|it| it.expr.references()).filter_map(|it| graph.find(module, it.reference)) {
+            let Some(module) = graph.module_of(node) else { continue };
+            let Some(declaration) = graph.tree[module].module.resources.get(&block.addr) else { continue };
+            let mentions = declaration.lifecycle.replace_triggered_by.iter().flat_map(|entry| entry.expr.references());
+            for trigger in mentions.filter_map(|mention| graph.find(module, mention.reference)) {
                 triggers.entry(node).or_default().push(trigger);
-                triggered.entry(trigger).or_default().push(node);
+                triggered_blocks.entry(trigger).or_default().push(node);
             }
         }
-        let flags = || graph.dag.node_indices().map(|_| AtomicBool::new(false)).collect();
+        let flag_for_each_node = || graph.dag.node_indices().map(|_| AtomicBool::new(false)).collect();
         Self {
             hooks,
-            halt,
+            cancellation,
             triggers,
-            triggered,
-            stalled: flags(),
-            behind: flags(),
-            unsettled_inputs: Mutex::default(),
+            triggered_blocks,
+            has_unknown_instance: flag_for_each_node(),
+            depends_on_unknown_instance: flag_for_each_node(),
+            file_waits: Mutex::default(),
             is_planned: Mutex::default(),
             has_invalid_move: AtomicBool::new(false),
         }
     }
 
-    /// Starts the visit of a node, and says whether the node depends on an instance that is left alone.
-    pub(crate) fn arrive(&self, graph: &Graph, node: NodeId) -> bool {
-        let is_behind = graph.dag.neighbors(node).any(|needed| self.holds_up(needed));
-        self.behind[node.index()].store(is_behind, Relaxed);
-        let mut unsettled = self.unsettled_inputs.lock();
-        if let Some(wait) = graph.dag.neighbors(node).filter_map(|needed| unsettled.get(&needed).copied()).max() {
-            unsettled.insert(node, wait);
+    /// Passes on to `node` what its dependencies have to wait for. This must come first in the node's visit.
+    pub(crate) fn begin_visit(&self, graph: &Graph, node: NodeId) {
+        let depends_on_unknown = graph.dag.neighbors(node).any(|dependency| self.holds_up_dependents(dependency));
+        self.depends_on_unknown_instance[node.index()].store(depends_on_unknown, Relaxed);
+
+        let mut file_waits = self.file_waits.lock();
+        let inherited_waits = graph.dag.neighbors(node).filter_map(|dependency| file_waits.get(&dependency).copied());
+        if let Some(longest_wait) = inherited_waits.max() {
+            file_waits.insert(node, longest_wait);
         }
-        is_behind
     }
 
-    pub(crate) fn is_behind(&self, node: NodeId) -> bool {
-        self.behind[node.index()].load(Relaxed)
+    pub(crate) fn depends_on_unknown_instance(&self, node: NodeId) -> bool {
+        self.depends_on_unknown_instance[node.index()].load(Relaxed)
     }
 
-    pub(crate) fn is_stalled(&self, node: NodeId) -> bool {
-        self.stalled[node.index()].load(Relaxed)
+    pub(crate) fn has_unknown_instance(&self, node: NodeId) -> bool {
+        self.has_unknown_instance[node.index()].load(Relaxed)
     }
 
-    /// Whether `node` has an instance that is left alone, or depends on one.
-    pub(crate) fn holds_up(&self, node: NodeId) -> bool {
-        self.is_stalled(node) || self.is_behind(node)
+    /// Returns whether `node` has an unknown instance, or depends on one.
+    pub(crate) fn holds_up_dependents(&self, node: NodeId) -> bool {
+        self.has_unknown_instance(node) || self.depends_on_unknown_instance(node)
     }
 
-    pub(crate) fn stall(&self, node: NodeId) {
-        self.stalled[node.index()].store(true, Relaxed);
+    pub(crate) fn note_unknown_instance(&self, node: NodeId) {
+        self.has_unknown_instance[node.index()].store(true, Relaxed);
     }
 
-    /// The blocks whose changes would have this walk replace the objects of `node`.
-    pub(crate) fn triggers(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
-        let replaces = self.hooks.scope() != ApplyScope::CreatesAndUpdates;
-        self.triggers.get(&node).filter(|_| replaces).into_iter().flatten().copied()
+    /// Returns the blocks whose changes would make this walk replace the objects of `node`. There are none if the
+    /// caller holds back replacements.
+    pub(crate) fn triggers(&self, node: NodeId) -> &[NodeId] {
+        if self.hooks.scope() == ApplyScope::CreatesAndUpdates {
+            return &[];
+        }
+        self.triggers.get(&node).map(Vec::as_slice).unwrap_or_default()
     }
 
-    /// Whether a change to `node` should replace something that is left alone, or that `is_unplanned`.
-    /// Once it was made, no later walk could tell that the replacement is still owed.
+    /// Returns whether a change to `node` should trigger the replacement of a block that has an unknown instance, or
+    /// that `is_unplanned`. Once that change is made, no later walk can tell that the replacement is still due.
     pub(crate) fn would_lose_trigger(&self, node: NodeId, is_unplanned: impl Fn(NodeId) -> bool) -> bool {
-        self.triggered.get(&node).into_iter().flatten().any(|&it| self.is_stalled(it) || is_unplanned(it))
+        let Some(triggered_blocks) = self.triggered_blocks.get(&node) else { return false };
+        triggered_blocks.iter().any(|&block| self.has_unknown_instance(block) || is_unplanned(block))
     }
 
-    /// Notes that the configuration is wrong about its moves, which must then not be stored.
+    /// Notes that a `moved` block is in error, so that no move is stored.
     pub(crate) fn note_invalid_move(&self) {
         self.has_invalid_move.store(true, Relaxed);
     }
@@ -110,8 +117,8 @@ impl PartialWalk {
         self.has_invalid_move.load(Relaxed)
     }
 
-    /// Plans an admitted instance through `task`, and gives up on that if it is slow and `can_be_deferred`.
-    /// Returns the instance's value, unless it is to be left alone.
+    /// Plans an admitted instance by running `task`, and drops the task if it is slow and `can_be_deferred`.
+    /// Returns the instance's value, or `None` if the instance has failed or was deferred, and so is to be left alone.
     pub(crate) async fn plan_admitted(
         &self,
         addr: &InstanceAddr,
@@ -120,12 +127,12 @@ impl PartialWalk {
     ) -> WalkResult<Option<Value>> {
         // This stays false if the task panics.
         self.is_planned.lock().insert(addr.clone(), false);
-        let ended = tokio::select! {
+        let finished = tokio::select! {
             biased;
             result = task => Some(result),
             () = self.hooks.wait_until_slow(), if can_be_deferred => None,
         };
-        let Some(result) = ended else {
+        let Some(result) = finished else {
             self.hooks.deferred(addr);
             return Ok(None);
         };
@@ -140,26 +147,26 @@ impl PartialWalk {
         }
     }
 
-    /// Notes what a function has read from a file while `node` was evaluated.
-    pub(crate) fn read_file(&self, node: NodeId, function: &str, arguments: &[Value], found: Option<&Value>) {
+    /// Tells the hooks what a function has read from a file while `node` was evaluated, and notes how long to wait.
+    pub(super) fn note_file_read(&self, node: NodeId, function: &str, arguments: &[Value], found: Option<&Value>) {
         if let Some(wait) = self.hooks.read_file(function, arguments, found) {
-            let mut unsettled = self.unsettled_inputs.lock();
-            let longest = unsettled.entry(node).or_default();
-            *longest = wait.max(*longest);
+            let mut file_waits = self.file_waits.lock();
+            let longest_wait = file_waits.entry(node).or_default();
+            *longest_wait = wait.max(*longest_wait);
         }
     }
 
-    /// Says whether `change`, of an instance of `node`, has to stay out of the plan.
+    /// Asks the hooks whether `change`, of an instance of `node`, has to stay out of the plan.
     pub(crate) fn holds_back(&self, node: NodeId, change: &Change, risk: &Risk) -> bool {
-        let is_trigger = self.triggered.contains_key(&node);
-        let unsettled_input = self.unsettled_inputs.lock().get(&node).copied();
+        let is_trigger = self.triggered_blocks.contains_key(&node);
+        let unsettled_input = self.file_waits.lock().get(&node).copied();
         self.hooks.holds_back(change, &Risk { is_trigger, unsettled_input, ..risk.clone() })
     }
 
-    /// Takes out of `plan` what is left of the instances whose planning was cut short.
-    pub(crate) fn prune(&self, plan: &mut Plan) {
+    /// Removes from `plan` what was added for instances whose planning then failed or was deferred.
+    pub(crate) fn remove_incomplete_changes(&self, plan: &mut Plan) {
         let is_planned = self.is_planned.lock();
-        plan.forgotten.retain(|addr| is_planned.get(addr) != Some(&false));
+        plan.dropped.retain(|addr| is_planned.get(addr) != Some(&false));
         plan.changes.retain(|change| change.deposed.is_none() || is_planned.get(&change.addr) == Some(&true));
     }
 }

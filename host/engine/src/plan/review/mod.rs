@@ -1,10 +1,11 @@
-//! The checks that need the whole plan. Each keeps it from destroying or duplicating an object by accident.
+//! The safety checks that need the whole plan. Each keeps the plan from destroying or duplicating an object by
+//! accident, and may *withdraw* a change, which is to take it out of the plan.
 //!
 //! | Module | Catches |
 //! |---|---|
 //! | `misspelt` | A `moved` or `removed` block that misses its object by a typing error |
-//! | `untargeted` | A delete of what a resource outside `-target` still depends on |
-//! | `shared` | A delete of an object that another resource has too |
+//! | `untargeted` | A delete of an object that a resource outside `-target` still depends on |
+//! | `shared` | A delete of an object that another resource manages too |
 //! | `rehearsal` | A replacement whose create is bound to fail |
 //! | `renamed` | In a partial walk, a second object for a block that was only renamed |
 
@@ -19,119 +20,139 @@ use std::collections::HashSet;
 use bulkhead_model::schema::ObjectKey;
 use bulkhead_model::{Diagnostic, InstanceAddr, Mode, Value};
 use bulkhead_state::Record;
-use petgraph::Direction::Incoming;
 
 use super::Planner;
-use crate::graph::NodeId;
-use crate::graph::dag::Status;
+use crate::changes::find_change;
+use crate::graph::dag::VisitStatus;
+use crate::graph::{Graph, NodeId};
 use crate::hooks::Withdrawal;
-use crate::walk::{EvalContext, Run, ScopedKey};
+use crate::walk::{EvalContext, ScopedKey, Walk};
 use crate::{Action, Change, Plan};
 
 /// A finished plan, while it is being checked.
 struct Review<'a> {
     planner: &'a Planner,
-    run: &'a Run,
+    walk: &'a Walk,
+    graph: &'a Graph,
     plan: &'a mut Plan,
-    /// By node: how it fared in the plan.
-    statuses: &'a mut [Status],
-    /// The blocks from which a change has been taken out.
-    withdrawn: Vec<NodeId>,
+    /// For each node, whether it could be planned.
+    statuses: &'a mut [VisitStatus],
+    /// The blocks from which a change has been withdrawn.
+    withdrawn_blocks: Vec<NodeId>,
 }
 
-pub(super) fn review(planner: &Planner, plan: &mut Plan, statuses: &mut [Status]) {
-    let mut review = Review { planner, run: &planner.run, plan, statuses, withdrawn: Vec::new() };
+/// Makes every check on `plan`, whose changes must be in order of address.
+pub(super) fn review(planner: &Planner, plan: &mut Plan, statuses: &mut [VisitStatus]) {
+    let walk = &planner.walk;
+    let mut review = Review { planner, walk, graph: walk.graph(), plan, statuses, withdrawn_blocks: Vec::new() };
     if review.plan.changes.iter().any(|change| change.action.deletes()) {
-        review.refuse_misspelt_statements();
-        review.spare_what_untargeted_resources_need();
-        review.spare_shared_objects();
+        review.refuse_misspelt_addresses();
+        review.keep_dependencies_of_untargeted_resources();
+        review.keep_shared_objects();
     }
-    review.judge_rehearsals();
-    review.hold_back_renamed();
+    review.check_rehearsals();
+    review.withdraw_creates_of_renamed_blocks();
     review.withdraw_dependents();
 }
 
 impl<'a> Review<'a> {
-    fn node_of(&self, addr: &InstanceAddr) -> Option<NodeId> {
-        self.run.graph().find_block(&addr.module, &addr.resource)
+    /// Returns the index in the plan of the change to the current object of `addr`.
+    fn change_index(&self, addr: &InstanceAddr) -> Option<usize> {
+        find_change(&self.plan.changes, addr)
     }
 
-    /// Where the change of an instance's current object is in the plan.
-    fn position(&self, addr: &InstanceAddr) -> Option<usize> {
-        self.plan.changes.binary_search_by(|change| (&change.addr, &change.deposed).cmp(&(addr, &None))).ok()
+    /// Turns the `key` of an object of the instance `addr` into a form that can be compared across blocks.
+    fn scoped_key(&self, addr: &InstanceAddr, key: Option<ObjectKey>) -> Option<ScopedKey> {
+        let node = self.graph.find_block_of(addr)?;
+        self.walk.scoped_key(self.graph.block(node)?, key)
     }
 
-    /// A key of the instance at `addr`, in a form that can be compared with those of other blocks.
-    fn scoped(&self, addr: &InstanceAddr, key: Option<ObjectKey>) -> Option<ScopedKey> {
-        self.run.scoped(self.run.graph().block(self.node_of(addr)?)?, key)
+    /// Returns the identity of the object that `change` starts from, if its type has a key.
+    fn key_before(&self, change: &Change) -> Option<ScopedKey> {
+        self.scoped_key(&change.addr, change.key_of(&change.before))
     }
 
-    /// The stored objects that stay because the plan does not cover them.
-    fn uncovered(&self) -> Vec<(InstanceAddr, &'a Record)> {
+    /// Returns the identity of the object that `change` leads to, if its type has a key and that is known.
+    fn key_after(&self, change: &Change) -> Option<ScopedKey> {
+        self.scoped_key(&change.addr, change.key_of(&change.after))
+    }
+
+    /// Returns the managed objects in the state that stay as they are because the plan does not cover them.
+    fn unplanned_objects(&self) -> Vec<(InstanceAddr, &'a Record)> {
         let state = &self.planner.prior.state;
-        let gone: HashSet<_> = self.plan.forgotten.iter().collect();
-        let is_covered = |addr: &InstanceAddr| {
-            gone.contains(addr) || self.position(addr).is_some_and(|at| !self.plan.changes[at].is_left_alone())
-        };
-        let addresses = state.addresses().filter(|addr| addr.resource.mode == Mode::Managed && !is_covered(addr));
-        addresses.filter_map(|addr| state.get(&addr).map(|record| (addr, &**record))).collect()
+        let dropped: HashSet<_> = self.plan.dropped.iter().collect();
+        let mut objects = Vec::new();
+        for addr in state.addresses() {
+            if addr.resource.mode != Mode::Managed || dropped.contains(&addr) {
+                continue;
+            }
+            let is_planned = self.change_index(&addr).is_some_and(|index| !self.plan.changes[index].is_left_alone());
+            if !is_planned && let Some(record) = state.get(&addr) {
+                objects.push((addr, &**record));
+            }
+        }
+        objects
     }
 
+    /// Reports `diagnostics` about the instance `addr`.
     fn report(&self, addr: &InstanceAddr, diagnostics: impl IntoIterator<Item = Diagnostic>) {
-        if let Some(node) = self.node_of(addr) {
-            EvalContext::instance(self.run, node, &addr.module, &addr.key, None).report(diagnostics).ok();
+        if let Some(node) = self.graph.find_block_of(addr) {
+            EvalContext::for_instance(self.walk, node, &addr.module, &addr.key, None).report(diagnostics).ok();
         }
     }
 
-    /// Fails the change at `index`, as if the error had come up while it was planned.
+    /// Fails the change at `index`, as if the errors had come up while it was planned.
     fn refuse(&mut self, index: usize, errors: impl IntoIterator<Item = Diagnostic>) {
-        let addr = self.plan.changes[index].addr.clone();
-        self.report(&addr, errors);
-        if let Some(partial) = self.run.partial() {
-            partial.hooks.withdrawn(&addr, Withdrawal::Refused);
+        let addr = &self.plan.changes[index].addr;
+        self.report(addr, errors);
+        if let Some(partial) = self.walk.partial() {
+            partial.hooks.withdrawn(addr, Withdrawal::Refused);
         }
         self.withdraw(index);
     }
 
-    /// Takes the change at `index` out of the plan. Whatever depends on its block will follow.
+    /// Withdraws the change at `index`. The changes that depend on its block are withdrawn at the end of the review.
     fn withdraw(&mut self, index: usize) {
-        if let Some(node) = self.node_of(&self.plan.changes[index].addr) {
-            self.statuses[node.index()] = Status::Failed;
-            self.withdrawn.push(node);
+        if let Some(node) = self.graph.find_block_of(&self.plan.changes[index].addr) {
+            self.statuses[node.index()] = VisitStatus::Failed;
+            self.withdrawn_blocks.push(node);
         }
         leave_alone(&mut self.plan.changes[index]);
     }
 
-    /// Takes out the changes that were planned on top of a withdrawn one. A replacement among them would delete first.
+    /// Withdraws the changes that depend on a withdrawn one. A replacement among them would otherwise delete its
+    /// object, and then be unable to create the new one.
     fn withdraw_dependents(&mut self) {
-        let graph = self.run.graph();
         let mut dependents = HashSet::new();
-        while let Some(node) = self.withdrawn.pop() {
-            self.withdrawn.extend(graph.dag.neighbors_directed(node, Incoming).filter(|next| dependents.insert(*next)));
+        let mut stack = std::mem::take(&mut self.withdrawn_blocks);
+        while let Some(node) = stack.pop() {
+            for dependent in self.graph.dependents(node) {
+                if dependents.insert(dependent) {
+                    self.statuses[dependent.index()] = VisitStatus::Blocked;
+                    stack.push(dependent);
+                }
+            }
         }
         if dependents.is_empty() {
             return;
         }
-        for node in &dependents {
-            self.statuses[node.index()] = Status::Blocked;
-        }
-        for index in 0..self.plan.changes.len() {
-            let change = &self.plan.changes[index];
-            let Some(node) = self.node_of(&change.addr).filter(|node| dependents.contains(node)) else { continue };
-            if change.action != Action::None {
-                if let Some(partial) = self.run.partial() {
-                    partial.hooks.withdrawn(&change.addr, Withdrawal::Blocked);
-                }
-                self.plan.blocked.push(graph.dag[node].name.clone());
-                leave_alone(&mut self.plan.changes[index]);
+        for change in &mut self.plan.changes {
+            let Some(node) = self.graph.find_block_of(&change.addr) else { continue };
+            if change.action == Action::None || !dependents.contains(&node) {
+                continue;
             }
+            if let Some(partial) = self.walk.partial() {
+                partial.hooks.withdrawn(&change.addr, Withdrawal::Blocked);
+            }
+            self.plan.blocked.push(self.graph.name(node).clone());
+            leave_alone(change);
         }
         self.plan.blocked.sort_unstable();
         self.plan.blocked.dedup();
     }
 }
 
-/// Turns `change` into one that does nothing, and says nothing of its object.
+/// Turns `change` into one that does nothing, and says nothing about its object.
 fn leave_alone(change: &mut Change) {
     change.action = Action::None;
     change.before = Value::NULL;

@@ -1,46 +1,60 @@
-//! A block that is renamed with no `moved` block plans as a delete and a create. While the hooks hold
-//! the delete back, the create alone would leave two objects.
+//! Keeps a partial walk from creating a second object for a block that was only renamed.
+//!
+//! A block that is renamed with no `moved` block plans as a delete and a create. While the caller's hooks hold the
+//! delete back, the create alone would leave two objects.
 
 use std::collections::{BTreeMap, HashSet};
 
-use bulkhead_model::InstanceAddr;
-
 use super::Review;
-use crate::Action;
 use crate::hooks::{ApplyScope, Withdrawal};
+use crate::{Action, Change};
 
 impl Review<'_> {
-    pub(super) fn hold_back_renamed(&mut self) {
-        let Some(partial) = self.run.partial().filter(|partial| partial.hooks.scope() != ApplyScope::Nothing) else {
-            return;
-        };
-        let mut staying = std::mem::take(&mut *self.planner.unwanted.lock());
-        let gone: HashSet<_> = self.plan.forgotten.iter().collect();
-        staying.retain(|old| !gone.contains(&old.addr) && self.position(&old.addr).is_none());
-        if staying.is_empty() {
+    pub(super) fn withdraw_creates_of_renamed_blocks(&mut self) {
+        let Some(partial) = self.walk.partial() else { return };
+        if partial.hooks.scope() == ApplyScope::Nothing {
             return;
         }
-        let mut by_key = BTreeMap::new();
-        let mut by_arguments: BTreeMap<_, &InstanceAddr> = BTreeMap::new();
-        for old in &staying {
-            by_key.extend(self.scoped(&old.addr, old.key_of(&old.before)).map(|key| (key, &old.addr)));
-            by_arguments.insert((old.addr.resource.type_name.clone(), old.arguments_of(&old.before)), &old.addr);
+        let orphans = self.take_surviving_orphans();
+        if orphans.is_empty() {
+            return;
+        }
+        let mut orphans_by_key = BTreeMap::new();
+        let mut orphans_by_arguments = BTreeMap::new();
+        for orphan in &orphans {
+            if let Some(key) = self.key_before(orphan) {
+                orphans_by_key.insert(key, &orphan.addr);
+            }
+            let type_and_arguments = (orphan.addr.resource.type_name.clone(), orphan.arguments_of(&orphan.before));
+            orphans_by_arguments.insert(type_and_arguments, &orphan.addr);
         }
 
         for index in 0..self.plan.changes.len() {
-            let new = &self.plan.changes[index];
-            if new.action != Action::Create {
+            let change = &self.plan.changes[index];
+            if change.action != Action::Create {
                 continue;
             }
-            // Where the server assigns the id, only the arguments can tell.
-            let old = match self.scoped(&new.addr, new.key_of(&new.after)) {
-                Some(key) => by_key.get(&key),
-                None => by_arguments.get(&(new.addr.resource.type_name.clone(), new.arguments_of(&new.after))),
+            let duplicated = match self.key_after(change) {
+                Some(key) => orphans_by_key.get(&key),
+                // Where the server assigns the id, only the arguments can tell that two objects are the same.
+                None => {
+                    let type_and_arguments =
+                        (change.addr.resource.type_name.clone(), change.arguments_of(&change.after));
+                    orphans_by_arguments.get(&type_and_arguments)
+                }
             };
-            if let Some(old) = old {
-                partial.hooks.withdrawn(&new.addr, Withdrawal::Duplicates((*old).clone()));
+            if let Some(&orphan_addr) = duplicated {
+                partial.hooks.withdrawn(&change.addr, Withdrawal::Duplicates(orphan_addr.clone()));
                 self.withdraw(index);
             }
         }
+    }
+
+    /// Takes the objects that are not in the configuration, and that the plan neither removes nor has found to be gone.
+    fn take_surviving_orphans(&self) -> Vec<Change> {
+        let mut orphans = std::mem::take(&mut *self.planner.orphans.lock());
+        let dropped: HashSet<_> = self.plan.dropped.iter().collect();
+        orphans.retain(|orphan| !dropped.contains(&orphan.addr) && self.change_index(&orphan.addr).is_none());
+        orphans
     }
 }

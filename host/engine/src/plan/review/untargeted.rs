@@ -1,4 +1,4 @@
-//! `-target` leaves resources as they are, so it must also leave them the objects that they depend on.
+//! Keeps a plan with `-target` from deleting an object that a resource outside its targets still depends on.
 
 use std::collections::{HashMap, HashSet};
 
@@ -9,30 +9,28 @@ use super::Review;
 use crate::graph::NodeId;
 use crate::{Action, Change};
 
-/// By block: the stored objects that stay as they are, and that depend on it.
-type Dependents<'a> = HashMap<NodeId, Vec<(InstanceAddr, &'a Record)>>;
+/// For each block, the stored objects that depend on it and that the plan does not cover.
+type UnplannedDependents<'a> = HashMap<NodeId, Vec<(InstanceAddr, &'a Record)>>;
 
 impl<'a> Review<'a> {
-    pub(super) fn spare_what_untargeted_resources_need(&mut self) {
-        if self.planner.options.targets.is_empty() || !self.planner.converges() {
+    pub(super) fn keep_dependencies_of_untargeted_resources(&mut self) {
+        if self.planner.options.targets.is_empty() || !self.planner.is_normal_mode() {
             return;
         }
-        // An object that is spared may in turn depend on others.
-        while self.spare_once() {}
+        // An object that is kept may in turn depend on others.
+        while self.keep_needed_objects() {}
     }
 
-    /// Says whether it has taken any change out of the plan.
-    fn spare_once(&mut self) -> bool {
-        let dependents = self.uncovered_dependents();
-        let mut has_spared = false;
-        let mut spared = HashSet::new();
+    /// Takes out of the plan each change that deletes an object which an unplanned one needs. Returns
+    /// whether it found any.
+    fn keep_needed_objects(&mut self) -> bool {
+        let dependents = self.unplanned_dependents();
+        let mut has_found_any = false;
+        let mut skipped_deletes = HashSet::new();
         for index in 0..self.plan.changes.len() {
             let change = &self.plan.changes[index];
-            let candidates = self.node_of(&change.addr).and_then(|node| dependents.get(&node));
-            let mut candidates = candidates.filter(|_| change.action.deletes()).into_iter().flatten();
-            let Some((dependent, _)) = candidates.find(|(addr, record)| self.needs(addr, record, change)) else {
-                continue;
-            };
+            let Some(dependent) = self.find_dependent(change, &dependents) else { continue };
+            has_found_any = true;
             let hint = format!("to go ahead, add {}", shell_word(&format!("-target={dependent}")));
             if change.action == Action::Replace {
                 let summary = format!("replacing it would delete the object that {dependent} still refers to");
@@ -40,44 +38,69 @@ impl<'a> Review<'a> {
             } else {
                 let summary = format!("it is not deleted, because {dependent} depends on it and is not targeted");
                 self.report(&change.addr, [Diagnostic::warning(summary).hint(hint)]);
-                spared.insert(index);
+                skipped_deletes.insert(index);
             }
-            has_spared = true;
         }
-        let mut indexes = 0..;
-        self.plan.changes.retain(|_| indexes.next().is_some_and(|index| !spared.contains(&index)));
-        has_spared
+
+        let mut index = 0;
+        self.plan.changes.retain(|_| {
+            let is_skipped = skipped_deletes.contains(&index);
+            index += 1;
+            !is_skipped
+        });
+        has_found_any
     }
 
-    fn uncovered_dependents(&self) -> Dependents<'a> {
-        let mut dependents = Dependents::new();
-        for (addr, record) in self.uncovered() {
-            for node in record.dependencies.iter().filter_map(|name| self.run.graph().find_named(name)) {
+    fn unplanned_dependents(&self) -> UnplannedDependents<'a> {
+        let mut dependents = UnplannedDependents::new();
+        for (addr, record) in self.unplanned_objects() {
+            for node in record.dependencies.iter().filter_map(|name| self.graph.find_block_by_name(name)) {
                 dependents.entry(node).or_default().push((addr.clone(), record));
             }
         }
         dependents
     }
 
-    /// Whether the object at `dependent` may need the one that `change` deletes. The state names only its block.
-    fn needs(&self, dependent: &InstanceAddr, record: &Record, change: &Change) -> bool {
+    /// Returns one of `dependents` that may need the object which `change` deletes, if `change` deletes one.
+    fn find_dependent<'d>(&self, change: &Change, dependents: &'d UnplannedDependents<'_>) -> Option<&'d InstanceAddr> {
+        if !change.action.deletes() {
+            return None;
+        }
+        let node = self.graph.find_block_of(&change.addr)?;
+        let (addr, _) = dependents.get(&node)?.iter().find(|(addr, record)| self.may_need(addr, record, change))?;
+        Some(addr)
+    }
+
+    /// Returns whether the object at `dependent` may need the one that `change` deletes. This has to guess, because a
+    /// dependency in the state names only a block, and not one of its instances.
+    fn may_need(&self, dependent: &InstanceAddr, record: &Record, change: &Change) -> bool {
         let id = change.before.field("id");
-        let refers_to_it = || {
+        let contains_id = || {
             let attributes = record.attributes().unwrap_or_default().to_string();
             id.as_str().is_some_and(|id| !id.is_empty() && attributes.contains(id))
         };
         if change.action == Action::Replace {
-            return !id.same(change.after.field("id")) && refers_to_it();
+            return !id.same(change.after.field("id")) && contains_id();
         }
-        let is_asked_for = self.planner.options.targets.iter().any(|target| target.contains(&change.addr));
-        let is_counterpart = (change.addr.key == InstanceKey::Single || change.addr.key == dependent.key)
-            && !are_separate_instances(&change.addr.module, &dependent.module);
-        !is_asked_for || is_counterpart || refers_to_it()
+        if !self.planner.is_targeted(&change.addr) {
+            return true;
+        }
+        // The user asked for this very delete, so it is kept back only for an instance that seems to be paired with it.
+        let has_matching_key = change.addr.key == InstanceKey::Single || change.addr.key == dependent.key;
+        let is_paired = has_matching_key && !are_in_separate_instances(&change.addr.module, &dependent.module);
+        is_paired || contains_id()
     }
 }
 
-/// Whether two modules lie within different instances of one `module` block.
-fn are_separate_instances(one: &ModuleAddr, other: &ModuleAddr) -> bool {
-    let mut shared_calls = one.0.iter().zip(&other.0).take_while(|((name, _), (other_name, _))| name == other_name);
-    shared_calls.any(|((_, key), (_, other_key))| key != other_key)
+/// Returns whether two modules lie within different instances of one `module` block.
+fn are_in_separate_instances(left: &ModuleAddr, right: &ModuleAddr) -> bool {
+    for ((left_name, left_key), (right_name, right_key)) in left.0.iter().zip(&right.0) {
+        if left_name != right_name {
+            return false;
+        }
+        if left_key != right_key {
+            return true;
+        }
+    }
+    false
 }

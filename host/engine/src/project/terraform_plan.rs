@@ -1,6 +1,7 @@
-//! The backend that is recorded in a plan which Terraform or OpenTofu has saved.
+//! Reads the backend that is recorded in a plan which Terraform or OpenTofu has saved.
 //!
-//! A plan is a zip archive. Its `tfplan` is a protocol buffer, with the backend's settings in MessagePack.
+//! Such a plan is a zip archive. Its file `tfplan` is a protocol buffer, with the backend's settings in MessagePack.
+//! The messages here have only the fields that are needed.
 
 use std::fs;
 use std::io::{Cursor, Read};
@@ -10,7 +11,7 @@ use bulkhead_model::{Diagnostic, printable};
 use prost::Message;
 use zip::ZipArchive;
 
-use super::remembered::{Chosen, only_set};
+use super::data_dir::{BackendConfig, Settings, without_unset};
 
 const MAX_PLAN_BYTES: usize = 1 << 30;
 
@@ -25,41 +26,45 @@ struct Backend {
     #[prost(string, tag = "1")]
     kind: String,
     #[prost(message, optional, tag = "2")]
-    config: Option<Encoded>,
+    config: Option<DynamicValue>,
     #[prost(string, tag = "3")]
     workspace: String,
 }
 
 #[derive(Message)]
-struct Encoded {
+struct DynamicValue {
     #[prost(bytes = "vec", tag = "1")]
     msgpack: Vec<u8>,
 }
 
-/// The backend and the workspace that the plan was made for.
-pub(super) fn backend(path: &Path) -> Result<(Chosen, String), Diagnostic> {
-    let unusable = |why: &str| {
-        Diagnostic::error(printable(&format!("cannot tell which state the plan {} is for: {why}", path.display())))
+/// Returns the backend and the workspace that the plan at `path` was made for.
+pub(super) fn read_backend(path: &Path) -> Result<(BackendConfig, String), Diagnostic> {
+    let unusable = |reason: &str| {
+        Diagnostic::error(printable(&format!("cannot tell which state the plan {} is for: {reason}", path.display())))
     };
     let archive = fs::read(path).map_err(|error| unusable(&error.to_string()))?;
-    let plan = unzip(&archive, "tfplan").ok_or_else(|| {
-        unusable("it is encrypted, damaged or not a saved plan").hint("apply an encrypted plan without `bulkhead exec`")
-    })?;
-    let read = || {
-        let Backend { kind, config, workspace } = Plan::decode(&plan[..]).ok()?.backend?;
-        let config: Option<_> = rmp_serde::from_slice(&config?.msgpack).ok()?;
-        Some((Chosen { kind, config: only_set(config.unwrap_or_default()) }, workspace))
+    let Some(plan) = unzip(&archive, "tfplan") else {
+        let error = unusable("it is encrypted, damaged or not a saved plan");
+        return Err(error.hint("apply an encrypted plan without `bulkhead exec`"));
     };
-    read().ok_or_else(|| unusable("it names no backend"))
+    decode_backend(&plan).ok_or_else(|| unusable("it names no backend"))
 }
 
-/// The contents of one file in a zip archive, unless the archive is damaged or the file is too large.
+/// Returns the backend and the workspace in the contents of a `tfplan` file.
+fn decode_backend(tfplan: &[u8]) -> Option<(BackendConfig, String)> {
+    let plan = Plan::decode(tfplan).ok()?;
+    let Backend { kind, config, workspace } = plan.backend?;
+    let settings: Option<Settings> = rmp_serde::from_slice(&config?.msgpack).ok()?;
+    Some((BackendConfig { kind, config: without_unset(settings.unwrap_or_default()) }, workspace))
+}
+
+/// Returns the contents of one file in a zip archive, unless the archive is damaged or the file is too large.
 fn unzip(archive: &[u8], name: &str) -> Option<Vec<u8>> {
     let mut archive = ZipArchive::new(Cursor::new(archive)).ok()?;
     let file = archive.by_name(name).ok()?;
     let mut contents = Vec::new();
     let length = file.take(MAX_PLAN_BYTES as u64 + 1).read_to_end(&mut contents).ok()?;
-    (length <= MAX_PLAN_BYTES).then_some(contents)
+    if length <= MAX_PLAN_BYTES { Some(contents) } else { None }
 }
 
 #[cfg(test)]
