@@ -1,12 +1,11 @@
-//! The provider's traits, implemented on the service.
+//! Implements the traits `Loader`, `Provider` and `Configured` for the service.
 
-use bulkhead_model::ProviderSource;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
 use bulkhead_model::schema::{Block, ProviderSchema};
-use bulkhead_model::{Diagnostic, Diagnostics, Mode, Value, plan};
+use bulkhead_model::{Diagnostic, Diagnostics, Mode, ProviderSource, Value, plan};
 use bulkhead_provider::{
     Action, Answer, Call, Configured, Loader, Object, Outcome, Planned, Provider, Running, Written,
 };
@@ -25,7 +24,7 @@ static SCHEMA: LazyLock<ProviderSchema> = LazyLock::new(|| {
     ProviderSchema::parse(&schema.to_string()).expect("the schema is valid")
 });
 
-fn block() -> &'static Block {
+fn thing_schema() -> &'static Block {
     &SCHEMA.resources["memory_thing"].block
 }
 
@@ -33,7 +32,7 @@ fn name_of(thing: &Value) -> &str {
     thing.field("name").as_str().unwrap_or_default()
 }
 
-fn answer<T>(call: &Call, result: Result<T, Diagnostic>) -> Answer<T> {
+fn to_answer<T>(call: &Call, result: Result<T, Diagnostic>) -> Answer<T> {
     match result {
         Ok(value) => Answer { value: Some(value), diagnostics: Diagnostics::default() },
         Err(error) => Answer { value: None, diagnostics: call.with_subject(error) },
@@ -86,12 +85,12 @@ impl Provider for Service {
     }
 
     async fn upgrade(&self, call: &Call, _: &str, _: u64, attributes: &Json) -> Answer<Value> {
-        let value = Value::from_json(attributes, block().ty());
-        answer(call, value.map_err(|mismatch| Diagnostic::error(mismatch.to_string())))
+        let value = Value::from_json(attributes, thing_schema().ty());
+        to_answer(call, value.map_err(|mismatch| Diagnostic::error(mismatch.to_string())))
     }
 
     async fn configure(&self, call: &Call, _: &Value) -> Answer<Arc<dyn Configured>> {
-        answer(call, Ok(Arc::new(self.clone()) as _))
+        to_answer(call, Ok(Arc::new(self.clone()) as _))
     }
 }
 
@@ -110,29 +109,31 @@ impl Configured for Service {
     }
 
     async fn plan(&self, call: &Call, _: &str, prior: Option<&Object>, config: &Value) -> Answer<Planned> {
-        let proposal = plan::propose(block(), prior.map_or(&Value::NULL, |prior| &prior.value), config);
+        let prior_value = prior.map_or(&Value::NULL, |prior| &prior.value);
+        let proposal = plan::propose(thing_schema(), prior_value, config);
         let (action, value) = match prior {
             None => (Action::Create, proposal.planned),
             Some(prior) if prior.value.same(&proposal.planned) => (Action::None, proposal.planned),
             Some(_) if proposal.replace.is_empty() => (Action::Update, proposal.planned),
-            Some(_) => (Action::Replace, plan::propose(block(), &Value::NULL, config).planned),
+            Some(_) => (Action::Replace, plan::propose(thing_schema(), &Value::NULL, config).planned),
         };
         let mut planned = Planned::new(action, Object::new(value, Vec::new()));
         planned.replace = proposal.replace;
-        answer(call, Ok(planned))
+        to_answer(call, Ok(planned))
     }
 
     async fn read(&self, call: &Call, _: &str, current: &Object) -> Answer<Option<Object>> {
-        answer(call, self.find(name_of(&current.value)).await)
+        to_answer(call, self.find(name_of(&current.value)).await)
     }
 
     async fn import(&self, call: &Call, _: &str, id: &str) -> Answer<Object> {
         let missing = || Diagnostic::error(format!("there is no thing {id:?}"));
-        answer(call, self.find(id).await.and_then(|found| found.ok_or_else(missing)))
+        let found = self.find(id).await;
+        to_answer(call, found.and_then(|thing| thing.ok_or_else(missing)))
     }
 
     async fn read_data(&self, call: &Call, type_name: &str, _: &Value) -> Answer<Value> {
-        answer(call, Err(Diagnostic::error(format!("there is no data source {type_name:?}"))))
+        to_answer(call, Err(Diagnostic::error(format!("there is no data source {type_name:?}"))))
     }
 
     async fn rehearse_create(&self, call: &Call, _: &str, _: &Value, planned: &Object) -> Diagnostics {
@@ -174,7 +175,7 @@ impl Configured for Service {
 
 impl Service {
     async fn find(&self, name: &str) -> Result<Option<Object>, Diagnostic> {
-        self.receive("read", name).await?;
+        self.simulate_request("read", name).await?;
         Ok(self.0.lock().things.get(name).map(|thing| Object::new(thing.clone(), Vec::new())))
     }
 
@@ -189,13 +190,13 @@ impl Service {
         if let Some(journal) = &call.journal {
             journal.before_change().await.map_err(|cause| Diagnostic::error(cause).code("journal"))?;
         }
-        self.receive(operation, name).await?;
-        let mut contents = self.0.lock();
+        self.simulate_request(operation, name).await?;
+        let mut state = self.0.lock();
         match thing {
-            Some(thing) => contents.things.insert(name.to_owned(), thing.clone()),
-            None => contents.things.remove(name),
+            Some(thing) => state.things.insert(name.to_owned(), thing.clone()),
+            None => state.things.remove(name),
         };
-        contents.writes.push(format!("{operation} {name}"));
+        state.writes.push(format!("{operation} {name}"));
         Ok(())
     }
 }
