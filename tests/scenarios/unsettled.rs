@@ -61,7 +61,7 @@ fn a_create_with_a_token_is_repeated_until_it_is_answered() {
         server.intercept(|_| Some(Response::new(403, "")));
         project.run(APPLY).exits(1).prints("pending");
         server.behave();
-        project.run(APPLY).exits(0).reports("the same token will be sent");
+        project.run(APPLY).exits(0).reports("the same idempotency token will be sent");
         assert_eq!(server.objects("/tickets").into_keys().collect::<Vec<_>>(), ["1"]);
         assert_eq!(project.state()["resources"][0]["instances"][0]["attributes"]["id"], "1");
     }

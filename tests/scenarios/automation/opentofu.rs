@@ -176,7 +176,7 @@ fn plans_states_and_events_are_the_same() {
     assert!(found.is_empty(), "{}", found.join("\n"));
 
     fs::copy(theirs.path("saved"), ours.path("theirs")).unwrap();
-    ours.run("apply theirs").exits(1).reports("theirs is a plan of Terraform's or OpenTofu's");
+    ours.run("apply theirs").exits(1).reports("theirs is a plan that Terraform or OpenTofu saved");
 }
 
 #[test]

@@ -91,7 +91,7 @@ fn the_token_of_an_unsettled_create_is_kept() {
     server.behave();
 
     project.run("apply before").exits(1).reports("the saved plan is stale");
-    project.run(SAVE).exits(0).reports("the same token will be sent");
+    project.run(SAVE).exits(0).reports("the same idempotency token will be sent");
     project.run(APPLY_SAVED).exits(0).prints("1 added");
     assert_eq!(server.objects("/tickets").len(), 1);
 }

@@ -73,7 +73,7 @@ fn the_service_itself_refuses_the_writes_of_a_holder_whose_lease_was_broken() {
     assert!(place.is_locked(), "the other's lease was ended");
 
     // The note that is left is about a lease that has gone, and must not be taken for this one's.
-    let refused = project.run("plan").exits(1).reports("a client that left no note").never_shows("expires");
+    let refused = project.run("plan").exits(1).reports("a client that left no lock info").never_shows("expires");
     project.run("force-unlock -force lease-0x0").exits(1).reports(lock_id(&refused));
     assert!(place.is_locked());
     project.run(&format!("force-unlock -force {}", lock_id(&refused))).exits(0);

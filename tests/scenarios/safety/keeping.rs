@@ -23,7 +23,7 @@ fn an_object_that_two_resources_have_is_not_replaced() {
     let (project, server) = applied_on_server(&named("one", "a", ""));
     project.write("two.tf", named("two", "a", "")).run("import restapi_object.two /things/a").exits(0);
     let refused = project.run("apply -auto-approve -replace=restapi_object.one").exits(1);
-    refused.reports("replacing it would delete the object that restapi_object.two has too");
+    refused.reports("replacing it would delete the object that restapi_object.two also manages");
     assert_eq!(writes(&server), [""; 0]);
 }
 
