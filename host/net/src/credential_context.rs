@@ -1,7 +1,10 @@
-//! What a search for credentials may use: variables, files, HTTP and helper commands.
+//! Gives a search for cloud credentials its environment variables, files, HTTP requests and helper commands.
+//!
+//! reqsign, the library that finds credentials and signs requests, does all of its I/O through a [`Context`].
 
 use std::process::{Output, Stdio};
 use std::time::Duration;
+use std::{fmt, io};
 
 use bulkhead_model::Diagnostic;
 use bulkhead_sys::process::{kill_group, start_own_group};
@@ -9,39 +12,59 @@ use bytes::Bytes;
 use reqsign_core::{CommandExecute, CommandOutput, Context, Error, FileRead, HttpSend, Result, StaticEnv};
 use tokio::process::Command;
 
-use crate::client::variable;
+use crate::client::{http_client, root_cause};
 use crate::crypto::Ring;
+use crate::env::{Env, variable};
 use crate::retry::{RetryPolicy, TransientFailure};
 use crate::tls::{self, Trust};
-use crate::{Env, http_client, root_cause};
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
-/// Plain HTTP goes only to metadata services, which are either next door or not there.
+/// The time limit for connecting over plain HTTP. Only metadata services are reached that way, and such a service is
+/// either very near or absent.
 const METADATA_CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
 
-#[derive(Clone)]
-struct CredentialContext(Env);
-
-/// Variables hold secrets.
-impl std::fmt::Debug for CredentialContext {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("CredentialContext")
-    }
-}
-
+/// Returns a context that sees only the variables in `env`, and not those of the process.
 pub(crate) fn context(env: &Env) -> Context {
-    let set = env.clone().into_iter().filter(|(_, value)| !value.is_empty());
-    let credential_context = CredentialContext(env.clone());
+    let home_dir = variable(env, "HOME").map(Into::into);
+    let non_empty_variables = env.clone().into_iter().filter(|(_, value)| !value.is_empty()).collect();
+    let io = CredentialIo { env: env.clone() };
     Context::new()
-        .with_env(StaticEnv { home_dir: variable(env, "HOME").map(Into::into), envs: set.collect() })
-        .with_file_read(credential_context.clone())
-        .with_http_send(credential_context.clone())
-        .with_command_execute(credential_context)
+        .with_env(StaticEnv { home_dir, envs: non_empty_variables })
+        .with_file_read(io.clone())
+        .with_http_send(io.clone())
+        .with_command_execute(io)
         .with_crypto(Ring)
 }
 
-impl FileRead for CredentialContext {
+/// Returns the message of a reqsign error, followed by its root cause and its context.
+pub(crate) fn describe_error(error: &Error) -> String {
+    let message = error.to_string();
+    let mut parts = vec![message.trim().to_owned()];
+    if let Some(source) = std::error::Error::source(error) {
+        let cause = root_cause(source);
+        if !message.contains(&cause) {
+            parts.push(cause);
+        }
+    }
+    parts.extend_from_slice(error.context());
+    parts.join("; ")
+}
+
+/// The implementation of reqsign's traits for files, HTTP and commands.
+#[derive(Clone)]
+struct CredentialIo {
+    env: Env,
+}
+
+/// The output leaves out the variables, because they hold secrets.
+impl fmt::Debug for CredentialIo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("CredentialIo")
+    }
+}
+
+impl FileRead for CredentialIo {
     async fn file_read(&self, path: &str) -> Result<Vec<u8>> {
         tokio::fs::read(path)
             .await
@@ -49,57 +72,69 @@ impl FileRead for CredentialContext {
     }
 }
 
-impl CredentialContext {
-    fn client(&self, is_secure: bool) -> std::result::Result<reqwest::ClientBuilder, Diagnostic> {
-        if is_secure {
-            return http_client(&self.0, tls::config(Trust::System, None)?);
+impl CredentialIo {
+    fn client_builder(&self, is_https: bool) -> std::result::Result<reqwest::ClientBuilder, Diagnostic> {
+        if is_https {
+            return http_client(&self.env, tls::config(Trust::System, None)?);
         }
-        // A proxy would reach its own machine's metadata service, and so another identity.
-        let client = http_client(&Env::new(), tls::config(Trust::Only(Vec::new()), None)?)?;
-        Ok(client.connect_timeout(METADATA_CONNECT_TIMEOUT))
+        // No proxy is used. It would reach the metadata service of its own machine, and so get another identity.
+        let builder = http_client(&Env::new(), tls::config(Trust::Only(Vec::new()), None)?)?;
+        Ok(builder.connect_timeout(METADATA_CONNECT_TIMEOUT))
     }
 }
 
 /// A request for credentials changes nothing, so it is repeated after any transient failure.
-impl HttpSend for CredentialContext {
+impl HttpSend for CredentialIo {
     async fn http_send(&self, request: http::Request<Bytes>) -> Result<http::Response<Bytes>> {
-        let (host, is_secure) = (request.uri().host().unwrap_or_default(), request.uri().scheme_str() == Some("https"));
-        let failed = |error: reqwest::Error| Error::unexpected(format!("{host}: {}", root_cause(&error.without_url())));
-        let client = self.client(is_secure).map_err(|error| Error::config_invalid(error.summary))?;
-        let client = client.timeout(REQUEST_TIMEOUT).build().map_err(failed)?;
+        let host = request.uri().host().unwrap_or_default();
+        let is_https = request.uri().scheme_str() == Some("https");
+        let request_error =
+            |error: reqwest::Error| Error::unexpected(format!("{host}: {}", root_cause(&error.without_url())));
+
+        let builder = self.client_builder(is_https).map_err(|error| Error::config_invalid(error.summary))?;
+        let client = builder.timeout(REQUEST_TIMEOUT).build().map_err(request_error)?;
         let mut retries = RetryPolicy::STANDARD.start();
         loop {
-            let outcome = exchange(&client, request.clone()).await;
-            let transient = match &outcome {
-                Ok(response) => TransientFailure::of(response.status(), response.headers(), response.body()),
-                // Off the cloud there is no metadata service, and waiting for one would delay every such run.
-                Err(error) if !is_secure && (error.is_connect() || error.is_timeout()) => None,
-                Err(error) if tls::certificate_hint(error).is_some() => None,
-                Err(_) => Some(TransientFailure::UNANSWERED),
-            };
-            match transient.and_then(|transient| retries.next_pause(transient)) {
-                Some(pause) => tokio::time::sleep(pause).await,
-                None => return outcome.map_err(failed),
+            let result = send_once(&client, request.clone()).await;
+            if let Some(failure) = transient_failure(&result, is_https)
+                && let Some(pause) = retries.next_pause(failure)
+            {
+                tokio::time::sleep(pause).await;
+            } else {
+                return result.map_err(request_error);
             }
         }
     }
 }
 
-async fn exchange(client: &reqwest::Client, request: http::Request<Bytes>) -> reqwest::Result<http::Response<Bytes>> {
-    let response = client.execute(request.try_into()?).await?;
-    let (status, headers) = (response.status(), response.headers().clone());
-    let mut answer = http::Response::new(response.bytes().await?);
-    (*answer.status_mut(), *answer.headers_mut()) = (status, headers);
-    Ok(answer)
+async fn send_once(client: &reqwest::Client, request: http::Request<Bytes>) -> reqwest::Result<http::Response<Bytes>> {
+    let streaming = client.execute(request.try_into()?).await?;
+    let status = streaming.status();
+    let headers = streaming.headers().clone();
+    let mut response = http::Response::new(streaming.bytes().await?);
+    *response.status_mut() = status;
+    *response.headers_mut() = headers;
+    Ok(response)
 }
 
-impl CommandExecute for CredentialContext {
+/// Returns the failure in `result`, if it is worth another try.
+fn transient_failure(result: &reqwest::Result<http::Response<Bytes>>, is_https: bool) -> Option<TransientFailure> {
+    match result {
+        Ok(response) => TransientFailure::of(response.status(), response.headers(), response.body()),
+        // Outside a cloud there is no metadata service, and waiting for one would delay every run there.
+        Err(error) if !is_https && (error.is_connect() || error.is_timeout()) => None,
+        Err(error) if tls::certificate_hint(error).is_some() => None,
+        Err(_) => Some(TransientFailure::UNANSWERED),
+    }
+}
+
+impl CommandExecute for CredentialIo {
     async fn command_execute<'a>(&'a self, program: &'a str, args: &'a [&'a str]) -> Result<CommandOutput> {
         let mut command = Command::new(program);
-        command.args(args).env_clear().envs(&self.0).stdin(Stdio::null()).kill_on_drop(true);
+        command.args(args).env_clear().envs(&self.env).stdin(Stdio::null()).kill_on_drop(true);
         // Ctrl-C goes to the terminal's whole process group, and saving the state after it may need this command.
         start_own_group(command.as_std_mut());
-        match tokio::time::timeout(COMMAND_TIMEOUT, output_of(command)).await {
+        match tokio::time::timeout(COMMAND_TIMEOUT, run_group_leader(command)).await {
             Ok(Ok(output)) => Ok(CommandOutput {
                 status: output.status.code().unwrap_or(-1),
                 stdout: output.stdout,
@@ -111,27 +146,32 @@ impl CommandExecute for CredentialContext {
     }
 }
 
-/// Runs a command that leads a process group. If the wait is dropped, so is the group: a shell would leave its children.
-async fn output_of(mut command: Command) -> std::io::Result<Output> {
-    struct KillOnDrop(Option<u32>);
-    impl Drop for KillOnDrop {
-        fn drop(&mut self) {
-            if let Some(group) = self.0 {
-                kill_group(group);
-            }
-        }
-    }
+/// Runs a command that leads a process group, and returns its output.
+///
+/// Dropping the future kills the whole group, because killing only a shell would leave its children running.
+async fn run_group_leader(mut command: Command) -> io::Result<Output> {
     let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-    let mut group = KillOnDrop(child.id());
+    let mut guard = KillGroupOnDrop { leader: child.id() };
     let output = child.wait_with_output().await;
     // A command that has finished may have left an agent running on purpose.
-    group.0.take();
+    guard.disarm();
     output
 }
 
-/// An error of reqsign's with all that it knows, on one line.
-pub(crate) fn explain(error: &Error) -> String {
-    let cause = std::error::Error::source(error).map(root_cause).filter(|cause| !error.to_string().contains(cause));
-    let parts = [error.to_string().trim().to_owned()].into_iter().chain(cause).chain(error.context().iter().cloned());
-    parts.collect::<Vec<_>>().join("; ")
+struct KillGroupOnDrop {
+    leader: Option<u32>,
+}
+
+impl KillGroupOnDrop {
+    fn disarm(&mut self) {
+        self.leader = None;
+    }
+}
+
+impl Drop for KillGroupOnDrop {
+    fn drop(&mut self) {
+        if let Some(leader) = self.leader {
+            kill_group(leader);
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`, as Terraform reads them. Loopback is never proxied.
+//! Reads `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY` as Terraform does. Loopback is never proxied.
 
 use std::collections::BTreeMap;
 
@@ -6,83 +6,109 @@ use bulkhead_model::{Diagnostic, codes};
 use hyper_util::client::proxy::matcher::Matcher;
 use reqwest::{Proxy, Url};
 
-use crate::Env;
-use crate::client::variable;
+use crate::env::{Env, variable_in_either_case};
 
 const LOOPBACK: &str = "localhost,127.0.0.0/8,::1";
 
-/// Whether even plain HTTP needs TLS, to reach the proxy.
+/// Returns whether the proxy for plain HTTP is itself reached over HTTPS, so that even plain requests need TLS.
 pub fn uses_secure_proxy(env: &Env) -> bool {
-    variable(env, "http_proxy").is_some_and(|proxy| proxy.starts_with("https:"))
+    variable_in_either_case(env, "http_proxy").is_some_and(|proxy| proxy.starts_with("https:"))
 }
 
+/// Returns the proxies that `env` names: at most one for HTTP and one for HTTPS.
 pub(crate) fn proxies(env: &Env) -> Result<Vec<Proxy>, Diagnostic> {
     let mut proxies = Vec::new();
-    for (scheme, name) in [("http", "http_proxy"), ("https", "https_proxy")] {
-        let Some(text) = variable(env, name) else { continue };
-        let proxy = if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("http://{text}")) };
-        let proxy = proxy.ok().filter(|proxy| matches!(proxy.scheme(), "http" | "https")).ok_or_else(|| {
-            Diagnostic::error(format!("{} is not an HTTP proxy's URL", name.to_uppercase())).code(codes::INVALID)
-        })?;
-        let no_proxy = NoProxy::parse(variable(env, "no_proxy").unwrap_or_default());
-        proxies
-            .push(Proxy::custom(move |url| (url.scheme() == scheme && !no_proxy.covers(url)).then(|| proxy.clone())));
+    for (scheme, variable_name) in [("http", "http_proxy"), ("https", "https_proxy")] {
+        let Some(text) = variable_in_either_case(env, variable_name) else { continue };
+        let Some(proxy_url) = parse_proxy_url(text) else {
+            let summary = format!("{} is not an HTTP proxy's URL", variable_name.to_uppercase());
+            return Err(Diagnostic::error(summary).code(codes::INVALID));
+        };
+        let no_proxy = NoProxy::parse(variable_in_either_case(env, "no_proxy").unwrap_or_default());
+        proxies.push(Proxy::custom(move |url| {
+            if url.scheme() == scheme && !no_proxy.covers(url) { Some(proxy_url.clone()) } else { None }
+        }));
     }
     Ok(proxies)
 }
 
-/// The entries of `NO_PROXY`, by the port that they name. hyper's matcher knows no ports.
-struct NoProxy(BTreeMap<Option<u16>, Hosts>);
+/// Parses the URL of an HTTP or HTTPS proxy. A URL without a scheme means HTTP.
+fn parse_proxy_url(text: &str) -> Option<Url> {
+    let parsed = if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("http://{text}")) };
+    match parsed {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => Some(url),
+        _ => None,
+    }
+}
 
+/// The entries of `NO_PROXY`.
+struct NoProxy {
+    /// The entries by the port that they name, because hyper's matcher knows no ports. Those under `None` name no port.
+    hosts_by_port: BTreeMap<Option<u16>, Hosts>,
+}
+
+/// Hosts that are reached without a proxy.
 struct Hosts {
     matcher: Matcher,
-    /// Entries such as `.example.com`. For Go they do not cover `example.com` itself, and for the matcher they would.
-    subdomains_of: Vec<String>,
+    /// The entries that start with a dot, such as `.example.com`. In Go they do not cover `example.com` itself, but in
+    /// hyper's matcher they would.
+    domain_suffixes: Vec<String>,
 }
 
 impl NoProxy {
     fn parse(list: &str) -> Self {
-        let mut hosts_by_port = BTreeMap::from([(None, vec![LOOPBACK])]);
+        let mut entries_by_port = BTreeMap::from([(None, vec![LOOPBACK])]);
         for entry in list.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
             let (host, port) = split_port(entry);
-            hosts_by_port.entry(port).or_default().push(match host {
-                // The matcher's `*` covers only names.
+            let pattern = match host {
+                // The matcher's `*` covers only names, and no IP addresses.
                 "*" => "*,0.0.0.0/0,::/0",
                 host => host.trim_start_matches('*').trim_matches(['[', ']']),
-            });
+            };
+            entries_by_port.entry(port).or_default().push(pattern);
         }
-        Self(hosts_by_port.into_iter().map(|(port, hosts)| (port, Hosts::new(hosts))).collect())
+        let hosts_by_port = entries_by_port.into_iter().map(|(port, entries)| (port, Hosts::new(entries))).collect();
+        Self { hosts_by_port }
     }
 
+    /// Returns whether `url` is to be reached without a proxy.
     fn covers(&self, url: &Url) -> bool {
-        let (Ok(origin), Some(host)) = (url.origin().ascii_serialization().parse(), url.host_str()) else {
-            return false;
-        };
-        let mut for_its_port = [None, url.port_or_known_default()].into_iter().filter_map(|port| self.0.get(&port));
-        for_its_port.any(|hosts| {
-            hosts.matcher.intercept(&origin).is_none() || hosts.subdomains_of.iter().any(|end| host.ends_with(end))
-        })
+        let Ok(origin) = url.origin().ascii_serialization().parse() else { return false };
+        let Some(host) = url.host_str() else { return false };
+        for port in [None, url.port_or_known_default()] {
+            if let Some(hosts) = self.hosts_by_port.get(&port)
+                && hosts.contains(&origin, host)
+            {
+                return true;
+            }
+        }
+        false
     }
 }
 
 impl Hosts {
     fn new(entries: Vec<&str>) -> Self {
-        let (domains, others): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| entry.starts_with('.'));
+        let (suffixes, others): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| entry.starts_with('.'));
         Self {
             matcher: Matcher::builder().all("http://proxy.invalid").no(others.join(",")).build(),
-            subdomains_of: domains.into_iter().map(str::to_lowercase).collect(),
+            domain_suffixes: suffixes.into_iter().map(str::to_lowercase).collect(),
         }
+    }
+
+    fn contains(&self, origin: &http::Uri, host: &str) -> bool {
+        self.matcher.intercept(origin).is_none() || self.domain_suffixes.iter().any(|suffix| host.ends_with(suffix))
     }
 }
 
-/// The colons of an IPv6 address are no port, unless brackets set the address apart.
+/// Splits an entry of `NO_PROXY` into its host and its port. An IPv6 address has a port only if it is in brackets.
 fn split_port(entry: &str) -> (&str, Option<u16>) {
-    match entry.rsplit_once(':') {
-        Some((host, port)) if host.ends_with(']') || !host.contains(':') => {
-            port.parse().map_or((entry, None), |port| (host, Some(port)))
-        }
-        _ => (entry, None),
+    if let Some((host, port)) = entry.rsplit_once(':')
+        && (host.ends_with(']') || !host.contains(':'))
+        && let Ok(port) = port.parse()
+    {
+        return (host, Some(port));
     }
+    (entry, None)
 }
 
 #[test]

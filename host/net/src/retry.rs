@@ -1,6 +1,6 @@
-//! The one policy on which failures are worth another try, and how soon, for providers, backends and credentials.
+//! Decides which failures are worth another try, and how soon. Providers, backends and credentials all use this policy.
 //!
-//! Whether a request is safe to repeat is for its sender to know.
+//! The sender of a request must decide for itself whether that request is safe to repeat.
 
 use std::time::{Duration, SystemTime};
 
@@ -8,14 +8,14 @@ use http::header::RETRY_AFTER;
 use http::{HeaderMap, StatusCode};
 use tokio::time::Instant;
 
-use crate::aws::ServiceError;
+use crate::aws_error::ServiceError;
 
-/// A server that throttles counts by the second, so a sooner try would only be throttled too.
+/// The shortest pause after throttling. Servers count requests by the second, so an earlier try would be throttled too.
 const FIRST_PAUSE_WHEN_THROTTLED: Duration = Duration::from_secs(1);
-/// A server that asks for a longer pause than this is not waited for.
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
+/// The longest `Retry-After` that is honoured. If a server asks for a longer pause, the request is not tried again.
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
 
-/// A failure that may pass.
+/// A failure that may not happen again if the request is repeated.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct TransientFailure {
     /// Whether the server asks for fewer requests.
@@ -27,17 +27,18 @@ pub struct TransientFailure {
 }
 
 impl TransientFailure {
-    /// No connection could be made.
+    /// The failure of a request for which no connection could be made.
     pub const UNSENT: Self = Self { is_throttling: false, may_be_applied: false, retry_after: None };
-    /// The request went out, and no answer came back.
+    /// The failure of a request that was sent and got no response.
     pub const UNANSWERED: Self = Self { may_be_applied: true, ..Self::UNSENT };
 
-    /// The transient failure that an answer is, if it is one.
+    /// Classifies a response. Returns `None` for a success, and for an error that another try would only repeat.
     pub fn of(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Option<Self> {
         if !status.is_client_error() && !status.is_server_error() {
             return None;
         }
-        let (aws_error, retry_after) = (ServiceError::parse(body), retry_after(headers));
+        let aws_error = ServiceError::parse(body);
+        let retry_after = parse_retry_after(headers);
         if status == StatusCode::TOO_MANY_REQUESTS || aws_error.is_throttling() {
             return Some(Self { is_throttling: true, may_be_applied: false, retry_after });
         }
@@ -50,30 +51,32 @@ impl TransientFailure {
     }
 }
 
-/// `Retry-After`, which is a number of seconds or a date.
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+/// Returns the pause that the `Retry-After` header asks for. The header holds a number of seconds or a date.
+fn parse_retry_after(headers: &HeaderMap) -> Option<Duration> {
     let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
-    match text.parse() {
-        Ok(seconds) => Some(Duration::from_secs(seconds)),
-        Err(_) => Some(httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).unwrap_or_default()),
+    if let Ok(seconds) = text.parse() {
+        return Some(Duration::from_secs(seconds));
     }
+    let date = httpdate::parse_http_date(text).ok()?;
+    Some(date.duration_since(SystemTime::now()).unwrap_or_default())
 }
 
-/// How often a request is sent again, and the pauses between, which double.
+/// The limits on how often and how soon a request is sent again. The pause doubles with each try.
 #[derive(Debug, Clone, Copy)]
 pub struct RetryPolicy {
-    /// How many tries may follow the first.
+    /// The number of tries that may follow the first.
     pub max_retries: u32,
     /// The shortest pause.
     pub first_pause: Duration,
     /// The longest pause, unless the server asks for a longer one.
     pub longest_pause: Duration,
-    /// No try starts later than this after the first.
+    /// The time after the first try within which every other try must start.
     pub time_limit: Duration,
 }
 
 impl RetryPolicy {
-    /// OpenTofu's count for AWS. The pauses add up to between 3 and 6 s, or about 45 s under throttling.
+    /// The usual policy, which retries as often as OpenTofu does for AWS. The pauses add up to between 3 and 6 s, or
+    /// about 45 s under throttling.
     pub const STANDARD: Self = Self {
         max_retries: 5,
         first_pause: Duration::from_millis(100),
@@ -81,12 +84,13 @@ impl RetryPolicy {
         time_limit: Duration::from_secs(60),
     };
 
-    /// For giving up a lock. One that stays behind keeps everybody out, so this goes on for its whole time limit.
+    /// The policy for releasing a lock. A lock that stays behind blocks everybody, so the retries go on for the whole
+    /// time limit.
     pub const UNLOCK: Self = Self { max_retries: u32::MAX, longest_pause: Duration::from_secs(3), ..Self::STANDARD };
 
-    /// Starts the count for one request, just before its first try.
+    /// Starts to count the retries of one request. Call this just before the first try.
     pub fn start(self) -> Retries {
-        Retries { policy: self, made: 0, started: Instant::now() }
+        Retries { policy: self, count: 0, started: Instant::now() }
     }
 }
 
@@ -94,30 +98,39 @@ impl RetryPolicy {
 #[derive(Debug)]
 pub struct Retries {
     policy: RetryPolicy,
-    made: u32,
+    count: u32,
     started: Instant,
 }
 
 impl Retries {
-    /// The pause before the next try, or `None` if it is time to give up.
-    pub fn next_pause(&mut self, transient: TransientFailure) -> Option<Duration> {
-        let RetryPolicy { max_retries, first_pause, longest_pause, time_limit } = self.policy;
-        let first_pause =
-            if transient.is_throttling { first_pause.max(FIRST_PAUSE_WHEN_THROTTLED) } else { first_pause };
-        let doubled = first_pause.saturating_mul(2_u32.saturating_pow(self.made));
-        // Jitter needs room below the longest pause too.
-        let shortest = doubled.min(longest_pause / 2).max(first_pause);
-        let asked = transient.retry_after.unwrap_or_default();
-        let pause = with_jitter(shortest).min(longest_pause).max(asked);
-        if self.made >= max_retries || asked > LONGEST_RETRY_AFTER || self.started.elapsed() + pause > time_limit {
+    /// Returns the pause before the next try, or `None` if it is time to give up.
+    pub fn next_pause(&mut self, failure: TransientFailure) -> Option<Duration> {
+        let requested_pause = failure.retry_after.unwrap_or_default();
+        let pause = self.backoff(failure.is_throttling).max(requested_pause);
+        if self.count >= self.policy.max_retries
+            || requested_pause > MAX_RETRY_AFTER
+            || self.started.elapsed() + pause > self.policy.time_limit
+        {
             return None;
         }
-        self.made += 1;
+        self.count += 1;
         Some(pause)
+    }
+
+    /// Returns the pause that the policy itself gives before the next try, with jitter.
+    fn backoff(&self, is_throttling: bool) -> Duration {
+        let RetryPolicy { mut first_pause, longest_pause, .. } = self.policy;
+        if is_throttling {
+            first_pause = first_pause.max(FIRST_PAUSE_WHEN_THROTTLED);
+        }
+        let doubled = first_pause.saturating_mul(2_u32.saturating_pow(self.count));
+        // Jitter can double the pause again, and needs room for that below the longest pause.
+        let before_jitter = doubled.min(longest_pause / 2).max(first_pause);
+        with_jitter(before_jitter).min(longest_pause)
     }
 }
 
-/// From `pause` to twice that, so that clients which failed together do not all come back together.
+/// Returns a random time between `pause` and twice that, so that clients which failed together do not retry together.
 pub fn with_jitter(pause: Duration) -> Duration {
     pause + pause.mul_f64(fastrand::f64())
 }
@@ -127,18 +140,21 @@ mod tests {
     use super::*;
 
     fn transient(status: u16, retry_after: Option<&'static str>, body: &str) -> Option<TransientFailure> {
-        let headers = retry_after.map(|text| (RETRY_AFTER, http::HeaderValue::from_static(text))).into_iter().collect();
+        let mut headers = HeaderMap::new();
+        if let Some(text) = retry_after {
+            headers.insert(RETRY_AFTER, http::HeaderValue::from_static(text));
+        }
         TransientFailure::of(status.try_into().unwrap(), &headers, body.as_bytes())
     }
 
     /// The codes are those of botocore's `retries/standard.py`, and of the models of S3 and STS.
     #[test]
     fn what_the_clients_of_aws_retry_is_transient() {
-        let turned_away = Some(TransientFailure { is_throttling: true, ..TransientFailure::UNSENT });
+        let throttled = Some(TransientFailure { is_throttling: true, ..TransientFailure::UNSENT });
         let dynamodb = r#"{"__type":"com.amazonaws.dynamodb.v20120810#ProvisionedThroughputExceededException"}"#;
-        assert_eq!(transient(400, None, dynamodb), turned_away);
-        assert_eq!(transient(503, None, "<Error><Code>SlowDown</Code></Error>"), turned_away);
-        assert_eq!(transient(429, None, ""), turned_away);
+        assert_eq!(transient(400, None, dynamodb), throttled);
+        assert_eq!(transient(503, None, "<Error><Code>SlowDown</Code></Error>"), throttled);
+        assert_eq!(transient(429, None, ""), throttled);
         for (status, body) in [
             (400, "<Error><Code>RequestTimeout</Code></Error>"),
             (409, "<Error><Code>ConditionalRequestConflict</Code></Error>"),
@@ -169,7 +185,7 @@ mod tests {
 
     #[test]
     fn retry_after_is_honoured_unless_it_is_too_long_to_wait() {
-        let pause = |asked| RetryPolicy::STANDARD.start().next_pause(transient(503, Some(asked), "").unwrap());
+        let pause = |header| RetryPolicy::STANDARD.start().next_pause(transient(503, Some(header), "").unwrap());
         assert_eq!(pause("7"), Some(Duration::from_secs(7)));
         assert!(pause("Thu, 01 Jan 1970 00:00:00 GMT").is_some_and(|pause| pause <= Duration::from_secs(2)));
         assert_eq!([pause("3600"), pause("18446744073709551615")], [None, None]);

@@ -1,7 +1,10 @@
 //! The host names of AWS's services.
 
+use bulkhead_model::{Diagnostic, codes};
+
 const COMMERCIAL_DOMAIN: &str = "amazonaws.com";
-/// The domains of the regions that start so. All others are under [`COMMERCIAL_DOMAIN`].
+/// The prefix of the regions in each of AWS's partitions, and that partition's domain. All other regions are under
+/// [`COMMERCIAL_DOMAIN`].
 const PARTITIONS: [(&str, &str); 6] = [
     ("cn-", "amazonaws.com.cn"),
     ("eusc-", "amazonaws.eu"),
@@ -11,33 +14,49 @@ const PARTITIONS: [(&str, &str); 6] = [
     ("eu-isoe-", "cloud.adc-e.uk"),
 ];
 
-/// Which of a service's addresses is wanted.
+/// The choice among a service's endpoints in one region.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct EndpointVariant {
-    /// One whose cryptography is validated by FIPS 140.
+    /// Whether the endpoint's cryptography must be validated under FIPS 140.
     pub is_fips: bool,
-    /// One that has IPv6 too.
+    /// Whether the endpoint must have IPv6 as well as IPv4.
     pub is_dualstack: bool,
 }
 
-/// Whether the regions of one of AWS's partitions are directly under this domain.
-pub fn is_partition_domain(domain: &str) -> bool {
-    domain == COMMERCIAL_DOMAIN || PARTITIONS.iter().any(|(_, own)| *own == domain)
+/// Fails unless `region` is a plain word. It must be one, because it becomes part of host names and of a
+/// signature's scope.
+pub fn check_region(region: &str) -> Result<(), Diagnostic> {
+    if region.is_empty() || !region.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
+        return Err(Diagnostic::error(format!("{region:?} is not an AWS region")).code(codes::INVALID));
+    }
+    Ok(())
 }
 
-/// The host of S3, DynamoDB or STS in a region, unless its partition has no such variant that is known here.
+/// Returns whether the regions of one of AWS's partitions are directly under `domain`.
+pub fn is_partition_domain(domain: &str) -> bool {
+    domain == COMMERCIAL_DOMAIN || PARTITIONS.iter().any(|(_, partition_domain)| *partition_domain == domain)
+}
+
+/// Returns the host of S3, DynamoDB or STS in a region, or `None` if that variant is not known for the region's
+/// partition.
 pub fn service_host(service: &str, region: &str, variant: EndpointVariant) -> Option<String> {
-    let partition = PARTITIONS.iter().find(|(start, _)| region.starts_with(start));
-    let domain = partition.map_or(COMMERCIAL_DOMAIN, |(_, domain)| domain);
+    let domain = match PARTITIONS.iter().find(|(prefix, _)| region.starts_with(prefix)) {
+        Some((_, domain)) => domain,
+        None => COMMERCIAL_DOMAIN,
+    };
     // In GovCloud, the ordinary addresses of DynamoDB and STS are the FIPS ones.
     let is_fips_anyway = region.starts_with("us-gov-") && service != "s3" && !variant.is_dualstack;
     let fips = if variant.is_fips && !is_fips_anyway { "-fips" } else { "" };
-    match (variant.is_dualstack, service, domain) {
-        (false, ..) => Some(format!("{service}{fips}.{region}.{domain}")),
-        (true, "s3", _) => Some(format!("s3{fips}.dualstack.{region}.{domain}")),
-        (true, _, COMMERCIAL_DOMAIN) => Some(format!("{service}{fips}.{region}.api.aws")),
-        (true, _, "amazonaws.com.cn") => Some(format!("{service}{fips}.{region}.api.amazonwebservices.com.cn")),
-        (true, ..) => None,
+    if !variant.is_dualstack {
+        return Some(format!("{service}{fips}.{region}.{domain}"));
+    }
+    if service == "s3" {
+        return Some(format!("s3{fips}.dualstack.{region}.{domain}"));
+    }
+    match domain {
+        COMMERCIAL_DOMAIN => Some(format!("{service}{fips}.{region}.api.aws")),
+        "amazonaws.com.cn" => Some(format!("{service}{fips}.{region}.api.amazonwebservices.com.cn")),
+        _ => None,
     }
 }
 

@@ -1,7 +1,7 @@
-//! AWS credentials by the standard chain, and Signature Version 4.
+//! Finds AWS credentials by the standard chain of sources, and signs requests with Signature Version 4.
 //!
-//! The AWS provider and the S3 backend give their settings the same names, so both come here as
-//! the value of their block.
+//! The AWS provider and the S3 backend give their settings the same names, so this module reads the
+//! value of either one's block.
 
 mod chain;
 mod command;
@@ -12,34 +12,37 @@ mod settings;
 mod shared_file;
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use bulkhead_model::{Diagnostic, Value, codes};
-pub use endpoint::{EndpointVariant, is_partition_domain, service_host};
-pub use error::ServiceError;
 use http::{HeaderMap, HeaderValue, Method};
-use profile::Profiles;
 use reqsign_aws_v4::{Credential, PercentEncodingMode, RequestSigner};
 use reqsign_core::{Context, SignRequest, SigningCredential};
 use reqwest::Url;
 use ring::digest::{SHA256, digest};
-use settings::Settings;
-pub use settings::chooses_identity;
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::OnceCell;
 
+pub use self::endpoint::{EndpointVariant, check_region, is_partition_domain, service_host};
+use self::profile::Profiles;
+use self::settings::Settings;
+pub use self::settings::chooses_identity;
+pub use crate::aws_error::ServiceError;
+use crate::credential_context;
 use crate::crypto::Ring;
-use crate::{Env, credential_context};
+use crate::env::Env;
+use crate::shared_fetch::SharedFetch;
 
-/// Whom the user's settings and environment say that requests come from.
+/// The region whose STS endpoint is used if the user names no region.
+const DEFAULT_REGION: &str = "us-east-1";
+
+/// The AWS identity that requests are made as, according to the user's settings and environment.
 pub struct Identity {
     settings: Settings,
     context: Context,
     region: OnceCell<Option<String>>,
-    /// Locked during a search, so that many callers make one.
-    found: Mutex<Option<(Instant, Result<Keys, Diagnostic>)>>,
+    keys: SharedFetch<Keys, Diagnostic>,
 }
 
-/// Keys that were valid when they were asked for.
+/// AWS access keys, which were valid when [`Identity::keys`] returned them.
 #[derive(Clone)]
 pub struct Keys(Arc<Credential>);
 
@@ -52,43 +55,51 @@ impl Identity {
             settings,
             context: credential_context::context(&env),
             region: OnceCell::new(),
-            found: Mutex::default(),
+            keys: SharedFetch::default(),
         })
     }
 
-    /// The region that the block, a variable or the profile names.
+    /// Returns the region that the block, an environment variable or the profile names.
     pub async fn region(&self) -> Result<Option<String>, Diagnostic> {
-        let read = async || match self.context.env_var("AWS_REGION").or(self.context.env_var("AWS_DEFAULT_REGION")) {
-            Some(region) => Ok(Some(region)),
-            None => Ok(Profiles::load(&self.context).await?.setting("region").map(Into::into)),
-        };
-        self.region.get_or_try_init(read).await.cloned()
+        self.region.get_or_try_init(|| self.find_region()).await.cloned()
     }
 
-    /// The keys, which are searched for again shortly before they expire.
-    pub async fn keys(&self) -> Result<Keys, Diagnostic> {
-        let asked = Instant::now();
-        let mut found = self.found.lock().await;
-        match &*found {
-            Some((_, Ok(keys))) if keys.0.is_valid() => Ok(keys.clone()),
-            // Those who waited for a search share its result, rather than each repeating it in turn.
-            Some((at, result)) if *at > asked => result.clone(),
-            _ => {
-                // The search is rare and its future is large, so every request must not carry room for it.
-                let result = Box::pin(chain::search(self)).await.map(|keys| Keys(Arc::new(keys)));
-                found.insert((Instant::now(), result)).1.clone()
+    async fn find_region(&self) -> Result<Option<String>, Diagnostic> {
+        for variable in ["AWS_REGION", "AWS_DEFAULT_REGION"] {
+            if let Some(region) = self.context.env_var(variable) {
+                return Ok(Some(region));
             }
         }
+        let profiles = Profiles::load(&self.context).await?;
+        Ok(profiles.setting("region").map(Into::into))
+    }
+
+    /// Returns the identity's keys. They are cached, and searched for again shortly before they expire.
+    pub async fn keys(&self) -> Result<Keys, Diagnostic> {
+        let cached = self.keys.lock().await;
+        // Keys that were just found are used even if they expire soon, or each waiting caller would repeat the search.
+        let were_just_found = cached.waited_for_fetch();
+        let is_usable = |keys: &Keys| were_just_found || keys.0.is_valid();
+        // The search is rare and its future is large. Boxing it keeps the future of every request small.
+        cached.get_or_fetch(is_usable, || Box::pin(self.find_keys())).await
+    }
+
+    async fn find_keys(&self) -> Result<Keys, Diagnostic> {
+        let region = self.region().await?.unwrap_or_else(|| DEFAULT_REGION.into());
+        check_region(&region)?;
+        let credential = chain::find_keys(&self.settings, &self.context, region).await?;
+        Ok(Keys(Arc::new(credential)))
     }
 }
 
 impl Keys {
-    /// What must not appear in any output.
+    /// Returns the secret key and any session token, which must not appear in any output.
     pub fn secrets(&self) -> impl Iterator<Item = &str> {
-        [&self.0.secret_access_key].into_iter().chain(&self.0.session_token).map(String::as_str)
+        let secret_key = self.0.secret_access_key.as_str();
+        [Some(secret_key), self.0.session_token.as_deref()].into_iter().flatten()
     }
 
-    /// The `headers` of a request, with its signature.
+    /// Signs a request, and returns its `headers` with the signature added.
     pub async fn sign(
         &self,
         service: &str,
@@ -98,31 +109,23 @@ impl Keys {
         mut headers: HeaderMap,
         body: &[u8],
     ) -> Result<HeaderMap, Diagnostic> {
-        // The signer's own errors may quote a header.
-        let unsigned = || {
-            Diagnostic::error("the request cannot be signed: a header or key has invalid characters")
-                .code(codes::INVALID)
-        };
         // The signer would keep a date that is already there.
         headers.remove("x-amz-date");
-        let hash = HeaderValue::try_from(hex::encode(digest(&SHA256, body))).map_err(|_| unsigned())?;
-        headers.insert("x-amz-content-sha256", hash);
-        let request = http::Request::builder().method(method).uri(url.as_str()).body(());
-        let (mut request, ()) = request.map_err(|_| unsigned())?.into_parts();
+        let body_hash = hex::encode(digest(&SHA256, body));
+        headers.insert("x-amz-content-sha256", HeaderValue::try_from(body_hash).map_err(signing_error)?);
+        let request = http::Request::builder().method(method).uri(url.as_str()).body(()).map_err(signing_error)?;
+        let (mut request, ()) = request.into_parts();
         request.headers = headers;
 
         let encoding = if service == "s3" { PercentEncodingMode::Single } else { PercentEncodingMode::Double };
         let signer = RequestSigner::new(service, region).with_percent_encoding_mode(encoding);
         let context = Context::new().with_crypto(Ring);
-        signer.sign_request(&context, &mut request, Some(&self.0), None).await.map_err(|_| unsigned())?;
+        signer.sign_request(&context, &mut request, Some(&self.0), None).await.map_err(signing_error)?;
         Ok(request.headers)
     }
 }
 
-/// A region becomes part of host names and of the signature's scope, so it must be a plain word.
-pub fn check_region(region: &str) -> Result<(), Diagnostic> {
-    if region.is_empty() || !region.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
-        return Err(Diagnostic::error(format!("{region:?} is not an AWS region")).code(codes::INVALID));
-    }
-    Ok(())
+/// Returns the diagnostic for a request that cannot be signed. It leaves out the cause, which may quote a header.
+fn signing_error<E>(_cause: E) -> Diagnostic {
+    Diagnostic::error("the request cannot be signed: a header or key has invalid characters").code(codes::INVALID)
 }

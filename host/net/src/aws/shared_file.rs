@@ -1,7 +1,7 @@
-//! The syntax of `~/.aws/config` and `~/.aws/credentials`, as AWS's SDK for Go reads it.
+//! Parses `~/.aws/config` and `~/.aws/credentials`, which AWS calls the shared files, as AWS's SDK for Go does.
 //!
-//! It only looks like INI. An INI parser takes an indented line for more of the value before it, and would so lose a
-//! profile's role without a word.
+//! The syntax only looks like INI. An INI parser takes an indented line for more of the value before it, and would so
+//! lose a profile's role without any error.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -9,22 +9,26 @@ use std::io;
 use bulkhead_model::{Diagnostic, codes};
 use reqsign_core::{Context, FileRead};
 
+/// The name of the only profile that reqsign sees in the context from [`SharedFile::sso_context`].
 pub(super) const SSO_PROFILE: &str = "selected";
 
-/// The settings of one section, with their keys in lower case. Empty and nested ones are left out.
-pub(super) type Settings = BTreeMap<String, String>;
+/// The settings of one section, with their keys in lower case. Empty and nested settings are left out.
+pub(super) type Section = BTreeMap<String, String>;
 
-/// The sections of one file, by their headers.
+/// One parsed file.
 #[derive(Clone, Default)]
 pub(super) struct SharedFile {
     path: Option<String>,
-    pub(super) sections: BTreeMap<String, Settings>,
+    /// The sections by their headers, such as `profile production`.
+    pub(super) sections: BTreeMap<String, Section>,
 }
 
 impl SharedFile {
-    /// A file that is not there has no sections. One that cannot be read may have the wanted one, so that is an error.
-    pub(super) async fn read(context: &Context, variable: &str, usual_path: &str) -> Result<Self, Diagnostic> {
-        let path = context.env_var(variable).unwrap_or_else(|| usual_path.into());
+    /// Reads the file that `path_variable` names, or else the one at `default_path`.
+    ///
+    /// A missing file has no sections. A file that cannot be read is an error, because it may hold the wanted profile.
+    pub(super) async fn read(context: &Context, path_variable: &str, default_path: &str) -> Result<Self, Diagnostic> {
+        let path = context.env_var(path_variable).unwrap_or_else(|| default_path.into());
         let Some(path) = context.expand_home_dir(&path) else { return Ok(Self::default()) };
         let unreadable =
             |cause: String| Diagnostic::error(format!("cannot read {path:?}: {cause}")).code(codes::DENIED);
@@ -38,43 +42,62 @@ impl SharedFile {
         Ok(Self { path: Some(path), sections })
     }
 
-    /// A `context` in which reqsign, which has an INI parser and its own rules for finding a profile, reads this file
-    /// as the SSO settings of `profile` under the name [`SSO_PROFILE`], with the session that those name.
-    pub(super) fn with_only_sso_of(&self, profile: &Settings, context: &Context) -> Context {
-        let session =
-            profile.get("sso_session").and_then(|name| self.sections.get_key_value(&format!("sso-session {name}")));
-        let (header, mut text) = (format!("profile {SSO_PROFILE}"), String::new());
-        for (header, settings) in [(&header, profile)].into_iter().chain(session) {
-            text += &format!("[{header}]\n");
-            let sso_settings = settings.iter().filter(|(key, _)| key.starts_with("sso_"));
-            text.extend(sso_settings.map(|(key, value)| format!("{key} = {value}\n")));
+    /// Returns a copy of `context` in which this file holds only the SSO settings of `profile`, under the name
+    /// [`SSO_PROFILE`], and the `sso-session` section that they name.
+    ///
+    /// reqsign must not read the real file, because it has an INI parser and its own rules for finding a profile.
+    pub(super) fn sso_context(&self, profile: &Section, context: &Context) -> Context {
+        let mut text = format_sso_settings(&format!("profile {SSO_PROFILE}"), profile);
+        if let Some(session_name) = profile.get("sso_session") {
+            let header = format!("sso-session {session_name}");
+            if let Some(session) = self.sections.get(&header) {
+                text += &format_sso_settings(&header, session);
+            }
         }
-        context.clone().with_file_read(Tidied { path: self.path.clone(), text, others: context.clone() })
+        context.clone().with_file_read(FileOverride { path: self.path.clone(), text, fallback: context.clone() })
     }
 }
 
-/// Fails with the number of a line that starts a header and does not end it. Any other stray line is passed over.
-fn parse(text: &str) -> Result<BTreeMap<String, Settings>, usize> {
-    let (mut sections, mut header, mut is_nested) = (BTreeMap::<String, Settings>::new(), None, false);
-    for (index, whole_line) in text.lines().enumerate() {
-        let line = whole_line.trim();
+/// Returns the text of a section that has only the SSO settings of `section`.
+fn format_sso_settings(header: &str, section: &Section) -> String {
+    let mut text = format!("[{header}]\n");
+    for (key, value) in section {
+        if key.starts_with("sso_") {
+            text += &format!("{key} = {value}\n");
+        }
+    }
+    text
+}
+
+/// Returns the sections in `text`, or the number of a line that starts a header and does not end it. Any other
+/// malformed line is skipped.
+fn parse(text: &str) -> Result<BTreeMap<String, Section>, usize> {
+    let mut sections = BTreeMap::<String, Section>::new();
+    let mut current_header = None;
+    let mut is_in_nested_settings = false;
+    for (index, untrimmed_line) in text.lines().enumerate() {
+        let line = untrimmed_line.trim();
         if line.starts_with(['#', ';']) {
             continue;
         }
         if let Some(rest) = line.strip_prefix('[') {
-            let (words, _comment) = rest.split_once(']').ok_or(index + 1)?;
-            let words = words.split_whitespace().collect::<Vec<_>>().join(" ");
-            sections.entry(words.clone()).or_default();
-            (header, is_nested) = (Some(words), false);
+            let (header, _comment) = rest.split_once(']').ok_or(index + 1)?;
+            let header = header.split_whitespace().collect::<Vec<_>>().join(" ");
+            sections.entry(header.clone()).or_default();
+            current_header = Some(header);
+            is_in_nested_settings = false;
             continue;
         }
-        let (Some(header), Some((key, value))) = (&header, line.split_once(['=', ':'])) else { continue };
-        if is_nested && whole_line.starts_with(char::is_whitespace) {
+
+        let Some(header) = &current_header else { continue };
+        let Some((key, value)) = line.split_once(['=', ':']) else { continue };
+        let is_indented = untrimmed_line.starts_with(char::is_whitespace);
+        if is_in_nested_settings && is_indented {
             continue;
         }
         let value = without_quotes(without_comment(value));
         // A key with no value, such as `s3 =`, has its own settings indented beneath it.
-        is_nested = value.is_empty() && !whole_line.starts_with(char::is_whitespace);
+        is_in_nested_settings = value.is_empty() && !is_indented;
         if !value.is_empty() {
             sections.entry(header.clone()).or_default().insert(key.trim().to_lowercase(), value.to_owned());
         }
@@ -82,30 +105,39 @@ fn parse(text: &str) -> Result<BTreeMap<String, Settings>, usize> {
     Ok(sections)
 }
 
-/// A comment can follow a value, after white space.
+/// Removes a comment from the end of `value`. Such a comment starts after white space.
 fn without_comment(value: &str) -> &str {
-    let start = [" #", " ;", "\t#", "\t;"].iter().filter_map(|mark| value.find(mark)).min();
-    value[..start.unwrap_or(value.len())].trim()
+    let comment_start = [" #", " ;", "\t#", "\t;"].iter().filter_map(|marker| value.find(marker)).min();
+    value[..comment_start.unwrap_or(value.len())].trim()
 }
 
+/// Removes the quotes around `value`, unless it has the same kind of quote inside too.
 fn without_quotes(value: &str) -> &str {
-    let inside = |quote: char| value.strip_prefix(quote)?.strip_suffix(quote).filter(|inside| !inside.contains(quote));
-    inside('"').or_else(|| inside('\'')).unwrap_or(value)
+    for quote in ['"', '\''] {
+        if let Some(rest) = value.strip_prefix(quote)
+            && let Some(inside) = rest.strip_suffix(quote)
+            && !inside.contains(quote)
+        {
+            return inside;
+        }
+    }
+    value
 }
 
+/// A file reader that gives `text` for the file at `path`, and reads every other file through `fallback`.
 #[derive(Debug)]
-struct Tidied {
+struct FileOverride {
     path: Option<String>,
     text: String,
-    others: Context,
+    fallback: Context,
 }
 
-impl FileRead for Tidied {
+impl FileRead for FileOverride {
     async fn file_read(&self, path: &str) -> reqsign_core::Result<Vec<u8>> {
         if self.path.as_deref() == Some(path) {
             Ok(self.text.clone().into())
         } else {
-            self.others.file_read(path).await
+            self.fallback.file_read(path).await
         }
     }
 }

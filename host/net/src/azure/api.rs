@@ -1,41 +1,45 @@
-//! Requests to the services that hand out tokens, keys and endpoints, all of which answer in JSON.
+//! Requests to the Azure services that hand out tokens, keys and endpoints. All of them respond in JSON.
 
 use std::time::Duration;
 
-use bulkhead_model::{Diagnostic, codes, printable};
-use http::Method;
+use bulkhead_model::Diagnostic;
+use http::{Method, StatusCode};
 use reqsign_core::Context;
 use reqwest::Url;
 use serde_json::Value as Json;
 use url::{Host, form_urlencoded};
 
-use super::invalid;
-use crate::credential_context::explain;
+use super::error::{invalid, request_failed};
+use crate::credential_context::describe_error;
+
+/// The JSON pointers at which the different services put the message of an error.
+const ERROR_MESSAGE_POINTERS: [&str; 3] = ["/error_description", "/error/message", "/message"];
 
 /// A request that changes nothing, and so may be repeated.
-pub(super) struct Call {
-    /// What it is for, to follow "cannot".
+pub(super) struct ApiRequest {
+    /// The purpose of the request, in words that can follow "cannot" in an error.
     purpose: &'static str,
     method: Method,
     url: Url,
     headers: Vec<(&'static str, String)>,
     body: String,
-    /// What must not be shown if the service quotes it.
+    /// The texts to redact if an error quotes them.
     secrets: Vec<String>,
 }
 
-/// What a service or a command said. It holds secrets.
-pub(super) struct Answer {
-    pub(super) purpose: &'static str,
-    pub(super) json: Json,
+/// The JSON that a service or the Azure CLI returned. It holds secrets.
+pub(super) struct ApiResponse {
+    /// The purpose of the request, in words that can follow "cannot" in an error.
+    purpose: &'static str,
+    json: Json,
 }
 
-impl Call {
+impl ApiRequest {
     pub(super) fn new(purpose: &'static str, method: Method, url: &Url) -> Self {
-        let (headers, body, secrets) = Default::default();
-        Self { purpose, method, url: url.clone(), headers, body, secrets }
+        Self { purpose, method, url: url.clone(), headers: Vec::new(), body: String::new(), secrets: Vec::new() }
     }
 
+    /// Appends `segments` to the path of the URL.
     pub(super) fn path<'a>(mut self, segments: impl IntoIterator<Item = &'a str>) -> Self {
         if let Ok(mut path) = self.url.path_segments_mut() {
             path.pop_if_empty().extend(segments);
@@ -43,9 +47,9 @@ impl Call {
         self
     }
 
-    /// Adds a parameter, unless the user's URL has it already.
+    /// Adds a query parameter, unless the user's URL has it already.
     pub(super) fn query(mut self, name: &str, value: &str) -> Self {
-        if !self.url.query_pairs().any(|(own, _)| own == name) {
+        if !self.url.query_pairs().any(|(existing, _)| existing == name) {
             self.url.query_pairs_mut().append_pair(name, value);
         }
         self
@@ -56,82 +60,103 @@ impl Call {
         self
     }
 
-    pub(super) fn bearer(self, token: &str) -> Self {
-        self.header("authorization", &format!("Bearer {token}")).hiding(token)
+    pub(super) fn bearer_token(self, token: &str) -> Self {
+        self.header("authorization", &format!("Bearer {token}")).redact(token)
     }
 
-    pub(super) fn form<'a>(self, fields: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
-        Self { body, ..self }.header("content-type", "application/x-www-form-urlencoded")
+    pub(super) fn form<'a>(mut self, fields: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        self.body = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
+        self.header("content-type", "application/x-www-form-urlencoded")
     }
 
-    pub(super) fn hiding(mut self, secret: &str) -> Self {
-        self.secrets.extend([secret.into(), form_urlencoded::byte_serialize(secret.as_bytes()).collect()]);
+    /// Keeps `secret` out of errors, both as it is and in the encoding of a form.
+    pub(super) fn redact(mut self, secret: &str) -> Self {
+        self.secrets.push(secret.into());
+        self.secrets.push(form_urlencoded::byte_serialize(secret.as_bytes()).collect());
         self
     }
 
-    pub(super) async fn send(self, context: &Context) -> Result<Answer, Diagnostic> {
-        let cause = match context.http_send(self.request()?).await {
-            Ok(response) => {
-                let (status, json) = (response.status(), serde_json::from_slice(response.body()).unwrap_or_default());
-                if status.is_success() {
-                    return Ok(Answer { purpose: self.purpose, json });
+    pub(super) async fn send(self, context: &Context) -> Result<ApiResponse, Diagnostic> {
+        let mut cause = match context.http_send(self.to_http()?).await {
+            Ok(http_response) => {
+                let response = ApiResponse::parse(self.purpose, http_response.body());
+                if http_response.status().is_success() {
+                    return Ok(response);
                 }
-                let said = ["/error_description", "/error/message", "/message"];
-                let said = said.iter().find_map(|at| json.pointer(at)?.as_str()).map(|text| format!(": {text}"));
-                format!("{} answered {status}{}", self.url.host_str().unwrap_or_default(), said.unwrap_or_default())
+                self.describe_refusal(http_response.status(), &response)
             }
-            Err(error) => explain(&error),
+            Err(error) => describe_error(&error),
         };
-        let cause = self.secrets.iter().fold(cause, |cause, secret| cause.replace(secret, "(secret)"));
-        Err(failed(self.purpose, &cause))
-    }
-
-    fn request(&self) -> Result<http::Request<bytes::Bytes>, Diagnostic> {
-        let mut request = http::Request::builder().method(&self.method).uri(self.url.as_str());
-        if self.method == Method::POST {
-            request = request.header("content-length", self.body.len());
+        for secret in &self.secrets {
+            cause = cause.replace(secret, "(secret)");
         }
-        let request = self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
-        request.body(self.body.clone().into()).map_err(|_| failed(self.purpose, "a token has invalid characters"))
+        Err(request_failed(self.purpose, &cause))
+    }
+
+    fn to_http(&self) -> Result<http::Request<bytes::Bytes>, Diagnostic> {
+        let mut builder = http::Request::builder().method(&self.method).uri(self.url.as_str());
+        if self.method == Method::POST {
+            builder = builder.header("content-length", self.body.len());
+        }
+        for (name, value) in &self.headers {
+            builder = builder.header(*name, value);
+        }
+        let body = self.body.clone().into();
+        builder.body(body).map_err(|_| request_failed(self.purpose, "a token has invalid characters"))
+    }
+
+    fn describe_refusal(&self, status: StatusCode, response: &ApiResponse) -> String {
+        let host = self.url.host_str().unwrap_or_default();
+        match ERROR_MESSAGE_POINTERS.iter().find_map(|pointer| response.json.pointer(pointer)?.as_str()) {
+            Some(message) => format!("{host} answered {status}: {message}"),
+            None => format!("{host} answered {status}"),
+        }
     }
 }
 
-impl Answer {
-    /// The string at a JSON pointer.
-    pub(super) fn text(&self, pointer: &str) -> Result<String, Diagnostic> {
-        let text = self.json.pointer(pointer).and_then(Json::as_str).filter(|text| !text.is_empty());
-        text.map(Into::into).ok_or_else(|| failed(self.purpose, &format!("the answer has no `{pointer}`")))
+impl ApiResponse {
+    /// Parses `body`. One that is not JSON counts as having no fields.
+    pub(super) fn parse(purpose: &'static str, body: &[u8]) -> Self {
+        Self { purpose, json: serde_json::from_slice(body).unwrap_or_default() }
     }
 
-    /// A field in seconds, which some services write as a string.
+    /// Returns the string at a JSON pointer, and fails if it is missing or empty.
+    pub(super) fn string(&self, pointer: &str) -> Result<String, Diagnostic> {
+        match self.json.pointer(pointer).and_then(Json::as_str) {
+            Some(text) if !text.is_empty() => Ok(text.into()),
+            _ => Err(request_failed(self.purpose, &format!("the response has no field `{pointer}`"))),
+        }
+    }
+
+    /// Returns a field that holds a number of seconds. Some services write that number as a string.
     pub(super) fn seconds(&self, name: &str) -> Option<Duration> {
-        let field = &self.json[name];
-        field.as_u64().or_else(|| field.as_str()?.parse().ok()).map(Duration::from_secs)
+        let seconds = match &self.json[name] {
+            Json::String(text) => text.parse().ok()?,
+            other => other.as_u64()?,
+        };
+        Some(Duration::from_secs(seconds))
     }
 }
 
-pub(super) fn failed(purpose: &str, cause: &str) -> Diagnostic {
-    let cause = cause.trim().lines().next().unwrap_or_default();
-    Diagnostic::error(format!("cannot {purpose}: {}", printable(cause))).code(codes::DENIED)
+/// Parses an HTTP or HTTPS URL. The error calls it by its `description` and does not quote it, as it may hold a secret.
+pub(super) fn parse_url(description: &str, text: &str) -> Result<Url, Diagnostic> {
+    match Url::parse(text) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
+        _ => Err(invalid(format!("{description} is not an HTTP or HTTPS URL"))),
+    }
 }
 
-/// The error does not quote the text, which may hold a secret.
-pub(super) fn url(what: &str, text: &str) -> Result<Url, Diagnostic> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or_else(|| invalid(format!("{what} is not an HTTP or HTTPS URL")))
-}
-
-/// A URL that a secret may be sent to.
-pub(super) fn secure_url(what: &str, text: &str) -> Result<Url, Diagnostic> {
-    let url = url(what, text)?;
+/// Parses a URL that secrets will be sent to, which must use HTTPS unless its host is loopback.
+pub(super) fn parse_secure_url(description: &str, text: &str) -> Result<Url, Diagnostic> {
+    let url = parse_url(description, text)?;
     let is_loopback = match url.host() {
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
+        Some(Host::Domain(name)) => name == "localhost",
+        None => false,
     };
     if url.scheme() == "https" || is_loopback {
         return Ok(url);
     }
-    Err(invalid(format!("{what} must use HTTPS, since credentials are sent to it")))
+    Err(invalid(format!("{description} must use HTTPS, since credentials are sent to it")))
 }

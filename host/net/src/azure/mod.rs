@@ -1,17 +1,19 @@
 //! An Azure storage account: where its blobs are, and how requests to it are authorised.
 //!
-//! reqsign signs. Its credential sources are not used, because they ask only for tokens to storage,
-//! and looking up an account's key takes one to Resource Manager.
+//! The reqsign library signs the requests. Its credential sources are not used, because they ask only for tokens to
+//! storage, and looking up an account's key needs a token to Resource Manager.
 
 mod api;
+mod cli;
 mod cloud;
 mod entra;
+mod error;
 mod settings;
+mod token;
 
 use std::path::Path;
-use std::time::Instant;
 
-use bulkhead_model::{Diagnostic, Value, codes};
+use bulkhead_model::{Diagnostic, Value};
 use http::Method;
 use http::request::Parts;
 use parking_lot::Mutex;
@@ -20,14 +22,17 @@ use reqsign_core::{Context, SignRequest};
 use reqwest::Url;
 use tokio::sync::OnceCell;
 
-use self::api::Call;
+use self::api::{ApiRequest, parse_secure_url};
 use self::cloud::Cloud;
-use self::entra::{Source, Token};
-use self::settings::{Access, Endpoint, Settings};
-use crate::{Env, credential_context};
+use self::entra::TokenSource;
+use self::error::invalid;
+use self::settings::{Authorization, BlobEndpoint, Settings};
+use self::token::Token;
+use crate::credential_context;
+use crate::env::Env;
 
-/// What tokens for blobs are issued for, in every cloud.
-const STORAGE: &str = "https://storage.azure.com";
+/// The resource that tokens for blobs are issued for, in every cloud.
+const STORAGE_RESOURCE: &str = "https://storage.azure.com";
 
 /// The storage account that an `azurerm` backend's settings name.
 pub struct Account {
@@ -35,93 +40,122 @@ pub struct Account {
     context: Context,
     cloud: OnceCell<Cloud>,
     endpoint: OnceCell<Url>,
-    key: OnceCell<String>,
-    token: Mutex<Option<Token>>,
+    looked_up_key: OnceCell<String>,
+    storage_token: Mutex<Option<Token>>,
 }
 
 impl Account {
-    /// Reads the settings in `block`, whose paths start at `project`. Nothing is looked up until it is needed.
+    /// Reads the settings in `block`, whose paths are relative to `project`. Nothing is looked up until it is needed.
     pub fn new(block: &Value, project: &Path, env: &Env) -> Result<Self, Diagnostic> {
-        let (settings, context) = (Settings::read(block, project, env)?, credential_context::context(env));
-        let (cloud, endpoint, key, token) = Default::default();
-        Ok(Self { settings, context, cloud, endpoint, key, token })
+        Ok(Self {
+            settings: Settings::read(block, project, env)?,
+            context: credential_context::context(env),
+            cloud: OnceCell::new(),
+            endpoint: OnceCell::new(),
+            looked_up_key: OnceCell::new(),
+            storage_token: Mutex::new(None),
+        })
     }
 
-    /// The URL under which its containers are.
+    /// Returns the URL under which the account's containers are.
     pub async fn endpoint(&self) -> Result<&Url, Diagnostic> {
-        let find = async || match &self.settings.endpoint {
-            Endpoint::Named(url) => Ok(url.clone()),
-            Endpoint::Usual => self.cloud().await?.blob_endpoint(&self.settings.account),
-            Endpoint::LookedUp(source) => {
-                let call = self.manage(source, "look up the blob endpoint", Method::GET, None).await?;
-                let found = call.send(&self.context).await?.text("/properties/primaryEndpoints/blob")?;
-                api::secure_url("the account's blob endpoint", &found)
-            }
-        };
-        self.endpoint.get_or_try_init(find).await
+        self.endpoint.get_or_try_init(|| self.find_endpoint()).await
     }
 
     /// Authorises a request, which must have all its other headers, `Content-Length` among them.
     pub async fn sign(&self, request: &mut Parts) -> Result<(), Diagnostic> {
-        let shared = |key| Credential::with_shared_key(&self.settings.account, key);
-        let credential = match &self.settings.access {
-            Access::Key(key) => shared(key),
-            Access::Sas(token) => Credential::with_sas_token(token),
-            Access::Token(source) => Credential::with_bearer_token(&self.token(source).await?, None),
-            Access::LookedUpKey(source) => shared(self.key.get_or_try_init(|| self.look_up_key(source)).await?),
+        let account_name = &self.settings.account_name;
+        let credential = match &self.settings.authorization {
+            Authorization::AccessKey(key) => Credential::with_shared_key(account_name, key),
+            Authorization::SasToken(token) => Credential::with_sas_token(token),
+            Authorization::EntraToken(source) => {
+                let token = self.storage_token(source).await?;
+                Credential::with_bearer_token(&token, None)
+            }
+            Authorization::LookedUpKey(source) => {
+                let key = self.looked_up_key.get_or_try_init(|| self.look_up_key(source)).await?;
+                Credential::with_shared_key(account_name, key)
+            }
         };
-        // The signer's own errors may quote a header.
-        let signed = RequestSigner::new().sign_request(&self.context, request, Some(&credential), None).await;
-        signed.map_err(|_| invalid("the request cannot be signed: a header, key or token has invalid characters"))
+        let result = RequestSigner::new().sign_request(&self.context, request, Some(&credential), None).await;
+        // The signer's own error is left out, because it may quote a header.
+        result.map_err(|_| invalid("the request cannot be signed: a header, key or token has invalid characters"))
     }
 
     async fn cloud(&self) -> Result<&Cloud, Diagnostic> {
-        self.cloud.get_or_try_init(|| self.settings.cloud.find(&self.context)).await
+        self.cloud.get_or_try_init(|| self.settings.cloud.resolve(&self.context)).await
     }
 
-    /// One caller replaces a token that is half used up, while the others carry on with it: a lease
-    /// must be renewed on time even if Entra is slow or down.
-    async fn token(&self, source: &Source) -> Result<String, Diagnostic> {
-        if let Some(token) = self.token.lock().as_mut().filter(|token| token.expires > Instant::now())
-            && !token.claim_renewal()
-        {
-            return Ok(token.secret.clone());
-        }
-        match source.token(&self.context, self.cloud().await?, STORAGE).await {
-            Ok(token) => Ok(self.token.lock().insert(token).secret.clone()),
-            Err(error) => {
-                self.token.lock().clone().filter(|old| old.expires > Instant::now()).map(|old| old.secret).ok_or(error)
+    async fn find_endpoint(&self) -> Result<Url, Diagnostic> {
+        match &self.settings.endpoint {
+            BlobEndpoint::Explicit(url) => Ok(url.clone()),
+            BlobEndpoint::Default => self.cloud().await?.blob_endpoint(&self.settings.account_name),
+            BlobEndpoint::LookedUp(source) => {
+                let request = self.resource_manager_request(source, "look up the blob endpoint", Method::GET).await?;
+                let response = request.send(&self.context).await?;
+                let url = response.string("/properties/primaryEndpoints/blob")?;
+                parse_secure_url("the account's blob endpoint", &url)
             }
         }
     }
 
-    async fn look_up_key(&self, source: &Source) -> Result<String, Diagnostic> {
-        let call = self.manage(source, "look up the storage account's key", Method::POST, Some("listKeys")).await?;
-        call.send(&self.context).await?.text("/keys/0/value")
+    /// Returns a token for the blob service.
+    ///
+    /// One caller renews a token that is half used up, while the others go on using it. They must not wait for that
+    /// caller, as they would with a [`SharedFetch`](crate::SharedFetch), because the lease on the state has to be
+    /// renewed on time even if Entra is slow or down.
+    async fn storage_token(&self, source: &TokenSource) -> Result<String, Diagnostic> {
+        if let Some(token) = &mut *self.storage_token.lock()
+            && !token.is_expired()
+            && !token.claim_renewal()
+        {
+            return Ok(token.secret.clone());
+        }
+        let fetched = source.token(&self.context, self.cloud().await?, STORAGE_RESOURCE).await;
+
+        let mut cached = self.storage_token.lock();
+        match fetched {
+            Ok(token) => Ok(cached.insert(token).secret.clone()),
+            Err(error) => match &*cached {
+                Some(old_token) if !old_token.is_expired() => Ok(old_token.secret.clone()),
+                _ => Err(error),
+            },
+        }
     }
 
-    /// A request to Resource Manager about the account.
-    async fn manage(
+    async fn look_up_key(&self, source: &TokenSource) -> Result<String, Diagnostic> {
+        let request = self.resource_manager_request(source, "look up the storage account's key", Method::POST).await?;
+        let response = request.path(["listKeys"]).send(&self.context).await?;
+        response.string("/keys/0/value")
+    }
+
+    /// Returns an authorised request for the account's URL at Resource Manager.
+    async fn resource_manager_request(
         &self,
-        source: &Source,
+        source: &TokenSource,
         purpose: &'static str,
         method: Method,
-        action: Option<&str>,
-    ) -> Result<Call, Diagnostic> {
-        let (Settings { account, resource_group, subscription, .. }, cloud) = (&self.settings, self.cloud().await?);
-        let subscription = match subscription {
-            Some(subscription) => subscription.clone(),
-            None => entra::cli_subscription(&self.context).await?,
+    ) -> Result<ApiRequest, Diagnostic> {
+        let cloud = self.cloud().await?;
+        let subscription_id = match &self.settings.subscription_id {
+            Some(id) => id.clone(),
+            None => cli::selected_subscription(&self.context).await?,
         };
         let token = source.token(&self.context, cloud, &cloud.audience).await?;
-        let group = ["subscriptions", &subscription, "resourceGroups", resource_group];
-        let path =
-            group.into_iter().chain(["providers", "Microsoft.Storage", "storageAccounts", account]).chain(action);
-        let call = Call::new(purpose, method, &cloud.manager).path(path);
-        Ok(call.query("api-version", "2023-01-01").bearer(&token.secret))
+        let Settings { resource_group, account_name, .. } = &self.settings;
+        let path = [
+            "subscriptions",
+            &subscription_id,
+            "resourceGroups",
+            resource_group,
+            "providers",
+            "Microsoft.Storage",
+            "storageAccounts",
+            account_name,
+        ];
+        Ok(ApiRequest::new(purpose, method, &cloud.resource_manager)
+            .path(path)
+            .query("api-version", "2023-01-01")
+            .bearer_token(&token.secret))
     }
-}
-
-fn invalid(summary: impl Into<String>) -> Diagnostic {
-    Diagnostic::error(summary).code(codes::INVALID)
 }

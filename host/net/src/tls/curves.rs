@@ -18,27 +18,39 @@ use rustls::{Error, NamedGroup, PeerMisbehaved, SignatureAlgorithm, SignatureSch
 type VerifyHash = fn(key: &[u8], hash: &[u8], signature: &[u8]) -> Result<(), signature::Error>;
 type Algorithm = &'static dyn SignatureVerificationAlgorithm;
 
-/// `provider` with these additions, each after what it has itself. It is made once, so its tables are leaked.
-pub(super) fn added_to(mut provider: CryptoProvider) -> CryptoProvider {
-    let WebPkiSupportedAlgorithms { all, mapping } = provider.signature_verification_algorithms;
-    // In TLS 1.2 a scheme names only the hash, and the key may be on any curve. TLS 1.3 uses the first of each list.
-    let additions = |scheme| -> &'static [Algorithm] {
-        match scheme {
-            SignatureScheme::ECDSA_NISTP256_SHA256 => const { &[&P521_SHA256] },
-            SignatureScheme::ECDSA_NISTP384_SHA384 => const { &[&P521_SHA384] },
-            SignatureScheme::ECDSA_NISTP521_SHA512 => const { &[&P521_SHA512, &P384_SHA512, &P256_SHA512] },
-            _ => &[],
-        }
-    };
-    let schemes = mapping.iter().copied().chain([(SignatureScheme::ECDSA_NISTP521_SHA512, &[][..])]);
-    let mapping: Vec<_> = schemes.map(|(scheme, own)| (scheme, &*[own, additions(scheme)].concat().leak())).collect();
-    let all: Vec<_> = all.iter().chain(mapping.iter().flat_map(|(scheme, _)| additions(*scheme))).copied().collect();
+/// Returns `provider` with the algorithms of this module added after its own.
+///
+/// rustls needs static tables, so they are leaked. That costs little, because this is called only once.
+pub(super) fn with_missing_algorithms(mut provider: CryptoProvider) -> CryptoProvider {
+    let built_in = provider.signature_verification_algorithms;
+    let mut all = built_in.all.to_vec();
+    let mut mapping = built_in.mapping.to_vec();
+    mapping.push((SignatureScheme::ECDSA_NISTP521_SHA512, &[]));
+    for (scheme, algorithms) in &mut mapping {
+        let added = added_algorithms(*scheme);
+        *algorithms = [*algorithms, added].concat().leak();
+        all.extend_from_slice(added);
+    }
     provider.signature_verification_algorithms = WebPkiSupportedAlgorithms { all: all.leak(), mapping: mapping.leak() };
     // A TLS 1.2 server uses a certificate only if the client offers its curve for key exchange.
     provider.kx_groups.push(&P521KeyExchange);
     provider
 }
 
+/// Returns the algorithms that this module adds for `scheme`.
+///
+/// In TLS 1.2 a scheme names only the hash, and the key may be on any curve. TLS 1.3 uses only the first algorithm
+/// that a scheme has.
+fn added_algorithms(scheme: SignatureScheme) -> &'static [Algorithm] {
+    match scheme {
+        SignatureScheme::ECDSA_NISTP256_SHA256 => const { &[&P521_SHA256] },
+        SignatureScheme::ECDSA_NISTP384_SHA384 => const { &[&P521_SHA384] },
+        SignatureScheme::ECDSA_NISTP521_SHA512 => const { &[&P521_SHA512, &P384_SHA512, &P256_SHA512] },
+        _ => &[],
+    }
+}
+
+/// The verification of ECDSA signatures for one curve and one hash.
 #[derive(Debug)]
 struct Ecdsa {
     curve: AlgorithmIdentifier,
@@ -72,7 +84,8 @@ impl SignatureVerificationAlgorithm for Ecdsa {
         let hash = digest::digest(self.hash, message);
         // The library refuses a hash that is short for its curve. Leading zeros leave it the same number.
         let padding = vec![0; SHA512.output_len() - self.hash.output_len()];
-        (self.verify_hash)(key, &[&padding, hash.as_ref()].concat(), signature).map_err(|_| InvalidSignature)
+        let padded_hash = [&padding, hash.as_ref()].concat();
+        (self.verify_hash)(key, &padded_hash, signature).map_err(|_| InvalidSignature)
     }
 
     fn public_key_alg_id(&self) -> AlgorithmIdentifier {
@@ -84,7 +97,7 @@ impl SignatureVerificationAlgorithm for Ecdsa {
     }
 }
 
-/// The key of a client's certificate, if it is on P-521.
+/// Returns the signing key for a client's certificate, if it is on P-521.
 pub(super) fn p521_signing_key(key: &PrivateKeyDer) -> Option<Arc<dyn SigningKey>> {
     let key = match key {
         PrivateKeyDer::Pkcs8(der) => p521::SecretKey::from_pkcs8_der(der.secret_pkcs8_der()).ok()?,
@@ -94,7 +107,7 @@ pub(super) fn p521_signing_key(key: &PrivateKeyDer) -> Option<Arc<dyn SigningKey
     Some(Arc::new(P521Key::from(key)))
 }
 
-/// A key pair, to sign with or for one key exchange.
+/// A key pair, which is used either for signing or for one key exchange.
 #[derive(Debug, Clone)]
 struct P521Key {
     secret: p521::SecretKey,
@@ -104,7 +117,8 @@ struct P521Key {
 
 impl From<p521::SecretKey> for P521Key {
     fn from(secret: p521::SecretKey) -> Self {
-        Self { public: secret.public_key().to_sec1_point(false).as_bytes().to_vec(), secret }
+        let public = secret.public_key().to_sec1_point(false).as_bytes().to_vec();
+        Self { secret, public }
     }
 }
 
@@ -124,8 +138,10 @@ impl SigningKey for P521Key {
 
 impl Signer for P521Key {
     fn sign(&self, message: &[u8]) -> Result<Vec<u8>, Error> {
-        let signed: Result<p521::ecdsa::Signature, _> = p521::ecdsa::SigningKey::from(&self.secret).try_sign(message);
-        Ok(signed.map_err(|error| Error::General(error.to_string()))?.to_der().as_bytes().to_vec())
+        let key = p521::ecdsa::SigningKey::from(&self.secret);
+        let signature: p521::ecdsa::Signature =
+            key.try_sign(message).map_err(|error| Error::General(error.to_string()))?;
+        Ok(signature.to_der().as_bytes().to_vec())
     }
 
     fn scheme(&self) -> SignatureScheme {
@@ -138,7 +154,7 @@ struct P521KeyExchange;
 
 impl SupportedKxGroup for P521KeyExchange {
     fn start(&self) -> Result<Box<dyn ActiveKeyExchange>, Error> {
-        // 521 bits are 65 bytes and one bit. Next to none of those numbers is out of range for a key.
+        // 521 bits are 65 bytes and one bit. Almost none of those numbers is out of range for a key.
         let mut bytes = [0; 66];
         super::CRYPTO.secure_random.fill(&mut bytes)?;
         bytes[0] &= 1;

@@ -1,13 +1,13 @@
-//! What a user can do about a certificate that was refused.
+//! Tells the user what to do when a server's certificate is refused.
 
 use std::error::Error;
 use std::io;
 
 use rustls::CertificateError;
 
-/// The hint for a connection that failed for the server's certificate. Another try would fail in the same way.
+/// Returns a hint if a connection failed because of the server's certificate. Another try would then fail too.
 pub fn certificate_hint(error: &(dyn Error + 'static)) -> Option<&'static str> {
-    Some(match certificate_error(error)? {
+    let hint = match find_certificate_error(error)? {
         CertificateError::UnknownIssuer => {
             "no trusted authority signed the server's certificate; give its CA, or the certificate if it is \
              self-signed; an expired CA does not count, and an intermediate one may be needed too"
@@ -26,10 +26,12 @@ pub fn certificate_hint(error: &(dyn Error + 'static)) -> Option<&'static str> {
             "the certificate is not valid yet; check this machine's clock"
         }
         _ => "issue a certificate for serverAuth that has no unusual critical extension",
-    })
+    };
+    Some(hint)
 }
 
-fn certificate_error<'a>(mut error: &'a (dyn Error + 'static)) -> Option<&'a CertificateError> {
+/// Searches `error` and its causes for the reason why rustls refused a certificate.
+fn find_certificate_error<'a>(mut error: &'a (dyn Error + 'static)) -> Option<&'a CertificateError> {
     loop {
         if let Some(rustls::Error::InvalidCertificate(cause)) = error.downcast_ref() {
             return Some(cause);

@@ -17,13 +17,13 @@ use verifier::{Authorities, Verifier};
 
 #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in a fraction of the time")]
 static CRYPTO: LazyLock<Arc<CryptoProvider>> =
-    LazyLock::new(|| Arc::new(curves::added_to(crypto::ring::default_provider())));
+    LazyLock::new(|| Arc::new(curves::with_missing_algorithms(crypto::ring::default_provider())));
 
-/// A machine with no authorities has an empty store, and trusts no server.
+/// The certificate authorities of this machine. If it has none, no server is trusted.
 static SYSTEM_AUTHORITIES: LazyLock<Arc<Authorities>> =
-    LazyLock::new(|| Arc::new(Authorities::usable_among(rustls_native_certs::load_native_certs().certs)));
+    LazyLock::new(|| Arc::new(Authorities::ignoring_unreadable(rustls_native_certs::load_native_certs().certs)));
 
-/// The cryptography that all of the host's TLS uses.
+/// Returns the cryptography that all of the host's TLS uses.
 pub fn crypto() -> Arc<CryptoProvider> {
     CRYPTO.clone()
 }
@@ -31,63 +31,72 @@ pub fn crypto() -> Arc<CryptoProvider> {
 /// Certificates, in the order in which their PEM text has them.
 pub type Certificates = Vec<CertificateDer<'static>>;
 
-/// Which servers a client accepts.
+/// The servers that a client accepts.
 pub enum Trust {
-    /// Those that one of the system's authorities signed.
+    /// Servers whose certificate was signed by one of the system's authorities.
     System,
-    /// Those that one of these authorities signed, and those that have one of these very certificates.
+    /// Servers whose certificate is one of these, or was signed by one of these.
     Only(Certificates),
-    /// The same, whatever name their certificate has.
+    /// The servers that [`Only`](Self::Only) accepts, without a check of the host name in their certificate.
     SignedBy(Certificates),
-    /// Any, for when the user asks to skip verification.
+    /// Every server. This is for a user who asks to skip verification.
     Anyone,
 }
 
-/// The settings of a client, which presents `identity` if it has one.
+/// Returns the TLS settings of a client. `identity` is the client's own certificate chain and key, if it has them.
 pub fn config(
     trust: Trust,
     identity: Option<(Certificates, PrivateKeyDer<'static>)>,
 ) -> Result<ClientConfig, Diagnostic> {
-    let unusable = |error| Diagnostic::error(format!("the TLS settings are unusable: {error}")).code(codes::INVALID);
-    let given = |certificates| Authorities::new(certificates).map(Arc::new).map_err(unusable);
-    let verifier = match trust {
-        Trust::System => Verifier { authorities: Some(SYSTEM_AUTHORITIES.clone()), checks_name: true },
-        Trust::Only(certificates) => Verifier { authorities: Some(given(certificates)?), checks_name: true },
-        Trust::SignedBy(certificates) => Verifier { authorities: Some(given(certificates)?), checks_name: false },
-        Trust::Anyone => Verifier { authorities: None, checks_name: false },
-    };
-    let builder = ClientConfig::builder_with_provider(CRYPTO.clone());
-    let builder = builder.with_safe_default_protocol_versions().map_err(unusable)?;
-    let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
-    Ok(match identity {
-        Some((chain, key)) => {
-            let identity = certified_key(chain, key).map_err(unusable)?;
-            builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))
-        }
-        None => builder.with_no_client_auth(),
-    })
+    build_config(trust, identity)
+        .map_err(|error| Diagnostic::error(format!("the TLS settings are unusable: {error}")).code(codes::INVALID))
 }
 
-/// rustls would compare the key with the certificate too, but cannot read one of X.509 version 1.
+fn build_config(
+    trust: Trust,
+    identity: Option<(Certificates, PrivateKeyDer<'static>)>,
+) -> Result<ClientConfig, rustls::Error> {
+    let checks_name = matches!(trust, Trust::System | Trust::Only(_));
+    let authorities = match trust {
+        Trust::System => Some(SYSTEM_AUTHORITIES.clone()),
+        Trust::Only(certificates) | Trust::SignedBy(certificates) => Some(Arc::new(Authorities::new(certificates)?)),
+        Trust::Anyone => None,
+    };
+    let builder = ClientConfig::builder_with_provider(CRYPTO.clone())
+        .with_safe_default_protocol_versions()?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(Verifier { authorities, checks_name }));
+    let Some((chain, key)) = identity else {
+        return Ok(builder.with_no_client_auth());
+    };
+    let resolver = SingleCertAndKey::from(certified_key(chain, key)?);
+    Ok(builder.with_client_cert_resolver(Arc::new(resolver)))
+}
+
+/// Pairs a client's certificate chain with its key, and fails if the two do not match.
+///
+/// rustls has such a check too, but it cannot read a certificate of X.509 version 1.
 fn certified_key(chain: Certificates, key: PrivateKeyDer<'static>) -> Result<CertifiedKey, rustls::Error> {
     let key = match curves::p521_signing_key(&key) {
         Some(key) => key,
         None => CRYPTO.key_provider.load_private_key(key)?,
     };
-    let certified = chain.first().and_then(verifier::public_key_of);
-    if certified.zip(key.public_key()).is_some_and(|(certified, own)| certified != own) {
+    if let Some(key_in_certificate) = chain.first().and_then(verifier::public_key_of)
+        && let Some(public_key) = key.public_key()
+        && key_in_certificate != public_key
+    {
         return Err(InconsistentKeys::KeyMismatch.into());
     }
     Ok(CertifiedKey::new(chain, key))
 }
 
-/// The certificates in PEM text, if it has any and all are well formed.
+/// Returns the certificates in PEM text, if it has any and all of them are well formed.
 pub fn certificates(pem: &[u8]) -> Option<Certificates> {
-    let all: Certificates = CertificateDer::pem_slice_iter(pem).collect::<Result<_, _>>().ok()?;
-    (!all.is_empty()).then_some(all)
+    let certificates: Certificates = CertificateDer::pem_slice_iter(pem).collect::<Result<_, _>>().ok()?;
+    if certificates.is_empty() { None } else { Some(certificates) }
 }
 
-/// The first unencrypted private key in PEM text.
+/// Returns the first unencrypted private key in PEM text.
 pub fn private_key(pem: &[u8]) -> Option<PrivateKeyDer<'static>> {
     PrivateKeyDer::from_pem_slice(pem).ok()
 }

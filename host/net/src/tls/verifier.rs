@@ -1,8 +1,8 @@
 //! Checks a server's certificate.
 //!
-//! webpki does that for all but two kinds, which it refuses for their form although the usual `openssl` commands
-//! make them: a certificate of X.509 version 1, and one that is marked as an authority. Those are checked here, and
-//! must be trusted themselves or be signed by a trusted authority with no other in between.
+//! webpki, the library that rustls uses for this, refuses two kinds of certificate that the usual `openssl` commands
+//! make: one of X.509 version 1, and one that is marked as an authority. This module checks those itself. They must
+//! be trusted themselves, or be signed by a trusted authority with no other in between.
 
 use std::sync::Arc;
 
@@ -21,34 +21,42 @@ use x509_cert::ext::pkix::{BasicConstraints, ExtendedKeyUsage, KeyUsage, NameCon
 
 use super::{CRYPTO, Certificates};
 
-/// `Raw` puts no limit on the length of a serial number.
+/// A parsed certificate. The `Raw` profile puts no limit on the length of a serial number.
 type Certificate = CertificateInner<Raw>;
 
+/// The checks that a client applies to a server's certificate.
 #[derive(Debug)]
 pub(super) struct Verifier {
-    /// With none, any certificate passes. The server must still prove that it has the key.
+    /// The trusted authorities. With `None`, any certificate passes, but the server must still prove that it has
+    /// the key.
     pub(super) authorities: Option<Arc<Authorities>>,
+    /// Whether the certificate must have the name that the client connects to.
     pub(super) checks_name: bool,
 }
 
+/// The certificates that a client trusts.
 #[derive(Debug)]
 pub(super) struct Authorities {
-    /// All that are trusted. A server may present one of them as its own.
+    /// All trusted certificates. A server may present one of them as its own.
     certificates: Certificates,
-    /// Those of them that may vouch for other certificates, and the same for webpki.
+    /// The trusted certificates that may sign other certificates.
     signers: Certificates,
+    /// The `signers` in the form that webpki takes.
     roots: RootCertStore,
 }
 
 impl Authorities {
+    /// Trusts `certificates`, and fails if any of them cannot be read.
     pub(super) fn new(certificates: Certificates) -> Result<Self, Error> {
         let mut readable = RootCertStore::empty();
-        certificates.iter().try_for_each(|certificate| readable.add(certificate.clone()))?;
-        Ok(Self::usable_among(certificates))
+        for certificate in &certificates {
+            readable.add(certificate.clone())?;
+        }
+        Ok(Self::ignoring_unreadable(certificates))
     }
 
-    /// Passes over those that cannot be read.
-    pub(super) fn usable_among(certificates: Certificates) -> Self {
+    /// Trusts `certificates`, and skips those that cannot be read.
+    pub(super) fn ignoring_unreadable(certificates: Certificates) -> Self {
         let mut signers = certificates.clone();
         signers.retain(|certificate| parse(certificate).is_none_or(|parsed| may_sign(&parsed)));
         let mut roots = RootCertStore::empty();
@@ -58,17 +66,26 @@ impl Authorities {
 
     fn verify(&self, leaf: &CertificateDer, intermediates: &[CertificateDer], now: UnixTime) -> Result<(), Error> {
         let is_trusted_itself = self.certificates.iter().any(|trusted| **trusted == **leaf);
-        let Some(parsed) = parse(leaf).filter(|it| is_trusted_itself || is_version_1(it) || is_authority(it)) else {
-            let (leaf, algorithms) = (leaf.try_into()?, algorithms().all);
-            return verify_server_cert_signed_by_trust_anchor(&leaf, &self.roots, intermediates, now, algorithms);
-        };
-        if !is_trusted_itself && !self.signers.iter().filter_map(parse).any(|signer| has_signed(&signer, &parsed)) {
-            return Err(CertificateError::UnknownIssuer.into());
+        match parse(leaf) {
+            Some(parsed) if is_trusted_itself || is_version_1(&parsed) || is_authority(&parsed) => {
+                if !is_trusted_itself && !self.has_direct_signer_of(&parsed) {
+                    return Err(CertificateError::UnknownIssuer.into());
+                }
+                if !is_for_servers(&parsed) {
+                    return Err(CertificateError::InvalidPurpose.into());
+                }
+                check_dates(&parsed, now)
+            }
+            _ => {
+                let leaf = leaf.try_into()?;
+                verify_server_cert_signed_by_trust_anchor(&leaf, &self.roots, intermediates, now, algorithms().all)
+            }
         }
-        if !is_for_servers(&parsed) {
-            return Err(CertificateError::InvalidPurpose.into());
-        }
-        check_dates(&parsed, now)
+    }
+
+    /// Returns whether a trusted authority signed `leaf`, with no intermediate certificate between the two.
+    fn has_direct_signer_of(&self, leaf: &Certificate) -> bool {
+        self.signers.iter().filter_map(parse).any(|signer| has_signed(&signer, leaf))
     }
 }
 
@@ -78,7 +95,7 @@ impl ServerCertVerifier for Verifier {
         leaf: &CertificateDer,
         intermediates: &[CertificateDer],
         name: &ServerName,
-        _: &[u8],
+        _ocsp_response: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         if let Some(authorities) = &self.authorities {
@@ -103,8 +120,7 @@ impl ServerCertVerifier for Verifier {
         let Some(leaf) = parse(leaf) else {
             return crypto::verify_tls12_signature(message, leaf, signed, algorithms());
         };
-        let candidates = algorithms().mapping.iter().find(|(scheme, _)| *scheme == signed.scheme);
-        match candidates {
+        match algorithms().mapping.iter().find(|(scheme, _)| *scheme == signed.scheme) {
             Some((_, candidates)) if is_signature_of(&leaf, candidates, message, signed.signature()) => {
                 Ok(HandshakeSignatureValid::assertion())
             }
@@ -138,7 +154,9 @@ fn parse(certificate: &CertificateDer) -> Option<Certificate> {
 }
 
 pub(super) fn public_key_of(certificate: &CertificateDer) -> Option<SubjectPublicKeyInfoDer<'static>> {
-    Some(parse(certificate)?.tbs_certificate.subject_public_key_info.to_der().ok()?.into())
+    let parsed = parse(certificate)?;
+    let key = parsed.tbs_certificate.subject_public_key_info.to_der().ok()?;
+    Some(key.into())
 }
 
 fn is_version_1(certificate: &Certificate) -> bool {
@@ -149,15 +167,15 @@ fn is_authority(certificate: &Certificate) -> bool {
     matches!(certificate.tbs_certificate.get(), Ok(Some((_, BasicConstraints { ca: true, .. }))))
 }
 
-/// Whether a trusted certificate vouches for others. One that is only a server's own must not, nor one that has expired.
+/// Returns whether a trusted certificate may sign others. A server's own certificate may not, nor may an expired one.
 fn may_sign(certificate: &Certificate) -> bool {
-    let usage_allows_it = match certificate.tbs_certificate.get::<KeyUsage>() {
+    let usage_allows_signing = match certificate.tbs_certificate.get::<KeyUsage>() {
         Ok(Some((_, usage))) => usage.key_cert_sign(),
         Ok(None) | Err(_) => true,
     };
-    (is_version_1(certificate) || is_authority(certificate))
-        && usage_allows_it
-        && certificate.tbs_certificate.validity.not_after.to_unix_duration().as_secs() >= UnixTime::now().as_secs()
+    let expires_at = certificate.tbs_certificate.validity.not_after.to_unix_duration();
+    let has_expired = expires_at.as_secs() < UnixTime::now().as_secs();
+    (is_version_1(certificate) || is_authority(certificate)) && usage_allows_signing && !has_expired
 }
 
 fn is_for_servers(certificate: &Certificate) -> bool {
@@ -170,16 +188,17 @@ fn is_for_servers(certificate: &Certificate) -> bool {
     }
 }
 
-/// An authority that is limited to certain names does not count, since those limits are not applied here.
+/// Returns whether `authority` signed `leaf`. An authority with name constraints does not count, since this module
+/// does not enforce them.
 fn has_signed(authority: &Certificate, leaf: &Certificate) -> bool {
-    let is_unlimited = matches!(authority.tbs_certificate.get::<NameConstraints>(), Ok(None));
+    let is_unconstrained = matches!(authority.tbs_certificate.get::<NameConstraints>(), Ok(None));
     let Ok(signed_part) = leaf.tbs_certificate.to_der() else { return false };
-    is_unlimited
+    is_unconstrained
         && authority.tbs_certificate.subject == leaf.tbs_certificate.issuer
         && is_signature_of(authority, algorithms().all, &signed_part, leaf.signature.raw_bytes())
 }
 
-/// Whether the key in `signer` made `signature`, by one of the `candidates` that are for its kind of key.
+/// Returns whether the key in `signer` made `signature`, with one of the `candidates` that suit its kind of key.
 fn is_signature_of(
     signer: &Certificate,
     candidates: &[&dyn SignatureVerificationAlgorithm],
@@ -187,10 +206,10 @@ fn is_signature_of(
     signature: &[u8],
 ) -> bool {
     let key = &signer.tbs_certificate.subject_public_key_info;
-    let Ok(kind_of_key) = key.algorithm.to_der() else { return false };
+    let Ok(key_algorithm) = key.algorithm.to_der() else { return false };
     // rustls has the identifier without the tag and length that come first.
-    let mut fitting = candidates.iter().filter(|candidate| kind_of_key.ends_with(&candidate.public_key_alg_id()));
-    fitting.any(|candidate| candidate.verify_signature(key.subject_public_key.raw_bytes(), message, signature).is_ok())
+    let mut suitable = candidates.iter().filter(|candidate| key_algorithm.ends_with(&candidate.public_key_alg_id()));
+    suitable.any(|candidate| candidate.verify_signature(key.subject_public_key.raw_bytes(), message, signature).is_ok())
 }
 
 fn check_dates(certificate: &Certificate, time: UnixTime) -> Result<(), Error> {
