@@ -1,60 +1,90 @@
-//! Our diagnostics and paths in Terraform's form. It adds the address and the source itself.
+//! Converts Bulkhead's diagnostics and attribute paths to the protocol's.
+//!
+//! Terraform adds the resource's address and the source lines to a diagnostic itself.
 
 use bulkhead_model::schema::Block;
 use bulkhead_model::{Diagnostic, Path, Step, Type, printable};
 
 use crate::proto::{self, Selector};
 
-const ERROR: i32 = 1;
-const WARNING: i32 = 2;
+const SEVERITY_ERROR: i32 = 1;
+const SEVERITY_WARNING: i32 = 2;
 
-/// `block` is what the diagnostic is about.
-pub(crate) fn diagnostic(ours: Diagnostic, block: &Block) -> proto::Diagnostic {
-    // Terraform cannot point at a line of the policy, nor at an attribute that the user left out.
-    let place = ours.span.as_ref().map(|span| format!("In {span}."));
-    let about = ours.path.as_ref().filter(|path| !path.steps().is_empty());
-    let unnamed =
-        about.filter(|path| !ours.summary.contains(&format!("`{path}`"))).map(|path| format!("Attribute: {path}"));
-    let hint = ours.hint.as_ref().map(|hint| format!("Hint: {hint}"));
-    let paragraphs = [place, unnamed, ours.detail.clone(), hint].into_iter().flatten();
-    // Terraform wraps a line unless it is indented, which would spoil a backtrace or a line of policy.
-    let paragraphs = paragraphs.map(|text| text.replace('\n', "\n  "));
+/// Converts a diagnostic. `block` is the schema of the provider, resource or data source that it is about.
+pub(crate) fn to_proto(diagnostic: &Diagnostic, block: &Block) -> proto::Diagnostic {
+    let path = diagnostic.path.as_ref().filter(|path| !path.steps().is_empty());
     proto::Diagnostic {
-        severity: if ours.is_error() { ERROR } else { WARNING },
-        summary: printable(&ours.summary).into(),
-        detail: printable(&paragraphs.collect::<Vec<_>>().join("\n\n")).into(),
-        attribute: about.map(|path| attribute_path(&in_source(path, block), block.ty())),
+        severity: if diagnostic.is_error() { SEVERITY_ERROR } else { SEVERITY_WARNING },
+        summary: printable(&diagnostic.summary).into(),
+        detail: printable(&detail(diagnostic, path)).into(),
+        attribute: path.map(|path| attribute_path(&prefix_in_source(path, block), block.ty())),
     }
 }
 
-/// As much of `path` as Terraform can find in the source: blocks, an argument, and one element of that.
-/// Given more, it points at the whole resource.
-fn in_source(path: &Path, block: &Block) -> Path {
-    let mut inside = Some(block);
-    let mut has_element = false;
-    let found = path.steps().iter().take_while(|step| match (step, inside) {
-        (Step::Attribute(name), Some(block)) => {
-            let nested = block.attributes().get(name).and_then(|attribute| attribute.nested.as_ref());
-            inside = nested.filter(|nested| nested.is_block).map(|nested| &nested.block);
-            true
-        }
-        (Step::Attribute(_), None) => false,
-        (_, Some(_)) => true,
-        (_, None) => !std::mem::replace(&mut has_element, true),
-    });
-    found.cloned().collect()
+/// Returns the text that Terraform shows below the summary.
+fn detail(diagnostic: &Diagnostic, path: Option<&Path>) -> String {
+    let mut paragraphs = Vec::new();
+    // Terraform cannot point at a line of the policy, nor at an attribute that the user left out, so the text names
+    // both.
+    if let Some(span) = &diagnostic.span {
+        paragraphs.push(format!("In {span}."));
+    }
+    if let Some(path) = path
+        && !diagnostic.summary.contains(&format!("`{path}`"))
+    {
+        paragraphs.push(format!("Attribute: {path}"));
+    }
+    if let Some(detail) = &diagnostic.detail {
+        paragraphs.push(detail.clone());
+    }
+    if let Some(hint) = &diagnostic.hint {
+        paragraphs.push(format!("Hint: {hint}"));
+    }
+    // Terraform wraps a line unless it is indented, which would spoil a backtrace or a line of policy.
+    let indented: Vec<_> = paragraphs.iter().map(|paragraph| paragraph.replace('\n', "\n  ")).collect();
+    indented.join("\n\n")
 }
 
-/// As much of `path` as Terraform can follow in a value of type `ty`: the elements of a set have no address.
+/// Returns as much of `path` as Terraform can find in the source: nested blocks, then an argument, then one element of
+/// that argument. Given a longer path, Terraform points at the whole resource.
+fn prefix_in_source(path: &Path, block: &Block) -> Path {
+    // This becomes `None` once the path has reached an argument.
+    let mut current_block = Some(block);
+    let mut has_element = false;
+    let mut length = 0;
+    for step in path.steps() {
+        match (current_block, step) {
+            (Some(block), Step::Attribute(name)) => current_block = nested_block(block, name),
+            (Some(_), Step::Key(_) | Step::Index(_)) => {}
+            (None, Step::Key(_) | Step::Index(_)) if !has_element => has_element = true,
+            (None, _) => break,
+        }
+        length += 1;
+    }
+    path.steps()[..length].iter().cloned().collect()
+}
+
+/// Returns the schema of the nested block `name`, or `None` if that name is not a block's.
+fn nested_block<'a>(block: &'a Block, name: &str) -> Option<&'a Block> {
+    let nested = block.attributes().get(name)?.nested.as_ref()?;
+    if nested.is_block { Some(&nested.block) } else { None }
+}
+
+/// Converts as much of `path` as Terraform can follow in a value of type `ty`. The elements of a set have no address.
 pub(crate) fn attribute_path(path: &Path, mut ty: &Type) -> proto::AttributePath {
-    let steps = path.steps().iter().map_while(|step| {
-        ty = ty.member(step).filter(|_| !matches!(ty, Type::Set(_)))?;
+    let mut steps = Vec::new();
+    for step in path.steps() {
+        if matches!(ty, Type::Set(_)) {
+            break;
+        }
+        let Some(member_type) = ty.member(step) else { break };
+        ty = member_type;
         let selector = match step {
             Step::Attribute(name) => Selector::Attribute(name.to_string()),
             Step::Key(key) => Selector::Key(key.to_string()),
             Step::Index(index) => Selector::Index(*index as i64),
         };
-        Some(proto::Step { selector: Some(selector) })
-    });
-    proto::AttributePath { steps: steps.collect() }
+        steps.push(proto::Step { selector: Some(selector) });
+    }
+    proto::AttributePath { steps }
 }

@@ -1,9 +1,9 @@
 //! Serves one Wasm provider to Terraform or OpenTofu, over plugin protocol 6.
 //!
-//! It calls the provider through the same traits as the engine, so it gets the same planning,
-//! checks, limits and policy. Whatever goes wrong in one call is a diagnostic on that call.
+//! This crate is called the bridge. It calls the provider through the same traits as Bulkhead's engine does, so it
+//! gets the same planning, checks, limits and policy. Whatever goes wrong in one call is a diagnostic on that call.
 //!
-//! This crate is a part of the `bulkhead` binary, and no API for others: any of it may change.
+//! This crate is internal to the `bulkhead` binary, and its API may change in any release.
 
 mod diagnostics;
 pub mod mirror;
@@ -13,7 +13,7 @@ mod schema;
 mod service;
 mod transport;
 
-// The fuzzer tests the decoder through these two.
+// The fuzzer tests the decoder through these two types.
 #[doc(hidden)]
 pub use msgpack::Codec;
 #[doc(hidden)]

@@ -11,19 +11,30 @@ mod generated {
 }
 
 /// A response that can carry diagnostics.
-pub(crate) trait Reply: Message + Default + 'static {
-    fn diagnostics(&mut self) -> &mut Vec<Diagnostic>;
+pub(crate) trait WithDiagnostics: Message + Default + 'static {
+    fn diagnostics_mut(&mut self) -> &mut Vec<Diagnostic>;
 }
 
-macro_rules! replies {
-    ($($name:ident)*) => {$(
-        impl Reply for $name {
-            fn diagnostics(&mut self) -> &mut Vec<Diagnostic> {
+macro_rules! impl_with_diagnostics {
+    ($($name:ident),*) => {$(
+        impl WithDiagnostics for $name {
+            fn diagnostics_mut(&mut self) -> &mut Vec<Diagnostic> {
                 &mut self.diagnostics
             }
         }
     )*};
 }
 
-replies!(SchemaResponse IdentitySchemasResponse ValidateProviderResponse Verdict StateResponse UpgradeIdentityResponse);
-replies!(MoveResponse ReadResponse PlanResponse ApplyResponse ImportResponse);
+impl_with_diagnostics!(
+    ApplyResponse,
+    DiagnosticsResponse,
+    IdentitySchemasResponse,
+    ImportResponse,
+    MoveResponse,
+    PlanResponse,
+    ReadResponse,
+    SchemaResponse,
+    StateResponse,
+    UpgradeIdentityResponse,
+    ValidateProviderResponse
+);

@@ -1,4 +1,4 @@
-//! A provider's schema in Terraform's form.
+//! Converts a provider's schema to the protocol's form.
 
 use std::collections::BTreeMap;
 
@@ -8,47 +8,62 @@ use bulkhead_model::{Diagnostic, Str, Type};
 use crate::msgpack::type_json;
 use crate::proto;
 
-pub(crate) fn provider(schema: &ProviderSchema) -> Result<proto::SchemaResponse, Diagnostic> {
-    let types = |types: &BTreeMap<Str, ResourceSchema>| {
-        let one = |(name, schema): (&Str, &ResourceSchema)| {
-            let block = block(&schema.block, Context::default())
-                .map_err(|error| error.detail(format!("It is in `{name}`.")))?;
-            Ok((name.to_string(), proto::Schema { version: schema.version as i64, block: Some(block) }))
-        };
-        types.iter().map(one).collect::<Result<_, Diagnostic>>()
-    };
-    let settings = block(&schema.provider, Context { is_provider: true, ..Context::default() })?;
+/// Converts the whole schema of a provider, and fails if it has a block that Terraform cannot express.
+pub(crate) fn provider_schema(schema: &ProviderSchema) -> Result<proto::SchemaResponse, Diagnostic> {
+    let flags = InheritedFlags { in_provider_block: true, ..InheritedFlags::default() };
+    let provider_block = convert_block(&schema.provider, flags)?;
     Ok(proto::SchemaResponse {
-        provider: Some(proto::Schema { version: 0, block: Some(settings) }),
-        resources: types(&schema.resources)?,
-        data_sources: types(&schema.data_sources)?,
+        provider: Some(proto::Schema { version: 0, block: Some(provider_block) }),
+        resources: convert_resource_schemas(&schema.resources)?,
+        data_sources: convert_resource_schemas(&schema.data_sources)?,
         diagnostics: Vec::new(),
         capabilities: Some(proto::ServerCapabilities { get_provider_schema_optional: true, move_resource_state: true }),
     })
 }
 
-pub(crate) fn identities(schema: &ProviderSchema) -> BTreeMap<String, proto::IdentitySchema> {
-    let one = |(name, schema): (&Str, &ResourceSchema)| {
-        let (version, Type::Object(types)) = (schema.identity.as_ref()?.version as i64, identity_type(schema)?) else {
-            return None;
-        };
-        let attribute = |(name, ty): (&Str, _)| proto::IdentityAttribute {
-            name: name.to_string(),
-            ty: type_json(ty),
-            required_for_import: true,
-        };
-        Some((name.to_string(), proto::IdentitySchema { version, attributes: types.iter().map(attribute).collect() }))
-    };
-    schema.resources.iter().filter_map(one).collect()
+fn convert_resource_schemas(
+    schemas: &BTreeMap<Str, ResourceSchema>,
+) -> Result<BTreeMap<String, proto::Schema>, Diagnostic> {
+    let mut converted = BTreeMap::new();
+    for (type_name, schema) in schemas {
+        let block = convert_block(&schema.block, InheritedFlags::default())
+            .map_err(|error| error.detail(format!("The block is in the schema of `{type_name}`.")))?;
+        converted.insert(type_name.to_string(), proto::Schema { version: schema.version as i64, block: Some(block) });
+    }
+    Ok(converted)
 }
 
+/// Returns the identity schema of each resource type that has one.
+pub(crate) fn identity_schemas(schema: &ProviderSchema) -> BTreeMap<String, proto::IdentitySchema> {
+    let mut converted = BTreeMap::new();
+    for (type_name, resource) in &schema.resources {
+        let Some(identity) = &resource.identity else { continue };
+        let Some(Type::Object(attribute_types)) = identity_type(resource) else { continue };
+        let mut attributes = Vec::new();
+        for (name, ty) in attribute_types.iter() {
+            let name = name.to_string();
+            attributes.push(proto::IdentityAttribute { name, ty: type_json(ty), required_for_import: true });
+        }
+        converted.insert(type_name.to_string(), proto::IdentitySchema { version: identity.version as i64, attributes });
+    }
+    converted
+}
+
+/// Returns the object type of a resource's identity, if the resource has one.
 pub(crate) fn identity_type(schema: &ResourceSchema) -> Option<Type> {
-    let names = schema.identity.as_ref()?.attributes.iter();
-    Some(Type::object(names.filter_map(|name| Some((name.clone(), schema.block.attributes().get(name)?.ty.clone())))))
+    let mut attribute_types = Vec::new();
+    for name in &schema.identity.as_ref()?.attributes {
+        if let Some(attribute) = schema.block.attributes().get(name) {
+            attribute_types.push((name.clone(), attribute.ty.clone()));
+        }
+    }
+    Some(Type::object(attribute_types))
 }
 
-/// Whether a plan may have blocks that the configuration lacks. The protocol cannot declare that.
-/// Its only way is to have Terraform trust the provider, and the host has made the same checks.
+/// Returns whether a plan may have nested blocks that the configuration lacks.
+///
+/// The protocol cannot declare such blocks. Terraform accepts them only from a provider that sets `legacy_type_system`,
+/// which relaxes Terraform's checks. That is safe, because the host has made the same checks.
 pub(crate) fn has_computed_blocks(block: &Block) -> bool {
     block.any(&|attribute| attribute.is_block() && is_computed(attribute))
 }
@@ -57,17 +72,18 @@ fn is_computed(attribute: &Attribute) -> bool {
     attribute.default.is_some() || !matches!(attribute.presence, Presence::Required | Presence::Optional)
 }
 
-/// What an attribute takes from the blocks around it, which have no flags of their own.
+/// The flags that an attribute inherits from the blocks around it. In the protocol, blocks have no flags of their own.
 #[derive(Clone, Copy, Default)]
-struct Context {
-    /// Nothing in a `provider` block is planned or stored.
-    is_provider: bool,
+struct InheritedFlags {
+    /// Whether the attribute is in a `provider` block, where nothing is planned or stored.
+    in_provider_block: bool,
     sensitive: bool,
     write_only: bool,
 }
 
-impl Context {
-    fn inside(self, attribute: &Attribute) -> Self {
+impl InheritedFlags {
+    /// Returns these flags together with those that `attribute` has itself.
+    fn with_flags_of(self, attribute: &Attribute) -> Self {
         Self {
             sensitive: self.sensitive || attribute.sensitive,
             write_only: self.write_only || attribute.write_only,
@@ -75,66 +91,77 @@ impl Context {
         }
     }
 
+    /// Returns the flags that the attributes inside a nested attribute inherit.
+    ///
     /// Terraform refuses a schema with a write-only attribute in a set, even if the set is write-only.
-    fn nested(self, nested: &Nested) -> Self {
+    fn for_members_of(self, nested: &Nested) -> Self {
         Self { write_only: self.write_only && nested.nesting != Nesting::Set, ..self }
     }
 }
 
-fn block(ours: &Block, context: Context) -> Result<proto::Block, Diagnostic> {
-    let mut theirs = proto::Block { description: ours.description().into(), ..Default::default() };
-    for (name, ours) in ours.attributes() {
-        let Some(nested) = ours.nested.as_ref().filter(|nested| nested.is_block) else {
-            theirs.attributes.push(attribute(name, ours, context));
-            continue;
-        };
-        if nested.nesting != Nesting::Single && ours.ty.has_dynamic() {
-            let error = Diagnostic::error(format!("the repeated block `{name}` holds a dynamic attribute"));
-            return Err(error.hint("Terraform gives such blocks another type; declare it as a nested attribute"));
+fn convert_block(block: &Block, flags: InheritedFlags) -> Result<proto::Block, Diagnostic> {
+    let mut converted = proto::Block { description: block.description().into(), ..Default::default() };
+    for (name, attribute) in block.attributes() {
+        match &attribute.nested {
+            Some(nested) if nested.is_block => {
+                converted.block_types.push(convert_nested_block(name, attribute, nested, flags)?);
+            }
+            _ => converted.attributes.push(convert_attribute(name, attribute, flags)),
         }
-        if ours.write_only && !context.is_provider {
-            let error = Diagnostic::error(format!("the block `{name}` is write-only"));
-            return Err(error.hint("Terraform has no such blocks; make the attributes in it write-only"));
-        }
-        let block = Some(block(&nested.block, context.inside(ours))?);
-        theirs.block_types.push(proto::NestedBlock {
-            type_name: name.to_string(),
-            block,
-            nesting: nesting(nested.nesting),
-        });
     }
-    Ok(theirs)
+    Ok(converted)
 }
 
-fn attribute(name: &str, ours: &Attribute, context: Context) -> proto::Attribute {
-    let context = context.inside(ours);
-    let nested_type = ours.nested.as_ref().map(|nested| proto::Object {
-        attributes: nested
-            .block
-            .attributes()
-            .iter()
-            .map(|(name, inner)| attribute(name, inner, context.nested(nested)))
-            .collect(),
-        nesting: nesting(nested.nesting),
-    });
-    // One that a variable can fill is checked once that has been looked at.
-    let required = ours.presence == Presence::Required && ours.env.is_empty();
-    let computed = is_computed(ours) && !context.is_provider && !context.write_only;
+fn convert_nested_block(
+    name: &str,
+    attribute: &Attribute,
+    nested: &Nested,
+    flags: InheritedFlags,
+) -> Result<proto::NestedBlock, Diagnostic> {
+    if nested.nesting != Nesting::Single && attribute.ty.has_dynamic() {
+        let error = Diagnostic::error(format!("the repeated block `{name}` holds a dynamic attribute"));
+        return Err(error.hint("Terraform would give the block a different type; declare it as a nested attribute"));
+    }
+    if attribute.write_only && !flags.in_provider_block {
+        let error = Diagnostic::error(format!("the block `{name}` is write-only"));
+        return Err(error.hint("Terraform has no write-only blocks; make the attributes in it write-only"));
+    }
+    let block = convert_block(&nested.block, flags.with_flags_of(attribute))?;
+    Ok(proto::NestedBlock { type_name: name.into(), block: Some(block), nesting: nesting_mode(nested.nesting) })
+}
+
+fn convert_attribute(name: &str, attribute: &Attribute, inherited: InheritedFlags) -> proto::Attribute {
+    let flags = inherited.with_flags_of(attribute);
+    let nested_type = attribute.nested.as_ref().map(|nested| convert_nested_type(nested, flags));
+    // An attribute that an environment variable can fill in is checked later, once that variable has been read.
+    let required = attribute.presence == Presence::Required && attribute.env.is_empty();
+    let computed = is_computed(attribute) && !flags.in_provider_block && !flags.write_only;
+    let is_read_only = computed && attribute.presence == Presence::Computed;
     proto::Attribute {
         name: name.into(),
-        ty: if nested_type.is_some() { Vec::new() } else { type_json(&ours.ty) },
-        description: ours.description.clone(),
+        ty: if nested_type.is_some() { Vec::new() } else { type_json(&attribute.ty) },
+        description: attribute.description.clone(),
         required,
-        optional: !(required || (computed && ours.presence == Presence::Computed)),
+        optional: !required && !is_read_only,
         computed,
-        sensitive: context.sensitive,
-        deprecated: ours.deprecated.is_some(),
-        write_only: context.write_only && !context.is_provider,
+        sensitive: flags.sensitive,
+        deprecated: attribute.deprecated.is_some(),
+        write_only: flags.write_only && !flags.in_provider_block,
         nested_type,
     }
 }
 
-fn nesting(nesting: Nesting) -> i32 {
+fn convert_nested_type(nested: &Nested, flags: InheritedFlags) -> proto::Object {
+    let member_flags = flags.for_members_of(nested);
+    let members = nested.block.attributes().iter();
+    proto::Object {
+        attributes: members.map(|(name, member)| convert_attribute(name, member, member_flags)).collect(),
+        nesting: nesting_mode(nested.nesting),
+    }
+}
+
+/// Returns the number of `nesting` in the protocol's enum `NestingMode`.
+fn nesting_mode(nesting: Nesting) -> i32 {
     match nesting {
         Nesting::Single => 1,
         Nesting::List => 2,
@@ -151,17 +178,19 @@ mod tests {
 
     #[test]
     fn a_block_that_terraform_cannot_express_is_refused_by_name() {
-        let holding =
+        let repeated_block_of =
             |ty| json!({ "nesting": "list", "is_block": true, "block": { "attributes": { "value": { "type": ty } } } });
         let cases = [
-            (json!({ "nested": holding("dynamic") }), "the repeated block `rule` holds a dynamic attribute"),
-            (json!({ "nested": holding("string"), "write_only": true }), "the block `rule` is write-only"),
+            (json!({ "nested": repeated_block_of("dynamic") }), "the repeated block `rule` holds a dynamic attribute"),
+            (json!({ "nested": repeated_block_of("string"), "write_only": true }), "the block `rule` is write-only"),
         ];
         for (rule, summary) in cases {
             let queue = json!({ "block": { "attributes": { "rule": rule } } });
             let schema = json!({ "format": 1, "name": "acme", "resources": { "acme_queue": queue } });
-            let error = provider(&ProviderSchema::parse(&schema.to_string()).expect("a schema")).expect_err(summary);
-            assert_eq!((&*error.summary, error.detail.as_deref()), (summary, Some("It is in `acme_queue`.")));
+            let schema = ProviderSchema::parse(&schema.to_string()).expect("a schema");
+            let error = provider_schema(&schema).expect_err(summary);
+            assert_eq!(error.summary, summary);
+            assert_eq!(error.detail.as_deref(), Some("The block is in the schema of `acme_queue`."));
         }
     }
 }

@@ -1,4 +1,6 @@
-//! Files beneath one directory, which cap-std keeps a path from leaving, with the modes that a provider asks for.
+//! Opens and creates files beneath one directory, with the Unix modes that a provider asks for.
+//!
+//! cap-std makes sure that no path leads out of that directory.
 
 use std::io;
 use std::os::unix::fs::DirBuilderExt as _;
@@ -18,33 +20,33 @@ pub fn open_to_read(dir: &Dir, path: &Path) -> io::Result<File> {
     open_regular_file(dir, path, OpenOptions::new().read(true))
 }
 
-/// Opens or creates a regular file to write it, and takes from it any permission that `mode` lacks.
+/// Opens or creates a regular file to write it, and removes any of its permissions that `mode` lacks.
 /// The contents stay as they are.
 pub fn open_to_write(dir: &Dir, path: &Path, mode: u32) -> io::Result<File> {
     let mode = mode & PERMISSION_BITS;
     let file = open_regular_file(dir, path, OpenOptions::new().write(true).create(true).mode(mode))?;
-    let before = file.metadata()?;
-    if before.nlink() > 1 {
+    let metadata = file.metadata()?;
+    if metadata.nlink() > 1 {
         return Err(io::Error::other("it has another hard link, which may be outside the grant"));
     }
     // The new contents may be more private than the old.
-    if before.mode() & PERMISSION_BITS & !mode != 0 {
-        file.set_permissions(Permissions::from_mode(before.mode() & mode))?;
+    if metadata.mode() & PERMISSION_BITS & !mode != 0 {
+        file.set_permissions(Permissions::from_mode(metadata.mode() & mode))?;
     }
     Ok(file)
 }
 
-/// Creates the directory `root` that paths are confined to, and those above it.
+/// Creates the directory `root` that paths are confined to, with any missing parents.
 pub fn create_root(root: &Path, mode: u32) -> io::Result<()> {
     std::fs::DirBuilder::new().recursive(true).mode(mode & PERMISSION_BITS).create(root)
 }
 
-/// Creates a directory beneath `dir`, and those in between.
+/// Creates a directory beneath `dir`, with any missing parents.
 pub fn create_directories(dir: &Dir, path: &Path, mode: u32) -> io::Result<()> {
     dir.create_dir_with(path, DirBuilder::new().recursive(true).mode(mode & PERMISSION_BITS))
 }
 
-/// The mode of a file, without the bits for its type.
+/// Returns the mode of a file, without the bits for its type.
 pub fn mode_of(metadata: &Metadata) -> u32 {
     metadata.mode() & 0o7777
 }

@@ -9,18 +9,21 @@ use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
 
-/// Options for a file that we keep beside the state. Nobody has a good reason to make one a
-/// symbolic link, and following it would overwrite, or take for state, some other file.
+/// Returns the options for opening a file that Bulkhead keeps beside the state, such as the journal.
+///
+/// The options refuse a symbolic link. Nobody has a good reason to make such a file a link, and
+/// following one would overwrite some other file, or mistake that file for state.
 pub fn companion() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.read(true).mode(0o600).custom_flags(libc::O_NOFOLLOW);
     options
 }
 
-/// Tries to lock all of `file` until it is closed, and says whether that worked.
+/// Tries to lock all of `file` until it is closed, and returns whether that worked.
 ///
-/// Terraform takes a classic `fcntl` lock, which `flock` would not see. An open-file-description
-/// lock conflicts with it, and unlike it survives this process closing the same file elsewhere.
+/// Terraform takes a classic `fcntl` lock, which `flock` would not see. This takes an open file description
+/// lock, which conflicts with a classic one. Unlike a classic lock, it is not released when this process
+/// closes another descriptor of the same file.
 pub fn try_lock(file: &File) -> io::Result<bool> {
     match set_lock(file, libc::F_WRLCK) {
         Ok(()) => Ok(true),
@@ -35,33 +38,34 @@ pub fn unlock(file: &File) -> io::Result<()> {
 }
 
 fn set_lock(file: &File, kind: libc::c_int) -> nix::Result<()> {
-    let whole = libc::flock { l_type: kind as _, l_whence: libc::SEEK_SET as _, l_start: 0, l_len: 0, l_pid: 0 };
-    fcntl(file, FcntlArg::F_OFD_SETLK(&whole)).map(drop)
+    let whole_file = libc::flock { l_type: kind as _, l_whence: libc::SEEK_SET as _, l_start: 0, l_len: 0, l_pid: 0 };
+    fcntl(file, FcntlArg::F_OFD_SETLK(&whole_file))?;
+    Ok(())
 }
 
-/// Whether `path` still leads to `file`.
+/// Returns whether `path` still leads to `file`.
 pub fn is_at(file: &File, path: &Path) -> io::Result<bool> {
-    let ours = file.metadata()?;
+    let opened = file.metadata()?;
     match fs::metadata(path) {
-        Ok(there) => Ok((there.dev(), there.ino()) == (ours.dev(), ours.ino())),
+        Ok(at_path) => Ok(at_path.dev() == opened.dev() && at_path.ino() == opened.ino()),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
         Err(error) => Err(error),
     }
 }
 
-/// Makes the names in `dir` durable.
+/// Flushes the entries of `dir` to disk, so that a file which was created or renamed there survives a crash.
 pub fn sync_dir(dir: &Path) -> io::Result<()> {
     match File::open(dir)?.sync_all() {
-        // Some network file systems cannot, and do not need to.
+        // Some network file systems cannot sync a directory, and do not need to.
         Err(error) if error.kind() == io::ErrorKind::InvalidInput => Ok(()),
         result => result,
     }
 }
 
-/// Fails if something other than a regular file is at `path`. Reading a pipe would wait for ever.
+/// Fails if `path` leads to a special file, such as a pipe or a device. Reading a pipe would wait for ever.
 pub fn refuse_special_file(path: &Path) -> io::Result<()> {
     match path.metadata() {
-        Ok(found) if !found.is_file() && !found.is_dir() => Err(io::Error::other("it is not a regular file")),
+        Ok(metadata) if !metadata.is_file() && !metadata.is_dir() => Err(io::Error::other("it is not a regular file")),
         _ => Ok(()),
     }
 }
@@ -90,7 +94,7 @@ pub struct ChangeStamp {
 }
 
 impl ChangeStamp {
-    /// The stamp of the file that has this metadata.
+    /// Returns the stamp of the file that has this metadata.
     pub fn of(metadata: &Metadata) -> Self {
         Self { inode: metadata.ino(), size: metadata.size(), changed: (metadata.ctime(), metadata.ctime_nsec()) }
     }

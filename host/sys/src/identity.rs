@@ -2,7 +2,7 @@
 
 use nix::unistd::{User, gethostname, getuid};
 
-/// The name of the user that runs this process, or the user's number if there is no name.
+/// Returns the name of the user that runs this process, or the user's ID if there is no name.
 pub fn user_name() -> String {
     let uid = getuid();
     match User::from_uid(uid) {
@@ -11,7 +11,7 @@ pub fn user_name() -> String {
     }
 }
 
-/// The name of this machine.
+/// Returns the name of this machine.
 pub fn host_name() -> String {
     gethostname().unwrap_or_default().to_string_lossy().into_owned()
 }

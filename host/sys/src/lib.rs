@@ -3,11 +3,12 @@
 //! A port to another system starts here. The implementation is Linux's. This crate knows nothing
 //! of Terraform or of providers, and depends on no other crate of Bulkhead's.
 //!
-//! This crate is a part of the `bulkhead` binary, and no API for others: any of it may change.
+//! This crate is internal to the `bulkhead` binary, and its API may change in any release.
 
 pub mod confined;
 pub mod files;
 pub mod identity;
+pub mod local_socket;
 pub mod permissions;
 pub mod process;
 pub mod signals;

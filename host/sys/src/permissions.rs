@@ -1,4 +1,4 @@
-//! Who may read, write and run a file.
+//! Checks and sets who may read, write and run a file.
 
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions};
 use std::io;
@@ -7,7 +7,7 @@ use std::path::Path;
 
 use nix::unistd::{AccessFlags, access, geteuid};
 
-/// Options to read and write a file that, if it has to be created, only its owner can read.
+/// Returns options for reading and writing a file. If they create the file, only its owner can read it.
 pub fn private_file_options() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.read(true).write(true).mode(0o600);
@@ -19,7 +19,7 @@ pub fn create_private_file(path: &Path) -> io::Result<File> {
     private_file_options().create_new(true).open(path)
 }
 
-/// The permissions of a folder that only its owner can enter.
+/// Returns the permissions of a folder that only its owner can enter.
 pub fn private_folder() -> Permissions {
     Permissions::from_mode(0o700)
 }
@@ -34,7 +34,7 @@ pub fn ensure_private_folder(folder: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Whether nobody but its owner has any access to the file with this metadata.
+/// Returns whether nobody but its owner has any access to the file with this metadata.
 pub fn is_private(metadata: &Metadata) -> bool {
     metadata.mode() & 0o077 == 0
 }
@@ -49,19 +49,19 @@ pub fn hide_from_others(file: &File) {
     }
 }
 
-/// Whether `path` leads to a regular file of this user's.
+/// Returns whether `path` leads to a regular file that this user owns.
 pub fn is_own_file(path: &Path) -> bool {
-    path.metadata().is_ok_and(|found| found.is_file() && found.uid() == geteuid().as_raw())
+    path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.uid() == geteuid().as_raw())
 }
 
-/// Whether this user may create files in `folder`.
+/// Returns whether this user may create files in `folder`.
 pub fn can_write(folder: &Path) -> bool {
     access(folder, AccessFlags::W_OK).is_ok()
 }
 
-/// Whether `path` leads to a file that its owner may run.
+/// Returns whether `path` leads to a file that its owner may run.
 pub fn is_executable(path: &Path) -> bool {
-    path.metadata().is_ok_and(|found| found.mode() & 0o100 != 0)
+    path.metadata().is_ok_and(|metadata| metadata.mode() & 0o100 != 0)
 }
 
 /// Lets every user run the file at `path`.

@@ -12,18 +12,18 @@ use nix::unistd::Pid;
 /// The system's error number for a lack of memory.
 pub const OUT_OF_MEMORY: i32 = nix::libc::ENOMEM;
 
-/// A path that starts this program again. Unlike the program's own path, it still leads to the running
+/// Returns a path that starts this program again. Unlike the program's own path, it still leads to the running
 /// version after an upgrade.
 pub fn own_program() -> PathBuf {
     "/proc/self/exe".into()
 }
 
-/// The id of this process's parent. It changes when the parent ends.
+/// Returns the ID of this process's parent, which changes when the parent ends.
 pub fn parent_id() -> u32 {
     std::os::unix::process::parent_id()
 }
 
-/// Gives the child `name` as its first argument, in place of its program's path.
+/// Sets the `argv[0]` of the child to `name`, in place of its program's path.
 pub fn set_name(command: &mut Command, name: &str) {
     command.arg0(name);
 }
@@ -47,7 +47,7 @@ pub fn cap_own_memory(bytes: u64) -> io::Result<()> {
     Ok(())
 }
 
-/// Whether this process may reserve only so much address space, as under `ulimit -v`.
+/// Returns whether the address space of this process is limited, as it is under `ulimit -v`.
 pub fn is_address_space_capped() -> bool {
     getrlimit(Resource::RLIMIT_AS).is_ok_and(|(cap, _)| cap != RLIM_INFINITY)
 }

@@ -1,40 +1,36 @@
-//! Turns SIGINT, SIGTERM and SIGHUP into the three stages of shutting down.
+//! Turns SIGINT, SIGTERM and SIGHUP into the three stages of shutting down: stop, abort and exit.
 
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
-/// Signals within this time count as one.
+/// The time within which several signals count as one.
 ///
 /// Wrappers pass on a signal that the terminal has already delivered, so one Ctrl-C can come twice.
 pub const ECHO: Duration = Duration::from_millis(200);
 
-/// How long the process may live after a second signal.
+/// The time for which the process may keep running after a second signal.
 ///
-/// After a second signal the engine gives a save one second, and the lock two. Whatever else may
-/// be stuck gets no longer than that.
+/// After a second signal, the engine allows one second to save the state and two to release the lock.
+/// Anything else that is stuck must not keep the process alive for longer.
 pub const LAST_MOMENTS: Duration = Duration::from_secs(4);
 
 /// Calls `stop` on the first signal, `abort` on the second, and `exit` on the third.
 ///
-/// The watcher has a thread of its own, so that it works however busy or stuck the rest is.
+/// `exit` is also called once [`LAST_MOMENTS`] has passed since the second signal. The watcher has a thread of its
+/// own, so that it works however busy or stuck the rest of the process is.
 pub fn watch(stop: impl Fn() + Send + 'static, abort: impl Fn() + Send + 'static, exit: fn() -> !) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let (mut int, mut term, mut hup) = {
+    let mut signals = {
         let _context = runtime.enter();
-        let hangup = (!hangup_is_ignored()).then(|| signal(SignalKind::hangup()));
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, hangup.transpose()?)
+        ShutdownSignals::listen()?
     };
     let watcher = async move {
-        let mut presses = Presses::default();
+        let mut counter = SignalCounter::default();
         loop {
-            tokio::select! {
-                _ = int.recv() => {}
-                _ = term.recv() => {}
-                Some(()) = async { hup.as_mut()?.recv().await } => {}
-            }
-            match presses.count(Instant::now()) {
+            signals.next().await;
+            match counter.record(Instant::now()) {
                 1 => stop(),
                 2 => {
                     abort();
@@ -47,37 +43,85 @@ pub fn watch(stop: impl Fn() + Send + 'static, abort: impl Fn() + Send + 'static
             }
         }
     };
-    thread::Builder::new().name("signals".into()).spawn(move || runtime.block_on(watcher)).map(drop)
+    thread::Builder::new().name("signals".into()).spawn(move || runtime.block_on(watcher))?;
+    Ok(())
 }
 
-/// Calls `stop` on a signal. A plugin must outlive a Ctrl-C, to tell Terraform what was done.
+/// Calls `stop` on a signal, and keeps the process running.
+///
+/// A plugin must outlive a Ctrl-C, so that it can tell Terraform what it has done.
 pub fn survive(stop: impl Fn() + Clone + Send + 'static) -> io::Result<()> {
-    let hangup = (!hangup_is_ignored()).then(SignalKind::hangup);
-    for kind in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup) {
-        let (mut signals, stop) = (signal(kind)?, stop.clone());
-        tokio::spawn(async move { signals.recv().await.inspect(|()| stop()) });
+    let mut kinds = vec![SignalKind::interrupt(), SignalKind::terminate()];
+    if !hangup_is_ignored() {
+        kinds.push(SignalKind::hangup());
+    }
+    for kind in kinds {
+        let mut signals = signal(kind)?;
+        let stop = stop.clone();
+        tokio::spawn(async move {
+            if signals.recv().await.is_some() {
+                stop();
+            }
+        });
     }
     Ok(())
 }
 
-/// Whether the run was started under `nohup`, whose whole point is that a hangup does not end it.
+/// Returns whether the process ignores SIGHUP, as it does under `nohup`. A hangup must then not end the run.
 pub fn hangup_is_ignored() -> bool {
     let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    mask.is_some_and(|mask| mask & 1 << (SignalKind::hangup().as_raw_value() - 1) != 0)
+    let hangup_bit = 1 << (SignalKind::hangup().as_raw_value() - 1);
+    for line in status.lines() {
+        if let Some(mask) = line.strip_prefix("SigIgn:")
+            && let Ok(ignored_signals) = u64::from_str_radix(mask.trim(), 16)
+        {
+            return ignored_signals & hangup_bit != 0;
+        }
+    }
+    false
 }
 
+/// The signals that ask the process to shut down.
+struct ShutdownSignals {
+    interrupt: Signal,
+    terminate: Signal,
+    /// The listener for SIGHUP, unless the process ignores that signal.
+    hangup: Option<Signal>,
+}
+
+impl ShutdownSignals {
+    fn listen() -> io::Result<Self> {
+        let hangup = if hangup_is_ignored() { None } else { Some(signal(SignalKind::hangup())?) };
+        let interrupt = signal(SignalKind::interrupt())?;
+        let terminate = signal(SignalKind::terminate())?;
+        Ok(Self { interrupt, terminate, hangup })
+    }
+
+    /// Waits until any of the signals arrives.
+    async fn next(&mut self) {
+        let hangup = async { self.hangup.as_mut()?.recv().await };
+        tokio::select! {
+            _ = self.interrupt.recv() => {}
+            _ = self.terminate.recv() => {}
+            Some(()) = hangup => {}
+        }
+    }
+}
+
+/// Counts signals, and takes those that arrive within [`ECHO`] of a counted one for duplicates.
 #[derive(Default)]
-struct Presses {
+struct SignalCounter {
     count: u32,
-    last: Option<Instant>,
+    last_counted_at: Option<Instant>,
 }
 
-impl Presses {
-    /// How many distinct signals there have been, with one that arrives `now`.
-    fn count(&mut self, now: Instant) -> u32 {
-        if self.last.is_none_or(|last| now - last >= ECHO) {
-            *self = Self { count: self.count + 1, last: Some(now) };
+impl SignalCounter {
+    /// Records a signal that arrives at `now`, and returns how many distinct signals there have been.
+    fn record(&mut self, now: Instant) -> u32 {
+        let is_duplicate = self.last_counted_at.is_some_and(|last| now - last < ECHO);
+        if !is_duplicate {
+            self.count += 1;
+            self.last_counted_at = Some(now);
         }
         self.count
     }
@@ -89,8 +133,9 @@ mod tests {
 
     #[test]
     fn signals_close_together_count_once_but_a_held_key_gets_through() {
-        let (start, mut presses) = (Instant::now(), Presses::default());
-        let counts = [0, 5, 199, 200, 390, 410].map(|ms| presses.count(start + Duration::from_millis(ms)));
+        let start = Instant::now();
+        let mut counter = SignalCounter::default();
+        let counts = [0, 5, 199, 200, 390, 410].map(|ms| counter.record(start + Duration::from_millis(ms)));
         assert_eq!(counts, [1, 1, 1, 2, 2, 3]);
     }
 }

@@ -6,5 +6,5 @@ mod package;
 pub use self::instructions::instructions;
 pub use self::package::{COMPONENT, Change, Mirror, Package};
 
-/// What stands before a provider's name in its source address. Nothing ever looks the host up.
+/// The host and namespace in the source address of each provider in the mirror. That host is never contacted.
 pub const NAMESPACE: &str = "bulkhead.local/wasm";

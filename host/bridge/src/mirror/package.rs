@@ -1,7 +1,8 @@
-//! A filesystem mirror in the unpacked layout: `HOST/NAMESPACE/NAME/VERSION/OS_ARCH/`.
+//! Writes packages to a filesystem mirror in the unpacked layout: `HOST/NAMESPACE/NAME/VERSION/OS_ARCH/`.
 //!
-//! A package's version is a digest of what is in it. So equal packages have equal lock entries on
-//! any machine, and `init -upgrade` accepts a changed one, which it never would under the old version.
+//! A package holds a copy of this program, and the provider's component unless that is bundled. Its version includes a
+//! digest of those files. So equal packages have equal entries in the dependency lock file on any machine, and
+//! `init -upgrade` accepts a changed package, which it never would under an unchanged version.
 
 use std::cell::OnceCell;
 use std::env::{self, consts};
@@ -15,10 +16,11 @@ use sha2::{Digest, Sha256};
 
 use super::NAMESPACE;
 
-/// The file beside the program that holds a provider which is not bundled.
+/// The name of the file beside the program that holds a provider which is not bundled.
 pub const COMPONENT: &str = "provider.wasm";
-/// Where a package is put together: too near the top for either tool to take it for one.
-const STAGING: &str = ".staging";
+/// The directory in which a package is put together. It is too near the mirror's root for either tool to take it
+/// for one.
+const STAGING_DIR: &str = ".staging";
 
 /// One provider, as it is to be published.
 pub struct Package {
@@ -28,7 +30,7 @@ pub struct Package {
     pub component: Option<Vec<u8>>,
 }
 
-/// What publishing a package did to the mirror.
+/// The change that publishing a package made to the mirror.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Change {
     /// The mirror had no package of this provider.
@@ -39,20 +41,23 @@ pub enum Change {
     None,
 }
 
-/// A mirror that nobody else is writing.
+/// A mirror that this process has locked, so that no other writes to it.
 pub struct Mirror {
     root: PathBuf,
+    /// The contents of this program's executable file.
     program: Vec<u8>,
-    digest: Sha256,
-    /// A sound copy of the program in the mirror, for other packages to link to.
-    copy: OnceCell<PathBuf>,
+    /// A hasher that has consumed `program`.
+    program_hasher: Sha256,
+    /// An intact copy of the program in the mirror, to which further packages can have a hard link.
+    published_program: OnceCell<PathBuf>,
     _lock: File,
 }
 
 impl Package {
-    /// The package of the provider with this type name.
+    /// Returns the package of the provider with this type name, or an error if Terraform would refuse that name.
     pub fn new(name: &str, component: Option<Vec<u8>>) -> Result<Self, Diagnostic> {
-        let is_word = |word: &str| !word.is_empty() && word.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9'));
+        let is_word =
+            |word: &str| !word.is_empty() && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'));
         if !name.split('-').all(is_word) || name.starts_with("terraform-") {
             return Err(Diagnostic::error(format!("Terraform would not accept {name:?} as a provider's name"))
                 .hint("use lower-case letters, digits and single dashes, and do not begin with `terraform-`"));
@@ -60,7 +65,7 @@ impl Package {
         Ok(Self { name: name.to_owned(), component })
     }
 
-    fn program(&self) -> String {
+    fn program_file_name(&self) -> String {
         format!("terraform-provider-{}", self.name)
     }
 }
@@ -68,95 +73,132 @@ impl Package {
 impl Mirror {
     /// Creates the mirror at `root` unless it exists, and locks it.
     pub fn open(root: &Path) -> Result<Self, Diagnostic> {
-        let program = env::current_exe().and_then(fs::read);
-        let program = program.map_err(|error| Diagnostic::error(format!("cannot read this program: {error}")))?;
-        let failed = |error| unwritable(root, error);
-        fs::create_dir_all(root.join(NAMESPACE)).map_err(failed)?;
-        let lock = File::open(root.join(NAMESPACE)).map_err(failed)?;
-        match lock.try_lock() {
-            Err(TryLockError::WouldBlock) => lock.lock().map_err(failed)?,
-            // Some network file systems lock no directories.
-            Ok(()) | Err(TryLockError::Error(_)) => {}
-        }
-        let digest = Sha256::new_with_prefix(&program);
-        Ok(Self { root: root.canonicalize().map_err(failed)?, program, digest, copy: OnceCell::new(), _lock: lock })
+        let program = env::current_exe()
+            .and_then(fs::read)
+            .map_err(|error| Diagnostic::error(format!("cannot read the `bulkhead` executable: {error}")))?;
+        let lock = create_and_lock(&root.join(NAMESPACE)).map_err(|error| write_error(root, error))?;
+        let program_hasher = Sha256::new_with_prefix(&program);
+        let root = root.canonicalize().map_err(|error| write_error(root, error))?;
+        Ok(Self { root, program, program_hasher, published_program: OnceCell::new(), _lock: lock })
     }
 
-    /// The mirror's directory.
+    /// Returns the mirror's directory.
     pub fn root(&self) -> &Path {
         &self.root
     }
 
-    /// Makes `package` the only one of its name for this platform, and gives its version.
+    /// Makes `package` the only one of its name for this platform. Returns its version, and what has changed.
     ///
     /// Files appear by a rename and are never rewritten, so a provider that is running is not disturbed.
     pub fn publish(&self, package: &Package) -> Result<(String, Change), Diagnostic> {
-        let digest = self.digest.clone().chain_update(package.component.as_deref().unwrap_or_default()).finalize();
-        let version = format!("{}+{}", env!("CARGO_PKG_VERSION"), hex::encode(&digest[..6]));
-        let versions = self.root.join(NAMESPACE).join(&package.name);
-        let dir = versions.join(&version).join(platform());
-        let publish = || {
-            let was_sound = self.holds(&dir, package);
-            if !was_sound {
-                self.write(&dir, package)?;
-            }
-            self.copy.get_or_init(|| dir.join(package.program()));
-            Ok(match (remove_others(&versions, &dir)?, was_sound) {
-                (true, _) => Change::Replaced,
-                (false, true) => Change::None,
-                (false, false) => Change::Added,
-            })
-        };
-        Ok((version, publish().map_err(|error| unwritable(&versions, error))?))
-    }
-
-    fn holds(&self, dir: &Path, package: &Package) -> bool {
-        let program = dir.join(package.program());
-        dir.read_dir().is_ok_and(|files| files.count() == 1 + package.component.iter().len())
-            && is_executable(&program)
-            && fs::read(dir.join(COMPONENT)).ok() == package.component
-            && fs::read(program).is_ok_and(|bytes| bytes == self.program)
-    }
-
-    fn write(&self, dir: &Path, package: &Package) -> io::Result<()> {
-        let staged = self.root.join(NAMESPACE).with_file_name(STAGING);
-        remove(&staged)?;
-        fs::create_dir(&staged)?;
-        let program = staged.join(package.program());
-        if self.copy.get().is_none_or(|copy| fs::hard_link(copy, &program).is_err()) {
-            fs::write(&program, &self.program)?;
-            make_executable(&program)?;
+        let version = self.version_of(package);
+        let provider_dir = self.root.join(NAMESPACE).join(&package.name);
+        match self.publish_version(package, &provider_dir, &version) {
+            Ok(change) => Ok((version, change)),
+            Err(error) => Err(write_error(&provider_dir, error)),
         }
+    }
+
+    fn version_of(&self, package: &Package) -> String {
+        let component = package.component.as_deref().unwrap_or_default();
+        let digest = self.program_hasher.clone().chain_update(component).finalize();
+        format!("{}+{}", env!("CARGO_PKG_VERSION"), hex::encode(&digest[..6]))
+    }
+
+    fn publish_version(&self, package: &Package, provider_dir: &Path, version: &str) -> io::Result<Change> {
+        let package_dir = provider_dir.join(version).join(platform());
+        let was_intact = self.is_intact(&package_dir, package);
+        if !was_intact {
+            self.write_package(&package_dir, package)?;
+        }
+        self.published_program.get_or_init(|| package_dir.join(package.program_file_name()));
+
+        let had_other_versions = remove_other_versions(provider_dir, &package_dir)?;
+        if had_other_versions {
+            Ok(Change::Replaced)
+        } else if was_intact {
+            Ok(Change::None)
+        } else {
+            Ok(Change::Added)
+        }
+    }
+
+    /// Returns whether `package_dir` holds exactly the files of `package`.
+    fn is_intact(&self, package_dir: &Path, package: &Package) -> bool {
+        let program_path = package_dir.join(package.program_file_name());
+        let expected_files = if package.component.is_some() { 2 } else { 1 };
+        package_dir.read_dir().is_ok_and(|files| files.count() == expected_files)
+            && is_executable(&program_path)
+            && fs::read(package_dir.join(COMPONENT)).ok() == package.component
+            && fs::read(program_path).is_ok_and(|bytes| bytes == self.program)
+    }
+
+    fn write_package(&self, package_dir: &Path, package: &Package) -> io::Result<()> {
+        let staging_dir = self.root.join(NAMESPACE).with_file_name(STAGING_DIR);
+        remove_dir_if_exists(&staging_dir)?;
+        fs::create_dir(&staging_dir)?;
+        self.write_program(&staging_dir.join(package.program_file_name()))?;
         if let Some(component) = &package.component {
-            fs::write(staged.join(COMPONENT), component)?;
+            fs::write(staging_dir.join(COMPONENT), component)?;
         }
-        remove(dir)?;
-        dir.parent().map_or(Ok(()), fs::create_dir_all)?;
-        fs::rename(staged, dir)
+
+        remove_dir_if_exists(package_dir)?;
+        if let Some(version_dir) = package_dir.parent() {
+            fs::create_dir_all(version_dir)?;
+        }
+        fs::rename(staging_dir, package_dir)
+    }
+
+    /// Puts the program at `path`, as a hard link to another package's copy if that is possible.
+    fn write_program(&self, path: &Path) -> io::Result<()> {
+        if let Some(published) = self.published_program.get()
+            && fs::hard_link(published, path).is_ok()
+        {
+            return Ok(());
+        }
+        fs::write(path, &self.program)?;
+        make_executable(path)
     }
 }
 
+/// Creates `dir` unless it exists, and waits for a lock on it. The lock lasts until the returned file is closed.
+fn create_and_lock(dir: &Path) -> io::Result<File> {
+    fs::create_dir_all(dir)?;
+    let lock = File::open(dir)?;
+    match lock.try_lock() {
+        Err(TryLockError::WouldBlock) => lock.lock()?,
+        // Some network file systems cannot lock a directory.
+        Ok(()) | Err(TryLockError::Error(_)) => {}
+    }
+    Ok(lock)
+}
+
+/// Removes a provider's packages for this platform other than `kept_dir`, and returns whether there were any.
+///
 /// Digests have no order, so `init` can only choose the right version if there is just one.
-fn remove_others(versions: &Path, kept: &Path) -> io::Result<bool> {
-    let mut any = false;
-    for version in versions.read_dir()? {
-        let version = version?.path();
-        let dir = version.join(platform());
-        if dir != kept && dir.is_dir() {
-            any = true;
-            remove(&dir)?;
-            // It stays if it has a package for another platform.
-            fs::remove_dir(version).ok();
+fn remove_other_versions(provider_dir: &Path, kept_dir: &Path) -> io::Result<bool> {
+    let mut has_removed_any = false;
+    for entry in provider_dir.read_dir()? {
+        let version_dir = entry?.path();
+        let package_dir = version_dir.join(platform());
+        if package_dir != kept_dir && package_dir.is_dir() {
+            has_removed_any = true;
+            remove_dir_if_exists(&package_dir)?;
+            // The version's directory stays if it has a package for another platform.
+            fs::remove_dir(version_dir).ok();
         }
     }
-    Ok(any)
+    Ok(has_removed_any)
 }
 
-fn remove(dir: &Path) -> io::Result<()> {
-    fs::remove_dir_all(dir).or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+fn remove_dir_if_exists(dir: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(dir) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        result => result,
+    }
 }
 
-/// This machine, in Go's words.
+/// Returns Go's name for this machine's operating system and architecture, such as `linux_amd64`.
 fn platform() -> String {
     let os = if consts::OS == "macos" { "darwin" } else { consts::OS };
     let arch = match consts::ARCH {
@@ -167,7 +209,7 @@ fn platform() -> String {
     format!("{os}_{arch}")
 }
 
-fn unwritable(dir: &Path, error: io::Error) -> Diagnostic {
+fn write_error(dir: &Path, error: io::Error) -> Diagnostic {
     Diagnostic::error(format!("cannot write the mirror at {}: {error}", dir.display()))
         .hint("name a directory that you can write, or one that can be created")
 }

@@ -1,10 +1,12 @@
-//! The encoding against samples of go-cty's, against itself, and against garbage.
+//! Tests the encoding against samples from go-cty, in round trips, and with malformed input.
 
+use bulkhead_model::{Mismatch, Value};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
 use super::*;
+use crate::proto::DynamicValue;
 
 fn ty(json: Json) -> Type {
     serde_json::from_value(json).expect("a type")
@@ -14,12 +16,12 @@ fn number(text: &str) -> Value {
     Value::Number(text.parse().expect("a number"))
 }
 
-fn wire(bytes: &[u8]) -> DynamicValue {
+fn encoded(bytes: &[u8]) -> DynamicValue {
     DynamicValue { msgpack: bytes.into(), json: Vec::new() }
 }
 
 fn decode(bytes: &[u8], ty: &Type) -> Result<Value, Mismatch> {
-    Codec::default().decode(Some(&wire(bytes)), ty)
+    Codec::default().decode(Some(&encoded(bytes)), ty)
 }
 
 /// The bytes come from OpenTofu's saved plans, which use the same encoding.
@@ -47,8 +49,8 @@ fn values_are_read_and_written_as_cty_writes_them() {
             Value::object([("a", Value::NULL), ("b", true.into())]),
         ),
     ];
-    for (bytes, of, value) in samples {
-        let ty = ty(of);
+    for (bytes, type_json, value) in samples {
+        let ty = ty(type_json);
         assert_eq!(decode(bytes, &ty).as_ref(), Ok(&value));
         assert_eq!(Codec::default().encode(&value, &ty).msgpack, bytes, "{value}");
     }
@@ -72,12 +74,12 @@ fn a_rounded_number_goes_back_as_it_came_and_its_neighbour_does_too() {
     let stored = DynamicValue { json: format!("[{nearly_one},1]").into(), ..Default::default() };
     let ty = Type::list(Type::Number);
     let ones = Value::list(Type::Number, [1.into(), 1.into()]);
-    for sent in [wire(&bytes), stored] {
+    for sent in [encoded(&bytes), stored] {
         let mut codec = Codec::default();
         assert_eq!(codec.decode(Some(&sent), &ty).as_ref(), Ok(&ones));
         assert_eq!(codec.encode(&ones, &ty).msgpack, bytes);
         // The configuration is read after the prior state, and wins.
-        assert_eq!(codec.decode(Some(&wire(b"\x92\x01\x01")), &ty).as_ref(), Ok(&ones));
+        assert_eq!(codec.decode(Some(&encoded(b"\x92\x01\x01")), &ty).as_ref(), Ok(&ones));
         assert_eq!(codec.encode(&ones, &ty).msgpack, b"\x92\x01\x01");
     }
 }
@@ -99,8 +101,8 @@ fn malformed_values_say_what_is_wrong() {
         (b"\x92\xc4\x09\"dynamic\"\xc0", json!("dynamic"), "no valid type"),
         (&deep, json!("dynamic"), "nested more than 128 deep"),
     ];
-    for (bytes, of, problem) in cases {
-        let error = decode(bytes, &ty(of)).expect_err(problem).to_string();
+    for (bytes, type_json, problem) in cases {
+        let error = decode(bytes, &ty(type_json)).expect_err(problem).to_string();
         assert!(error.contains(problem), "{error}");
     }
 }
@@ -115,13 +117,16 @@ fn any_value() -> impl Strategy<Value = Value> {
             .prop_flat_map(|ty| prop::sample::select(vec![Value::Null(ty.clone()), Value::Unknown(ty)])),
     ];
     leaf.prop_recursive(4, 32, 4, |inner| {
-        let alike = |value: &Value| [value.clone(), Value::Unknown(value.ty()), Value::Null(value.ty())];
+        let same_type_values = |value: &Value| [value.clone(), Value::Unknown(value.ty()), Value::Null(value.ty())];
         prop_oneof![
             prop::collection::vec(inner.clone(), 0..20).prop_map(Value::tuple),
             prop::collection::btree_map(".{0,3}", inner.clone(), 0..4).prop_map(Value::object),
-            inner.clone().prop_map(move |value| Value::list(value.ty(), alike(&value))),
-            inner.clone().prop_map(move |value| Value::set(value.ty(), alike(&value))),
-            inner.prop_map(move |value| Value::map(value.ty(), ["é", "b", ""].into_iter().zip(alike(&value)))),
+            inner.clone().prop_map(move |value| Value::list(value.ty(), same_type_values(&value))),
+            inner.clone().prop_map(move |value| Value::set(value.ty(), same_type_values(&value))),
+            inner.prop_map(move |value| Value::map(
+                value.ty(),
+                ["é", "b", ""].into_iter().zip(same_type_values(&value))
+            )),
         ]
     })
 }

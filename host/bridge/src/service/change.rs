@@ -1,96 +1,129 @@
-//! Planning a change, and applying it.
+//! The calls that plan a change to a resource and apply it.
 
 use bulkhead_model::{Diagnostic, Mode, Value};
-use bulkhead_provider::{Object, Outcome as WriteOutcome, Written};
+use bulkhead_provider::{Object, Outcome, Written};
 use prost::Message;
 
-use super::{Exchange, Outcome, object};
+use super::{CallHandler, CallResult, require_object};
 use crate::diagnostics::attribute_path;
-use crate::proto::{ApplyResponse, ChangeRequest, PlanResponse, Private};
+use crate::proto::{ApplyResponse, ChangeRequest, PlanPrivateData, PlanResponse};
 use crate::schema::has_computed_blocks;
 
-impl Exchange<'_> {
-    /// Terraform's own proposal is left aside: the host makes one from the schema, as for the engine.
-    pub(crate) async fn plan(&mut self, request: ChangeRequest) -> Outcome<PlanResponse> {
-        let (schema, configured) = (self.about(Mode::Managed, &request.type_name)?, self.configured()?);
-        let prior = Object::new(self.decode(&request.prior)?, Private::unpack(request.private).prior);
+impl CallHandler<'_> {
+    /// Plans a change. Terraform's proposed new state is ignored, because the host makes its own from the schema, as it
+    /// does for Bulkhead's engine.
+    pub(crate) async fn plan_resource_change(&mut self, request: ChangeRequest) -> CallResult<PlanResponse> {
+        let schema = self.select_type(Mode::Managed, &request.type_name)?;
+        let provider = self.configured_provider()?;
+        let prior = Object::new(self.decode(&request.prior_state)?, PlanPrivateData::unpack(request.private).prior);
         let config = self.decode(&request.config)?;
         if config.is_null() {
             return Ok(PlanResponse { state: self.encode(&Value::NULL), private: prior.private, ..Default::default() });
         }
-        let existing = Some(&prior).filter(|prior| !prior.value.is_null());
-        let planned = self.take(configured.plan(&self.call, &request.type_name, existing, &object(config)?).await)?;
-        let Object { value, private, .. } = planned.object;
+        require_object(&config)?;
+
+        let existing = if prior.value.is_null() { None } else { Some(&prior) };
+        let answer = provider.plan(&self.call, &request.type_name, existing, &config).await;
+        let plan = self.unpack_answer(answer)?;
+        let planned = plan.object;
         Ok(PlanResponse {
-            state: self.encode(&value),
-            requires_replace: planned.replace.iter().map(|path| attribute_path(path, schema.block.ty())).collect(),
-            private: Private { prior: prior.private, planned: private }.pack(),
+            state: self.encode(&planned.value),
+            requires_replace: plan.replace.iter().map(|path| attribute_path(path, schema.block.ty())).collect(),
+            private: PlanPrivateData { prior: prior.private, planned: planned.private }.pack(),
             legacy_type_system: has_computed_blocks(&schema.block),
-            identity: self.identity(schema, &value),
+            identity: self.encode_identity(schema, &planned.value),
             diagnostics: Vec::new(),
         })
     }
 
-    pub(crate) async fn apply(&mut self, request: ChangeRequest) -> Outcome<ApplyResponse> {
-        let (type_name, private) = (&request.type_name, Private::unpack(request.private));
-        let (schema, configured) = (self.about(Mode::Managed, type_name)?, self.configured()?);
-        let prior = Object::new(self.decode(&request.prior)?, private.prior);
-        let planned = Object::new(self.decode(&request.next)?, private.planned);
-        let Written { outcome, diagnostics, .. } = if planned.value.is_null() {
-            object(prior.value.clone())?;
-            configured.delete(&self.call, type_name, &prior).await
+    pub(crate) async fn apply_resource_change(&mut self, request: ChangeRequest) -> CallResult<ApplyResponse> {
+        let type_name = &request.type_name;
+        let schema = self.select_type(Mode::Managed, type_name)?;
+        let provider = self.configured_provider()?;
+        let private = PlanPrivateData::unpack(request.private);
+        let prior = Object::new(self.decode(&request.prior_state)?, private.prior);
+        let planned = Object::new(self.decode(&request.new_state)?, private.planned);
+
+        let written = if planned.value.is_null() {
+            require_object(&prior.value)?;
+            provider.delete(&self.call, type_name, &prior).await
         } else {
             let config = self.decode_object(&request.config)?;
-            object(planned.value.clone())?;
-            match prior.value.is_null() {
-                true => configured.create(&self.call, type_name, &config, &planned).await,
-                false => configured.update(&self.call, type_name, &config, &prior, &planned).await,
+            require_object(&planned.value)?;
+            if prior.value.is_null() {
+                provider.create(&self.call, type_name, &config, &planned).await
+            } else {
+                provider.update(&self.call, type_name, &config, &prior, &planned).await
             }
         };
 
-        // Any error taints a new object, and an interrupt that only cut short a wait must not.
-        let is_complete = matches!(outcome, WriteOutcome::Complete(_));
-        self.said.extend(diagnostics.into_iter().filter(|said| !(is_complete && said.is_interrupt())));
-        let Object { value, private, .. } = match outcome {
-            WriteOutcome::Complete(object) | WriteOutcome::Partial(object) => object,
-            WriteOutcome::Gone => Object::new(Value::NULL, Vec::new()),
-            WriteOutcome::Unknown => prior,
-            // Terraform has no state for "perhaps". As tainted it would be deleted, whoever made it.
-            WriteOutcome::Intended(object) => {
-                self.said.push(may_exist(&object.value));
-                prior
-            }
-        };
-        let (state, identity) = (self.encode(&value), self.identity(schema, &value));
+        let object = self.object_after_write(written, prior);
         Ok(ApplyResponse {
-            state,
-            private,
-            identity,
+            state: self.encode(&object.value),
+            identity: self.encode_identity(schema, &object.value),
+            private: object.private,
             legacy_type_system: has_computed_blocks(&schema.block),
             diagnostics: Vec::new(),
         })
+    }
+
+    /// Returns the object that Terraform is to store after a write, and keeps the write's diagnostics for the response.
+    fn object_after_write(&mut self, written: Written, prior: Object) -> Object {
+        let is_complete = matches!(written.outcome, Outcome::Complete(_));
+        for diagnostic in written.diagnostics {
+            // Any error taints a new object, and an interrupt that only cut short a wait must not.
+            if is_complete && diagnostic.is_interrupt() {
+                continue;
+            }
+            self.diagnostics.push(diagnostic);
+        }
+        match written.outcome {
+            Outcome::Complete(object) | Outcome::Partial(object) => object,
+            Outcome::Gone => Object::new(Value::NULL, Vec::new()),
+            Outcome::Unknown => prior,
+            // Terraform cannot record that an object may exist. It would delete a tainted one, whoever had created it.
+            Outcome::Intended(object) => {
+                self.diagnostics.push(may_exist_warning(&object.value));
+                prior
+            }
+        }
     }
 }
 
-/// The protocol hands an apply only the planned private data, even to delete the object that is being
-/// replaced. So a plan that changes the data carries both. Terraform never puts a plan's in the state.
-impl Private {
-    const MARK: &[u8] = b"\0bulkhead-plan\0";
+/// The protocol gives an apply only the planned private data, even when it deletes the object that is being replaced.
+/// So a plan that changes the private data carries both the prior and the planned data. Terraform never puts a plan's
+/// private data in the state.
+impl PlanPrivateData {
+    /// The start of private bytes that hold an encoded `PlanPrivateData`, and not just the provider's own data.
+    const PREFIX: &[u8] = b"\0bulkhead-plan\0";
 
     fn pack(self) -> Vec<u8> {
-        if self.prior == self.planned { self.planned } else { [Self::MARK, &self.encode_to_vec()].concat() }
+        if self.prior == self.planned { self.planned } else { [Self::PREFIX, &self.encode_to_vec()].concat() }
     }
 
     fn unpack(bytes: Vec<u8>) -> Self {
-        let both = bytes.strip_prefix(Self::MARK).and_then(|both| Self::decode(both).ok());
-        both.unwrap_or_else(|| Self { prior: bytes.clone(), planned: bytes })
+        if let Some(encoded) = bytes.strip_prefix(Self::PREFIX)
+            && let Ok(data) = Self::decode(encoded)
+        {
+            return data;
+        }
+        Self { prior: bytes.clone(), planned: bytes }
     }
 }
 
-fn may_exist(intended: &Value) -> Diagnostic {
-    let name =
-        ["id", "name"].into_iter().map(|name| intended.field(name)).find(|it| !it.is_null() && !it.has_sensitive());
-    let name = name.map_or_else(|| "the object".into(), ToString::to_string);
-    Diagnostic::warning(format!("{name} may have been created, and is not in the state"))
+/// Returns the warning for a create whose result is not known.
+fn may_exist_warning(intended: &Value) -> Diagnostic {
+    Diagnostic::warning(format!("{} may have been created, and is not in the state", describe_object(intended)))
         .hint("look for it, and import or delete it if it exists")
+}
+
+/// Returns the ID or the name of `object` for a message, if it has one that is not sensitive.
+fn describe_object(object: &Value) -> String {
+    for attribute in ["id", "name"] {
+        let value = object.field(attribute);
+        if !value.is_null() && !value.has_sensitive() {
+            return value.to_string();
+        }
+    }
+    "the object".into()
 }

@@ -1,125 +1,153 @@
-//! What each call of the protocol does. The transport knows nothing of providers, and this
-//! nothing of gRPC.
+//! Handles each call of the plugin protocol by calling the provider. This module knows nothing of gRPC.
+//!
+//! Each handler is a method of [`CallHandler`] that is named after its call.
 
 mod change;
-mod check;
 mod read;
+mod setup;
+mod upgrade;
 
 use std::sync::{Arc, OnceLock};
 
 use bulkhead_model::schema::{Block, ProviderSchema, ResourceSchema};
-use bulkhead_model::{Diagnostic, Diagnostics, Mismatch, Mode, Value};
+use bulkhead_model::{Diagnostic, Diagnostics, Mismatch, Mode, Type, Value};
 use bulkhead_provider::{Answer, Call, Configured, Provider};
 use futures::future::{BoxFuture, Shared};
 use tokio::sync::OnceCell;
 
 use crate::msgpack::Codec;
-use crate::proto::{self, DynamicValue, Reply};
+use crate::proto::{self, DynamicValue, WithDiagnostics};
 use crate::{diagnostics, schema};
 
-type Loading = Shared<BoxFuture<'static, Result<Arc<dyn Provider>, Diagnostic>>>;
+type LoadResult = Result<Arc<dyn Provider>, Diagnostic>;
+type LoadingProvider = Shared<BoxFuture<'static, LoadResult>>;
 
-/// The provider of this process. Terraform starts one process for each `provider` block.
+/// The provider that this process serves. Terraform starts one process for each `provider` block.
 pub(crate) struct Service {
-    loading: Loading,
-    loaded: OnceCell<Result<Arc<dyn Provider>, Diagnostic>>,
+    loading: LoadingProvider,
+    loaded: OnceCell<LoadResult>,
     configured: OnceLock<Arc<dyn Configured>>,
 }
 
-/// One call: its provider, the block that it is about, and what there is to say so far.
-pub(crate) struct Exchange<'a> {
+/// The state of one call from Terraform.
+pub(crate) struct CallHandler<'a> {
     service: &'a Service,
     provider: &'a Arc<dyn Provider>,
     codec: Codec,
     call: Call,
+    /// The schema of the values in the call. It is the `provider` block's until [`select_type`](Self::select_type).
     block: &'a Block,
-    said: Diagnostics,
+    /// The errors and warnings for the response so far.
+    diagnostics: Diagnostics,
 }
 
-/// A call's response, or the errors that it ends with.
-type Outcome<T> = Result<T, Diagnostics>;
+/// The result of a call or of one step in it, or else the errors that end the call.
+type CallResult<T> = Result<T, Diagnostics>;
 
 impl Service {
-    pub(crate) fn new(loading: Loading) -> Self {
+    pub(crate) fn new(loading: LoadingProvider) -> Self {
         Self { loading, loaded: OnceCell::new(), configured: OnceLock::new() }
     }
 
-    /// Begins a call, once the provider has loaded. If it does not, this gives the call's response.
-    pub(crate) async fn begin<R: Reply>(&self) -> Result<Exchange<'_>, R> {
+    /// Begins a call once the provider has loaded. If loading fails, the error is the response to the call.
+    pub(crate) async fn begin_call<R: WithDiagnostics>(&self) -> Result<CallHandler<'_>, R> {
         match self.loaded.get_or_init(|| self.loading.clone()).await {
-            Ok(provider) => {
-                let (call, block) = (Call::new(provider.name()), &provider.schema().provider);
-                Ok(Exchange {
-                    service: self,
-                    provider,
-                    codec: Codec::default(),
-                    call,
-                    block,
-                    said: Diagnostics::default(),
-                })
+            Ok(provider) => Ok(CallHandler {
+                service: self,
+                provider,
+                codec: Codec::default(),
+                call: Call::new(provider.name()),
+                block: &provider.schema().provider,
+                diagnostics: Diagnostics::default(),
+            }),
+            Err(error) => {
+                let mut response = R::default();
+                response.diagnostics_mut().push(diagnostics::to_proto(error, &Block::default()));
+                Err(response)
             }
-            Err(error) => Err(reply(R::default(), error.clone().into(), &Block::default())),
         }
     }
 }
 
-fn reply<R: Reply>(mut response: R, said: Diagnostics, block: &Block) -> R {
-    response.diagnostics().extend(said.into_iter().map(|ours| diagnostics::diagnostic(ours, block)));
-    response
-}
-
-impl<'a> Exchange<'a> {
-    /// The response, with all that was said.
-    pub(crate) fn finish<R: Reply>(mut self, outcome: Outcome<R>) -> R {
-        let response = outcome.map_err(|errors| self.said.extend(errors)).unwrap_or_default();
-        reply(response, self.said, self.block)
+impl<'a> CallHandler<'a> {
+    /// Returns the response to the call, with all of its errors and warnings.
+    pub(crate) fn finish<R: WithDiagnostics>(mut self, result: CallResult<R>) -> R {
+        let mut response = match result {
+            Ok(response) => response,
+            Err(errors) => {
+                self.diagnostics.extend(errors);
+                R::default()
+            }
+        };
+        for diagnostic in self.diagnostics {
+            response.diagnostics_mut().push(diagnostics::to_proto(&diagnostic, self.block));
+        }
+        response
     }
 
     fn schema(&self) -> &'a ProviderSchema {
         self.provider.schema()
     }
 
-    /// Makes this a call about a resource or data source.
-    fn about(&mut self, mode: Mode, type_name: &str) -> Outcome<&'a ResourceSchema> {
+    /// Makes this a call about one type of resource or data source, and returns the schema of that type.
+    fn select_type(&mut self, mode: Mode, type_name: &str) -> CallResult<&'a ResourceSchema> {
         let schema = self.schema().get(mode, type_name)?;
-        (self.call, self.block) = (Call::new(type_name), &schema.block);
+        self.call = Call::new(type_name);
+        self.block = &schema.block;
         Ok(schema)
     }
 
-    fn configured(&self) -> Outcome<&'a Arc<dyn Configured>> {
-        Ok(self.service.configured.get().ok_or_else(|| Diagnostic::error("the provider has not been configured"))?)
+    fn configured_provider(&self) -> CallResult<&'a Arc<dyn Configured>> {
+        match self.service.configured.get() {
+            Some(configured) => Ok(configured),
+            None => Err(Diagnostic::error("the provider has not been configured").into()),
+        }
     }
 
-    fn decode(&mut self, wire: &Option<DynamicValue>) -> Outcome<Value> {
-        self.codec.decode(wire.as_ref(), self.block.ty()).map_err(malformed)
+    fn decode(&mut self, encoded: &Option<DynamicValue>) -> CallResult<Value> {
+        self.codec.decode(encoded.as_ref(), self.block.ty()).map_err(malformed_value)
     }
 
-    /// Like [`decode`](Self::decode), where the protocol leaves no room for null or unknown.
-    fn decode_object(&mut self, wire: &Option<DynamicValue>) -> Outcome<Value> {
-        object(self.decode(wire)?)
+    /// Decodes a value that the protocol does not allow to be null or unknown.
+    fn decode_object(&mut self, encoded: &Option<DynamicValue>) -> CallResult<Value> {
+        let value = self.decode(encoded)?;
+        require_object(&value)?;
+        Ok(value)
     }
 
     fn encode(&self, value: &Value) -> Option<DynamicValue> {
         Some(self.codec.encode(value, self.block.ty()))
     }
 
-    /// An object's identity, if its type has one and all of that is known.
-    fn identity(&self, schema: &ResourceSchema, object: &Value) -> Option<proto::Identity> {
-        let identity = schema.identity_of(object).filter(|it| it.is_wholly_known() && !it.any(&Value::is_null))?;
-        Some(proto::Identity { data: Some(self.codec.encode(&identity, &schema::identity_type(schema)?)) })
+    /// Encodes the identity of `object`, if its type has an identity and no part of that is unknown or null.
+    fn encode_identity(&self, schema: &ResourceSchema, object: &Value) -> Option<proto::Identity> {
+        let identity = schema.identity_of(object)?;
+        if !identity.is_wholly_known() || identity.any(&Value::is_null) {
+            return None;
+        }
+        let ty = schema::identity_type(schema)?;
+        Some(proto::Identity { data: Some(self.codec.encode(&identity, &ty)) })
     }
 
-    fn take<T>(&mut self, answer: Answer<T>) -> Outcome<T> {
+    /// Returns the value in a provider's answer and keeps its warnings for the response, or fails with its errors.
+    fn unpack_answer<T>(&mut self, answer: Answer<T>) -> CallResult<T> {
         let Some(value) = answer.value else { return Err(answer.diagnostics) };
-        self.said.extend(answer.diagnostics);
+        self.diagnostics.extend(answer.diagnostics);
         Ok(value)
     }
 }
 
-fn object(value: Value) -> Outcome<Value> {
-    if value.fields().is_some() { Ok(value) } else { Err(malformed("an object is required".into())) }
+fn require_object(value: &Value) -> CallResult<()> {
+    if value.fields().is_none() {
+        return Err(malformed_value("an object is required".into()));
+    }
+    Ok(())
 }
 
-fn malformed(mismatch: Mismatch) -> Diagnostics {
+fn require_identity_type(schema: &ResourceSchema) -> Result<Type, Diagnostic> {
+    schema::identity_type(schema).ok_or_else(|| Diagnostic::error("this resource type has no identity"))
+}
+
+fn malformed_value(mismatch: Mismatch) -> Diagnostics {
     Diagnostic::error(format!("the provider cannot take this value: {}", mismatch.problem)).path(mismatch.path).into()
 }

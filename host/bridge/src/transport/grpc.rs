@@ -1,10 +1,11 @@
-//! gRPC on one connection: which method leads to which handler.
+//! Serves gRPC on one connection, and routes each method to its handler.
 
 use std::convert::Infallible;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use bulkhead_provider::Interrupt;
+use bulkhead_sys::local_socket::Stream;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use hyper::body::Incoming;
@@ -12,7 +13,6 @@ use hyper::server::conn::http2;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use prost::Message;
-use tokio::net::UnixStream;
 use tokio_rustls::Accept;
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
@@ -22,98 +22,128 @@ use tonic_prost::ProstCodec;
 use crate::proto::Empty;
 use crate::service::Service;
 
-/// The same as Go providers take.
-const LARGEST_MESSAGE: usize = 256 << 20;
+/// The size of the largest request. Go providers have the same limit.
+const MAX_MESSAGE_BYTES: usize = 256 << 20;
 
-type Response = http::Response<tonic::body::Body>;
+type HttpRequest = http::Request<Incoming>;
+type HttpResponse = http::Response<tonic::body::Body>;
 
+/// The state that all connections share.
 pub(super) struct Router {
     pub(super) service: Service,
+    /// The interrupt that `StopProvider` sets.
     pub(super) interrupt: Interrupt,
+    /// The token that `Shutdown` cancels.
     pub(super) shutdown: CancellationToken,
 }
 
 impl Router {
-    pub(super) async fn serve(self: Arc<Self>, handshake: Accept<UnixStream>) {
+    /// Finishes the TLS handshake of a new connection, and serves that connection until it ends.
+    pub(super) async fn serve_connection(self: Arc<Self>, handshake: Accept<Stream>) {
         let stream = match handshake.await {
             Ok(stream) => stream,
-            Err(error) => return tracing::warn!("refused a client: {error}"),
+            Err(error) => {
+                tracing::warn!("refused a client: {error}");
+                return;
+            }
         };
         let service = service_fn(|request| self.clone().route(request).map(Ok::<_, Infallible>));
         let mut builder = http2::Builder::new(TokioExecutor::new());
         // Terraform bounds its calls by its own parallelism.
-        if let Err(error) = builder.max_concurrent_streams(None).serve_connection(TokioIo::new(stream), service).await {
+        builder.max_concurrent_streams(None);
+        if let Err(error) = builder.serve_connection(TokioIo::new(stream), service).await {
             tracing::debug!("the connection ended: {error}");
         }
     }
 
-    async fn route(self: Arc<Self>, request: http::Request<Incoming>) -> Response {
-        macro_rules! call {
-            ($handler:ident) => {
-                unary(request, |message| async move {
-                    let mut exchange = match self.service.begin().await {
-                        Ok(exchange) => exchange,
-                        Err(refusal) => return refusal,
+    async fn route(self: Arc<Self>, request: HttpRequest) -> HttpResponse {
+        // Serves the request with the `CallHandler` method of this name.
+        macro_rules! handle_with {
+            ($method:ident) => {
+                serve_unary(request, |message| async move {
+                    let mut handler = match self.service.begin_call().await {
+                        Ok(handler) => handler,
+                        Err(error_response) => return error_response,
                     };
-                    let outcome = exchange.$handler(message).await;
-                    exchange.finish(outcome)
+                    let result = handler.$method(message).await;
+                    handler.finish(result)
                 })
                 .await
             };
         }
         let path = request.uri().path().to_owned();
         match path.strip_prefix("/tfplugin6.Provider/").unwrap_or(&path) {
-            "GetProviderSchema" => call!(get_schema),
-            "GetResourceIdentitySchemas" => call!(get_identity_schemas),
-            "ValidateProviderConfig" => call!(validate_provider),
-            "ValidateResourceConfig" => call!(validate_resource),
-            "ValidateDataResourceConfig" => call!(validate_data),
-            "ConfigureProvider" => call!(configure),
-            "UpgradeResourceState" => call!(upgrade),
-            "UpgradeResourceIdentity" => call!(upgrade_identity),
-            "MoveResourceState" => call!(move_in),
-            "ReadResource" => call!(read),
-            "ReadDataSource" => call!(read_data),
-            "ImportResourceState" => call!(import),
-            "PlanResourceChange" => call!(plan),
-            "ApplyResourceChange" => call!(apply),
-            "StopProvider" => acknowledge(request, || self.interrupt.stop()).await,
-            "/plugin.GRPCController/Shutdown" => acknowledge(request, || self.shutdown.cancel()).await,
-            // An empty answer: there are no functions.
-            "GetFunctions" => acknowledge(request, || ()).await,
-            _ => Status::unimplemented("Bulkhead's bridge does not have this call").into_http(),
+            "GetProviderSchema" => handle_with!(get_provider_schema),
+            "GetResourceIdentitySchemas" => handle_with!(get_resource_identity_schemas),
+            "ValidateProviderConfig" => handle_with!(validate_provider_config),
+            "ValidateResourceConfig" => handle_with!(validate_resource_config),
+            "ValidateDataResourceConfig" => handle_with!(validate_data_resource_config),
+            "ConfigureProvider" => handle_with!(configure_provider),
+            "UpgradeResourceState" => handle_with!(upgrade_resource_state),
+            "UpgradeResourceIdentity" => handle_with!(upgrade_resource_identity),
+            "MoveResourceState" => handle_with!(move_resource_state),
+            "ReadResource" => handle_with!(read_resource),
+            "ReadDataSource" => handle_with!(read_data_source),
+            "ImportResourceState" => handle_with!(import_resource_state),
+            "PlanResourceChange" => handle_with!(plan_resource_change),
+            "ApplyResourceChange" => handle_with!(apply_resource_change),
+            "StopProvider" => {
+                self.interrupt.stop();
+                respond_empty(request).await
+            }
+            "/plugin.GRPCController/Shutdown" => {
+                self.shutdown.cancel();
+                respond_empty(request).await
+            }
+            // An empty response says that the provider has no functions.
+            "GetFunctions" => respond_empty(request).await,
+            _ => Status::unimplemented("Bulkhead does not implement this call of the plugin protocol").into_http(),
         }
     }
 }
 
-async fn acknowledge(request: http::Request<Incoming>, act: impl FnOnce()) -> Response {
-    act();
-    unary(request, |Empty {}| async { Empty {} }).await
+async fn respond_empty(request: HttpRequest) -> HttpResponse {
+    serve_unary(request, |Empty {}| async { Empty {} }).await
 }
 
-async fn unary<Q, R, A>(request: http::Request<Incoming>, handle: impl FnOnce(Q) -> A) -> Response
+/// Decodes the one message in `request`, passes it to `handler`, and encodes the message that this returns.
+async fn serve_unary<Request, Response, F>(request: HttpRequest, handler: impl FnOnce(Request) -> F) -> HttpResponse
 where
-    Q: Message + Default + 'static,
-    R: Message + 'static,
-    A: Future<Output = R> + Send + 'static,
+    Request: Message + Default + 'static,
+    Response: Message + 'static,
+    F: Future<Output = Response> + Send + 'static,
 {
-    let mut grpc = Grpc::new(ProstCodec::<R, Q>::default()).max_decoding_message_size(LARGEST_MESSAGE);
-    grpc.unary(Once(Some(handle)), request).await
+    let codec = ProstCodec::<Response, Request>::default();
+    let mut grpc = Grpc::new(codec).max_decoding_message_size(MAX_MESSAGE_BYTES);
+    grpc.unary(SingleCallService { handler: Some(handler) }, request).await
 }
 
-/// A service for one request.
-struct Once<F>(Option<F>);
+/// A tonic service that handles one request.
+struct SingleCallService<Handler> {
+    handler: Option<Handler>,
+}
 
-impl<Q, A: Future + Send + 'static, F: FnOnce(Q) -> A> UnaryService<Q> for Once<F> {
-    type Response = A::Output;
-    type Future = BoxFuture<'static, Result<tonic::Response<A::Output>, Status>>;
+impl<Request, Handler, F> UnaryService<Request> for SingleCallService<Handler>
+where
+    Handler: FnOnce(Request) -> F,
+    F: Future + Send + 'static,
+{
+    type Response = F::Output;
+    type Future = BoxFuture<'static, Result<tonic::Response<F::Output>, Status>>;
 
-    fn call(&mut self, request: tonic::Request<Q>) -> Self::Future {
-        let answer = self.0.take().map(|handle| AssertUnwindSafe(handle(request.into_inner())).catch_unwind());
+    fn call(&mut self, request: tonic::Request<Request>) -> Self::Future {
+        let handling = self.handler.take().map(|handler| handler(request.into_inner()));
         Box::pin(async {
-            // A bug of ours costs one call too, and not the process.
-            let bug = || Status::internal("Bulkhead itself panicked; this is a bug: please report it");
-            answer.ok_or_else(bug)?.await.map(tonic::Response::new).map_err(|_| bug())
+            let Some(handling) = handling else { return Err(internal_error()) };
+            // A panic in Bulkhead fails only this call, as a provider's trap does, and the process goes on.
+            match AssertUnwindSafe(handling).catch_unwind().await {
+                Ok(response) => Ok(tonic::Response::new(response)),
+                Err(_panic) => Err(internal_error()),
+            }
         })
     }
+}
+
+fn internal_error() -> Status {
+    Status::internal("Bulkhead itself panicked; this is a bug: please report it")
 }

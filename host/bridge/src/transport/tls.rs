@@ -1,6 +1,7 @@
-//! Mutual TLS with Terraform, which tells us its certificate when it starts us.
+//! Mutual TLS with Terraform, which passes its certificate to a plugin in an environment variable.
 //!
-//! That certificate is a self-signed authority. webpki takes no authority as a leaf, so it is pinned by its bytes.
+//! That certificate is a self-signed authority. rustls's usual verifier refuses an authority as a client's own
+//! certificate, so this module compares the bytes of the certificate instead.
 
 use std::sync::Arc;
 
@@ -13,27 +14,36 @@ use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::{CertificateError, DigitallySignedStruct, DistinguishedName, Error, ServerConfig, SignatureScheme};
 use tokio_rustls::TlsAcceptor;
 
-/// Accepts the client that has the key of this certificate, and no other. Also gives our own.
+/// Returns an acceptor that admits only the client which has the key of the certificate `client_pem`, and the new
+/// certificate that this acceptor presents.
 pub(super) fn acceptor(client_pem: &str) -> Result<(TlsAcceptor, CertificateDer<'static>), Diagnostic> {
-    let client = certificates(client_pem.as_bytes()).and_then(|all| all.into_iter().next());
-    let client = client.ok_or_else(|| Diagnostic::error("PLUGIN_CLIENT_CERT is not a certificate in PEM form"))?;
-    let build = || -> Result<_, Box<dyn std::error::Error>> {
-        let own = rcgen::generate_simple_self_signed(["localhost".to_owned()])?;
-        let certificate = own.cert.der().clone();
-        let mut config = ServerConfig::builder_with_provider(crypto())
-            .with_protocol_versions(&[&rustls::version::TLS13])?
-            .with_client_cert_verifier(Arc::new(Pinned(client)))
-            .with_single_cert(vec![certificate.clone()], own.signing_key.into())?;
-        config.alpn_protocols = vec![b"h2".into()];
-        Ok((Arc::new(config).into(), certificate))
+    let client_certificates = certificates(client_pem.as_bytes()).unwrap_or_default();
+    let Some(client_certificate) = client_certificates.into_iter().next() else {
+        return Err(Diagnostic::error("PLUGIN_CLIENT_CERT is not a certificate in PEM form"));
     };
-    build().map_err(|error| Diagnostic::error(format!("cannot set up TLS: {error}")))
+    build_acceptor(client_certificate).map_err(|error| Diagnostic::error(format!("cannot set up TLS: {error}")))
 }
 
-#[derive(Debug)]
-struct Pinned(CertificateDer<'static>);
+fn build_acceptor(
+    client_certificate: CertificateDer<'static>,
+) -> Result<(TlsAcceptor, CertificateDer<'static>), Box<dyn std::error::Error>> {
+    let generated = rcgen::generate_simple_self_signed(["localhost".to_owned()])?;
+    let server_certificate = generated.cert.der().clone();
+    let mut config = ServerConfig::builder_with_provider(crypto())
+        .with_protocol_versions(&[&rustls::version::TLS13])?
+        .with_client_cert_verifier(Arc::new(PinnedClientVerifier { certificate: client_certificate }))
+        .with_single_cert(vec![server_certificate.clone()], generated.signing_key.into())?;
+    config.alpn_protocols = vec![b"h2".into()];
+    Ok((TlsAcceptor::from(Arc::new(config)), server_certificate))
+}
 
-impl ClientCertVerifier for Pinned {
+/// A verifier that accepts exactly one client certificate.
+#[derive(Debug)]
+struct PinnedClientVerifier {
+    certificate: CertificateDer<'static>,
+}
+
+impl ClientCertVerifier for PinnedClientVerifier {
     fn root_hint_subjects(&self) -> &[DistinguishedName] {
         &[]
     }
@@ -44,7 +54,11 @@ impl ClientCertVerifier for Pinned {
         _: &[CertificateDer],
         _: UnixTime,
     ) -> Result<ClientCertVerified, Error> {
-        if *leaf == self.0 { Ok(ClientCertVerified::assertion()) } else { Err(CertificateError::UnknownIssuer.into()) }
+        if *leaf == self.certificate {
+            Ok(ClientCertVerified::assertion())
+        } else {
+            Err(CertificateError::UnknownIssuer.into())
+        }
     }
 
     fn verify_tls12_signature(
@@ -56,7 +70,8 @@ impl ClientCertVerifier for Pinned {
         Err(Error::General("only TLS 1.3 is offered".into()))
     }
 
-    /// The certificate is no secret. This is what shows that the client has its key.
+    /// Checks that the client has the key of its certificate. The certificate alone proves nothing, since it is no
+    /// secret.
     fn verify_tls13_signature(
         &self,
         message: &[u8],
