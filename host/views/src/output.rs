@@ -1,16 +1,17 @@
-//! Where a command sends what it has rendered.
+//! The destination of all that a command prints.
 
-/// The user's terminal, or whatever stands in for it. Only the command line implements this, so only it prints.
+/// The user's terminal, or whatever stands in for it. Only the `cli` crate implements this trait, so only it prints.
 pub trait Output: Send + Sync {
     /// Writes a rendered result to stdout.
     fn print(&self, text: &str);
 
-    /// Writes data to stdout: byte for byte to a program, and made harmless to a terminal.
+    /// Writes data to stdout. A program gets it byte for byte, and a terminal gets it without harmful control
+    /// characters.
     fn print_data(&self, data: &str);
 
     /// Writes rendered progress, questions or diagnostics to stderr.
     fn say(&self, text: &str);
 
-    /// Sets what comes next apart from what came before, if anything did.
+    /// Separates the next output from any earlier output with a blank line.
     fn new_paragraph(&self);
 }

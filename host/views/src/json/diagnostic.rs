@@ -1,12 +1,11 @@
-//! Errors and warnings, alone or as the verdict of `validate`.
+//! Errors and warnings as JSON, for events and for the result of `validate`.
 
 use bulkhead_model::{Diagnostic, Span};
 use serde_json::{Value as Json, json};
 
-use super::with;
 use crate::render::{self, Secrets};
 
-/// What `validate -json` prints.
+/// Returns the document that `validate -json` prints.
 pub fn validation(diagnostics: &[Diagnostic], secrets: &Secrets) -> Json {
     let errors = diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
     json!({
@@ -14,40 +13,67 @@ pub fn validation(diagnostics: &[Diagnostic], secrets: &Secrets) -> Json {
         "valid": errors == 0,
         "error_count": errors,
         "warning_count": diagnostics.len() - errors,
-        "diagnostics": all(diagnostics, secrets).collect::<Json>(),
+        "diagnostics": convert_all(diagnostics, secrets).collect::<Json>(),
     })
 }
 
-/// Each of `diagnostics`. Only the first quote their source, since `secrets` knows the schemas of no more.
-pub(super) fn all(diagnostics: &[Diagnostic], secrets: &Secrets) -> impl Iterator<Item = Json> {
-    let quoting = move |position| (position < render::MAX_SNIPPETS).then_some(secrets);
-    diagnostics.iter().enumerate().map(move |(position, diagnostic)| one(diagnostic, quoting(position)))
+/// Converts each of `diagnostics`.
+///
+/// Only the first [`render::MAX_SNIPPETS`] quote their source, because `secrets` has the schemas for no more than
+/// those.
+pub(super) fn convert_all(diagnostics: &[Diagnostic], secrets: &Secrets) -> impl Iterator<Item = Json> {
+    diagnostics.iter().enumerate().map(move |(position, diagnostic)| {
+        let mut json = without_snippet(diagnostic);
+        if position < render::MAX_SNIPPETS
+            && let Some(span) = &diagnostic.span
+        {
+            json["snippet"] = snippet(span, secrets);
+        }
+        json
+    })
 }
 
-fn one(diagnostic: &Diagnostic, secrets: Option<&Secrets>) -> Json {
-    let Diagnostic { summary, detail, hint, path, subject, span, .. } = diagnostic;
-    let path = path.as_ref().map(|path| format!("`{path}`")).filter(|path| !summary.contains(path));
-    let detail: Vec<_> = detail.iter().cloned().chain(hint.iter().map(|hint| format!("Hint: {hint}"))).collect();
-    let required = json!({
-        "severity": if diagnostic.is_error() { "error" } else { "warning" },
-        "summary": path.map_or_else(|| summary.clone(), |path| format!("{path}: {summary}")),
-        "detail": detail.join("\n\n"),
-    });
-    let optional = [
-        ("address", subject.clone().map(Json::from)),
-        ("range", span.as_ref().map(range)),
-        ("snippet", span.as_ref().zip(secrets).map(|(span, secrets)| snippet(span, secrets))),
-    ];
-    with(required, optional)
-}
-
-fn range(Span { source, range }: &Span) -> Json {
-    let position = |byte: usize| {
-        let before = &source.text[..source.text.floor_char_boundary(byte)];
-        let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
-        json!({ "line": before.matches('\n').count() + 1, "column": column, "byte": byte })
+fn without_snippet(diagnostic: &Diagnostic) -> Json {
+    let summary = match render::path_prefix(diagnostic) {
+        Some(path) => format!("{path}: {}", diagnostic.summary),
+        None => diagnostic.summary.clone(),
     };
-    json!({ "filename": source.name, "start": position(range.start), "end": position(range.end) })
+    let mut paragraphs = Vec::new();
+    if let Some(detail) = &diagnostic.detail {
+        paragraphs.push(detail.clone());
+    }
+    if let Some(hint) = &diagnostic.hint {
+        paragraphs.push(format!("Hint: {hint}"));
+    }
+
+    let mut json = json!({
+        "severity": if diagnostic.is_error() { "error" } else { "warning" },
+        "summary": summary,
+        "detail": paragraphs.join("\n\n"),
+    });
+    if let Some(subject) = &diagnostic.subject {
+        json["address"] = json!(subject);
+    }
+    if let Some(span) = &diagnostic.span {
+        json["range"] = range(span);
+    }
+    json
+}
+
+fn range(span: &Span) -> Json {
+    json!({
+        "filename": span.source.name,
+        "start": position(&span.source.text, span.range.start),
+        "end": position(&span.source.text, span.range.end),
+    })
+}
+
+/// Returns the line and the column of the offset `byte` in `text`.
+fn position(text: &str, byte: usize) -> Json {
+    let before = &text[..text.floor_char_boundary(byte)];
+    let line = before.matches('\n').count() + 1;
+    let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
+    json!({ "line": line, "column": column, "byte": byte })
 }
 
 fn snippet(span: &Span, secrets: &Secrets) -> Json {

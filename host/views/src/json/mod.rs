@@ -1,7 +1,7 @@
-//! Plans, state, progress and diagnostics in Terraform's JSON formats. Nothing here does I/O.
+//! Plans, state, progress and diagnostics in Terraform's JSON formats.
 //!
-//! A shown plan or state holds sensitive values and marks them, as Terraform's does. Events and
-//! diagnostics end up in logs, and hold none.
+//! The JSON of a plan or a state holds sensitive values and marks them, as Terraform's does. Events and
+//! diagnostics end up in logs, so they hold no sensitive values.
 
 mod change;
 mod diagnostic;
@@ -17,21 +17,17 @@ pub use self::plan::plan;
 pub use self::state::state;
 pub use self::value::described;
 
-/// The version that Bulkhead gives in a state, for readers that insist on one of Terraform's.
+/// The Terraform version that Bulkhead reports, for the readers of these formats that insist on one.
 const TERRAFORM_VERSION: &str = "1.5.7";
 
-/// An object with those of the `optional` fields added that have a value.
-fn with<const N: usize>(mut object: Json, optional: [(&str, Option<Json>); N]) -> Json {
-    for (name, value) in optional {
-        if let Some(value) = value {
-            object[name] = value;
-        }
+/// Sets the field `name` of `object` to an array or object, unless that is empty. Terraform leaves such fields out.
+fn set_unless_empty(object: &mut Json, name: &str, collection: Json) {
+    let is_empty = match &collection {
+        Json::Array(elements) => elements.is_empty(),
+        Json::Object(fields) => fields.is_empty(),
+        _ => false,
+    };
+    if !is_empty {
+        object[name] = collection;
     }
-    object
-}
-
-/// An array, unless it would be empty.
-fn unless_empty(items: impl IntoIterator<Item = Json>) -> Option<Json> {
-    let items: Vec<_> = items.into_iter().collect();
-    (!items.is_empty()).then(|| items.into())
 }

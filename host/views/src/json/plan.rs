@@ -1,128 +1,171 @@
-//! `show -json` of a saved plan.
+//! The document that `show -json` prints for a saved plan.
 
 use std::collections::{BTreeMap, HashSet};
 
 use bulkhead_engine::{Action, Change, Drift, Plan, PlanMode, SavedPlan, Stored};
-use bulkhead_model::{InstanceAddr, Mode, Path, Step, Str, Value};
+use bulkhead_model::{InstanceAddr, Mode, Path, Step, Value};
 use bulkhead_state::State;
-use serde_json::{Value as Json, json};
+use serde_json::{Map, Value as Json, json};
 
-use super::change::{self, actions, instance, listed};
-use super::state::{self, Object, provider_of};
-use super::{TERRAFORM_VERSION, described, unless_empty, value, with};
+use super::change::{
+    PlannedOutput, drift_action, instance_fields, listed_changes, plan_actions, plan_reason, planned_outputs,
+};
+use super::state::{ResourceObject, provider_of, state_document, values_representation};
+use super::value::{known_parts, sensitive_mask, unknown_mask};
+use super::{TERRAFORM_VERSION, described, set_unless_empty};
 
-/// The `plan` in a `saved` file, which starts from the state `prior` with these `objects`.
+/// Returns the document for the `plan` in the file `saved`.
+///
+/// The plan starts from the state `prior`, and `objects` are that state's objects, read with their schemas.
 pub fn plan(saved: &SavedPlan, plan: &Plan, prior: &State, objects: &[Stored]) -> Json {
-    let outputs: Vec<_> = change::outputs(plan, prior).collect();
-    let staying = listed(plan).filter(|change| !matches!(change.action, Action::Delete | Action::Forget));
-    let planned_values = state::values(
-        outputs.iter().filter(|it| it.1 != Action::Delete).map(|(name, .., after)| (*name, planned_output(after))),
-        staying.map(|change| (&change.addr.module, object(change, &change.after).entry())),
-    );
-    let output_changes = outputs.iter().map(|&(name, action, before, after)| (name, output(action, before, after)));
-    let variables = saved.variables();
-    let variables = variables.iter().map(|(name, it)| (&**name, json!({ "value": value::known(it) })));
-    let document = json!({
+    let outputs = planned_outputs(plan, prior);
+    let mut document = json!({
         "format_version": "1.2",
         "terraform_version": TERRAFORM_VERSION,
         "timestamp": humantime::format_rfc3339_seconds(saved.made()).to_string(),
         "applyable": !saved.is_incomplete() && !plan.is_empty(),
         "complete": !saved.is_incomplete() && saved.options().targets.is_empty(),
         "errored": saved.is_incomplete(),
-        "planned_values": planned_values,
+        "planned_values": planned_values(plan, &outputs),
     });
-    let has_any = |object: &Json| *object != json!({});
-    let optional = [
-        ("variables", Some(variables.collect()).filter(has_any)),
-        ("resource_drift", unless_empty(plan.drift.iter().map(|it| drift(it, prior)))),
-        ("resource_changes", unless_empty(listed(plan).map(resource))),
-        ("output_changes", Some(output_changes.collect()).filter(has_any)),
-        ("prior_state", Some(refreshed(plan, prior, objects)).filter(|state| state.get("values").is_some())),
-    ];
-    with(document, optional)
-}
+    let drift = plan.drift.iter().map(|drift| resource_drift(drift, prior));
+    let output_changes = outputs.iter().map(|output| (output.name, output_change(output)));
+    set_unless_empty(&mut document, "variables", variables(saved));
+    set_unless_empty(&mut document, "resource_drift", drift.collect());
+    set_unless_empty(&mut document, "resource_changes", listed_changes(plan).map(resource_change).collect());
+    set_unless_empty(&mut document, "output_changes", output_changes.collect());
 
-/// The prior state as planning found it.
-fn refreshed(plan: &Plan, prior: &State, objects: &[Stored]) -> Json {
-    let gone: HashSet<_> = plan.dropped().iter().collect();
-    // A destroy drops all data, but that is its doing and not how it found things.
-    let is_current = |Stored { addr, deposed, .. }: &&Stored| {
-        deposed.is_some()
-            || !gone.contains(addr)
-            || (addr.resource.mode == Mode::Data && plan.mode == PlanMode::Destroy)
-    };
-    let stored = objects.iter().filter(is_current).map(|stored| Object::stored(prior, stored));
-    let mut all: BTreeMap<_, _> = stored.map(|object| ((object.addr, object.deposed), object)).collect();
-    for change in plan.changes.iter().filter(|change| !change.is_left_alone()) {
-        let key = (&change.addr, change.deposed.as_ref());
-        if change.before.is_null() {
-            all.remove(&key)
-        } else {
-            all.insert(key, object(change, &change.before))
-        };
+    let prior_state = refreshed_state(plan, prior, objects);
+    if prior_state.get("values").is_some() {
+        document["prior_state"] = prior_state;
     }
-    state::document(prior, all.into_values())
+    document
 }
 
-fn object<'a>(Change { addr, deposed, provider, schema, .. }: &'a Change, value: &'a Value) -> Object<'a> {
-    Object { addr, deposed: deposed.as_ref(), provider: &provider.source, schema_version: schema.version, value }
+fn variables(saved: &SavedPlan) -> Json {
+    saved.variables().iter().map(|(name, value)| (&**name, json!({ "value": known_parts(value) }))).collect()
 }
 
-fn resource(change: &Change) -> Json {
-    let difference = with(
-        difference(actions(change.action, change.create_before_destroy), &change.before, &change.after),
-        [
-            ("replace_paths", unless_empty(change.replace.iter().map(path))),
-            ("importing", change.importing.as_ref().map(|id| json!({ "id": id }))),
-        ],
-    );
-    let optional = [
-        ("previous_address", change.moved_from.as_ref().map(|old| old.to_string().into())),
-        ("action_reason", change::reason(change).map(Json::from)),
-        ("bulkhead_warnings", unless_empty(change.warnings.iter().map(|warning| warning.as_str().into()))),
-    ];
-    with(entry(&change.addr, &change.provider.source, change.deposed.as_ref(), difference), optional)
+/// Returns the outputs and objects as they will be after the plan is applied.
+fn planned_values(plan: &Plan, outputs: &[PlannedOutput]) -> Json {
+    let mut output_values = Map::new();
+    for output in outputs {
+        if output.action != Action::Delete {
+            output_values.insert(output.name.into(), planned_output_value(output.after));
+        }
+    }
+    let mut entries = Vec::new();
+    for change in listed_changes(plan) {
+        if !matches!(change.action, Action::Delete | Action::Forget) {
+            entries.push((&change.addr.module, changed_object(change, &change.after).to_json()));
+        }
+    }
+    values_representation(Json::Object(output_values), entries)
 }
 
-fn drift(drift: &Drift, prior: &State) -> Json {
-    let difference = difference(actions(change::drift_action(drift), false), &drift.before, &drift.after);
-    entry(&drift.addr, provider_of(prior, &drift.addr), None, difference)
-}
-
-fn entry(addr: &InstanceAddr, provider: &str, deposed: Option<&Str>, difference: Json) -> Json {
-    let module = (!addr.module.is_root()).then(|| addr.module.to_string().into());
-    with(instance(addr, provider, ("deposed", deposed)), [("module_address", module), ("change", Some(difference))])
-}
-
-fn difference(actions: &[&str], before: &Value, after: &Value) -> Json {
-    json!({
-        "actions": actions,
-        "before": value::known(before),
-        "after": value::known(after),
-        "after_unknown": if after.is_wholly_known() { json!({}) } else { value::unknown(after) },
-        "before_sensitive": value::sensitive(before),
-        "after_sensitive": value::sensitive(after),
-    })
-}
-
-/// An output is sensitive as a whole, and on both sides if on either.
-fn output(action: Action, before: &Value, after: &Value) -> Json {
-    let is_sensitive = before.has_sensitive() || after.has_sensitive();
-    let difference = json!({
-        "actions": actions(action, false),
-        "before": value::known(before),
-        "after_unknown": if after.is_wholly_known() { false.into() } else { value::unknown(after) },
-        "before_sensitive": is_sensitive,
-        "after_sensitive": is_sensitive,
-    });
-    with(difference, [("after", (!after.is_unknown()).then(|| value::known(after)))])
-}
-
-fn planned_output(value: &Value) -> Json {
+fn planned_output_value(value: &Value) -> Json {
     if value.is_wholly_known() { described(value) } else { json!({ "sensitive": value.has_sensitive() }) }
 }
 
-fn path(path: &Path) -> Json {
+/// Returns the prior state, with its objects as they were after the plan had refreshed them.
+fn refreshed_state(plan: &Plan, prior: &State, stored_objects: &[Stored]) -> Json {
+    let dropped: HashSet<_> = plan.dropped().iter().collect();
+    let mut objects = BTreeMap::new();
+    for stored in stored_objects {
+        // A destroy plan drops every data source, but those were still there when it started.
+        let is_dropped_by_destroy = stored.addr.resource.mode == Mode::Data && plan.mode == PlanMode::Destroy;
+        if stored.deposed.is_some() || !dropped.contains(&stored.addr) || is_dropped_by_destroy {
+            objects.insert((&stored.addr, stored.deposed.as_ref()), ResourceObject::from_state(prior, stored));
+        }
+    }
+    for change in plan.changes.iter().filter(|change| !change.is_left_alone()) {
+        let key = (&change.addr, change.deposed.as_ref());
+        if change.before.is_null() {
+            objects.remove(&key);
+        } else {
+            objects.insert(key, changed_object(change, &change.before));
+        }
+    }
+    state_document(prior, objects.into_values())
+}
+
+/// Returns the object that `change` is about, with `value` as its attributes.
+fn changed_object<'a>(change: &'a Change, value: &'a Value) -> ResourceObject<'a> {
+    ResourceObject {
+        addr: &change.addr,
+        deposed: change.deposed.as_ref(),
+        provider: &change.provider.source,
+        schema_version: change.schema.version,
+        value,
+    }
+}
+
+fn resource_change(change: &Change) -> Json {
+    let actions = plan_actions(change.action, change.create_before_destroy);
+    let mut representation = change_representation(actions, &change.before, &change.after);
+    set_unless_empty(&mut representation, "replace_paths", change.replace.iter().map(path_steps).collect());
+    if let Some(id) = &change.importing {
+        representation["importing"] = json!({ "id": id });
+    }
+
+    let mut entry = change_entry(&change.addr, &change.provider.source, representation);
+    if let Some(key) = &change.deposed {
+        entry["deposed"] = json!(key);
+    }
+    if let Some(previous) = &change.moved_from {
+        entry["previous_address"] = previous.to_string().into();
+    }
+    if let Some(reason) = plan_reason(change) {
+        entry["action_reason"] = reason.into();
+    }
+    set_unless_empty(&mut entry, "bulkhead_warnings", json!(change.warnings));
+    entry
+}
+
+fn resource_drift(drift: &Drift, prior: &State) -> Json {
+    let actions = plan_actions(drift_action(drift), false);
+    let representation = change_representation(actions, &drift.before, &drift.after);
+    change_entry(&drift.addr, provider_of(prior, &drift.addr), representation)
+}
+
+/// Returns the fields that the entries of `resource_changes` and `resource_drift` share.
+fn change_entry(addr: &InstanceAddr, provider: &str, representation: Json) -> Json {
+    let mut entry = instance_fields(addr, provider);
+    if !addr.module.is_root() {
+        entry["module_address"] = addr.module.to_string().into();
+    }
+    entry["change"] = representation;
+    entry
+}
+
+/// Returns what Terraform's documentation calls a change representation: the actions, and the object before and after.
+fn change_representation(actions: &[&str], before: &Value, after: &Value) -> Json {
+    json!({
+        "actions": actions,
+        "before": known_parts(before),
+        "after": known_parts(after),
+        "after_unknown": if after.is_wholly_known() { json!({}) } else { unknown_mask(after) },
+        "before_sensitive": sensitive_mask(before),
+        "after_sensitive": sensitive_mask(after),
+    })
+}
+
+fn output_change(output: &PlannedOutput) -> Json {
+    let is_sensitive = output.is_sensitive();
+    let mut representation = json!({
+        "actions": plan_actions(output.action, false),
+        "before": known_parts(output.before),
+        "after_unknown": if output.after.is_wholly_known() { Json::Bool(false) } else { unknown_mask(output.after) },
+        "before_sensitive": is_sensitive,
+        "after_sensitive": is_sensitive,
+    });
+    if !output.after.is_unknown() {
+        representation["after"] = known_parts(output.after);
+    }
+    representation
+}
+
+fn path_steps(path: &Path) -> Json {
     let steps = path.steps().iter().map(|step| match step {
         Step::Attribute(name) | Step::Key(name) => json!(name),
         Step::Index(index) => json!(index),

@@ -1,4 +1,4 @@
-//! `show -json` of a state, and the tree of modules that a plan's values have too.
+//! The document that `show -json` prints for a state. A plan's document uses the same form for its values.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,11 +7,12 @@ use bulkhead_model::{InstanceAddr, ModuleAddr, Str, Value};
 use bulkhead_state::State;
 use serde_json::{Value as Json, json};
 
-use super::change::{instance, stored_outputs};
-use super::{TERRAFORM_VERSION, described, unless_empty, value, with};
+use super::change::instance_fields;
+use super::value::{known_parts, sensitive_mask};
+use super::{TERRAFORM_VERSION, described, set_unless_empty};
 
-/// One object, as it is or as it will be.
-pub(super) struct Object<'a> {
+/// One object of a resource instance, as it is or as it will be.
+pub(super) struct ResourceObject<'a> {
     pub(super) addr: &'a InstanceAddr,
     pub(super) deposed: Option<&'a Str>,
     pub(super) provider: &'a str,
@@ -19,88 +20,118 @@ pub(super) struct Object<'a> {
     pub(super) value: &'a Value,
 }
 
-/// A state, whose `objects` have been read with their schemas.
+/// Returns the document for a state, whose `objects` have been read with their schemas.
 pub fn state(state: &State, objects: &[Stored]) -> Json {
-    document(state, objects.iter().map(|stored| Object::stored(state, stored)))
+    state_document(state, objects.iter().map(|stored| ResourceObject::from_state(state, stored)))
 }
 
-/// The outputs of `state` with `objects` in place of its own.
-pub(super) fn document<'a>(state: &State, objects: impl Iterator<Item = Object<'a>>) -> Json {
-    let entries: Vec<_> = objects.map(|object| (&object.addr.module, object.entry_in(state))).collect();
+/// Returns the document for `state`, with `objects` in place of its own.
+pub(super) fn state_document<'a>(state: &State, objects: impl Iterator<Item = ResourceObject<'a>>) -> Json {
+    let entries: Vec<_> = objects.map(|object| (&object.addr.module, object.to_json_with_metadata(state))).collect();
     if entries.is_empty() && state.outputs.is_empty() {
         return json!({ "format_version": "1.0" });
     }
-    let outputs = stored_outputs(state).map(|(name, value)| (&**name, described(value)));
-    json!({ "format_version": "1.0", "terraform_version": TERRAFORM_VERSION, "values": values(outputs, entries) })
+    let outputs = state.outputs.iter().map(|(name, output)| (&**name, described(&output.value))).collect();
+    json!({
+        "format_version": "1.0",
+        "terraform_version": TERRAFORM_VERSION,
+        "values": values_representation(outputs, entries),
+    })
 }
 
-/// Outputs, and entries that are sorted into their modules.
-pub(super) fn values<'a>(
-    outputs: impl Iterator<Item = (&'a str, Json)>,
-    entries: impl IntoIterator<Item = (&'a ModuleAddr, Json)>,
-) -> Json {
-    let mut modules = Modules::default();
+/// Returns what Terraform's documentation calls a values representation: the `outputs`, and a tree of modules that
+/// holds the `entries` of their objects.
+pub(super) fn values_representation(outputs: Json, entries: Vec<(&ModuleAddr, Json)>) -> Json {
+    let mut tree = ModuleTree::default();
     for (module, entry) in entries {
-        modules.entries.entry(module.clone()).or_default().push(entry);
-        for depth in 0..module.0.len() {
-            let [caller, called] = [depth, depth + 1].map(|depth| ModuleAddr(module.0[..depth].to_vec()));
-            modules.children.entry(caller).or_default().insert(called);
-        }
+        tree.insert(module, entry);
     }
-    let outputs = Some(outputs.collect()).filter(|outputs| *outputs != json!({}));
-    with(json!({ "root_module": modules.take(&ModuleAddr::default()) }), [("outputs", outputs)])
+    let mut values = json!({ "root_module": tree.take_module(&ModuleAddr::default()) });
+    set_unless_empty(&mut values, "outputs", outputs);
+    values
 }
 
+/// The entries of objects, sorted into their module instances.
 #[derive(Default)]
-struct Modules {
+struct ModuleTree {
     entries: BTreeMap<ModuleAddr, Vec<Json>>,
     children: BTreeMap<ModuleAddr, BTreeSet<ModuleAddr>>,
 }
 
-impl Modules {
-    fn take(&mut self, module: &ModuleAddr) -> Json {
-        let children = self.children.remove(module).unwrap_or_default();
-        let fields = [
-            ("address", (!module.is_root()).then(|| module.to_string().into())),
-            ("resources", self.entries.remove(module).map(Json::from)),
-            ("child_modules", unless_empty(children.iter().map(|child| self.take(child)))),
-        ];
-        with(json!({}), fields)
-    }
-}
-
-impl<'a> Object<'a> {
-    pub(super) fn stored(state: &'a State, Stored { addr, deposed, value, schema, .. }: &'a Stored) -> Self {
-        Self {
-            addr,
-            deposed: deposed.as_ref(),
-            provider: provider_of(state, addr),
-            schema_version: schema.version,
-            value,
+impl ModuleTree {
+    /// Adds `entry` to `module`, and links that module to the root through each of its ancestors.
+    fn insert(&mut self, module: &ModuleAddr, entry: Json) {
+        self.entries.entry(module.clone()).or_default().push(entry);
+        for depth in 0..module.0.len() {
+            let parent = ModuleAddr(module.0[..depth].to_vec());
+            let child = ModuleAddr(module.0[..=depth].to_vec());
+            self.children.entry(parent).or_default().insert(child);
         }
     }
 
-    pub(super) fn entry(&self) -> Json {
-        let mut entry = instance(self.addr, self.provider, ("deposed_key", self.deposed));
-        entry["schema_version"] = self.schema_version.into();
-        entry["values"] = value::known(self.value);
-        entry["sensitive_values"] = value::sensitive(self.value);
-        entry
-    }
-
-    /// The entry, with what else `state` has on record.
-    fn entry_in(&self, state: &State) -> Json {
-        let InstanceAddr { module, resource, key } = self.addr;
-        let record = match self.deposed {
-            Some(name) => state.resource(module, resource).and_then(|it| it.deposed.get(&(key.clone(), name.clone()))),
-            None => state.get(self.addr),
-        };
-        let dependencies = record.and_then(|record| unless_empty(record.dependencies.iter().map(|name| json!(name))));
-        let tainted = record.filter(|record| record.tainted).map(|_| true.into());
-        with(self.entry(), [("depends_on", dependencies), ("tainted", tainted)])
+    /// Removes `module` and its descendants from the tree, and returns them as JSON.
+    fn take_module(&mut self, module: &ModuleAddr) -> Json {
+        let mut json = json!({});
+        if !module.is_root() {
+            json["address"] = module.to_string().into();
+        }
+        if let Some(entries) = self.entries.remove(module) {
+            json["resources"] = entries.into();
+        }
+        if let Some(children) = self.children.remove(module) {
+            json["child_modules"] = children.iter().map(|child| self.take_module(child)).collect();
+        }
+        json
     }
 }
 
+impl<'a> ResourceObject<'a> {
+    pub(super) fn from_state(state: &'a State, stored: &'a Stored) -> Self {
+        Self {
+            addr: &stored.addr,
+            deposed: stored.deposed.as_ref(),
+            provider: provider_of(state, &stored.addr),
+            schema_version: stored.schema.version,
+            value: &stored.value,
+        }
+    }
+
+    /// Returns the object's entry in a module's list of resources.
+    pub(super) fn to_json(&self) -> Json {
+        let mut entry = instance_fields(self.addr, self.provider);
+        if let Some(key) = self.deposed {
+            entry["deposed_key"] = json!(key);
+        }
+        entry["schema_version"] = self.schema_version.into();
+        entry["values"] = known_parts(self.value);
+        entry["sensitive_values"] = sensitive_mask(self.value);
+        entry
+    }
+
+    /// Returns the object's entry, with its dependencies and whether it is tainted, as `state` records them.
+    fn to_json_with_metadata(&self, state: &State) -> Json {
+        let InstanceAddr { module, resource, key } = self.addr;
+        let record = match self.deposed {
+            Some(deposed_key) => state
+                .resource(module, resource)
+                .and_then(|stored| stored.deposed.get(&(key.clone(), deposed_key.clone()))),
+            None => state.get(self.addr),
+        };
+        let mut entry = self.to_json();
+        if let Some(record) = record {
+            set_unless_empty(&mut entry, "depends_on", record.dependencies.iter().map(|name| json!(name)).collect());
+            if record.tainted {
+                entry["tainted"] = true.into();
+            }
+        }
+        entry
+    }
+}
+
+/// Returns the source address of the provider that `state` records for `addr`, or an empty string if it has none.
 pub(super) fn provider_of<'a>(state: &'a State, addr: &InstanceAddr) -> &'a str {
-    state.resource(&addr.module, &addr.resource).map_or("", |stored| &stored.provider.source)
+    match state.resource(&addr.module, &addr.resource) {
+        Some(resource) => &resource.provider.source,
+        None => "",
+    }
 }

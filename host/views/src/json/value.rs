@@ -1,41 +1,53 @@
-//! A value as the three trees that stand for it: what is known, what is not, and what is sensitive.
+//! Converts a value to the three JSON trees that stand for it: its known parts, a mask of its unknown parts, and a mask
+//! of its sensitive parts.
 
 use bulkhead_model::{Type, Value};
-use serde_json::{Value as Json, json};
+use serde_json::{Map, Value as Json, json};
 
-/// The known parts. An unknown attribute is left out, and an unknown element is null.
-pub(super) fn known(value: &Value) -> Json {
-    match (value.fields(), value.elements()) {
-        (Some(fields), _) => {
-            fields.iter().filter(|(_, part)| !part.is_unknown()).map(|(name, part)| (&**name, known(part))).collect()
-        }
-        (_, Some(elements)) => elements.iter().map(known).collect(),
-        _ => value.to_json(&value.ty()),
+/// Returns the known parts of `value`. An unknown attribute is left out, and an unknown element is null.
+pub(super) fn known_parts(value: &Value) -> Json {
+    if let Some(fields) = value.fields() {
+        let known_fields = fields.iter().filter(|(_, field)| !field.is_unknown());
+        return known_fields.map(|(name, field)| (&**name, known_parts(field))).collect();
     }
+    if let Some(elements) = value.elements() {
+        return elements.iter().map(known_parts).collect();
+    }
+    value.to_json(&value.ty())
 }
 
-/// `true` wherever the value is unknown.
-pub(super) fn unknown(value: &Value) -> Json {
-    mask(value, unknown).unwrap_or(value.is_unknown().into())
+/// Returns a tree that has `true` wherever `value` is unknown.
+pub(super) fn unknown_mask(value: &Value) -> Json {
+    collection_mask(value, unknown_mask).unwrap_or(Json::Bool(value.is_unknown()))
 }
 
-/// `true` wherever the value is sensitive.
-pub(super) fn sensitive(value: &Value) -> Json {
+/// Returns a tree that has `true` wherever `value` is sensitive.
+pub(super) fn sensitive_mask(value: &Value) -> Json {
     match value {
-        Value::Sensitive(_) => true.into(),
+        Value::Sensitive(_) => Json::Bool(true),
         Value::Unknown(Type::List(_) | Type::Set(_) | Type::Tuple(_)) => json!([]),
         Value::Unknown(Type::Map(_) | Type::Object(_)) => json!({}),
-        _ => mask(value, sensitive).unwrap_or(false.into()),
+        _ => collection_mask(value, sensitive_mask).unwrap_or(Json::Bool(false)),
     }
 }
 
-/// The masks of a collection's parts. Elements keep their places, and fields with `false` go.
-fn mask(value: &Value, of_part: fn(&Value) -> Json) -> Option<Json> {
-    let Some(fields) = value.fields() else { return Some(value.elements()?.iter().map(of_part).collect()) };
-    Some(fields.iter().map(|(name, part)| (&**name, of_part(part))).filter(|(_, mask)| *mask != false).collect())
+/// Returns the masks of the members of `value`, or `None` if it has no elements or fields. Every element keeps its
+/// position, but a field whose mask is `false` is left out.
+fn collection_mask(value: &Value, member_mask: fn(&Value) -> Json) -> Option<Json> {
+    if let Some(elements) = value.elements() {
+        return Some(elements.iter().map(member_mask).collect());
+    }
+    let mut masks = Map::new();
+    for (name, field) in value.fields()? {
+        let mask = member_mask(field);
+        if mask != Json::Bool(false) {
+            masks.insert(name.to_string(), mask);
+        }
+    }
+    Some(Json::Object(masks))
 }
 
-/// An output with its type, as `output -json` has it.
+/// Returns the value of an output with its type and sensitivity, as `output -json` prints it.
 pub fn described(value: &Value) -> Json {
     let ty = value.ty();
     json!({ "sensitive": value.has_sensitive(), "type": ty, "value": value.to_json(&ty) })

@@ -1,110 +1,157 @@
-//! Errors and warnings with their source lines and hints. Those that differ only in where they
-//! arose are told once, so a dead server is one short error and not three hundred.
+//! Renders errors and warnings with their source lines and hints.
+//!
+//! Diagnostics that differ only in where they arose are shown once, so a dead server gives one short error and not
+//! three hundred.
 
 use std::collections::{HashMap, HashSet};
+use std::fmt;
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use bulkhead_model::{Diagnostic, Span, printable};
 
-use super::Secrets;
+use super::secrets::Secrets;
 use super::text::{first_few, one_line};
 
-/// How many diagnostics are shown with their source line.
+/// The number of diagnostics that are shown with their source line.
 ///
 /// Finding a source line takes a pass over its file, and nobody reads this many.
 pub const MAX_SNIPPETS: usize = 100;
 
-const HIDDEN: &str = "(value hidden)";
+/// The text that takes the place of the end of a line, if that may hold a secret.
+const HIDDEN_VALUE: &str = "(value hidden)";
 
-/// All of `diagnostics`, in the order in which each kind first arose.
+/// Renders `diagnostics`. Those that say the same thing are shown together, in the position of the first of them.
 pub fn diagnostics(diagnostics: &[Diagnostic], secrets: &Secrets) -> String {
-    let groups = group(diagnostics);
-    let rendered = groups
-        .iter()
-        .enumerate()
-        .map(|(position, alike)| format!("{}\n", render(alike, (position < MAX_SNIPPETS).then_some(secrets))));
-    rendered.collect::<Vec<_>>().join("\n")
+    let mut reports = Vec::new();
+    for (position, group) in group_similar(diagnostics).iter().enumerate() {
+        let quotes_source = position < MAX_SNIPPETS;
+        reports.push(format!("{}\n", group.render(quotes_source, secrets)));
+    }
+    reports.join("\n")
 }
 
-/// The places whose source lines [`diagnostics`] quotes.
+/// Returns the spans whose source lines [`diagnostics`] quotes.
 pub fn quoted_spans(diagnostics: &[Diagnostic]) -> impl Iterator<Item = &Span> {
-    group(diagnostics).into_iter().take(MAX_SNIPPETS).filter_map(|alike| alike.first.span.as_ref())
+    group_similar(diagnostics).into_iter().take(MAX_SNIPPETS).filter_map(|group| group.first.span.as_ref())
 }
 
-/// Diagnostics that say the same thing, each about a place of its own.
-struct Alike<'a> {
+/// Diagnostics that say the same thing, each about a different resource or a different place in the source.
+struct SimilarDiagnostics<'a> {
     first: &'a Diagnostic,
-    all: Vec<&'a Diagnostic>,
+    /// Every diagnostic of the group, including the first.
+    members: Vec<&'a Diagnostic>,
 }
 
-fn group(diagnostics: &[Diagnostic]) -> Vec<Alike<'_>> {
-    let (mut groups, mut positions, mut seen) = (Vec::new(), HashMap::new(), HashSet::new());
+/// Groups the diagnostics that say the same thing, and drops any that repeats an earlier one's location too.
+fn group_similar(diagnostics: &[Diagnostic]) -> Vec<SimilarDiagnostics<'_>> {
+    let mut groups = Vec::new();
+    let mut group_indexes = HashMap::new();
+    let mut seen_locations = HashSet::new();
     for diagnostic in diagnostics {
         let Diagnostic { severity, summary, detail, hint, code, path, subject, span, .. } = diagnostic;
-        let place = span.as_ref().filter(|_| subject.is_none()).map(|span| (&span.source.name, span.range.start));
-        let kind = (severity, summary, detail, hint, code, path, subject.is_some(), place.is_some());
-        let position = *positions.entry(kind).or_insert(groups.len());
-        if position == groups.len() {
-            groups.push(Alike { first: diagnostic, all: Vec::new() });
+        // The subject is the address of the resource, if any. A diagnostic that has one is located by that alone.
+        let source_position = match span {
+            Some(span) if subject.is_none() => Some((&span.source.name, span.range.start)),
+            _ => None,
+        };
+        let group_key = (severity, summary, detail, hint, code, path, subject.is_some(), source_position.is_some());
+        let index = *group_indexes.entry(group_key).or_insert(groups.len());
+        if index == groups.len() {
+            groups.push(SimilarDiagnostics { first: diagnostic, members: Vec::new() });
         }
-        if seen.insert((position, subject, place)) {
-            groups[position].all.push(diagnostic);
+        if seen_locations.insert((index, subject, source_position)) {
+            groups[index].members.push(diagnostic);
         }
     }
     groups
 }
 
-/// Quotes the source only if `secrets` is there to say what of it may be shown.
-fn render(Alike { first, all }: &Alike, secrets: Option<&Secrets>) -> String {
-    let subject = match &first.subject {
-        Some(subject) if all.len() > 1 => Some(format!("{subject} and {} more", all.len() - 1)),
-        subject => subject.clone(),
-    };
-    let path = first.path.as_ref().map(|path| format!("`{path}`")).filter(|path| !first.summary.contains(path));
-    let parts = subject.into_iter().chain(path);
-    let title: Vec<_> = parts.chain([first.summary.clone()]).map(one_line).collect();
-    let level = if first.is_error() { Level::ERROR } else { Level::WARNING };
-    let mut report = Group::with_title(level.primary_title(title.join(": ")));
+impl SimilarDiagnostics<'_> {
+    fn render(&self, quotes_source: bool, secrets: &Secrets) -> String {
+        let level = if self.first.is_error() { Level::ERROR } else { Level::WARNING };
+        let mut report = Group::with_title(level.primary_title(self.title()));
+        if quotes_source && let Some(span) = &self.first.span {
+            let (line, underlined) = excerpt(span, secrets);
+            let snippet = Snippet::source(line).path(one_line(&span.source.name)).line_start(span.line());
+            report = report.element(snippet.annotation(AnnotationKind::Primary.span(underlined)));
+        }
 
-    if let Some((span, secrets)) = first.span.as_ref().zip(secrets) {
-        let (line, range) = excerpt(span, secrets);
-        let snippet = Snippet::source(line).path(one_line(&span.source.name)).line_start(span.line());
-        report = report.element(snippet.annotation(AnnotationKind::Primary.span(range)));
+        let note = |name: &'static str, text: &str| {
+            Level::NOTE.with_name(name).message(printable(text.trim_end()).into_owned())
+        };
+        if self.members.len() > 1 {
+            let locations = first_few(self.members.iter().map(|diagnostic| Location(diagnostic)));
+            report = report.element(note("in", &locations));
+        }
+        if let Some(detail) = &self.first.detail {
+            report = report.element(note("detail", detail));
+        }
+        if let Some(hint) = &self.first.hint {
+            report = report.element(note("hint", hint));
+        }
+        Renderer::styled().render(&[report])
     }
-    let places = (all.len() > 1).then(|| first_few(all.iter().map(|diagnostic| Place(diagnostic))));
-    let notes = [("in", places.as_deref()), ("detail", first.detail.as_deref()), ("hint", first.hint.as_deref())];
-    let notes = notes
-        .into_iter()
-        .filter_map(|(name, text)| Some(Level::NOTE.with_name(name).message(printable(text?.trim_end()).into_owned())));
-    Renderer::styled().render(&[report.elements(notes)])
+
+    /// Returns the first line of the report: the resource, the attribute and the summary.
+    fn title(&self) -> String {
+        let mut parts = Vec::new();
+        match &self.first.subject {
+            Some(subject) if self.members.len() > 1 => {
+                parts.push(one_line(format_args!("{subject} and {} more", self.members.len() - 1)));
+            }
+            Some(subject) => parts.push(one_line(subject)),
+            None => {}
+        }
+        if let Some(path) = path_prefix(self.first) {
+            parts.push(one_line(path));
+        }
+        parts.push(one_line(&self.first.summary));
+        parts.join(": ")
+    }
 }
 
-/// The resource that a diagnostic is about, or else its line.
-struct Place<'a>(&'a Diagnostic);
+/// Returns the attribute path to show before the summary of `diagnostic`, unless that would only repeat the summary.
+pub(crate) fn path_prefix(diagnostic: &Diagnostic) -> Option<String> {
+    let path = format!("`{}`", diagnostic.path.as_ref()?);
+    if diagnostic.summary.contains(&path) { None } else { Some(path) }
+}
 
-impl std::fmt::Display for Place<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+/// Displays the resource that a diagnostic is about, or else its file and line.
+struct Location<'a>(&'a Diagnostic);
+
+impl fmt::Display for Location<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.0.subject, &self.0.span) {
             (Some(subject), _) => subject.fmt(f),
-            (None, span) => span.iter().try_for_each(|span| span.fmt(f)),
+            (None, Some(span)) => span.fmt(f),
+            (None, None) => Ok(()),
         }
     }
 }
 
-/// The first line of a span as it may be shown, and the part of that to underline.
+/// Returns the first line of `span` with any secrets hidden, and the range of that text to underline.
 pub(crate) fn excerpt(span: &Span, secrets: &Secrets) -> (String, Range<usize>) {
     let text = &span.source.text;
-    let start = text[..text.floor_char_boundary(span.range.start)].rfind('\n').map_or(0, |newline| newline + 1);
-    let line = text[start..].lines().next().unwrap_or_default();
-    let safe = &secrets.safe_part(&span.source, start, line);
-    let shown = format!("{}{}", printable(safe), if safe.len() < line.len() { HIDDEN } else { "" });
+    let before_span = &text[..text.floor_char_boundary(span.range.start)];
+    let line_start = before_span.rfind('\n').map_or(0, |newline| newline + 1);
+    let line = text[line_start..].lines().next().unwrap_or_default();
 
-    let position = |offset: usize| printable(&safe[..safe.floor_char_boundary(offset.saturating_sub(start))]).len();
-    let from = position(span.range.start);
-    let to =
-        if span.range.start.max(span.range.end) > start + safe.len() { shown.len() } else { position(span.range.end) };
-    (shown, from..to.max(from))
+    let redacted = secrets.redact_line(&span.source, line_start, line);
+    let mut shown = printable(&redacted).into_owned();
+    if redacted.len() < line.len() {
+        shown += HIDDEN_VALUE;
+    }
+
+    // Making the line printable can change its length, so an offset in the source has to be converted.
+    let offset_in_shown = |offset_in_source: usize| {
+        let offset_in_line = redacted.floor_char_boundary(offset_in_source.saturating_sub(line_start));
+        printable(&redacted[..offset_in_line]).len()
+    };
+    let start = offset_in_shown(span.range.start);
+    let reaches_past_redacted = span.range.start.max(span.range.end) > line_start + redacted.len();
+    let end = if reaches_past_redacted { shown.len() } else { offset_in_shown(span.range.end) };
+    (shown, start..end.max(start))
 }
 
 #[cfg(test)]
@@ -125,7 +172,7 @@ mod tests {
     }
 
     #[test]
-    fn alike_errors_are_told_once() {
+    fn similar_errors_are_shown_once() {
         let text = "resource \"a\" \"b\" {\n  size = -1\n}\n";
         let silent = Diagnostic::error("the server is silent").detail("One.\nTwo.").hint("wait").at(&span(text, 0..16));
         let mut all: Vec<_> = (0..300).map(|n| silent.clone().subject(format!("a.b[{n}]"))).collect();

@@ -1,75 +1,98 @@
-//! Blots out the literal text in a quoted line of source, and leaves its code and its length as they are.
+//! Masks the literal text in a quoted line of source with asterisks, and leaves its code and its length as they are.
 
-/// What stands in for each hidden byte.
-const BLOT: &str = "*";
+/// The text that takes the place of each hidden byte.
+const MASK: &str = "*";
 
-/// A line of code, without the text of its strings. Keys, and what is inside `${ }`, stay.
-pub(super) fn blot_strings(line: &str) -> String {
-    blot(line, false)
+/// Masks the text of the strings in a line of code. Keys stay, and so does the code inside `${ }`.
+pub(super) fn mask_strings(line: &str) -> String {
+    mask_literals(line, Vec::new())
 }
 
-/// A line of a heredoc or a template file, with only what is inside `${ }` and `%{ }` left.
-pub(super) fn blot_template(line: &str) -> String {
-    blot(line, true)
+/// Masks a line of a heredoc or a template file. Only white space and the code inside `${ }` and `%{ }` stay.
+pub(super) fn mask_template(line: &str) -> String {
+    mask_literals(line, vec![Scope::Template])
 }
 
-/// What a part of a line is inside.
+/// A construct that has been opened and not yet closed.
 #[derive(Clone, Copy, PartialEq)]
-enum Inside {
+enum Scope {
     Template,
     String,
     /// A string that names an attribute or an element.
     Key,
+    /// Code inside braces: an object, or an interpolation or directive in a string.
     Braces,
 }
 
-fn blot(line: &str, is_template: bool) -> String {
-    let mut open = if is_template { vec![Inside::Template] } else { Vec::new() };
+/// Masks `line`. `scopes` are those that are open at its start, outermost first.
+fn mask_literals(line: &str, mut scopes: Vec<Scope>) -> String {
+    // Masking keeps the length, so the length of `shown` is also the position in `line`.
     let mut shown = String::new();
     while let Some(next) = line[shown.len()..].chars().next() {
         let (before, rest) = line.split_at(shown.len());
-        match (open.last().copied(), next) {
-            (Some(Inside::String | Inside::Key), '"') | (Some(Inside::Braces), '}') => _ = open.pop(),
-            (Some(Inside::Template | Inside::String | Inside::Key), '$' | '%') if rest[1..].starts_with('{') => {
-                open.push(Inside::Braces);
+        match scopes.last().copied() {
+            None | Some(Scope::Braces) => {
+                match next {
+                    '"' if is_key(before, rest) => scopes.push(Scope::Key),
+                    '"' => scopes.push(Scope::String),
+                    '{' => scopes.push(Scope::Braces),
+                    '}' => {
+                        scopes.pop();
+                    }
+                    _ => {}
+                }
+                shown.push(next);
+            }
+            Some(Scope::String | Scope::Key) if next == '"' => {
+                scopes.pop();
+                shown.push(next);
+            }
+            Some(_) if rest.starts_with("${") || rest.starts_with("%{") => {
+                scopes.push(Scope::Braces);
                 shown += &rest[..2];
-                continue;
             }
-            (Some(Inside::Key), _) | (Some(Inside::Template), ' ' | '\t') => {}
-            (Some(Inside::Template | Inside::String), _) => {
-                // An escaped quote does not end the string, and `$${` begins no interpolation.
-                let is_escape = next == '\\' || rest.starts_with("$${") || rest.starts_with("%%{");
-                let length: usize = rest.chars().take(if is_escape { 2 } else { 1 }).map(char::len_utf8).sum();
-                shown += &BLOT.repeat(length);
-                continue;
-            }
-            (_, '"') => open.push(if is_key(before, rest) { Inside::Key } else { Inside::String }),
-            (_, '{') => open.push(Inside::Braces),
-            _ => {}
+            Some(Scope::Key) => shown.push(next),
+            Some(Scope::Template) if matches!(next, ' ' | '\t') => shown.push(next),
+            Some(Scope::Template | Scope::String) => shown += &MASK.repeat(literal_length(rest)),
         }
-        shown.push(next);
     }
     shown
 }
 
-/// Whether the string that begins `rest` is an index, as in `a["b"]`, or a key, as in `"b" = 1`.
-fn is_key(before: &str, rest: &str) -> bool {
-    let is_index =
-        before.strip_suffix('[').is_some_and(|base| base.ends_with(|c: char| c.is_alphanumeric() || c == ']'));
-    let after = rest[1..].split_once('"').map_or("", |(_, after)| after.trim_start());
-    is_index || (after.starts_with('=') && !after.starts_with("==") && !after.starts_with("=>"))
+/// Returns the length in bytes of the character or the escape that `text` begins with.
+///
+/// An escape is masked as a whole, so that `\"` does not end a string and `$${` does not begin an interpolation.
+fn literal_length(text: &str) -> usize {
+    let is_escape = text.starts_with('\\') || text.starts_with("$${") || text.starts_with("%%{");
+    let characters = if is_escape { 2 } else { 1 };
+    text.chars().take(characters).map(char::len_utf8).sum()
 }
 
-/// Any line, without the logins and the queries of its URLs. Either may hold a credential.
-pub(super) fn blot_url_credentials(line: &str) -> String {
+/// Returns whether the string that begins `rest` is an index, as in `a["b"]`, or a key, as in `"b" = 1`.
+fn is_key(before: &str, rest: &str) -> bool {
+    if let Some(indexed) = before.strip_suffix('[')
+        && indexed.ends_with(|c: char| c.is_alphanumeric() || c == ']')
+    {
+        return true;
+    }
+    let Some((_string, after)) = rest[1..].split_once('"') else { return false };
+    let after = after.trim_start();
+    after.starts_with('=') && !after.starts_with("==") && !after.starts_with("=>")
+}
+
+/// Masks the user information and the query of each URL in `line`. Either may hold a credential.
+pub(super) fn mask_url_credentials(line: &str) -> String {
     let mut shown = line.to_owned();
-    for (at, _) in line.match_indices("://") {
-        let start = at + "://".len();
-        let url = line[start..].split(['"', ' ']).next().unwrap_or_default();
-        let query = url.find('?').map_or(url.len(), |mark| mark + 1);
-        let login = url[..query].rfind('@').unwrap_or(0);
-        for part in [start..start + login, start + query..start + url.len()] {
-            shown.replace_range(part.clone(), &blot_template(&line[part]));
+    for (separator_start, separator) in line.match_indices("://") {
+        let start = separator_start + separator.len();
+        let after_scheme = line[start..].split(['"', ' ']).next().unwrap_or_default();
+        let query_offset = after_scheme.find('?').map_or(after_scheme.len(), |question_mark| question_mark + 1);
+        let user_info_length = after_scheme[..query_offset].rfind('@').unwrap_or(0);
+
+        let user_info = start..start + user_info_length;
+        let query = start + query_offset..start + after_scheme.len();
+        for range in [user_info, query] {
+            shown.replace_range(range.clone(), &mask_template(&line[range]));
         }
     }
     shown
@@ -80,14 +103,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_literal_text_goes() {
+    fn only_literal_text_is_masked() {
         assert_eq!(
-            blot_strings(r#"a = { "k" = "p\"é${f(b["c"], "d")}$${x}" } # "unclosed"#),
+            mask_strings(r#"a = { "k" = "p\"é${f(b["c"], "d")}$${x}" } # "unclosed"#),
             r#"a = { "k" = "*****${f(b["c"], "*")}*****" } # "********"#
         );
-        assert_eq!(blot_template("  key: hunter2 ${var.a}"), "  **** ******* ${var.a}");
+        assert_eq!(mask_template("  key: hunter2 ${var.a}"), "  **** ******* ${var.a}");
         assert_eq!(
-            blot_url_credentials(r#"uri = "https://app:pw@${var.host}/v1?key=abc""#),
+            mask_url_credentials(r#"uri = "https://app:pw@${var.host}/v1?key=abc""#),
             r#"uri = "https://******@${var.host}/v1?*******""#
         );
     }

@@ -1,6 +1,8 @@
 //! Keeps secrets out of the source lines that errors quote.
 //!
-//! This reads text rather than syntax, because a file that does not parse holds secrets too.
+//! A line is redacted in two steps. It is cut off where a value that looks secret begins, and then any literal text
+//! that may still be secret is masked. Both steps go by the text and not by a syntax tree, because a file that does
+//! not parse holds secrets too.
 
 use std::collections::BTreeSet;
 
@@ -8,17 +10,17 @@ use bulkhead_model::file_names::is_native_configuration;
 use bulkhead_model::schema::{Block, ProviderSchema};
 use bulkhead_model::{Source, Str};
 
-use super::literals;
+use super::literals::{mask_strings, mask_template, mask_url_credentials};
+use super::source_structure::{
+    BlockHeader, LineContext, assigned_names, block_header, indentation, is_reference, top_level_block_at,
+};
 
-/// The words that begin a top-level block.
-const KEYWORDS: [&str; 8] = ["data", "locals", "module", "output", "provider", "resource", "terraform", "variable"];
+/// The file extensions of policies and templates. A source that is neither of those, nor a configuration, may hold the
+/// values of variables, with nothing to say which of them are sensitive.
+const QUOTABLE_EXTENSIONS: [&str; 4] = [".toml", ".tftpl", ".tmpl", ".tpl"];
 
-/// The endings of policies and templates. A source that is none of these, nor a configuration, may hold the values of variables, with
-/// nothing to say which of them are sensitive.
-const QUOTABLE: [&str; 4] = [".toml", ".tftpl", ".tmpl", ".tpl"];
-
-/// Parts of names that give a secret away, whatever any schema says.
-const TELLING: [&str; 10] = [
+/// The words that mark a name as that of a secret, whatever any schema says.
+const SECRET_WORDS: [&str; 10] = [
     "access_key",
     "api_key",
     "authorization",
@@ -31,21 +33,28 @@ const TELLING: [&str; 10] = [
     "token",
 ];
 
-/// Parts of the names of a backend's settings that can carry a credential.
-const TELLING_IN_BACKEND: [&str; 3] = ["address", "headers", "proxy"];
+/// The words in the names of further backend settings that can carry a credential.
+const SECRET_WORDS_IN_BACKEND: [&str; 3] = ["address", "headers", "proxy"];
 
-/// The attributes that providers call sensitive: the label of the block, and the attribute's name.
+/// The attributes that providers' schemas call sensitive, so that their values can be hidden in quoted source lines.
 #[derive(Default)]
-pub struct Secrets(BTreeSet<(Str, Str)>);
+pub struct Secrets {
+    /// Each attribute, as the first label of its top-level block and its own name.
+    attributes: BTreeSet<(Str, Str)>,
+}
 
 impl Secrets {
-    /// The provider whose schema describes the block around `offset`, going by the block's label.
+    /// Returns the name of the provider whose schema describes the block around `offset`, going by the block's label.
     pub fn provider_at(source: &Source, offset: usize) -> Option<&str> {
-        let (keyword, label) = header(block_around(&source.text, offset).1)?;
-        label.split('_').next().filter(|_| matches!(keyword, "data" | "provider" | "resource"))
+        let (_, block) = top_level_block_at(&source.text, offset);
+        let header = block_header(block)?;
+        match header.keyword {
+            "data" | "provider" | "resource" => header.label.split('_').next(),
+            _ => None,
+        }
     }
 
-    /// Takes note of what a provider's schema calls sensitive.
+    /// Records the attributes that a provider's schema calls sensitive.
     pub fn learn(&mut self, provider: &str, schema: &ProviderSchema) {
         self.learn_block(&provider.into(), &schema.provider);
         for (type_name, resource) in schema.resources.iter().chain(&schema.data_sources) {
@@ -56,148 +65,118 @@ impl Secrets {
     fn learn_block(&mut self, label: &Str, block: &Block) {
         for (name, attribute) in block.attributes() {
             if attribute.sensitive || attribute.secret || attribute.write_only {
-                self.0.insert((label.clone(), name.clone()));
+                self.attributes.insert((label.clone(), name.clone()));
             }
-            attribute.nested.iter().for_each(|nested| self.learn_block(label, &nested.block));
+            if let Some(nested) = &attribute.nested {
+                self.learn_block(label, &nested.block);
+            }
         }
     }
 
-    /// The part of `line` that may be shown, with what may be secret in its strings blotted out.
+    /// Returns the start of `line` that may be shown, with any text that may be secret masked.
     ///
-    /// The line begins at `start` in `source`. Every byte of the result stands where it did in the line.
-    pub(super) fn safe_part(&self, source: &Source, start: usize, line: &str) -> String {
-        let safe = &line[..self.safe_length(source, start, line)];
-        let (block_start, block) = block_around(&source.text, start);
-        let (enclosing, in_heredoc) = enclosing_lines(&source.text[block_start..start], line);
-        let mut names = enclosing.into_iter().chain([line]).flat_map(assigned_names);
-        // Such a value is passed on by name, so nothing here tells whether it ends up somewhere sensitive.
-        let is_passed_on = match header(block).unwrap_or_default().0 {
-            "locals" => true,
-            "module" => !names.any(|name| matches!(name, "source" | "version")),
-            "variable" => names.any(|name| name == "default"),
-            "output" => names.any(|name| name == "value"),
-            _ => false,
-        };
+    /// The line begins at `line_start` in `source`. Every byte of the result has the offset that it had in the line.
+    pub(super) fn redact_line(&self, source: &Source, line_start: usize, line: &str) -> String {
+        let context = LineContext::new(&source.text, line_start, line);
+        let visible = &line[..self.visible_length(&source.name, &context, line)];
+
         let is_template = !is_native_configuration(&source.name) && !source.name.ends_with(".toml");
-        if is_template || (is_passed_on && in_heredoc) {
-            return literals::blot_template(safe);
+        if is_template {
+            return mask_template(visible);
         }
-        if is_passed_on {
-            let labels = if header(line).is_some() { safe.find('{').unwrap_or(safe.len()) } else { 0 };
-            return format!("{}{}", &safe[..labels], literals::blot_strings(&safe[labels..]));
+        if !defines_named_value(&context, line) {
+            return mask_url_credentials(visible);
         }
-        literals::blot_url_credentials(safe)
+        if context.is_in_heredoc {
+            return mask_template(visible);
+        }
+        // The labels of a block are strings too, but they are never secret.
+        let header_length = if block_header(line).is_some() { visible.find('{').unwrap_or(visible.len()) } else { 0 };
+        let (header, body) = visible.split_at(header_length);
+        format!("{header}{}", mask_strings(body))
     }
 
-    /// How much of `line`, which begins at `start` in `source`, may be shown.
-    fn safe_length(&self, source: &Source, start: usize, line: &str) -> usize {
-        let (block_start, block) = block_around(&source.text, start);
-        let (keyword, label) = header(block).unwrap_or_default();
-        let declared = matches!(keyword, "output" | "variable")
-            && (is_telling(label) || block.replace([' ', '\t'], "").contains("sensitive=true"));
-        let is_secret = |name: &str| {
-            is_telling(name)
-                || (keyword == "terraform" && TELLING_IN_BACKEND.iter().any(|word| name.contains(word)))
-                || (declared && matches!(name, "default" | "value"))
-                || self.0.contains(&(label.into(), name.into()))
+    /// Returns the length of the start of `line` that holds no value which looks secret.
+    fn visible_length(&self, file_name: &str, context: &LineContext, line: &str) -> usize {
+        let is_whole_file_secret = !is_native_configuration(file_name)
+            && !QUOTABLE_EXTENSIONS.iter().any(|extension| file_name.ends_with(extension));
+        let declares_secret = declares_secret(context);
+        let holds_secret = |line: &str| {
+            line.contains("sensitive(")
+                || assigned_names(line).iter().any(|name| self.is_secret_name(name, context.header, declares_secret))
         };
-        let holds_secret = |line: &str| line.contains("sensitive(") || assigned_names(line).any(is_secret);
-
-        let (enclosing, in_heredoc) = enclosing_lines(&source.text[block_start..start], line);
-        let all_secret =
-            !is_native_configuration(&source.name) && !QUOTABLE.iter().any(|ending| source.name.ends_with(ending));
-        let inside_secret = all_secret || enclosing.into_iter().any(holds_secret);
-        let assignment = line
-            .split_once('=')
-            .filter(|(name, _)| !in_heredoc && !name.contains('(') && (!inside_secret || !name.contains('"')));
-        match assignment {
-            _ if !inside_secret && !holds_secret(line) => line.len(),
-            Some((_, value)) if !all_secret && is_reference(value.trim()) => line.len(),
-            Some((_, value)) => line.len() - value.trim_start().len(),
-            None => indent(line),
+        let is_inside_secret = is_whole_file_secret || context.enclosing_lines.iter().any(|outer| holds_secret(outer));
+        if !is_inside_secret && !holds_secret(line) {
+            return line.len();
         }
+
+        // The name in an assignment may be shown, but only if the `=` is not itself part of a secret.
+        let Some((name, value)) = line.split_once('=') else { return indentation(line) };
+        if context.is_in_heredoc || name.contains('(') || (is_inside_secret && name.contains('"')) {
+            return indentation(line);
+        }
+        // A reference such as `var.password` reveals nothing.
+        if !is_whole_file_secret && is_reference(value.trim()) {
+            return line.len();
+        }
+        line.len() - value.trim_start().len()
+    }
+
+    /// Returns whether the value that is assigned to `name` is secret, in the top-level block that has this `header`.
+    fn is_secret_name(&self, name: &str, header: BlockHeader, block_declares_secret: bool) -> bool {
+        has_secret_word(name)
+            || (header.keyword == "terraform" && SECRET_WORDS_IN_BACKEND.iter().any(|word| name.contains(word)))
+            || (block_declares_secret && matches!(name, "default" | "value"))
+            || self.attributes.contains(&(header.label.into(), name.into()))
     }
 }
 
-fn is_telling(name: &str) -> bool {
-    TELLING.iter().any(|word| name.to_lowercase().contains(word))
-}
-
-/// The top-level block around `offset`, up to the next one, and where it starts.
-fn block_around(text: &str, offset: usize) -> (usize, &str) {
-    let line_start =
-        text.as_bytes()[..offset.min(text.len())].iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
-    let opens_block = |start: &usize| header(&text[*start..]).is_some();
-    let start = text[..line_start].rmatch_indices('\n').map(|(at, _)| at + 1).find(opens_block).unwrap_or(0);
-    let end = text[line_start..].match_indices('\n').map(|(at, _)| line_start + at + 1).find(opens_block);
-    (start, &text[start..end.unwrap_or(text.len())])
-}
-
-/// The keyword and first label, if `text` begins with the header of a top-level block.
-fn header(text: &str) -> Option<(&str, &str)> {
-    let mut words = text.lines().next()?.split_whitespace();
-    let (keyword, label) = (words.next()?, words.next()?);
-    (KEYWORDS.contains(&keyword) && !label.starts_with('=')).then(|| (keyword, label.trim_matches('"')))
-}
-
-/// The lines of `before` that open what `line` is inside, and whether that ends with a heredoc.
-/// Brackets cannot be trusted in a broken file, so this goes by indentation.
-fn enclosing_lines<'a>(before: &'a str, line: &str) -> (Vec<&'a str>, bool) {
-    let (mut open, mut heredoc) = (Vec::<&str>::new(), None);
-    for earlier in before.lines().filter(|earlier| !earlier.trim().is_empty()) {
-        if let Some(marker) = heredoc {
-            heredoc = (earlier.trim() != marker).then_some(marker);
-            continue;
-        }
-        open.truncate(open.partition_point(|outer| indent(outer) < indent(earlier)));
-        open.push(earlier);
-        let marker = earlier.rsplit_once("<<").map(|(_, marker)| marker.trim_start_matches('-').trim_end());
-        heredoc = marker.filter(|marker| marker.chars().all(is_name_character));
+/// Returns whether the line is in a `variable` or `output` block that is marked sensitive, or is named like a secret.
+fn declares_secret(context: &LineContext) -> bool {
+    if !matches!(context.header.keyword, "output" | "variable") {
+        return false;
     }
-    open.retain(|outer| heredoc.is_some() || indent(outer) < indent(line));
-    (open, heredoc.is_some())
+    has_secret_word(context.header.label) || context.block.replace([' ', '\t'], "").contains("sensitive=true")
 }
 
-/// The name before each `=` or `:` in a line, and that of the nested block that it opens.
-fn assigned_names(line: &str) -> impl Iterator<Item = &str> {
-    let openers = line.split_inclusive(['=', ':']).filter_map(|part| part.strip_suffix(['=', ':']));
-    let block = line.trim_end().strip_suffix('{').filter(|_| header(line).is_none());
-    openers
-        .chain(block)
-        .filter_map(|part| part.trim_end().trim_end_matches('"').rsplit(|c| !is_name_character(c)).next())
+/// Returns whether `line` is part of a local value, a module's argument, a variable's default or an output's value.
+///
+/// Other blocks refer to such a value by name, so nothing near the line tells whether it ends up somewhere sensitive.
+fn defines_named_value(context: &LineContext, line: &str) -> bool {
+    let is_under = |name: &str| {
+        context.enclosing_lines.iter().any(|outer| assigned_names(outer).contains(&name))
+            || assigned_names(line).contains(&name)
+    };
+    match context.header.keyword {
+        "locals" => true,
+        "module" => !is_under("source") && !is_under("version"),
+        "variable" => is_under("default"),
+        "output" => is_under("value"),
+        _ => false,
+    }
 }
 
-/// Whether an expression is only something like `var.password`, which tells nothing.
-fn is_reference(expression: &str) -> bool {
-    let roots = ["data.", "each.", "local.", "var."];
-    roots.iter().any(|root| expression.starts_with(root))
-        && expression.chars().all(|c| is_name_character(c) || c == '.')
-}
-
-fn is_name_character(c: char) -> bool {
-    c.is_alphanumeric() || c == '_' || c == '-'
-}
-
-fn indent(line: &str) -> usize {
-    line.len() - line.trim_start().len()
+fn has_secret_word(name: &str) -> bool {
+    let name = name.to_lowercase();
+    SECRET_WORDS.iter().any(|word| name.contains(word))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// Every line of a file, as an error would show it.
+    /// Returns every line of a file, cut off where an error would cut it off.
     fn shown(name: &str, text: &str) -> String {
-        let secrets = Secrets([("vault_item".into(), "content".into())].into());
-        let source = Source { name: name.into(), text: text.into() };
-        let mut start = 0;
-        let lines = text.split_inclusive('\n').map(|whole| {
-            let line = whole.trim_end_matches('\n');
-            let length = secrets.safe_length(&source, start, line);
-            start += whole.len();
-            format!("{}{}\n", &line[..length], if length < line.len() { "…" } else { "" })
-        });
-        lines.collect()
+        let secrets = Secrets { attributes: [("vault_item".into(), "content".into())].into() };
+        let mut shown = String::new();
+        let mut line_start = 0;
+        for line_with_ending in text.split_inclusive('\n') {
+            let line = line_with_ending.trim_end_matches('\n');
+            let length = secrets.visible_length(name, &LineContext::new(text, line_start, line), line);
+            shown += &format!("{}{}\n", &line[..length], if length < line.len() { "…" } else { "" });
+            line_start += line_with_ending.len();
+        }
+        shown
     }
 
     #[test]

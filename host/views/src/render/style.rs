@@ -1,4 +1,4 @@
-//! Colours. Text is always rendered with them, and the console strips them where they are unwanted.
+//! The colours and styles of rendered text. Text always has them, and the console strips them where they are unwanted.
 
 use std::fmt::{self, Display};
 

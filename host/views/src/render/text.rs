@@ -5,33 +5,42 @@ use std::time::Duration;
 
 use bulkhead_model::printable;
 
-/// `text` as a string literal of the configuration language.
+/// Returns `text` as a string literal of the configuration language.
 pub fn quoted(text: &str) -> String {
-    let text = text.replace('\\', r"\\").replace('"', r#"\""#).replace('\t', r"\t");
-    format!("\"{}\"", one_line(text.replace("${", "$${").replace("%{", "%%{")))
+    let escaped = text.replace('\\', r"\\").replace('"', r#"\""#).replace('\t', r"\t");
+    let without_interpolation = escaped.replace("${", "$${").replace("%{", "%%{");
+    format!("\"{}\"", one_line(without_interpolation))
 }
 
-/// The name of an attribute or key, in quotes only if it needs them.
+/// Returns the name of an attribute or key, in quotes only if it needs them.
 pub fn name(text: &str) -> String {
     let is_identifier = text.starts_with(|c: char| c.is_alphabetic() || c == '_')
         && text.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-');
     if is_identifier { text.to_owned() } else { quoted(text) }
 }
 
-/// `text` with line breaks, and whatever could steer a terminal, written as escapes. Unlike
-/// [`printable`], this keeps texts that differ in such characters apart.
+/// Returns `text` with escapes in place of line breaks and of any character that could control a terminal.
+///
+/// Unlike with [`printable`], two texts that differ only in such characters still look different.
 pub fn one_line(text: impl Display) -> String {
     let text = text.to_string();
-    let is_safe = |text: &str| !text.contains('\n') && printable(text) == text;
-    if is_safe(&text) {
+    if needs_no_escapes(&text) {
         return text;
     }
-    let escaped = text.chars().map(|c| match c {
-        '\n' | '\r' => c.escape_default().to_string(),
-        _ if is_safe(c.encode_utf8(&mut [0; 4])) => c.to_string(),
-        _ => format!("\\u{:04x}", u32::from(c)),
-    });
-    escaped.collect()
+    let mut escaped = String::new();
+    for character in text.chars() {
+        match character {
+            '\n' => escaped += r"\n",
+            '\r' => escaped += r"\r",
+            _ if needs_no_escapes(character.encode_utf8(&mut [0; 4])) => escaped.push(character),
+            _ => escaped += &format!("\\u{:04x}", u32::from(character)),
+        }
+    }
+    escaped
+}
+
+fn needs_no_escapes(text: &str) -> bool {
+    !text.contains('\n') && printable(text) == text
 }
 
 /// Writes a count with its noun, such as `1 file` or `2 files`.
@@ -46,11 +55,11 @@ pub fn first_few(items: impl ExactSizeIterator<Item = impl Display>) -> String {
     // "And 1 more" would be no shorter than the item.
     let shown = if total > SHOWN + 1 { SHOWN } else { total };
     let mut parts: Vec<String> = items.take(shown).map(one_line).collect();
-    parts.extend((total > shown).then(|| format!("{} more", total - shown)));
-    match parts.split_last() {
-        Some((last, rest @ [_, ..])) => format!("{} and {last}", rest.join(", ")),
-        _ => parts.concat(),
+    if total > shown {
+        parts.push(format!("{} more", total - shown));
     }
+    let last = parts.pop().unwrap_or_default();
+    if parts.is_empty() { last } else { format!("{} and {last}", parts.join(", ")) }
 }
 
 /// Writes a duration for people, such as `4ms`, `2.5s`, `42s` or `3m05s`.

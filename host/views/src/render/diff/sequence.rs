@@ -1,52 +1,62 @@
-//! The edits that turn one sequence into another, with long unchanged stretches left out.
+//! Finds the edits that turn one sequence into another, and leaves out long runs of unchanged items.
 
 use std::hash::Hash;
 use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
-/// After this long, the search settles for edits that are right but not the fewest.
-const EFFORT: Duration = Duration::from_secs(1);
+/// The time after which the search settles for edits that are correct, but not the fewest possible.
+const SEARCH_TIME_LIMIT: Duration = Duration::from_secs(1);
 
+/// One entry in the diff of two sequences.
 pub(super) enum Edit<'a, T> {
     Keep(&'a T),
-    /// So many unchanged items.
+    /// This number of unchanged items, which are not shown.
     Skip(usize),
     Remove(&'a T),
     Add(&'a T),
+    /// An old item, and the new item that it becomes.
     Update(&'a T, &'a T),
 }
 
-/// `context` unchanged items are kept on each side of a change. An item that takes the place of one
-/// that it is `akin` to is an update of it.
+/// Returns the edits that turn `before` into `after`, with `context` unchanged items on each side of a change.
+///
+/// A new item that takes the place of an old one is an update of it if `is_update` says so, and otherwise an addition.
 pub(super) fn edits<'a, T: Hash + Ord>(
     before: &'a [T],
     after: &'a [T],
     context: usize,
-    akin: impl Fn(&T, &T) -> bool,
+    is_update: impl Fn(&T, &T) -> bool,
 ) -> Vec<Edit<'a, T>> {
-    let stretches = capture_diff_slices_deadline(Algorithm::Myers, before, after, Some(Instant::now() + EFFORT));
+    let deadline = Instant::now() + SEARCH_TIME_LIMIT;
+    let runs = capture_diff_slices_deadline(Algorithm::Myers, before, after, Some(deadline));
     let mut edits = Vec::new();
-    for (position, stretch) in stretches.iter().enumerate() {
-        let (old, new) = (&before[stretch.old_range()], &after[stretch.new_range()]);
-        if stretch.tag() == DiffTag::Equal {
-            let head = if position == 0 { 0 } else { context };
-            let tail = if position + 1 == stretches.len() { 0 } else { context };
-            match new.len().checked_sub(head + tail) {
-                // A note in place of a single item would save nothing.
-                None | Some(0 | 1) => edits.extend(new.iter().map(Edit::Keep)),
-                Some(skipped) => {
-                    edits.extend(new[..head].iter().map(Edit::Keep));
-                    edits.push(Edit::Skip(skipped));
-                    edits.extend(new[head + skipped..].iter().map(Edit::Keep));
-                }
-            }
+    for (position, run) in runs.iter().enumerate() {
+        let old = &before[run.old_range()];
+        let new = &after[run.new_range()];
+        if run.tag() == DiffTag::Equal {
+            let kept_at_start = if position == 0 { 0 } else { context };
+            let kept_at_end = if position + 1 == runs.len() { 0 } else { context };
+            push_unchanged(&mut edits, new, kept_at_start, kept_at_end);
         } else {
-            let paired = old.iter().zip(new).take_while(|(old, new)| akin(old, new)).count();
-            edits.extend(old.iter().zip(new).take(paired).map(|(old, new)| Edit::Update(old, new)));
-            edits.extend(old[paired..].iter().map(Edit::Remove));
-            edits.extend(new[paired..].iter().map(Edit::Add));
+            let updated = old.iter().zip(new).take_while(|(old, new)| is_update(old, new)).count();
+            edits.extend(old[..updated].iter().zip(new).map(|(old, new)| Edit::Update(old, new)));
+            edits.extend(old[updated..].iter().map(Edit::Remove));
+            edits.extend(new[updated..].iter().map(Edit::Add));
         }
     }
     edits
+}
+
+/// Adds a run of unchanged items to `edits`, and skips its middle.
+fn push_unchanged<'a, T>(edits: &mut Vec<Edit<'a, T>>, items: &'a [T], kept_at_start: usize, kept_at_end: usize) {
+    let skipped = items.len().saturating_sub(kept_at_start + kept_at_end);
+    // A note in place of a single item would save nothing.
+    if skipped <= 1 {
+        edits.extend(items.iter().map(Edit::Keep));
+        return;
+    }
+    edits.extend(items[..kept_at_start].iter().map(Edit::Keep));
+    edits.push(Edit::Skip(skipped));
+    edits.extend(items[kept_at_start + skipped..].iter().map(Edit::Keep));
 }

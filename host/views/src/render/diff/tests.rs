@@ -1,3 +1,5 @@
+//! Tests the layout of diffs, and that they show no secret and no control character.
+
 use anstream::adapter::strip_str;
 use bulkhead_model::Type;
 use insta::assert_snapshot;
@@ -11,11 +13,11 @@ fn value(json: Json) -> Value {
 
 fn diff(before: &Value, after: &Value, replace: &[&str]) -> String {
     let replace: Vec<_> = replace.iter().map(|pointer| Path::from_pointer(pointer, after)).collect();
-    strip_str(&block(Sign::Update, "thing", None, [Some(before), Some(after)], &replace)).to_string()
+    strip_str(&object_change(Sign::Update, "thing", None, Some(before), Some(after), &replace)).to_string()
 }
 
 #[test]
-fn nested_changes_are_shown_and_the_rest_is_folded() {
+fn nested_changes_are_shown_and_the_rest_is_hidden() {
     let before = value(json!({
         "id": "7", "size": 1, "gone": true, "unset": null, "shape": "flat",
         "tags": { "env": "test", "team": "core", "a b": "c" },
@@ -62,7 +64,7 @@ fn nested_changes_are_shown_and_the_rest_is_folded() {
 
 #[test]
 fn text_is_compared_by_line_and_json_by_key() {
-    let text = |fifth: &str, end: &str| format!("1\n2\n3\n4\n5\n6\n{fifth}\n8{end}");
+    let text = |seventh: &str, end: &str| format!("1\n2\n3\n4\n5\n6\n{seventh}\n8{end}");
     let before = value(json!({ "text": text("seven", "\n"), "json": r#"{"a":1,"b":[null],"c":0}"#, "spaced": "[1]" }));
     let after = value(json!({ "text": text("seven\r", ""), "json": r#"{"a":2,"b":[null]}"#, "spaced": "[ 1 ]" }));
     assert_snapshot!(diff(&before, &after, &["/json"]), @r#"
@@ -107,12 +109,13 @@ fn unknown_values_and_sets() {
 
 #[test]
 fn what_either_side_marks_is_hidden_on_both() {
-    let open = value(json!({ "a": "canary", "b": { "c": "canary\ncanary" }, "d": ["canary"], "e": r#"["canary"]"# }));
+    let unmarked =
+        value(json!({ "a": "canary", "b": { "c": "canary\ncanary" }, "d": ["canary"], "e": r#"["canary"]"# }));
     let other =
         value(json!({ "a": "canary 2", "b": { "c": "canary\n2" }, "d": ["canary", 1], "e": r#"["canary",2]"# }));
-    let paths = ["/a", "/b/c", "/d/0", "/e"].map(|pointer| Path::from_pointer(pointer, &open));
+    let paths = ["/a", "/b/c", "/d/0", "/e"].map(|pointer| Path::from_pointer(pointer, &unmarked));
     for marked in [other.with_sensitive_paths(&paths), other.clone().into_sensitive()] {
-        for text in [diff(&open, &marked, &[]), diff(&marked, &open, &[]), plain_block("thing", None, &marked)] {
+        for text in [diff(&unmarked, &marked, &[]), diff(&marked, &unmarked, &[]), object("thing", None, &marked)] {
             assert!(text.contains("(sensitive value)") && !text.contains("canary"), "{text}");
         }
     }
@@ -121,8 +124,8 @@ fn what_either_side_marks_is_hidden_on_both() {
 #[test]
 fn no_text_can_steer_the_terminal() {
     let hostile = value(json!({ "\u{7}": "\u{7}", "lines": "\u{7}\n\u{9b}", "json": r#"{"\u0007":"\u202e"}"# }));
-    let text = plain_block("thing", None, &hostile)
-        + &block(Sign::Update, "", None, [Some(&value(json!({ "lines": "" }))), Some(&hostile)], &[]);
+    let text = object("thing", None, &hostile)
+        + &object_change(Sign::Update, "", None, Some(&value(json!({ "lines": "" }))), Some(&hostile), &[]);
     assert!(!text.contains(['\u{7}', '\u{9b}', '\u{202e}']), "{text:?}");
 }
 
@@ -133,17 +136,16 @@ fn nested_blocks_are_shown_as_blocks() {
     let attributes =
         json!({ "list": nested("list"), "map": nested("map"), "set": nested("set"), "one": nested("single") });
     let schema: Block = serde_json::from_str(&json!({ "attributes": attributes }).to_string()).unwrap();
-    let [before, after] = [
-        json!({ "list": [{ "port": 1 }, { "port": 2 }], "map": {}, "set": [{ "port": 1 }, { "port": 2 }] }),
-        json!({
-            "list": [{ "port": 1 }, { "port": 3 }], "map": { "a": { "port": 1 } },
-            "set": [{ "port": 2 }, { "port": 3 }], "one": { "note": "canary" },
-        }),
-    ]
-    .map(|json| Value::from_json(&json, schema.ty()).unwrap());
+    let before = json!({ "list": [{ "port": 1 }, { "port": 2 }], "map": {}, "set": [{ "port": 1 }, { "port": 2 }] });
+    let after = json!({
+        "list": [{ "port": 1 }, { "port": 3 }], "map": { "a": { "port": 1 } },
+        "set": [{ "port": 2 }, { "port": 3 }], "one": { "note": "canary" },
+    });
+    let before = Value::from_json(&before, schema.ty()).unwrap();
+    let after = Value::from_json(&after, schema.ty()).unwrap();
     let after = after.with_sensitive_paths(&[Path::from_pointer("/one/note", &after)]);
     let replace = [Path::from_pointer("/list/1/port", &after)];
-    let text = block(Sign::Update, "thing", Some(&schema), [Some(&before), Some(&after)], &replace);
+    let text = object_change(Sign::Update, "thing", Some(&schema), Some(&before), Some(&after), &replace);
     assert_snapshot!(strip_str(&text), @r#"
     ~ thing {
         ~ list {
