@@ -132,7 +132,7 @@ fn a_source_that_fails_or_is_incomplete_does_not_hand_over_to_the_next() {
         (&[("ARM_CLIENT_SECRET_FILE_PATH", "absent")], "the file for `client_secret`"),
         (&[("ARM_USE_OIDC", "true")], "there is no ID token"),
         (&[("ARM_CLIENT_CERTIFICATE", "canary")], "`client_certificate` (ARM_CLIENT_CERTIFICATE) is not supported"),
-        (&[("ARM_USE_AZUREAD", "false")], "nothing says how to get access"),
+        (&[("ARM_USE_AZUREAD", "false")], "no authentication method is set"),
     ];
     for (variables, complaint) in cases {
         site.run("output", &[APPLICATION, next, variables]).exits(1).reports(complaint);
