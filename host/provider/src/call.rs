@@ -9,26 +9,26 @@ use futures::future::BoxFuture;
 use crate::Object;
 use crate::sensitivity::SensitiveStrings;
 
-/// Who an operation is for.
+/// The context of one operation: what it is about, where its checkpoints go, and which strings it must hide.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Call {
-    /// What errors and progress call the operation.
+    /// The name by which errors and progress lines refer to the operation, usually a resource address.
     #[doc(hidden)]
     pub subject: Str,
-    /// The idempotency token, unless a random one will do.
+    /// The idempotency token. Without one, the provider gets a random token.
     #[doc(hidden)]
     pub token: Option<Str>,
-    /// Where checkpoints are made durable.
+    /// The journal in which the operation's checkpoints are made durable.
     #[doc(hidden)]
     pub journal: Option<Arc<dyn Journal>>,
-    /// The strings that the whole run hides.
+    /// The sensitive strings of the whole run, which are redacted in whatever the operation reports.
     #[doc(hidden)]
     pub sensitive: Option<Arc<SensitiveStrings>>,
 }
 
 impl Call {
-    /// A call about `subject`, usually an address, which its errors and progress will name.
+    /// Creates a call about `subject`, usually a resource address, which errors and progress lines will name.
     pub fn new(subject: impl Display) -> Self {
         Self { subject: subject.to_string().into(), token: None, journal: None, sensitive: None }
     }
@@ -38,7 +38,7 @@ impl Call {
         Self { token: Some(token.into()), ..self }
     }
 
-    /// Hides these strings too, wherever the provider or its server repeats one.
+    /// Redacts these strings too, wherever the provider or its server repeats one.
     #[doc(hidden)]
     pub fn hiding(self, sensitive: Arc<SensitiveStrings>) -> Self {
         Self { sensitive: Some(sensitive), ..self }
@@ -49,40 +49,47 @@ impl Call {
         Self { journal: Some(journal), ..self }
     }
 
-    /// Names the subject. Every diagnostic leaves through here, so this is also where the text that
-    /// came from a provider's schema, and not from one of its operations, is made inert.
+    /// Sets this call's subject on each diagnostic, and makes its text safe to print.
+    ///
+    /// Every diagnostic passes through here on its way to the caller. So this also covers text that came from a
+    /// provider's schema, which no operation has sanitized.
     #[doc(hidden)]
     pub fn with_subject(&self, diagnostics: impl Into<Diagnostics>) -> Diagnostics {
-        let name_subject = |mut diagnostic: Diagnostic| {
-            for text in [&mut diagnostic.summary].into_iter().chain(&mut diagnostic.detail).chain(&mut diagnostic.hint)
-            {
-                *text = printable(text).into_owned();
-            }
-            diagnostic.subject(&self.subject)
-        };
-        diagnostics.into().into_iter().map(name_subject).collect()
+        let diagnostics: Diagnostics = diagnostics.into();
+        diagnostics.into_iter().map(|diagnostic| make_printable(diagnostic).subject(&self.subject)).collect()
     }
 }
 
-/// Where intentions and checkpoints outlive the process.
+fn make_printable(mut diagnostic: Diagnostic) -> Diagnostic {
+    diagnostic.summary = printable(&diagnostic.summary).into_owned();
+    if let Some(detail) = &mut diagnostic.detail {
+        *detail = printable(detail).into_owned();
+    }
+    if let Some(hint) = &mut diagnostic.hint {
+        *hint = printable(hint).into_owned();
+    }
+    diagnostic
+}
+
+/// A durable log of what each write is about to do and how far it has come, so that a crash loses no object.
 pub trait Journal: Send + Sync {
     /// Makes a checkpoint durable. The guest waits for this, and an error ends its operation.
     fn record<'a>(&'a self, stage: Stage, object: &'a Object) -> BoxFuture<'a, Result<(), String>>;
 
-    /// Comes before each request or write of a create, update or delete that may change the world.
-    /// After an error, that is not sent.
+    /// Is called before each request or file write with which a create, update or delete may change something.
+    /// If this returns an error, the change is not made.
     fn before_change(&self) -> BoxFuture<'_, Result<(), String>> {
         Box::pin(async { Ok(()) })
     }
 }
 
-/// How far a write has come. The contract fixes these cases.
+/// The stage that a write has reached. The provider contract fixes these cases.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
     /// The name was free, and the object is about to be created.
     Intended,
-    /// The object is there, but not finished.
+    /// The object exists, but is not finished.
     Exists,
-    /// The object is finished, and only has to settle.
+    /// The object is finished, and the provider is only waiting for it to become ready.
     Complete,
 }

@@ -30,22 +30,22 @@ pub trait Loader: Send + Sync {
 /// A loaded provider that has no configuration yet. It reaches no server and no file.
 #[async_trait]
 pub trait Provider: Send + Sync {
-    /// The provider's type name, as the policy has it.
+    /// Returns the provider's type name, as the policy writes it.
     fn name(&self) -> &str;
 
-    /// The SHA-256 of the provider's code, in hex.
+    /// Returns the SHA-256 of the provider's code, in hex.
     fn sha256(&self) -> &str;
 
-    /// Whether the provider came with the host, rather than from a `source` in the policy.
+    /// Returns whether the provider came with the host, rather than from a `source` in the policy.
     fn is_bundled(&self) -> bool;
 
-    /// The schemas of the `provider` block, the resource types and the data sources.
+    /// Returns the schemas of the `provider` block, the resource types and the data sources.
     fn schema(&self) -> &ProviderSchema;
 
     /// Checks the configuration of a resource or data source, as far as it is known.
     async fn validate(&self, call: &Call, mode: Mode, type_name: &str, config: &Value) -> Diagnostics;
 
-    /// Reads the stored `attributes` of an object, written under schema `version`, as a value of today's schema.
+    /// Reads the stored `attributes` of an object, written under schema `version`, as a value of the current schema.
     async fn upgrade(&self, call: &Call, type_name: &str, version: u64, attributes: &Json) -> Answer<Value>;
 
     /// Configures the provider with a value of its `provider` block, which may have unknown parts.
@@ -59,13 +59,13 @@ pub trait Provider: Send + Sync {
 /// at its deadline or on an interrupt. A caller must not drop a write, since that would lose its outcome.
 #[async_trait]
 pub trait Configured: Any + Send + Sync {
-    /// Whether the whole `provider` block is known. Until it is, only [`plan`](Self::plan) works.
+    /// Returns whether the whole `provider` block is known. Until it is, only [`plan`](Self::plan) works.
     fn is_known(&self) -> bool;
 
-    /// The one absolute path of the file that this provider would reach by `path`.
+    /// Returns the canonical absolute path of the file that this provider would reach by `path`.
     fn locate_file(&self, path: &str) -> String;
 
-    /// Whether `other` is the same provider, at the same place and with the same login.
+    /// Returns whether `other` is the same provider, with the same location and the same credentials.
     fn sees_objects_of(&self, other: &dyn Configured) -> bool;
 
     /// Plans the change from `prior`, or from nothing, to a `config` that has been validated.
@@ -80,12 +80,12 @@ pub trait Configured: Any + Send + Sync {
     /// Reads a data source whose configuration is wholly known.
     async fn read_data(&self, call: &Call, type_name: &str, config: &Value) -> Answer<Value>;
 
-    /// Gives the errors that a create would give before it changed anything. This call changes nothing.
+    /// Returns the errors that a create would report before its first change. This call changes nothing.
     async fn rehearse_create(&self, call: &Call, type_name: &str, config: &Value, planned: &Object) -> Diagnostics;
 
     /// Creates the object that was `planned` from `config`.
     ///
-    /// A write asks the call's [`Journal`](crate::Journal) before each change that it makes.
+    /// Every write calls [`Journal::before_change`](crate::Journal::before_change) before each change that it makes.
     async fn create(&self, call: &Call, type_name: &str, config: &Value, planned: &Object) -> Written;
 
     /// Changes `prior` in place, to the object that was `planned` from `config`.

@@ -1,4 +1,4 @@
-//! The sticky token that ends a run.
+//! The cancellation token that ends a run early, as on Ctrl-C.
 
 use std::panic;
 use std::sync::{Arc, OnceLock};
@@ -7,7 +7,7 @@ use bulkhead_model::Diagnostic;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
-/// Ends operations early. Once set it stays set, and all clones share it.
+/// A signal that ends operations early. Once set it stays set, and all clones share it.
 #[derive(Debug, Clone)]
 pub struct Interrupt {
     stop: CancellationToken,
@@ -23,40 +23,42 @@ impl Default for Interrupt {
 }
 
 impl Interrupt {
-    /// Nothing new starts, and whatever is computing or waiting ends at once. Only a write that is
-    /// already on the wire gets a few seconds to be answered.
+    /// Stops the run. Nothing new starts, and whatever is computing or waiting ends at once. Only a write that has
+    /// already been sent gets a few seconds to be answered.
     pub fn stop(&self) {
         self.stop.cancel();
         self.wake_guests();
     }
 
-    /// Like [`stop`](Self::stop), but writes are dropped too.
+    /// Aborts the run. This does what [`stop`](Self::stop) does, and also drops the writes that have been sent.
     pub fn abort(&self) {
         self.abort.cancel();
         self.wake_guests();
     }
 
-    /// Whether it has been stopped or aborted.
+    /// Returns whether the run has been stopped or aborted.
     pub fn is_stopped(&self) -> bool {
         self.stop.is_cancelled()
     }
 
-    /// Whether it has been aborted.
+    /// Returns whether the run has been aborted.
     pub fn is_aborted(&self) -> bool {
         self.abort.is_cancelled()
     }
 
-    /// Waits until it is stopped or aborted.
+    /// Waits until the run is stopped or aborted.
     pub async fn stopped(&self) {
         self.stop.cancelled().await;
     }
 
-    /// Waits until it is aborted.
+    /// Waits until the run is aborted.
     pub async fn aborted(&self) {
         self.abort.cancelled().await;
     }
 
-    /// A token that is cancelled once this is stopped. It is hidden, so that tokio-util is no part of the API.
+    /// Returns a token that is cancelled once the run is stopped.
+    ///
+    /// This method is hidden so that tokio-util is not part of the public API.
     #[doc(hidden)]
     pub fn token(&self) -> CancellationToken {
         self.stop.child_token()
@@ -71,12 +73,15 @@ impl Interrupt {
         tokio::select! {
             biased;
             () = self.stopped() => Err(Diagnostic::interrupted()),
-            done = spawn_blocking(work) => Ok(done.unwrap_or_else(|error| panic::resume_unwind(error.into_panic()))),
+            joined = spawn_blocking(work) => match joined {
+                Ok(result) => Ok(result),
+                Err(error) => panic::resume_unwind(error.into_panic()),
+            },
         }
     }
 
     /// Calls `wake` after each stop and abort, so that guests which are computing notice it at once.
-    /// Only the first function that is given counts.
+    /// If a function has been set already, this call has no effect.
     #[doc(hidden)]
     pub fn wake_guests_with(&self, wake: fn()) {
         self.wake_guests.get_or_init(|| wake);

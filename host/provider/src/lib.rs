@@ -1,13 +1,14 @@
 //! The interface between the engine and any kind of provider, and the policy that says what each may do.
 //!
-//! A [`Loader`] gives a [`Provider`] by its source address. Giving that its `provider` block yields a
-//! [`Configured`] provider, which plans, reads and writes objects. The engine and the bridge know
-//! providers only by these three traits. The sandbox implements them for WebAssembly components.
+//! A [`Loader`] finds a [`Provider`] by its source address. Configuring the provider with a `provider` block yields a
+//! [`Configured`] provider, which plans, reads and writes objects. The engine and the bridge know providers only by
+//! these three traits. The sandbox implements them for WebAssembly components.
 //!
-//! The [`policy`] module reads `bulkhead.toml`. Nothing in this crate runs a provider.
+//! The [`policy`] module reads `bulkhead.toml`, and the [`sensitivity`] module keeps secrets out of what is
+//! printed. Nothing in this crate runs a provider.
 //!
-//! This crate is a part of the `bulkhead` binary, and no API for others. `bulkhead-sandbox` exports
-//! some of its types again, and those keep that crate's promises, apart from their hidden items.
+//! This crate is a part of the `bulkhead` binary, and is not an API for other programs. `bulkhead-sandbox` re-exports
+//! some of its types, and that crate's promise of compatibility covers them, apart from their hidden items.
 
 mod call;
 mod interface;

@@ -9,36 +9,38 @@ use bulkhead_model::{Diagnostics, Path, Value};
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Object {
-    /// Its attributes.
+    /// The object's attributes.
     pub value: Value,
-    /// The provider's own notes.
+    /// The provider's private data, which is stored with the object and never shown.
     pub private: Vec<u8>,
 }
 
 impl Object {
-    /// An object as it was stored, with the `private` bytes that came with it.
+    /// Creates an object from its stored `value`, and the `private` bytes that came with it.
     pub fn new(value: Value, private: Vec<u8>) -> Self {
         Self { value, private }
     }
 }
 
-/// The result of a call that changes nothing. It stays a pair: what calls come to return goes in `T`.
+/// The result of a call that changes nothing.
+///
+/// This struct will never gain a field. Whatever else a call may return in a later version goes into `T`.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Answer<T> {
-    /// The result. It is missing exactly when a diagnostic is an error.
+    /// The result, which is `None` exactly when one of the diagnostics is an error.
     pub value: Option<T>,
-    /// Errors and warnings, each with the call's subject.
+    /// The errors and warnings, each with the call's subject.
     pub diagnostics: Diagnostics,
 }
 
 impl<T> Answer<T> {
-    /// The result without its warnings, or else all diagnostics.
+    /// Returns the result without its warnings or, if the call failed, all of its diagnostics.
     pub fn into_result(self) -> Result<T, Diagnostics> {
         self.value.ok_or(self.diagnostics)
     }
 
-    /// The same answer, with its result passed through `change`.
+    /// Applies `change` to the result, and keeps the diagnostics.
     #[doc(hidden)]
     pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Answer<U> {
         Answer { value: self.value.map(change), diagnostics: self.diagnostics }
@@ -49,18 +51,18 @@ impl<T> Answer<T> {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Planned {
-    /// What has to be done.
+    /// The action that the change needs.
     pub action: Action,
-    /// The object afterwards. For a replacement, this is the new one.
+    /// The object as it will be after the change. For a replacement, this is the new object.
     pub object: Object,
     /// The changed attributes that force the replacement.
     pub replace: Vec<Path>,
-    /// Why an update throws data away, if the provider says that it does. It completes "because".
+    /// The reason why an update discards data, if the provider says that it does. The text follows the word "because".
     pub discards_data: Option<String>,
 }
 
 impl Planned {
-    /// A plan that no attribute forces to be a replacement, and that discards no data.
+    /// Creates a plan in which no attribute forces a replacement, and which discards no data.
     #[doc(hidden)]
     pub fn new(action: Action, object: Object) -> Self {
         Self { action, object, replace: Vec::new(), discards_data: None }
@@ -72,14 +74,14 @@ impl Planned {
 #[must_use]
 #[non_exhaustive]
 pub struct Written {
-    /// What is now known of the object, errors or not.
+    /// What is known of the object after the write, whether or not it failed.
     pub outcome: Outcome,
-    /// Errors and warnings, each with the call's subject.
+    /// The errors and warnings, each with the call's subject.
     pub diagnostics: Diagnostics,
 }
 
 impl Written {
-    /// The result of a write that came to `outcome`.
+    /// Creates the result of a write that ended with `outcome`.
     #[doc(hidden)]
     pub fn new(outcome: Outcome, diagnostics: Diagnostics) -> Self {
         Self { outcome, diagnostics }
@@ -89,15 +91,15 @@ impl Written {
 /// What is known of an object after a write. There will be no further cases: whoever keeps state must handle each.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Outcome {
-    /// It is as planned, though the wait for it to settle may have been cut short.
+    /// The object is as planned, though the wait for it to become ready may have been cut short.
     Complete(Object),
-    /// It exists like this, but the write failed. After a create, it counts as tainted.
+    /// The object exists with these attributes, but the write failed. After a create, the object is tainted.
     Partial(Object),
     /// A create failed after it found the name free. The object may exist.
     Intended(Object),
-    /// It was deleted, or a create certainly made nothing.
+    /// The object was deleted, or a create certainly made nothing.
     Gone,
-    /// The write failed, and nothing was learned.
+    /// The write failed, and nothing new is known about the object.
     Unknown,
 }
 
@@ -105,20 +107,20 @@ pub enum Outcome {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Running {
-    /// The subject of its [`Call`](crate::Call).
+    /// The subject of the operation's [`Call`](crate::Call).
     pub subject: String,
-    /// The export that it runs, such as `read`.
+    /// The name of the operation, such as `read`.
     pub operation: &'static str,
-    /// How long it has run.
+    /// The time since the operation started.
     pub elapsed: Duration,
-    /// What it is waiting for, unless it is computing.
+    /// What the operation is waiting for, or `None` while it is computing.
     pub waiting_for: Option<String>,
     /// The provider's latest progress line.
     pub progress: Option<String>,
 }
 
 impl Running {
-    /// An operation that is computing, and has reported no progress.
+    /// Describes an operation that is computing, and has reported no progress.
     #[doc(hidden)]
     pub fn new(subject: String, operation: &'static str, elapsed: Duration) -> Self {
         Self { subject, operation, elapsed, waiting_for: None, progress: None }

@@ -1,26 +1,27 @@
-//! The providers that are part of the program.
+//! The providers that are built into the program.
 
 use bulkhead_model::{Diagnostic, ProviderSource};
-/// A provider that is part of the program, and needs no entry in a project's policy.
+
+/// A provider that is built into the program, and needs no entry in a project's policy.
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub struct Bundled {
-    /// Its type name.
+    /// The provider's type name.
     pub name: &'static str,
-    /// Its component.
+    /// The bytes of the provider's WebAssembly component.
     pub component: &'static [u8],
-    /// Its default grants: the body of a `[providers.NAME]` table.
+    /// The provider's default grants, written as the body of a `[providers.NAME]` table.
     pub grants: &'static str,
 }
 
 impl Bundled {
-    /// The provider with this type name, component and default grants.
+    /// Describes the provider with this type name, component and default grants.
     pub const fn new(name: &'static str, component: &'static [u8], grants: &'static str) -> Self {
         Self { name, component, grants }
     }
 
-    /// Whether it stands in for the provider inside Terraform, which users know as part of the
-    /// language. It is granted nothing, so no policy has to list it.
+    /// Returns whether this replaces Terraform's built-in provider, which users know as part of the language.
+    /// That provider is granted nothing, so no policy has to list it.
     pub(super) fn is_builtin(&self) -> bool {
         self.name == "terraform"
     }
@@ -33,19 +34,19 @@ pub fn check_bundled_source(name: &str, source: &ProviderSource) -> Result<(), D
         "restapi" => "mastercard",
         _ => "hashicorp",
     };
-    let ours = [
+    let accepted_sources = [
         format!("registry.opentofu.org/{upstream}/{name}"),
         format!("registry.opentofu.org/hashicorp/{name}"),
         format!("bulkhead.local/wasm/{name}"),
         "terraform.io/builtin/terraform".to_owned(),
     ];
-    if ours.contains(&source.in_full().to_lowercase()) {
+    if accepted_sources.contains(&source.in_full().to_lowercase()) {
         return Ok(());
     }
-    Err(Diagnostic::error(format!("{source} is not the provider that the bundled `{name}` stands in for")).hint(
-        format!(
-            "to use the bundled one, write `source = \"{upstream}/{name}\"` in `required_providers`\n\
+    let summary = format!("{source} is not the provider that the bundled `{name}` stands in for");
+    let hint = format!(
+        "to use the bundled one, write `source = \"{upstream}/{name}\"` in `required_providers`\n\
          to use another, name its component in `source` under [providers.{name}] in bulkhead.toml"
-        ),
-    ))
+    );
+    Err(Diagnostic::error(summary).hint(hint))
 }

@@ -1,4 +1,4 @@
-//! Reading the component that a policy names.
+//! Reads the WebAssembly component that a policy names, and checks its size and its digest.
 
 use std::borrow::Cow;
 use std::io::{self, Read};
@@ -8,46 +8,51 @@ use bulkhead_model::{Diagnostic, codes};
 use bulkhead_sys::files::open_regular_file;
 use sha2::{Digest, Sha256};
 
-use super::{Grants, Limit, Origin};
+use super::{ComponentOrigin, Grants, Limit};
 
-/// A provider's bytes, which have the digest that the policy pins, if it does.
-pub struct Fetched {
-    /// What an error calls the component.
+/// The bytes of a provider's component. If the policy pins a digest, they have that digest.
+pub struct ComponentBytes {
+    /// The name by which errors refer to the component.
     pub label: String,
-    /// The component.
+    /// The component's WebAssembly binary.
     pub bytes: Cow<'static, [u8]>,
     /// The SHA-256 of the component, in hex.
     pub sha256: String,
 }
 
 /// Reads a provider's component, and checks it against the digest that the policy pins.
-pub fn fetch(grants: &Grants) -> Result<Fetched, Diagnostic> {
+pub fn read_component(grants: &Grants) -> Result<ComponentBytes, Diagnostic> {
     let (label, bytes) = match &grants.origin {
-        Origin::Bundled(bytes) => ("the bundled component".to_owned(), Cow::Borrowed(*bytes)),
-        Origin::File { path, written } => (format!("`{written}`"), Cow::Owned(read(path, written, grants)?)),
+        ComponentOrigin::Bundled(bytes) => ("the bundled component".to_owned(), Cow::Borrowed(*bytes)),
+        ComponentOrigin::File { path, source } => (format!("`{source}`"), Cow::Owned(read_file(path, source, grants)?)),
     };
     let sha256 = hex::encode(Sha256::digest(&bytes));
-    if let Some(pinned) = grants.sha256.as_ref().filter(|pinned| !pinned.eq_ignore_ascii_case(&sha256)) {
+    if let Some(pinned) = &grants.sha256
+        && !pinned.eq_ignore_ascii_case(&sha256)
+    {
         return Err(Diagnostic::error(format!("{label} does not have the sha256 that the policy pins"))
             .detail(format!("pinned: {pinned}\nactual: {sha256}"))
             .hint("if you meant to change the provider, pin its new digest")
             .code(codes::DIGEST));
     }
-    Ok(Fetched { label, bytes, sha256 })
+    Ok(ComponentBytes { label, bytes, sha256 })
 }
 
-pub(super) fn digest_of(path: &Path) -> io::Result<String> {
-    std::fs::read(path).map(|bytes| hex::encode(Sha256::digest(bytes)))
+/// Returns the SHA-256 of the file at `path`, in hex.
+pub(super) fn sha256_of_file(path: &Path) -> io::Result<String> {
+    let bytes = std::fs::read(path)?;
+    Ok(hex::encode(Sha256::digest(bytes)))
 }
 
-fn read(path: &Path, written: &str, grants: &Grants) -> Result<Vec<u8>, Diagnostic> {
-    let most = grants.limits.component;
+/// Reads the file at `path`, up to `limits.component`. Errors call the file `source`, as the policy does.
+fn read_file(path: &Path, source: &str, grants: &Grants) -> Result<Vec<u8>, Diagnostic> {
+    let unreadable = |error| Diagnostic::error(format!("cannot read `{source}`: {error}")).code(codes::COMPONENT);
+    let max_bytes = grants.limits.component;
+    let file = open_regular_file(path).map_err(unreadable)?;
     let mut bytes = Vec::new();
-    open_regular_file(path)
-        .and_then(|file| file.take(most.saturating_add(1)).read_to_end(&mut bytes))
-        .map_err(|error| Diagnostic::error(format!("cannot read `{written}`: {error}")).code(codes::COMPONENT))?;
-    if bytes.len() as u64 > most {
-        return Err(grants.exceeded(Limit::Component, &format!("`{written}`")));
+    file.take(max_bytes.saturating_add(1)).read_to_end(&mut bytes).map_err(unreadable)?;
+    if bytes.len() as u64 > max_bytes {
+        return Err(grants.limit_exceeded(Limit::Component, &format!("`{source}`")));
     }
     Ok(bytes)
 }

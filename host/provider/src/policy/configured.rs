@@ -1,4 +1,7 @@
-//! The endpoints that a policy grants by way of the `provider` block.
+//! The endpoints that a policy grants indirectly, by naming attributes of the `provider` block.
+//!
+//! `allow.net_from` grants the endpoints that the user has set in those attributes. `allow.net_beside` also grants
+//! their *neighbours*: other hosts under the same parent domain, such as the brokers of a Kafka cluster.
 
 use bulkhead_model::Value;
 use url::Host;
@@ -6,64 +9,90 @@ use url::Host;
 use super::Endpoint;
 use super::file::Allow;
 
-/// The endpoints that the user set in the attributes under `allow.net_from` and `allow.net_beside`.
+/// The parent domains that a hosted Kafka service gives to all of its customers, and that the public suffix list
+/// lacks. Each such domain is two labels, such as a region and a cloud, followed by one of these suffixes.
+const MULTI_TENANT_SUFFIXES: [&str; 4] =
+    ["confluent.cloud", "glb.confluent.cloud", "private.confluent.cloud", "mpx.prd.cloud.redpanda.com"];
+const CONFLUENT_PRIVATE_LINK_SUFFIX: &str = ".glb.confluent.cloud";
+const REDPANDA_CLOUD_SUFFIX: &str = ".cloud.redpanda.com";
+/// The port of Redpanda Cloud's brokers, which differs from that of their seed server.
+const REDPANDA_CLOUD_BROKER_PORT: u16 = 30092;
+
+/// The endpoints that the user has set in the attributes that `allow.net_from` and `allow.net_beside` name.
 pub struct UsersEndpoints {
-    alone: Vec<Endpoint>,
+    /// The endpoints from `allow.net_from`.
+    exact: Vec<Endpoint>,
+    /// The endpoints from `allow.net_beside`.
     with_neighbours: Vec<Endpoint>,
 }
 
 impl UsersEndpoints {
-    fn parse(given: &Value, attributes: &[String]) -> Vec<Endpoint> {
-        attributes.iter().flat_map(|name| strings_at(given, name)).filter_map(Endpoint::parse).collect()
+    /// Finds the endpoints in `config`, which is what the user has set in a `provider` block.
+    pub fn new(allow: &Allow, config: &Value) -> Self {
+        Self { exact: endpoints_in(config, &allow.net_from), with_neighbours: endpoints_in(config, &allow.net_beside) }
     }
 
-    /// Finds the endpoints in the `given` value of a `provider` block.
-    pub fn new(allow: &Allow, given: &Value) -> Self {
-        Self { alone: Self::parse(given, &allow.net_from), with_neighbours: Self::parse(given, &allow.net_beside) }
-    }
-
-    /// Whether one of the endpoints grants `endpoint`.
+    /// Returns whether one of the user's endpoints grants `endpoint`.
     pub fn grant(&self, endpoint: &Endpoint) -> bool {
-        self.alone.contains(endpoint)
-            || self.with_neighbours.iter().any(|known| known == endpoint || is_beside(known, endpoint))
+        self.exact.contains(endpoint)
+            || self.with_neighbours.iter().any(|known| known == endpoint || is_neighbour(known, endpoint))
     }
 }
 
-/// The parent domains that a hosted Kafka service gives to all of its customers, and that the public suffix list
-/// lacks. Each is two labels, such as a region and a cloud, and then one of these.
-const SHARED_BY_TENANTS: [&str; 4] =
-    ["confluent.cloud", "glb.confluent.cloud", "private.confluent.cloud", "mpx.prd.cloud.redpanda.com"];
-/// Redpanda Cloud has its brokers on another port than their seed.
-const REDPANDA_CLOUD: (&str, u16) = (".cloud.redpanda.com", 30092);
+fn endpoints_in(config: &Value, attributes: &[String]) -> Vec<Endpoint> {
+    attributes.iter().flat_map(|name| strings_at(config, name)).filter_map(Endpoint::parse).collect()
+}
 
-/// Whether `other` differs from `known` only by a name under the same parent domain. Both must
-/// have one owner, so a parent such as `co.uk` or `herokuapp.com` makes nobody a neighbour.
-fn is_beside(known: &Endpoint, other: &Endpoint) -> bool {
-    let (Host::Domain(name), Host::Domain(other_name)) = (&known.host, &other.host) else { return false };
-    let (Some(owner), Some((label, parent))) = (psl::domain_str(name), name.split_once('.')) else { return false };
+/// Returns the strings under a dotted attribute name, looking into every element of the lists on the way.
+fn strings_at<'a>(value: &'a Value, dotted_name: &str) -> Vec<&'a str> {
+    if let Some(elements) = value.elements() {
+        return elements.iter().flat_map(|element| strings_at(element, dotted_name)).collect();
+    }
+    let (first, rest) = dotted_name.split_once('.').unwrap_or((dotted_name, ""));
+    if !first.is_empty() {
+        return strings_at(value.field(first), rest);
+    }
+    match value.as_str() {
+        Some(text) => vec![text],
+        None => Vec::new(),
+    }
+}
+
+/// Returns whether `other` differs from `known` only by being another name under the same parent domain.
+///
+/// Both names must have the same owner, so hosts under a parent such as `co.uk` or `herokuapp.com` are not neighbours.
+fn is_neighbour(known: &Endpoint, other: &Endpoint) -> bool {
+    let Host::Domain(name) = &known.host else { return false };
+    let Host::Domain(other_name) = &other.host else { return false };
+    let Some(registered_domain) = psl::domain_str(name) else { return false };
+    let Some((label, parent)) = name.split_once('.') else { return false };
     let Some(other_labels) = other_name.strip_suffix(&format!(".{parent}")) else { return false };
 
-    let is_shared = parent.splitn(3, '.').nth(2).is_some_and(|service| SHARED_BY_TENANTS.contains(&service));
-    // There, a broker's name has its cluster's in it: `b0-pkc-41wq6` is beside `pkc-41wq6`.
-    let other_label = other_labels.split('.').next().unwrap_or_default();
-    // Over PrivateLink both end in the id of the customer's network instead: `e-07cc-az1-l63jl` and `lkc-3gyjw-l63jl`.
-    let network = label.rsplit('-').next().filter(|_| parent.ends_with(".glb.confluent.cloud"));
-    let names_the_cluster = format!("-{other_label}-").contains(&format!("-{}-", network.unwrap_or(label)));
-    let is_broker_port = name.ends_with(REDPANDA_CLOUD.0) && other.port == REDPANDA_CLOUD.1;
-    known.scheme == other.scheme
-        && (known.port == other.port || is_broker_port)
-        && psl::domain_str(other_name) == Some(owner)
-        && owner != name
-        && (!is_shared || names_the_cluster)
+    let is_redpanda_broker = name.ends_with(REDPANDA_CLOUD_SUFFIX) && other.port == REDPANDA_CLOUD_BROKER_PORT;
+    let is_port_allowed = known.port == other.port || is_redpanda_broker;
+    // If `name` is itself the registered domain, then its parent is a public suffix.
+    let has_same_owner = psl::domain_str(other_name) == Some(registered_domain) && registered_domain != name;
+    let has_same_tenant = !is_multi_tenant(parent) || is_in_same_cluster(label, other_labels, parent);
+    known.scheme == other.scheme && is_port_allowed && has_same_owner && has_same_tenant
 }
 
-/// The strings under a dotted attribute name, through any lists on the way.
-fn strings_at<'a>(value: &'a Value, name: &str) -> Vec<&'a str> {
-    match (value.elements(), name.split_once('.').unwrap_or((name, ""))) {
-        (Some(elements), _) => elements.iter().flat_map(|element| strings_at(element, name)).collect(),
-        (None, ("", _)) => value.as_str().into_iter().collect(),
-        (None, (first, rest)) => strings_at(value.field(first), rest),
-    }
+/// Returns whether a hosted Kafka service puts the clusters of many customers directly under the domain `parent`.
+fn is_multi_tenant(parent: &str) -> bool {
+    let after_two_labels = parent.splitn(3, '.').nth(2);
+    after_two_labels.is_some_and(|suffix| MULTI_TENANT_SUFFIXES.contains(&suffix))
+}
+
+/// Returns whether `other_labels` names a broker of the cluster `label`, both being under a multi-tenant `parent`.
+///
+/// A broker's name contains its cluster's: `b0-pkc-41wq6` belongs to `pkc-41wq6`. Over PrivateLink, both names end
+/// in the id of the customer's network instead, as `e-07cc-az1-l63jl` and `lkc-3gyjw-l63jl` do.
+fn is_in_same_cluster(label: &str, other_labels: &str, parent: &str) -> bool {
+    let shared_id = match label.rsplit_once('-') {
+        Some((_, network_id)) if parent.ends_with(CONFLUENT_PRIVATE_LINK_SUFFIX) => network_id,
+        _ => label,
+    };
+    let other_label = other_labels.split('.').next().unwrap_or_default();
+    format!("-{other_label}-").contains(&format!("-{shared_id}-"))
 }
 
 #[cfg(test)]
@@ -71,7 +100,7 @@ mod tests {
     use super::*;
 
     fn beside(known: &str, other: &str) -> bool {
-        is_beside(&Endpoint::parse(known).unwrap(), &Endpoint::parse(other).unwrap())
+        is_neighbour(&Endpoint::parse(known).unwrap(), &Endpoint::parse(other).unwrap())
     }
 
     #[test]

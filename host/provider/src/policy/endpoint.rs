@@ -1,4 +1,4 @@
-//! Where a connection leads.
+//! Endpoints: the scheme, host and port that a connection leads to, and the unit in which the network is granted.
 
 use std::fmt;
 
@@ -16,14 +16,12 @@ pub enum Scheme {
 }
 
 impl Scheme {
-    const ALL: [(Self, &str); 3] = [(Self::Http, "http"), (Self::Https, "https"), (Self::Tcp, "tcp")];
-
-    /// The scheme with this name, in any case.
+    /// Returns the scheme with this name, ignoring case.
     pub fn parse(text: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|(_, name)| name.eq_ignore_ascii_case(text)).map(|(scheme, _)| scheme)
+        [Self::Http, Self::Https, Self::Tcp].into_iter().find(|scheme| scheme.as_str().eq_ignore_ascii_case(text))
     }
 
-    /// The port that a URL may leave out.
+    /// Returns the port that a URL with this scheme may leave out.
     pub fn default_port(self) -> Option<u16> {
         match self {
             Self::Http => Some(80),
@@ -31,9 +29,17 @@ impl Scheme {
             Self::Tcp => None,
         }
     }
+
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::Http => "http",
+            Self::Https => "https",
+            Self::Tcp => "tcp",
+        }
+    }
 }
 
-/// A scheme, a host and a port. It never holds credentials, so it is safe to print.
+/// A scheme, a host and a port. An endpoint never holds credentials, so it is safe to print.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Endpoint {
     /// The protocol.
@@ -45,34 +51,43 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    /// Reads a URL, or a bare `host:port` as TCP.
+    /// Parses a URL, or a bare `host:port`, which is taken to be TCP.
     pub fn parse(text: &str) -> Option<Self> {
         let url = if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("tcp://{text}")) };
-        Self::of(&url.ok()?)
+        Self::from_url(&url.ok()?)
     }
 
-    /// The endpoint that `url` leads to.
-    pub fn of(url: &Url) -> Option<Self> {
-        // Parsing again lowers the case and spots addresses, which `Url` does only for HTTP.
+    /// Returns the endpoint that `url` leads to.
+    pub fn from_url(url: &Url) -> Option<Self> {
+        // Parsing the host again lowers its case and recognises IP addresses, which `Url` does only for HTTP.
         let host = Host::parse(url.host_str()?).ok()?;
-        Self::new(Scheme::parse(url.scheme())?, host, url.port_or_known_default()?)
+        let scheme = Scheme::parse(url.scheme())?;
+        let port = url.port_or_known_default()?;
+        Self::new(scheme, host, port)
     }
 
-    /// The endpoint with these parts, if `host` can be a host.
+    /// Returns the endpoint with these parts, unless the name of the `host` has a `*` or an empty label.
     ///
-    /// No host's name has a `*`, for which a denial would advise a pattern that grants many, or an empty
-    /// label, which would pass for a parent domain.
+    /// For a name with a `*`, the hint of a denial would suggest a pattern that grants many hosts. A name with an
+    /// empty label could be mistaken for its parent domain.
     pub fn new(scheme: Scheme, host: Host, port: u16) -> Option<Self> {
-        let is_no_name = |name: &str| name.contains('*') || name.starts_with('.') || name.contains("..");
-        (!matches!(&host, Host::Domain(name) if is_no_name(name))).then_some(Self { scheme, host, port })
+        if let Host::Domain(name) = &host
+            && (name.contains('*') || name.starts_with('.') || name.contains(".."))
+        {
+            return None;
+        }
+        Some(Self { scheme, host, port })
     }
 }
 
-/// As `allow.net` would write it.
+/// Formats the endpoint as an entry of `allow.net`.
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}://{}", Scheme::ALL[self.scheme as usize].1, self.host)?;
-        if self.scheme.default_port() == Some(self.port) { Ok(()) } else { write!(f, ":{}", self.port) }
+        write!(f, "{}://{}", self.scheme.as_str(), self.host)?;
+        if self.scheme.default_port() != Some(self.port) {
+            write!(f, ":{}", self.port)?;
+        }
+        Ok(())
     }
 }
 

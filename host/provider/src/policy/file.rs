@@ -1,4 +1,4 @@
-//! The syntax of `bulkhead.toml`.
+//! The syntax of `bulkhead.toml`, and the errors for a file that does not follow it.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -15,53 +15,54 @@ use super::limits::LimitsTable;
 
 const VERSION: u64 = 1;
 
-/// Enough of any policy to tell whether the rest can be read.
+/// The part of a policy of any version that tells whether this Bulkhead can read the rest.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Header {
-    #[serde(deserialize_with = "known_version")]
+struct VersionHeader {
+    #[serde(deserialize_with = "check_version")]
     version: (),
 }
 
+/// The contents of a whole policy file.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct PolicyFile {
     version: IgnoredAny,
     pub(super) limits: LimitsTable,
     pub(super) backend: BTreeMap<String, toml::Table>,
-    pub(super) providers: BTreeMap<Spanned<String>, Entry>,
+    pub(super) providers: BTreeMap<Spanned<String>, ProviderTable>,
 }
 
 /// One `[providers.NAME]` table.
 #[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(super) struct Entry {
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub(super) struct ProviderTable {
     pub(super) source: Option<String>,
     pub(super) sha256: Option<String>,
     pub(super) allow: Allow,
-    #[serde(deserialize_with = "LimitsTable::for_one_provider")]
+    #[serde(deserialize_with = "LimitsTable::deserialize_for_provider")]
     pub(super) limits: LimitsTable,
 }
 
-/// What a provider may reach. Nothing, by default.
+/// The `allow` table, which says what a provider may reach. By default it may reach nothing.
 #[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
 pub struct Allow {
-    /// The endpoints that it may connect to.
+    /// The endpoints that the provider may connect to.
     pub net: Vec<Pattern>,
-    /// The attributes of its `provider` block whose endpoints it may connect to.
+    /// The attributes of the `provider` block whose endpoints the provider may connect to.
     pub net_from: Vec<String>,
     /// The attributes that grant their endpoints and also other hosts under the same parent domain.
     pub net_beside: Vec<String>,
-    /// The environment variables that it may use.
+    /// The environment variables that the provider may use.
     pub env: Vec<String>,
-    /// The directories that it may read or write.
+    /// The directories that the provider may read or write.
     pub dirs: Dirs,
-    /// The secret attributes whose values it may see.
+    /// The secret attributes whose values the provider may see.
     pub reveal: Vec<String>,
-    /// The AWS services for which the host signs its requests.
+    /// The AWS services for which the host signs the provider's requests.
     pub sigv4: Vec<String>,
-    /// Whether it may turn off the check of certificates.
+    /// Whether the provider may turn off the verification of TLS certificates.
     pub unverified_tls: bool,
 }
 
@@ -79,79 +80,100 @@ pub enum Access {
 }
 
 impl PolicyFile {
+    /// Parses a policy. The version is checked first, so that a newer file is not refused for its unknown keys.
     pub(super) fn parse(source: &Arc<Source>) -> Result<Self, Diagnostic> {
-        parse::<Header>(source).and_then(|_| parse(source))
+        parse_toml::<VersionHeader>(source)?;
+        parse_toml(source)
     }
 }
 
 impl Allow {
-    /// Both sets of grants. One never takes away from the other.
-    pub(super) fn and(mut self, more: Self) -> Self {
-        self.net.extend(more.net);
-        self.net_from.extend(more.net_from);
-        self.net_beside.extend(more.net_beside);
-        self.env.extend(more.env);
-        self.reveal.extend(more.reveal);
-        self.sigv4.extend(more.sigv4);
-        self.unverified_tls |= more.unverified_tls;
-        for (dir, access) in more.dirs {
-            self.dirs.entry(dir).and_modify(|held| *held = access.max(*held)).or_insert(access);
+    /// Returns the union of two sets of grants. Neither takes anything away from the other.
+    pub(super) fn merge(mut self, other: Self) -> Self {
+        self.net.extend(other.net);
+        self.net_from.extend(other.net_from);
+        self.net_beside.extend(other.net_beside);
+        self.env.extend(other.env);
+        self.reveal.extend(other.reveal);
+        self.sigv4.extend(other.sigv4);
+        self.unverified_tls |= other.unverified_tls;
+        for (dir, access) in other.dirs {
+            let granted = self.dirs.entry(dir).or_insert(access);
+            *granted = access.max(*granted);
         }
         self
     }
 }
 
-fn known_version<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<(), D::Error> {
+fn check_version<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<(), D::Error> {
     match u64::deserialize(deserializer)? {
         VERSION => Ok(()),
         other => Err(D::Error::custom(format!("it has version {other}, and this Bulkhead reads {VERSION}"))),
     }
 }
 
-pub(super) fn read(path: &Path) -> Result<String, Diagnostic> {
+/// Reads the text of a policy file, without a byte order mark.
+pub(super) fn read_text(path: &Path) -> Result<String, Diagnostic> {
     let unreadable = |cause: &str| Diagnostic::error(format!("cannot read the policy `{}`: {cause}", path.display()));
-    // Nobody is going to write to a pipe that merely lies in the project.
-    if path.ends_with("bulkhead.toml") && path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
+    // Reading a named pipe that merely lies in the project would block forever, since nobody is going to write to it.
+    if path.ends_with("bulkhead.toml") && is_special_file(path) {
         return Err(unreadable("it is not a regular file"));
     }
     let bytes = std::fs::read(path).map_err(|error| unreadable(&error.to_string()))?;
-    let misencoded = |cause: &str| unreadable(cause).hint("save it as UTF-8");
+    let wrong_encoding = |cause: &str| unreadable(cause).hint("save it as UTF-8");
     if let Some(encoding) = wide_encoding(&bytes) {
-        return Err(misencoded(&format!("it is {encoding}")));
+        return Err(wrong_encoding(&format!("it is {encoding}")));
     }
-    let text = String::from_utf8(bytes).map_err(|_| misencoded("it is not UTF-8"))?;
+    let text = String::from_utf8(bytes).map_err(|_| wrong_encoding("it is not UTF-8"))?;
     Ok(without_byte_order_mark(&text).to_owned())
 }
 
-pub(super) fn parse<T: DeserializeOwned>(source: &Arc<Source>) -> Result<T, Diagnostic> {
+fn is_special_file(path: &Path) -> bool {
+    path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
+}
+
+/// Parses a policy, or a part of one. An error points into `source`.
+pub(super) fn parse_toml<T: DeserializeOwned>(source: &Arc<Source>) -> Result<T, Diagnostic> {
     toml::from_str(&source.text).map_err(|error| {
-        // serde offers the expected names only inside its message.
-        let mut quoted = error.message().split('`').skip(1).step_by(2);
-        let diagnostic = match quoted.next().filter(|_| error.message().starts_with("unknown field")) {
-            Some(key) => {
-                let known: Vec<&str> = quoted.collect();
-                let listed = format!("the keys here are: {}", known.join(", "));
-                Diagnostic::error(format!("the policy has no key `{key}`")).hint(listed).suggest(key, known)
-            }
-            None => {
-                let mut invalid = Diagnostic::error(format!("invalid policy: {}", error.message().trim()));
-                invalid.hint = error.span().and_then(|span| lookalike(&source.text, span.start));
-                invalid
-            }
-        };
-        diagnostic.at(&Span { source: source.clone(), range: error.span().unwrap_or_default() }).code(codes::POLICY)
+        let span = Span { source: source.clone(), range: error.span().unwrap_or_default() };
+        describe_toml_error(&error, &source.text).at(&span).code(codes::POLICY)
     })
 }
 
-/// Names a character on the line of `offset` that is not what it seems, as pasted text often has.
-fn lookalike(text: &str, offset: usize) -> Option<String> {
-    let start = text.get(..offset)?.rfind('\n').map_or(0, |end| end + 1);
-    text[start..].lines().next()?.chars().find_map(|c| match c {
+fn describe_toml_error(error: &toml::de::Error, text: &str) -> Diagnostic {
+    let message = error.message();
+    // serde gives the unknown key, and then the valid ones, only inside its message, each between backticks.
+    let mut quoted_names = message.split('`').skip(1).step_by(2);
+    if message.starts_with("unknown field")
+        && let Some(key) = quoted_names.next()
+    {
+        let valid_keys: Vec<&str> = quoted_names.collect();
+        let hint = format!("the valid keys here are: {}", valid_keys.join(", "));
+        return Diagnostic::error(format!("the policy has no key `{key}`")).hint(hint).suggest(key, valid_keys);
+    }
+    let mut diagnostic = Diagnostic::error(format!("invalid policy: {}", message.trim()));
+    if let Some(span) = error.span() {
+        diagnostic.hint = confusable_character_hint(text, span.start);
+    }
+    diagnostic
+}
+
+/// Returns a hint if the line at `offset` has a character that is invisible or looks like another, as pasted text
+/// often does.
+fn confusable_character_hint(text: &str, offset: usize) -> Option<String> {
+    let line_start = text.get(..offset)?.rfind('\n').map_or(0, |newline| newline + 1);
+    let line = text[line_start..].lines().next()?;
+    line.chars().find_map(|character| match character {
         '\r' => Some("end lines with LF or CRLF".to_owned()),
         '‘' | '’' | '“' | '”' => Some("strings take straight quotes: \"…\"".to_owned()),
-        _ if (c.is_whitespace() && !c.is_ascii()) || matches!(c, '\u{200b}' | '\u{feff}') => {
-            Some(format!("retype the line: it has the invisible character U+{:04X}", u32::from(c)))
+        _ if is_invisible(character) => {
+            Some(format!("retype the line: it has the invisible character U+{:04X}", u32::from(character)))
         }
         _ => None,
     })
+}
+
+fn is_invisible(character: char) -> bool {
+    let is_unusual_space = character.is_whitespace() && !character.is_ascii();
+    is_unusual_space || matches!(character, '\u{200b}' | '\u{feff}')
 }

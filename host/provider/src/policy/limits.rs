@@ -8,8 +8,8 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
 const MIB: u64 = 1 << 20;
-/// Longer than any run, and short enough to add to the present time.
-const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
+/// The cap on every duration. It is longer than any run, and short enough to add to the present time without overflow.
+const MAX_DURATION: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// The limits on one provider.
 #[derive(Debug, Clone, Copy)]
@@ -18,11 +18,11 @@ pub struct Limits {
     pub read_timeout: Duration,
     /// The deadline of a create, update or delete.
     pub write_timeout: Duration,
-    /// How long connecting to a server may take.
+    /// The time that connecting to a server may take.
     pub connect_timeout: Duration,
-    /// How long a server may be silent.
+    /// The time for which a server may send nothing.
     pub idle_timeout: Duration,
-    /// How long compiling the component may take.
+    /// The time that compiling the component may take.
     pub compile_timeout: Duration,
     /// The bytes of memory that compiling may take.
     pub compile_memory: u64,
@@ -63,145 +63,179 @@ pub enum Limit {
     Sockets,
 }
 
-/// The limits on a whole run, which whoever drives the providers applies.
+/// The limits on a whole run. The program that calls the providers has to enforce them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct RunLimits {
-    /// Reads and plans at once: `limits.parallel_reads`.
+    /// The number of reads and plans that may run at once: `limits.parallel_reads`.
     pub reads: usize,
-    /// Writes at once: `limits.parallel_writes`.
+    /// The number of writes that may run at once: `limits.parallel_writes`.
     pub writes: usize,
-    /// Bytes in one configuration file: `limits.config_file`.
+    /// The maximum size of one configuration file, in bytes: `limits.config_file`.
     pub file: u64,
-    /// Resource instances: `limits.instances`.
+    /// The maximum number of resource instances: `limits.instances`.
     pub instances: usize,
-    /// How long one expression may take: `limits.expression_timeout`.
+    /// The time that evaluating one expression may take: `limits.expression_timeout`.
     pub expression_timeout: Duration,
 }
 
 /// A `limits` table, in which everything is optional.
 #[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
 pub(super) struct LimitsTable {
-    read_timeout: Option<Time>,
-    write_timeout: Option<Time>,
-    connect_timeout: Option<Time>,
-    idle_timeout: Option<Time>,
-    compile_timeout: Option<Time>,
-    compile_memory: Option<Size>,
+    read_timeout: Option<DurationSetting>,
+    write_timeout: Option<DurationSetting>,
+    connect_timeout: Option<DurationSetting>,
+    idle_timeout: Option<DurationSetting>,
+    compile_timeout: Option<DurationSetting>,
+    compile_memory: Option<SizeSetting>,
     fuel: Option<NonZeroU64>,
-    memory: Option<Size>,
-    value: Option<Size>,
-    log: Option<Size>,
-    cache: Option<Size>,
-    component: Option<Size>,
+    memory: Option<SizeSetting>,
+    value: Option<SizeSetting>,
+    log: Option<SizeSetting>,
+    cache: Option<SizeSetting>,
+    component: Option<SizeSetting>,
     handles: Option<NonZeroU64>,
     sockets: Option<NonZeroU64>,
     parallel_reads: Option<NonZeroU64>,
     parallel_writes: Option<NonZeroU64>,
-    config_file: Option<Size>,
+    config_file: Option<SizeSetting>,
     instances: Option<NonZeroU64>,
-    expression_timeout: Option<Time>,
+    expression_timeout: Option<DurationSetting>,
+}
+
+impl Limit {
+    /// Returns the key of this limit in a `limits` table.
+    pub(super) fn key(self) -> &'static str {
+        match self {
+            Self::Fuel => "fuel",
+            Self::Memory => "memory",
+            Self::Value => "value",
+            Self::Log => "log",
+            Self::Component => "component",
+            Self::Handles => "handles",
+            Self::Sockets => "sockets",
+        }
+    }
 }
 
 impl Limits {
-    /// The defaults, overridden by each table in turn.
-    pub(super) fn layered(tables: [&LimitsTable; 3]) -> Self {
+    /// Returns the default limits, overridden by each of the `tables` in turn, so that the last table wins.
+    pub(super) fn from_tables(tables: [&LimitsTable; 3]) -> Self {
         let last_first = || tables.into_iter().rev();
-        let time = |pick: fn(&LimitsTable) -> Option<Time>, seconds| {
-            last_first().find_map(pick).map_or(Duration::from_secs(seconds), |time| time.0)
+        let duration = |get: fn(&LimitsTable) -> Option<DurationSetting>, default_seconds| {
+            last_first().find_map(get).map_or(Duration::from_secs(default_seconds), |setting| setting.0)
         };
-        let size = |pick: fn(&LimitsTable) -> Option<Size>, mib| last_first().find_map(pick).map_or(mib * MIB, |s| s.0);
-        let count = |pick: fn(&LimitsTable) -> Option<NonZeroU64>, default| {
-            last_first().find_map(pick).map_or(default, NonZeroU64::get)
+        let size = |get: fn(&LimitsTable) -> Option<SizeSetting>, default_bytes| {
+            last_first().find_map(get).map_or(default_bytes, |setting| setting.0)
+        };
+        let count = |get: fn(&LimitsTable) -> Option<NonZeroU64>, default| {
+            last_first().find_map(get).map_or(default, NonZeroU64::get)
         };
         Self {
-            read_timeout: time(|table| table.read_timeout, 2 * 60),
-            write_timeout: time(|table| table.write_timeout, 20 * 60),
-            connect_timeout: time(|table| table.connect_timeout, 10),
-            idle_timeout: time(|table| table.idle_timeout, 30),
-            compile_timeout: time(|table| table.compile_timeout, 5 * 60),
-            compile_memory: size(|table| table.compile_memory, 4096),
+            read_timeout: duration(|table| table.read_timeout, 2 * 60),
+            write_timeout: duration(|table| table.write_timeout, 20 * 60),
+            connect_timeout: duration(|table| table.connect_timeout, 10),
+            idle_timeout: duration(|table| table.idle_timeout, 30),
+            compile_timeout: duration(|table| table.compile_timeout, 5 * 60),
+            compile_memory: size(|table| table.compile_memory, 4096 * MIB),
             fuel: count(|table| table.fuel, 60_000_000_000),
-            memory: size(|table| table.memory, 256),
-            value: size(|table| table.value, 64),
-            log: size(|table| table.log, 1),
-            cache: size(|table| table.cache, 32),
-            component: size(|table| table.component, 128),
+            memory: size(|table| table.memory, 256 * MIB),
+            value: size(|table| table.value, 64 * MIB),
+            log: size(|table| table.log, MIB),
+            cache: size(|table| table.cache, 32 * MIB),
+            component: size(|table| table.component, 128 * MIB),
             handles: count(|table| table.handles, 4096),
             sockets: count(|table| table.sockets, 16),
         }
     }
 
-    /// The key of a limit, and its amount as a message gives it.
-    pub(super) fn describe(&self, limit: Limit) -> (&'static str, String) {
-        let size = |bytes| ByteSize(bytes).display().iec().to_string().replace(".0 ", " ");
+    /// Returns the amount of a limit as a message writes it, such as `256 MiB`.
+    pub(super) fn format_amount(&self, limit: Limit) -> String {
+        let format_size = |bytes| ByteSize(bytes).display().iec().to_string().replace(".0 ", " ");
         match limit {
-            Limit::Fuel => ("fuel", format!("{} units of fuel", self.fuel)),
-            Limit::Memory => ("memory", size(self.memory)),
-            Limit::Value => ("value", size(self.value)),
-            Limit::Log => ("log", size(self.log)),
-            Limit::Component => ("component", size(self.component)),
-            Limit::Handles => ("handles", self.handles.to_string()),
-            Limit::Sockets => ("sockets", self.sockets.to_string()),
+            Limit::Fuel => format!("{} units of fuel", self.fuel),
+            Limit::Memory => format_size(self.memory),
+            Limit::Value => format_size(self.value),
+            Limit::Log => format_size(self.log),
+            Limit::Component => format_size(self.component),
+            Limit::Handles => self.handles.to_string(),
+            Limit::Sockets => self.sockets.to_string(),
         }
     }
 }
 
 impl LimitsTable {
+    /// Returns the limits on a whole run, with the default for each one that this table leaves out.
     pub(super) fn run_limits(&self) -> RunLimits {
-        let count = |set: Option<NonZeroU64>, default| set.map_or(default, |n| n.get().min(u32::MAX.into()) as usize);
+        let count = |setting: Option<NonZeroU64>, default| match setting {
+            Some(count) => count.get().min(u32::MAX.into()) as usize,
+            None => default,
+        };
         RunLimits {
             reads: count(self.parallel_reads, 64),
             writes: count(self.parallel_writes, 10),
-            file: self.config_file.map_or(32 * MIB, |size| size.0),
+            file: self.config_file.map_or(32 * MIB, |setting| setting.0),
             instances: count(self.instances, 1_000_000),
-            expression_timeout: self.expression_timeout.map_or(Duration::from_secs(2 * 60), |time| time.0),
+            expression_timeout: self.expression_timeout.map_or(Duration::from_secs(2 * 60), |setting| setting.0),
         }
     }
 
-    pub(super) fn for_one_provider<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+    /// Deserializes the `limits` table of one provider, which must not set a limit on the whole run.
+    pub(super) fn deserialize_for_provider<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let table = Self::deserialize(deserializer)?;
-        let for_the_run = [
-            table.parallel_reads.map(|_| "parallel_reads"),
-            table.parallel_writes.map(|_| "parallel_writes"),
-            table.config_file.map(|_| "config_file"),
-            table.instances.map(|_| "instances"),
-            table.expression_timeout.map(|_| "expression_timeout"),
+        let run_limits = [
+            ("parallel_reads", table.parallel_reads.is_some()),
+            ("parallel_writes", table.parallel_writes.is_some()),
+            ("config_file", table.config_file.is_some()),
+            ("instances", table.instances.is_some()),
+            ("expression_timeout", table.expression_timeout.is_some()),
         ];
-        match for_the_run.into_iter().flatten().next() {
-            Some(key) => Err(D::Error::custom(format!("`{key}` belongs in the top-level [limits] table"))),
-            None => Ok(table),
+        for (key, is_set) in run_limits {
+            if is_set {
+                return Err(D::Error::custom(format!("`{key}` belongs in the top-level [limits] table")));
+            }
         }
+        Ok(table)
     }
 }
 
+/// A duration as the policy writes it, such as `"30s"`. It is never zero.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(try_from = "toml::Value")]
-struct Time(Duration);
+struct DurationSetting(Duration);
 
-impl TryFrom<toml::Value> for Time {
+impl TryFrom<toml::Value> for DurationSetting {
     type Error = String;
 
     fn try_from(value: toml::Value) -> Result<Self, String> {
-        // To humantime, "2M" is two months.
-        let text = value.as_str().filter(|text| !text.contains('M'));
-        let time = text.and_then(|text| humantime::parse_duration(text).ok()).filter(|time| !time.is_zero());
-        time.map(|time| Self(time.min(LONGEST)))
-            .ok_or_else(|| format!(r#"{value} is not a duration like "30s" or "2m""#))
+        // humantime would read "2M" as two months.
+        if let Some(text) = value.as_str()
+            && !text.contains('M')
+            && let Ok(duration) = humantime::parse_duration(text)
+            && !duration.is_zero()
+        {
+            return Ok(Self(duration.min(MAX_DURATION)));
+        }
+        Err(format!(r#"{value} is not a duration like "30s" or "2m""#))
     }
 }
 
+/// A number of bytes as the policy writes it, such as `"256MiB"`. The unit is required.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(try_from = "toml::Value")]
-struct Size(u64);
+struct SizeSetting(u64);
 
-impl TryFrom<toml::Value> for Size {
+impl TryFrom<toml::Value> for SizeSetting {
     type Error = String;
 
     fn try_from(value: toml::Value) -> Result<Self, String> {
-        let with_unit = value.as_str().filter(|text| text.ends_with(char::is_alphabetic));
-        let size = with_unit.and_then(|text| text.parse::<ByteSize>().ok());
-        size.map(|size| Self(size.0)).ok_or_else(|| format!(r#"{value} is not a size like "256MiB""#))
+        if let Some(text) = value.as_str()
+            && text.ends_with(char::is_alphabetic)
+            && let Ok(ByteSize(bytes)) = text.parse()
+        {
+            return Ok(Self(bytes));
+        }
+        Err(format!(r#"{value} is not a size like "256MiB""#))
     }
 }

@@ -1,4 +1,4 @@
-//! The entries of `allow.net`.
+//! The entries of `allow.net`, which are endpoints that may have wildcards.
 
 use std::str::FromStr;
 
@@ -8,7 +8,7 @@ use url::Host;
 
 use super::{Endpoint, Scheme};
 
-/// Endpoints such as `https://api.example.com` or `tcp://*.kafka.internal:9092`.
+/// A set of endpoints, such as `https://api.example.com` or `tcp://*.kafka.internal:9092`.
 ///
 /// A `*` stands for exactly one label of a name, or for any port. It never matches an IP address.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
@@ -16,36 +16,45 @@ use super::{Endpoint, Scheme};
 pub struct Pattern {
     scheme: Scheme,
     host: Host,
+    /// The port, or `None` for any port.
     port: Option<u16>,
 }
 
 impl Pattern {
-    /// Whether the pattern grants `endpoint`.
+    /// Returns whether the pattern grants `endpoint`.
     pub fn matches(&self, endpoint: &Endpoint) -> bool {
-        let same_host = match (&self.host, &endpoint.host) {
-            (Host::Domain(pattern), Host::Domain(name)) => {
-                let mut labels = pattern.split('.').zip(name.split('.'));
-                pattern.split('.').count() == name.split('.').count()
-                    && (!has_star_for_aws_region(pattern) || name.split('.').nth(1).is_some_and(is_aws_region))
-                    && labels.all(|(wanted, label)| wanted == label || (wanted == "*" && !label.is_empty()))
-            }
+        let host_matches = match (&self.host, &endpoint.host) {
+            (Host::Domain(pattern), Host::Domain(name)) => name_matches(pattern, name),
             (pattern, host) => pattern == host,
         };
-        same_host && self.scheme == endpoint.scheme && self.port.is_none_or(|port| port == endpoint.port)
+        host_matches && self.scheme == endpoint.scheme && self.port.is_none_or(|port| port == endpoint.port)
     }
 }
 
-/// Whether a pattern is like `sqs.*.amazonaws.com`. Its star must not match `s3`, where anyone can name a bucket `sqs`.
-fn has_star_for_aws_region(pattern: &str) -> bool {
-    pattern
-        .split_once(".*.")
-        .is_some_and(|(service, domain)| !service.contains(['.', '*']) && is_partition_domain(domain))
+fn name_matches(pattern: &str, name: &str) -> bool {
+    if pattern.split('.').count() != name.split('.').count() {
+        return false;
+    }
+    if has_wildcard_for_aws_region(pattern) && !name.split('.').nth(1).is_some_and(is_aws_region) {
+        return false;
+    }
+    let mut label_pairs = pattern.split('.').zip(name.split('.'));
+    label_pairs.all(|(expected, label)| expected == label || (expected == "*" && !label.is_empty()))
 }
 
-/// Whether a label is words and then a number, as `us-gov-west-1` is, and `s3-us-west-2` is not.
+/// Returns whether a pattern is like `sqs.*.amazonaws.com`.
+///
+/// Such a wildcard must match only a region. If it matched `s3`, it would lead to a bucket that anyone can name `sqs`.
+fn has_wildcard_for_aws_region(pattern: &str) -> bool {
+    let Some((service, domain)) = pattern.split_once(".*.") else { return false };
+    !service.contains(['.', '*']) && is_partition_domain(domain)
+}
+
+/// Returns whether a label is words and then a number, as `us-gov-west-1` is, and `s3-us-west-2` is not.
 fn is_aws_region(label: &str) -> bool {
     let Some((words, number)) = label.rsplit_once('-') else { return false };
-    words.contains('-') && words.chars().all(|c| c.is_ascii_lowercase() || c == '-') && number.parse::<u8>().is_ok()
+    let has_only_letters = words.chars().all(|character| character.is_ascii_lowercase() || character == '-');
+    words.contains('-') && has_only_letters && number.parse::<u8>().is_ok()
 }
 
 impl FromStr for Pattern {
@@ -59,19 +68,32 @@ impl FromStr for Pattern {
         if authority.contains(['/', '?', '#', '@']) {
             return Err(invalid("a grant covers a whole host and port, so it has no path, query or user"));
         }
-        let (host, port) = match authority.rsplit_once(':').filter(|_| !authority.ends_with(']')) {
-            Some((host, "*")) => (host, None),
-            Some((host, port)) => (host, Some(port.parse().map_err(|_| invalid("its port is invalid"))?)),
-            None => (authority, Some(scheme.default_port().ok_or_else(|| invalid("it needs a port"))?)),
+        let (host, port) = split_port(authority);
+        let port = match port {
+            Some("*") => None,
+            Some(port) => Some(port.parse().map_err(|_| invalid("its port is invalid"))?),
+            None => Some(scheme.default_port().ok_or_else(|| invalid("it needs a port"))?),
         };
         let host = Host::parse(host).map_err(|error| invalid(&error.to_string()))?;
         if let Host::Domain(name) = &host
-            && (name.ends_with('*') || name.split('.').any(|label| label != "*" && label.contains('*')))
+            && has_misplaced_wildcard(name)
         {
             return Err(invalid("a `*` must be a whole label, and not the last one"));
         }
         Ok(Self { scheme, host, port })
     }
+}
+
+/// Splits `host:port` into its parts. The colons inside the brackets of an IPv6 address do not count.
+fn split_port(authority: &str) -> (&str, Option<&str>) {
+    match authority.rsplit_once(':') {
+        Some((host, port)) if !authority.ends_with(']') => (host, Some(port)),
+        _ => (authority, None),
+    }
+}
+
+fn has_misplaced_wildcard(name: &str) -> bool {
+    name.ends_with('*') || name.split('.').any(|label| label != "*" && label.contains('*'))
 }
 
 impl TryFrom<String> for Pattern {

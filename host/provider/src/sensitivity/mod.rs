@@ -1,7 +1,7 @@
 //! Decides which values are sensitive, and keeps them out of the text that a provider or a server gives.
 //!
-//! A provider never sees a sensitive mark. The marks are taken off what it is given, and are put on what it answers
-//! from five sources:
+//! A *mark* is the flag on a value that says that it is sensitive, as in Terraform. A provider never sees one. The host
+//! removes the marks from what a provider is given, and marks the provider's answer by five rules:
 //!
 //! | A part of an object is sensitive if | See |
 //! |---|---|
@@ -17,6 +17,7 @@ mod provider_settings;
 mod redaction;
 mod run_strings;
 mod shared_attributes;
+mod spellings;
 
 use bulkhead_model::schema::Block;
 use bulkhead_model::{Path, Value};

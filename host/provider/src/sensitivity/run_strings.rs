@@ -9,16 +9,15 @@ use std::ops::{Bound, Range, RangeInclusive};
 use bulkhead_model::schema::{Block, Presence};
 use bulkhead_model::{Path, Value};
 use parking_lot::RwLock;
-use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
-/// The length of the shortest secret that is hidden. Shorter ones would blot out ordinary words and numbers.
-pub(super) const MIN_SECRET_LENGTH: usize = 4;
-/// Longer texts are documents, which nobody repeats whole.
-const LENGTHS: RangeInclusive<usize> = MIN_SECRET_LENGTH..=4096;
-/// Past this many, further strings are hidden only in the calls that are given them.
+use super::spellings::{MIN_SECRET_LENGTH, spellings};
+
+/// The lengths of the strings that are kept. Longer texts are documents, which nobody repeats whole.
+const KEPT_LENGTHS: RangeInclusive<usize> = MIN_SECRET_LENGTH..=4096;
+/// The number of strings that are kept. Any further string is redacted only in the calls that are given it.
 const MAX_STRINGS: usize = 100_000;
 
-/// A set of strings to hide, which grows while calls are using it.
+/// A set of strings to redact, which grows while calls are using it.
 #[doc(hidden)]
 #[derive(Default)]
 pub struct SensitiveStrings(RwLock<BTreeSet<Vec<u8>>>);
@@ -29,13 +28,13 @@ impl SensitiveStrings {
         for text in sensitive_strings_in(value) {
             let text = text.trim();
             let mut known = self.0.write();
-            if LENGTHS.contains(&text.len()) && known.len() < MAX_STRINGS && !known.contains(text.as_bytes()) {
+            if KEPT_LENGTHS.contains(&text.len()) && known.len() < MAX_STRINGS && !known.contains(text.as_bytes()) {
                 known.extend(spellings(text).map(String::into_bytes));
             }
         }
     }
 
-    /// Adds to `found` where the strings are in `text`.
+    /// Adds to `found` the range of each occurrence of a sensitive string in `text`.
     pub(super) fn find(&self, text: &[u8], found: &mut Vec<Range<usize>>) {
         let known = self.0.read();
         if known.is_empty() {
@@ -55,85 +54,75 @@ impl SensitiveStrings {
 
     /// Marks each computed string of `object`, such as its id, that repeats a secret from one of its own arguments.
     pub(super) fn mark_repeated(&self, block: &Block, object: Value) -> Value {
-        let arguments = sensitive_strings_in(&object);
-        if arguments.is_empty() {
+        let sensitive_arguments = sensitive_strings_in(&object);
+        if sensitive_arguments.is_empty() {
             return object;
         }
-        let mut repeating = Vec::new();
+        let mut paths = Vec::new();
         for (name, attribute) in block.attributes() {
             let value = object.field(name);
             if attribute.presence != Presence::Computed || value.is_sensitive() {
                 continue;
             }
-            let text = value.as_str().unwrap_or_default();
-            let mut found = Vec::new();
-            self.find(text.as_bytes(), &mut found);
-            let mut secrets = found.into_iter().filter_map(|range| text.get(range)).flat_map(spellings);
-            if secrets.any(|secret| arguments.iter().any(|argument| argument.contains(&secret))) {
-                repeating.push(Path::attribute(name.clone()));
+            if self.shares_secret(value.as_str().unwrap_or_default(), &sensitive_arguments) {
+                paths.push(Path::attribute(name.clone()));
             }
         }
-        object.with_sensitive_paths(&repeating)
+        object.with_sensitive_paths(&paths)
+    }
+
+    /// Returns whether `text` contains a sensitive string that one of the `arguments` also contains, in any spelling.
+    fn shares_secret(&self, text: &str, arguments: &[&str]) -> bool {
+        let mut found = Vec::new();
+        self.find(text.as_bytes(), &mut found);
+        for range in found {
+            let Some(secret) = text.get(range) else { continue };
+            for spelling in spellings(secret) {
+                if arguments.iter().any(|argument| argument.contains(&spelling)) {
+                    return true;
+                }
+            }
+        }
+        false
     }
 }
 
-/// What the path of a URL cannot hold as it is.
-const ESCAPED_IN_PATH: &AsciiSet = &CONTROLS
-    .add(b' ')
-    .add(b'"')
-    .add(b'#')
-    .add(b'%')
-    .add(b'<')
-    .add(b'>')
-    .add(b'?')
-    .add(b'[')
-    .add(b'\\')
-    .add(b']')
-    .add(b'^')
-    .add(b'`')
-    .add(b'{')
-    .add(b'|')
-    .add(b'}');
-
-/// A text as it is, and as it is written in JSON, by `jsonencode`, and in the query and the path of a URL.
-pub(super) fn spellings(text: &str) -> [String; 6] {
-    let in_query: String = url::form_urlencoded::byte_serialize(text.as_bytes()).collect();
-    let in_path = utf8_percent_encode(text, ESCAPED_IN_PATH).to_string();
-    let quoted = serde_json::Value::from(text).to_string();
-    let in_json = quoted[1..quoted.len() - 1].to_owned();
-    let encoded = in_json.replace('&', "\\u0026").replace('<', "\\u003c").replace('>', "\\u003e");
-    [text.to_owned(), in_json, encoded, in_path, in_query.replace('+', "%20"), in_query]
-}
-
-/// The length of the longest of the `known` strings that `text` starts with.
+/// Returns the length of the longest of the `known` strings that `text` starts with.
 fn longest_prefix(known: &BTreeSet<Vec<u8>>, mut text: &[u8]) -> Option<usize> {
     while text.len() >= MIN_SECRET_LENGTH {
+        // A prefix of the text sorts no later than the text itself.
         let nearest = known.range::<[u8], _>((Bound::Unbounded, Bound::Included(text))).next_back()?;
-        let shared = nearest.iter().zip(text).take_while(|(a, b)| a == b).count();
-        if shared == nearest.len() {
-            return Some(shared);
+        let shared_length = common_prefix_length(nearest, text);
+        if shared_length == nearest.len() {
+            return Some(shared_length);
         }
         // Any string that does match is no longer than what these two share.
-        text = &text[..shared];
+        text = &text[..shared_length];
     }
     None
 }
 
+/// Returns the number of bytes at the start of `left` and `right` that are equal.
+pub(super) fn common_prefix_length(left: &[u8], right: &[u8]) -> usize {
+    left.iter().zip(right).take_while(|(left, right)| left == right).count()
+}
+
 fn sensitive_strings_in(value: &Value) -> Vec<&str> {
-    fn collect<'a>(value: &'a Value, is_inside_mark: bool, found: &mut Vec<&'a str>) {
-        let is_sensitive = is_inside_mark || value.is_sensitive();
-        if is_sensitive {
-            found.extend(value.as_str());
-        }
-        for (_, child) in value.children() {
-            collect(child, is_sensitive, found);
-        }
-    }
-    let mut found = Vec::new();
+    let mut strings = Vec::new();
     if value.has_sensitive() {
-        collect(value, false, &mut found);
+        collect_sensitive_strings(value, false, &mut strings);
     }
-    found
+    strings
+}
+
+fn collect_sensitive_strings<'a>(value: &'a Value, is_inside_mark: bool, strings: &mut Vec<&'a str>) {
+    let is_sensitive = is_inside_mark || value.is_sensitive();
+    if is_sensitive && let Some(text) = value.as_str() {
+        strings.push(text);
+    }
+    for (_, child) in value.children() {
+        collect_sensitive_strings(child, is_sensitive, strings);
+    }
 }
 
 #[cfg(test)]

@@ -22,7 +22,8 @@ pub struct SharedAttributes<S>(HashMap<String, HashMap<Str, ObjectsOfType<S>>>);
 
 struct ObjectsOfType<S> {
     objects: Vec<S>,
-    /// The names of the sensitive attributes, by id. Finding them means parsing each object, and few plans ask.
+    /// The names of the sensitive attributes, by object id. They are found on first use, because that means parsing
+    /// each object, and few plans need them.
     sensitive_attributes: OnceLock<HashMap<String, Vec<Str>>>,
 }
 
@@ -36,22 +37,24 @@ impl<S: StoredMarks> SharedAttributes<S> {
     /// Adds stored `objects` of one resource type.
     pub fn add(&mut self, provider: &str, type_name: &Str, objects: impl Iterator<Item = S>) {
         let types = self.0.entry(provider.to_owned()).or_default();
-        let none_yet = || ObjectsOfType { objects: Vec::new(), sensitive_attributes: OnceLock::new() };
-        types.entry(type_name.clone()).or_insert_with(none_yet).objects.extend(objects);
+        let empty = || ObjectsOfType { objects: Vec::new(), sensitive_attributes: OnceLock::new() };
+        types.entry(type_name.clone()).or_insert_with(empty).objects.extend(objects);
     }
 
     /// Marks each attribute of `object` that another resource may manage, and that is sensitive there.
     pub fn mark(&self, provider: &str, type_name: &str, block: &Block, object: &Value) -> Value {
-        let (Some(types), Some(id)) = (self.0.get(provider), object.field("id").as_str()) else {
-            return object.clone();
-        };
+        let Some(types) = self.0.get(provider) else { return object.clone() };
+        let Some(id) = object.field("id").as_str() else { return object.clone() };
         let mut paths = Vec::new();
         for (other_type, objects) in types {
-            if &**other_type == type_name || !block.attributes().keys().any(|name| can_be_left(block, name)) {
+            if &**other_type == type_name
+                || !block.attributes().keys().any(|name| is_optional_and_computed(block, name))
+            {
                 continue;
             }
-            for name in objects.sensitive_attributes().get(id).into_iter().flatten() {
-                if can_be_left(block, name) {
+            let Some(names) = objects.sensitive_attributes().get(id) else { continue };
+            for name in names {
+                if is_optional_and_computed(block, name) {
                     paths.push(Path::attribute(name.clone()));
                 }
             }
@@ -84,14 +87,20 @@ impl<S: StoredMarks> ObjectsOfType<S> {
     }
 }
 
-/// `config` with the marks of `prior` on what it leaves to the server, since that still has those values.
+/// Returns `config` with a mark on each attribute that it leaves to the server and that is sensitive in `prior`.
+///
+/// The server still has the prior values of those attributes, so they stay sensitive.
 pub fn keeping_marks(block: &Block, prior: &Value, config: &Value) -> Value {
-    let is_left = |name: &Str| can_be_left(block, name) && config.field(name).is_null();
-    let marked = prior.fields().into_iter().flatten().filter(|(name, value)| value.is_sensitive() && is_left(name));
-    config.with_sensitive_paths(&marked.map(|(name, _)| Path::attribute(name.clone())).collect::<Vec<_>>())
+    let mut paths = Vec::new();
+    for (name, prior_value) in prior.fields().into_iter().flatten() {
+        if prior_value.is_sensitive() && is_optional_and_computed(block, name) && config.field(name).is_null() {
+            paths.push(Path::attribute(name.clone()));
+        }
+    }
+    config.with_sensitive_paths(&paths)
 }
 
-/// Says whether a configuration can leave the attribute to the server, or to another resource.
-fn can_be_left(block: &Block, name: &str) -> bool {
+/// Returns whether a configuration can leave the attribute to the server, or to another resource.
+fn is_optional_and_computed(block: &Block, name: &str) -> bool {
     block.attributes().get(name).is_some_and(|attribute| attribute.presence == Presence::OptionalComputed)
 }
