@@ -1,6 +1,6 @@
 //! Drives a provider with no engine, state or configuration files: the sandbox alone.
 //!
-//! It makes `greeting.txt` in a temporary folder with the `local` provider, then deletes it.
+//! The program creates `greeting.txt` in a temporary folder with the `local` provider, then deletes it.
 
 #![allow(clippy::print_stdout)]
 
@@ -19,18 +19,22 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let local = provider.configure(&call, &provider.schema().provider.empty()).await.into_result()?;
     let block = &provider.schema().get(Mode::Managed, "local_file")?.block;
     let config = block.read(&serde_json::json!({ "filename": "greeting.txt", "content": "Ahoy" }))?;
-    let problems = provider.validate(&call, Mode::Managed, "local_file", &config).await;
-    if problems.has_errors() {
-        return Err(problems.into());
+    let diagnostics = provider.validate(&call, Mode::Managed, "local_file", &config).await;
+    if diagnostics.has_errors() {
+        return Err(diagnostics.into());
     }
 
     let planned = local.plan(&call, "local_file", None, &config).await.into_result()?;
     let created = local.create(&call, "local_file", &config, &planned.object).await;
     let Outcome::Complete(file) = created.outcome else { return Err(created.diagnostics.into()) };
-    println!("{} has the id {}", std::fs::read_to_string(project.path().join("greeting.txt"))?, file.value.field("id"));
+    let contents = std::fs::read_to_string(project.path().join("greeting.txt"))?;
+    println!("{contents} has the id {}", file.value.field("id"));
 
     let deleted = local.delete(&call, "local_file", &file).await;
-    if deleted.outcome == Outcome::Gone { Ok(()) } else { Err(deleted.diagnostics.into()) }
+    if deleted.outcome != Outcome::Gone {
+        return Err(deleted.diagnostics.into());
+    }
+    Ok(())
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The host's side of `wit/`, as wasmtime generates it.
+//! The host's side of the provider contract in `wit/`, as wasmtime generates it.
 
 wasmtime::component::bindgen!({
     path: "../../wit",
@@ -19,8 +19,8 @@ wasmtime::component::bindgen!({
     with: {
         "bulkhead:provider/tls.options": crate::net::TlsOptions,
         "bulkhead:provider/http.request": crate::net::request::Request,
-        "bulkhead:provider/tcp.connection": crate::net::tcp::Connection,
-        "bulkhead:provider/lock.guard": crate::locks::Claim,
+        "bulkhead:provider/tcp.connection": crate::net::tcp::ConnectionResource,
+        "bulkhead:provider/lock.guard": crate::locks::LockGuard,
     },
 });
 

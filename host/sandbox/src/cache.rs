@@ -1,4 +1,4 @@
-//! The bytes that the operations of one provider configuration keep for each other.
+//! The cache in which the operations of one provider configuration keep bytes for each other.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -6,51 +6,32 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-/// What an entry costs beyond its key and bytes, so that empty ones are not free.
-const ENTRY_COST: u64 = 128;
+/// The bytes that an entry counts for beyond its key and its value, so that empty entries are not free.
+const ENTRY_OVERHEAD: u64 = 128;
 
+/// A map from keys to bytes, with a bounded size and entries that expire.
 #[derive(Default)]
 pub(crate) struct Cache(Mutex<Entries>);
 
 #[derive(Default)]
 struct Entries {
-    by_key: HashMap<Arc<str>, (Instant, Vec<u8>)>,
+    by_key: HashMap<Arc<str>, Entry>,
     by_expiry: BTreeSet<(Instant, Arc<str>)>,
+    /// The sum of the [`entry_size`] of all entries.
     size: u64,
 }
 
-fn cost(key: &str, bytes: &[u8]) -> u64 {
-    (key.len() + bytes.len()) as u64 + ENTRY_COST
-}
-
-impl Entries {
-    fn remove(&mut self, key: &str) {
-        if let Some((key, (expiry, bytes))) = self.by_key.remove_entry(key) {
-            self.size -= cost(&key, &bytes);
-            self.by_expiry.remove(&(expiry, key));
-        }
-    }
-
-    /// Makes room by evicting whatever would expire soonest.
-    fn insert(&mut self, key: Arc<str>, bytes: Vec<u8>, expiry: Instant, capacity: u64) {
-        let Some(room) = capacity.checked_sub(cost(&key, &bytes)) else { return };
-        while let Some((soonest, victim)) = self.by_expiry.first().cloned()
-            && (self.size > room || soonest <= Instant::now())
-        {
-            self.remove(&victim);
-        }
-        self.size += cost(&key, &bytes);
-        self.by_expiry.insert((expiry, key.clone()));
-        self.by_key.insert(key, (expiry, bytes));
-    }
+struct Entry {
+    expiry: Instant,
+    bytes: Vec<u8>,
 }
 
 impl Cache {
     /// Returns the bytes under `key`, unless they have expired.
     pub(crate) fn get(&self, key: &str) -> Option<Vec<u8>> {
         let entries = self.0.lock();
-        let (expiry, bytes) = entries.by_key.get(key)?;
-        (*expiry > Instant::now()).then(|| bytes.clone())
+        let entry = entries.by_key.get(key)?;
+        if entry.expiry > Instant::now() { Some(entry.bytes.clone()) } else { None }
     }
 
     /// Keeps `bytes` for their `lifetime`, in a cache of at most `capacity` bytes. A lifetime of zero removes the key.
@@ -60,7 +41,35 @@ impl Cache {
         if !lifetime.is_zero()
             && let Some(expiry) = Instant::now().checked_add(lifetime)
         {
-            entries.insert(key.into(), bytes, expiry, capacity);
+            entries.insert(key.into(), Entry { expiry, bytes }, capacity);
         }
     }
+}
+
+impl Entries {
+    fn remove(&mut self, key: &str) {
+        if let Some((key, entry)) = self.by_key.remove_entry(key) {
+            self.size -= entry_size(&key, &entry);
+            self.by_expiry.remove(&(entry.expiry, key));
+        }
+    }
+
+    /// Adds an entry, unless it is larger than the whole `capacity`. This evicts the entries that have expired, and
+    /// makes room by evicting those that would expire soonest.
+    fn insert(&mut self, key: Arc<str>, entry: Entry, capacity: u64) {
+        let size = entry_size(&key, &entry);
+        let Some(room_for_others) = capacity.checked_sub(size) else { return };
+        while let Some((soonest_expiry, soonest_key)) = self.by_expiry.first().cloned()
+            && (self.size > room_for_others || soonest_expiry <= Instant::now())
+        {
+            self.remove(&soonest_key);
+        }
+        self.size += size;
+        self.by_expiry.insert((entry.expiry, key.clone()));
+        self.by_key.insert(key, entry);
+    }
+}
+
+fn entry_size(key: &str, entry: &Entry) -> u64 {
+    (key.len() + entry.bytes.len()) as u64 + ENTRY_OVERHEAD
 }

@@ -1,4 +1,5 @@
-//! Objects of one type, on their way to a guest and back.
+//! Converts the objects of one resource type between the host's values and the *wire* form, in which a guest takes
+//! and returns them: JSON text, with a list of the parts that are unknown.
 
 use std::sync::Arc;
 
@@ -9,131 +10,135 @@ use bulkhead_provider::sensitivity::{SensitiveStrings, mark_answer};
 use bulkhead_provider::{Call, Object};
 
 use crate::bindings::types;
-use crate::location::{Location, Stored};
+use crate::location::{Location, PrivateData};
 
-/// What one part of a value is taken to cost when the limit on its size is applied.
+/// The bytes that each part of a decoded value counts for against `limits.value`.
 const BYTES_PER_PART: u64 = 64;
 
 pub(crate) fn to_wire(Encoded { json, unknown }: Encoded) -> types::Value {
     types::Value { json, unknown }
 }
 
-/// Encodes what a guest is given, and decodes what it answers about one object.
+/// Encodes what a guest is given about one object, and decodes what it answers.
 #[derive(Clone)]
 pub(crate) struct Codec {
-    provider: Arc<ProviderSchema>,
+    provider_schema: Arc<ProviderSchema>,
     mode: Mode,
     type_name: String,
-    most_parts: usize,
-    /// What the host knew or planned for the object, with its marks.
-    known: Value,
-    /// The text that a guest was given for it, if that may well come back as it is.
-    echo: Option<String>,
-    sensitive: Option<Arc<SensitiveStrings>>,
-    /// Where the object is now, and what was stored about that before this call.
-    location: Option<(Arc<Location>, Stored)>,
+    /// The number of parts that a decoded answer may have.
+    max_parts: usize,
+    /// The value that the host knew or planned for the object before the call, with its sensitive marks. Answers
+    /// are normalized and marked by comparison with it.
+    baseline: Value,
+    /// The JSON that the guest was given for the baseline, if it is likely to come back unchanged.
+    baseline_json: Option<String>,
+    sensitive_strings: Option<Arc<SensitiveStrings>>,
+    /// Where the provider configuration points, and what the object's private data recorded before this call.
+    location: Option<(Arc<Location>, PrivateData)>,
 }
 
 impl Codec {
+    /// Creates the codec for one object. This fails if the provider has no such type.
     pub(crate) fn new(
-        provider: &Arc<ProviderSchema>,
+        provider_schema: &Arc<ProviderSchema>,
         grants: &Grants,
         mode: Mode,
         type_name: &str,
-        known: &Value,
+        baseline: &Value,
     ) -> Result<Self, Diagnostic> {
-        provider.get(mode, type_name)?;
-        let most_parts = (grants.limits.value / BYTES_PER_PART) as usize;
+        provider_schema.get(mode, type_name)?;
         Ok(Self {
-            provider: provider.clone(),
+            provider_schema: provider_schema.clone(),
             mode,
             type_name: type_name.into(),
-            most_parts,
-            known: known.clone(),
-            echo: None,
-            sensitive: None,
+            max_parts: (grants.limits.value / BYTES_PER_PART) as usize,
+            baseline: baseline.clone(),
+            baseline_json: None,
+            sensitive_strings: None,
             location: None,
         })
     }
 
-    /// Returns this codec for a managed object, which is marked with the secrets of the `call`'s run and keeps its `location`.
-    pub(crate) fn for_managed_object(self, call: &Call, location: Option<(Arc<Location>, Stored)>) -> Self {
-        Self { sensitive: call.sensitive.clone(), location, ..self }
+    /// Adapts this codec to a managed object, which is marked with the sensitive strings of the `call`'s run, and
+    /// records its `location` in its private data.
+    pub(crate) fn for_managed_object(self, call: &Call, location: Option<(Arc<Location>, PrivateData)>) -> Self {
+        Self { sensitive_strings: call.sensitive.clone(), location, ..self }
+    }
+
+    /// Remembers the baseline as it was `sent`. Most reads answer with exactly that text, which then needs no parsing.
+    pub(crate) fn with_sent_baseline(self, sent: &types::Value) -> Self {
+        let baseline_json = if sent.unknown.is_empty() { Some(sent.json.clone()) } else { None };
+        Self { baseline_json, ..self }
     }
 
     pub(crate) fn schema(&self) -> &ResourceSchema {
-        &self.provider.types(self.mode)[&*self.type_name]
+        &self.provider_schema.types(self.mode)[&*self.type_name]
     }
 
-    pub(crate) fn known(&self) -> &Value {
-        &self.known
+    /// Returns the value that the host knew or planned for the object before the call.
+    pub(crate) fn baseline(&self) -> &Value {
+        &self.baseline
     }
 
-    pub(crate) fn type_name(&self) -> String {
-        self.type_name.clone()
-    }
-
-    pub(crate) fn value(&self, value: &Value) -> types::Value {
+    pub(crate) fn encode_value(&self, value: &Value) -> types::Value {
         to_wire(Encoded::new(value, self.schema().block.ty()))
     }
 
-    pub(crate) fn object(&self, object: &Object) -> types::Object {
-        let private = Stored::read(&object.private).unwrap_or_default().private;
-        types::Object { value: self.value(&object.value), private }
+    /// Encodes an object. The guest gets only its own part of the private data.
+    pub(crate) fn encode_object(&self, object: &Object) -> types::Object {
+        let private = PrivateData::parse(&object.private).unwrap_or_default().into_provider_bytes();
+        types::Object { value: self.encode_value(&object.value), private }
     }
 
-    /// Notes the known value as it was `sent`. Most reads answer with just that, which needs no parsing.
-    pub(crate) fn expecting(self, sent: &types::Value) -> Self {
-        Self { echo: sent.unknown.is_empty().then(|| sent.json.clone()), ..self }
+    /// Puts the sensitive marks of the schema, and those of the baseline, on a value.
+    pub(crate) fn mark_sensitive(&self, value: &Value) -> Value {
+        mark_answer(&self.schema().block, value, &self.baseline, self.sensitive_strings.as_deref())
     }
 
-    /// Puts the schema's marks, and those of the known value, on a value.
-    pub(crate) fn mark(&self, value: &Value) -> Value {
-        mark_answer(&self.schema().block, value, &self.known, self.sensitive.as_deref())
-    }
-
-    /// Decodes and tidies an answer, which may have unknown parts.
-    pub(crate) fn decode(&self, types::Object { value, private }: types::Object) -> Result<Object, Mismatch> {
-        let (types::Value { json, unknown }, known) = (value, self.known.without_sensitivity());
-        let value = match unknown.is_empty() && self.echo.as_ref() == Some(&json) {
-            true => known.clone(),
-            false => Encoded { json, unknown }.decode(self.schema().block.ty(), self.most_parts)?,
+    /// Decodes, normalizes and marks an answer, which may have unknown parts.
+    pub(crate) fn decode(&self, object: types::Object) -> Result<Object, Mismatch> {
+        let types::Value { json, unknown } = object.value;
+        let unmarked_baseline = self.baseline.without_sensitivity();
+        let is_unchanged = unknown.is_empty() && self.baseline_json.as_ref() == Some(&json);
+        let value = if is_unchanged {
+            unmarked_baseline.clone()
+        } else {
+            Encoded { json, unknown }.decode(self.schema().block.ty(), self.max_parts)?
         };
         if value.fields().is_none() {
             return Err(Mismatch::new("an object is required"));
         }
-        Ok(Object::new(self.tidy(&known, &value), self.with_location(private)))
+        Ok(self.build_object(&unmarked_baseline, &value, object.private))
     }
 
-    /// Decodes an object that exists.
-    pub(crate) fn finished(&self, object: types::Object) -> Result<Object, Mismatch> {
+    /// Decodes an object that exists, and so must have no unknown parts.
+    pub(crate) fn decode_complete(&self, object: types::Object) -> Result<Object, Mismatch> {
         let object = self.decode(object)?;
         check::wholly_known(&object.value)?;
         Ok(object)
     }
 
-    /// Decodes an object whose write is under way or has failed.
-    pub(crate) fn unfinished(&self, object: types::Object) -> Result<Object, Mismatch> {
-        self.decode(object).map(|object| Object::new(object.value.unknown_as_null(), object.private))
+    /// Decodes an object whose write is under way or has failed. Its unknown parts become null.
+    pub(crate) fn decode_partial(&self, object: types::Object) -> Result<Object, Mismatch> {
+        let object = self.decode(object)?;
+        Ok(Object::new(object.value.unknown_as_null(), object.private))
     }
 
-    /// As much of an answer as does decode, over the known value.
-    pub(crate) fn salvage(&self, types::Object { value, private }: types::Object) -> Object {
-        let encoded = Encoded { json: value.json, unknown: Vec::new() };
-        let known = self.known.without_sensitivity();
-        let value = encoded.salvage(self.schema().block.ty(), self.most_parts, &known);
-        Object::new(self.tidy(&known, &value), self.with_location(private))
+    /// Decodes as much of an answer as is valid, and takes the rest from the baseline.
+    pub(crate) fn decode_lossy(&self, object: types::Object) -> Object {
+        let encoded = Encoded { json: object.value.json, unknown: Vec::new() };
+        let unmarked_baseline = self.baseline.without_sensitivity();
+        let value = encoded.salvage(self.schema().block.ty(), self.max_parts, &unmarked_baseline);
+        self.build_object(&unmarked_baseline, &value, object.private)
     }
 
-    fn with_location(&self, private: Vec<u8>) -> Vec<u8> {
-        match &self.location {
-            Some((location, earlier)) => location.wrap(earlier, &private),
+    /// Normalizes and marks a decoded `value`, and adds the object's location to the provider's `private` bytes.
+    fn build_object(&self, unmarked_baseline: &Value, value: &Value, private: Vec<u8>) -> Object {
+        let value = self.mark_sensitive(&check::normalize(&self.schema().block, unmarked_baseline, value));
+        let private = match &self.location {
+            Some((location, prior)) => location.encode_private_data(prior, &private),
             None => private,
-        }
-    }
-
-    /// `known` is the known value without its marks.
-    fn tidy(&self, known: &Value, value: &Value) -> Value {
-        self.mark(&check::normalize(&self.schema().block, known, value))
+        };
+        Object::new(value, private)
     }
 }

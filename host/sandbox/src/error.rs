@@ -3,7 +3,7 @@
 use bulkhead_model::{Diagnostic, codes};
 use bulkhead_provider::policy::Limit;
 
-/// Why a host call failed. The guest gets the code and the message; the hint is for the user alone.
+/// The error of a host call. The guest gets the code and the message, and only the user sees the hint.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub(crate) struct HostError {
@@ -40,18 +40,20 @@ impl From<Diagnostic> for HostError {
 #[derive(Debug, thiserror::Error)]
 #[error("the host ended the guest")]
 pub(crate) enum Fault {
+    /// The run was interrupted, or the tap ended this operation.
     Cancelled,
-    /// With what the operation was doing at the time.
+    /// The deadline passed. The text says what the operation was doing at the time.
     Deadline(String),
+    /// The guest reported a panic with this message.
     Panic(String),
-    /// With what it was that went past the limit.
-    Exceeded(Limit, &'static str),
-    /// With an error that is ready for the user.
-    Refused(Box<Diagnostic>),
+    /// The guest went over a limit. The text names what was too large.
+    LimitExceeded(Limit, &'static str),
+    /// The guest is ended for another reason, which this diagnostic explains to the user.
+    Other(Box<Diagnostic>),
 }
 
 impl From<Diagnostic> for Fault {
     fn from(error: Diagnostic) -> Self {
-        Self::Refused(Box::new(error))
+        Self::Other(Box::new(error))
     }
 }

@@ -3,25 +3,26 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-/// Counts the things of one kind that are alive.
+/// The number of things of one kind that are alive.
 #[derive(Default)]
 pub(crate) struct Gauge(Arc<AtomicUsize>);
 
-/// Counts as one on a [`Gauge`] until it is dropped.
-pub(crate) struct Counted(Arc<AtomicUsize>);
+/// A guard that counts as one on its [`Gauge`] until it is dropped.
+pub(crate) struct GaugeGuard(Arc<AtomicUsize>);
 
 impl Gauge {
     pub(crate) fn get(&self) -> usize {
         self.0.load(Ordering::Relaxed)
     }
 
-    pub(crate) fn count(&self) -> Counted {
+    /// Adds one to the gauge, until the returned guard is dropped.
+    pub(crate) fn increment(&self) -> GaugeGuard {
         self.0.fetch_add(1, Ordering::Relaxed);
-        Counted(self.0.clone())
+        GaugeGuard(self.0.clone())
     }
 }
 
-impl Drop for Counted {
+impl Drop for GaugeGuard {
     fn drop(&mut self) {
         self.0.fetch_sub(1, Ordering::Relaxed);
     }

@@ -1,36 +1,137 @@
-//! What all operations of one sandbox share.
+//! The settings and the state that all operations of one sandbox share.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bulkhead_provider::{Bundled, Interrupt, Measurement, Policy};
 
-use crate::activity::Activities;
-use crate::filesystem::Protected;
+use crate::activity::ActivityRegistry;
+use crate::filesystem::ProtectedPaths;
 use crate::gauge::Gauge;
 use crate::net::{ConnectionPools, Resolver};
 use crate::tap::Tap;
 
-/// A function that is told about each operation as it ends. It is called from any thread, and holds up the work.
+/// A function that is told about each operation as it ends. It is called from any thread, and blocks the operation.
 pub(crate) type Meter = dyn Fn(&Measurement<'_>) + Send + Sync;
 
-/// What operations need from the sandbox.
-pub(crate) struct Host {
+/// The settings of a sandbox. The methods of [`Builder`](crate::Builder) set and describe them.
+pub(crate) struct HostOptions {
     pub(crate) policy: Policy,
+    pub(crate) bundled: &'static [Bundled],
     pub(crate) interrupt: Interrupt,
+    pub(crate) cache_dir: Option<PathBuf>,
+    pub(crate) compiler: Option<PathBuf>,
     pub(crate) env: BTreeMap<String, String>,
     pub(crate) resolver: Arc<dyn Resolver>,
     pub(crate) meter: Option<Box<Meter>>,
     pub(crate) tap: Option<Box<Tap>>,
     pub(crate) tracks_locations: bool,
     pub(crate) hides_echoes: bool,
-    pub(crate) protected: Protected,
-    pub(crate) activities: Activities,
-    pub(crate) locks: Gauge,
-    pub(crate) sockets: Gauge,
-    pub(crate) pools: ConnectionPools,
-    pub(crate) bundled: &'static [Bundled],
-    pub(crate) cache_dir: Option<PathBuf>,
-    pub(crate) compiler: Option<PathBuf>,
+}
+
+/// The part of a sandbox that its operations use.
+pub(crate) struct Host {
+    options: HostOptions,
+    protected_paths: ProtectedPaths,
+    activities: ActivityRegistry,
+    lock_gauge: Gauge,
+    socket_gauge: Gauge,
+    connection_pools: ConnectionPools,
+}
+
+impl Host {
+    /// Creates a host in which no provider can write the policy, the components, the compile cache or this program.
+    pub(crate) fn new(options: HostOptions) -> Self {
+        let protected_paths = ProtectedPaths::default();
+        protected_paths.protect_symlink_targets_in(options.policy.project());
+        for path in options.policy.own_files() {
+            protected_paths.forbid_writing(&path);
+        }
+        if let Some(cache_dir) = &options.cache_dir {
+            protected_paths.forbid_writing(cache_dir);
+        }
+        if let Ok(program) = std::env::current_exe() {
+            protected_paths.forbid_writing(&program);
+        }
+        Self {
+            options,
+            protected_paths,
+            activities: ActivityRegistry::default(),
+            lock_gauge: Gauge::default(),
+            socket_gauge: Gauge::default(),
+            connection_pools: ConnectionPools::default(),
+        }
+    }
+
+    pub(crate) fn policy(&self) -> &Policy {
+        &self.options.policy
+    }
+
+    pub(crate) fn bundled(&self) -> &'static [Bundled] {
+        self.options.bundled
+    }
+
+    pub(crate) fn interrupt(&self) -> &Interrupt {
+        &self.options.interrupt
+    }
+
+    /// Returns the folder of the compile cache, if there is one.
+    pub(crate) fn cache_dir(&self) -> Option<&Path> {
+        self.options.cache_dir.as_deref()
+    }
+
+    /// Returns the program that compiles components in a child process, if there is one.
+    pub(crate) fn compiler(&self) -> Option<&Path> {
+        self.options.compiler.as_deref()
+    }
+
+    /// Returns all environment variables, whether or not the policy grants them to any provider.
+    pub(crate) fn env(&self) -> &BTreeMap<String, String> {
+        &self.options.env
+    }
+
+    pub(crate) fn resolver(&self) -> &Arc<dyn Resolver> {
+        &self.options.resolver
+    }
+
+    pub(crate) fn meter(&self) -> Option<&Meter> {
+        self.options.meter.as_deref()
+    }
+
+    pub(crate) fn tap(&self) -> Option<&Tap> {
+        self.options.tap.as_deref()
+    }
+
+    /// Returns whether each object's private data records where the object lives.
+    pub(crate) fn tracks_locations(&self) -> bool {
+        self.options.tracks_locations
+    }
+
+    /// Returns whether each attribute that may repeat an input is made sensitive.
+    pub(crate) fn hides_echoes(&self) -> bool {
+        self.options.hides_echoes
+    }
+
+    pub(crate) fn protected_paths(&self) -> &ProtectedPaths {
+        &self.protected_paths
+    }
+
+    pub(crate) fn activities(&self) -> &ActivityRegistry {
+        &self.activities
+    }
+
+    /// Returns the gauge of the locks that guests hold or wait for.
+    pub(crate) fn lock_gauge(&self) -> &Gauge {
+        &self.lock_gauge
+    }
+
+    /// Returns the gauge of the TCP connections that guests hold.
+    pub(crate) fn socket_gauge(&self) -> &Gauge {
+        &self.socket_gauge
+    }
+
+    pub(crate) fn connection_pools(&self) -> &ConnectionPools {
+        &self.connection_pools
+    }
 }

@@ -1,16 +1,19 @@
 //! Runs providers as WebAssembly components, one instance per operation.
 //!
-//! A [`Sandbox`] loads the [`Provider`]s that a [`Policy`] names. Giving one its `provider` block
+//! A [`Sandbox`] loads the [`Provider`]s that a [`Policy`] names. Configuring one with a `provider` block
 //! yields a [`Configured`] provider, which plans, reads and writes objects. Every call has a
 //! deadline, a fuel budget and a memory cap, ends on an [`Interrupt`], and has its answer checked.
 //!
-//! `examples/embed.rs` is a whole program that does this. It needs no other crate of Bulkhead's: the
+//! The *host* is this crate, and a *guest* is a provider's code while it runs. An *operation* is one call to a
+//! provider, and a *host call* is a request that the guest makes during it, such as to send an HTTP request.
+//!
+//! `examples/embed.rs` is a whole program that runs a provider. It needs no other crate of Bulkhead's: the
 //! values, schemas and diagnostics that cross this API are here too. Calls run on Tokio.
 //!
 //! # What a later version may change
 //!
-//! It may add items, error codes, trait methods that have a default, and variants or fields where a
-//! type is `#[non_exhaustive]`. What this reference does not show serves the `bulkhead` binary, and can
+//! A later version may add items, error codes, trait methods that have a default, and variants or fields where a
+//! type is `#[non_exhaustive]`. Items that this reference does not show serve the `bulkhead` binary, and can
 //! change at any time. So can the wording of messages.
 
 #![allow(unreachable_pub, reason = "the types behind WIT resources must be `pub` for the generated bindings")]
@@ -28,6 +31,7 @@ mod location;
 mod locks;
 mod net;
 mod operation;
+mod operation_kind;
 mod provider;
 mod runtime;
 mod sandbox;

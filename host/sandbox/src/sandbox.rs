@@ -1,4 +1,4 @@
-//! The sandbox: what all providers of one run share, and where they are loaded.
+//! The sandbox and its builder: the entry point of this crate, which loads providers under one policy.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -6,150 +6,119 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bulkhead_model::{Diagnostic, ProviderSource, codes};
+use bulkhead_provider::policy::Grants;
 use bulkhead_provider::{Bundled, Interrupt, Loader, Measurement, Policy, Running};
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, oneshot};
 
 use crate::Provider;
-use crate::filesystem::Protected;
-use crate::host::{Host, Meter};
+use crate::host::{Host, HostOptions};
 use crate::net::{Resolver, SystemResolver};
-use crate::runtime::{self, Runtime};
-use crate::tap::{HostCall, Tap, Verdict};
+use crate::runtime::{self, CompiledProvider, Runtime};
+use crate::tap::{HostCall, Verdict};
 
 /// Loads providers under one policy. Clones share everything.
 #[derive(Clone)]
 pub struct Sandbox {
     runtime: &'static Runtime,
     host: Arc<Host>,
-    providers: Arc<Mutex<HashMap<String, Arc<Loading>>>>,
+    providers: Arc<Mutex<HashMap<String, Arc<ProviderCell>>>>,
 }
 
-type Loading = OnceCell<Result<Provider, Diagnostic>>;
+/// The result of loading one provider. Whoever asks for the provider first fills it in.
+type ProviderCell = OnceCell<Result<Provider, Diagnostic>>;
 
 /// Sets up a [`Sandbox`].
 #[must_use]
 pub struct Builder {
-    policy: Policy,
-    bundled: &'static [Bundled],
-    interrupt: Interrupt,
-    cache_dir: Option<PathBuf>,
-    compiler: Option<PathBuf>,
-    env: BTreeMap<String, String>,
-    resolver: Arc<dyn Resolver>,
-    meter: Option<Box<Meter>>,
-    tap: Option<Box<Tap>>,
-    tracks_locations: bool,
-    hides_echoes: bool,
+    options: HostOptions,
 }
 
-/// What guests hold at one moment. All of it is zero when no operation is running.
+/// What guests hold at one moment. Every count is zero when no operation is running.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Usage {
-    /// Instances, each with its memory and handles.
+    /// The number of instances, each with its memory and handles.
     pub instances: usize,
-    /// Locks held or waited for.
+    /// The number of locks that are held or waited for.
     pub locks: usize,
-    /// TCP connections, not counting those that were handed back.
+    /// The number of TCP connections, not counting those that were handed back for reuse.
     pub sockets: usize,
 }
 
 impl Builder {
-    /// Adds providers that are part of the program.
-    pub fn bundled(self, bundled: &'static [Bundled]) -> Self {
-        Self { bundled, ..self }
+    /// Adds providers that are built into the program.
+    pub fn bundled(mut self, bundled: &'static [Bundled]) -> Self {
+        self.options.bundled = bundled;
+        self
     }
 
     /// Lets `interrupt` end every operation.
-    pub fn interrupt(self, interrupt: Interrupt) -> Self {
-        Self { interrupt, ..self }
+    pub fn interrupt(mut self, interrupt: Interrupt) -> Self {
+        self.options.interrupt = interrupt;
+        self
     }
 
-    /// Keeps native code in `folder` between runs. Without this, each run compiles.
-    pub fn cache_dir(self, folder: PathBuf) -> Self {
-        Self { cache_dir: Some(folder), ..self }
+    /// Keeps native code in `folder` between runs. Without this, each run compiles its providers again.
+    pub fn cache_dir(mut self, folder: PathBuf) -> Self {
+        self.options.cache_dir = Some(folder);
+        self
     }
 
     /// Compiles each provider that is not bundled in a process of `program`, which can be capped in memory
     /// and ended at its deadline. The program must call [`serve_compiler`](crate::serve_compiler) first of all.
-    pub fn compiler(self, program: PathBuf) -> Self {
-        Self { compiler: Some(program), ..self }
+    pub fn compiler(mut self, program: PathBuf) -> Self {
+        self.options.compiler = Some(program);
+        self
     }
 
-    /// Uses these variables instead of the process's, for `allow.env` and for proxies.
-    pub fn env(self, variables: impl IntoIterator<Item = (String, String)>) -> Self {
-        Self { env: variables.into_iter().collect(), ..self }
+    /// Uses these environment variables instead of the process's, for `allow.env` and for proxies.
+    pub fn env(mut self, variables: impl IntoIterator<Item = (String, String)>) -> Self {
+        self.options.env = variables.into_iter().collect();
+        self
     }
 
     /// Resolves names with `resolver` instead of the system's.
-    pub fn resolver(self, resolver: Arc<dyn Resolver>) -> Self {
-        Self { resolver, ..self }
+    pub fn resolver(mut self, resolver: Arc<dyn Resolver>) -> Self {
+        self.options.resolver = resolver;
+        self
     }
 
-    /// Tells `meter` about each operation as it ends. It is called from any thread, and holds up the work.
-    pub fn meter(self, meter: impl Fn(&Measurement<'_>) + Send + Sync + 'static) -> Self {
-        Self { meter: Some(Box::new(meter)), ..self }
+    /// Tells `meter` about each operation as it ends. `meter` is called from any thread, and blocks the operation.
+    pub fn meter(mut self, meter: impl Fn(&Measurement<'_>) + Send + Sync + 'static) -> Self {
+        self.options.meter = Some(Box::new(meter));
+        self
     }
 
-    /// Asks `tap` about each host call that may wait, before it is carried out and again after. Of calls
-    /// to the cache and for secrets it is only told. It is called from any thread, and holds up the work.
-    pub fn tap(self, tap: impl Fn(&HostCall<'_>) -> Verdict + Send + Sync + 'static) -> Self {
-        Self { tap: Some(Box::new(tap)), ..self }
+    /// Asks `tap` for a verdict on each host call that may wait, before the call is carried out and again after.
+    ///
+    /// `tap` also sees the calls that use the cache or reveal a secret, but its verdict on those is ignored. It is
+    /// called from any thread, and blocks the operation.
+    pub fn tap(mut self, tap: impl Fn(&HostCall<'_>) -> Verdict + Send + Sync + 'static) -> Self {
+        self.options.tap = Some(Box::new(tap));
+        self
     }
 
-    /// Notes in each object's private bytes where it lives, and refuses to touch it through a
-    /// configuration that points elsewhere. Whoever keeps objects between runs should turn this on.
-    pub fn track_locations(self) -> Self {
-        Self { tracks_locations: true, ..self }
+    /// Records in each object's private bytes where it lives, and refuses to touch it through a
+    /// configuration that points elsewhere. A program that keeps objects between runs should turn this on.
+    pub fn track_locations(mut self) -> Self {
+        self.options.tracks_locations = true;
+        self
     }
 
-    /// Makes each attribute that may repeat an input sensitive, for a caller that is not told which inputs are.
+    /// Makes each attribute that may repeat an input sensitive. This is for a caller that is not told which inputs
+    /// are sensitive.
     #[doc(hidden)]
-    pub fn hide_echoes(self, hides_echoes: bool) -> Self {
-        Self { hides_echoes, ..self }
+    pub fn hide_echoes(mut self, hides_echoes: bool) -> Self {
+        self.options.hides_echoes = hides_echoes;
+        self
     }
 
     /// Builds the sandbox. No provider is loaded yet.
     pub fn build(self) -> Result<Sandbox, Diagnostic> {
-        let Self {
-            policy,
-            bundled,
-            interrupt,
-            cache_dir,
-            compiler,
-            env,
-            resolver,
-            meter,
-            tap,
-            tracks_locations,
-            hides_echoes,
-        } = self;
-        let protected = Protected::default();
-        protected.add_links_in(policy.project());
-        let program = std::env::current_exe().ok();
-        policy.own_files().chain(cache_dir.clone()).chain(program).for_each(|path| protected.add(&path));
-        let (activities, locks, sockets, pools) = Default::default();
+        let host = Host::new(self.options);
         let runtime = Runtime::get()?;
-        interrupt.wake_guests_with(runtime::tick);
-        let host = Host {
-            policy,
-            interrupt,
-            env,
-            resolver,
-            meter,
-            tap,
-            tracks_locations,
-            hides_echoes,
-            protected,
-            activities,
-            locks,
-            sockets,
-            pools,
-            bundled,
-            cache_dir,
-            compiler,
-        };
+        host.interrupt().wake_guests_with(runtime::increment_epoch);
         Ok(Sandbox { runtime, host: Arc::new(host), providers: Arc::default() })
     }
 }
@@ -157,84 +126,93 @@ impl Builder {
 impl Sandbox {
     /// Starts to set up a sandbox for `policy`.
     pub fn builder(policy: Policy) -> Builder {
-        let text =
-            std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        let (env, resolver) = (text.collect(), Arc::new(SystemResolver));
-        let (interrupt, cache_dir, meter, tap) = Default::default();
-        Builder {
+        let options = HostOptions {
             policy,
             bundled: &[],
-            interrupt,
-            cache_dir,
+            interrupt: Interrupt::default(),
+            cache_dir: None,
             compiler: None,
-            env,
-            resolver,
-            meter,
-            tap,
+            env: process_env(),
+            resolver: Arc::new(SystemResolver),
+            meter: None,
+            tap: None,
             tracks_locations: false,
             hides_echoes: false,
-        }
+        };
+        Builder { options }
     }
 
-    /// The usual folder for [`Builder::cache_dir`], under `XDG_CACHE_HOME` or `~/.cache`.
+    /// Returns the usual folder for [`Builder::cache_dir`], under `XDG_CACHE_HOME` or `~/.cache`.
     pub fn user_cache_dir() -> Option<PathBuf> {
-        let configured = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-        Some(configured.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("bulkhead/compiled"))
+        let cache_home = match std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from) {
+            Some(path) if path.is_absolute() => path,
+            _ => std::env::home_dir()?.join(".cache"),
+        };
+        Some(cache_home.join("bulkhead/compiled"))
     }
 
-    /// The provider with this type name. It is compiled and described once, on first use.
+    /// Returns the provider with this type name. It is compiled and asked for its schema once, on first use.
     pub async fn provider(&self, type_name: &str) -> Result<Provider, Diagnostic> {
-        let loading = self.providers.lock().entry(type_name.to_owned()).or_default().clone();
-        loading.get_or_init(|| self.compile_and_describe(type_name)).await.clone()
+        let cell = self.providers.lock().entry(type_name.to_owned()).or_default().clone();
+        cell.get_or_init(|| self.compile_and_describe(type_name)).await.clone()
     }
 
     async fn compile_and_describe(&self, name: &str) -> Result<Provider, Diagnostic> {
-        let host = self.host.clone();
-        let grants = Arc::new(host.policy.grants(name, host.bundled)?);
-        let blame = |error: Diagnostic| grants.blame(error);
-        if host.interrupt.is_stopped() {
-            return Err(blame(Diagnostic::interrupted()));
+        let grants = Arc::new(self.host.policy().grants(name, self.host.bundled())?);
+        let with_subject = |error: Diagnostic| grants.with_provider_subject(error);
+        let compiled = self.compile(&grants).await.map_err(with_subject)?;
+        Provider::describe(self.host.clone(), grants.clone(), compiled).await.map_err(with_subject)
+    }
+
+    /// Compiles a provider on another thread, and waits until that ends, times out or is interrupted.
+    async fn compile(&self, grants: &Arc<Grants>) -> Result<CompiledProvider, Diagnostic> {
+        let interrupt = self.host.interrupt();
+        if interrupt.is_stopped() {
+            return Err(Diagnostic::interrupted());
         }
 
-        // A thread that nobody joins: the compiler cannot be stopped, so an interrupt or the deadline leaves it behind.
-        let (sender, compiled) = oneshot::channel();
+        let (sender, receiver) = oneshot::channel();
         let compile = {
-            let (host, grants) = (host.clone(), grants.clone());
             let runtime = self.runtime;
+            let host = self.host.clone();
+            let grants = grants.clone();
             move || {
-                let (cache, compiler) = (host.cache_dir.as_deref(), host.compiler.as_deref());
-                sender.send(runtime::compile(runtime, &grants, cache, compiler)).ok();
+                let _ = sender.send(runtime::compile(runtime, &grants, host.cache_dir(), host.compiler()));
             }
         };
         let crashed = || Diagnostic::error("the compiler failed on this component").code(codes::COMPONENT);
-        std::thread::Builder::new().name("compile".into()).spawn(compile).map_err(|_| blame(crashed()))?;
-        let compiled = tokio::select! {
+        // Nobody joins this thread. The compiler cannot be stopped, so an interrupt or the deadline leaves it running.
+        std::thread::Builder::new().name("compile".into()).spawn(compile).map_err(|_| crashed())?;
+        tokio::select! {
             biased;
-            () = host.interrupt.stopped() => Err(Diagnostic::interrupted()),
-            compiled = compiled => compiled.unwrap_or_else(|_| Err(crashed())),
-            () = tokio::time::sleep(grants.limits.compile_timeout) => Err(runtime::too_slow(&grants)),
-        };
-        Provider::describe(host, grants.clone(), compiled.map_err(blame)?).await.map_err(blame)
+            () = interrupt.stopped() => Err(Diagnostic::interrupted()),
+            received = receiver => received.unwrap_or_else(|_| Err(crashed())),
+            () = tokio::time::sleep(grants.limits.compile_timeout) => Err(runtime::compile_timeout_error(grants)),
+        }
     }
 
     /// Keeps every provider from writing this file, or below this folder, whatever it was granted.
     pub fn protect(&self, path: &Path) {
-        self.host.protected.add(&self.host.policy.project().join(path));
+        self.host.protected_paths().forbid_writing(&self.host.policy().project().join(path));
     }
 
-    /// Keeps every provider from reading this file too, since it holds secrets.
+    /// Keeps every provider from reading this file as well as from writing it, since it holds secrets.
     pub fn hide(&self, path: &Path) {
-        self.host.protected.hide(&self.host.policy.project().join(path));
+        self.host.protected_paths().forbid_reading_and_writing(&self.host.policy().project().join(path));
     }
 
-    /// The operations under way, oldest first.
+    /// Lists the operations that are under way, oldest first.
     pub fn running(&self) -> Vec<Running> {
-        self.host.activities.snapshot()
+        self.host.activities().snapshot()
     }
 
-    /// What guests hold right now.
+    /// Returns what guests hold at this moment.
     pub fn usage(&self) -> Usage {
-        Usage { instances: self.host.activities.len(), locks: self.host.locks.get(), sockets: self.host.sockets.get() }
+        Usage {
+            instances: self.host.activities().len(),
+            locks: self.host.lock_gauge().get(),
+            sockets: self.host.socket_gauge().get(),
+        }
     }
 }
 
@@ -257,4 +235,17 @@ impl Loader for Sandbox {
     fn running(&self) -> Vec<Running> {
         Self::running(self)
     }
+}
+
+/// Returns the environment variables of this process, without those that are not valid UTF-8.
+fn process_env() -> BTreeMap<String, String> {
+    let mut env = BTreeMap::new();
+    for (name, value) in std::env::vars_os() {
+        if let Ok(name) = name.into_string()
+            && let Ok(value) = value.into_string()
+        {
+            env.insert(name, value);
+        }
+    }
+    env
 }

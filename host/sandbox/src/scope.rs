@@ -1,4 +1,6 @@
-//! What the operations of one provider, and of one configuration of it, share in the host.
+//! The host's state that outlives an operation, for one provider and for one configuration of a provider.
+//!
+//! A [`ConfigScope`] belongs to a [`ProviderScope`], which belongs to the [`Host`].
 
 use std::sync::{Arc, OnceLock};
 
@@ -11,85 +13,176 @@ use crate::cache::Cache;
 use crate::error::HostError;
 use crate::host::Host;
 use crate::locks::Locks;
-use crate::net::http_clients::Clients;
+use crate::net::http_clients::HttpClients;
 use crate::net::oauth_tokens::Tokens;
 use crate::net::tcp::TcpPool;
-use crate::net::{Endpoints, Granted, TlsConfigs};
+use crate::net::{GrantedEndpoint, HealthRegistry, TlsConfigs};
 
-/// One provider. Nothing in here is visible to another.
-pub(crate) struct Plugin {
-    pub(crate) host: Arc<Host>,
-    pub(crate) grants: Arc<Grants>,
-
-    pub(crate) locks: Arc<Locks>,
-    pub(crate) endpoints: Endpoints,
+/// The state that all configurations of one provider share. No other provider can see any of it.
+pub(crate) struct ProviderScope {
+    host: Arc<Host>,
+    grants: Arc<Grants>,
+    locks: Arc<Locks>,
+    endpoint_health: HealthRegistry,
 }
 
-/// One configuration of a provider.
-pub(crate) struct Scope {
-    pub(crate) plugin: Arc<Plugin>,
-    /// None for the calls that have no configuration, and are granted nothing.
-    settings: Option<Settings>,
-    pub(crate) redactor: Redactor,
-    pub(crate) cache: Cache,
-    pub(crate) tls: TlsConfigs,
-    pub(crate) http: Arc<Clients>,
-    pub(crate) tokens: Tokens,
-    pub(crate) aws: OnceLock<Result<aws::Identity, HostError>>,
-    pub(crate) tcp: Arc<TcpPool>,
+/// The state that the operations of one provider configuration share.
+pub(crate) struct ConfigScope {
+    provider: Arc<ProviderScope>,
+    /// The `provider` block. It is `None` for describe, validate and upgrade, which are granted nothing.
+    config: Option<ProviderConfig>,
+    redactor: Redactor,
+    cache: Cache,
+    tls_configs: TlsConfigs,
+    http_clients: Arc<HttpClients>,
+    oauth_tokens: Tokens,
+    aws_identity: OnceLock<Result<aws::Identity, HostError>>,
+    tcp_pool: Arc<TcpPool>,
 }
 
-/// A `provider` block, as the host and the guest each see it.
-pub(crate) struct Settings {
-    /// What the user set, in the block or through a granted variable. The schema's defaults are
-    /// not in it, because a provider's own defaults grant nothing.
-    pub(crate) given: Value,
-    /// The same with defaults, and with its secrets sealed.
-    pub(crate) sealed: Encoded,
-    /// What `allow.net_from` and `allow.net_beside` grant, from the endpoints in `given`.
-    pub(crate) configured: UsersEndpoints,
+/// A `provider` block, as the host sees it and as the guest sees it.
+pub(crate) struct ProviderConfig {
+    /// What the user has set, in the block or through a granted environment variable. The schema's defaults are not
+    /// included, because a provider's own defaults must grant nothing.
+    user_value: Value,
+    /// The block as the guest gets it. It has the defaults, and is *sealed*: each secret is replaced by its own JSON
+    /// pointer, with which the guest can name the secret to the host.
+    sealed: Encoded,
+    /// The endpoints in `user_value` that `allow.net_from` and `allow.net_beside` grant.
+    endpoints: UsersEndpoints,
 }
 
-impl Scope {
-    pub(crate) fn new(plugin: Arc<Plugin>, settings: Option<Settings>) -> Arc<Self> {
-        let redactor = settings.as_ref().map(|settings| Redactor::new(&settings.given)).unwrap_or_default();
-        let (cache, tls, http, tokens, aws, tcp) = Default::default();
-        Arc::new(Self { plugin, settings, redactor, cache, tls, http, tokens, aws, tcp })
+impl ProviderScope {
+    pub(crate) fn new(host: Arc<Host>, grants: Arc<Grants>) -> Self {
+        Self { host, grants, locks: Arc::default(), endpoint_health: HealthRegistry::default() }
+    }
+
+    pub(crate) fn host(&self) -> &Host {
+        &self.host
     }
 
     pub(crate) fn grants(&self) -> &Grants {
-        &self.plugin.grants
+        &self.grants
     }
 
+    pub(crate) fn locks(&self) -> &Arc<Locks> {
+        &self.locks
+    }
+}
+
+impl ProviderConfig {
+    pub(crate) fn new(grants: &Grants, user_value: Value, sealed: Encoded) -> Self {
+        let endpoints = UsersEndpoints::new(&grants.allow, &user_value);
+        Self { user_value, sealed, endpoints }
+    }
+
+    /// Returns what the user has set, with its secrets and without the schema's defaults.
+    pub(crate) fn user_value(&self) -> &Value {
+        &self.user_value
+    }
+}
+
+impl ConfigScope {
+    pub(crate) fn new(provider: Arc<ProviderScope>, config: Option<ProviderConfig>) -> Arc<Self> {
+        let redactor = match &config {
+            Some(config) => Redactor::new(&config.user_value),
+            None => Redactor::default(),
+        };
+        Arc::new(Self {
+            provider,
+            config,
+            redactor,
+            cache: Cache::default(),
+            tls_configs: TlsConfigs::default(),
+            http_clients: Arc::default(),
+            oauth_tokens: Tokens::default(),
+            aws_identity: OnceLock::new(),
+            tcp_pool: Arc::default(),
+        })
+    }
+
+    /// Returns the `provider` block as the guest gets it, or null if this scope has none.
     pub(crate) fn sealed_config(&self) -> Encoded {
-        self.settings.as_ref().map_or_else(|| Encoded::new(&Value::NULL, &Type::Dynamic), |s| s.sealed.clone())
+        match &self.config {
+            Some(config) => config.sealed.clone(),
+            None => Encoded::new(&Value::NULL, &Type::Dynamic),
+        }
     }
 
+    /// Returns whether this scope has a `provider` block with no unknown parts.
     pub(crate) fn is_known(&self) -> bool {
-        self.settings.as_ref().is_some_and(|settings| settings.sealed.unknown.is_empty())
+        self.config.as_ref().is_some_and(|config| config.sealed.unknown.is_empty())
     }
 
-    /// The settings, which everything that reaches outside the sandbox has to ask for first.
-    pub(crate) fn settings(&self) -> Result<&Settings, HostError> {
-        match &self.settings {
-            Some(settings) if self.is_known() => Ok(settings),
+    /// Returns the `provider` block, or a denial if it is missing or has unknown parts.
+    ///
+    /// Everything that reaches outside the sandbox has to call this first.
+    pub(crate) fn known_config(&self) -> Result<&ProviderConfig, HostError> {
+        match &self.config {
+            Some(config) if self.is_known() => Ok(config),
             Some(_) => Err(HostError::denied("the provider's configuration is not known until apply")),
             None => Err(HostError::denied("nothing is granted during describe, validate and upgrade")),
         }
     }
 
-    /// The string that the user gave at `pointer`, and its path for messages.
-    pub(crate) fn given(&self, pointer: &str) -> Result<(&str, Path), HostError> {
-        let given = &self.settings()?.given;
-        let path = Path::from_pointer(pointer, given);
-        match given.at(&path).and_then(Value::as_str) {
+    /// Returns the string that the user has set at the JSON `pointer`, and its path for messages. The string may be a
+    /// secret.
+    pub(crate) fn config_string(&self, pointer: &str) -> Result<(&str, Path), HostError> {
+        let user_value = &self.known_config()?.user_value;
+        let path = Path::from_pointer(pointer, user_value);
+        match user_value.at(&path).and_then(Value::as_str) {
             Some(text) => Ok((text, path)),
             None => Err(HostError::invalid(format!("the provider's configuration has no string at `{path}`"))),
         }
     }
 
-    /// Checks an endpoint against the policy. Nothing is resolved or dialled without the result.
-    pub(crate) fn grant(&self, endpoint: Endpoint) -> Result<Granted, HostError> {
-        Granted::check(endpoint, &self.settings()?.configured, &self.plugin.grants, &self.plugin.endpoints)
+    /// Checks an endpoint against the policy. No name is resolved, and no connection made, without the result.
+    pub(crate) fn check_endpoint(&self, endpoint: Endpoint) -> Result<GrantedEndpoint, HostError> {
+        let config = self.known_config()?;
+        GrantedEndpoint::check(endpoint, &config.endpoints, &self.provider.grants, &self.provider.endpoint_health)
+    }
+
+    /// Returns the AWS identity of this configuration. The first call uses `choose`, and later calls get its result.
+    pub(crate) fn aws_identity(
+        &self,
+        choose: impl FnOnce() -> Result<aws::Identity, HostError>,
+    ) -> Result<&aws::Identity, HostError> {
+        self.aws_identity.get_or_init(choose).as_ref().map_err(HostError::clone)
+    }
+
+    pub(crate) fn provider(&self) -> &Arc<ProviderScope> {
+        &self.provider
+    }
+
+    pub(crate) fn host(&self) -> &Host {
+        &self.provider.host
+    }
+
+    pub(crate) fn grants(&self) -> &Grants {
+        &self.provider.grants
+    }
+
+    pub(crate) fn redactor(&self) -> &Redactor {
+        &self.redactor
+    }
+
+    pub(crate) fn cache(&self) -> &Cache {
+        &self.cache
+    }
+
+    pub(crate) fn tls_configs(&self) -> &TlsConfigs {
+        &self.tls_configs
+    }
+
+    pub(crate) fn http_clients(&self) -> &Arc<HttpClients> {
+        &self.http_clients
+    }
+
+    pub(crate) fn oauth_tokens(&self) -> &Tokens {
+        &self.oauth_tokens
+    }
+
+    pub(crate) fn tcp_pool(&self) -> &Arc<TcpPool> {
+        &self.tcp_pool
     }
 }

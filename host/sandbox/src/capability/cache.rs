@@ -1,25 +1,26 @@
-//! The `cache` interface: bytes shared by the operations of one provider configuration.
+//! The `cache` interface, with which the operations of one provider configuration share bytes.
 
 use std::time::Duration;
 
-use super::short;
+use super::check_name_length;
 use crate::bindings::cache as wit;
 use crate::store::StoreData;
 
 impl wit::Host for StoreData {
     fn get(&mut self, key: String) -> wasmtime::Result<Option<Vec<u8>>> {
-        let key = short("a cache key", key)?;
-        let found = self.scope().cache.get(&key);
-        self.operation.tell_tap("cache.get", &key, Ok(if found.is_some() { "hit" } else { "miss" }));
-        Ok(found)
+        check_name_length("a cache key", &key)?;
+        let bytes = self.scope().cache().get(&key);
+        let summary = if bytes.is_some() { "hit" } else { "miss" };
+        self.operation.notify_tap("cache.get", &key, Ok(summary));
+        Ok(bytes)
     }
 
-    async fn set(&mut self, key: String, bytes: Vec<u8>, lifetime: u64) -> wasmtime::Result<()> {
-        let key = short("a cache key", key)?;
-        self.activity.give_way().await;
-        self.operation.tell_tap("cache.set", &key, Ok(if lifetime > 0 { "kept" } else { "removed" }));
-        let capacity = self.scope().grants().limits.cache;
-        self.scope().cache.set(key, bytes, Duration::from_nanos(lifetime), capacity);
+    async fn set(&mut self, key: String, bytes: Vec<u8>, lifetime_nanos: u64) -> wasmtime::Result<()> {
+        check_name_length("a cache key", &key)?;
+        self.activity.yield_now().await;
+        let summary = if lifetime_nanos > 0 { "kept" } else { "removed" };
+        self.operation.notify_tap("cache.set", &key, Ok(summary));
+        self.scope().cache().set(key, bytes, Duration::from_nanos(lifetime_nanos), self.limits().cache);
         Ok(())
     }
 }

@@ -5,48 +5,53 @@ use std::sync::Arc;
 use bulkhead_model::codes;
 use wasmtime::component::Resource;
 
-use super::short;
-use crate::bindings::{lock as wit, types};
+use super::check_name_length;
+use crate::bindings::lock as wit;
 use crate::error::HostError;
-use crate::locks::{Claim, LockRequest};
-use crate::store::StoreData;
+use crate::locks::{LockGuard, LockRequest};
+use crate::operation::HostFunction;
+use crate::store::{HostCallResult, StoreData};
 
 impl wit::Host for StoreData {
-    async fn acquire(
-        &mut self,
-        name: String,
-        mode: wit::Mode,
-    ) -> wasmtime::Result<Result<Resource<Claim>, types::Error>> {
-        self.may_start()?;
-        let name: Arc<str> = short("a lock name", name)?.into();
-        let (plugin, owner) = (self.scope().plugin.clone(), self.activity.id);
-        let is_exclusive = mode == wit::Mode::Exclusive;
-        let request = LockRequest { name: name.clone(), owner, is_exclusive, may_hold_others: !self.table.is_empty() };
-        let (claim, granted) = match plugin.locks.claim(request, plugin.host.locks.count()) {
-            Ok(claimed) => claimed,
-            Err(names) => {
+    async fn acquire(&mut self, name: String, mode: wit::Mode) -> HostCallResult<Resource<LockGuard>> {
+        self.check_not_interrupted()?;
+        check_name_length("a lock name", &name)?;
+        let name: Arc<str> = name.into();
+        let request = LockRequest {
+            name: name.clone(),
+            owner: self.activity.id(),
+            is_exclusive: mode == wit::Mode::Exclusive,
+            may_hold_others: !self.table.is_empty(),
+        };
+        let provider = self.scope().provider();
+        let (guard, granted) = match provider.locks().request(request, provider.host().lock_gauge().increment()) {
+            Ok(queued) => queued,
+            Err(cycle) => {
                 let message =
-                    format!("waiting for the lock {name:?} would never end: the locks {names:?} form a cycle");
-                return self.answer(Err(HostError::new(codes::DEADLOCK, message)));
+                    format!("waiting for the lock {name:?} would never end: the locks {cycle:?} form a cycle");
+                return self.return_to_guest(Err(HostError::new(codes::DEADLOCK, message)));
             }
         };
-        let what = self.operation.clean(&format!("the lock {name:?}"));
-        let gone = |_| HostError::new(codes::IO, "the wait for the lock was given up");
-        let wait = async { self.activity.wait(what, granted).await.map_err(gone) };
-        let (target, gist) = (|| name.to_string(), |(): &()| "held".into());
-        match self.operation.tapped(&self.activity, ("lock.acquire", false), target, wait, gist).await {
-            Ok(()) => Ok(Ok(self.table.push(claim)?)),
-            Err(error) => self.answer(Err(error)),
+
+        let description = self.operation.sanitize(&format!("the lock {name:?}"));
+        let wait = async {
+            let received = self.activity.wait(description, granted).await;
+            received.map_err(|_| HostError::new(codes::IO, "the wait for the lock was cancelled"))
+        };
+        let function = HostFunction { name: "lock.acquire", is_change: false };
+        match self.operation.with_tap(&self.activity, function, || name.to_string(), wait, |()| "held".into()).await {
+            Ok(()) => Ok(Ok(self.table.push(guard)?)),
+            Err(error) => self.return_to_guest(Err(error)),
         }
     }
 }
 
 impl wit::HostGuard for StoreData {
-    fn release(&mut self, guard: Resource<Claim>) -> wasmtime::Result<()> {
-        self.discard(guard)
+    fn release(&mut self, guard: Resource<LockGuard>) -> wasmtime::Result<()> {
+        self.drop_resource(guard)
     }
 
-    fn drop(&mut self, this: Resource<Claim>) -> wasmtime::Result<()> {
-        self.discard(this)
+    fn drop(&mut self, guard: Resource<LockGuard>) -> wasmtime::Result<()> {
+        self.drop_resource(guard)
     }
 }

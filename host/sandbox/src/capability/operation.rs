@@ -1,116 +1,92 @@
-//! The `operation` interface: the provider's configuration, checkpoints, and talking to the user.
+//! The `operation` interface: the provider's configuration, checkpoints, and messages for the user.
 
 use bulkhead_model::{Diagnostic, Step, codes};
-use bulkhead_provider::Stage;
-use bulkhead_provider::policy::Limit;
+use bulkhead_provider::{Journal, Object, Stage};
 use tokio::time::Instant;
 
-use super::short;
+use super::check_name_length;
+use crate::activity::Activity;
 use crate::bindings::{operation as wit, types};
 use crate::codec::to_wire;
 use crate::error::{Fault, HostError};
-use crate::store::StoreData;
+use crate::operation::HostFunction;
+use crate::scope::ConfigScope;
+use crate::store::{HostCallResult, StoreData};
 
-/// Characters of a progress line that are shown.
-const PROGRESS_WIDTH: usize = 120;
-/// What a checkpoint costs beyond its bytes, so that empty ones are not free: a block of the disk.
-const CHECKPOINT_COST: usize = 4096;
+/// The number of characters that are shown of a progress line.
+const MAX_PROGRESS_CHARS: usize = 120;
 
 impl wit::Host for StoreData {
     fn provider_config(&mut self) -> wasmtime::Result<types::Value> {
         Ok(to_wire(self.scope().sealed_config()))
     }
 
-    fn reveal(&mut self, secret: String) -> wasmtime::Result<Result<String, types::Error>> {
-        let secret = short("a pointer", secret)?;
-        let revealed = self.scope().given(&secret).and_then(|(text, path)| {
-            // A grant names an attribute, and so covers every element of it.
-            let names = path.steps().iter().filter_map(|step| match step {
-                Step::Attribute(name) => Some(&**name),
-                Step::Key(_) | Step::Index(_) => None,
-            });
-            let (attribute, grants) = (names.collect::<Vec<_>>().join("."), self.scope().grants());
-            if !grants.allow.reveal.contains(&attribute) {
-                let denial = HostError::denied(format!("the policy does not let the provider read `{attribute}`"));
-                return Err(denial.hint(grants.allowing("reveal", &attribute)));
-            }
-            Ok(text.to_owned())
-        });
-        self.operation.tell_tap("operation.reveal", &secret, revealed.as_ref().and(Ok("revealed")).or(Err("refused")));
-        self.answer(revealed)
+    fn reveal(&mut self, pointer: String) -> HostCallResult<String> {
+        check_name_length("a pointer", &pointer)?;
+        let result = reveal_secret(self.scope(), &pointer);
+        let summary = if result.is_ok() { Ok("revealed") } else { Err("refused") };
+        self.operation.notify_tap("operation.reveal", &pointer, summary);
+        self.return_to_guest(result)
     }
 
     fn is_sensitive(&mut self, attribute: String) -> wasmtime::Result<bool> {
-        Ok(self.operation.inputs.iter().any(|input| input.is_sensitive() || input.field(&attribute).has_sensitive()))
+        Ok(self.operation.is_input_sensitive(&attribute))
     }
 
     fn discards_data(&mut self, reason: String) -> wasmtime::Result<()> {
-        self.output.spend(reason.len())?;
-        self.discards_data = Some(self.operation.clean(&reason).replace('\n', " "));
+        self.charge_log_line(reason.len())?;
+        let reason = self.operation.sanitize(&reason).replace('\n', " ");
+        self.set_discards_data(reason);
         Ok(())
     }
 
     async fn checkpoint(&mut self, stage: wit::Stage, object: types::Object) -> wasmtime::Result<()> {
-        let operation = &self.operation;
-        let Some(codec) = &operation.write else {
-            return Err(Fault::from(operation.violation("only create, update and delete have checkpoints")).into());
-        };
-        // A journal keeps every checkpoint. There is room for each stage of the largest object.
-        let cost = object.value.json.len() + object.private.len() + CHECKPOINT_COST;
-        self.checkpointed = self.checkpointed.saturating_add(cost as u64);
-        if self.checkpointed / 4 > operation.scope.grants().limits.value {
-            return Err(Fault::Exceeded(Limit::Value, "a quarter of what the provider put in checkpoints").into());
-        }
-        let object = codec.unfinished(object).map_err(|mismatch| Fault::from(operation.violation(mismatch)))?;
+        let object = self.decode_checkpoint(object)?;
         let stage = match stage {
             wit::Stage::Intended => Stage::Intended,
             wit::Stage::Exists => Stage::Exists,
             wit::Stage::Complete => Stage::Complete,
         };
         if stage == Stage::Intended {
-            self.may_start()?;
+            self.check_not_interrupted()?;
+            // An object that is known to exist stays known, whatever the guest goes on to intend.
+            if self.checkpoints.object_exists() {
+                return Ok(());
+            }
         }
-        // What is known to exist stays known, whatever the guest goes on to intend.
-        if stage == Stage::Intended && self.checkpoint.as_ref().is_some_and(|(reached, _)| *reached > stage) {
-            return Ok(());
+
+        let object = self.checkpoints.set_latest(stage, object);
+        let record = record_in_journal(self.operation.call().journal.as_deref(), &self.activity, stage, object);
+        let function = HostFunction { name: "operation.checkpoint", is_change: false };
+        let target = || format!("{stage:?}").to_lowercase();
+        let result = self.operation.with_tap(&self.activity, function, target, record, |()| "recorded".into()).await;
+        if let Err(cause) = result {
+            let error = Diagnostic::error(format!("cannot record a checkpoint: {cause}")).code(codes::JOURNAL);
+            return Err(Fault::from(error).into());
         }
-        let (journal, activity) = (self.operation.call.journal.clone(), self.activity.clone());
-        let (_, object) = self.checkpoint.insert((stage, object));
-        let record = async {
-            let Some(journal) = journal else { return Ok(()) };
-            let (what, recording) =
-                ("the journal".into(), activity.in_journal_turn(async { journal.record(stage, object).await }));
-            let recorded = match stage {
-                // An intention changes nothing, so it neither earns grace nor means that an object may exist.
-                Stage::Intended => activity.wait(what, recording).await,
-                Stage::Exists | Stage::Complete => activity.wait_for_write(what, recording).await,
-            };
-            recorded.map_err(|cause| HostError::new(codes::JOURNAL, cause))
-        };
-        let (target, gist) = (|| format!("{stage:?}").to_lowercase(), |(): &()| "recorded".into());
-        let recorded = self.operation.tapped(&activity, ("operation.checkpoint", false), target, record, gist).await;
-        let failure = |cause| Diagnostic::error(format!("cannot record a checkpoint: {cause}")).code(codes::JOURNAL);
-        Ok(recorded.map_err(|cause| Fault::from(failure(cause)))?)
+        Ok(())
     }
 
     fn idempotency_token(&mut self) -> wasmtime::Result<String> {
-        Ok(self.operation.call.token.get_or_insert_with(|| uuid::Uuid::new_v4().to_string().into()).to_string())
+        Ok(self.operation.idempotency_token().to_owned())
     }
 
     fn time_left(&mut self) -> wasmtime::Result<u64> {
-        Ok(self.activity.deadline().saturating_duration_since(Instant::now()).as_nanos() as u64)
+        let time_left = self.activity.deadline().saturating_duration_since(Instant::now());
+        Ok(time_left.as_nanos() as u64)
     }
 
     fn progress(&mut self, line: String) -> wasmtime::Result<()> {
-        self.output.spend(line.len())?;
-        let line = self.operation.clean(&line).replace(['\n', '\t'], " ");
-        self.activity.set_progress(line.chars().take(PROGRESS_WIDTH).collect());
+        self.charge_log_line(line.len())?;
+        let line = self.operation.sanitize(&line).replace(['\n', '\t'], " ");
+        self.activity.set_progress(line.chars().take(MAX_PROGRESS_CHARS).collect());
         Ok(())
     }
 
     fn log(&mut self, level: wit::Level, message: String) -> wasmtime::Result<()> {
-        self.output.spend(message.len())?;
-        let line = || self.operation.for_log(&message);
+        self.charge_log_line(message.len())?;
+        // The message is sanitized only if its level is enabled.
+        let line = || self.operation.sanitize_for_log(&message);
         match level {
             wit::Level::Trace => tracing::trace!(target: "bulkhead::guest", "{}", line()),
             wit::Level::Debug => tracing::debug!(target: "bulkhead::guest", "{}", line()),
@@ -123,4 +99,57 @@ impl wit::Host for StoreData {
     fn panic(&mut self, message: String) -> wasmtime::Result<()> {
         Err(Fault::Panic(message).into())
     }
+}
+
+impl StoreData {
+    /// Decodes the `object` of a checkpoint. This ends the guest if its operation is not a write, if its checkpoints
+    /// are too large, or if the object does not fit the schema.
+    fn decode_checkpoint(&mut self, object: types::Object) -> Result<Object, Fault> {
+        let operation = &self.operation;
+        let Some(codec) = operation.write_codec() else {
+            return Err(operation.invalid_answer("only create, update and delete have checkpoints").into());
+        };
+        let bytes = object.value.json.len() + object.private.len();
+        self.checkpoints.charge(bytes, operation.grants().limits.value)?;
+        codec.decode_partial(object).map_err(|mismatch| operation.invalid_answer(mismatch).into())
+    }
+}
+
+/// Returns the text of the secret at `pointer`, if `allow.reveal` lists its attribute.
+fn reveal_secret(scope: &ConfigScope, pointer: &str) -> Result<String, HostError> {
+    let (secret, path) = scope.config_string(pointer)?;
+    // A grant names an attribute, and so covers every element of it.
+    let mut names: Vec<&str> = Vec::new();
+    for step in path.steps() {
+        match step {
+            Step::Attribute(name) => names.push(name),
+            Step::Key(_) | Step::Index(_) => {}
+        }
+    }
+    let attribute = names.join(".");
+    let grants = scope.grants();
+    if !grants.allow.reveal.contains(&attribute) {
+        let denial = HostError::denied(format!("the policy does not let the provider read `{attribute}`"));
+        return Err(denial.hint(grants.hint_to_allow_item("reveal", &attribute)));
+    }
+    Ok(secret.to_owned())
+}
+
+/// Makes a checkpoint durable, if the call has a `journal`.
+async fn record_in_journal(
+    journal: Option<&dyn Journal>,
+    activity: &Activity,
+    stage: Stage,
+    object: &Object,
+) -> Result<(), HostError> {
+    let Some(journal) = journal else { return Ok(()) };
+    let description = "the journal".to_owned();
+    // The async block delays the call of `record` until the lock is held.
+    let record = activity.with_journal_lock(async { journal.record(stage, object).await });
+    let result = match stage {
+        // An intention changes nothing. So it gets no time after an interrupt, and does not mean that an object exists.
+        Stage::Intended => activity.wait(description, record).await,
+        Stage::Exists | Stage::Complete => activity.wait_for_write(description, record).await,
+    };
+    result.map_err(|cause| HostError::new(codes::JOURNAL, cause))
 }

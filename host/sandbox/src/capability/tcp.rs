@@ -1,106 +1,19 @@
 //! The `tcp` interface, which gives a guest byte streams to the endpoints that it is granted.
 
-use std::io;
-use std::net::{IpAddr, SocketAddr};
-use std::time::Duration;
-
-use bulkhead_model::codes;
 use bulkhead_provider::policy::{Endpoint, Limit, Scheme};
-use rustls::pki_types::ServerName;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
-use tokio::time::{Instant, timeout};
-use tokio_rustls::TlsConnector;
 use url::Host;
 use wasmtime::component::Resource;
 
-use super::short;
-use crate::bindings::{tcp as wit, types};
+use super::check_name_length;
+use super::tls::tls_config;
+use crate::activity::Activity;
+use crate::bindings::tcp as wit;
 use crate::error::HostError;
-use crate::net::tcp::{Connection, Link, Stream};
-use crate::net::{
-    Granted, TlsOptions, {self},
-};
-use crate::scope::Scope;
-use crate::store::StoreData;
-
-/// Bytes moved in one step. The idle timeout applies to each step.
-const CHUNK: usize = 256 << 10;
-
-impl Link {
-    async fn open(scope: &Scope, granted: Granted, tls: Option<TlsOptions>) -> Result<Self, HostError> {
-        let config = tls.as_ref().map(|options| scope.tls_config(options)).transpose()?;
-        let Endpoint { host, port, .. } = granted.endpoint();
-        let connect = async {
-            let literal = |address: IpAddr| (vec![address], ServerName::from(address));
-            let (addresses, name) = match host {
-                Host::Ipv4(address) => literal((*address).into()),
-                Host::Ipv6(address) => literal((*address).into()),
-                Host::Domain(name) => (
-                    net::resolve(&*scope.plugin.host.resolver, name).await?,
-                    ServerName::try_from(name.clone()).map_err(io::Error::other)?,
-                ),
-            };
-            let addresses: Vec<_> = addresses.into_iter().map(|address| SocketAddr::new(address, *port)).collect();
-            let stream = TcpStream::connect(&addresses[..]).await?;
-            stream.set_nodelay(true)?;
-            io::Result::Ok(match config {
-                Some(config) => Box::new(TlsConnector::from(config).connect(name, stream).await?) as Box<dyn Stream>,
-                None => Box::new(stream),
-            })
-        };
-        let started = Instant::now();
-        match timeout(scope.grants().limits.connect_timeout, connect).await {
-            Ok(Ok(stream)) => Ok(Self { stream, granted, tls, note: None, failed: false }),
-            Ok(Err(error)) => Err(granted.refused(&error)),
-            Err(_) => Err(granted.timed_out(started, granted.unreachable())),
-        }
-    }
-
-    async fn read(&mut self, most: usize, patience: Duration) -> Result<Vec<u8>, HostError> {
-        let mut bytes = vec![0; most.min(CHUNK)];
-        let count = step(&self.granted, patience, self.stream.read(&mut bytes)).await?;
-        if count > 0 {
-            self.granted.health().answered();
-        }
-        bytes.truncate(count);
-        Ok(bytes)
-    }
-
-    async fn write(&mut self, bytes: &[u8], patience: Duration) -> Result<(), HostError> {
-        for chunk in bytes.chunks(CHUNK) {
-            step(&self.granted, patience, self.stream.write_all(chunk)).await?;
-        }
-        step(&self.granted, patience, self.stream.flush()).await
-    }
-}
-
-async fn step<T>(
-    granted: &Granted,
-    patience: Duration,
-    io: impl Future<Output = io::Result<T>>,
-) -> Result<T, HostError> {
-    // When a busy server falls silent, the answers still on their way must not vouch for it. So only
-    // one in the second half of this wait keeps the timeout from counting against the endpoint.
-    let halfway = Instant::now() + patience / 2;
-    let broken = |error| HostError::new(codes::IO, format!("the connection to {} failed: {error}", granted.endpoint()));
-    timeout(patience, io).await.map_err(|_| granted.timed_out(halfway, granted.silent()))?.map_err(broken)
-}
-
-/// Runs `work`, unless the endpoint is found dead first. A write is seen through regardless.
-async fn unless_dead<T>(
-    granted: &Granted,
-    is_write: bool,
-    work: impl Future<Output = Result<T, HostError>>,
-) -> Result<T, HostError> {
-    tokio::select! {
-        biased;
-        error = granted.health().died(), if !is_write => Err(error),
-        result = work => result,
-    }
-}
-
-type Answer<T> = wasmtime::Result<Result<T, types::Error>>;
+use crate::net::tcp::{Connection, ConnectionResource};
+use crate::net::{GrantedEndpoint, TlsOptions};
+use crate::operation::HostFunction;
+use crate::scope::ConfigScope;
+use crate::store::{HostCallResult, StoreData};
 
 impl wit::Host for StoreData {
     async fn connect(
@@ -108,88 +21,144 @@ impl wit::Host for StoreData {
         host: String,
         port: u16,
         tls: Option<Resource<TlsOptions>>,
-    ) -> Answer<Resource<Connection>> {
-        self.may_start()?;
-        let host = short("a host name", host)?;
-        let tls = tls.map(|options| self.table.get(&options).cloned()).transpose()?;
-        let (scope, activity, held) = (self.scope().clone(), self.activity.clone(), self.sockets.get());
-        let link = async {
-            if held as u64 >= scope.grants().limits.sockets {
-                return Err(scope.grants().exceeded(Limit::Sockets, "the number of open connections").into());
-            }
-            let parsed = host.parse().map(Host::Ipv6).or_else(|_| Host::parse(&host));
-            let endpoint = parsed.ok().and_then(|host| Endpoint::new(Scheme::Tcp, host, port));
-            let invalid = || HostError::invalid(format!("{host:?} is not a host name or an address"));
-            let granted = scope.grant(endpoint.ok_or_else(invalid)?)?;
-            granted.health().check()?;
-            if let Some(link) = scope.tcp.take(granted.endpoint(), &tls) {
-                return Ok(link);
-            }
-            let open = unless_dead(&granted, false, Link::open(&scope, granted.clone(), tls));
-            activity.wait(format!("a connection to {}", granted.endpoint()), open).await
+    ) -> HostCallResult<Resource<ConnectionResource>> {
+        self.check_not_interrupted()?;
+        check_name_length("a host name", &host)?;
+        let tls = match tls {
+            Some(options) => Some(self.table.get(&options)?.clone()),
+            None => None,
         };
-        let gist = |link: &Link| if link.note.is_some() { "reused" } else { "opened" }.to_owned();
-        let target = || format!("{host}:{port}");
-        let link = self.operation.tapped(&activity, ("tcp.connect", false), target, link, gist).await;
-        Ok(match self.answer(link)? {
-            Ok(link) => {
-                let _counted = [self.sockets.count(), scope.plugin.host.sockets.count()];
-                Ok(self.table.push(Connection { link, _counted })?)
+        let scope = self.operation.scope();
+        let activity = &self.activity;
+        let is_at_limit = self.open_sockets() as u64 >= self.limits().sockets;
+        let connect = async {
+            if is_at_limit {
+                return Err(scope.grants().limit_exceeded(Limit::Sockets, "the number of open connections").into());
             }
-            Err(error) => Err(error),
-        })
+            let granted = scope.check_endpoint(parse_endpoint(&host, port)?)?;
+            reuse_or_open(scope, activity, granted, tls).await
+        };
+
+        let function = HostFunction { name: "tcp.connect", is_change: false };
+        let target = || format!("{host}:{port}");
+        let summarize = |connection: &Connection| match connection.note() {
+            Some(_) => "reused".to_owned(),
+            None => "opened".to_owned(),
+        };
+        match self.operation.with_tap(activity, function, target, connect, summarize).await {
+            Ok(connection) => {
+                let resource = ConnectionResource::new(connection, self.count_socket());
+                Ok(Ok(self.table.push(resource)?))
+            }
+            Err(error) => self.return_to_guest(Err(error)),
+        }
     }
 
-    fn hand_back(&mut self, connection: Resource<Connection>, note: String) -> wasmtime::Result<()> {
-        let note = Some(short("a note", note)?);
-        let link = self.table.delete(connection)?.link;
-        if !link.failed {
-            let scope = self.scope();
-            scope.tcp.put(Link { note, ..link });
-            scope.plugin.host.pools.note_use(&scope.tcp);
-        }
+    fn hand_back(&mut self, handle: Resource<ConnectionResource>, note: String) -> wasmtime::Result<()> {
+        check_name_length("a note", &note)?;
+        let connection = self.table.delete(handle)?.into_connection();
+        let scope = self.scope();
+        scope.tcp_pool().hand_back(scope.host().connection_pools(), connection, note);
         Ok(())
     }
 }
 
 impl wit::HostConnection for StoreData {
-    fn note(&mut self, this: Resource<Connection>) -> wasmtime::Result<Option<String>> {
-        Ok(self.table.get(&this)?.link.note.clone())
+    fn note(&mut self, handle: Resource<ConnectionResource>) -> wasmtime::Result<Option<String>> {
+        Ok(self.table.get(&handle)?.connection().note().map(str::to_owned))
     }
 
-    async fn read(&mut self, this: Resource<Connection>, most: u32) -> Answer<Vec<u8>> {
-        let (patience, is_write) = (self.scope().grants().limits.idle_timeout, self.activity.has_written());
-        let link = &mut self.table.get_mut(&this)?.link;
-        let granted = link.granted.clone();
-        let what = format!("an answer from {}", granted.endpoint());
-        let read = unless_dead(&granted, is_write, link.read(most as usize, patience));
+    async fn read(&mut self, handle: Resource<ConnectionResource>, max_bytes: u32) -> HostCallResult<Vec<u8>> {
         let activity = &self.activity;
+        let may_answer_write = activity.has_written();
+        let connection = self.table.get_mut(&handle)?.connection_mut();
+        let granted = connection.granted().clone();
+        let description = format!("an answer from {}", granted.endpoint());
+        let read = connection.read(max_bytes as usize);
         let read = async {
-            if is_write { activity.wait_for_write(what, read).await } else { activity.wait(what, read).await }
+            // The answer to a write is awaited even if the endpoint is found dead, or the run is interrupted.
+            if may_answer_write {
+                activity.wait_for_write(description, read).await
+            } else {
+                activity.wait(description, unless_endpoint_dies(&granted, read)).await
+            }
         };
-        let (target, gist) = (|| granted.endpoint().to_string(), |bytes: &Vec<u8>| format!("{} bytes", bytes.len()));
-        let result = self.operation.tapped(activity, ("tcp.read", false), target, read, gist).await;
-        link.failed |= result.is_err();
-        self.answer(result)
-    }
 
-    async fn write(&mut self, this: Resource<Connection>, bytes: Vec<u8>) -> Answer<()> {
-        if let Err(refusal) = self.activity.may_change().await {
-            return self.answer(Err(refusal));
+        let function = HostFunction { name: "tcp.read", is_change: false };
+        let target = || granted.endpoint().to_string();
+        let summarize = |bytes: &Vec<u8>| format!("{} bytes", bytes.len());
+        let result = self.operation.with_tap(activity, function, target, read, summarize).await;
+        if result.is_err() {
+            connection.mark_failed();
         }
-        self.may_start()?;
-        let patience = self.scope().grants().limits.idle_timeout;
-        let link = &mut self.table.get_mut(&this)?.link;
-        let granted = link.granted.clone();
-        let what = format!("{} to take a request", granted.endpoint());
-        let write = self.activity.wait_for_write(what, link.write(&bytes, patience));
-        let (target, gist) = (|| granted.endpoint().to_string(), |(): &()| format!("{} bytes", bytes.len()));
-        let result = self.operation.tapped(&self.activity, ("tcp.write", true), target, write, gist).await;
-        link.failed |= result.is_err();
-        self.answer(result)
+        self.return_to_guest(result)
     }
 
-    fn drop(&mut self, this: Resource<Connection>) -> wasmtime::Result<()> {
-        self.discard(this)
+    async fn write(&mut self, handle: Resource<ConnectionResource>, bytes: Vec<u8>) -> HostCallResult<()> {
+        if let Err(error) = self.activity.authorize_change().await {
+            return self.return_to_guest(Err(error));
+        }
+        self.check_not_interrupted()?;
+        let connection = self.table.get_mut(&handle)?.connection_mut();
+        let granted = connection.granted().clone();
+        let description = format!("{} to accept a request", granted.endpoint());
+        let write = self.activity.wait_for_write(description, connection.write(&bytes));
+
+        let function = HostFunction { name: "tcp.write", is_change: true };
+        let target = || granted.endpoint().to_string();
+        let summarize = |(): &()| format!("{} bytes", bytes.len());
+        let result = self.operation.with_tap(&self.activity, function, target, write, summarize).await;
+        if result.is_err() {
+            connection.mark_failed();
+        }
+        self.return_to_guest(result)
+    }
+
+    fn drop(&mut self, handle: Resource<ConnectionResource>) -> wasmtime::Result<()> {
+        self.drop_resource(handle)
+    }
+}
+
+/// Parses the `host` that a guest gives: a name or an IP address. An IPv6 address needs no brackets.
+fn parse_endpoint(host: &str, port: u16) -> Result<Endpoint, HostError> {
+    let invalid = || HostError::invalid(format!("{host:?} is not a host name or an address"));
+    let parsed = match host.parse() {
+        Ok(address) => Host::Ipv6(address),
+        Err(_) => Host::parse(host).map_err(|_| invalid())?,
+    };
+    Endpoint::new(Scheme::Tcp, parsed, port).ok_or_else(invalid)
+}
+
+/// Takes a connection that an earlier operation has handed back, or else opens a new one.
+async fn reuse_or_open(
+    scope: &ConfigScope,
+    activity: &Activity,
+    granted: GrantedEndpoint,
+    tls: Option<TlsOptions>,
+) -> Result<Connection, HostError> {
+    granted.health().check_alive()?;
+    if let Some(connection) = scope.tcp_pool().take(granted.endpoint(), &tls) {
+        return Ok(connection);
+    }
+    let open = async {
+        let config = match &tls {
+            Some(options) => Some(tls_config(scope, options)?),
+            None => None,
+        };
+        Connection::open(granted.clone(), scope.host().resolver().as_ref(), tls, config).await
+    };
+    let description = format!("a connection to {}", granted.endpoint());
+    activity.wait(description, unless_endpoint_dies(&granted, open)).await
+}
+
+/// Runs `work`, but gives up as soon as the timeouts of other calls make the endpoint count as dead.
+async fn unless_endpoint_dies<T>(
+    granted: &GrantedEndpoint,
+    work: impl Future<Output = Result<T, HostError>>,
+) -> Result<T, HostError> {
+    tokio::select! {
+        biased;
+        error = granted.health().wait_until_dead() => Err(error),
+        result = work => result,
     }
 }

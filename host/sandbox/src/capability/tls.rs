@@ -1,90 +1,23 @@
-//! The `tls` interface. A guest names the user's certificates and keys; only the host reads them.
+//! The `tls` interface. A guest names the user's certificates and keys, and only the host reads them.
 
 use std::io::Read;
 use std::sync::Arc;
 
-use bulkhead_model::codes;
+use bulkhead_model::{Path, codes};
 use bulkhead_net::tls::{self, Trust};
 use rustls::ClientConfig;
 use wasmtime::component::Resource;
 
+use super::check_name_length;
+use super::files::GrantedPath;
 use crate::bindings::tls as wit;
-use crate::capability::files::Place;
-use crate::capability::short;
 use crate::error::HostError;
-use crate::net::{Pem, TlsOptions};
-use crate::scope::Scope;
+use crate::net::{ClientIdentity, Pem, TlsOptions};
+use crate::scope::ConfigScope;
 use crate::store::StoreData;
 
-/// More distinct settings than any provider configuration has use for.
-const MAX_CONFIGS: usize = 32;
-const LARGEST_PEM: u64 = 4 << 20;
-
-impl Scope {
-    pub(crate) fn tls_config(&self, options: &TlsOptions) -> Result<Arc<ClientConfig>, HostError> {
-        let mut configs = self.tls.0.lock();
-        if let Some(config) = configs.get(options) {
-            return Ok(config.clone());
-        }
-        if configs.len() >= MAX_CONFIGS {
-            return Err(HostError::new(
-                codes::LIMIT,
-                format!("a provider can use {MAX_CONFIGS} different TLS settings"),
-            ));
-        }
-        let config = Arc::new(self.build_tls(options)?);
-        configs.insert(options.clone(), config.clone());
-        Ok(config)
-    }
-
-    fn build_tls(&self, options: &TlsOptions) -> Result<ClientConfig, HostError> {
-        if options.skip_verification && !self.grants().allow.unverified_tls {
-            let denial = HostError::denied("the policy does not let the provider skip TLS verification");
-            return Err(denial.hint(self.grants().advice("allow it", "allow.unverified_tls = true")));
-        }
-        let certificates = |pem| self.parse_pem(pem, "a certificate", tls::certificates);
-        let key = |pem| self.parse_pem(pem, "an unencrypted private key", tls::private_key);
-        let trust = match &options.authorities {
-            _ if options.skip_verification => Trust::Anyone,
-            None => Trust::System,
-            Some(pem) => Trust::Only(certificates(pem)?),
-        };
-        let identity = match &options.identity {
-            Some((chain, its_key)) => Some((certificates(chain)?, key(its_key)?)),
-            None => None,
-        };
-        Ok(tls::config(trust, identity)?)
-    }
-
-    /// Errors name the attribute and never its text, which may be a key.
-    fn parse_pem<T>(&self, pem: &Pem, kind: &str, parse: impl Fn(&[u8]) -> Option<T>) -> Result<T, HostError> {
-        let (text, path) = self.given(&pem.pointer)?;
-        let mut contents = Vec::new();
-        if pem.is_file {
-            // A guest can pass off any secret as a file's name, so no message may quote the name.
-            let unreadable = |cause: &str| format!("cannot read the file that `{path}` names: {cause}");
-            let place = Place::named_by_user(self, text).map_err(|error| match error.code {
-                codes::DENIED => HostError::denied(unreadable("the policy does not grant it"))
-                    .hint(self.grants().advice("allow it", r#"allow.dirs = { "ITS/FOLDER" = "read" }"#)),
-                code => HostError::new(code, unreadable("its path is invalid")),
-            })?;
-            let read = place.open().and_then(|file| file.take(LARGEST_PEM).read_to_end(&mut contents));
-            read.map_err(|error| HostError::new(codes::IO, unreadable(&error.to_string())))?;
-        }
-        parse(if pem.is_file { &contents } else { text.as_bytes() })
-            .ok_or_else(|| HostError::invalid(format!("`{path}` does not give {kind} in PEM form")))
-    }
-}
-
-impl TryFrom<wit::Pem> for Pem {
-    type Error = wasmtime::Error;
-
-    fn try_from(pem: wit::Pem) -> wasmtime::Result<Self> {
-        let is_file = matches!(pem, wit::Pem::File(_));
-        let (wit::Pem::Text(pointer) | wit::Pem::File(pointer)) = pem;
-        Ok(Self { pointer: short("a pointer", pointer)?, is_file })
-    }
-}
+/// The number of bytes that are read of a file with certificates or a key.
+const MAX_PEM_FILE_BYTES: u64 = 4 << 20;
 
 impl wit::Host for StoreData {}
 
@@ -93,22 +26,99 @@ impl wit::HostOptions for StoreData {
         Ok(self.table.push(TlsOptions::default())?)
     }
 
-    fn trust(&mut self, this: Resource<TlsOptions>, authorities: wit::Pem) -> wasmtime::Result<()> {
-        self.table.get_mut(&this)?.authorities = Some(authorities.try_into()?);
+    fn trust(&mut self, handle: Resource<TlsOptions>, authorities: wit::Pem) -> wasmtime::Result<()> {
+        let authorities = convert_pem(authorities)?;
+        self.table.get_mut(&handle)?.set_authorities(authorities);
         Ok(())
     }
 
-    fn identify(&mut self, this: Resource<TlsOptions>, certificate: wit::Pem, key: wit::Pem) -> wasmtime::Result<()> {
-        self.table.get_mut(&this)?.identity = Some((certificate.try_into()?, key.try_into()?));
+    fn identify(&mut self, handle: Resource<TlsOptions>, certificate: wit::Pem, key: wit::Pem) -> wasmtime::Result<()> {
+        let identity = ClientIdentity { certificate: convert_pem(certificate)?, key: convert_pem(key)? };
+        self.table.get_mut(&handle)?.set_identity(identity);
         Ok(())
     }
 
-    fn skip_verification(&mut self, this: Resource<TlsOptions>) -> wasmtime::Result<()> {
-        self.table.get_mut(&this)?.skip_verification = true;
+    fn skip_verification(&mut self, handle: Resource<TlsOptions>) -> wasmtime::Result<()> {
+        self.table.get_mut(&handle)?.skip_verification();
         Ok(())
     }
 
-    fn drop(&mut self, this: Resource<TlsOptions>) -> wasmtime::Result<()> {
-        self.discard(this)
+    fn drop(&mut self, handle: Resource<TlsOptions>) -> wasmtime::Result<()> {
+        self.drop_resource(handle)
     }
+}
+
+/// Converts a guest's reference to a certificate or a key, and ends the guest if its pointer is too long.
+fn convert_pem(pem: wit::Pem) -> wasmtime::Result<Pem> {
+    let (wit::Pem::Text(pointer) | wit::Pem::File(pointer)) = &pem;
+    check_name_length("a pointer", pointer)?;
+    match pem {
+        wit::Pem::Text(pointer) => Ok(Pem::Text(pointer)),
+        wit::Pem::File(pointer) => Ok(Pem::File(pointer)),
+    }
+}
+
+/// Returns the rustls configuration for a guest's `options`, if the policy grants them.
+pub(super) fn tls_config(scope: &ConfigScope, options: &TlsOptions) -> Result<Arc<ClientConfig>, HostError> {
+    scope.tls_configs().get_or_build(options, || build_config(scope, options))
+}
+
+fn build_config(scope: &ConfigScope, options: &TlsOptions) -> Result<ClientConfig, HostError> {
+    let grants = scope.grants();
+    if options.skips_verification() && !grants.allow.unverified_tls {
+        let denial = HostError::denied("the policy does not let the provider skip TLS verification");
+        return Err(denial.hint(grants.hint_to_allow("allow.unverified_tls = true")));
+    }
+    let load_certificates = |pem| load_pem(scope, pem, "a certificate", tls::certificates);
+    let trust = if options.skips_verification() {
+        Trust::Anyone
+    } else if let Some(authorities) = options.authorities() {
+        Trust::Only(load_certificates(authorities)?)
+    } else {
+        Trust::System
+    };
+    let identity = match options.identity() {
+        Some(ClientIdentity { certificate, key }) => {
+            let chain = load_certificates(certificate)?;
+            let key = load_pem(scope, key, "an unencrypted private key", tls::private_key)?;
+            Some((chain, key))
+        }
+        None => None,
+    };
+    Ok(tls::config(trust, identity)?)
+}
+
+/// Reads and parses the text that `pem` refers to, which should be `expected`, such as "a certificate".
+///
+/// Errors name the attribute and never quote its text, which may be a key.
+fn load_pem<T>(
+    scope: &ConfigScope,
+    pem: &Pem,
+    expected: &str,
+    parse: impl Fn(&[u8]) -> Option<T>,
+) -> Result<T, HostError> {
+    let (Pem::Text(pointer) | Pem::File(pointer)) = pem;
+    let (text, attribute) = scope.config_string(pointer)?;
+    let parsed = match pem {
+        Pem::Text(_) => parse(text.as_bytes()),
+        Pem::File(_) => parse(&read_pem_file(scope, text, &attribute)?),
+    };
+    parsed.ok_or_else(|| HostError::invalid(format!("`{attribute}` does not give {expected} in PEM form")))
+}
+
+/// Reads the file at `file_path`, which is the value of `attribute`.
+///
+/// A guest can pass off any secret as the path of a file, so no message may quote the path.
+fn read_pem_file(scope: &ConfigScope, file_path: &str, attribute: &Path) -> Result<Vec<u8>, HostError> {
+    let message = |cause: &str| format!("cannot read the file that `{attribute}` names: {cause}");
+    let granted = GrantedPath::named_by_user(scope, file_path).map_err(|error| match error.code {
+        codes::DENIED => HostError::denied(message("the policy does not grant it"))
+            .hint(scope.grants().hint_to_allow(r#"allow.dirs = { "ITS/FOLDER" = "read" }"#)),
+        code => HostError::new(code, message("its path is invalid")),
+    })?;
+    let unreadable = |error: std::io::Error| HostError::new(codes::IO, message(&error.to_string()));
+    let file = granted.open_to_read().map_err(unreadable)?;
+    let mut contents = Vec::new();
+    file.take(MAX_PEM_FILE_BYTES).read_to_end(&mut contents).map_err(unreadable)?;
+    Ok(contents)
 }

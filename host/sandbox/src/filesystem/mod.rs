@@ -1,7 +1,7 @@
-//! Where a path leads, and which paths no provider may touch.
+//! Finds where a path really leads, and says which paths no provider may touch.
 
 mod links;
 mod protected;
 
-pub(crate) use self::links::{follow, real_path, walk};
-pub(crate) use self::protected::{Protected, is_saved_plan};
+pub(crate) use self::links::{resolve, resolve_parent, resolve_trusted};
+pub(crate) use self::protected::{ProtectedPaths, is_saved_plan};

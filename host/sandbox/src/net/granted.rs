@@ -1,4 +1,4 @@
-//! The proof that an endpoint is granted.
+//! The proof that the policy grants an endpoint, and the errors for a connection to that endpoint.
 
 use std::error::Error;
 use std::sync::Arc;
@@ -7,72 +7,78 @@ use std::time::Duration;
 use bulkhead_model::codes;
 use bulkhead_net::root_cause;
 use bulkhead_net::tls::certificate_hint;
-use bulkhead_provider::policy::{Endpoint, Grants, UsersEndpoints};
+use bulkhead_provider::policy::{Endpoint, Grants, Limits, UsersEndpoints};
+use tokio::time::Instant;
 
-use super::health::Health;
+use super::health::{EndpointHealth, HealthRegistry};
 use crate::error::HostError;
-use crate::net::Endpoints;
 
-/// An endpoint that the policy grants. There is no other way to make one than to pass the check.
+/// An endpoint that the policy grants. The only way to get one is to pass [`check`](Self::check).
 #[derive(Clone)]
-pub(crate) struct Granted {
+pub(crate) struct GrantedEndpoint {
     endpoint: Endpoint,
-    health: Arc<Health>,
+    health: Arc<EndpointHealth>,
     grants: Arc<Grants>,
 }
 
-impl Granted {
-    /// Checks `endpoint` against `allow.net`, and against those that the user `configured`.
+impl GrantedEndpoint {
+    /// Checks `endpoint` against `allow.net`, and against the endpoints that the user has `configured`.
     pub(crate) fn check(
         endpoint: Endpoint,
         configured: &UsersEndpoints,
         grants: &Arc<Grants>,
-        endpoints: &Endpoints,
+        health_registry: &HealthRegistry,
     ) -> Result<Self, HostError> {
-        let grants = grants.clone();
-        if !configured.grant(&endpoint) && !grants.allow.net.iter().any(|pattern| pattern.matches(&endpoint)) {
-            let hint = grants.allowing("net", &endpoint.to_string());
+        let is_granted =
+            configured.grant(&endpoint) || grants.allow.net.iter().any(|pattern| pattern.matches(&endpoint));
+        if !is_granted {
+            let hint = grants.hint_to_allow_item("net", &endpoint.to_string());
             return Err(HostError::denied(format!("the policy does not grant {endpoint}")).hint(hint));
         }
-        Ok(Self { health: endpoints.health(&endpoint), endpoint, grants })
+        Ok(Self { health: health_registry.get(&endpoint), endpoint, grants: grants.clone() })
     }
 
     pub(crate) fn endpoint(&self) -> &Endpoint {
         &self.endpoint
     }
 
-    pub(crate) fn health(&self) -> &Health {
+    pub(crate) fn health(&self) -> &EndpointHealth {
         &self.health
     }
 
-    /// The error for an endpoint that accepted a connection and then went silent.
-    pub(crate) fn silent(&self) -> HostError {
-        self.timeout("sent nothing for", "idle_timeout", self.grants.limits.idle_timeout)
+    /// Returns the limits of the provider that was granted this endpoint.
+    pub(super) fn limits(&self) -> &Limits {
+        &self.grants.limits
     }
 
-    /// The error for an endpoint that did not even accept a connection in time.
-    pub(crate) fn unreachable(&self) -> HostError {
-        self.timeout("accepted no connection in", "connect_timeout", self.grants.limits.connect_timeout)
+    /// Returns the error for an endpoint that accepted a connection and then sent nothing.
+    pub(crate) fn idle_timeout_error(&self) -> HostError {
+        self.timeout_error("sent nothing for", "idle_timeout", self.limits().idle_timeout)
     }
 
-    fn timeout(&self, what: &str, key: &str, limit: Duration) -> HostError {
-        let message = format!("{} {what} {}", self.endpoint, humantime::format_duration(limit));
-        HostError::new(codes::TIMEOUT, message).hint(self.grants.raising(key))
+    /// Returns the error for an endpoint that did not accept a connection in time.
+    pub(crate) fn connect_timeout_error(&self) -> HostError {
+        self.timeout_error("accepted no connection in", "connect_timeout", self.limits().connect_timeout)
     }
 
-    /// The error for a connection that failed.
-    pub(crate) fn refused(&self, cause: &(dyn Error + 'static)) -> HostError {
-        let error =
-            HostError::new(codes::CONNECT, format!("cannot connect to {}: {}", self.endpoint, root_cause(cause)));
+    fn timeout_error(&self, problem: &str, policy_key: &str, limit: Duration) -> HostError {
+        let message = format!("{} {problem} {}", self.endpoint, humantime::format_duration(limit));
+        HostError::new(codes::TIMEOUT, message).hint(self.grants.hint_to_raise_limit(policy_key))
+    }
+
+    /// Returns the error for a connection that could not be made.
+    pub(crate) fn connect_error(&self, cause: &(dyn Error + 'static)) -> HostError {
+        let message = format!("cannot connect to {}: {}", self.endpoint, root_cause(cause));
+        let error = HostError::new(codes::CONNECT, message);
         match certificate_hint(cause) {
             Some(hint) => error.hint(hint),
             None => error,
         }
     }
 
-    /// Counts a timeout of an exchange that began at `started` against the endpoint.
-    pub(crate) fn timed_out(&self, started: tokio::time::Instant, error: HostError) -> HostError {
-        self.health.timed_out(started, &error, self.grants.limits.idle_timeout);
+    /// Counts the timeout of a wait that began at `started` against the endpoint's health, and returns its `error`.
+    pub(crate) fn record_timeout(&self, started: Instant, error: HostError) -> HostError {
+        self.health.record_timeout(started, &error, self.limits().idle_timeout);
         error
     }
 }

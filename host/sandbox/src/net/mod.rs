@@ -1,9 +1,10 @@
-//! What the host keeps for HTTP and TCP: endpoints and their grants, names, TLS, health and idle connections.
+//! The state that the host keeps for HTTP and TCP: granted endpoints and their health, name resolution, TLS settings,
+//! OAuth tokens and idle connections.
 
+mod body_reservation;
 mod concurrency;
 mod granted;
 mod health;
-mod held;
 pub(crate) mod http_clients;
 pub(crate) mod oauth_tokens;
 mod pools;
@@ -12,13 +13,13 @@ mod resolve;
 pub(crate) mod tcp;
 mod tls;
 
-pub(crate) use bulkhead_net::root_cause;
-pub(crate) use concurrency::Permit;
-pub(crate) use granted::Granted;
-pub(crate) use health::Endpoints;
-pub(crate) use held::Held;
-pub(crate) use pools::{ConnectionPool, ConnectionPools};
-pub use resolve::Resolver;
-pub(crate) use resolve::{SystemResolver, is_link_local_refusal, resolve};
-pub use tls::TlsOptions;
-pub(crate) use tls::{Pem, TlsConfigs};
+pub(crate) use self::body_reservation::BodyReservation;
+pub(crate) use self::concurrency::Permit;
+pub(crate) use self::granted::GrantedEndpoint;
+pub(crate) use self::health::{EndpointHealth, HealthRegistry};
+use self::pools::ConnectionPool;
+pub(crate) use self::pools::ConnectionPools;
+pub use self::resolve::Resolver;
+pub(crate) use self::resolve::{SystemResolver, is_link_local_refusal, resolve};
+pub use self::tls::TlsOptions;
+pub(crate) use self::tls::{ClientIdentity, Pem, TlsConfigs};

@@ -9,19 +9,23 @@ use tokio::time::Instant;
 
 use crate::error::HostError;
 
+/// The number of OAuth clients whose tokens are kept. One more makes the host forget them all.
 const MAX_CLIENTS: usize = 64;
 
+/// The settings with which a token is requested, as the guest gave them.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct OAuthClient {
     pub(crate) token_url: String,
     pub(crate) client_id: String,
+    /// The JSON pointer to the secret in the provider's configuration.
     pub(crate) client_secret: String,
     pub(crate) parameters: Vec<(String, String)>,
 }
 
-/// Locked while a token is fetched, so that many callers make one request.
+/// The place for one client's token. It is locked while a token is fetched, so that many callers make one request.
 pub(crate) type Slot = tokio::sync::Mutex<Option<Fetched>>;
 
+/// The result of the latest request for a token.
 pub(crate) enum Fetched {
     Token { token: HeaderValue, expiry: Instant },
     Failure { error: HostError, at: Instant },
@@ -32,6 +36,7 @@ pub(crate) enum Fetched {
 pub(crate) struct Tokens(Mutex<HashMap<OAuthClient, Arc<Slot>>>);
 
 impl Tokens {
+    /// Returns the slot for the token of `client`, which is empty at first.
     pub(crate) fn slot(&self, client: &OAuthClient) -> Arc<Slot> {
         let mut slots = self.0.lock();
         if slots.len() >= MAX_CLIENTS && !slots.contains_key(client) {

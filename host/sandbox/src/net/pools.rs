@@ -1,18 +1,19 @@
-//! A bound on the connections that all providers together keep for later.
+//! A bound on the idle connections that all providers together keep for reuse.
 
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-/// Twice as many as reads run at once by default, and well within the usual limit of 1,024 open files.
+/// The number of connections that are kept. This is twice the number of reads that run at once by default, and well
+/// within the usual limit of 1,024 open files.
 const MAX_KEPT_CONNECTIONS: usize = 128;
 
 /// The connections that one provider configuration keeps.
-pub(crate) trait ConnectionPool: Send + Sync {
-    /// How many it may be keeping.
+pub(super) trait ConnectionPool: Send + Sync {
+    /// Returns the number of connections that the pool may be keeping.
     fn size(&self) -> usize;
 
-    /// Closes those that are idle, and keeps none of those that are in use.
+    /// Closes the connections that are idle, and keeps none of those that are in use.
     fn clear(&self);
 }
 
@@ -21,9 +22,10 @@ pub(crate) trait ConnectionPool: Send + Sync {
 pub(crate) struct ConnectionPools(Mutex<Vec<Weak<dyn ConnectionPool>>>);
 
 impl ConnectionPools {
-    /// Notes that `pool` has been used, and clears the least recently used ones if there are too many connections.
-    pub(crate) fn note_use(&self, pool: &Arc<impl ConnectionPool + 'static>) {
-        let (mut pools, used) = (self.0.lock(), Arc::downgrade(pool) as Weak<dyn ConnectionPool>);
+    /// Records that `pool` has been used, and clears the least recently used ones if there are too many connections.
+    pub(super) fn record_use(&self, pool: &Arc<impl ConnectionPool + 'static>) {
+        let mut pools = self.0.lock();
+        let used = Arc::downgrade(pool) as Weak<dyn ConnectionPool>;
         pools.retain(|other| !other.ptr_eq(&used));
         pools.insert(0, used);
         let mut total = 0;

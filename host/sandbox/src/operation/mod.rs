@@ -2,60 +2,150 @@
 
 mod rehearsal;
 mod report;
+mod sanitize;
 mod tap;
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use bulkhead_model::Value;
+use bulkhead_model::{Diagnostic, Mismatch, Value, codes};
 use bulkhead_provider::Call;
+use bulkhead_provider::policy::{Grants, Limit};
 use bulkhead_provider::sensitivity::Secrets;
 
 pub(crate) use self::rehearsal::Rehearsal;
 pub(crate) use self::report::Report;
+pub(crate) use self::tap::HostFunction;
 use crate::codec::Codec;
-use crate::scope::Scope;
+use crate::operation_kind::OperationKind;
+use crate::scope::ConfigScope;
 
-/// One call to a provider, before it runs.
+/// The description of one call to a provider.
 pub(crate) struct Operation {
-    pub(crate) scope: Arc<Scope>,
-    pub(crate) call: Call,
-    /// The export's name.
-    pub(crate) name: &'static str,
-    /// The deadline that the resource asks for. It can only shorten the policy's.
-    pub(crate) timeout: Option<Duration>,
+    scope: Arc<ConfigScope>,
+    call: Call,
+    kind: OperationKind,
+    /// The timeout that the resource asks for. It can only shorten the policy's.
+    resource_timeout: Option<Duration>,
     /// The values that the guest is given, whose sensitive parts must not be printed.
-    pub(crate) inputs: Vec<Value>,
-    /// Those parts, gathered when something is first printed.
-    pub(crate) secrets: OnceLock<Secrets>,
-    /// Set for create, update and delete: how to read the objects in their checkpoints.
-    pub(crate) write: Option<Codec>,
-    /// Set for a create that is run only as far as its first change.
-    pub(crate) rehearsal: Option<Arc<Rehearsal>>,
+    inputs: Vec<Value>,
+    /// The sensitive parts of the inputs, which are collected when something is first printed.
+    input_secrets: OnceLock<Secrets>,
+    /// The codec for the objects in checkpoints. Exactly the operations that may write have one.
+    write_codec: Option<Codec>,
+    /// The rehearsal, if this is a create that runs only as far as its first change.
+    rehearsal: Option<Arc<Rehearsal>>,
+}
+
+/// How long an operation may take.
+pub(crate) struct TimeLimit {
+    pub(crate) duration: Duration,
+    /// The key under `limits` in the policy that sets the duration, or `None` if the resource has set a shorter one.
+    pub(crate) policy_key: Option<&'static str>,
 }
 
 impl Operation {
-    pub(crate) fn new(scope: &Arc<Scope>, call: &Call, name: &'static str, inputs: &[&Value]) -> Self {
-        let inputs = inputs.iter().copied().cloned().collect();
+    /// Describes an operation that may not write. `inputs` are the values whose sensitive parts must be redacted.
+    pub(crate) fn new(scope: &Arc<ConfigScope>, call: &Call, kind: OperationKind, inputs: Vec<Value>) -> Self {
         Self {
             scope: scope.clone(),
             call: call.clone(),
-            name,
-            timeout: None,
+            kind,
+            resource_timeout: None,
             inputs,
-            secrets: OnceLock::new(),
-            write: None,
+            input_secrets: OnceLock::new(),
+            write_codec: None,
             rehearsal: None,
         }
     }
 
-    /// The deadline in force, and the policy's key for it unless the resource set a shorter one.
-    pub(crate) fn time_limit(&self) -> (Duration, Option<&'static str>) {
-        let limits = &self.scope.grants().limits;
-        let (limit, key) = match self.write {
-            Some(_) if self.rehearsal.is_none() => (limits.write_timeout, "write_timeout"),
-            _ => (limits.read_timeout, "read_timeout"),
+    /// Sets the timeout that the resource asks for.
+    pub(crate) fn with_resource_timeout(self, resource_timeout: Option<Duration>) -> Self {
+        Self { resource_timeout, ..self }
+    }
+
+    /// Lets the operation write files and record checkpoints, whose objects `codec` decodes.
+    pub(crate) fn into_write(self, codec: Codec) -> Self {
+        Self { write_codec: Some(codec), ..self }
+    }
+
+    /// Turns a create into its rehearsal.
+    pub(crate) fn into_rehearsal(self, rehearsal: Arc<Rehearsal>) -> Self {
+        Self { kind: OperationKind::Rehearse, rehearsal: Some(rehearsal), ..self }
+    }
+
+    /// Returns a copy for work that cannot borrow this operation. The copy has the same scope, call, kind and inputs,
+    /// so it sanitizes text in the same way. It has no timeout, no codec and no rehearsal.
+    pub(crate) fn detached_copy(&self) -> Self {
+        Self::new(&self.scope, &self.call, self.kind, self.inputs.clone())
+    }
+
+    pub(crate) fn scope(&self) -> &Arc<ConfigScope> {
+        &self.scope
+    }
+
+    pub(crate) fn grants(&self) -> &Grants {
+        self.scope.grants()
+    }
+
+    pub(crate) fn call(&self) -> &Call {
+        &self.call
+    }
+
+    pub(crate) fn kind(&self) -> OperationKind {
+        self.kind
+    }
+
+    /// Returns whether this is a create, an update or a delete, or the rehearsal of a create.
+    pub(crate) fn is_write(&self) -> bool {
+        self.write_codec.is_some()
+    }
+
+    /// Returns the codec for the objects in checkpoints, or `None` if this operation is not a write.
+    pub(crate) fn write_codec(&self) -> Option<&Codec> {
+        self.write_codec.as_ref()
+    }
+
+    pub(crate) fn rehearsal(&self) -> Option<&Arc<Rehearsal>> {
+        self.rehearsal.as_ref()
+    }
+
+    /// Returns whether any part of this top-level `attribute` is sensitive in any of the inputs.
+    pub(crate) fn is_input_sensitive(&self, attribute: &str) -> bool {
+        self.inputs.iter().any(|input| input.is_sensitive() || input.field(attribute).has_sensitive())
+    }
+
+    /// Returns the caller's idempotency token, or else a random one that stays the same for this operation.
+    pub(crate) fn idempotency_token(&mut self) -> &str {
+        self.call.token.get_or_insert_with(|| uuid::Uuid::new_v4().to_string().into())
+    }
+
+    /// Returns the shorter of the policy's time limit and the resource's own.
+    pub(crate) fn time_limit(&self) -> TimeLimit {
+        let limits = &self.grants().limits;
+        let from_policy = if self.is_write() && self.rehearsal.is_none() {
+            TimeLimit { duration: limits.write_timeout, policy_key: Some("write_timeout") }
+        } else {
+            TimeLimit { duration: limits.read_timeout, policy_key: Some("read_timeout") }
         };
-        self.timeout.filter(|timeout| *timeout < limit).map_or((limit, Some(key)), |timeout| (timeout, None))
+        match self.resource_timeout {
+            Some(duration) if duration < from_policy.duration => TimeLimit { duration, policy_key: None },
+            _ => from_policy,
+        }
+    }
+
+    /// Returns the error for an answer that breaks the provider contract, or that is too large.
+    pub(crate) fn invalid_answer(&self, mismatch: impl Into<Mismatch>) -> Diagnostic {
+        let mismatch = mismatch.into();
+        if mismatch.is_too_large() {
+            return self.grants().limit_exceeded(Limit::Value, "the provider's answer, once decoded,");
+        }
+        let provider = &self.grants().name;
+        let summary = format!("the provider {provider:?} gave an invalid answer to {}: {mismatch}", self.kind);
+        let error =
+            Diagnostic::error(self.sanitize(&summary)).hint("this is a bug in the provider").code(codes::CONTRACT);
+        // The guest chooses the keys in the path, so the path is kept only if it is safe to print as it is.
+        let path_text = mismatch.path.to_string();
+        if self.sanitize(&path_text) == path_text { error.path(mismatch.path) } else { error }
     }
 }

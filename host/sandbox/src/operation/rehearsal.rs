@@ -1,7 +1,6 @@
-//! What a create is given instead of a journal when it is only rehearsed, which is to run it as far as its first change.
+//! The stand-in for the journal during a *rehearsal*: a create that runs during a plan, as far as its first change.
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use bulkhead_model::{Diagnostic, Diagnostics};
 use bulkhead_provider::{Journal, Object, Stage};
@@ -9,34 +8,64 @@ use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-/// Stands in for the journal of a create, and ends the create where it would change something.
+/// A journal that ends a create at the point where it would change something.
 pub(crate) struct Rehearsal {
-    /// Whether requests are known to be reads, as they are until a type with `announces_create` announces one.
-    pub(crate) is_only_looking: AtomicBool,
-    pub(crate) finished: CancellationToken,
-    pub(crate) warnings: Mutex<Diagnostics>,
+    /// Whether requests are known to change nothing. For a resource type with `announces_create`, that is so until
+    /// its first checkpoint.
+    is_read_only: AtomicBool,
+    finished: CancellationToken,
+    warnings: Mutex<Diagnostics>,
 }
 
 impl Rehearsal {
-    /// Ends the rehearsal. The guest never runs again.
+    /// Starts a rehearsal. `announces_create` is the schema's promise that the create changes nothing before its
+    /// first checkpoint.
+    pub(crate) fn new(announces_create: bool) -> Self {
+        Self {
+            is_read_only: AtomicBool::new(announces_create),
+            finished: CancellationToken::new(),
+            warnings: Mutex::default(),
+        }
+    }
+
+    /// Ends the rehearsal. The returned future never completes, so the guest never runs again.
     pub(crate) async fn finish<T>(&self) -> T {
         self.finished.cancel();
         std::future::pending().await
     }
 
-    /// Notes something that the real create will do, and that the user should know.
+    /// Waits until the create has reached its first change.
+    pub(crate) async fn finished(&self) {
+        self.finished.cancelled().await;
+    }
+
+    /// Records a warning about something that the real create will do.
     pub(crate) fn warn(&self, warning: Diagnostic) {
         self.warnings.lock().push(warning);
+    }
+
+    pub(crate) fn take_warnings(&self) -> Diagnostics {
+        std::mem::take(&mut *self.warnings.lock())
     }
 }
 
 impl Journal for Rehearsal {
     fn record<'a>(&'a self, stage: Stage, _: &'a Object) -> BoxFuture<'a, Result<(), String>> {
-        self.is_only_looking.store(false, Relaxed);
-        Box::pin(async move { if stage == Stage::Intended { Ok(()) } else { self.finish().await } })
+        self.is_read_only.store(false, Ordering::Relaxed);
+        Box::pin(async move {
+            match stage {
+                Stage::Intended => Ok(()),
+                Stage::Exists | Stage::Complete => self.finish().await,
+            }
+        })
     }
 
     fn before_change(&self) -> BoxFuture<'_, Result<(), String>> {
-        Box::pin(async { if self.is_only_looking.load(Relaxed) { Ok(()) } else { self.finish().await } })
+        Box::pin(async {
+            if self.is_read_only.load(Ordering::Relaxed) {
+                return Ok(());
+            }
+            self.finish().await
+        })
     }
 }

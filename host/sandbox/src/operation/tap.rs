@@ -1,52 +1,79 @@
-//! Shows a provider's host calls to whoever tests it, and lets them make one go wrong.
+//! Shows an operation's host calls to the [tap](crate::Builder::tap), and injects the faults that the tap asks for.
 
 use std::time::{Duration, Instant};
 
 use bulkhead_model::codes;
 
+use super::Operation;
 use crate::activity::Activity;
 use crate::error::HostError;
-use crate::operation::Operation;
 use crate::tap::{HostCall, Verdict};
 
+/// A function of the host, as the tap is told about it.
+#[derive(Clone, Copy)]
+pub(crate) struct HostFunction {
+    /// The name of the function, such as `http.send`.
+    pub(crate) name: &'static str,
+    /// Whether this call of the function may change something.
+    pub(crate) is_change: bool,
+}
+
 impl Operation {
-    /// Runs a host call past the tap, if there is one. `gist` sums up its result, and has no content.
-    pub(crate) async fn tapped<T>(
+    /// Runs `work`, which is a host call. If there is a tap, it gives a verdict before and after.
+    ///
+    /// The two closures are called only if there is a tap. `summarize` must leave out the content of the result.
+    pub(crate) async fn with_tap<T>(
         &self,
         activity: &Activity,
-        (function, is_change): (&'static str, bool),
-        target: impl FnOnce() -> String,
+        function: HostFunction,
+        describe_target: impl FnOnce() -> String,
         work: impl Future<Output = Result<T, HostError>>,
-        gist: impl FnOnce(&T) -> String,
+        summarize: impl FnOnce(&T) -> String,
     ) -> Result<T, HostError> {
-        let Some(tap) = &self.scope.plugin.host.tap else { return work.await };
-        let (target, started) = (self.clean(&target()), Instant::now());
-        let call = HostCall { is_change, ..self.host_call(function, &target) };
-        heed(tap(&call), activity).await?;
+        let Some(tap) = self.scope.host().tap() else { return work.await };
+        let target = self.sanitize(&describe_target());
+        let started = Instant::now();
+        let before = self.describe_host_call(function, &target);
+        apply_verdict(tap(&before), activity).await?;
+
         let result = work.await;
-        let answer = result.as_ref().map(gist).map_err(|error| self.clean(&error.message));
-        let answer = Some(answer.as_deref().map_err(String::as_str));
-        heed(tap(&HostCall { answer, elapsed: started.elapsed(), ..call }), activity).await?;
+        let summary = match &result {
+            Ok(value) => Ok(summarize(value)),
+            Err(error) => Err(self.sanitize(&error.message)),
+        };
+        let answer = Some(summary.as_deref().map_err(String::as_str));
+        let after = HostCall { answer, elapsed: started.elapsed(), ..before };
+        apply_verdict(tap(&after), activity).await?;
         result
     }
 
-    /// Tells the tap of a call that never waits, and so is no place for a verdict.
-    pub(crate) fn tell_tap(&self, function: &'static str, target: &str, answer: Result<&str, &str>) {
-        if let Some(tap) = &self.scope.plugin.host.tap {
-            tap(&HostCall { answer: Some(answer), ..self.host_call(function, &self.clean(target)) });
+    /// Tells the tap about a host call that never waits. No fault can be injected there, so the verdict is ignored.
+    pub(crate) fn notify_tap(&self, function_name: &'static str, target: &str, answer: Result<&str, &str>) {
+        if let Some(tap) = self.scope.host().tap() {
+            let function = HostFunction { name: function_name, is_change: false };
+            let target = self.sanitize(target);
+            tap(&HostCall { answer: Some(answer), ..self.describe_host_call(function, &target) });
         }
     }
 
-    fn host_call<'a>(&'a self, function: &'static str, target: &'a str) -> HostCall<'a> {
-        let (subject, operation) = (&*self.call.subject, self.name);
-        HostCall { subject, operation, function, target, is_change: false, answer: None, elapsed: Duration::ZERO }
+    /// Describes a host call that has not been carried out yet.
+    fn describe_host_call<'a>(&'a self, function: HostFunction, target: &'a str) -> HostCall<'a> {
+        HostCall {
+            subject: &self.call.subject,
+            operation: self.kind.as_str(),
+            function: function.name,
+            target,
+            is_change: function.is_change,
+            answer: None,
+            elapsed: Duration::ZERO,
+        }
     }
 }
 
-async fn heed(verdict: Verdict, activity: &Activity) -> Result<(), HostError> {
+async fn apply_verdict(verdict: Verdict, activity: &Activity) -> Result<(), HostError> {
     match verdict {
         Verdict::Proceed => Ok(()),
-        Verdict::Fail => Err(HostError::new(codes::IO, "the call failed, as a test asked")),
-        Verdict::Interrupt => activity.cut().await,
+        Verdict::Fail => Err(HostError::new(codes::IO, "the call failed because a test injected a fault")),
+        Verdict::Interrupt => activity.cancel().await,
     }
 }

@@ -1,108 +1,136 @@
-//! From a `provider` block to a configured provider: variables, defaults, endpoints and secrets.
+//! Turns a `provider` block into a configured provider: it applies environment variables and defaults, validates the
+//! result, and hides its secrets from the guest.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use bulkhead_model::schema::{Attribute, Block, Hook, Presence};
 use bulkhead_model::{Diagnostic, Diagnostics, Encoded, Path, Value, codes};
-use bulkhead_provider::policy::{Grants, UsersEndpoints};
+use bulkhead_provider::policy::Grants;
+use bulkhead_provider::sensitivity::SensitiveSettings;
 use bulkhead_provider::{Answer, Call};
 
-use super::{Configured, Provider, SensitiveSettings, gather, note};
+use super::{Configured, Provider, collect_answer, fail_on_errors};
 use crate::bindings::resources;
-use crate::location::{Location, RELOCATE};
-use crate::scope::{Scope, Settings};
+use crate::location::{Location, RELOCATE_VARIABLE};
+use crate::scope::{ConfigScope, ProviderConfig};
 
 impl Provider {
     /// Configures the provider with a value of its `provider` block, which may have unknown parts.
     /// Nothing is sent anywhere yet.
     pub async fn configure(&self, call: &Call, config: &Value) -> Answer<Configured> {
-        gather(call, async |warnings| {
+        collect_answer(call, async |warnings| {
             let block = &self.schema.provider;
-            let mut found = Diagnostics::default();
-            let given = block.mark_sensitive(&self.fall_back_on_env(block, config, &mut found));
-            found.extend(block.validate(&given).into_iter().map(|error| self.mention_env(error, &given)));
-            note(warnings, found)?;
+            let (with_env, mut diagnostics) = self.fill_from_env(config);
+            let user_value = block.mark_sensitive(&with_env);
+            for error in block.validate(&user_value) {
+                diagnostics.push(self.add_env_hint(error, &user_value));
+            }
+            fail_on_errors(diagnostics, warnings)?;
 
-            let with_default = |attribute: &Attribute, value: Value| match &attribute.default {
-                Some(default) if value.is_null() => default.clone(),
-                _ => value,
-            };
-            let with_defaults = block.map_attributes(&given, &with_default);
+            let with_defaults = block.map_attributes(&user_value, &default_if_null);
             let sealed = Encoded::new(&block.seal(&with_defaults), block.ty());
             if self.schema.implements.contains(&Hook::Validate) {
-                note(warnings, self.ask_to_validate(call, resources::Block::Provider, sealed.clone(), &given).await)?;
+                let diagnostics =
+                    self.call_validate(call, resources::Block::Provider, sealed.clone(), &user_value).await;
+                fail_on_errors(diagnostics, warnings)?;
             }
 
-            let host = &self.bare.plugin.host;
-            let location = if host.tracks_locations && given.is_wholly_known() {
-                Location::of(block, &with_defaults, host.env.get(RELOCATE).map_or("", String::as_str)).map(Arc::new)
-            } else {
-                None
-            };
-            let configured = UsersEndpoints::new(&self.bare.grants().allow, &given);
-            let scope = Scope::new(self.bare.plugin.clone(), Some(Settings { given, sealed, configured }));
+            let location = self.location_of(&user_value, &with_defaults);
+            let provider_config = ProviderConfig::new(self.grants(), user_value, sealed);
             Ok(Configured {
                 provider: self.clone(),
-                scope,
-                sensitive_settings: Arc::new(SensitiveSettings::of(block, config)),
+                scope: ConfigScope::new(self.unconfigured.provider().clone(), Some(provider_config)),
+                sensitive_settings: Arc::new(SensitiveSettings::from_config(block, config)),
                 location,
             })
         })
         .await
     }
 
-    /// Fills attributes that the block leaves out from the variables that the policy allows.
-    fn fall_back_on_env(&self, block: &Block, config: &Value, found: &mut Diagnostics) -> Value {
-        let (env, grants) = (&self.bare.plugin.host.env, self.bare.grants());
-        let found = std::cell::RefCell::new(found);
-        block.map_attributes(config, &|attribute, value| {
+    /// Fills the attributes that `config` leaves out from the environment variables that the policy grants.
+    fn fill_from_env(&self, config: &Value) -> (Value, Diagnostics) {
+        let env = self.unconfigured.host().env();
+        let grants = self.grants();
+        let diagnostics = RefCell::new(Diagnostics::default());
+        let filled = self.schema.provider.map_attributes(config, &|attribute, value| {
             if !value.is_null() {
                 return value;
             }
             for (name, text) in attribute.variables_in(env) {
                 if !grants.allow.env.contains(name) {
-                    let warning = Diagnostic::warning(format!("{name} is set, but the policy does not grant it"));
-                    found.borrow_mut().push(warning.hint(grants.allowing("env", name)).code(codes::DENIED));
+                    let warning = Diagnostic::warning(format!("{name} is set, but the policy does not grant it"))
+                        .hint(grants.hint_to_allow_item("env", name))
+                        .code(codes::DENIED);
+                    diagnostics.borrow_mut().push(warning);
                     continue;
                 }
                 match attribute.parse_variable(name, text) {
                     Ok(value) => return value,
-                    Err(error) => found.borrow_mut().push(error),
+                    Err(error) => diagnostics.borrow_mut().push(error),
                 }
             }
             value
-        })
+        });
+        (filled, diagnostics.into_inner())
     }
 
-    fn mention_env(&self, error: Diagnostic, given: &Value) -> Diagnostic {
-        let mut attributes = self.schema.provider.attributes().iter();
-        let about = attributes.find(|(name, _)| error.path == Some(Path::attribute((*name).clone())));
-        let required =
-            about.filter(|(name, attribute)| attribute.presence == Presence::Required && given.field(name).is_null());
-        match required.and_then(|(_, attribute)| attribute.env.first()) {
-            Some(name) => error.hint(format!("set it in the `provider` block, or in the variable {name}")),
-            None => error,
+    /// If `error` is about a required attribute that is missing, adds a hint that names its environment variable.
+    fn add_env_hint(&self, error: Diagnostic, user_value: &Value) -> Diagnostic {
+        for (name, attribute) in self.schema.provider.attributes() {
+            let is_about_attribute = error.path == Some(Path::attribute(name.clone()));
+            if is_about_attribute
+                && attribute.presence == Presence::Required
+                && user_value.field(name).is_null()
+                && let Some(variable) = attribute.env.first()
+            {
+                return error.hint(format!("set it in the `provider` block, or in the variable {variable}"));
+            }
         }
+        error
+    }
+
+    /// Returns where a configuration points, if the sandbox tracks locations and all that the user has set is known.
+    fn location_of(&self, user_value: &Value, with_defaults: &Value) -> Option<Arc<Location>> {
+        let host = self.unconfigured.host();
+        if !host.tracks_locations() || !user_value.is_wholly_known() {
+            return None;
+        }
+        let relocate_ids = host.env().get(RELOCATE_VARIABLE).map_or("", String::as_str);
+        Location::from_config(&self.schema.provider, with_defaults, relocate_ids).map(Arc::new)
     }
 }
 
-/// A grant that names no attribute is a misspelling, which would otherwise surface as a denial.
+fn default_if_null(attribute: &Attribute, value: Value) -> Value {
+    match &attribute.default {
+        Some(default) if value.is_null() => default.clone(),
+        _ => value,
+    }
+}
+
+/// Checks that each grant which names an attribute of the `provider` block names one that exists. Any other is a
+/// misspelling, which would otherwise surface later as a denial.
 pub(super) fn check_attribute_grants(grants: &Grants, provider: &Block) -> Result<(), Diagnostic> {
     let allow = &grants.allow;
     for (key, names) in [("net_from", &allow.net_from), ("net_beside", &allow.net_beside), ("reveal", &allow.reveal)] {
         for name in names {
-            name.split('.').try_fold(Some(provider), |block, part| {
-                let attributes = block.map(Block::attributes);
-                let attribute = attributes.and_then(|attributes| attributes.get(part)).ok_or_else(|| {
-                    Diagnostic::error(format!(
-                        "`allow.{key}` names `{name}`, which is not an attribute of the provider"
-                    ))
-                    .suggest(part, attributes.into_iter().flatten().map(|(name, _)| &**name))
-                    .code(codes::POLICY)
-                })?;
-                Ok::<_, Diagnostic>(attribute.nested.as_ref().map(|nested| &nested.block))
-            })?;
+            check_attribute_exists(provider, key, name)?;
         }
+    }
+    Ok(())
+}
+
+/// Checks one `dotted_name` from the list `allow.KEY`.
+fn check_attribute_exists(provider: &Block, key: &str, dotted_name: &str) -> Result<(), Diagnostic> {
+    // These are the attributes among which the next part is looked up. An attribute that is not nested has none.
+    let mut attributes = Some(provider.attributes());
+    for part in dotted_name.split('.') {
+        let Some(attribute) = attributes.and_then(|attributes| attributes.get(part)) else {
+            let summary = format!("`allow.{key}` names `{dotted_name}`, which is not an attribute of the provider");
+            let candidates = attributes.into_iter().flatten().map(|(name, _)| &**name);
+            return Err(Diagnostic::error(summary).suggest(part, candidates).code(codes::POLICY));
+        };
+        attributes = attribute.nested.as_ref().map(|nested| nested.block.attributes());
     }
     Ok(())
 }

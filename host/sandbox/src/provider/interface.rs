@@ -1,6 +1,6 @@
-//! The sandbox's handles, as the engine and the bridge see them.
+//! Implements the traits of `bulkhead-provider`, by which the engine and the bridge use the sandbox's providers.
 //!
-//! Each method calls the handle's own method of the same name, which embedders use without a trait.
+//! Each method calls the inherent method of the same name, which embedders use without a trait.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -41,7 +41,8 @@ impl bulkhead_provider::Provider for Provider {
     }
 
     async fn configure(&self, call: &Call, config: &Value) -> Answer<Arc<dyn bulkhead_provider::Configured>> {
-        Self::configure(self, call, config).await.map(|configured| Arc::new(configured) as _)
+        let answer = Self::configure(self, call, config).await;
+        answer.map(|configured| Arc::new(configured) as Arc<dyn bulkhead_provider::Configured>)
     }
 }
 

@@ -1,39 +1,42 @@
-//! The typed handle to a provider. Everyone calls providers through it, so everyone gets the same
-//! planning and the same checks.
+//! The typed handles to a provider: [`Provider`] before it has a configuration, and [`Configured`] after.
+//!
+//! Every caller reaches a provider through these, so every caller gets the same planning and the same checks.
 
 mod configure;
+mod inspect;
 mod interface;
-
-mod outline;
 mod plan;
 mod read;
 mod rehearsal;
-
 mod write;
 
 use std::sync::Arc;
 
 use bulkhead_model::schema::{Attribute, Hook, ProviderSchema};
 use bulkhead_model::{Diagnostic, Diagnostics, Encoded, Mode, Type, Value, codes, printable};
-use bulkhead_provider::policy::{Grants, Limit, Origin};
+use bulkhead_provider::policy::{ComponentOrigin, Grants, Limit};
 use bulkhead_provider::sensitivity::SensitiveSettings;
 use bulkhead_provider::{Answer, Call, Object};
 
 use crate::bindings::resources::Block;
 use crate::codec::{Codec, to_wire};
-use crate::filesystem::real_path;
+use crate::filesystem::resolve_parent;
 use crate::host::Host;
-use crate::location::{Location, Stored};
+use crate::location::{Location, PrivateData};
 use crate::operation::Operation;
-use crate::runtime::Compiled;
-use crate::scope::{Plugin, Scope};
+use crate::operation_kind::OperationKind;
+use crate::runtime::CompiledProvider;
+use crate::scope::{ConfigScope, ProviderScope};
+
+/// The number of characters that are shown of the reason why a schema is invalid.
+const MAX_SCHEMA_ERROR_CHARS: usize = 500;
 
 /// A loaded provider that has no configuration yet. Clones share everything.
 #[derive(Clone)]
 pub struct Provider {
-    /// The scope in which nothing is granted.
-    bare: Arc<Scope>,
-    code: Arc<Compiled>,
+    /// The scope of the operations that have no configuration, and are granted nothing.
+    unconfigured: Arc<ConfigScope>,
+    compiled: Arc<CompiledProvider>,
     schema: Arc<ProviderSchema>,
 }
 
@@ -44,67 +47,81 @@ pub struct Provider {
 #[derive(Clone)]
 pub struct Configured {
     provider: Provider,
-    scope: Arc<Scope>,
+    scope: Arc<ConfigScope>,
     sensitive_settings: Arc<SensitiveSettings>,
-    /// Where its objects live, if its settings say and the sandbox keeps track.
+    /// Where the provider's objects live, if its settings say so and the sandbox tracks locations.
     location: Option<Arc<Location>>,
 }
 
-/// Runs `work`, which notes its warnings and gives up at its first errors.
-async fn gather<T>(call: &Call, work: impl AsyncFnOnce(&mut Diagnostics) -> Result<T, Diagnostics>) -> Answer<T> {
+/// Runs `work`, which adds its warnings to the list that it is given and returns at its first errors.
+async fn collect_answer<T>(
+    call: &Call,
+    work: impl AsyncFnOnce(&mut Diagnostics) -> Result<T, Diagnostics>,
+) -> Answer<T> {
     let mut diagnostics = Diagnostics::default();
-    let value = work(&mut diagnostics).await.map_err(|errors| diagnostics.extend(errors)).ok();
+    let value = match work(&mut diagnostics).await {
+        Ok(value) => Some(value),
+        Err(errors) => {
+            diagnostics.extend(errors);
+            None
+        }
+    };
     Answer { value, diagnostics: call.with_subject(diagnostics) }
 }
 
-/// Fails with `found` if it has errors, and otherwise adds it to `warnings`.
-fn note(warnings: &mut Diagnostics, found: Diagnostics) -> Result<(), Diagnostics> {
-    if found.has_errors() {
-        return Err(found);
+/// Fails with `diagnostics` if any of them is an error, and otherwise adds them to `warnings`.
+fn fail_on_errors(diagnostics: Diagnostics, warnings: &mut Diagnostics) -> Result<(), Diagnostics> {
+    if diagnostics.has_errors() {
+        return Err(diagnostics);
     }
-    warnings.extend(found);
+    warnings.extend(diagnostics);
     Ok(())
 }
 
 impl Provider {
-    pub(crate) async fn describe(host: Arc<Host>, grants: Arc<Grants>, code: Compiled) -> Result<Self, Diagnostic> {
-        let plugin = Plugin { host, grants: grants.clone(), locks: Arc::default(), endpoints: Default::default() };
-        let bare = Scope::new(Arc::new(plugin), None);
+    /// Asks a compiled provider for its schema, and checks the provider's grants against that.
+    pub(crate) async fn describe(
+        host: Arc<Host>,
+        grants: Arc<Grants>,
+        compiled: CompiledProvider,
+    ) -> Result<Self, Diagnostic> {
+        let unconfigured = ConfigScope::new(Arc::new(ProviderScope::new(host, grants.clone())), None);
         let call = Call::new(format_args!("provider {:?}", grants.name));
-        let operation = Operation::new(&bare, &call, "describe", &[]);
-        let json = code.run(operation, |guest, store| Box::pin(guest.call_describe(store))).await.0?;
-        // Parsed, a schema is many times its text.
+        let operation = Operation::new(&unconfigured, &call, OperationKind::Describe, Vec::new());
+        let (result, _) = compiled.run(operation, |guest, store| Box::pin(guest.call_describe(store))).await;
+        let json = result?;
+        // A parsed schema takes many times the memory of its text.
         if json.len() as u64 > grants.limits.value / 4 {
-            return Err(grants.exceeded(Limit::Value, "the provider's schema, once parsed,"));
+            return Err(grants.limit_exceeded(Limit::Value, "the provider's schema, once parsed,"));
         }
         let mut schema = ProviderSchema::parse(&json).map_err(|error| {
-            let problem: String = printable(&error.to_string()).chars().take(500).collect();
+            let problem: String = printable(&error.to_string()).chars().take(MAX_SCHEMA_ERROR_CHARS).collect();
             Diagnostic::error(format!("cannot use the provider: {problem}")).code(codes::CONTRACT)
         })?;
-        if bare.plugin.host.hides_echoes {
+        if unconfigured.host().hides_echoes() {
             schema.hide_echoes();
         }
         configure::check_attribute_grants(&grants, &schema.provider)?;
-        Ok(Self { bare, code: Arc::new(code), schema: Arc::new(schema) })
+        Ok(Self { unconfigured, compiled: Arc::new(compiled), schema: Arc::new(schema) })
     }
 
-    /// Its type name, as the policy has it.
+    /// Returns the provider's type name, as the policy writes it.
     pub fn name(&self) -> &str {
-        &self.bare.grants().name
+        &self.grants().name
     }
 
-    /// The SHA-256 of its component, in hex.
+    /// Returns the SHA-256 of the provider's component, in hex.
     pub fn sha256(&self) -> &str {
-        &self.code.sha256
+        self.compiled.sha256()
     }
 
-    /// Whether it came with the host, rather than from a `source` in the policy.
+    /// Returns whether the provider came with the host, rather than from a `source` in the policy.
     #[doc(hidden)]
     pub fn is_bundled(&self) -> bool {
-        matches!(self.bare.grants().origin, Origin::Bundled(_))
+        matches!(self.grants().origin, ComponentOrigin::Bundled(_))
     }
 
-    /// The schema that the provider gave when it was loaded.
+    /// Returns the schema that the provider gave when it was loaded.
     pub fn schema(&self) -> &ProviderSchema {
         &self.schema
     }
@@ -117,107 +134,135 @@ impl Provider {
         };
         let mut diagnostics = schema.validate(config);
         if !diagnostics.has_errors() && schema.implements.contains(&Hook::Validate) {
-            let block = if mode == Mode::Data { Block::Data } else { Block::Managed }(type_name.to_owned());
+            let type_name = type_name.to_owned();
+            let block = if mode == Mode::Data { Block::Data(type_name) } else { Block::Managed(type_name) };
             let encoded = Encoded::new(config, schema.block.ty());
-            diagnostics.extend(self.ask_to_validate(call, block, encoded, &schema.block.mark_sensitive(config)).await);
+            let marked_config = schema.block.mark_sensitive(config);
+            diagnostics.extend(self.call_validate(call, block, encoded, &marked_config).await);
         }
         call.with_subject(diagnostics)
     }
 
-    fn codec(&self, mode: Mode, type_name: &str, known: &Value) -> Result<Codec, Diagnostic> {
-        Codec::new(&self.schema, self.bare.grants(), mode, type_name, known)
+    /// Runs the guest's `validate` export on `encoded`. `config` is the same value with its sensitive marks.
+    async fn call_validate(&self, call: &Call, block: Block, encoded: Encoded, config: &Value) -> Diagnostics {
+        let wire_config = to_wire(encoded);
+        let operation = Operation::new(&self.unconfigured, call, OperationKind::Validate, vec![config.clone()]);
+        let run = self.compiled.run(operation, |guest, store| {
+            Box::pin(async move { guest.call_validate(store, &block, &wire_config).await })
+        });
+        let (result, report) = run.await;
+        let diagnostics = match result {
+            Ok(from_guest) => report.convert_diagnostics(from_guest, config),
+            Err(error) => error.into(),
+        };
+        report.finish_diagnostics(diagnostics)
     }
 
-    async fn ask_to_validate(&self, call: &Call, block: Block, encoded: Encoded, config: &Value) -> Diagnostics {
-        let encoded = to_wire(encoded);
-        let (said, report) = self
-            .code
-            .run(Operation::new(&self.bare, call, "validate", &[config]), |guest, store| {
-                Box::pin(async move { guest.call_validate(store, &block, &encoded).await })
-            })
-            .await;
-        report.conclude(said.map_or_else(Diagnostics::from, |said| report.diagnostics(said, config)))
+    fn grants(&self) -> &Grants {
+        self.unconfigured.grants()
+    }
+
+    fn codec(&self, mode: Mode, type_name: &str, baseline: &Value) -> Result<Codec, Diagnostic> {
+        Codec::new(&self.schema, self.grants(), mode, type_name, baseline)
     }
 }
 
 impl Configured {
-    /// The provider that this configures.
+    /// Returns the provider that this is a configuration of.
     pub fn provider(&self) -> &Provider {
         &self.provider
     }
 
-    /// Whether the whole `provider` block is known. Until it is, only [`plan`](Self::plan) works.
+    /// Returns whether the whole `provider` block is known. Until it is, only [`plan`](Self::plan) works.
     pub fn is_known(&self) -> bool {
         self.scope.is_known()
     }
 
-    /// The one absolute path of the file that this provider would reach by `path`.
+    /// Returns the canonical absolute path of the file that this provider would reach by `path`.
     fn locate_file(&self, path: &str) -> String {
-        let path = self.scope.plugin.host.policy.project().join(path);
-        let real = path.parent().and_then(|parent| real_path(parent).ok());
-        let real = real.zip(path.file_name()).map(|(parent, name)| parent.join(name));
-        real.unwrap_or(path).to_string_lossy().into_owned()
+        let path = self.scope.host().policy().project().join(path);
+        resolve_parent(&path).unwrap_or(path).to_string_lossy().into_owned()
     }
 
-    /// Whether `other` is the same provider, at the same place and with the same login.
+    /// Returns whether `other` is the same provider, with the same location and the same credentials.
     fn sees_objects_of(&self, other: &Self) -> bool {
         if Arc::ptr_eq(&self.scope, &other.scope) {
             return true;
         }
-        let (Ok(ours), Ok(theirs)) = (self.scope.settings(), other.scope.settings()) else { return false };
+        let Ok(our_config) = self.scope.known_config() else { return false };
+        let Ok(their_config) = other.scope.known_config() else { return false };
         if self.provider.name() != other.provider.name() {
             return false;
         }
         let block = &self.provider.schema.provider;
-        let locations = self.location.as_ref().zip(other.location.as_ref());
-        if !block.any(&|attribute| attribute.location) || !locations.is_some_and(|(ours, theirs)| ours.meets(theirs)) {
-            return ours.given.same(&theirs.given);
+        let declares_location = block.any(&|attribute| attribute.location);
+        if !declares_location || !self.shares_location_with(other) {
+            return our_config.user_value().same(their_config.user_value());
         }
-        // Any other text could name an account. Numbers and switches only tune the provider.
-        let keep_login = |attribute: &Attribute, value: Value| {
-            let is_tuning = matches!(attribute.ty, Type::Number | Type::Bool);
-            if attribute.location || is_tuning { Value::NULL } else { value }
-        };
-        block.map_attributes(&ours.given, &keep_login).same(&block.map_attributes(&theirs.given, &keep_login))
+        let our_login = block.map_attributes(our_config.user_value(), &keep_if_login);
+        let their_login = block.map_attributes(their_config.user_value(), &keep_if_login);
+        our_login.same(&their_login)
     }
 
-    /// Fails if `object` was found somewhere else than where this configuration points.
-    fn check_location(&self, object: &Object) -> Result<Stored, Diagnostic> {
-        let stored = Stored::read(&object.private)?;
-        if let Some(location) = &self.location {
-            location.check(&stored)?;
+    fn shares_location_with(&self, other: &Self) -> bool {
+        match (&self.location, &other.location) {
+            (Some(ours), Some(theirs)) => ours.overlaps(theirs),
+            _ => false,
         }
-        Ok(stored)
     }
 
-    /// Prepares a call that reaches outside the sandbox, on the deadline that `inputs[0]` sets.
-    fn prepare(
+    /// Returns the codec for a managed object. If the object exists already, as `prior`, this fails unless it lives
+    /// where this configuration points.
+    fn managed_codec(
         &self,
         call: &Call,
-        name: &'static str,
+        type_name: &str,
+        baseline: &Value,
+        prior: Option<&Object>,
+    ) -> Result<Codec, Diagnostic> {
+        let prior_private = match prior {
+            Some(prior) => self.check_location(prior)?,
+            None => PrivateData::default(),
+        };
+        let location = self.location.clone().map(|location| (location, prior_private));
+        let codec = self.provider.codec(Mode::Managed, type_name, baseline)?;
+        Ok(codec.for_managed_object(call, location))
+    }
+
+    /// Returns the private data of `object`, and fails if it was found somewhere else than this configuration points.
+    fn check_location(&self, object: &Object) -> Result<PrivateData, Diagnostic> {
+        let private = PrivateData::parse(&object.private)?;
+        if let Some(location) = &self.location {
+            location.check(&private)?;
+        }
+        Ok(private)
+    }
+
+    /// Prepares an operation that reaches outside the sandbox, and so needs a configuration that is wholly known.
+    ///
+    /// The operation's timeout comes from the `timeouts` block of the first of the `inputs`.
+    fn prepare_operation(
+        &self,
+        call: &Call,
+        kind: OperationKind,
         codec: &Codec,
         inputs: &[&Value],
     ) -> Result<Operation, Diagnostic> {
         if !self.is_known() {
-            let summary = format!("cannot {name}: the provider's configuration is not known until apply");
+            let summary = format!("cannot {kind}: the provider's configuration is not known until apply");
             return Err(Diagnostic::error(summary).code(codes::UNKNOWN_CONFIGURATION));
         }
         let schema = codec.schema();
-        let marked: Vec<Value> = inputs.iter().map(|value| schema.block.mark_sensitive(value)).collect();
-        let timeout = schema.timeout(name, marked.first().unwrap_or(&Value::NULL))?;
-        Ok(Operation { timeout, inputs: marked, ..Operation::new(&self.scope, call, name, &[]) })
+        let marked_inputs: Vec<Value> = inputs.iter().map(|value| schema.block.mark_sensitive(value)).collect();
+        let timeout = schema.timeout(kind.as_str(), marked_inputs.first().unwrap_or(&Value::NULL))?;
+        Ok(Operation::new(&self.scope, call, kind, marked_inputs).with_resource_timeout(timeout))
     }
 }
 
-impl Configured {
-    /// The codec for a managed object. If it exists already, as `prior`, it must live where this provider points.
-    fn codec(&self, call: &Call, type_name: &str, known: &Value, prior: Option<&Object>) -> Result<Codec, Diagnostic> {
-        let stored = match prior {
-            Some(prior) => self.check_location(prior)?,
-            None => Stored::default(),
-        };
-        let location = self.location.clone().map(|location| (location, stored));
-        let codec = self.provider.codec(Mode::Managed, type_name, known)?;
-        Ok(codec.for_managed_object(call, location))
-    }
+/// Returns the `value` of a provider's attribute if it could choose an account, and null otherwise.
+///
+/// Any text other than the location could name an account. Numbers and booleans only tune the provider.
+fn keep_if_login(attribute: &Attribute, value: Value) -> Value {
+    let is_tuning = matches!(attribute.ty, Type::Number | Type::Bool);
+    if attribute.location || is_tuning { Value::NULL } else { value }
 }

@@ -2,20 +2,15 @@
 
 use std::sync::Arc;
 
-use bulkhead_model::{Diagnostic, Diagnostics, Value, check, codes, plan};
+use bulkhead_model::{Diagnostic, Diagnostics, Mismatch, Value, check, codes, plan};
 use bulkhead_provider::{Call, Object, Outcome, Stage, Written};
 
 use super::Configured;
 use crate::bindings::resources::{self, State};
+use crate::bindings::types;
 use crate::codec::Codec;
 use crate::operation::{Operation, Rehearsal, Report};
-
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    Create,
-    Update,
-    Delete,
-}
+use crate::operation_kind::OperationKind;
 
 impl Configured {
     /// Creates the object that was `planned` from `config`.
@@ -32,20 +27,22 @@ impl Configured {
         planned: &Object,
         rehearsal: Option<Arc<Rehearsal>>,
     ) -> Written {
-        let (mut operation, codec) =
-            match self.prepare_write(call, "create", type_name, None, &[&planned.value, config]) {
-                Ok(prepared) => prepared,
-                Err(error) => return Written::new(Outcome::Gone, call.with_subject(error)),
-            };
-        if rehearsal.is_some() {
-            operation.name = "rehearse";
-            operation.rehearsal = rehearsal;
+        let inputs = [&planned.value, config];
+        let (mut operation, codec) = match self.prepare_write(call, OperationKind::Create, type_name, None, &inputs) {
+            Ok(prepared) => prepared,
+            Err(error) => return Written::new(Outcome::Gone, call.with_subject(error)),
+        };
+        if let Some(rehearsal) = rehearsal {
+            operation = operation.into_rehearsal(rehearsal);
         }
-        let (name, config, planned) = (codec.type_name(), codec.value(config), codec.object(planned));
-        let ran = self.provider.code.run(operation, |guest, store| {
-            Box::pin(async move { guest.call_create(store, &name, &config, &planned).await })
+        let type_name = type_name.to_owned();
+        let wire_config = codec.encode_value(config);
+        let wire_planned = codec.encode_object(planned);
+        let run = self.provider.compiled.run(operation, |guest, store| {
+            Box::pin(async move { guest.call_create(store, &type_name, &wire_config, &wire_planned).await })
         });
-        classify_write(Kind::Create, &codec, ran.await)
+        let (result, report) = run.await;
+        classify_write(OperationKind::Create, &codec, result, &report)
     }
 
     /// Changes `prior` in place, to the object that was `planned` from `config`.
@@ -57,107 +54,140 @@ impl Configured {
         prior: &Object,
         planned: &Object,
     ) -> Written {
-        let (operation, codec) =
-            match self.prepare_write(call, "update", type_name, Some(prior), &[&planned.value, config, &prior.value]) {
-                Ok(prepared) => prepared,
-                Err(error) => return Written::new(Outcome::Unknown, call.with_subject(error)),
-            };
+        let inputs = [&planned.value, config, &prior.value];
+        let (operation, codec) = match self.prepare_write(call, OperationKind::Update, type_name, Some(prior), &inputs)
+        {
+            Ok(prepared) => prepared,
+            Err(error) => return Written::new(Outcome::Unknown, call.with_subject(error)),
+        };
         if !plan::needs_provider(&codec.schema().block, &prior.value, &planned.value) {
             return Written::new(Outcome::Complete(planned.clone()), Diagnostics::default());
         }
-        let (name, config) = (codec.type_name(), codec.value(config));
-        let (prior, planned) = (codec.object(prior), codec.object(planned));
-        let ran = self.provider.code.run(operation, |guest, store| {
-            Box::pin(async move { guest.call_update(store, &name, &config, &prior, &planned).await })
+        let type_name = type_name.to_owned();
+        let wire_config = codec.encode_value(config);
+        let wire_prior = codec.encode_object(prior);
+        let wire_planned = codec.encode_object(planned);
+        let run = self.provider.compiled.run(operation, |guest, store| {
+            Box::pin(
+                async move { guest.call_update(store, &type_name, &wire_config, &wire_prior, &wire_planned).await },
+            )
         });
-        classify_write(Kind::Update, &codec, ran.await)
+        let (result, report) = run.await;
+        classify_write(OperationKind::Update, &codec, result, &report)
     }
 
     /// Deletes an object.
     pub async fn delete(&self, call: &Call, type_name: &str, prior: &Object) -> Written {
-        let (operation, codec) = match self.prepare_write(call, "delete", type_name, Some(prior), &[&prior.value]) {
+        let inputs = [&prior.value];
+        let (operation, codec) = match self.prepare_write(call, OperationKind::Delete, type_name, Some(prior), &inputs)
+        {
             Ok(prepared) => prepared,
             Err(error) => return Written::new(Outcome::Unknown, call.with_subject(error)),
         };
-        let (name, prior) = (codec.type_name(), codec.object(prior));
-        let ran = self
-            .provider
-            .code
-            .run(operation, |guest, store| Box::pin(async move { guest.call_delete(store, &name, &prior).await }));
-        classify_write(Kind::Delete, &codec, ran.await)
+        let type_name = type_name.to_owned();
+        let wire_prior = codec.encode_object(prior);
+        let run = self.provider.compiled.run(operation, |guest, store| {
+            Box::pin(async move { guest.call_delete(store, &type_name, &wire_prior).await })
+        });
+        let (result, report) = run.await;
+        classify_write(OperationKind::Delete, &codec, result, &report)
     }
 
-    /// `inputs[0]` is the object that answers are compared with.
+    /// Prepares a create, update or delete. The first of the `inputs` is the object that answers are compared with.
     fn prepare_write(
         &self,
         call: &Call,
-        name: &'static str,
+        kind: OperationKind,
         type_name: &str,
         prior: Option<&Object>,
         inputs: &[&Value],
     ) -> Result<(Operation, Codec), Diagnostic> {
-        let codec = self.codec(call, type_name, inputs[0], prior)?;
-        let operation = self.prepare(call, name, &codec, inputs)?;
-        Ok((Operation { write: Some(codec.clone()), ..operation }, codec))
+        let codec = self.managed_codec(call, type_name, inputs[0], prior)?;
+        let operation = self.prepare_operation(call, kind, &codec, inputs)?;
+        Ok((operation.into_write(codec.clone()), codec))
     }
 }
 
+/// Decides what is known of the object after a write, whose `kind` is create, update or delete.
 fn classify_write(
-    kind: Kind,
+    kind: OperationKind,
     codec: &Codec,
-    (answer, report): (Result<resources::Outcome, Diagnostic>, Report),
+    result: Result<resources::Outcome, Diagnostic>,
+    report: &Report,
 ) -> Written {
-    let (state, mut diagnostics) = match answer {
-        Ok(outcome) => (outcome.state, report.diagnostics(outcome.diagnostics, codec.known())),
+    let (state, mut diagnostics) = match result {
+        Ok(outcome) => (outcome.state, report.convert_diagnostics(outcome.diagnostics, codec.baseline())),
         Err(error) => (State::Unknown, error.into()),
     };
-    let failed = diagnostics.has_errors();
+    let is_delete = kind == OperationKind::Delete;
+    let has_failed = diagnostics.has_errors();
     let outcome = match state {
-        State::Gone if kind == Kind::Delete && !failed => Outcome::Gone,
-        State::Present(object) if failed || kind == Kind::Delete => Outcome::Partial(codec.salvage(object)),
-        State::Present(object) => {
-            let kept = |object: Object| check::keeps_plan(&codec.mark(codec.known()), &object.value).map(|()| object);
-            codec.finished(object.clone()).and_then(kept).map_or_else(
-                |mismatch| {
-                    diagnostics.push(report.violation(mismatch));
-                    Outcome::Partial(codec.salvage(object))
-                },
-                Outcome::Complete,
-            )
-        }
+        State::Gone if is_delete && !has_failed => Outcome::Gone,
+        State::Present(object) if has_failed || is_delete => Outcome::Partial(codec.decode_lossy(object)),
+        State::Present(object) => match decode_as_planned(codec, object.clone()) {
+            Ok(complete) => Outcome::Complete(complete),
+            Err(mismatch) => {
+                diagnostics.push(report.invalid_answer(mismatch));
+                Outcome::Partial(codec.decode_lossy(object))
+            }
+        },
         State::Gone | State::Unknown => {
-            let is_unannounced = codec.schema().announces_create && report.checkpoint.is_none();
-            last_known(kind, is_unannounced || (matches!(state, State::Gone) && failed), &report, &diagnostics)
+            // A type with `announces_create` promises to change nothing before its first checkpoint.
+            let never_announced = codec.schema().announces_create && report.last_checkpoint.is_none();
+            let reported_gone = matches!(state, State::Gone) && has_failed;
+            outcome_from_checkpoint(kind, never_announced || reported_gone, report, &diagnostics)
         }
     };
-    let succeeded = matches!((&outcome, kind), (Outcome::Complete(_), _) | (Outcome::Gone, Kind::Delete));
-    if !succeeded && !diagnostics.has_errors() {
-        diagnostics.push(report.violation("it neither succeeded nor gave an error"));
+
+    let has_succeeded = match outcome {
+        Outcome::Complete(_) => true,
+        Outcome::Gone => is_delete,
+        Outcome::Partial(_) | Outcome::Intended(_) | Outcome::Unknown => false,
+    };
+    if !has_succeeded && !diagnostics.has_errors() {
+        diagnostics.push(report.invalid_answer("it neither succeeded nor gave an error"));
     }
-    if kind == Kind::Create && outcome == Outcome::Unknown {
-        let warning = Diagnostic::warning("the create failed after a request was sent, so the object may exist");
-        diagnostics.push(warning.hint("look for it, and import or delete it if it does").code(codes::OUTCOME_UNKNOWN));
+    if kind == OperationKind::Create && outcome == Outcome::Unknown {
+        let warning = Diagnostic::warning("the create failed after a request was sent, so the object may exist")
+            .hint("check whether the object exists, and if it does, import it or delete it")
+            .code(codes::OUTCOME_UNKNOWN);
+        diagnostics.push(warning);
     }
-    Written::new(outcome, report.conclude(diagnostics))
+    Written::new(outcome, report.finish_diagnostics(diagnostics))
 }
 
-/// What the last checkpoint, and the host's own view of the traffic, say about a failed write.
-fn last_known(kind: Kind, made_nothing: bool, report: &Report, diagnostics: &Diagnostics) -> Outcome {
-    // None of these says anything about the object, only about the wait for it to settle.
-    let ends_a_wait = |error: &Diagnostic| {
-        error.is_interrupt()
-            || matches!(
-                error.code,
-                Some(codes::JOURNAL | codes::DEADLINE | codes::TIMEOUT | codes::CONNECT | codes::IO)
-            )
-    };
-    let was_only_waiting = diagnostics.iter().any(ends_a_wait);
-    match report.checkpoint.clone() {
-        Some((Stage::Complete, object)) if was_only_waiting && kind != Kind::Delete => Outcome::Complete(object),
+/// Decodes the object that a create or an update returned, and checks that it matches the plan.
+fn decode_as_planned(codec: &Codec, object: types::Object) -> Result<Object, Mismatch> {
+    let object = codec.decode_complete(object)?;
+    let planned = codec.mark_sensitive(codec.baseline());
+    check::keeps_plan(&planned, &object.value)?;
+    Ok(object)
+}
+
+/// Infers the outcome of a write that returned no object, from its last checkpoint and from what the host has sent.
+///
+/// `created_nothing` says whether the provider's schema or its answer rules out that a create made an object.
+fn outcome_from_checkpoint(
+    kind: OperationKind,
+    created_nothing: bool,
+    report: &Report,
+    diagnostics: &Diagnostics,
+) -> Outcome {
+    let was_only_waiting = diagnostics.iter().any(only_ends_a_wait);
+    match report.last_checkpoint.clone() {
+        Some((Stage::Complete, object)) if was_only_waiting && kind != OperationKind::Delete => {
+            Outcome::Complete(object)
+        }
         Some((Stage::Exists | Stage::Complete, object)) => Outcome::Partial(object),
-        _ if kind != Kind::Create => Outcome::Unknown,
-        _ if made_nothing || !report.has_written => Outcome::Gone,
+        _ if kind != OperationKind::Create => Outcome::Unknown,
+        _ if created_nothing || !report.has_written => Outcome::Gone,
         Some((Stage::Intended, object)) => Outcome::Intended(object),
         None => Outcome::Unknown,
     }
+}
+
+/// Returns whether `error` says nothing about the object itself, and only cut short the wait for it to become ready.
+fn only_ends_a_wait(error: &Diagnostic) -> bool {
+    error.is_interrupt()
+        || matches!(error.code, Some(codes::JOURNAL | codes::DEADLINE | codes::TIMEOUT | codes::CONNECT | codes::IO))
 }

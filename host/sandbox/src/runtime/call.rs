@@ -2,7 +2,7 @@
 
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
-use std::task::Poll;
+use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use bulkhead_model::Diagnostic;
@@ -11,97 +11,107 @@ use futures::future::BoxFuture;
 use tracing::Instrument;
 use wasmtime::Store;
 
-use super::failure;
+use super::{CompiledProvider, failure};
 use crate::activity::Activity;
 use crate::bindings::resources;
 use crate::error::Fault;
 use crate::operation::{Operation, Report};
-use crate::runtime::Compiled;
 use crate::store::{BackgroundTasks, StoreData};
 
-/// How long a write that is on the wire may still take after an interrupt.
-const GRACE: Duration = Duration::from_secs(5);
+/// The time that a write in flight may still take after an interrupt.
+const GRACE_PERIOD: Duration = Duration::from_secs(5);
 
-impl Compiled {
+impl CompiledProvider {
     /// Instantiates the provider, lets `invoke` call one export, and drops the instance.
+    ///
+    /// The result is the guest's answer, or the reason why it gave none. There is a report either way.
     pub(crate) async fn run<T, F>(&self, operation: Operation, invoke: F) -> (Result<T, Diagnostic>, Report)
     where
         F: for<'a> FnOnce(&'a resources::Guest, &'a mut Store<StoreData>) -> BoxFuture<'a, wasmtime::Result<T>>,
     {
-        let (plugin, started) = (operation.scope.plugin.clone(), Instant::now());
-        let span = tracing::info_span!("operation", name = operation.name, subject = %operation.call.subject);
-        let activity = plugin.host.activities.begin(
-            &operation.call,
-            operation.name,
-            operation.write.is_some(),
-            operation.time_limit().0,
-        );
-        let _ticking = self.runtime.ticking();
-        let (background_tasks, running_tasks) = BackgroundTasks::new();
-        let (code, turn) = self.place();
-        tracing::trace!(parent: &span, pooled = turn.is_some(), instances = plugin.host.activities.len(), "instantiating");
-        let mut store = StoreData::store(code.engine(), operation, activity.clone(), background_tasks);
+        let provider = operation.scope().provider().clone();
+        let host = provider.host();
+        let grants = provider.grants();
+        let kind = operation.kind();
+        let started = Instant::now();
+        let span = tracing::info_span!("operation", name = kind.as_str(), subject = %operation.call().subject);
+        let time_limit = operation.time_limit().duration;
+        let activity = host.activities().register(operation.call(), kind, operation.is_write(), time_limit);
+        let _clock_guard = self.runtime().keep_clock_running();
+        let (background_tasks, run_background_tasks) = BackgroundTasks::new();
+        // The permit is declared before the store, so that it is dropped after it.
+        let (instance_pre, pool_permit) = self.choose_engine();
+        let pooled = pool_permit.is_some();
+        tracing::trace!(parent: &span, pooled, instances = host.activities().len(), "instantiating");
+        let mut store = StoreData::new_store(instance_pre.engine(), operation, activity.clone(), background_tasks);
 
-        let guest = async {
-            store.set_fuel(plugin.grants.limits.fuel)?;
-            let instance = code.instantiate_async(&mut store).await?;
+        let run_guest = async {
+            store.set_fuel(grants.limits.fuel)?;
+            let instance = instance_pre.instantiate_async(&mut store).await?;
             invoke(instance.bulkhead_provider_resources(), &mut store).await
         };
-        // Background tasks go first, so that a guest hears an answer in the turn in which it comes.
+        // Background tasks are polled first, so that a guest gets a response in the same poll in which it arrives.
         let work = async {
             tokio::select! {
                 biased;
-                never = running_tasks => match never {},
-                result = guest => result,
+                never = run_background_tasks => match never {},
+                result = run_guest => result,
             }
         };
-        let ended = supervise(pin!(work), &activity, &plugin.host.interrupt).instrument(span.clone()).await;
+        let result = supervise(pin!(work), &activity, host.interrupt()).instrument(span.clone()).await;
 
         let _entered = span.enter();
-        let (fuel_left, memory) = (store.get_fuel().unwrap_or_default(), store.data().memory);
-        let report = store.into_data().finish();
-        let ended = ended.map_err(|error| failure::explain(&error, &report));
-        if let Some(meter) = &plugin.host.meter {
-            let mut measurement = Measurement::new(&plugin.grants.name, report.operation.name, started.elapsed());
-            measurement.fuel = plugin.grants.limits.fuel.saturating_sub(fuel_left);
-            measurement.memory = memory;
-            measurement.fault = ended.as_ref().err().map(|error| error.code.unwrap_or("refused"));
-            measurement.refusals = report.errors.iter().map(|error| error.code).collect();
+        let fuel_left = store.get_fuel().unwrap_or_default();
+        let allocated_bytes = store.data().allocated_bytes();
+        let report = store.into_data().into_report();
+        let result = result.map_err(|error| failure::explain(&error, &report));
+        if let Some(meter) = host.meter() {
+            let mut measurement = Measurement::new(&grants.name, kind.as_str(), started.elapsed());
+            measurement.fuel = grants.limits.fuel.saturating_sub(fuel_left);
+            measurement.memory = allocated_bytes;
+            if let Err(error) = &result {
+                measurement.fault = Some(error.code.unwrap_or("refused"));
+            }
+            measurement.refusals = report.host_errors.iter().map(|error| error.code).collect();
             meter(&measurement);
         }
-        (ended, report)
+        (result, report)
     }
 }
 
-/// Epochs make a computing guest yield to this function, and a waiting one is pending anyway. So
-/// in either state, returning from here is what ends it.
+/// Polls `work` until it ends, its deadline passes or the run is interrupted.
+///
+/// Epochs make a computing guest yield to this function, and a waiting one is pending anyway. So in either state,
+/// returning from here is what ends the guest.
 async fn supervise<T>(
     mut work: Pin<&mut impl Future<Output = wasmtime::Result<T>>>,
     activity: &Activity,
     interrupt: &Interrupt,
 ) -> wasmtime::Result<T> {
-    let mut advance = |cx: &mut std::task::Context| match activity.poll(|| work.as_mut().poll(cx)) {
-        Poll::Pending if activity.is_cut() => Poll::Ready(Err(Fault::Cancelled.into())),
+    let mut poll_work = |context: &mut Context| match activity.track_poll(|| work.as_mut().poll(context)) {
+        Poll::Pending if activity.is_cancelled() => Poll::Ready(Err(Fault::Cancelled.into())),
         poll => poll,
     };
     tokio::select! {
         biased;
         () = interrupt.stopped() => {}
-        () = activity.deadline_passed() => return Err(Fault::Deadline(activity.doing()).into()),
-        result = poll_fn(&mut advance) => return result,
+        () = activity.deadline_passed() => return Err(Fault::Deadline(activity.describe()).into()),
+        result = poll_fn(&mut poll_work) => return result,
     }
+
+    // The run has been interrupted. A guest that has written may wait for the answer to its write and report it.
+    // Any other wait ends it.
     if !activity.has_written() {
         return Err(Fault::Cancelled.into());
     }
-    // The guest may hear the answer to its write and report it. Any other wait ends it.
-    let finish = poll_fn(|cx| match advance(cx) {
-        Poll::Pending if !activity.deserves_grace() => Poll::Ready(Err(Fault::Cancelled.into())),
+    let finish_write = poll_fn(|context| match poll_work(context) {
+        Poll::Pending if !activity.may_continue_after_interrupt() => Poll::Ready(Err(Fault::Cancelled.into())),
         poll => poll,
     });
     tokio::select! {
         biased;
         () = interrupt.aborted() => Err(Fault::Cancelled.into()),
-        () = tokio::time::sleep(GRACE) => Err(Fault::Cancelled.into()),
-        result = finish => result,
+        () = tokio::time::sleep(GRACE_PERIOD) => Err(Fault::Cancelled.into()),
+        result = finish_write => result,
     }
 }

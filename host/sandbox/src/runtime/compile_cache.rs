@@ -1,4 +1,4 @@
-//! Native code kept between runs. An entry is the code followed by a digest of it and of its key.
+//! The cache that keeps native code between runs. An entry is the code followed by a digest of it and of its key.
 //!
 //! Whoever can write an entry can run code in the host, so the folder must be the user's alone.
 //! The cache only saves time: whatever goes wrong with it, the component is compiled again.
@@ -17,18 +17,19 @@ use sha2::{Digest, Sha256};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-/// How long an entry stays after its last use.
+/// The time for which an entry stays after its last use.
 const MAX_UNUSED_TIME: Duration = Duration::from_hours(30 * 24);
 
-/// The place of one component in the cache.
-pub(crate) struct Entry {
+/// The entry for one component, which need not exist yet.
+pub(super) struct CacheEntry {
     folder: PathBuf,
+    /// The name of the entry's file: the digest of the component, and a hash of the engine's settings.
     key: String,
 }
 
-impl Entry {
+impl CacheEntry {
     /// Finds the entry for the component with this digest, unless `folder` cannot be trusted.
-    pub(crate) fn new(folder: &Path, engine: &Engine, sha256: &str) -> Option<Self> {
+    pub(super) fn new(folder: &Path, engine: &Engine, sha256: &str) -> Option<Self> {
         if let Err(error) = ensure_private_folder(folder) {
             tracing::warn!(folder = %folder.display(), %error, "not using the compile cache");
             return None;
@@ -38,7 +39,8 @@ impl Entry {
         Some(Self { folder: folder.to_owned(), key: format!("{sha256}-{:016x}", settings.finish()) })
     }
 
-    pub(crate) fn load(&self, engine: &Engine) -> Option<Component> {
+    /// Returns the cached component, unless the entry is missing or damaged.
+    pub(super) fn load(&self, engine: &Engine) -> Option<Component> {
         let path = self.folder.join(&self.key);
         let bytes = fs::read(&path).ok()?;
         let (code, digest) = bytes.split_last_chunk()?;
@@ -54,21 +56,23 @@ impl Entry {
         unsafe { Component::deserialize(engine, code) }.ok()
     }
 
-    pub(crate) fn store(&self, component: &Component) {
-        let write = || -> wasmtime::Result<()> {
-            let code = component.serialize()?;
-            let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-            file.write_all(&code)?;
-            file.write_all(&self.digest(&code))?;
-            file.persist(self.folder.join(&self.key))?;
-            Ok(())
-        };
-        if let Err(error) = write() {
+    /// Writes the entry, and evicts the entries that are long unused. A failure is only logged.
+    pub(super) fn store(&self, component: &Component) {
+        if let Err(error) = self.write(component) {
             tracing::warn!(%error, "cannot write to the compile cache");
         }
         if let Err(error) = evict_unused_entries(&self.folder) {
             tracing::warn!(%error, "cannot remove old entries from the compile cache");
         }
+    }
+
+    fn write(&self, component: &Component) -> wasmtime::Result<()> {
+        let code = component.serialize()?;
+        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+        file.write_all(&code)?;
+        file.write_all(&self.digest(&code))?;
+        file.persist(self.folder.join(&self.key))?;
+        Ok(())
     }
 
     fn digest(&self, code: &[u8]) -> [u8; 32] {
@@ -99,7 +103,7 @@ fn evict_if_unused(file: &DirEntry) -> io::Result<()> {
     Ok(())
 }
 
-/// Whether a file's name has the form that [`Entry::new`] gives to a key.
+/// Returns whether a file's name has the form that [`CacheEntry::new`] gives to a key.
 fn is_key(name: &str) -> bool {
     let is_hex = |text: &str, length: usize| text.len() == length && text.bytes().all(|byte| byte.is_ascii_hexdigit());
     name.split_once('-').is_some_and(|(component, settings)| is_hex(component, 64) && is_hex(settings, 16))

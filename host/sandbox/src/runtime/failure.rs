@@ -1,4 +1,4 @@
-//! Why an operation ended without an answer, in words for the user.
+//! Explains to the user why an operation ended without an answer.
 
 use std::fmt::Write;
 
@@ -6,107 +6,150 @@ use bulkhead_model::{Diagnostic, codes};
 use bulkhead_provider::policy::Limit;
 use bulkhead_sys::process::OUT_OF_MEMORY;
 use wasmtime::component::ResourceTableError;
-use wasmtime::{Trap, WasmBacktrace};
+use wasmtime::{FrameInfo, Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
 use crate::error::Fault;
-use crate::operation::Report;
+use crate::operation::{Operation, Report};
 use crate::store::MAX_RANDOM_BYTES;
 
-/// How much of what a crashed guest printed is shown.
-const TAIL_LINES: usize = 20;
+/// The number of lines that are shown from the end of what a crashed guest printed.
+const MAX_OUTPUT_LINES: usize = 20;
+/// The number of characters that are shown of a function's name in a backtrace.
+const MAX_FUNCTION_NAME_CHARS: usize = 200;
 
+/// Returns the diagnostic for the `error` with which wasmtime, or the host, ended a guest.
 pub(super) fn explain(error: &wasmtime::Error, report: &Report) -> Diagnostic {
-    let operation = &report.operation;
-    let (grants, name) = (operation.scope.grants(), operation.name);
-    let crash = |code, summary: String| {
-        let summary = operation.clean(&summary);
-        let (first, rest) = summary.split_once('\n').unwrap_or((&summary, ""));
-        let detail = [rest, &last_words(report), &backtrace(error, report)].join("\n");
-        let diagnostic = Diagnostic::error(first).code(code);
-        let diagnostic = diagnostic.hint(format!("this is a bug in the provider {:?}", grants.name));
-        if detail.trim().is_empty() { diagnostic } else { diagnostic.detail(detail.trim()) }
-    };
     if let Some(fault) = error.downcast_ref::<Fault>() {
-        return match fault {
-            Fault::Cancelled => Diagnostic::interrupted(),
-            Fault::Deadline(doing) => {
-                let (limit, key) = operation.time_limit();
-                let hint = format!("the setting is `{name}` in the resource's `timeouts` block");
-                Diagnostic::error(format!("the {name} did not finish in {}", humantime::format_duration(limit)))
-                    .detail(doing)
-                    .hint(key.map_or(hint, |key| grants.raising(key)))
-                    .code(codes::DEADLINE)
-            }
-            Fault::Panic(message) => crash(codes::PANIC, format!("the provider panicked during {name}: {message}")),
-            Fault::Exceeded(limit, what) => grants.exceeded(*limit, what),
-            Fault::Refused(error) => Diagnostic::clone(error),
-        };
+        return explain_fault(fault, error, report);
     }
-    // wasmtime gives several of these failures no error types of their own.
+    let grants = report.operation.grants();
+    let kind = report.operation.kind();
     let cause = error.root_cause().to_string();
+    // A full table of the guest's own handles has no error type in wasmtime.
     if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) || cause.ends_with("handle limit exceeded") {
-        return grants.exceeded(Limit::Handles, "the number of handles that the provider holds");
+        return grants.limit_exceeded(Limit::Handles, "the number of handles that the provider holds");
     }
+    let trap_error = |message: String| crash_error(codes::TRAP, &message, error, report);
     if let Some(I32Exit(status)) = error.downcast_ref() {
-        return crash(codes::TRAP, format!("the provider exited with status {status} during {name}"));
+        return trap_error(format!("the provider exited with status {status} during {kind}"));
     }
-    match error.downcast_ref::<Trap>() {
-        Some(Trap::OutOfFuel) => grants.exceeded(Limit::Fuel, "the provider's computation"),
-        Some(Trap::StackOverflow) => crash(codes::TRAP, format!("the provider overflowed its stack during {name}")),
-        None if cause.contains("too much data is being copied") => {
-            grants.exceeded(Limit::Value, "what the provider passed to the host")
+    let explained = match error.downcast_ref::<Trap>() {
+        Some(Trap::OutOfFuel) => Some(grants.limit_exceeded(Limit::Fuel, "the provider's computation")),
+        Some(Trap::StackOverflow) => Some(trap_error(format!("the provider overflowed its stack during {kind}"))),
+        Some(_) => None,
+        None => explain_untyped_error(error, &cause, &report.operation),
+    };
+    explained.unwrap_or_else(|| {
+        trap_error(format!("the provider crashed during {kind}: {}", cause.trim_start_matches("wasm trap: ")))
+    })
+}
+
+/// Explains why the host ended the guest.
+fn explain_fault(fault: &Fault, error: &wasmtime::Error, report: &Report) -> Diagnostic {
+    let operation = &report.operation;
+    match fault {
+        Fault::Cancelled => Diagnostic::interrupted(),
+        Fault::Deadline(activity) => deadline_error(operation, activity),
+        Fault::Panic(message) => {
+            let message = format!("the provider panicked during {}: {message}", operation.kind());
+            crash_error(codes::PANIC, &message, error, report)
         }
-        None if cause.starts_with("requested len") => {
-            let summary = format!("the provider asked for more than {MAX_RANDOM_BYTES} random bytes at once");
-            Diagnostic::error(summary).code(codes::LIMIT)
-        }
-        None if cause.starts_with("resource limit exceeded") => {
-            Diagnostic::error(format!("the provider is too large to instantiate: {cause}")).code(codes::LIMIT)
-        }
-        None if cause.ends_with(&format!("(os error {OUT_OF_MEMORY})")) => {
-            Diagnostic::error("this machine has no memory left for an instance of the provider")
-                .hint("lower `-parallelism`, or raise the process's limits")
-                .code(codes::LIMIT)
-        }
-        // The types of exports are checked only once there is an instance.
-        None if error.to_string().starts_with("failed to convert function") => {
-            Diagnostic::error("an export does not have the type that the provider contract gives it")
-                .detail(operation.clean(&format!("{error:#}")))
-                .code(codes::COMPONENT)
-        }
-        _ => crash(
-            codes::TRAP,
-            format!("the provider crashed during {name}: {}", cause.trim_start_matches("wasm trap: ")),
-        ),
+        Fault::LimitExceeded(limit, what) => operation.grants().limit_exceeded(*limit, what),
+        Fault::Other(diagnostic) => Diagnostic::clone(diagnostic),
     }
 }
 
-/// Languages without the SDK print their panic or traceback just before they trap.
-fn last_words(report: &Report) -> String {
-    let printed = report.operation.redact(&report.printed, usize::MAX);
-    let lines: Vec<&str> = printed.lines().collect();
-    let tail = lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n");
-    if tail.is_empty() { tail } else { format!("It printed:\n{}", report.operation.clean(&tail)) }
+/// Returns the error for an operation that passed its deadline. `activity` says what it was doing at the time.
+fn deadline_error(operation: &Operation, activity: &str) -> Diagnostic {
+    let kind = operation.kind();
+    let time_limit = operation.time_limit();
+    let hint = match time_limit.policy_key {
+        Some(key) => operation.grants().hint_to_raise_limit(key),
+        None => format!("the setting is `{kind}` in the resource's `timeouts` block"),
+    };
+    Diagnostic::error(format!("the {kind} did not finish in {}", humantime::format_duration(time_limit.duration)))
+        .detail(activity)
+        .hint(hint)
+        .code(codes::DEADLINE)
 }
 
-fn backtrace(error: &wasmtime::Error, report: &Report) -> String {
+/// Recognises the failures to which wasmtime gives no error type, by the text of their root `cause`.
+fn explain_untyped_error(error: &wasmtime::Error, cause: &str, operation: &Operation) -> Option<Diagnostic> {
+    if cause.contains("too much data is being copied") {
+        return Some(operation.grants().limit_exceeded(Limit::Value, "what the provider passed to the host"));
+    }
+    if cause.starts_with("requested len") {
+        let summary = format!("the provider asked for more than {MAX_RANDOM_BYTES} random bytes at once");
+        return Some(Diagnostic::error(summary).code(codes::LIMIT));
+    }
+    if cause.starts_with("resource limit exceeded") {
+        let summary = format!("the provider is too large to instantiate: {cause}");
+        return Some(Diagnostic::error(summary).code(codes::LIMIT));
+    }
+    if cause.ends_with(&format!("(os error {OUT_OF_MEMORY})")) {
+        let diagnostic = Diagnostic::error("this machine has no memory left for an instance of the provider")
+            .hint("lower `-parallelism`, or raise the process's limits")
+            .code(codes::LIMIT);
+        return Some(diagnostic);
+    }
+    // wasmtime checks the types of exports only once there is an instance.
+    if error.to_string().starts_with("failed to convert function") {
+        let diagnostic = Diagnostic::error("an export does not have the type that the provider contract gives it")
+            .detail(operation.sanitize(&format!("{error:#}")))
+            .code(codes::COMPONENT);
+        return Some(diagnostic);
+    }
+    None
+}
+
+/// Returns the error for a bug in the provider. Its summary is the first line of `message`. Its detail has the other
+/// lines, the end of what the guest printed, and a backtrace.
+fn crash_error(code: &'static str, message: &str, error: &wasmtime::Error, report: &Report) -> Diagnostic {
+    let operation = &report.operation;
+    let message = operation.sanitize(message);
+    let (first_line, other_lines) = message.split_once('\n').unwrap_or((&message, ""));
+    let hint = format!("this is a bug in the provider {:?}", operation.grants().name);
+    let diagnostic = Diagnostic::error(first_line).code(code).hint(hint);
+    let detail = [other_lines, &format_output_tail(report), &format_backtrace(error, operation)].join("\n");
+    let detail = detail.trim();
+    if detail.is_empty() { diagnostic } else { diagnostic.detail(detail) }
+}
+
+/// Formats the last lines that the guest printed. Languages without the SDK print their panic or traceback just
+/// before they trap.
+fn format_output_tail(report: &Report) -> String {
+    // The whole output is redacted first, because a secret may span the line at which it is cut.
+    let output = report.operation.redact(&report.output, usize::MAX);
+    let lines: Vec<&str> = output.lines().collect();
+    let tail = lines[lines.len().saturating_sub(MAX_OUTPUT_LINES)..].join("\n");
+    if tail.is_empty() {
+        return String::new();
+    }
+    format!("It printed:\n{}", report.operation.sanitize(&tail))
+}
+
+fn format_backtrace(error: &wasmtime::Error, operation: &Operation) -> String {
     let frames = error.downcast_ref::<WasmBacktrace>().map(WasmBacktrace::frames).unwrap_or_default();
     let mut names: Vec<String> = frames.iter().map(function_name).collect();
-    // The frames of the panic machinery say nothing about the bug.
-    let machinery = names.iter().rposition(|name| name.starts_with("core::panicking::"));
-    names.drain(..machinery.map_or(0, |last| last + 1));
+    // The frames of Rust's panic machinery say nothing about the bug.
+    if let Some(last_panic_frame) = names.iter().rposition(|name| name.starts_with("core::panicking::")) {
+        names.drain(..=last_panic_frame);
+    }
     names.dedup();
     let mut text = String::new();
-    for (depth, name) in names.iter().enumerate() {
-        let _ = write!(text, "{}\n{depth:>4}: {name}", if depth == 0 { "Backtrace:" } else { "" });
+    if !names.is_empty() {
+        text.push_str("Backtrace:");
     }
-    report.operation.clean(&text)
+    for (depth, name) in names.iter().enumerate() {
+        let _ = write!(text, "\n{depth:>4}: {name}");
+    }
+    operation.sanitize(&text)
 }
 
-fn function_name(frame: &wasmtime::FrameInfo) -> String {
+fn function_name(frame: &FrameInfo) -> String {
     match frame.func_name() {
-        Some(name) => format!("{:#}", rustc_demangle::demangle(name)).chars().take(200).collect(),
+        Some(name) => format!("{:#}", rustc_demangle::demangle(name)).chars().take(MAX_FUNCTION_NAME_CHARS).collect(),
         None => format!("function {}", frame.func_index()),
     }
 }

@@ -9,5 +9,5 @@ mod failure;
 mod pool;
 
 pub use self::compiler::serve_compiler;
-pub(crate) use self::component::{Compiled, compile, too_slow};
-pub(crate) use self::engine::{Runtime, tick};
+pub(crate) use self::component::{CompiledProvider, compile, compile_timeout_error};
+pub(crate) use self::engine::{Runtime, increment_epoch};

@@ -1,41 +1,45 @@
-//! A few slots of address space that small components take turns in, so that most instances cost no
-//! mapping and no page fault. wasmtime puts a slot back to the component's first image after each use.
+//! A few slots of address space that the instances of small components reuse, so that most instances cost no
+//! mapping and no page fault. wasmtime resets a slot to the component's initial memory after each use.
 //!
 //! The pool only saves time. A component that does not fit, an instance that finds every slot taken, and
 //! a machine that has no room for the pool all get memory on demand.
 
 use tokio::sync::{Semaphore, SemaphorePermit};
-use wasmparser::{Parser, Payload};
+use wasmparser::{Parser, Payload, Table};
 use wasmtime::{Enabled, PoolingAllocationConfig};
 
-use super::engine::Backend;
+use super::engine::LinkedEngine;
 
-/// Instances at once. Only those that compute gain from a slot, and those are about as many as the cores.
-const TURNS: u32 = 16;
-/// Each reserves 4 GiB of address space, as any instance does. There are more than the turns because
-/// wasmtime searches them a shard at a time, and could otherwise miss the last one as it moves.
-const SLOTS: u32 = 2 * TURNS;
+/// The number of instances that use the pool at once. Only instances that compute gain from a slot, and there are
+/// about as many of those as there are cores.
+const MAX_POOLED_INSTANCES: u32 = 16;
+/// The number of slots. Each reserves 4 GiB of address space, as any instance does. There are more slots than
+/// instances because wasmtime searches them a shard at a time, and could otherwise miss the last free one as it moves.
+const SLOTS: u32 = 2 * MAX_POOLED_INSTANCES;
 const TABLES_PER_SLOT: u32 = 4;
 const MAX_TABLE_ELEMENTS: usize = 4096;
-/// What a slot may keep of the pages that its last instance wrote.
-const RESIDENT: usize = 512 << 10;
-/// A larger component would cost more by its second copy than it gains.
-const LARGEST_COMPONENT: usize = 4 << 20;
+/// The bytes that a slot may keep resident, out of the pages that its last instance wrote.
+const MAX_RESIDENT_BYTES: usize = 512 << 10;
+/// The size of the largest component that uses the pool. For a larger one, the second copy of its code would cost
+/// more than the pool saves.
+const MAX_COMPONENT_BYTES: usize = 4 << 20;
 
-pub(crate) struct Pool {
-    pub(crate) backend: Backend,
-    turns: Semaphore,
+/// The engine that uses wasmtime's pooling allocator, and the permits for its slots.
+pub(super) struct Pool {
+    linked_engine: LinkedEngine,
+    permits: Semaphore,
 }
 
-/// The right to a slot. It must outlive the store that uses it.
-pub(crate) type Turn = SemaphorePermit<'static>;
+/// The right to a slot. It must outlive the store that uses the slot.
+pub(super) type PoolPermit = SemaphorePermit<'static>;
 
 impl Pool {
-    pub(crate) fn reserve() -> Option<Self> {
+    /// Reserves the address space for the pool, or returns `None` if the machine has no room for it.
+    pub(super) fn reserve() -> Option<Self> {
         // Without the kernel's list of written pages, it is cheaper to drop them all than to clear them.
-        let resident = if PoolingAllocationConfig::is_pagemap_scan_available() { RESIDENT } else { 0 };
-        let mut slots = PoolingAllocationConfig::new();
-        slots
+        let resident_bytes = if PoolingAllocationConfig::is_pagemap_scan_available() { MAX_RESIDENT_BYTES } else { 0 };
+        let mut config = PoolingAllocationConfig::new();
+        config
             .total_memories(SLOTS)
             .total_stacks(SLOTS)
             .total_tables(SLOTS * TABLES_PER_SLOT)
@@ -43,26 +47,43 @@ impl Pool {
             .max_memories_per_component(1)
             .max_tables_per_component(TABLES_PER_SLOT)
             .table_elements(MAX_TABLE_ELEMENTS)
-            .max_unused_warm_slots(TURNS)
+            .max_unused_warm_slots(MAX_POOLED_INSTANCES)
             .pagemap_scan(Enabled::Auto)
-            .linear_memory_keep_resident(resident)
+            .linear_memory_keep_resident(resident_bytes)
             .table_keep_resident(MAX_TABLE_ELEMENTS * size_of::<usize>());
-        let backend = Backend::new(slots.into()).inspect_err(|error| tracing::debug!("no pool: {error:#}")).ok()?;
-        Some(Self { backend, turns: Semaphore::new(TURNS as usize) })
+        match LinkedEngine::new(config.into()) {
+            Ok(linked_engine) => Some(Self { linked_engine, permits: Semaphore::new(MAX_POOLED_INSTANCES as usize) }),
+            Err(error) => {
+                tracing::debug!("no pool: {error:#}");
+                None
+            }
+        }
     }
 
-    /// Whether `component` is small, and could never tell a slot from memory on demand. wasmtime checks
-    /// what it starts with; this checks that no table can grow past its slot.
-    pub(crate) fn suits(component: &[u8]) -> bool {
-        let is_bounded = |table: wasmparser::Table| table.ty.maximum.is_some_and(|it| it <= MAX_TABLE_ELEMENTS as u64);
-        component.len() <= LARGEST_COMPONENT
-            && Parser::new(0).parse_all(component).all(|payload| match payload {
-                Ok(Payload::TableSection(tables)) => tables.into_iter().all(|table| table.is_ok_and(is_bounded)),
-                other => other.is_ok(),
-            })
+    /// Returns whether `component` is small, and would behave the same in a slot as with memory on demand.
+    ///
+    /// wasmtime checks the sizes that the component starts with. This checks that no table can outgrow its slot.
+    pub(super) fn can_hold(component: &[u8]) -> bool {
+        if component.len() > MAX_COMPONENT_BYTES {
+            return false;
+        }
+        Parser::new(0).parse_all(component).all(|payload| match payload {
+            Ok(Payload::TableSection(tables)) => tables.into_iter().all(|table| table.is_ok_and(always_fits_slot)),
+            Ok(_) => true,
+            Err(_) => false,
+        })
     }
 
-    pub(crate) fn try_turn(&'static self) -> Option<Turn> {
-        self.turns.try_acquire().ok()
+    pub(super) fn linked_engine(&self) -> &LinkedEngine {
+        &self.linked_engine
     }
+
+    /// Returns a permit, unless the pool is full.
+    pub(super) fn try_acquire(&'static self) -> Option<PoolPermit> {
+        self.permits.try_acquire().ok()
+    }
+}
+
+fn always_fits_slot(table: Table) -> bool {
+    table.ty.maximum.is_some_and(|maximum| maximum <= MAX_TABLE_ELEMENTS as u64)
 }

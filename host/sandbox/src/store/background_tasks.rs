@@ -1,6 +1,6 @@
-//! Host work that goes on beside a guest.
+//! Host work that goes on while the guest runs, such as its `wasi:http` requests.
 //!
-//! It runs in the operation's own task. A task of its own would end only some time after the
+//! The work runs in the operation's own Tokio task. A spawned task would end only some time after the
 //! operation, and could send something in between that nobody would record.
 
 use std::convert::Infallible;
@@ -10,20 +10,22 @@ use futures::channel::mpsc::{self, UnboundedSender};
 use futures::future::{BoxFuture, RemoteHandle};
 use futures::{FutureExt, StreamExt};
 
+/// The queue to which one operation adds its background tasks.
 pub(crate) struct BackgroundTasks(UnboundedSender<BoxFuture<'static, ()>>);
 
 impl BackgroundTasks {
-    /// With the future that runs them. Dropping that drops them all.
+    /// Returns the queue, and the future that runs its tasks. Dropping that future drops all the tasks.
     pub(crate) fn new() -> (Self, impl Future<Output = Infallible>) {
-        let (sender, queue) = mpsc::unbounded();
-        (Self(sender), queue.for_each_concurrent(None, |errand| errand).then(|()| pending()))
+        let (sender, receiver) = mpsc::unbounded();
+        let run_tasks = receiver.for_each_concurrent(None, |task| task);
+        (Self(sender), run_tasks.then(|()| pending()))
     }
 
     /// Starts `work` when the guest next waits or yields. Dropping the handle drops the work.
-    pub(crate) fn start<T: Send>(&self, work: impl Future<Output = T> + Send + 'static) -> RemoteHandle<T> {
-        let (errand, handle) = work.remote_handle();
-        // The queue closes only once the guest has run for the last time.
-        _ = self.0.unbounded_send(errand.boxed());
+    pub(super) fn start<T: Send>(&self, work: impl Future<Output = T> + Send + 'static) -> RemoteHandle<T> {
+        let (task, handle) = work.remote_handle();
+        // Sending cannot fail: the queue closes only once the guest has run for the last time.
+        let _ = self.0.unbounded_send(task.boxed());
         handle
     }
 }

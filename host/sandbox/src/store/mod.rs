@@ -1,65 +1,93 @@
-//! The host's state for one instance, and the caps on what that instance can take.
+//! The host's state for one instance of a provider, and the caps on what that instance can take.
 
 mod background_tasks;
+mod checkpoints;
 mod output;
 mod wasi_http;
 
 use std::sync::Arc;
 
 use bulkhead_model::codes;
-use bulkhead_provider::policy::Limit;
-use bulkhead_provider::{Object, Stage};
+use bulkhead_provider::policy::{Limit, Limits};
+use futures::future::RemoteHandle;
 use wasmtime::component::{Resource, ResourceTable};
 use wasmtime::{Engine, ResourceLimiter, Store, UpdateDeadline};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 pub(crate) use self::background_tasks::BackgroundTasks;
+use self::checkpoints::Checkpoints;
 use self::output::Output;
 pub(crate) use self::wasi_http::RequestSender;
-use self::wasi_http::WasiHttp;
+use self::wasi_http::WasiHttpState;
 use crate::activity::Activity;
 use crate::bindings::types;
 use crate::error::{Fault, HostError};
-use crate::gauge::Gauge;
+use crate::gauge::{Gauge, GaugeGuard};
 use crate::operation::{Operation, Report};
-use crate::scope::Scope;
+use crate::scope::ConfigScope;
 
-/// Room for the other arguments beside one value of the largest size.
-const ARGUMENT_SLACK: u64 = 256 << 10;
-/// Making random bytes cannot be interrupted, so one request for them is kept short.
+/// The bytes that the arguments of a host call may take beyond one value of the largest size.
+const EXTRA_ARGUMENT_BYTES: u64 = 256 << 10;
+/// The number of random bytes that a guest may ask for at once. Generating them cannot be interrupted.
 pub(crate) const MAX_RANDOM_BYTES: u64 = 1 << 20;
-/// Each memory reserves gigabytes of address space, however small it is.
+/// The number of memories in one component. Each reserves gigabytes of address space, however small it is.
 const MAX_MEMORIES: usize = 8;
+/// The number of core instances in one component, and also the number of its tables.
 const MAX_INSTANCES: usize = 256;
-const MAX_ERRORS: usize = 16;
+/// The number of failed host calls that are remembered for the report.
+const MAX_HOST_ERRORS: usize = 16;
 
-/// The data of one store. Dropping it frees every lock, socket and handle of the guest.
+/// The result of a host call. The outer error ends the guest, and the inner one is returned to it.
+pub(crate) type HostCallResult<T> = wasmtime::Result<Result<T, types::Error>>;
+
+/// The data of one wasmtime [`Store`]. Dropping it frees every lock, socket and handle of the guest.
+///
+/// The modules under `capability` implement the guest's imports on this type. The fields that they can see are those
+/// that they have to borrow separately from each other.
 pub(crate) struct StoreData {
     pub(crate) operation: Operation,
     pub(crate) activity: Arc<Activity>,
-    pub(crate) background_tasks: BackgroundTasks,
+    background_tasks: BackgroundTasks,
+    /// The resources to which the guest holds handles.
     pub(crate) table: ResourceTable,
-    pub(crate) output: Output,
-    pub(crate) sockets: Gauge,
-    pub(crate) checkpoint: Option<(Stage, Object)>,
-    /// What all checkpoints so far have cost.
-    pub(crate) checkpointed: u64,
-    /// Why the update that is being planned throws data away, if the provider has said that it does.
-    pub(crate) discards_data: Option<String>,
-    errors: Vec<HostError>,
+    output: Output,
+    /// The TCP connections that the guest holds.
+    sockets: Gauge,
+    pub(crate) checkpoints: Checkpoints,
+    /// The reason why the update that is being planned discards data, if the provider has said that it does.
+    discards_data: Option<String>,
+    host_errors: Vec<HostError>,
     wasi: WasiCtx,
-    pub(crate) wasi_http: WasiHttp,
-    pub(crate) memory: u64,
+    wasi_http: WasiHttpState,
+    /// The total size of the guest's memories and tables.
+    allocated_bytes: u64,
 }
 
 impl StoreData {
-    pub(crate) fn store(
+    /// Creates the store for one operation, with the limits of its provider.
+    pub(crate) fn new_store(
         engine: &Engine,
         operation: Operation,
         activity: Arc<Activity>,
         background_tasks: BackgroundTasks,
     ) -> Store<Self> {
-        let limits = operation.scope.grants().limits;
+        let limits = operation.grants().limits;
+        let mut store = Store::new(engine, Self::new(operation, activity, background_tasks));
+        store.limiter(|data| data);
+        store.set_hostcall_fuel(limits.value.saturating_add(EXTRA_ARGUMENT_BYTES) as usize);
+        // The resource table holds only the handles that the host made. A guest can make its own too.
+        store.set_max_component_handles(limits.handles as usize);
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_callback(|store| {
+            store.data().activity.record_yield();
+            // Only Tokio's own yield lets its timers and signals run too.
+            Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
+        });
+        store
+    }
+
+    fn new(operation: Operation, activity: Arc<Activity>, background_tasks: BackgroundTasks) -> Self {
+        let limits = &operation.grants().limits;
         let output = Output::new(limits.log);
         // No directory, variable or argument is granted unless it is named here.
         let wasi = WasiCtx::builder()
@@ -72,97 +100,127 @@ impl StoreData {
             .build();
         let mut table = ResourceTable::new();
         table.set_max_capacity(limits.handles as usize);
-        let (sockets, checkpoint, checkpointed, errors, wasi_http, memory) = Default::default();
-
-        let guest = Self {
+        Self {
             operation,
             activity,
             background_tasks,
             table,
             output,
-            sockets,
-            checkpoint,
-            checkpointed,
+            sockets: Gauge::default(),
+            checkpoints: Checkpoints::default(),
             discards_data: None,
-            errors,
+            host_errors: Vec::new(),
             wasi,
-            wasi_http,
-            memory,
-        };
-        let mut store = Store::new(engine, guest);
-        store.limiter(|guest| guest);
-        store.set_hostcall_fuel(limits.value.saturating_add(ARGUMENT_SLACK) as usize);
-        // The table holds only the handles that the host made. A guest can make its own too.
-        store.set_max_component_handles(limits.handles as usize);
-        store.set_epoch_deadline(1);
-        store.epoch_deadline_callback(|store| {
-            store.data().activity.yielding();
-            // Only Tokio's own yield lets its timers and signals run too.
-            Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
-        });
-        store
+            wasi_http: WasiHttpState::default(),
+            allocated_bytes: 0,
+        }
     }
 
-    pub(crate) fn finish(self) -> Report {
-        let printed = self.output.printed();
-        let Self { operation, activity, checkpoint, discards_data, errors, wasi_http, .. } = self;
-        if !printed.is_empty() {
-            tracing::debug!(target: "bulkhead::guest", "{}", operation.for_log(&printed));
+    /// Frees all that the guest held, logs what it printed, and returns what the host observed.
+    pub(crate) fn into_report(self) -> Report {
+        let output = self.output.text();
+        let Self { operation, activity, checkpoints, discards_data, host_errors, wasi_http, .. } = self;
+        if !output.is_empty() {
+            tracing::debug!(target: "bulkhead::guest", "{}", operation.sanitize_for_log(&output));
         }
         Report {
             operation,
-            checkpoint,
+            last_checkpoint: checkpoints.into_latest(),
             discards_data,
             has_written: activity.has_written(),
-            errors,
-            untold: wasi_http.last_failure,
-            printed,
+            host_errors,
+            wasi_http_error: wasi_http.last_error,
+            output,
         }
     }
 
-    pub(crate) fn scope(&self) -> &Arc<Scope> {
-        &self.operation.scope
+    pub(crate) fn scope(&self) -> &Arc<ConfigScope> {
+        self.operation.scope()
     }
 
-    /// Ends the guest if the run has been interrupted. Whatever starts something calls this first.
-    pub(crate) fn may_start(&self) -> wasmtime::Result<()> {
-        if self.scope().plugin.host.interrupt.is_stopped() { Err(Fault::Cancelled.into()) } else { Ok(()) }
+    pub(crate) fn limits(&self) -> &Limits {
+        &self.operation.grants().limits
     }
 
-    /// Hands the result of a host call to the guest, and remembers a failure for the report.
-    pub(crate) fn answer<T>(&mut self, result: Result<T, HostError>) -> wasmtime::Result<Result<T, types::Error>> {
-        Ok(result.map_err(|error| self.failed(error)))
+    /// Returns the total size of the guest's memories and tables.
+    pub(crate) fn allocated_bytes(&self) -> u64 {
+        self.allocated_bytes
     }
 
-    pub(crate) fn failed(&mut self, error: HostError) -> types::Error {
-        tracing::debug!(code = error.code, "{}", self.operation.for_log(&error.message));
-        if !self.errors.contains(&error) {
-            // Denials stay, so that a guest cannot bury one under other failures.
-            let expendable = self.errors.iter().position(|error| error.code != codes::DENIED);
-            if self.errors.len() == MAX_ERRORS {
-                self.errors.remove(expendable.unwrap_or(MAX_ERRORS - 1));
+    /// Ends the guest if the run has been interrupted. Every host call that starts something calls this first.
+    pub(crate) fn check_not_interrupted(&self) -> wasmtime::Result<()> {
+        if self.scope().host().interrupt().is_stopped() {
+            return Err(Fault::Cancelled.into());
+        }
+        Ok(())
+    }
+
+    /// Converts the result of a host call to what the guest gets, and records a failure for the report.
+    pub(crate) fn return_to_guest<T>(&mut self, result: Result<T, HostError>) -> HostCallResult<T> {
+        Ok(result.map_err(|error| self.record_error(error)))
+    }
+
+    /// Records the `error` of a host call for the report, and returns the part of it that the guest gets.
+    pub(crate) fn record_error(&mut self, error: HostError) -> types::Error {
+        tracing::debug!(code = error.code, "{}", self.operation.sanitize_for_log(&error.message));
+        if !self.host_errors.contains(&error) {
+            if self.host_errors.len() == MAX_HOST_ERRORS {
+                // Denials are evicted last, so that a guest cannot bury one under other failures.
+                let oldest_other = self.host_errors.iter().position(|error| error.code != codes::DENIED);
+                self.host_errors.remove(oldest_other.unwrap_or(MAX_HOST_ERRORS - 1));
             }
-            self.errors.push(error.clone());
+            self.host_errors.push(error.clone());
         }
         types::Error { code: error.code.to_owned(), message: error.message }
     }
 
-    pub(crate) fn discard<T: 'static>(&mut self, resource: Resource<T>) -> wasmtime::Result<()> {
+    /// Removes a resource from the table and drops it.
+    pub(crate) fn drop_resource<T: 'static>(&mut self, resource: Resource<T>) -> wasmtime::Result<()> {
         self.table.delete(resource)?;
         Ok(())
     }
 
-    /// Memories and tables all draw on one allowance. Going past it ends the guest, because few
-    /// languages survive a failed allocation, and none would name the limit.
-    fn allocate(&mut self, bytes: usize, fits_maximum: bool) -> wasmtime::Result<bool> {
-        let total = self.memory.saturating_add(bytes as u64);
-        if total > self.scope().grants().limits.memory {
-            return Err(Fault::Exceeded(Limit::Memory, "the provider's memory").into());
+    /// Counts a line of this many `bytes` against `limits.log`, and ends the guest if it is over that limit.
+    pub(crate) fn charge_log_line(&self, bytes: usize) -> wasmtime::Result<()> {
+        self.output.charge_line(bytes)
+    }
+
+    /// Records the sanitized `reason` why the update that is being planned discards data.
+    pub(crate) fn set_discards_data(&mut self, reason: String) {
+        self.discards_data = Some(reason);
+    }
+
+    /// Returns the number of TCP connections that the guest holds.
+    pub(crate) fn open_sockets(&self) -> usize {
+        self.sockets.get()
+    }
+
+    /// Counts one more TCP connection, for this guest and for the whole sandbox, until the guards are dropped.
+    pub(crate) fn count_socket(&self) -> [GaugeGuard; 2] {
+        [self.sockets.increment(), self.scope().host().socket_gauge().increment()]
+    }
+
+    /// Starts `work` when the guest next waits or yields. Dropping the handle drops the work.
+    pub(crate) fn start_background_task<T: Send>(
+        &self,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> RemoteHandle<T> {
+        self.background_tasks.start(work)
+    }
+
+    /// Counts the growth of a memory or a table against `limits.memory`, which all of them share.
+    ///
+    /// Going over the limit ends the guest, because few languages survive a failed allocation, and none would name the
+    /// limit. Growth that is only over the maximum which the component itself declares fails as usual.
+    fn allocate(&mut self, bytes: usize, fits_declared_maximum: bool) -> wasmtime::Result<bool> {
+        let total = self.allocated_bytes.saturating_add(bytes as u64);
+        if total > self.limits().memory {
+            return Err(Fault::LimitExceeded(Limit::Memory, "the provider's memory").into());
         }
-        if fits_maximum {
-            self.memory = total;
+        if fits_declared_maximum {
+            self.allocated_bytes = total;
         }
-        Ok(fits_maximum)
+        Ok(fits_declared_maximum)
     }
 }
 

@@ -1,4 +1,4 @@
-//! A guest's stdout and stderr, and the allowance that they share with its log and progress lines.
+//! A guest's stdout and stderr, and the budget, `limits.log`, that they share with its log and progress lines.
 
 use std::sync::Arc;
 
@@ -11,33 +11,39 @@ use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError};
 
 use crate::error::Fault;
 
-/// What a line costs beyond its text, so that empty ones are not free.
-const LINE_COST: u64 = 16;
+/// The bytes that a line counts for beyond its text, so that empty lines are not free.
+const LINE_OVERHEAD: u64 = 16;
 
+/// The stream that serves as both stdout and stderr of a guest.
+///
 /// What a guest prints is kept whole until its operation ends, because a secret that is written in
 /// pieces can only be redacted once they are together.
 #[derive(Clone)]
-pub(crate) struct Output(Arc<Mutex<Captured>>);
+pub(super) struct Output(Arc<Mutex<Captured>>);
 
 struct Captured {
     printed: Vec<u8>,
-    allowance: u64,
+    /// The number of bytes that the guest may still print or log.
+    budget: u64,
 }
 
 impl Output {
-    pub(crate) fn new(allowance: u64) -> Self {
-        Self(Arc::new(Mutex::new(Captured { printed: Vec::new(), allowance })))
+    pub(super) fn new(budget: u64) -> Self {
+        Self(Arc::new(Mutex::new(Captured { printed: Vec::new(), budget })))
     }
 
-    /// Takes one line of `bytes` out of the allowance, and ends the guest if that runs out.
-    pub(crate) fn spend(&self, bytes: usize) -> wasmtime::Result<()> {
-        let allowance = &mut self.0.lock().allowance;
-        let left = allowance.checked_sub(bytes as u64 + LINE_COST);
-        *allowance = left.ok_or(Fault::Exceeded(Limit::Log, "the provider's log output"))?;
+    /// Takes a line of this many `bytes` out of the budget, and ends the guest if the budget runs out.
+    pub(super) fn charge_line(&self, bytes: usize) -> wasmtime::Result<()> {
+        let mut captured = self.0.lock();
+        let Some(remaining) = captured.budget.checked_sub(bytes as u64 + LINE_OVERHEAD) else {
+            return Err(Fault::LimitExceeded(Limit::Log, "the provider's log output").into());
+        };
+        captured.budget = remaining;
         Ok(())
     }
 
-    pub(crate) fn printed(&self) -> String {
+    /// Returns all that the guest has printed so far.
+    pub(super) fn text(&self) -> String {
         String::from_utf8_lossy(&self.0.lock().printed).into_owned()
     }
 }
@@ -53,7 +59,7 @@ impl StdoutStream for Output {
         Box::new(self.clone())
     }
 
-    /// Only WASI 0.3 asks for this, and it is not linked.
+    /// Returns a stream that is never used. Only WASI 0.3 asks for one, and that version is not linked.
     fn async_stream(&self) -> Box<dyn AsyncWrite + Send + Sync> {
         Box::new(tokio::io::sink())
     }
@@ -61,7 +67,7 @@ impl StdoutStream for Output {
 
 impl OutputStream for Output {
     fn write(&mut self, bytes: Bytes) -> Result<(), StreamError> {
-        self.spend(bytes.len()).map_err(StreamError::Trap)?;
+        self.charge_line(bytes.len()).map_err(StreamError::Trap)?;
         self.0.lock().printed.extend_from_slice(&bytes);
         Ok(())
     }

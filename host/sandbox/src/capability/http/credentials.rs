@@ -4,57 +4,67 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 
-use super::exchange::Exchange;
-use super::hop::{Hop, header_name};
+use super::hop::{Hop, parse_header_name};
+use super::sigv4;
+use crate::activity::Activity;
 use crate::error::HostError;
 use crate::net::request::Credential;
-use crate::scope::Scope;
+use crate::scope::ConfigScope;
 
-/// The headers of `hop` with its credentials added. OAuth's token is in `hop` already.
-pub(super) async fn apply(
-    exchange: &Exchange<'_>,
+/// Returns the headers of `hop` with the `credentials` added. An OAuth token must be among the headers already.
+pub(super) async fn headers_with_credentials(
+    scope: &ConfigScope,
+    activity: &Activity,
     hop: &Hop,
     credentials: &[Credential],
 ) -> Result<HeaderMap, HostError> {
-    let scope = exchange.scope();
     let mut headers = hop.headers.clone();
     for credential in credentials {
         match credential {
             Credential::Header { name, prefix, secret } => {
-                headers.insert(header_name(name)?, text(scope, prefix, secret)?);
+                headers.insert(parse_header_name(name)?, secret_header_value(scope, prefix, secret)?);
             }
-            Credential::Bearer { token } => _ = headers.insert(AUTHORIZATION, text(scope, "Bearer ", token)?),
+            Credential::Bearer { token } => {
+                headers.insert(AUTHORIZATION, secret_header_value(scope, "Bearer ", token)?);
+            }
             Credential::Basic { user, password } => {
-                let user = user.as_ref().map(|user| format!("{user}:")).unwrap_or_default();
-                headers.insert(AUTHORIZATION, basic(scope, &format!("{user}{}", scope.given(password)?.0))?);
+                let (password, _) = scope.config_string(password)?;
+                // Without a user, the secret holds the user and the password together.
+                let user_and_password = match user {
+                    Some(user) => format!("{user}:{password}"),
+                    None => password.to_owned(),
+                };
+                headers.insert(AUTHORIZATION, basic_header_value(scope, &user_and_password)?);
             }
             Credential::OAuth(_) | Credential::SigV4(_) => {}
         }
     }
     // A signature covers the other headers, so it comes last.
     for credential in credentials {
-        if let Credential::SigV4(signer) = credential {
-            headers =
-                exchange.activity.wait("AWS credentials".into(), Box::pin(signer.sign(scope, hop, headers))).await?;
+        if let Credential::SigV4(signing_scope) = credential {
+            let sign = Box::pin(sigv4::sign(scope, signing_scope, hop, headers));
+            headers = activity.wait("AWS credentials".into(), sign).await?;
         }
     }
     Ok(headers)
 }
 
-/// A secret as a header. Tokens read from files tend to end in a newline, which is dropped.
-fn text(scope: &Scope, prefix: &str, pointer: &str) -> Result<HeaderValue, HostError> {
-    let (secret, path) = scope.given(pointer)?;
-    sensitive(&format!("{prefix}{}", secret.trim()), &format!("`{path}`"))
+/// Returns `prefix` followed by the secret at `pointer`. The secret is trimmed, because a token that was read from a
+/// file tends to end in a newline.
+fn secret_header_value(scope: &ConfigScope, prefix: &str, pointer: &str) -> Result<HeaderValue, HostError> {
+    let (secret, attribute) = scope.config_string(pointer)?;
+    sensitive_header_value(&format!("{prefix}{}", secret.trim()), &format!("`{attribute}`"))
 }
 
-pub(super) fn basic(scope: &Scope, user_and_password: &str) -> Result<HeaderValue, HostError> {
+/// Returns the value of a basic `Authorization` header, and has its encoded form redacted from then on.
+pub(super) fn basic_header_value(scope: &ConfigScope, user_and_password: &str) -> Result<HeaderValue, HostError> {
     let encoded = BASE64_STANDARD.encode(user_and_password);
-    scope.redactor.learn(&encoded);
-    sensitive(&format!("Basic {encoded}"), "the password")
+    scope.redactor().add_secret(&encoded);
+    sensitive_header_value(&format!("Basic {encoded}"), "the password")
 }
 
-/// The error names `origin`, and never the text.
-pub(super) fn sensitive(text: &str, origin: &str) -> Result<HeaderValue, HostError> {
+/// Returns `text` as a header's value that is marked as sensitive. An error names `origin`, and never quotes the text.
+pub(super) fn sensitive_header_value(text: &str, origin: &str) -> Result<HeaderValue, HostError> {
     let mut value = HeaderValue::from_str(text).map_err(|_| {
         HostError::invalid(format!("{origin} has a line break or control character, so no header can hold it"))
     })?;

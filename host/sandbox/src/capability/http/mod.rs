@@ -1,113 +1,109 @@
-//! The `http` interface. This file only collects what the guest asks for; `exchange` carries it out.
+//! The `http` interface. This file only collects what the guest asks for, and [`exchange`] carries it out.
 
 mod client;
 mod credentials;
 mod exchange;
-
 mod hop;
 mod oauth;
 mod sigv4;
 mod transfer;
-pub(crate) mod wasi;
+mod wasi;
 
 use std::time::Duration;
 
 use bulkhead_provider::policy::Limit;
-use exchange::Exchange;
 use wasmtime::component::Resource;
 
-use crate::bindings::{http as wit, types};
+use self::exchange::Exchange;
+pub(crate) use self::wasi::add_wasi_http_to_linker;
+use crate::bindings::http as wit;
 use crate::error::Fault;
-use crate::net::TlsOptions;
 use crate::net::oauth_tokens::OAuthClient;
-use crate::net::request::{Credential, Request, Signer};
-use crate::store::StoreData;
-
-type This = Resource<Request>;
+use crate::net::request::{Credential, Request, SigningScope};
+use crate::net::{BodyReservation, TlsOptions};
+use crate::store::{HostCallResult, StoreData};
 
 impl wit::HostRequest for StoreData {
-    fn new(&mut self, method: String, url: String) -> wasmtime::Result<This> {
-        let size = Request::default().grow([&method, &url])?.size;
-        Ok(self.table.push(Request { method, url, size, ..Request::default() })?)
+    fn new(&mut self, method: String, url: String) -> wasmtime::Result<Resource<Request>> {
+        let request = Request::new(method, url)?;
+        Ok(self.table.push(request)?)
     }
 
-    fn header(&mut self, this: This, name: String, value: String) -> wasmtime::Result<()> {
-        self.table.get_mut(&this)?.grow([&name, &value])?.headers.push((name, value));
+    fn header(&mut self, handle: Resource<Request>, name: String, value: String) -> wasmtime::Result<()> {
+        self.table.get_mut(&handle)?.add_header(name, value)
+    }
+
+    fn timeout(&mut self, handle: Resource<Request>, nanoseconds: u64) -> wasmtime::Result<()> {
+        self.table.get_mut(&handle)?.set_timeout(Duration::from_nanos(nanoseconds));
         Ok(())
     }
 
-    fn timeout(&mut self, this: This, nanoseconds: u64) -> wasmtime::Result<()> {
-        self.table.get_mut(&this)?.timeout = Some(Duration::from_nanos(nanoseconds));
+    fn idempotent(&mut self, handle: Resource<Request>) -> wasmtime::Result<()> {
+        self.table.get_mut(&handle)?.set_idempotent();
         Ok(())
     }
 
-    fn idempotent(&mut self, this: This) -> wasmtime::Result<()> {
-        self.table.get_mut(&this)?.idempotent = true;
+    fn tls(&mut self, handle: Resource<Request>, options: Resource<TlsOptions>) -> wasmtime::Result<()> {
+        let options = self.table.get(&options)?.clone();
+        self.table.get_mut(&handle)?.set_tls(options);
         Ok(())
     }
 
-    fn tls(&mut self, this: This, options: Resource<TlsOptions>) -> wasmtime::Result<()> {
-        self.table.get_mut(&this)?.tls = self.table.get(&options)?.clone();
-        Ok(())
+    fn secret_header(&mut self, handle: Resource<Request>, name: String, secret: String) -> wasmtime::Result<()> {
+        self.table.get_mut(&handle)?.add_credential(Credential::Header { name, prefix: String::new(), secret })
     }
 
-    fn secret_header(&mut self, this: This, name: String, secret: String) -> wasmtime::Result<()> {
-        let request = self.table.get_mut(&this)?.grow([&name, &secret])?;
-        request.credentials.push(Credential::Header { name, prefix: String::new(), secret });
-        Ok(())
+    fn bearer(&mut self, handle: Resource<Request>, token: String) -> wasmtime::Result<()> {
+        self.table.get_mut(&handle)?.add_credential(Credential::Bearer { token })
     }
 
-    fn bearer(&mut self, this: This, token: String) -> wasmtime::Result<()> {
-        self.table.get_mut(&this)?.grow([&token])?.credentials.push(Credential::Bearer { token });
-        Ok(())
-    }
-
-    fn basic(&mut self, this: This, user: Option<String>, password: String) -> wasmtime::Result<()> {
-        let request = self.table.get_mut(&this)?.grow(user.iter().chain([&password]))?;
-        request.credentials.push(Credential::Basic { user, password });
-        Ok(())
+    fn basic(&mut self, handle: Resource<Request>, user: Option<String>, password: String) -> wasmtime::Result<()> {
+        self.table.get_mut(&handle)?.add_credential(Credential::Basic { user, password })
     }
 
     fn oauth(
         &mut self,
-        this: This,
+        handle: Resource<Request>,
         token_url: String,
         client_id: String,
         client_secret: String,
         parameters: Vec<(String, String)>,
     ) -> wasmtime::Result<()> {
-        let texts = parameters.iter().flat_map(|(name, value)| [name, value]);
-        let request = self.table.get_mut(&this)?.grow(texts.chain([&token_url, &client_id, &client_secret]))?;
-        request.credentials.push(Credential::OAuth(OAuthClient { token_url, client_id, client_secret, parameters }));
-        Ok(())
+        let client = OAuthClient { token_url, client_id, client_secret, parameters };
+        self.table.get_mut(&handle)?.add_credential(Credential::OAuth(client))
     }
 
-    fn sigv4(&mut self, this: This, service: String, region: String) -> wasmtime::Result<()> {
-        let request = self.table.get_mut(&this)?.grow([&service, &region])?;
-        request.credentials.push(Credential::SigV4(Signer { service, region }));
-        Ok(())
+    fn sigv4(&mut self, handle: Resource<Request>, service: String, region: String) -> wasmtime::Result<()> {
+        self.table.get_mut(&handle)?.add_credential(Credential::SigV4(SigningScope { service, region }))
     }
 
-    fn drop(&mut self, this: This) -> wasmtime::Result<()> {
-        self.discard(this)
+    fn drop(&mut self, handle: Resource<Request>) -> wasmtime::Result<()> {
+        self.drop_resource(handle)
     }
 }
 
 impl wit::Host for StoreData {
-    async fn aws_region(&mut self) -> wasmtime::Result<Result<Option<String>, types::Error>> {
-        let region = self.activity.wait("the AWS profile".into(), sigv4::region(&self.operation.scope)).await;
-        Ok(region.map_err(|error| self.failed(error)))
+    async fn aws_region(&mut self) -> HostCallResult<Option<String>> {
+        let region = self.activity.wait("the AWS profile".into(), sigv4::region(self.operation.scope())).await;
+        self.return_to_guest(region)
     }
 
-    async fn send(&mut self, request: This, body: Vec<u8>) -> wasmtime::Result<Result<wit::Response, wit::Failure>> {
-        self.may_start()?;
-        if body.len() as u64 > self.scope().grants().limits.value {
-            return Err(Fault::Exceeded(Limit::Value, "the body of a request").into());
+    async fn send(
+        &mut self,
+        handle: Resource<Request>,
+        body: Vec<u8>,
+    ) -> wasmtime::Result<Result<wit::Response, wit::Failure>> {
+        self.check_not_interrupted()?;
+        if body.len() as u64 > self.limits().value {
+            return Err(Fault::LimitExceeded(Limit::Value, "the body of a request").into());
         }
-        let request = self.table.delete(request)?;
-        let mut exchange = Exchange::new(&self.operation, &self.activity);
+        let request = self.table.delete(handle)?;
+        let mut exchange = Exchange::new(&self.operation, &self.activity, BodyReservation::default());
         let result = exchange.run(request, body.into()).await;
-        let failure = if exchange.was_sent() { wit::Failure::OutcomeUnknown } else { wit::Failure::NotSent };
-        Ok(result.map_err(|error| failure(self.failed(error))))
+        let may_be_applied = exchange.may_be_applied();
+        Ok(result.map_err(|error| {
+            let error = self.record_error(error);
+            if may_be_applied { wit::Failure::OutcomeUnknown(error) } else { wit::Failure::NotSent(error) }
+        }))
     }
 }

@@ -1,103 +1,128 @@
-//! One try at a request: from sending it to the last byte of its answer.
+//! One attempt at a request, from sending it to the last byte of its response.
 
 use std::time::Duration;
 
 use bulkhead_model::codes;
 use bulkhead_net::retry::TransientFailure;
+use bulkhead_net::root_cause;
 use bulkhead_net::tls::certificate_hint;
 use bulkhead_provider::policy::{Grants, Limit};
-use reqwest::header::HeaderValue;
+use reqwest::RequestBuilder;
+use reqwest::header::HeaderMap;
 use tokio::time::{Instant, timeout};
 
+use super::hop::Hop;
 use crate::bindings::http::Response;
 use crate::error::HostError;
-use crate::net::{self, Granted, Held, Permit};
+use crate::net::{BodyReservation, GrantedEndpoint, Permit, is_link_local_refusal};
 
-/// Silence cannot be told from a slow upload, so a body gets a second for each of these bytes.
-const SLOWEST_UPLOAD: usize = 100_000;
+/// The slowest upload that is allowed for. A silent server cannot be told from a slow upload, so the idle timeout
+/// is one second longer for each this many bytes of a request's body.
+const MIN_UPLOAD_BYTES_PER_SECOND: usize = 100_000;
 
-/// What came of one try.
+/// The result of sending a request once.
 pub(super) struct Attempt {
     pub(super) result: Result<Response, HostError>,
-    /// Set if another try may fare better.
+    /// The kind of failure, if another attempt may do better.
     pub(super) transient: Option<TransientFailure>,
-    /// Whether the request reached the server, as far as anyone can tell.
+    /// Whether the request may have reached the server.
     pub(super) was_sent: bool,
 }
 
 impl Attempt {
-    /// A failure before anything was sent, which another try would not change.
-    pub(super) fn unsent(error: HostError) -> Self {
+    /// Returns an attempt that failed before anything was sent, and is not worth repeating.
+    pub(super) fn failed_before_sending(error: HostError) -> Self {
         Self { result: Err(error), transient: None, was_sent: false }
     }
 
-    /// The same after the request may have been sent.
-    pub(super) fn failed(error: HostError) -> Self {
-        Self { was_sent: true, ..Self::unsent(error) }
+    /// Returns an attempt that failed after the request may have been sent, and is not worth repeating.
+    pub(super) fn failed_after_sending(error: HostError) -> Self {
+        Self { result: Err(error), transient: None, was_sent: true }
+    }
+
+    /// Returns the status of the response, if there was one.
+    pub(super) fn status(&self) -> Option<u16> {
+        self.result.as_ref().ok().map(|response| response.status)
+    }
+
+    /// Returns whether the server may have acted on the request.
+    pub(super) fn may_be_applied(&self) -> bool {
+        self.was_sent && self.transient.is_none_or(|failure| failure.may_be_applied)
     }
 }
 
-pub(super) struct Transfer<'a> {
-    pub(super) grants: &'a Grants,
-    pub(super) granted: &'a Granted,
-    pub(super) permit: &'a Permit<'a>,
-    /// Counts the body, after it is unpacked.
-    pub(super) held: &'a mut Held,
-}
+/// Sends `request`, which was built from `hop`, and reads its whole response.
+///
+/// `reservation` counts the body of the response as it is after decompression.
+pub(super) async fn transfer(
+    request: RequestBuilder,
+    hop: &Hop,
+    grants: &Grants,
+    permit: &Permit<'_>,
+    reservation: &mut BodyReservation,
+) -> Attempt {
+    let granted = &hop.granted;
+    let limits = &grants.limits;
+    let started = Instant::now();
+    let timed_out = || Attempt::failed_after_sending(granted.record_timeout(started, granted.idle_timeout_error()));
 
-impl Transfer<'_> {
-    pub(super) async fn run(self, request: reqwest::RequestBuilder, body_size: usize) -> Attempt {
-        let Self { grants, granted, permit, held } = self;
-        let (limits, started) = (&grants.limits, Instant::now());
-        let silent = || Attempt::failed(granted.timed_out(started, granted.silent()));
-
-        permit.sending();
-        let upload = Duration::from_secs((body_size / SLOWEST_UPLOAD) as u64);
-        let mut response = match permit.unless_silent(limits.idle_timeout + upload, request.send()).await {
-            Some(Ok(response)) => response,
-            Some(Err(error)) if error.is_connect() => return unconnected(granted, started, &error),
-            Some(Err(error)) => return broken(granted, error),
-            None => return silent(),
+    permit.record_send();
+    let upload_time = Duration::from_secs((hop.body.len() / MIN_UPLOAD_BYTES_PER_SECOND) as u64);
+    let mut response = match permit.with_idle_timeout(limits.idle_timeout + upload_time, request.send()).await {
+        Some(Ok(response)) => response,
+        Some(Err(error)) if error.is_connect() => return connect_failure(granted, started, &error),
+        Some(Err(error)) => return broken_connection(granted, error),
+        None => return timed_out(),
+    };
+    let mut body = Vec::new();
+    loop {
+        let chunk = match timeout(limits.idle_timeout, response.chunk()).await {
+            Ok(Ok(Some(chunk))) => chunk,
+            Ok(Ok(None)) => break,
+            Ok(Err(error)) => return broken_connection(granted, error),
+            Err(_) => return timed_out(),
         };
-        let mut body = Vec::new();
-        loop {
-            let chunk = match timeout(limits.idle_timeout, response.chunk()).await {
-                Ok(Ok(Some(chunk))) => chunk,
-                Ok(Ok(None)) => break,
-                Ok(Err(error)) => return broken(granted, error),
-                Err(_) => return silent(),
-            };
-            if !held.grow(chunk.len(), limits.value) {
-                let others = if held.has_company() { ", with those that the provider has not read," } else { "" };
-                let what = format!("the response from {}{others}", granted.endpoint());
-                return Attempt::failed(grants.exceeded(Limit::Value, &what).into());
-            }
-            body.extend_from_slice(&chunk);
+        if !reservation.grow(chunk.len(), limits.value) {
+            return Attempt::failed_after_sending(response_too_large(granted, grants, reservation));
         }
-        granted.health().answered();
-        let transient = TransientFailure::of(response.status(), response.headers(), &body);
-        let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
-        let headers = response.headers().iter().map(|(name, value)| (name.to_string(), text(value))).collect();
-        Attempt {
-            result: Ok(Response { status: response.status().as_u16(), headers, body }),
-            transient,
-            was_sent: true,
-        }
+        body.extend_from_slice(&chunk);
     }
+    granted.health().record_answer();
+
+    let transient = TransientFailure::of(response.status(), response.headers(), &body);
+    let response = Response { status: response.status().as_u16(), headers: headers_as_text(response.headers()), body };
+    Attempt { result: Ok(response), transient, was_sent: true }
 }
 
-fn unconnected(granted: &Granted, started: Instant, error: &reqwest::Error) -> Attempt {
+fn headers_as_text(headers: &HeaderMap) -> Vec<(String, String)> {
+    let as_text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    headers.iter().map(|(name, value)| (name.to_string(), as_text(value.as_bytes()))).collect()
+}
+
+fn response_too_large(granted: &GrantedEndpoint, grants: &Grants, reservation: &BodyReservation) -> HostError {
+    let mut what = format!("the response from {}", granted.endpoint());
+    if reservation.shares_total() {
+        what += ", together with the responses that the provider has not read yet,";
+    }
+    grants.limit_exceeded(Limit::Value, &what).into()
+}
+
+/// Returns the attempt for a connection that could not be made. It is worth repeating unless it timed out, the
+/// server's certificate was refused, or the name led to a link-local address.
+fn connect_failure(granted: &GrantedEndpoint, started: Instant, error: &reqwest::Error) -> Attempt {
     if error.is_timeout() {
-        return Attempt::unsent(granted.timed_out(started, granted.unreachable()));
+        return Attempt::failed_before_sending(granted.record_timeout(started, granted.connect_timeout_error()));
     }
-    let refusal = granted.refused(error);
-    if certificate_hint(error).is_some() || net::is_link_local_refusal(error) {
-        return Attempt::unsent(refusal);
+    let attempt = Attempt::failed_before_sending(granted.connect_error(error));
+    if certificate_hint(error).is_some() || is_link_local_refusal(error) {
+        return attempt;
     }
-    Attempt { transient: Some(TransientFailure::UNSENT), ..Attempt::unsent(refusal) }
+    Attempt { transient: Some(TransientFailure::UNSENT), ..attempt }
 }
 
-fn broken(granted: &Granted, error: reqwest::Error) -> Attempt {
-    let message = format!("the connection to {} failed: {}", granted.endpoint(), net::root_cause(&error.without_url()));
-    Attempt { transient: Some(TransientFailure::UNANSWERED), ..Attempt::failed(HostError::new(codes::IO, message)) }
+/// Returns the attempt for a connection that failed after the request may have been sent.
+fn broken_connection(granted: &GrantedEndpoint, error: reqwest::Error) -> Attempt {
+    let message = format!("the connection to {} failed: {}", granted.endpoint(), root_cause(&error.without_url()));
+    let attempt = Attempt::failed_after_sending(HostError::new(codes::IO, message));
+    Attempt { transient: Some(TransientFailure::UNANSWERED), ..attempt }
 }

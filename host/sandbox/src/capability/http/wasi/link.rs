@@ -1,4 +1,4 @@
-//! Links wasmtime's `wasi:http`, and replaces the parts that send, or take text of any length.
+//! Links wasmtime's `wasi:http`, and replaces the functions that send a request or take text of any length.
 
 use wasmtime::StoreContextMut;
 use wasmtime::component::{Linker, LinkerInstance, Resource, ResourceType};
@@ -7,110 +7,133 @@ use wasmtime_wasi_http::p2::bindings::http::types::{
     ErrorCode, HeaderError, HostFields, HostOutgoingRequest as _, Method, Scheme,
 };
 use wasmtime_wasi_http::p2::types::HostOutgoingRequest;
-use wasmtime_wasi_http::{FieldMap, WasiHttpCtxView, WasiHttpView};
+use wasmtime_wasi_http::{FieldMap, FieldMapError, WasiHttpView};
 
-use super::Awaited;
-use crate::net::request::{LARGEST_HEAD, TEXT_COST, head_too_large};
+use super::FutureResponse;
+use crate::net::request::{check_head_size, head_too_large, text_size};
 use crate::store::StoreData;
 
-/// The version that wasmtime links. A guest's 0.2.x resolves to it.
-const VERSION: &str = "0.2.12";
+/// The version of `wasi:http` that wasmtime links. A guest's import of any 0.2.x resolves to it.
+const WASI_HTTP_VERSION: &str = "0.2.12";
 
 type Store<'a> = StoreContextMut<'a, StoreData>;
+type Fields = Resource<FieldMap>;
+type OutgoingRequest = Resource<HostOutgoingRequest>;
 
-pub(crate) fn add_to_linker(linker: &mut Linker<StoreData>) -> wasmtime::Result<()> {
+/// Adds `wasi:http/types` and `wasi:http/outgoing-handler` to the linker.
+pub(crate) fn add_wasi_http_to_linker(linker: &mut Linker<StoreData>) -> wasmtime::Result<()> {
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(linker)?;
     linker.allow_shadowing(true);
 
-    let mut handler = linker.instance(&format!("wasi:http/outgoing-handler@{VERSION}"))?;
+    let mut handler = linker.instance(&format!("wasi:http/outgoing-handler@{WASI_HTTP_VERSION}"))?;
     handler.func_wrap_async("handle", |mut store: Store, (request, options)| {
-        Box::new(async move { Ok((Ok::<_, ErrorCode>(store.data_mut().start_request(request, options).await?),)) })
+        Box::new(async move {
+            let future_response = store.data_mut().start_request(request, options).await?;
+            Ok((Ok::<_, ErrorCode>(future_response),))
+        })
     })?;
 
-    let mut types = linker.instance(&format!("wasi:http/types@{VERSION}"))?;
-    types.resource("future-incoming-response", ResourceType::host::<Awaited>(), |mut store, handle| {
-        store.data_mut().discard(Resource::<Awaited>::new_own(handle))
-    })?;
-    types.func_wrap("[method]future-incoming-response.subscribe", |mut store: Store, (this,)| {
-        Ok((wasmtime_wasi::p2::subscribe::<Awaited>(&mut store.data_mut().table, this)?,))
-    })?;
-    types.func_wrap("[method]future-incoming-response.get", |mut store: Store, (this,)| {
-        Ok((store.data_mut().take_response(&this)?,))
-    })?;
-    bound_texts(&mut types)?;
+    let mut types = linker.instance(&format!("wasi:http/types@{WASI_HTTP_VERSION}"))?;
+    replace_future_response(&mut types)?;
+    // wasmtime would work through a field of any length, without a pause in which the guest could be stopped.
+    bound_fields(&mut types)?;
+    // wasmtime would keep a method or an authority of any length for each handle.
+    bound_request_setters(&mut types)?;
 
     linker.allow_shadowing(false);
     Ok(())
 }
 
-/// wasmtime would keep a method or an authority of any length for each handle, and would work
-/// through a field of any length without a pause in which the guest could be stopped.
-fn bound_texts(types: &mut LinkerInstance<StoreData>) -> wasmtime::Result<()> {
-    macro_rules! bounded {
-        ($name:literal, |$($argument:ident: $ty:ty),+| $bytes:expr, |$http:ident| $call:expr) => {
-            types.func_wrap($name, |mut store: Store, ($($argument,)+): ($($ty,)+)| {
-                if $bytes > LARGEST_HEAD {
-                    return Err(head_too_large());
-                }
-                let mut $http = store.data_mut().http();
-                Ok(($call?,))
-            })?
-        };
-    }
-    type Fields = Resource<FieldMap>;
-    type Request = Resource<HostOutgoingRequest>;
+/// Implements the resource `future-incoming-response` with [`FutureResponse`].
+fn replace_future_response(types: &mut LinkerInstance<StoreData>) -> wasmtime::Result<()> {
+    types.resource("future-incoming-response", ResourceType::host::<FutureResponse>(), |mut store, handle| {
+        store.data_mut().drop_resource(Resource::<FutureResponse>::new_own(handle))
+    })?;
+    types.func_wrap("[method]future-incoming-response.subscribe", |mut store: Store, (handle,)| {
+        Ok((wasmtime_wasi::p2::subscribe::<FutureResponse>(&mut store.data_mut().table, handle)?,))
+    })?;
+    types.func_wrap("[method]future-incoming-response.get", |mut store: Store, (handle,)| {
+        Ok((store.data_mut().take_response(&handle)?,))
+    })
+}
 
-    bounded!(
-        "[static]fields.from-list",
-        |all: Vec<(String, Vec<u8>)>| all.iter().map(|(name, it)| name.len() + it.len() + TEXT_COST).sum::<usize>(),
-        |http| lowered(http.from_list(all))
-    );
-    bounded!("[method]fields.get", |this: Fields, name: String| name.len(), |http| http.get(this, name));
-    bounded!("[method]fields.has", |this: Fields, name: String| name.len(), |http| http.has(this, name));
-    bounded!("[method]fields.delete", |this: Fields, name: String| name.len(), |http| lowered(http.delete(this, name)));
-    bounded!(
+/// Wraps wasmtime's functions of `fields`, which are headers, so that each first checks the size of its arguments.
+fn bound_fields(types: &mut LinkerInstance<StoreData>) -> wasmtime::Result<()> {
+    types.func_wrap("[static]fields.from-list", |mut store: Store, (entries,): (Vec<(String, Vec<u8>)>,)| {
+        check_head_size(entries.iter().map(|(name, value)| name.len() + text_size(value)).sum())?;
+        Ok((split_header_error(store.data_mut().http().from_list(entries))?,))
+    })?;
+    types.func_wrap("[method]fields.get", |mut store: Store, (fields, name): (Fields, String)| {
+        check_head_size(name.len())?;
+        Ok((store.data_mut().http().get(fields, name)?,))
+    })?;
+    types.func_wrap("[method]fields.has", |mut store: Store, (fields, name): (Fields, String)| {
+        check_head_size(name.len())?;
+        Ok((store.data_mut().http().has(fields, name)?,))
+    })?;
+    types.func_wrap("[method]fields.delete", |mut store: Store, (fields, name): (Fields, String)| {
+        check_head_size(name.len())?;
+        Ok((split_header_error(store.data_mut().http().delete(fields, name))?,))
+    })?;
+    types.func_wrap(
         "[method]fields.set",
-        |this: Fields, name: String, all: Vec<Vec<u8>>| all.iter().fold(name.len(), |n, it| n + it.len() + TEXT_COST),
-        |http| lowered(http.set(this, name, all))
-    );
-    bounded!("[method]fields.append", |this: Fields, name: String, value: Vec<u8>| name.len() + value.len(), |http| {
-        lowered(http.append(this, name, value))
-    });
-    bounded!(
+        |mut store: Store, (fields, name, values): (Fields, String, Vec<Vec<u8>>)| {
+            check_head_size(name.len() + values.iter().map(text_size).sum::<usize>())?;
+            Ok((split_header_error(store.data_mut().http().set(fields, name, values))?,))
+        },
+    )?;
+    types.func_wrap("[method]fields.append", |mut store: Store, (fields, name, value): (Fields, String, Vec<u8>)| {
+        check_head_size(name.len() + value.len())?;
+        Ok((split_header_error(store.data_mut().http().append(fields, name, value))?,))
+    })
+}
+
+/// Wraps wasmtime's setters of `outgoing-request`, so that each first checks the length of its text.
+fn bound_request_setters(types: &mut LinkerInstance<StoreData>) -> wasmtime::Result<()> {
+    types.func_wrap(
         "[method]outgoing-request.set-method",
-        |this: Request, method: Method| if let Method::Other(text) = &method { text.len() } else { 0 },
-        |http| http.set_method(this, method)
-    );
-    bounded!(
+        |mut store: Store, (request, method): (OutgoingRequest, Method)| {
+            if let Method::Other(text) = &method {
+                check_head_size(text.len())?;
+            }
+            Ok((store.data_mut().http().set_method(request, method)?,))
+        },
+    )?;
+    types.func_wrap(
         "[method]outgoing-request.set-scheme",
-        |this: Request, scheme: Option<Scheme>| if let Some(Scheme::Other(text)) = &scheme { text.len() } else { 0 },
-        |http| http.set_scheme(this, scheme)
-    );
-    bounded!(
+        |mut store: Store, (request, scheme): (OutgoingRequest, Option<Scheme>)| {
+            if let Some(Scheme::Other(text)) = &scheme {
+                check_head_size(text.len())?;
+            }
+            Ok((store.data_mut().http().set_scheme(request, scheme)?,))
+        },
+    )?;
+    types.func_wrap(
         "[method]outgoing-request.set-authority",
-        |this: Request, text: Option<String>| text.as_ref().map_or(0, String::len),
-        |http| http.set_authority(this, text)
-    );
-    bounded!(
+        |mut store: Store, (request, authority): (OutgoingRequest, Option<String>)| {
+            check_head_size(authority.as_ref().map_or(0, String::len))?;
+            Ok((store.data_mut().http().set_authority(request, authority)?,))
+        },
+    )?;
+    types.func_wrap(
         "[method]outgoing-request.set-path-with-query",
-        |this: Request, text: Option<String>| text.as_ref().map_or(0, String::len),
-        |http| http.set_path_with_query(this, text)
-    );
-    Ok(())
+        |mut store: Store, (request, path): (OutgoingRequest, Option<String>)| {
+            check_head_size(path.as_ref().map_or(0, String::len))?;
+            Ok((store.data_mut().http().set_path_with_query(request, path)?,))
+        },
+    )
 }
 
-/// Tells an error for the guest from a trap, and names the limit if that is what the trap is for.
-fn lowered<T>(result: HeaderResult<T>) -> wasmtime::Result<Result<T, HeaderError>> {
-    match result.map_err(|error| error.downcast()) {
-        Ok(value) => Ok(Ok(value)),
-        Err(Ok(refusal)) => Ok(Err(refusal)),
-        Err(Err(trap)) if trap.is::<wasmtime_wasi_http::FieldMapError>() => Err(head_too_large()),
-        Err(Err(trap)) => Err(trap),
-    }
-}
-
-impl WasiHttpView for StoreData {
-    fn http(&mut self) -> WasiHttpCtxView<'_> {
-        WasiHttpCtxView { ctx: &mut self.wasi_http.types, hooks: &mut self.wasi_http.hooks, table: &mut self.table }
+/// Separates an error that is returned to the guest from a trap, which ends it. A trap for fields that are too large
+/// is replaced by the error that names the limit.
+fn split_header_error<T>(result: HeaderResult<T>) -> wasmtime::Result<Result<T, HeaderError>> {
+    let error = match result {
+        Ok(value) => return Ok(Ok(value)),
+        Err(error) => error,
+    };
+    match error.downcast() {
+        Ok(header_error) => Ok(Err(header_error)),
+        Err(trap) if trap.is::<FieldMapError>() => Err(head_too_large()),
+        Err(trap) => Err(trap),
     }
 }

@@ -1,4 +1,4 @@
-//! Between the terms of `wasi:http` and those of an exchange.
+//! Converts between the types of `wasi:http` and those of Bulkhead's own `http` interface.
 
 use bulkhead_model::codes;
 use http::header::{CONTENT_LENGTH, HeaderMap, HeaderName, HeaderValue};
@@ -8,14 +8,14 @@ use wasmtime_wasi_http::p2::types::HostOutgoingRequest;
 
 use crate::bindings::types;
 use crate::error::HostError;
-use crate::net::request::{Credential, LARGEST_HEAD, Request, TEXT_COST};
+use crate::net::request::{MAX_HEAD_BYTES, Request, pairs_size};
 
-/// Lists the headers whose values end in the pointer of a secret. It is not sent. A guest has to
-/// ask, so that text which it merely passes on is never taken for a pointer.
-const SECRETS: &str = "bulkhead-secrets";
+/// The header in which a guest lists those of its headers whose values end in the JSON pointer of a secret. It is not
+/// sent. A guest has to list them, so that text which it merely passes on is never taken for a pointer.
+const SECRETS_HEADER: &str = "bulkhead-secrets";
 
-/// The outer error ends the guest, and the inner one only its request.
-pub(super) fn request(
+/// Converts the head of a request. The outer error ends the guest, and the inner one fails only the request.
+pub(super) fn request_from_wasi(
     outgoing: &HostOutgoingRequest,
     options: &RequestOptions,
 ) -> wasmtime::Result<Result<Request, HostError>> {
@@ -27,48 +27,57 @@ pub(super) fn request(
     let Some(authority) = &outgoing.authority else { return Ok(Err(HostError::invalid("the URL has no host"))) };
     let method: http::Method = outgoing.method.clone().try_into()?;
     let url = format!("{scheme}://{authority}{}", outgoing.path_with_query.as_deref().unwrap_or_default());
-    let method = method.to_string();
-    let size = Request::default().grow([&method, &url])?.size;
-    // The guest gets no byte of a response before the last has come.
-    let timeout = options.first_byte_timeout.map(|time| time + options.connect_timeout.unwrap_or_default());
-    let mut request = Request { method, url, size, timeout, ..Request::default() };
+    let mut request = Request::new(method.to_string(), url)?;
+    // The guest gets no byte of a response before the last has come, so this timeout covers the whole request.
+    if let Some(first_byte_timeout) = options.first_byte_timeout {
+        request.set_timeout(first_byte_timeout + options.connect_timeout.unwrap_or_default());
+    }
 
-    for (name, value) in outgoing.headers.iter().filter(|(name, _)| *name != CONTENT_LENGTH) {
+    for (name, value) in outgoing.headers.iter() {
+        if name == CONTENT_LENGTH {
+            continue;
+        }
         let Ok(value) = String::from_utf8(value.as_bytes().to_vec()) else {
             return Ok(Err(HostError::invalid(format!("the header `{name}` is not UTF-8"))));
         };
-        let name = name.to_string();
-        request.grow([&name, &value])?.headers.push((name, value));
+        request.add_header(name.to_string(), value)?;
     }
-    Ok(with_secrets(request))
+    Ok(convert_secret_headers(request))
 }
 
-fn with_secrets(mut request: Request) -> Result<Request, HostError> {
-    let lists: Vec<_> = request.headers.extract_if(.., |(name, _)| name == SECRETS).collect();
-    for wanted in lists.iter().flat_map(|(_, list)| list.split(',')).map(str::trim) {
-        let header = request.headers.extract_if(.., |(name, _)| name.eq_ignore_ascii_case(wanted)).next();
-        let credential = header.and_then(|(name, mut prefix)| {
-            let secret = prefix.split_off(prefix.find('/')?);
-            Some(Credential::Header { name, prefix, secret })
-        });
-        let missing = || HostError::invalid(format!("`{SECRETS}` lists {wanted:?}, but no such header has a pointer"));
-        request.credentials.push(credential.ok_or_else(missing)?);
+/// Turns each header that [`SECRETS_HEADER`] lists into a credential.
+fn convert_secret_headers(mut request: Request) -> Result<Request, HostError> {
+    for list in request.take_headers(SECRETS_HEADER) {
+        for name in list.split(',').map(str::trim) {
+            if !request.convert_header_to_credential(name) {
+                let message = format!("`{SECRETS_HEADER}` lists {name:?}, but no such header has a pointer");
+                return Err(HostError::invalid(message));
+            }
+        }
     }
     Ok(request)
 }
 
-/// The host keeps these for as long as the guest has a handle to them, so they must be small.
-pub(super) fn headers(headers: Vec<(String, String)>) -> Result<HeaderMap, HostError> {
-    if headers.iter().map(|(name, value)| name.len() + value.len() + 2 * TEXT_COST).sum::<usize>() > LARGEST_HEAD {
-        let message = format!("a response's headers are over the limit of {} KiB", LARGEST_HEAD >> 10);
+/// Converts the headers of a response, and drops any that is not valid. The host keeps them for as long as the guest
+/// has a handle to them, so they must be small.
+pub(super) fn headers_to_wasi(headers: Vec<(String, String)>) -> Result<HeaderMap, HostError> {
+    if pairs_size(&headers) > MAX_HEAD_BYTES {
+        let message = format!("a response's headers are over the limit of {} KiB", MAX_HEAD_BYTES >> 10);
         return Err(HostError::new(codes::LIMIT, message));
     }
-    let parse = |(name, value)| HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
-    Ok(headers.into_iter().filter_map(parse).collect())
+    let mut converted = HeaderMap::new();
+    for (name, value) in headers {
+        if let Ok(name) = HeaderName::try_from(name)
+            && let Ok(value) = HeaderValue::try_from(value)
+        {
+            converted.append(name, value);
+        }
+    }
+    Ok(converted)
 }
 
-pub(super) fn error_code(error: types::Error) -> ErrorCode {
-    match &*error.code {
+pub(super) fn error_to_wasi(error: types::Error) -> ErrorCode {
+    match error.code.as_str() {
         codes::DENIED => ErrorCode::HttpRequestDenied,
         codes::CONNECT => ErrorCode::DestinationUnavailable,
         codes::TIMEOUT => ErrorCode::HttpResponseTimeout,

@@ -1,0 +1,174 @@
+//! The `files` interface, with which a guest reads and writes files in the directories that it is granted.
+
+mod granted_path;
+
+use std::io::{self, ErrorKind};
+
+use bulkhead_model::{Diagnostic, codes};
+use bulkhead_provider::policy::Limit;
+use bulkhead_sys::confined;
+
+pub(super) use self::granted_path::GrantedPath;
+use self::granted_path::{Purpose, io_error, unreadable_error};
+use super::check_name_length;
+use crate::activity::Activity;
+use crate::bindings::files as wit;
+use crate::error::HostError;
+use crate::filesystem::is_saved_plan;
+use crate::operation::{HostFunction, Operation, Rehearsal};
+use crate::store::{HostCallResult, StoreData};
+
+/// One function of the `files` interface.
+#[derive(Clone, Copy)]
+struct FileFunction {
+    /// The name under which the tap sees the function.
+    name: &'static str,
+    /// The word that follows "cannot" in the function's errors.
+    verb: &'static str,
+    purpose: Purpose,
+}
+
+const INSPECT: FileFunction = FileFunction { name: "files.inspect", verb: "inspect", purpose: Purpose::Read };
+const READ: FileFunction = FileFunction { name: "files.read", verb: "read", purpose: Purpose::Read };
+const WRITE: FileFunction = FileFunction { name: "files.write", verb: "write", purpose: Purpose::Write };
+const CREATE_DIRECTORIES: FileFunction =
+    FileFunction { name: "files.create-directories", verb: "create", purpose: Purpose::Write };
+const REMOVE: FileFunction = FileFunction { name: "files.remove", verb: "remove", purpose: Purpose::Remove };
+
+impl wit::Host for StoreData {
+    async fn inspect(&mut self, path: String) -> HostCallResult<wit::Metadata> {
+        let inspect = |file: GrantedPath| {
+            let metadata = file.metadata()?;
+            Ok(wit::Metadata {
+                is_directory: metadata.is_dir(),
+                size: metadata.len(),
+                mode: confined::mode_of(&metadata),
+            })
+        };
+        self.call_file_function(INSPECT, &path, inspect).await
+    }
+
+    async fn read(&mut self, path: String) -> HostCallResult<Vec<u8>> {
+        let max_bytes = self.limits().value;
+        match self.call_file_function(READ, &path, move |file| file.read(max_bytes)).await? {
+            Ok(contents) if is_saved_plan(&contents) => self.return_to_guest(Err(unreadable_error(&path))),
+            result => Ok(result),
+        }
+    }
+
+    async fn write(&mut self, path: String, contents: Vec<u8>, mode: u32) -> HostCallResult<()> {
+        if let Some(rehearsal) = self.operation.rehearsal().cloned() {
+            return self
+                .rehearse_change(&rehearsal, WRITE, &path, move |file| file.has_other_contents(&contents))
+                .await;
+        }
+        self.call_file_function(WRITE, &path, move |file| file.write(&contents, mode)).await
+    }
+
+    async fn create_directories(&mut self, path: String, mode: u32) -> HostCallResult<()> {
+        self.call_file_function(CREATE_DIRECTORIES, &path, move |folder| folder.create_directories(mode)).await
+    }
+
+    async fn remove(&mut self, path: String) -> HostCallResult<()> {
+        self.call_file_function(REMOVE, &path, |file| file.remove()).await
+    }
+}
+
+impl StoreData {
+    /// Carries out one call of a `function`: it checks `path`, and then runs `action` on it.
+    async fn call_file_function<T: Send + 'static>(
+        &mut self,
+        function: FileFunction,
+        path: &str,
+        action: impl FnOnce(GrantedPath) -> io::Result<T> + Send + 'static,
+    ) -> HostCallResult<T> {
+        self.check_not_interrupted()?;
+        let is_change = function.purpose.is_change();
+        if is_change && let Some(rehearsal) = self.operation.rehearsal().cloned() {
+            return self.rehearse_change(&rehearsal, function, path, |_| Ok(false)).await;
+        }
+        check_name_length("a path", path)?;
+        let work = access_file(&self.operation, &self.activity, function, path, action);
+        let host_function = HostFunction { name: function.name, is_change };
+        let target = || path.to_owned();
+        let result = self.operation.with_tap(&self.activity, host_function, target, work, |_| "done".into()).await;
+        self.return_to_guest(result)
+    }
+
+    /// Checks the grant for a change without making it, and ends the `rehearsal` if the change is granted.
+    ///
+    /// `would_overwrite` says whether the user should be warned that a file's contents will be lost. It may only read.
+    async fn rehearse_change<T>(
+        &mut self,
+        rehearsal: &Rehearsal,
+        function: FileFunction,
+        path: &str,
+        would_overwrite: impl FnOnce(GrantedPath) -> io::Result<bool> + Send + 'static,
+    ) -> HostCallResult<T> {
+        check_name_length("a path", path)?;
+        match access_file(&self.operation, &self.activity, function, path, would_overwrite).await {
+            Ok(true) => {
+                let summary = format!("the file {path:?} exists already, and its contents will be replaced");
+                rehearsal.warn(Diagnostic::warning(self.operation.sanitize(&summary)));
+            }
+            Ok(false) => {}
+            Err(error) => return self.return_to_guest(Err(error)),
+        }
+        rehearsal.finish().await
+    }
+}
+
+/// Checks `path` and runs `action` on it. Both happen on a thread that may block, since a disk can hang like a server.
+async fn access_file<T: Send + 'static>(
+    operation: &Operation,
+    activity: &Activity,
+    function: FileFunction,
+    path: &str,
+    action: impl FnOnce(GrantedPath) -> io::Result<T> + Send + 'static,
+) -> Result<T, HostError> {
+    let FileFunction { verb, purpose, .. } = function;
+    if purpose.is_change() {
+        if !operation.is_write() {
+            let kind = operation.kind();
+            return Err(HostError::denied(format!("cannot {verb} {path:?}: files are read-only during {kind}")));
+        }
+        if operation.rehearsal().is_none() {
+            activity.authorize_change().await?;
+        }
+    }
+
+    let task = {
+        let operation = operation.detached_copy();
+        let path = path.to_owned();
+        tokio::task::spawn_blocking(move || check_and_run(&operation, function, &path, action))
+    };
+    let joined = if purpose.is_change() {
+        activity.wait_for_write("the disk".into(), task).await
+    } else {
+        activity.wait("the disk".into(), task).await
+    };
+    let result = joined.unwrap_or_else(|error| Err(io_error(verb, path, &error.into())));
+
+    let was_denied = result.as_ref().is_err_and(|error| error.code == codes::DENIED);
+    if purpose.is_change() && was_denied {
+        activity.retract_write();
+    }
+    result
+}
+
+/// Does the blocking part of [`access_file`].
+fn check_and_run<T>(
+    operation: &Operation,
+    function: FileFunction,
+    path: &str,
+    action: impl FnOnce(GrantedPath) -> io::Result<T>,
+) -> Result<T, HostError> {
+    let may_hold_secret = || operation.sanitize(path) != path;
+    let granted = GrantedPath::check(operation.scope(), path, function.purpose, may_hold_secret)?;
+    action(granted).map_err(|error| match error.kind() {
+        ErrorKind::FileTooLarge => {
+            operation.grants().limit_exceeded(Limit::Value, &format!("the file {path:?}")).into()
+        }
+        _ => io_error(function.verb, path, &error),
+    })
+}

@@ -1,0 +1,32 @@
+//! Makes text from a guest or a server safe to print. All such text has to pass through here.
+
+use bulkhead_model::printable;
+use bulkhead_provider::sensitivity::Secrets;
+
+use super::Operation;
+
+/// The number of characters that are kept of any one text.
+const MAX_TEXT_CHARS: usize = 8000;
+/// The number of bytes of a text that are looked at, before its control characters are removed.
+const MAX_RAW_TEXT_BYTES: usize = 8 * MAX_TEXT_CHARS;
+
+impl Operation {
+    /// Returns the first `max_bytes` of `text`, without any secret that this operation could know.
+    pub(crate) fn redact(&self, text: &str, max_bytes: usize) -> String {
+        let input_secrets = self.input_secrets.get_or_init(|| Secrets::from_values(&self.inputs));
+        self.scope.redactor().redact(text, max_bytes, input_secrets, self.call.sensitive.as_deref())
+    }
+
+    /// Returns `text` redacted, truncated, and without the characters that could control a terminal.
+    pub(crate) fn sanitize(&self, text: &str) -> String {
+        let text = printable(&self.redact(text, MAX_RAW_TEXT_BYTES)).into_owned();
+        let max_bytes = text.char_indices().nth(MAX_TEXT_CHARS).map_or(text.len(), |(offset, _)| offset);
+        // The text is redacted a second time, since removing a character could have joined the halves of a secret.
+        self.redact(&text, max_bytes)
+    }
+
+    /// Sanitizes `text`, and indents its later lines, so that it cannot pass for more than one entry of the log.
+    pub(crate) fn sanitize_for_log(&self, text: &str) -> String {
+        self.sanitize(text).trim_end().replace('\n', "\n  | ")
+    }
+}

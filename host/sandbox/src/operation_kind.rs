@@ -1,0 +1,44 @@
+//! The kinds of operation that the sandbox runs.
+
+use std::fmt;
+
+/// What an operation does. Each kind but [`Rehearse`](Self::Rehearse) is named after the export that it calls.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum OperationKind {
+    Describe,
+    Validate,
+    Upgrade,
+    Plan,
+    /// The read of a managed object or of a data source.
+    Read,
+    Import,
+    Create,
+    /// A create that runs only as far as its first change.
+    Rehearse,
+    Update,
+    Delete,
+}
+
+impl OperationKind {
+    /// Returns the name that the public API, messages, logs and a resource's `timeouts` block use for this kind.
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Describe => "describe",
+            Self::Validate => "validate",
+            Self::Upgrade => "upgrade",
+            Self::Plan => "plan",
+            Self::Read => "read",
+            Self::Import => "import",
+            Self::Create => "create",
+            Self::Rehearse => "rehearse",
+            Self::Update => "update",
+            Self::Delete => "delete",
+        }
+    }
+}
+
+impl fmt::Display for OperationKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
