@@ -134,7 +134,7 @@ mod flood {
     fn of_checkpoints() {
         let case = Case::of("flood").policy(r#"limits.value = "64KiB""#).start();
         let ran = case.run(Export::Create, "checkpoints 1000");
-        assert_over(&ran, "a quarter of what the provider put in checkpoints", "64 KiB", "value");
+        assert_over(&ran, "a quarter of the total size of the provider's checkpoints", "64 KiB", "value");
         assert_eq!(case.run(Export::Read, "log 1").succeeds(), "done");
     }
 

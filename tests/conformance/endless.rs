@@ -50,7 +50,7 @@ fn assert_load_ends(setup: Setup) {
 #[test]
 fn endless_loop() {
     for (export, ran) in run_all(&Case::of("endless_loop").policy(SHORT).start(), "", || ()) {
-        assert_deadline(&ran, export, "It was computing.\nThe provider's last word: spinning");
+        assert_deadline(&ran, export, "It was computing.\nThe provider's last progress message: spinning");
     }
 }
 

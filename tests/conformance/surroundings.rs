@@ -57,7 +57,7 @@ mod terminal_escapes {
 
         let ran = case.run(Export::Read, "sleep");
         let error = ran.fails("deadline", "the read did not finish in 500ms");
-        assert!(detail(error).ends_with(&format!("last word: {INERT} forged")), "{error:?}");
+        assert!(detail(error).ends_with(&format!("last progress message: {INERT} forged")), "{error:?}");
 
         let log = case.log();
         assert_eq!(log.matches(&format!("{INERT}\n  | forged")).count(), 6, "{log}");

@@ -123,7 +123,7 @@ fn bodies_under_way_share_one_limit() {
         (format!("GET {url}/endless"), format!("the response from {url}")),
         (
             format!("{download} & {download}"),
-            format!("the response from {url}, with those that the provider has not read,"),
+            format!("the response from {url}, together with the responses that the provider has not read yet,"),
         ),
     ] {
         let ran = case.run(Export::Read, &requests);
@@ -133,7 +133,7 @@ fn bodies_under_way_share_one_limit() {
     assert!(server.take_requests().iter().all(|request| request.method == "GET"));
 
     let stuck = format!("POST {url}/silent zeroes=600000 forget");
-    let what = "the body of a request, with those of others under way, is over the limit of 1 MiB";
+    let what = "the body of a request, together with the bodies of the other requests in flight, is over the limit of 1 MiB";
     assert_told(&case.run(Export::Read, &format!("{stuck} ; {upload}")), "limit", "InternalError", what);
     let ran = case.run(Export::Read, &format!("GET {url}/headers"));
     assert_told(&ran, "limit", "InternalError", "a response's headers are over the limit of 64 KiB");
