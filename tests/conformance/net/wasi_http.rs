@@ -1,5 +1,6 @@
 //! `wasi:http` is held to all that `http` is, though a guest may have several requests under way.
 
+use bulkhead_model::Value;
 use std::future::pending;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -133,7 +134,8 @@ fn bodies_under_way_share_one_limit() {
     assert!(server.take_requests().iter().all(|request| request.method == "GET"));
 
     let stuck = format!("POST {url}/silent zeroes=600000 forget");
-    let what = "the body of a request, together with the bodies of the other requests in flight, is over the limit of 1 MiB";
+    let what =
+        "the body of a request, together with the bodies of the other requests in flight, is over the limit of 1 MiB";
     assert_told(&case.run(Export::Read, &format!("{stuck} ; {upload}")), "limit", "InternalError", what);
     let ran = case.run(Export::Read, &format!("GET {url}/headers"));
     assert_told(&ran, "limit", "InternalError", "a response's headers are over the limit of 64 KiB");
@@ -268,4 +270,22 @@ fn no_wasi_write_is_sent_off_the_record() {
     let ran = case.watch(|| case.begin_on(case.guest(), call, Export::Create, &requests).end());
     assert_told(&ran, "journal", "InternalError", "nothing more can be changed: it is full");
     assert_eq!(server.take_requests().iter().map(Request::line).collect::<Vec<_>>(), ["GET /a", "POST /b", "GET /c"]);
+}
+
+#[test]
+fn unannounced_write() {
+    let server = Server::start();
+    let case = granting("unannounced_write", &[&server.url()]).start();
+    let rehearse = |method: &str| {
+        let input = format!("{method} 127.0.0.1:{}", server.listener().port());
+        let (call, planned) = (Call::new(SUBJECT), bulkhead_tests::harness::object(&input, Value::UNKNOWN));
+        let type_name = bulkhead_tests::harness::TYPE;
+        let rehearsal =
+            bulkhead_provider::Configured::rehearse_create(case.guest(), &call, type_name, &planned.value, &planned);
+        case.watch(|| assert!(!case.block_on(rehearsal).has_errors()));
+    };
+    rehearse("POST");
+    assert_eq!(server.listener().connections(), 0);
+    rehearse("GET");
+    assert_eq!(only_request(&server).line(), "GET /");
 }

@@ -40,7 +40,7 @@ macro_rules! bare_guest {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! provider {
-    ($run:path, { $($attributes:tt)* }) => {
+    ($run:path, { $($attributes:tt)* } $(, $flag:ident)?) => {
         fn main() {}
 
         type Cx = $crate::Context<Case>;
@@ -50,7 +50,7 @@ macro_rules! provider {
         struct Case { $($attributes)* }
 
         #[derive($crate::Schema)]
-        #[schema(version = 1)]
+        #[schema(version = 1 $(, $flag)?)]
         struct Subject {
             input: String,
         }

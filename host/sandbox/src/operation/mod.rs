@@ -75,9 +75,10 @@ impl Operation {
     }
 
     /// Returns a copy for work that cannot borrow this operation. The copy has the same scope, call, kind and inputs,
-    /// so it sanitizes text in the same way. It has no timeout, no codec and no rehearsal.
+    /// so it sanitizes text in the same way. A change that it would make ends the same rehearsal.
+    /// It has no timeout and no codec.
     pub(crate) fn detached_copy(&self) -> Self {
-        Self::new(&self.scope, &self.call, self.kind, self.inputs.clone())
+        Self { rehearsal: self.rehearsal.clone(), ..Self::new(&self.scope, &self.call, self.kind, self.inputs.clone()) }
     }
 
     pub(crate) fn scope(&self) -> &Arc<ConfigScope> {
