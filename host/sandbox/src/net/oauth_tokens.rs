@@ -22,14 +22,8 @@ pub(crate) struct OAuthClient {
     pub(crate) parameters: Vec<(String, String)>,
 }
 
-/// The place for one client's token. It is locked while a token is fetched, so that many callers make one request.
-pub(crate) type Slot = tokio::sync::Mutex<Option<Fetched>>;
-
-/// The result of the latest request for a token.
-pub(crate) enum Fetched {
-    Token { token: HeaderValue, expiry: Instant },
-    Failure { error: HostError, at: Instant },
-}
+/// The place for one client's token and its expiry. Callers that need a token at the same time share one request.
+pub(crate) type Slot = bulkhead_net::SharedFetch<(HeaderValue, Instant), HostError>;
 
 /// The tokens of one provider configuration.
 #[derive(Default)]

@@ -15,7 +15,7 @@ use super::hop::Hop;
 use crate::bindings::http::Response;
 use crate::error::HostError;
 use crate::net::BodyReservation;
-use crate::net::oauth_tokens::{Fetched, OAuthClient};
+use crate::net::oauth_tokens::OAuthClient;
 use crate::net::request::{Credential, Request};
 
 /// The number of bytes that are parsed of a token endpoint's response.
@@ -56,22 +56,10 @@ impl Exchange<'_> {
         refused: Option<&HeaderValue>,
     ) -> Result<HeaderValue, HostError> {
         let slot = self.scope().oauth_tokens().slot(client);
-        let asked = Instant::now();
-        let mut slot = self.activity.wait("an OAuth token".into(), slot.lock()).await;
-        match &*slot {
-            Some(Fetched::Token { token, expiry }) if *expiry > Instant::now() && refused != Some(token) => {
-                return Ok(token.clone());
-            }
-            // Those who waited for a fetch share its failure, rather than each repeating it in turn.
-            Some(Fetched::Failure { error, at }) if *at > asked => return Err(error.clone()),
-            _ => {}
-        }
-        let fetched = self.fetch(client, hop).await;
-        *slot = Some(match fetched.clone() {
-            Ok((token, expiry)) => Fetched::Token { token, expiry },
-            Err(error) => Fetched::Failure { error, at: Instant::now() },
-        });
-        Ok(fetched?.0)
+        let guard = self.activity.wait("an OAuth token".into(), slot.lock()).await;
+        let is_usable = |(token, expiry): &(HeaderValue, Instant)| *expiry > Instant::now() && refused != Some(token);
+        let (token, _expiry) = guard.get_or_fetch(is_usable, || self.fetch(client, hop)).await?;
+        Ok(token)
     }
 
     /// Requests a new token, with the TLS settings of `hop`. Returns its `Authorization` header and its expiry.
