@@ -63,13 +63,31 @@ impl<'a> LineContext<'a> {
 pub(super) fn top_level_block_at(text: &str, offset: usize) -> (usize, &str) {
     let bytes_before = &text.as_bytes()[..offset.min(text.len())];
     let line_start = bytes_before.iter().rposition(|byte| *byte == b'\n').map_or(0, |newline| newline + 1);
-    let opens_block = |start: &usize| block_header(&text[*start..]).is_some();
-
-    let mut line_starts_backwards = text[..line_start].rmatch_indices('\n').map(|(newline, _)| newline + 1);
-    let start = line_starts_backwards.find(opens_block).unwrap_or(0);
-    let mut later_line_starts = text[line_start..].match_indices('\n').map(|(newline, _)| line_start + newline + 1);
-    let end = later_line_starts.find(opens_block).unwrap_or(text.len());
-    (start, &text[start..end])
+    
+    let mut block_start = 0;
+    let mut next_line_start = 0;
+    let mut open_heredoc = None;
+    for line in text.split_inclusive('
+') {
+        let start = next_line_start;
+        next_line_start += line.len();
+        // A line in a heredoc is text, however much it looks like the header of a block.
+        if let Some(marker) = open_heredoc {
+            if line.trim() == marker {
+                open_heredoc = None;
+            }
+            continue;
+        }
+        open_heredoc = heredoc_marker(line).filter(|marker| !marker.is_empty() && !is_comment(line));
+        if block_header(line).is_none() {
+            continue;
+        }
+        if start > line_start {
+            return (block_start, &text[block_start..start]);
+        }
+        block_start = start;
+    }
+    (block_start, &text[block_start..])
 }
 
 /// Returns the header of a top-level block, if `text` begins with one.
@@ -126,4 +144,9 @@ fn is_name_character(c: char) -> bool {
 /// Returns the length in bytes of the white space that `line` begins with.
 pub(super) fn indentation(line: &str) -> usize {
     line.len() - line.trim_start().len()
+}
+
+fn is_comment(line: &str) -> bool {
+    let line = line.trim_start();
+    line.starts_with('#') || line.starts_with("//")
 }
