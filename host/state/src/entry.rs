@@ -76,7 +76,7 @@ impl State {
     }
 }
 
-/// The stored form of an [`Entry`], which docs/concepts/recovery.md describes.
+/// The stored form of an [`Entry`], which docs/internals/journal.md describes.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 enum EntryJson {

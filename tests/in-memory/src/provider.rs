@@ -19,8 +19,9 @@ static SCHEMA: LazyLock<ProviderSchema> = LazyLock::new(|| {
         "value": { "type": "string", "presence": "optional" },
         "id": { "type": "string", "presence": "computed", "stable": true },
     });
-    let thing = json!({ "implements": ["import"], "block": { "attributes": attributes } });
-    let schema = json!({ "format": 1, "name": "memory", "resources": { "memory_thing": thing } });
+    let thing =
+        json!({ "implements": ["import"], "key": { "attributes": ["name"] }, "block": { "attributes": attributes } });
+    let schema = json!({ "format": 2, "name": "memory", "resources": { "memory_thing": thing } });
     ProviderSchema::parse(&schema.to_string()).expect("the schema is valid")
 });
 
@@ -139,7 +140,10 @@ impl Configured for Service {
     async fn rehearse_create(&self, call: &Call, _: &str, _: &Value, planned: &Object) -> Diagnostics {
         let name = name_of(&planned.value);
         if self.0.lock().things.contains_key(name) {
-            return call.with_subject(Diagnostic::error(format!("the thing {name:?} already exists")));
+            return call.with_subject(
+                Diagnostic::error(format!("the thing {name:?} already exists"))
+                    .code(bulkhead_model::codes::ALREADY_EXISTS),
+            );
         }
         Diagnostics::default()
     }

@@ -4,7 +4,7 @@ use bulkhead_model::Diagnostic;
 use reqsign_core::Context;
 
 use super::api::ApiResponse;
-use super::error::{first_line, request_failed};
+use super::error::request_failed;
 use super::token::Token;
 use crate::credential_context::describe_error;
 
@@ -25,7 +25,7 @@ enum CliError {
 impl CliError {
     fn is_tenant_refused(&self) -> bool {
         match self {
-            Self::Exited { stderr, .. } => first_line(stderr).contains(TENANT_REFUSED),
+            Self::Exited { stderr, .. } => stderr.contains(TENANT_REFUSED),
             Self::DidNotRun(_) => false,
         }
     }

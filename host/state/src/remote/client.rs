@@ -193,7 +193,7 @@ async fn wait_for_server<T>(
     match timeout(time_limit, step).await {
         Ok(Ok(value)) => Ok(value),
         Ok(Err(error)) => Err(AttemptError::new(request, error.without_url())),
-        Err(_) => Err(AttemptError::Unanswered(format!("{} sent nothing for {IDLE_TIMEOUT:?}", request.server()))),
+        Err(_) => Err(AttemptError::Unanswered(format!("{} sent nothing for {time_limit:?}", request.server()))),
     }
 }
 
