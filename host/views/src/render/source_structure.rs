@@ -67,8 +67,7 @@ pub(super) fn top_level_block_at(text: &str, offset: usize) -> (usize, &str) {
     let mut block_start = 0;
     let mut next_line_start = 0;
     let mut open_heredoc = None;
-    for line in text.split_inclusive('
-') {
+    for line in text.split_inclusive('\n') {
         let start = next_line_start;
         next_line_start += line.len();
         // A line in a heredoc is text, however much it looks like the header of a block.
