@@ -1,108 +1,126 @@
-//! How much a configuration may ask for. Past a limit it gets an error, never a crash or a hang.
+//! The limits on a configuration. One that exceeds a limit gets an error, and never causes a crash or a hang.
 
 use bulkhead_model::{Type, Value};
 
-const MIB: usize = 1 << 20;
+pub(crate) const MIB: usize = 1 << 20;
 
-/// Bytes in one configuration, variable or template file.
-pub(crate) const FILE_BYTES: usize = 32 * MIB;
-/// Tokens in one top-level block or argument, all of which the parser holds at once.
-pub(crate) const BLOCK_TOKENS: usize = 4_000_000;
-/// Levels of blocks, brackets and conditionals. This one and the next are hcl-edit's.
-pub(crate) const NESTING: usize = 64;
-/// Binary operators in a row.
-pub(crate) const OPERATORS: usize = 128;
-/// Levels of evaluation, across templates that call templates.
-pub(crate) const EVALUATION_DEPTH: usize = 256;
-/// Rounds of `for` in one expression.
-pub(crate) const ITERATIONS: usize = 10_000_000;
-/// Instances of one block, and elements in a collection that a function makes.
-pub(crate) const ELEMENTS: usize = 1_000_000;
-/// Declarations in all modules, counted once for each `module` block that leads to them.
-pub(crate) const DECLARATIONS: usize = 2_000_000;
-/// Bytes in one string.
-pub(crate) const STRING_BYTES: usize = 64 * MIB;
-/// Levels in a value. Its type takes two levels of JSON for each, and state is read to 128.
-pub(crate) const VALUE_DEPTH: usize = 50;
-/// Parts in a value, shared ones counted each time they appear.
-const VALUE_PARTS: usize = 20_000_000;
-/// Bytes of text in a value.
-const VALUE_BYTES: usize = 1024 * MIB;
-/// serde_json takes an object with such a key for something else, so a state that held one could not be read.
-const RESERVED: &str = "$serde_json::private::";
+/// The most bytes in one configuration, variable or template file.
+pub(crate) const MAX_FILE_BYTES: usize = 32 * MIB;
+/// The most tokens in one top-level block or argument, all of which the parser holds at once.
+pub(crate) const MAX_BLOCK_TOKENS: usize = 4_000_000;
+/// The most levels of blocks, brackets and conditionals. This is the limit of hcl-edit, our parser.
+pub(crate) const MAX_NESTING: usize = 64;
+/// The most binary operators in a row. This is also hcl-edit's limit.
+pub(crate) const MAX_OPERATORS: usize = 128;
+/// The most levels of evaluation, counted across templates that call templates.
+pub(crate) const MAX_EVALUATION_DEPTH: usize = 256;
+/// The most iterations of `for` in one expression.
+pub(crate) const MAX_ITERATIONS: usize = 10_000_000;
+/// The most instances of one block, and the most elements in a collection that a function makes.
+pub(crate) const MAX_ELEMENTS: usize = 1_000_000;
+/// The most declarations in all modules, counted once for each `module` block that leads to them.
+pub(crate) const MAX_DECLARATIONS: usize = 2_000_000;
+/// The most bytes in one string.
+pub(crate) const MAX_STRING_BYTES: usize = 64 * MIB;
+/// The most levels in a value. Its type takes two levels of JSON for each, and a state is read to a depth of 128.
+pub(crate) const MAX_VALUE_DEPTH: usize = 50;
+/// The most parts in a value, which are its elements and attributes at any depth. A shared part is counted each time
+/// that it appears.
+const MAX_VALUE_PARTS: usize = 20_000_000;
+/// The most bytes of text in a value.
+const MAX_VALUE_BYTES: usize = 1024 * MIB;
 
-/// A limit that was passed, in the words of an error.
+/// serde_json gives keys with this prefix a special meaning, so a state that held one could not be read back.
+const RESERVED_KEY_PREFIX: &str = "$serde_json::private::";
+
+/// The message for a limit that was exceeded.
 #[derive(Debug)]
-pub(crate) struct Exceeded(pub(crate) String);
+pub(crate) struct LimitExceeded(pub(crate) String);
 
 /// Checks the length of a string before it is built.
-pub(crate) fn string(bytes: usize) -> Result<(), Exceeded> {
-    ensure(bytes <= STRING_BYTES, || format!("the string would pass the limit of {} MiB", STRING_BYTES / MIB))
+pub(crate) fn check_string_bytes(bytes: usize) -> Result<(), LimitExceeded> {
+    ensure(bytes <= MAX_STRING_BYTES, || format!("the string would exceed the limit of {} MiB", MAX_STRING_BYTES / MIB))
 }
 
-/// Checks the length of all the strings in a value.
-pub(crate) fn all_text(bytes: usize) -> Result<(), Exceeded> {
-    ensure(bytes <= VALUE_BYTES, || format!("the value has more than the limit of {} MiB", VALUE_BYTES / MIB))
+/// Checks the total length of all the strings in a value.
+pub(crate) fn check_value_bytes(bytes: usize) -> Result<(), LimitExceeded> {
+    ensure(bytes <= MAX_VALUE_BYTES, || format!("the value has more than the limit of {} MiB", MAX_VALUE_BYTES / MIB))
 }
 
 /// Checks the length of a collection before it is built.
-pub(crate) fn elements(count: usize) -> Result<(), Exceeded> {
-    ensure(count <= ELEMENTS, || format!("the result would pass the limit of {ELEMENTS} elements"))
+pub(crate) fn check_element_count(count: usize) -> Result<(), LimitExceeded> {
+    ensure(count <= MAX_ELEMENTS, || format!("the result would exceed the limit of {MAX_ELEMENTS} elements"))
 }
 
-fn ensure(holds: bool, message: impl FnOnce() -> String) -> Result<(), Exceeded> {
-    if holds { Ok(()) } else { Err(Exceeded(message())) }
+fn ensure(condition: bool, message: impl FnOnce() -> String) -> Result<(), LimitExceeded> {
+    if condition { Ok(()) } else { Err(LimitExceeded(message())) }
 }
 
-/// Adds up the size of values.
+/// Adds up the size of values, and fails as soon as the total exceeds a limit.
 ///
-/// Values share their parts, so a chain of locals can make one that costs nothing to build, yet
-/// overflows the stack or takes for ever once something walks it.
+/// Values share their parts. So a chain of locals can make a value that costs nothing to build, yet overflows the
+/// stack or takes forever once something walks it.
 #[derive(Default)]
-pub(crate) struct Meter {
+pub(crate) struct SizeMeter {
     parts: usize,
+    /// The bytes of text in the strings and keys so far.
     pub(crate) bytes: usize,
 }
 
-impl Meter {
-    pub(crate) fn add(&mut self, value: &Value) -> Result<(), Exceeded> {
-        self.value(value, 0)
+impl SizeMeter {
+    pub(crate) fn add(&mut self, value: &Value) -> Result<(), LimitExceeded> {
+        self.add_value(value, 0)
     }
 
-    fn value(&mut self, value: &Value, depth: usize) -> Result<(), Exceeded> {
-        self.part(depth)?;
+    fn add_value(&mut self, value: &Value, depth: usize) -> Result<(), LimitExceeded> {
+        self.add_part(depth)?;
         match value.peel() {
-            Value::String(text) => self.text(text),
-            Value::Null(ty) | Value::Unknown(ty) => self.ty(ty, depth),
-            Value::List(ty, values) | Value::Set(ty, values) if values.is_empty() => self.ty(ty, depth + 1),
-            Value::Map(ty, fields) if fields.is_empty() => self.ty(ty, depth + 1),
-            Value::List(_, values) | Value::Set(_, values) | Value::Tuple(values) => {
-                values.iter().try_for_each(|value| self.value(value, depth + 1))
+            Value::String(text) => self.add_text(text),
+            Value::Null(ty) | Value::Unknown(ty) => self.add_type(ty, depth),
+            Value::List(ty, elements) | Value::Set(ty, elements) if elements.is_empty() => self.add_type(ty, depth + 1),
+            Value::Map(ty, fields) if fields.is_empty() => self.add_type(ty, depth + 1),
+            Value::List(_, elements) | Value::Set(_, elements) | Value::Tuple(elements) => {
+                for element in elements.iter() {
+                    self.add_value(element, depth + 1)?;
+                }
+                Ok(())
             }
-            Value::Map(_, fields) | Value::Object(fields) => fields.iter().try_for_each(|(name, value)| {
-                ensure(!name.starts_with(RESERVED), || format!("no key may start with `{RESERVED}`"))?;
-                self.text(name)?;
-                self.value(value, depth + 1)
-            }),
+            Value::Map(_, fields) | Value::Object(fields) => {
+                for (key, field) in fields.iter() {
+                    self.add_key(key)?;
+                    self.add_value(field, depth + 1)?;
+                }
+                Ok(())
+            }
             Value::Bool(_) | Value::Number(_) | Value::Sensitive(_) => Ok(()),
         }
     }
 
-    fn ty(&mut self, ty: &Type, depth: usize) -> Result<(), Exceeded> {
-        ty.members().try_for_each(|member| {
-            self.part(depth + 1)?;
-            self.ty(member, depth + 1)
+    fn add_type(&mut self, ty: &Type, depth: usize) -> Result<(), LimitExceeded> {
+        for member in ty.members() {
+            self.add_part(depth + 1)?;
+            self.add_type(member, depth + 1)?;
+        }
+        Ok(())
+    }
+
+    fn add_part(&mut self, depth: usize) -> Result<(), LimitExceeded> {
+        self.parts += 1;
+        ensure(depth <= MAX_VALUE_DEPTH, || {
+            format!("the value is nested deeper than the limit of {MAX_VALUE_DEPTH} levels")
+        })?;
+        ensure(self.parts <= MAX_VALUE_PARTS, || {
+            format!("the value has more than the limit of {MAX_VALUE_PARTS} parts (nested elements and attributes)")
         })
     }
 
-    fn part(&mut self, depth: usize) -> Result<(), Exceeded> {
-        self.parts += 1;
-        ensure(depth <= VALUE_DEPTH, || format!("the value is nested deeper than the limit of {VALUE_DEPTH} levels"))?;
-        ensure(self.parts <= VALUE_PARTS, || format!("the value has more than the limit of {VALUE_PARTS} parts"))
+    fn add_key(&mut self, key: &str) -> Result<(), LimitExceeded> {
+        ensure(!key.starts_with(RESERVED_KEY_PREFIX), || format!("no key may start with `{RESERVED_KEY_PREFIX}`"))?;
+        self.add_text(key)
     }
 
-    fn text(&mut self, text: &str) -> Result<(), Exceeded> {
+    fn add_text(&mut self, text: &str) -> Result<(), LimitExceeded> {
         self.bytes += text.len();
-        all_text(self.bytes)
+        check_value_bytes(self.bytes)
     }
 }

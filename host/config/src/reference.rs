@@ -1,4 +1,4 @@
-//! The things outside an expression that it can name.
+//! References, such as `var.region`: the names by which an expression uses values from outside itself.
 
 use std::fmt;
 
@@ -7,58 +7,59 @@ use bulkhead_model::{Mode, ResourceAddr, Span, Str};
 /// Something that an expression refers to, within its own module.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Reference {
-    /// `var.NAME`.
+    /// An input variable: `var.NAME`.
     Variable(Str),
-    /// `local.NAME`.
+    /// A local value: `local.NAME`.
     Local(Str),
-    /// `TYPE.NAME` or `data.TYPE.NAME`: the whole block. Its value is an object, or with `count` a
-    /// tuple of them, or with `for_each` an object of them.
+    /// A whole `resource` or `data` block: `TYPE.NAME` or `data.TYPE.NAME`. Its value is an object. With `count` it
+    /// is a tuple of such objects, and with `for_each` an object of them.
     Resource(ResourceAddr),
-    /// `module.NAME`. Its value is an object of outputs, or a tuple or an object of those.
+    /// A module call: `module.NAME`. Its value is an object of outputs. With `count` it is a tuple of such objects,
+    /// and with `for_each` an object of them.
     Module {
         /// The label of the `module` block.
         name: Str,
-        /// The name that follows, if one does. Nothing else of the module is needed then, so two
-        /// modules can each use an output of the other.
+        /// The output that is named after the module, if there is one. The expression then depends on nothing else in
+        /// the module, so two modules can each use an output of the other.
         output: Option<Str>,
-        /// Whether a literal key stands between the two names, as in `module.NAME[0].OUTPUT`.
+        /// Whether a literal key comes between the two names, as in `module.NAME[0].OUTPUT`.
         is_keyed: bool,
     },
-    /// `self`.
+    /// The instance that a postcondition checks: `self`.
     Own,
-    /// `count.index`.
+    /// The index of the current instance: `count.index`.
     CountIndex,
-    /// `each.key`.
+    /// The key of the current instance: `each.key`.
     EachKey,
-    /// `each.value`.
+    /// The `for_each` value of the current instance: `each.value`.
     EachValue,
-    /// `path.module`.
+    /// The directory of the current module: `path.module`.
     PathModule,
-    /// `path.root`.
+    /// The directory of the root module: `path.root`.
     PathRoot,
-    /// `path.cwd`.
+    /// The working directory: `path.cwd`.
     PathCwd,
-    /// `terraform.workspace`.
+    /// The name of the workspace: `terraform.workspace`.
     Workspace,
 }
 
-/// A reference, and where it is written.
+/// One occurrence of a reference in the configuration.
 #[derive(Debug, Clone, Copy)]
 pub struct Mention<'a> {
-    /// What is referred to.
+    /// The thing that is referred to.
     pub reference: &'a Reference,
-    /// Where.
+    /// The place where the reference is written.
     pub span: &'a Span,
 }
 
 impl Reference {
-    /// Reads the reference that `root.attributes...` starts with, and says how many of the
-    /// attributes belong to it.
+    /// Parses the reference at the start of a traversal, which is the name `root` followed by `attributes`. Returns
+    /// the reference, and the number of attributes that belong to it.
     pub(crate) fn parse(root: &str, attributes: &[&str]) -> Option<(Self, usize)> {
         let resource = |mode, type_name: &str, name: &str| {
             Self::Resource(ResourceAddr { mode, type_name: type_name.into(), name: name.into() })
         };
-        Some(match (root, attributes) {
+        let parsed = match (root, attributes) {
             ("var", [name, ..]) => (Self::Variable((*name).into()), 1),
             ("local", [name, ..]) => (Self::Local((*name).into()), 1),
             ("module", [name, rest @ ..]) => {
@@ -74,26 +75,29 @@ impl Reference {
             ("terraform" | "tofu", ["workspace", ..]) => (Self::Workspace, 1),
             ("data", [type_name, name, ..]) => (resource(Mode::Data, type_name, name), 2),
             ("resource", [type_name, name, ..]) => (resource(Mode::Managed, type_name, name), 2),
-            (_, [name, ..]) if Self::misuse(root).is_none() => (resource(Mode::Managed, root, name), 1),
+            (_, [name, ..]) if Self::reserved_word_error(root).is_none() => (resource(Mode::Managed, root, name), 1),
             _ => return None,
-        })
+        };
+        Some(parsed)
     }
 
-    /// What to tell someone whose reference starts with the reserved word `root`, but is not valid.
-    pub(crate) fn misuse(root: &str) -> Option<&'static str> {
-        Some(match root {
+    /// Returns the error message for an invalid reference that starts with `root`, or `None` if `root` is not a
+    /// reserved word.
+    pub(crate) fn reserved_word_error(root: &str) -> Option<&'static str> {
+        let message = match root {
             "var" => "`var` must be followed by a name, as in `var.region`",
             "local" => "`local` must be followed by a name, as in `local.tags`",
             "count" => "`count` has only `count.index`",
             "each" => "`each` has only `each.key` and `each.value`",
             "path" => "`path` has only `path.module`, `path.root` and `path.cwd`",
-            "terraform" | "tofu" => "of `terraform`, only `terraform.workspace` is supported",
+            "terraform" | "tofu" => "the only supported attribute of `terraform` is `terraform.workspace`",
             "data" => "`data` must be followed by a type and a name, as in `data.local_file.motd`",
             "resource" => "`resource` must be followed by a type and a name, as in `resource.local_file.page`",
             "module" => "`module` must be followed by a name, as in `module.network`",
             "ephemeral" => "references to `ephemeral` are not supported",
             _ => return None,
-        })
+        };
+        Some(message)
     }
 }
 

@@ -1,182 +1,127 @@
-//! Function calls, and the four functions that evaluate expressions themselves.
+//! Evaluates function calls, and implements `try` and `can`.
 
-use std::mem::replace;
-use std::sync::Arc;
+use bulkhead_model::{Diagnostic, Span, Type, Value};
 
-use bulkhead_model::{Diagnostic, Fields, Source, Span, Type, Value};
+use super::error::{EvalError, EvalResult, describe};
+use super::evaluation::Evaluation;
+use crate::errors::unsupported;
+use crate::functions::{self, FileAccess, FunctionError};
+use crate::syntax::{Expr, FunctionCall};
 
-use super::pace::SLOW_FUNCTIONS;
-use super::{Failure, Outcome, Run, describe, primitive};
-use crate::Expr;
-use crate::functions::{self, Fault, Files};
-use crate::limits::Meter;
-use crate::module::reader::unsupported;
-use crate::syntax::{self, Call, Kind};
-
-const SPECIAL: [&str; 4] = ["can", "templatefile", "templatestring", "try"];
-/// How many levels of evaluation a template file counts as, since it takes more stack than others.
-const TEMPLATE_LEVELS: usize = 8;
-/// How many rounds of `for` a template called by a template counts as. One that calls itself twice
-/// in branches not taken would otherwise fan out for hours without an error.
-const TEMPLATE_ROUNDS: usize = 1000;
+/// The functions that evaluate expressions themselves, and so are not in the table of [`functions`].
+const EVALUATOR_FUNCTIONS: [&str; 4] = ["can", "templatefile", "templatestring", "try"];
 
 /// Checks that a call names a function that Bulkhead has.
-pub(crate) fn check_function(Call { name, name_span, .. }: &Call) -> Result<(), Diagnostic> {
-    if SPECIAL.contains(&&**name) || functions::find(name).is_some() {
-        Ok(())
-    } else if functions::UNSUPPORTED.contains(&&**name) || name.starts_with("provider::") {
-        Err(unsupported(&format!("the function `{name}`"), name_span))
-    } else {
-        let error = Diagnostic::error(format!("there is no function `{name}`")).at(name_span);
-        Err(error.suggest(name, functions::names().chain(SPECIAL).map(|known| known as &str)))
+pub(crate) fn check_function_exists(call: &FunctionCall) -> Result<(), Diagnostic> {
+    let name = &*call.name;
+    if EVALUATOR_FUNCTIONS.contains(&name) || functions::find(name).is_some() {
+        return Ok(());
     }
+    if functions::UNSUPPORTED.contains(&name) || name.starts_with("provider::") {
+        return Err(unsupported(&format!("the function `{name}`"), &call.name_span));
+    }
+    let known_names = functions::names().chain(EVALUATOR_FUNCTIONS);
+    Err(Diagnostic::error(format!("there is no function `{name}`")).at(&call.name_span).suggest(name, known_names))
 }
 
-impl Run<'_> {
-    pub(super) fn call(&mut self, call: &Call, span: &Span) -> Outcome {
-        let Some(files) = self.files else { return Err(not_constant(call)) };
+impl Evaluation<'_> {
+    pub(super) fn eval_call(&mut self, call: &FunctionCall, span: &Span) -> EvalResult {
+        let Some(files) = self.files else { return Err(call_in_constant(call)) };
         match (&*call.name, &call.arguments[..]) {
-            ("try", [_, ..]) if !call.expands => self.first_success(&call.arguments, span),
-            ("can", [attempt]) if !call.expands => self.succeeds(attempt),
-            ("try" | "can", _) => Err(Failure::new("`try` takes one or more expressions, and `can` exactly one", span)),
-            _ => self.all(&call.arguments).and_then(|arguments| self.apply(call, arguments, files, span)),
+            ("try", [_, ..]) if !call.expands_last_argument => self.eval_try(&call.arguments, span),
+            ("can", [argument]) if !call.expands_last_argument => self.eval_can(argument),
+            ("try" | "can", _) => {
+                Err(EvalError::new("`try` takes one or more expressions, and `can` exactly one", span))
+            }
+            _ => self.eval_all(&call.arguments).and_then(|arguments| self.call_function(call, arguments, files, span)),
         }
     }
 
-    fn apply(&mut self, call: &Call, mut arguments: Vec<Value>, files: &Files, span: &Span) -> Outcome {
-        if let Some((last, expr)) = arguments.pop_if(|_| call.expands).zip(call.arguments.last()) {
-            match (last.peel(), last.elements()) {
-                (_, Some(all)) => arguments.extend(all.iter().map(|one| one.clone().sensitive_if(last.is_sensitive()))),
-                (Value::Unknown(Type::Dynamic | Type::List(_) | Type::Set(_) | Type::Tuple(_)), _) => {
-                    return Ok(Value::UNKNOWN.sensitive_if(arguments.iter().chain([&last]).any(Value::is_sensitive)));
-                }
-                _ => {
-                    return Err(Failure::new(
-                        format!("`...` needs a sequence, but this is {}", describe(&last)),
-                        &expr.span,
-                    ));
-                }
-            }
+    fn call_function(
+        &mut self,
+        call: &FunctionCall,
+        mut arguments: Vec<Value>,
+        files: &FileAccess,
+        span: &Span,
+    ) -> EvalResult {
+        let is_count_known = expand_last_argument(call, &mut arguments)?;
+        if !is_count_known {
+            return Ok(Value::UNKNOWN.sensitive_if(arguments.iter().any(Value::is_sensitive)));
         }
-        check_function(call).map_err(Failure::fatal)?;
-        self.check_pace(SLOW_FUNCTIONS.contains(&&*call.name), span)?;
-        match functions::find(&call.name) {
-            Some(function) => {
-                let result = function.call(&arguments, files, self.scope.phase());
-                if call.name.starts_with("file") {
-                    self.scope.read_file(&call.name, &arguments, result.as_ref().ok());
-                }
-                result.map_err(|fault| self.blame(call, fault, span))
-            }
-            None => self.template_call(call, &arguments, files, span),
-        }
-    }
-
-    fn blame(&self, call: &Call, fault: Fault, span: &Span) -> Failure {
-        let culprit = fault.argument.and_then(|index| call.arguments.get(index).or(call.arguments.last()));
-        let summary = match fault.quote.filter(|_| !self.discreet) {
-            Some(quote) => format!("`{}`: {}: {quote}", call.name, fault.problem),
-            None => format!("`{}`: {}", call.name, fault.problem),
+        check_function_exists(call).map_err(EvalError::fatal)?;
+        self.time_limit.check_before_call(&call.name, self.scope, span)?;
+        let Some(function) = functions::find(&call.name) else {
+            return self.call_template_function(call, &arguments, files, span);
         };
-        Failure { fatal: fault.fatal, ..Failure::new(summary, culprit.map_or(span, Expr::span)) }
+        let result = function.call(&arguments, files, self.scope.phase());
+        if call.name.starts_with("file") {
+            self.scope.read_file(&call.name, &arguments, result.as_ref().ok());
+        }
+        result.map_err(|error| self.locate_function_error(call, error, span))
     }
 
-    /// `try`. A value with unknown parts might still fail once they are known.
-    fn first_success(&mut self, attempts: &[Expr], span: &Span) -> Outcome {
-        let mut reasons = Vec::new();
-        for attempt in attempts {
-            match self.eval(attempt) {
+    /// Turns a function's error into one that points at the offending argument, or else at the whole call.
+    pub(super) fn locate_function_error(&self, call: &FunctionCall, error: FunctionError, span: &Span) -> EvalError {
+        // With `...`, the position can be beyond the arguments that are written.
+        let argument = error.argument.and_then(|index| call.arguments.get(index).or(call.arguments.last()));
+        let summary = match error.quote {
+            Some(quote) if !self.redacts_values => format!("`{}`: {}: {quote}", call.name, error.problem),
+            _ => format!("`{}`: {}", call.name, error.problem),
+        };
+        EvalError { is_fatal: error.is_fatal, ..EvalError::new(summary, argument.map_or(span, Expr::span)) }
+    }
+
+    /// Returns the value of the first argument that has no error.
+    fn eval_try(&mut self, arguments: &[Expr], span: &Span) -> EvalResult {
+        let mut summaries = Vec::new();
+        for argument in arguments {
+            match self.eval(argument) {
                 Ok(value) if value.is_wholly_known() => return Ok(value),
+                // An expression with unknown parts might still fail once they are known.
                 Ok(value) => return Ok(Value::UNKNOWN.sensitive_if(value.is_sensitive())),
-                Err(failure) if failure.fatal => return Err(failure),
-                Err(failure) => reasons.push(failure.diagnostic.summary),
+                Err(error) if error.is_fatal => return Err(error),
+                Err(error) => summaries.push(error.diagnostic.summary),
             }
         }
-        Err(all_failed(&reasons, span))
+        Err(every_argument_failed(&summaries, span))
     }
 
-    /// `can`.
-    fn succeeds(&mut self, attempt: &Expr) -> Outcome {
-        match self.eval(attempt) {
+    /// Returns whether `argument` can be evaluated without an error.
+    fn eval_can(&mut self, argument: &Expr) -> EvalResult {
+        match self.eval(argument) {
             Ok(value) if value.is_wholly_known() => Ok(true.into()),
             Ok(_) => Ok(Value::Unknown(Type::Bool)),
-            Err(failure) if failure.fatal => Err(failure),
+            Err(error) if error.is_fatal => Err(error),
             Err(_) => Ok(false.into()),
         }
     }
+}
 
-    /// `templatefile` and `templatestring`.
-    fn template_call(&mut self, call: &Call, arguments: &[Value], files: &Files, span: &Span) -> Outcome {
-        let failure = |problem: &str| Failure::new(format!("`{}`: {problem}", call.name), span);
-        let [template, variables] = arguments else {
-            return Err(failure("it takes a template and a map of variables"));
-        };
-        self.spend(if self.in_template { TEMPLATE_ROUNDS } else { 1 }, span)?;
-        let sensitive = template.is_sensitive() || variables.has_sensitive();
-        let source = if &*call.name == "templatefile" {
-            let source = files.template(template);
-            let text = source.as_ref().ok().and_then(Option::as_ref).map(|source| Value::from(source.text.as_str()));
-            self.scope.read_file(&call.name, &arguments[..1], text.as_ref());
-            source.map_err(|fault| self.blame(call, fault, span))?
-        } else {
-            let text = primitive(template, &Type::String, "the template", span)?;
-            text.as_str().map(|text| Source { name: "<templatestring>".to_owned(), text: text.to_owned() })
-        };
-        let (Some(source), false) = (source, variables.is_unknown()) else {
-            return Ok(Value::UNKNOWN.sensitive_if(sensitive));
-        };
-        let Some(fields) = variables.fields() else {
-            return Err(failure(&format!("the variables must be a map, but are {}", describe(variables))));
-        };
-        if !fields.keys().all(|name| hcl_edit::Ident::try_new(&**name).is_ok()) {
-            return Err(failure(
-                "a variable's name must start with a letter, and hold only letters, digits, `_` and `-`",
-            ));
-        }
-        Meter::default().add(variables).map_err(|limit| Failure::exceeded(limit, span))?;
-        let rendered = self.discreetly(variables.is_sensitive(), |run| run.render(&Arc::new(source), fields));
-        match rendered {
-            Ok(value) => Ok(value.sensitive_if(sensitive)),
-            // The error's span would show the template's name and text.
-            Err(Failure { fatal, .. }) if template.is_sensitive() || self.discreet => {
-                Err(Failure { fatal, ..failure("the template has an error, which is not shown since it is sensitive") })
-            }
-            Err(failure) => Err(failure),
-        }
+/// Replaces the last of `arguments` with its elements, if the call has `...` after it.
+///
+/// Returns whether the number of arguments is known. If it is not, the last argument is left as it is.
+fn expand_last_argument(call: &FunctionCall, arguments: &mut Vec<Value>) -> EvalResult<bool> {
+    if !call.expands_last_argument {
+        return Ok(true);
     }
-
-    fn render(&mut self, source: &Arc<Source>, variables: &Fields) -> Outcome {
-        let template = syntax::parse_template(source)?;
-        check_variables(&template, variables)?;
-        let bindings = variables.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
-        let outside = (replace(&mut self.bindings, bindings), replace(&mut self.in_template, true));
-        self.depth += TEMPLATE_LEVELS;
-        let rendered = self.eval(&template);
-        self.depth -= TEMPLATE_LEVELS;
-        (self.bindings, self.in_template) = outside;
-        rendered
+    let Some(last_expr) = call.arguments.last() else { return Ok(true) };
+    let Some(last) = arguments.pop() else { return Ok(true) };
+    if let Some(elements) = last.elements() {
+        arguments.extend(elements.iter().map(|element| element.clone().sensitive_if(last.is_sensitive())));
+        return Ok(true);
     }
+    if let Value::Unknown(Type::Dynamic | Type::List(_) | Type::Set(_) | Type::Tuple(_)) = last.peel() {
+        arguments.push(last);
+        return Ok(false);
+    }
+    Err(EvalError::new(format!("`...` needs a sequence, but this is {}", describe(&last)), &last_expr.span))
 }
 
-/// Checks that a template is given every variable that it uses, even in a branch not taken.
-fn check_variables(template: &Expr, variables: &Fields) -> Result<(), Diagnostic> {
-    let mut missing = None;
-    template.walk(&mut |expr| match &expr.kind {
-        Kind::Name(name) if missing.is_none() && !variables.contains_key(name) => {
-            let error = Diagnostic::error(format!("the template is not given a variable `{name}`")).at(expr.span());
-            missing = Some(error.hint("pass it in the second argument, or write `$${` for a literal `${`"));
-        }
-        _ => {}
-    });
-    missing.map_or(Ok(()), Err)
+fn call_in_constant(call: &FunctionCall) -> EvalError {
+    let error = Diagnostic::error("functions cannot be called here: the value must be a constant");
+    EvalError::fatal(error.at(&call.name_span))
 }
 
-fn not_constant(call: &Call) -> Failure {
-    Failure::fatal(
-        Diagnostic::error("functions cannot be called here: the value must be a constant").at(&call.name_span),
-    )
-}
-
-fn all_failed(reasons: &[String], span: &Span) -> Failure {
-    Diagnostic::error("`try`: every expression failed").detail(reasons.join("\n")).at(span).into()
+fn every_argument_failed(summaries: &[String], span: &Span) -> EvalError {
+    Diagnostic::error("`try`: every expression failed").detail(summaries.join("\n")).at(span).into()
 }

@@ -1,119 +1,125 @@
-//! Operators and the conditional.
+//! Evaluates unary and binary operators.
 
-use bulkhead_model::{Number, Span, Type, Value};
+use bulkhead_model::{Number, NumberError, Span, Type, Value};
 
-use super::branches::common_type;
-use super::{Failure, Outcome, Run, describe, primitive};
-use crate::Expr;
+use super::error::{EvalError, EvalResult};
+use super::evaluation::{Evaluation, to_primitive};
 use crate::functions::equals;
-use crate::syntax::{BinaryOperator as Op, UnaryOperator};
+use crate::syntax::{BinaryOperator, Expr, UnaryOperator};
 
+/// The name of an operand in error messages.
 const OPERAND: &str = "the operand";
 
-impl Run<'_> {
-    pub(super) fn unary(&mut self, operator: UnaryOperator, operand: &Expr) -> Outcome {
+impl Evaluation<'_> {
+    pub(super) fn eval_unary(&mut self, operator: UnaryOperator, operand: &Expr) -> EvalResult {
         let ty = if operator == UnaryOperator::Not { Type::Bool } else { Type::Number };
-        let value = self.primitive(operand, &ty, OPERAND)?;
-        match value.peel() {
-            Value::Bool(flag) => Ok(Value::from(!flag).sensitive_if(value.is_sensitive())),
-            Value::Number(number) => match number.negated() {
-                Ok(negated) => Ok(Value::from(negated).sensitive_if(value.is_sensitive())),
-                Err(error) => Err(Failure::new(error.to_string(), &operand.span)),
-            },
-            _ => Ok(value),
-        }
+        let value = self.eval_primitive(operand, &ty, OPERAND)?;
+        negate(value, &operand.span)
     }
 
-    pub(super) fn binary(&mut self, operator: Op, operands: &[Expr; 2], span: &Span) -> Outcome {
-        let outcomes = [self.eval(&operands[0]), self.eval(&operands[1])];
-        combine(operator, outcomes, [&operands[0].span, &operands[1].span], span)
-    }
-
-    /// Both results are evaluated, since both have a say in the type. Only the chosen one may fail.
-    pub(super) fn conditional(&mut self, [condition, then, otherwise]: &[Expr; 3], span: &Span) -> Outcome {
-        let condition = self.primitive(condition, &Type::Bool, "the condition")?;
-        choose(&condition, [self.eval(then), self.eval(otherwise)], span)
+    /// Evaluates both operands. Whether an error in one of them matters is for the operator to decide.
+    pub(super) fn eval_binary(&mut self, operator: BinaryOperator, operands: &[Expr; 2], span: &Span) -> EvalResult {
+        let results = [self.eval(&operands[0]), self.eval(&operands[1])];
+        apply_binary(operator, results, operands, span)
     }
 }
 
-fn combine(operator: Op, [left, right]: [Outcome; 2], spans: [&Span; 2], span: &Span) -> Outcome {
-    let number = |outcome: Outcome, span| primitive(&outcome?, &Type::Number, OPERAND, span);
+/// Negates a bool or a number. An unknown value stays as it is.
+fn negate(value: Value, span: &Span) -> EvalResult {
+    let negated = match value.peel() {
+        Value::Bool(boolean) => Value::from(!boolean),
+        Value::Number(number) => number.negated().map_err(|error| EvalError::new(error.to_string(), span))?.into(),
+        _ => return Ok(value),
+    };
+    Ok(negated.sensitive_if(value.is_sensitive()))
+}
+
+fn apply_binary(operator: BinaryOperator, results: [EvalResult; 2], operands: &[Expr; 2], span: &Span) -> EvalResult {
     match operator {
-        Op::And | Op::Or => logic(operator == Op::Or, [left, right], spans),
-        Op::Eq | Op::NotEq => {
-            let (left, right) = (left?, right?);
+        BinaryOperator::And | BinaryOperator::Or => apply_logical(operator, results, operands),
+        BinaryOperator::Eq | BinaryOperator::NotEq => {
+            let [left, right] = results;
+            Ok(apply_equality(operator, &left?, &right?))
+        }
+        _ => {
+            let [left, right] = results;
+            let left = to_primitive(&left?, &Type::Number, OPERAND, &operands[0].span)?;
+            let right = to_primitive(&right?, &Type::Number, OPERAND, &operands[1].span)?;
             let result =
-                equals(&left, &right).map_or(Value::Unknown(Type::Bool), |same| (same == (operator == Op::Eq)).into());
-            Ok(result.sensitive_if(left.has_sensitive() || right.has_sensitive()))
+                apply_numeric(operator, &left, &right).map_err(|error| EvalError::new(error.to_string(), span))?;
+            Ok(result.sensitive_if(left.is_sensitive() || right.is_sensitive()))
         }
-        _ => arithmetic(operator, &number(left, spans[0])?, &number(right, spans[1])?, span),
     }
 }
 
-/// `||` if `decisive` is true, else `&&`. As in OpenTofu, a decisive side makes it moot that the
-/// other has no value, and so does an unknown one for now; and `&&` takes null for false.
-fn logic(decisive: bool, outcomes: [Outcome; 2], spans: [&Span; 2]) -> Outcome {
-    let (mut sides, mut failure) = (Vec::new(), None);
-    for (outcome, span) in outcomes.into_iter().zip(spans) {
-        match outcome {
-            Ok(null) if null.is_null() && !decisive => sides.push(Value::from(false).sensitive_if(null.is_sensitive())),
-            Ok(null) if null.is_null() => failure = failure.or(primitive(&null, &Type::Bool, OPERAND, span).err()),
-            Ok(value) => sides.push(primitive(&value, &Type::Bool, OPERAND, span)?),
-            Err(error) => failure = failure.or(Some(error)),
+fn apply_equality(operator: BinaryOperator, left: &Value, right: &Value) -> Value {
+    let result = match equals(left, right) {
+        Some(is_equal) if operator == BinaryOperator::Eq => Value::from(is_equal),
+        Some(is_equal) => Value::from(!is_equal),
+        None => Value::Unknown(Type::Bool),
+    };
+    result.sensitive_if(left.has_sensitive() || right.has_sensitive())
+}
+
+/// Applies `&&` or `||`.
+///
+/// As in OpenTofu, an error in one operand is ignored if the other decides the result alone, or is unknown and so
+/// may yet decide it. Also as in OpenTofu, `&&` treats null as false.
+fn apply_logical(operator: BinaryOperator, results: [EvalResult; 2], operands: &[Expr; 2]) -> EvalResult {
+    let deciding_value = operator == BinaryOperator::Or;
+    let mut values = Vec::new();
+    let mut first_error = None;
+    for (result, operand) in results.into_iter().zip(operands) {
+        match result {
+            Ok(null) if null.is_null() && operator == BinaryOperator::And => {
+                values.push(Value::from(false).sensitive_if(null.is_sensitive()));
+            }
+            Ok(value) => match to_primitive(&value, &Type::Bool, OPERAND, &operand.span) {
+                Ok(boolean) => values.push(boolean),
+                Err(error) if value.is_null() => {
+                    first_error.get_or_insert(error);
+                }
+                // An operand of the wrong type is an error whatever the other one is.
+                Err(error) => return Err(error),
+            },
+            Err(error) => {
+                first_error.get_or_insert(error);
+            }
         }
     }
-    let result = if sides.iter().any(|side| side.as_bool() == Some(decisive)) {
-        decisive.into()
-    } else if sides.iter().any(Value::is_unknown) {
+    let result = if values.iter().any(|value| value.as_bool() == Some(deciding_value)) {
+        Value::from(deciding_value)
+    } else if values.iter().any(Value::is_unknown) {
         Value::Unknown(Type::Bool)
+    } else if let Some(error) = first_error {
+        return Err(error);
     } else {
-        failure.map_or(Ok((!decisive).into()), Err)?
+        Value::from(!deciding_value)
     };
-    Ok(result.sensitive_if(sides.iter().any(Value::is_sensitive)))
+    Ok(result.sensitive_if(values.iter().any(Value::is_sensitive)))
 }
 
-fn arithmetic(operator: Op, left: &Value, right: &Value, span: &Span) -> Outcome {
-    let numbers = left.as_number().zip(right.as_number());
-    let compare =
-        |test: fn(&Number, &Number) -> bool| Ok(numbers.map_or(Value::Unknown(Type::Bool), |(a, b)| test(a, b).into()));
-    let compute = |apply: fn(&Number, &Number) -> Result<Number, _>| {
-        numbers.map_or(Ok(Value::Unknown(Type::Number)), |(a, b)| apply(a, b).map(Value::from))
+/// Applies a comparison or an arithmetic operator to two numbers, either of which may be unknown.
+fn apply_numeric(operator: BinaryOperator, left: &Value, right: &Value) -> Result<Value, NumberError> {
+    let compare = |test: fn(&Number, &Number) -> bool| match (left.as_number(), right.as_number()) {
+        (Some(left), Some(right)) => Value::from(test(left, right)),
+        _ => Value::Unknown(Type::Bool),
     };
-    let result = match operator {
-        Op::Less => compare(Number::lt),
-        Op::LessEq => compare(Number::le),
-        Op::Greater => compare(Number::gt),
-        Op::GreaterEq => compare(Number::ge),
-        Op::Plus => compute(Number::checked_add),
-        Op::Minus => compute(Number::checked_sub),
-        Op::Mul => compute(Number::checked_mul),
-        Op::Div => compute(Number::checked_div),
+    let compute =
+        |operation: fn(&Number, &Number) -> Result<Number, NumberError>| match (left.as_number(), right.as_number()) {
+            (Some(left), Some(right)) => operation(left, right).map(Value::from),
+            _ => Ok(Value::Unknown(Type::Number)),
+        };
+    match operator {
+        BinaryOperator::Less => Ok(compare(Number::lt)),
+        BinaryOperator::LessEq => Ok(compare(Number::le)),
+        BinaryOperator::Greater => Ok(compare(Number::gt)),
+        BinaryOperator::GreaterEq => Ok(compare(Number::ge)),
+        BinaryOperator::Plus => compute(Number::checked_add),
+        BinaryOperator::Minus => compute(Number::checked_sub),
+        BinaryOperator::Mul => compute(Number::checked_mul),
+        BinaryOperator::Div => compute(Number::checked_div),
+        // Only `%` is left, because the caller handles the logical and equality operators.
         _ => compute(Number::checked_rem),
-    };
-    let result = result.map_err(|error| Failure::new(error.to_string(), span))?;
-    Ok(result.sensitive_if(left.is_sensitive() || right.is_sensitive()))
-}
-
-fn choose(condition: &Value, [then, otherwise]: [Outcome; 2], span: &Span) -> Outcome {
-    let (then, otherwise) = match condition.as_bool() {
-        Some(true) => (then?, otherwise.unwrap_or(Value::UNKNOWN)),
-        Some(false) => (then.unwrap_or(Value::UNKNOWN), otherwise?),
-        None => (then.unwrap_or(Value::UNKNOWN), otherwise.unwrap_or(Value::UNKNOWN)),
-    };
-    let inconsistent = || {
-        let summary =
-            format!("the two results have no type in common: {} and {}", describe(&then), describe(&otherwise));
-        Failure::new(summary, span).hint("give both the same type, and objects the same types of attributes")
-    };
-    let ty = match [then.peel(), otherwise.peel()] {
-        [Value::Unknown(Type::Dynamic), _] | [_, Value::Unknown(Type::Dynamic)] => Type::Dynamic,
-        _ => common_type(then.ty(), otherwise.ty()).ok_or_else(inconsistent)?,
-    };
-    let result = match condition.as_bool() {
-        Some(flag) => if flag { &then } else { &otherwise }.convert(&ty).map_err(|_| inconsistent())?,
-        None if then.is_null() && otherwise.is_null() => Value::Null(ty),
-        // Marks inside a result come back once it is known. On the whole, they would spread to its keys and plain parts.
-        None => Value::Unknown(ty),
-    };
-    Ok(result.sensitive_if(condition.is_sensitive() || then.is_sensitive() || otherwise.is_sensitive()))
+    }
 }

@@ -5,101 +5,127 @@ use std::collections::HashSet;
 use bulkhead_model::{Type, Value};
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::Sort::{Any, Bool, Bools, List, Num, Open, Texts};
-use super::{Answer, Args, Fault, Function, count, equals, function, strings};
+use super::{Args, Function, FunctionError, FunctionResult, Kind, equals, string_list};
 use crate::limits;
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("alltrue", &[Bools], Bool, |args| decide(args, false)).partial(),
-    function("anytrue", &[Bools], Bool, |args| decide(args, true)).partial(),
-    function("chunklist", &[List, Num], List, chunklist).structural(),
-    function("coalesce", &[Open], Any, coalesce).at_least(1).partial(),
-    function("coalescelist", &[Open], Any, coalescelist).at_least(1).partial(),
-    function("compact", &[Texts], Texts, compact),
-    function("concat", &[Any], Any, concat).at_least(1).structural(),
-    function("contains", &[Any, Any], Bool, contains).partial(),
-    function("distinct", &[List], List, distinct),
-    function("element", &[Any, Num], Any, element).structural(),
-    function("flatten", &[Any], Any, flatten).structural(),
-    function("index", &[Any, Any], Num, index).partial(),
-    function("length", &[Open], Num, length).structural(),
-    function("matchkeys", &[List, List, List], List, matchkeys),
-    function("one", &[Any], Any, one).partial(),
-    function("reverse", &[Any], Any, reverse).structural(),
-    function("slice", &[Any, Num, Num], Any, slice).structural(),
-    function("sort", &[Texts], Texts, sort).partial(),
+    Function::new("alltrue", &[Kind::BoolList], Kind::Bool, |args| reduce_bools(args, false)).allow_unknown(),
+    Function::new("anytrue", &[Kind::BoolList], Kind::Bool, |args| reduce_bools(args, true)).allow_unknown(),
+    Function::new("chunklist", &[Kind::List, Kind::Number], Kind::List, chunklist).structural(),
+    Function::new("coalesce", &[Kind::AnyOrNull], Kind::Any, coalesce).variadic(1).allow_unknown(),
+    Function::new("coalescelist", &[Kind::AnyOrNull], Kind::Any, coalescelist).variadic(1).allow_unknown(),
+    Function::new("compact", &[Kind::StringList], Kind::StringList, compact),
+    Function::new("concat", &[Kind::Any], Kind::Any, concat).variadic(1).structural(),
+    Function::new("contains", &[Kind::Any, Kind::Any], Kind::Bool, contains).allow_unknown(),
+    Function::new("distinct", &[Kind::List], Kind::List, distinct),
+    Function::new("element", &[Kind::Any, Kind::Number], Kind::Any, element).structural(),
+    Function::new("flatten", &[Kind::Any], Kind::Any, flatten).structural(),
+    Function::new("index", &[Kind::Any, Kind::Any], Kind::Number, index).allow_unknown(),
+    Function::new("length", &[Kind::AnyOrNull], Kind::Number, length).structural(),
+    Function::new("matchkeys", &[Kind::List, Kind::List, Kind::List], Kind::List, matchkeys),
+    Function::new("one", &[Kind::Any], Kind::Any, one).allow_unknown(),
+    Function::new("reverse", &[Kind::Any], Kind::Any, reverse).structural(),
+    Function::new("slice", &[Kind::Any, Kind::Number, Kind::Number], Kind::Any, slice).structural(),
+    Function::new("sort", &[Kind::StringList], Kind::StringList, sort).allow_unknown(),
 ];
 
-/// A list if `model` is a list or a set, and otherwise a tuple.
-fn like(model: &Value, values: impl IntoIterator<Item = Value>) -> Value {
-    match model {
-        Value::List(ty, _) | Value::Set(ty, _) => Value::list(ty.clone(), values),
-        _ => Value::tuple(values),
+/// Returns `elements` as a list if `original` is a list or a set, and otherwise as a tuple.
+fn sequence_like(original: &Value, elements: impl IntoIterator<Item = Value>) -> Value {
+    match original {
+        Value::List(ty, _) | Value::Set(ty, _) => Value::list(ty.clone(), elements),
+        _ => Value::tuple(elements),
     }
 }
 
-/// Whether this is a set whose unknown elements may yet turn out to be equal.
+/// Returns whether `value` is a set whose unknown elements may yet turn out to be equal.
 pub(super) fn has_unknown_length(value: &Value) -> bool {
-    matches!(value.peel(), Value::Set(_, values) if values.len() > 1 && !value.is_wholly_known())
+    matches!(value.peel(), Value::Set(_, elements) if elements.len() > 1 && !value.is_wholly_known())
 }
 
-/// `decisive` if any element is. Null counts as false.
-fn decide(args: &Args, decisive: bool) -> Answer {
-    let flags = args.elements(0)?;
-    Ok(if flags.iter().any(|flag| !flag.is_unknown() && flag.as_bool().unwrap_or(false) == decisive) {
-        decisive.into()
-    } else if flags.iter().any(Value::is_unknown) {
-        Value::Unknown(Type::Bool)
+fn number_value(number: usize) -> Value {
+    (number as i64).into()
+}
+
+/// Returns `deciding_value` if any element has that value, and otherwise its opposite. Null counts as false.
+fn reduce_bools(args: &Args, deciding_value: bool) -> FunctionResult {
+    let elements = args.elements(0)?;
+    let is_deciding = |element: &Value| !element.is_unknown() && element.as_bool().unwrap_or(false) == deciding_value;
+    if elements.iter().any(is_deciding) {
+        Ok(deciding_value.into())
+    } else if elements.iter().any(Value::is_unknown) {
+        Ok(Value::Unknown(Type::Bool))
     } else {
-        (!decisive).into()
-    })
+        Ok((!deciding_value).into())
+    }
 }
 
-fn chunklist(args: &Args) -> Answer {
-    let (list, size) = (args.get(0), args.natural(1)?);
-    let chunks = args.elements(0)?.chunks(if size == 0 { usize::MAX } else { size });
-    Ok(Value::list(list.ty(), chunks.map(|chunk| like(list, chunk.iter().cloned()))))
+fn chunklist(args: &Args) -> FunctionResult {
+    let list = args.get(0);
+    // A size of zero puts all elements into one chunk.
+    let chunk_size = match args.unsigned_integer(1)? {
+        0 => usize::MAX,
+        size => size,
+    };
+    let chunks = args.elements(0)?.chunks(chunk_size).map(|chunk| sequence_like(list, chunk.iter().cloned()));
+    Ok(Value::list(list.ty(), chunks))
 }
 
-fn coalesce(args: &Args) -> Answer {
+fn coalesce(args: &Args) -> FunctionResult {
     let types: Vec<Type> = args.values.iter().map(Value::ty).collect();
-    let ty = Type::unify(&types).ok_or_else(|| Fault::new("all arguments must have the same type"))?;
-    // Beside an untyped null, Terraform leaves collections as they are.
-    let ty = if types.contains(&Type::Dynamic) && !ty.is_primitive() { Type::Dynamic } else { ty };
-    let first = args.values.iter().find(|value| !value.is_null() && value.as_str() != Some(""));
-    Ok(first.ok_or_else(|| Fault::new("every argument is null or an empty string"))?.convert(&ty)?)
+    let mut ty = Type::unify(&types).ok_or_else(|| FunctionError::new("all arguments must have the same type"))?;
+    // If one argument is an untyped null, Terraform leaves collections as they are.
+    if types.contains(&Type::Dynamic) && !ty.is_primitive() {
+        ty = Type::Dynamic;
+    }
+    match args.values.iter().find(|value| !value.is_null() && value.as_str() != Some("")) {
+        Some(first) => Ok(first.convert(&ty)?),
+        None => Err(FunctionError::new("every argument is null or an empty string")),
+    }
 }
 
-fn coalescelist(args: &Args) -> Answer {
+fn coalescelist(args: &Args) -> FunctionResult {
     if args.values.iter().any(Value::is_unknown) {
         return Ok(Value::UNKNOWN);
     }
-    let mut first = None;
+    // The loop goes on after a match, so that the type of every argument is checked.
+    let mut first_non_empty = None;
     for (index, value) in args.values.iter().enumerate() {
-        if !matches!(value, Value::Null(Type::List(_) | Type::Tuple(_))) && !args.ordered(index)?.is_empty() {
-            first = first.or(Some(value));
+        if let Value::Null(Type::List(_) | Type::Tuple(_)) = value {
+            continue;
+        }
+        let elements = args.ordered_elements(index)?;
+        if !elements.is_empty() && first_non_empty.is_none() {
+            first_non_empty = Some(value);
         }
     }
-    first.cloned().ok_or_else(|| Fault::new("every argument is empty"))
+    first_non_empty.cloned().ok_or_else(|| FunctionError::new("every argument is empty"))
 }
 
-fn compact(args: &Args) -> Answer {
-    strings(args.elements(0)?.iter().filter_map(Value::as_str).filter(|text| !text.is_empty()))
+fn compact(args: &Args) -> FunctionResult {
+    string_list(args.elements(0)?.iter().filter_map(Value::as_str).filter(|text| !text.is_empty()))
 }
 
-fn concat(args: &Args) -> Answer {
-    let parts = (0..args.values.len()).map(|index| args.ordered(index)).collect::<Answer<Vec<_>>>()?;
-    limits::elements(parts.iter().map(|part| part.len()).sum())?;
-    let joined = Value::tuple(parts.concat());
-    let lists = args.values.iter().map(|value| matches!(value, Value::List(..)).then(|| value.ty()));
-    match lists.collect::<Option<Vec<_>>>().and_then(|types| Type::unify(&types)) {
-        Some(ty) => Ok(joined.convert(&ty)?),
-        None => Ok(joined),
+fn concat(args: &Args) -> FunctionResult {
+    let mut sequences = Vec::with_capacity(args.values.len());
+    for index in 0..args.values.len() {
+        sequences.push(args.ordered_elements(index)?);
+    }
+    limits::check_element_count(sequences.iter().map(|sequence| sequence.len()).sum())?;
+    let tuple = Value::tuple(sequences.concat());
+
+    // The result is a list only if all arguments are lists, and have a type in common.
+    if !args.values.iter().all(|value| matches!(value, Value::List(..))) {
+        return Ok(tuple);
+    }
+    let types: Vec<Type> = args.values.iter().map(Value::ty).collect();
+    match Type::unify(&types) {
+        Some(list_type) => Ok(tuple.convert(&list_type)?),
+        None => Ok(tuple),
     }
 }
 
-fn contains(args: &Args) -> Answer {
-    let mut result = false.into();
+fn contains(args: &Args) -> FunctionResult {
+    let mut result = Value::from(false);
     for element in args.elements(0)? {
         match equals(element, args.get(1)) {
             Some(true) => return Ok(true.into()),
@@ -110,101 +136,140 @@ fn contains(args: &Args) -> Answer {
     Ok(result)
 }
 
-fn distinct(args: &Args) -> Answer {
+fn distinct(args: &Args) -> FunctionResult {
     let mut seen = HashSet::new();
-    Ok(like(args.get(0), args.elements(0)?.iter().filter(|value| seen.insert(*value)).cloned()))
+    let first_occurrences = args.elements(0)?.iter().filter(|element| seen.insert(*element));
+    Ok(sequence_like(args.get(0), first_occurrences.cloned()))
 }
 
-fn element(args: &Args) -> Answer {
-    let elements = args.ordered(0)?;
-    let position = args.whole(1)?.checked_rem_euclid(elements.len() as i64);
-    position.map(|position| elements[position as usize].clone()).ok_or_else(|| Fault::new("the list is empty").of(0))
-}
-
-fn flatten(args: &Args) -> Answer {
-    /// Returns whether it is known how many elements there are.
-    fn collect(value: &Value, flat: &mut Vec<Value>, sensitive: &mut bool) -> Answer<bool> {
-        let Some(elements) = value.elements() else {
-            limits::elements(flat.len() + 1)?;
-            flat.push(value.clone());
-            let maybe_more =
-                matches!(value.peel(), Value::Unknown(Type::Dynamic | Type::List(_) | Type::Set(_) | Type::Tuple(_)));
-            return Ok(!maybe_more);
-        };
-        *sensitive |= value.is_sensitive();
-        elements
-            .iter()
-            .try_fold(!has_unknown_length(value), |known, element| Ok(collect(element, flat, sensitive)? && known))
+fn element(args: &Args) -> FunctionResult {
+    let elements = args.ordered_elements(0)?;
+    let index = args.integer(1)?;
+    if elements.is_empty() {
+        return Err(FunctionError::new("the list is empty").at_argument(0));
     }
-    args.elements(0)?;
-    let (mut flat, mut sensitive) = (Vec::new(), false);
-    let known = collect(args.get(0), &mut flat, &mut sensitive)?;
-    Ok(if known { Value::tuple(flat) } else { Value::UNKNOWN }.sensitive_if(sensitive))
+    let wrapped_index = index.rem_euclid(elements.len() as i64);
+    Ok(elements[wrapped_index as usize].clone())
 }
 
-fn index(args: &Args) -> Answer {
-    for (position, element) in args.ordered(0)?.iter().enumerate() {
+fn flatten(args: &Args) -> FunctionResult {
+    // This call only checks that the argument is a sequence.
+    args.elements(0)?;
+    let mut flattened = Flattened::default();
+    flattened.add(args.get(0))?;
+    let result = if flattened.has_unknown_length { Value::UNKNOWN } else { Value::tuple(flattened.elements) };
+    Ok(result.sensitive_if(flattened.is_sensitive))
+}
+
+/// The result of `flatten`, as far as it has been collected.
+#[derive(Default)]
+struct Flattened {
+    elements: Vec<Value>,
+    has_unknown_length: bool,
+    /// Whether a sequence that was flattened away was sensitive as a whole.
+    is_sensitive: bool,
+}
+
+impl Flattened {
+    fn add(&mut self, value: &Value) -> FunctionResult<()> {
+        if let Some(elements) = value.elements() {
+            self.is_sensitive |= value.is_sensitive();
+            self.has_unknown_length |= has_unknown_length(value);
+            for element in elements {
+                self.add(element)?;
+            }
+            return Ok(());
+        }
+        limits::check_element_count(self.elements.len() + 1)?;
+        self.elements.push(value.clone());
+        let may_be_sequence =
+            matches!(value.peel(), Value::Unknown(Type::Dynamic | Type::List(_) | Type::Set(_) | Type::Tuple(_)));
+        self.has_unknown_length |= may_be_sequence;
+        Ok(())
+    }
+}
+
+fn index(args: &Args) -> FunctionResult {
+    for (position, element) in args.ordered_elements(0)?.iter().enumerate() {
         match equals(element, args.get(1)) {
-            Some(true) => return Ok(count(position)),
+            Some(true) => return Ok(number_value(position)),
             Some(false) => {}
             None => return Ok(Value::Unknown(Type::Number)),
         }
     }
-    Err(Fault::new("the list does not hold the value").quoting(args.get(1)).of(1))
+    Err(args.invalid_value(1, "the list does not hold the value"))
 }
 
-fn length(args: &Args) -> Answer {
-    Ok(match args.get(0) {
-        set if has_unknown_length(set) => Value::Unknown(Type::Number),
-        Value::String(text) => count(text.graphemes(true).count()),
-        Value::List(_, values) | Value::Set(_, values) | Value::Tuple(values) => count(values.len()),
-        Value::Map(_, fields) | Value::Object(fields) => count(fields.len()),
-        Value::Unknown(ty @ (Type::Tuple(_) | Type::Object(_))) => count(ty.members().count()),
-        Value::Unknown(ty) if !matches!(ty, Type::Bool | Type::Number) => Value::Unknown(Type::Number),
-        _ => return Err(args.wrong(0, "a string or a collection")),
-    })
+fn length(args: &Args) -> FunctionResult {
+    let length = match args.get(0) {
+        set if has_unknown_length(set) => return Ok(Value::Unknown(Type::Number)),
+        Value::String(text) => text.graphemes(true).count(),
+        Value::List(_, elements) | Value::Set(_, elements) | Value::Tuple(elements) => elements.len(),
+        Value::Map(_, fields) | Value::Object(fields) => fields.len(),
+        Value::Unknown(ty @ (Type::Tuple(_) | Type::Object(_))) => ty.members().count(),
+        Value::Unknown(ty) if !matches!(ty, Type::Bool | Type::Number) => return Ok(Value::Unknown(Type::Number)),
+        _ => return Err(args.type_error(0, "a string or a collection")),
+    };
+    Ok(number_value(length))
 }
 
-fn matchkeys(args: &Args) -> Answer {
-    let ty = Type::unify(&[args.get(1).ty(), args.get(2).ty()]);
-    let ty = ty.ok_or_else(|| Fault::new("the keys and the keys to search for must have the same type"))?;
-    let (values, keys, wanted) = (args.elements(0)?, args.get(1).convert(&ty)?, args.get(2).convert(&ty)?);
+fn matchkeys(args: &Args) -> FunctionResult {
+    let Some(keys_type) = Type::unify(&[args.get(1).ty(), args.get(2).ty()]) else {
+        return Err(FunctionError::new("the keys and the keys to search for must have the same type"));
+    };
+    let values = args.elements(0)?;
+    let keys = args.get(1).convert(&keys_type)?;
+    let search_keys = args.get(2).convert(&keys_type)?;
     if values.len() != args.elements(1)?.len() {
-        return Err(Fault::new("there must be as many keys as values"));
+        return Err(FunctionError::new("there must be as many keys as values"));
     }
-    let wanted: HashSet<&Value> = wanted.elements().into_iter().flatten().collect();
-    let pairs = values.iter().zip(keys.elements().into_iter().flatten());
-    Ok(like(args.get(0), pairs.filter(|(_, key)| wanted.contains(key)).map(|(value, _)| value.clone())))
+    let search_keys: HashSet<&Value> = search_keys.elements().unwrap_or_default().iter().collect();
+    let mut matching_values = Vec::new();
+    for (value, key) in values.iter().zip(keys.elements().unwrap_or_default()) {
+        if search_keys.contains(key) {
+            matching_values.push(value.clone());
+        }
+    }
+    Ok(sequence_like(args.get(0), matching_values))
 }
 
-fn one(args: &Args) -> Answer {
-    match (args.elements(0)?, args.get(0)) {
-        ([], Value::List(ty, _) | Value::Set(ty, _)) => Ok(Value::Null(ty.clone())),
-        ([], _) => Ok(Value::NULL),
-        ([only], _) => Ok(only.clone()),
-        (_, set) if has_unknown_length(set) => Ok(Value::UNKNOWN),
-        _ => Err(Fault::new("there must be no more than one element").of(0)),
+fn one(args: &Args) -> FunctionResult {
+    let collection = args.get(0);
+    match args.elements(0)? {
+        [] => match collection {
+            Value::List(ty, _) | Value::Set(ty, _) => Ok(Value::Null(ty.clone())),
+            _ => Ok(Value::NULL),
+        },
+        [only] => Ok(only.clone()),
+        _ if has_unknown_length(collection) => Ok(Value::UNKNOWN),
+        _ => Err(FunctionError::new("there must be no more than one element").at_argument(0)),
     }
 }
 
-fn reverse(args: &Args) -> Answer {
+fn reverse(args: &Args) -> FunctionResult {
     if has_unknown_length(args.get(0)) {
         return Ok(Value::UNKNOWN);
     }
-    Ok(like(args.get(0), args.elements(0)?.iter().rev().cloned()))
+    Ok(sequence_like(args.get(0), args.elements(0)?.iter().rev().cloned()))
 }
 
-fn slice(args: &Args) -> Answer {
-    let part = args.ordered(0)?.get(args.natural(1)?..args.natural(2)?);
-    let part = part.ok_or_else(|| Fault::new("the start must not be past the end, nor the end past the length"))?;
-    Ok(like(args.get(0), part.iter().cloned()))
+fn slice(args: &Args) -> FunctionResult {
+    let elements = args.ordered_elements(0)?;
+    let start = args.unsigned_integer(1)?;
+    let end = args.unsigned_integer(2)?;
+    let Some(slice) = elements.get(start..end) else {
+        return Err(FunctionError::new("the start index must not exceed the end index, nor the end index the length"));
+    };
+    Ok(sequence_like(args.get(0), slice.iter().cloned()))
 }
 
-fn sort(args: &Args) -> Answer {
-    if !args.get(0).is_wholly_known() {
-        return Ok(like(args.get(0), args.elements(0)?.iter().map(|_| Value::Unknown(Type::String))));
+fn sort(args: &Args) -> FunctionResult {
+    let list = args.get(0);
+    if !list.is_wholly_known() {
+        // An unknown element could end up anywhere, so only the length is known.
+        return Ok(sequence_like(list, args.elements(0)?.iter().map(|_| Value::Unknown(Type::String))));
     }
-    let mut texts = args.texts(0)?;
-    texts.sort_unstable();
-    strings(texts)
+    let mut strings = args.strings(0)?;
+    strings.sort_unstable();
+    string_list(strings)
 }

@@ -6,97 +6,157 @@ use der::{Decode, Tag, Tagged};
 use sha1::{Digest, Sha1};
 use uuid::Uuid;
 
-use super::Sort::{Num, Text};
-use super::encodings::{base64_bytes, utf8};
-use super::{Answer, Args, Fault, Function, function, string};
-use crate::limits::Exceeded;
+use super::encodings::{decode_base64_argument, utf8_value};
+use super::{Args, Function, FunctionError, FunctionResult, Kind, string_value};
 
-/// Each step doubles the time, and this one takes some seconds.
-const BCRYPT_COST: i64 = 16;
-const RSA_BITS: u64 = 16_384;
+/// The lowest cost that bcrypt has. A lower one means the default.
+const MIN_BCRYPT_COST: i64 = 4;
+const DEFAULT_BCRYPT_COST: u32 = 10;
+/// The highest cost that is allowed, at which a hash takes some seconds. Each step up doubles the time.
+const MAX_BCRYPT_COST: i64 = 16;
+const MAX_BCRYPT_PASSWORD_BYTES: usize = 72;
+const MAX_RSA_BITS: u64 = 16_384;
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("bcrypt", &[Text, Num], Text, bcrypt).arity(1, 2).impure(),
-    function("rsadecrypt", &[Text, Text], Text, rsadecrypt),
-    function("uuid", &[], Text, |_| string(Uuid::new_v4().to_string())).impure(),
-    function("uuidv5", &[Text, Text], Text, uuidv5),
+    Function::new("bcrypt", &[Kind::String, Kind::Number], Kind::String, bcrypt).arity(1, 2).impure(),
+    Function::new("rsadecrypt", &[Kind::String, Kind::String], Kind::String, rsadecrypt),
+    Function::new("uuid", &[], Kind::String, |_| string_value(Uuid::new_v4().to_string())).impure(),
+    Function::new("uuidv5", &[Kind::String, Kind::String], Kind::String, uuidv5),
 ];
 
-fn bcrypt(args: &Args) -> Answer {
-    let cost = match args.values.get(1).map(|_| args.whole(1)).transpose()? {
-        None | Some(..4) => 10,
-        Some(cost @ 4..=BCRYPT_COST) => cost as u32,
-        Some(_) => return Err(Fault::from(Exceeded(format!("the cost passes the limit of {BCRYPT_COST}"))).of(1)),
-    };
-    if args.text(0).len() > 72 {
-        return Err(Fault::new("the password is longer than 72 bytes").of(0));
+fn bcrypt(args: &Args) -> FunctionResult {
+    let cost = bcrypt_cost(args)?;
+    let password = args.string(0);
+    if password.len() > MAX_BCRYPT_PASSWORD_BYTES {
+        let problem = format!("the password is longer than {MAX_BCRYPT_PASSWORD_BYTES} bytes");
+        return Err(FunctionError::new(problem).at_argument(0));
     }
     let hash =
-        bcrypt::hash_with_result(args.text(0), cost).map_err(|_| Fault::new("there is no source of randomness"))?;
-    string(hash.format_for_version(bcrypt::Version::TwoA))
+        bcrypt::hash_with_result(password, cost).map_err(|_| FunctionError::new("there is no source of randomness"))?;
+    string_value(hash.format_for_version(bcrypt::Version::TwoA))
 }
 
-fn uuidv5(args: &Args) -> Answer {
-    let namespace = match args.text(0) {
+fn bcrypt_cost(args: &Args) -> FunctionResult<u32> {
+    if args.values.len() < 2 {
+        return Ok(DEFAULT_BCRYPT_COST);
+    }
+    match args.integer(1)? {
+        ..MIN_BCRYPT_COST => Ok(DEFAULT_BCRYPT_COST),
+        cost @ MIN_BCRYPT_COST..=MAX_BCRYPT_COST => Ok(cost as u32),
+        _ => Err(FunctionError::fatal(format!("the cost exceeds the limit of {MAX_BCRYPT_COST}")).at_argument(1)),
+    }
+}
+
+fn uuidv5(args: &Args) -> FunctionResult {
+    let namespace = match args.string(0) {
         "dns" => Uuid::NAMESPACE_DNS,
         "url" => Uuid::NAMESPACE_URL,
         "oid" => Uuid::NAMESPACE_OID,
         "x500" => Uuid::NAMESPACE_X500,
-        other => Uuid::try_parse(other).map_err(|_| {
-            Fault::new("the namespace must be dns, url, oid, x500 or a UUID").quoting(args.get(0)).of(0)
-        })?,
+        other => Uuid::try_parse(other)
+            .map_err(|_| args.invalid_value(0, "the namespace must be dns, url, oid, x500 or a UUID"))?,
     };
-    let hash = Sha1::new().chain_update(namespace).chain_update(args.text(1)).finalize();
-    string(uuid::Builder::from_sha1_bytes(std::array::from_fn(|index| hash[index])).into_uuid().to_string())
+    let hash = Sha1::new().chain_update(namespace).chain_update(args.string(1)).finalize();
+    let leading_bytes = std::array::from_fn(|index| hash[index]);
+    string_value(uuid::Builder::from_sha1_bytes(leading_bytes).into_uuid().to_string())
 }
 
-/// PKCS #1 v1.5. It need not take constant time: whoever chooses the ciphertext can read the key.
-fn rsadecrypt(args: &Args) -> Answer {
-    let ciphertext = base64_bytes(args)?;
-    let key = private_key(args.text(1)).map(|parts| parts.map(|part| BigUint::from_bytes_be(&part)));
-    let [modulus, exponent] = key
-        .filter(|[modulus, exponent]| modulus.bits() <= RSA_BITS && exponent < modulus)
-        .ok_or_else(|| Fault::new("this is not an unencrypted RSA private key in PEM").of(1))?;
-    let message = Some(BigUint::from_bytes_be(&ciphertext)).filter(|number| *number < modulus).and_then(|number| {
-        // The padding's first byte is zero, so the number is one byte shorter than the key.
-        let padded = number.modpow(&exponent, &modulus).to_bytes_be();
-        let end = padded.iter().position(|byte| *byte == 0)?;
-        let fits = padded.len() as u64 + 1 == modulus.bits().div_ceil(8) && padded[0] == 2 && end > 8;
-        fits.then(|| padded[end + 1..].to_vec())
-    });
-    utf8(message.ok_or_else(|| Fault::new("the key does not decrypt this ciphertext"))?)
+fn rsadecrypt(args: &Args) -> FunctionResult {
+    let ciphertext = decode_base64_argument(args)?;
+    let Some(key) = RsaPrivateKey::from_pem(args.string(1)) else {
+        return Err(FunctionError::new("this is not an unencrypted RSA private key in PEM").at_argument(1));
+    };
+    let Some(message) = key.decrypt(&ciphertext) else {
+        return Err(FunctionError::new("the key does not decrypt this ciphertext"));
+    };
+    utf8_value(message)
 }
 
-/// The modulus and the private exponent.
-fn private_key(text: &str) -> Option<[Vec<u8>; 2]> {
-    let block = pem::parse(text).ok()?;
-    let sequence = |bytes| Vec::<AnyRef>::from_der(bytes).ok();
-    let pkcs1 = |bytes| match sequence(bytes)?[..] {
-        [_, modulus, _, exponent, ..] if exponent.tag() == Tag::Integer => Some([modulus.value(), exponent.value()]),
-        _ => None,
-    };
-    let parts = match block.tag() {
-        "RSA PRIVATE KEY" => pkcs1(block.contents()),
-        "PRIVATE KEY" => pkcs1(sequence(block.contents())?.get(2)?.value()),
-        "OPENSSH PRIVATE KEY" => openssh(block.contents()),
-        _ => None,
-    };
-    Some(parts?.map(<[u8]>::to_vec))
+/// The two numbers of an RSA key that decryption needs.
+struct RsaPrivateKey {
+    modulus: BigUint,
+    private_exponent: BigUint,
 }
 
-fn openssh(bytes: &[u8]) -> Option<[&[u8]; 2]> {
-    /// Reads fields that each start with their length, and returns what follows them.
-    fn fields<const N: usize>(mut rest: &[u8]) -> Option<([&[u8]; N], &[u8])> {
-        let mut fields = [&[][..]; N];
-        for field in &mut fields {
-            let (length, after) = rest.split_first_chunk()?;
-            (*field, rest) = after.split_at_checked(u32::from_be_bytes(*length) as usize)?;
+impl RsaPrivateKey {
+    /// Parses a key in the PKCS #1, PKCS #8 or OpenSSH format.
+    fn from_pem(text: &str) -> Option<Self> {
+        let block = pem::parse(text).ok()?;
+        match block.tag() {
+            "RSA PRIVATE KEY" => Self::from_pkcs1(block.contents()),
+            "PRIVATE KEY" => Self::from_pkcs8(block.contents()),
+            "OPENSSH PRIVATE KEY" => Self::from_openssh(block.contents()),
+            _ => None,
         }
-        Some((fields, rest))
     }
-    let ([cipher, _derivation, _options], rest) = fields(bytes.strip_prefix(b"openssh-key-v1\0")?)?;
-    let ([_public, private], _) = fields(rest.strip_prefix(&1u32.to_be_bytes())?)?;
-    // Two check numbers come first.
-    let ([kind, modulus, _public_exponent, exponent], _) = fields(private.get(8..)?)?;
-    (cipher == b"none" && kind == b"ssh-rsa").then_some([modulus, exponent])
+
+    fn from_pkcs1(der: &[u8]) -> Option<Self> {
+        let fields = Vec::<AnyRef>::from_der(der).ok()?;
+        let [_version, modulus, _public_exponent, private_exponent, ..] = fields.as_slice() else { return None };
+        if private_exponent.tag() != Tag::Integer {
+            return None;
+        }
+        Self::from_big_endian(modulus.value(), private_exponent.value())
+    }
+
+    fn from_pkcs8(der: &[u8]) -> Option<Self> {
+        let fields = Vec::<AnyRef>::from_der(der).ok()?;
+        let [_version, _algorithm, pkcs1_key, ..] = fields.as_slice() else { return None };
+        Self::from_pkcs1(pkcs1_key.value())
+    }
+
+    fn from_openssh(bytes: &[u8]) -> Option<Self> {
+        const KEY_COUNT: u32 = 1;
+        const CHECK_NUMBER_BYTES: usize = 8;
+        let rest = bytes.strip_prefix(b"openssh-key-v1\0")?;
+        let ([cipher, _key_derivation, _derivation_options], rest) = split_ssh_fields(rest)?;
+        let rest = rest.strip_prefix(&KEY_COUNT.to_be_bytes())?;
+        let ([_public_key, private_key], _) = split_ssh_fields(rest)?;
+        let after_check_numbers = private_key.get(CHECK_NUMBER_BYTES..)?;
+        let ([key_type, modulus, _public_exponent, private_exponent], _) = split_ssh_fields(after_check_numbers)?;
+        if cipher != b"none" || key_type != b"ssh-rsa" {
+            return None;
+        }
+        Self::from_big_endian(modulus, private_exponent)
+    }
+
+    /// Returns the key with these numbers, unless they are so large that decryption would take too long.
+    fn from_big_endian(modulus: &[u8], private_exponent: &[u8]) -> Option<Self> {
+        let modulus = BigUint::from_bytes_be(modulus);
+        let private_exponent = BigUint::from_bytes_be(private_exponent);
+        if modulus.bits() > MAX_RSA_BITS || private_exponent >= modulus {
+            return None;
+        }
+        Some(Self { modulus, private_exponent })
+    }
+
+    /// Decrypts a message with PKCS #1 v1.5 padding. This need not take constant time, because whoever chooses the
+    /// ciphertext can also read the key.
+    fn decrypt(&self, ciphertext: &[u8]) -> Option<Vec<u8>> {
+        const BLOCK_TYPE: u8 = 2;
+        const MIN_RANDOM_BYTES: usize = 8;
+        let ciphertext = BigUint::from_bytes_be(ciphertext);
+        if ciphertext >= self.modulus {
+            return None;
+        }
+        // A padded message is a zero, the block type, random bytes that are not zero, a zero, and the message. As a
+        // number it loses the first zero, and so is one byte shorter than the key.
+        let padded = ciphertext.modpow(&self.private_exponent, &self.modulus).to_bytes_be();
+        let separator = padded.iter().position(|byte| *byte == 0)?;
+        let has_full_length = padded.len() as u64 + 1 == self.modulus.bits().div_ceil(8);
+        let is_valid = has_full_length && padded[0] == BLOCK_TYPE && separator > MIN_RANDOM_BYTES;
+        if is_valid { Some(padded[separator + 1..].to_vec()) } else { None }
+    }
+}
+
+/// Splits off `N` fields that each start with their length. Returns them, and the bytes that follow them.
+fn split_ssh_fields<const N: usize>(mut rest: &[u8]) -> Option<([&[u8]; N], &[u8])> {
+    let mut fields: [&[u8]; N] = [&[]; N];
+    for field in &mut fields {
+        let (length, after_length) = rest.split_first_chunk()?;
+        let (content, after_field) = after_length.split_at_checked(u32::from_be_bytes(*length) as usize)?;
+        *field = content;
+        rest = after_field;
+    }
+    Some((fields, rest))
 }

@@ -4,119 +4,136 @@ use base64::Engine;
 use base64::alphabet::STANDARD as ALPHABET;
 use base64::engine::general_purpose::{GeneralPurpose, PAD};
 use bulkhead_model::Value;
+use bulkhead_model::encoding::without_byte_order_mark;
 use md5::Md5;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::Value as Json;
 use sha1::Sha1;
 use sha2::{Digest, Sha256, Sha512};
 
-use super::Sort::{Any, Open, Text};
-use super::{Answer, Args, Fault, Function, function, string};
-use crate::limits::{self, Exceeded, Meter};
-use crate::source::normalize;
+use super::{Args, Function, FunctionError, FunctionResult, Kind, string_value};
+use crate::limits::{self, SizeMeter};
+use crate::unicode::normalize;
 
 const BASE64: GeneralPurpose = GeneralPurpose::new(&ALPHABET, PAD.with_decode_allow_trailing_bits(true));
-/// A space is let through here, to become `+` afterwards.
-const QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~').remove(b' ');
+/// The characters that `urlencode` escapes with `%`. A space is not among them, because it becomes `+` afterwards.
+const URL_ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~').remove(b' ');
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("base64decode", &[Text], Text, |args| utf8(base64_bytes(args)?)),
-    function("base64encode", &[Text], Text, |args| base64(args.text(0))),
-    function("base64sha256", &[Text], Text, |args| base64(Sha256::digest(args.text(0)))),
-    function("base64sha512", &[Text], Text, |args| base64(Sha512::digest(args.text(0)))),
-    function("jsondecode", &[Text], Any, jsondecode),
-    function("jsonencode", &[Open], Text, |args| string(json_text(args.get(0))?)),
-    function("md5", &[Text], Text, |args| hex(Md5::digest(args.text(0)))),
-    function("sha1", &[Text], Text, |args| hex(Sha1::digest(args.text(0)))),
-    function("sha256", &[Text], Text, |args| hex(Sha256::digest(args.text(0)))),
-    function("sha512", &[Text], Text, |args| hex(Sha512::digest(args.text(0)))),
-    function("urldecode", &[Text], Text, urldecode),
-    function("urlencode", &[Text], Text, urlencode),
+    Function::new("base64decode", &[Kind::String], Kind::String, |args| utf8_value(decode_base64_argument(args)?)),
+    Function::new("base64encode", &[Kind::String], Kind::String, |args| base64_value(args.string(0))),
+    Function::new("base64sha256", &[Kind::String], Kind::String, |args| base64_value(Sha256::digest(args.string(0)))),
+    Function::new("base64sha512", &[Kind::String], Kind::String, |args| base64_value(Sha512::digest(args.string(0)))),
+    Function::new("jsondecode", &[Kind::String], Kind::Any, jsondecode),
+    Function::new("jsonencode", &[Kind::AnyOrNull], Kind::String, |args| string_value(encode_json(args.get(0))?)),
+    Function::new("md5", &[Kind::String], Kind::String, |args| hex_value(Md5::digest(args.string(0)))),
+    Function::new("sha1", &[Kind::String], Kind::String, |args| hex_value(Sha1::digest(args.string(0)))),
+    Function::new("sha256", &[Kind::String], Kind::String, |args| hex_value(Sha256::digest(args.string(0)))),
+    Function::new("sha512", &[Kind::String], Kind::String, |args| hex_value(Sha512::digest(args.string(0)))),
+    Function::new("urldecode", &[Kind::String], Kind::String, urldecode),
+    Function::new("urlencode", &[Kind::String], Kind::String, urlencode),
 ];
 
-pub(super) fn base64(bytes: impl AsRef<[u8]>) -> Answer {
-    string(BASE64.encode(bytes))
+/// Returns a string value with `bytes` in Base64.
+pub(super) fn base64_value(bytes: impl AsRef<[u8]>) -> FunctionResult {
+    string_value(BASE64.encode(bytes))
 }
 
-pub(super) fn hex(bytes: impl AsRef<[u8]>) -> Answer {
-    string(hex::encode(bytes))
+/// Returns a string value with `bytes` in hexadecimal.
+pub(super) fn hex_value(bytes: impl AsRef<[u8]>) -> FunctionResult {
+    string_value(hex::encode(bytes))
 }
 
-pub(super) fn utf8(bytes: Vec<u8>) -> Answer {
-    string(String::from_utf8(bytes).map_err(|_| Fault::new("the decoded bytes are not valid UTF-8").of(0))?)
+/// Returns a string value from the UTF-8 `bytes` that were decoded from the first argument.
+pub(super) fn utf8_value(bytes: Vec<u8>) -> FunctionResult {
+    match String::from_utf8(bytes) {
+        Ok(text) => string_value(text),
+        Err(_) => Err(FunctionError::new("the decoded bytes are not valid UTF-8").at_argument(0)),
+    }
 }
 
+/// Decodes Base64, ignoring line breaks.
 pub(super) fn decode_base64(text: &str) -> Option<Vec<u8>> {
     BASE64.decode(text.replace(['\r', '\n'], "")).ok()
 }
 
-/// The bytes that the first argument encodes.
-pub(super) fn base64_bytes(args: &Args) -> Answer<Vec<u8>> {
-    decode_base64(args.text(0)).ok_or_else(|| Fault::new("the string is not valid Base64").of(0))
+/// Decodes the first argument from Base64.
+pub(super) fn decode_base64_argument(args: &Args) -> FunctionResult<Vec<u8>> {
+    decode_base64(args.string(0)).ok_or_else(|| FunctionError::new("the string is not valid Base64").at_argument(0))
 }
 
-fn urlencode(args: &Args) -> Answer {
-    string(utf8_percent_encode(args.text(0), QUERY).to_string().replace(' ', "+"))
+fn urlencode(args: &Args) -> FunctionResult {
+    let escaped = utf8_percent_encode(args.string(0), URL_ESCAPED).to_string();
+    string_value(escaped.replace(' ', "+"))
 }
 
-fn urldecode(args: &Args) -> Answer {
-    let is_escape = |rest: &str| rest.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
-    if !args.text(0).split('%').skip(1).all(is_escape) {
-        return Err(Fault::new("a `%` must be followed by two hexadecimal digits").of(0));
-    }
-    utf8(percent_decode_str(&args.text(0).replace('+', " ")).collect())
-}
-
-/// JSON to the byte as Terraform writes it, which is safe to embed in HTML.
-pub(super) fn json_text(value: &Value) -> Answer<String> {
-    let mut meter = Meter::default();
-    meter.add(value)?;
-    limits::string(meter.bytes)?;
-    let plain = value.to_json(&value.ty()).to_string();
-    limits::string(plain.len())?;
-    let mut text = String::with_capacity(plain.len());
-    for c in plain.chars() {
-        match c {
-            '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => text += &format!("\\u{:04x}", u32::from(c)),
-            c => text.push(c),
+fn urldecode(args: &Args) -> FunctionResult {
+    let text = args.string(0);
+    for after_percent in text.split('%').skip(1) {
+        let hex_digit_count = after_percent.bytes().take(2).filter(u8::is_ascii_hexdigit).count();
+        if hex_digit_count != 2 {
+            return Err(FunctionError::new("a `%` must be followed by two hexadecimal digits").at_argument(0));
         }
     }
-    Ok(text)
+    utf8_value(percent_decode_str(&text.replace('+', " ")).collect())
 }
 
-fn jsondecode(args: &Args) -> Answer {
-    limits::elements(json_elements(args.text(0)))?;
-    let json = serde_json::from_str(bulkhead_model::encoding::without_byte_order_mark(args.text(0)));
-    let json = json.map_err(|error| Fault::new("the string is not valid JSON").quoting(error).of(0))?;
-    Ok(value_of_json(&json).map_err(Exceeded)?)
+/// Encodes a value as JSON, byte for byte as Terraform does. That form is safe to embed in HTML.
+pub(super) fn encode_json(value: &Value) -> FunctionResult<String> {
+    let mut meter = SizeMeter::default();
+    meter.add(value)?;
+    limits::check_string_bytes(meter.bytes)?;
+    let json = value.to_json(&value.ty()).to_string();
+    limits::check_string_bytes(json.len())?;
+
+    let mut escaped = String::with_capacity(json.len());
+    for character in json.chars() {
+        match character {
+            '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => escaped += &format!("\\u{:04x}", u32::from(character)),
+            _ => escaped.push(character),
+        }
+    }
+    Ok(escaped)
 }
 
-/// About how many elements a JSON text has, counted before any of them takes memory.
-fn json_elements(text: &str) -> usize {
-    let (mut bytes, mut quoted, mut count) = (text.bytes(), false, 0);
+fn jsondecode(args: &Args) -> FunctionResult {
+    let text = args.string(0);
+    limits::check_element_count(estimate_json_elements(text))?;
+    let json: Json = serde_json::from_str(without_byte_order_mark(text))
+        .map_err(|error| FunctionError::new("the string is not valid JSON").quoting(error).at_argument(0))?;
+    // Valid JSON can fail to convert only because of one of Bulkhead's limits.
+    let value = Value::from_untyped_json(&json).map_err(|mismatch| FunctionError::fatal(mismatch.problem))?;
+    let value = normalize_strings(&value);
+    SizeMeter::default().add(&value)?;
+    Ok(value)
+}
+
+/// Returns roughly how many elements a JSON text has, so that they can be counted before they take any memory.
+fn estimate_json_elements(text: &str) -> usize {
+    let mut bytes = text.bytes();
+    let mut in_string = false;
+    let mut count = 0;
     while let Some(byte) = bytes.next() {
         match byte {
-            b'"' => quoted = !quoted,
-            b'\\' => drop(bytes.next()),
-            b',' | b'[' | b'{' if !quoted => count += 1,
+            b'"' => in_string = !in_string,
+            b'\\' => {
+                bytes.next();
+            }
+            b',' | b'[' | b'{' if !in_string => count += 1,
             _ => {}
         }
     }
     count
 }
 
-/// The value of untyped JSON, or the limit that it passes.
-fn value_of_json(json: &Json) -> Result<Value, String> {
-    let value = normalized(&Value::from_untyped_json(json).map_err(|mismatch| mismatch.problem)?);
-    Meter::default().add(&value).map_err(|Exceeded(problem)| problem)?;
-    Ok(value)
-}
-
-fn normalized(value: &Value) -> Value {
+/// Normalizes every string and key in a value that was decoded from JSON.
+fn normalize_strings(value: &Value) -> Value {
     match value {
         Value::String(text) if !text.is_ascii() => Value::String(normalize(text)),
-        Value::Tuple(values) => Value::tuple(values.iter().map(normalized)),
-        Value::Object(fields) => Value::object(fields.iter().map(|(name, value)| (normalize(name), normalized(value)))),
+        Value::Tuple(elements) => Value::tuple(elements.iter().map(normalize_strings)),
+        Value::Object(fields) => {
+            Value::object(fields.iter().map(|(key, field)| (normalize(key), normalize_strings(field))))
+        }
         other => other.clone(),
     }
 }

@@ -1,4 +1,4 @@
-//! `fileset`: the regular files that match a pattern.
+//! The function `fileset`, which lists the regular files that match a pattern.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -7,143 +7,204 @@ use std::path::{Component, Path, PathBuf};
 use bulkhead_model::{Type, Value};
 use regex::Regex;
 
-use super::Sort::{Set, Text};
-use super::files::clean;
-use super::{Answer, Args, Fault, Files, Function, function, string};
-use crate::limits::{self, Exceeded};
+use super::file_access::{MAX_PATH_BYTES, clean_path};
+use super::{Args, FileAccess, Function, FunctionError, FunctionResult, Kind, string_value};
+use crate::limits::MAX_ELEMENTS;
 
-/// The most patterns that `{a,b}` may spell out.
-const ALTERNATIVES: usize = 1024;
+/// The most patterns that expanding `{a,b}` may produce.
+const MAX_ALTERNATIVES: usize = 1024;
 
-pub(super) const FUNCTIONS: &[Function] = &[function("fileset", &[Text, Text], Set, fileset)];
+pub(super) const FUNCTIONS: &[Function] =
+    &[Function::new("fileset", &[Kind::String, Kind::String], Kind::Set, fileset)];
 
-/// What a pattern has between two slashes.
-enum Segment {
-    Name(String),
-    Matching(Regex),
-    /// `**`: any number of directories.
-    Descent,
-}
-
-fn fileset(args: &Args) -> Answer {
-    if args.text(0).len() + args.text(1).len() > 4096 {
-        return Err(Fault::new("the path is too long"));
+fn fileset(args: &Args) -> FunctionResult {
+    let dir = args.string(0);
+    let pattern = args.string(1);
+    if dir.len() + pattern.len() > MAX_PATH_BYTES {
+        return Err(FunctionError::new("the path is too long"));
     }
-    let invalid = || Fault::new("the pattern has a bracket or brace that is not valid").quoting(args.get(1)).of(1);
-    let base = clean(args.text(0).as_ref());
-    let mut search = Search { files: args.files, written: args.text(0), found: BTreeSet::new(), steps: 0 };
-    let (mut patterns, mut spelled) = (vec![args.text(1).to_owned()], 0);
-    while let Some(pattern) = patterns.pop() {
-        if let Some(alternatives) = alternatives(&pattern).ok_or_else(invalid)? {
-            spelled += alternatives.len();
-            if spelled > ALTERNATIVES {
-                return Err(Exceeded(format!("the pattern passes the limit of {ALTERNATIVES} alternatives")).into());
+    let invalid_pattern = || args.invalid_value(1, "the pattern has a bracket or brace that is not valid");
+    let base = clean_path(dir.as_ref());
+    let mut search = FileSearch { files: args.files, dir_as_written: dir, matches: BTreeSet::new(), entries_listed: 0 };
+
+    let mut pending_patterns = vec![pattern.to_owned()];
+    let mut alternative_count = 0;
+    while let Some(pattern) = pending_patterns.pop() {
+        match expand_first_braces(&pattern) {
+            BraceExpansion::Unclosed => return Err(invalid_pattern()),
+            BraceExpansion::Alternatives(alternatives) => {
+                alternative_count += alternatives.len();
+                if alternative_count > MAX_ALTERNATIVES {
+                    let problem = format!("the pattern exceeds the limit of {MAX_ALTERNATIVES} alternatives");
+                    return Err(FunctionError::fatal(problem));
+                }
+                pending_patterns.extend(alternatives);
             }
-            patterns.extend(alternatives);
-            continue;
+            BraceExpansion::NoBraces => {
+                let segments = parse_segments(&pattern).ok_or_else(invalid_pattern)?;
+                search.add_matches(&base, &segments)?;
+            }
         }
-        let pattern = clean(pattern.trim_start_matches('/').as_ref());
-        let segments: Option<Vec<Segment>> = pattern.to_string_lossy().split('/').map(segment).collect();
-        search.run(&base, &segments.ok_or_else(invalid)?)?;
     }
-    let names = search.found.iter().map(|path| string(relative(path, &base).to_string_lossy()));
-    Ok(Value::set(Type::String, names.collect::<Answer<Vec<_>>>()?))
+    let names = search.matches.iter().map(|path| string_value(relative_path(path, &base).to_string_lossy()));
+    Ok(Value::set(Type::String, names.collect::<FunctionResult<Vec<_>>>()?))
 }
 
-struct Search<'a> {
-    files: &'a Files,
-    /// The directory as it was given, for errors.
-    written: &'a str,
-    found: BTreeSet<PathBuf>,
-    steps: usize,
+/// The state of one call, which may search for several patterns.
+struct FileSearch<'a> {
+    files: &'a FileAccess,
+    /// The directory as the call gives it, which errors quote.
+    dir_as_written: &'a str,
+    matches: BTreeSet<PathBuf>,
+    entries_listed: usize,
 }
 
-impl Search<'_> {
-    fn run(&mut self, base: &Path, segments: &[Segment]) -> Answer<()> {
+impl FileSearch<'_> {
+    /// Adds the files under `base` that match a pattern's `segments`.
+    fn add_matches(&mut self, base: &Path, segments: &[Segment]) -> FunctionResult<()> {
+        // Each entry is a path that matches so far, with the segments that are still to be matched below it.
         let mut pending = vec![(base.to_owned(), segments)];
         while let Some((path, segments)) = pending.pop() {
-            let real = self.files.locate(&path, self.written)?;
-            match segments {
-                [] if real.is_file() => drop(self.found.insert(path)),
-                [] => {}
-                [Segment::Name(name), rest @ ..] => pending.push((clean(&path.join(name)), rest)),
-                [Segment::Matching(regex), rest @ ..] => {
-                    let names = self.list(&real)?.into_iter().filter(|name| regex.is_match(&name.to_string_lossy()));
-                    pending.extend(names.map(|name| (clean(&path.join(name)), rest)));
+            let resolved = self.files.resolve(&path, self.dir_as_written)?;
+            let Some((segment, rest)) = segments.split_first() else {
+                if resolved.is_file() {
+                    self.matches.insert(path);
                 }
-                // At the end of a pattern it matches files too.
-                [Segment::Descent, rest @ ..] if rest.is_empty() || real.is_dir() => {
-                    pending.extend(self.list(&real)?.into_iter().map(|name| (clean(&path.join(name)), segments)));
+                continue;
+            };
+            match segment {
+                Segment::Literal(name) => pending.push((clean_path(&path.join(name)), rest)),
+                Segment::Wildcard(regex) => {
+                    for name in self.list_directory(&resolved)? {
+                        if regex.is_match(&name.to_string_lossy()) {
+                            pending.push((clean_path(&path.join(name)), rest));
+                        }
+                    }
+                }
+                // At the end of a pattern, `**` matches files too.
+                Segment::AnyDirectories if rest.is_empty() || resolved.is_dir() => {
+                    for name in self.list_directory(&resolved)? {
+                        pending.push((clean_path(&path.join(name)), segments));
+                    }
                     pending.push((path, rest));
                 }
-                [Segment::Descent, ..] => {}
+                Segment::AnyDirectories => {}
             }
         }
         Ok(())
     }
 
-    /// As in Terraform, what cannot be listed is empty.
-    fn list(&mut self, dir: &Path) -> Answer<Vec<PathBuf>> {
-        let entries = fs::read_dir(dir).into_iter().flatten().map_while(Result::ok);
-        let names: Vec<PathBuf> = entries.take(limits::ELEMENTS + 1).map(|entry| entry.file_name().into()).collect();
-        self.steps += names.len();
-        if self.steps > limits::ELEMENTS {
-            return Err(Exceeded(format!("the search passes the limit of {} files", limits::ELEMENTS)).into());
+    /// Returns the names in `dir`. As in Terraform, a directory that cannot be listed counts as empty.
+    fn list_directory(&mut self, dir: &Path) -> FunctionResult<Vec<PathBuf>> {
+        let Ok(entries) = fs::read_dir(dir) else { return Ok(Vec::new()) };
+        let entries = entries.map_while(Result::ok).take(MAX_ELEMENTS + 1);
+        let names: Vec<PathBuf> = entries.map(|entry| entry.file_name().into()).collect();
+        self.entries_listed += names.len();
+        if self.entries_listed > MAX_ELEMENTS {
+            return Err(FunctionError::fatal(format!("the search exceeds the limit of {MAX_ELEMENTS} files")));
         }
         Ok(names)
     }
 }
 
-/// The way from `base` to `path`, going by their text.
-fn relative(path: &Path, base: &Path) -> PathBuf {
-    let shared = path.components().zip(base.components()).take_while(|(a, b)| a == b).count();
-    let up = base.components().skip(shared).filter(|step| *step != Component::CurDir).map(|_| Component::ParentDir);
-    up.chain(path.components().skip(shared)).collect()
+/// Returns `path` relative to `base`, going by their text alone.
+fn relative_path(path: &Path, base: &Path) -> PathBuf {
+    let shared_count = path.components().zip(base.components()).take_while(|(left, right)| left == right).count();
+    let mut relative = PathBuf::new();
+    for component in base.components().skip(shared_count) {
+        if component != Component::CurDir {
+            relative.push(Component::ParentDir);
+        }
+    }
+    relative.extend(path.components().skip(shared_count));
+    relative
 }
 
-/// The patterns that the first `{a,b}` stands for, if there is one. The outer `None` is an unclosed brace.
-fn alternatives(pattern: &str) -> Option<Option<Vec<String>>> {
-    let (mut cuts, mut depth, mut bytes) = (Vec::new(), 0, pattern.bytes().enumerate());
-    while let Some((at, byte)) = bytes.next() {
-        match (byte, depth) {
-            (b'\\', _) => drop(bytes.next()),
-            (b'}', 1) => {
-                cuts.push(at);
-                let spell =
-                    |cut: &[usize]| [&pattern[..cuts[0]], &pattern[cut[0] + 1..cut[1]], &pattern[at + 1..]].concat();
-                return Some(Some(cuts.windows(2).map(spell).collect()));
+enum BraceExpansion {
+    NoBraces,
+    /// One pattern for each alternative in the first pair of braces.
+    Alternatives(Vec<String>),
+    Unclosed,
+}
+
+/// Expands the first `{a,b}` in a pattern. Any later or nested braces stay in the results.
+fn expand_first_braces(pattern: &str) -> BraceExpansion {
+    // These are the offsets of the opening brace, and of the commas and the closing brace that belong to it.
+    let mut delimiters = Vec::new();
+    let mut depth = 0;
+    let mut bytes = pattern.bytes().enumerate();
+    while let Some((offset, byte)) = bytes.next() {
+        match byte {
+            b'\\' => {
+                bytes.next();
             }
-            (b'}', 2..) => depth -= 1,
-            (b'{', 1..) => depth += 1,
-            (b'{', 0) | (b',', 1) => {
-                cuts.push(at);
-                depth = 1;
+            b'{' => {
+                if depth == 0 {
+                    delimiters.push(offset);
+                }
+                depth += 1;
+            }
+            b',' if depth == 1 => delimiters.push(offset),
+            b'}' if depth > 1 => depth -= 1,
+            b'}' if depth == 1 => {
+                delimiters.push(offset);
+                let prefix = &pattern[..delimiters[0]];
+                let suffix = &pattern[offset + 1..];
+                let choices = delimiters.windows(2).map(|pair| &pattern[pair[0] + 1..pair[1]]);
+                return BraceExpansion::Alternatives(choices.map(|choice| [prefix, choice, suffix].concat()).collect());
             }
             _ => {}
         }
     }
-    (depth == 0).then_some(None)
+    if depth == 0 { BraceExpansion::NoBraces } else { BraceExpansion::Unclosed }
 }
 
-fn segment(text: &str) -> Option<Segment> {
+/// The part of a pattern between two slashes.
+enum Segment {
+    Literal(String),
+    Wildcard(Regex),
+    /// The segment `**`, which matches any number of directories.
+    AnyDirectories,
+}
+
+/// Parses a pattern that has no braces. Returns `None` if it is not valid.
+fn parse_segments(pattern: &str) -> Option<Vec<Segment>> {
+    let pattern = clean_path(pattern.trim_start_matches('/').as_ref());
+    pattern.to_string_lossy().split('/').map(parse_segment).collect()
+}
+
+fn parse_segment(text: &str) -> Option<Segment> {
     if text == "**" {
-        return Some(Segment::Descent);
+        Some(Segment::AnyDirectories)
+    } else if text.contains(['*', '?', '[', '\\']) {
+        Some(Segment::Wildcard(wildcard_to_regex(text)?))
+    } else {
+        Some(Segment::Literal(text.to_owned()))
     }
-    if !text.contains(['*', '?', '[', '\\']) {
-        return Some(Segment::Name(text.to_owned()));
+}
+
+fn wildcard_to_regex(wildcard: &str) -> Option<Regex> {
+    let escape = |character: char| regex::escape(character.encode_utf8(&mut [0; 4]));
+    let mut regex = String::new();
+    let mut characters = wildcard.chars().peekable();
+    let mut in_class = false;
+    while let Some(character) = characters.next() {
+        match character {
+            '\\' => regex += &escape(characters.next()?),
+            '*' if !in_class => regex += ".*",
+            '?' if !in_class => regex.push('.'),
+            '[' if !in_class => {
+                in_class = true;
+                let is_negated = characters.next_if(|next| matches!(next, '!' | '^')).is_some();
+                regex += if is_negated { "[^" } else { "[" };
+            }
+            ']' if in_class => {
+                in_class = false;
+                regex.push(']');
+            }
+            '-' if in_class => regex.push('-'),
+            _ => regex += &escape(character),
+        }
     }
-    let literal = |c: char| regex::escape(c.encode_utf8(&mut [0; 4]));
-    let (mut regex, mut chars, mut in_class) = (String::new(), text.chars().peekable(), false);
-    while let Some(c) = chars.next() {
-        regex += &match (c, in_class) {
-            ('\\', _) => literal(chars.next()?),
-            ('*', false) => ".*".to_owned(),
-            ('?', false) => ".".to_owned(),
-            ('[', false) if chars.next_if(|c| "!^".contains(*c)).is_some() => "[^".to_owned(),
-            ('[', false) | (']' | '-', true) => c.to_string(),
-            _ => literal(c),
-        };
-        in_class = if in_class { c != ']' } else { c == '[' };
-    }
-    Regex::new(&format!("(?s)^{regex}$")).ok().map(Segment::Matching)
+    Regex::new(&format!("(?s)^{regex}$")).ok()
 }

@@ -1,4 +1,4 @@
-//! Functions that compress.
+//! Functions that compress and decompress with gzip.
 
 use std::io::{self, Read, Write};
 
@@ -6,44 +6,52 @@ use flate2::bufread::MultiGzDecoder;
 use flate2::write::DeflateEncoder;
 use flate2::{Compression, Crc};
 
-use super::Sort::Text;
-use super::encodings::{base64, base64_bytes, utf8};
-use super::{Answer, Args, Fault, Function, function};
+use super::encodings::{base64_value, decode_base64_argument, utf8_value};
+use super::{Args, Function, FunctionError, FunctionResult, Kind};
 use crate::limits;
 
-/// Deflate, with no name or time, from an unknown system.
+/// A gzip header for deflated data that has no name or time, and comes from an unknown system.
 const HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
-/// An empty block, and an empty last one. Terraform ends with both.
-const FLUSH: [u8; 5] = [0, 0, 0, 0xff, 0xff];
-const END: [u8; 5] = [1, 0, 0, 0xff, 0xff];
+/// The empty deflate block that a flush writes. Terraform ends its data with this block, and then with the next one.
+const FLUSH_BLOCK: [u8; 5] = [0, 0, 0, 0xff, 0xff];
+/// An empty deflate block that is marked as the last.
+const FINAL_BLOCK: [u8; 5] = [1, 0, 0, 0xff, 0xff];
 
-pub(super) const FUNCTIONS: &[Function] =
-    &[function("base64gunzip", &[Text], Text, gunzip), function("base64gzip", &[Text], Text, gzip)];
+pub(super) const FUNCTIONS: &[Function] = &[
+    Function::new("base64gunzip", &[Kind::String], Kind::String, base64gunzip),
+    Function::new("base64gzip", &[Kind::String], Kind::String, base64gzip),
+];
 
-/// The framing is our own, so that short texts come out as Terraform's do, byte for byte.
-fn gzip(args: &Args) -> Answer {
-    let plain = args.text(0).as_bytes();
-    let deflated = deflate(plain).map_err(|error| Fault::new(format!("cannot compress the text: {error}")))?;
+/// Compresses a string. The gzip framing is written here, so that a short text gives the same bytes as in Terraform.
+fn base64gzip(args: &Args) -> FunctionResult {
+    let uncompressed = args.string(0).as_bytes();
+    let deflated = deflate_and_flush(uncompressed)
+        .map_err(|error| FunctionError::new(format!("cannot compress the text: {error}")))?;
     let mut crc = Crc::new();
-    crc.update(plain);
-    base64([&HEADER[..], &deflated, &END, &crc.sum().to_le_bytes(), &crc.amount().to_le_bytes()].concat())
+    crc.update(uncompressed);
+    let checksum = crc.sum().to_le_bytes();
+    let length = crc.amount().to_le_bytes();
+    base64_value([HEADER.as_slice(), &deflated, &FINAL_BLOCK, &checksum, &length].concat())
 }
 
-/// All blocks but the last one.
-fn deflate(plain: &[u8]) -> io::Result<Vec<u8>> {
-    if plain.is_empty() {
-        return Ok(FLUSH.to_vec());
+/// Returns all deflate blocks except the final one.
+fn deflate_and_flush(uncompressed: &[u8]) -> io::Result<Vec<u8>> {
+    if uncompressed.is_empty() {
+        return Ok(FLUSH_BLOCK.to_vec());
     }
     let mut encoder = DeflateEncoder::new(Vec::new(), Compression::default());
-    encoder.write_all(plain)?;
+    encoder.write_all(uncompressed)?;
     encoder.flush_finish()
 }
 
-/// Several members in a row make one text.
-fn gunzip(args: &Args) -> Answer {
-    let (packed, mut plain) = (base64_bytes(args)?, Vec::new());
-    let mut decoder = MultiGzDecoder::new(&packed[..]).take(limits::STRING_BYTES as u64 + 1);
-    decoder.read_to_end(&mut plain).map_err(|_| Fault::new("the bytes are not valid gzip").of(0))?;
-    limits::string(plain.len())?;
-    utf8(plain)
+/// Decompresses a string. Several gzip members in a row make one text.
+fn base64gunzip(args: &Args) -> FunctionResult {
+    let compressed = decode_base64_argument(args)?;
+    let mut decoder = MultiGzDecoder::new(compressed.as_slice()).take(limits::MAX_STRING_BYTES as u64 + 1);
+    let mut uncompressed = Vec::new();
+    if decoder.read_to_end(&mut uncompressed).is_err() {
+        return Err(FunctionError::new("the bytes are not valid gzip").at_argument(0));
+    }
+    limits::check_string_bytes(uncompressed.len())?;
+    utf8_value(uncompressed)
 }

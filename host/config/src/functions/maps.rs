@@ -4,41 +4,50 @@ use std::collections::BTreeMap;
 
 use bulkhead_model::{Fields, Str, Type, Value};
 
-use super::Sort::{Any, Open, Text, Texts};
-use super::{Answer, Args, Fault, Function, function};
+use super::{Args, Function, FunctionError, FunctionResult, Kind};
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("keys", &[Any], Any, keys).structural(),
-    function("lookup", &[Any, Text, Open], Any, lookup).arity(2, 3).own_marks(),
-    function("merge", &[Open], Any, merge).at_least(0).structural(),
-    function("transpose", &[Any], Any, transpose),
-    function("values", &[Any], Any, values).structural(),
-    function("zipmap", &[Texts, Any], Any, zipmap).structural(),
+    Function::new("keys", &[Kind::Any], Kind::Any, keys).structural(),
+    Function::new("lookup", &[Kind::Any, Kind::String, Kind::AnyOrNull], Kind::Any, lookup)
+        .arity(2, 3)
+        .allow_sensitive_and_unknown(),
+    Function::new("merge", &[Kind::AnyOrNull], Kind::Any, merge).variadic(0).structural(),
+    Function::new("transpose", &[Kind::Any], Kind::Any, transpose),
+    Function::new("values", &[Kind::Any], Kind::Any, values).structural(),
+    Function::new("zipmap", &[Kind::StringList, Kind::Any], Kind::Any, zipmap).structural(),
 ];
 
-fn keys(args: &Args) -> Answer {
+fn keys(args: &Args) -> FunctionResult {
     let keys = args.fields(0)?.keys().cloned().map(Value::String);
-    Ok(if let Value::Map(..) = args.get(0) { Value::list(Type::String, keys) } else { Value::tuple(keys) })
+    match args.get(0) {
+        Value::Map(..) => Ok(Value::list(Type::String, keys)),
+        _ => Ok(Value::tuple(keys)),
+    }
 }
 
-fn values(args: &Args) -> Answer {
+fn values(args: &Args) -> FunctionResult {
     let values = args.fields(0)?.values().cloned();
-    Ok(if let Value::Map(ty, _) = args.get(0) { Value::list(ty.clone(), values) } else { Value::tuple(values) })
+    match args.get(0) {
+        Value::Map(element_type, _) => Ok(Value::list(element_type.clone(), values)),
+        _ => Ok(Value::tuple(values)),
+    }
 }
 
-/// A sensitive default marks the result only when it is the result.
-fn lookup(args: &Args) -> Answer {
+/// Looks up a key. A sensitive default makes the result sensitive only when it is the result.
+fn lookup(args: &Args) -> FunctionResult {
     let default = match (args.values.get(2), args.get(0).peel()) {
-        (Some(default), Value::Map(ty, _)) => {
-            Some(default.convert(ty).map_err(|mismatch| Fault::from(mismatch).of(2))?)
+        (Some(default), Value::Map(element_type, _)) => {
+            Some(default.convert(element_type).map_err(|mismatch| FunctionError::from(mismatch).at_argument(2))?)
         }
         (default, _) => default.cloned(),
     };
-    let found = args.fields(0)?.get(args.text(1)).cloned().or(default);
-    found.ok_or_else(|| Fault::new("there is no such key, and no default").quoting(args.get(1)).of(1))
+    match args.fields(0)?.get(args.string(1)) {
+        Some(value) => Ok(value.clone()),
+        None => default.ok_or_else(|| args.invalid_value(1, "there is no such key, and no default")),
+    }
 }
 
-fn merge(args: &Args) -> Answer {
+fn merge(args: &Args) -> FunctionResult {
     let mut merged = Fields::new();
     for (index, value) in args.values.iter().enumerate() {
         match value {
@@ -47,40 +56,53 @@ fn merge(args: &Args) -> Answer {
             _ => merged.extend(args.fields(index)?.iter().map(|(key, value)| (key.clone(), value.clone()))),
         }
     }
-    let mut element_types = args.values.iter().map(|value| match value {
-        Value::Map(ty, _) => Some(ty),
-        Value::Null(Type::Map(ty)) => Some(&**ty),
-        _ => None,
-    });
-    Ok(match element_types.next().flatten() {
-        Some(first) if element_types.all(|other| other == Some(first)) => Value::Map(first.clone(), merged.into()),
-        _ => Value::Object(merged.into()),
-    })
+    // The result is a map only if all arguments are maps of the same type.
+    if let [first, others @ ..] = args.values
+        && let Some(element_type) = map_element_type(first)
+        && others.iter().all(|other| map_element_type(other) == Some(element_type))
+    {
+        return Ok(Value::Map(element_type.clone(), merged.into()));
+    }
+    Ok(Value::Object(merged.into()))
 }
 
-fn transpose(args: &Args) -> Answer {
-    let texts = Type::list(Type::String);
-    let map = args.get(0).convert(&Type::map(texts.clone()))?;
-    let has_null = || Fault::new("the map must not hold null").of(0);
-    let mut transposed: BTreeMap<Str, Vec<Value>> = BTreeMap::new();
-    for (key, list) in map.fields().into_iter().flatten() {
-        for element in list.elements().ok_or_else(has_null)? {
-            let Value::String(element) = element else { return Err(has_null()) };
-            transposed.entry(element.clone()).or_default().push(Value::String(key.clone()));
+/// Returns the element type of a map, which may be null.
+fn map_element_type(value: &Value) -> Option<&Type> {
+    match value {
+        Value::Map(element_type, _) => Some(element_type),
+        Value::Null(Type::Map(element_type)) => Some(element_type),
+        _ => None,
+    }
+}
+
+fn transpose(args: &Args) -> FunctionResult {
+    let string_list_type = Type::list(Type::String);
+    let map = args.get(0).convert(&Type::map(string_list_type.clone()))?;
+    let null_error = || FunctionError::new("the map must not hold null").at_argument(0);
+    let mut keys_by_element: BTreeMap<Str, Vec<Value>> = BTreeMap::new();
+    for (key, list) in map.fields().ok_or_else(null_error)? {
+        for element in list.elements().ok_or_else(null_error)? {
+            let Value::String(element) = element else { return Err(null_error()) };
+            keys_by_element.entry(element.clone()).or_default().push(Value::String(key.clone()));
         }
     }
-    Ok(Value::map(texts, transposed.into_iter().map(|(key, keys)| (key, Value::list(Type::String, keys)))))
+    let entries = keys_by_element.into_iter().map(|(element, keys)| (element, Value::list(Type::String, keys)));
+    Ok(Value::map(string_list_type, entries))
 }
 
-fn zipmap(args: &Args) -> Answer {
-    let (keys, values) = (args.get(0), args.ordered(1)?);
+fn zipmap(args: &Args) -> FunctionResult {
+    let keys = args.get(0);
+    let values = args.ordered_elements(1)?;
     if args.elements(0)?.len() != values.len() {
-        return Err(Fault::new("there must be as many keys as values"));
+        return Err(FunctionError::new("there must be as many keys as values"));
     }
-    let zipped = match args.get(1) {
-        _ if !keys.is_wholly_known() => Value::UNKNOWN,
-        Value::List(ty, _) => Value::map(ty.clone(), args.texts(0)?.into_iter().zip(values.iter().cloned())),
-        _ => Value::object(args.texts(0)?.into_iter().zip(values.iter().cloned())),
+    if !keys.is_wholly_known() {
+        return Ok(Value::UNKNOWN.sensitive_if(keys.has_sensitive()));
+    }
+    let entries = args.strings(0)?.into_iter().zip(values.iter().cloned());
+    let result = match args.get(1) {
+        Value::List(element_type, _) => Value::map(element_type.clone(), entries),
+        _ => Value::object(entries),
     };
-    Ok(zipped.sensitive_if(keys.has_sensitive()))
+    Ok(result.sensitive_if(keys.has_sensitive()))
 }

@@ -5,149 +5,190 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use bigdecimal::{BigDecimal, ToPrimitive};
 
-use super::Sort::{Bool, Num, Text, Texts};
-use super::{Answer, Args, Fault, Function, function, string, strings};
+use super::{Args, Function, FunctionError, FunctionResult, Kind, string_list, string_value};
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("cidrcontains", &[Text, Text], Bool, cidrcontains),
-    function("cidrhost", &[Text, Num], Text, cidrhost),
-    function("cidrnetmask", &[Text], Text, cidrnetmask),
-    function("cidrsubnet", &[Text, Num, Num], Text, cidrsubnet),
-    function("cidrsubnets", &[Text, Num], Texts, cidrsubnets).at_least(1),
+    Function::new("cidrcontains", &[Kind::String, Kind::String], Kind::Bool, cidrcontains),
+    Function::new("cidrhost", &[Kind::String, Kind::Number], Kind::String, cidrhost),
+    Function::new("cidrnetmask", &[Kind::String], Kind::String, cidrnetmask),
+    Function::new("cidrsubnet", &[Kind::String, Kind::Number, Kind::Number], Kind::String, cidrsubnet),
+    Function::new("cidrsubnets", &[Kind::String, Kind::Number], Kind::StringList, cidrsubnets).variadic(1),
 ];
 
-/// A range of addresses of either family.
+/// A range of IPv4 or IPv6 addresses that share a prefix.
 #[derive(Clone, Copy)]
 struct Network {
-    first: u128,
-    /// Bits in an address.
-    width: u32,
-    /// Bits that its addresses have in common.
-    prefix: u32,
+    first_address: u128,
+    /// The number of bits in an address, which is 32 or 128.
+    address_bits: u32,
+    /// The number of leading bits that all the addresses have in common.
+    prefix_length: u32,
 }
 
 impl Network {
-    fn of(args: &Args, index: usize) -> Answer<Self> {
-        let parse = || {
-            let (address, prefix) = args.text(index).split_once('/')?;
-            let host = Self::single(address)?;
-            let network = Self { prefix: decimal(prefix).filter(|prefix| *prefix <= host.width)?, ..host };
-            Some(Self { first: host.first & !network.span(), ..network })
-        };
-        parse().ok_or_else(|| {
-            Fault::new("this is not a prefix in CIDR notation, such as 10.0.0.0/16").quoting(args.get(index)).of(index)
-        })
+    fn from_argument(args: &Args, index: usize) -> FunctionResult<Self> {
+        Self::parse_cidr(args.string(index))
+            .ok_or_else(|| args.invalid_value(index, "this is not a prefix in CIDR notation, such as 10.0.0.0/16"))
     }
 
-    /// One address. Unlike std, Terraform takes leading zeros in IPv4, as decimal.
-    fn single(text: &str) -> Option<Self> {
-        if text.contains(':') {
-            return Some(Self { first: text.parse::<Ipv6Addr>().ok()?.to_bits(), width: 128, prefix: 128 });
+    fn parse_cidr(text: &str) -> Option<Self> {
+        let (address, prefix_length) = text.split_once('/')?;
+        let host = Self::parse_address(address)?;
+        let prefix_length = parse_decimal(prefix_length)?;
+        if prefix_length > host.address_bits {
+            return None;
         }
-        let octets: Vec<u8> = text.split('.').map(|part| decimal(part)?.try_into().ok()).collect::<Option<_>>()?;
-        Some(Self { first: u32::from_be_bytes(octets.try_into().ok()?).into(), width: 32, prefix: 32 })
+        let mut network = Self { prefix_length, ..host };
+        network.first_address &= !network.host_mask();
+        Some(network)
     }
 
-    /// How far its last address is from its first.
-    fn span(self) -> u128 {
-        ones(self.width - self.prefix)
+    /// Parses one address, as a network that has only that address. Unlike Rust's standard library, Terraform accepts
+    /// leading zeros in IPv4, and reads such numbers as decimal.
+    fn parse_address(text: &str) -> Option<Self> {
+        if text.contains(':') {
+            let address: Ipv6Addr = text.parse().ok()?;
+            return Some(Self { first_address: address.to_bits(), address_bits: 128, prefix_length: 128 });
+        }
+        let mut octets = Vec::new();
+        for part in text.split('.') {
+            octets.push(u8::try_from(parse_decimal(part)?).ok()?);
+        }
+        let address = u32::from_be_bytes(octets.try_into().ok()?);
+        Some(Self { first_address: address.into(), address_bits: 32, prefix_length: 32 })
     }
 
-    fn last(self) -> u128 {
-        self.first | self.span()
+    fn host_bits(self) -> u32 {
+        self.address_bits - self.prefix_length
     }
 
-    fn address(self, bits: u128) -> IpAddr {
-        if self.width == 32 {
+    /// Returns the mask of the bits after the prefix, which is also the highest host number.
+    fn host_mask(self) -> u128 {
+        low_bits_mask(self.host_bits())
+    }
+
+    fn last_address(self) -> u128 {
+        self.first_address | self.host_mask()
+    }
+
+    /// Returns `bits` as an address of this network's family.
+    fn to_ip(self, bits: u128) -> IpAddr {
+        if self.address_bits == 32 {
             Ipv4Addr::from_bits(bits as u32).into()
         } else {
             Ipv6Addr::from_bits(bits).to_canonical()
         }
     }
 
-    /// Its first subnet whose prefix is longer by argument `index`.
-    fn extended(self, args: &Args, index: usize) -> Answer<Self> {
-        let room = self.width - self.prefix;
-        let more = u32::try_from(args.natural(index)?).ok().filter(|more| *more <= room).ok_or_else(|| {
-            let detail = format!("a /{} has {room} bits left", self.prefix);
-            Fault::new("the new prefix would be longer than an address").quoting(detail).of(index)
-        })?;
-        Ok(Self { prefix: self.prefix + more, ..self })
+    /// Returns the first subnet whose prefix is longer by the number of bits in the argument at `index`.
+    fn first_subnet(self, args: &Args, index: usize) -> FunctionResult<Self> {
+        let bits_left = self.host_bits();
+        match u32::try_from(args.unsigned_integer(index)?) {
+            Ok(new_bits) if new_bits <= bits_left => Ok(Self { prefix_length: self.prefix_length + new_bits, ..self }),
+            _ => Err(FunctionError::new("the new prefix would be longer than an address")
+                .quoting(format!("a /{} has {bits_left} bits left", self.prefix_length))
+                .at_argument(index)),
+        }
     }
 }
 
 impl fmt::Display for Network {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let address = self.address(self.first);
-        // An IPv4 address inside IPv6 is written as IPv4, and so is its prefix.
-        let hidden = if address.is_ipv4() { self.width - 32 } else { 0 };
-        write!(f, "{address}/{}", self.prefix.saturating_sub(hidden))
+        let address = self.to_ip(self.first_address);
+        // An IPv4 address that is mapped into IPv6 is written as IPv4, and so is the length of its prefix.
+        let omitted_bits = if address.is_ipv4() { self.address_bits - 32 } else { 0 };
+        write!(f, "{address}/{}", self.prefix_length.saturating_sub(omitted_bits))
     }
 }
 
-fn decimal(text: &str) -> Option<u32> {
-    text.parse().ok().filter(|_| !text.starts_with('+'))
+/// Parses digits that have no sign.
+fn parse_decimal(text: &str) -> Option<u32> {
+    if text.starts_with('+') { None } else { text.parse().ok() }
 }
 
-fn ones(count: u32) -> u128 {
+/// Returns a number in which only the lowest `count` bits are set.
+fn low_bits_mask(count: u32) -> u128 {
     u128::MAX.unbounded_shr(128 - count)
 }
 
-fn wide_whole(args: &Args, index: usize) -> Answer<BigDecimal> {
-    let number = Some(args.number(index)?.to_exact_decimal()).filter(BigDecimal::is_integer);
-    number.ok_or_else(|| Fault::new("a whole number is required").of(index))
-}
-
-fn cidrcontains(args: &Args) -> Answer {
-    let outer = Network::of(args, 0)?;
-    let inner = Network::single(args.text(1)).map_or_else(|| Network::of(args, 1), Ok)?;
-    let ends = |network: Network| [network.first, network.last()].map(|bits| network.address(bits));
-    let ([first, last], [from, to]) = (ends(outer), ends(inner));
-    if first.is_ipv4() != from.is_ipv4() {
-        return Err(Fault::new("one argument is IPv4 and the other IPv6"));
+/// Returns an argument that is a whole number, which may need more than 64 bits.
+fn big_integer_argument(args: &Args, index: usize) -> FunctionResult<BigDecimal> {
+    let number = args.number(index)?.to_exact_decimal();
+    if !number.is_integer() {
+        return Err(FunctionError::new("a whole number is required").at_argument(index));
     }
-    Ok((first <= from && to <= last).into())
+    Ok(number)
 }
 
-fn cidrhost(args: &Args) -> Answer {
-    let (network, number) = (Network::of(args, 0)?, wide_whole(args, 1)?);
+fn cidrcontains(args: &Args) -> FunctionResult {
+    let outer = Network::from_argument(args, 0)?;
+    let inner = match Network::parse_address(args.string(1)) {
+        Some(host) => host,
+        None => Network::from_argument(args, 1)?,
+    };
+    let first_ip = |network: Network| network.to_ip(network.first_address);
+    let last_ip = |network: Network| network.to_ip(network.last_address());
+    if first_ip(outer).is_ipv4() != first_ip(inner).is_ipv4() {
+        return Err(FunctionError::new("one argument is IPv4 and the other IPv6"));
+    }
+    Ok((first_ip(outer) <= first_ip(inner) && last_ip(inner) <= last_ip(outer)).into())
+}
+
+fn cidrhost(args: &Args) -> FunctionResult {
+    let network = Network::from_argument(args, 0)?;
+    let host_number = big_integer_argument(args, 1)?;
     // A negative number counts back from the end.
-    let offset = if number < 0 { number + network.span() + 1u8 } else { number };
-    let offset = offset.to_u128().filter(|offset| *offset <= network.span());
-    let offset =
-        offset.ok_or_else(|| Fault::new("the prefix has no host of this number").quoting(args.get(1)).of(1))?;
-    string(network.address(network.first | offset).to_string())
-}
-
-fn cidrnetmask(args: &Args) -> Answer {
-    match Network::of(args, 0)? {
-        network @ Network { width: 32, .. } => string(network.address(!network.span()).to_string()),
-        _ => Err(Fault::new("only an IPv4 prefix has a netmask").of(0)),
+    let offset = if host_number < 0 { host_number + network.host_mask() + 1u8 } else { host_number };
+    match offset.to_u128() {
+        Some(offset) if offset <= network.host_mask() => {
+            string_value(network.to_ip(network.first_address | offset).to_string())
+        }
+        _ => Err(args.invalid_value(1, "the prefix has no host of this number")),
     }
 }
 
-fn cidrsubnet(args: &Args) -> Answer {
-    let network = Network::of(args, 0)?;
-    let subnet = network.extended(args, 1)?;
-    let number = wide_whole(args, 2)?.to_u128().filter(|number| *number <= ones(subnet.prefix - network.prefix));
-    let number = number.ok_or_else(|| Fault::new("the new bits cannot hold this number").quoting(args.get(2)).of(2))?;
-    string(Network { first: network.first | number.unbounded_shl(subnet.width - subnet.prefix), ..subnet }.to_string())
+fn cidrnetmask(args: &Args) -> FunctionResult {
+    let network = Network::from_argument(args, 0)?;
+    if network.address_bits != 32 {
+        return Err(FunctionError::new("only an IPv4 prefix has a netmask").at_argument(0));
+    }
+    string_value(network.to_ip(!network.host_mask()).to_string())
 }
 
-fn cidrsubnets(args: &Args) -> Answer {
-    let network = Network::of(args, 0)?;
-    let (mut free, mut subnets) = (Some(network.first), Vec::new());
-    for index in 1..args.values.len() {
-        if !(1..=32).contains(&args.whole(index)?) {
-            return Err(Fault::new("a subnet must add from 1 to 32 bits").of(index));
+fn cidrsubnet(args: &Args) -> FunctionResult {
+    let network = Network::from_argument(args, 0)?;
+    let mut subnet = network.first_subnet(args, 1)?;
+    let max_subnet_number = low_bits_mask(subnet.prefix_length - network.prefix_length);
+    let subnet_number = match big_integer_argument(args, 2)?.to_u128() {
+        Some(number) if number <= max_subnet_number => number,
+        _ => {
+            return Err(
+                args.invalid_value(2, "the subnet number does not fit in the bits that are added to the prefix")
+            );
         }
-        let size = network.extended(args, index)?;
-        let first = free.and_then(|free| free.checked_next_multiple_of(size.span() + 1));
-        let first = first.filter(|first| *first <= network.last());
-        let subnet =
-            Network { first: first.ok_or_else(|| Fault::new("no room is left for this subnet").of(index))?, ..size };
-        free = subnet.last().checked_add(1);
+    };
+    subnet.first_address |= subnet_number.unbounded_shl(subnet.host_bits());
+    string_value(subnet.to_string())
+}
+
+fn cidrsubnets(args: &Args) -> FunctionResult {
+    let network = Network::from_argument(args, 0)?;
+    // This is `None` once a subnet has reached the very end of the address space.
+    let mut next_free_address = Some(network.first_address);
+    let mut subnets = Vec::new();
+    for index in 1..args.values.len() {
+        if !(1..=32).contains(&args.integer(index)?) {
+            return Err(FunctionError::new("a subnet must add from 1 to 32 bits").at_argument(index));
+        }
+        let mut subnet = network.first_subnet(args, index)?;
+        let subnet_size = subnet.host_mask() + 1;
+        let aligned_address = next_free_address.and_then(|address| address.checked_next_multiple_of(subnet_size));
+        subnet.first_address = match aligned_address {
+            Some(address) if address <= network.last_address() => address,
+            _ => return Err(FunctionError::new("no room is left for this subnet").at_argument(index)),
+        };
+        next_free_address = subnet.last_address().checked_add(1);
         subnets.push(subnet.to_string());
     }
-    strings(subnets)
+    string_list(subnets)
 }

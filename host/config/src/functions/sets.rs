@@ -4,60 +4,83 @@ use std::collections::BTreeSet;
 
 use bulkhead_model::{Type, Value};
 
-use super::Sort::{Any, Set};
 use super::collections::has_unknown_length;
-use super::{Answer, Args, Fault, Function, function};
+use super::{Args, Function, FunctionError, FunctionResult, Kind};
 use crate::limits;
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("setintersection", &[Set], Set, |args| combine(args, |all, next| all.retain(|one| next.contains(one))))
-        .at_least(1),
-    function("setproduct", &[Any], Any, setproduct).at_least(2).structural(),
-    function("setsubtract", &[Set, Set], Set, |args| combine(args, |all, next| all.retain(|one| !next.contains(one)))),
-    function("setunion", &[Set], Set, |args| combine(args, |all, next| all.extend(next))).at_least(1),
+    Function::new("setintersection", &[Kind::Set], Kind::Set, setintersection).variadic(1),
+    Function::new("setproduct", &[Kind::Any], Kind::Any, setproduct).variadic(2).structural(),
+    Function::new("setsubtract", &[Kind::Set, Kind::Set], Kind::Set, setsubtract),
+    Function::new("setunion", &[Kind::Set], Kind::Set, setunion).variadic(1),
 ];
 
-/// Converts the sets to one type, and folds each later one into the first.
-fn combine(args: &Args, fold: fn(&mut Vec<Value>, BTreeSet<Value>)) -> Answer {
-    let types: Vec<Type> = args.values.iter().map(Value::ty).collect();
-    let Some(Type::Set(element)) = Type::unify(&types) else {
-        return Err(Fault::new("all sets must have elements of the same type"));
-    };
-    let members = |set: &Value| -> Answer<Vec<Value>> {
-        Ok(set.convert(&Type::Set(element.clone()))?.elements().unwrap_or_default().to_vec())
-    };
-    let mut all = members(args.get(0))?;
-    for set in &args.values[1..] {
-        fold(&mut all, members(set)?.into_iter().collect());
-        limits::elements(all.len())?;
-    }
-    Ok(Value::set(Type::clone(&element), all))
+fn setintersection(args: &Args) -> FunctionResult {
+    combine_sets(args, |result, other| result.retain(|element| other.contains(element)))
 }
 
-fn setproduct(args: &Args) -> Answer {
-    let (mut factors, mut types) = (Vec::new(), Vec::new());
-    for (index, value) in args.values.iter().enumerate() {
-        args.elements(index)?;
-        let list = value.convert(&Type::list(Type::Dynamic)).map_err(|mismatch| Fault::from(mismatch).of(index))?;
-        match list {
-            Value::List(ty, elements) if !has_unknown_length(value) => (types.push(ty), factors.push(elements)),
-            _ => return Ok(Value::UNKNOWN),
-        };
+fn setsubtract(args: &Args) -> FunctionResult {
+    combine_sets(args, |result, other| result.retain(|element| !other.contains(element)))
+}
+
+fn setunion(args: &Args) -> FunctionResult {
+    combine_sets(args, |result, other| result.extend(other))
+}
+
+/// Converts all arguments to sets of one type. Starts with the elements of the first, and applies `combine` with each
+/// later set in turn.
+fn combine_sets(args: &Args, combine: fn(&mut Vec<Value>, BTreeSet<Value>)) -> FunctionResult {
+    let types: Vec<Type> = args.values.iter().map(Value::ty).collect();
+    let Some(Type::Set(element_type)) = Type::unify(&types) else {
+        return Err(FunctionError::new("all sets must have elements of the same type"));
+    };
+    let converted_elements = |set: &Value| -> FunctionResult<Vec<Value>> {
+        let converted = set.convert(&Type::Set(element_type.clone()))?;
+        Ok(converted.elements().unwrap_or_default().to_vec())
+    };
+    let mut result = converted_elements(args.get(0))?;
+    for other in &args.values[1..] {
+        combine(&mut result, converted_elements(other)?.into_iter().collect());
+        limits::check_element_count(result.len())?;
     }
-    let total = factors.iter().fold(1, |total: usize, factor| total.saturating_mul(factor.len()));
-    // Long combinations of few choices take as much room as many short ones.
-    limits::elements(total.max(total.saturating_mul(factors.len()) / 4))?;
-    let combinations = (0..total).map(|position| {
-        let mut stride = total;
+    Ok(Value::set(Type::clone(&element_type), result))
+}
+
+fn setproduct(args: &Args) -> FunctionResult {
+    let mut factors = Vec::new();
+    let mut element_types = Vec::new();
+    for (index, value) in args.values.iter().enumerate() {
+        // This call only checks that the argument is a sequence.
+        args.elements(index)?;
+        let list = value
+            .convert(&Type::list(Type::Dynamic))
+            .map_err(|mismatch| FunctionError::from(mismatch).at_argument(index))?;
+        match list {
+            Value::List(element_type, elements) if !has_unknown_length(value) => {
+                element_types.push(element_type);
+                factors.push(elements);
+            }
+            _ => return Ok(Value::UNKNOWN),
+        }
+    }
+
+    let combination_count = factors.iter().map(|factor| factor.len()).fold(1, usize::saturating_mul);
+    // A few long combinations take as much memory as many short ones, so their members count too.
+    let member_count = combination_count.saturating_mul(factors.len());
+    limits::check_element_count(combination_count.max(member_count / 4))?;
+
+    let combinations = (0..combination_count).map(|position| {
+        // The stride is the number of consecutive combinations that share one element of the current factor.
+        let mut stride = combination_count;
         Value::tuple(factors.iter().map(|factor| {
             stride /= factor.len();
             factor[position / stride % factor.len()].clone()
         }))
     });
-    let is_set = args.values.iter().any(|value| matches!(value, Value::Set(..)));
-    Ok(if is_set {
-        Value::set(Type::tuple(types), combinations)
+    let combination_type = Type::tuple(element_types);
+    if args.values.iter().any(|value| matches!(value, Value::Set(..))) {
+        Ok(Value::set(combination_type, combinations))
     } else {
-        Value::list(Type::tuple(types), combinations)
-    })
+        Ok(Value::list(combination_type, combinations))
+    }
 }

@@ -1,144 +1,166 @@
-//! Addresses and attribute paths, which are written like references but never evaluated as such.
+//! Addresses and attribute paths, as in a `moved` block or in `ignore_changes`. They are written like references, but
+//! are never evaluated as such.
 
 use bulkhead_model::{
     Diagnostic, InstanceAddr, InstanceKey, Mode, ModuleAddr, ResourceAddr, Span, Step, Str, Target, Value,
 };
 
-use crate::syntax::{Access, Kind};
-use crate::{Evaluator, Expr, Scope};
+use crate::eval::{Evaluator, Scope};
+use crate::syntax::{Expr, ExprKind, TraversalStep};
 
-/// Names with dots between them, any of which may be followed by keys in brackets.
+/// An address as it is written: names with dots between them, any of which may be followed by keys in brackets.
 #[derive(Debug, Clone)]
 pub struct Address {
-    parts: Vec<Part>,
+    parts: Vec<AddressPart>,
     span: Span,
 }
 
 #[derive(Debug, Clone)]
-enum Part {
+enum AddressPart {
     Name(Str),
     Key(Expr),
 }
 
 impl Address {
-    /// `example` is for the error.
+    /// Reads `expr` as an address. If it is not one, the error's hint shows `example`.
     pub(super) fn read(expr: &Expr, example: &str) -> Result<Self, Diagnostic> {
         let invalid = || {
             Diagnostic::error("an address is required here")
                 .hint(format!("write it like `{example}`, with no quotes"))
                 .at(expr.span())
         };
-        let (base, steps) = match &expr.kind {
-            Kind::Traversal(base, steps) => (&**base, &steps[..]),
-            _ => (expr, &[][..]),
+        let (base, steps): (&Expr, &[TraversalStep]) = match &expr.kind {
+            ExprKind::Traversal(base, steps) => (base, steps),
+            _ => (expr, &[]),
         };
         let mut parts: Vec<_> = match &base.kind {
-            Kind::Name(name) => vec![Part::Name(name.clone())],
-            Kind::Reference(reference) => {
-                reference.to_string().split('.').map(|name| Part::Name(name.into())).collect()
+            ExprKind::Name(name) => vec![AddressPart::Name(name.clone())],
+            // The parser has taken the first names for a reference, so they are split up again.
+            ExprKind::Reference(reference) => {
+                reference.to_string().split('.').map(|name| AddressPart::Name(name.into())).collect()
             }
             _ => return Err(invalid()),
         };
         for step in steps {
-            parts.push(match step {
-                Access::Attribute(name, _) => Part::Name(name.clone()),
-                Access::Index(key) => Part::Key(key.clone()),
-                Access::Splat(..) => return Err(invalid()),
-            });
+            match step {
+                TraversalStep::Attribute(name, _) => parts.push(AddressPart::Name(name.clone())),
+                TraversalStep::Index(key) => parts.push(AddressPart::Key(key.clone())),
+                TraversalStep::Splat(..) => return Err(invalid()),
+            }
         }
         Ok(Self { parts, span: expr.span().clone() })
     }
 
-    /// Where it is written.
+    /// Returns the place where the address is written.
     pub fn span(&self) -> &Span {
         &self.span
     }
 
-    /// The expressions in its brackets.
+    /// Returns the expressions in the address's brackets.
     pub(super) fn keys(&self) -> impl Iterator<Item = &Expr> {
-        self.parts.iter().filter_map(|part| if let Part::Key(key) = part { Some(key) } else { None })
+        self.parts.iter().filter_map(|part| match part {
+            AddressPart::Key(key) => Some(key),
+            AddressPart::Name(_) => None,
+        })
     }
 
-    /// Its steps, with each key given by `evaluate`.
-    fn steps(&self, evaluate: impl Fn(&Expr) -> Result<Value, Diagnostic>) -> Result<Vec<Step>, Diagnostic> {
-        let step =
-            |part: &Part| {
-                let expr = match part {
-                    Part::Name(name) => return Ok(Step::Attribute(name.clone())),
-                    Part::Key(expr) => expr,
-                };
-                let key = evaluate(expr)?;
-                match (&key, key.as_number().and_then(|number| number.to_i64()?.try_into().ok())) {
-                    (Value::String(text), _) => Ok(Step::Key(text.clone())),
-                    (Value::Number(_), Some(index)) => Ok(Step::Index(index)),
-                    _ => Err(Diagnostic::error("a key must be a string or an index, known and not sensitive")
-                        .at(expr.span())),
-                }
-            };
-        self.parts.iter().map(step).collect()
-    }
-
+    /// Returns the steps of an address whose keys are all constants.
     pub(super) fn constant_steps(&self) -> Result<Vec<Step>, Diagnostic> {
         self.steps(Evaluator::constant)
     }
 
-    /// The module or resource that it names with constant keys.
+    /// Returns the module, resource or instance that is named by an address whose keys are all constants.
     pub(super) fn constant_target(&self) -> Result<Target, Diagnostic> {
-        self.whole(&self.constant_steps()?)
-    }
-
-    /// The resource that it starts with, whatever its keys, and how many steps follow that.
-    pub(super) fn block(&self) -> Result<(InstanceAddr, usize), Diagnostic> {
-        match split(&self.steps(|_| Ok(0.into()))?) {
-            Some((Target::Resource(addr), rest)) => Ok((addr, rest.len())),
-            _ => Err(Diagnostic::error("this must name a resource").at(&self.span)),
-        }
-    }
-
-    fn whole(&self, steps: &[Step]) -> Result<Target, Diagnostic> {
-        match split(steps) {
+        match split_target(&self.constant_steps()?) {
             Some((target, [])) => Ok(target),
             _ => Err(Diagnostic::error("this must name a module, a resource or an instance of one").at(&self.span)),
         }
     }
+
+    /// Returns the resource that the address starts with, and the steps into its value. No key is evaluated: each is
+    /// taken to be zero.
+    pub(super) fn resource_ignoring_keys(&self) -> Result<(InstanceAddr, Vec<Step>), Diagnostic> {
+        self.resource(|_| Ok(0.into()))
+    }
+
+    /// Returns the resource or instance that the address starts with, and the steps into its value.
+    fn resource(
+        &self,
+        evaluate_key: impl Fn(&Expr) -> Result<Value, Diagnostic>,
+    ) -> Result<(InstanceAddr, Vec<Step>), Diagnostic> {
+        match split_target(&self.steps(evaluate_key)?) {
+            Some((Target::Resource(instance), rest)) => Ok((instance, rest.to_vec())),
+            _ => Err(Diagnostic::error("this must name a resource").at(&self.span)),
+        }
+    }
+
+    fn steps(&self, evaluate_key: impl Fn(&Expr) -> Result<Value, Diagnostic>) -> Result<Vec<Step>, Diagnostic> {
+        let mut steps = Vec::with_capacity(self.parts.len());
+        for part in &self.parts {
+            match part {
+                AddressPart::Name(name) => steps.push(Step::Attribute(name.clone())),
+                AddressPart::Key(expr) => steps.push(key_to_step(&evaluate_key(expr)?, expr.span())?),
+            }
+        }
+        Ok(steps)
+    }
 }
 
 impl Evaluator {
-    /// The resource or instance that `address` starts with, and the steps into its value.
+    /// Evaluates the keys of `address`. Returns the resource or instance that it starts with, and the steps into that
+    /// one's value.
     pub fn address(&self, address: &Address, scope: &dyn Scope) -> Result<(InstanceAddr, Vec<Step>), Diagnostic> {
-        match split(&address.steps(|key| self.evaluate(key, scope))?) {
-            Some((Target::Resource(addr), rest)) => Ok((addr, rest.to_vec())),
-            _ => Err(Diagnostic::error("this must name a resource").at(&address.span)),
-        }
+        address.resource(|key| self.evaluate(key, scope))
     }
 }
 
-fn split(mut steps: &[Step]) -> Option<(Target, &[Step])> {
-    fn name<'a>(steps: &mut &'a [Step]) -> Option<&'a Str> {
-        if let Step::Attribute(name) = steps.split_off_first()? { Some(name) } else { None }
+fn key_to_step(key: &Value, span: &Span) -> Result<Step, Diagnostic> {
+    match key {
+        Value::String(text) => Ok(Step::Key(text.clone())),
+        Value::Number(number) if let Some(Ok(index)) = number.to_i64().map(usize::try_from) => Ok(Step::Index(index)),
+        _ => Err(Diagnostic::error("a key must be a string or an index, known and not sensitive").at(span)),
     }
-    fn key(steps: &mut &[Step]) -> InstanceKey {
-        let key = match steps.first() {
-            Some(Step::Index(index)) => InstanceKey::Index(*index as u64),
-            Some(Step::Key(key)) => InstanceKey::Key(key.clone()),
-            _ => return InstanceKey::Single,
-        };
-        *steps = &steps[1..];
-        key
-    }
+}
+
+/// Splits `steps` into the module or resource that they start with, and the steps that follow it.
+fn split_target(mut steps: &[Step]) -> Option<(Target, &[Step])> {
     let mut module = ModuleAddr::default();
     while !steps.is_empty() {
-        let (mode, type_name) = match name(&mut steps)? {
-            word if &**word == "module" => {
-                module.0.push((name(&mut steps)?.clone(), key(&mut steps)));
+        let first_name = take_name(&mut steps)?;
+        let (mode, type_name) = match &*first_name {
+            "module" => {
+                let name = take_name(&mut steps)?;
+                let key = take_key(&mut steps);
+                module.0.push((name, key));
                 continue;
             }
-            word if &**word == "data" => (Mode::Data, name(&mut steps)?),
-            word if &**word == "resource" => (Mode::Managed, name(&mut steps)?),
-            type_name => (Mode::Managed, type_name),
+            "data" => (Mode::Data, take_name(&mut steps)?),
+            "resource" => (Mode::Managed, take_name(&mut steps)?),
+            _ => (Mode::Managed, first_name),
         };
-        let resource = ResourceAddr { mode, type_name: type_name.clone(), name: name(&mut steps)?.clone() };
-        return Some((Target::Resource(InstanceAddr { module, resource, key: key(&mut steps) }), steps));
+        let name = take_name(&mut steps)?;
+        let key = take_key(&mut steps);
+        let instance = InstanceAddr { module, resource: ResourceAddr { mode, type_name, name }, key };
+        return Some((Target::Resource(instance), steps));
     }
     Some((Target::Module(module), steps))
+}
+
+/// Removes the first step, and returns it if it is a name.
+fn take_name(steps: &mut &[Step]) -> Option<Str> {
+    match steps.split_off_first()? {
+        Step::Attribute(name) => Some(name.clone()),
+        _ => None,
+    }
+}
+
+/// Removes and returns the first step if it is a key. Otherwise, returns the key of a block's only instance.
+fn take_key(steps: &mut &[Step]) -> InstanceKey {
+    let key = match steps.first() {
+        Some(Step::Index(index)) => InstanceKey::Index(*index as u64),
+        Some(Step::Key(key)) => InstanceKey::Key(key.clone()),
+        _ => return InstanceKey::Single,
+    };
+    *steps = &steps[1..];
+    key
 }

@@ -1,71 +1,86 @@
-//! The `module` block.
+//! The `module` block, which calls a child module.
 
 use std::collections::BTreeMap;
 
 use bulkhead_model::{Diagnostic, Span, Str};
 
-use super::blocks::{depends_on, provider_ref, repetition};
-use super::reader::{Errors, Reader, labels, unsupported};
+use super::meta_arguments::read_depends_on;
+use super::reader::{BodyReader, expect_labels};
 use super::{Module, ProviderRef, Repetition};
-use crate::syntax::{Block, Kind};
-use crate::{Expr, Mention};
+use crate::errors::{ErrorCollector, unsupported};
+use crate::reference::Mention;
+use crate::syntax::{Block, Expr, ExprKind};
 
 /// A `module` block.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct ModuleCall {
-    /// Its `count` or `for_each`.
+    /// The block's `count` or `for_each`.
     pub repetition: Repetition,
-    /// The entries of `depends_on`. They are not for evaluating: each holds one reference.
+    /// The entries of `depends_on`. Each holds one reference, and is not meant to be evaluated.
     pub depends_on: Vec<Expr>,
-    /// The values for the module's variables.
+    /// The expressions for the child module's variables.
     pub arguments: BTreeMap<Str, Expr>,
-    /// The block's header.
+    /// The location of the block's header.
     pub span: Span,
     pub(crate) source: Str,
     pub(crate) version: Option<Str>,
-    /// The module's names for provider configurations, with the caller's.
+    /// The `providers` argument, which maps the child's names for provider configurations to the caller's.
     pub(crate) providers: BTreeMap<ProviderRef, ProviderRef>,
 }
 
 impl ModuleCall {
-    /// What decides its instances, and what they all wait for. Each argument has references of its own.
+    /// Returns the references in `count`, `for_each` and `depends_on`, which every instance of the module waits for.
+    /// The references in the [arguments](Self::arguments) are not included.
     pub fn references(&self) -> Vec<Mention<'_>> {
-        self.repetition.expr().into_iter().chain(&self.depends_on).flat_map(Expr::references).collect()
+        let mut mentions = self.repetition.references();
+        mentions.extend(self.depends_on.iter().flat_map(Expr::references));
+        mentions
     }
 }
 
 impl Module {
-    pub(super) fn read_call(&mut self, block: Block, errors: &mut Errors) -> Result<(), Diagnostic> {
-        let [name] = labels(&block, ["NAME"])?;
+    pub(super) fn read_call(&mut self, block: Block, errors: &mut ErrorCollector) -> Result<(), Diagnostic> {
+        let [name] = expect_labels(&block, ["NAME"])?;
         let span = block.body.span().clone();
-        // OpenTofu allows variables and locals here.
-        let mut places = ["source", "version"].into_iter().filter_map(|name| block.body.argument(name));
-        if let Some(place) = places.find(|expr| !expr.references().is_empty()) {
-            return Err(unsupported("a reference in a module's `source` or `version`", place.span()));
+        // OpenTofu allows variables and locals in these, so a reference is reported as unsupported, not as a mistake.
+        for argument_name in ["source", "version"] {
+            if let Some(expr) = block.body.argument(argument_name)
+                && !expr.references().is_empty()
+            {
+                return Err(unsupported("a reference in a module's `source` or `version`", expr.span()));
+            }
         }
-        let mut reader = Reader::new(block.body, errors);
-        reader.refuse(&["lifecycle"]);
-        let source =
-            reader.text("source").ok_or_else(|| Diagnostic::error("`source` is required, as a constant").at(&span))?;
-        let (version, repetition, depends_on) =
-            (reader.text("version"), repetition(&mut reader)?, depends_on(&mut reader)?);
-        let providers = match reader.optional("providers") {
-            None => BTreeMap::new(),
-            Some(Expr { kind: Kind::Object(entries), .. }) => {
-                let pair = |(inner, outer): &(Expr, Expr)| Ok((provider_ref(inner)?, provider_ref(outer)?));
-                entries.iter().map(pair).collect::<Result<_, Diagnostic>>()?
-            }
-            Some(other) => {
-                let error = Diagnostic::error("`providers` must be written out in braces").at(other.span());
-                return Err(error.hint("write it like `providers = { aws = aws.west }`"));
-            }
+
+        let mut reader = BodyReader::new(block.body, errors);
+        reader.reject_unsupported(&["lifecycle"]);
+        let Some(source) = reader.take_string("source") else {
+            return Err(Diagnostic::error("`source` is required, as a constant").at(&span));
         };
-        let mut body = reader.rest();
-        let arguments = body.arguments.drain(..).map(|argument| (argument.name, argument.value)).collect();
-        Reader::new(body, errors).finish("in a `module` block");
+        let version = reader.take_string("version");
+        let repetition = Repetition::read(&mut reader)?;
+        let depends_on = read_depends_on(&mut reader)?;
+        let providers = read_passed_providers(&mut reader)?;
+
+        let mut remaining = reader.into_remaining();
+        let arguments = remaining.arguments.drain(..).map(|argument| (argument.name, argument.value)).collect();
+        BodyReader::new(remaining, errors).finish("in a `module` block");
+
         let call = ModuleCall { repetition, depends_on, arguments, span, source, version, providers };
-        errors.declare(&mut self.calls, (name, call), |call| &call.span, |name| format!("`module.{name}`"));
+        errors.declare(&mut self.calls, name, call, |call| &call.span, |name| format!("`module.{name}`"));
         Ok(())
     }
+}
+
+fn read_passed_providers(reader: &mut BodyReader) -> Result<BTreeMap<ProviderRef, ProviderRef>, Diagnostic> {
+    let mut providers = BTreeMap::new();
+    let Some(expr) = reader.take_optional("providers") else { return Ok(providers) };
+    let ExprKind::Object(entries) = &expr.kind else {
+        let error = Diagnostic::error("`providers` must be written out in braces").at(expr.span());
+        return Err(error.hint("write it like `providers = { aws = aws.west }`"));
+    };
+    for (name_in_child, name_in_caller) in entries {
+        providers.insert(ProviderRef::read(name_in_child)?, ProviderRef::read(name_in_caller)?);
+    }
+    Ok(providers)
 }

@@ -1,108 +1,153 @@
-//! Checks, once all files are read, that every name in a module means something.
+//! Checks, once all files are read, that every reference and function name in a module means something.
 //!
-//! Doing this before evaluation also covers the branches that are not taken, and keeps `try` from
-//! hiding a misspelling or a function that Bulkhead lacks.
+//! Doing this before evaluation also covers the branches that are not taken, and keeps `try` from hiding a misspelling
+//! or a function that Bulkhead lacks.
 
 use bulkhead_model::{Diagnostic, Diagnostics, Mode, ResourceAddr, Span};
 
-use super::reader::Errors;
-use super::{Condition, Module, Repetition, Resource};
-use crate::eval::{check_function, invalid_name};
-use crate::syntax::Kind;
-use crate::{Body, Expr, Mention, Reference};
+use super::{Module, Repetition};
+use crate::errors::ErrorCollector;
+use crate::eval::{check_function_exists, invalid_name};
+use crate::reference::{Mention, Reference};
+use crate::syntax::{Expr, ExprKind};
 
-/// What has a value around an expression, beyond the module's declarations.
+/// The references that an expression may use beyond the module's declarations: `count`, `each` and `self`.
 #[derive(Clone, Copy)]
-struct Place<'a> {
+struct BlockContext<'a> {
     repetition: &'a Repetition,
     has_self: bool,
 }
 
+impl<'a> BlockContext<'a> {
+    /// The context of an expression that is evaluated once for its block, and not for each instance.
+    const NO_INSTANCE: Self = Self { repetition: &Repetition::Single, has_self: false };
+
+    /// Returns the context of an expression that is evaluated for each instance of a block.
+    fn instance_of(repetition: &'a Repetition) -> Self {
+        Self { repetition, has_self: false }
+    }
+}
+
+type Visitor<'v, 'a> = &'v mut dyn FnMut(&'a Expr, BlockContext<'a>);
+
 impl Module {
-    pub(super) fn check(&self) -> Result<(), Diagnostics> {
-        let mut errors = Errors::default();
-        self.walk(&mut |expr, place| match &expr.kind {
-            Kind::Name(name) => errors.add(|| invalid_name(name, expr.span())),
-            Kind::Call(call) => drop(errors.keep(check_function(call))),
-            Kind::Reference(reference) if !self.has(reference, place) => {
-                errors.add(|| self.undeclared(reference, expr.span()));
+    pub(super) fn check_names(&self) -> Result<(), Diagnostics> {
+        let mut errors = ErrorCollector::default();
+        self.walk(&mut |expr, context| match &expr.kind {
+            ExprKind::Name(name) => errors.add(|| invalid_name(name, expr.span())),
+            ExprKind::Call(call) => {
+                errors.record(check_function_exists(call));
+            }
+            ExprKind::Reference(reference) if !self.can_resolve(reference, context) => {
+                errors.add(|| self.unresolved_error(reference, expr.span()));
             }
             _ => {}
         });
         errors.finish()
     }
 
-    /// All that any of its declarations refers to.
+    /// Returns every reference in any of the module's declarations.
     pub(crate) fn references(&self) -> Vec<Mention<'_>> {
-        let mut found = Vec::new();
-        self.walk(&mut |expr, _| found.extend(expr.mention()));
-        found
+        let mut mentions = Vec::new();
+        self.walk(&mut |expr, _| expr.push_mention(&mut mentions));
+        mentions
     }
 
     /// Visits every expression that is evaluated, at any depth.
-    fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Expr, Place<'a>)) {
-        let mut each = |exprs: &mut dyn Iterator<Item = &'a Expr>, body: Option<&'a Body>, repetition, has_self| {
-            let mut visit = |expr| visit(expr, Place { repetition, has_self });
-            exprs.for_each(|expr| expr.walk(&mut visit));
-            body.into_iter().for_each(|body| body.walk(&mut visit));
-        };
-        let single = &Repetition::Single;
-        self.providers.values().for_each(|provider| each(&mut std::iter::empty(), Some(&provider.body), single, false));
-        let validations = self.variables.values().flat_map(|variable| variable.expressions());
-        let locals = self.locals.values().map(|local| &local.value);
-        let outputs = self.outputs.values().flat_map(|output| output.expressions());
-        let meta = self.resources.values().flat_map(|block| block.depends_on.iter().chain(block.repetition.expr()));
-        let calls = self.calls.values().flat_map(|call| call.depends_on.iter().chain(call.repetition.expr()));
-        let imports = self.imports.iter().filter_map(|import| import.repetition.expr());
-        each(
-            &mut validations.chain(locals).chain(outputs).chain(meta).chain(calls).chain(imports),
-            None,
-            single,
-            false,
-        );
-        for Resource { lifecycle, body, repetition, .. } in self.resources.values() {
-            each(&mut lifecycle.expressions(), Some(body), repetition, false);
-            each(&mut lifecycle.postconditions.iter().flat_map(Condition::expressions), None, repetition, true);
-        }
-        self.calls.values().for_each(|call| each(&mut call.arguments.values(), None, &call.repetition, false));
-        self.imports.iter().for_each(|import| each(&mut import.expressions(), None, &import.repetition, false));
+    fn walk<'a>(&'a self, visit: Visitor<'_, 'a>) {
+        self.walk_outside_instances(visit);
+        self.walk_inside_instances(visit);
     }
 
-    fn has(&self, reference: &Reference, Place { repetition, has_self }: Place) -> bool {
+    /// Visits the expressions in which `count`, `each` and `self` never have a value.
+    fn walk_outside_instances<'a>(&'a self, visit: Visitor<'_, 'a>) {
+        let context = BlockContext::NO_INSTANCE;
+        for provider in self.providers.values() {
+            provider.body.walk(&mut |expr| visit(expr, context));
+        }
+        for variable in self.variables.values() {
+            walk_all(variable.expressions(), context, visit);
+        }
+        walk_all(self.locals.values().map(|local| &local.value), context, visit);
+        for output in self.outputs.values() {
+            walk_all(output.expressions(), context, visit);
+        }
+        for resource in self.resources.values() {
+            walk_all(&resource.depends_on, context, visit);
+            walk_all(resource.repetition.expr(), context, visit);
+        }
+        for call in self.calls.values() {
+            walk_all(&call.depends_on, context, visit);
+            walk_all(call.repetition.expr(), context, visit);
+        }
+        for import in &self.imports {
+            walk_all(import.repetition.expr(), context, visit);
+        }
+    }
+
+    /// Visits the expressions that are evaluated once for each instance of their block.
+    fn walk_inside_instances<'a>(&'a self, visit: Visitor<'_, 'a>) {
+        for resource in self.resources.values() {
+            let context = BlockContext::instance_of(&resource.repetition);
+            walk_all(resource.lifecycle.expressions_before_body(), context, visit);
+            resource.body.walk(&mut |expr| visit(expr, context));
+            walk_all(resource.lifecycle.postcondition_expressions(), BlockContext { has_self: true, ..context }, visit);
+        }
+        for call in self.calls.values() {
+            walk_all(call.arguments.values(), BlockContext::instance_of(&call.repetition), visit);
+        }
+        for import in &self.imports {
+            walk_all(import.instance_expressions(), BlockContext::instance_of(&import.repetition), visit);
+        }
+    }
+
+    fn can_resolve(&self, reference: &Reference, context: BlockContext) -> bool {
         match reference {
             Reference::Variable(name) => self.variables.contains_key(name),
             Reference::Local(name) => self.locals.contains_key(name),
             Reference::Resource(addr) => self.resources.contains_key(addr),
             Reference::Module { name, .. } => self.calls.contains_key(name),
-            Reference::Own => has_self,
-            Reference::CountIndex => matches!(repetition, Repetition::Count(_)),
-            Reference::EachKey | Reference::EachValue => matches!(repetition, Repetition::ForEach(_)),
+            Reference::Own => context.has_self,
+            Reference::CountIndex => matches!(context.repetition, Repetition::Count(_)),
+            Reference::EachKey | Reference::EachValue => matches!(context.repetition, Repetition::ForEach(_)),
             Reference::PathModule | Reference::PathRoot | Reference::PathCwd | Reference::Workspace => true,
         }
     }
 
-    fn undeclared(&self, reference: &Reference, span: &Span) -> Diagnostic {
-        let error = Diagnostic::error(format!("`{reference}` is not declared")).at(span);
-        match reference {
-            Reference::Variable(name) => error
+    fn unresolved_error(&self, reference: &Reference, span: &Span) -> Diagnostic {
+        let undeclared = || Diagnostic::error(format!("`{reference}` is not declared"));
+        let needs_meta_argument = |argument: &str| {
+            Diagnostic::error(format!("`{reference}` has a value only in the body of a block with `{argument}`"))
+        };
+        let error = match reference {
+            Reference::Variable(name) => undeclared()
                 .hint(format!("declare it with `variable \"{name}\" {{}}`"))
-                .suggest(name, self.variables.keys().map(|name| &**name)),
-            Reference::Local(name) => error.suggest(name, self.locals.keys().map(|name| &**name)),
-            Reference::Module { name, .. } => error.suggest(name, self.calls.keys().map(|name| &**name)),
-            Reference::Own => Diagnostic::error("`self` has a value only in a `postcondition`").at(span),
-            Reference::Resource(addr) => {
-                let mode = if addr.mode == Mode::Data { Mode::Managed } else { Mode::Data };
-                if let Some(twin) = self.resources.get(&ResourceAddr { mode, ..addr.clone() }) {
-                    return error.hint(format!("did you mean `{}`?", twin.addr));
-                }
-                let declared: Vec<String> = self.resources.keys().map(ToString::to_string).collect();
-                error.suggest(&addr.to_string(), declared.iter().map(String::as_str))
-            }
-            _ => {
-                let argument = if *reference == Reference::CountIndex { "count" } else { "for_each" };
-                Diagnostic::error(format!("`{reference}` has a value only in the body of a block with `{argument}`"))
-                    .at(span)
-            }
+                .suggest(name, self.variable_names()),
+            Reference::Local(name) => undeclared().suggest(name, self.locals.keys().map(|name| &**name)),
+            Reference::Module { name, .. } => undeclared().suggest(name, self.calls.keys().map(|name| &**name)),
+            Reference::Resource(addr) => self.suggest_resource(undeclared(), addr),
+            Reference::Own => Diagnostic::error("`self` has a value only in a `postcondition`"),
+            Reference::CountIndex => needs_meta_argument("count"),
+            // Only `each` is left, because `path` and `terraform.workspace` always resolve.
+            _ => needs_meta_argument("for_each"),
+        };
+        error.at(span)
+    }
+
+    /// Adds to `error` the resource that `addr` was likely meant to name, if there is one.
+    fn suggest_resource(&self, error: Diagnostic, addr: &ResourceAddr) -> Diagnostic {
+        let other_mode = if addr.mode == Mode::Data { Mode::Managed } else { Mode::Data };
+        if let Some(resource) = self.resources.get(&ResourceAddr { mode: other_mode, ..addr.clone() }) {
+            return error.hint(format!("did you mean `{}`?", resource.addr));
         }
+        let declared: Vec<String> = self.resources.keys().map(ToString::to_string).collect();
+        error.suggest(&addr.to_string(), declared.iter().map(String::as_str))
+    }
+}
+
+/// Visits each of `exprs`, and every expression inside them.
+fn walk_all<'a>(exprs: impl IntoIterator<Item = &'a Expr>, context: BlockContext<'a>, visit: Visitor<'_, 'a>) {
+    for expr in exprs {
+        expr.walk(&mut |inner| visit(inner, context));
     }
 }

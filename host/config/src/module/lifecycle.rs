@@ -1,27 +1,27 @@
-//! The `lifecycle` block, and the conditions that it shares with variables and outputs.
+//! The `lifecycle` block of a resource or a data source.
 
-use bulkhead_model::{Diagnostic, Mode, Path, Step, Type, Value};
+use bulkhead_model::{Diagnostic, Mode, Path, Step};
 
-use super::Address;
-use super::reader::{Errors, Reader, labels};
-use crate::syntax::{Block, Kind};
-use crate::{Evaluator, Expr, Reference, Scope};
+use super::reader::BodyReader;
+use super::{Address, Condition};
+use crate::reference::{Mention, Reference};
+use crate::syntax::{Expr, ExprKind};
 
-/// What a block's `lifecycle` says.
+/// The settings in a `lifecycle` block.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Lifecycle {
-    /// Whether a replacement is made before the old object goes.
+    /// Whether a replacement is created before the old object is deleted.
     pub create_before_destroy: bool,
     /// Whether a plan that deletes an object is an error.
     pub prevent_destroy: bool,
-    /// The parts that keep their stored values. `all` is the empty path.
+    /// The paths of the attributes that keep their stored values. `all` is the empty path.
     pub ignore_changes: Vec<Path>,
     /// The resources, instances or attributes whose change replaces the object.
     pub replace_triggered_by: Vec<Trigger>,
-    /// What must hold before the block is evaluated.
+    /// The conditions that must hold before the block's body is evaluated.
     pub preconditions: Vec<Condition>,
-    /// What must hold of the result, which they know as `self`.
+    /// The conditions that must hold of the resulting object, which they refer to as `self`.
     pub postconditions: Vec<Condition>,
 }
 
@@ -29,136 +29,95 @@ pub struct Lifecycle {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Trigger {
-    /// What it names.
+    /// The entry, read as the address of a resource, an instance or an attribute.
     pub address: Address,
-    /// The same, as it is written.
+    /// The entry as an ordinary expression.
     pub expr: Expr,
 }
 
-/// A `validation`, `precondition` or `postcondition` block.
-#[derive(Debug, Clone)]
-pub struct Condition {
-    pub(crate) test: Expr,
-    message: Expr,
-}
-
 impl Lifecycle {
-    /// Whether it has a precondition or a postcondition.
+    /// Returns whether there is a precondition or a postcondition.
     pub fn has_conditions(&self) -> bool {
-        !(self.preconditions.is_empty() && self.postconditions.is_empty())
+        !self.preconditions.is_empty() || !self.postconditions.is_empty()
     }
 
-    pub(super) fn read(outer: &mut Reader, mode: Mode) -> Result<Self, Diagnostic> {
-        let Some(block) = outer.only_block("lifecycle")? else { return Ok(Self::default()) };
-        let mut reader = Reader::new(block.body, outer.errors);
-        reader.refuse(&["enabled", "action_trigger", "destroy"]);
+    /// Takes and reads the `lifecycle` block of a resource or a data source. Without one, returns the defaults.
+    pub(super) fn read(parent: &mut BodyReader, mode: Mode) -> Result<Self, Diagnostic> {
+        let Some(block) = parent.take_single_block("lifecycle")? else { return Ok(Self::default()) };
+        let mut reader = BodyReader::new(block.body, parent.errors);
+        reader.reject_unsupported(&["enabled", "action_trigger", "destroy"]);
         let mut lifecycle = Self {
             preconditions: Condition::read_all(&mut reader, "precondition")?,
             postconditions: Condition::read_all(&mut reader, "postcondition")?,
             ..Self::default()
         };
-        if mode == Mode::Managed {
-            lifecycle.create_before_destroy = reader.flag("create_before_destroy").unwrap_or(false);
-            lifecycle.prevent_destroy = reader.flag("prevent_destroy").unwrap_or(false);
-            lifecycle.ignore_changes = reader.optional("ignore_changes").as_ref().map_or(Ok(Vec::new()), ignored)?;
-            let triggers = reader.optional("replace_triggered_by");
-            lifecycle.replace_triggered_by =
-                triggers.as_ref().map_or(Ok(&[][..]), entries)?.iter().map(trigger).collect::<Result<_, _>>()?;
+        if mode == Mode::Data {
+            reader.finish("in a data source's `lifecycle`");
+            return Ok(lifecycle);
         }
-        reader.finish(if mode == Mode::Data { "in a data source's `lifecycle`" } else { "in `lifecycle`" });
+        lifecycle.create_before_destroy = reader.take_bool("create_before_destroy").unwrap_or(false);
+        lifecycle.prevent_destroy = reader.take_bool("prevent_destroy").unwrap_or(false);
+        if let Some(list) = reader.take_optional("ignore_changes") {
+            lifecycle.ignore_changes = read_ignore_changes(&list)?;
+        }
+        if let Some(list) = reader.take_optional("replace_triggered_by") {
+            lifecycle.replace_triggered_by =
+                list_entries(&list)?.iter().map(Trigger::read).collect::<Result<_, _>>()?;
+        }
+        reader.finish("in `lifecycle`");
         Ok(lifecycle)
     }
 
-    /// What is evaluated for an instance before its body is.
-    pub(super) fn expressions(&self) -> impl Iterator<Item = &Expr> {
+    /// Returns the expressions that are evaluated for an instance before its body is.
+    pub(super) fn expressions_before_body(&self) -> impl Iterator<Item = &Expr> {
         let triggers = self.replace_triggered_by.iter().map(|trigger| &trigger.expr);
         triggers.chain(self.preconditions.iter().flat_map(Condition::expressions))
     }
+
+    pub(super) fn postcondition_expressions(&self) -> impl Iterator<Item = &Expr> {
+        self.postconditions.iter().flat_map(Condition::expressions)
+    }
 }
 
-fn entries(list: &Expr) -> Result<&[Expr], Diagnostic> {
+impl Trigger {
+    fn read(expr: &Expr) -> Result<Self, Diagnostic> {
+        let address = Address::read(expr, "local_file.page.id")?;
+        let (instance, _) = address.resource_ignoring_keys()?;
+
+        let is_resource = |mention: &Mention| matches!(mention.reference, Reference::Resource(_));
+        let names_managed_resource =
+            expr.references().first().is_some_and(is_resource) && instance.resource.mode != Mode::Data;
+        let is_instance_key =
+            |mention: Mention| matches!(mention.reference, Reference::CountIndex | Reference::EachKey);
+        let has_valid_keys = address.keys().flat_map(Expr::references).all(is_instance_key);
+        if !names_managed_resource || !has_valid_keys {
+            let summary = "`replace_triggered_by` takes only resources, with `count.index` or `each.key` as keys";
+            let hint = "to depend on any other value, put it in a `terraform_data` resource";
+            return Err(Diagnostic::error(summary).hint(hint).at(expr.span()));
+        }
+        Ok(Self { address, expr: expr.clone() })
+    }
+}
+
+fn list_entries(list: &Expr) -> Result<&[Expr], Diagnostic> {
     match &list.kind {
-        Kind::Tuple(entries) => Ok(entries),
+        ExprKind::Tuple(entries) => Ok(entries),
         _ => Err(Diagnostic::error("a list written out in brackets is required here").at(list.span())),
     }
 }
 
-fn ignored(list: &Expr) -> Result<Vec<Path>, Diagnostic> {
-    if matches!(&list.kind, Kind::Name(word) if &**word == "all") {
+fn read_ignore_changes(list: &Expr) -> Result<Vec<Path>, Diagnostic> {
+    if matches!(&list.kind, ExprKind::Name(keyword) if &**keyword == "all") {
         return Ok(vec![Path::default()]);
     }
-    let path = |entry: &Expr| match entry.as_text() {
-        // The old way, with quotes, which Terraform still takes.
-        Some(text) => Ok(text.split('.').map(|name| Step::Attribute(name.into())).collect()),
-        None => Ok(Address::read(entry, r#"tags["owner"]"#)?.constant_steps()?.into_iter().collect()),
-    };
-    entries(list)?.iter().map(path).collect()
+    list_entries(list)?.iter().map(read_ignored_path).collect()
 }
 
-fn trigger(expr: &Expr) -> Result<Trigger, Diagnostic> {
-    let address = Address::read(expr, "local_file.page.id")?;
-    let (addr, _) = address.block()?;
-    let is_own_key = |key: &Expr| {
-        key.references().iter().all(|it| matches!(it.reference, Reference::CountIndex | Reference::EachKey))
-    };
-    let starts_with_resource =
-        expr.references().first().is_some_and(|it| matches!(it.reference, Reference::Resource(_)));
-    if !starts_with_resource || addr.resource.mode == Mode::Data || !address.keys().all(is_own_key) {
-        let error =
-            Diagnostic::error("`replace_triggered_by` takes only resources, with `count.index` or `each.key` as keys");
-        return Err(error.hint("to depend on any other value, put it in a `terraform_data` resource").at(expr.span()));
+fn read_ignored_path(entry: &Expr) -> Result<Path, Diagnostic> {
+    // A path in quotes is the legacy form, which Terraform still accepts.
+    if let Some(text) = entry.as_text() {
+        return Ok(text.split('.').map(|name| Step::Attribute(name.into())).collect());
     }
-    Ok(Trigger { address, expr: expr.clone() })
-}
-
-impl Condition {
-    pub(crate) fn read_all(outer: &mut Reader, name: &'static str) -> Result<Vec<Self>, Diagnostic> {
-        let blocks = outer.blocks(name).into_iter();
-        blocks.filter_map(|block| Self::read(block, outer.errors).transpose()).collect()
-    }
-
-    fn read(block: Block, errors: &mut Errors) -> Result<Option<Self>, Diagnostic> {
-        labels(&block, [])?;
-        let mut reader = Reader::new(block.body, errors);
-        let parts = reader.required("condition").zip(reader.required("error_message"));
-        reader.finish(&format!("in a `{}` block", block.name));
-        match parts {
-            Some((test, _)) if test.references().is_empty() && &*block.name != "validation" => {
-                Err(Diagnostic::error("the condition refers to nothing, so it checks nothing").at(test.span()))
-            }
-            parts => Ok(parts.map(|(test, message)| Self { test, message })),
-        }
-    }
-
-    pub(crate) fn expressions(&self) -> [&Expr; 2] {
-        [&self.test, &self.message]
-    }
-}
-
-impl Evaluator {
-    /// An error with this `summary` for each condition that is false. One that is not known yet
-    /// passes for now.
-    pub fn conditions(&self, conditions: &[Condition], summary: &str, scope: &dyn Scope) -> Vec<Diagnostic> {
-        conditions.iter().filter_map(|condition| self.condition(condition, summary, scope).err()).collect()
-    }
-
-    fn condition(
-        &self,
-        Condition { test, message }: &Condition,
-        summary: &str,
-        scope: &dyn Scope,
-    ) -> Result<(), Diagnostic> {
-        match self.evaluate(test, scope)?.convert(&Type::Bool) {
-            Ok(holds) if holds.is_unknown() || holds.as_bool() == Some(true) => return Ok(()),
-            Ok(holds) if !holds.is_null() => {}
-            _ => return Err(Diagnostic::error("the condition must be true or false").at(test.span())),
-        }
-        let message = self.evaluate(message, scope)?.convert(&Type::String).unwrap_or(Value::NULL);
-        let detail = match message.as_str() {
-            Some(_) if message.is_sensitive() => "The error message is not shown, because it holds a sensitive value.",
-            Some(text) => text.trim(),
-            None => "The error message is not a known string.",
-        };
-        Err(Diagnostic::error(summary).detail(detail).at(test.span()))
-    }
+    let steps = Address::read(entry, r#"tags["owner"]"#)?.constant_steps()?;
+    Ok(steps.into_iter().collect())
 }

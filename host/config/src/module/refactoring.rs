@@ -1,22 +1,23 @@
 //! The blocks that say how the state relates to the configuration: `moved`, `removed` and `import`.
 
-use bulkhead_model::{Diagnostic, InstanceAddr, InstanceKey, Mode, Span, Target};
+use bulkhead_model::{Diagnostic, InstanceAddr, InstanceKey, Mode, ModuleAddr, Span, Target};
 
-use super::blocks::provider_ref;
-use super::reader::{Errors, Reader, labels, unsupported};
+use super::reader::{BodyReader, expect_labels};
 use super::{Address, Module, ProviderRef, Repetition};
-use crate::syntax::Block;
-use crate::{Expr, Mention};
+use crate::errors::{ErrorCollector, unsupported};
+use crate::reference::Mention;
+use crate::syntax::{Block, Expr};
 
-/// A `moved` block. Both ends start at the module that has it, and are of one kind.
+/// A `moved` block. Its addresses are relative to the module that has the block, and are either both resources or
+/// both modules.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Moved {
-    /// Where objects were.
+    /// The old address.
     pub from: Target,
-    /// Where they belong.
+    /// The new address.
     pub to: Target,
-    /// The block's header.
+    /// The location of the block's header.
     pub span: Span,
 }
 
@@ -24,11 +25,12 @@ pub struct Moved {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Removed {
-    /// A resource or module, with no keys, from the module that has the block.
+    /// The resource or module that was removed. Its address has no keys, and is relative to the module that has the
+    /// block.
     pub from: Target,
-    /// Whether its objects are deleted, rather than forgotten.
+    /// Whether the objects are deleted, rather than only removed from the state.
     pub destroy: bool,
-    /// The block's header.
+    /// The location of the block's header.
     pub span: Span,
 }
 
@@ -36,102 +38,133 @@ pub struct Removed {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Import {
-    /// The instance, whose keys may be expressions.
+    /// The instance to import into, whose keys may be expressions.
     pub to: Address,
-    /// The block that this is an instance of. Its keys mean nothing.
+    /// The `resource` block that [`Self::to`] is an instance of. The keys in this address are only placeholders.
     pub block: InstanceAddr,
-    /// The object's id.
+    /// The expression for the object's ID.
     pub id: Expr,
-    /// Its `for_each`.
+    /// The block's `for_each`.
     pub repetition: Repetition,
-    /// Its `provider` argument, which can only repeat the resource's.
+    /// The block's `provider` argument, which must be the same as the resource's.
     pub provider: Option<ProviderRef>,
-    /// The block's header.
+    /// The location of the block's header.
     pub span: Span,
 }
 
 impl Import {
-    /// All that the block refers to.
+    /// Returns every reference in the block.
     pub fn references(&self) -> Vec<Mention<'_>> {
-        self.repetition.expr().into_iter().chain(self.expressions()).flat_map(Expr::references).collect()
+        let mut mentions = self.repetition.references();
+        mentions.extend(self.instance_expressions().flat_map(Expr::references));
+        mentions
     }
 
-    pub(super) fn expressions(&self) -> impl Iterator<Item = &Expr> {
+    /// Returns the expressions that are evaluated once for each instance of the block.
+    pub(super) fn instance_expressions(&self) -> impl Iterator<Item = &Expr> {
         self.to.keys().chain([&self.id])
     }
 }
 
 impl Module {
-    pub(super) fn read_moved(&mut self, block: Block, errors: &mut Errors) -> Result<(), Diagnostic> {
-        labels(&block, [])?;
+    pub(super) fn read_moved(&mut self, block: Block, errors: &mut ErrorCollector) -> Result<(), Diagnostic> {
+        expect_labels(&block, [])?;
         let span = block.body.span().clone();
-        let mut reader = Reader::new(block.body, errors);
-        let ends = reader.required("from").zip(reader.required("to"));
+        let mut reader = BodyReader::new(block.body, errors);
+        let from = reader.take_required("from");
+        let to = reader.take_required("to");
         reader.finish("in a `moved` block");
-        let Some((from, to)) = ends else { return Ok(()) };
-        let (from, to) = (target(&from)?, target(&to)?);
-        let problem = match (&from, &to) {
-            _ if from == to => "`from` and `to` are the same",
-            (Target::Resource(from), Target::Resource(to)) if from.resource.mode != to.resource.mode => {
-                "a resource cannot become a data source, or the other way round"
-            }
-            (Target::Resource(from), Target::Resource(to)) if from.resource.type_name != to.resource.type_name => {
-                return Err(unsupported("a move to another resource type", &span));
-            }
-            (Target::Resource(_), Target::Resource(_)) | (Target::Module(_), Target::Module(_)) => {
-                self.moved.push(Moved { from, to, span });
-                return Ok(());
-            }
-            _ => "`from` and `to` must both be resources, or both be modules",
-        };
-        Err(Diagnostic::error(problem).at(&span))
-    }
 
-    pub(super) fn read_removed(&mut self, block: Block, errors: &mut Errors) -> Result<(), Diagnostic> {
-        labels(&block, [])?;
-        let span = block.body.span().clone();
-        let mut reader = Reader::new(block.body, errors);
-        reader.refuse(&["provisioner", "connection"]);
-        // Where the block does not say, OpenTofu forgets and Terraform deletes. Forgetting can be undone.
-        let destroy = reader.only_block("lifecycle")?.and_then(|block| {
-            let mut lifecycle = Reader::new(block.body, reader.errors);
-            let destroy = lifecycle.flag("destroy");
-            lifecycle.finish("in the `lifecycle` of a `removed` block");
-            destroy
-        });
-        let from = reader.required("from");
-        reader.finish("in a `removed` block");
-        let Some(from) = from.as_ref().map(target).transpose()? else { return Ok(()) };
-        let is_whole = from.module().0.iter().all(|(_, key)| *key == InstanceKey::Single)
-            && !matches!(&from, Target::Resource(addr) if addr.key != InstanceKey::Single || addr.resource.mode == Mode::Data);
-        if !is_whole {
-            return Err(Diagnostic::error("`from` must be a whole resource or module, with no keys").at(&span));
-        }
-        self.removed.push(Removed { from, destroy: destroy.unwrap_or(false), span });
+        let (Some(from), Some(to)) = (from, to) else { return Ok(()) };
+        let from = read_target(&from)?;
+        let to = read_target(&to)?;
+        check_move(&from, &to, &span)?;
+        self.moved.push(Moved { from, to, span });
         Ok(())
     }
 
-    pub(super) fn read_import(&mut self, block: Block, errors: &mut Errors) -> Result<(), Diagnostic> {
-        labels(&block, [])?;
+    pub(super) fn read_removed(&mut self, block: Block, errors: &mut ErrorCollector) -> Result<(), Diagnostic> {
+        expect_labels(&block, [])?;
         let span = block.body.span().clone();
-        let mut reader = Reader::new(block.body, errors);
-        reader.refuse(&["identity"]);
-        let repetition = reader.optional("for_each").map_or(Repetition::Single, Repetition::ForEach);
-        let provider = reader.optional("provider").as_ref().map(provider_ref).transpose()?;
-        let parts = reader.required("to").zip(reader.required("id"));
-        reader.finish("in an `import` block");
-        let Some((to, id)) = parts else { return Ok(()) };
-        let to = Address::read(&to, "module.web.local_file.page[0]")?;
-        match to.block()? {
-            (block, 0) if block.resource.mode == Mode::Managed => {
-                self.imports.push(Import { to, block, id, repetition, provider, span });
-                Ok(())
-            }
-            _ => Err(Diagnostic::error("`to` must be an instance of a `resource` block").at(to.span())),
+        let mut reader = BodyReader::new(block.body, errors);
+        reader.reject_unsupported(&["provisioner", "connection"]);
+        // If the block does not say, OpenTofu forgets the objects and Terraform deletes them. Bulkhead forgets them,
+        // because that can be undone.
+        let mut destroy = false;
+        if let Some(lifecycle) = reader.take_single_block("lifecycle")? {
+            let mut lifecycle_reader = BodyReader::new(lifecycle.body, reader.errors);
+            destroy = lifecycle_reader.take_bool("destroy").unwrap_or(false);
+            lifecycle_reader.finish("in the `lifecycle` of a `removed` block");
         }
+        let from = reader.take_required("from");
+        reader.finish("in a `removed` block");
+
+        let Some(from) = from else { return Ok(()) };
+        let from = read_target(&from)?;
+        let is_whole_block = match &from {
+            Target::Module(module) => has_no_keys(module),
+            Target::Resource(addr) => {
+                has_no_keys(&addr.module) && addr.key == InstanceKey::Single && addr.resource.mode != Mode::Data
+            }
+        };
+        if !is_whole_block {
+            return Err(Diagnostic::error("`from` must be a whole resource or module, with no keys").at(&span));
+        }
+        self.removed.push(Removed { from, destroy, span });
+        Ok(())
+    }
+
+    pub(super) fn read_import(&mut self, block: Block, errors: &mut ErrorCollector) -> Result<(), Diagnostic> {
+        expect_labels(&block, [])?;
+        let span = block.body.span().clone();
+        let mut reader = BodyReader::new(block.body, errors);
+        reader.reject_unsupported(&["identity"]);
+        let repetition = match reader.take_optional("for_each") {
+            Some(expr) => Repetition::ForEach(expr),
+            None => Repetition::Single,
+        };
+        let provider = match reader.take_optional("provider") {
+            Some(expr) => Some(ProviderRef::read(&expr)?),
+            None => None,
+        };
+        let to = reader.take_required("to");
+        let id = reader.take_required("id");
+        reader.finish("in an `import` block");
+
+        let (Some(to), Some(id)) = (to, id) else { return Ok(()) };
+        let to = Address::read(&to, "module.web.local_file.page[0]")?;
+        let (resource_block, attribute_steps) = to.resource_ignoring_keys()?;
+        if !attribute_steps.is_empty() || resource_block.resource.mode != Mode::Managed {
+            return Err(Diagnostic::error("`to` must be an instance of a `resource` block").at(to.span()));
+        }
+        self.imports.push(Import { to, block: resource_block, id, repetition, provider, span });
+        Ok(())
     }
 }
 
-fn target(expr: &Expr) -> Result<Target, Diagnostic> {
+/// Returns whether no module on the way to `module` is given an instance key.
+pub(crate) fn has_no_keys(module: &ModuleAddr) -> bool {
+    module.0.iter().all(|(_, key)| *key == InstanceKey::Single)
+}
+
+fn read_target(expr: &Expr) -> Result<Target, Diagnostic> {
     Address::read(expr, "module.web.local_file.page")?.constant_target()
+}
+
+/// Checks that `from` and `to` are different addresses of the same kind of thing.
+fn check_move(from: &Target, to: &Target, span: &Span) -> Result<(), Diagnostic> {
+    let error = |summary: &str| Diagnostic::error(summary).at(span);
+    if from == to {
+        return Err(error("`from` and `to` are the same"));
+    }
+    match (from, to) {
+        (Target::Resource(from), Target::Resource(to)) if from.resource.mode != to.resource.mode => {
+            Err(error("a resource cannot become a data source, or the other way round"))
+        }
+        (Target::Resource(from), Target::Resource(to)) if from.resource.type_name != to.resource.type_name => {
+            Err(unsupported("a move to another resource type", span))
+        }
+        (Target::Resource(_), Target::Resource(_)) | (Target::Module(_), Target::Module(_)) => Ok(()),
+        _ => Err(error("`from` and `to` must both be resources, or both be modules")),
+    }
 }

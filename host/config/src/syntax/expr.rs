@@ -1,174 +1,218 @@
-//! Expressions, as a tree that is compact and can be shared between threads.
+//! The syntax tree of expressions. It is compact, and can be shared between threads.
 
 use bulkhead_model::{Span, Step, Str, Value};
 pub(crate) use hcl_edit::expr::{BinaryOperator, UnaryOperator};
 
-use crate::{Mention, Reference};
+use crate::reference::{Mention, Reference};
 
 /// An expression that has not been evaluated.
 #[derive(Debug, Clone)]
 pub struct Expr {
-    pub(crate) kind: Kind,
+    pub(crate) kind: ExprKind,
     pub(crate) span: Span,
 }
 
 #[derive(Debug, Clone)]
-pub(crate) enum Kind {
+pub(crate) enum ExprKind {
     Literal(Value),
-    /// Parts to be joined into a string.
+    /// A string template, whose parts are concatenated.
     Template(Box<[Expr]>),
-    /// A template's `for` directive: a tuple of strings to be joined.
-    Join(Box<Expr>),
+    /// A template's `for` directive. The inner expression gives a tuple of strings, which are concatenated.
+    TemplateJoin(Box<Expr>),
     Tuple(Box<[Expr]>),
+    /// An object, as pairs of a key and a value.
     Object(Box<[(Expr, Expr)]>),
     Reference(Reference),
-    /// A variable of a `for`.
-    Bound(Str),
+    /// A variable of an enclosing `for`, or the iterator of an enclosing `dynamic` block.
+    BoundVariable(Str),
     /// Any other name: a variable of a template file, a keyword such as `string`, or a mistake.
     Name(Str),
-    Traversal(Box<Expr>, Box<[Access]>),
-    Call(Box<Call>),
+    /// An expression followed by attributes, indexes or splats.
+    Traversal(Box<Expr>, Box<[TraversalStep]>),
+    Call(Box<FunctionCall>),
     Unary(UnaryOperator, Box<Expr>),
     Binary(BinaryOperator, Box<[Expr; 2]>),
+    /// A conditional, as its condition, its true result and its false result.
     Conditional(Box<[Expr; 3]>),
-    For(Box<For>),
+    For(Box<ForExpr>),
 }
 
-/// One step of a traversal. The steps lie flat, so that no chain of them makes the tree deep.
+/// One step of a traversal. The steps are kept in a flat list, so that a long chain does not make the tree deep.
 #[derive(Debug, Clone)]
-pub(crate) enum Access {
+pub(crate) enum TraversalStep {
     Attribute(Str, Span),
     Index(Expr),
-    /// Applies this many of the following steps to each element.
+    /// A splat, which applies this many of the following steps to each element.
     Splat(usize, Span),
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct Call {
+pub(crate) struct FunctionCall {
     pub(crate) name: Str,
     pub(crate) name_span: Span,
     pub(crate) arguments: Box<[Expr]>,
     /// Whether the last argument is followed by `...`.
-    pub(crate) expands: bool,
+    pub(crate) expands_last_argument: bool,
 }
 
+/// A `for` expression. Its fullest form is `{ for key_name, value_name in collection : key => value... if condition }`.
 #[derive(Debug, Clone)]
-pub(crate) struct For {
+pub(crate) struct ForExpr {
     pub(crate) key_name: Option<Str>,
     pub(crate) value_name: Str,
     pub(crate) collection: Expr,
-    /// Present when the result is an object.
+    /// The key of each entry if the result is an object, and `None` if the result is a tuple.
     pub(crate) key: Option<Expr>,
     pub(crate) value: Expr,
-    pub(crate) groups: bool,
+    /// Whether the value is followed by `...`, which groups the values that have the same key.
+    pub(crate) is_grouping: bool,
     pub(crate) condition: Option<Expr>,
 }
 
 impl Expr {
-    /// Where it is written.
+    /// Returns the place where the expression is written.
     pub fn span(&self) -> &Span {
         &self.span
     }
 
-    /// All that it refers to, in the order written, repeats included.
+    /// Returns every reference in the expression in the order written, including repeated ones.
     pub fn references(&self) -> Vec<Mention<'_>> {
-        let mut found = Vec::new();
-        self.walk(&mut |expr| found.extend(expr.mention()));
-        found
+        let mut mentions = Vec::new();
+        self.walk(&mut |expr| expr.push_mention(&mut mentions));
+        mentions
     }
 
-    pub(crate) fn mention(&self) -> Option<Mention<'_>> {
-        if let Kind::Reference(reference) = &self.kind { Some(Mention { reference, span: &self.span }) } else { None }
+    /// Adds this expression to `mentions` if it is itself a reference.
+    pub(crate) fn push_mention<'a>(&'a self, mentions: &mut Vec<Mention<'a>>) {
+        if let ExprKind::Reference(reference) = &self.kind {
+            mentions.push(Mention { reference, span: &self.span });
+        }
     }
 
     /// Visits this expression and all those inside it.
     pub(crate) fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Self)) {
         visit(self);
-        let mut inside = |expr: &'a Self| expr.walk(visit);
         match &self.kind {
-            Kind::Literal(_) | Kind::Reference(_) | Kind::Bound(_) | Kind::Name(_) => {}
-            Kind::Template(parts) | Kind::Tuple(parts) => parts.iter().for_each(inside),
-            Kind::Join(inner) | Kind::Unary(_, inner) => inside(inner),
-            Kind::Object(entries) => entries.iter().flat_map(|(key, value)| [key, value]).for_each(inside),
-            Kind::Traversal(base, steps) => {
-                inside(base);
+            ExprKind::Literal(_) | ExprKind::Reference(_) | ExprKind::BoundVariable(_) | ExprKind::Name(_) => {}
+            ExprKind::Template(parts) | ExprKind::Tuple(parts) => walk_all(parts, visit),
+            ExprKind::TemplateJoin(inner) | ExprKind::Unary(_, inner) => inner.walk(visit),
+            ExprKind::Object(entries) => {
+                for (key, value) in entries {
+                    key.walk(visit);
+                    value.walk(visit);
+                }
+            }
+            ExprKind::Traversal(base, steps) => {
+                base.walk(visit);
                 for step in steps {
-                    if let Access::Index(key) = step {
-                        inside(key);
+                    if let TraversalStep::Index(key) = step {
+                        key.walk(visit);
                     }
                 }
             }
-            Kind::Call(call) => call.arguments.iter().for_each(inside),
-            Kind::Binary(_, operands) => operands.iter().for_each(inside),
-            Kind::Conditional(parts) => parts.iter().for_each(inside),
-            Kind::For(each) => {
-                [&each.collection]
-                    .into_iter()
-                    .chain(&each.key)
-                    .chain([&each.value])
-                    .chain(&each.condition)
-                    .for_each(inside);
+            ExprKind::Call(call) => walk_all(&call.arguments, visit),
+            ExprKind::Binary(_, operands) => walk_all(operands.as_slice(), visit),
+            ExprKind::Conditional(parts) => walk_all(parts.as_slice(), visit),
+            ExprKind::For(for_expr) => {
+                for_expr.collection.walk(visit);
+                if let Some(key) = &for_expr.key {
+                    key.walk(visit);
+                }
+                for_expr.value.walk(visit);
+                if let Some(condition) = &for_expr.condition {
+                    condition.walk(visit);
+                }
             }
         }
     }
 
-    /// Says that this expression and all its parts are written at `span`.
-    pub(super) fn move_to(&mut self, span: &Span) {
+    /// Sets the location of this expression, and of all its parts, to `span`.
+    pub(super) fn relocate(&mut self, span: &Span) {
         self.span = span.clone();
-        let inside = |expr: &mut Self| expr.move_to(span);
         match &mut self.kind {
-            Kind::Literal(_) | Kind::Reference(_) | Kind::Bound(_) | Kind::Name(_) => {}
-            Kind::Template(parts) | Kind::Tuple(parts) => parts.iter_mut().for_each(inside),
-            Kind::Join(inner) | Kind::Unary(_, inner) => inside(inner),
-            Kind::Object(entries) => entries.iter_mut().flat_map(|(key, value)| [key, value]).for_each(inside),
-            Kind::Traversal(base, steps) => {
-                inside(base);
+            ExprKind::Literal(_) | ExprKind::Reference(_) | ExprKind::BoundVariable(_) | ExprKind::Name(_) => {}
+            ExprKind::Template(parts) | ExprKind::Tuple(parts) => relocate_all(parts, span),
+            ExprKind::TemplateJoin(inner) | ExprKind::Unary(_, inner) => inner.relocate(span),
+            ExprKind::Object(entries) => {
+                for (key, value) in entries {
+                    key.relocate(span);
+                    value.relocate(span);
+                }
+            }
+            ExprKind::Traversal(base, steps) => {
+                base.relocate(span);
                 for step in steps {
                     match step {
-                        Access::Index(key) => inside(key),
-                        Access::Attribute(_, own) | Access::Splat(_, own) => *own = span.clone(),
+                        TraversalStep::Index(key) => key.relocate(span),
+                        TraversalStep::Attribute(_, step_span) | TraversalStep::Splat(_, step_span) => {
+                            *step_span = span.clone();
+                        }
                     }
                 }
             }
-            Kind::Call(call) => {
+            ExprKind::Call(call) => {
                 call.name_span = span.clone();
-                call.arguments.iter_mut().for_each(inside);
+                relocate_all(&mut call.arguments, span);
             }
-            Kind::Binary(_, operands) => operands.iter_mut().for_each(inside),
-            Kind::Conditional(parts) => parts.iter_mut().for_each(inside),
-            Kind::For(each) => {
-                let For { collection, key, value, condition, .. } = &mut **each;
-                [collection, value].into_iter().chain(key).chain(condition).for_each(inside);
+            ExprKind::Binary(_, operands) => relocate_all(operands.as_mut_slice(), span),
+            ExprKind::Conditional(parts) => relocate_all(parts.as_mut_slice(), span),
+            ExprKind::For(for_expr) => {
+                for_expr.collection.relocate(span);
+                if let Some(key) = &mut for_expr.key {
+                    key.relocate(span);
+                }
+                for_expr.value.relocate(span);
+                if let Some(condition) = &mut for_expr.condition {
+                    condition.relocate(span);
+                }
             }
         }
     }
 
-    /// The text, if this is a string with nothing interpolated.
+    /// Returns the text of a string literal, which is a string with nothing interpolated.
     pub(crate) fn as_text(&self) -> Option<&str> {
-        if let Kind::Literal(value) = &self.kind { value.as_str() } else { None }
+        match &self.kind {
+            ExprKind::Literal(value) => value.as_str(),
+            _ => None,
+        }
     }
 
-    /// The expression as written.
+    /// Returns the expression as it is written in the source.
     pub(crate) fn source_text(&self) -> &str {
         self.span.source.text.get(self.span.range.clone()).unwrap_or_default()
     }
 
-    /// The expression for the part of the value at `step`, if that part is written out.
-    pub(crate) fn part(&self, step: &Step) -> Option<&Self> {
+    /// Returns the expression for the element or attribute at `step`, if this expression writes it out.
+    pub(crate) fn child(&self, step: &Step) -> Option<&Self> {
         match (&self.kind, step) {
-            (Kind::Tuple(elements), Step::Index(index)) => elements.get(*index),
-            (Kind::Object(entries), Step::Attribute(name) | Step::Key(name)) => {
-                entries.iter().rfind(|(key, _)| key.as_text() == Some(name)).map(|(_, value)| value)
+            (ExprKind::Tuple(elements), Step::Index(index)) => elements.get(*index),
+            (ExprKind::Object(entries), Step::Attribute(name) | Step::Key(name)) => {
+                let (_, value) = entries.iter().rfind(|(key, _)| key.as_text() == Some(name))?;
+                Some(value)
             }
             _ => None,
         }
     }
 
-    /// The innermost expression that is written out on the way along `steps`.
-    pub(crate) fn nearest(&self, steps: &[Step]) -> &Self {
-        match steps.split_first().and_then(|(step, rest)| Some((self.part(step)?, rest))) {
-            Some((part, rest)) => part.nearest(rest),
-            None => self,
+    /// Follows `steps` as far as the value is written out, and returns the expression that it arrives at.
+    pub(crate) fn innermost_along(&self, steps: &[Step]) -> &Self {
+        let mut innermost = self;
+        for step in steps {
+            let Some(child) = innermost.child(step) else { break };
+            innermost = child;
         }
+        innermost
+    }
+}
+
+fn walk_all<'a>(exprs: &'a [Expr], visit: &mut dyn FnMut(&'a Expr)) {
+    for expr in exprs {
+        expr.walk(visit);
+    }
+}
+
+fn relocate_all(exprs: &mut [Expr], span: &Span) {
+    for expr in exprs {
+        expr.relocate(span);
     }
 }

@@ -1,28 +1,36 @@
-//! What the language makes of a `.tf.json` file: which properties are its own blocks, and whether a
+//! Applies the language's rules to a `.tf.json` file: which properties are the language's own blocks, and whether a
 //! string is a template, an expression or only text.
+//!
+//! In this file, `iterators` always holds the iterator names of the enclosing `dynamic` blocks.
 
 use std::sync::Arc;
 
 use bulkhead_model::{Source, Str};
 
-use super::json::{self, COMMENT};
-use super::{Body, Expr, Kind, Result, expression, template};
+use super::json_body::COMMENT_KEY;
+use super::{
+    Block, Body, Expr, ExprKind, Result, TemplateContext, json, parse_expr_on_this_thread,
+    parse_template_on_this_thread,
+};
+
+/// The block type that stands for the top level of a file.
+const TOP_LEVEL: &str = "";
 
 pub(super) fn parse(source: &Arc<Source>) -> Result<Body> {
     let mut body = json::parse(source)?;
-    read_body(&mut body, "", &[])?;
+    interpret_body(&mut body, TOP_LEVEL, &[])?;
     Ok(body)
 }
 
-/// How many labels `name` takes, if it is one of the language's blocks inside a `parent` block.
-fn labels(parent: &str, name: &str) -> Option<usize> {
+/// Returns how many labels `name` takes, if it is one of the language's blocks inside a block of type `parent`.
+fn label_count(parent: &str, name: &str) -> Option<usize> {
     match (parent, name) {
-        ("", "resource" | "data" | "ephemeral" | "action") => Some(2),
-        ("", "provider" | "variable" | "output" | "module" | "check")
+        (TOP_LEVEL, "resource" | "data" | "ephemeral" | "action") => Some(2),
+        (TOP_LEVEL, "provider" | "variable" | "output" | "module" | "check")
         | ("terraform", "backend" | "provider_meta" | "state_store")
         | ("resource" | "removed", "provisioner")
         | ("resource" | "data" | "provider", "dynamic") => Some(1),
-        ("", "terraform" | "locals" | "moved" | "removed" | "import")
+        (TOP_LEVEL, "terraform" | "locals" | "moved" | "removed" | "import")
         | ("terraform", "required_providers" | "cloud" | "encryption")
         | ("variable", "validation")
         | ("resource" | "data" | "removed", "lifecycle")
@@ -32,84 +40,132 @@ fn labels(parent: &str, name: &str) -> Option<usize> {
     }
 }
 
-/// `bound` holds the iterators of the `dynamic` blocks around.
-fn read_body(body: &mut Body, kind: &str, bound: &[Str]) -> Result<()> {
-    body.pick_blocks(|name| labels(kind, name))?;
-    // In these a schema may yet find blocks, whose names can repeat.
-    if !matches!(kind, "resource" | "data" | "provider" | "backend" | "dynamic") {
-        body.check_json_values()?;
+/// Extracts the language's blocks from the body of a `block_type` block, and parses the strings in its arguments.
+fn interpret_body(body: &mut Body, block_type: &str, iterators: &[Str]) -> Result<()> {
+    body.extract_json_blocks(|name| label_count(block_type, name))?;
+    // In these bodies a schema may later find more blocks, whose names are allowed to repeat.
+    let has_schema = matches!(block_type, "resource" | "data" | "provider" | "backend" | "dynamic");
+    if !has_schema {
+        body.check_json_arguments()?;
     }
     for argument in &mut body.arguments {
-        match (kind, &*argument.name) {
+        let value = &mut argument.value;
+        match (block_type, &*argument.name) {
             ("variable", "default") | ("variable" | "output", "description") => {}
             ("variable", "type")
             | ("resource" | "data" | "module" | "output", "depends_on")
             | ("lifecycle", "ignore_changes" | "replace_triggered_by")
-            | ("moved" | "removed" | "import", "from" | "to") => read_expressions(&mut argument.value)?,
-            ("dynamic", "for_each") => read_templates(&mut argument.value, &[])?,
-            _ => read_templates(&mut argument.value, bound)?,
+            | ("moved" | "removed" | "import", "from" | "to") => parse_strings_as_expressions(value)?,
+            ("dynamic", "for_each") => parse_strings_as_templates(value, &[])?,
+            _ => parse_strings_as_templates(value, iterators)?,
         }
     }
-    body.blocks.iter_mut().try_for_each(|block| {
-        let named = block.body.argument("iterator").and_then(Expr::as_text).map(Str::from);
-        let iterator = named.or(block.labels.first().cloned()).filter(|_| &*block.name == "dynamic");
-        read_body(&mut block.body, &block.name, iterator.as_slice())
-    })
+    for block in &mut body.blocks {
+        let iterator = iterator_of(block);
+        interpret_body(&mut block.body, &block.name, iterator.as_slice())?;
+    }
+    Ok(())
 }
 
-/// Reads a string, or each in an array, as the native syntax that it holds.
-pub(super) fn read_expressions(json: &mut Expr) -> Result<()> {
-    match &mut json.kind {
-        Kind::Tuple(elements) => elements.iter_mut().try_for_each(read_expressions),
-        _ => reparse(json, expression),
+/// Returns the name of a `dynamic` block's iterator, or `None` for any other block.
+fn iterator_of(block: &Block) -> Option<Str> {
+    if &*block.name != "dynamic" {
+        return None;
+    }
+    match block.body.argument("iterator").and_then(Expr::as_text) {
+        Some(name) => Some(name.into()),
+        None => block.labels.first().cloned(),
     }
 }
 
-/// Reads every string as a template, the names of properties included.
-fn read_templates(json: &mut Expr, bound: &[Str]) -> Result<()> {
+/// Parses a string, or each string in an array, as an expression in the native syntax.
+pub(super) fn parse_strings_as_expressions(json: &mut Expr) -> Result<()> {
+    let ExprKind::Tuple(elements) = &mut json.kind else { return reparse_string(json, parse_expr_on_this_thread) };
+    for element in elements {
+        parse_strings_as_expressions(element)?;
+    }
+    Ok(())
+}
+
+/// Parses every string in `json` as a template, including the names of properties.
+fn parse_strings_as_templates(json: &mut Expr, iterators: &[Str]) -> Result<()> {
     let is_template = json.as_text().is_some_and(|text| text.contains("${") || text.contains("%{"));
+    if is_template {
+        let context = TemplateContext::Module { iterators };
+        return reparse_string(json, |source| parse_template_on_this_thread(source, context));
+    }
     match &mut json.kind {
-        Kind::Tuple(elements) => elements.iter_mut().try_for_each(|element| read_templates(element, bound)),
-        Kind::Object(entries) => entries.iter_mut().try_for_each(|(key, value)| match key.as_text() {
-            Some(COMMENT) => Ok(()),
-            Some("dynamic") => read_dynamic(value, None, bound),
-            _ => read_templates(key, bound).and_then(|()| read_templates(value, bound)),
-        }),
-        _ if is_template => reparse(json, |source| template(source, Some(bound))),
-        _ => Ok(()),
-    }
-}
-
-/// Reads what may be `dynamic` blocks deep in a body. If it is a map after all, an iterator that
-/// nothing mentions does no harm.
-fn read_dynamic(json: &mut Expr, label: Option<&Str>, bound: &[Str]) -> Result<()> {
-    match (&mut json.kind, label) {
-        (Kind::Tuple(elements), _) => elements.iter_mut().try_for_each(|element| read_dynamic(element, label, bound)),
-        (Kind::Object(entries), None) => entries.iter_mut().try_for_each(|(key, value)| {
-            read_dynamic(value, Some(&key.as_text().unwrap_or_default().into()), bound)?;
-            read_templates(key, bound)
-        }),
-        (Kind::Object(entries), Some(label)) => {
-            let named = entries.iter().find(|(key, _)| key.as_text() == Some("iterator"));
-            let iterator = named.and_then(|(_, name)| name.as_text()).map_or(label.clone(), Str::from);
-            let inside = [bound, &[iterator]].concat();
-            entries.iter_mut().try_for_each(|(key, value)| match key.as_text() {
-                Some(COMMENT) => Ok(()),
-                Some("content" | "labels") => read_templates(value, &inside),
-                _ => read_templates(key, bound).and_then(|()| read_templates(value, bound)),
-            })
+        ExprKind::Tuple(elements) => {
+            for element in elements {
+                parse_strings_as_templates(element, iterators)?;
+            }
         }
-        _ => read_templates(json, bound),
+        ExprKind::Object(entries) => {
+            for (key, value) in entries {
+                match key.as_text() {
+                    Some(COMMENT_KEY) => {}
+                    Some("dynamic") => parse_strings_in_dynamic(value, None, iterators)?,
+                    _ => parse_strings_in_property(key, value, iterators)?,
+                }
+            }
+        }
+        _ => {}
     }
+    Ok(())
 }
 
-/// Replaces a string with what `parse` makes of its text. Escapes have moved that text about, so
-/// every part takes the place of the whole string.
-fn reparse(json: &mut Expr, parse: impl FnOnce(&Arc<Source>) -> Result<Expr>) -> Result<()> {
+fn parse_strings_in_property(key: &mut Expr, value: &mut Expr, iterators: &[Str]) -> Result<()> {
+    parse_strings_as_templates(key, iterators)?;
+    parse_strings_as_templates(value, iterators)
+}
+
+/// Parses the strings under a property named `dynamic` that lies deep in a body. `label` is `None` until the level of
+/// objects that gives the label has been passed.
+///
+/// Only a schema can tell whether these are `dynamic` blocks. If they turn out to be a map, an iterator that nothing
+/// mentions does no harm.
+fn parse_strings_in_dynamic(json: &mut Expr, label: Option<&Str>, iterators: &[Str]) -> Result<()> {
+    match (&mut json.kind, label) {
+        (ExprKind::Tuple(elements), _) => {
+            for element in elements {
+                parse_strings_in_dynamic(element, label, iterators)?;
+            }
+        }
+        (ExprKind::Object(entries), None) => {
+            for (key, value) in entries {
+                let label = Str::from(key.as_text().unwrap_or_default());
+                parse_strings_in_dynamic(value, Some(&label), iterators)?;
+                parse_strings_as_templates(key, iterators)?;
+            }
+        }
+        (ExprKind::Object(entries), Some(label)) => {
+            let iterator_property = entries.iter().find(|(key, _)| key.as_text() == Some("iterator"));
+            let iterator = match iterator_property.and_then(|(_, value)| value.as_text()) {
+                Some(name) => Str::from(name),
+                None => label.clone(),
+            };
+            let inner_iterators = [iterators, &[iterator]].concat();
+            for (key, value) in entries {
+                match key.as_text() {
+                    Some(COMMENT_KEY) => {}
+                    Some("content" | "labels") => parse_strings_as_templates(value, &inner_iterators)?,
+                    _ => parse_strings_in_property(key, value, iterators)?,
+                }
+            }
+        }
+        _ => parse_strings_as_templates(json, iterators)?,
+    }
+    Ok(())
+}
+
+/// Replaces a string with the expression that `parse` makes of its text, and leaves any other value as it is.
+///
+/// JSON's escapes shift the offsets in that text, so every part of the result gets the location of the whole string.
+fn reparse_string(json: &mut Expr, parse: impl FnOnce(&Arc<Source>) -> Result<Expr>) -> Result<()> {
     let Some(text) = json.as_text() else { return Ok(()) };
-    let place = json.span.clone();
+    let span = json.span.clone();
     let source = Arc::new(Source { name: String::new(), text: text.to_owned() });
-    *json = parse(&source).map_err(|error| error.at(&place))?;
-    json.move_to(&place);
+    *json = parse(&source).map_err(|error| error.at(&span))?;
+    json.relocate(&span);
     Ok(())
 }

@@ -1,412 +1,480 @@
-//! Makes a copy of the text, byte for byte as long, that hcl-edit reads as Terraform reads the original.
+//! Masks a text: makes a copy of exactly the same length, which hcl-edit reads as Terraform reads the original.
 //!
 //! | hcl-edit | So the copy has |
 //! |---|---|
 //! | ends and dedents heredocs differently, and skips escapes inside directives | quoted `x`s for all literal text |
-//! | reads numbers as floats | zeros |
-//! | refuses some line breaks inside brackets | spaces for those, and for comments |
+//! | reads numbers as floats | zeros for numbers |
+//! | refuses some line breaks inside brackets | spaces for those line breaks, and for comments |
 //! | takes quadratic time over an object's keys, and refuses a repeated one | `[k, v]` for `{k = v}` |
 //!
-//! Lowering takes what was hidden from the original. Since this pass knows where each string and
-//! bracket opened, it also gives the errors for those that never close.
+//! Every offset in the copy is valid in the original, so [lowering](super::lower) can read the overwritten parts from
+//! there. Since this pass knows where each string and bracket opened, it also reports those that are never closed.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use bulkhead_model::{Diagnostic, Source};
 
-use super::{Result, point, too_deep, unexpected};
+use super::errors::{nested_too_deeply, unexpected_token};
+use super::{Result, char_span};
 use crate::limits;
 
-/// A file is parsed in pieces of about this size, cut between top-level blocks.
-const PIECE_BYTES: usize = 16 << 10;
+/// A file is parsed in chunks of about this size, which are cut between top-level blocks.
+const CHUNK_BYTES: usize = 16 << 10;
 
-/// What the text as a whole is.
-pub(super) enum Start {
+const PARENTHESES_HINT: &str = "an expression can go on over several lines only inside parentheses";
+
+/// The kind of text that is being masked.
+pub(super) enum InputKind {
     Body,
     Expression,
     Template,
 }
 
-pub(super) struct Masked {
+/// The masked copy of a text.
+pub(super) struct MaskedText {
     pub(super) text: String,
-    cuts: Vec<usize>,
+    /// The offsets at which one chunk ends and the next begins.
+    chunk_boundaries: Vec<usize>,
 }
 
-impl Masked {
-    pub(super) fn pieces(&self) -> impl Iterator<Item = Range<usize>> {
-        let ends = self.cuts.iter().copied().chain([self.text.len()]);
-        [0].into_iter().chain(self.cuts.iter().copied()).zip(ends).map(|(start, end)| start..end)
+impl MaskedText {
+    /// Returns the ranges of the text that can each be parsed as a body of their own.
+    pub(super) fn chunks(&self) -> impl Iterator<Item = Range<usize>> {
+        let starts = std::iter::once(0).chain(self.chunk_boundaries.iter().copied());
+        let ends = self.chunk_boundaries.iter().copied().chain([self.text.len()]);
+        starts.zip(ends).map(|(start, end)| start..end)
     }
 }
 
-pub(super) fn mask(source: &Arc<Source>, start: Start) -> Result<Masked> {
-    let outermost = match start {
-        Start::Body => Context::Body { in_value: false },
-        Start::Expression => Context::Brackets(0),
-        Start::Template => Context::Text(Text::File),
+pub(super) fn mask(source: &Arc<Source>, kind: InputKind) -> Result<MaskedText> {
+    let outermost_context = match kind {
+        InputKind::Body => Context::Body { in_value: false },
+        // Line breaks are ignored as they are inside brackets, but there is no bracket to close.
+        InputKind::Expression => Context::Brackets { closer: 0 },
+        InputKind::Template => Context::Text(TextKind::File),
     };
-    let bytes = source.text.as_bytes();
+    let original = source.text.as_bytes();
     let mut masker = Masker {
         source,
-        bytes,
-        copy: bytes.to_vec(),
-        at: 0,
-        context: outermost,
-        opened: 0,
-        outer: Vec::new(),
-        last: b'\n',
-        tokens: 0,
-        cuts: Vec::new(),
+        original,
+        masked: original.to_vec(),
+        position: 0,
+        context: outermost_context,
+        context_start: 0,
+        outer_contexts: Vec::new(),
+        previous_token: b'\n',
+        token_count: 0,
+        chunk_boundaries: Vec::new(),
     };
-    while masker.at < bytes.len() {
+    while masker.position < original.len() {
         match masker.context {
-            Context::Text(text) | Context::Directive(text, _) => masker.text(text)?,
-            _ => masker.code()?,
+            Context::Text(text_kind) | Context::Directive { text_kind, .. } => masker.scan_text(text_kind)?,
+            _ => masker.scan_code()?,
         }
     }
-    if !masker.outer.is_empty() {
-        return Err(masker.unclosed());
+    if !masker.outer_contexts.is_empty() {
+        return Err(masker.unclosed_error());
     }
-    // Only whole characters were overwritten, and with ASCII.
-    Ok(Masked { text: String::from_utf8_lossy(&masker.copy).into_owned(), cuts: masker.cuts })
+    // Only whole characters were overwritten, and only with ASCII, so the copy is still valid UTF-8.
+    let text = String::from_utf8_lossy(&masker.masked).into_owned();
+    Ok(MaskedText { text, chunk_boundaries: masker.chunk_boundaries })
 }
 
+/// The innermost construct that encloses the current position.
 #[derive(Clone, Copy, PartialEq)]
 enum Context<'a> {
-    Body {
-        in_value: bool,
-    },
-    /// Anything in which line breaks mean nothing, with the byte that closes it.
-    Brackets(u8),
-    /// `questions` counts the `?` that still wait for their `:`.
-    Object {
-        item: Item,
-        questions: usize,
-    },
-    Text(Text<'a>),
-    /// The text between `%{ if }` or `%{ for }` and the keyword that ends it.
-    Directive(Text<'a>, &'static str),
+    /// A file or a block. `in_value` is true from an argument's `=` to the end of its line.
+    Body { in_value: bool },
+    /// Any construct in which line breaks mean nothing. `closer` is the byte that ends it.
+    Brackets { closer: u8 },
+    /// An object. `open_conditionals` counts the `?` in the current item that still wait for their `:`.
+    Object { item: ItemState, open_conditionals: usize },
+    /// The literal text of a string or a template.
+    Text(TextKind<'a>),
+    /// The literal text between `%{ if }` or `%{ for }` and its `end_keyword`.
+    Directive { text_kind: TextKind<'a>, end_keyword: &'static str },
 }
 
-/// How far an object's current item has come.
+/// The position within an object's current `key = value` item.
 #[derive(Clone, Copy, PartialEq)]
-enum Item {
-    BeforeFirst,
+enum ItemState {
+    BeforeFirstKey,
     BeforeKey,
-    Key,
+    InKey,
     BeforeValue,
-    Value,
+    InValue,
 }
 
+/// The way in which a piece of literal text is delimited.
 #[derive(Clone, Copy, PartialEq)]
-enum Text<'a> {
+enum TextKind<'a> {
     Quoted,
-    Heredoc(&'a str),
+    Heredoc { delimiter: &'a str },
     File,
 }
 
+/// A scanner that reads the original text and overwrites parts of the copy as it goes.
 struct Masker<'a> {
     source: &'a Arc<Source>,
-    bytes: &'a [u8],
-    copy: Vec<u8>,
-    at: usize,
+    original: &'a [u8],
+    masked: Vec<u8>,
+    position: usize,
     context: Context<'a>,
-    /// Where `context` began.
-    opened: usize,
-    outer: Vec<(Context<'a>, usize)>,
-    /// The first byte of the last token.
-    last: u8,
-    tokens: usize,
-    cuts: Vec<usize>,
+    /// The offset at which `context` was opened.
+    context_start: usize,
+    /// The contexts around `context`, innermost last, each with the offset at which it was opened.
+    outer_contexts: Vec<(Context<'a>, usize)>,
+    /// The first byte of the previous token.
+    previous_token: u8,
+    /// The number of tokens in the current top-level block or argument.
+    token_count: usize,
+    chunk_boundaries: Vec<usize>,
 }
 
 impl<'a> Masker<'a> {
-    /// Takes one token, or a stretch of space, outside a string.
-    fn code(&mut self) -> Result<()> {
-        match self.bytes[self.at..] {
-            [b' ' | b'\t', ..] => self.at += 1,
-            [b'\r', b'\n', ..] => self.fill(1, b' '),
-            [b'\n', ..] => self.line_break()?,
-            [b'#', ..] | [b'/', b'/', ..] => self.fill(self.run(self.at, |byte| byte != b'\n' && byte != b'\r'), b' '),
-            [b'/', b'*', ..] => match self.source.text[self.at + 2..].find("*/") {
-                Some(length) => self.fill(length + 4, b' '),
-                None => return Err(self.error(self.at, "this comment is never closed").hint("end it with `*/`")),
+    /// Consumes one token, space or comment outside a string.
+    fn scan_code(&mut self) -> Result<()> {
+        match self.original[self.position..] {
+            [b' ' | b'\t', ..] => self.position += 1,
+            [b'\r', b'\n', ..] => self.overwrite(1, b' '),
+            [b'\n', ..] => self.scan_line_break()?,
+            [b'#', ..] | [b'/', b'/', ..] => {
+                let length = self.count_while(self.position, |byte| byte != b'\n' && byte != b'\r');
+                self.overwrite(length, b' ');
+            }
+            [b'/', b'*', ..] => match self.block_comment_length(self.position) {
+                Some(length) => self.overwrite(length, b' '),
+                None => return Err(self.error_here("this comment is never closed").hint("end it with `*/`")),
             },
-            [first, ..] => {
+            [first_byte, ..] => {
                 self.count_token()?;
-                self.token()?;
-                // The `*` of a splat is no operator.
-                self.last = if (self.last, first) == (b'.', b'*') { b']' } else { first };
+                self.scan_token()?;
+                // The `*` of a splat is not an operator, so it is recorded as a token that can end an expression.
+                let is_splat = self.previous_token == b'.' && first_byte == b'*';
+                self.previous_token = if is_splat { b']' } else { first_byte };
             }
             [] => {}
         }
         Ok(())
     }
 
-    fn token(&mut self) -> Result<()> {
-        let rest = &self.bytes[self.at..];
-        if matches!(self.context, Context::Object { .. }) && self.object_token()? {
+    fn scan_token(&mut self) -> Result<()> {
+        let rest = &self.original[self.position..];
+        let is_consumed = self.track_object_item()?;
+        if is_consumed {
             return Ok(());
         }
+        // A header is the name of an argument, or the type and labels of a block.
         let in_header = self.context == Context::Body { in_value: false };
         match *rest {
-            [b'"', ..] => self.open(Context::Text(Text::Quoted), 1)?,
+            [b'"', ..] => self.open(Context::Text(TextKind::Quoted), 1)?,
             [b'{', ..] if in_header => self.open(Context::Body { in_value: false }, 1)?,
-            [closer @ (b')' | b']' | b'}'), ..] => self.close(closer)?,
-            [b'=', ..] if in_header => (self.context, self.at) = (Context::Body { in_value: true }, self.at + 1),
-            [first, ..] if is_word(first) && !first.is_ascii_digit() && first != b'-' => {
-                self.at += self.run(self.at, is_word);
+            [closer @ (b')' | b']' | b'}'), ..] => self.close_bracket(closer)?,
+            [b'=', ..] if in_header => {
+                self.context = Context::Body { in_value: true };
+                self.position += 1;
+            }
+            [first, ..] if is_name_byte(first) && !first.is_ascii_digit() && first != b'-' => {
+                self.position += self.count_while(self.position, is_name_byte);
             }
             _ if in_header => {
-                let error = unexpected(self.source, self.at);
-                let continues = self.last == b'\n' && b"?:+-*/&|.".contains(&rest[0]);
-                return Err(if continues { error.hint(WRAP_HINT) } else { error });
+                let error = unexpected_token(self.source, self.position);
+                let continues_previous_line = self.previous_token == b'\n' && b"?:+-*/&|.".contains(&rest[0]);
+                return Err(if continues_previous_line { error.hint(PARENTHESES_HINT) } else { error });
             }
-            [b'{', ..] => self.open(Context::Object { item: Item::BeforeFirst, questions: 0 }, 1)?,
-            [b'[', ..] => self.open(Context::Brackets(b']'), 1)?,
-            [b'(', ..] => self.open(Context::Brackets(b')'), 1)?,
-            [b'<', b'<', ..] => self.heredoc()?,
-            [b'0'..=b'9', ..] => self.number(),
-            [b'=' | b'!' | b'<' | b'>', b'=', ..] | [b':', b':', ..] => self.at += 2,
-            _ => self.at += 1,
+            [b'{', ..] => self.open(Context::Object { item: ItemState::BeforeFirstKey, open_conditionals: 0 }, 1)?,
+            [b'[', ..] => self.open(Context::Brackets { closer: b']' }, 1)?,
+            [b'(', ..] => self.open(Context::Brackets { closer: b')' }, 1)?,
+            [b'<', b'<', ..] => self.open_heredoc()?,
+            [b'0'..=b'9', ..] => self.scan_number(),
+            [b'=' | b'!' | b'<' | b'>', b'=', ..] | [b':', b':', ..] => self.position += 2,
+            _ => self.position += 1,
         }
         Ok(())
     }
 
-    /// Follows an object's keys and values. Returns whether it took the token.
-    fn object_token(&mut self) -> Result<bool> {
-        let Context::Object { item, questions } = &mut self.context else { return Ok(false) };
-        let rest = &self.bytes[self.at..];
+    /// Updates an object's state for the next token, and does nothing outside an object. Returns whether it consumed
+    /// the token, which it does only for the `=` or `:` after a key.
+    fn track_object_item(&mut self) -> Result<bool> {
+        let Context::Object { item, open_conditionals } = &mut self.context else { return Ok(false) };
+        let rest = &self.original[self.position..];
         match (*item, rest) {
-            (Item::BeforeFirst, [b'f', b'o', b'r', next, ..]) if !is_word(*next) => {
-                self.context = Context::Brackets(b'}');
+            // These braces hold a `for` expression, and not keys and values.
+            (ItemState::BeforeFirstKey, [b'f', b'o', b'r', next, ..]) if !is_name_byte(*next) => {
+                self.context = Context::Brackets { closer: b'}' };
             }
             (_, [b'=', b'=', ..] | [b':', b':', ..]) => {}
-            (_, [b'?', ..]) => *questions += 1,
-            (_, [b':', ..]) if *questions > 0 => *questions -= 1,
-            (Item::Key, [b'=' | b':', ..]) => {
-                *item = Item::BeforeValue;
-                self.fill(1, b',');
+            (_, [b'?', ..]) => *open_conditionals += 1,
+            (_, [b':', ..]) if *open_conditionals > 0 => *open_conditionals -= 1,
+            (ItemState::InKey, [b'=' | b':', ..]) => {
+                *item = ItemState::BeforeValue;
+                self.overwrite(1, b',');
                 return Ok(true);
             }
-            (_, [b',' | b'}', ..]) => self.end_item()?,
-            (Item::BeforeFirst | Item::BeforeKey, _) => *item = Item::Key,
-            (Item::BeforeValue, _) => *item = Item::Value,
-            (Item::Key | Item::Value, _) => {}
+            (_, [b',' | b'}', ..]) => self.end_object_item()?,
+            (ItemState::BeforeFirstKey | ItemState::BeforeKey, _) => *item = ItemState::InKey,
+            (ItemState::BeforeValue, _) => *item = ItemState::InValue,
+            (ItemState::InKey | ItemState::InValue, _) => {}
         }
         Ok(false)
     }
 
-    fn end_item(&mut self) -> Result<()> {
+    fn end_object_item(&mut self) -> Result<()> {
         match self.context {
-            Context::Object { item: Item::Key, .. } => {
-                Err(self.error(self.at, "expected `=` and a value after the key"))
+            Context::Object { item: ItemState::InKey, .. } => {
+                Err(self.error_here("expected `=` and a value after the key"))
             }
-            Context::Object { item: Item::BeforeValue, .. } => Err(self.error(self.at, "expected a value after `=`")),
+            Context::Object { item: ItemState::BeforeValue, .. } => Err(self.error_here("expected a value after `=`")),
             _ => {
-                self.context = Context::Object { item: Item::BeforeKey, questions: 0 };
+                self.context = Context::Object { item: ItemState::BeforeKey, open_conditionals: 0 };
                 Ok(())
             }
         }
     }
 
-    fn line_break(&mut self) -> Result<()> {
+    fn scan_line_break(&mut self) -> Result<()> {
         let ends_value =
-            matches!(self.context, Context::Body { in_value: true } | Context::Object { item: Item::Value, .. });
-        if ends_value && b"=?:+-*/%&|<>!.".contains(&self.last) {
-            return Err(self.error(self.at, "the line ends where an expression should follow").hint(WRAP_HINT));
+            matches!(self.context, Context::Body { in_value: true } | Context::Object { item: ItemState::InValue, .. });
+        let follows_operator = b"=?:+-*/%&|<>!.".contains(&self.previous_token);
+        if ends_value && follows_operator {
+            return Err(self.error_here("the line ends where an expression should follow").hint(PARENTHESES_HINT));
         }
         match self.context {
             Context::Body { .. } => {
-                (self.context, self.last) = (Context::Body { in_value: false }, b'\n');
-                self.at += 1;
-                if self.outer.is_empty() {
-                    self.tokens = 0;
-                    if self.at - self.cuts.last().unwrap_or(&0) > PIECE_BYTES {
-                        self.cuts.push(self.at);
-                    }
+                self.context = Context::Body { in_value: false };
+                self.previous_token = b'\n';
+                self.position += 1;
+                if self.outer_contexts.is_empty() {
+                    self.end_top_level_line();
                 }
             }
-            Context::Object { item: Item::Key | Item::BeforeValue | Item::Value, .. } => {
-                self.end_item()?;
-                self.fill(1, b',');
+            Context::Object { item: ItemState::InKey | ItemState::BeforeValue | ItemState::InValue, .. } => {
+                self.end_object_item()?;
+                self.overwrite(1, b',');
             }
-            _ => self.fill(1, b' '),
+            _ => self.overwrite(1, b' '),
         }
         Ok(())
     }
 
-    fn number(&mut self) {
-        let digits = |from| from + self.run(from, |byte| byte.is_ascii_digit());
-        let mut end = digits(self.at);
-        if self.last == b'.' {
-            // An index in the old style, as in `list.0`.
-            self.at = end;
+    /// Resets the count of tokens, and ends the current chunk if it is long enough.
+    fn end_top_level_line(&mut self) {
+        self.token_count = 0;
+        let chunk_start = self.chunk_boundaries.last().copied().unwrap_or(0);
+        if self.position - chunk_start > CHUNK_BYTES {
+            self.chunk_boundaries.push(self.position);
+        }
+    }
+
+    fn scan_number(&mut self) {
+        let end_of_digits = |start| start + self.count_while(start, |byte| byte.is_ascii_digit());
+        let mut end = end_of_digits(self.position);
+        if self.previous_token == b'.' {
+            // This is a legacy index, as in `list.0`, which the parser must see as it is.
+            self.position = end;
             return;
         }
-        if let [b'.', b'0'..=b'9', ..] | [b'.', b'e' | b'E', b'0'..=b'9', ..] = self.bytes[end..] {
-            end = digits(end + 1);
+        let has_fraction =
+            matches!(self.original[end..], [b'.', b'0'..=b'9', ..] | [b'.', b'e' | b'E', b'0'..=b'9', ..]);
+        if has_fraction {
+            end = end_of_digits(end + 1);
         }
-        if let [b'e' | b'E', b'0'..=b'9', ..] | [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] = self.bytes[end..] {
-            end = digits(end + 2);
+        let has_exponent = matches!(
+            self.original[end..],
+            [b'e' | b'E', b'0'..=b'9', ..] | [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..]
+        );
+        if has_exponent {
+            end = end_of_digits(end + 2);
         }
-        self.fill(end - self.at, b'0');
+        self.overwrite(end - self.position, b'0');
     }
 
-    fn heredoc(&mut self) -> Result<()> {
-        let line = self.line();
+    /// Consumes the first line of a heredoc, and turns it into the start of a quoted string.
+    fn open_heredoc(&mut self) -> Result<()> {
+        let line = self.rest_of_line();
         let delimiter = line.trim_start_matches('<').trim_start_matches('-').trim_end_matches(['\r', '\n']);
-        if delimiter.is_empty() || !delimiter.bytes().all(is_word) {
-            let error = self.error(self.at, "a heredoc starts with `<<NAME` or `<<-NAME`, and then a new line");
+        if delimiter.is_empty() || !delimiter.bytes().all(is_name_byte) {
+            let error = self.error_here("a heredoc starts with `<<NAME` or `<<-NAME`, and then a new line");
             return Err(error.hint("nothing may follow the name, not even a space"));
         }
-        self.copy[self.at] = b'"';
-        self.open(Context::Text(Text::Heredoc(delimiter)), 1)?;
-        self.fill(line.len() - 1, b'x');
+        self.masked[self.position] = b'"';
+        self.open(Context::Text(TextKind::Heredoc { delimiter }), 1)?;
+        self.overwrite(line.len() - 1, b'x');
         Ok(())
     }
 
-    /// Takes one step inside a string.
-    fn text(&mut self, text: Text<'a>) -> Result<()> {
-        if let Text::Heredoc(delimiter) = text
-            && self.bytes[self.at - 1] == b'\n'
-            && self.line().trim() == delimiter
+    /// Consumes some literal text inside a string, or the marker that interrupts or ends it.
+    fn scan_text(&mut self, text_kind: TextKind<'a>) -> Result<()> {
+        if let TextKind::Heredoc { delimiter } = text_kind
+            && self.original[self.position - 1] == b'\n'
+            && self.rest_of_line().trim() == delimiter
         {
-            self.fill(self.line().trim_end().len() - 1, b'x');
-            self.copy[self.at] = b'"';
+            // The last byte of the delimiter becomes the closing quote.
+            self.overwrite(self.rest_of_line().trim_end().len() - 1, b'x');
+            self.masked[self.position] = b'"';
             return self.close_text();
         }
-        match (text, &self.bytes[self.at..]) {
-            (_, [b'$', b'$', b'{', ..] | [b'%', b'%', b'{', ..]) => self.fill(3, b'x'),
-            (_, [b'$', b'{', ..]) => self.open(Context::Brackets(b'}'), 2)?,
-            (_, [b'%', b'{', ..]) => self.directive(text)?,
-            (Text::Quoted, [b'"', ..]) => self.close_text()?,
-            (Text::Quoted, [b'\n' | b'\r', ..]) => return Err(self.unclosed()),
-            (Text::Quoted, [b'\\', b'"' | b'\\', ..]) => self.fill(2, b'x'),
-            (_, [b'\n', ..]) => self.fill(1, b'x'),
-            _ => self.fill(1 + self.run(self.at + 1, |byte| !b"$%\"\\\r\n".contains(&byte)), b'x'),
+        match (text_kind, &self.original[self.position..]) {
+            (_, [b'$', b'$', b'{', ..] | [b'%', b'%', b'{', ..]) => self.overwrite(3, b'x'),
+            (_, [b'$', b'{', ..]) => self.open(Context::Brackets { closer: b'}' }, 2)?,
+            (_, [b'%', b'{', ..]) => self.open_directive(text_kind)?,
+            (TextKind::Quoted, [b'"', ..]) => self.close_text()?,
+            (TextKind::Quoted, [b'\n' | b'\r', ..]) => return Err(self.unclosed_error()),
+            (TextKind::Quoted, [b'\\', b'"' | b'\\', ..]) => self.overwrite(2, b'x'),
+            (_, [b'\n', ..]) => self.overwrite(1, b'x'),
+            _ => {
+                let is_ordinary = |byte| !b"$%\"\\\r\n".contains(&byte);
+                let length = 1 + self.count_while(self.position + 1, is_ordinary);
+                self.overwrite(length, b'x');
+            }
         }
         Ok(())
     }
 
-    fn directive(&mut self, text: Text<'a>) -> Result<()> {
-        let mut start = self.at + 2;
-        loop {
-            start += self.run(start, |byte| byte == b'~' || byte.is_ascii_whitespace());
-            start += match self.bytes[start..] {
-                [b'#', ..] | [b'/', b'/', ..] => self.run(start, |byte| byte != b'\n'),
-                [b'/', b'*', ..] if let Some(length) = self.source.text[start + 2..].find("*/") => length + 4,
-                _ => break,
-            };
-        }
-        let keyword = &self.source.text[start..start + self.run(start, is_word)];
+    /// Consumes a `%{`, and opens or closes a directive according to the keyword that follows.
+    fn open_directive(&mut self, text_kind: TextKind<'a>) -> Result<()> {
+        let keyword = self.directive_keyword();
         match (keyword, self.context) {
-            ("if", _) => self.open(Context::Directive(text, "endif"), 0)?,
-            ("for", _) => self.open(Context::Directive(text, "endfor"), 0)?,
-            ("else", Context::Directive(_, "endif")) => {}
-            (_, Context::Directive(_, end)) if keyword == end => self.leave(),
+            ("if", _) => self.open(Context::Directive { text_kind, end_keyword: "endif" }, 0)?,
+            ("for", _) => self.open(Context::Directive { text_kind, end_keyword: "endfor" }, 0)?,
+            ("else", Context::Directive { end_keyword: "endif", .. }) => {}
+            (_, Context::Directive { end_keyword, .. }) if keyword == end_keyword => self.leave_context(),
             ("else" | "endif" | "endfor", _) => {
-                return Err(self.error(self.at, &format!("this `%{{ {keyword} }}` has nothing to match it")));
+                return Err(self.error_here(&format!("this `%{{ {keyword} }}` has nothing to match it")));
             }
             _ => {
-                let error = self.error(self.at, "expected `if`, `else`, `endif`, `for` or `endfor` after `%{`");
+                let error = self.error_here("expected `if`, `else`, `endif`, `for` or `endfor` after `%{`");
                 return Err(error.hint("write `%%{` for a literal `%{`"));
             }
         }
-        self.open(Context::Brackets(b'}'), 2)
+        self.open(Context::Brackets { closer: b'}' }, 2)
     }
 
-    fn open(&mut self, context: Context<'a>, length: usize) -> Result<()> {
-        // A string and its interpolation are two levels here, and one for the parser.
-        if self.outer.len() > 2 * limits::NESTING + 1 {
-            return Err(too_deep().at(&point(self.source, self.at)));
+    /// Returns the first word after the `%{` at the current position, skipping strip markers, spaces and comments.
+    fn directive_keyword(&self) -> &'a str {
+        let mut start = self.position + 2;
+        loop {
+            start += self.count_while(start, |byte| byte == b'~' || byte.is_ascii_whitespace());
+            let comment_length = match self.original[start..] {
+                [b'#', ..] | [b'/', b'/', ..] => self.count_while(start, |byte| byte != b'\n'),
+                [b'/', b'*', ..] if let Some(length) = self.block_comment_length(start) => length,
+                _ => break,
+            };
+            start += comment_length;
         }
-        self.outer.push((self.context, self.opened));
-        (self.context, self.opened) = (context, self.at);
-        self.at += length;
+        let length = self.count_while(start, is_name_byte);
+        &self.source.text[start..start + length]
+    }
+
+    /// Enters `context`, and consumes the `opener_length` bytes that open it.
+    fn open(&mut self, context: Context<'a>, opener_length: usize) -> Result<()> {
+        // A string and its interpolation are two levels here, but only one for the parser.
+        if self.outer_contexts.len() > 2 * limits::MAX_NESTING + 1 {
+            return Err(nested_too_deeply(self.source, self.position));
+        }
+        self.outer_contexts.push((self.context, self.context_start));
+        self.context = context;
+        self.context_start = self.position;
+        self.position += opener_length;
         Ok(())
     }
 
-    fn close(&mut self, closer: u8) -> Result<()> {
-        if self.outer.is_empty() {
-            return Err(self.error(self.at, &format!("this `{}` has nothing to close", char::from(closer))));
+    fn close_bracket(&mut self, closer: u8) -> Result<()> {
+        if self.outer_contexts.is_empty() {
+            return Err(self.error_here(&format!("this `{}` has nothing to close", char::from(closer))));
         }
-        let expected = if let Context::Brackets(expected) = self.context { expected } else { b'}' };
+        let expected = match self.context {
+            Context::Brackets { closer } => closer,
+            _ => b'}',
+        };
         if closer != expected {
-            let line = point(self.source, self.opened).line();
-            let hint = format!("what opens on line {line} needs its `{}` first", char::from(expected));
-            return Err(unexpected(self.source, self.at).hint(hint));
+            let line = char_span(self.source, self.context_start).line();
+            let hint = format!("first close the bracket from line {line} with `{}`", char::from(expected));
+            return Err(unexpected_token(self.source, self.position).hint(hint));
         }
         if let Context::Object { .. } = self.context {
-            (self.copy[self.opened], self.copy[self.at]) = (b'[', b']');
+            self.masked[self.context_start] = b'[';
+            self.masked[self.position] = b']';
         }
-        self.at += 1;
-        self.leave();
+        self.position += 1;
+        self.leave_context();
         Ok(())
     }
 
     fn close_text(&mut self) -> Result<()> {
-        if let Context::Directive(..) = self.context {
-            return Err(self.unclosed());
+        if let Context::Directive { .. } = self.context {
+            return Err(self.unclosed_error());
         }
-        (self.at, self.last) = (self.at + 1, b'"');
-        self.leave();
+        self.position += 1;
+        self.previous_token = b'"';
+        self.leave_context();
         Ok(())
     }
 
-    fn leave(&mut self) {
-        if let Some(outer) = self.outer.pop() {
-            (self.context, self.opened) = outer;
+    fn leave_context(&mut self) {
+        if let Some((context, start)) = self.outer_contexts.pop() {
+            self.context = context;
+            self.context_start = start;
         }
     }
 
-    fn unclosed(&self) -> Diagnostic {
-        let (what, hint) = match self.context {
-            Context::Text(Text::Heredoc(delimiter)) => {
+    /// Returns the error for a current context that is never closed.
+    fn unclosed_error(&self) -> Diagnostic {
+        let (construct, hint) = match self.context {
+            Context::Text(TextKind::Heredoc { delimiter }) => {
                 ("heredoc", format!("end it with `{delimiter}` alone on a line"))
             }
             Context::Text(_) => ("string", "end it with `\"` on the same line, or use a heredoc".to_owned()),
-            Context::Directive(_, end) => ("directive", format!("end it with `%{{ {end} }}`")),
-            Context::Brackets(closer) => ("bracket", format!("end it with `{}`", char::from(closer))),
+            Context::Directive { end_keyword, .. } => ("directive", format!("end it with `%{{ {end_keyword} }}`")),
+            Context::Brackets { closer } => ("bracket", format!("end it with `{}`", char::from(closer))),
             Context::Object { .. } => ("object", "end it with `}`".to_owned()),
             Context::Body { .. } => ("block", "end it with `}`".to_owned()),
         };
-        self.error(self.opened, &format!("this {what} is never closed")).hint(hint)
+        self.error_at(self.context_start, &format!("this {construct} is never closed")).hint(hint)
     }
 
     fn count_token(&mut self) -> Result<()> {
-        self.tokens += 1;
-        if self.tokens <= limits::BLOCK_TOKENS {
+        self.token_count += 1;
+        if self.token_count <= limits::MAX_BLOCK_TOKENS {
             return Ok(());
         }
-        let summary = format!("this block has more than the limit of {} tokens", limits::BLOCK_TOKENS);
-        Err(Diagnostic::error(summary).at(&point(self.source, self.at)))
+        let summary = format!("this block has more than the limit of {} tokens", limits::MAX_BLOCK_TOKENS);
+        Err(Diagnostic::error(summary).at(&char_span(self.source, self.position)))
     }
 
-    fn error(&self, offset: usize, problem: &str) -> Diagnostic {
-        Diagnostic::error(format!("syntax error: {problem}")).at(&point(self.source, offset))
+    fn error_here(&self, problem: &str) -> Diagnostic {
+        self.error_at(self.position, problem)
     }
 
-    /// The rest of the line, with its line break.
-    fn line(&self) -> &'a str {
-        self.source.text[self.at..].split_inclusive('\n').next().unwrap_or_default()
+    fn error_at(&self, offset: usize, problem: &str) -> Diagnostic {
+        Diagnostic::error(format!("syntax error: {problem}")).at(&char_span(self.source, offset))
     }
 
-    /// How many bytes in a row pass `test`, starting at `from`.
-    fn run(&self, from: usize, test: impl Fn(u8) -> bool) -> usize {
-        self.bytes[from..].iter().take_while(|byte| test(**byte)).count()
+    /// Returns the rest of the current line, including its line break.
+    fn rest_of_line(&self) -> &'a str {
+        self.source.text[self.position..].split_inclusive('\n').next().unwrap_or_default()
     }
 
-    fn fill(&mut self, length: usize, byte: u8) {
-        self.copy[self.at..self.at + length].fill(byte);
-        self.at += length;
+    /// Returns the length of the `/* … */` comment at `start`, or `None` if it is never closed.
+    fn block_comment_length(&self, start: usize) -> Option<usize> {
+        let content_length = self.source.text[start + "/*".len()..].find("*/")?;
+        Some("/*".len() + content_length + "*/".len())
+    }
+
+    /// Returns the number of consecutive bytes from `start` that satisfy `predicate`.
+    fn count_while(&self, start: usize, predicate: impl Fn(u8) -> bool) -> usize {
+        self.original[start..].iter().take_while(|byte| predicate(**byte)).count()
+    }
+
+    /// Consumes `length` bytes, and replaces each of them with `byte` in the copy.
+    fn overwrite(&mut self, length: usize, byte: u8) {
+        self.masked[self.position..self.position + length].fill(byte);
+        self.position += length;
     }
 }
 
-const WRAP_HINT: &str = "an expression can go on over several lines only inside parentheses";
-
-/// Whether a name can hold this byte. The parser judges characters beyond ASCII.
-fn is_word(byte: u8) -> bool {
+/// Returns whether a name can contain this byte. Characters beyond ASCII are left for the parser to check.
+fn is_name_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-' || !byte.is_ascii()
 }

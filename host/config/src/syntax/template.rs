@@ -1,231 +1,298 @@
-//! Lowers strings, heredocs and template files: escapes, strip markers and indentation.
+//! Lowers strings, heredocs and template files, and handles their escapes, strip markers (`~`) and indentation.
+//!
+//! A template is first flattened into a list of tokens, because stripping and indentation take no notice of how
+//! directives nest. The tokens are then built into an expression.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use bulkhead_model::{Diagnostic, Span, Str, Value};
 use hcl_edit::template::{Directive, Element, Strip, Template};
 
 use super::lower::Lowering;
-use super::{Expr, For, Kind, Result, span};
-use crate::source::normalize;
+use super::{Expr, ExprKind, ForExpr, Result, span};
+use crate::unicode::normalize;
 
-/// A template laid flat, because stripping and indentation take no notice of how directives nest.
+/// One piece of a flattened template.
 enum Token {
-    /// Outside quotes, one line at most: a strip marker reaches no further.
+    /// Literal text. In a heredoc or a file it is at most one line, because a strip marker reaches no further.
     Literal(String),
     Interpolation(Expr),
     If(Expr),
     Else,
-    For(Option<Str>, Str, Expr),
+    For {
+        key_name: Option<Str>,
+        value_name: Str,
+        collection: Expr,
+    },
+    /// An `endif` or an `endfor`.
     End,
 }
 
-struct Tokens {
-    list: Vec<Token>,
-    /// The part of the source between the delimiters.
+/// A template that is being flattened.
+struct FlatTemplate {
+    tokens: Vec<Token>,
+    /// The part of the source between the template's delimiters.
     content: Range<usize>,
-    quoted: bool,
-    strips_next: bool,
+    is_quoted: bool,
+    /// Whether the last token ended with a strip marker.
+    strips_next_literal: bool,
 }
 
-impl Tokens {
-    fn new(content: Range<usize>, quoted: bool) -> Self {
-        Self { list: Vec::new(), content, quoted, strips_next: false }
+impl FlatTemplate {
+    /// Starts a template that is written in quotes, and so has backslash escapes.
+    fn quoted(content: Range<usize>) -> Self {
+        Self { is_quoted: true, ..Self::unquoted(content) }
+    }
+
+    /// Starts a template that is a heredoc or a whole text.
+    fn unquoted(content: Range<usize>) -> Self {
+        Self { tokens: Vec::new(), content, is_quoted: false, strips_next_literal: false }
     }
 
     fn push_literal(&mut self, text: &str) {
-        let text = if std::mem::take(&mut self.strips_next) { text.trim_start() } else { text };
-        self.list.push(Token::Literal(text.to_owned()));
+        let text = if self.strips_next_literal { text.trim_start() } else { text };
+        self.strips_next_literal = false;
+        self.tokens.push(Token::Literal(text.to_owned()));
     }
 
+    /// Adds an interpolation or a directive, and applies its strip markers.
     fn push(&mut self, token: Token, strip: Strip) {
-        if let (true, Some(Token::Literal(before))) = (strip.strip_start(), self.list.last_mut()) {
-            before.truncate(before.trim_end().len());
+        if strip.strip_start()
+            && let Some(Token::Literal(previous)) = self.tokens.last_mut()
+        {
+            previous.truncate(previous.trim_end().len());
         }
-        self.strips_next = strip.strip_end();
-        self.list.push(token);
+        self.strips_next_literal = strip.strip_end();
+        self.tokens.push(token);
     }
 
-    /// Takes from each line the indentation that all of them share. Blank lines have no say.
+    /// Removes from each line the indentation that all lines share. Blank lines are ignored.
     fn dedent(&mut self) {
-        let (mut shared, mut lines, mut starts_line) = (usize::MAX, Vec::new(), true);
-        for token in &mut self.list {
+        let mut shared_indent = usize::MAX;
+        let mut line_starts = Vec::new();
+        let mut is_at_line_start = true;
+        for token in &mut self.tokens {
             let Token::Literal(text) = token else {
-                shared = if std::mem::take(&mut starts_line) { 0 } else { shared };
+                if is_at_line_start {
+                    shared_indent = 0;
+                }
+                is_at_line_start = false;
                 continue;
             };
-            let is_blank = text.ends_with('\n') && text.trim().is_empty();
-            if std::mem::replace(&mut starts_line, text.ends_with('\n')) && !is_blank {
-                shared = shared.min(text.chars().take_while(|c| c.is_whitespace()).count());
-                lines.push(text);
+            let ends_line = text.ends_with('\n');
+            let is_blank = ends_line && text.trim().is_empty();
+            if is_at_line_start && !is_blank {
+                let indent = text.chars().take_while(|c| c.is_whitespace()).count();
+                shared_indent = shared_indent.min(indent);
+                line_starts.push(text);
             }
+            is_at_line_start = ends_line;
         }
-        for text in lines {
-            *text = text.chars().skip(shared).collect();
+        for text in line_starts {
+            *text = text.chars().skip(shared_indent).collect();
         }
     }
 
-    fn finish(mut self, span: Span) -> Expr {
+    fn into_expr(mut self, span: Span) -> Expr {
         // `"${x}"` is `x` itself, whatever its type.
-        if let [Token::Interpolation(_)] = self.list[..]
-            && let Some(Token::Interpolation(only)) = self.list.pop()
+        if let [Token::Interpolation(_)] = self.tokens[..]
+            && let Some(Token::Interpolation(only)) = self.tokens.pop()
         {
             return only;
         }
-        nest(&mut self.list.into_iter(), &span).0
+        build_section(&mut self.tokens.into_iter(), &span).expr
     }
 }
 
-/// Builds a template of the tokens up to the next `Else` or `End`, and says whether it was `Else`.
-fn nest(tokens: &mut impl Iterator<Item = Token>, span: &Span) -> (Expr, bool) {
+/// The part of a template up to an `else`, the end of a directive, or the end of the template.
+struct Section {
+    expr: Expr,
+    ends_at_else: bool,
+}
+
+/// Builds an expression from the tokens up to the next `Else` or `End` that is not inside a nested directive.
+fn build_section(tokens: &mut impl Iterator<Item = Token>, span: &Span) -> Section {
     let expr = |kind| Expr { kind, span: span.clone() };
-    let literal = |text: &str| expr(Kind::Literal(Value::String(normalize(text))));
-    let (mut parts, mut text) = (Vec::new(), String::new());
-    let at_else = loop {
+    let literal = |text: &str| expr(ExprKind::Literal(Value::String(normalize(text))));
+    let mut parts = Vec::new();
+    let mut pending_text = String::new();
+    let ends_at_else = loop {
         let part = match tokens.next() {
-            Some(Token::Literal(more)) => {
-                text += &more;
+            Some(Token::Literal(text)) => {
+                pending_text += &text;
                 continue;
             }
             Some(Token::Interpolation(part)) => part,
             Some(Token::If(condition)) => {
-                let (then, has_else) = nest(tokens, span);
-                let otherwise = if has_else { nest(tokens, span).0 } else { literal("") };
-                expr(Kind::Conditional(Box::new([condition, then, otherwise])))
+                let true_section = build_section(tokens, span);
+                let false_result =
+                    if true_section.ends_at_else { build_section(tokens, span).expr } else { literal("") };
+                expr(ExprKind::Conditional(Box::new([condition, true_section.expr, false_result])))
             }
-            Some(Token::For(key_name, value_name, collection)) => {
-                let value = nest(tokens, span).0;
-                let each = For { key_name, value_name, collection, key: None, value, groups: false, condition: None };
-                expr(Kind::Join(Box::new(expr(Kind::For(Box::new(each))))))
+            Some(Token::For { key_name, value_name, collection }) => {
+                let value = build_section(tokens, span).expr;
+                let for_expr =
+                    ForExpr { key_name, value_name, collection, key: None, value, is_grouping: false, condition: None };
+                let strings = expr(ExprKind::For(Box::new(for_expr)));
+                expr(ExprKind::TemplateJoin(Box::new(strings)))
             }
             Some(Token::Else) => break true,
             Some(Token::End) | None => break false,
         };
-        parts.extend((!text.is_empty()).then(|| literal(&std::mem::take(&mut text))));
+        if !pending_text.is_empty() {
+            parts.push(literal(&pending_text));
+            pending_text.clear();
+        }
         parts.push(part);
     };
     if parts.is_empty() {
-        return (literal(&text), at_else);
+        return Section { expr: literal(&pending_text), ends_at_else };
     }
-    parts.extend((!text.is_empty()).then(|| literal(&text)));
-    (expr(Kind::Template(parts.into())), at_else)
+    if !pending_text.is_empty() {
+        parts.push(literal(&pending_text));
+    }
+    Section { expr: expr(ExprKind::Template(parts.into())), ends_at_else }
 }
 
 impl Lowering<'_> {
-    /// Lowers a quoted string or a heredoc. It has a `template` unless it is all literal.
-    pub(super) fn string(&mut self, template: Option<&Template>, span: Span) -> Result<Expr> {
+    /// Lowers a quoted string or a heredoc. `template` is `None` if it has only literal text.
+    pub(super) fn lower_string(&mut self, template: Option<&Template>, span: Span) -> Result<Expr> {
         let Range { start, end } = span.range;
-        let written = &self.source.text[start..end];
-        let mut tokens = match written.find('\n').zip(written.rfind('\n')).filter(|_| written.starts_with('<')) {
-            Some((first, last)) => Tokens::new(start + first + 1..start + last + 1, false),
-            None => Tokens::new(start + 1..end - 1, true),
+        let source_text = &self.source.text[start..end];
+        let is_heredoc = source_text.starts_with('<');
+        let mut flat = if is_heredoc
+            && let Some(first_newline) = source_text.find('\n')
+            && let Some(last_newline) = source_text.rfind('\n')
+        {
+            FlatTemplate::unquoted(start + first_newline + 1..start + last_newline + 1)
+        } else {
+            FlatTemplate::quoted(start + 1..end - 1)
         };
         match template {
-            Some(template) => self.flatten(template, &mut tokens)?,
-            None => self.literal(start..end, &mut tokens)?,
+            Some(template) => self.flatten(template, &mut flat)?,
+            None => self.flatten_literal(start..end, &mut flat)?,
         }
-        if written.starts_with("<<-") {
-            tokens.dedent();
+        if source_text.starts_with("<<-") {
+            flat.dedent();
         }
-        Ok(tokens.finish(span))
+        Ok(flat.into_expr(span))
     }
 
-    /// Lowers a text that is all one template.
-    pub(super) fn whole_template(mut self, template: &Template) -> Result<Expr> {
-        let mut tokens = Tokens::new(0..self.source.text.len(), false);
-        self.flatten(template, &mut tokens)?;
-        Ok(tokens.finish(span(self.source, 0..0)))
+    /// Lowers a source that is one template from start to end, with no delimiters.
+    pub(super) fn lower_whole_template(mut self, template: &Template) -> Result<Expr> {
+        let mut flat = FlatTemplate::unquoted(0..self.source.text.len());
+        self.flatten(template, &mut flat)?;
+        Ok(flat.into_expr(span(self.source, 0..0)))
     }
 
-    fn flatten(&mut self, template: &Template, tokens: &mut Tokens) -> Result<()> {
-        template.iter().try_for_each(|element| match element {
-            Element::Literal(literal) => self.literal(self.range(literal), tokens),
-            Element::Interpolation(inner) => {
-                tokens.push(Token::Interpolation(self.expr(&inner.expr)?), inner.strip);
-                Ok(())
-            }
-            Element::Directive(directive) => self.directive(directive, tokens),
-        })
-    }
-
-    fn directive(&mut self, directive: &Directive, tokens: &mut Tokens) -> Result<()> {
-        match directive {
-            Directive::If(choice) => {
-                tokens.push(Token::If(self.expr(&choice.if_expr.cond_expr)?), choice.if_expr.strip);
-                self.flatten(&choice.if_expr.template, tokens)?;
-                if let Some(otherwise) = &choice.else_expr {
-                    tokens.push(Token::Else, otherwise.strip);
-                    self.flatten(&otherwise.template, tokens)?;
+    fn flatten(&mut self, template: &Template, flat: &mut FlatTemplate) -> Result<()> {
+        for element in template.iter() {
+            match element {
+                Element::Literal(literal) => self.flatten_literal(self.range(literal), flat)?,
+                Element::Interpolation(interpolation) => {
+                    let expr = self.lower_expr(&interpolation.expr)?;
+                    flat.push(Token::Interpolation(expr), interpolation.strip);
                 }
-                tokens.push(Token::End, choice.endif_expr.strip);
-            }
-            Directive::For(each) => {
-                let head = &each.for_expr;
-                let collection = self.expr(&head.collection_expr)?;
-                self.binding((head.key_var.as_ref(), &head.value_var), |this, key, value| {
-                    tokens.push(Token::For(key, value, collection), head.strip);
-                    this.flatten(&head.template, tokens)
-                })?;
-                tokens.push(Token::End, each.endfor_expr.strip);
+                Element::Directive(directive) => self.flatten_directive(directive, flat)?,
             }
         }
         Ok(())
     }
 
-    fn literal(&self, range: Range<usize>, tokens: &mut Tokens) -> Result<()> {
+    fn flatten_directive(&mut self, directive: &Directive, flat: &mut FlatTemplate) -> Result<()> {
+        match directive {
+            Directive::If(directive) => {
+                let condition = self.lower_expr(&directive.if_expr.cond_expr)?;
+                flat.push(Token::If(condition), directive.if_expr.strip);
+                self.flatten(&directive.if_expr.template, flat)?;
+                if let Some(else_expr) = &directive.else_expr {
+                    flat.push(Token::Else, else_expr.strip);
+                    self.flatten(&else_expr.template, flat)?;
+                }
+                flat.push(Token::End, directive.endif_expr.strip);
+            }
+            Directive::For(directive) => {
+                let header = &directive.for_expr;
+                let collection = self.lower_expr(&header.collection_expr)?;
+                self.with_for_variables(
+                    header.key_var.as_ref(),
+                    &header.value_var,
+                    |lowering, key_name, value_name| {
+                        flat.push(Token::For { key_name, value_name, collection }, header.strip);
+                        lowering.flatten(&header.template, flat)
+                    },
+                )?;
+                flat.push(Token::End, directive.endfor_expr.strip);
+            }
+        }
+        Ok(())
+    }
+
+    fn flatten_literal(&self, range: Range<usize>, flat: &mut FlatTemplate) -> Result<()> {
         // To the parser, a heredoc's first and last lines are literal text too.
-        let range = range.start.max(tokens.content.start)..range.end.min(tokens.content.end);
-        if tokens.quoted {
-            tokens.push_literal(&self.unescape(range)?);
+        let range = range.start.max(flat.content.start)..range.end.min(flat.content.end);
+        if flat.is_quoted {
+            flat.push_literal(&self.unescape(range)?);
             return Ok(());
         }
-        // A heredoc's line ends are those of its editor or checkout. A template file's are its content.
-        let is_heredoc = tokens.content.start > 0;
+        // A heredoc's line endings come from the editor or the checkout, so CRLF becomes LF. A template file's line
+        // endings are part of its content.
+        let is_heredoc = flat.content.start > 0;
         for line in self.source.text.get(range).unwrap_or_default().split_inclusive('\n') {
-            match line.strip_suffix("\r\n").filter(|_| is_heredoc) {
-                Some(bare) => tokens.push_literal(&unescape_markers(&format!("{bare}\n"))),
-                None => tokens.push_literal(&unescape_markers(line)),
+            match line.strip_suffix("\r\n") {
+                Some(text) if is_heredoc => flat.push_literal(&unescape_template_markers(&format!("{text}\n"))),
+                _ => flat.push_literal(&unescape_template_markers(line)),
             }
         }
         Ok(())
     }
 
-    /// The text that a stretch of a quoted string stands for.
+    /// Returns the text at `range`, which lies inside a quoted string, with its escape sequences decoded.
     pub(super) fn unescape(&self, range: Range<usize>) -> Result<String> {
         let mut rest = &self.source.text[range.clone()];
         let mut text = String::with_capacity(rest.len());
         while let Some((before, after)) = rest.split_once('\\') {
-            let Some((character, length)) = escape(after) else {
-                let start = range.end - after.len() - 1;
+            let Some((character, length)) = parse_escape(after) else {
+                let backslash = range.end - after.len() - 1;
+                let sequence = backslash..self.source.text.ceil_char_boundary(backslash + 2);
                 return Err(Diagnostic::error("syntax error: this is not an escape sequence")
                     .hint(r#"write `\\` for a backslash; the others are \n, \r, \t, \", \uNNNN and \UNNNNNNNN"#)
-                    .at(&span(self.source, start..self.source.text.ceil_char_boundary(start + 2))));
+                    .at(&span(self.source, sequence)));
             };
-            text += &unescape_markers(before);
+            text += &unescape_template_markers(before);
             text.push(character);
             rest = &after[length..];
         }
-        Ok(text + &unescape_markers(rest))
+        Ok(text + &unescape_template_markers(rest))
     }
 }
 
-fn unescape_markers(text: &str) -> std::borrow::Cow<'_, str> {
+/// Replaces `$${` with `${`, and `%%{` with `%{`.
+fn unescape_template_markers(text: &str) -> Cow<'_, str> {
     if text.contains('{') { text.replace("$${", "${").replace("%%{", "%{").into() } else { text.into() }
 }
 
-/// Reads what follows a backslash: the character meant, and how many bytes stand for it.
-fn escape(text: &str) -> Option<(char, usize)> {
-    let code = |length: usize| {
-        let digits = text.get(1..=length).filter(|digits| digits.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
-        Some((char::from_u32(u32::from_str_radix(digits, 16).ok()?)?, length + 1))
-    };
+/// Parses what follows a backslash. Returns the character that is meant, and the number of bytes that were read.
+fn parse_escape(text: &str) -> Option<(char, usize)> {
     match text.chars().next()? {
         'n' => Some(('\n', 1)),
         'r' => Some(('\r', 1)),
         't' => Some(('\t', 1)),
-        same @ ('"' | '\\') => Some((same, 1)),
-        'u' => code(4),
-        'U' => code(8),
+        '"' => Some(('"', 1)),
+        '\\' => Some(('\\', 1)),
+        'u' => parse_unicode_escape(text, 4),
+        'U' => parse_unicode_escape(text, 8),
         _ => None,
     }
+}
+
+/// Parses a `u` or a `U` that is followed by `digit_count` hexadecimal digits.
+fn parse_unicode_escape(text: &str, digit_count: usize) -> Option<(char, usize)> {
+    let digits = text.get(1..=digit_count)?;
+    if !digits.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        return None;
+    }
+    let code_point = u32::from_str_radix(digits, 16).ok()?;
+    Some((char::from_u32(code_point)?, digit_count + 1))
 }

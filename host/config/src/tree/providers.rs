@@ -1,66 +1,75 @@
-//! Which `provider` block a module means by one of its own names.
+//! Resolves a module's name for a provider configuration to the module that has that configuration.
 
 use bulkhead_model::{Diagnostic, ProviderSource, Str};
 
 use super::{ModuleId, Tree};
-use crate::ProviderRef;
+use crate::module::ProviderRef;
 
-/// A provider configuration, wherever in the tree it is.
+/// A provider configuration, identified by its place in the whole tree.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct ProviderUse {
-    /// The module that has it.
+    /// The module that has the configuration.
     pub module: ModuleId,
-    /// Its provider.
+    /// The source address of the provider.
     pub source: ProviderSource,
-    /// Its alias there.
+    /// The configuration's alias in that module.
     pub alias: Option<Str>,
 }
 
 impl Tree {
-    /// Follows `name` through `providers` arguments and inheritance. A default configuration that
-    /// has no block anywhere on the way is the root module's, and empty.
+    /// Returns the provider configuration that `module` means by `name`, following `providers` arguments and
+    /// inheritance up the tree. A default configuration that has no block anywhere on the way belongs to the root
+    /// module, and is empty.
     pub fn provider(&self, mut module: ModuleId, name: &ProviderRef) -> Result<ProviderUse, Diagnostic> {
-        let (source, mut alias) = (self[module].module.provider_source(&name.name), name.alias.clone());
+        let source = self[module].module.provider_source(&name.name);
+        let mut alias = name.alias.clone();
         loop {
-            let here = &self[module].module;
-            let is_meant = |name: &ProviderRef| name.alias == alias && here.provider_source(&name.name).is(&source);
-            let passed = self.call(module).and_then(|call| call.providers.iter().find(|(inner, _)| is_meant(inner)));
-            match (passed, self[module].parent) {
-                (Some((inner, outer)), Some(parent)) => {
-                    let theirs = self[parent].module.provider_source(&outer.name);
-                    if !theirs.is(&source) {
-                        return Err(Diagnostic::error(format!(
-                            "`{inner}` is {source}, but it is passed `{outer}`, which is {theirs}"
-                        ))
-                        .hint(format!(
-                            "give {} a `required_providers` entry with the same `source`",
-                            self[module].path
-                        )));
-                    }
-                    (module, alias) = (parent, outer.alias.clone());
+            let node = &self[module];
+            // Each module has its own local names, so providers are compared by their source addresses.
+            let is_wanted = |candidate: &ProviderRef| {
+                candidate.alias == alias && node.module.provider_source(&candidate.name).is(&source)
+            };
+
+            if let Some(parent) = node.parent
+                && let Some(call) = self.call(module)
+                && let Some((name_in_child, name_in_parent)) = call.providers.iter().find(|(name, _)| is_wanted(name))
+            {
+                let passed_source = self[parent].module.provider_source(&name_in_parent.name);
+                if !passed_source.is(&source) {
+                    let summary = format!(
+                        "`{name_in_child}` is {source}, but it is passed `{name_in_parent}`, which is {passed_source}"
+                    );
+                    let hint = format!("give {} a `required_providers` entry with the same `source`", node.path);
+                    return Err(Diagnostic::error(summary).hint(hint));
                 }
-                // An empty default block is the old way to say that the caller has the configuration.
-                _ if here
-                    .providers
-                    .iter()
-                    .any(|(name, block)| is_meant(name) && (alias.is_some() || !block.body.is_empty())) =>
-                {
-                    break;
-                }
-                _ if alias.is_some() => return Err(self.no_such_alias(module, &ProviderRef { alias, ..name.clone() })),
-                (_, Some(parent)) => module = parent,
-                (_, None) => break,
+                module = parent;
+                alias = name_in_parent.alias.clone();
+                continue;
             }
+
+            // An empty block without an alias is the legacy way to say that the caller has the configuration.
+            let mut blocks = node.module.providers.iter();
+            if blocks.any(|(name, block)| is_wanted(name) && (alias.is_some() || !block.body.is_empty())) {
+                break;
+            }
+            // Only a default configuration is inherited.
+            if alias.is_some() {
+                return Err(self.missing_alias_error(module, &ProviderRef { name: name.name.clone(), alias }));
+            }
+            let Some(parent) = node.parent else { break };
+            module = parent;
         }
         Ok(ProviderUse { module, source, alias })
     }
 
-    fn no_such_alias(&self, module: ModuleId, name: &ProviderRef) -> Diagnostic {
-        let declared: Vec<String> = self[module].module.providers.keys().map(ToString::to_string).collect();
-        let hint = match self[module].parent {
-            Some(_) => format!("pass one to {} with `providers = {{ {name} = … }}`", self[module].path),
-            None => format!("add a `provider \"{}\"` block with that `alias`", name.name),
+    fn missing_alias_error(&self, module: ModuleId, name: &ProviderRef) -> Diagnostic {
+        let node = &self[module];
+        let declared: Vec<String> = node.module.providers.keys().map(ToString::to_string).collect();
+        let hint = if node.parent.is_some() {
+            format!("pass one to {} with `providers = {{ {name} = … }}`", node.path)
+        } else {
+            format!("add a `provider \"{}\"` block with that `alias`", name.name)
         };
         Diagnostic::error(format!("there is no provider configuration `{name}`"))
             .hint(hint)

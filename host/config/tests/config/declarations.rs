@@ -1,12 +1,18 @@
-//! What a module's blocks declare, and what is refused.
+//! Tests of what a module's blocks declare, and of the blocks that are refused.
 
 use bulkhead_config::{Evaluator, Mention, Module, NoScope, Repetition};
 
-use crate::support::{assert_says, load, load_error, only, place, project};
+use crate::support::{assert_contains, load, load_error, location, only_error, project};
 
-fn written(mentions: Vec<Mention<'_>>) -> Vec<String> {
-    let text = |mention: &Mention| mention.span.source.text[mention.span.range.clone()].to_owned();
-    mentions.iter().inspect(|mention| assert_eq!(mention.reference.to_string(), text(mention))).map(text).collect()
+/// Returns the text at each mention's span, and checks that it spells the mention's reference.
+fn source_texts(mentions: Vec<Mention<'_>>) -> Vec<String> {
+    let mut texts = Vec::new();
+    for mention in mentions {
+        let text = &mention.span.source.text[mention.span.range.clone()];
+        assert_eq!(mention.reference.to_string(), text);
+        texts.push(text.to_owned());
+    }
+    texts
 }
 
 #[test]
@@ -43,15 +49,16 @@ fn a_module_declares_its_blocks() {
     assert_eq!([input.provider.to_string(), output.provider.to_string()], ["files", "local.west"]);
     assert!(matches!(output.repetition, Repetition::ForEach(_)));
     assert_eq!(
-        written(output.references()),
+        source_texts(output.references()),
         ["var.names", "data.local_file.in", "each.key", "path.module", "local.size"]
     );
-    assert_eq!(written(module.outputs["all"].references()), ["local_file.out", "local_file.out"]);
+    assert_eq!(source_texts(module.outputs["all"].references()), ["local_file.out", "local_file.out"]);
     assert!(module.outputs["all"].sensitive);
     assert_eq!(module.required_providers["old"].version.as_deref(), Some("1.0"));
     assert_eq!(Evaluator::new(".").evaluate(&module.locals["size"].value, &NoScope), Ok(2.into()));
 
-    let (named, implied) = (module.provider_source("files"), module.provider_source("local"));
+    let named = module.provider_source("files");
+    let implied = module.provider_source("local");
     assert_eq!(implied.to_string(), "registry.opentofu.org/hashicorp/local");
     assert!(
         implied.matches("registry.terraform.io/hashicorp/local") && !implied.matches("example.com/hashicorp/local")
@@ -80,13 +87,14 @@ fn what_is_not_supported_is_refused_by_name() {
         ("variable \"a\" {\n ephemeral = true\n}", "the `ephemeral` argument"),
         ("output \"a\" {\n ephemeral = true\n value = 1\n}", "the `ephemeral` argument"),
     ];
-    for (text, what) in cases {
+    for (text, feature) in cases {
         let error = load_error(text);
-        assert_eq!((error.summary.as_str(), place(&error).0), (format!("{what} is not supported").as_str(), 2));
-        assert_says(&error, "bulkhead mirror");
+        assert_eq!(error.summary, format!("{feature} is not supported"));
+        assert_eq!(location(&error).0, 2);
+        assert_contains(&error, "bulkhead mirror");
     }
     let error = load_error("locals {\n a = try(provider::aws::arn_parse(\"\"), 1)\n}");
-    assert_says(&error, "main.tf:2: the function `provider::aws::arn_parse` is not supported");
+    assert_contains(&error, "main.tf:2: the function `provider::aws::arn_parse` is not supported");
 }
 
 #[test]
@@ -108,9 +116,9 @@ fn a_second_declaration_names_the_first() {
         "terraform {\n required_providers { a = {} }\n}",
     ];
     for block in blocks {
-        let error = only(Module::load(project(&[("a.tf", block), ("b.tf", block)]).path()).unwrap_err());
+        let error = only_error(Module::load(project(&[("a.tf", block), ("b.tf", block)]).path()).unwrap_err());
         assert!(error.to_string().starts_with("b.tf:"), "{error}");
-        assert_says(&error, "is declared twice\nhint: the first is at a.tf:");
+        assert_contains(&error, "is declared twice\nhint: the first is at a.tf:");
     }
 }
 
@@ -143,9 +151,9 @@ fn a_mistake_in_a_declaration_is_explained() {
         ("resource \"a\" \"b\" {\n dynamic \"c\" { iterator = \"d\" }\n}", "\"d\"", "a single name"),
         ("terraform {\n required_providers { a = { source = \"a//b\" } }\n}", "\"a//b\"", "source address"),
     ];
-    for (text, culprit, words) in cases {
+    for (text, offending_text, message) in cases {
         let error = load_error(text);
-        assert_says(&error, words);
-        assert_eq!(place(&error).1, culprit, "{error}");
+        assert_contains(&error, message);
+        assert_eq!(location(&error).1, offending_text, "{error}");
     }
 }

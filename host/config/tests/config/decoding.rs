@@ -1,11 +1,11 @@
-//! Bodies, decoded against a schema.
+//! Tests of decoding bodies against a schema.
 
 use bulkhead_config::{Body, Evaluator, Module, NoScope, Reference};
 use bulkhead_model::schema::Block;
 use bulkhead_model::{Diagnostics, Path, Value};
 use serde_json::json;
 
-use crate::support::{assert_says, load, only, place};
+use crate::support::{assert_contains, load, location, only_error};
 
 pub(crate) fn schema() -> Block {
     let inner =
@@ -46,7 +46,8 @@ fn a_body_becomes_an_object_of_the_schemas_type() {
         routes = [{ port = sensitive(5) }, merge({ port = 6 }, { extra = true })]
         named  = { x = { port = 7, note = "n" } }"#,
     );
-    let (value, port) = (value.unwrap(), |port: u8| json!({ "port": port, "note": null }));
+    let value = value.unwrap();
+    let port = |port: u8| json!({ "port": port, "note": null });
     assert_eq!(&value.ty(), schema().ty());
     assert_eq!(value.sensitive_paths().iter().map(Path::to_string).collect::<Vec<_>>(), ["routes[0].port"]);
     let expected = json!({
@@ -57,7 +58,7 @@ fn a_body_becomes_an_object_of_the_schemas_type() {
 }
 
 #[test]
-fn a_mistake_has_its_path_and_its_place() {
+fn an_error_has_its_path_and_its_location() {
     let cases = [
         ("nmae = 1", "nmae", "nmae", "did you mean `name`?"),
         ("rules {}", "rules", "rules", "did you mean `rule`?"),
@@ -73,10 +74,11 @@ fn a_mistake_has_its_path_and_its_place() {
         ("routes = [{ port = 1, noet = 2 }]", "routes[0].noet", "noet", "did you mean `note`?"),
         ("routes = [1]", "routes[0]", "1", "object required"),
     ];
-    for (text, path, culprit, words) in cases {
-        let error = only(decode(text).expect_err(text));
-        assert_says(&error, words);
-        assert_eq!((error.path.as_ref().unwrap().to_string().as_str(), place(&error).1), (path, culprit));
+    for (text, path, offending_text, message) in cases {
+        let error = only_error(decode(text).expect_err(text));
+        assert_contains(&error, message);
+        assert_eq!(error.path.as_ref().unwrap().to_string(), path);
+        assert_eq!(location(&error).1, offending_text);
     }
     assert_eq!(decode("a = 1\nb {}\nname = []").unwrap_err().len(), 3);
 }
@@ -84,18 +86,17 @@ fn a_mistake_has_its_path_and_its_place() {
 #[test]
 fn a_path_leads_to_the_nearest_thing_written() {
     let text = "rule { port = 1 }\nrule {}\nzone \"eu\" {}\nroutes = [\n{ port = 1 },\n{},\n]";
-    let (body, missing) = (body(text), schema().validate(&decode(text).unwrap()));
-    let lines = missing
-        .iter()
-        .filter_map(|error| error.path.as_ref())
-        .map(|path| (path.to_string(), body.span_of(path).line()));
+    let body = body(text);
+    let errors = schema().validate(&decode(text).unwrap());
+    let lines =
+        errors.iter().filter_map(|error| error.path.as_ref()).map(|path| (path.to_string(), body.span_of(path).line()));
     let expected = [("routes[1].port", 7), ("rule[1].port", 3), ("zone[\"eu\"].port", 4)];
     assert_eq!(lines.collect::<Vec<_>>(), expected.map(|(path, line)| (path.to_owned(), line)));
     assert_eq!(body.span_of(&Path::attribute("name")), body.span());
 }
 
 #[test]
-fn dynamic_blocks_stand_in_line_with_the_others() {
+fn dynamic_blocks_keep_their_order_among_the_others() {
     let dynamic = r#"
         rule { port = 1 }
         dynamic "rule" {
@@ -173,12 +174,12 @@ fn dynamic_blocks_are_as_unknown_and_sensitive_as_their_collection() {
     };
     let unknown = rules("a.b.list", "port = rule.value.port").unwrap();
     assert_eq!(unknown.field("rule"), &Value::Unknown(schema().attributes()["rule"].ty.clone()));
-    assert_says(&rules("a.b.list", "prot = 1").unwrap_err(), "did you mean `port`?");
+    assert_contains(&rules("a.b.list", "prot = 1").unwrap_err(), "did you mean `port`?");
     assert_eq!(rules("[a.b.port]", "port = rule.value").unwrap().field("rule").elements().unwrap().len(), 2);
 
-    let marked = |value: Value| value.sensitive_paths().iter().map(Path::to_string).collect::<Vec<_>>();
-    assert_eq!(marked(rules("sensitive([1])", "port = 2").unwrap()), ["rule[1]"]);
-    assert_eq!(marked(rules("[sensitive(1)]", "port = rule.value").unwrap()), ["rule[1].port"]);
+    let sensitive_paths = |value: Value| value.sensitive_paths().iter().map(Path::to_string).collect::<Vec<_>>();
+    assert_eq!(sensitive_paths(rules("sensitive([1])", "port = 2").unwrap()), ["rule[1]"]);
+    assert_eq!(sensitive_paths(rules("[sensitive(1)]", "port = rule.value").unwrap()), ["rule[1].port"]);
     let error = rules("sensitive([\"hunter2\"])", "port = { a = 1 }[rule.value]").unwrap_err();
     assert!(!error.to_string().contains("hunter2"), "{error}");
 }
@@ -200,7 +201,10 @@ fn a_mistake_in_a_dynamic_block_is_reported_once() {
         ("tags", "for_each = []\ncontent {}", "is an argument, not a block"),
         ("rules", "for_each = []\ncontent {}", "did you mean `rule`?"),
     ];
-    for (name, inside, words) in cases {
-        assert_says(&only(decode(&format!("dynamic \"{name}\" {{\n{inside}\n}}")).expect_err(inside)), words);
+    for (name, inside, message) in cases {
+        assert_contains(
+            &only_error(decode(&format!("dynamic \"{name}\" {{\n{inside}\n}}")).expect_err(inside)),
+            message,
+        );
     }
 }

@@ -1,4 +1,4 @@
-//! Tables of expressions, evaluated here and by real OpenTofu.
+//! Tests that evaluate tables of expressions both with Bulkhead and with real OpenTofu, and compare the results.
 
 use std::path::Path;
 use std::process::Command;
@@ -8,8 +8,8 @@ use bulkhead_model::{Diagnostic, Number, Type, Value};
 use serde_json::{Value as Json, json};
 use tempfile::TempDir;
 
-use crate::random::Expressions;
-use crate::support::{eval_in, load, project, write};
+use crate::random::RandomExpressions;
+use crate::support::{eval_in_phase, load, project, write};
 
 const VALUES: &str = include_str!("tables/values.txt");
 const LIBRARY: &str = include_str!("tables/library.txt");
@@ -50,9 +50,14 @@ fn tofu(dir: &Path, args: &[&str]) -> Vec<u8> {
     output.stdout
 }
 
-fn assert_agree(rows: &[String], compare: impl Fn(usize, &str) -> Option<String>) {
-    let differences = rows.iter().enumerate().filter_map(|(n, row)| Some(format!("{row}\n{}", compare(n, row)?)));
-    let differences: Vec<String> = differences.collect();
+/// Fails with every difference that `compare` describes, given the index and the text of a row.
+fn assert_no_differences(rows: &[String], compare: impl Fn(usize, &str) -> Option<String>) {
+    let mut differences = Vec::new();
+    for (index, row) in rows.iter().enumerate() {
+        if let Some(difference) = compare(index, row) {
+            differences.push(format!("{row}\n{difference}"));
+        }
+    }
     assert!(differences.is_empty(), "{} of {} differ:\n{}", differences.len(), rows.len(), differences.join("\n"));
 }
 
@@ -68,7 +73,7 @@ fn values_types_and_errors_are_opentofus() {
 #[test]
 fn random_expressions_agree() {
     let seed = std::env::var("BULKHEAD_TEST_SEED").map_or(1, |seed| seed.parse().expect("a seed is a number"));
-    let rows: Vec<String> = Expressions { seed }.take(2000).collect();
+    let rows: Vec<String> = RandomExpressions { seed }.take(2000).collect();
     let failing = assert_same_values(&rows);
     assert!((100..1000).contains(&failing), "{failing} fail, which leaves too few of one kind");
 }
@@ -98,11 +103,13 @@ fn assert_same_values(rows: &[String]) -> usize {
     let all = Value::from_json(&output["value"], &ty).expect("a value of that type");
     let all = all.elements().expect("a tuple");
 
-    let (evaluator, phase) = (Evaluator::new(dir.path()), Phase::planning().applying());
-    assert_agree(rows, |n, row| {
-        let (theirs, ty) = (&all[n], all[n].ty());
-        match (eval_in(&evaluator, phase, &format!("[{row}]")), theirs.as_str()) {
-            (Err(error), Some("error")) if !is_ours_alone(&error) => None,
+    let evaluator = Evaluator::new(dir.path());
+    let phase = Phase::planning().applying();
+    assert_no_differences(rows, |index, row| {
+        let theirs = &all[index];
+        let ty = theirs.ty();
+        match (eval_in_phase(&evaluator, phase, &format!("[{row}]")), theirs.as_str()) {
+            (Err(error), Some("error")) if !is_load_error(&error) => None,
             (Ok(ours), _) if as_stored(&ours) == *theirs => None,
             (Ok(ours), _) => Some(format!("  ours:   {ours} {}\n  theirs: {theirs} {}", json!(ours.ty()), json!(ty))),
             (Err(error), _) => Some(format!("  ours:   {error}\n  theirs: {theirs}")),
@@ -111,23 +118,28 @@ fn assert_same_values(rows: &[String]) -> usize {
     all.iter().filter(|value| value.as_str().is_some()).count()
 }
 
-/// On its way to the state, a fraction that a 64-bit float holds exactly becomes one, with fewer digits.
+/// Returns `value` as OpenTofu stores it. On its way to the state, a fraction that a 64-bit float holds exactly becomes
+/// such a float, which is written with fewer digits.
 fn as_stored(value: &Value) -> Value {
     let Some(number) = value.as_number() else { return value.map_children(|_, part| as_stored(part)) };
     let is_exact = |float: &Number| !number.is_whole() && float.to_exact_decimal() == number.to_exact_decimal();
-    Number::from_f64(number.to_f64()).filter(is_exact).map_or(value.clone(), Value::from)
+    match Number::from_f64(number.to_f64()) {
+        Some(float) if is_exact(&float) => float.into(),
+        _ => value.clone(),
+    }
 }
 
-/// OpenTofu parsed every row and has its functions, so only an error of evaluation will do.
-fn is_ours_alone(error: &Diagnostic) -> bool {
+/// Returns whether Bulkhead rejected a row before evaluating it. OpenTofu parsed every row and has its functions, so
+/// such an error is always a difference.
+fn is_load_error(error: &Diagnostic) -> bool {
     let in_row = error.span.as_ref().is_some_and(|span| span.source.name == "main.tf");
     in_row && ["syntax error", "there is no function"].iter().any(|start| error.summary.starts_with(start))
 }
 
-/// The locals of [`MARKS`], while planning.
-struct Unknowns;
+/// A scope that gives the locals of [`MARKS`] the unknown values which they have during a plan.
+struct UnknownLocals;
 
-impl Scope for Unknowns {
+impl Scope for UnknownLocals {
     fn resolve(&self, reference: &Reference) -> Result<Value, Diagnostic> {
         Ok(Value::Unknown(match reference.to_string().as_str() {
             "local.text" => Type::String,
@@ -153,44 +165,52 @@ fn unknown_and_sensitive_parts_are_opentofus() {
     "#;
     let rows = rows(MARKS);
     let dir = fixture();
-    let blocks =
-        rows.iter().enumerate().map(|(n, row)| format!("\nresource \"terraform_data\" \"e{n}\" {{ input = {row} }}"));
+    let blocks = rows
+        .iter()
+        .enumerate()
+        .map(|(index, row)| format!("\nresource \"terraform_data\" \"e{index}\" {{ input = {row} }}"));
     write(dir.path(), "main.tf", UNKNOWNS.to_owned() + &blocks.collect::<String>());
     tofu(dir.path(), &["plan", "-out=plan"]);
     let plan: Json = serde_json::from_slice(&tofu(dir.path(), &["show", "-json", "-plan=plan"])).unwrap();
 
-    assert_agree(&rows, |n, row| {
+    assert_no_differences(&rows, |index, row| {
         let changes = plan["resource_changes"].as_array().unwrap();
-        let change = &changes.iter().find(|change| change["name"] == format!("e{n}")).unwrap()["change"];
-        let theirs = sketch_plan(["after", "after_unknown", "after_sensitive"].map(|part| &change[part]["input"]));
-        let module = load(&format!("locals {{\n text = 0\n flag = 0\n list = 0\n it = {row}\n}}"));
-        let ours =
-            Evaluator::new(dir.path()).evaluate(&module.locals["it"].value, &Unknowns).map(|value| sketch(&value));
-        let ours = ours.unwrap_or_else(|error| error.to_string().into());
-        (ours != theirs).then(|| format!("  ours:   {ours}\n  theirs: {theirs}"))
+        let change = &changes.iter().find(|change| change["name"] == format!("e{index}")).unwrap()["change"];
+        let theirs =
+            planned_with_placeholders(["after", "after_unknown", "after_sensitive"].map(|part| &change[part]["input"]));
+        let module = load(&format!("locals {{\n text = 0\n flag = 0\n list = 0\n result = {row}\n}}"));
+        let ours = match Evaluator::new(dir.path()).evaluate(&module.locals["result"].value, &UnknownLocals) {
+            Ok(value) => with_placeholders(&value),
+            Err(error) => error.to_string().into(),
+        };
+        if ours == theirs { None } else { Some(format!("  ours:   {ours}\n  theirs: {theirs}")) }
     });
 }
 
-/// A value as JSON, with a word in place of each part that is sensitive or unknown.
-fn sketch(value: &Value) -> Json {
+/// Returns a value as JSON, with a word in place of each part that is sensitive or unknown.
+fn with_placeholders(value: &Value) -> Json {
     match (value, value.elements(), value.fields()) {
         (Value::Sensitive(_), ..) => json!("SENSITIVE"),
         (Value::Unknown(_), ..) => json!("UNKNOWN"),
-        (_, Some(elements), _) => elements.iter().map(sketch).collect(),
-        (_, _, Some(fields)) => fields.iter().map(|(name, value)| (name.to_string(), sketch(value))).collect(),
+        (_, Some(elements), _) => elements.iter().map(with_placeholders).collect(),
+        (_, _, Some(fields)) => {
+            fields.iter().map(|(name, value)| (name.to_string(), with_placeholders(value))).collect()
+        }
         _ => value.to_json(&value.ty()),
     }
 }
 
-/// The same, from the three parallel trees of a JSON plan.
-fn sketch_plan(trees @ [value, unknown, sensitive]: [&Json; 3]) -> Json {
+/// Returns what [`with_placeholders`] does, from the three parallel trees that describe a value in a JSON plan.
+fn planned_with_placeholders(trees @ [value, unknown, sensitive]: [&Json; 3]) -> Json {
     match value {
         _ if *sensitive == true => json!("SENSITIVE"),
         _ if *unknown == true => json!("UNKNOWN"),
-        Json::Array(items) => (0..items.len()).map(|index| sketch_plan(trees.map(|tree| &tree[index]))).collect(),
+        Json::Array(items) => {
+            (0..items.len()).map(|index| planned_with_placeholders(trees.map(|tree| &tree[index]))).collect()
+        }
         Json::Object(known) => {
             let names = known.keys().chain(unknown.as_object().into_iter().flat_map(|names| names.keys()));
-            names.map(|name| (name.clone(), sketch_plan(trees.map(|tree| &tree[name])))).collect()
+            names.map(|name| (name.clone(), planned_with_placeholders(trees.map(|tree| &tree[name])))).collect()
         }
         _ => value.clone(),
     }

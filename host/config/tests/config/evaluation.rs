@@ -1,9 +1,9 @@
-//! Errors of evaluation, secrets in them, and the expansion of `count` and `for_each`.
+//! Tests of evaluation errors, of keeping secrets out of them, and of expanding `count` and `for_each`.
 
 use bulkhead_config::{Evaluator, Expansion, NoScope, Reference};
 use bulkhead_model::{Diagnostic, InstanceKey, Type, Value};
 
-use crate::support::{assert_says, eval, load, place};
+use crate::support::{assert_contains, eval, load, location};
 
 #[test]
 fn an_error_points_at_the_part_at_fault() {
@@ -22,10 +22,10 @@ fn an_error_points_at_the_part_at_fault() {
         ("tonumber(\"ten\")", "\"ten\"", "a number is required: \"ten\""),
         ("try({}.a, [][0])", "try({}.a, [][0])", "no attribute `a`\nindex 0"),
     ];
-    for (expr, culprit, words) in cases {
+    for (expr, offending_text, message) in cases {
         let error = eval(expr).unwrap_err();
-        assert_says(&error, words);
-        assert_eq!(place(&error).1, culprit, "{error}");
+        assert_contains(&error, message);
+        assert_eq!(location(&error).1, offending_text, "{error}");
     }
 }
 
@@ -69,7 +69,7 @@ fn an_uncreated_resource_stays_unknown_and_sensitive() {
         resource "vault_key" "a" {}
         output "plain" { value = upper("id-${vault_key.a.id}") == "X" ? "yes" : "no" }
         output "leaky" { value = [upper("key-${vault_key.a.key}") == "X" ? "yes" : "no"] }
-        output "owned" {
+        output "declared_sensitive" {
           value     = upper("key-${vault_key.a.key}") == "X" ? "yes" : "no"
           sensitive = true
         }
@@ -79,15 +79,15 @@ fn an_uncreated_resource_stays_unknown_and_sensitive() {
     let scope = |_: &Reference| Ok(Value::object([("id", unknown.clone()), ("key", unknown.clone().into_sensitive())]));
     let output = |name: &str| Evaluator::new(".").output(&module.outputs[name], &scope);
     assert_eq!(output("plain"), Ok(unknown.clone()));
-    assert_eq!(output("owned"), Ok(unknown.clone().into_sensitive()));
-    assert_says(&output("leaky").unwrap_err(), "add `sensitive = true`");
+    assert_eq!(output("declared_sensitive"), Ok(unknown.clone().into_sensitive()));
+    assert_contains(&output("leaky").unwrap_err(), "add `sensitive = true`");
 }
 
 #[test]
 fn try_does_not_hide_a_scopes_error() {
     let module = load("locals {\n a = 1\n b = try(local.a, 2)\n}");
     let error = Evaluator::new(".").evaluate(&module.locals["b"].value, &NoScope).unwrap_err();
-    assert_eq!(place(&error), (3, "local.a"));
+    assert_eq!(location(&error), (3, "local.a"));
 }
 
 fn expand(argument: &str) -> Result<Expansion, Diagnostic> {
@@ -109,7 +109,7 @@ fn count_and_for_each_give_keys() {
     assert_eq!(map.each_value(&key("b")), Some(&Value::from(1).into_sensitive()));
     for argument in ["count = var.later", "for_each = var.later", "for_each = toset([var.later])"] {
         let Ok(Expansion::Unknown(error)) = expand(argument) else { panic!("{argument} is known") };
-        assert_says(&error, "main.tf:2: ");
+        assert_contains(&error, "main.tf:2: ");
     }
 }
 
@@ -128,9 +128,9 @@ fn count_and_for_each_refuse_what_gives_no_keys() {
         ("for_each = toset([\"a\", null])", "holds null"),
         ("for_each = toset([sensitive(\"a\")])", "it is sensitive"),
     ];
-    for (argument, words) in cases {
+    for (argument, message) in cases {
         let error = expand(argument).unwrap_err();
-        assert_says(&error, words);
-        assert_eq!(Some(place(&error).1), argument.split(" = ").nth(1));
+        assert_contains(&error, message);
+        assert_eq!(Some(location(&error).1), argument.split(" = ").nth(1));
     }
 }

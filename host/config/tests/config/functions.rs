@@ -1,4 +1,4 @@
-//! What the comparison with OpenTofu cannot show of the functions: phases, confinement and limits.
+//! Tests of what the comparison with OpenTofu cannot show about the functions: phases, confinement and limits.
 
 use std::os::unix::fs::symlink;
 use std::time::{Duration, UNIX_EPOCH};
@@ -6,12 +6,13 @@ use std::time::{Duration, UNIX_EPOCH};
 use bulkhead_config::{Evaluator, Phase};
 use bulkhead_model::{Type, Value};
 
-use crate::support::{assert_says, eval, eval_in, eval_with, project};
+use crate::support::{assert_contains, eval, eval_in_phase, eval_with, project};
 
 #[test]
-fn time_and_chance_wait_for_their_phase() {
-    let (evaluator, planned) = (Evaluator::new("."), UNIX_EPOCH + Duration::from_secs(86_400));
-    let during = |phase, expr: &str| eval_in(&evaluator, phase, expr).unwrap();
+fn time_and_random_functions_wait_for_their_phase() {
+    let evaluator = Evaluator::new(".");
+    let planned = UNIX_EPOCH + Duration::from_secs(86_400);
+    let during = |phase, expr: &str| eval_in_phase(&evaluator, phase, expr).unwrap();
     let unknown = Value::Unknown(Type::String);
     for call in ["timestamp()", "uuid()", "bcrypt(\"a\", 4)", "templatestring(\"$${uuid()}\", {})"] {
         assert_eq!(during(Phase::Validating, call), unknown);
@@ -24,7 +25,10 @@ fn time_and_chance_wait_for_their_phase() {
     }
     let hash = during(Phase::Applying(planned), "bcrypt(\"secret\", 4)");
     assert!(bcrypt::verify("secret", hash.as_str().unwrap()).unwrap());
-    assert_says(&eval_in(&evaluator, Phase::Applying(planned), "bcrypt(\"a\", 31)").unwrap_err(), "limit of 16");
+    assert_contains(
+        &eval_in_phase(&evaluator, Phase::Applying(planned), "bcrypt(\"a\", 31)").unwrap_err(),
+        "limit of 16",
+    );
 }
 
 #[test]
@@ -32,14 +36,15 @@ fn fileset_stays_inside_a_confined_project() {
     let dir = project(&[("outside/canary", ""), ("project/in/a", "")]);
     let root = dir.path().join("project");
     symlink("../outside", root.join("link")).unwrap();
-    let (free, confined) = (Evaluator::new(&root), Evaluator::new(&root).confined(true));
+    let unconfined = Evaluator::new(&root);
+    let confined = Evaluator::new(&root).confined(true);
     for arguments in
         [r#""..", "*/*""#, r#"".", "../outside/*""#, r#"".", "**""#, r#""link", "*""#, r#"".", "{in,link}/*""#]
     {
         let call = format!("try(fileset({arguments}), [])");
-        assert_says(&eval_with(&free, &call).unwrap(), "canary");
+        assert_contains(&eval_with(&unconfined, &call).unwrap(), "canary");
         let error = eval_with(&confined, &call).unwrap_err();
-        assert_says(&error, "the policy keeps file functions inside the project");
+        assert_contains(&error, "the policy keeps file functions inside the project");
         assert!(!error.to_string().contains("canary"), "{error}");
     }
     assert_eq!(eval_with(&confined, r#"fileset(".", "in/**")"#), Ok(Value::set(Type::String, ["in/a".into()])));
@@ -59,7 +64,7 @@ fn a_short_text_cannot_stand_for_a_value_without_bound() {
         r#"templatestring("$${templatestring(t, { t = t })}", { t = "$${templatestring(t, { t = t })}" })"#.to_owned(),
     ];
     for call in calls {
-        assert_says(&eval(&format!("try({call}, 1)")).unwrap_err(), "the limit of");
+        assert_contains(&eval(&format!("try({call}, 1)")).unwrap_err(), "the limit of");
     }
 }
 

@@ -1,16 +1,16 @@
-//! Configuration in JSON means what the native syntax does, and its mistakes have a place.
+//! Tests that configuration in JSON means what the native syntax does, and that its errors have a location.
 
 use bulkhead_config::{Evaluator, Module, Reference, Scope};
 use bulkhead_model::{Diagnostic, Value};
 
-use crate::support::{Locals, assert_says, eval, only, place};
+use crate::support::{LocalsScope, assert_contains, eval, location, only_error};
 
 fn load(text: &str) -> Module {
     Module::parse("main.tf.json", text).unwrap_or_else(|errors| panic!("{errors}"))
 }
 
-fn error(text: &str) -> Diagnostic {
-    only(Module::parse("main.tf.json", text).expect_err(text))
+fn load_error(text: &str) -> Diagnostic {
+    only_error(Module::parse("main.tf.json", text).expect_err(text))
 }
 
 #[test]
@@ -41,7 +41,8 @@ fn strings_are_templates_keywords_or_text_by_their_place() {
         }"#,
     );
     assert_eq!(module.variables["v"].default, eval(r#"tolist(["$${ kept", "1"])"#).ok());
-    let all = Locals(&module, &Evaluator::new(".")).resolve(&Reference::Local("all".into()));
+    let scope = LocalsScope { module: &module, evaluator: &Evaluator::new(".") };
+    let all = scope.resolve(&Reference::Local("all".into()));
     assert_eq!(all, eval(r#"[-15, "n=-15", "$${a}", "\"É\\n", { "2" = null }]"#));
     assert_eq!(module.locals.len(), 2);
     assert_eq!(module.required_providers["a"].aliases[0].to_string(), "a.east");
@@ -49,7 +50,7 @@ fn strings_are_templates_keywords_or_text_by_their_place() {
     let [one, three, two] = module.resources.values().collect::<Vec<_>>()[..] else { panic!("three resources") };
     assert_eq!(one.provider.to_string(), "a.west");
     let references: Vec<_> =
-        two.references().iter().map(|it| format!("{} at {}", it.reference, it.span.line())).collect();
+        two.references().iter().map(|mention| format!("{} at {}", mention.reference, mention.span.line())).collect();
     assert_eq!(references, ["var.v at 13", "a_b.one at 14", "module.m at 14", "a_b.one at 15"]);
     assert_eq!(two.lifecycle.ignore_changes[0].to_string(), "tags[\"a.b\"]");
     assert!(three.lifecycle.ignore_changes[0].steps().is_empty());
@@ -62,13 +63,13 @@ fn a_mistake_has_its_line_and_its_cause() {
     let cases = [
         ("{\"locals\": {\n\"a\": 1,}}", "}", "a comma after the last item"),
         ("{\"locals\": {\"a\": [1,\n]}}", "]", "a comma after the last item"),
-        ("{\n// note\n}", "/", "it has no comments"),
+        ("{\n// note\n}", "/", "comments are not allowed"),
         ("{\n'locals': {}}", "'", "straight double quotes"),
         ("{\n\u{a0}}", "\u{a0}", "U+00A0"),
         ("{\"locals\": {\n\"a\": \"C:\\dir\"}}", "d", "for a backslash"),
-        ("{\"locals\": {\n\"a\": \"\\ud800\"}}", "\"\\ud800\"", "half of a pair"),
+        ("{\"locals\": {\n\"a\": \"\\ud800\"}}", "\"\\ud800\"", "half of a surrogate pair"),
         ("{\"locals\": {\n\"a\": 1}", "}", "ends too soon"),
-        ("{}\n{}", "{", "more follows"),
+        ("{}\n{}", "{", "unexpected text after the top-level value"),
         ("\nnull", "null", "the file must hold a JSON object"),
         ("\n```json\n{}\n```", "`", "Markdown fence"),
         ("{\"locals\": {\n\"a\": NaN}}", "N", "the only bare words are"),
@@ -84,16 +85,16 @@ fn a_mistake_has_its_line_and_its_cause() {
         ("{\"check\": {\n\"a\": {}}}", "\"a\"", "the `check` block is not supported"),
         ("{\"resource\": {\"a\": {\"b\": {\"provisioner\": {\n\"c\": {}}}}}}", "\"c\"", "`provisioner` block is not"),
     ];
-    for (text, culprit, words) in cases {
-        let error = error(text);
-        assert_says(&error, words);
-        assert_eq!(place(&error), (2, culprit), "{text}: {error}");
+    for (text, offending_text, message) in cases {
+        let error = load_error(text);
+        assert_contains(&error, message);
+        assert_eq!(location(&error), (2, offending_text), "{text}: {error}");
     }
-    assert_says(&error(" \n"), "main.tf.json:1: invalid JSON: the file is empty");
+    assert_contains(&load_error(" \n"), "main.tf.json:1: invalid JSON: the file is empty");
 }
 
 #[test]
-fn it_means_the_same_however_it_is_saved() {
+fn a_file_means_the_same_however_it_is_saved() {
     let clean = "{\n  \"variable\": {\n    \"a\": { \"default\": \"é/\" }\n  }\n}\n";
     let forms = [
         format!("\u{feff}{}", clean.replace('\n', "\r\n")),
@@ -112,11 +113,17 @@ fn it_means_the_same_however_it_is_saved() {
 fn what_is_past_a_limit_is_refused() {
     let local = |value: String| format!("{{\"locals\": {{\"a\": {value}}}}}");
     let nested = |open: &str, close: &str, depth| format!("{}1{}", open.repeat(depth), close.repeat(depth));
-    assert_says(&error(&local(nested("[", "]", 100_000))), "deeper than the limit of 64");
-    assert_says(&error(&local(nested("{\"a\":", "}", 100_000))), "deeper than the limit of 64");
-    assert_says(&error(&"[".repeat(1_000_000)), "deeper than the limit of 64");
-    assert_says(&error(&local(format!("\"${{{}}}\"", nested("(", ")", 100_000)))), "deeper than the limit of 64");
-    assert_says(&error(&local(format!("[{}0]", "0,".repeat(4_000_000)))), "more than the limit of 4000000 tokens");
-    assert_says(&error(&" ".repeat(33 << 20)), "larger than the limit of 32 MiB");
+    assert_contains(&load_error(&local(nested("[", "]", 100_000))), "deeper than the limit of 64");
+    assert_contains(&load_error(&local(nested("{\"a\":", "}", 100_000))), "deeper than the limit of 64");
+    assert_contains(&load_error(&"[".repeat(1_000_000)), "deeper than the limit of 64");
+    assert_contains(
+        &load_error(&local(format!("\"${{{}}}\"", nested("(", ")", 100_000)))),
+        "deeper than the limit of 64",
+    );
+    assert_contains(
+        &load_error(&local(format!("[{}0]", "0,".repeat(4_000_000)))),
+        "more than the limit of 4000000 tokens",
+    );
+    assert_contains(&load_error(&" ".repeat(33 << 20)), "larger than the limit of 32 MiB");
     assert_eq!(load(&local(nested("[", "]", 62))).locals.len(), 1);
 }

@@ -1,11 +1,11 @@
-//! Which files make up a module, and how override files change the others.
+//! Tests of which files make up a module, and of how override files change the others.
 
 use bulkhead_config::{Evaluator, Module, NoScope};
 use bulkhead_model::Value;
 use serde_json::json;
 
 use crate::decoding::schema;
-use crate::support::{assert_says, only, place, project};
+use crate::support::{assert_contains, location, only_error, project};
 
 const BASE: &str = r#"
 terraform {
@@ -42,7 +42,7 @@ resource "a" "b" {
 "#;
 
 #[test]
-fn a_tofu_file_takes_the_place_of_its_twin() {
+fn a_tofu_file_replaces_the_tf_file_of_the_same_name() {
     let files = [
         ("a.tf", "!"),
         ("a.tofu", ""),
@@ -82,11 +82,14 @@ fn overrides_merge_in_the_order_of_their_names() {
         }"#;
     let second = r#"{ "resource": { "a": { "b": { "name": "second", "peer": { "port": 4 } } } } }"#;
     let dir = project(&[("a_override.tf", first), ("override.tf.json", second), ("z.tf", BASE)]);
-    let (module, evaluator) = (Module::load(dir.path()).unwrap(), Evaluator::new("."));
+    let module = Module::load(dir.path()).unwrap();
+    let evaluator = Evaluator::new(".");
 
     assert_eq!(&*module.backend.unwrap().kind, "local");
-    let providers: Vec<_> = module.required_providers.values().map(|it| (&*it.source.namespace, &it.version)).collect();
-    assert_eq!((providers, module.providers.len()), (vec![("y", &None), ("x", &None)], 2));
+    let providers: Vec<_> =
+        module.required_providers.values().map(|entry| (&*entry.source.namespace, &entry.version)).collect();
+    assert_eq!(providers, [("y", &None), ("x", &None)]);
+    assert_eq!(module.providers.len(), 2);
     assert_eq!(module.variables["v"].default, Some(Value::from("1")));
     assert_eq!(module.variables["v"].description.as_deref(), Some("kept"));
     let locals = ["kept", "changed"].map(|name| evaluator.evaluate(&module.locals[name].value, &NoScope).unwrap());
@@ -108,16 +111,16 @@ fn what_cannot_be_overridden_is_refused() {
         ("\ndata \"a\" \"b\" {}", "there is no data `a.b` to override"),
         ("\nprovider \"a\" { alias = \"east\" }", "there is no provider `a.east` to override"),
         ("locals {\n other = 1\n}", "there is no `local.other` to override"),
-        ("resource \"a\" \"b\" {\n depends_on = [var.v]\n}", "`depends_on` cannot stand in an override file"),
-        ("variable \"v\" {\n validation {}\n}", "a `validation` block cannot stand in an override file"),
+        ("resource \"a\" \"b\" {\n depends_on = [var.v]\n}", "`depends_on` is not allowed in an override file"),
+        ("variable \"v\" {\n validation {}\n}", "a `validation` block is not allowed in an override file"),
         ("\ncheck \"c\" {}", "the `check` block is not supported"),
-        ("\nmoved {}", "a `moved` block cannot stand in an override file"),
+        ("\nmoved {}", "a `moved` block is not allowed in an override file"),
         ("variable \"v\" {\n defualt = 1\n}", "did you mean `default`?"),
     ];
-    for (text, words) in cases {
+    for (text, message) in cases {
         let dir = project(&[("main.tf", &BASE.replace("cloud {}", "")), ("override.tf", text)]);
-        let error = only(Module::load(dir.path()).expect_err(text));
-        assert_says(&error, words);
-        assert!(error.to_string().starts_with("override.tf:") && place(&error).0 == 2, "{error}");
+        let error = only_error(Module::load(dir.path()).expect_err(text));
+        assert_contains(&error, message);
+        assert!(error.to_string().starts_with("override.tf:") && location(&error).0 == 2, "{error}");
     }
 }

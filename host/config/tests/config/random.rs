@@ -1,7 +1,9 @@
-//! Random expressions from a small grammar, the same for the same seed.
+//! Generates random expressions from a small grammar. The same seed always gives the same expressions.
 
-/// The forms of each sort. `#` and a sort's letter stand for an expression of that sort.
-/// Adding `length([])` gets rid of negative zero, and no divisor is zero: both are known differences.
+/// The grammar. Each kind of expression has a letter, its simple forms, and its forms with subexpressions, in which `#`
+/// and a letter stand for an expression of that kind. The kinds are number, divisor, bool, string, list, map and any.
+///
+/// Adding `length([])` gets rid of negative zero, and no divisor is zero. Both avoid known differences from OpenTofu.
 #[rustfmt::skip]
 const GRAMMAR: [(char, &[&str], &[&str]); 7] = [
     ('N', &["0", "1", "2", "3", "7", "10", "-4", "0.1", "2.5", "-0.75", "1e-3", "1e20", "9007199254740993"], &[
@@ -34,36 +36,38 @@ const GRAMMAR: [(char, &[&str], &[&str]); 7] = [
     ]),
 ];
 
-pub(crate) struct Expressions {
+pub(crate) struct RandomExpressions {
     pub(crate) seed: u64,
 }
 
-impl Expressions {
-    /// A linear congruential generator will do, and cannot change with a crate's version.
-    fn below(&mut self, bound: usize) -> usize {
+impl RandomExpressions {
+    /// Returns a random number below `bound`. A linear congruential generator is good enough for this, and its output
+    /// cannot change with a crate's version.
+    fn number_below(&mut self, bound: usize) -> usize {
         self.seed = self.seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
         (self.seed >> 33) as usize % bound
     }
 
-    fn of(&mut self, sort: char, depth: usize) -> String {
-        let (_, leaves, branches) = GRAMMAR.iter().find(|(name, ..)| *name == sort).expect("a sort of the grammar");
+    fn generate(&mut self, kind: char, depth: usize) -> String {
+        let (_, leaves, branches) = GRAMMAR.iter().find(|(letter, ..)| *letter == kind).expect("a kind of the grammar");
         let forms = if depth == 0 { leaves } else { branches };
-        let mut pieces = forms[self.below(forms.len())].split('#');
+        let mut pieces = forms[self.number_below(forms.len())].split('#');
         let mut text = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {
-            let depth = depth - 1 - self.below(depth) / 2;
-            text += &self.of(char::from(piece.as_bytes()[0]), depth);
+            let depth = depth - 1 - self.number_below(depth) / 2;
+            text += &self.generate(char::from(piece.as_bytes()[0]), depth);
             text += &piece[1..];
         }
         text
     }
 }
 
-impl Iterator for Expressions {
+impl Iterator for RandomExpressions {
     type Item = String;
 
     fn next(&mut self) -> Option<String> {
-        let (sort, depth) = (GRAMMAR[self.below(GRAMMAR.len())].0, 1 + self.below(4));
-        Some(self.of(sort, depth))
+        let (kind, ..) = GRAMMAR[self.number_below(GRAMMAR.len())];
+        let depth = 1 + self.number_below(4);
+        Some(self.generate(kind, depth))
     }
 }

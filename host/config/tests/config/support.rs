@@ -1,4 +1,4 @@
-//! Short ways from text to a value or an error.
+//! Helpers that turn text into a module, a value or an error.
 
 use std::path::Path;
 
@@ -6,22 +6,25 @@ use bulkhead_config::{Evaluator, Module, Phase, Reference, Scope};
 use bulkhead_model::{Diagnostic, Diagnostics, Value};
 use tempfile::TempDir;
 
-/// Evaluates a module's locals on demand.
-pub(crate) struct Locals<'a>(pub(crate) &'a Module, pub(crate) &'a Evaluator);
+/// A scope that evaluates a module's locals on demand.
+pub(crate) struct LocalsScope<'a> {
+    pub(crate) module: &'a Module,
+    pub(crate) evaluator: &'a Evaluator,
+}
 
-impl Scope for Locals<'_> {
+impl Scope for LocalsScope<'_> {
     fn resolve(&self, reference: &Reference) -> Result<Value, Diagnostic> {
         match reference {
-            Reference::Local(name) => self.1.evaluate(&self.0.locals[name].value, self),
+            Reference::Local(name) => self.evaluator.evaluate(&self.module.locals[name].value, self),
             other => Err(Diagnostic::error(format!("the test has no {other}"))),
         }
     }
 }
 
-/// A scope with nothing in it.
-struct During(Phase);
+/// A scope that has a phase, but resolves no reference.
+struct EmptyScope(Phase);
 
-impl Scope for During {
+impl Scope for EmptyScope {
     fn resolve(&self, reference: &Reference) -> Result<Value, Diagnostic> {
         Err(Diagnostic::error(format!("the test has no {reference}")))
     }
@@ -31,16 +34,17 @@ impl Scope for During {
     }
 }
 
+/// Loads a module whose only file is a `main.tf` with this text.
 pub(crate) fn load(text: &str) -> Module {
     Module::parse("main.tf", text).unwrap_or_else(|errors| panic!("{errors}"))
 }
 
-/// The only error in a file.
+/// Returns the error from loading a `main.tf` that has exactly one.
 pub(crate) fn load_error(text: &str) -> Diagnostic {
-    only(Module::parse("main.tf", text).expect_err(text))
+    only_error(Module::parse("main.tf", text).expect_err(text))
 }
 
-pub(crate) fn only(errors: Diagnostics) -> Diagnostic {
+pub(crate) fn only_error(errors: Diagnostics) -> Diagnostic {
     assert_eq!(errors.len(), 1, "{errors}");
     errors[0].clone()
 }
@@ -50,30 +54,34 @@ pub(crate) fn eval(expr: &str) -> Result<Value, Diagnostic> {
 }
 
 pub(crate) fn eval_with(evaluator: &Evaluator, expr: &str) -> Result<Value, Diagnostic> {
-    eval_in(evaluator, Phase::Validating, expr)
+    eval_in_phase(evaluator, Phase::Validating, expr)
 }
 
-pub(crate) fn eval_in(evaluator: &Evaluator, phase: Phase, expr: &str) -> Result<Value, Diagnostic> {
-    let module =
-        Module::parse("main.tf", &format!("locals {{\n  it = {expr}\n}}\n")).map_err(|errors| errors[0].clone())?;
-    evaluator.evaluate(&module.locals["it"].value, &During(phase))
+/// Evaluates `expr` as a local value on the second line of a `main.tf`.
+pub(crate) fn eval_in_phase(evaluator: &Evaluator, phase: Phase, expr: &str) -> Result<Value, Diagnostic> {
+    let text = format!("locals {{\n  result = {expr}\n}}\n");
+    let module = Module::parse("main.tf", &text).map_err(|errors| errors[0].clone())?;
+    evaluator.evaluate(&module.locals["result"].value, &EmptyScope(phase))
 }
 
-/// The line of an error, and the text that it points at.
-pub(crate) fn place(error: &Diagnostic) -> (usize, &str) {
+/// Returns the line of an error, and the text that it points at.
+pub(crate) fn location(error: &Diagnostic) -> (usize, &str) {
     let span = error.span.as_ref().unwrap_or_else(|| panic!("no span: {error}"));
     (span.line(), &span.source.text[span.range.clone()])
 }
 
 #[track_caller]
-pub(crate) fn assert_says(error: &impl ToString, words: &str) {
-    let said = error.to_string();
-    assert!(said.contains(words), "{said:?} does not say {words:?}");
+pub(crate) fn assert_contains(actual: &impl ToString, expected: &str) {
+    let actual = actual.to_string();
+    assert!(actual.contains(expected), "{actual:?} does not contain {expected:?}");
 }
 
+/// Creates a temporary directory with these files, each given as a name and a text.
 pub(crate) fn project(files: &[(&str, &str)]) -> TempDir {
     let dir = TempDir::new().expect("a temporary directory");
-    files.iter().for_each(|(name, text)| write(dir.path(), name, text));
+    for (name, text) in files {
+        write(dir.path(), name, text);
+    }
     dir
 }
 

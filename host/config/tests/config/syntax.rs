@@ -1,17 +1,17 @@
-//! Syntax errors, and files as different systems save them.
+//! Tests of syntax errors, and of files as different systems save them.
 
 use bulkhead_config::Module;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::support::{assert_says, eval, load, load_error, only, place, project, write};
+use crate::support::{assert_contains, eval, load, load_error, location, only_error, project, write};
 
 #[test]
 fn a_syntax_error_points_at_its_place() {
     let cases = [
         ("locals {\n  a = \"open\n  b = \"x\"\n}", (2, "\""), "string is never closed"),
         ("locals {\n  a = 1\n", (1, "{"), "block is never closed"),
-        ("locals {\n  a = [1,\n}", (3, "}"), "what opens on line 2 needs its `]` first"),
+        ("locals {\n  a = [1,\n}", (3, "}"), "first close the bracket from line 2 with `]`"),
         ("locals {\n  a = <<EOT\ntext\n}", (2, "<"), "`EOT` alone on a line"),
         ("locals {\n  a = <<EOT text\nEOT\n}", (2, "<"), "and then a new line"),
         ("/* a\nlocals {}", (1, "/"), "comment is never closed"),
@@ -38,19 +38,19 @@ fn a_syntax_error_points_at_its_place() {
         ("locals {\n  a = 1\n  a = 2\n}", (3, "a"), "`a` is set twice"),
         ("locals {\n  a = 1e99999\n}", (2, "1e99999"), "out of range"),
     ];
-    for (text, expected, words) in cases {
+    for (text, expected, message) in cases {
         let error = load_error(text);
-        assert_says(&error, words);
-        assert_eq!(place(&error), expected, "{text:?}: {error}");
+        assert_contains(&error, message);
+        assert_eq!(location(&error), expected, "{text:?}: {error}");
     }
 }
 
 #[test]
-fn places_hold_far_into_a_file() {
+fn locations_are_right_far_into_a_file() {
     let filler: String = (0..2000).map(|n| format!("locals {{\n  a{n} = \"é\" # ü\n}}\n")).collect();
     assert_eq!(load(&filler).locals.len(), 2000);
-    assert_eq!(place(&load_error(&format!("{filler}locals {{ b = [1 2] }}"))), (6001, "2"));
-    assert_eq!(place(&load_error(&format!("{filler}locals {{ b = var.c }}"))), (6001, "var.c"));
+    assert_eq!(location(&load_error(&format!("{filler}locals {{ b = [1 2] }}"))), (6001, "2"));
+    assert_eq!(location(&load_error(&format!("{filler}locals {{ b = var.c }}"))), (6001, "var.c"));
 }
 
 #[test]
@@ -81,10 +81,10 @@ fn another_encoding_is_named() {
         (b"# caf\xe9\nlocals { a = \"caf\xe9\" }".to_vec(), "main.tf:2 is not valid UTF-8"),
         (b"locals {\n a = <<E\n# caf\xe9\nE\n}".to_vec(), "main.tf:3 is not valid UTF-8"),
     ];
-    for (bytes, words) in cases {
+    for (bytes, message) in cases {
         let dir = project(&[]);
         write(dir.path(), "main.tf", bytes);
-        assert_eq!(only(Module::load(dir.path()).unwrap_err()).summary, words);
+        assert_eq!(only_error(Module::load(dir.path()).unwrap_err()).summary, message);
     }
 }
 
@@ -99,7 +99,7 @@ fn a_comment_may_be_in_an_old_code_page() {
 fn rare_spellings_mean_what_they_do_in_opentofu() {
     assert_eq!(eval("1.e3"), Ok(1000.into()));
     assert_eq!(eval("\"%{ /* c */ if true }a%{ # c\n endif }\""), Ok("a".into()));
-    assert_says(&eval("\"a\rb\"").unwrap_err(), "string is never closed");
+    assert_contains(&eval("\"a\rb\"").unwrap_err(), "string is never closed");
     assert_eq!(load("variable \"e\u{301}\" {}\nlocals { a = [var.e\u{301}, var.é] }").locals.len(), 1);
 }
 
@@ -120,7 +120,7 @@ proptest! {
         let text = tokens.concat();
         for expr in [text.clone(), format!("\"{text}\""), format!("<<-E\n{text}\nE"), format!("{{ a = {text} }}")] {
             if let Err(error) = eval(&expr) {
-                prop_assert!(place(&error).0 >= 1);
+                prop_assert!(location(&error).0 >= 1);
             }
         }
     }

@@ -1,19 +1,20 @@
-//! Where the root variables get their values, and how those are converted and validated.
+//! Tests of where the root variables get their values, and of how those are converted and validated.
 
 use std::collections::BTreeMap;
 
 use bulkhead_config::{Evaluator, Inputs, Reference, VariableArg};
 use bulkhead_model::{Diagnostics, Str, Value};
 
-use crate::support::{assert_says, eval, load, only, place, project};
+use crate::support::{assert_contains, eval, load, location, only_error, project};
 
 type Pairs<'a> = &'a [(&'a str, &'a str)];
 
-/// An argument with `=` is a `-var`, and any other a `-var-file`.
+/// Returns the values of the variables in `config`. An argument with `=` is a `-var`, and any other is a `-var-file`.
 fn values(config: &str, files: Pairs, env: Pairs, args: &[&str]) -> Result<BTreeMap<Str, Value>, Diagnostics> {
     let arg =
         |arg: &&str| if arg.contains('=') { VariableArg::Var((*arg).into()) } else { VariableArg::File(arg.into()) };
-    let (module, args) = (load(config), args.iter().map(arg).collect::<Vec<_>>());
+    let module = load(config);
+    let args: Vec<_> = args.iter().map(arg).collect();
     let env = env.iter().map(|(name, text)| (name.into(), text.into()));
     Inputs::gather(&module, project(files).path(), env, &args)?.values(&module)
 }
@@ -74,17 +75,17 @@ fn text_is_read_and_converted_as_the_type_says() {
 #[test]
 fn a_bad_value_names_where_it_came_from() {
     let config = "variable \"size\" { type = list(number) }";
-    let error = |files, env, args| only(values(config, files, env, args).unwrap_err());
-    assert_says(&error(&[], &[], &[]), "`var.size` has no value");
-    assert_says(&error(&[], &[("TF_VAR_size", "[1")], &[]), "from TF_VAR_size: syntax error");
-    assert_says(&error(&[], &[], &["size="]), "from `-var`: syntax error");
-    assert_says(&error(&[], &[], &["szie=1"]), "did you mean `size`?");
-    assert_says(&error(&[], &[], &["absent.tfvars"]), "cannot read absent.tfvars");
-    assert_says(&error(&[("a.json", "{\n,")], &[], &["a.json"]), "a.json:2: invalid JSON");
-    assert_says(&error(&[("a", "variable \"size\" {}")], &[], &["a"]), "cannot hold blocks");
+    let error = |files, env, args| only_error(values(config, files, env, args).unwrap_err());
+    assert_contains(&error(&[], &[], &[]), "`var.size` has no value");
+    assert_contains(&error(&[], &[("TF_VAR_size", "[1")], &[]), "from TF_VAR_size: syntax error");
+    assert_contains(&error(&[], &[], &["size="]), "from `-var`: syntax error");
+    assert_contains(&error(&[], &[], &["szie=1"]), "did you mean `size`?");
+    assert_contains(&error(&[], &[], &["absent.tfvars"]), "cannot read absent.tfvars");
+    assert_contains(&error(&[("a.json", "{\n,")], &[], &["a.json"]), "a.json:2: invalid JSON");
+    assert_contains(&error(&[("a", "variable \"size\" {}")], &[], &["a"]), "cannot hold blocks");
     let wrong = error(&[("a", "\nsize = [true]")], &[], &["a"]);
-    assert_says(&wrong, "from a:2: `[0]`: number required");
-    assert_eq!(place(&wrong), (2, "[true]"));
+    assert_contains(&wrong, "from a:2: `[0]`: number required");
+    assert_eq!(location(&wrong), (2, "[true]"));
     assert!(values(config, &[], &[("TF_VAR_size", "[1")], &["size=[1]"]).is_ok());
 }
 
@@ -94,7 +95,7 @@ fn an_error_never_shows_a_sensitive_variables_value() {
     for text in ["{ canary = \"canary\" }", "\"canary", "canary", "canary()", "{}[\"canary\"]", "canary.canary"] {
         let assignment = format!("key={text}");
         let in_file = values(config, &[("terraform.tfvars", &assignment)], &[], &[]);
-        for error in [in_file, values(config, &[], &[], &[&assignment])].map(|found| only(found.unwrap_err())) {
+        for error in [in_file, values(config, &[], &[], &[&assignment])].map(|found| only_error(found.unwrap_err())) {
             assert!(!error.to_string().contains("canary"), "{error}");
             assert!(error.span.iter().all(|span| !span.source.text.contains("canary")), "{error}");
         }
@@ -105,9 +106,9 @@ fn an_error_never_shows_a_sensitive_variables_value() {
 fn missing_variables_can_be_asked_for() {
     let module = load("variable \"a\" { type = number }\nvariable \"b\" { default = null }");
     let mut inputs = Inputs::gather(&module, project(&[("terraform.tfvars", "c = 1")]).path(), [], &[]).unwrap();
-    assert_says(inputs.warnings(), "terraform.tfvars sets \"c\", which is not a declared variable");
+    assert_contains(inputs.warnings(), "terraform.tfvars sets \"c\", which is not a declared variable");
     let [missing] = inputs.missing(&module)[..] else { panic!("one is missing") };
-    assert_says(&inputs.answer(missing, "many").unwrap_err(), "a number is required");
+    assert_contains(&inputs.answer(missing, "many").unwrap_err(), "a number is required");
     assert_eq!(inputs.missing(&module).len(), 1);
     inputs.answer(missing, "3").unwrap();
     assert_eq!(inputs.values(&module).unwrap()["a"], 3.into());
@@ -127,21 +128,22 @@ fn validations_report_their_message() {
     let variable = &module.variables["size"];
     let validate = |size: Value| {
         let scope = |name: &Reference| Ok(if matches!(name, Reference::Local(_)) { 3.into() } else { size.clone() });
-        Evaluator::new(".").validate_variable(variable, &scope).map_err(only)
+        Evaluator::new(".").validate_variable(variable, &scope).map_err(only_error)
     };
     assert_eq!(
         variable.references().iter().map(|mention| mention.reference.to_string()).collect::<Vec<_>>(),
         ["local.most"]
     );
-    assert_eq!((validate(3.into()), validate(variable.unknown())), (Ok(()), Ok(())));
-    assert_says(&validate(4.into()).unwrap_err(), "main.tf:4: invalid value for `var.size`\n4 is too many.");
-    assert_says(&validate(Value::from(4).into_sensitive()).unwrap_err(), "The error message is not shown");
+    assert_eq!(validate(3.into()), Ok(()));
+    assert_eq!(validate(variable.unknown()), Ok(()));
+    assert_contains(&validate(4.into()).unwrap_err(), "main.tf:4: invalid value for `var.size`\n4 is too many.");
+    assert_contains(&validate(Value::from(4).into_sensitive()).unwrap_err(), "The error message is not shown");
 }
 
 #[test]
 fn a_null_or_unknown_argument_may_lack_optional_attributes() {
     let variable = |ty: &str| load(&format!("variable \"a\" {{ type = {ty} }}")).variables["a"].clone();
-    let wide = "object({ a = string, b = optional(list(string), []) })";
+    let with_optional = "object({ a = string, b = optional(list(string), []) })";
     let cases = [
         ("object({ a = number })", "_"),
         ("map(string)", "_"),
@@ -151,11 +153,16 @@ fn a_null_or_unknown_argument_may_lack_optional_attributes() {
         ("map(tuple([object({ a = string })]))", "map(tuple([_]))"),
     ];
     for (given, wanted) in cases {
-        let (given, wanted) = (variable(given).unknown().ty(), variable(&wanted.replace('_', wide)));
-        for bare in [Value::Unknown, Value::Null] {
-            assert_eq!(wanted.accept(Some((&bare(given.clone()), &wanted.span))), Ok(bare(wanted.unknown().ty())));
+        let given = variable(given).unknown().ty();
+        let wanted = variable(&wanted.replace('_', with_optional));
+        for null_or_unknown in [Value::Unknown, Value::Null] {
+            assert_eq!(
+                wanted.accept(Some((&null_or_unknown(given.clone()), &wanted.span))),
+                Ok(null_or_unknown(wanted.unknown().ty()))
+            );
         }
     }
-    let (lacking, wanted) = (variable("object({ b = list(string) })").unknown(), variable(wide));
-    assert_says(&wanted.accept(Some((&lacking, &wanted.span))).unwrap_err(), "invalid value for `var.a`");
+    let lacking = variable("object({ b = list(string) })").unknown();
+    let wanted = variable(with_optional);
+    assert_contains(&wanted.accept(Some((&lacking, &wanted.span))).unwrap_err(), "invalid value for `var.a`");
 }

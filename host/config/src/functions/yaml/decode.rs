@@ -1,45 +1,70 @@
-//! From a YAML parser's events to a value, with scalars read as Terraform reads them.
+//! Builds a value from a YAML parser's events, and reads scalars as Terraform does.
 
 use std::collections::{HashMap, HashSet};
 
+use bigdecimal::num_bigint::BigInt;
 use bulkhead_model::encoding::without_byte_order_mark;
-use bulkhead_model::{Fields, Number, NumberError, Type, Value};
+use bulkhead_model::{Fields, Number, NumberError, Str, Type, Value};
 use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 
 use crate::functions::encodings::decode_base64;
-use crate::functions::time::Moment;
-use crate::functions::{Answer, Fault, string};
-use crate::limits::{self, Exceeded, Meter};
+use crate::functions::time::OffsetDateTime;
+use crate::functions::{FunctionError, FunctionResult, string_value};
+use crate::limits::{MAX_VALUE_DEPTH, SizeMeter};
 
-pub(super) fn document(text: &str) -> Answer {
-    let parser = Parser::new_from_str(without_byte_order_mark(text));
-    let last_line = text.rsplit('\n').next().filter(|line| !line.trim().is_empty());
-    let open_end = last_line.map(|line| (text.lines().count(), line.chars().count()));
-    let mut reader = Reader { parser, anchors: HashMap::new(), meter: Meter::default(), line: 1, open_end };
-    reader.document().map_err(|fault| match fault.quote {
-        None => fault.quoting(format!("line {}", reader.line)),
-        Some(_) => fault,
-    })
+/// The ID that the parser gives a node without an anchor.
+const NO_ANCHOR: usize = 0;
+/// The name that [`tag_name`] gives a node without a tag.
+const NO_TAG: &str = "";
+
+pub(super) fn decode_document(text: &str) -> FunctionResult {
+    let mut decoder = Decoder {
+        parser: Parser::new_from_str(without_byte_order_mark(text)),
+        anchors: HashMap::new(),
+        meter: SizeMeter::default(),
+        line: 1,
+        unterminated_end: unterminated_end(text),
+    };
+    match decoder.read_document() {
+        Err(error) if error.quote.is_none() => Err(error.quoting(format!("line {}", decoder.line))),
+        result => result,
+    }
 }
 
-struct Reader<'a> {
+/// Returns the line and the column at which `text` ends, if its last line has content but no line break.
+fn unterminated_end(text: &str) -> Option<(usize, usize)> {
+    let last_line = text.rsplit('\n').next()?;
+    if last_line.trim().is_empty() { None } else { Some((text.lines().count(), last_line.chars().count())) }
+}
+
+struct Decoder<'a> {
     parser: Parser<'a, StrInput<'a>>,
+    /// The values of the anchors so far, by the parser's IDs for them.
     anchors: HashMap<usize, Value>,
-    /// Counts an alias as all that it stands for.
-    meter: Meter,
+    /// The size of the result so far, in which an alias counts as the whole value that it stands for.
+    meter: SizeMeter,
+    /// The line of the latest event.
     line: usize,
-    /// The line and column where the text ends, if it does so without a line break.
-    open_end: Option<(usize, usize)>,
+    /// The result of [`unterminated_end`] for the text.
+    unterminated_end: Option<(usize, usize)>,
 }
 
-impl<'a> Reader<'a> {
-    fn next(&mut self) -> Answer<Event<'a>> {
-        let Some(next) = self.parser.next_event() else { return Ok(Event::StreamEnd) };
-        let (mut event, span) = next.map_err(|error| Fault::new("the string is not valid YAML").quoting(error))?;
+/// A key in a mapping.
+enum MappingKey {
+    Name(Str),
+    /// The key `<<`, whose value is a mapping to merge into the current one.
+    Merge,
+}
+
+impl<'a> Decoder<'a> {
+    fn next_event(&mut self) -> FunctionResult<Event<'a>> {
+        let Some(result) = self.parser.next_event() else { return Ok(Event::StreamEnd) };
+        let (mut event, span) =
+            result.map_err(|error| FunctionError::new("the string is not valid YAML").quoting(error))?;
         self.line = span.start.line();
-        // The parser makes up the line break that a block at the very end lacks.
+        // If a block scalar at the very end of the text lacks its line break, the parser adds one. Remove it again.
         if let Event::Scalar(text, ScalarStyle::Literal | ScalarStyle::Folded, ..) = &mut event
-            && self.open_end == Some((span.end.line(), span.end.col()))
+            && self.unterminated_end == Some((span.end.line(), span.end.col()))
             && text.ends_with('\n')
         {
             text.to_mut().pop();
@@ -47,145 +72,178 @@ impl<'a> Reader<'a> {
         Ok(event)
     }
 
-    fn document(&mut self) -> Answer {
-        let (Event::StreamStart, Event::DocumentStart(_)) = (self.next()?, self.next()?) else {
-            return Err(Fault::new("the string holds no YAML document"));
+    fn read_document(&mut self) -> FunctionResult {
+        let (Event::StreamStart, Event::DocumentStart(_)) = (self.next_event()?, self.next_event()?) else {
+            return Err(FunctionError::new("the string holds no YAML document"));
         };
-        let first = self.next()?;
-        let value = self.node(first, 0)?;
-        match (self.next()?, self.next()?) {
+        let first_event = self.next_event()?;
+        let value = self.read_node(first_event, 0)?;
+        match (self.next_event()?, self.next_event()?) {
             (Event::DocumentEnd, Event::StreamEnd) => Ok(value),
-            _ => Err(Fault::new("the string holds more than one YAML document")),
+            _ => Err(FunctionError::new("the string holds more than one YAML document")),
         }
     }
 
-    fn node(&mut self, event: Event<'a>, depth: usize) -> Answer {
-        if depth > limits::VALUE_DEPTH {
-            return Err(Exceeded(format!(
-                "the YAML is nested deeper than the limit of {} levels",
-                limits::VALUE_DEPTH
-            ))
-            .into());
+    /// Reads the node that starts with `event`.
+    fn read_node(&mut self, event: Event<'a>, depth: usize) -> FunctionResult {
+        if depth > MAX_VALUE_DEPTH {
+            let problem = format!("the YAML is nested deeper than the limit of {MAX_VALUE_DEPTH} levels");
+            return Err(FunctionError::fatal(problem));
         }
+        // Every node counts as one part of the result.
         self.meter.add(&Value::NULL)?;
         let (anchor, value) = match event {
-            Event::Alias(anchor) => {
-                let value = self.anchors.get(&anchor).ok_or_else(|| Fault::new("an alias is inside its own anchor"))?;
-                self.meter.add(value)?;
-                return Ok(value.clone());
+            Event::Alias(anchor) => return self.resolve_alias(anchor),
+            Event::Scalar(text, style, anchor, tag) => (anchor, scalar_value(&text, style, tag_name(tag.as_deref())?)?),
+            Event::SequenceStart(anchor, tag) if matches!(tag_name(tag.as_deref())?, NO_TAG | "seq") => {
+                (anchor, self.read_sequence(depth + 1)?)
             }
-            Event::Scalar(text, style, anchor, tag) => (anchor, scalar(&text, style, kind(tag.as_deref())?)?),
-            Event::SequenceStart(anchor, tag) if matches!(kind(tag.as_deref())?, "" | "seq") => {
-                (anchor, self.sequence(depth + 1)?)
+            Event::MappingStart(anchor, tag) if matches!(tag_name(tag.as_deref())?, NO_TAG | "map") => {
+                (anchor, self.read_mapping(depth + 1)?)
             }
-            Event::MappingStart(anchor, tag) if matches!(kind(tag.as_deref())?, "" | "map") => {
-                (anchor, self.mapping(depth + 1)?)
-            }
-            _ => return Err(misfit()),
+            _ => return Err(tag_mismatch()),
         };
-        if anchor != 0 {
+        if anchor != NO_ANCHOR {
             self.anchors.insert(anchor, value.clone());
         }
         Ok(value)
     }
 
-    fn sequence(&mut self, depth: usize) -> Answer {
-        let mut items = Vec::new();
+    fn resolve_alias(&mut self, anchor: usize) -> FunctionResult {
+        let value = self.anchors.get(&anchor).ok_or_else(|| FunctionError::new("an alias is inside its own anchor"))?;
+        self.meter.add(value)?;
+        Ok(value.clone())
+    }
+
+    fn read_sequence(&mut self, depth: usize) -> FunctionResult {
+        let mut elements = Vec::new();
         loop {
-            match self.next()? {
-                Event::SequenceEnd => return Ok(Value::tuple(items)),
-                event => items.push(self.node(event, depth)?),
+            match self.next_event()? {
+                Event::SequenceEnd => return Ok(Value::tuple(elements)),
+                event => elements.push(self.read_node(event, depth)?),
             }
         }
     }
 
-    fn mapping(&mut self, depth: usize) -> Answer {
+    fn read_mapping(&mut self, depth: usize) -> FunctionResult {
         let mut fields = Fields::new();
-        // The keys that are written in this mapping itself. Those that `<<` brings are there to be overridden.
-        let mut written = HashSet::new();
+        // Only the keys that are written in this mapping itself must be unique. Those from `<<` may be overridden.
+        let mut written_keys = HashSet::new();
         loop {
-            let key = match self.next()? {
+            let key = match self.next_event()? {
                 Event::MappingEnd => return Ok(Value::Object(fields.into())),
-                Event::Scalar(text, style, _, tag) => match kind(tag.as_deref())? {
-                    "" if text == "<<" => None,
-                    "merge" => None,
-                    kind => Some(scalar(&text, style, kind)?.convert(&Type::String)?),
-                },
-                _ => Some(Value::NULL),
+                event => mapping_key(event)?,
             };
-            let key = match key {
-                Some(Value::String(key)) if !written.insert(key.clone()) => {
-                    let fault = Fault::new("two keys of one mapping are the same (quote `n`, `no`, `on` and the like)");
-                    return Err(fault.quoting(format!("{key:?} on line {}", self.line)));
-                }
-                Some(Value::String(key)) => Some(key),
-                Some(_) => return Err(Fault::new("a key must be a string, a number or a bool")),
-                None => None,
-            };
-            let first = self.next()?;
-            let value = self.node(first, depth)?;
-            if let Some(key) = key {
-                fields.insert(key, value);
-                continue;
+            if let MappingKey::Name(name) = &key
+                && !written_keys.insert(name.clone())
+            {
+                let problem = "two keys of one mapping are the same (without quotes, `n`, `no` and `on` are bools)";
+                return Err(FunctionError::new(problem).quoting(format!("{name:?} on line {}", self.line)));
             }
-            // Unlike in the standard, whatever comes later wins.
-            fields.extend(value.fields().ok_or_else(|| Fault::new("`<<` takes one mapping"))?.clone());
+            let first_event = self.next_event()?;
+            let value = self.read_node(first_event, depth)?;
+            match key {
+                MappingKey::Name(name) => {
+                    fields.insert(name, value);
+                }
+                // Unlike in the YAML standard, a merged key also overrides one that was written before it.
+                MappingKey::Merge => {
+                    let merged = value.fields().ok_or_else(|| FunctionError::new("`<<` takes one mapping"))?;
+                    fields.extend(merged.clone());
+                }
+            }
         }
     }
 }
 
-/// The name of a standard tag, or nothing.
-fn kind(tag: Option<&Tag>) -> Answer<&str> {
+fn mapping_key(event: Event) -> FunctionResult<MappingKey> {
+    let invalid = || FunctionError::new("a key must be a string, a number or a bool");
+    let Event::Scalar(text, style, _, tag) = event else { return Err(invalid()) };
+    let tag = tag_name(tag.as_deref())?;
+    if tag == "merge" || (tag == NO_TAG && text == "<<") {
+        return Ok(MappingKey::Merge);
+    }
+    match scalar_value(&text, style, tag)?.convert(&Type::String)? {
+        Value::String(name) => Ok(MappingKey::Name(name)),
+        _ => Err(invalid()),
+    }
+}
+
+/// Returns the name of a standard tag, such as `str` for `!!str`, or [`NO_TAG`]. Any other tag is an error.
+fn tag_name(tag: Option<&Tag>) -> FunctionResult<&str> {
     match tag {
-        None => Ok(""),
+        None => Ok(NO_TAG),
         Some(tag) if tag.is_yaml_core_schema() => Ok(&tag.suffix),
-        Some(tag) => Err(Fault::new("only the standard tags can be used").quoting(tag)),
+        Some(tag) => Err(FunctionError::new("only the standard tags can be used").quoting(tag)),
     }
 }
 
-fn misfit() -> Fault {
-    Fault::new("a value does not fit its tag")
+fn tag_mismatch() -> FunctionError {
+    FunctionError::new("a value does not match its YAML tag")
 }
 
-fn scalar(text: &str, style: ScalarStyle, kind: &str) -> Answer {
-    match (kind, text) {
-        ("str", _) => return string(text),
-        ("binary", _) => return decode_base64(text).ok_or_else(misfit).and_then(|_| string(text)),
-        ("" | "bool" | "int" | "float" | "null" | "timestamp", _) => {}
-        _ => return Err(misfit()),
-    }
-    let is_numeric = text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c));
-    let moment = || (is_numeric && matches!(kind, "" | "timestamp")).then(|| Moment::from_yaml(text)).flatten();
-    match text {
-        _ if style != ScalarStyle::Plain => string(text),
-        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Ok(true.into()),
-        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => Ok(false.into()),
-        "" | "~" | "null" | "Null" | "NULL" => Ok(Value::NULL),
-        ".nan" | ".NaN" | ".NAN" => Err(Fault::new("a number must not be NaN")),
-        _ if matches!(text.strip_prefix(['+', '-']).unwrap_or(text), ".inf" | ".Inf" | ".INF") => {
-            Err(Fault { fatal: true, ..Fault::new("Bulkhead has no infinite numbers") })
+fn scalar_value(text: &str, style: ScalarStyle, tag: &str) -> FunctionResult {
+    match tag {
+        "str" => string_value(text),
+        // Binary data is checked, but stays in Base64.
+        "binary" if decode_base64(text).is_some() => string_value(text),
+        NO_TAG | "bool" | "int" | "float" | "null" | "timestamp" => {
+            if style == ScalarStyle::Plain {
+                plain_scalar_value(text, tag)
+            } else {
+                string_value(text)
+            }
         }
-        _ => match (number(text)?, moment(), kind) {
-            (Some(number), ..) => Ok(number.into()),
-            (_, Some(moment), _) => string(moment.to_string()),
-            (.., "") => string(text),
-            (.., "null") => Ok(Value::NULL),
-            (.., "int" | "float") => number(&text.replace('_', ""))?.map(Value::from).ok_or_else(misfit),
-            _ => Err(misfit()),
-        },
+        _ => Err(tag_mismatch()),
     }
 }
 
-fn number(text: &str) -> Answer<Option<Number>> {
+/// Returns the value of a scalar without quotes, whose text decides its type before its tag does.
+fn plain_scalar_value(text: &str, tag: &str) -> FunctionResult {
+    match text {
+        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => return Ok(true.into()),
+        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => return Ok(false.into()),
+        "" | "~" | "null" | "Null" | "NULL" => return Ok(Value::NULL),
+        ".nan" | ".NaN" | ".NAN" => return Err(FunctionError::new("a number must not be NaN")),
+        _ => {}
+    }
+    let unsigned_text = text.strip_prefix(['+', '-']).unwrap_or(text);
+    if matches!(unsigned_text, ".inf" | ".Inf" | ".INF") {
+        return Err(FunctionError::fatal("Bulkhead has no infinite numbers"));
+    }
+    if let Some(number) = parse_number(text)? {
+        return Ok(number.into());
+    }
+    if matches!(tag, NO_TAG | "timestamp")
+        && text.starts_with(|character: char| character.is_ascii_digit())
+        && let Some(time) = OffsetDateTime::from_yaml(text)
+    {
+        return string_value(time.to_string());
+    }
+    match tag {
+        NO_TAG => string_value(text),
+        "null" => Ok(Value::NULL),
+        "int" | "float" => parse_number(&text.replace('_', ""))?.map(Value::from).ok_or_else(tag_mismatch),
+        _ => Err(tag_mismatch()),
+    }
+}
+
+/// Parses a decimal, hexadecimal or octal number. Returns `None` for text that is not a number, and an error for a
+/// number that is out of range.
+fn parse_number(text: &str) -> FunctionResult<Option<Number>> {
     for (prefix, radix) in [("0x", 16), ("0o", 8)] {
-        let is_digits = |digits: &&str| !digits.is_empty() && digits.chars().all(|c| c.is_digit(radix));
-        if let Some(digits) = text.strip_prefix(prefix).filter(is_digits) {
-            let whole = u64::from_str_radix(digits, radix).map_err(|_| Fault::new("a number has more than 64 bits"))?;
-            return Ok(Some(bigdecimal::num_bigint::BigInt::from(whole).try_into()?));
+        if let Some(digits) = text.strip_prefix(prefix)
+            && !digits.is_empty()
+            && digits.chars().all(|character| character.is_digit(radix))
+        {
+            let integer =
+                u64::from_str_radix(digits, radix).map_err(|_| FunctionError::new("a number has more than 64 bits"))?;
+            return Ok(Some(BigInt::from(integer).try_into()?));
         }
     }
     match text.parse() {
+        Ok(number) => Ok(Some(number)),
         Err(NumberError::Syntax) => Ok(None),
-        parsed => Ok(Some(parsed?)),
+        Err(error) => Err(error.into()),
     }
 }
