@@ -226,7 +226,7 @@ impl<P: Provider> Host<P> {
         outcome: Outcome,
     ) -> Result<Object<S>, Failure> {
         let object = self.decode_outcome(ty, planned, outcome)?.ok_or_else(missing_result)?;
-        check::keeps_plan(planned, &object.value).map_err(Failure::contract_violation)?;
+        check::result_matches_plan(planned, &object.value).map_err(Failure::contract_violation)?;
         Ok(object)
     }
 

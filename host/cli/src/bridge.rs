@@ -39,7 +39,7 @@ fn serve(name: String, interrupt: Interrupt) -> Result<(), Diagnostic> {
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build().map_err(cannot_start)?;
     let result = runtime.block_on(async {
         let on_signal = interrupt.clone();
-        signals::survive(move || on_signal.stop()).map_err(cannot_start)?;
+        signals::stop_without_exiting(move || on_signal.stop()).map_err(cannot_start)?;
         bulkhead_bridge::serve(load_provider(name, interrupt.clone()), interrupt).await
     });
     runtime.shutdown_background();

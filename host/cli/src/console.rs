@@ -58,7 +58,7 @@ impl Console {
         // A broken pipe needs no message, since it means that a reader such as `head` has seen enough.
         if error.kind() != io::ErrorKind::BrokenPipe && !self.interrupt.is_stopped() {
             let error = Diagnostic::error(format!("cannot write to stdout: {error}"));
-            self.say(&render::diagnostics(&[error], &render::Secrets::default()));
+            self.print_stderr(&render::diagnostics(&[error], &render::Secrets::default()));
         }
         self.interrupt.stop();
     }
@@ -73,14 +73,14 @@ impl Output for Console {
         if io::stdout().is_terminal() { self.write_stdout(&printable(data)) } else { self.write_stdout(data) }
     }
 
-    fn say(&self, text: &str) {
+    fn print_stderr(&self, text: &str) {
         self.write_stderr(text, "", |text, _| text.to_owned());
     }
 
     /// The blank line goes to stderr, so that stdout is the same with or without progress and warnings.
     fn new_paragraph(&self) {
         if self.mid_paragraph.load(Ordering::Relaxed) {
-            self.say("\n");
+            self.print_stderr("\n");
         }
     }
 }

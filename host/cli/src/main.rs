@@ -44,7 +44,7 @@ fn main() {
     match run(arguments, &mut console, &interrupt) {
         Ok(code) => exit(code),
         Err(diagnostics) => {
-            console.say(&render::diagnostics(&diagnostics, &render::Secrets::default()));
+            console.print_stderr(&render::diagnostics(&diagnostics, &render::Secrets::default()));
             exit(Exit::Failure)
         }
     }

@@ -35,7 +35,7 @@ pub(crate) async fn confirm(
     question: &str,
 ) -> Result<Option<bool>, Diagnostic> {
     console.new_paragraph();
-    console.say(&format!("{} Only `yes` approves: ", paint(BOLD, question)));
+    console.print_stderr(&format!("{} Only `yes` approves: ", paint(BOLD, question)));
     let answer = read_answer(console, interrupt).await?;
     Ok(answer.map(|answer| answer.trim() == "yes"))
 }
@@ -50,10 +50,10 @@ pub(crate) async fn ask_for_variable(
         |error| Diagnostic::error(format!("cannot hide what is typed for `var.{}`: {error}", variable.name));
     let _no_echo = if variable.sensitive { Some(NoEcho::start().map_err(cannot_hide)?) } else { None };
     if let Some(description) = &variable.description {
-        console.say(&format!("{}\n", paint(DIM, printable(description.trim_end()))));
+        console.print_stderr(&format!("{}\n", paint(DIM, printable(description.trim_end()))));
     }
     let note = if variable.sensitive { " (not shown)" } else { "" };
-    console.say(&format!("{}{note}: ", paint(BOLD, format_args!("var.{}", printable(&variable.name)))));
+    console.print_stderr(&format!("{}{note}: ", paint(BOLD, format_args!("var.{}", printable(&variable.name)))));
     read_answer(console, interrupt).await
 }
 
@@ -64,7 +64,7 @@ async fn read_answer(console: &Console, interrupt: &Interrupt) -> Result<Option<
         io::stdin().lock().take(MAX_ANSWER_BYTES).read_line(&mut line).map(|_| line)
     };
     let result = interrupt.run_blocking(read_line).await;
-    console.say("\n");
+    console.print_stderr("\n");
     let line = result?.map_err(|error| Diagnostic::error(format!("cannot read the answer from stdin: {error}")))?;
     if line.is_empty() {
         return Ok(None);

@@ -95,7 +95,11 @@ impl Inputs {
     }
 
     /// Returns the values that `args` alone give, converted to their types. No other variable is in the result.
-    pub fn of_arguments(module: &Module, dir: &Path, args: &[VariableArg]) -> Result<BTreeMap<Str, Value>, Diagnostic> {
+    pub fn values_from_arguments(
+        module: &Module,
+        dir: &Path,
+        args: &[VariableArg],
+    ) -> Result<BTreeMap<Str, Value>, Diagnostic> {
         let mut inputs = Self::default();
         for arg in args {
             inputs.add_argument(module, dir, arg)?;

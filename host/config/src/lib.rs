@@ -45,7 +45,7 @@ pub use module::{
     Removed, Repetition, Requirement, Resource, Trigger, Variable,
 };
 pub use phase::Phase;
-pub use reference::{Mention, Reference};
+pub use reference::{Reference, ReferenceUse};
 pub use source::FileRules;
 pub use syntax::{Body, Expr};
-pub use tree::{ModuleId, ModuleNode, ProviderUse, Tree};
+pub use tree::{ModuleId, ModuleNode, ResolvedProvider, Tree};

@@ -26,7 +26,7 @@ pub enum Reference {
         is_keyed: bool,
     },
     /// The instance that a postcondition checks: `self`.
-    Own,
+    SelfObject,
     /// The index of the current instance: `count.index`.
     CountIndex,
     /// The key of the current instance: `each.key`.
@@ -45,7 +45,7 @@ pub enum Reference {
 
 /// One occurrence of a reference in the configuration.
 #[derive(Debug, Clone, Copy)]
-pub struct Mention<'a> {
+pub struct ReferenceUse<'a> {
     /// The thing that is referred to.
     pub reference: &'a Reference,
     /// The place where the reference is written.
@@ -108,7 +108,7 @@ impl fmt::Display for Reference {
             Self::Local(name) => write!(f, "local.{name}"),
             Self::Resource(addr) => addr.fmt(f),
             Self::Module { name, .. } => write!(f, "module.{name}"),
-            Self::Own => f.write_str("self"),
+            Self::SelfObject => f.write_str("self"),
             Self::CountIndex => f.write_str("count.index"),
             Self::EachKey => f.write_str("each.key"),
             Self::EachValue => f.write_str("each.value"),

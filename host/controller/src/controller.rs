@@ -163,7 +163,7 @@ impl Controller {
         for warning in lock.warnings().iter() {
             self.claim_table.report_diagnostic(warning);
         }
-        if let Some(warning) = engine.project().new_workspace(lock.state()) {
+        if let Some(warning) = engine.project().new_workspace_warning(lock.state()) {
             self.claim_table.report_diagnostic(&warning);
         }
         self.record_unsaved_changes(lock).await?;

@@ -111,7 +111,7 @@ impl Pass<'_> {
                 }
                 // Every round has ended.
                 None => match final_round_threshold.take() {
-                    Some(threshold) if !self.session.is_halted() => running.push(self.plan_follow_up(threshold)),
+                    Some(threshold) if !self.session.is_cancelled() => running.push(self.plan_follow_up(threshold)),
                     _ => return errors,
                 },
             }
@@ -122,7 +122,7 @@ impl Pass<'_> {
     fn is_held_up_by_slow_operation(&self) -> bool {
         let threshold = self.claim_table.options.slow_threshold();
         let has_slow_operation = self.engine.running().first().is_some_and(|oldest| oldest.elapsed >= threshold);
-        has_slow_operation && !self.session.is_halted()
+        has_slow_operation && !self.session.is_cancelled()
     }
 
     /// Begins a round, and makes its plan.

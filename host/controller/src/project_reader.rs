@@ -102,7 +102,7 @@ impl ProjectReader {
             }
         }
         let policy = Policy::choose(self.operator_policy.as_deref(), &self.dir)?;
-        watch_list.files.extend(policy.own_files());
+        watch_list.files.extend(policy.policy_and_component_paths());
 
         let project = Project::load(&self.dir, &policy, &BackendOptions::Remembered)?;
         watch_list.module_dirs.extend(project.module_dirs());

@@ -59,7 +59,7 @@ pub(crate) fn reason_to_hold_back(claim_table: &ClaimTable, change: &Change, ris
         return None;
     }
 
-    if let Some(wait) = risk.unsettled_input {
+    if let Some(wait) = risk.file_wait {
         claim_table.with_history(&change.addr, History::record_configuration_change);
         claim_table.requeue_after(wait);
         return Some("a file that it reads has only just changed".into());

@@ -31,7 +31,7 @@ impl Author {
             let _ = fs::remove_dir_all(&root);
             return Err(error);
         }
-        self.console.say(&next_steps(name, language));
+        self.console.print_stderr(&next_steps(name, language));
         Ok(())
     }
 }

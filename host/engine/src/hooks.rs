@@ -104,7 +104,7 @@ pub struct Risk {
     /// Whether some `replace_triggered_by` names the instance's block.
     pub is_trigger: bool,
     /// The time to wait, if the change depends on a file that may still be changing.
-    pub unsettled_input: Option<Duration>,
+    pub file_wait: Option<Duration>,
 }
 
 /// The reason why a change was taken out of a plan.

@@ -79,7 +79,7 @@ impl<'a> ProviderRequirements<'a> {
     }
 
     fn add(&mut self, source: ProviderSource, required_by: RequiredBy<'a>) {
-        self.0.entry(source.in_full()).or_insert(Requirement { source, required_by });
+        self.0.entry(source.canonical_address()).or_insert(Requirement { source, required_by });
     }
 }
 
@@ -134,7 +134,9 @@ impl Providers {
     }
 
     pub(crate) fn get(&self, source: &ProviderSource) -> Result<&Arc<dyn Provider>, Diagnostic> {
-        self.0.get(&source.in_full()).ok_or_else(|| Diagnostic::error(format!("the provider {source} is not loaded")))
+        self.0
+            .get(&source.canonical_address())
+            .ok_or_else(|| Diagnostic::error(format!("the provider {source} is not loaded")))
     }
 
     /// Returns the provider that a saved plan means by `type_name`.

@@ -43,7 +43,7 @@ impl Engine {
         let (mut providers, mut warnings) = self.load_and_validate().await?;
         let lock = self.lock(operation).await?;
         warnings.extend(lock.warnings().iter().cloned());
-        if let Some(warning) = self.project.new_workspace(lock.state()) {
+        if let Some(warning) = self.project.new_workspace_warning(lock.state()) {
             warnings.push(warning);
         }
 

@@ -80,7 +80,7 @@ impl SharedSession {
     }
 
     /// Returns whether nothing new will start, because of an interrupt or because the state cannot be saved.
-    pub fn is_halted(&self) -> bool {
+    pub fn is_cancelled(&self) -> bool {
         self.cancellation.is_cancelled()
     }
 

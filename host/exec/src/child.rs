@@ -5,7 +5,7 @@ use std::time::Duration;
 use std::{future, io};
 
 use bulkhead_state::Guard;
-use bulkhead_sys::signals::LAST_MOMENTS;
+use bulkhead_sys::signals::ABORT_GRACE_PERIOD;
 use nix::sys::signal::Signal::{SIGHUP, SIGKILL, SIGTERM};
 use tokio::process::{Child, Command};
 use tokio::signal::unix::{SignalKind, signal};
@@ -76,7 +76,7 @@ impl SignalForwarder {
                 self.signal_count += 1;
                 match self.signal_count {
                     1 => None,
-                    2 => Some(LAST_MOMENTS),
+                    2 => Some(ABORT_GRACE_PERIOD),
                     _ => Some(Duration::ZERO),
                 }
             }

@@ -11,7 +11,7 @@ use bulkhead_engine::{ForeignState, project_dir};
 use bulkhead_model::{Diagnostic, Diagnostics, printable, shell_word};
 use bulkhead_provider::{Interrupt, Policy};
 use bulkhead_state::{Backend, Guard, LockInfo, LockRequest, StateError};
-use bulkhead_sys::signals::LAST_MOMENTS;
+use bulkhead_sys::signals::ABORT_GRACE_PERIOD;
 use bulkhead_views::{Output, render};
 use tokio::process::Command;
 
@@ -110,7 +110,7 @@ impl Runner {
         supervisor: &mut LockSupervisor,
     ) -> Result<Option<ExitStatus>, Diagnostics> {
         let LockingCommand { line, state, backend, .. } = command;
-        if state.needs_own_first_state() && self.is_state_missing(backend).await {
+        if state.tool_must_create_state() && self.is_state_missing(backend).await {
             return Ok(None);
         }
 
@@ -151,7 +151,7 @@ impl Runner {
             let error = Diagnostic::error("another backend or workspace was selected while the state was being locked");
             return Err(error.hint("run the command again"));
         }
-        if state.needs_own_lock() || line.migrates_state() {
+        if state.tool_must_lock() || line.migrates_state() {
             return Ok(None);
         }
         if state.locks_to_create() {
@@ -278,7 +278,7 @@ impl Runner {
     async fn with_abort_timeout<T>(&self, activity: &str, work: impl Future<Output = T>) -> Result<T, Diagnostic> {
         let timeout = async {
             self.interrupt.aborted().await;
-            tokio::time::sleep(LAST_MOMENTS).await;
+            tokio::time::sleep(ABORT_GRACE_PERIOD).await;
         };
         tokio::select! {
             result = work => Ok(result),
@@ -291,12 +291,12 @@ impl Runner {
             Some(holder) => holder.to_string(),
             None => "an unknown process".to_owned(),
         };
-        self.console.say(&format!("Waiting for the state lock, held by {holder}\n"));
+        self.console.print_stderr(&format!("Waiting for the state lock, held by {holder}\n"));
     }
 
     fn report(&self, diagnostics: &[Diagnostic]) {
         if !diagnostics.is_empty() {
-            self.console.say(&render::diagnostics(diagnostics, &render::Secrets::default()));
+            self.console.print_stderr(&render::diagnostics(diagnostics, &render::Secrets::default()));
         }
     }
 }

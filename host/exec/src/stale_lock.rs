@@ -78,7 +78,7 @@ pub(crate) async fn release(
 
 /// Returns why the lock that `holder` describes may not be the child's, or `None` if it must be the child's.
 fn find_doubt(holder: &LockInfo, state: &ForeignState, child_lifetime: &RangeInclusive<SystemTime>) -> Option<Doubt> {
-    if !holder.is_from_a_neighbour() {
+    if !holder.is_other_tool_of_same_user() {
         return Some(Doubt::OtherHolder);
     }
     let locked_at = match humantime::parse_rfc3339(&holder.created) {

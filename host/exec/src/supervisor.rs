@@ -15,7 +15,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use bulkhead_provider::Interrupt;
-use bulkhead_sys::signals::{ECHO, hangup_is_ignored};
+use bulkhead_sys::signals::{DUPLICATE_SIGNAL_WINDOW, hangup_is_ignored};
 use nix::sys::prctl::{set_child_subreaper, set_dumpable, set_name};
 use nix::sys::signal::Signal::{self, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU};
 use nix::sys::signal::{SigHandler, SigSet, SigmaskHow, raise};
@@ -136,7 +136,7 @@ fn watch_signals(
         }
 
         // Discard the repeats of this signal. `timeout`, for example, signals its child first and then the group.
-        thread::sleep(ECHO);
+        thread::sleep(DUPLICATE_SIGNAL_WINDOW);
         read_relayed_signal(socket, Duration::from_millis(1))?;
         let has_reached_supervisor = take_pending_signals(own_signals).is_some() || direct.is_some();
 

@@ -22,7 +22,7 @@ impl Block {
     /// This is for an object that was stored under another schema version. It is how the attributes that the host
     /// keeps for the provider, such as `timeouts`, survive an upgrade.
     #[doc(hidden)]
-    pub fn salvage(&self, json: &Json) -> Value {
+    pub fn read_leniently(&self, json: &Json) -> Value {
         let object = self.build_object(|name, attribute| {
             Value::from_json(&json[&**name], &attribute.ty).unwrap_or_else(|_| attribute.absent())
         });

@@ -57,7 +57,7 @@ pub fn accept_refinement(
     refined: &Value,
     replace_pointers: impl Iterator<Item = String>,
 ) -> Result<(Value, Vec<Path>), Mismatch> {
-    check::plan_keeps_config(block, prior, config, refined)?;
+    check::plan_matches_config(block, prior, config, refined)?;
     let requires_replace = replace_pointers.map(|pointer| Path::from_pointer(&pointer, refined)).collect();
     Ok(proposal.settle(&prior.without_sensitivity(), refined.without_sensitivity(), requires_replace))
 }
@@ -65,7 +65,7 @@ pub fn accept_refinement(
 /// Returns the value of a data source before it is read: its `config` with defaults, and unknown computed attributes.
 pub fn expected_data(block: &Block, config: &Value) -> Value {
     let proposal = plan::propose(block, &Value::NULL, &config.without_sensitivity());
-    block.mark_like(&proposal.planned, config)
+    block.mark_with_sensitivity_of(&proposal.planned, config)
 }
 
 /// Reads the `attributes` of an object that was stored under schema `version`.
@@ -73,7 +73,7 @@ pub fn read_stored(schema: &ResourceSchema, version: u64, attributes: &Json) -> 
     let unreadable = |summary: String| Err(Diagnostic::error(summary).code(codes::STATE));
     let current_version = schema.version;
     if version < current_version && schema.implements.contains(&Hook::Upgrade) {
-        return Ok(StoredObject::NeedsUpgrade(schema.block.salvage(attributes)));
+        return Ok(StoredObject::NeedsUpgrade(schema.block.read_leniently(attributes)));
     }
     if version != current_version {
         return unreadable(format!(

@@ -37,11 +37,11 @@ impl ProviderSource {
 
     /// Returns whether both addresses name the same provider. Either default registry counts the same as no host.
     pub fn is(&self, other: &Self) -> bool {
-        self.in_full() == other.in_full()
+        self.canonical_address() == other.canonical_address()
     }
 
     /// Returns the address with all three parts, and with OpenTofu's default registry in place of Terraform's.
-    pub fn in_full(&self) -> String {
+    pub fn canonical_address(&self) -> String {
         let host = match self.host.as_deref() {
             Some(host) if !IMPLIED_HOSTS.contains(&host) => host,
             _ => DEFAULT_HOST,

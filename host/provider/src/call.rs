@@ -40,7 +40,7 @@ impl Call {
 
     /// Redacts these strings too, wherever the provider or its server repeats one.
     #[doc(hidden)]
-    pub fn hiding(self, sensitive: Arc<SensitiveStrings>) -> Self {
+    pub fn with_sensitive_strings(self, sensitive: Arc<SensitiveStrings>) -> Self {
         Self { sensitive: Some(sensitive), ..self }
     }
 

@@ -128,7 +128,7 @@ impl Codec {
     pub(crate) fn decode_lossy(&self, object: types::Object) -> Object {
         let encoded = Encoded { json: object.value.json, unknown: Vec::new() };
         let unmarked_baseline = self.baseline.without_sensitivity();
-        let value = encoded.salvage(self.schema().block.ty(), self.max_parts, &unmarked_baseline);
+        let value = encoded.read_leniently(self.schema().block.ty(), self.max_parts, &unmarked_baseline);
         self.build_object(&unmarked_baseline, &value, object.private)
     }
 

@@ -45,7 +45,7 @@ impl Host {
     pub(crate) fn new(options: HostOptions) -> Self {
         let protected_paths = ProtectedPaths::default();
         protected_paths.protect_symlink_targets_in(options.policy.project());
-        for path in options.policy.own_files() {
+        for path in options.policy.policy_and_component_paths() {
             protected_paths.forbid_writing(&path);
         }
         if let Some(cache_dir) = &options.cache_dir {

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use bulkhead_model::{Encoded, Path, Type, Value};
 use bulkhead_net::aws;
-use bulkhead_provider::policy::{Endpoint, Grants, UsersEndpoints};
+use bulkhead_provider::policy::{ConfiguredEndpoints, Endpoint, Grants};
 use bulkhead_provider::sensitivity::Redactor;
 
 use crate::cache::Cache;
@@ -49,7 +49,7 @@ pub(crate) struct ProviderConfig {
     /// pointer, with which the guest can name the secret to the host.
     sealed: Encoded,
     /// The endpoints in `user_value` that `allow.net_from` and `allow.net_beside` grant.
-    endpoints: UsersEndpoints,
+    endpoints: ConfiguredEndpoints,
 }
 
 impl ProviderScope {
@@ -72,7 +72,7 @@ impl ProviderScope {
 
 impl ProviderConfig {
     pub(crate) fn new(grants: &Grants, user_value: Value, sealed: Encoded) -> Self {
-        let endpoints = UsersEndpoints::new(&grants.allow, &user_value);
+        let endpoints = ConfiguredEndpoints::new(&grants.allow, &user_value);
         Self { user_value, sealed, endpoints }
     }
 

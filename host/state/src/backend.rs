@@ -34,7 +34,7 @@ impl Backend {
     }
 
     /// Makes the backend refuse a state that cannot follow the one recorded in `seen`, and keep `seen` up to date.
-    pub fn comparing_with(mut self, seen: Arc<SeenStates>) -> Self {
+    pub fn with_seen_states(mut self, seen: Arc<SeenStates>) -> Self {
         self.context.seen = Some(seen);
         self
     }

@@ -122,7 +122,7 @@ impl From<Entry> for EntryJson {
             Entry::Unsettled(_, provider, unsettled) => Self::Unsettled {
                 address,
                 provider: provider.to_string(),
-                recovery_key: unsettled.clue,
+                recovery_key: unsettled.recovery_key,
                 instance: encode_record(&unsettled.record),
             },
             Entry::Gone(_) => Self::Gone { address },
@@ -146,7 +146,7 @@ impl TryFrom<EntryJson> for Entry {
             EntryJson::Unsettled { address, provider, recovery_key, instance } => Self::Unsettled(
                 parse_addr(&address)?,
                 parse_addr(&provider)?,
-                Unsettled { clue: recovery_key, record: decode_record(instance)? },
+                Unsettled { recovery_key, record: decode_record(instance)? },
             ),
             EntryJson::Gone { address } => Self::Gone(parse_addr(&address)?),
             EntryJson::Deposed { address, provider, deposed_key, instance } => {

@@ -141,7 +141,7 @@ pub enum StateError {
     },
     /// `force-unlock` did not find the lock, or cannot end it.
     #[error("cannot unlock {location}: {cause}")]
-    NotForced {
+    ForceUnlockFailed {
         /// The location of the state.
         location: String,
         /// The reason why the lock was not ended.
@@ -203,7 +203,7 @@ pub(crate) fn display_path(path: &Path) -> String {
 }
 
 /// The hint that says how to move a state from one backend or location to another.
-pub const MOVE_STATE: &str = "to move the state: with the old settings, `bulkhead state pull > moved.tfstate`; \
+pub const MOVE_STATE_HINT: &str = "to move the state: with the old settings, `bulkhead state pull > moved.tfstate`; \
                               with the new, `bulkhead init -reconfigure` and `bulkhead state push moved.tfstate`";
 const PUSH_EMPTY_STATE: &str = r#"echo '{"version": 4}' | bulkhead state push -force -"#;
 const LOCK_TIMEOUT_HINT: &str = "to wait for it, pass `-lock-timeout=5m`";
@@ -246,7 +246,7 @@ impl From<StateError> for Diagnostic {
             StateError::Elsewhere { .. } => {
                 let detail = "Going on would create every object a second time, or delete those of another project.";
                 let hint = "if this is another environment, or a fresh start: `bulkhead init -reconfigure`";
-                diagnostic.detail(detail).hint(format!("{hint}\n{MOVE_STATE}"))
+                diagnostic.detail(detail).hint(format!("{hint}\n{MOVE_STATE_HINT}"))
             }
             StateError::SeenUnusable { .. } => diagnostic.hint("`bulkhead init -reconfigure` discards it"),
             StateError::Workspace(_) => diagnostic.hint("check TF_WORKSPACE and .terraform/environment"),

@@ -54,7 +54,7 @@ mod workspace;
 
 pub use backend::Backend;
 pub use entry::Entry;
-pub use error::{FormatError, MOVE_STATE, StateError};
+pub use error::{FormatError, MOVE_STATE_HINT, StateError};
 pub use guard::Guard;
 pub use kind::BackendKind;
 pub use lock::{Lock, LockRequest, LockWatch};

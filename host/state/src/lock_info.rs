@@ -48,7 +48,7 @@ impl LockInfo {
     }
 
     /// Returns whether a tool other than Bulkhead took the lock, under the same user and host name as this process.
-    pub fn is_from_a_neighbour(&self) -> bool {
+    pub fn is_other_tool_of_same_user(&self) -> bool {
         let ours = Self::for_this_process("", String::new());
         self.who == ours.who && self.info != ours.info
     }

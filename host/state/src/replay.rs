@@ -123,12 +123,12 @@ fn recover_overtaken_creates(state: &mut State, overtaken: &[&Entry]) -> State {
     let mut displaced = State::default();
     for (addr, entry) in last_entry_of_each_create(overtaken) {
         let (provider, unsettled) = match entry {
-            Entry::Unsettled(_, provider, unsettled) if matches!(unsettled.clue, RecoveryKey::Token(_)) => {
+            Entry::Unsettled(_, provider, unsettled) if matches!(unsettled.recovery_key, RecoveryKey::Token(_)) => {
                 (provider, unsettled.clone())
             }
             // A name that was free then may belong to the other tool's object, under another address.
             Entry::Unsettled(_, provider, Unsettled { record, .. }) | Entry::Object(_, provider, record) => {
-                (provider, Unsettled { clue: RecoveryKey::Overtaken, record: record.clone() })
+                (provider, Unsettled { recovery_key: RecoveryKey::Overtaken, record: record.clone() })
             }
             _ => continue,
         };

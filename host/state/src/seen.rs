@@ -71,7 +71,7 @@ impl SeenStates {
 
     /// Records that the user has chosen this run's location on purpose, with whatever state is there. A state that has
     /// lost its objects is still refused afterwards. A file that cannot be read is removed.
-    pub fn accept_place(&self) -> Result<(), StateError> {
+    pub fn accept_location(&self) -> Result<(), StateError> {
         let mut contents = match self.read_file() {
             Ok(Some(contents)) => contents,
             Ok(None) => return Ok(()),

@@ -42,7 +42,7 @@ pub struct Resource {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Unsettled {
     /// The way to find out whether the object exists.
-    pub clue: RecoveryKey,
+    pub recovery_key: RecoveryKey,
     /// The part of the object that is known so far.
     pub record: Arc<Record>,
 }

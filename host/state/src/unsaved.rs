@@ -53,7 +53,7 @@ fn is_same_instance(left: &State, right: &State, addr: &InstanceAddr) -> bool {
 fn recovery_key<'a>(state: &'a State, addr: &InstanceAddr) -> Option<&'a RecoveryKey> {
     let resource = state.resource(&addr.module, &addr.resource)?;
     let unsettled = resource.unsettled.get(&addr.key)?;
-    Some(&unsettled.clue)
+    Some(&unsettled.recovery_key)
 }
 
 /// Returns whether the object at `addr` is tainted, and its attributes.
@@ -84,7 +84,7 @@ mod tests {
     }
 
     fn unsettled(token: &str) -> Entry {
-        let unsettled = Unsettled { clue: RecoveryKey::Token(token.into()), record: Arc::default() };
+        let unsettled = Unsettled { recovery_key: RecoveryKey::Token(token.into()), record: Arc::default() };
         Entry::Unsettled(addr(), provider(), unsettled)
     }
 

@@ -19,17 +19,17 @@ impl Workspace {
     /// Returns the workspace that `TF_WORKSPACE` names, or else the one that `workspace select` recorded in the data
     /// directory of `project`, or else the default workspace.
     pub fn selected(project: &Path) -> Result<Self, StateError> {
-        Self::selected_under(project, |name| env::var_os(name))
+        Self::selected_with_env(project, |name| env::var_os(name))
     }
 
     /// Returns the [selected](Self::selected) workspace of a process whose environment variables `env` looks up.
-    pub fn selected_under(project: &Path, env: impl Fn(&str) -> Option<OsString>) -> Result<Self, StateError> {
+    pub fn selected_with_env(project: &Path, env: impl Fn(&str) -> Option<OsString>) -> Result<Self, StateError> {
         if let Some(name) = env("TF_WORKSPACE")
             && !name.is_empty()
         {
             return name.to_string_lossy().parse();
         }
-        let path = Self::file_under(project, env);
+        let path = Self::file_with_env(project, env);
         let contents = files::refuse_special_file(&path).and_then(|()| fs::read_to_string(&path));
         match contents {
             Ok(name) if name.trim().is_empty() => Ok(Self::default()),
@@ -41,11 +41,11 @@ impl Workspace {
 
     /// Returns the path of the file in which `workspace select` records its choice.
     pub fn file(project: &Path) -> PathBuf {
-        Self::file_under(project, |name| env::var_os(name))
+        Self::file_with_env(project, |name| env::var_os(name))
     }
 
     /// Returns the path of [that file](Self::file) for a process whose environment variables `env` looks up.
-    pub fn file_under(project: &Path, env: impl Fn(&str) -> Option<OsString>) -> PathBuf {
+    pub fn file_with_env(project: &Path, env: impl Fn(&str) -> Option<OsString>) -> PathBuf {
         let data_dir = match env("TF_DATA_DIR") {
             Some(dir) if !dir.is_empty() => dir,
             _ => ".terraform".into(),

@@ -8,17 +8,17 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 /// The time within which several signals count as one.
 ///
 /// Wrappers pass on a signal that the terminal has already delivered, so one Ctrl-C can come twice.
-pub const ECHO: Duration = Duration::from_millis(200);
+pub const DUPLICATE_SIGNAL_WINDOW: Duration = Duration::from_millis(200);
 
 /// The time for which the process may keep running after a second signal.
 ///
 /// After a second signal, the engine allows one second to save the state and two to release the lock.
 /// Anything else that is stuck must not keep the process alive for longer.
-pub const LAST_MOMENTS: Duration = Duration::from_secs(4);
+pub const ABORT_GRACE_PERIOD: Duration = Duration::from_secs(4);
 
 /// Calls `stop` on the first signal, `abort` on the second, and `exit` on the third.
 ///
-/// `exit` is also called once [`LAST_MOMENTS`] has passed since the second signal. The watcher has a thread of its
+/// `exit` is also called once [`ABORT_GRACE_PERIOD`] has passed since the second signal. The watcher has a thread of its
 /// own, so that it works however busy or stuck the rest of the process is.
 pub fn watch(stop: impl Fn() + Send + 'static, abort: impl Fn() + Send + 'static, exit: fn() -> !) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -35,7 +35,7 @@ pub fn watch(stop: impl Fn() + Send + 'static, abort: impl Fn() + Send + 'static
                 2 => {
                     abort();
                     tokio::spawn(async move {
-                        tokio::time::sleep(LAST_MOMENTS).await;
+                        tokio::time::sleep(ABORT_GRACE_PERIOD).await;
                         exit()
                     });
                 }
@@ -50,7 +50,7 @@ pub fn watch(stop: impl Fn() + Send + 'static, abort: impl Fn() + Send + 'static
 /// Calls `stop` on a signal, and keeps the process running.
 ///
 /// A plugin must outlive a Ctrl-C, so that it can tell Terraform what it has done.
-pub fn survive(stop: impl Fn() + Clone + Send + 'static) -> io::Result<()> {
+pub fn stop_without_exiting(stop: impl Fn() + Clone + Send + 'static) -> io::Result<()> {
     let mut kinds = vec![SignalKind::interrupt(), SignalKind::terminate()];
     if !hangup_is_ignored() {
         kinds.push(SignalKind::hangup());
@@ -108,7 +108,7 @@ impl ShutdownSignals {
     }
 }
 
-/// Counts signals, and takes those that arrive within [`ECHO`] of a counted one for duplicates.
+/// Counts signals, and takes those that arrive within [`DUPLICATE_SIGNAL_WINDOW`] of a counted one for duplicates.
 #[derive(Default)]
 struct SignalCounter {
     count: u32,
@@ -118,7 +118,7 @@ struct SignalCounter {
 impl SignalCounter {
     /// Records a signal that arrives at `now`, and returns how many distinct signals there have been.
     fn record(&mut self, now: Instant) -> u32 {
-        let is_duplicate = self.last_counted_at.is_some_and(|last| now - last < ECHO);
+        let is_duplicate = self.last_counted_at.is_some_and(|last| now - last < DUPLICATE_SIGNAL_WINDOW);
         if !is_duplicate {
             self.count += 1;
             self.last_counted_at = Some(now);

@@ -10,7 +10,7 @@ pub trait Output: Send + Sync {
     fn print_data(&self, data: &str);
 
     /// Writes rendered progress, questions or diagnostics to stderr.
-    fn say(&self, text: &str);
+    fn print_stderr(&self, text: &str);
 
     /// Separates the next output from any earlier output with a blank line.
     fn new_paragraph(&self);

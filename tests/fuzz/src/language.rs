@@ -59,7 +59,7 @@ pub(crate) fn expression(input: &[u8]) -> Option<()> {
     assert_storable(&planned);
     // What a plan shows must hold at apply.
     if let Ok(applied) = evaluator.evaluate(expr, &resolve_at_apply) {
-        check::keeps_plan(&planned, &applied).unwrap_or_else(|broken| panic!("{text}: {broken}"));
+        check::result_matches_plan(&planned, &applied).unwrap_or_else(|broken| panic!("{text}: {broken}"));
     }
     Some(())
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use bulkhead_model::{Source, Value};
-use bulkhead_provider::policy::{Allow, Endpoint, Grants, Pattern, Policy, UsersEndpoints};
+use bulkhead_provider::policy::{Allow, ConfiguredEndpoints, Endpoint, Grants, Pattern, Policy};
 use url::Host;
 
 use crate::assert_points_into_source;
@@ -44,7 +44,7 @@ fn the_hint_grants_no_more(denied: &Endpoint) {
 
 fn neighbours_share_an_owner(configured: &str, asked: &Endpoint) {
     let allow = Allow { net_beside: vec!["server".into()], ..Allow::default() };
-    if UsersEndpoints::new(&allow, &Value::object([("server", configured.into())])).grant(asked) {
+    if ConfiguredEndpoints::new(&allow, &Value::object([("server", configured.into())])).grant(asked) {
         let known = Endpoint::parse(configured).unwrap();
         assert_eq!(known.scheme, asked.scheme);
         let is_redpanda_broker = known.host.to_string().ends_with(".cloud.redpanda.com") && asked.port == 30092;

@@ -11,7 +11,7 @@ const MAX_PARTS: usize = 1000;
 pub(crate) fn json(input: &[u8]) -> Option<()> {
     let (ty, rest) = str::from_utf8(input).ok()?.split_once('\n')?;
     let (ty, encoded) = (serde_json::from_str(ty).ok()?, encoded(rest)?);
-    let salvaged = encoded.salvage(&ty, MAX_PARTS, &blank(&ty));
+    let salvaged = encoded.read_leniently(&ty, MAX_PARTS, &blank(&ty));
     assert!(salvaged.is_wholly_known() && fits(&salvaged.ty(), &ty), "{salvaged} was salvaged");
 
     let value = encoded.decode(&ty, MAX_PARTS).ok()?;
@@ -42,9 +42,9 @@ pub(crate) fn schema(input: &[u8]) -> Option<()> {
 /// The host's own plan passes the checks that a provider's must, and once applied leaves nothing to do.
 fn assert_plans_converge(block: &Block, config: &Value) {
     let planned = plan::propose(block, &Value::NULL, config).planned;
-    check::plan_keeps_config(block, &Value::NULL, config, &planned).unwrap();
+    check::plan_matches_config(block, &Value::NULL, config, &planned).unwrap();
     let created = planned.unknown_as_null();
-    check::keeps_plan(&planned, &created).unwrap();
+    check::result_matches_plan(&planned, &created).unwrap();
     if config.is_wholly_known() {
         let again = plan::propose(block, &created, config);
         assert!(again.planned.same(&created) && again.replace.is_empty(), "{created} becomes {again:?}");

@@ -39,9 +39,9 @@ impl Format {
                 console.new_paragraph();
                 if compact_warnings && !diagnostics.iter().any(Diagnostic::is_error) {
                     let summaries: Vec<_> = diagnostics.iter().cloned().map(only_summary).collect();
-                    console.say(&render::diagnostics(&summaries, secrets));
+                    console.print_stderr(&render::diagnostics(&summaries, secrets));
                 } else {
-                    console.say(&render::diagnostics(diagnostics, secrets));
+                    console.print_stderr(&render::diagnostics(diagnostics, secrets));
                 }
             }
         }

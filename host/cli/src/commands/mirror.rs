@@ -32,7 +32,7 @@ pub(super) async fn run(mirror_dir: &Path, context: &Context) -> CommandResult {
             Change::Replaced => "Replaced",
             Change::None => "Kept",
         };
-        console.say(&format!("{verb} {NAMESPACE}/{} {version}\n", package.name));
+        console.print_stderr(&format!("{verb} {NAMESPACE}/{} {version}\n", package.name));
         has_replaced_any |= change == Change::Replaced;
         names.push(package.name);
     }
@@ -40,7 +40,9 @@ pub(super) async fn run(mirror_dir: &Path, context: &Context) -> CommandResult {
     console.print_data(&instructions(mirror.root(), &project_dir, &names));
     if has_replaced_any {
         console.new_paragraph();
-        console.say("Run `init -upgrade` in each project that uses a replaced package, to renew its lock file.\n");
+        console.print_stderr(
+            "Run `init -upgrade` in each project that uses a replaced package, to renew its lock file.\n",
+        );
     }
     Ok(Exit::Success)
 }

@@ -100,7 +100,7 @@ impl Progress {
         if self.is_json {
             self.console.print_data(&format!("{lines}{}", events::log(&strip_str(notices).to_string())));
         } else {
-            self.console.say(&format!("{lines}{notices}"));
+            self.console.print_stderr(&format!("{lines}{notices}"));
         }
     }
 

@@ -8,7 +8,7 @@ use super::meta_arguments::read_depends_on;
 use super::reader::{BodyReader, expect_labels};
 use super::{Module, ProviderRef, Repetition};
 use crate::errors::{ErrorCollector, unsupported};
-use crate::reference::Mention;
+use crate::reference::ReferenceUse;
 use crate::syntax::{Block, Expr, ExprKind};
 
 /// A `module` block.
@@ -32,7 +32,7 @@ pub struct ModuleCall {
 impl ModuleCall {
     /// Returns the references in `count`, `for_each` and `depends_on`, which every instance of the module waits for.
     /// The references in the [arguments](Self::arguments) are not included.
-    pub fn references(&self) -> Vec<Mention<'_>> {
+    pub fn references(&self) -> Vec<ReferenceUse<'_>> {
         let mut mentions = self.repetition.references();
         mentions.extend(self.depends_on.iter().flat_map(Expr::references));
         mentions

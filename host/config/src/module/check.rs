@@ -8,7 +8,7 @@ use bulkhead_model::{Diagnostic, Diagnostics, Mode, ResourceAddr, Span};
 use super::{Module, Repetition};
 use crate::errors::ErrorCollector;
 use crate::eval::{check_function_exists, invalid_name};
-use crate::reference::{Mention, Reference};
+use crate::reference::{Reference, ReferenceUse};
 use crate::syntax::{Expr, ExprKind};
 
 /// The references that an expression may use beyond the module's declarations: `count`, `each` and `self`.
@@ -47,7 +47,7 @@ impl Module {
     }
 
     /// Returns every reference in any of the module's declarations.
-    pub(crate) fn references(&self) -> Vec<Mention<'_>> {
+    pub(crate) fn references(&self) -> Vec<ReferenceUse<'_>> {
         let mut mentions = Vec::new();
         self.walk(&mut |expr, _| expr.push_mention(&mut mentions));
         mentions
@@ -107,7 +107,7 @@ impl Module {
             Reference::Local(name) => self.locals.contains_key(name),
             Reference::Resource(addr) => self.resources.contains_key(addr),
             Reference::Module { name, .. } => self.calls.contains_key(name),
-            Reference::Own => context.has_self,
+            Reference::SelfObject => context.has_self,
             Reference::CountIndex => matches!(context.repetition, Repetition::Count(_)),
             Reference::EachKey | Reference::EachValue => matches!(context.repetition, Repetition::ForEach(_)),
             Reference::PathModule | Reference::PathRoot | Reference::PathCwd | Reference::Workspace => true,
@@ -126,7 +126,7 @@ impl Module {
             Reference::Local(name) => undeclared().suggest(name, self.locals.keys().map(|name| &**name)),
             Reference::Module { name, .. } => undeclared().suggest(name, self.calls.keys().map(|name| &**name)),
             Reference::Resource(addr) => self.suggest_resource(undeclared(), addr),
-            Reference::Own => Diagnostic::error("`self` has a value only in a `postcondition`"),
+            Reference::SelfObject => Diagnostic::error("`self` has a value only in a `postcondition`"),
             Reference::CountIndex => needs_meta_argument("count"),
             // Only `each` is left, because `path` and `terraform.workspace` always resolve.
             _ => needs_meta_argument("for_each"),

@@ -4,7 +4,7 @@ use bulkhead_model::{Diagnostic, Mode, Path, Step};
 
 use super::reader::BodyReader;
 use super::{Address, Condition};
-use crate::reference::{Mention, Reference};
+use crate::reference::{Reference, ReferenceUse};
 use crate::syntax::{Expr, ExprKind};
 
 /// The settings in a `lifecycle` block.
@@ -84,11 +84,11 @@ impl Trigger {
         let address = Address::read(expr, "local_file.page.id")?;
         let (instance, _) = address.resource_ignoring_keys()?;
 
-        let is_resource = |mention: &Mention| matches!(mention.reference, Reference::Resource(_));
+        let is_resource = |mention: &ReferenceUse| matches!(mention.reference, Reference::Resource(_));
         let names_managed_resource =
             expr.references().first().is_some_and(is_resource) && instance.resource.mode != Mode::Data;
         let is_instance_key =
-            |mention: Mention| matches!(mention.reference, Reference::CountIndex | Reference::EachKey);
+            |mention: ReferenceUse| matches!(mention.reference, Reference::CountIndex | Reference::EachKey);
         let has_valid_keys = address.keys().flat_map(Expr::references).all(is_instance_key);
         if !names_managed_resource || !has_valid_keys {
             let summary = "`replace_triggered_by` takes only resources, with `count.index` or `each.key` as keys";

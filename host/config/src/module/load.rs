@@ -34,12 +34,12 @@ const UNSUPPORTED_BLOCKS: [&str; 3] = ["check", "ephemeral", "action"];
 impl Module {
     /// Reads the configuration files of `dir`.
     pub fn load(dir: &Path) -> Result<Self, Diagnostics> {
-        Self::load_under(dir, FileRules::default())
+        Self::load_with_rules(dir, FileRules::default())
     }
 
     /// Reads the configuration files of `dir` under a policy's `rules`, which later apply to the module's variable
     /// files too.
-    pub fn load_under(dir: &Path, rules: FileRules) -> Result<Self, Diagnostics> {
+    pub fn load_with_rules(dir: &Path, rules: FileRules) -> Result<Self, Diagnostics> {
         Self::load_in_project(dir, Path::new(""), rules)
     }
 

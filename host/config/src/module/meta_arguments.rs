@@ -3,7 +3,7 @@
 use bulkhead_model::Diagnostic;
 
 use super::reader::BodyReader;
-use crate::reference::{Mention, Reference};
+use crate::reference::{Reference, ReferenceUse};
 use crate::syntax::{self, Expr, ExprKind, TraversalStep};
 
 /// The way in which a block says how many instances it has.
@@ -31,7 +31,7 @@ impl Repetition {
         self.expr().is_some()
     }
 
-    pub(super) fn references(&self) -> Vec<Mention<'_>> {
+    pub(super) fn references(&self) -> Vec<ReferenceUse<'_>> {
         self.expr().map(Expr::references).unwrap_or_default()
     }
 

@@ -7,7 +7,7 @@ use super::reader::{BodyReader, expect_labels};
 use super::{Condition, Module};
 use crate::errors::ErrorCollector;
 use crate::eval::{Evaluator, Scope};
-use crate::reference::Mention;
+use crate::reference::ReferenceUse;
 use crate::syntax::{Block, Expr};
 
 /// An `output` block.
@@ -30,7 +30,7 @@ pub struct Output {
 
 impl Output {
     /// Returns every reference in the block's value, its `depends_on` and its preconditions.
-    pub fn references(&self) -> Vec<Mention<'_>> {
+    pub fn references(&self) -> Vec<ReferenceUse<'_>> {
         self.expressions().flat_map(Expr::references).collect()
     }
 

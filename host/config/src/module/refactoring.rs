@@ -5,7 +5,7 @@ use bulkhead_model::{Diagnostic, InstanceAddr, InstanceKey, Mode, ModuleAddr, Sp
 use super::reader::{BodyReader, expect_labels};
 use super::{Address, Module, ProviderRef, Repetition};
 use crate::errors::{ErrorCollector, unsupported};
-use crate::reference::Mention;
+use crate::reference::ReferenceUse;
 use crate::syntax::{Block, Expr};
 
 /// A `moved` block. Its addresses are relative to the module that has the block, and are either both resources or
@@ -54,7 +54,7 @@ pub struct Import {
 
 impl Import {
     /// Returns every reference in the block.
-    pub fn references(&self) -> Vec<Mention<'_>> {
+    pub fn references(&self) -> Vec<ReferenceUse<'_>> {
         let mut mentions = self.repetition.references();
         mentions.extend(self.instance_expressions().flat_map(Expr::references));
         mentions

@@ -6,7 +6,7 @@ use super::meta_arguments::read_depends_on;
 use super::reader::{BodyReader, expect_labels};
 use super::{Lifecycle, Module, ProviderRef, Repetition};
 use crate::errors::{ErrorCollector, unsupported};
-use crate::reference::Mention;
+use crate::reference::ReferenceUse;
 use crate::syntax::{Block, Body, Expr};
 
 /// A `resource` or `data` block.
@@ -31,7 +31,7 @@ pub struct Resource {
 
 impl Resource {
     /// Returns every reference in the block's meta-arguments, its `lifecycle` and its body.
-    pub fn references(&self) -> Vec<Mention<'_>> {
+    pub fn references(&self) -> Vec<ReferenceUse<'_>> {
         let mut mentions = self.repetition.references();
         mentions.extend(self.depends_on.iter().flat_map(Expr::references));
         mentions.extend(self.lifecycle.expressions_before_body().flat_map(Expr::references));

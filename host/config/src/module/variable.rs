@@ -7,7 +7,7 @@ use super::type_constraint::TypeConstraint;
 use super::{Condition, Module};
 use crate::errors::ErrorCollector;
 use crate::eval::{Evaluator, Scope};
-use crate::reference::{Mention, Reference};
+use crate::reference::{Reference, ReferenceUse};
 use crate::syntax::{Block, Expr};
 
 /// The names that a `module` block reserves. In that block, they could not be told from a variable of the same name.
@@ -41,7 +41,7 @@ impl Variable {
     }
 
     /// Returns the references in the variable's validations, other than those to the variable itself.
-    pub fn references(&self) -> Vec<Mention<'_>> {
+    pub fn references(&self) -> Vec<ReferenceUse<'_>> {
         self.expressions().flat_map(Expr::references).filter(|mention| !self.is_named_by(mention)).collect()
     }
 
@@ -81,7 +81,7 @@ impl Variable {
         self.validations.iter().flat_map(Condition::expressions)
     }
 
-    fn is_named_by(&self, mention: &Mention) -> bool {
+    fn is_named_by(&self, mention: &ReferenceUse) -> bool {
         matches!(mention.reference, Reference::Variable(name) if *name == self.name)
     }
 

@@ -6,7 +6,7 @@ use bulkhead_model::{Diagnostic, Path, Span, Step, Str};
 
 use super::Expr;
 use super::errors::duplicate_argument;
-use crate::reference::Mention;
+use crate::reference::ReferenceUse;
 
 /// The contents of a block, not yet matched with a schema.
 #[derive(Debug, Clone)]
@@ -65,7 +65,7 @@ impl Body {
     }
 
     /// Returns every reference in the body's arguments and nested blocks, including repeated ones.
-    pub fn references(&self) -> Vec<Mention<'_>> {
+    pub fn references(&self) -> Vec<ReferenceUse<'_>> {
         let mut mentions = Vec::new();
         self.walk(&mut |expr| expr.push_mention(&mut mentions));
         mentions

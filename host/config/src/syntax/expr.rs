@@ -3,7 +3,7 @@
 use bulkhead_model::{Span, Step, Str, Value};
 pub(crate) use hcl_edit::expr::{BinaryOperator, UnaryOperator};
 
-use crate::reference::{Mention, Reference};
+use crate::reference::{Reference, ReferenceUse};
 
 /// An expression that has not been evaluated.
 #[derive(Debug, Clone)]
@@ -76,16 +76,16 @@ impl Expr {
     }
 
     /// Returns every reference in the expression in the order written, including repeated ones.
-    pub fn references(&self) -> Vec<Mention<'_>> {
+    pub fn references(&self) -> Vec<ReferenceUse<'_>> {
         let mut mentions = Vec::new();
         self.walk(&mut |expr| expr.push_mention(&mut mentions));
         mentions
     }
 
     /// Adds this expression to `mentions` if it is itself a reference.
-    pub(crate) fn push_mention<'a>(&'a self, mentions: &mut Vec<Mention<'a>>) {
+    pub(crate) fn push_mention<'a>(&'a self, mentions: &mut Vec<ReferenceUse<'a>>) {
         if let ExprKind::Reference(reference) = &self.kind {
-            mentions.push(Mention { reference, span: &self.span });
+            mentions.push(ReferenceUse { reference, span: &self.span });
         }
     }
 

@@ -154,7 +154,7 @@ impl<'a> Lowering<'a> {
         if self.bound_variables.iter().any(|variable| &**variable == name) {
             ExprKind::BoundVariable(name.into())
         } else if name == "self" && self.has_references {
-            ExprKind::Reference(Reference::Own)
+            ExprKind::Reference(Reference::SelfObject)
         } else {
             ExprKind::Name(name.into())
         }

@@ -20,7 +20,7 @@ impl Tree {
     /// Reads the configuration in `project`. Remote modules are read from where `tofu get` put them in `data_dir`.
     pub fn load(project: &Path, data_dir: &Path, rules: FileRules) -> Result<Self, Diagnostics> {
         let loader = TreeLoader {
-            tree: Self::with_root(Module::load_under(project, rules)?),
+            tree: Self::with_root(Module::load_with_rules(project, rules)?),
             project,
             rules,
             manifest: ModuleManifest::new(project, data_dir, rules),

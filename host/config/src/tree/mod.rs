@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use bulkhead_model::{ModuleAddr, Str, Target};
 
-pub use self::providers::ProviderUse;
+pub use self::providers::ResolvedProvider;
 use crate::module::{Module, ModuleCall, Repetition};
 
 /// The modules of a configuration, in an order in which every module comes after its caller.

@@ -8,7 +8,7 @@ use crate::module::ProviderRef;
 /// A provider configuration, identified by its place in the whole tree.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
-pub struct ProviderUse {
+pub struct ResolvedProvider {
     /// The module that has the configuration.
     pub module: ModuleId,
     /// The source address of the provider.
@@ -21,7 +21,7 @@ impl Tree {
     /// Returns the provider configuration that `module` means by `name`, following `providers` arguments and
     /// inheritance up the tree. A default configuration that has no block anywhere on the way belongs to the root
     /// module, and is empty.
-    pub fn provider(&self, mut module: ModuleId, name: &ProviderRef) -> Result<ProviderUse, Diagnostic> {
+    pub fn provider(&self, mut module: ModuleId, name: &ProviderRef) -> Result<ResolvedProvider, Diagnostic> {
         let source = self[module].module.provider_source(&name.name);
         let mut alias = name.alias.clone();
         loop {
@@ -60,7 +60,7 @@ impl Tree {
             let Some(parent) = node.parent else { break };
             module = parent;
         }
-        Ok(ProviderUse { module, source, alias })
+        Ok(ResolvedProvider { module, source, alias })
     }
 
     fn missing_alias_error(&self, module: ModuleId, name: &ProviderRef) -> Diagnostic {

@@ -1,11 +1,11 @@
 //! Tests of what a module's blocks declare, and of the blocks that are refused.
 
-use bulkhead_config::{Evaluator, Mention, Module, NoScope, Repetition};
+use bulkhead_config::{Evaluator, Module, NoScope, ReferenceUse, Repetition};
 
 use crate::support::{assert_contains, load, load_error, location, only_error, project};
 
 /// Returns the text at each mention's span, and checks that it spells the mention's reference.
-fn source_texts(mentions: Vec<Mention<'_>>) -> Vec<String> {
+fn source_texts(mentions: Vec<ReferenceUse<'_>>) -> Vec<String> {
     let mut texts = Vec::new();
     for mention in mentions {
         let text = &mention.span.source.text[mention.span.range.clone()];

@@ -63,7 +63,7 @@ impl Default for Metrics {
         let fuel = counter("fuel", "Fuel that providers used, which counts their WebAssembly instructions");
         let mut gauge = |name, help| register(&mut registry, Gauges::default(), name, help);
         let resources = gauge("resources", "Resource instances in each condition");
-        let last_pass = gauge("last_pass_durationstamp_seconds", "When a pass last ended, on any replica");
+        let last_pass = gauge("last_pass_timestamp_seconds", "When a pass last ended, on any replica");
         let configuration_broken = gauge("configuration_broken", "1 while a project's current files cannot be loaded");
         let mut histogram =
             |name, help| register(&mut registry, Histograms::new_with_constructor(duration_histogram), name, help);

@@ -53,10 +53,10 @@ impl Author {
                 "the package is named {name:?}, but its provider is named {schema_name:?}"
             ))
             .hint("give both one name: a configuration finds a type's provider by the start of the type's name");
-            self.console.say(&render::diagnostics(&[warning], &Secrets::default()));
+            self.console.print_stderr(&render::diagnostics(&[warning], &Secrets::default()));
         }
         let size = file_size(&component)?;
-        self.console.say(&format!("Built {name}.wasm: {size}, {}.\n", count_types(provider.schema())));
+        self.console.print_stderr(&format!("Built {name}.wasm: {size}, {}.\n", count_types(provider.schema())));
         Ok(())
     }
 

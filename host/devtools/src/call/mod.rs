@@ -48,7 +48,7 @@ impl Author {
         };
         if !runner.diagnostics.is_empty() {
             self.console.new_paragraph();
-            self.console.say(&render::diagnostics(&runner.diagnostics, &Secrets::default()));
+            self.console.print_stderr(&render::diagnostics(&runner.diagnostics, &Secrets::default()));
         }
         if let Some(mut output) = output {
             output["format_version"] = "1.0".into();
@@ -79,11 +79,11 @@ impl Author {
         (self.sandbox_builder)(policy, &self.interrupt)
             .tap(move |call| {
                 if let Some(line) = trace::host_call_line(call) {
-                    console_for_host_calls.say(&line);
+                    console_for_host_calls.print_stderr(&line);
                 }
                 Verdict::Proceed
             })
-            .meter(move |measurement| console_for_operations.say(&trace::operation_line(measurement)))
+            .meter(move |measurement| console_for_operations.print_stderr(&trace::operation_line(measurement)))
             .build()
     }
 }

@@ -38,7 +38,7 @@ impl Check<'_> {
         }
         // If a create with an idempotency token has no known result, only repeating it reveals the object.
         for (addr, .., unsettled) in state.unsettled() {
-            if matches!(unsettled.clue, RecoveryKey::Token(_)) {
+            if matches!(unsettled.recovery_key, RecoveryKey::Token(_)) {
                 let _ = harness.apply(Goal::new(self.initial_variables).target(&addr)).await;
             }
         }

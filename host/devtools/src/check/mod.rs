@@ -78,7 +78,7 @@ impl Author {
         let policy = Policy::choose(self.policy.as_deref(), &example_dir)?;
         let load = move || Example::load(&example_dir, policy, state_dirs, variables);
         let example = self.interrupt.run_blocking(load).await??;
-        self.console.say(&format!(
+        self.console.print_stderr(&format!(
             "{} It creates, changes and deletes the example's resources many times.\n\
              The example's own state is not used. The check keeps its state in {}.\n",
             paint(YELLOW.bold(), "This check makes real objects."),
@@ -134,8 +134,9 @@ impl Author {
     /// Announces the user's first interrupt, and passes only the second on to the sandbox. This never returns.
     async fn forward_second_interrupt(&self, sandbox_interrupt: &Interrupt) {
         self.interrupt.stopped().await;
-        self.console
-            .say("Stopping, and deleting what the check has made. Interrupt again to stop without deleting it.\n");
+        self.console.print_stderr(
+            "Stopping, and deleting what the check has made. Interrupt again to stop without deleting it.\n",
+        );
         self.interrupt.aborted().await;
         sandbox_interrupt.abort();
         std::future::pending().await

@@ -66,7 +66,7 @@ impl Check<'_> {
         }
         if !findings.is_empty() {
             console.new_paragraph();
-            console.say(&render::diagnostics(&findings, secrets));
+            console.print_stderr(&render::diagnostics(&findings, secrets));
         }
 
         let error_count = findings.iter().filter(|finding| finding.is_error()).count();

@@ -143,7 +143,7 @@ impl ChangeJournal {
         let object = Object::new(object.value.unknown_as_null(), object.private.clone());
         let mut record = stored::encode(None, &change.schema, &object);
         record.dependencies = self.block_applier.dependencies.clone();
-        let unsettled = Unsettled { clue: recovery_key, record: Arc::new(record) };
+        let unsettled = Unsettled { recovery_key, record: Arc::new(record) };
         Entry::Unsettled(change.addr.clone(), change.provider.clone(), unsettled)
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use bulkhead_config::Expansion;
-use bulkhead_model::check::keeps_plan;
+use bulkhead_model::check::result_matches_plan;
 use bulkhead_model::{Diagnostic, Str, Value, codes};
 use bulkhead_provider::{Action as ProviderAction, Call, Configured, Object, Outcome, Planned, Written};
 use bulkhead_state::Entry;
@@ -257,7 +257,8 @@ impl InstanceApplier<'_> {
         // The warnings were shown with the plan.
         self.context.report(answer.diagnostics.into_iter().filter(Diagnostic::is_error))?;
         let planned = answer.value.ok_or(WalkError::Failed)?;
-        keeps_plan(&self.change.after, &planned.object.value).map_err(|mismatch| self.fail_plan_mismatch(mismatch))?;
+        result_matches_plan(&self.change.after, &planned.object.value)
+            .map_err(|mismatch| self.fail_plan_mismatch(mismatch))?;
         if planned.action == ProviderAction::Replace {
             return Err(self.fail_plan_mismatch("it would now have to be replaced"));
         }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt::Display;
 use std::sync::{Arc, OnceLock};
 
-use bulkhead_config::{Mention, ModuleId, ModuleNode, Reference, Tree};
+use bulkhead_config::{ModuleId, ModuleNode, Reference, ReferenceUse, Tree};
 use bulkhead_model::{Diagnostic, Diagnostics, Mode, ModuleAddr, ProviderAddr, ProviderSource, ResourceAddr, Str};
 use bulkhead_state::State;
 use petgraph::graph::{DiGraph, EdgeIndex};
@@ -97,7 +97,7 @@ struct NodeReferences<'a> {
     node: NodeId,
     /// The module in which the references are written. For a variable's argument, that is the calling module.
     module: ModuleId,
-    mentions: Vec<Mention<'a>>,
+    mentions: Vec<ReferenceUse<'a>>,
 }
 
 impl<'a> GraphBuilder<'a> {
@@ -344,7 +344,13 @@ impl<'a> GraphBuilder<'a> {
         None
     }
 
-    fn add_node(&mut self, module: ModuleId, name: impl Display, kind: NodeKind, mentions: Vec<Mention<'a>>) -> NodeId {
+    fn add_node(
+        &mut self,
+        module: ModuleId,
+        name: impl Display,
+        kind: NodeKind,
+        mentions: Vec<ReferenceUse<'a>>,
+    ) -> NodeId {
         let name = self.tree[module].path.qualify(name).into();
         let node = self.graph.dag.add_node(Node { module: Some(module), name, kind });
         self.references.push(NodeReferences { node, module, mentions });
@@ -357,7 +363,7 @@ impl<'a> GraphBuilder<'a> {
         module: ModuleId,
         reference: Reference,
         kind: NodeKind,
-        mentions: Vec<Mention<'a>>,
+        mentions: Vec<ReferenceUse<'a>>,
     ) -> NodeId {
         let node = self.add_node(module, &reference, kind, mentions);
         self.graph.nodes_by_reference.insert((module, reference), node);
@@ -366,7 +372,7 @@ impl<'a> GraphBuilder<'a> {
 
     /// Returns the node of a provider configuration, which is added on first use.
     fn provider_node(&mut self, module: ModuleId, source: ProviderSource, alias: Option<Str>) -> NodeId {
-        let key = (module, source.in_full(), alias.clone());
+        let key = (module, source.canonical_address(), alias.clone());
         if let Some(node) = self.provider_nodes.get(&key) {
             return *node;
         }

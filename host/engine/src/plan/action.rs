@@ -16,7 +16,7 @@ impl InstancePlanner<'_> {
     pub(super) async fn choose_action(&self, change: &mut Change, stored: &Value) -> WalkResult<Risk> {
         let config = self.evaluate_config().await?;
         if change.importing.is_some() {
-            change.before = self.schema.block.mark_like(&change.before, &config);
+            change.before = self.schema.block.mark_with_sensitivity_of(&change.before, &config);
         }
         let is_triggered = self.is_triggered()?;
         if !change.before.is_null() && change.reason.is_none() {

@@ -164,7 +164,7 @@ impl Planner {
             for (key, unsettled) in &stored.unsettled {
                 let prior = priors.entry(key.clone()).or_default();
                 prior.record = Some(unsettled.record.clone());
-                prior.recovery_key = Some(unsettled.clue.clone());
+                prior.recovery_key = Some(unsettled.recovery_key.clone());
             }
         }
         for ((key, deposed_key), record) in &stored.deposed {

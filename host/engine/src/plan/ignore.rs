@@ -2,7 +2,7 @@
 
 use bulkhead_model::schema::{Block, Presence};
 use bulkhead_model::{Diagnostic, Path, Step, Str, Type, Value};
-use bulkhead_provider::sensitivity::keeping_marks;
+use bulkhead_provider::sensitivity::with_prior_marks;
 
 /// Returns the configuration with which to plan the existing object `prior`. It is `config` with the object's own
 /// values at `ignored_paths`, and with the object's sensitive marks on what is left to the server.
@@ -12,7 +12,7 @@ pub(crate) fn config_for_existing_object(
     prior: &Value,
     config: &Value,
 ) -> Value {
-    keeping_marks(block, prior, &ignore_changes(block, ignored_paths, prior, config))
+    with_prior_marks(block, prior, &ignore_changes(block, ignored_paths, prior, config))
 }
 
 /// Returns `config` with what `prior` has at each of `paths`.

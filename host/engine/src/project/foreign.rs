@@ -32,8 +32,8 @@ impl ForeignState {
     /// Finds the state of a run in `dir`. `env` looks up the run's environment variables, and `plan` is the saved plan
     /// that it applies, if there is one.
     pub fn find(dir: &Path, env: impl Fn(&str) -> Option<OsString>, plan: Option<&Path>) -> Result<Self, Diagnostic> {
-        let workspace_file = Workspace::file_under(dir, &env);
-        let workspace = Workspace::selected_under(dir, &env)?;
+        let workspace_file = Workspace::file_with_env(dir, &env);
+        let workspace = Workspace::selected_with_env(dir, &env)?;
         let backend = match plan {
             Some(plan) => backend_of_plan(&dir.join(plan), &workspace)?,
             None => {
@@ -57,7 +57,7 @@ impl ForeignState {
 
     /// Returns whether the tool has to hold the lock itself. Azure takes no write without the lease's id, an `http`
     /// server may ask for the lock's id, and a tool sends neither for a lock that it did not take.
-    pub fn needs_own_lock(&self) -> bool {
+    pub fn tool_must_lock(&self) -> bool {
         matches!(self.kind(), "azurerm" | "http")
     }
 
@@ -73,7 +73,7 @@ impl ForeignState {
 
     /// Returns whether the tool has to create the first state itself. To lock this state, Bulkhead would store an empty
     /// one in the clear, which OpenTofu refuses if it is set to encrypt. Wrongly returning true does no harm.
-    pub fn needs_own_first_state(&self) -> bool {
+    pub fn tool_must_create_state(&self) -> bool {
         let lock_stores_state = self.kind() == "pg" || self.locks_to_create();
         lock_stores_state && self.may_be_encrypted()
     }

@@ -16,7 +16,7 @@ use bulkhead_model::file_names::is_configuration;
 use bulkhead_model::{Diagnostic, Diagnostics, Value, codes, printable, shell_word};
 use bulkhead_net::Env;
 use bulkhead_provider::{Policy, RunLimits};
-use bulkhead_state::{Backend, BackendKind, BackendSetup, MOVE_STATE, SeenStates, State, StateError, Workspace};
+use bulkhead_state::{Backend, BackendKind, BackendSetup, MOVE_STATE_HINT, SeenStates, State, StateError, Workspace};
 
 use self::data_dir::{BackendCache, DataDir};
 pub use self::directory::{project_dir, require_configuration};
@@ -47,7 +47,8 @@ impl Project {
     /// Reads the configuration in `dir`, and works out its backend.
     pub fn load(dir: &Path, policy: &Policy, options: &BackendOptions) -> Result<Self, Diagnostics> {
         let limits = policy.run_limits();
-        let rules = FileRules { confined: policy.is_operators(), limit: limits.file.try_into().unwrap_or(usize::MAX) };
+        let rules =
+            FileRules { confined: policy.is_operator_policy(), limit: limits.file.try_into().unwrap_or(usize::MAX) };
         let evaluator = Evaluator::new(dir).confined(rules.confined).timeout(limits.expression_timeout);
         let data_dir = DataDir::for_project(dir);
         for file in data_dir.files() {
@@ -92,7 +93,7 @@ impl Project {
         env: &Env,
     ) -> Result<(), Diagnostics> {
         refuse_encryption(env)?;
-        if policy.is_operators() {
+        if policy.is_operator_policy() {
             check_operator_chose_workspace(&self.workspace, env)?;
         }
         let (settings, backend_cache) = declared.resolve(&self.dir, &self.data_dir, options, policy)?;
@@ -109,7 +110,7 @@ impl Project {
         let seen_file = self.data_dir.seen_states_dir().join(format!("{}.json", self.workspace()));
         self.rules().check(&self.dir, &seen_file)?;
         let seen_states = Arc::new(SeenStates::new(seen_file, self.state_location(), self.data_dir.is_initialised()));
-        self.backend = self.backend.clone().comparing_with(seen_states.clone());
+        self.backend = self.backend.clone().with_seen_states(seen_states.clone());
         if is_reconfiguring {
             self.seen_states_to_reset = Some(seen_states);
         }
@@ -201,7 +202,7 @@ impl Project {
     /// Sets the backend up, and remembers its settings once they have proved to reach it.
     pub(crate) async fn init_backend(&self) -> Result<(), Diagnostic> {
         if let Some(seen_states) = &self.seen_states_to_reset {
-            seen_states.accept_place()?;
+            seen_states.accept_location()?;
         }
         let Some(backend_cache) = &self.backend_cache else { return Ok(()) };
         self.backend.prepare().await?;
@@ -239,7 +240,7 @@ impl Project {
         let file = &default_backend.files()[0];
         let has_journal = file.with_extension("tfstate.journal").exists();
         let how_to_move = if has_journal {
-            MOVE_STATE.into()
+            MOVE_STATE_HINT.into()
         } else {
             // `state push` looks for its file in the project, wherever the command is typed.
             let relative_file = file.strip_prefix(&self.dir).unwrap_or(file).to_string_lossy();
@@ -254,7 +255,7 @@ impl Project {
 
     /// Returns a warning if the selected workspace has no state yet. Like OpenTofu, Bulkhead creates a workspace when
     /// it is first used, but its name may be a typing error.
-    pub fn new_workspace(&self, state: &State) -> Option<Diagnostic> {
+    pub fn new_workspace_warning(&self, state: &State) -> Option<Diagnostic> {
         if self.workspace == Workspace::default() || state.serial() != 0 {
             return None;
         }

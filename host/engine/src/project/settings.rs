@@ -7,7 +7,7 @@ use bulkhead_config::{Evaluator, Module, NoScope};
 use bulkhead_model::schema::{Attribute, Block};
 use bulkhead_model::{Diagnostic, Diagnostics, Fields, Value, printable};
 use bulkhead_provider::Policy;
-use bulkhead_state::{BackendKind, MOVE_STATE};
+use bulkhead_state::{BackendKind, MOVE_STATE_HINT};
 use serde_json::Value as Json;
 
 use super::data_dir::{BackendCache, BackendConfig, DataDir, Settings, without_unset};
@@ -243,5 +243,5 @@ fn backend_changed_error(summary: &str, old: &BackendConfig, new: &BackendConfig
         format!("It was `{}`, and now is `{}`.", old.kind, new.kind)
     };
     let hint = "if the state is already where the new settings lead: `bulkhead init -reconfigure`";
-    Diagnostic::error(summary).detail(printable(&detail)).hint(format!("{hint}\n{MOVE_STATE}"))
+    Diagnostic::error(summary).detail(printable(&detail)).hint(format!("{hint}\n{MOVE_STATE_HINT}"))
 }

@@ -100,7 +100,7 @@ impl SavedPlan {
 
 impl Engine {
     /// Returns what a saved plan would do. This needs some build of each of the plan's providers, but not the state.
-    pub async fn examine(&self, saved: &SavedPlan) -> Result<Plan, Diagnostics> {
+    pub async fn read_saved_plan(&self, saved: &SavedPlan) -> Result<Plan, Diagnostics> {
         let SavedPlan(file) = saved;
         let providers = file.preconditions.load_providers(self).await.map_err(|errors| self.note_interrupt(errors))?;
         Ok(file.plan.to_plan(&providers)?)

@@ -208,7 +208,7 @@ impl StateFingerprint {
             return Self::default();
         }
         let unsettled: Json =
-            state.unsettled().map(|(addr, _, create)| json!([addr.to_string(), create.clue])).collect();
+            state.unsettled().map(|(addr, _, create)| json!([addr.to_string(), create.recovery_key])).collect();
         Self {
             lineage: state.lineage().into(),
             serial: state.serial(),

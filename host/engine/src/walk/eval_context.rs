@@ -72,7 +72,7 @@ impl<'a> EvalContext<'a> {
 
     /// Returns the [`Call`] for a provider operation that is about this place.
     pub(crate) fn provider_call(&self) -> Call {
-        Call::new(self.address()).hiding(self.walk.scopes.sensitive_strings.clone())
+        Call::new(self.address()).with_sensitive_strings(self.walk.scopes.sensitive_strings.clone())
     }
 
     /// Returns the address of the instance, or else of the node.
@@ -255,7 +255,7 @@ impl Scope for EvalContext<'_> {
             Reference::CountIndex => Ok(self.count_index()),
             Reference::EachKey => Ok(self.each_key()),
             Reference::EachValue => Ok(self.each_value.clone()),
-            Reference::Own => Ok(self.self_value.clone()),
+            Reference::SelfObject => Ok(self.self_value.clone()),
             _ => match (self.walk.graph().module_of(self.node), self.module_index) {
                 (Some(module), Some(module_index)) => self.walk.resolve(module, module_index, reference),
                 _ => Err(no_value_error(reference)),

@@ -159,8 +159,8 @@ impl PartialWalk {
     /// Asks the hooks whether `change`, of an instance of `node`, has to stay out of the plan.
     pub(crate) fn holds_back(&self, node: NodeId, change: &Change, risk: &Risk) -> bool {
         let is_trigger = self.triggered_blocks.contains_key(&node);
-        let unsettled_input = self.file_waits.lock().get(&node).copied();
-        self.hooks.holds_back(change, &Risk { is_trigger, unsettled_input, ..risk.clone() })
+        let file_wait = self.file_waits.lock().get(&node).copied();
+        self.hooks.holds_back(change, &Risk { is_trigger, file_wait, ..risk.clone() })
     }
 
     /// Removes from `plan` what was added for instances whose planning then failed or was deferred.

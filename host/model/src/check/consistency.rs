@@ -15,7 +15,7 @@ const MAX_QUOTED_CHARS: usize = 200;
 ///
 /// A plan may also leave a configured attribute at its `prior` value, which is how a provider says that the two mean
 /// the same.
-pub fn plan_keeps_config(block: &Block, prior: &Value, config: &Value, planned: &Value) -> Result<(), Mismatch> {
+pub fn plan_matches_config(block: &Block, prior: &Value, config: &Value, planned: &Value) -> Result<(), Mismatch> {
     if config.fields().is_none() || planned.fields().is_none() {
         return planned_exactly_as_configured(config, planned);
     }
@@ -45,7 +45,7 @@ fn attribute_keeps_config(
         return Ok(());
     }
     match &attribute.nested {
-        Some(Nested { nesting: Nesting::Single, block, .. }) => plan_keeps_config(block, prior, config, planned),
+        Some(Nested { nesting: Nesting::Single, block, .. }) => plan_matches_config(block, prior, config, planned),
         Some(Nested { nesting: Nesting::Set, block, .. }) if config.elements().is_some() => {
             nested_set_keeps_config(block, prior, config, planned)
         }
@@ -54,7 +54,7 @@ fn attribute_keeps_config(
                 let prior = marked_child(prior, &step);
                 let config = marked_child(config, &step);
                 let planned = marked_child(planned, &step);
-                plan_keeps_config(block, &prior, &config, &planned).map_err(|mismatch| mismatch.within(step))?;
+                plan_matches_config(block, &prior, &config, &planned).map_err(|mismatch| mismatch.within(step))?;
             }
             Ok(())
         }
@@ -66,37 +66,39 @@ fn nested_set_keeps_config(block: &Block, prior: &Value, config: &Value, planned
     // The elements of a set have no stable position, so a planned one may come from any prior one, or be new.
     let is_match = |config_object: &Value, planned_object: &Value| {
         let mut prior_objects = prior.elements().unwrap_or_default().iter().chain([&Value::NULL]);
-        prior_objects.any(|prior_object| plan_keeps_config(block, prior_object, config_object, planned_object).is_ok())
+        prior_objects
+            .any(|prior_object| plan_matches_config(block, prior_object, config_object, planned_object).is_ok())
     };
     if sets_correspond(config, planned, is_match) { Ok(()) } else { Err(difference("configured", config, planned)) }
 }
 
 /// Checks that both values are the same, where an unknown part matches only another unknown part.
 fn planned_exactly_as_configured(config: &Value, planned: &Value) -> Result<(), Mismatch> {
-    let match_both_ways = keeps_plan(config, planned).is_ok() && keeps_plan(planned, config).is_ok();
+    let match_both_ways = result_matches_plan(config, planned).is_ok() && result_matches_plan(planned, config).is_ok();
     if match_both_ways { Ok(()) } else { Err(difference("configured", config, planned)) }
 }
 
 /// Checks that `actual` differs from `planned` only where that was unknown.
 ///
 /// This must hold for the result of a create or an update, and for the plan that is made again during an apply.
-pub fn keeps_plan(planned: &Value, actual: &Value) -> Result<(), Mismatch> {
+pub fn result_matches_plan(planned: &Value, actual: &Value) -> Result<(), Mismatch> {
     if planned.is_unknown() || planned.same(actual) {
         return Ok(());
     }
     if let Value::Set(..) = planned.peel() {
-        let corresponds = sets_correspond(planned, actual, |planned, actual| keeps_plan(planned, actual).is_ok());
+        let corresponds =
+            sets_correspond(planned, actual, |planned, actual| result_matches_plan(planned, actual).is_ok());
         return if corresponds { Ok(()) } else { Err(difference("planned", planned, actual)) };
     }
     if planned.is_sensitive() || actual.is_sensitive() {
         // The keys inside a sensitive value are sensitive too, so the path of the error stops here.
-        return keeps_plan(planned.peel(), actual.peel()).map_err(|_| difference("planned", planned, actual));
+        return result_matches_plan(planned.peel(), actual.peel()).map_err(|_| difference("planned", planned, actual));
     }
     if !have_same_keys(planned, actual) {
         return Err(difference("planned", planned, actual));
     }
     for ((step, planned_child), (_, actual_child)) in planned.children().zip(actual.children()) {
-        keeps_plan(planned_child, actual_child).map_err(|mismatch| mismatch.within(step))?;
+        result_matches_plan(planned_child, actual_child).map_err(|mismatch| mismatch.within(step))?;
     }
     Ok(())
 }

@@ -8,5 +8,5 @@ mod consistency;
 mod normalization;
 
 pub use adoption::{differing_argument, missing_secret};
-pub use consistency::{keeps_plan, plan_keeps_config, wholly_known};
+pub use consistency::{plan_matches_config, result_matches_plan, wholly_known};
 pub use normalization::normalize;

@@ -105,7 +105,7 @@ impl Encoded {
     /// Decodes those attributes of an object that fit `ty`, and takes the others from `fallback`.
     ///
     /// This keeps a newly created object in the state even if its provider returns an invalid value for it.
-    pub fn salvage(&self, ty: &Type, max_parts: usize, fallback: &Value) -> Value {
+    pub fn read_leniently(&self, ty: &Type, max_parts: usize, fallback: &Value) -> Value {
         let json = parse_limited(&self.json, max_parts).unwrap_or_default();
         let mut decoder = Decoder::limited_to(max_parts);
         fallback.map_children(|step, fallback_attribute| {

@@ -37,7 +37,7 @@ impl Block {
     /// Returns `object` with the marks that this schema declares, the marks that `like` has, and a mark on each
     /// attribute that `echoes` or `quotes` one of those sensitive values.
     #[doc(hidden)]
-    pub fn mark_like(&self, object: &Value, like: &Value) -> Value {
+    pub fn mark_with_sensitivity_of(&self, object: &Value, like: &Value) -> Value {
         let marked = self.mark_sensitive(object).with_sensitivity_of(like);
         let mut derived_marks = Vec::new();
         self.find_derived_marks(&marked, &Path::default(), &mut derived_marks);

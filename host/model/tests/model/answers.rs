@@ -1,6 +1,6 @@
 //! Checking, normalizing and salvaging the objects that a provider returns.
 
-use bulkhead_model::check::{keeps_plan, normalize, plan_keeps_config, wholly_known};
+use bulkhead_model::check::{normalize, plan_matches_config, result_matches_plan, wholly_known};
 use bulkhead_model::schema::Block;
 use bulkhead_model::{Encoded, Mismatch};
 use serde_json::{Value as Json, json};
@@ -32,7 +32,7 @@ fn describe(result: Result<(), Mismatch>) -> String {
 #[test]
 fn a_plan_keeps_the_configuration_or_the_prior_value() {
     let check = |config, planned| {
-        describe(plan_keeps_config(&thing(), &marked(json!({ "name": "old" })), &marked(config), &marked(planned)))
+        describe(plan_matches_config(&thing(), &marked(json!({ "name": "old" })), &marked(config), &marked(planned)))
     };
     assert_eq!(check(json!({ "name": "a" }), json!({ "name": "a", "id": "?" })), "ok");
     assert_eq!(check(json!({ "name": "a" }), json!({ "name": "old" })), "ok");
@@ -47,7 +47,7 @@ fn a_plan_keeps_the_configuration_or_the_prior_value() {
 
 #[test]
 fn a_result_differs_from_the_plan_only_where_that_was_unknown() {
-    let check = |planned, actual| describe(keeps_plan(&marked(planned), &marked(actual)));
+    let check = |planned, actual| describe(result_matches_plan(&marked(planned), &marked(actual)));
     assert_eq!(check(json!({ "id": "?", "tags": ["a", "?"] }), json!({ "id": "1", "tags": ["0", "a"] })), "ok");
     assert_eq!(check(json!({ "tags": ["a", "?"] }), json!({ "tags": ["a"] })), "ok");
     assert!(check(json!({ "tags": ["a", "?"] }), json!({ "tags": ["b", "c"] })).starts_with("`tags`"));
@@ -71,5 +71,5 @@ fn what_fits_of_a_bad_answer_is_salvaged() {
     let answer = Encoded { json: json!({ "id": "7", "name": 5, "extra": true }).to_string(), unknown: vec![] };
     assert_eq!(answer.decode(thing().ty(), 100).unwrap_err().to_string(), "`extra`: the schema has no such attribute");
     let planned = value(&thing(), json!({ "id": "?", "name": "q", "tags": "?" }));
-    assert_eq!(answer.salvage(thing().ty(), 100, &planned), value(&thing(), json!({ "id": "7", "name": "q" })));
+    assert_eq!(answer.read_leniently(thing().ty(), 100, &planned), value(&thing(), json!({ "id": "7", "name": "q" })));
 }

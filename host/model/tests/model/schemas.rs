@@ -132,7 +132,10 @@ fn a_nested_attribute_that_repeats_a_sensitive_neighbour_is_sensitive() {
         |object: bulkhead_model::Value| object.sensitive_paths().iter().map(ToString::to_string).collect::<Vec<_>>();
 
     let config = object.with_sensitive_paths(&[bulkhead_model::Path::from_pointer("/call/1/request", &object)]);
-    assert_eq!(marks(plain.mark_like(&object, &config)), ["call[1].id", "call[1].request", "call[1].response"]);
+    assert_eq!(
+        marks(plain.mark_with_sensitivity_of(&object, &config)),
+        ["call[1].id", "call[1].request", "call[1].response"]
+    );
 
     let mut schema = schema_of(json!({ "block": { "attributes": attributes } })).unwrap();
     schema.hide_echoes();

@@ -24,7 +24,7 @@ use tokio::sync::OnceCell;
 pub use self::endpoint::{EndpointVariant, check_region, is_partition_domain, service_host};
 use self::profile::Profiles;
 use self::settings::Settings;
-pub use self::settings::chooses_identity;
+pub use self::settings::identity_attribute;
 pub use crate::aws_error::ServiceError;
 use crate::credential_context;
 use crate::crypto::Ring;

@@ -33,7 +33,7 @@ pub(super) struct Role {
 
 /// Returns the first attribute with which `block` chooses among the identities of this machine, or
 /// changes the STS endpoint that their credentials are sent to.
-pub fn chooses_identity(block: &Value) -> Option<&'static str> {
+pub fn identity_attribute(block: &Value) -> Option<&'static str> {
     let names =
         ["profile", "shared_config_files", "shared_credentials_files", "assume_role", "assume_role_with_web_identity"];
     for name in names {

@@ -10,7 +10,7 @@ impl Policy {
     /// Checks a `backend` block. An operator's policy, and any other that names a backend, must have a
     /// `[backend.KIND]` table that holds exactly the settings of the block.
     pub fn check_backend(&self, kind: &str, settings: &Value) -> Result<(), Diagnostic> {
-        if !self.is_operators && self.file.backend.is_empty() {
+        if !self.is_operator_policy && self.file.backend.is_empty() {
             return Ok(());
         }
         let hint = format!("to permit it, give {} a [backend.{kind}] table with the same settings", self.source.name);

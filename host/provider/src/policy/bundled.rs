@@ -40,7 +40,7 @@ pub fn check_bundled_source(name: &str, source: &ProviderSource) -> Result<(), D
         format!("bulkhead.local/wasm/{name}"),
         "terraform.io/builtin/terraform".to_owned(),
     ];
-    if accepted_sources.contains(&source.in_full().to_lowercase()) {
+    if accepted_sources.contains(&source.canonical_address().to_lowercase()) {
         return Ok(());
     }
     let summary = format!("{source} is not the provider that the bundled `{name}` stands in for");

@@ -19,14 +19,14 @@ const REDPANDA_CLOUD_SUFFIX: &str = ".cloud.redpanda.com";
 const REDPANDA_CLOUD_BROKER_PORT: u16 = 30092;
 
 /// The endpoints that the user has set in the attributes that `allow.net_from` and `allow.net_beside` name.
-pub struct UsersEndpoints {
+pub struct ConfiguredEndpoints {
     /// The endpoints from `allow.net_from`.
     exact: Vec<Endpoint>,
     /// The endpoints from `allow.net_beside`.
     with_neighbours: Vec<Endpoint>,
 }
 
-impl UsersEndpoints {
+impl ConfiguredEndpoints {
     /// Finds the endpoints in `config`, which is what the user has set in a `provider` block.
     pub fn new(allow: &Allow, config: &Value) -> Self {
         Self { exact: endpoints_in(config, &allow.net_from), with_neighbours: endpoints_in(config, &allow.net_beside) }

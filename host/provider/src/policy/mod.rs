@@ -21,7 +21,7 @@ use bulkhead_model::{Diagnostic, Source, Span, codes};
 
 pub use self::bundled::{Bundled, check_bundled_source};
 pub use self::component::{ComponentBytes, read_component};
-pub use self::configured::UsersEndpoints;
+pub use self::configured::ConfiguredEndpoints;
 pub use self::endpoint::{Endpoint, Scheme};
 pub use self::file::{Access, Allow, Dirs};
 use self::file::{PolicyFile, ProviderTable};
@@ -37,7 +37,7 @@ pub struct Policy {
     path: PathBuf,
     source: Arc<Source>,
     file: PolicyFile,
-    is_operators: bool,
+    is_operator_policy: bool,
 }
 
 impl Policy {
@@ -79,19 +79,19 @@ impl Policy {
 
     /// Parses the text in `source`, as if it had been read from the file at `path`.
     #[doc(hidden)]
-    pub fn parse(project: &Path, path: &Path, source: Source, is_operators: bool) -> Result<Self, Diagnostic> {
+    pub fn parse(project: &Path, path: &Path, source: Source, is_operator_policy: bool) -> Result<Self, Diagnostic> {
         let cannot_open = |error| Diagnostic::error(format!("cannot open `{}`: {error}", project.display()));
         let source = Arc::new(source);
         let file = PolicyFile::parse(&source)?;
         let path = std::path::absolute(path).map_err(cannot_open)?;
         let project = project.canonicalize().map_err(cannot_open)?;
-        Ok(Self { project, path, source, file, is_operators })
+        Ok(Self { project, path, source, file, is_operator_policy })
     }
 
     /// Returns whether this is an operator's policy, under which the configuration is not trusted.
     #[doc(hidden)]
-    pub fn is_operators(&self) -> bool {
-        self.is_operators
+    pub fn is_operator_policy(&self) -> bool {
+        self.is_operator_policy
     }
 
     /// Returns the limits on a whole run, from the top-level `[limits]` table.
@@ -107,7 +107,7 @@ impl Policy {
 
     /// Returns the paths of the components that the policy names, and of the policy file itself.
     #[doc(hidden)]
-    pub fn own_files(&self) -> impl Iterator<Item = PathBuf> {
+    pub fn policy_and_component_paths(&self) -> impl Iterator<Item = PathBuf> {
         let sources = self.file.providers.values().filter_map(|table| table.source.as_deref());
         sources.map(|source| self.resolve_source(source)).chain([self.path.clone()])
     }
@@ -123,7 +123,7 @@ impl Policy {
         let bundled_provider = bundled.iter().find(|provider| provider.name == name);
         let (origin, default_grants) = match (table.source, bundled_provider) {
             (Some(source), _) => (ComponentOrigin::File { path: self.resolve_source(&source), source }, ""),
-            (None, Some(provider)) if !self.is_operators => {
+            (None, Some(provider)) if !self.is_operator_policy => {
                 (ComponentOrigin::Bundled(provider.component), provider.grants)
             }
             (None, Some(provider)) if is_listed || provider.is_builtin() => {
@@ -146,7 +146,7 @@ impl Policy {
 
     fn unknown_provider_error(&self, name: &str, bundled: &[Bundled]) -> Diagnostic {
         let file = &self.source.name;
-        if self.is_operators {
+        if self.is_operator_policy {
             return Diagnostic::error(format!("the policy does not list the provider {name:?}"))
                 .hint(format!("to allow it, add a [providers.{name}] table to {file}"))
                 .code(codes::UNKNOWN_PROVIDER);

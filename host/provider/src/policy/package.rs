@@ -29,7 +29,7 @@ impl Policy {
         for provider in bundled {
             if provider.is_builtin() {
                 names.remove(provider.name);
-            } else if !self.is_operators {
+            } else if !self.is_operator_policy {
                 names.insert(provider.name);
             }
         }

@@ -25,13 +25,13 @@ use bulkhead_model::{Path, Value};
 pub use self::provider_settings::SensitiveSettings;
 pub use self::redaction::{Redactor, Secrets};
 pub use self::run_strings::SensitiveStrings;
-pub use self::shared_attributes::{SharedAttributes, StoredMarks, keeping_marks};
+pub use self::shared_attributes::{SharedAttributes, StoredMarks, with_prior_marks};
 
 /// Marks an `object` that a provider has planned or returned.
 ///
 /// `input` is what the object was made from, such as its configuration or its plan, with the marks that it had.
 pub fn mark_answer(block: &Block, object: &Value, input: &Value, run_strings: Option<&SensitiveStrings>) -> Value {
-    let marked = block.mark_like(object, input);
+    let marked = block.mark_with_sensitivity_of(object, input);
     match run_strings {
         Some(run_strings) => run_strings.mark_repeated(block, marked),
         None => marked,
@@ -40,5 +40,5 @@ pub fn mark_answer(block: &Block, object: &Value, input: &Value, run_strings: Op
 
 /// Marks an `object` from the state, which has recorded its marks as `sensitive_paths`.
 pub fn mark_stored(block: &Block, object: &Value, sensitive_paths: &[Path]) -> Value {
-    block.mark_like(object, &object.with_sensitive_paths(sensitive_paths))
+    block.mark_with_sensitivity_of(object, &object.with_sensitive_paths(sensitive_paths))
 }

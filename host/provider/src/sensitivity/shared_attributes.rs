@@ -90,7 +90,7 @@ impl<S: StoredMarks> ObjectsOfType<S> {
 /// Returns `config` with a mark on each attribute that it leaves to the server and that is sensitive in `prior`.
 ///
 /// The server still has the prior values of those attributes, so they stay sensitive.
-pub fn keeping_marks(block: &Block, prior: &Value, config: &Value) -> Value {
+pub fn with_prior_marks(block: &Block, prior: &Value, config: &Value) -> Value {
     let mut paths = Vec::new();
     for (name, prior_value) in prior.fields().into_iter().flatten() {
         if prior_value.is_sensitive() && is_optional_and_computed(block, name) && config.field(name).is_null() {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use bulkhead_model::codes;
 use bulkhead_net::root_cause;
 use bulkhead_net::tls::certificate_hint;
-use bulkhead_provider::policy::{Endpoint, Grants, Limits, UsersEndpoints};
+use bulkhead_provider::policy::{ConfiguredEndpoints, Endpoint, Grants, Limits};
 use tokio::time::Instant;
 
 use super::health::{EndpointHealth, HealthRegistry};
@@ -25,7 +25,7 @@ impl GrantedEndpoint {
     /// Checks `endpoint` against `allow.net`, and against the endpoints that the user has `configured`.
     pub(crate) fn check(
         endpoint: Endpoint,
-        configured: &UsersEndpoints,
+        configured: &ConfiguredEndpoints,
         grants: &Arc<Grants>,
         health_registry: &HealthRegistry,
     ) -> Result<Self, HostError> {

@@ -72,7 +72,7 @@ impl Configured {
                 let summary = format!("no `{type_name}` matches this configuration");
                 return Err(Diagnostic::error(summary).code(codes::NOT_FOUND).into());
             };
-            check::keeps_plan(&expected, &object.value).map_err(|mismatch| report.invalid_answer(mismatch))?;
+            check::result_matches_plan(&expected, &object.value).map_err(|mismatch| report.invalid_answer(mismatch))?;
             Ok(self.sensitive_settings.mark(block, object.value))
         })
         .await

@@ -160,7 +160,7 @@ fn classify_write(
 fn decode_as_planned(codec: &Codec, object: types::Object) -> Result<Object, Mismatch> {
     let object = codec.decode_complete(object)?;
     let planned = codec.mark_sensitive(codec.baseline());
-    check::keeps_plan(&planned, &object.value)?;
+    check::result_matches_plan(&planned, &object.value)?;
     Ok(object)
 }
 

@@ -150,7 +150,7 @@ impl StateBlob {
 
     /// Ends the lock that [`prepare_for_lease`](Self::prepare_for_lease) reports under this ID.
     pub(super) async fn force_unlock(&self, id: &str) -> Result<(), StateError> {
-        let not_forced = |cause| StateError::NotForced { location: self.container.location.clone(), cause };
+        let not_forced = |cause| StateError::ForceUnlockFailed { location: self.container.location.clone(), cause };
         let may_be_lease_id = id.len() == HYPHENATED_UUID_LENGTH && uuid::Uuid::try_parse(id).is_ok();
         if may_be_lease_id {
             match self.release_lease(id).await {

@@ -92,7 +92,7 @@ impl LockRoutes {
                 "it is not locked".into()
             }
         };
-        Err(StateError::NotForced { location: server.location.clone(), cause })
+        Err(StateError::ForceUnlockFailed { location: server.location.clone(), cause })
     }
 
     /// Sends a LOCK. It is safe to repeat: a second one is granted again, or refused in the requester's own name.

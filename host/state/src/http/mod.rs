@@ -67,7 +67,7 @@ impl Store for HttpStore {
         Box::pin(async move {
             let Some(lock_routes) = &self.lock_routes else {
                 let cause = "it has no `lock_address`".into();
-                return Err(StateError::NotForced { location: self.location(), cause });
+                return Err(StateError::ForceUnlockFailed { location: self.location(), cause });
             };
             lock_routes.force_unlock(&self.server, id).await
         })

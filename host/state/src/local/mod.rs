@@ -165,7 +165,7 @@ impl Store for LocalStore {
 
     fn force_unlock<'a>(&'a self, _id: &'a str) -> StoreFuture<'a, ()> {
         let cause = "a local lock ends with the process that holds it, so stop that process".into();
-        Box::pin(async { Err(StateError::NotForced { location: self.location(), cause }) })
+        Box::pin(async { Err(StateError::ForceUnlockFailed { location: self.location(), cause }) })
     }
 
     fn read_report(&self) -> StoreFuture<'_, Option<Vec<u8>>> {

@@ -107,5 +107,5 @@ async fn wait_until_released(session: &Session, keys: [i64; 2], id: &str) -> Res
 }
 
 fn not_forced_error(session: &Session, cause: &str) -> StateError {
-    StateError::NotForced { location: session.location.clone(), cause: cause.into() }
+    StateError::ForceUnlockFailed { location: session.location.clone(), cause: cause.into() }
 }

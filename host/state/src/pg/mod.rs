@@ -120,7 +120,7 @@ impl Store for PostgresStore {
             if !holder::is_lock_id(id) {
                 let cause =
                     "that is not the ID of a `pg` lock; `bulkhead plan` shows the ID of the current lock".into();
-                return Err(StateError::NotForced { location: self.location(), cause });
+                return Err(StateError::ForceUnlockFailed { location: self.location(), cause });
             }
             let session = self.connect(None).await?;
             holder::terminate(&session, &self.tables, id).await

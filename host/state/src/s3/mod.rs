@@ -114,7 +114,7 @@ impl StateObjects {
             }
             _ => "its lock has no ID that can be read, and can only be deleted by hand".into(),
         };
-        Err(StateError::NotForced { location: self.location(), cause })
+        Err(StateError::ForceUnlockFailed { location: self.location(), cause })
     }
 }
 

@@ -32,7 +32,7 @@ fn record(id: &str) -> Arc<Record> {
 }
 
 fn creating(name: &str) -> Entry {
-    Entry::Unsettled(addr(name), provider(), Unsettled { clue: RecoveryKey::Name, record: record(name) })
+    Entry::Unsettled(addr(name), provider(), Unsettled { recovery_key: RecoveryKey::Name, record: record(name) })
 }
 
 fn created(name: &str) -> Entry {
@@ -44,7 +44,7 @@ fn created(name: &str) -> Entry {
 fn summary(state: &State) -> String {
     let mut words: Vec<_> = state.addresses().map(|addr| addr.resource.name.to_string()).collect();
     for (addr, _, unsettled) in state.unsettled() {
-        let mark = if unsettled.clue == RecoveryKey::Overtaken { "!" } else { "?" };
+        let mark = if unsettled.recovery_key == RecoveryKey::Overtaken { "!" } else { "?" };
         words.push(format!("{}{mark}", addr.resource.name));
     }
     words.join(" ")

@@ -233,13 +233,13 @@ resource "other" "c" {
     }
 
     #[test]
-fn a_line_of_a_heredoc_that_looks_like_a_block_does_not_end_the_secret() {
-let text = "resource \"vault_item\" \"a\" {\ncontent = <<EOT\ndata canary\nmore\ncanary\nEOT\n}\n";
-assert_eq!(shown("main.tf", text), "resource \"vault_item\" \"a\" {\ncontent = …\n…\n…\n…\n…\n}\n");
-}
+    fn a_line_of_a_heredoc_that_looks_like_a_block_does_not_end_the_secret() {
+        let text = "resource \"vault_item\" \"a\" {\ncontent = <<EOT\ndata canary\nmore\ncanary\nEOT\n}\n";
+        assert_eq!(shown("main.tf", text), "resource \"vault_item\" \"a\" {\ncontent = …\n…\n…\n…\n…\n}\n");
+    }
 
-#[test]
-fn no_value_in_a_variable_file_is_shown() {
+    #[test]
+    fn no_value_in_a_variable_file_is_shown() {
         assert_eq!(shown("a.tfvars", "a = 1\nb = [\n  \"x=y\",\n]\n"), "a = …\nb = …\n  …\n…\n");
     }
 }

@@ -63,7 +63,7 @@ impl<'a> LineContext<'a> {
 pub(super) fn top_level_block_at(text: &str, offset: usize) -> (usize, &str) {
     let bytes_before = &text.as_bytes()[..offset.min(text.len())];
     let line_start = bytes_before.iter().rposition(|byte| *byte == b'\n').map_or(0, |newline| newline + 1);
-    
+
     let mut block_start = 0;
     let mut next_line_start = 0;
     let mut open_heredoc = None;

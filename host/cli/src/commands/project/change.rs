@@ -42,7 +42,7 @@ impl Session {
             let file = one_line(file.display());
             let next = next_step(&format!("To apply it: bulkhead apply {}", shell_word(&file)));
             self.console.new_paragraph();
-            self.console.say(&format!("Saved the plan in {file}.{next}\n"));
+            self.console.print_stderr(&format!("Saved the plan in {file}.{next}\n"));
         }
         Ok(if args.detailed_exitcode && has_changes { Exit::Changes } else { Exit::Success })
     }

@@ -70,7 +70,7 @@ impl Session {
             let engine = engine.clone();
             let dir = self.dir.clone();
             let arguments = flags.run.variables.in_order.clone();
-            move || Inputs::of_arguments(engine.project().module(), &dir, &arguments)
+            move || Inputs::values_from_arguments(engine.project().module(), &dir, &arguments)
         };
         let given_variables = self.interrupt.run_blocking(gather).await??;
         let planned_variables = saved.variables();
@@ -91,7 +91,7 @@ impl Session {
             return self.show_state(engine, &state, as_json).await;
         }
         let saved = SavedPlan::read(&name.display().to_string(), &bytes)?;
-        let plan = self.progress.during("Reading", engine.examine(&saved)).await?;
+        let plan = self.progress.during("Reading", engine.read_saved_plan(&saved)).await?;
         if as_json {
             let prior = saved.prior_state()?;
             let objects = self.progress.during("Reading", engine.show(&prior, None)).await?;

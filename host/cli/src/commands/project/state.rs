@@ -69,7 +69,7 @@ impl Session {
         let lines: String = edited.items.iter().map(|item| format!("{verb} {}\n", one_line(describe(item)))).collect();
         if self.interrupt.is_stopped() {
             // After an interrupt `self.print` prints nothing, but the user must learn that the edit was made.
-            self.console.say(&format!("{verb} {} before the interrupt.\n", edited.items.len()));
+            self.console.print_stderr(&format!("{verb} {} before the interrupt.\n", edited.items.len()));
         }
         self.print(lines).await;
         self.fail_or_warn(edited.diagnostics).await?;

@@ -60,7 +60,7 @@ impl LogPrinter {
             if self.is_json {
                 self.console.print_data(&lines);
             } else {
-                self.console.say(&lines);
+                self.console.print_stderr(&lines);
             }
         }
     }

@@ -60,7 +60,7 @@ impl Review<'_> {
             if !key_spaces.contains(schema.key_space(type_name)) {
                 continue;
             }
-            let object = schema.block.salvage(&record.attributes().unwrap_or_default());
+            let object = schema.block.read_leniently(&record.attributes().unwrap_or_default());
             if let Some(key) = self.scoped_key(&addr, schema.key_of(type_name, &object)) {
                 objects.insert(key, addr);
             }

@@ -79,7 +79,7 @@ impl GrantedPath {
     pub(in crate::capability) fn named_by_user(scope: &ConfigScope, path: &str) -> Result<Self, HostError> {
         let policy = scope.host().policy();
         let real = resolve(policy.project(), Path::new(path)).map_err(|error| io_error("find", path, &error))?;
-        if policy.is_operators() && !real.starts_with(policy.project()) {
+        if policy.is_operator_policy() && !real.starts_with(policy.project()) {
             return Self::check(scope, path, Purpose::Read, || true);
         }
         let folder = real.parent().unwrap_or(&real).to_owned();
@@ -164,7 +164,7 @@ fn find_granted_root(scope: &ConfigScope, real: &Path, access: Access) -> Option
     let policy = scope.host().policy();
     let project = policy.project();
     // An untrusted project could make a granted directory a symlink to any other.
-    let is_trusted_link = |link: &Path| !policy.is_operators() || !link.starts_with(project);
+    let is_trusted_link = |link: &Path| !policy.is_operator_policy() || !link.starts_with(project);
     let mut roots = Vec::new();
     for (dir, granted_access) in &scope.grants().allow.dirs {
         if *granted_access >= access

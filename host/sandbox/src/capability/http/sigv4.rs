@@ -55,8 +55,8 @@ fn identity(scope: &ConfigScope) -> Result<&Identity, HostError> {
     let host = scope.host();
     scope.aws_identity(|| {
         // An untrusted configuration could choose a profile with more rights, or a shared file that runs a command.
-        if let Some(attribute) = aws::chooses_identity(config)
-            && host.policy().is_operators()
+        if let Some(attribute) = aws::identity_attribute(config)
+            && host.policy().is_operator_policy()
         {
             let message = format!("an operator's policy does not let the configuration set `{attribute}`");
             return Err(HostError::denied(message).hint("choose the AWS identity with environment variables"));
