@@ -2,7 +2,7 @@
 
 use bulkhead_model::schema::Hook;
 use bulkhead_model::{Diagnostic, Diagnostics, Mode, Value, lifecycle, plan};
-use bulkhead_provider::sensitivity::mark_answer;
+use bulkhead_provider::sensitivity::mark_plan;
 use bulkhead_provider::{Action, Answer, Call, Object, Planned};
 
 use super::{Configured, collect_answer, fail_on_errors};
@@ -47,10 +47,7 @@ impl Configured {
     ) -> Result<Planned, Diagnostics> {
         let schema = self.provider.schema.get(Mode::Managed, type_name)?;
         let block = &schema.block;
-        let mark = |value: &Value| {
-            let marked = mark_answer(block, value, config, call.sensitive.as_deref());
-            self.sensitive_settings.mark(block, marked)
-        };
+        let mark = |value: &Value| mark_plan(block, value, config, &self.sensitive_settings, call.sensitive.as_deref());
 
         let unmarked_prior = prior.map_or(Value::NULL, |prior| prior.value.without_sensitivity());
         let proposal = plan::propose(block, &unmarked_prior, &config.without_sensitivity());

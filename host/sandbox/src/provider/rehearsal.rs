@@ -50,7 +50,7 @@ fn predicts_failure(diagnostic: &Diagnostic) -> bool {
 ///
 /// A provider cannot set a code itself, so the provider contract has it use these words instead.
 fn classify_taken_name(error: Diagnostic) -> Diagnostic {
-    if error.code.is_none() && error.summary.contains("already exists") {
+    if error.code != Some(codes::DENIED) && error.summary.contains("already exists") {
         error.code(codes::ALREADY_EXISTS)
     } else {
         error
