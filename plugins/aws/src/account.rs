@@ -1,58 +1,72 @@
-//! Whose the keys are. SQS says "does not exist" of another account's queue too, so that answer is
-//! evidence only if it was given to the queue's own account.
+//! Checks which AWS account the credentials belong to.
+//!
+//! SQS says "does not exist" about another account's queue too. That answer therefore proves that a queue is gone
+//! only if it was given to the queue's own account.
 
 use std::time::Duration;
 
 use bulkhead_sdk::prelude::*;
 
 use crate::api::Api;
-use crate::given;
 use crate::location::QueueUrl;
+use crate::non_empty;
 use crate::partition::{Partition, amazon_endpoint};
 
-/// The one request to STS that the host signs with no grant for that service.
-const WHO_AM_I: &str = "Action=GetCallerIdentity&Version=2011-06-15";
-const REMEMBERED_FOR: Duration = Duration::from_secs(60);
+/// The only request to STS that the host (Bulkhead, which holds the keys) signs even if `bulkhead.toml` does not
+/// grant that service.
+const GET_CALLER_IDENTITY: &str = "Action=GetCallerIdentity&Version=2011-06-15";
+const ACCOUNT_TTL: Duration = Duration::from_secs(60);
 
 /// Fails unless the keys belong to the account of the queue at `url`.
 pub(crate) fn check_owns(api: &Api, url: &str) -> Result<()> {
     let owner = QueueUrl::parse(url)?.account;
-    let way_through = "if the queue is really gone, remove it from the state with `state rm`";
-    let caller = api.cx.cached("account", REMEMBERED_FOR, || caller(api)).map_err(|cause| {
+    let state_rm_hint = "if the queue is really gone, remove it from the state with `state rm`";
+    let caller = api.cx.cached("account", ACCOUNT_TTL, || caller_account(api)).map_err(|cause| {
         Error::new(format!("SQS does not show the queue, and STS did not say whose the keys are: {cause}"))
-            .hint(way_through)
+            .hint(state_rm_hint)
     })?;
     match caller {
         Some(caller) if caller != owner => {
             Err(Error::new(format!("the queue is in the account {owner}, but the keys are of the account {caller}"))
                 .detail("SQS does not show it to them, so there is no telling whether it exists.")
-                .hint(format!("use the keys of its account; {way_through}")))
+                .hint(format!("use the keys of its account; {state_rm_hint}")))
         }
         _ => Ok(()),
     }
 }
 
-/// The account of the keys, or `None` for an emulator of SQS alone, which has no accounts.
-fn caller(api: &Api) -> Result<Option<String>> {
+/// Returns the account of the keys, or `None` for an emulator that serves only SQS and has no accounts.
+fn caller_account(api: &Api) -> Result<Option<String>> {
     let cx = api.cx;
-    let chosen = cx.endpoints.iter().find_map(|endpoints| given(&endpoints.sts)).or(given(&cx.sts_endpoint));
+    let custom_endpoint =
+        cx.endpoints.iter().find_map(|endpoints| non_empty(&endpoints.sts)).or(non_empty(&cx.sts_endpoint));
     // An emulator serves all its services at one address.
-    let emulator = cx.chosen_sqs_endpoint().filter(|url| chosen.is_none() && !is_amazons(url, &api.region));
-    let endpoint = chosen.or(emulator).map_or_else(|| amazon_endpoint("sts", &api.region), str::to_owned);
+    let emulator = match cx.custom_sqs_endpoint() {
+        Some(url) if custom_endpoint.is_none() && !is_amazon_url(url, &api.region) => Some(url),
+        _ => None,
+    };
+    let endpoint = match custom_endpoint.or(emulator) {
+        Some(url) => url.to_owned(),
+        None => amazon_endpoint("sts", &api.region),
+    };
 
     let client = cx.http(&endpoint).tls(cx.tls_options()).sigv4("sts", &api.region);
     let request = client.post([]).header("content-type", "application/x-www-form-urlencoded");
-    let response = request.body(WHO_AM_I).idempotent().send()?;
+    let response = request.body(GET_CALLER_IDENTITY).idempotent().send()?;
     if emulator.is_some() && matches!(response.status(), 400 | 404 | 501) {
         return Ok(None);
     }
     let response = response.success()?;
     let text = response.text();
-    let account = text.split_once("<Account>").and_then(|(_, rest)| rest.split_once("</Account>"));
-    account.map(|(account, _)| Some(account.trim().to_owned())).ok_or_else(|| response.error("with no account"))
+    if let Some((_, rest)) = text.split_once("<Account>")
+        && let Some((account, _)) = rest.split_once("</Account>")
+    {
+        return Ok(Some(account.trim().to_owned()));
+    }
+    Err(response.error("with no account"))
 }
 
-fn is_amazons(url: &str, region: &str) -> bool {
+fn is_amazon_url(url: &str, region: &str) -> bool {
     let host = url.split('/').nth(2).unwrap_or_default();
     host.contains(".amazonaws.") || host.contains(Partition::of(region).domain) || host.contains(".api.aws")
 }

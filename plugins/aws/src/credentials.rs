@@ -1,5 +1,5 @@
-//! The attributes from which the host's search for AWS keys starts. This provider only declares
-//! them: the host reads them, finds the keys and signs.
+//! The provider's attributes that say where to find AWS keys. The provider only declares them: Bulkhead reads
+//! them, finds the keys and signs each request.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -19,7 +19,7 @@ pub(crate) struct Lookup {
 }
 
 #[derive(Schema)]
-pub(crate) struct Found {
+pub(crate) struct LookupOutput {
     /// Its URL.
     id: String,
     /// Its URL.
@@ -32,15 +32,16 @@ pub(crate) struct Found {
 
 impl DataSource for Lookup {
     type Provider = Aws;
-    type Output = Found;
+    type Output = LookupOutput;
 
-    fn read(&mut self, cx: &Context<Aws>) -> Result<Found> {
+    fn read(&mut self, cx: &Context<Aws>) -> Result<LookupOutput> {
         let api = Api::new(cx, location::region(cx, &self.region)?);
         let missing = || Self::NAME.error(format!("there is no queue {:?} in {}", self.name, api.region));
         let url = api.url(&self.name)?.ok_or_else(missing)?;
-        let arn = api.attributes(&url)?.and_then(|mut all| all.remove("QueueArn")).ok_or_else(missing)?;
-        let tags = cx.managed(api.tags(&url)?.ok_or_else(missing)?);
+        let mut attributes = api.attributes(&url)?.ok_or_else(missing)?;
+        let arn = attributes.remove("QueueArn").ok_or_else(missing)?;
+        let tags = cx.without_ignored_tags(api.tags(&url)?.ok_or_else(missing)?);
         self.region = Some(api.region);
-        Ok(Found { id: url.clone(), url, arn, tags })
+        Ok(LookupOutput { id: url.clone(), url, arn, tags })
     }
 }

@@ -4,63 +4,79 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bulkhead_sdk::serde_json::{self, Map, Value as Json};
 
-/// The version of a policy that states none.
-const OLD_VERSION: &str = "2008-10-17";
+/// The version that AWS assumes for a policy that states none.
+const DEFAULT_VERSION: &str = "2008-10-17";
 const DEFAULT_MAX_RECEIVE_COUNT: u32 = 10;
 
-/// A document in which order, repetition, and the difference between `1`, `"1"` and `["1"]` are gone.
+/// A document in a form that can be compared. Order, repetition, and the difference between `1`, `"1"` and `["1"]`
+/// are removed.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Meaning {
+enum Normalized {
     Text(String),
-    Set(BTreeSet<Meaning>),
-    Fields(BTreeMap<String, Meaning>),
+    Set(BTreeSet<Normalized>),
+    Fields(BTreeMap<String, Normalized>),
 }
 
-impl Meaning {
+impl Normalized {
     fn of(json: &Json) -> Self {
-        Self::respelt(json, &str::to_owned)
+        Self::with_rewritten_scalars(json, &str::to_owned)
     }
 
-    /// The meaning of `json` once each scalar in it has gone through `spell`.
-    fn respelt(json: &Json, spell: &dyn Fn(&str) -> String) -> Self {
+    /// Normalizes `json`, passing each scalar in it through `rewrite`.
+    fn with_rewritten_scalars(json: &Json, rewrite: &dyn Fn(&str) -> String) -> Self {
         match json {
-            Json::Array(items) => Self::set(items.iter().map(|item| Self::respelt(item, spell))),
-            Json::Object(fields) => Self::fields(fields, |_, value| Self::respelt(value, spell)),
-            Json::String(text) => Self::Text(spell(text)),
-            scalar => Self::Text(spell(&scalar.to_string())),
+            Json::Array(items) => Self::set(items.iter().map(|item| Self::with_rewritten_scalars(item, rewrite))),
+            Json::Object(fields) => Self::fields(fields, |_, value| Self::with_rewritten_scalars(value, rewrite)),
+            Json::String(text) => Self::Text(rewrite(text)),
+            scalar => Self::Text(rewrite(&scalar.to_string())),
         }
     }
 
+    /// Collects `items` into a set. A set of one item is the same as that item.
     fn set(items: impl Iterator<Item = Self>) -> Self {
         let mut set: BTreeSet<Self> = items.collect();
-        if set.len() == 1 { set.pop_first() } else { None }.unwrap_or(Self::Set(set))
+        if set.len() == 1
+            && let Some(only) = set.pop_first()
+        {
+            return only;
+        }
+        Self::Set(set)
     }
 
-    fn fields(fields: &Map<String, Json>, meaning: impl Fn(&str, &Json) -> Self) -> Self {
-        let stated = fields.iter().filter(|(name, value)| !value.is_null() && (*name != "Sid" || *value != ""));
-        Self::Fields(stated.map(|(name, value)| (name.clone(), meaning(name, value))).collect())
+    /// Normalizes each field of an object. A null field and an empty `Sid` are the same as none.
+    fn fields(fields: &Map<String, Json>, normalize: impl Fn(&str, &Json) -> Self) -> Self {
+        let mut normalized = BTreeMap::new();
+        for (name, value) in fields {
+            let is_unset = value.is_null() || (name == "Sid" && value == "");
+            if !is_unset {
+                normalized.insert(name.clone(), normalize(name, value));
+            }
+        }
+        Self::Fields(normalized)
     }
 }
 
-/// The fields of a document. An empty text, which is how SQS says "none", has none.
+/// Parses a document, or returns `None` if it is not a JSON object. SQS gives an empty text for an unset document,
+/// so that parses as an empty object.
 pub(crate) fn parse(text: &str) -> Option<Map<String, Json>> {
     if text.is_empty() { Some(Map::new()) } else { serde_json::from_str(text).ok() }
 }
 
-/// Whether two access policies allow and deny the same, statement by statement.
+/// Returns whether two access policies allow and deny the same, statement by statement.
 pub(crate) fn same_policy(a: &str, b: &str) -> bool {
     // The version decides only whether `${…}` is a variable.
     let has_variables = a.contains("${") || b.contains("${");
     let (Some(mut a), Some(mut b)) = (parse(a), parse(b)) else { return a == b };
-    let is_void = |policy: &Map<String, Json>| {
+    let has_no_statements = |policy: &Map<String, Json>| {
         let is_empty = |value: &Json| value.as_array().is_some_and(Vec::is_empty);
         policy.iter().all(|(name, value)| name == "Version" || name == "Id" || is_empty(value))
     };
-    if is_void(&a) && is_void(&b) {
+    if has_no_statements(&a) && has_no_statements(&b) {
         return true;
     }
-    for policy in [&mut a, &mut b].into_iter().filter(|_| has_variables) {
-        policy.entry("Version").or_insert(OLD_VERSION.into());
+    if has_variables {
+        a.entry("Version").or_insert(DEFAULT_VERSION.into());
+        b.entry("Version").or_insert(DEFAULT_VERSION.into());
     }
     // SQS fills these in when they are left out.
     for name in ["Version", "Id"] {
@@ -69,24 +85,26 @@ pub(crate) fn same_policy(a: &str, b: &str) -> bool {
             b.remove(name);
         }
     }
-    let part = |name: &str, value: &Json| if name == "Statement" { statements(value) } else { Meaning::of(value) };
-    Meaning::fields(&a, part) == Meaning::fields(&b, part)
+    let normalize_field = |name: &str, value: &Json| {
+        if name == "Statement" { normalize_statements(value) } else { Normalized::of(value) }
+    };
+    Normalized::fields(&a, normalize_field) == Normalized::fields(&b, normalize_field)
 }
 
-fn statements(json: &Json) -> Meaning {
+fn normalize_statements(json: &Json) -> Normalized {
     match json {
-        Json::Array(items) => Meaning::set(items.iter().map(statements)),
-        Json::Object(statement) => Meaning::fields(statement, |name, value| match name {
-            "Action" | "NotAction" => Meaning::respelt(value, &str::to_ascii_lowercase),
-            "Principal" | "NotPrincipal" if value == "*" => Meaning::of(&serde_json::json!({ "AWS": "*" })),
-            "Principal" | "NotPrincipal" => Meaning::respelt(value, &account_of_root),
-            _ => Meaning::of(value),
+        Json::Array(items) => Normalized::set(items.iter().map(normalize_statements)),
+        Json::Object(statement) => Normalized::fields(statement, |name, value| match name {
+            "Action" | "NotAction" => Normalized::with_rewritten_scalars(value, &str::to_ascii_lowercase),
+            "Principal" | "NotPrincipal" if value == "*" => Normalized::of(&serde_json::json!({ "AWS": "*" })),
+            "Principal" | "NotPrincipal" => Normalized::with_rewritten_scalars(value, &account_of_root),
+            _ => Normalized::of(value),
         }),
-        other => Meaning::of(other),
+        other => Normalized::of(other),
     }
 }
 
-/// AWS rewrites an account's id as the ARN of its root.
+/// Returns the account id if `principal` is the ARN of an account's root. AWS rewrites an account id as that ARN.
 fn account_of_root(principal: &str) -> String {
     match principal.split(':').collect::<Vec<_>>()[..] {
         ["arn", _, "iam", "", account, "root"] => account.to_owned(),
@@ -94,16 +112,16 @@ fn account_of_root(principal: &str) -> String {
     }
 }
 
-/// Whether two redrive policies, or two redrive allow policies, say the same.
+/// Returns whether two redrive policies, or two redrive allow policies, mean the same.
 pub(crate) fn same_redrive(a: &str, b: &str) -> bool {
-    let meaning = |text| {
+    let normalize = |text| {
         let mut fields = parse(text)?;
         if fields.contains_key("deadLetterTargetArn") {
             fields.entry("maxReceiveCount").or_insert(DEFAULT_MAX_RECEIVE_COUNT.into());
         }
-        Some(Meaning::of(&fields.into()))
+        Some(Normalized::of(&fields.into()))
     };
-    a == b || meaning(a).is_some_and(|a| Some(a) == meaning(b))
+    a == b || normalize(a).is_some_and(|a| Some(a) == normalize(b))
 }
 
 #[cfg(test)]

@@ -1,5 +1,5 @@
 //! Amazon SQS queues and their policies, with the types and attributes of HashiCorp's `aws`
-//! provider, version 6.
+//! provider, version 6. Comments call that one "the Go provider".
 
 mod account;
 mod api;
@@ -99,17 +99,19 @@ impl Validate for Aws {
             }
         }
         let is_url = |text: &str| matches!(text.split_once("://"), Some(("http" | "https", rest)) if !rest.is_empty());
-        if given(&config.get(Self::SQS_ENDPOINT).flatten()).is_some_and(|endpoint| !is_url(endpoint)) {
+        if non_empty(&config.get(Self::SQS_ENDPOINT).flatten()).is_some_and(|endpoint| !is_url(endpoint)) {
             let error = Self::SQS_ENDPOINT.error("the endpoint must be a URL that starts with https:// or http://");
             problems.error(error.hint("it comes from `sqs_endpoint`, AWS_ENDPOINT_URL_SQS or AWS_ENDPOINT_URL"));
         }
-        for defaults in config.get(Self::DEFAULT_TAGS).into_iter().flatten() {
-            tags::problems(&defaults.tags).for_each(|error| problems.error(error.at(Self::DEFAULT_TAGS)));
+        for defaults in config.get(Self::DEFAULT_TAGS).unwrap_or_default() {
+            for error in tags::problems(&defaults.tags) {
+                problems.error(error.at(Self::DEFAULT_TAGS));
+            }
         }
     }
 }
 
-/// The text of an attribute, unless it is null or empty: the Go provider does not tell those apart.
-fn given(attribute: &Option<String>) -> Option<&str> {
+/// Returns the text of an attribute, unless it is null or empty. The Go provider does not tell those apart.
+fn non_empty(attribute: &Option<String>) -> Option<&str> {
     attribute.as_deref().filter(|text| !text.is_empty())
 }

@@ -1,32 +1,37 @@
-//! Where a queue is: its URL and its region.
+//! Works out where a queue is: the parts of its URL, and its region.
 
 use bulkhead_sdk::Attr;
 use bulkhead_sdk::prelude::*;
 
 use crate::partition::Partition;
-use crate::{Aws, given};
+use crate::{Aws, non_empty};
 
 /// The parts of a URL such as `https://sqs.eu-west-1.amazonaws.com/123456789012/orders`.
 ///
-/// It only names a queue. Requests go to the provider's endpoint, never to its host.
+/// The URL only identifies a queue. Requests go to the provider's endpoint, never to the host in the URL.
 #[derive(Debug, PartialEq)]
 pub(crate) struct QueueUrl<'a> {
     pub(crate) name: &'a str,
     pub(crate) account: &'a str,
-    /// Known only if the host is one of Amazon's.
+    /// The region, which is known only if the URL's host is one of Amazon's.
     pub(crate) region: Option<&'a str>,
 }
 
 impl<'a> QueueUrl<'a> {
     pub(crate) fn parse(url: &'a str) -> Result<Self> {
         let parts: Vec<&str> = url.split('/').collect();
-        let (["http:" | "https:", "", host, .., account, name], false) = (&parts[..], url.ends_with('/')) else {
-            let error = Error::new(format!("{url:?} is not the URL of a queue"));
-            return Err(error.hint("write it like https://sqs.eu-west-1.amazonaws.com/123456789012/orders"));
+        let (host, account, name) = match parts[..] {
+            ["http:" | "https:", "", host, .., account, name] if !url.ends_with('/') => (host, account, name),
+            _ => {
+                let error = Error::new(format!("{url:?} is not the URL of a queue"));
+                return Err(error.hint("write it like https://sqs.eu-west-1.amazonaws.com/123456789012/orders"));
+            }
         };
         let region = match host.splitn(3, '.').collect::<Vec<_>>()[..] {
-            ["sqs" | "sqs-fips", region, domain] | [region, "queue", domain] => {
-                Some(region).filter(|region| domain.starts_with(Partition::of(region).domain))
+            ["sqs" | "sqs-fips", region, domain] | [region, "queue", domain]
+                if domain.starts_with(Partition::of(region).domain) =>
+            {
+                Some(region)
             }
             _ => None,
         };
@@ -38,40 +43,47 @@ impl<'a> QueueUrl<'a> {
     }
 }
 
-/// The URL and the region in an import id, which is `URL` or `URL@REGION`.
+/// Splits an import id, which is `URL` or `URL@REGION`, into the URL and the region.
 pub(crate) fn split_id(id: &str) -> (&str, Option<String>) {
-    id.rsplit_once('@').map_or((id, None), |(url, region)| (url, Some(region.to_owned())))
+    match id.rsplit_once('@') {
+        Some((url, region)) => (url, Some(region.to_owned())),
+        None => (id, None),
+    }
 }
 
-/// The region of a resource: its own, or else the provider's.
-pub(crate) fn region(cx: &Context<Aws>, own: &Option<String>) -> Result<String> {
-    if let Some(region) = given(own).or(given(&cx.region)) {
+/// Returns the region of a resource: its own, or else the provider's.
+pub(crate) fn region(cx: &Context<Aws>, configured: &Option<String>) -> Result<String> {
+    if let Some(region) = non_empty(configured).or(non_empty(&cx.region)) {
         return Ok(region.to_owned());
     }
     let missing = || Error::new("no AWS region is set").hint("set `region` in the `provider` block, or AWS_REGION");
     cx.aws_region()?.ok_or_else(missing)
 }
 
-/// The region to ask about the queue at `url`. Any other would call it missing.
-pub(crate) fn region_of(cx: &Context<Aws>, url: &str, own: &Option<String>) -> Result<String> {
-    match (QueueUrl::parse(url)?.region, given(own)) {
-        (Some(actual), Some(own)) if actual != own => {
-            let error = Error::new(format!("the queue {url} is in {actual}, not in {own}"));
+/// Returns the region to ask about the queue at `url`. Any other region would report the queue as missing.
+pub(crate) fn region_of(cx: &Context<Aws>, url: &str, configured: &Option<String>) -> Result<String> {
+    match (QueueUrl::parse(url)?.region, non_empty(configured)) {
+        (Some(actual), Some(configured)) if actual != configured => {
+            let error = Error::new(format!("the queue {url} is in {actual}, not in {configured}"));
             Err(error.hint(format!("set `region = {actual:?}`")))
         }
         (Some(actual), _) => Ok(actual.to_owned()),
-        (None, _) => region(cx, own),
+        (None, _) => region(cx, configured),
     }
 }
 
-/// A resource that names no region is in the provider's, and is replaced when that changes.
+/// Plans the region of a resource that sets none. Such a resource is in the provider's region, and is replaced when
+/// that changes.
 pub(crate) fn plan_region<R: Resource>(
     plan: &mut Plan<R>,
     cx: Option<&Context<Aws>>,
     attribute: Attr<R, Option<String>>,
 ) -> Result<()> {
-    let Some(cx) = cx.filter(|cx| !cx.is_configured(attribute)) else { return Ok(()) };
-    // State from before version 6 has no region until it is refreshed.
+    let Some(cx) = cx else { return Ok(()) };
+    if cx.is_configured(attribute) {
+        return Ok(());
+    }
+    // State that the Go provider wrote before version 6 has no region until it is refreshed.
     if plan.prior().is_none() || plan.get(attribute).flatten().is_some() {
         plan.set(attribute, Some(region(cx, &None)?));
         plan.replace(attribute);

@@ -1,12 +1,12 @@
 //! AWS's partitions: groups of regions with a domain and an ARN prefix of their own.
 
 pub(crate) struct Partition {
-    /// Its name in an ARN.
+    /// The partition's name in an ARN.
     pub(crate) name: &'static str,
     pub(crate) domain: &'static str,
 }
 
-/// How the names of a partition's regions start, its name and its domain, as in the SDKs' `partitions.json`.
+/// The region prefix, name and domain of each partition but `aws`, as in the AWS SDKs' `partitions.json`.
 const OTHER_PARTITIONS: [(&str, &str, &str); 7] = [
     ("cn-", "aws-cn", "amazonaws.com.cn"),
     ("eu-isoe-", "aws-iso-e", "cloud.adc-e.uk"),
@@ -19,14 +19,14 @@ const OTHER_PARTITIONS: [(&str, &str, &str); 7] = [
 
 impl Partition {
     pub(crate) fn of(region: &str) -> Self {
-        match OTHER_PARTITIONS.iter().find(|(start, ..)| region.starts_with(start)) {
+        match OTHER_PARTITIONS.iter().find(|(prefix, ..)| region.starts_with(prefix)) {
             Some((_, name, domain)) => Self { name, domain },
             None => Self { name: "aws", domain: "amazonaws.com" },
         }
     }
 }
 
-/// Amazon's own URL for a service in a region.
+/// Returns Amazon's own URL for a service in a region.
 pub(crate) fn amazon_endpoint(service: &str, region: &str) -> String {
     format!("https://{service}.{region}.{}", Partition::of(region).domain)
 }

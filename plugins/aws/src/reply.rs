@@ -1,51 +1,55 @@
-//! What SQS answered, and what its errors mean.
+//! Parses SQS's responses, and explains its errors.
 
 use std::time::SystemTime;
 
 use bulkhead_sdk::prelude::*;
 use bulkhead_sdk::serde_json::{self, Value as Json};
 
+/// SQS's response to one action.
 pub(crate) struct Reply {
     action: &'static str,
     response: http::Response,
-    /// The last part of the error's name, such as `QueueDoesNotExist`. Empty if this is no error of AWS's.
+    /// The last part of the error's name, such as `QueueDoesNotExist`. It is empty unless the response is an AWS error.
     code: String,
     message: String,
 }
 
 impl Reply {
     pub(crate) fn new(action: &'static str, response: http::Response) -> Self {
-        let (code, message) = if response.status() < 400 { None } else { fault(&response.text()) }.unwrap_or_default();
+        let error = if response.status() < 400 { None } else { parse_error(&response.text()) };
+        let (code, message) = error.unwrap_or_default();
         Self { action, response, code, message }
     }
 
-    /// Whether SQS turned the request down with one of these codes.
-    pub(crate) fn is(&self, codes: &[&str]) -> bool {
+    /// Returns whether SQS rejected the request with one of these error codes.
+    pub(crate) fn has_error_code(&self, codes: &[&str]) -> bool {
         (400..500).contains(&self.response.status()) && codes.contains(&&*self.code)
     }
 
-    /// Whether SQS itself says that there is no such queue. A bare 404 comes from a proxy or a wrong
+    /// Returns whether SQS itself says that there is no such queue. A bare 404 comes from a proxy or a wrong
     /// endpoint, and proves nothing.
     pub(crate) fn is_not_found(&self) -> bool {
-        matches!(self.response.status(), 400 | 404) && self.is(&["QueueDoesNotExist", "NonExistentQueue"])
+        matches!(self.response.status(), 400 | 404) && self.has_error_code(&["QueueDoesNotExist", "NonExistentQueue"])
     }
 
-    /// SQS says the same of a mistake in a policy as of a principal that IAM has not told it of yet.
+    /// Returns whether SQS rejected a policy. It gives the same error for a mistake in the policy as for a principal
+    /// that IAM has not told it of yet.
     pub(crate) fn is_invalid_policy(&self) -> bool {
-        self.is(&["InvalidAttributeValue"]) && self.message.contains("Invalid value for the parameter Policy")
+        self.has_error_code(&["InvalidAttributeValue"])
+            && self.message.contains("Invalid value for the parameter Policy")
     }
 
-    /// The server's clock when it answered.
+    /// Returns the server's time when it answered.
     pub(crate) fn date(&self) -> Option<SystemTime> {
         httpdate::parse_http_date(self.response.header("date")?).ok()
     }
 
-    /// Whether the error's message has this word, as it has the name of an attribute that is at fault.
+    /// Returns whether the error's message contains `word`. SQS's messages name the attribute that is at fault.
     pub(crate) fn mentions(&self, word: &str) -> bool {
-        self.message.split(|c: char| !c.is_ascii_alphanumeric()).any(|own| own == word)
+        self.message.split(|character: char| !character.is_ascii_alphanumeric()).any(|candidate| candidate == word)
     }
 
-    /// The body of a success. An action with nothing to say gives null.
+    /// Returns the body of a success, which is null if it is empty. Any other response becomes an error.
     pub(crate) fn json(&self) -> Result<Json> {
         match (self.response.status(), self.response.body()) {
             (200..300, []) => Ok(Json::Null),
@@ -54,8 +58,9 @@ impl Reply {
         }
     }
 
-    /// The error for a write that did not succeed. After a 4xx it certainly had no effect.
-    pub(crate) fn blame_write(&self, error: Error) -> Error {
+    /// Marks the error of a failed write as rejected if the status is 4xx, which tells Bulkhead that the write
+    /// certainly had no effect.
+    pub(crate) fn mark_if_rejected(&self, error: Error) -> Error {
         if (400..500).contains(&self.response.status()) { error.rejected() } else { error }
     }
 
@@ -83,12 +88,20 @@ impl Reply {
     }
 }
 
-/// The code and message of an error, in JSON or in the XML that a check of the signature may answer with.
-fn fault(body: &str) -> Option<(String, String)> {
+/// Parses the code and message of an error. The body is JSON, or XML if it comes from the check of the signature.
+fn parse_error(body: &str) -> Option<(String, String)> {
     let json: Json = serde_json::from_str(body).unwrap_or_default();
-    let element = |name| Some(body.split_once(&format!("<{name}>"))?.1.split_once('<')?.0);
-    let code = json["__type"].as_str().or_else(|| element("Code"))?.rsplit(['#', '.']).next()?;
-    let message = json["message"].as_str().or(json["Message"].as_str()).or_else(|| element("Message"));
-    // After its first line, the complaint about a signature quotes the request, session token and all.
-    Some((code.to_owned(), message.and_then(|text| text.trim().lines().next()).unwrap_or_default().to_owned()))
+    let full_code = json["__type"].as_str().or_else(|| xml_element(body, "Code"))?;
+    let code = full_code.rsplit(['#', '.']).next()?;
+    let message = json["message"].as_str().or(json["Message"].as_str()).or_else(|| xml_element(body, "Message"));
+    // After its first line, the message about a bad signature quotes the request, including the session token.
+    let first_line = message.unwrap_or_default().trim().lines().next().unwrap_or_default();
+    Some((code.to_owned(), first_line.to_owned()))
+}
+
+/// Returns the text at the start of the first element called `name`.
+fn xml_element<'a>(xml: &'a str, name: &str) -> Option<&'a str> {
+    let (_, rest) = xml.split_once(&format!("<{name}>"))?;
+    let (text, _) = rest.split_once('<')?;
+    Some(text)
 }

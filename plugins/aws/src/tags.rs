@@ -8,8 +8,8 @@ use crate::Aws;
 
 pub(crate) type Tags = BTreeMap<String, String>;
 
-/// Keys that start with this are AWS's own.
-const RESERVED: &str = "aws:";
+/// The prefix of the tag keys that are reserved for AWS.
+const RESERVED_PREFIX: &str = "aws:";
 
 #[derive(Schema)]
 pub(crate) struct DefaultTags {
@@ -28,43 +28,55 @@ pub(crate) struct IgnoreTags {
 
 impl Aws {
     fn ignores(&self, key: &str) -> bool {
-        key.starts_with(RESERVED)
+        key.starts_with(RESERVED_PREFIX)
             || self.ignore_tags.iter().any(|IgnoreTags { keys, key_prefixes }| {
-                keys.iter().any(|keys| keys.contains(key))
+                keys.as_ref().is_some_and(|keys| keys.contains(key))
                     || key_prefixes.iter().flatten().any(|prefix| key.starts_with(prefix))
             })
     }
 
-    /// The defaults, with a resource's `own` over them.
-    pub(crate) fn with_defaults(&self, own: &Tags) -> Tags {
+    /// Returns the provider's default tags, overridden by a resource's `own`.
+    pub(crate) fn with_default_tags(&self, own: &Tags) -> Tags {
         let defaults = self.default_tags.iter().flat_map(|defaults| &defaults.tags);
         defaults.chain(own).map(|(key, value)| (key.clone(), value.clone())).collect()
     }
 
-    /// Those of `tags` that are not ignored.
-    pub(crate) fn managed(&self, mut tags: Tags) -> Tags {
+    /// Returns `tags` without those that the provider ignores.
+    pub(crate) fn without_ignored_tags(&self, mut tags: Tags) -> Tags {
         tags.retain(|key, _| !self.ignores(key));
         tags
     }
 
-    /// Which of the managed `live` tags are the resource's own, given its `tags` and `tags_all` until now.
-    pub(crate) fn own_tags(&self, live: &Tags, own: &Tags, all: &Tags) -> Tags {
-        let defaults = self.with_defaults(&Tags::new());
-        let is_inherited = |key, value| all.contains_key(key) || defaults.get(key) == Some(value);
-        let seen = live.iter().filter(|(key, value)| own.contains_key(*key) || !is_inherited(*key, *value));
+    /// Returns the resource's `tags` after a refresh: those of the managed `live` tags that are not inherited from the
+    /// provider's defaults. `prior_tags` and `prior_tags_all` come from the state.
+    pub(crate) fn own_tags(&self, live: &Tags, prior_tags: &Tags, prior_tags_all: &Tags) -> Tags {
+        let defaults = self.with_default_tags(&Tags::new());
+        let mut tags = Tags::new();
+        for (key, value) in live {
+            let is_inherited = prior_tags_all.contains_key(key) || defaults.get(key) == Some(value);
+            if prior_tags.contains_key(key) || !is_inherited {
+                tags.insert(key.clone(), value.clone());
+            }
+        }
         // A tag that is both configured and ignored would otherwise be a change in every plan.
-        let unseen = own.iter().filter(|(key, _)| self.ignores(key));
-        seen.chain(unseen).map(|(key, value)| (key.clone(), value.clone())).collect()
+        for (key, value) in prior_tags {
+            if self.ignores(key) {
+                tags.insert(key.clone(), value.clone());
+            }
+        }
+        tags
     }
 }
 
-/// What SQS would refuse in `tags`.
+/// Returns an error for each tag that SQS would refuse.
 pub(crate) fn problems(tags: &Tags) -> impl Iterator<Item = Error> {
     tags.iter().filter_map(|(key, value)| {
         let problem = match (key.chars().count(), value.chars().count()) {
             (0 | 129.., _) => "must have a key of 1 to 128 characters",
             (_, 257..) => "must have a value of at most 256 characters",
-            _ if key.to_ascii_lowercase().starts_with(RESERVED) => "starts with `aws:`, which is reserved for AWS",
+            _ if key.to_ascii_lowercase().starts_with(RESERVED_PREFIX) => {
+                "starts with `aws:`, which is reserved for AWS"
+            }
             _ => return None,
         };
         Some(Error::new(format!("the tag {key:?} {problem}")))

@@ -1,4 +1,4 @@
-//! Between a queue's attributes and SQS's, which have other names and are all text.
+//! Converts between a queue's Terraform attributes and SQS's attributes, which have other names and are all text.
 
 use std::str::FromStr;
 
@@ -15,19 +15,25 @@ const DEFAULT_KMS_REUSE: u32 = 300;
 
 /// One of SQS's attributes, and the field that holds it.
 struct Mapping {
-    api: &'static str,
+    /// The attribute's name in SQS.
+    sqs_name: &'static str,
+    /// Returns the attribute's name in the configuration.
     name: fn() -> &'static str,
-    blame: fn(Error) -> Error,
+    /// Points an error at the attribute in the configuration.
+    point_at_attribute: fn(Error) -> Error,
+    /// Returns the field as SQS's text, or `None` if its value is left to SQS.
     get: fn(&Queue) -> Option<String>,
+    /// Sets the field from SQS's text. Returns `None` if the text cannot be parsed.
     set: fn(&mut Queue, &str) -> Option<()>,
 }
 
+/// Builds a [`Mapping`] from each line of the form `SQS name => field ATTRIBUTE_CONSTANT`.
 macro_rules! mappings {
-    ($($api:expr => $field:ident $attribute:ident,)*) => {
+    ($($sqs_name:expr => $field:ident $attribute:ident,)*) => {
         &[$(Mapping {
-            api: $api,
+            sqs_name: $sqs_name,
             name: || Queue::$attribute.name(),
-            blame: |error| error.at(Queue::$attribute),
+            point_at_attribute: |error| error.at(Queue::$attribute),
             get: |queue| queue.$field.to_api(),
             set: |queue, text| Field::from_api(text).map(|value| queue.$field = value),
         }),*]
@@ -52,9 +58,9 @@ const MAPPINGS: &[Mapping] = mappings! {
     "VisibilityTimeout" => visibility_timeout_seconds VISIBILITY_TIMEOUT_SECONDS,
 };
 
-/// A field as SQS's text. What SQS leaves out reads as empty, zero or false, as in the Go provider.
+/// Converts a field to and from SQS's text. What SQS leaves out reads as empty, zero or false, as in the Go provider.
 trait Field: Sized {
-    /// `None` if the value is left to SQS.
+    /// Returns `None` if the value is left to SQS.
     fn to_api(&self) -> Option<String>;
     fn from_api(text: &str) -> Option<Self>;
 }
@@ -87,12 +93,12 @@ impl<T: Field> Field for Option<T> {
 
 impl Mapping {
     fn text<'a>(&self, attributes: &'a Attributes) -> &'a str {
-        attributes.get(self.api).map_or("", String::as_str)
+        attributes.get(self.sqs_name).map_or("", String::as_str)
     }
 
-    /// Whether `live` has what `wanted` means.
-    fn holds(&self, wanted: &str, live: &Attributes) -> bool {
-        match (self.api, self.text(live)) {
+    /// Returns whether this attribute's value in `live` means the same as `wanted`.
+    fn matches(&self, wanted: &str, live: &Attributes) -> bool {
+        match (self.sqs_name, self.text(live)) {
             ("Policy", live) => same_policy(wanted, live),
             ("RedrivePolicy" | "RedriveAllowPolicy", live) => same_redrive(wanted, live),
             // Without a KMS key, SQS does not report the period.
@@ -102,63 +108,89 @@ impl Mapping {
         }
     }
 
-    fn take(&self, queue: &mut Queue, live: &Attributes) -> Result<()> {
+    /// Copies this attribute from `live` into `queue`.
+    fn copy_into(&self, queue: &mut Queue, live: &Attributes) -> Result<()> {
         let text = self.text(live);
-        if self.api == KMS_REUSE && text.is_empty() {
+        if self.sqs_name == KMS_REUSE && text.is_empty() {
             queue.kms_data_key_reuse_period_seconds = Some(DEFAULT_KMS_REUSE);
             return Ok(());
         }
-        (self.set)(queue, text).ok_or_else(|| Error::new(format!("SQS gives the queue's {} as {text:?}", self.api)))
+        (self.set)(queue, text)
+            .ok_or_else(|| Error::new(format!("SQS gives the queue's {} as {text:?}", self.sqs_name)))
     }
 }
 
 impl Queue {
     fn attributes(&self) -> Attributes {
-        MAPPINGS.iter().filter_map(|mapping| Some((mapping.api.to_owned(), (mapping.get)(self)?))).collect()
+        let mut attributes = Attributes::new();
+        for mapping in MAPPINGS {
+            if let Some(text) = (mapping.get)(self) {
+                attributes.insert(mapping.sqs_name.to_owned(), text);
+            }
+        }
+        attributes
     }
 
-    /// What to create it with. SQS refuses empty values here, and even a `false` for what only FIFO queues have.
+    /// Returns the attributes for `CreateQueue`. SQS refuses empty values there, and even a `false` for an attribute
+    /// that only FIFO queues have.
     pub(super) fn initial_attributes(&self) -> Attributes {
         let mut attributes = self.attributes();
-        attributes.retain(|api, text| match &**api {
+        attributes.retain(|sqs_name, text| match &**sqs_name {
             "FifoQueue" | "ContentBasedDeduplication" => text == "true",
             _ => !text.is_empty(),
         });
         attributes
     }
 
-    /// What to set to get here from `prior`. Nothing else is sent, since a policy may be another resource's.
+    /// Returns the attributes that differ from `prior`. No others are sent, since another resource may manage the
+    /// queue's policy.
     pub(super) fn changes_from(&self, prior: &Self) -> Attributes {
-        let (before, mut after) = (prior.attributes(), self.attributes());
+        let before = prior.attributes();
+        let mut after = self.attributes();
         let gains_key = prior.kms_master_key_id.is_empty() && !self.kms_master_key_id.is_empty();
-        after.retain(|api, text| before.get(api) != Some(text) || (gains_key && api == KMS_REUSE));
+        after.retain(|sqs_name, text| before.get(sqs_name) != Some(text) || (gains_key && sqs_name == KMS_REUSE));
         after
     }
 
-    /// Takes over what differs in `live`. What means the same keeps its spelling.
-    pub(super) fn absorb(&mut self, live: &Attributes) -> Result<()> {
-        MAPPINGS.iter().try_for_each(|mapping| match (mapping.get)(self) {
-            Some(known) if mapping.holds(&known, live) => Ok(()),
-            _ => mapping.take(self, live),
-        })
+    /// Copies each attribute that differs in `live`. A value that means the same keeps its configured spelling.
+    pub(super) fn refresh_from(&mut self, live: &Attributes) -> Result<()> {
+        for mapping in MAPPINGS {
+            let is_current = (mapping.get)(self).is_some_and(|known| mapping.matches(&known, live));
+            if !is_current {
+                mapping.copy_into(self, live)?;
+            }
+        }
+        Ok(())
     }
 
-    /// Fills in what was left to SQS.
-    pub(super) fn complete(&mut self, live: &Attributes) -> Result<()> {
-        MAPPINGS.iter().try_for_each(|mapping| (mapping.get)(self).map_or_else(|| mapping.take(self, live), |_| Ok(())))
+    /// Copies from `live` each attribute whose value was left to SQS.
+    pub(super) fn fill_computed(&mut self, live: &Attributes) -> Result<()> {
+        for mapping in MAPPINGS {
+            if (mapping.get)(self).is_none() {
+                mapping.copy_into(self, live)?;
+            }
+        }
+        Ok(())
     }
 }
 
-/// The names, as in configuration, of the `wanted` attributes that `live` does not have yet.
+/// Returns the configuration's names for the `wanted` attributes that `live` does not have yet.
 pub(super) fn differing(wanted: &Attributes, live: &Attributes) -> Vec<&'static str> {
-    let differs = |mapping: &&Mapping| wanted.get(mapping.api).is_some_and(|wanted| !mapping.holds(wanted, live));
-    MAPPINGS.iter().filter(differs).map(|mapping| (mapping.name)()).collect()
+    let mut names = Vec::new();
+    for mapping in MAPPINGS {
+        if let Some(text) = wanted.get(mapping.sqs_name)
+            && !mapping.matches(text, live)
+        {
+            names.push((mapping.name)());
+        }
+    }
+    names
 }
 
-/// Points `error` at the attribute that SQS complains of, if it names one.
-pub(super) fn blame(error: Error, reply: &Reply) -> Error {
-    match MAPPINGS.iter().find(|mapping| reply.mentions(mapping.api)) {
-        Some(mapping) => (mapping.blame)(error),
+/// Points `error` at the attribute that SQS's message names, if there is one.
+pub(super) fn point_at_attribute(error: Error, reply: &Reply) -> Error {
+    match MAPPINGS.iter().find(|mapping| reply.mentions(mapping.sqs_name)) {
+        Some(mapping) => (mapping.point_at_attribute)(error),
         None => error,
     }
 }

@@ -1,4 +1,4 @@
-//! `aws_sqs_queue`.
+//! The resource `aws_sqs_queue`.
 
 mod attributes;
 mod change;
@@ -15,7 +15,7 @@ use self::change::Change;
 use crate::api::{Api, Attributes};
 use crate::location::{self, QueueUrl};
 use crate::tags::Tags;
-use crate::{Aws, given};
+use crate::{Aws, non_empty};
 
 /// A standard or FIFO queue.
 #[derive(Schema, Default)]
@@ -86,7 +86,7 @@ pub(crate) struct Queue {
 }
 
 #[derive(Schema, Default)]
-pub(crate) struct Assigned {
+pub(crate) struct QueueOutput {
     /// Its URL.
     #[schema(stable)]
     id: Option<String>,
@@ -101,7 +101,7 @@ pub(crate) struct Assigned {
     tags_all: Tags,
 }
 
-impl Assigned {
+impl QueueOutput {
     fn at(url: &str, tags_all: Tags) -> Self {
         Self { id: Some(url.to_owned()), url: Some(url.to_owned()), arn: None, tags_all }
     }
@@ -112,12 +112,14 @@ impl Assigned {
 }
 
 impl Queue {
-    /// The API of the queue's region, and the queue's URL. A create that was cut short left only a name.
-    fn locate<'a>(&self, cx: &'a Context<Aws>, assigned: &Assigned) -> Result<Option<(Api<'a>, String)>> {
-        if let Some(url) = given(&assigned.id) {
+    /// Returns a client for the queue's region, and the queue's URL. After an interrupted create the state has only a
+    /// name, so the URL is looked up, and the result is `None` if no queue has that name.
+    fn locate<'a>(&self, cx: &'a Context<Aws>, output: &QueueOutput) -> Result<Option<(Api<'a>, String)>> {
+        if let Some(url) = non_empty(&output.id) {
             return Ok(Some((Api::new(cx, location::region_of(cx, url, &self.region)?), url.to_owned())));
         }
-        let name = given(&self.name).ok_or_else(|| Error::new("the state has neither the queue's URL nor its name"))?;
+        let name =
+            non_empty(&self.name).ok_or_else(|| Error::new("the state has neither the queue's URL nor its name"))?;
         let api = Api::new(cx, location::region(cx, &self.region)?);
         Ok(api.url(name)?.map(|url| (api, url)))
     }
@@ -125,69 +127,70 @@ impl Queue {
 
 impl Resource for Queue {
     type Provider = Aws;
-    type Output = Assigned;
+    type Output = QueueOutput;
 
-    fn create(&mut self, cx: &Context<Aws>) -> Result<Assigned> {
+    fn create(&mut self, cx: &Context<Aws>) -> Result<QueueOutput> {
         create::create(self, cx)
     }
 
-    fn read(mut self, cx: &Context<Aws>, assigned: Assigned) -> Result<Option<(Self, Assigned)>> {
-        let Some((api, url)) = self.locate(cx, &assigned)? else { return Ok(None) };
+    fn read(mut self, cx: &Context<Aws>, output: QueueOutput) -> Result<Option<(Self, QueueOutput)>> {
+        let Some((api, url)) = self.locate(cx, &output)? else { return Ok(None) };
         let Some(live) = api.attributes(&url)? else { return Ok(None) };
-        let Some(tags) = api.tags(&url)?.map(|tags| cx.managed(tags)) else { return Ok(None) };
+        let Some(tags) = api.tags(&url)?.map(|tags| cx.without_ignored_tags(tags)) else { return Ok(None) };
 
         let name = QueueUrl::parse(&url)?.name;
         self.name_prefix.get_or_insert_with(|| name::prefix_of(name).to_owned());
         self.name = Some(name.to_owned());
         self.region = Some(api.region);
-        self.tags = cx.own_tags(&tags, &self.tags, &assigned.tags_all);
-        self.absorb(&live)?;
-        Ok(Some((self, Assigned::at(&url, tags).with_arn(&live))))
+        self.tags = cx.own_tags(&tags, &self.tags, &output.tags_all);
+        self.refresh_from(&live)?;
+        Ok(Some((self, QueueOutput::at(&url, tags).with_arn(&live))))
     }
 
-    fn delete(&self, cx: &Context<Aws>, assigned: &Assigned) -> Result<()> {
-        let Some((api, url)) = self.locate(cx, assigned)? else { return Ok(()) };
-        let reply = api.insist("DeleteQueue", &json!({ "QueueUrl": url }))?;
+    fn delete(&self, cx: &Context<Aws>, output: &QueueOutput) -> Result<()> {
+        let Some((api, url)) = self.locate(cx, output)? else { return Ok(()) };
+        let reply = api.send_confirmed("DeleteQueue", &json!({ "QueueUrl": url }))?;
         if reply.is_not_found() {
             return Ok(());
         }
         reply.json()?;
         let name = QueueUrl::parse(&url)?.name;
-        create::note_deletion(&api, name)?;
-        // A later create goes by the name, so that must be gone too.
-        api.settle(Duration::MAX, "the queue to go", || {
-            let shows = api.glimpse(&url)?.is_some() || api.glimpse_url(name)?.is_some_and(|named| named == url);
-            Ok(if shows { Poll::Pending(String::new()) } else { Poll::Ready(()) })
+        create::record_deletion(&api, name)?;
+        // A later create looks the queue up by name, so the name must be gone too.
+        api.wait_until_consistent(Duration::MAX, "the queue to go", || {
+            let is_visible =
+                api.attributes_once(&url)?.is_some() || api.url_once(name)?.is_some_and(|found_url| found_url == url);
+            Ok(if is_visible { Poll::Pending(String::new()) } else { Poll::Ready(()) })
         })
     }
 }
 
 impl Update for Queue {
-    fn update(&mut self, cx: &Context<Aws>, prior: &Self, assigned: Assigned) -> Result<Assigned> {
-        let (api, url) = prior.locate(cx, &assigned)?.ok_or_else(|| Error::new("the queue no longer exists"))?;
+    fn update(&mut self, cx: &Context<Aws>, prior: &Self, output: QueueOutput) -> Result<QueueOutput> {
+        let (api, url) = prior.locate(cx, &output)?.ok_or_else(|| Error::new("the queue no longer exists"))?;
         self.region = Some(api.region.clone());
         self.name_prefix.get_or_insert_default();
 
-        let (before, after) = (cx.managed(assigned.tags_all), cx.managed(cx.with_defaults(&self.tags)));
-        let change = Change {
-            attributes: self.changes_from(prior),
-            untagged: before.keys().filter(|key| !after.contains_key(*key)).cloned().collect(),
-            tagged: after.clone().into_iter().filter(|(key, value)| before.get(key) != Some(value)).collect(),
-        };
+        let prior_tags = cx.without_ignored_tags(output.tags_all);
+        let planned_tags = cx.without_ignored_tags(cx.with_default_tags(&self.tags));
+        let tags_to_remove = prior_tags.keys().filter(|key| !planned_tags.contains_key(*key)).cloned().collect();
+        let mut tags_to_set = planned_tags.clone();
+        tags_to_set.retain(|key, value| prior_tags.get(key) != Some(value));
+        let change = Change { attributes: self.changes_from(prior), tags_to_set, tags_to_remove };
         change.send(&api, &url)?;
-        let updated = Assigned { arn: assigned.arn, ..Assigned::at(&url, after) };
+        let updated = QueueOutput { arn: output.arn, ..QueueOutput::at(&url, planned_tags) };
         cx.checkpoint(Stage::Complete, self, &updated);
 
-        let live = change.settle(&api, &url)?;
-        self.complete(&live)?;
+        let live = change.wait_until_consistent(&api, &url)?;
+        self.fill_computed(&live)?;
         Ok(updated.with_arn(&live))
     }
 }
 
 impl Import for Queue {
-    fn import(cx: &Context<Aws>, id: &str) -> Result<Option<(Self, Assigned)>> {
+    fn import(cx: &Context<Aws>, id: &str) -> Result<Option<(Self, QueueOutput)>> {
         let (url, region) = location::split_id(id);
         QueueUrl::parse(url)?;
-        Self { region, ..Self::default() }.read(cx, Assigned::at(url, Tags::new()))
+        Self { region, ..Self::default() }.read(cx, QueueOutput::at(url, Tags::new()))
     }
 }

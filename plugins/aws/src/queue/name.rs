@@ -1,4 +1,4 @@
-//! Names that are made up, in the form from which the Go provider too can tell their prefix.
+//! Generates queue names, in a form from which the Go provider can also recover the prefix.
 
 use bulkhead_sdk::prelude::*;
 
@@ -15,9 +15,12 @@ pub(super) fn generate(cx: &Context<Aws>, prefix: &str, is_fifo: bool) -> String
     format!("{prefix}{unique}{}", if is_fifo { FIFO_SUFFIX } else { "" })
 }
 
-/// The prefix of a name that was made up, and nothing for any other.
+/// Returns the prefix of a generated name, and an empty string for any other name.
 pub(super) fn prefix_of(name: &str) -> &str {
     let stem = name.strip_suffix(FIFO_SUFFIX).unwrap_or(name);
-    let parts = stem.len().checked_sub(UNIQUE_DIGITS).and_then(|start| stem.split_at_checked(start));
-    parts.filter(|(_, unique)| unique.bytes().all(|byte| byte.is_ascii_hexdigit())).map_or("", |(prefix, _)| prefix)
+    let Some(prefix_length) = stem.len().checked_sub(UNIQUE_DIGITS) else { return "" };
+    match stem.split_at_checked(prefix_length) {
+        Some((prefix, unique)) if unique.bytes().all(|byte| byte.is_ascii_hexdigit()) => prefix,
+        _ => "",
+    }
 }

@@ -1,16 +1,18 @@
-//! The checks and plans for a queue that its schema cannot express. None of them asks SQS.
+//! The validation and planning of a queue that its schema cannot express. Nothing here sends a request to SQS.
 
 use bulkhead_sdk::prelude::*;
 
 use super::name::{FIFO_SUFFIX, LONGEST_FIFO_PREFIX};
-use super::{Assigned, Queue};
+use super::{Queue, QueueOutput};
 use crate::document::{self, same_policy, same_redrive};
 use crate::{Aws, location, tags};
 
 impl Validate for Queue {
     fn validate(config: &Draft<Self>, problems: &mut Diagnostics) {
-        let own = config.get(Self::TAGS).unwrap_or_default();
-        tags::problems(&own).for_each(|error| problems.error(error.at(Self::TAGS)));
+        let own_tags = config.get(Self::TAGS).unwrap_or_default();
+        for error in tags::problems(&own_tags) {
+            problems.error(error.at(Self::TAGS));
+        }
 
         for attribute in [Self::POLICY, Self::REDRIVE_POLICY, Self::REDRIVE_ALLOW_POLICY] {
             if config.get(attribute).flatten().is_some_and(|text| document::parse(&text).is_none()) {
@@ -30,9 +32,10 @@ impl Validate for Queue {
                 Self::SQS_MANAGED_SSE_ENABLED.error("a queue is encrypted with SQS's own key or with a KMS key");
             problems.error(error.hint("remove `sqs_managed_sse_enabled` or `kms_master_key_id`"));
         }
-        let is =
+        let is_set_to =
             |attribute, value| config.get::<Queue, Option<String>>(attribute).flatten().is_some_and(|own| own == value);
-        if is(Self::FIFO_THROUGHPUT_LIMIT, "perMessageGroupId") && is(Self::DEDUPLICATION_SCOPE, "queue") {
+        if is_set_to(Self::FIFO_THROUGHPUT_LIMIT, "perMessageGroupId") && is_set_to(Self::DEDUPLICATION_SCOPE, "queue")
+        {
             let error = Self::FIFO_THROUGHPUT_LIMIT.error("a limit per message group needs deduplication per group");
             problems.error(error.hint(r#"set `deduplication_scope = "messageGroup"`"#));
         }
@@ -41,13 +44,17 @@ impl Validate for Queue {
 
 impl Refine for Queue {
     fn refine(plan: &mut Plan<Self>, cx: Option<&Context<Aws>>) -> Result<()> {
-        cx.map_or(Ok(()), |cx| check_kind(plan, cx))?;
+        if let Some(cx) = cx {
+            check_fifo_attributes(plan, cx)?;
+        }
         location::plan_region(plan, cx, Self::REGION)?;
-        keep_respelt_documents(plan);
+        keep_equivalent_documents(plan);
         plan_tags(plan, cx);
 
-        let retention = plan.get(Self::MESSAGE_RETENTION_SECONDS);
-        if plan.prior().zip(retention).is_some_and(|((prior, _), seconds)| seconds < prior.message_retention_seconds) {
+        if let Some((prior, _)) = plan.prior()
+            && let Some(retention) = plan.get(Self::MESSAGE_RETENTION_SECONDS)
+            && retention < prior.message_retention_seconds
+        {
             plan.discards_data("`message_retention_seconds` is lowered");
         }
 
@@ -62,24 +69,27 @@ impl Refine for Queue {
     }
 }
 
-/// Checks what depends on `fifo_queue`. Validation cannot, as it comes before the defaults.
-fn check_kind(plan: &Plan<Queue>, cx: &Context<Aws>) -> Result<()> {
+/// Checks the attributes that depend on `fifo_queue`. Validation cannot, because it runs before defaults are applied.
+fn check_fifo_attributes(plan: &Plan<Queue>, cx: &Context<Aws>) -> Result<()> {
     let Some(is_fifo) = plan.get(Queue::FIFO_QUEUE) else { return Ok(()) };
-    let configured =
-        |attribute| plan.get::<Queue, Option<String>>(attribute).flatten().filter(|_| cx.is_configured(attribute));
-    let only_fifo = |what: &str| Error::new(format!("{what} is only for FIFO queues")).hint("set `fifo_queue = true`");
+    let configured = |attribute| match plan.get::<Queue, Option<String>>(attribute) {
+        Some(Some(text)) if cx.is_configured(attribute) => Some(text),
+        _ => None,
+    };
+    let fifo_only_error =
+        |what: &str| Error::new(format!("{what} is only for FIFO queues")).hint("set `fifo_queue = true`");
 
     match configured(Queue::NAME).map(|name| name.ends_with(FIFO_SUFFIX)) {
         Some(false) if is_fifo => return Err(Queue::NAME.error("the `name` of a FIFO queue must end in `.fifo`")),
-        Some(true) if !is_fifo => return Err(only_fifo("a `name` that ends in `.fifo`").at(Queue::NAME)),
+        Some(true) if !is_fifo => return Err(fifo_only_error("a `name` that ends in `.fifo`").at(Queue::NAME)),
         _ => {}
     }
     let fifo_settings = [Queue::DEDUPLICATION_SCOPE, Queue::FIFO_THROUGHPUT_LIMIT];
     if is_fifo {
-        if let Some(attribute) =
-            fifo_settings.into_iter().find(|it| configured(*it).is_some_and(|text| text.is_empty()))
-        {
-            return Err(attribute.error(format!("`{}` cannot be empty for a FIFO queue", attribute.name())));
+        for attribute in fifo_settings {
+            if configured(attribute).is_some_and(|text| text.is_empty()) {
+                return Err(attribute.error(format!("`{}` cannot be empty for a FIFO queue", attribute.name())));
+            }
         }
         if configured(Queue::NAME_PREFIX).is_some_and(|prefix| prefix.len() > LONGEST_FIFO_PREFIX) {
             let problem =
@@ -89,29 +99,43 @@ fn check_kind(plan: &Plan<Queue>, cx: &Context<Aws>) -> Result<()> {
         return Ok(());
     }
     if plan.get(Queue::CONTENT_BASED_DEDUPLICATION) == Some(true) {
-        return Err(only_fifo("`content_based_deduplication`").at(Queue::CONTENT_BASED_DEDUPLICATION));
+        return Err(fifo_only_error("`content_based_deduplication`").at(Queue::CONTENT_BASED_DEDUPLICATION));
     }
-    let misplaced = fifo_settings.into_iter().find(|it| configured(*it).is_some_and(|text| !text.is_empty()));
-    misplaced.map_or(Ok(()), |attribute| Err(only_fifo(&format!("`{}`", attribute.name())).at(attribute)))
+    for attribute in fifo_settings {
+        if configured(attribute).is_some_and(|text| !text.is_empty()) {
+            return Err(fifo_only_error(&format!("`{}`", attribute.name())).at(attribute));
+        }
+    }
+    Ok(())
 }
 
-fn keep_respelt_documents(plan: &mut Plan<Queue>) {
+/// Keeps the prior text of each JSON document whose planned text means the same, so that the plan shows no change.
+fn keep_equivalent_documents(plan: &mut Plan<Queue>) {
     let Some((prior, _)) = plan.prior() else { return };
     let documents = [
         (Queue::POLICY, &prior.policy, same_policy as fn(&str, &str) -> bool),
         (Queue::REDRIVE_POLICY, &prior.redrive_policy, same_redrive),
         (Queue::REDRIVE_ALLOW_POLICY, &prior.redrive_allow_policy, same_redrive),
     ];
-    let respelt = documents
-        .map(|(attribute, before, same)| same(before.as_deref()?, &plan.get(attribute)??).then_some(attribute));
-    respelt.into_iter().flatten().for_each(|attribute| plan.keep(attribute));
+    let mut unchanged = Vec::new();
+    for (attribute, prior_text, is_equivalent) in documents {
+        if let Some(prior_text) = prior_text
+            && let Some(Some(planned_text)) = plan.get(attribute)
+            && is_equivalent(prior_text, &planned_text)
+        {
+            unchanged.push(attribute);
+        }
+    }
+    for attribute in unchanged {
+        plan.keep(attribute);
+    }
 }
 
 fn plan_tags(plan: &mut Plan<Queue>, cx: Option<&Context<Aws>>) {
-    let (Some(cx), Some(own)) = (cx, plan.get(Queue::TAGS)) else { return plan.recompute(Assigned::TAGS_ALL) };
+    let (Some(cx), Some(own)) = (cx, plan.get(Queue::TAGS)) else { return plan.recompute(QueueOutput::TAGS_ALL) };
     // The Go provider stores "no tags" as null or as `{}`.
     if !cx.is_configured(Queue::TAGS) && plan.prior().is_some_and(|(prior, _)| prior.tags.is_empty()) {
         plan.keep(Queue::TAGS);
     }
-    plan.set(Assigned::TAGS_ALL, cx.managed(cx.with_defaults(&own)));
+    plan.set(QueueOutput::TAGS_ALL, cx.without_ignored_tags(cx.with_default_tags(&own)));
 }
