@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use bulkhead_sdk::serde_json::Value as Json;
 
+/// Accessors for the fields of a JSON object. A field that is missing or has another type reads as empty, zero or
+/// false.
 pub(crate) trait Fields {
     fn text(&self, name: &str) -> String;
     fn number(&self, name: &str) -> i64;

@@ -1,5 +1,5 @@
 //! Jobs, namespaces and variables of a Nomad cluster, with the types and attributes of HashiCorp's
-//! `nomad` provider, version 2.
+//! `nomad` provider, version 2. Comments call that one "the Go provider".
 
 mod api;
 mod job;

@@ -1,4 +1,4 @@
-//! `nomad_namespace`.
+//! The resource `nomad_namespace`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +6,7 @@ use bulkhead_sdk::prelude::*;
 use bulkhead_sdk::serde_json::{Value as Json, json};
 
 use crate::Nomad;
-use crate::api::{Api, DEFAULT_NAMESPACE, says_not_found, success, taken};
+use crate::api::{Api, DEFAULT_NAMESPACE, already_exists_error, says_not_found, success};
 use crate::json::Fields;
 
 /// A namespace for jobs and variables.
@@ -61,7 +61,7 @@ pub(crate) struct Choices {
 }
 
 #[derive(Schema)]
-pub(crate) struct Named {
+pub(crate) struct NamespaceOutput {
     /// The name.
     #[schema(stable)]
     id: String,
@@ -72,8 +72,8 @@ impl Namespace {
         api.find("namespace", &["namespace", &self.name])
     }
 
-    fn named(&self) -> Named {
-        Named { id: self.name.clone() }
+    fn output(&self) -> NamespaceOutput {
+        NamespaceOutput { id: self.name.clone() }
     }
 
     /// Writes the attributes over `live`, so that the settings that are not managed here survive.
@@ -82,40 +82,45 @@ impl Namespace {
         live["Description"] = json!(self.description);
         live["Quota"] = json!(self.quota);
         live["Meta"] = json!(self.meta);
-        live["Capabilities"] = self.capabilities.first().map_or(Json::Null, |own| {
+        live["Capabilities"] = self.capabilities.first().map_or(Json::Null, |capabilities| {
             json!({
-                "EnabledTaskDrivers": own.enabled_task_drivers,
-                "DisabledTaskDrivers": own.disabled_task_drivers,
-                "EnabledNetworkModes": own.enabled_network_modes,
-                "DisabledNetworkModes": own.disabled_network_modes,
+                "EnabledTaskDrivers": capabilities.enabled_task_drivers,
+                "DisabledTaskDrivers": capabilities.disabled_task_drivers,
+                "EnabledNetworkModes": capabilities.enabled_network_modes,
+                "DisabledNetworkModes": capabilities.disabled_network_modes,
             })
         });
         api.request("PUT", &["namespace", &self.name]).json(&live).idempotent().send()
     }
 
     fn overwrite(&self, api: &Api) -> Result<()> {
-        success(self.write(api, self.find(api)?.unwrap_or_default())?).map(drop)
+        let live = self.find(api)?.unwrap_or_default();
+        success(self.write(api, live)?)?;
+        Ok(())
     }
 }
 
 impl Resource for Namespace {
     type Provider = Nomad;
-    type Output = Named;
+    type Output = NamespaceOutput;
 
-    fn create(&mut self, cx: &Context<Nomad>) -> Result<Named> {
-        // Nomad has no check-and-set for namespaces.
-        let (api, _name) = (Api::new(cx), cx.lock(&format!("namespace {}", self.name))?);
+    fn create(&mut self, cx: &Context<Nomad>) -> Result<NamespaceOutput> {
+        let api = Api::new(cx);
+        // Nomad has no check-and-set for namespaces, so a lock keeps two resources from creating the same one.
+        let _name_lock = cx.lock(&format!("namespace {}", self.name))?;
         if self.find(&api)?.is_some() {
-            return Err(taken("namespace", &self.name).at(Self::NAME).rejected());
+            return Err(already_exists_error("namespace", &self.name).at(Self::NAME).rejected());
         }
-        cx.checkpoint(Stage::Intended, self, &self.named());
-        success(self.write(&api, Json::Null)?).map(|_| self.named())
+        cx.checkpoint(Stage::Intended, self, &self.output());
+        success(self.write(&api, Json::Null)?)?;
+        Ok(self.output())
     }
 
-    fn read(mut self, cx: &Context<Nomad>, _: Named) -> Result<Option<(Self, Named)>> {
+    fn read(mut self, cx: &Context<Nomad>, _: NamespaceOutput) -> Result<Option<(Self, NamespaceOutput)>> {
         let Some(live) = self.find(&Api::new(cx))? else { return Ok(None) };
-        (self.description, self.quota, self.meta) =
-            (live.text("Description"), live.text("Quota"), live.text_map("Meta"));
+        self.description = live.text("Description");
+        self.quota = live.text("Quota");
+        self.meta = live.text_map("Meta");
 
         let list = |name| live["Capabilities"].texts(name);
         let capabilities = Capabilities {
@@ -128,14 +133,14 @@ impl Resource for Namespace {
         if !self.capabilities.is_empty() || capabilities != Capabilities::default() {
             self.capabilities = vec![capabilities];
         }
-        let named = self.named();
-        Ok(Some((self, named)))
+        let output = self.output();
+        Ok(Some((self, output)))
     }
 
-    fn delete(&self, cx: &Context<Nomad>, _: &Named) -> Result<()> {
+    fn delete(&self, cx: &Context<Nomad>, _: &NamespaceOutput) -> Result<()> {
         let api = Api::new(cx);
         if self.name == DEFAULT_NAMESPACE {
-            // It cannot be deleted, so it goes back to how Nomad made it.
+            // The default namespace cannot be deleted, so it is reset to how Nomad made it.
             let description = "Default shared namespace".to_owned();
             return Self { name: self.name.clone(), description, ..Self::default() }.overwrite(&api);
         }
@@ -153,13 +158,14 @@ impl Resource for Namespace {
 }
 
 impl Update for Namespace {
-    fn update(&mut self, cx: &Context<Nomad>, _: &Self, named: Named) -> Result<Named> {
-        self.overwrite(&Api::new(cx)).map(|()| named)
+    fn update(&mut self, cx: &Context<Nomad>, _: &Self, output: NamespaceOutput) -> Result<NamespaceOutput> {
+        self.overwrite(&Api::new(cx))?;
+        Ok(output)
     }
 }
 
 impl Import for Namespace {
-    fn import(cx: &Context<Nomad>, id: &str) -> Result<Option<(Self, Named)>> {
-        Self { name: id.to_owned(), ..Self::default() }.read(cx, Named { id: id.to_owned() })
+    fn import(cx: &Context<Nomad>, id: &str) -> Result<Option<(Self, NamespaceOutput)>> {
+        Self { name: id.to_owned(), ..Self::default() }.read(cx, NamespaceOutput { id: id.to_owned() })
     }
 }

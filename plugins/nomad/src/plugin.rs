@@ -73,7 +73,7 @@ impl Health {
         self.controllers_healthy == self.controllers_expected && self.nodes_healthy == self.nodes_expected
     }
 
-    fn standing(&self) -> String {
+    fn summary(&self) -> String {
         let Self { controllers_healthy, controllers_expected, nodes_healthy, nodes_expected, .. } = self;
         format!(
             "{controllers_healthy} of {controllers_expected} controllers, {nodes_healthy} of {nodes_expected} nodes"
@@ -86,20 +86,20 @@ impl DataSource for Plugin {
     type Output = Health;
 
     fn read(&mut self, cx: &Context<Nomad>) -> Result<Health> {
-        let (api, id) = (Api::new(cx), &self.plugin_id);
+        let api = Api::new(cx);
+        let id = &self.plugin_id;
         let path = ["plugin", "csi", id];
-        let goal = match self {
-            Self { wait_for_healthy: true, .. } => "be healthy",
-            Self { wait_for_registration: true, .. } => "register",
-            _ => {
-                let health = api.find("plugin", &path)?.as_ref().map(Health::new);
-                return health.ok_or_else(|| Self::PLUGIN_ID.error(format!("Nomad has no plugin {id:?}")));
-            }
-        };
+        if !self.wait_for_healthy && !self.wait_for_registration {
+            return match api.find("plugin", &path)? {
+                Some(live) => Ok(Health::new(&live)),
+                None => Err(Self::PLUGIN_ID.error(format!("Nomad has no plugin {id:?}"))),
+            };
+        }
+        let goal = if self.wait_for_healthy { "be healthy" } else { "register" };
         let health = api.watch(&format!("the plugin {id:?} to {goal}"), ("plugin", &path), |live| {
             Ok(match live.as_ref().map(Health::new) {
                 Some(health) if health.is_healthy() || !self.wait_for_healthy => Poll::Ready(health),
-                Some(health) => Poll::Pending(health.standing()),
+                Some(health) => Poll::Pending(health.summary()),
                 None => Poll::Pending("Nomad does not know it".to_owned()),
             })
         });

@@ -1,4 +1,4 @@
-//! `nomad_variable`. Its private notes hold the modify index that was last seen, for check-and-set.
+//! The resource `nomad_variable`. Its private state holds the modify index that was last seen, for check-and-set.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use bulkhead_sdk::prelude::*;
 use bulkhead_sdk::serde_json::{self, Value as Json, json};
 
 use crate::Nomad;
-use crate::api::{Api, conflict, split_id, success, taken};
+use crate::api::{Api, already_exists_error, conflict_error, split_id, success};
 use crate::json::Fields;
 
 type Items = BTreeMap<String, String>;
@@ -33,7 +33,7 @@ pub(crate) struct Variable {
 }
 
 #[derive(Schema)]
-pub(crate) struct Located {
+pub(crate) struct VariableOutput {
     /// `path@namespace`.
     #[schema(stable)]
     id: String,
@@ -44,19 +44,23 @@ impl Variable {
         Api::new(cx).in_namespace(&self.namespace)
     }
 
-    fn located(&self) -> Located {
-        Located { id: format!("{}@{}", self.path, self.namespace) }
+    fn output(&self) -> VariableOutput {
+        VariableOutput { id: format!("{}@{}", self.path, self.namespace) }
     }
 
     fn find(&self, cx: &Context<Nomad>) -> Result<Option<Json>> {
         self.api(cx).find("variable", &["var", &self.path])
     }
 
+    /// Returns the items to write, and clears the write-only `items_wo`.
     fn take_items(&mut self) -> Result<Items> {
-        self.items_wo.take().map_or_else(|| Ok(self.items.clone().unwrap_or_default()), |json| decode(&json))
+        match self.items_wo.take() {
+            Some(json) => parse_items(&json),
+            None => Ok(self.items.clone().unwrap_or_default()),
+        }
     }
 
-    /// Writes the items, unless the modify index is no longer `index`. Returns whether it did.
+    /// Writes the items, unless the modify index differs from `index`. Returns whether they were written.
     fn write(&self, cx: &Context<Nomad>, items: &Items, index: Option<u64>) -> Result<bool> {
         let mut request = self.api(cx).request("PUT", &["var", &self.path]).json(&json!({ "Items": items }));
         if let Some(index) = index {
@@ -66,49 +70,50 @@ impl Variable {
         if response.status() == 409 {
             return Ok(false);
         }
-        note_index(cx, &serde_json::from_slice(success(response)?.body())?);
+        save_modify_index(cx, &serde_json::from_slice(success(response)?.body())?);
         Ok(true)
     }
 }
 
-fn note_index(cx: &Context<Nomad>, live: &Json) {
+fn save_modify_index(cx: &Context<Nomad>, live: &Json) {
     cx.set_private(json!({ "modify_index": live["ModifyIndex"] }).to_string().into_bytes());
 }
 
-fn noted_index(cx: &Context<Nomad>) -> Option<u64> {
+fn saved_modify_index(cx: &Context<Nomad>) -> Option<u64> {
     serde_json::from_slice::<Json>(&cx.private()).ok()?["modify_index"].as_u64()
 }
 
-fn decode(json: &str) -> Result<Items> {
+fn parse_items(json: &str) -> Result<Items> {
     // The parser's own message could quote a value.
     serde_json::from_str(json).map_err(|_| Variable::ITEMS_WO.error("`items_wo` must be a JSON object of strings"))
 }
 
 impl Resource for Variable {
     type Provider = Nomad;
-    type Output = Located;
+    type Output = VariableOutput;
 
-    fn create(&mut self, cx: &Context<Nomad>) -> Result<Located> {
-        let (items, located) = (self.take_items()?, self.located());
+    fn create(&mut self, cx: &Context<Nomad>) -> Result<VariableOutput> {
+        let items = self.take_items()?;
+        let output = self.output();
         if self.find(cx)?.is_none() {
-            cx.checkpoint(Stage::Intended, self, &located);
+            cx.checkpoint(Stage::Intended, self, &output);
             if self.write(cx, &items, Some(0))? {
-                return Ok(located);
+                return Ok(output);
             }
         }
-        Err(taken("variable", &located.id).at(Self::PATH).rejected())
+        Err(already_exists_error("variable", &output.id).at(Self::PATH).rejected())
     }
 
-    fn read(mut self, cx: &Context<Nomad>, located: Located) -> Result<Option<(Self, Located)>> {
+    fn read(mut self, cx: &Context<Nomad>, output: VariableOutput) -> Result<Option<(Self, VariableOutput)>> {
         let Some(live) = self.find(cx)? else { return Ok(None) };
-        note_index(cx, &live);
-        self.items = self.items_wo_version.is_none().then(|| live.text_map("Items"));
-        Ok(Some((self, located)))
+        save_modify_index(cx, &live);
+        self.items = if self.items_wo_version.is_none() { Some(live.text_map("Items")) } else { None };
+        Ok(Some((self, output)))
     }
 
-    fn delete(&self, cx: &Context<Nomad>, located: &Located) -> Result<()> {
+    fn delete(&self, cx: &Context<Nomad>, output: &VariableOutput) -> Result<()> {
         let mut request = self.api(cx).request("DELETE", &["var", &self.path]).idempotent();
-        if let Some(index) = noted_index(cx) {
+        if let Some(index) = saved_modify_index(cx) {
             request = request.query("cas", &index.to_string());
         }
         let response = request.send()?;
@@ -116,22 +121,26 @@ impl Resource for Variable {
             return success(response).map(drop);
         }
         // Nomad reports a conflict for a variable that is already gone, too.
-        if self.find(cx)?.is_some() { Err(conflict("variable", &located.id)) } else { Ok(()) }
+        if self.find(cx)?.is_some() { Err(conflict_error("variable", &output.id)) } else { Ok(()) }
     }
 }
 
 impl Update for Variable {
-    fn update(&mut self, cx: &Context<Nomad>, _: &Self, located: Located) -> Result<Located> {
+    fn update(&mut self, cx: &Context<Nomad>, _: &Self, output: VariableOutput) -> Result<VariableOutput> {
         let items = self.take_items()?;
-        if self.write(cx, &items, noted_index(cx))? { Ok(located) } else { Err(conflict("variable", &located.id)) }
+        if self.write(cx, &items, saved_modify_index(cx))? {
+            Ok(output)
+        } else {
+            Err(conflict_error("variable", &output.id))
+        }
     }
 }
 
 impl Import for Variable {
-    fn import(cx: &Context<Nomad>, id: &str) -> Result<Option<(Self, Located)>> {
+    fn import(cx: &Context<Nomad>, id: &str) -> Result<Option<(Self, VariableOutput)>> {
         let (path, namespace) = split_id(id)?;
         let variable = Self { path: path.to_owned(), namespace: namespace.to_owned(), ..Self::default() };
-        variable.read(cx, Located { id: id.to_owned() })
+        variable.read(cx, VariableOutput { id: id.to_owned() })
     }
 }
 
@@ -153,7 +162,9 @@ impl Validate for Variable {
         {
             problems.error(Self::ITEMS_WO.error("`items_wo` needs an `items_wo_version`"));
         }
-        if let Some(Err(error)) = items.flatten().as_deref().map(decode) {
+        if let Some(Some(json)) = items
+            && let Err(error) = parse_items(&json)
+        {
             problems.error(error);
         }
     }

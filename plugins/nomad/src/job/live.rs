@@ -1,4 +1,4 @@
-//! What `nomad_job` exports: the job as Nomad has it.
+//! The computed attributes of `nomad_job`, which describe the job as Nomad has it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -12,7 +12,8 @@ use crate::Nomad;
 use crate::api::Api;
 use crate::json::Fields;
 
-/// The status of a job in the checkpoint that comes before its registration. Nomad has no such status.
+/// The status of a job in the checkpoint (the record for crash recovery) that precedes its registration. Nomad has
+/// no such status.
 const INTENDED: &str = "intended";
 
 #[derive(Schema, Default)]
@@ -167,29 +168,31 @@ impl Live {
         }
     }
 
-    /// Enough to find the job again, before it has been read back.
-    pub(super) fn of(spec: &Spec, modify_index: i64) -> Self {
-        let (region, modify_index) = (spec.region.clone().unwrap_or_default(), modify_index.to_string());
+    /// Returns enough attributes to find a registered job again, before it has been read back.
+    pub(super) fn from_spec(spec: &Spec, modify_index: i64) -> Self {
+        let region = spec.region.clone().unwrap_or_default();
+        let modify_index = modify_index.to_string();
         Self { region, modify_index, ..Self::new(&spec.job) }
     }
 
-    /// The same, before the job has been registered.
+    /// Returns enough attributes to find a job that is about to be registered.
     pub(super) fn intended(spec: &Spec, modify_index: i64) -> Self {
-        Self { status: INTENDED.to_owned(), ..Self::of(spec, modify_index) }
+        Self { status: INTENDED.to_owned(), ..Self::from_spec(spec, modify_index) }
     }
 
     pub(super) fn is_only_intended(&self) -> bool {
         self.status == INTENDED
     }
 
-    /// Whether it was registered as a job that runs once and then ends by itself.
+    /// Returns whether the job was registered as one that runs once and then ends by itself.
     pub(super) fn ran_once(&self) -> bool {
         let is_batch = matches!(self.r#type.as_str(), "batch" | "sysbatch");
         // Nomad never lets a periodic or parameterized job end, and runs only their children.
         is_batch && self.create_index > 0 && self.periodic_config.is_empty() && !self.stop
     }
 
-    /// The job as it was last seen, now that Nomad has collected it.
+    /// Returns the last seen attributes of a job that Nomad has garbage-collected, and records that in the private
+    /// state.
     pub(super) fn collected(self, cx: &Context<Nomad>) -> Self {
         cx.set_private(COLLECTED.to_vec());
         Self { status: "dead".to_owned(), ..self }
@@ -200,7 +203,7 @@ impl Live {
     }
 
     pub(super) fn region(&self) -> Option<&str> {
-        Some(&*self.region).filter(|name| !name.is_empty())
+        if self.region.is_empty() { None } else { Some(&self.region) }
     }
 
     pub(super) fn index(&self) -> Result<i64> {
@@ -208,12 +211,13 @@ impl Live {
         index.parse().map_err(|_| Error::new(format!("the state's `modify_index` is not a number: {index:?}")))
     }
 
-    /// Plans all that a registration can change: as unknown if there is to be one, and else as it is.
+    /// Plans every attribute that a registration can change: as unknown if the apply registers the job, and as
+    /// unchanged otherwise.
     pub(super) fn plan(plan: &mut Plan<Job>, registers: bool) {
-        macro_rules! each {
+        macro_rules! plan_attributes {
             ($($name:ident)*) => { $(if registers { plan.recompute(Self::$name) } else { plan.keep(Self::$name) })* };
         }
-        each! {
+        plan_attributes! {
             REGION TYPE STATUS STATUS_DESCRIPTION MODIFY_INDEX CREATE_INDEX VERSION SUBMIT_TIME PRIORITY PARENT_ID
             STOP STABLE ALL_AT_ONCE DATACENTERS CONSTRAINTS UPDATE_STRATEGY PERIODIC_CONFIG TASK_GROUPS
             DEPLOYMENT_ID DEPLOYMENT_STATUS
@@ -221,9 +225,9 @@ impl Live {
     }
 }
 
-/// An optional object as a list of at most one, which is how the Go provider stores it.
+/// Converts an optional object to a list of at most one item, which is how the Go provider stores it.
 fn block<T>(json: &Json, read: fn(&Json) -> T) -> Vec<T> {
-    json.is_object().then(|| read(json)).into_iter().collect()
+    if json.is_object() { vec![read(json)] } else { Vec::new() }
 }
 
 fn constraint(json: &Json) -> Constraint {
@@ -232,11 +236,11 @@ fn constraint(json: &Json) -> Constraint {
 
 fn strategy(json: &Json) -> Strategy {
     Strategy {
-        stagger: duration(&json["Stagger"]),
+        stagger: format_go_duration(&json["Stagger"]),
         max_parallel: json.number("MaxParallel"),
         health_check: json.text("HealthCheck"),
-        min_healthy_time: duration(&json["MinHealthyTime"]),
-        healthy_deadline: duration(&json["HealthyDeadline"]),
+        min_healthy_time: format_go_duration(&json["MinHealthyTime"]),
+        healthy_deadline: format_go_duration(&json["HealthyDeadline"]),
         auto_revert: json.flag("AutoRevert"),
         canary: json.number("Canary"),
     }
@@ -285,12 +289,13 @@ fn mount(json: &Json) -> Mount {
     Mount { volume: json.text("Volume"), destination: json.text("Destination"), read_only: json.flag("ReadOnly") }
 }
 
-/// Nanoseconds as Go writes a duration: `500ms`, `30s`, `5m0s`, `1h0m0s`.
-fn duration(nanoseconds: &Json) -> String {
-    let whole = Duration::from_nanos(nanoseconds.as_u64().unwrap_or_default());
-    let (minutes, seconds) = (whole.as_secs() / 60, Duration::new(whole.as_secs() % 60, whole.subsec_nanos()));
+/// Formats nanoseconds as Go writes a duration: `500ms`, `30s`, `5m0s`, `1h0m0s`.
+fn format_go_duration(nanoseconds: &Json) -> String {
+    let total = Duration::from_nanos(nanoseconds.as_u64().unwrap_or_default());
+    let minutes = total.as_secs() / 60;
+    let seconds = Duration::new(total.as_secs() % 60, total.subsec_nanos());
     match minutes {
-        0 if whole.is_zero() => "0s".to_owned(),
+        0 if total.is_zero() => "0s".to_owned(),
         0 => format!("{seconds:?}"),
         1..60 => format!("{minutes}m{}s", seconds.as_secs_f64()),
         _ => format!("{}h{}m{}s", minutes / 60, minutes % 60, seconds.as_secs_f64()),

@@ -1,4 +1,7 @@
-//! `nomad_job`: registering, reading and stopping a job.
+//! The resource `nomad_job`: registering, reading and stopping a job.
+//!
+//! A job's *modify index* is a number that Nomad raises with each change to its specification. Registrations are
+//! conditional on it, so that they never overwrite a change that was made elsewhere.
 
 mod censor;
 mod deployment;
@@ -13,20 +16,21 @@ use bulkhead_sdk::serde_json::{Value as Json, json};
 use self::live::Live;
 use self::spec::{Hcl2, Source, Spec};
 use crate::Nomad;
-use crate::api::{Api, conflict, says_not_found, split_id, success, taken};
+use crate::api::{Api, already_exists_error, conflict_error, says_not_found, split_id, success};
 use crate::json::Fields;
 
-/// Nomad refuses a job with a plain-text 500, so only these words tell why.
-const INDEX_MOVED: &str = "Enforcing job modify index";
+// Nomad refuses a job with a plain-text 500, so only these words tell why.
+const INDEX_MISMATCH: &str = "Enforcing job modify index";
 const NO_NAMESPACE: &str = "nonexistent namespace";
-/// The plan's note to an update that has nothing to tell Nomad. To register an unchanged job is not
-/// harmless: it runs a finished batch job again, once its allocations have been collected.
+
+/// The planned private state of an update that changes nothing in Nomad. Registering an unchanged job is not
+/// harmless: it runs a finished batch job again, once its allocations have been garbage-collected.
 const ONLY_OPTIONS: &[u8] = br#"{"only_options":true}"#;
-/// The note on a finished batch job that Nomad no longer has.
+/// The private state of a finished batch job that Nomad has garbage-collected.
 const COLLECTED: &[u8] = br#"{"collected":true}"#;
-/// The plan's note to the update of such a job, whose jobspec has changed.
+/// The planned private state of a garbage-collected job that must be registered again.
 const REGISTER_ANEW: &[u8] = br#"{"register_anew":true}"#;
-/// The note on a job that has a `spread` of its own, which Nomad's diff leaves out.
+/// The private state of a job that has a job-level `spread` block, which Nomad's diff leaves out.
 const HAS_SPREADS: &[u8] = br#"{"has_spreads":true}"#;
 
 /// A job.
@@ -82,11 +86,12 @@ impl Job {
         api.request("PUT", &["jobs"]).json(&body).send()
     }
 
-    /// Puts a registration on record, and waits for its deployment if that is wanted.
-    fn follow(&self, api: &Api, spec: &Spec, response: http::Response) -> Result<Live> {
+    /// Saves a checkpoint of a registration, waits for its deployment unless `detach` is set, and reads the job back.
+    fn finish_registration(&self, api: &Api, spec: &Spec, response: http::Response) -> Result<Live> {
         let registered: Json = success(response)?.json()?;
-        let (index, evaluation) = (registered.number("JobModifyIndex"), registered.text("EvalID"));
-        api.cx.checkpoint(Stage::Complete, self, &Live::of(spec, index));
+        let index = registered.number("JobModifyIndex");
+        let evaluation = registered.text("EvalID");
+        api.cx.checkpoint(Stage::Complete, self, &Live::from_spec(spec, index));
         let read_back = || {
             api.watch("the job to read back", ("job", &["job", &spec.id]), |job| match job {
                 Some(job) => Ok(Poll::Ready(Live::new(&job))),
@@ -103,8 +108,10 @@ impl Job {
             _ => error,
         })?;
         let mut live = read_back()?;
-        (live.deployment_id, live.deployment_status) =
-            deployment.map(|done| (done.text("ID"), done.text("Status"))).unzip();
+        if let Some(deployment) = deployment {
+            live.deployment_id = Some(deployment.text("ID"));
+            live.deployment_status = Some(deployment.text("Status"));
+        }
         Ok(live)
     }
 }
@@ -116,36 +123,39 @@ impl Resource for Job {
     fn create(&mut self, cx: &Context<Nomad>) -> Result<Live> {
         let spec = self.source().parse(cx).map_err(Error::rejected)?;
         let api = spec.api(cx);
-        let index = vacancy(&api, &spec).map_err(Error::rejected)?;
+        let index = index_for_new_job(&api, &spec).map_err(Error::rejected)?;
         cx.checkpoint(Stage::Intended, self, &Live::intended(&spec, index));
         let response = self.register(&api, &spec, index)?;
-        if is_refusal(&response, INDEX_MOVED) {
-            return Err(in_the_way(&spec).rejected());
+        if is_refusal(&response, INDEX_MISMATCH) {
+            return Err(job_exists_error(&spec).rejected());
         }
         if is_refusal(&response, NO_NAMESPACE) {
             return Err(Self::JOBSPEC.error(format!("Nomad has no namespace {:?}", spec.namespace)).rejected());
         }
-        self.follow(&api, &spec, response)
+        self.finish_registration(&api, &spec, response)
     }
 
-    fn read(mut self, cx: &Context<Nomad>, before: Live) -> Result<Option<(Self, Live)>> {
-        let api = before.api(cx);
-        let Some(job) = api.find("job", &["job", &before.id])? else {
+    fn read(mut self, cx: &Context<Nomad>, prior: Live) -> Result<Option<(Self, Live)>> {
+        let api = prior.api(cx);
+        let Some(job) = api.find("job", &["job", &prior.id])? else {
             // Nomad forgets a batch job some hours after it has finished. That is no reason to run it again.
-            let stays_done = before.ran_once() && !self.rerun_if_dead;
-            return Ok(stays_done.then(|| (self, before.collected(cx))));
+            if prior.ran_once() && !self.rerun_if_dead {
+                return Ok(Some((self, prior.collected(cx))));
+            }
+            return Ok(None);
         };
-        if before.is_only_intended() {
+        if prior.is_only_intended() {
             // A stopped job was there before the create, which would have started it.
             if job.flag("Stop") {
                 return Ok(None);
             }
-            // The host compares this with what was being created, to tell a stranger's job from ours.
-            self.jobspec = submitted(&api, &job)?.text("Source");
+            // Bulkhead compares this with what was being created, to tell someone else's job from this one.
+            self.jobspec = read_submission(&api, &job)?.text("Source");
         }
         cx.set_private(if job["Spreads"][0].is_null() { Vec::new() } else { HAS_SPREADS.to_vec() });
         let mut live = Live::new(&job);
-        (live.deployment_id, live.deployment_status) = (before.deployment_id, before.deployment_status);
+        live.deployment_id = prior.deployment_id;
+        live.deployment_status = prior.deployment_status;
         Ok(Some((self, live)))
     }
 
@@ -156,32 +166,35 @@ impl Resource for Job {
         // Nomad has no check-and-set for this, so the index is compared just before.
         let Some(job) = live.api(cx).find("job", &["job", &live.id])? else { return Ok(()) };
         if !job.flag("Stop") && job.number("JobModifyIndex") != live.index()? {
-            return Err(conflict("job", &live.id));
+            return Err(conflict_error("job", &live.id));
         }
         let purge = self.purge_on_destroy.unwrap_or_default().to_string();
-        success(live.api(cx).request("DELETE", &["job", &live.id]).query("purge", &purge).idempotent().send()?)
-            .map(drop)
+        let request = live.api(cx).request("DELETE", &["job", &live.id]).query("purge", &purge);
+        success(request.idempotent().send()?)?;
+        Ok(())
     }
 }
 
 impl Update for Job {
-    fn update(&mut self, cx: &Context<Nomad>, _: &Self, before: Live) -> Result<Live> {
-        let notes = cx.private();
-        if notes == ONLY_OPTIONS || notes == COLLECTED {
-            cx.set_private(if notes == COLLECTED { notes } else { Vec::new() });
-            return Ok(before);
+    fn update(&mut self, cx: &Context<Nomad>, _: &Self, prior: Live) -> Result<Live> {
+        let private_state = cx.private();
+        if private_state == ONLY_OPTIONS || private_state == COLLECTED {
+            cx.set_private(if private_state == COLLECTED { private_state } else { Vec::new() });
+            return Ok(prior);
         }
         let spec = self.source().parse(cx)?;
-        // A job whose jobspec no longer names a region stays where it is.
-        let api = spec.api(cx).or_in_region(before.region().filter(|_| spec.id == before.id));
-        let is_there = spec.id == before.id && notes != REGISTER_ANEW;
-        let index = if is_there { before.index()? } else { vacancy(&api, &spec)? };
+        let is_same_job = spec.id == prior.id;
+        // A job stays where it is when the region is removed from its jobspec.
+        let prior_region = if is_same_job { prior.region() } else { None };
+        let api = spec.api(cx).or_in_region(prior_region);
+        let is_registered = is_same_job && private_state != REGISTER_ANEW;
+        let index = if is_registered { prior.index()? } else { index_for_new_job(&api, &spec)? };
         cx.set_private(Vec::new());
         let response = self.register(&api, &spec, index)?;
-        if is_refusal(&response, INDEX_MOVED) {
-            return Err(conflict("job", &spec.id));
+        if is_refusal(&response, INDEX_MISMATCH) {
+            return Err(conflict_error("job", &spec.id));
         }
-        self.follow(&api, &spec, response)
+        self.finish_registration(&api, &spec, response)
     }
 }
 
@@ -190,7 +203,7 @@ impl Import for Job {
         let (id, namespace) = split_id(id)?;
         let api = Api::new(cx).in_namespace(namespace);
         let Some(job) = api.find("job", &["job", id])? else { return Ok(None) };
-        let submission = submitted(&api, &job)?;
+        let submission = read_submission(&api, &job)?;
 
         // Nomad keeps the source only if whoever registered the job sent it along.
         let (jobspec, is_json) = match submission.text("Source") {
@@ -199,8 +212,8 @@ impl Import for Job {
         };
         let imported = Self {
             jobspec,
-            json: is_json.then_some(true),
-            hcl2: Hcl2::with_vars(submission.text_map("VariableFlags")).into_iter().collect(),
+            json: if is_json { Some(true) } else { None },
+            hcl2: Hcl2::blocks_for(submission.text_map("VariableFlags")),
             detach: true,
             deregister_on_destroy: true,
             deregister_on_id_change: true,
@@ -225,32 +238,33 @@ impl Validate for Job {
     }
 }
 
-/// The source from which this version of `job` was registered, or null if Nomad was not given it.
-fn submitted(api: &Api, job: &Json) -> Result<Json> {
+/// Returns the source from which this version of `job` was registered, or null if Nomad was not given it.
+fn read_submission(api: &Api, job: &Json) -> Result<Json> {
     let request = api.request("GET", &["job", &job.text("ID"), "submission"]);
     let response = request.query("version", &job.number("Version").to_string()).send()?;
     if says_not_found(&response, "job source") { Ok(Json::Null) } else { success(response)?.json() }
 }
 
-/// The modify index at which a new job can be registered. A stopped job is not in the way, since
-/// that is what a destroy leaves behind.
-fn vacancy(api: &Api, spec: &Spec) -> Result<i64> {
+/// Returns the modify index at which a new job can be registered, and fails if the job exists. A stopped job may be
+/// overwritten, since that is what a destroy leaves behind.
+fn index_for_new_job(api: &Api, spec: &Spec) -> Result<i64> {
     match api.find("job", &["job", &spec.id])? {
         None => Ok(0),
         Some(job) if job.flag("Stop") => Ok(job.number("JobModifyIndex")),
-        Some(_) => Err(in_the_way(spec)),
+        Some(_) => Err(job_exists_error(spec)),
     }
 }
 
-fn in_the_way(spec: &Spec) -> Error {
-    taken("job", &format!("{}@{}", spec.id, spec.namespace)).at(Job::JOBSPEC)
+fn job_exists_error(spec: &Spec) -> Error {
+    already_exists_error("job", &format!("{}@{}", spec.id, spec.namespace)).at(Job::JOBSPEC)
 }
 
-/// Whether anything that Nomad says of the job could give away a sensitive value.
+/// Returns whether anything that Nomad says about the job could reveal a sensitive value.
 fn is_sensitive(cx: &Context<Nomad>) -> bool {
     cx.is_sensitive(Job::JOBSPEC) || cx.is_sensitive(Job::HCL2)
 }
 
+/// Returns whether `response` is an error whose body contains `words`.
 fn is_refusal(response: &http::Response, words: &str) -> bool {
     response.status() >= 400 && response.text().contains(words)
 }
