@@ -1,4 +1,7 @@
-//! Tells the API's own "not found" from that of a gateway which has lost its way to the API.
+//! Distinguishes the API's own "not found" from that of a gateway which cannot reach the API.
+//!
+//! Only the API's own answer means that an object was deleted. Trusting a gateway's answer would drop live objects
+//! from the state.
 
 use std::collections::BTreeSet;
 
@@ -8,12 +11,13 @@ use bulkhead_sdk::serde_json::{self, Value as Json};
 use crate::api::Api;
 use crate::paths::{split_query, with_query};
 
-/// What gateways that speak JSON say when they have no way to a service.
-const GATEWAY_WORDS: [&str; 6] =
+/// Phrases that gateways put in a JSON response when they have no route to a service.
+const GATEWAY_PHRASES: [&str; 6] =
     ["no route", "route not found", "no context-path", "no matching service", "upstream", "default backend"];
 
-/// All the words in the stock answers of Amazon's, Azure's and Spring's gateways. An API may use them too.
-const STOCK_WORDS: &str = "code error found message not null path requestid resource status statuscode timestamp";
+/// All the words in the default "not found" of Amazon's, Azure's and Spring's gateways. An API may use them too.
+const GATEWAY_DEFAULT_WORDS: &str =
+    "code error found message not null path requestid resource status statuscode timestamp";
 
 pub(crate) fn is_not_found(response: &http::Response) -> bool {
     matches!(response.status(), 404 | 410)
@@ -23,29 +27,31 @@ pub(crate) fn is_web_page(response: &http::Response) -> bool {
     response.header("content-type").is_some_and(|kind| kind.contains("html")) || response.text().trim().starts_with('<')
 }
 
-/// Whether an answer is in JSON, as the API's own are, and says nothing that only a gateway would.
+/// Returns whether a response is in JSON, as the API's own are, and says nothing that only a gateway would.
 fn may_be_from_api(response: &http::Response) -> bool {
     let text = response.text().trim().to_lowercase();
     let is_json = match text.as_str() {
         "" => response.header("content-type").is_some_and(|kind| kind.contains("json")),
         text => serde_json::from_str::<Json>(text).is_ok(),
     };
-    is_json && !GATEWAY_WORDS.iter().any(|words| text.contains(words))
+    is_json && !GATEWAY_PHRASES.iter().any(|phrase| text.contains(phrase))
 }
 
-/// Whether a "not found" needs no confirming: it is in JSON, and not in the words of any known gateway.
+/// Returns whether a "not found" needs no confirming: it is in JSON, and not in the words of any known gateway.
 ///
-/// With a `test_path`, there is a sure way to confirm it, and so it always is.
+/// A `test_path` gives a reliable way to confirm it, so with one this always returns `false`.
 pub(crate) fn is_from_api(api: &Api, path: &str, response: &http::Response) -> bool {
-    let said = &words(&response.text()) - &words(&format!("{} {path}", api.cx.uri));
-    let is_stock = said.is_subset(&words(STOCK_WORDS)) && (said.contains("message") || said.contains("timestamp"));
-    may_be_from_api(response) && !is_stock && api.cx.test_path.is_none()
+    let url_words = words(&format!("{} {path}", api.cx.uri));
+    let body_words = &words(&response.text()) - &url_words;
+    let is_gateway_default = body_words.is_subset(&words(GATEWAY_DEFAULT_WORDS))
+        && (body_words.contains("message") || body_words.contains("timestamp"));
+    may_be_from_api(response) && !is_gateway_default && api.cx.test_path.is_none()
 }
 
-/// Whether `answer`, to a read of a collection, shows that the collection is there.
-pub(crate) fn shows_collection(answer: &http::Response) -> bool {
-    match answer.status() {
-        200..300 => !is_web_page(answer),
+/// Returns whether the response to a read of a collection shows that the collection exists.
+pub(crate) fn shows_collection(response: &http::Response) -> bool {
+    match response.status() {
+        200..300 => !is_web_page(response),
         400 | 405 => true,
         _ => false,
     }
@@ -54,10 +60,15 @@ pub(crate) fn shows_collection(answer: &http::Response) -> bool {
 /// Fails unless the API shows that `not_found`, about the object `id` in `collection`, is its own answer.
 ///
 /// A gateway says the same of every path. So the API is asked for its `test_path`, or else for the collection.
-pub(crate) fn check_api_answers(api: &Api, collection: &str, id: &str, not_found: &http::Response) -> Result<()> {
+pub(crate) fn check_not_found_is_from_api(
+    api: &Api,
+    collection: &str,
+    id: &str,
+    not_found: &http::Response,
+) -> Result<()> {
     let is_alive = match &api.cx.test_path {
         Some(path) => matches!(api.read(&api.cx.read_method, path, None)?.status(), 200..300 | 400 | 405),
-        None => answers_otherwise(api, collection, id, not_found)?,
+        None => collection_responds_differently(api, collection, id, not_found)?,
     };
     if is_alive {
         return Ok(());
@@ -69,15 +80,17 @@ pub(crate) fn check_api_answers(api: &Api, collection: &str, id: &str, not_found
     ))
 }
 
-/// Whether `collection` gets another answer than `not_found`. It goes with its parent, so that is asked too.
-fn answers_otherwise(api: &Api, collection: &str, id: &str, not_found: &http::Response) -> Result<bool> {
+/// Returns whether a read of `collection` gets a different response than `not_found`. A collection disappears when
+/// its parent is deleted, so the parent paths are tried too.
+fn collection_responds_differently(api: &Api, collection: &str, id: &str, not_found: &http::Response) -> Result<bool> {
     let (mut path, query) = split_query(collection);
-    let echoed = words(&format!("{} {collection} {id}", api.cx.uri));
-    let gist = |response: &http::Response| (response.status(), &words(&response.text()) - &echoed);
+    let url_words = words(&format!("{} {collection} {id}", api.cx.uri));
+    let status_and_words = |response: &http::Response| (response.status(), &words(&response.text()) - &url_words);
     loop {
-        let answer = api.read(&api.cx.read_method, &with_query(path, query), None)?;
-        let is_worded_otherwise = answer.status() < 500 && gist(&answer) != gist(not_found);
-        if shows_collection(&answer) || (may_be_from_api(not_found) && is_worded_otherwise) {
+        let response = api.read(&api.cx.read_method, &with_query(path, query), None)?;
+        let is_worded_differently =
+            response.status() < 500 && status_and_words(&response) != status_and_words(not_found);
+        if shows_collection(&response) || (may_be_from_api(not_found) && is_worded_differently) {
             return Ok(true);
         }
         match path.trim_matches('/').rsplit_once('/') {
@@ -87,7 +100,7 @@ fn answers_otherwise(api: &Api, collection: &str, id: &str, not_found: &http::Re
     }
 }
 
-/// The words of a text. Times and the ids of requests differ in every answer, so whatever has a digit is left out.
+/// Returns the words of a text. Times and request ids differ in every response, so words with a digit are left out.
 fn words(text: &str) -> BTreeSet<String> {
     let tokens = text.split(|character: char| !character.is_alphanumeric() && character != '-');
     tokens.filter(|token| !token.is_empty() && !token.contains(char::is_numeric)).map(str::to_lowercase).collect()

@@ -7,15 +7,16 @@ use bulkhead_sdk::prelude::*;
 use bulkhead_sdk::serde_json::{self, Value as Json};
 
 use crate::Restapi;
-use crate::paths::single_slashes;
+use crate::paths::collapse_slashes;
 
-/// How long a passed `test_path` is trusted.
-const TESTED_FOR: Duration = Duration::from_secs(300);
+/// How long a successful read of `test_path` is cached.
+const TEST_PATH_TTL: Duration = Duration::from_secs(300);
 
-/// Entries of `headers` that are left out, because the host sets them. Go's client passes over them too, apart from
-/// `Connection`, which changes no answer.
+/// Entries of `headers` that are left out, because the host (Bulkhead, which sends the requests) sets them. Go's
+/// client ignores them too, apart from `Connection`, which changes no response.
 const FRAMING_HEADERS: [&str; 4] = ["connection", "content-length", "host", "transfer-encoding"];
 
+/// A client for the API, which lasts for one operation.
 pub(crate) struct Api<'a> {
     pub(crate) cx: &'a Context<Restapi>,
     client: http::Client,
@@ -38,13 +39,13 @@ impl<'a> Api<'a> {
     pub(crate) fn new(cx: &'a Context<Restapi>, debug: Option<bool>) -> Result<Self> {
         let api = Self { cx, client: client(cx, &cx.uri), debug: cx.debug || debug == Some(true) };
         if let Some(path) = &cx.test_path {
-            cx.cached("test_path", TESTED_FOR, || api.read(&cx.read_method, path, None)?.success().map(drop))?;
+            cx.cached("test_path", TEST_PATH_TTL, || api.read(&cx.read_method, path, None)?.success().map(drop))?;
         }
         Ok(api)
     }
 
-    /// The same API, with paths that start from `url`. That must be on the API's own server.
-    pub(crate) fn rebased(&self, url: &str) -> Self {
+    /// Returns a client for the same API whose paths start from `url`. The URL must be on the API's own server.
+    pub(crate) fn with_base_url(&self, url: &str) -> Self {
         Self { cx: self.cx, client: client(self.cx, url), debug: self.debug }
     }
 
@@ -69,7 +70,7 @@ impl<'a> Api<'a> {
         self.send(self.request(method, path, body))
     }
 
-    /// The body of a response. An empty one is an empty object.
+    /// Parses the body of a response. An empty body counts as an empty object.
     pub(crate) fn document(&self, response: &http::Response) -> Result<Document> {
         let text = response.text();
         let text = text.strip_prefix(self.cx.xssi_prefix.as_deref().unwrap_or_default()).unwrap_or(&text);
@@ -81,7 +82,7 @@ impl<'a> Api<'a> {
 
     fn request(&self, method: &str, path: &str, body: Option<&str>) -> http::Request {
         self.log(|| format!("{method} {path} {}", body.unwrap_or_default()));
-        let request = self.client.verbatim(method, &single_slashes(path));
+        let request = self.client.verbatim(method, &collapse_slashes(path));
         match body.filter(|body| !body.is_empty()) {
             Some(body) => request.header("content-type", "application/json").body(body),
             None => request,
@@ -90,8 +91,8 @@ impl<'a> Api<'a> {
 
     fn send(&self, request: http::Request) -> Result<http::Response> {
         if let Some(rate) = self.cx.rate_limit {
-            // Requests pass the lock one at a time, each after its share of a second.
-            let _turn = self.cx.lock(&format!("rate_limit {}", self.cx.uri))?;
+            // Requests take the lock one at a time, and each holds it for its share of a second.
+            let _rate_limit_lock = self.cx.lock(&format!("rate_limit {}", self.cx.uri))?;
             self.cx.sleep(Duration::from_secs_f64(1.0 / rate));
         }
         let response = request.send()?;
@@ -121,8 +122,15 @@ fn client(cx: &Context<Restapi>, base: &str) -> http::Client {
     }
     if let Some(oauth) = &cx.oauth_client_credentials {
         let scope = oauth.oauth_scopes.as_ref().map(|scopes| scopes.join(" "));
-        let others = oauth.endpoint_params.iter().flatten().map(|(name, value)| (&**name, &**value));
-        let parameters: Vec<_> = scope.iter().map(|scope| ("scope", &**scope)).chain(others).collect();
+        let mut parameters = Vec::new();
+        if let Some(scope) = &scope {
+            parameters.push(("scope", scope.as_str()));
+        }
+        if let Some(endpoint_params) = &oauth.endpoint_params {
+            for (name, value) in endpoint_params {
+                parameters.push((name.as_str(), value.as_str()));
+            }
+        }
         client =
             client.oauth(&oauth.oauth_token_endpoint, &oauth.oauth_client_id, &oauth.oauth_client_secret, &parameters);
     }
@@ -130,15 +138,17 @@ fn client(cx: &Context<Restapi>, base: &str) -> http::Client {
 }
 
 fn tls_options(config: &Restapi) -> tls::Options {
-    let file = |set: &Option<String>, attribute| set.as_ref().map(|_| tls::Pem::file(attribute));
-    let text = |set: &Option<String>, attribute| set.as_ref().map(|_| tls::Pem::text(attribute));
+    let file = |value: &Option<String>, attribute| value.as_ref().map(|_| tls::Pem::file(attribute));
+    let text = |value: &Option<String>, attribute| value.as_ref().map(|_| tls::Pem::text(attribute));
     let certificate = file(&config.cert_file, Restapi::CERT_FILE).or(text(&config.cert_string, Restapi::CERT_STRING));
     let key = file(&config.key_file, Restapi::KEY_FILE).or(config.key_string.as_ref().map(tls::Pem::from));
 
     let mut options = tls::Options::default();
     options.authorities =
         file(&config.root_ca_file, Restapi::ROOT_CA_FILE).or(text(&config.root_ca_string, Restapi::ROOT_CA_STRING));
-    options.identity = certificate.zip(key);
+    if let (Some(certificate), Some(key)) = (certificate, key) {
+        options.identity = Some((certificate, key));
+    }
     options.skip_verification = config.insecure;
     options
 }

@@ -2,49 +2,58 @@
 
 use bulkhead_sdk::serde_json::{Map, Value as Json};
 
-/// What the server may change without that being drift. A path is a list of keys.
+/// The changes that the server may make without causing drift. Each path is a list of keys.
 #[derive(Default)]
 pub(crate) struct Tolerance<'a> {
-    /// Whatever happens here is ignored.
+    /// The paths at which every change is ignored.
     pub(crate) changes: Vec<Vec<&'a str>>,
-    /// The server may add these, as it adds an id.
+    /// The paths at which the server may add a value, as it adds an id.
     pub(crate) additions: Vec<Vec<&'a str>>,
+    /// Whether the server may add a value at any path.
     pub(crate) any_addition: bool,
 }
 
 impl Tolerance<'_> {
-    /// `actual`, with each tolerated difference from `recorded` undone.
+    /// Returns `actual`, with each tolerated difference from `recorded` undone.
     pub(crate) fn apply(&self, recorded: &Json, actual: &Json) -> Json {
-        self.reconcile(&mut Vec::new(), Some(recorded), Some(actual)).unwrap_or_default()
+        self.apply_at(&mut Vec::new(), Some(recorded), Some(actual)).unwrap_or_default()
     }
 
-    fn reconcile<'k>(
+    /// Does the work of [`apply`](Self::apply) for the value at `path`. `None` stands for an absent key.
+    fn apply_at<'k>(
         &self,
         path: &mut Vec<&'k str>,
         recorded: Option<&'k Json>,
         actual: Option<&'k Json>,
     ) -> Option<Json> {
-        let listed = |paths: &[Vec<&str>]| paths.iter().any(|listed| listed == path);
-        let (before, now) = match (recorded, actual) {
-            _ if listed(&self.changes) => return recorded.cloned(),
-            (None, _) if self.any_addition || listed(&self.additions) => return None,
+        let is_listed = |paths: &[Vec<&str>]| paths.iter().any(|candidate| candidate == path);
+        let (recorded_fields, actual_fields) = match (recorded, actual) {
+            _ if is_listed(&self.changes) => return recorded.cloned(),
+            (None, _) if self.any_addition || is_listed(&self.additions) => return None,
             // Many APIs leave out what is null.
             (Some(Json::Null), None) => return Some(Json::Null),
-            (Some(Json::Object(before)), Some(Json::Object(now))) => (Some(before), now),
-            (None, Some(Json::Object(now))) if !now.is_empty() => (None, now),
+            (Some(Json::Object(recorded_fields)), Some(Json::Object(actual_fields))) => {
+                (Some(recorded_fields), actual_fields)
+            }
+            (None, Some(Json::Object(actual_fields))) if !actual_fields.is_empty() => (None, actual_fields),
             _ => return actual.cloned(),
         };
         let mut merged = Map::new();
-        for key in before.into_iter().flat_map(Map::keys).chain(now.keys()) {
+        for key in recorded_fields.into_iter().flat_map(Map::keys).chain(actual_fields.keys()) {
             if !merged.contains_key(key) {
                 path.push(key);
-                let value = self.reconcile(path, before.and_then(|before| before.get(key)), now.get(key));
-                merged.extend(value.map(|value| (key.clone(), value)));
+                let recorded_value = recorded_fields.and_then(|fields| fields.get(key));
+                if let Some(value) = self.apply_at(path, recorded_value, actual_fields.get(key)) {
+                    merged.insert(key.clone(), value);
+                }
                 path.pop();
             }
         }
         // An added object that holds only tolerated things is tolerated itself.
-        (before.is_some() || !merged.is_empty()).then_some(merged.into())
+        if recorded_fields.is_none() && merged.is_empty() {
+            return None;
+        }
+        Some(merged.into())
     }
 }
 

@@ -1,5 +1,5 @@
 //! Objects behind any JSON REST API, with the types and attributes of Mastercard's `restapi`
-//! provider, version 3.
+//! provider, version 3. Comments call that one "the Go provider".
 
 mod absence;
 mod api;

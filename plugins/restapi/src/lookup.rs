@@ -30,7 +30,7 @@ pub(crate) struct Lookup {
 }
 
 #[derive(Schema)]
-pub(crate) struct Seen {
+pub(crate) struct LookupOutput {
     /// The object's id.
     id: String,
     /// The object's keys, each with its value as text.
@@ -39,7 +39,7 @@ pub(crate) struct Seen {
     api_response: String,
 }
 
-impl Seen {
+impl LookupOutput {
     fn new(id: &str, document: &Document) -> Self {
         Self { id: id.to_owned(), api_data: json::flatten(&document.json), api_response: document.text.clone() }
     }
@@ -47,21 +47,24 @@ impl Seen {
 
 impl DataSource for Lookup {
     type Provider = Restapi;
-    type Output = Seen;
+    type Output = LookupOutput;
 
-    fn read(&mut self, cx: &Context<Restapi>) -> Result<Seen> {
-        let (api, search) = (Api::new(cx, self.debug)?, &self.search);
-        let found = search.find(&api, self.search_path.as_ref().unwrap_or(&self.path), &search.search_value)?;
-        let found =
-            found.ok_or_else(|| Search::SEARCH_VALUE.error(format!("no object has this `{}`", search.search_key)))?;
+    fn read(&mut self, cx: &Context<Restapi>) -> Result<LookupOutput> {
+        let api = Api::new(cx, self.debug)?;
+        let search = &self.search;
+        let search_path = self.search_path.as_ref().unwrap_or(&self.path);
+        let Some(found) = search.find(&api, search_path, &search.search_value)? else {
+            return Err(Search::SEARCH_VALUE.error(format!("no object has this `{}`", search.search_key)));
+        };
         let id_attribute = self.id_attribute.as_ref().unwrap_or(&cx.id_attribute);
         let id = json::text_at(&found, id_attribute)
             .ok_or_else(|| Self::ID_ATTRIBUTE.error(format!("the object that was found has no `{id_attribute}`")))?;
         if self.results_contains_object == Some(true) {
-            return Ok(Seen::new(&id, &found.into()));
+            return Ok(LookupOutput::new(&id, &found.into()));
         }
         let query = self.read_query_string.as_ref().or(search.query_string.as_ref());
         let path = with_query(&with_id(&self.path, &id)?, query.map(String::as_str));
-        Ok(Seen::new(&id, &api.document(&api.read(&cx.read_method, &path, None)?.success()?)?))
+        let response = api.read(&cx.read_method, &path, None)?.success()?;
+        Ok(LookupOutput::new(&id, &api.document(&response)?))
     }
 }

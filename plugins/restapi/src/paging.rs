@@ -4,13 +4,13 @@ use bulkhead_sdk::prelude::*;
 use bulkhead_sdk::serde_json::Value as Json;
 
 /// Parts of the keys under which APIs say that there is a next page, or where. Keys are compared in lower case.
-const NEXT: [&str; 4] = ["next", "hasmore", "moreresults", "truncated"];
-/// Parts of the keys under which they give a place to go on from. Some give one on the last page too.
-const CURSOR: [&str; 6] = ["after", "continu", "cursor", "lastevaluated", "marker", "pagetoken"];
+const NEXT_KEY_PARTS: [&str; 4] = ["next", "hasmore", "moreresults", "truncated"];
+/// Parts of the keys under which APIs give a cursor to continue from. Some give one on the last page too.
+const CURSOR_KEY_PARTS: [&str; 6] = ["after", "continu", "cursor", "lastevaluated", "marker", "pagetoken"];
 /// Parts of the keys that are about earlier pages, or about this one.
-const BACKWARDS: [&str; 4] = ["before", "current", "prev", "start"];
-/// The keys under which they give the number of objects on all pages.
-const TOTAL: [&str; 9] = [
+const BACKWARD_KEY_PARTS: [&str; 4] = ["before", "current", "prev", "start"];
+/// The keys under which APIs give the number of objects on all pages.
+const TOTAL_KEYS: [&str; 9] = [
     "count",
     "odatacount",
     "total",
@@ -21,40 +21,45 @@ const TOTAL: [&str; 9] = [
     "totalrecords",
     "totalresults",
 ];
-/// The keys under which they give the number of pages.
-const PAGES: [&str; 5] = ["lastpage", "numpages", "pagecount", "pages", "totalpages"];
+/// The keys under which APIs give the number of pages.
+const PAGE_COUNT_KEYS: [&str; 5] = ["lastpage", "numpages", "pagecount", "pages", "totalpages"];
 
 /// What follows one page of a listing.
 pub(crate) enum Next {
+    /// The page is the last one.
     Nothing,
-    /// Another page, at this link.
+    /// Another page is at this link.
     Page(String),
-    /// More objects, with no link to them. This is the key or header that says so.
+    /// There are more objects, but no link to them. The string is the key or header that says so.
     Unreachable(String),
 }
 
-/// What follows the page in `response`, whose JSON is `body`, when `seen` objects have been listed so far.
+/// Returns what follows the page in `response`, whose JSON is `body`, when `seen` objects have been listed so far.
 ///
-/// A later page was reached by a link, so its lack of one says more than a cursor does.
+/// A cursor counts as a sign of more objects only on the first page. A later page was reached by a link, so one that
+/// has no link is the last.
 pub(crate) fn next(response: &http::Response, body: &Json, seen: usize, is_first: bool) -> Next {
     if let Some(link) = response.header("link").and_then(next_link) {
         return Next::Page(link.to_owned());
     }
     let mut next = Next::Nothing;
-    let is_more = |total: u64| total > seen as u64;
+    let exceeds_seen = |total: u64| total > seen as u64;
     let header = |name| response.header(name).and_then(|text| text.trim().parse().ok());
-    for name in ["x-total-count", "x-total"].into_iter().filter(|name| header(name).is_some_and(is_more)) {
-        next = Next::Unreachable(name.to_owned());
+    for name in ["x-total-count", "x-total"] {
+        if header(name).is_some_and(exceeds_seen) {
+            next = Next::Unreachable(name.to_owned());
+        }
     }
     if header("x-next-page").is_some() {
         next = Next::Unreachable("x-next-page".to_owned());
     }
-    let (mut cursor, mut says_it_is_last) = (None, false);
+    let mut cursor_key = None;
+    let mut says_it_is_last = false;
     for (key, value) in envelope_fields(body) {
         let name: String = key.to_lowercase().chars().filter(char::is_ascii_alphanumeric).collect();
         let has_any = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
         let is_unset = value.is_null() || *value == false || *value == "" || *value == 0;
-        if has_any(&NEXT) {
+        if has_any(&NEXT_KEY_PARTS) {
             match value.get("href").unwrap_or(value) {
                 Json::String(link) if link.contains('?') || link.starts_with("http") => {
                     return Next::Page(link.clone());
@@ -62,51 +67,65 @@ pub(crate) fn next(response: &http::Response, body: &Json, seen: usize, is_first
                 _ if is_unset => says_it_is_last = true,
                 _ => next = Next::Unreachable(key.clone()),
             }
-        } else if TOTAL.contains(&&*name) && value.as_u64().is_some_and(is_more) {
+        } else if TOTAL_KEYS.contains(&&*name) && value.as_u64().is_some_and(exceeds_seen) {
             next = Next::Unreachable(key.clone());
-        } else if PAGES.contains(&&*name) {
-            cursor = value.as_u64().filter(|pages| *pages > 1).map(|_| key).or(cursor);
-        } else if has_any(&CURSOR) && !has_any(&BACKWARDS) && !is_unset && !value.is_object() {
-            cursor = Some(key);
+        } else if PAGE_COUNT_KEYS.contains(&&*name) {
+            if value.as_u64().is_some_and(|pages| pages > 1) {
+                cursor_key = Some(key);
+            }
+        } else if has_any(&CURSOR_KEY_PARTS) && !has_any(&BACKWARD_KEY_PARTS) && !is_unset && !value.is_object() {
+            cursor_key = Some(key);
         }
     }
-    match (next, cursor) {
+    match (next, cursor_key) {
         (Next::Nothing, Some(key)) if is_first && !says_it_is_last => Next::Unreachable(key.clone()),
         (next, _) => next,
     }
 }
 
-/// The fields that stand around the listed objects, such as those of `meta` or `links`, at any depth.
+/// Returns the fields that surround the listed objects, such as those of `meta` or `links`, at any depth.
 fn envelope_fields(body: &Json) -> Vec<(&String, &Json)> {
     let mut fields: Vec<_> = body.as_object().into_iter().flatten().collect();
     let mut index = 0;
     while let Some(&(_, value)) = fields.get(index) {
-        fields.extend(value.as_object().into_iter().flatten());
+        if let Some(nested) = value.as_object() {
+            fields.extend(nested);
+        }
         index += 1;
     }
     fields
 }
 
-/// The target of the `rel="next"` entry in a `Link` header.
+/// Returns the target of the `rel="next"` entry in a `Link` header.
 fn next_link(header: &str) -> Option<&str> {
-    header.split('<').filter_map(|entry| entry.split_once('>')).find_map(|(target, parameters)| {
-        let parameters = parameters.to_lowercase();
-        let mut relations = parameters.split(';').filter_map(|parameter| parameter.trim().strip_prefix("rel="));
-        relations.any(|names| names.split(['"', '\'', ' ', ',']).any(|name| name == "next")).then_some(target)
-    })
+    for entry in header.split('<') {
+        let Some((target, parameters)) = entry.split_once('>') else { continue };
+        for parameter in parameters.to_lowercase().split(';') {
+            if let Some(relations) = parameter.trim().strip_prefix("rel=")
+                && relations.split(['"', '\'', ' ', ',']).any(|relation| relation == "next")
+            {
+                return Some(target);
+            }
+        }
+    }
+    None
 }
 
-/// The URL that `link` means on the page at `page`, unless that is on another server.
+/// Resolves `link` against the URL `page`. Returns `None` if the result is on another server.
 pub(crate) fn resolve(page: &str, link: &str) -> Option<String> {
     let path = page.split('?').next()?;
     let origin = path.split('/').take(3).collect::<Vec<_>>().join("/");
     if link.starts_with("http://") || link.starts_with("https://") || link.starts_with("//") {
-        return link.strip_prefix(&origin).filter(|rest| rest.starts_with(['/', '?'])).map(|_| link.to_owned());
+        let is_same_origin = link.strip_prefix(&origin).is_some_and(|rest| rest.starts_with(['/', '?']));
+        return if is_same_origin { Some(link.to_owned()) } else { None };
     }
     Some(match link.chars().next() {
         Some('/') => format!("{origin}{link}"),
         Some('?') => format!("{path}{link}"),
-        _ => format!("{}/{link}", path.rsplit_once('/').filter(|_| path != origin).map_or(path, |(folder, _)| folder)),
+        _ => match path.rsplit_once('/') {
+            Some((directory, _)) if path != origin => format!("{directory}/{link}"),
+            _ => format!("{path}/{link}"),
+        },
     })
 }
 
