@@ -10,7 +10,7 @@ use bulkhead_views::Output;
 use crate::folder::ProviderFolder;
 
 /// The context in which a provider's author runs a `plugin` command. Each command is a method of this type.
-pub struct Author {
+pub struct PluginCommands {
     /// The working directory, after `-chdir`. Relative paths in arguments are resolved against it.
     pub dir: PathBuf,
     /// The policy file that was given with `-policy`.
@@ -40,7 +40,7 @@ pub(crate) enum ProviderOrigin {
     File(PathBuf),
 }
 
-impl Author {
+impl PluginCommands {
     /// Loads the provider that a command's `FILE` argument names, which is a bundled provider or a component.
     ///
     /// Without that argument, loads the component that was built in the current provider's folder.

@@ -1,4 +1,4 @@
-//! The `bulkhead plugin` commands, for people who write providers. Each command is a method of [`Author`].
+//! The `bulkhead plugin` commands, for people who write providers. Each command is a method of [`PluginCommands`].
 //!
 //! This crate embeds the files that `plugin new` copies into a provider's folder: the templates, the Rust SDK, and the
 //! WIT files that define the interface between Bulkhead and a provider.
@@ -17,5 +17,5 @@ mod inspect;
 mod new;
 mod options;
 
-pub use author::{Author, Conclusion};
+pub use author::{Conclusion, PluginCommands};
 pub use options::{CallOptions, Export, Language, RUST_TARGETS};

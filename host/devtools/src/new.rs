@@ -10,12 +10,12 @@ use crate::build::set_up_command;
 use crate::files::file_error;
 use crate::folder::check_name;
 use crate::options::Language;
-use crate::{Author, embedded};
+use crate::{PluginCommands, embedded};
 
 /// The text of each file, by its path in the new folder.
 type Files = BTreeMap<String, String>;
 
-impl Author {
+impl PluginCommands {
     /// Runs `plugin new`: creates the folder `name`, with a provider of that name in `language`.
     pub fn scaffold(&self, name: &str, language: Language) -> Result<(), Diagnostic> {
         check_name(name)?;

@@ -27,7 +27,8 @@ pub(crate) async fn import(session: &mut Session, addr: &InstanceAddr, id: &str)
     let mut diagnostics = walk.take_diagnostics();
     let Ok(record) = imported else { return (false, diagnostics) };
 
-    // The state is stored without the moves, so that the next plan still shows them.
+    // The object is added to the state as it was before `moved` blocks were applied, so the next plan still shows those
+    // moves.
     let mut state = State::clone(session.lock.state());
     state.insert(addr, &target.block.provider_addr, Arc::new(record));
     if let Err(error) = walk.engine().write_state(&mut session.lock, state).await {
@@ -39,7 +40,7 @@ pub(crate) async fn import(session: &mut Session, addr: &InstanceAddr, id: &str)
 /// An instance that the configuration declares, and that has no object yet.
 struct ImportTarget<'a> {
     walk: &'a Arc<Walk>,
-    /// The state after the `moved` blocks, which gives references their values.
+    /// The state with `moved` blocks applied. References are evaluated against it.
     state: &'a Arc<State>,
     addr: &'a InstanceAddr,
     node: NodeId,
@@ -122,7 +123,8 @@ impl<'a> ImportTarget<'a> {
     /// Gives an imported object the sensitive marks of its configuration, which would otherwise come
     /// only with an apply.
     ///
-    /// An import does not need everything that the block refers to. So the block is evaluated in a separate walk, whose
+    /// An import must succeed even if some of the block's references cannot be evaluated. So the block is evaluated in
+    /// a separate walk, whose
     /// errors are ignored.
     async fn mark_as_configured(&self, schema: &Schema, object: Value) -> Value {
         let Self { state, addr, node, declaration, .. } = *self;

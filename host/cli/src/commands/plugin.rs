@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use bulkhead_devtools::{Author, Conclusion};
+use bulkhead_devtools::{Conclusion, PluginCommands};
 
 use super::{CommandResult, Context};
 use crate::args::PluginCommand;
 use crate::{Exit, bundled};
 
 pub(super) async fn run(command: PluginCommand, context: &Context) -> CommandResult {
-    let author = Author {
+    let author = PluginCommands {
         dir: context.working_dir()?,
         policy: context.operator_policy.clone(),
         console: Arc::new(context.console.clone()),

@@ -7,7 +7,7 @@ use std::process::Command;
 use bulkhead_model::Diagnostic;
 
 use super::tool::set_up_hint;
-use crate::Author;
+use crate::PluginCommands;
 use crate::files::file_error;
 use crate::folder::ProviderFolder;
 
@@ -15,7 +15,7 @@ use crate::folder::ProviderFolder;
 pub(super) const SET_UP_COMMAND: &str = "npm install";
 const INSTALL_NODE_HINT: &str = "install Node.js 22 or later, as with `micromamba install -c conda-forge nodejs`";
 
-impl Author {
+impl PluginCommands {
     pub(super) async fn build_js(&self, folder: &ProviderFolder, output: &Path) -> Result<(), Diagnostic> {
         let install_hint = set_up_hint(SET_UP_COMMAND);
         let mut componentize = find_npm_tool(folder, "componentize-js", &install_hint)?;

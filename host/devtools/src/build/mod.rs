@@ -16,7 +16,7 @@ use bulkhead_sandbox::Provider;
 use bulkhead_views::render::text::counted;
 use bulkhead_views::render::{self, Secrets};
 
-use crate::Author;
+use crate::PluginCommands;
 use crate::files::{file_error, file_size};
 use crate::folder::ProviderFolder;
 use crate::options::Language;
@@ -30,7 +30,7 @@ pub(crate) fn set_up_command(language: Language) -> Option<&'static str> {
     }
 }
 
-impl Author {
+impl PluginCommands {
     /// Runs `plugin build`: builds the provider in the current folder. `target` is the Rust target to build for.
     pub async fn build(&self, target: Option<&str>) -> Result<(), Diagnostic> {
         let folder = ProviderFolder::find(&self.dir)?;

@@ -7,14 +7,14 @@ use std::process::Command;
 use bulkhead_model::Diagnostic;
 
 use super::tool::set_up_hint;
-use crate::Author;
+use crate::PluginCommands;
 use crate::files::file_error;
 use crate::folder::ProviderFolder;
 
 /// The shell command that installs the build tools in a provider's folder.
 pub(super) const SET_UP_COMMAND: &str = "python3 -m venv .venv && .venv/bin/pip install componentize-py==0.25.1";
 
-impl Author {
+impl PluginCommands {
     pub(super) async fn build_python(&self, folder: &ProviderFolder, output: &Path) -> Result<(), Diagnostic> {
         let venv = folder.root.join(".venv");
         let tool_in_venv = venv.join("bin/componentize-py");

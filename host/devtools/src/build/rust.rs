@@ -7,14 +7,14 @@ use std::{env, fs};
 use bulkhead_model::Diagnostic;
 use serde_json::Value as Json;
 
-use crate::Author;
+use crate::PluginCommands;
 use crate::files::file_error;
 use crate::folder::ProviderFolder;
 use crate::options::RUST_TARGETS;
 
 const INSTALL_HINT: &str = "install Rust with rustup, and then run:\nrustup target add wasm32-unknown-unknown";
 
-impl Author {
+impl PluginCommands {
     pub(super) async fn build_rust(
         &self,
         folder: &ProviderFolder,

@@ -5,14 +5,14 @@ use std::process::{Command, Stdio};
 
 use bulkhead_model::Diagnostic;
 
-use crate::Author;
+use crate::PluginCommands;
 
 /// Returns the hint for a missing tool that `command` installs in the provider's folder.
 pub(super) fn set_up_hint(command: &str) -> String {
     format!("in the provider's folder, run `{command}`")
 }
 
-impl Author {
+impl PluginCommands {
     /// Runs a tool, and sends all that it prints to stderr. If the tool is missing, the error has `install_hint`.
     pub(super) async fn run_tool(&self, mut command: Command, install_hint: &str) -> Result<(), Diagnostic> {
         command.stdout(io::stderr());

@@ -16,9 +16,9 @@ use self::json::Input;
 use self::runner::OperationRunner;
 use crate::folder::ProviderFolder;
 use crate::options::{CallOptions, Export};
-use crate::{Author, Conclusion};
+use crate::{Conclusion, PluginCommands};
 
-impl Author {
+impl PluginCommands {
     /// Runs `plugin call`: runs one operation, traces it, and prints its result.
     pub async fn call(&self, options: CallOptions) -> Result<Conclusion, Diagnostics> {
         let CallOptions { operation, type_name, inputs } = options;
@@ -59,8 +59,8 @@ impl Author {
 
     /// Returns the directory whose `bulkhead.toml` applies to the call.
     ///
-    /// That is the working directory, except inside the called provider's own folder. There it is the example, unless
-    /// the working directory has a `bulkhead.toml` of its own.
+    /// The working directory is the default. If it is inside the provider's source folder and has no `bulkhead.toml`,
+    /// the provider's example configuration is used instead.
     fn policy_dir(&self, provider_name: &str) -> Result<PathBuf, Diagnostic> {
         if let Ok(folder) = ProviderFolder::find(&self.dir)
             && folder.name == provider_name

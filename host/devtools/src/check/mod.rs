@@ -45,11 +45,11 @@ use self::fault_injector::FaultInjector;
 use self::harness::{Goal, Harness};
 use crate::files::file_error;
 use crate::folder::ProviderFolder;
-use crate::{Author, Conclusion};
+use crate::{Conclusion, PluginCommands};
 
 /// One run of `plugin check`.
 struct Check<'a> {
-    author: &'a Author,
+    author: &'a PluginCommands,
     /// The harness that runs the example on the main state.
     main: Harness,
     /// The harness that runs the example on the side state.
@@ -67,7 +67,7 @@ struct Check<'a> {
     leftovers: Mutex<Vec<String>>,
 }
 
-impl Author {
+impl PluginCommands {
     /// Runs `plugin check`: tests providers on the objects of an `example`, with a fault at each host call.
     ///
     /// Without an `example`, this tests the provider in the current folder on that folder's example.

@@ -10,12 +10,12 @@ use bulkhead_model::{Diagnostic, Mode, Str, Value};
 
 use self::attribute::{default_cell, description_cell, type_cell};
 use self::markdown::{code, code_list, prose, table, word_list};
-use crate::Author;
+use crate::PluginCommands;
 
 /// The two kinds of type, each with the words that start its headings.
 const KINDS: [(Mode, &str); 2] = [(Mode::Managed, "Resource"), (Mode::Data, "Data source")];
 
-impl Author {
+impl PluginCommands {
     /// Runs `plugin docs`: prints a provider's reference.
     pub async fn docs(&self, file: Option<&Path>) -> Result<(), Diagnostic> {
         let (provider, _) = self.load_argument(file).await?;

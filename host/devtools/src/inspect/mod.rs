@@ -12,14 +12,14 @@ use bulkhead_views::render::style::{BOLD, paint};
 use bulkhead_views::render::text::one_line;
 use bytesize::ByteSize;
 
-use crate::Author;
+use crate::PluginCommands;
 use crate::author::ProviderOrigin;
 use crate::files::file_size;
 
 /// The host functions that a component imports, by the name of their interface, such as `bulkhead:provider/http`.
 type Imports = BTreeMap<String, BTreeSet<String>>;
 
-impl Author {
+impl PluginCommands {
     /// Runs `plugin inspect`: prints what a provider is, and which grants it could use.
     pub async fn inspect(&self, file: Option<&Path>) -> Result<(), Diagnostic> {
         let (provider, origin) = self.load_argument(file).await?;

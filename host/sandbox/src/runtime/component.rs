@@ -54,8 +54,8 @@ impl CompiledProvider {
         self.runtime
     }
 
-    /// Returns the linked component from which to make one more instance. That is the pool's, with a permit, if the
-    /// pool has room. Otherwise the instance gets its memory on demand.
+    /// Returns the linked component from which to make one more instance. If the pool has a free slot, the result is
+    /// the pooled component and a permit for that slot. Otherwise the instance gets its memory on demand.
     pub(super) fn choose_engine(&self) -> (&ProviderPre<StoreData>, Option<PoolPermit>) {
         if let Some((pool, pooled)) = &self.pooled
             && let Some(permit) = pool.try_acquire()
@@ -118,7 +118,8 @@ fn check_header(label: &str, bytes: &[u8]) -> Result<(), Diagnostic> {
     }
 }
 
-/// Compiles a component. Only a bundled one is trusted not to exhaust the compiler.
+/// Compiles a component. A component that is not bundled could use too much time or memory, so its complexity is
+/// checked first.
 fn compile_bytes(
     engine: &Engine,
     bytes: &[u8],
@@ -159,8 +160,8 @@ fn component_error(label: &str, problem: &str) -> Diagnostic {
     Diagnostic::error(format!("{label} {problem}")).code(codes::COMPONENT)
 }
 
-/// Checks the names of a component's imports and exports. The errors say in the user's terms what the linker would
-/// only call a missing import or export.
+/// Checks the names of a component's imports and exports. This gives clearer errors than the linker, which would only
+/// report a missing import or export.
 fn check_interfaces(engine: &Engine, component: &Component, label: &str) -> Result<(), Diagnostic> {
     let component_type = component.component_type();
     let imports: Vec<&str> = component_type.imports(engine).map(|(name, _)| name).collect();
