@@ -63,7 +63,7 @@ pub(crate) fn identity_type(schema: &ResourceSchema) -> Option<Type> {
 /// Returns whether a plan may have nested blocks that the configuration lacks.
 ///
 /// The protocol cannot declare such blocks. Terraform accepts them only from a provider that sets `legacy_type_system`,
-/// which relaxes Terraform's checks. That is safe, because the host has made the same checks.
+/// which relaxes Terraform's checks. Relaxing them is safe, because the host has made the same checks.
 pub(crate) fn has_computed_blocks(block: &Block) -> bool {
     block.any(&|attribute| attribute.is_block() && is_computed(attribute))
 }

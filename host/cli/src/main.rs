@@ -52,7 +52,7 @@ fn main() {
 
 fn run(arguments: Vec<OsString>, console: &mut Console, interrupt: &Interrupt) -> Result<Exit, Diagnostics> {
     // Signals are watched from as early as possible. But watching signals starts a thread, and `bulkhead exec` must
-    // fork while the process has only one.
+    // fork while the process has only one thread.
     let may_be_exec = arguments.iter().any(|argument| argument == "exec");
     if !may_be_exec {
         watch_signals(interrupt)?;

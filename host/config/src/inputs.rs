@@ -60,7 +60,7 @@ impl fmt::Display for Origin {
 }
 
 impl Inputs {
-    /// Collects values from these sources, of which a later one overrides an earlier one:
+    /// Collects values from these sources, where a later source overrides an earlier source:
     ///
     /// 1. `TF_VAR_*` in `env`
     /// 2. `terraform.tfvars`, then `terraform.tfvars.json`

@@ -1,4 +1,5 @@
-//! The limits on a configuration. One that exceeds a limit gets an error, and never causes a crash or a hang.
+//! The limits on a configuration. A configuration that exceeds a limit gets an error, and never causes a crash or a
+//! hang.
 
 use bulkhead_model::{Type, Value};
 

@@ -78,8 +78,8 @@ impl ClaimTable {
         read(&self.inner.lock().report)
     }
 
-    /// Replaces the report with the one from the backend, if that describes a pass which this replica does not know.
-    /// Returns that pass.
+    /// Replaces the report with the `stored` report from the backend, if `stored` describes a pass which this replica
+    /// does not know. Returns that pass.
     pub(crate) fn adopt_report(&self, stored: Report) -> Option<PassSummary> {
         let mut inner = self.inner.lock();
         let stored_pass = stored.last_pass.clone()?;

@@ -1,7 +1,7 @@
 //! What the controller remembers of an instance between passes, so that one plan alone causes nothing irreversible.
 //!
 //! A *repair* is a write that puts a drifted object back to its configuration. A change is *destructive* if it deletes
-//! an object, replaces one that may hold data, or is an update that discards data.
+//! an object, replaces an object that may hold data, or is an update that discards data.
 
 use std::time::Duration;
 
@@ -91,7 +91,7 @@ impl History {
         delay: Duration,
         now: Timestamp,
     ) -> Option<Hold> {
-        // A tainted object never went into use, and a deposed one has been replaced already.
+        // A tainted object never went into use, and a deposed object has been replaced already.
         if matches!(change.reason, Some(Reason::Tainted | Reason::Deposed)) {
             return None;
         }
@@ -155,7 +155,7 @@ impl History {
 }
 
 impl Repairs {
-    /// Returns whether `change` would make the same repair again, because something has undone the last one.
+    /// Returns whether `change` would make the same repair again, because something has undone the last repair.
     fn is_repeated_by(&self, change: &Change, now: Timestamp) -> bool {
         if !matches!(change.action, Action::Create | Action::Update) {
             return false;

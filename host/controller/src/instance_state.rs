@@ -79,7 +79,7 @@ pub(crate) enum ClaimOutcome {
     FinishedSlowly,
     /// Planning the instance took too long, and was abandoned.
     Deferred,
-    /// The apply never reached the instance, which may only have waited for a deferred one.
+    /// The apply never reached the instance, which may only have waited for a deferred instance.
     Skipped,
 }
 
@@ -108,7 +108,8 @@ impl From<ClaimDecision> for Admission {
 #[derive(Debug, Default)]
 pub(crate) struct Slot {
     state: InstanceState,
-    /// The latest round at the time of the last release. That round and all before it have an outdated record.
+    /// The latest round at the time of the last release. Every round up to and including this round has an outdated
+    /// record of the instance.
     released_during: RoundNumber,
     /// The value that references to the instance see, if the instance is in sync.
     value: Option<Value>,

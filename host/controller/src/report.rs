@@ -149,7 +149,7 @@ impl Report {
         Condition::ALL.into_iter().map(|condition| (condition.name().into(), self.count(condition).into())).collect()
     }
 
-    /// Returns the status of an instance, after adding a default one if the report has none.
+    /// Returns the status of an instance, after adding a default status if the report has none.
     pub(crate) fn status_mut(&mut self, addr: &InstanceAddr) -> &mut ResourceStatus {
         self.resources.entry(addr.clone()).or_default()
     }

@@ -72,7 +72,7 @@ enum Problem {
     Failed,
     /// Planning the instance took too long.
     Deferred,
-    /// The apply never reached the instance, which may only have waited for a deferred one.
+    /// The apply never reached the instance, which may only have waited for a deferred instance.
     Skipped,
 }
 
@@ -248,8 +248,8 @@ impl Round {
         has_deferred
     }
 
-    /// Releases the instances that the apply never reached, and reports the errors that belong to no instance.
-    /// Returns whether those instances need another round, because they may only have waited for a deferred one.
+    /// Releases the instances that the apply never reached, and reports the errors that belong to no instance. Returns
+    /// whether those instances need another round, because they may only have waited for a deferred instance.
     pub(crate) fn finish(&self) -> bool {
         let claims = mem::take(&mut *self.claims.lock());
         let mut needs_another_round = false;

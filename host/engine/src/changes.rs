@@ -189,8 +189,9 @@ impl Plan {
         self.outputs.is_empty() && self.changes.iter().all(is_no_op)
     }
 
-    /// Returns whether the plan is safe to apply. Any error forbids that, except one about a create of unknown outcome.
-    /// Such a create waits until a person has looked for its object, which must not hold up everything else.
+    /// Returns whether the plan is safe to apply. Any error makes the plan unsafe, except an error about a create of
+    /// unknown outcome. Such a create waits until a person has looked for its object, which must not hold up everything
+    /// else.
     pub fn can_be_applied(&self) -> bool {
         self.diagnostics.iter().all(|diagnostic| !diagnostic.is_error() || diagnostic.code == Some(codes::UNSETTLED))
     }
@@ -325,7 +326,8 @@ impl Drift {
 }
 
 impl OutputChange {
-    /// Returns the change from `before` to `after`, if they differ. A null output counts as one that does not exist.
+    /// Returns the change from `before` to `after`, if they differ. A null output counts as an output that does not
+    /// exist.
     pub(crate) fn between(name: &Str, before: &Value, after: &Value) -> Option<Self> {
         let action = match (before.is_null(), after.is_null()) {
             (true, true) => return None,

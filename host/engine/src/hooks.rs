@@ -20,7 +20,8 @@ pub trait Hooks: Send + Sync {
     /// Receives each error and warning of the walk. An error's subject names its instance.
     fn report(&self, diagnostic: Diagnostic);
 
-    /// Decides whether the walk plans an instance. `must_wait` is true if the instance needs one that is left alone.
+    /// Decides whether the walk plans an instance. `must_wait` is true if the instance needs another instance that is
+    /// left alone.
     fn admit(&self, addr: &InstanceAddr, must_wait: bool) -> Admission;
 
     /// Returns once the planning of an instance, which begins with this call, has taken too long.
@@ -112,7 +113,7 @@ pub struct Risk {
 pub enum Withdrawal {
     /// The change has an error, which has been reported.
     Refused,
-    /// The change depends on another one that was taken out.
+    /// The change depends on another change that was taken out.
     Blocked,
     /// The change is a create that would duplicate the object of this instance, whose delete is held back.
     Duplicates(InstanceAddr),

@@ -25,8 +25,8 @@ pub(crate) struct Session {
 }
 
 impl Engine {
-    /// Loads the configuration's providers and validates it, which is all that can be slow or can fail without the
-    /// state. On success, also returns any warnings.
+    /// Loads the configuration's providers and validates the configuration. These are the only steps that can be slow
+    /// or can fail without the state. On success, also returns any warnings.
     pub(crate) async fn load_and_validate(&self) -> Result<(Providers, Diagnostics), Diagnostics> {
         let mut providers = Providers::default();
         providers.load(self, ProviderRequirements::default().used_by(self.tree())).await?;

@@ -107,8 +107,8 @@ impl SharedSession {
 
     /// Plans the instances that `hooks` admits, against the state as the earlier plans have left it.
     ///
-    /// Unless the hooks apply nothing, the part of the plan that needs no provider is put in the state at once.
-    /// The first plan carries out the `moved` blocks, so it must return before a second one starts.
+    /// Unless the hooks apply nothing, the part of the plan that needs no provider is put in the state at once. The
+    /// first plan carries out the `moved` blocks, so it must return before a second plan starts.
     pub async fn plan(&self, hooks: Arc<dyn Hooks>) -> Result<PartialPlan, Diagnostics> {
         let ValidatedProject { engine, providers, variables } = self.project.clone();
         let will_be_applied = hooks.scope() != ApplyScope::Nothing;

@@ -76,7 +76,7 @@ pub(crate) fn encode(previous: Option<&Arc<Record>>, schema: &Schema, object: &O
 
 /// Removes the sensitive mark from the `output` of a `terraform_data`, and returns any other object as it is.
 ///
-/// OpenTofu does not mark that attribute, and plans an update if the state does. The mark follows from the one on
+/// OpenTofu does not mark that attribute, and plans an update if the state does. The mark follows from the mark on
 /// `input`, so [`decode`] puts it back.
 fn unmark_terraform_data_output(schema: &Schema, object: &Value) -> Value {
     if &*schema.type_name != "terraform_data" || !object.field("input").has_sensitive() {

@@ -256,7 +256,7 @@ impl CommandLine {
         Err(Diagnostic::error("`-state` has no effect with a remote backend").hint("remove it"))
     }
 
-    /// Returns the state of the selected backend and workspace, or the one that the saved plan of an `apply` records.
+    /// Returns the state of the selected backend and workspace, or the state that the saved plan of an `apply` records.
     fn find_backend_state(
         &self,
         dir: &Path,

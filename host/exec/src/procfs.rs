@@ -32,7 +32,8 @@ pub(crate) struct UserProcess {
 
 impl UserProcess {
     /// Returns all of the user's processes, or `None` if some processes that use this host's name may be hidden.
-    /// That is so in a container that shares the host's name, as on the host's network, but not its process IDs.
+    /// Processes are hidden in a container that shares the host's name, as on the host's network, but not its process
+    /// IDs.
     pub(crate) fn all() -> Option<Vec<Self>> {
         if own_namespace("uts")? == INITIAL_UTS_NAMESPACE && own_namespace("pid")? != INITIAL_PID_NAMESPACE {
             return None;

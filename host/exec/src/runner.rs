@@ -240,8 +240,9 @@ impl Runner {
         }
     }
 
-    /// Reports any *unsettled* create: one that an earlier run of Bulkhead sent, and whose result is not known.
-    /// The tool cannot see those, so this fails if the tool could repeat such a create or erase the record of it.
+    /// Reports any *unsettled* create: one that an earlier run of Bulkhead sent, and whose result is not known. The
+    /// tool cannot see unsettled creates, so this check fails if the tool could repeat such a create or erase the
+    /// record of it.
     fn check_unsettled_creates(&self, command: &LockingCommand, guard: &Guard) -> Result<(), Diagnostic> {
         if guard.unsettled().is_empty() {
             return Ok(());

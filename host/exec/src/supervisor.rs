@@ -67,7 +67,7 @@ impl LockSupervisor {
             interrupt.stop();
         }
 
-        // SAFETY: there is only this thread, so the copy can do all that the original could.
+        // SAFETY: there is only this thread, so the child process can do everything that the parent could.
         if let ForkResult::Parent { child: supervisor } = unsafe { fork() }? {
             drop(supervisor_socket);
             let result = relay_signals(supervisor, termination_signals | SIGCHLD, &front_socket);

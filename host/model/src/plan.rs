@@ -136,7 +136,7 @@ fn plan_computed(attribute: &Attribute, prior: Option<&Value>, computed: Compute
 
 fn merge_nested(nested: &Nested, prior: &Value, config: &Value, computed: ComputedValues) -> Value {
     nested.map_objects(config, |step, config_object| {
-        // In a set, the prior object is one that this configuration would leave unchanged.
+        // In a set, the corresponding prior object is an element that this configuration would leave unchanged.
         let prior_object = nested.corresponding_object(prior, step, |candidate| {
             merge(&nested.block, candidate, config_object, ComputedValues::KeepPrior).same(candidate)
         });

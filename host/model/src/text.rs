@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 /// Returns `text` without the characters that could control a terminal.
 ///
-/// Those are the control characters other than newline and tab, and the characters that override the
+/// The affected characters are the control characters other than newline and tab, and the characters that override the
 /// writing direction. A carriage return is dropped, and each of the others becomes `�`.
 pub fn printable(text: &str) -> Cow<'_, str> {
     if text.contains(controls_terminal) {

@@ -43,7 +43,8 @@ fn parse_proxy_url(text: &str) -> Option<Url> {
 
 /// The entries of `NO_PROXY`.
 struct NoProxy {
-    /// The entries by the port that they name, because hyper's matcher knows no ports. Those under `None` name no port.
+    /// The entries by the port that they name, because hyper's matcher knows no ports. The entries under `None` name no
+    /// port.
     hosts_by_port: BTreeMap<Option<u16>, Hosts>,
 }
 

@@ -106,8 +106,8 @@ impl LockTable {
         self.grant_next(name);
     }
 
-    /// Grants the lock to the head of its queue: either one exclusive request, or all shared ones before the first
-    /// exclusive one.
+    /// Grants the lock to the head of its queue: either one exclusive request, or all shared requests before the first
+    /// exclusive request.
     fn grant_next(&mut self, name: &str) {
         let Some(queue) = self.queues.get_mut(name) else { return };
         let leading_shared = queue.iter().take_while(|entry| !entry.is_exclusive).count();

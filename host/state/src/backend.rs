@@ -33,7 +33,7 @@ impl Backend {
         Self { context: BackendContext { store, project: project.into(), seen: None } }
     }
 
-    /// Makes the backend refuse a state that cannot follow the one recorded in `seen`, and keep `seen` up to date.
+    /// Makes the backend refuse a state that cannot follow the state recorded in `seen`, and keep `seen` up to date.
     pub fn with_seen_states(mut self, seen: Arc<SeenStates>) -> Self {
         self.context.seen = Some(seen);
         self

@@ -107,9 +107,9 @@ pub(crate) fn is_intact(line: &[u8]) -> bool {
 
 /// Returns `journal` without its last line if that line is *torn*, which means that it was only partly written.
 ///
-/// A crash leaves a line with no newline, and a power cut may leave one with a run of zeros. The write of such a line
-/// never succeeded, so nothing depends on it. Any other last line stays, because a run has acted on it. So does a torn
-/// line that follows a damaged one, since it is not clear what happened to that journal.
+/// A crash leaves a line with no newline, and a power cut may leave a line with a run of zeros. The write of such a
+/// line never succeeded, so nothing depends on it. Any other last line stays, because a run has acted on it. A torn
+/// line that follows a damaged line also stays, since it is not clear what happened to that journal.
 pub(crate) fn without_torn_line(journal: &[u8]) -> &[u8] {
     let Some(last_line) = split_lines(journal).next_back() else { return journal };
     let is_torn = !last_line.ends_with(b"\n") || last_line.contains(&0);

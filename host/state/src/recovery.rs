@@ -85,7 +85,7 @@ pub(crate) fn check_earlier_runs(
 fn check_recovery_copies(project: &Path, location: &str, stored: &State) -> Result<Vec<Diagnostic>, StateError> {
     let mut warnings = Vec::new();
     for (path, copy) in read_recovery_copies(project) {
-        // A copy with another lineage is another workspace's, unless it was to be the first state of this one.
+        // A copy with another lineage is another workspace's, unless it was to be the first state of this workspace.
         let is_first_state = stored.lineage.is_empty() && copy.serial == 1;
         if copy.lineage == stored.lineage || is_first_state {
             warnings.push(check_recovery_copy(&path, &copy, location, stored)?);
@@ -137,8 +137,8 @@ fn save_displaced_objects(project: &Path, displaced: &State) -> Result<Diagnosti
         .hint(format!("delete each, or `bulkhead import NEW_ADDRESS ID`; {copy} has their attributes")))
 }
 
-/// Reads the recovery copies in `dir` one at a time, in order of name. Those that Terraform wrote are included, and
-/// those that cannot be read are skipped.
+/// Reads the recovery copies in `dir` one at a time, in order of name. Copies that Terraform wrote are included, and
+/// copies that cannot be read are skipped.
 fn read_recovery_copies(dir: &Path) -> impl Iterator<Item = (PathBuf, State)> + use<> {
     let mut paths = Vec::new();
     if let Ok(entries) = fs::read_dir(dir) {

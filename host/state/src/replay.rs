@@ -114,10 +114,10 @@ fn last_completed_fold(lines: &[JournalLine], state_file: &[u8]) -> Option<usize
     None
 }
 
-/// Makes sure that the objects which `overtaken` entries created are not forgotten, and returns the displaced ones.
+/// Makes sure that the objects which `overtaken` entries created are not forgotten, and returns the displaced objects.
 ///
 /// Overtaken entries are not replayed, since the other tool may know better. Where `state` has nothing at the address
-/// of such an object, the create is added to it as unsettled. Where it has another object, the created one is
+/// of such an object, the create is added to it as unsettled. Where `state` has another object, the created object is
 /// displaced.
 fn recover_overtaken_creates(state: &mut State, overtaken: &[&Entry]) -> State {
     let mut displaced = State::default();

@@ -45,7 +45,7 @@ impl<'a> BackendSetup<'a> {
         }
     }
 
-    /// Returns an environment variable. An empty one counts as not set.
+    /// Returns an environment variable. An empty variable counts as not set.
     pub(crate) fn env_var(&self, name: &str) -> Option<&'a str> {
         self.env.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }

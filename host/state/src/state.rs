@@ -196,7 +196,7 @@ impl State {
         self.outputs == other.outputs && self.resources == other.resources
     }
 
-    /// Gives this state the lineage of `previous`, or a new one if that has none, and the next serial.
+    /// Gives this state the lineage of `previous`, or a new lineage if `previous` has none, and the next serial.
     pub(crate) fn into_successor_of(self, previous: &Self) -> Self {
         let lineage = if previous.lineage.is_empty() { new_lineage() } else { previous.lineage.clone() };
         Self { lineage, serial: previous.serial.saturating_add(1), ..self }

@@ -108,7 +108,8 @@ impl ShutdownSignals {
     }
 }
 
-/// Counts signals, and takes those that arrive within [`DUPLICATE_SIGNAL_WINDOW`] of a counted one for duplicates.
+/// Counts signals, and treats a signal as a duplicate if it arrives within [`DUPLICATE_SIGNAL_WINDOW`] of a counted
+/// signal.
 #[derive(Default)]
 struct SignalCounter {
     count: u32,

@@ -1,4 +1,4 @@
-//! The destination of all that a command prints.
+//! The destination of everything that a command prints.
 
 /// The user's terminal, or whatever stands in for it. Only the `cli` crate implements this trait, so only it prints.
 pub trait Output: Send + Sync {

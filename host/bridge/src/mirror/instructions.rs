@@ -42,8 +42,8 @@ fn example_name(names: &[String]) -> &str {
 
 /// Returns the body of the `provider_installation` block.
 ///
-/// That block turns off the default installation methods, so it has to repeat them: a provider that is in one of the
-/// implied mirror directories comes from there, and any other comes from its registry.
+/// A `provider_installation` block turns off the default installation methods, so the body has to repeat them: a
+/// provider that is in one of the implied mirror directories comes from there, and any other comes from its registry.
 fn installation_methods(root: &Path, project: &Path) -> String {
     let mut mirrored = vec![format!("{NAMESPACE}/*")];
     let mut text = filesystem_mirror_block(root, &mirrored);

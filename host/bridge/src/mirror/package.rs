@@ -18,8 +18,8 @@ use super::NAMESPACE;
 
 /// The name of the file beside the program that holds a provider which is not bundled.
 pub const COMPONENT: &str = "provider.wasm";
-/// The directory in which a package is put together. It is too near the mirror's root for either tool to take it
-/// for one.
+/// The directory in which a package is put together. It is too near the mirror's root for either tool to mistake it for
+/// a package.
 const STAGING_DIR: &str = ".staging";
 
 /// One provider, as it is to be published.
@@ -87,7 +87,7 @@ impl Mirror {
         &self.root
     }
 
-    /// Makes `package` the only one of its name for this platform. Returns its version, and what has changed.
+    /// Makes `package` the only package with its name for this platform. Returns its version, and what has changed.
     ///
     /// Files appear by a rename and are never rewritten, so a provider that is running is not disturbed.
     pub fn publish(&self, package: &Package) -> Result<(String, Change), Diagnostic> {

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use super::{Codec, Position};
 use crate::proto::DynamicValue;
 
-/// The deepest nesting that is decoded. The schema bounds the depth of every value but a dynamic one.
+/// The deepest nesting that is decoded. The schema bounds the depth of every value whose type is not dynamic.
 const MAX_DEPTH: usize = 128;
 
 const CUT_SHORT: &str = "the value is cut short";

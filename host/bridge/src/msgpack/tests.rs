@@ -148,7 +148,7 @@ proptest! {
         prop_assert!(decode(&bytes[..1 + at.index(bytes.len() - 1)], &ty).is_err());
     }
 
-    /// Random bytes seldom get past the first check, so valid ones are damaged too.
+    /// Random bytes seldom get past the first check, so the test also damages valid encodings.
     #[test]
     fn any_bytes_are_an_error_or_a_value_that_can_be_sent_back(
         value in any_value(),

@@ -81,7 +81,8 @@ impl CallHandler<'_> {
             Outcome::Complete(object) | Outcome::Partial(object) => object,
             Outcome::Gone => Object::new(Value::NULL, Vec::new()),
             Outcome::Unknown => prior,
-            // Terraform cannot record that an object may exist. It would delete a tainted one, whoever had created it.
+            // Terraform cannot record that an object may exist. It would delete a tainted object, whoever had created
+            // it.
             Outcome::Intended(object) => {
                 self.diagnostics.push(may_exist_warning(&object.value));
                 prior

@@ -81,8 +81,8 @@ impl Decoder<'_> {
 
     /// Reports the keys of a written-out object that `schema` does not have.
     ///
-    /// Conversion drops extra attributes. That suits an object that comes from elsewhere, but in one that is written
-    /// here they can only be a mistake.
+    /// Conversion drops extra attributes. Dropping them suits an object that comes from elsewhere, but in an object
+    /// that is written out here, an extra attribute can only be a mistake.
     fn report_extra_attributes(&mut self, expr: &Expr, schema: &schema::Block) {
         let ExprKind::Object(entries) = &expr.kind else { return };
         for (key, _) in entries {

@@ -113,7 +113,8 @@ pub(super) fn label_count(nested: &Nested) -> usize {
 }
 
 fn unknown_block_type(name: &str, schema: &schema::Block) -> Diagnostic {
-    // A `dynamic` block with one label goes by that label, so this one has the wrong number of labels.
+    // A `dynamic` block with one label is known by that label, so a block that is still named `dynamic` has the wrong
+    // number of labels.
     if name == "dynamic" {
         return Diagnostic::error("a `dynamic` block takes one label")
             .hint("write `dynamic \"TYPE\" {`, with the type of the blocks to make");

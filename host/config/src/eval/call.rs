@@ -60,7 +60,8 @@ impl Evaluation<'_> {
         result.map_err(|error| self.locate_function_error(call, error, span))
     }
 
-    /// Turns a function's error into one that points at the offending argument, or else at the whole call.
+    /// Turns a function's error into an evaluation error that points at the offending argument, or else at the whole
+    /// call.
     pub(super) fn locate_function_error(&self, call: &FunctionCall, error: FunctionError, span: &Span) -> EvalError {
         // With `...`, the position can be beyond the arguments that are written.
         let argument = error.argument.and_then(|index| call.arguments.get(index).or(call.arguments.last()));

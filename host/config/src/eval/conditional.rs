@@ -7,8 +7,8 @@ use super::evaluation::Evaluation;
 use crate::syntax::Expr;
 
 impl Evaluation<'_> {
-    /// Evaluates a conditional. Both results are evaluated, since both affect its type, but only an error in the
-    /// chosen one is reported.
+    /// Evaluates a conditional. Both results are evaluated, since both affect its type, but only an error in the chosen
+    /// result is reported.
     pub(super) fn eval_conditional(&mut self, parts: &[Expr; 3], span: &Span) -> EvalResult {
         let [condition, true_expr, false_expr] = parts;
         let condition = self.eval_primitive(condition, &Type::Bool, "the condition")?;

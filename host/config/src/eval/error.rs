@@ -10,8 +10,9 @@ pub(super) type EvalResult<T = Value> = Result<T, EvalError>;
 /// The reason why an expression has no value. It is kept small, because every level of recursion holds several.
 pub(super) struct EvalError {
     pub(super) diagnostic: Box<Diagnostic>,
-    /// Whether `try` and `can` must pass the error on. That is so when Bulkhead refuses to evaluate an expression that
-    /// is not itself wrong, because a fallback would then quietly give a different value from Terraform's.
+    /// Whether `try` and `can` must pass the error on. An error is fatal when Bulkhead refuses to evaluate an
+    /// expression that is not itself wrong, because a fallback would then quietly give a different value from
+    /// Terraform's.
     pub(super) is_fatal: bool,
 }
 

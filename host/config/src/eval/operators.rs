@@ -79,7 +79,7 @@ fn apply_logical(operator: BinaryOperator, results: [EvalResult; 2], operands: &
                 Err(error) if value.is_null() => {
                     first_error.get_or_insert(error);
                 }
-                // An operand of the wrong type is an error whatever the other one is.
+                // An operand of the wrong type is an error whatever the other operand is.
                 Err(error) => return Err(error),
             },
             Err(error) => {

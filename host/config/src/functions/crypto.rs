@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::encodings::{decode_base64_argument, utf8_value};
 use super::{Args, Function, FunctionError, FunctionResult, Kind, string_value};
 
-/// The lowest cost that bcrypt has. A lower one means the default.
+/// The lowest cost that bcrypt has. If a lower cost is given, the default cost is used.
 const MIN_BCRYPT_COST: i64 = 4;
 const DEFAULT_BCRYPT_COST: u32 = 10;
 /// The highest cost that is allowed, at which a hash takes some seconds. Each step up doubles the time.

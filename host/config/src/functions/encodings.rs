@@ -78,7 +78,7 @@ fn urldecode(args: &Args) -> FunctionResult {
     utf8_value(percent_decode_str(&text.replace('+', " ")).collect())
 }
 
-/// Encodes a value as JSON, byte for byte as Terraform does. That form is safe to embed in HTML.
+/// Encodes a value as JSON, byte for byte as Terraform does. The resulting JSON is safe to embed in HTML.
 pub(super) fn encode_json(value: &Value) -> FunctionResult<String> {
     let mut meter = SizeMeter::default();
     meter.add(value)?;

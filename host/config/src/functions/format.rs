@@ -94,7 +94,8 @@ struct Verb<'a> {
     flags: &'a str,
     width: usize,
     precision: Option<usize>,
-    /// The index of the value to format, if the verb gives a position. Positions count from one, and this from zero.
+    /// The index of the value to format, if the verb gives a position. Positions start at 1, but this index starts at
+    /// 0.
     value_index: Option<usize>,
     letter: char,
 }

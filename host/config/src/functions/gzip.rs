@@ -12,7 +12,7 @@ use crate::limits;
 
 /// A gzip header for deflated data that has no name or time, and comes from an unknown system.
 const HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
-/// The empty deflate block that a flush writes. Terraform ends its data with this block, and then with the next one.
+/// The empty deflate block that a flush writes. Terraform ends its data with this block, and then with [`FINAL_BLOCK`].
 const FLUSH_BLOCK: [u8; 5] = [0, 0, 0, 0xff, 0xff];
 /// An empty deflate block that is marked as the last.
 const FINAL_BLOCK: [u8; 5] = [1, 0, 0, 0xff, 0xff];

@@ -82,7 +82,7 @@ fn parseint(args: &Args) -> FunctionResult {
 /// Returns the value of `character` as a digit in `base`, if it is one.
 fn digit_value(character: char, base: u32) -> Option<u8> {
     let mut value = character.to_digit(36)?;
-    // Above base 36, the capital letters are digits of their own, and come after the small ones.
+    // Above base 36, the capital letters are digits of their own, and come after the lowercase letters.
     if base > 36 && character.is_ascii_uppercase() {
         value += 26;
     }

@@ -111,8 +111,9 @@ fn move_locals_into_base(
     }
 }
 
-/// Merges the bodies of two blocks of `block_type`. An argument replaces the one with its name, and a nested block
-/// replaces all those of its type. The exception is `lifecycle`, which is itself merged.
+/// Merges the bodies of two blocks of `block_type`. An argument replaces the base's argument of the same name, and a
+/// nested block replaces all of the base's blocks of the same type. The exception is `lifecycle`, which is itself
+/// merged.
 fn merge_body(base: &mut Body, mut overriding: Body, block_type: &str) -> Result<(), Diagnostic> {
     // As in Terraform, an empty list in this argument is the same as leaving it out, so it takes nothing away.
     let list_argument = if block_type == "lifecycle" { "ignore_changes" } else { "depends_on" };
@@ -157,7 +158,7 @@ fn check_overridable(overriding: &Body, block_type: &str) -> Result<(), Diagnost
     Ok(())
 }
 
-/// Removes from a `terraform` block of the base whatever the overriding one sets.
+/// Removes from a `terraform` block of the base every setting that the overriding `terraform` block sets.
 fn remove_overridden_settings(base: &mut Body, overriding: &Body) {
     let is_backend = |block: &Block| matches!(&*block.name, "backend" | "cloud");
     if overriding.blocks.iter().any(is_backend) {

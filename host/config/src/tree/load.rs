@@ -60,7 +60,8 @@ struct TreeLoader<'a> {
     project: &'a Path,
     rules: FileRules,
     manifest: ModuleManifest<'a>,
-    /// The directories that have been read. One that failed to load has `None`, so its errors are reported only once.
+    /// The directories that have been read. A directory that failed to load maps to `None`, so its errors are reported
+    /// only once.
     modules_by_dir: HashMap<Str, Option<Arc<Module>>>,
     /// The number of declarations in child modules, counted once for each call.
     declaration_count: usize,

@@ -113,7 +113,7 @@ impl<'a> Version<'a> {
         Some(Self { numbers, pre_release })
     }
 
-    /// Compares the first three numbers, of which a missing one is zero. A pre-release comes before its release.
+    /// Compares the first three numbers. A missing number counts as zero. A pre-release comes before its release.
     fn compare(&self, other: &Self) -> Ordering {
         let sort_key = |version: &Self| {
             let numbers = [0, 1, 2].map(|index| version.numbers.get(index).copied().unwrap_or(0));

@@ -24,7 +24,7 @@ pub struct Tree {
     nodes: Vec<ModuleNode>,
 }
 
-/// The identifier of a node in a [`Tree`]. All instances of a module have the same one.
+/// The identifier of a node in a [`Tree`]. All instances of a module have the same identifier.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ModuleId(usize);
 

@@ -136,7 +136,7 @@ async fn run_workers<L: Loader + Clone + 'static>(
         match result {
             Ok(ReplicaOutcome::Stopped) => {}
             Ok(ReplicaOutcome::Failed) => outcome = ReplicaOutcome::Failed,
-            // A process that has silently lost one of its projects is worse than one that is restarted.
+            // A process that has silently lost one of its projects is worse than a process that is restarted.
             Err(error) => panic::resume_unwind(error.into_panic()),
         }
     }

@@ -71,7 +71,7 @@ impl<L: Loader + Clone + 'static> ProjectWorker<L> {
         let acquire_permit = self.shared.pass_permits.clone().acquire_owned();
         let permit = self.shared.interrupt.token().run_until_cancelled_owned(acquire_permit).await?;
         // A slow pass gives its permit to another project. The timer is a separate task, because a slow expression
-        // blocks this one.
+        // blocks the current task.
         let slow_threshold = self.shared.options.controller.slow_threshold();
         let timer = tokio::spawn(async move {
             sleep(slow_threshold).await;

@@ -13,7 +13,7 @@ pub(super) fn set_up_hint(command: &str) -> String {
 }
 
 impl PluginCommands {
-    /// Runs a tool, and sends all that it prints to stderr. If the tool is missing, the error has `install_hint`.
+    /// Runs a tool, and sends all of its output to stderr. If the tool is missing, the error has `install_hint`.
     pub(super) async fn run_tool(&self, mut command: Command, install_hint: &str) -> Result<(), Diagnostic> {
         command.stdout(io::stderr());
         self.run_to_completion(command, install_hint).await?;

@@ -1,4 +1,4 @@
-//! Runs the operation that `plugin call` was asked for, after the ones that the engine would run to prepare it.
+//! Runs the operation that `plugin call` was asked for, after the operations that the engine would run to prepare it.
 //!
 //! Before a create, for example, it configures the provider, validates the configuration and plans.
 

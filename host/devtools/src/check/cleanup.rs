@@ -21,7 +21,7 @@ impl Check<'_> {
         }
     }
 
-    /// Deletes the objects in the state of `harness`, or only `target`. Those that remain are listed as leftovers.
+    /// Deletes the objects in the state of `harness`, or only `target`. Objects that remain are listed as leftovers.
     async fn destroy_or_list(&self, harness: &Harness, target: Option<&InstanceAddr>) {
         let Err(errors) = self.destroy(harness, target).await else { return };
         self.add_findings(errors.into_iter().filter(|error| !error.is_interrupt()).collect());

@@ -24,7 +24,7 @@ struct WriteTrials<'a> {
     /// The change that creates the instance in the example's first plan.
     planned_create: &'a Change,
     /// A state that has an earlier object of this instance. If the user chooses the names of such objects, a refresh of
-    /// this state finds a later one too.
+    /// this state also finds an object that was created later.
     state_with_object: Snapshot,
     /// The recording of a create with no fault.
     baseline_create: &'a Recording,
@@ -130,7 +130,8 @@ impl Check<'_> {
             if !findings::has_code(&errors, codes::UNSETTLED) {
                 return Err(findings::lost_in_crash(planned_create, creating_call, Some(&errors)).into());
             }
-            // Only a person could tell whether the object exists. That is an error only if the provider could avoid it.
+            // Only a person could tell whether the object exists. This uncertainty is an error only if the provider
+            // could have avoided it.
             let id = self.main.state().await?.get(addr).and_then(|record| record.id());
             if let Some((change, next_call)) = find_missed_checkpoint(create, id.as_deref()) {
                 return Err(findings::late_checkpoint(addr, change, next_call).into());
@@ -173,7 +174,7 @@ fn find_missed_checkpoint<'a>(create: &'a Recording, id: Option<&str>) -> Option
 impl WriteTrials<'_> {
     /// Applies `goal` with `fault` in `operation`, applies again if that failed, and checks that the goal is reached.
     ///
-    /// Returns the number of faults that were injected. That is 0 if there is no `fault`, or its call never came.
+    /// Returns the number of faults that were injected. The number is 0 if there is no `fault`, or its call never came.
     async fn run(&self, operation: &'static str, goal: Goal<'_>, fault: Option<Fault>) -> Result<usize, Diagnostics> {
         let Check { main, side, fault_injector, .. } = self.check;
         let addr = &self.planned_create.addr;
@@ -225,7 +226,7 @@ impl WriteTrials<'_> {
         if create.creating_call_index().is_none() || main.state().await?.last_known(addr).is_some() {
             return Ok(false);
         }
-        // The side state has an earlier object, so its refresh finds a new one that has the same name.
+        // The side state has an earlier object, so its refresh finds a new object that has the same name.
         if !side.has_reached(goal.destroy()).await? {
             return Ok(true);
         }

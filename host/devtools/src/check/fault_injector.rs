@@ -1,7 +1,8 @@
 //! Records the host calls of one operation, and injects a fault into one of them.
 //!
-//! The sandbox shows every host call to [`FaultInjector::intercept`] twice: before it is carried out, and after. That
-//! also makes this the place where the user's first interrupt ends operations, each at a moment when it is safe to.
+//! The sandbox shows every host call to [`FaultInjector::intercept`] twice: before it is carried out, and after.
+//! Because it sees every call, `intercept` also handles the user's first interrupt: it ends each operation at a moment
+//! when that is safe.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -18,7 +19,8 @@ const MAX_CALLS_WITH_FAULTS: usize = 64;
 
 /// Decides what happens to each host call of every provider in the check's sandbox.
 pub(super) struct FaultInjector {
-    /// The user's interrupt. The sandbox has another, so that it can still run the cleanup after this one is set.
+    /// The user's interrupt. The sandbox has a separate interrupt, so that it can still run the cleanup after the
+    /// user's interrupt is set.
     user_interrupt: Interrupt,
     state: Mutex<InjectorState>,
 }
@@ -189,7 +191,7 @@ impl Recording {
         fault.verdict
     }
 
-    /// Adds a call that is starting, or updates the entry of one that has finished. Returns its index.
+    /// Adds a call that is starting, or updates the entry of a call that has finished. Returns its index.
     fn add_call(&mut self, call: RecordedCall) -> usize {
         // Through `wasi:http`, several requests can be under way at once, so the entry need not be the last.
         let is_its_start = |earlier: &RecordedCall| {

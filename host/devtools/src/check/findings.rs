@@ -39,8 +39,8 @@ fn quote_first_error(introduction: &str, diagnostics: &[Diagnostic]) -> String {
 
 /// Returns the names of the attributes that differ between two objects, in backticks, or none if either is null.
 ///
-/// An attribute usually becomes unknown only because another has changed, so unknown ones are listed only if no known
-/// one differs.
+/// An attribute usually becomes unknown only because another has changed, so unknown attributes are listed only if no
+/// known attribute differs.
 fn changed_attributes(before: &Value, after: &Value) -> Vec<String> {
     let Some(fields) = after.fields() else { return Vec::new() };
     if before.is_null() {
@@ -67,8 +67,8 @@ pub(super) fn gone_after_write(addr: &InstanceAddr, write: &str) -> Diagnostic {
 
 /// Returns a finding for each change in a plan that was made straight after `write`, which is "create" or "update".
 pub(super) fn perpetual_diffs(preview: &Preview, write: &str) -> Diagnostics {
-    // An object that depends on a faulty one changes too, but only because its inputs are unknown. So if some objects
-    // have drifted or are gone, only those are reported.
+    // An object that depends on a faulty object changes too, but only because its inputs are unknown. So if some
+    // objects have drifted or are gone, only those are reported.
     let is_root_cause =
         |change: &Change| change.before.is_null() || preview.drift.iter().any(|drift| drift.addr == change.addr);
     let has_root_cause = preview.changes.iter().any(is_root_cause);

@@ -3,8 +3,8 @@
 //! The check creates, reads, updates, imports and deletes the example's objects (`lifecycle`). It also repeats those
 //! operations with a *fault* in one of the provider's host calls, which are its requests to Bulkhead, such as to send
 //! an HTTP request (`failed_reads`, `failed_writes`). A fault either fails that call or interrupts the operation there.
-//! Whatever a provider gets wrong is reported as a *finding*. At the end, the check deletes all that it made
-//! (`cleanup`).
+//! Whatever a provider gets wrong is reported as a *finding*. At the end, the check deletes every object that it
+//! created (`cleanup`).
 //!
 //! The check never uses the example's state. It has two of its own:
 //!

@@ -13,7 +13,7 @@ use crate::files::file_error;
 /// The files of a state and its journal at one moment.
 #[derive(Clone)]
 pub(super) struct Snapshot {
-    /// The contents of each file, or `None` for one that did not exist.
+    /// The contents of each file, or `None` for a file that did not exist.
     contents: Vec<Option<Vec<u8>>>,
 }
 

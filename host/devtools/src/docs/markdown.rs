@@ -11,8 +11,8 @@ use bulkhead_views::render::text::one_line;
 /// Returns a description with its Markdown intact, but with any HTML in it turned into text.
 pub(super) fn prose(text: &str) -> String {
     let text = printable(text.trim());
-    // A code span would show `&lt;` literally, so each is rewritten by `code`. That needs to know for certain where
-    // the spans start and end.
+    // A code span would show `&lt;` literally, so `code` rewrites each span. Rewriting is possible only if it is
+    // certain where the spans start and end.
     let are_backticks_paired = text.lines().all(|line| line.matches('`').count() % 2 == 0);
     if !are_backticks_paired || text.contains("``") || text.contains("\\`") {
         return text.replace('<', "&lt;");

@@ -51,7 +51,8 @@ impl ChangeJournal {
         }
     }
 
-    /// Returns the journal for a delete. It is of the deposed object with `deposed_key`, or else of the current one.
+    /// Returns the journal for deleting the deposed object with `deposed_key`, or the current object if there is no
+    /// key.
     pub(super) fn for_delete(block_applier: &Arc<BlockApplier>, index: usize, deposed_key: Option<Str>) -> Self {
         Self { deposed_key, ..Self::new(block_applier, index, OperationKind::Delete) }
     }
@@ -98,7 +99,7 @@ impl ChangeJournal {
     /// Returns the entry for an `object` that exists. `is_complete` is false if the operation got only part of the way.
     pub(super) fn object_entry(&self, object: &Object, is_complete: bool) -> Entry {
         let change = self.change();
-        // The progress of deleting a deposed object must not overwrite the record of the current one.
+        // The progress of deleting a deposed object must not overwrite the record of the current object.
         if self.deposed_key.is_some() {
             return Entry::Changing(change.addr.clone());
         }
@@ -126,7 +127,7 @@ impl ChangeJournal {
         }
         let change = self.change();
         let addr = change.addr.clone();
-        // That this attempt made nothing says nothing about the earlier one.
+        // This attempt created nothing, but the earlier attempt may still have created an object.
         if let Some(earlier_attempt) = self.earlier_attempt() {
             return Some(Entry::Unsettled(addr, change.provider.clone(), earlier_attempt.clone()));
         }
@@ -153,7 +154,7 @@ impl ChangeJournal {
             return None;
         }
         match &self.create {
-            // Such a provider states its intention itself, with a checkpoint.
+            // A provider that announces its creates states its intention itself, with a checkpoint.
             Some(_) if self.change().schema.announces_create => None,
             Some(create) => {
                 let recovery_key = RecoveryKey::Token(create.idempotency_token.clone());

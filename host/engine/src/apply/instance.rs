@@ -108,7 +108,7 @@ impl InstanceApplier<'_> {
         let provider = self.walk().configured_provider(self.block)?;
         let journal = Arc::new(ChangeJournal::for_delete(self.block_applier, self.index, self.deposed_key()));
         if self.was_overwritten() {
-            // Deleting would hit the new object, so only the record of the old one is dropped.
+            // Deleting would hit the new object, so only the record of the old object is dropped.
             if let Some(entry) = journal.no_object_entry() {
                 journal.commit(entry).await.map_err(|_| WalkError::Cancelled)?;
             }
@@ -178,8 +178,8 @@ impl InstanceApplier<'_> {
         if self.change.deletes_last() { self.with_old_object_deposed(create).await } else { create.await }
     }
 
-    /// Deposes the instance's current object, and then runs `create`. If that certainly made nothing, the old object
-    /// becomes the current one again.
+    /// Deposes the instance's current object, and then runs `create`. If `create` certainly made nothing, the old
+    /// object becomes current again.
     async fn with_old_object_deposed(&self, create: impl Future<Output = WalkResult<Value>>) -> WalkResult<Value> {
         let state_writer = &self.applier.state_writer;
         let Change { addr, provider, .. } = self.change;
@@ -226,7 +226,8 @@ impl InstanceApplier<'_> {
         }
     }
 
-    /// Returns whether this apply has created an object with the same key as the one to delete, and so in its place.
+    /// Returns whether this apply has created an object with the same key as the object to delete, and so has
+    /// overwritten it.
     fn was_overwritten(&self) -> bool {
         let key = self.walk().scoped_key(self.block, self.change.key_of(&self.change.before));
         key.is_some_and(|key| self.applier.progress.lock().created_keys.contains(&key))

@@ -19,7 +19,7 @@ use petgraph::visit::EdgeRef;
 use crate::graph::{Graph, NodeId, dag};
 use crate::listing::truncated_list;
 
-/// One step of an apply. Each holds the node of the configuration's graph that it is about.
+/// One step of an apply. Each step holds the node of the configuration's graph that it is about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Step {
     /// Evaluates the node. For a block, that is to create, update or read its instances.
@@ -67,7 +67,7 @@ pub(super) struct BlockSummary {
     pub(super) frees_key: bool,
     /// The block's *key space*: a name that all the resource types share whose objects can have the same keys.
     pub(super) key_space: Option<Str>,
-    /// The blocks that will create an object with the key of one that this block deletes last.
+    /// The blocks that will create an object with the same key as an object that this block deletes last.
     pub(super) successors: HashSet<NodeId>,
     /// The block's provider, if that cannot be configured until part of the apply is done.
     pub(super) unconfigured_provider: Option<NodeId>,
@@ -79,7 +79,7 @@ pub(super) struct BlockSummary {
     pub(super) dependencies_of_all: HashSet<NodeId>,
 }
 
-/// Returns the graph of steps, in which an edge leads from a step to one that it waits for.
+/// Returns the graph of steps, in which an edge leads from a step to a step that it waits for.
 ///
 /// `summaries` has an entry for each node, or is empty if nothing is deleted.
 pub(super) fn order_steps(graph: &Graph, summaries: &[BlockSummary]) -> Result<DiGraph<Step, ()>, Diagnostics> {

@@ -123,8 +123,8 @@ fn stored_dependencies<'a>(graph: &Graph, node: NodeId, records: impl Iterator<I
     blocks.filter(|block| *block != node && graph.is_managed(*block)).collect()
 }
 
-/// Notes which blocks create an object with the key of one that is deleted last. That delete has to wait for them, to
-/// learn whether its object has been overwritten.
+/// Notes which blocks create an object with the same key as an object that is deleted last. That delete has to wait for
+/// them, to learn whether its object has been overwritten.
 fn find_successors(graph: &Graph, plan: &Plan, summaries: &mut [BlockSummary]) {
     let mut deleted_last = BTreeMap::new();
     for change in plan.changes.iter().filter(|change| change.deletes_last()) {

@@ -43,8 +43,9 @@ pub(crate) struct StateWriter {
 /// What the apply has done, whether or not the backend has it yet.
 struct InMemory {
     state: State,
-    /// The state that the next entries follow, if that is not the one in the backend. It has to be written before them.
-    /// For example, the backend's state may still have an object under the address that it is moving from.
+    /// The state that the next entries follow, if it differs from the state in the backend. It has to be written before
+    /// those entries. For example, the backend's state may still have an object under the address that it is moving
+    /// from.
     unwritten_base: Option<State>,
     /// The entries that are not known to be durable.
     queue: Vec<Entry>,

@@ -79,7 +79,8 @@ fn resource_moves(instances: &[InstanceAddr], from: &InstanceAddr, to: &Instance
         return Ok(Vec::new());
     }
 
-    // An address with no key means an instance if the state has one with no key, and otherwise the whole resource.
+    // An address with no key means an instance if the state has an instance with no key, and otherwise the whole
+    // resource.
     if sources.contains(from) {
         if instances.contains(to) {
             return Err(format!("{to} is already in the state"));
@@ -109,7 +110,7 @@ fn update_dependencies(state: &mut State, moves: &[Moved]) {
     let existing_blocks: BTreeSet<_> =
         state.resources.keys().map(|(module, resource)| block_name(module, resource)).collect();
 
-    // Each edge is a block and one that it depends on.
+    // Each edge pairs a block with a block that it depends on.
     let mut edges = BTreeSet::new();
     rewrite_dependencies(state, |block, dependencies| {
         let mut updated = BTreeSet::new();

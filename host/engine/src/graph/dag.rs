@@ -1,8 +1,8 @@
 //! Algorithms on any directed graph: ordering it, finding its cycles, and walking it concurrently. None of them
 //! recurses, so a chain may be of any length.
 //!
-//! An edge leads from a node to one that it waits for. A *component* is a strongly connected component: a largest set
-//! of nodes that all wait for each other.
+//! An edge leads from a node to a node that it waits for. A *component* is a strongly connected component: a largest
+//! set of nodes that all wait for each other.
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
@@ -27,7 +27,7 @@ pub(crate) fn all_done(statuses: &[VisitStatus]) -> bool {
     statuses.iter().all(|status| *status == VisitStatus::Done)
 }
 
-/// Returns the nodes of an acyclic graph, each after all that it waits for.
+/// Returns the nodes of an acyclic graph, each after all the nodes that it waits for.
 pub(crate) fn topological_order<N, E>(dag: &DiGraph<N, E>) -> impl Iterator<Item = NodeIndex> {
     kosaraju_scc(dag).into_iter().flatten()
 }
@@ -103,8 +103,8 @@ pub(crate) fn break_cycles<N: Clone, E: Clone>(
     )
 }
 
-/// Runs `visit` for each node, concurrently, as soon as all that the node waits for is done. A visit returns whether
-/// it succeeded. The result has the status of each node.
+/// Runs `visit` for each node, concurrently, as soon as all the nodes that it waits for are done. A visit returns
+/// whether it succeeded. The result has the status of each node.
 pub(crate) async fn walk<N, E, Visit>(dag: &DiGraph<N, E>, visit: impl Fn(NodeIndex) -> Visit) -> Vec<VisitStatus>
 where
     Visit: Future<Output = bool> + Send + 'static,

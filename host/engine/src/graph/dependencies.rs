@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::{Graph, NodeId, NodeKind, dag};
 
-/// Terraform stores every indirect dependency with an object, which for a chain is quadratic. Bulkhead does the same
-/// up to this many dependencies. Past that, it stores only the nearest ones, which imply the rest.
+/// Terraform stores every indirect dependency with an object, which for a chain is quadratic. Bulkhead does the same up
+/// to this many dependencies. Past this limit, it stores only the nearest dependencies, which imply the rest.
 const MAX_STORED_DEPENDENCIES: usize = 500;
 
 /// A sorted list of distinct nodes. Nodes with the same dependencies can share one.

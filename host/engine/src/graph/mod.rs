@@ -24,7 +24,7 @@ use self::dependencies::BlockDependencies;
 
 /// An acyclic graph of everything that is evaluated.
 pub(crate) struct Graph {
-    /// An edge leads from a node to one that it depends on, and has the span of the reference if there is one.
+    /// An edge leads from a node to a node that it depends on, and has the span of the reference if there is one.
     pub(crate) dag: DiGraph<Node, Option<Span>>,
     pub(crate) tree: Arc<Tree>,
     /// The node that each reference in each module resolves to.

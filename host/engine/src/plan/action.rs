@@ -159,7 +159,7 @@ impl InstancePlanner<'_> {
     }
 }
 
-/// Returns whether an object's sensitive marks differ from the stored ones, so that they must be stored again.
+/// Returns whether an object's sensitive marks differ from the stored marks, so that they must be stored again.
 ///
 /// When Terraform runs a provider through the bridge, every attribute that can repeat an input is marked. Marks that
 /// such a run has left in the state call for no update.

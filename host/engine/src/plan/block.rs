@@ -95,8 +95,8 @@ impl Planner {
         Ok(())
     }
 
-    /// Returns the module instances in which to plan a block. Those of the configuration come first, each with its
-    /// module index. They are followed by those that only the state has, which have none.
+    /// Returns the module instances in which to plan a block. The instances in the configuration come first, each with
+    /// its module index. The instances that are only in the state follow, and have no index.
     fn module_instances_to_plan<'a>(
         &'a self,
         node: NodeId,
@@ -175,8 +175,9 @@ impl Planner {
 
     /// Returns whether a data source must wait for the apply, although its configuration may be known.
     ///
-    /// It must if it refers to a managed block that will change, or if its own `depends_on` or that of an enclosing
-    /// module leads to one. As in Terraform, a reference through a local is the way to say that it need not wait.
+    /// The data source must wait if it refers to a managed block that will change, or if its own `depends_on` or that
+    /// of an enclosing module leads to such a block. As in Terraform, a reference through a local is the way to say
+    /// that it need not wait.
     fn awaits_changes(&self, node: NodeId) -> bool {
         if !self.is_normal_mode() {
             return false;

@@ -54,7 +54,7 @@ impl Planner {
     }
 
     /// Returns a diagnostic for each address in an `import` block, `-replace` or `-target` that had no effect, which is
-    /// most likely a mistake. If there are targets, the last one warns that the plan may be incomplete.
+    /// most likely a mistake. If there are targets, the last diagnostic warns that the plan may be incomplete.
     pub(super) fn unmatched_addresses(&self, plan: &Plan, statuses: &[VisitStatus]) -> Vec<Diagnostic> {
         let options = &self.options;
         let mut diagnostics = Vec::new();

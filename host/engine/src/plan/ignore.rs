@@ -24,7 +24,7 @@ fn ignore_changes(block: &Block, paths: &[Path], prior: &Value, config: &Value) 
     for path in paths {
         result = ignore_path(block, path, prior, &result);
     }
-    // The stored value may be the very one that the configuration has since marked as sensitive.
+    // The stored value may be the same value that the configuration has since marked as sensitive.
     result.with_sensitive_paths(&config.all_sensitive_paths())
 }
 
@@ -77,7 +77,7 @@ fn keep_prior_entry(key: &Str, element_type: &Type, prior: &Value, configured: &
         None => entries.remove(key),
     };
     if entries.is_empty() {
-        // An empty map and a null one mean the same, so what is stored decides between them.
+        // An empty map and a null map mean the same, so what is stored decides between them.
         let is_prior_empty = prior.children().next().is_none();
         if is_prior_empty && (configured.is_null() || prior.is_null()) {
             return prior.clone();

@@ -35,7 +35,7 @@ pub(super) struct BlockPlanner {
 pub(super) struct PriorInstance {
     /// The current object, or what is known of the object that an unsettled create may have made.
     pub(super) record: Option<Arc<Record>>,
-    /// This is set if `record` is of an unsettled create, which is one whose outcome is unknown.
+    /// The recovery key, if `record` is of an unsettled create, which is a create whose outcome is unknown.
     pub(super) recovery_key: Option<RecoveryKey>,
     /// The deposed objects, each with its deposed key.
     pub(super) deposed: Vec<(Str, Arc<Record>)>,
@@ -123,7 +123,8 @@ impl InstancePlanner<'_> {
         }
     }
 
-    /// Plans the instance, and returns the value that references to it see. So does each of the `plan_` methods.
+    /// Plans the instance, and returns the value that references to it see. Each of the `plan_` methods returns that
+    /// value too.
     async fn plan(&self, prior: &PriorInstance) -> WalkResult<Value> {
         if !self.planner.covers(self.node, &self.addr) {
             self.plan_untargeted(prior).await

@@ -20,8 +20,8 @@ impl InstancePlanner<'_> {
             partial.note_invalid_move();
             return Ok(self.leave_alone(partial, is_in_configuration, None));
         }
-        // Such an instance can be neither deferred nor taken to be in sync: a later walk would not see the change that
-        // triggers its replacement.
+        // An instance whose trigger has pending changes can be neither deferred nor taken to be in sync: a later walk
+        // would not see the change that triggers its replacement.
         let is_triggered = partial.triggers(self.node).iter().any(|trigger| self.planner.has_pending_changes(*trigger));
         let must_wait = self.must_wait(partial, is_in_configuration);
         let known_value = match partial.hooks.admit(&self.addr, must_wait) {
@@ -35,7 +35,7 @@ impl InstancePlanner<'_> {
         Ok(self.leave_alone(partial, is_in_configuration, known_value))
     }
 
-    /// Returns whether the instance needs one that is left alone: for its provider, a condition,
+    /// Returns whether the instance needs another instance that is left alone: for its provider, a condition,
     /// `depends_on`, a trigger or a value.
     fn must_wait(&self, partial: &PartialWalk, is_in_configuration: bool) -> bool {
         if !partial.depends_on_unknown_instance(self.node) {

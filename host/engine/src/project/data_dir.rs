@@ -126,7 +126,7 @@ impl DataDir {
         Ok(backend.filter(|backend| !backend.kind.is_empty()))
     }
 
-    /// Replaces Bulkhead's file atomically, with one that only its owner can read.
+    /// Replaces Bulkhead's file atomically, with a file that only its owner can read.
     pub(super) fn write_backend_cache(&self, cache: &BackendCache) -> Result<(), Diagnostic> {
         let temporary_file = self.cache_file.with_extension(uuid::Uuid::new_v4().to_string());
         if let Err(error) = self.write_and_rename(cache, &temporary_file) {

@@ -72,7 +72,7 @@ impl ForeignState {
     }
 
     /// Returns whether the tool has to create the first state itself. To lock this state, Bulkhead would store an empty
-    /// one in the clear, which OpenTofu refuses if it is set to encrypt. Wrongly returning true does no harm.
+    /// state in the clear, which OpenTofu refuses if it is set to encrypt. Wrongly returning true does no harm.
     pub fn tool_must_create_state(&self) -> bool {
         let lock_stores_state = self.kind() == "pg" || self.locks_to_create();
         lock_stores_state && self.may_be_encrypted()

@@ -149,8 +149,8 @@ impl<'a> DeclaredBackend<'a> {
         let (remembered, remembered_block, last_init) = match (cache, terraform_backend) {
             (Some(cache), _) => (cache.backend, cache.block, "`bulkhead init`"),
             (None, Some(terraform_backend)) => {
-                // Terraform keeps only the combined settings, so all that can be checked is that the
-                // block is part of them.
+                // Terraform keeps only the combined settings, so Bulkhead can only check that the block is part of
+                // them.
                 let mut block = terraform_backend.config.clone();
                 if self.has_block() {
                     block.retain(|name, _| self.block_settings.contains_key(name));

@@ -170,7 +170,7 @@ impl ProviderPin {
         Self::Bundled(type_shapes(provider, is_in_plan))
     }
 
-    /// Describes how `provider` differs from the pinned one, if it does.
+    /// Describes how `provider` differs from the pinned provider, if it does.
     fn difference(&self, provider: &dyn Provider) -> Option<String> {
         match self {
             Self::Sha256(saved) if saved == provider.sha256() => None,
@@ -200,8 +200,8 @@ fn type_shapes(provider: &dyn Provider, is_selected: impl Fn(Mode, &Str) -> bool
 }
 
 impl StateFingerprint {
-    /// Takes the fingerprint of `state`. The digests are of stored forms, so that a later release comes
-    /// to the same ones.
+    /// Takes the fingerprint of `state`. The digests are of stored forms, so that a later release computes the same
+    /// digests.
     fn new(state: &State) -> Self {
         // Some backends store an empty state when they are first locked, which still counts as no state.
         if state.serial() == 0 && state.is_empty() {

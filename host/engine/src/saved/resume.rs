@@ -1,4 +1,4 @@
-//! Turns a saved plan back into a locked one, which can be applied.
+//! Turns a saved plan back into a locked plan, which can be applied.
 //!
 //! Planning leaves providers configured, and the apply goes on with those. Their settings can be secrets, so they are
 //! not saved. They are evaluated again, from the values that planning saw.

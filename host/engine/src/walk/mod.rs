@@ -137,7 +137,7 @@ impl Walk {
     }
 
     /// Counts instances against the policy's limit, before they are made. Each declaration in an instance of a module
-    /// counts as one.
+    /// counts as one instance.
     pub(crate) fn count_instances(&self, count: usize) -> Result<(), Diagnostic> {
         let limit = self.engine().project.limits.instances;
         // The first comparison keeps a huge count from overflowing the total.

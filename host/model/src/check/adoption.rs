@@ -7,7 +7,7 @@ use crate::json::parse_json;
 use crate::schema::{Attribute, Block, Equivalence, Presence};
 use crate::{Str, Value};
 
-/// Returns the name of an argument in which the object that was `found` differs from the one that was `intended`.
+/// Returns the name of an argument in which the object that was `found` differs from the object that was `intended`.
 ///
 /// Arguments that the user left out do not count, and nor do keys that the server has added to a JSON document.
 pub fn differing_argument<'a>(block: &'a Block, intended: &Value, found: &Value) -> Option<&'a Str> {

@@ -63,7 +63,7 @@ fn attribute_keeps_config(
 }
 
 fn nested_set_keeps_config(block: &Block, prior: &Value, config: &Value, planned: &Value) -> Result<(), Mismatch> {
-    // The elements of a set have no stable position, so a planned one may come from any prior one, or be new.
+    // The elements of a set have no stable position, so a planned element may come from any prior element, or be new.
     let is_match = |config_object: &Value, planned_object: &Value| {
         let mut prior_objects = prior.elements().unwrap_or_default().iter().chain([&Value::NULL]);
         prior_objects

@@ -6,8 +6,8 @@ use crate::{Type, Value};
 /// Normalizes the object that a provider `returned`, before it is checked or stored.
 ///
 /// `known` is the object as the host last knew or planned it. Write-only attributes become null. Attributes that the
-/// host keeps itself, such as `timeouts`, are taken from `known`, and so is any value that is equivalent to the
-/// known one.
+/// host keeps itself, such as `timeouts`, are taken from `known`, and so is any value that is equivalent to the value
+/// in `known`.
 pub fn normalize(block: &Block, known: &Value, returned: &Value) -> Value {
     if returned.fields().is_none() {
         return returned.clone();

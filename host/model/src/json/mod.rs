@@ -91,7 +91,7 @@ impl Encoded {
     /// Decodes a value of type `ty`.
     ///
     /// Two bytes of JSON can cost a hundred in memory, so the value may have at most `max_parts` strings, numbers,
-    /// nulls and collections in total. A larger one fails with an error for which [`Mismatch::is_too_large`] is true.
+    /// nulls and collections in total. A larger value fails with an error for which [`Mismatch::is_too_large`] is true.
     pub fn decode(&self, ty: &Type, max_parts: usize) -> Result<Value, Mismatch> {
         let json = parse_limited(&self.json, max_parts)?;
         let mut decoder = Decoder::limited_to(max_parts).with_unknown(&self.unknown);

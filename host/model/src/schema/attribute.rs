@@ -73,8 +73,8 @@ pub enum Presence {
     OptionalComputed,
     /// Only the provider sets the attribute.
     Computed,
-    /// The attribute belongs to the Terraform provider that this one is compatible with, but is not implemented.
-    /// A configuration must not set it, and a value in the state is preserved.
+    /// The attribute belongs to the Terraform provider that this provider is compatible with, but is not implemented. A
+    /// configuration must not set it, and a value in the state is preserved.
     Unsupported,
 }
 
@@ -124,7 +124,7 @@ impl Attribute {
 
     /// Returns the value that the attribute has in a configuration that leaves it out.
     ///
-    /// That is an empty collection for a list, set or map of nested blocks, and null for anything else.
+    /// The value is an empty collection for a list, set or map of nested blocks, and null for anything else.
     pub fn absent(&self) -> Value {
         match &self.ty {
             Type::List(element) if self.is_block() => Value::list(Type::clone(element), []),

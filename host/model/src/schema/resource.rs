@@ -75,7 +75,7 @@ impl ResourceSchema {
     /// Returns the timeout of `operation`, which is `create`, `read`, `update` or `delete`.
     ///
     /// The timeout comes from the `timeouts` block of `object`, or else is this type's default. Returns `None` if the
-    /// type declares no timeout for the operation, and an error if the configured one is not a duration.
+    /// type declares no timeout for the operation, and an error if the configured timeout is not a duration.
     pub fn timeout(&self, operation: &str, object: &Value) -> Result<Option<Duration>, Diagnostic> {
         let Some(default) = self.timeouts.get(operation) else { return Ok(None) };
         let configured = object.field("timeouts").field(operation).as_str();

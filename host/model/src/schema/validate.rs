@@ -43,7 +43,8 @@ impl Block {
         !self.attributes()[name].is_absent(config.field(name))
     }
 
-    /// Returns an error if `config` sets two attributes of `group`. An unknown one does not count: it may yet be null.
+    /// Returns an error if `config` sets two attributes of `group`. An attribute whose value is unknown does not count:
+    /// it may yet be null.
     fn find_conflict(&self, group: &[Str], config: &Value, path: &Path) -> Option<Diagnostic> {
         let mut set_names = group.iter().filter(|name| self.is_set(name, config) && !config.field(name).is_unknown());
         let first = set_names.next()?;

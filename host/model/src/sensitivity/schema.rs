@@ -76,7 +76,8 @@ impl Block {
         }
     }
 
-    /// Returns `object` with a mark on every attribute that `echoes` another, whether or not that one is sensitive.
+    /// Returns `object` with a mark on every attribute that `echoes` another, whether or not the echoed attribute is
+    /// sensitive.
     #[doc(hidden)]
     pub fn mark_echoes(&self, object: &Value) -> Value {
         self.map_attributes(object, &|attribute, value| value.sensitive_if(attribute.echoes_input()))

@@ -109,7 +109,8 @@ impl Value {
         matches!(self.peel(), Self::Null(_))
     }
 
-    /// Returns whether this value as a whole is unknown. That is false for a collection that only has unknown elements.
+    /// Returns whether this value as a whole is unknown. The result is false for a collection that only has unknown
+    /// elements.
     pub fn is_unknown(&self) -> bool {
         matches!(self.peel(), Self::Unknown(_))
     }

@@ -146,7 +146,7 @@ impl<'a> CredentialChain<'a> {
         self.required_keys(source, "the web identity").await
     }
 
-    /// Assumes the first role with `keys`, and each further role with the keys of the one before it.
+    /// Assumes the first role with `keys`, and each further role with the keys of the previous role.
     async fn assume_roles(&self, roles: &[Role], mut keys: Credential) -> Result<Credential, Diagnostic> {
         for role in roles {
             keys = self.assume_role(role, &keys).await?;
@@ -230,7 +230,7 @@ impl<'a> CredentialChain<'a> {
     }
 }
 
-/// Returns the name of the role's session, which CloudTrail shows beside all that the session does.
+/// Returns the name of the role's session, which CloudTrail shows beside every action of the session.
 fn session_name(role: &Role) -> String {
     match &role.session_name {
         Some(name) => name.clone(),

@@ -44,7 +44,7 @@ pub fn service_host(service: &str, region: &str, variant: EndpointVariant) -> Op
         Some((_, domain)) => domain,
         None => COMMERCIAL_DOMAIN,
     };
-    // In GovCloud, the ordinary addresses of DynamoDB and STS are the FIPS ones.
+    // In GovCloud, the ordinary addresses of DynamoDB and STS are also their FIPS addresses.
     let is_fips_anyway = region.starts_with("us-gov-") && service != "s3" && !variant.is_dualstack;
     let fips = if variant.is_fips && !is_fips_anyway { "-fips" } else { "" };
     if !variant.is_dualstack {

@@ -106,7 +106,7 @@ impl Profiles {
             };
 
             let source_profile = profile.get("source_profile");
-            // A profile's own keys come before any other source, unless it is the selected one and has a
+            // A profile's own keys come before any other source, unless it is the selected profile and has a
             // `source_profile`.
             let ignores_own_keys = is_selected && source_profile.is_some();
             if let Some(keys) = profile.static_keys()?
@@ -230,7 +230,7 @@ impl<'a> Profile<'a> {
     /// Fails unless it is safe to use the machine's identity for this profile.
     ///
     /// A setting that is not known here may be a way to sign in, and the machine's identity would then be the wrong
-    /// one.
+    /// identity to use.
     fn check_only_preferences(&self) -> Result<(), Diagnostic> {
         if self.settings.is_empty() && self.name != "default" {
             return Err(self.error("is empty"));

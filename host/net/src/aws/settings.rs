@@ -9,8 +9,8 @@ use crate::env::{Env, variable};
 pub(super) struct Settings {
     /// The keys that the block itself holds.
     pub(super) static_keys: Option<Credential>,
-    /// Whether the block names a profile. Such a profile outranks keys in the environment, but one in `AWS_PROFILE`
-    /// does not.
+    /// Whether the block names a profile. Such a profile outranks keys in the environment, but a profile named in
+    /// `AWS_PROFILE` does not.
     pub(super) names_profile: bool,
     pub(super) web_identity: Option<Role>,
     /// The roles to assume, in order.

@@ -115,7 +115,7 @@ impl ApiRequest {
 }
 
 impl ApiResponse {
-    /// Parses `body`. One that is not JSON counts as having no fields.
+    /// Parses `body`. A body that is not JSON counts as having no fields.
     pub(super) fn parse(purpose: &'static str, body: &[u8]) -> Self {
         Self { purpose, json: serde_json::from_slice(body).unwrap_or_default() }
     }

@@ -1,6 +1,6 @@
 //! Reads the attributes of an `azurerm` backend that say which storage account is meant, and how to authenticate to it.
 //!
-//! The sources of credentials are tried in Terraform's order, but the first that is set up decides. One that is
+//! The sources of credentials are tried in Terraform's order, but the first that is set up decides. A source that is
 //! incomplete is an error, and never a reason to fall back to another identity.
 
 use std::path::Path;
@@ -22,7 +22,8 @@ pub(super) struct Settings {
     pub(super) account_name: String,
     /// The account's resource group. It can be empty only if nothing is looked up at Resource Manager.
     pub(super) resource_group: String,
-    /// The account's subscription. If a lookup needs it and it is not set, the Azure CLI's selected one is used.
+    /// The account's subscription. If a lookup needs it and it is not set, the subscription selected in the Azure CLI
+    /// is used.
     pub(super) subscription_id: Option<String>,
     pub(super) cloud: CloudSetting,
     pub(super) endpoint: BlobEndpoint,

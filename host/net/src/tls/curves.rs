@@ -20,7 +20,7 @@ type Algorithm = &'static dyn SignatureVerificationAlgorithm;
 
 /// Returns `provider` with the algorithms of this module added after its own.
 ///
-/// rustls needs static tables, so they are leaked. That costs little, because this is called only once.
+/// rustls needs static tables, so they are leaked. The leak costs little, because this function is called only once.
 pub(super) fn with_missing_algorithms(mut provider: CryptoProvider) -> CryptoProvider {
     let built_in = provider.signature_verification_algorithms;
     let mut all = built_in.all.to_vec();

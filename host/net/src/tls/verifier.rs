@@ -1,8 +1,8 @@
 //! Checks a server's certificate.
 //!
 //! webpki, the library that rustls uses for this, refuses two kinds of certificate that the usual `openssl` commands
-//! make: one of X.509 version 1, and one that is marked as an authority. This module checks those itself. They must
-//! be trusted themselves, or be signed by a trusted authority with no other in between.
+//! make: X.509 version 1 certificates, and certificates that are marked as an authority. This module checks both kinds
+//! itself. Such a certificate must itself be trusted, or be signed directly by a trusted authority.
 
 use std::sync::Arc;
 
@@ -167,7 +167,8 @@ fn is_authority(certificate: &Certificate) -> bool {
     matches!(certificate.tbs_certificate.get(), Ok(Some((_, BasicConstraints { ca: true, .. }))))
 }
 
-/// Returns whether a trusted certificate may sign others. A server's own certificate may not, nor may an expired one.
+/// Returns whether a trusted certificate may sign others. A server's own certificate may not, nor may an expired
+/// certificate.
 fn may_sign(certificate: &Certificate) -> bool {
     let usage_allows_signing = match certificate.tbs_certificate.get::<KeyUsage>() {
         Ok(Some((_, usage))) => usage.key_cert_sign(),

@@ -27,7 +27,7 @@ impl Bundled {
     }
 }
 
-/// Fails if `source` is somebody else's provider, which only shares its `name` with a bundled one.
+/// Fails if `source` is somebody else's provider, which only shares its `name` with a bundled provider.
 pub fn check_bundled_source(name: &str, source: &ProviderSource) -> Result<(), Diagnostic> {
     let upstream = match name {
         "kafka" => "mongey",

@@ -142,7 +142,7 @@ pub(super) fn parse_toml<T: DeserializeOwned>(source: &Arc<Source>) -> Result<T,
 
 fn describe_toml_error(error: &toml::de::Error, text: &str) -> Diagnostic {
     let message = error.message();
-    // serde gives the unknown key, and then the valid ones, only inside its message, each between backticks.
+    // serde gives the unknown key, and then the valid keys, only inside its message, each between backticks.
     let mut quoted_names = message.split('`').skip(1).step_by(2);
     if message.starts_with("unknown field")
         && let Some(key) = quoted_names.next()

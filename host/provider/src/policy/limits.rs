@@ -166,7 +166,7 @@ impl Limits {
 }
 
 impl LimitsTable {
-    /// Returns the limits on a whole run, with the default for each one that this table leaves out.
+    /// Returns the limits on a whole run, with the default for each limit that this table leaves out.
     pub(super) fn run_limits(&self) -> RunLimits {
         let count = |setting: Option<NonZeroU64>, default| match setting {
             Some(count) => count.get().min(u32::MAX.into()) as usize,

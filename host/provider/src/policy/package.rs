@@ -12,8 +12,8 @@ const REPACKAGE_HINT: &str = "run `bulkhead mirror` again, then `init -upgrade`"
 
 #[doc(hidden)]
 impl Policy {
-    /// Returns a policy that lists only the provider `name`, and grants it nothing. The provider is the file
-    /// `source`, or else a bundled one.
+    /// Returns a policy that lists only the provider `name`, and grants it nothing. The provider is the file `source`,
+    /// or else a bundled provider.
     pub fn for_one(project: &Path, name: &str, source: Option<&Path>) -> Result<Self, Diagnostic> {
         let quote = |text: &str| serde_json::Value::from(text).to_string();
         let mut text = format!("[providers.{}]\n", quote(name));

@@ -1,6 +1,7 @@
 //! Attributes that two resource types both read, as `aws_sqs_queue` and `aws_sqs_queue_policy` do a queue's `policy`.
 //!
-//! Such resources have one provider and one id. What is sensitive in one of them, the other may read back.
+//! Two resources that share an attribute have the same provider and the same id. A value that is sensitive in one
+//! resource may be read back by the other.
 
 use std::collections::HashMap;
 use std::sync::OnceLock;

@@ -2,7 +2,7 @@
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
-/// The length of the shortest secret that is redacted. Shorter ones would hide ordinary words and numbers.
+/// The length of the shortest secret that is redacted. Redacting shorter secrets would hide ordinary words and numbers.
 pub(super) const MIN_SECRET_LENGTH: usize = 4;
 
 /// The characters that are percent-encoded in the path of a URL.

@@ -60,7 +60,8 @@ impl Drop for QueueGuard<'_> {
 }
 
 impl Activity {
-    /// Waits in one of the host's own queues, as [`wait`](Self::wait) does. That time counts against no time limit.
+    /// Waits in one of the host's own queues, as [`wait`](Self::wait) does. The time in the queue counts against no
+    /// time limit.
     pub(crate) async fn wait_in_queue<T>(&self, description: String, turn: impl Future<Output = T>) -> T {
         let _queued = QueueGuard::enter(self);
         self.wait(description, turn).await

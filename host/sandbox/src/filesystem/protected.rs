@@ -1,5 +1,5 @@
-//! The files that no provider can write, whatever it was granted: writing one would let it change
-//! its own grants, the state, or the code that runs next. Those that hold secrets cannot be read either.
+//! The files that no provider can write, whatever it was granted: writing one would let it change its own grants, the
+//! state, or the code that runs next. Protected files that hold secrets cannot be read either.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};

@@ -18,7 +18,7 @@ use crate::error::HostError;
 
 /// The number of timeouts in a row after which an endpoint counts as dead.
 const MAX_CONSECUTIVE_TIMEOUTS: u32 = 3;
-/// The number of endpoints at which the unused ones are forgotten. A wildcard grants any number of them.
+/// The number of endpoints at which the host forgets unused endpoints. A wildcard grants any number of endpoints.
 const MAX_ENDPOINTS: usize = 1024;
 /// The pause after a server first throttles without saying for how long. It doubles from there.
 const INITIAL_BACKOFF: Duration = Duration::from_millis(250);
@@ -122,7 +122,7 @@ impl EndpointHealth {
     /// `outage_length`.
     pub(super) fn record_timeout(&self, started: Instant, error: &HostError, outage_length: Duration) {
         self.state.send_modify(|state| {
-            // A server that has answered another request meanwhile is slow on this one, but is not dead.
+            // A server that has answered another request meanwhile is slow on this request, but is not dead.
             if state.last_answer.is_none_or(|answer| answer <= started) {
                 state.consecutive_timeouts += 1;
             }

@@ -23,7 +23,7 @@ const MAX_ENDPOINTS_WITH_IDLE: usize = 8;
 /// The HTTP clients of one provider configuration: one for each set of TLS options.
 #[derive(Default)]
 pub(crate) struct HttpClients {
-    /// The clients by their TLS options. The one under `None` is for requests that need no TLS.
+    /// The clients by their TLS options. The client under `None` is for requests that need no TLS.
     by_tls: Mutex<HashMap<Option<TlsOptions>, Client>>,
     /// The endpoints that may have idle connections. A client does not say, so this is inferred from the requests.
     usage: Mutex<HashMap<(Endpoint, TlsOptions), EndpointUsage>>,

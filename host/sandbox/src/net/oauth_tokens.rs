@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use crate::error::HostError;
 
-/// The number of OAuth clients whose tokens are kept. One more makes the host forget them all.
+/// The number of OAuth clients whose tokens are kept. If another client is added, the host forgets all the tokens.
 const MAX_CLIENTS: usize = 64;
 
 /// The settings with which a token is requested, as the guest gave them.

@@ -22,7 +22,7 @@ pub(super) trait ConnectionPool: Send + Sync {
 pub(crate) struct ConnectionPools(Mutex<Vec<Weak<dyn ConnectionPool>>>);
 
 impl ConnectionPools {
-    /// Records that `pool` has been used, and clears the least recently used ones if there are too many connections.
+    /// Records that `pool` has been used, and clears the least recently used pools if there are too many connections.
     pub(super) fn record_use(&self, pool: &Arc<impl ConnectionPool + 'static>) {
         let mut pools = self.0.lock();
         let used = Arc::downgrade(pool) as Weak<dyn ConnectionPool>;

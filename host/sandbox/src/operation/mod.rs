@@ -40,7 +40,8 @@ pub(crate) struct Operation {
 /// How long an operation may take.
 pub(crate) struct TimeLimit {
     pub(crate) duration: Duration,
-    /// The key under `limits` in the policy that sets the duration, or `None` if the resource has set a shorter one.
+    /// The key under `limits` in the policy that sets the duration, or `None` if the resource has set a shorter
+    /// timeout.
     pub(crate) policy_key: Option<&'static str>,
 }
 

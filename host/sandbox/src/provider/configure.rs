@@ -90,7 +90,8 @@ impl Provider {
         error
     }
 
-    /// Returns where a configuration points, if the sandbox tracks locations and all that the user has set is known.
+    /// Returns where a configuration points, if the sandbox tracks locations and every value that the user has set is
+    /// known.
     fn location_of(&self, user_value: &Value, with_defaults: &Value) -> Option<Arc<Location>> {
         let host = self.unconfigured.host();
         if !host.tracks_locations() || !user_value.is_wholly_known() {
@@ -108,8 +109,8 @@ fn default_if_null(attribute: &Attribute, value: Value) -> Value {
     }
 }
 
-/// Checks that each grant which names an attribute of the `provider` block names one that exists. Any other is a
-/// misspelling, which would otherwise surface later as a denial.
+/// Checks that each grant which names an attribute of the `provider` block names an attribute that exists. Any other
+/// name is a misspelling, which would otherwise surface later as a denial.
 pub(super) fn check_attribute_grants(grants: &Grants, provider: &Block) -> Result<(), Diagnostic> {
     let allow = &grants.allow;
     for (key, names) in [("net_from", &allow.net_from), ("net_beside", &allow.net_beside), ("reveal", &allow.reveal)] {

@@ -85,8 +85,8 @@ impl Configured {
 }
 
 impl Provider {
-    /// Reads the stored `attributes` of an object, written under schema `version`, as a value of
-    /// the current schema. The provider is called only if that version is an older one.
+    /// Reads the stored `attributes` of an object, written under schema `version`, as a value of the current schema.
+    /// The provider is called only if that version is older than the current version.
     pub async fn upgrade(&self, call: &Call, type_name: &str, version: u64, attributes: &Json) -> Answer<Value> {
         collect_answer(call, async |warnings| {
             let schema = self.schema.get(Mode::Managed, type_name)?;

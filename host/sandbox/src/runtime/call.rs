@@ -81,7 +81,7 @@ impl CompiledProvider {
 
 /// Polls `work` until it ends, its deadline passes or the run is interrupted.
 ///
-/// Epochs make a computing guest yield to this function, and a waiting one is pending anyway. So in either state,
+/// Epochs make a computing guest yield to this function, and a waiting guest is pending anyway. So in either state,
 /// returning from here is what ends the guest.
 async fn supervise<T>(
     mut work: Pin<&mut impl Future<Output = wasmtime::Result<T>>>,

@@ -35,7 +35,7 @@ pub(crate) struct CompiledProvider {
     runtime: &'static Runtime,
     /// The component in the engine that allocates memory on demand.
     on_demand: ProviderPre<StoreData>,
-    /// The same component in the pool's engine, if there is a pool and the component fits into its slots.
+    /// The copy of this component in the pool's engine, if there is a pool and the component fits into its slots.
     pooled: Option<(&'static Pool, ProviderPre<StoreData>)>,
     sha256: String,
 }

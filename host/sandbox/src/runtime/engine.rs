@@ -79,7 +79,7 @@ impl LinkedEngine {
         ProviderPre::new(linker.instantiate_pre(component)?)
     }
 
-    /// Copies a `component` of the other engine into this one, without compiling it again, and links the copy.
+    /// Copies a `component` of the other engine into this engine, without compiling it again, and links the copy.
     pub(super) fn link_from_other_engine(&self, component: &Component) -> wasmtime::Result<ProviderPre<StoreData>> {
         let code = component.serialize()?;
         // SAFETY: these bytes come straight from `serialize`.
@@ -112,7 +112,7 @@ impl Runtime {
         Ok(Self { on_demand, pool, clock: clock.thread().clone() })
     }
 
-    /// Returns the engine that allocates each instance's memory on demand. Components are compiled for this one.
+    /// Returns the engine that allocates each instance's memory on demand. Components are compiled for this engine.
     pub(super) fn on_demand(&self) -> &LinkedEngine {
         &self.on_demand
     }

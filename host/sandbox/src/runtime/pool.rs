@@ -20,7 +20,7 @@ const TABLES_PER_SLOT: u32 = 4;
 const MAX_TABLE_ELEMENTS: usize = 4096;
 /// The bytes that a slot may keep resident, out of the pages that its last instance wrote.
 const MAX_RESIDENT_BYTES: usize = 512 << 10;
-/// The size of the largest component that uses the pool. For a larger one, the second copy of its code would cost
+/// The size of the largest component that uses the pool. For a larger component, the second copy of its code would cost
 /// more than the pool saves.
 const MAX_COMPONENT_BYTES: usize = 4 << 20;
 

@@ -5,7 +5,8 @@ use bulkhead_provider::{Object, Stage};
 
 use crate::error::Fault;
 
-/// The bytes that a checkpoint counts for beyond its own, so that empty ones are not free. This is one disk block.
+/// The bytes that a checkpoint counts for beyond its own size, so that empty checkpoints are not free. The overhead is
+/// one disk block.
 const CHECKPOINT_OVERHEAD: usize = 4096;
 
 /// What the host remembers about the checkpoints that a guest has recorded.

@@ -116,7 +116,7 @@ impl StoreData {
         }
     }
 
-    /// Frees all that the guest held, logs what it printed, and returns what the host observed.
+    /// Frees everything that the guest held, logs what it printed, and returns what the host observed.
     pub(crate) fn into_report(self) -> Report {
         let output = self.output.text();
         let Self { operation, activity, checkpoints, discards_data, host_errors, wasi_http, .. } = self;

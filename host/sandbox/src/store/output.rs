@@ -42,7 +42,7 @@ impl Output {
         Ok(())
     }
 
-    /// Returns all that the guest has printed so far.
+    /// Returns everything that the guest has printed so far.
     pub(super) fn text(&self) -> String {
         String::from_utf8_lossy(&self.0.lock().printed).into_owned()
     }

@@ -58,7 +58,8 @@ impl WasiHttpView for StoreData {
 
 /// What the background tasks that send one guest's requests have in common.
 ///
-/// The requests share the operation's limits, so several at once can take no more than a single one could.
+/// The requests share the operation's limits, so several concurrent requests can use no more than a single request
+/// could.
 pub(crate) struct RequestSender {
     operation: Operation,
     activity: Arc<Activity>,

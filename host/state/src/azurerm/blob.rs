@@ -54,7 +54,7 @@ impl StateBlob {
         }
 
         // The lease keeps out other runs' writes. The ETag keeps a delayed copy of this write from undoing the next
-        // one.
+        // write.
         let etag = properties.header("etag").unwrap_or("*");
         let mut request = self.request("write", Method::PUT).header("if-match", etag).headers(&metadata);
         if let Some(lock_info) = properties.header(LOCK_INFO_HEADER) {

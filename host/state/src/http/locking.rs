@@ -95,7 +95,7 @@ impl LockRoutes {
         Err(StateError::ForceUnlockFailed { location: server.location.clone(), cause })
     }
 
-    /// Sends a LOCK. It is safe to repeat: a second one is granted again, or refused in the requester's own name.
+    /// Sends a LOCK. It is safe to repeat: a second LOCK is granted again, or refused in the requester's own name.
     async fn send_lock(&self, server: &Server, action: &'static str, info: &LockInfo) -> Result<Holder, StateError> {
         let response = server.send(action, &self.lock, request_body(info), Retry::Idempotent).await?;
         match response.status {

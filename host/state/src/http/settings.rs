@@ -124,7 +124,7 @@ fn retry_policy(setup: &BackendSetup<'_>) -> Result<RetryPolicy, Diagnostic> {
     })
 }
 
-/// Returns the headers of every request: those in `headers`, and the one for `username` and `password`.
+/// Returns the headers of every request: the entries of `headers`, and the header for `username` and `password`.
 fn headers(setup: &BackendSetup<'_>) -> Result<HeaderMap, Diagnostic> {
     let mut pairs = Vec::new();
     if let Some(configured) = setup.settings.field("headers").fields() {

@@ -124,7 +124,7 @@ enum AddRowOutcome {
     Added,
     /// Another session holds a creation key.
     CreationKeyBusy,
-    /// The row has been deleted while its journal remains. No row was added, because a new one would hide the loss. The
+    /// The row has been deleted while its journal remains. No row was added, because a new row would hide the loss. The
     /// session keeps the creation keys.
     JournalWithoutRow,
 }

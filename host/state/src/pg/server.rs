@@ -91,7 +91,7 @@ impl Server {
         let configured_tls_mode = TlsMode::from_parameters(parameters, is_on_loopback)?;
         let tls_mode = if is_unix_socket(host) { TlsMode::Disable } else { configured_tls_mode };
         let connect_timeout = connect_timeout(parameters)?;
-        // A name can have several addresses, and a dead one must leave time for the next.
+        // A name can have several addresses, and a dead address must leave time to try the next.
         config.connect_timeout(connect_timeout / 2);
         let address = if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
         let tls = tls::connector(tls_mode, parameters, setup)?;
@@ -104,7 +104,8 @@ impl Server {
     }
 }
 
-/// Returns the item of a list for the server at `index`. A single item is for all servers, and an empty one is not set.
+/// Returns the item of a list for the server at `index`. A single item applies to all servers, and an empty item counts
+/// as not set.
 fn item_for_server<'a>(list: &[&'a str], index: usize) -> Option<&'a str> {
     let item = *list.get(index).or(list.first())?;
     if item.is_empty() { None } else { Some(item) }

@@ -45,7 +45,7 @@ pub(super) struct Session {
     /// The location of the state, for errors.
     pub(super) location: String,
     /// The ID of the server process that the session started in. Behind a pooler, a later statement may run in another
-    /// process, while the lock stays with this one.
+    /// process, while the lock stays with the original process.
     pub(super) backend_pid: i32,
     pub(super) is_standby: bool,
 }

@@ -16,7 +16,7 @@ const ID_SEQUENCE: &str = "global_states_id_seq";
 const JOURNAL_SUFFIX: &str = "_journal";
 /// This suffix must not be longer than [`JOURNAL_SUFFIX`], which sets the limit on `table_name`.
 const REPORTS_SUFFIX: &str = "_reports";
-/// The longest name that the server accepts. It truncates a longer one without an error.
+/// The longest name that the server accepts. It truncates a longer name without an error.
 const MAX_IDENTIFIER_BYTES: usize = 63;
 /// The time limit for reading a state. It is long, because the size of a state is not known before it is read.
 const READ_TIMEOUT: Duration = Duration::from_secs(120);

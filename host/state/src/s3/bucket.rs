@@ -56,7 +56,7 @@ pub(super) enum Precondition {
 pub(super) enum PutOutcome {
     Stored(Object),
     /// The precondition did not hold, or another write is in progress. The other write may be an earlier attempt of
-    /// this one, whose response was lost. The error is for a caller that gives up.
+    /// this write, whose response was lost. The error is for a caller that gives up.
     Conflict(StateError),
 }
 
@@ -64,7 +64,7 @@ pub(super) enum PutOutcome {
 pub(super) enum DeleteOutcome {
     /// The object is gone, whether or not it existed before.
     Deleted,
-    /// The object has another ETag than the one that was to be deleted.
+    /// The object has a different ETag from the version that was to be deleted.
     Conflict,
 }
 
@@ -117,7 +117,7 @@ impl Bucket {
 
     /// Writes an object if `precondition` holds.
     ///
-    /// The request is safe to retry: a conditional write succeeds at most once, and an unconditional one stores the
+    /// The request is safe to retry: a conditional write succeeds at most once, and an unconditional write stores the
     /// same content each time.
     pub(super) async fn put(
         &self,
@@ -170,7 +170,7 @@ impl Bucket {
     /// Calls `send` with the `If-Match` header that requires the object to still have this `etag`.
     ///
     /// Ceph, and so DigitalOcean Spaces, fails the condition unless the ETag comes without its quotes. Another store
-    /// might ignore an unquoted ETag, so that form is tried only after the proper one has failed although the ETag
+    /// might ignore an unquoted ETag, so that form is tried only after the quoted form has failed although the ETag
     /// matches.
     async fn send_if_match<F: Future<Output = Result<Response, StateError>>>(
         &self,

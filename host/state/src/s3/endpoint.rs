@@ -51,7 +51,7 @@ impl Endpoint {
     }
 }
 
-/// Parses and checks the URL of a custom endpoint. One with no scheme uses HTTPS.
+/// Parses and checks the URL of a custom endpoint. A URL with no scheme uses HTTPS.
 fn parse_custom_url(endpoint: &CustomEndpoint<'_>) -> Result<Url, Diagnostic> {
     let text = endpoint.url;
     let parsed = if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("https://{text}")) };

@@ -103,7 +103,7 @@ impl S3Lock {
         let mut expected = self.expected_state.lock().await;
         // `force-unlock` leaves the state's ETag as it is, so only a renewal can find out that the lock has been ended.
         match self.lease.renew().await {
-            // A renewal has a short timeout. One that hangs or is throttled is no reason to fail a write.
+            // A renewal has a short timeout. A renewal that hangs or is throttled is no reason to fail a write.
             Err(StateError::Unanswered { .. }) => self.lease.renew_with_long_timeout().await?,
             result => result?,
         }
@@ -145,8 +145,8 @@ impl S3Lock {
 
     /// Sends one write of the state.
     ///
-    /// The digest in DynamoDB is removed first. Other tools accept a state with no digest, but not one with the stale
-    /// digest that a crash would otherwise leave.
+    /// The digest in DynamoDB is removed first. Other tools accept a state with no digest, but not a state with the
+    /// stale digest that a crash would otherwise leave.
     async fn put_state(&self, state: Bytes, precondition: &Precondition) -> Result<PutOutcome, StateError> {
         if let Some(table) = &self.objects.dynamodb_table {
             table.delete_digest().await?;

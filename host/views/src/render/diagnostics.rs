@@ -21,7 +21,7 @@ pub const MAX_SNIPPETS: usize = 100;
 /// The text that takes the place of the end of a line, if that may hold a secret.
 const HIDDEN_VALUE: &str = "(value hidden)";
 
-/// Renders `diagnostics`. Those that say the same thing are shown together, in the position of the first of them.
+/// Renders `diagnostics`. Diagnostics that say the same thing are shown together, in the position of the first of them.
 pub fn diagnostics(diagnostics: &[Diagnostic], secrets: &Secrets) -> String {
     let mut reports = Vec::new();
     for (position, group) in group_similar(diagnostics).iter().enumerate() {
@@ -43,14 +43,16 @@ struct SimilarDiagnostics<'a> {
     members: Vec<&'a Diagnostic>,
 }
 
-/// Groups the diagnostics that say the same thing, and drops any that repeats an earlier one's location too.
+/// Groups the diagnostics that say the same thing, and drops any diagnostic that also has the same location as an
+/// earlier diagnostic.
 fn group_similar(diagnostics: &[Diagnostic]) -> Vec<SimilarDiagnostics<'_>> {
     let mut groups = Vec::new();
     let mut group_indexes = HashMap::new();
     let mut seen_locations = HashSet::new();
     for diagnostic in diagnostics {
         let Diagnostic { severity, summary, detail, hint, code, path, subject, span, .. } = diagnostic;
-        // The subject is the address of the resource, if any. A diagnostic that has one is located by that alone.
+        // The subject is the address of the resource, if any. A diagnostic that has a subject is located by the subject
+        // alone.
         let source_position = match span {
             Some(span) if subject.is_none() => Some((&span.source.name, span.range.start)),
             _ => None,

@@ -8,7 +8,7 @@ use super::state::{block_header, displayed_object};
 use super::style::{BOLD, GREEN, RED, YELLOW, paint};
 use super::text::{counted, first_few, one_line};
 
-/// The number of changes that are listed by name as not started. Any further ones are only counted.
+/// The number of changes that are listed by name as not started. Any further changes are only counted.
 const MAX_LISTED_NOT_STARTED: usize = 20;
 
 /// Renders a plan: the drift, the changes and the summary.

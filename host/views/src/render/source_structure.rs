@@ -11,7 +11,7 @@ const BLOCK_KEYWORDS: [&str; 8] =
 #[derive(Clone, Copy, Default)]
 pub(super) struct BlockHeader<'a> {
     pub(super) keyword: &'a str,
-    /// The word after the keyword, without quotes. That is the block's first label, if it has labels.
+    /// The word after the keyword, without quotes. This word is the block's first label, if it has labels.
     pub(super) label: &'a str,
 }
 

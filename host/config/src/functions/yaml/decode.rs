@@ -52,7 +52,7 @@ struct Decoder<'a> {
 /// A key in a mapping.
 enum MappingKey {
     Name(Str),
-    /// The key `<<`, whose value is a mapping to merge into the current one.
+    /// The key `<<`, whose value is a mapping to merge into the current mapping.
     Merge,
 }
 
@@ -127,7 +127,8 @@ impl<'a> Decoder<'a> {
 
     fn read_mapping(&mut self, depth: usize) -> FunctionResult {
         let mut fields = Fields::new();
-        // Only the keys that are written in this mapping itself must be unique. Those from `<<` may be overridden.
+        // Only the keys that are written in this mapping itself must be unique. Keys that are merged in with `<<` may
+        // be overridden.
         let mut written_keys = HashSet::new();
         loop {
             let key = match self.next_event()? {
@@ -146,7 +147,7 @@ impl<'a> Decoder<'a> {
                 MappingKey::Name(name) => {
                     fields.insert(name, value);
                 }
-                // Unlike in the YAML standard, a merged key also overrides one that was written before it.
+                // Unlike in the YAML standard, a merged key also overrides a key that was written before it.
                 MappingKey::Merge => {
                     let merged = value.fields().ok_or_else(|| FunctionError::new("`<<` takes one mapping"))?;
                     fields.extend(merged.clone());

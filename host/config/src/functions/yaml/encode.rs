@@ -162,7 +162,7 @@ impl Encoder {
         self.line_has_content = false;
     }
 
-    /// Moves to `column`, on a new line unless the current one has only indentation and has not passed that column.
+    /// Moves to `column`, on a new line unless the current line has only indentation and has not passed that column.
     fn move_to_column(&mut self, column: usize) {
         if self.line_has_content || self.column > column {
             self.write_line_break('\n');
@@ -198,8 +198,8 @@ impl Encoder {
     }
 }
 
-/// Returns whether a line break can replace the character at `offset`. That must be a space which follows no other
-/// space, and is at neither end of `text`.
+/// Returns whether a line break can replace the character at `offset`. The character must be a space which follows no
+/// other space, and is at neither end of `text`.
 fn is_fold_point(text: &str, offset: usize) -> bool {
     let (before, rest) = text.split_at(offset);
     rest.starts_with(' ') && rest.len() > 1 && !before.is_empty() && !before.ends_with(' ')

@@ -49,8 +49,8 @@ impl Review<'_> {
         PlanNames { stored: names_with_modules(stored.chain(&self.plan.dropped)), created: names_with_modules(created) }
     }
 
-    /// Returns an error if a `moved` or `removed` block misspells the address of the object that `change` deletes.
-    /// This looks in one of the modules that enclose the object: the one that is `depth` calls from the root.
+    /// Returns an error if a `moved` or `removed` block misspells the address of the object that `change` deletes. The
+    /// search covers only the enclosing module that is `depth` calls from the root.
     fn find_misspelling(&self, change: &Change, depth: usize, names: &PlanNames) -> Option<Diagnostic> {
         let tree = &self.graph.tree;
         let module_id = tree.find(&ModuleAddr(change.addr.module.0[..depth].to_vec()))?;

@@ -120,8 +120,8 @@ impl<'a> Review<'a> {
         leave_alone(&mut self.plan.changes[index]);
     }
 
-    /// Withdraws the changes that depend on a withdrawn one. A replacement among them would otherwise delete its
-    /// object, and then be unable to create the new one.
+    /// Withdraws the changes that depend on a withdrawn change. A replacement among them would otherwise delete its
+    /// object, and then be unable to create the new object.
     fn withdraw_dependents(&mut self) {
         let mut dependents = HashSet::new();
         let mut stack = std::mem::take(&mut self.withdrawn_blocks);
@@ -152,7 +152,7 @@ impl<'a> Review<'a> {
     }
 }
 
-/// Turns `change` into one that does nothing, and says nothing about its object.
+/// Turns `change` into a change that does nothing, and says nothing about its object.
 fn leave_alone(change: &mut Change) {
     change.action = Action::None;
     change.before = Value::NULL;

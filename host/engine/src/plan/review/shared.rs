@@ -1,6 +1,7 @@
 //! Keeps an object that two resources manage from being deleted for one of them while the other still has it.
 //!
-//! That comes about when a rename is written as an `import`, or when a replacement gets the old object's key.
+//! Two resources come to manage the same object when a rename is written as an `import`, or when a replacement gets the
+//! old object's key.
 
 use std::collections::{BTreeMap, HashSet};
 

@@ -21,8 +21,8 @@ impl<'a> Review<'a> {
         while self.keep_needed_objects() {}
     }
 
-    /// Takes out of the plan each change that deletes an object which an unplanned one needs. Returns
-    /// whether it found any.
+    /// Takes out of the plan each change that deletes an object which an unplanned object needs. Returns whether it
+    /// found any.
     fn keep_needed_objects(&mut self) -> bool {
         let dependents = self.unplanned_dependents();
         let mut has_found_any = false;
@@ -71,8 +71,8 @@ impl<'a> Review<'a> {
         Some(addr)
     }
 
-    /// Returns whether the object at `dependent` may need the one that `change` deletes. This has to guess, because a
-    /// dependency in the state names only a block, and not one of its instances.
+    /// Returns whether the object at `dependent` may need the object that `change` deletes. This has to guess, because
+    /// a dependency in the state names only a block, and not one of its instances.
     fn may_need(&self, dependent: &InstanceAddr, record: &Record, change: &Change) -> bool {
         let id = change.before.field("id");
         let contains_id = || {

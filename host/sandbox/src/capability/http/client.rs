@@ -16,7 +16,8 @@ use crate::error::HostError;
 use crate::net::{self, Resolver, TlsOptions};
 use crate::scope::ConfigScope;
 
-/// Returns the client for a request to `url`. Each is built once for a provider configuration and its TLS `options`.
+/// Returns the client for a request to `url`. Each client is built once for a provider configuration and its TLS
+/// `options`.
 pub(super) fn http_client(scope: &ConfigScope, url: &Url, options: &TlsOptions) -> Result<Client, HostError> {
     let host = scope.host();
     // Plain HTTP needs no certificate authorities, and loading the system's takes longer than a small run.

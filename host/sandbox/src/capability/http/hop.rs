@@ -114,7 +114,7 @@ fn headers_for_other_origin(headers: &HeaderMap) -> HeaderMap {
     kept
 }
 
-/// Checks that `url` is an HTTP one, and that the policy grants its endpoint.
+/// Checks that `url` is an HTTP URL, and that the policy grants its endpoint.
 fn check_url(scope: &ConfigScope, url: &Url) -> Result<GrantedEndpoint, HostError> {
     match Endpoint::from_url(url) {
         Some(endpoint) if endpoint.scheme != Scheme::Tcp => scope.check_endpoint(endpoint),

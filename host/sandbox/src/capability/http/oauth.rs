@@ -47,8 +47,8 @@ impl Exchange<'_> {
         }
     }
 
-    /// Returns the `Authorization` header for `client`. A token is fetched unless there is one that has not expired,
-    /// and that is not the one which the server has `refused`.
+    /// Returns the `Authorization` header for `client`. A token is fetched unless a cached token has not expired and
+    /// differs from the token that the server has `refused`.
     async fn token(
         &self,
         client: &OAuthClient,

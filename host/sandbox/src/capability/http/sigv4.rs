@@ -33,7 +33,7 @@ pub(super) async fn sign(
 }
 
 /// Returns whether `hop` is exactly STS's `GetCallerIdentity`, which gives an account's id and no keys. A provider
-/// needs that to tell an object that is gone from one that the keys cannot see.
+/// needs the id to tell an object that is gone from an object that the keys cannot see.
 fn is_get_caller_identity(hop: &Hop) -> bool {
     hop.method == Method::POST
         && hop.url.query().is_none()

@@ -227,7 +227,7 @@ impl Printer {
 
     /// Prints the elements that differ between two lists, tuples or sets. `context` is that of each element.
     fn print_element_changes(&mut self, context: &Context, before: &[Value], after: &[Value], is_ordered: bool) {
-        // In a list, an object that takes the place of another is most likely the same one, edited.
+        // In a list, an object that takes the place of another is most likely the same object, edited.
         let is_update = |old: &Value, new: &Value| is_ordered && old.fields().is_some() && new.fields().is_some();
         let context_elements = if is_ordered { CONTEXT_ELEMENTS } else { 0 };
         for edit in sequence::edits(before, after, context_elements, is_update) {
@@ -277,7 +277,7 @@ fn is_worth_showing(context: &Context, field: NamedChange) -> bool {
 
 /// Returns both sides of a change, each marked sensitive wherever the other is.
 ///
-/// A value that is about to become a secret may be the very one that the state holds without a mark.
+/// A value that is about to become a secret may be the same value that the state holds without a mark.
 pub(super) fn share_sensitivity(before: Option<&Value>, after: Option<&Value>) -> (Option<Value>, Option<Value>) {
     let marked_before = before.map(|before| before.with_sensitivity_of(after.unwrap_or(&Value::NULL)));
     let marked_after = after.map(|after| after.with_sensitivity_of(before.unwrap_or(&Value::NULL)));

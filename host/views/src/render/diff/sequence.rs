@@ -21,7 +21,7 @@ pub(super) enum Edit<'a, T> {
 
 /// Returns the edits that turn `before` into `after`, with `context` unchanged items on each side of a change.
 ///
-/// A new item that takes the place of an old one is an update of it if `is_update` says so, and otherwise an addition.
+/// A new item that takes the place of an old item is an update of it if `is_update` says so, and otherwise an addition.
 pub(super) fn edits<'a, T: Hash + Ord>(
     before: &'a [T],
     after: &'a [T],

@@ -135,7 +135,7 @@ async fn send_request(
     Ok(BufferedResponse { status: response.status, headers, body })
 }
 
-/// Reads all that the guest writes to the `body` of a request.
+/// Reads everything that the guest writes to the `body` of a request.
 async fn read_body(sender: &RequestSender, body: Option<HyperOutgoingBody>) -> Result<BufferedBody, HostError> {
     let grants = sender.operation().grants();
     let mut bytes = Vec::new();
