@@ -84,9 +84,12 @@ impl SeenStates {
         self.write_file(contents).map_err(StateError::io("write", &self.file))
     }
 
-    /// Fails if `loaded` cannot be a successor of the state that was seen before. Otherwise records it.
+    /// Fails if `loaded` seems to be lost, rolled back, replaced or in the wrong place, and otherwise records it. An
+    /// older or different state that has objects and was read without the lock is accepted but not recorded, since
+    /// another run may be ahead.
     pub(crate) fn check(&self, loaded: &LoadedState, store: &dyn Store, mode: ReadMode) -> Result<(), StateError> {
-        // A journal adds and removes objects without changing the serial, so objects count in either state.
+        // The journal adds and removes objects without changing the serial. So the state counts as having objects if it
+        // has any either before or after the journal is applied.
         let mut found = SeenState::of(&loaded.stored);
         if !found.has_objects {
             found = SeenState::of(&loaded.current);

@@ -11,7 +11,8 @@ use crate::hooks::{Risk, WalkResult};
 use crate::{Action, Change, Reason};
 
 impl InstancePlanner<'_> {
-    /// Completes `change`, whose `before` is the refreshed object, and returns its risk. `stored` is the object before
+    /// Completes `change`, whose `before` is the refreshed object, and returns a [`Risk`]: the facts that may make the
+    /// caller hold the change back, such as that it discards data. `stored` is the object before
     /// the refresh. If the change already has a reason, as a tainted object does, it becomes a replacement.
     pub(super) async fn choose_action(&self, change: &mut Change, stored: &Value) -> WalkResult<Risk> {
         let config = self.evaluate_config().await?;
@@ -75,7 +76,8 @@ impl InstancePlanner<'_> {
         }
     }
 
-    /// Returns `config` with what the existing object `prior` keeps whatever is configured.
+    /// Returns `config` with the values of `prior` at the `ignore_changes` paths. An optional and computed attribute
+    /// that is unset stays sensitive if it is sensitive in `prior`.
     fn effective_config(&self, prior: &Value, config: &Value) -> Value {
         config_for_existing_object(&self.schema.block, self.ignored_paths(), prior, config)
     }
@@ -93,8 +95,8 @@ impl InstancePlanner<'_> {
         self.context.check_answer(answer)
     }
 
-    /// Returns whether the object would need no replacement if it were still as it is `stored`. Only the caller's hooks
-    /// use the answer, so it is false without them.
+    /// Returns whether the object would need no replacement if it were still as it is `stored`. Only a caller that
+    /// supplies [`Hooks`](crate::Hooks), such as `reconcile`, uses the answer. For other callers it is false.
     async fn is_replacement_from_drift(&self, change: &Change, stored: &Value, config: &Value) -> bool {
         if self.walk().partial().is_none() || stored.is_null() || stored.same(&change.before) {
             return false;
@@ -161,8 +163,8 @@ impl InstancePlanner<'_> {
 
 /// Returns whether an object's sensitive marks differ from the stored marks, so that they must be stored again.
 ///
-/// When Terraform runs a provider through the bridge, every attribute that can repeat an input is marked. Marks that
-/// such a run has left in the state call for no update.
+/// A run through the bridge stores every `echoes` attribute as sensitive, even if its input is not. If that explains
+/// the whole difference, no update is needed.
 fn needs_new_marks(block: &Block, change: &Change) -> bool {
     let stored_paths = change.before.sensitive_paths();
     change.after.sensitive_paths() != stored_paths && block.mark_echoes(&change.after).sensitive_paths() != stored_paths
