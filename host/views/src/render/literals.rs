@@ -1,4 +1,5 @@
-//! Masks the literal text in a quoted line of source with asterisks, and leaves its code and its length as they are.
+//! Hides possible secrets in a source line that an error shows. Literal text becomes asterisks, and the code and the
+//! length in bytes stay the same.
 
 /// The text that takes the place of each hidden byte.
 const MASK: &str = "*";

@@ -128,7 +128,7 @@ fn templates_and_hints_name_the_versions_that_are_tested() {
     assert_eq!(pins("host/devtools/templates"), tested);
     let pin = tested.1.as_deref().and_then(|line| line.split('"').nth(1)).expect("a version of componentize-py");
     let readmes = ["examples/providers", "host/devtools/templates"].map(|folder| format!("{folder}/python/README.md"));
-    for file in ["host/devtools/src/python.rs", "docs/guides/python.md", &readmes[0], &readmes[1]] {
+    for file in ["host/devtools/src/build/python.rs", "docs/guides/python.md", &readmes[0], &readmes[1]] {
         assert!(read(file).contains(pin), "{file} does not name {pin}");
     }
 }
