@@ -31,7 +31,7 @@ struct Route {
 
 /// HTTP.
 impl<P: Provider> Host<P> {
-    /// Answers requests such as `GET /queues/q1`, to any origin. Write the path as it is escaped. A
+    /// Answers requests such as `GET /queues/q1`, to any origin. Write the path percent-encoded. A
     /// route with a query matches only that exact query. It wins over a route without one, which matches any.
     ///
     /// The replies for one route are given in turn, and the last is repeated until another is added.

@@ -86,8 +86,8 @@ impl LockFile {
             if let PutOutcome::Stored(stored) = outcome {
                 return Ok(AcquiredLock { requested_at, response: stored.response, is_takeover });
             }
-            // The conflict may be with an earlier attempt of that same write. So if the read fails, the caller must
-            // withdraw the request, which it does after `Unanswered`.
+            // Our own earlier attempt may have created the file, so we may hold the lock. A failed read therefore gives
+            // `Unanswered`, which makes the caller release any lock that has our ID.
             let existing = self.bucket.get("lock", &self.key).await.map_err(refused_to_unanswered)?;
             holder = existing.as_ref().and_then(parse_holder);
             match existing {

@@ -74,8 +74,8 @@ impl GrantedPath {
         }
     }
 
-    /// Resolves the `path` of a file that the user has named for the host to read, such as a TLS key. It needs no
-    /// grant, unless the configuration is untrusted and the file is outside the project.
+    /// Resolves the `path` of a file that the user has named for the host to read, such as a TLS key. The file needs a
+    /// grant only if an operator's policy is in use and the file is outside the project.
     pub(in crate::capability) fn named_by_user(scope: &ConfigScope, path: &str) -> Result<Self, HostError> {
         let policy = scope.host().policy();
         let real = resolve(policy.project(), Path::new(path)).map_err(|error| io_error("find", path, &error))?;
@@ -132,8 +132,8 @@ impl GrantedPath {
         self.open_root()?.remove_file(&self.relative)
     }
 
-    /// Returns whether there is a file here that has other `contents`, or that cannot be read. This fails if no file
-    /// can be here.
+    /// Returns whether there is a file here that has other `contents`, or that cannot be read. A missing file gives
+    /// `false`. An error is returned if no file could be written here, as when a parent is not a directory.
     pub(super) fn has_other_contents(&self, contents: &[u8]) -> io::Result<bool> {
         let file = match self.open_to_read() {
             Ok(file) => file,
