@@ -1,7 +1,7 @@
 //! The DynamoDB table in which older configurations keep their lock, and a digest of the state.
 //!
-//! Between runs of Bulkhead, the lock file decides who holds the lock. The lock item in this table keeps out the tools
-//! that look nowhere else.
+//! When two runs of Bulkhead compete, the lock file in the S3 bucket decides which of them holds the lock. The lock
+//! item in this table keeps out the tools that lock only through DynamoDB.
 
 use std::sync::Arc;
 
