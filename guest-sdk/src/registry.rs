@@ -20,6 +20,9 @@ pub trait Provider: Schema + 'static {
     /// The version of the provider's crate.
     #[doc(hidden)]
     const VERSION: &'static str;
+    /// The rules that the provider suggests for the policy's `allow.http_read`.
+    #[doc(hidden)]
+    const HTTP_READ: &'static [&'static str];
     /// The function that validates the `provider` block, if the provider implements `Validate`.
     #[doc(hidden)]
     const VALIDATE: Option<ValidateFn>;
@@ -178,18 +181,22 @@ pub(crate) fn full_name<P: Provider>(name: &str) -> String {
 pub(crate) fn describe<P: Provider>() -> Json {
     let provider = P::block();
     let resources: Json = P::RESOURCES.iter().map(ResourceType::describe).collect();
-    json!({
-        "format": lowest_format(&provider, &resources),
+    let mut schema = json!({ "format": lowest_format(&provider, &resources),
         "name": P::TYPE_NAME.trim_start_matches('_'),
         "version": P::VERSION,
         "provider": provider,
         "implements": implemented(&[("validate", P::VALIDATE.is_some())]),
         "resources": resources,
         "data_sources": P::DATA_SOURCES.iter().map(DataType::describe).collect::<Json>(),
-    })
+    });
+    if !P::HTTP_READ.is_empty() {
+        schema["format"] = 3.into();
+        schema["http_read"] = P::HTTP_READ.into();
+    }
+    schema
 }
 
-/// Returns the oldest schema format that has every key which the provider uses, so that older hosts can load it.
+/// Returns the oldest schema format that has every key of the provider's types, so that older hosts can load it.
 fn lowest_format(provider: &JsonObject, resources: &Json) -> u64 {
     let mut types = resources.as_object().into_iter().flat_map(JsonObject::values);
     let uses_format_2_key = types.any(|ty| ty.get("key").is_some() || ty.get("disposable").is_some());

@@ -62,7 +62,8 @@ pub fn derive_schema(input: TokenStream) -> TokenStream {
 
 /// Makes a struct the `provider` block of this component, and exports the provider.
 ///
-/// This derives `Schema` too, and takes `#[provider(resources(A, B), data_sources(C))]`. The provider
+/// This derives `Schema` too, and takes `#[provider(resources(A, B), data_sources(C))]`.
+/// `http_read("POST /search")` there suggests a rule for requests that change nothing. The provider
 /// is named after the struct, and has the version of its crate. A component has one provider.
 #[proc_macro_derive(Provider, attributes(provider, schema))]
 pub fn derive_provider(input: TokenStream) -> TokenStream {

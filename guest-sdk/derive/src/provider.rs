@@ -3,25 +3,30 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
-use syn::{DeriveInput, Fields, Ident, Path};
+use syn::{DeriveInput, Fields, Ident, LitStr, Path};
 
 use crate::keys::{self, Errors, Syntax};
 use crate::{const_check, schema};
 
 /// The keys that `#[provider(…)]` accepts.
-const TYPE_LISTS: Syntax = Syntax {
+const PROVIDER_KEYS: Syntax = Syntax {
     attribute: "provider",
     item: "a provider",
     flags: &[],
-    with_value: &["data_sources(A, B)", "resources(A, B)"],
-    repeatable: &["data_sources", "resources"],
+    with_value: &["data_sources(A, B)", "http_read(\"POST /search\")", "resources(A, B)"],
+    repeatable: &["data_sources", "http_read", "resources"],
 };
 
 /// Generates the struct's `impl Schema` and `impl Provider`, and the component's exports.
 pub(crate) fn derive(input: &DeriveInput, fields: &Fields, errors: &mut Errors) -> TokenStream {
     let mut resources = Vec::<Path>::new();
     let mut data_sources = Vec::<Path>::new();
-    TYPE_LISTS.parse(&input.attrs, errors, |key, meta| {
+    let mut http_read = Vec::<LitStr>::new();
+    PROVIDER_KEYS.parse(&input.attrs, errors, |key, meta| {
+        if key == "http_read" {
+            http_read.extend(keys::parse_list::<LitStr>(meta)?);
+            return Ok(());
+        }
         let listed = if key == "resources" { &mut resources } else { &mut data_sources };
         for ty in keys::parse_list::<Path>(meta)? {
             if listed.iter().any(|other| is_same_path(other, &ty)) {
@@ -46,6 +51,7 @@ pub(crate) fn derive(input: &DeriveInput, fields: &Fields, errors: &mut Errors) 
 
             impl ::bulkhead_sdk::Provider for #ident {
                 const VERSION: &'static str = ::core::env!("CARGO_PKG_VERSION");
+                const HTTP_READ: &'static [&'static str] = &[#(#http_read),*];
                 const VALIDATE: ::core::option::Option<__sdk::ValidateFn> = __sdk::Probe::<#ident, #ident>::VALIDATE;
                 const RESOURCES: &'static [__sdk::ResourceType<Self>] = &[#(
                     __sdk::ResourceType::new::<#resources>(

@@ -281,7 +281,8 @@ impl Response {
         if !matches!(self.status(), 404 | 410) {
             return self.success().map(Some);
         }
-        if says_gone(&self) {
+        // During a dry run, the host answers in place of the server.
+        if self.header("bulkhead-dry-run").is_some() || says_gone(&self) {
             return Ok(None);
         }
         let error = self.error(&self.status().to_string());

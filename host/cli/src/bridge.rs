@@ -10,7 +10,7 @@ use bulkhead_model::{Diagnostic, codes};
 use bulkhead_provider::{Interrupt, Policy, Provider};
 use bulkhead_sys::signals;
 
-use crate::{Exit, bundled, logging};
+use crate::{Exit, audit, bundled, logging};
 
 /// The variables that name the files which decide what Terraform runs next. No provider may write those files.
 const TERRAFORM_PATH_VARIABLES: [&str; 3] = ["TF_CLI_CONFIG_FILE", "TF_DATA_DIR", "TF_PLUGIN_CACHE_DIR"];
@@ -49,6 +49,7 @@ fn serve(name: String, interrupt: Interrupt) -> Result<(), Diagnostic> {
 async fn load_provider(name: String, interrupt: Interrupt) -> Result<Arc<dyn Provider>, Diagnostic> {
     // Terraform starts a plugin in the root module's directory, which is where the policy is.
     let mut policy = load_policy(Path::new("."))?;
+    audit::open(path_from_env("BULKHEAD_AUDIT").as_deref(), path_from_env("BULKHEAD_POLICY").as_deref())?;
     // `bulkhead mirror` puts the code of a provider that is not bundled beside this binary.
     if let Some(program) = env::args_os().next() {
         let packaged = Path::new(&program).with_file_name(mirror::COMPONENT);

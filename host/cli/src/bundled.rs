@@ -31,7 +31,7 @@ pub(crate) fn sandbox(policy: Policy, interrupt: &Interrupt) -> Result<Sandbox, 
     sandbox_builder(policy, interrupt).track_locations().build()
 }
 
-/// Returns the builder of a sandbox that has the bundled providers and the user's compile cache.
+/// Returns the builder of a sandbox that has the bundled providers, the user's compile cache and the audit log.
 pub(crate) fn sandbox_builder(policy: Policy, interrupt: &Interrupt) -> Builder {
     let mut variables = Vec::new();
     for (name, value) in std::env::vars_os() {
@@ -46,6 +46,7 @@ pub(crate) fn sandbox_builder(policy: Policy, interrupt: &Interrupt) -> Builder 
     let builder = Sandbox::builder(policy)
         .env(variables)
         .bundled(PROVIDERS)
+        .audit_log(crate::audit::log())
         .interrupt(interrupt.clone())
         .hide_echoes(hides_echoes().unwrap_or(false))
         .compiler(bulkhead_sys::process::own_program());

@@ -1,6 +1,7 @@
 //! The `bulkhead` binary: arguments, signals, prompts, printing and the bundled providers.
 
 mod args;
+mod audit;
 mod bridge;
 mod bundled;
 mod commands;

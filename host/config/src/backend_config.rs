@@ -18,7 +18,7 @@ impl Module {
     /// Returns the settings in one `-backend-config` option, which is either `NAME=VALUE` or a file under `dir`.
     pub fn backend_config(&self, dir: &Path, option: &str, schema: &Block) -> Result<Fields, Diagnostics> {
         let body = self.parse_backend_option(dir, option, schema).map_err(hide_source_line)?;
-        let evaluator = Evaluator::new(dir).confined(self.rules.confined);
+        let evaluator = Evaluator::new(dir).confined(self.rules.confinement.clone());
         let decoded = match evaluator.decode(&body, schema, &NoScope) {
             Ok(decoded) => decoded,
             Err(errors) => return Err(errors.into_iter().map(hide_source_line).collect()),

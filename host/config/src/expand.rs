@@ -45,7 +45,7 @@ impl Evaluator {
     /// Works out which instances a block has.
     pub fn expand(&self, repetition: &Repetition, scope: &dyn Scope) -> Result<Expansion, Diagnostic> {
         let Some(expr) = repetition.expr() else { return Ok(Expansion::Single) };
-        let value = self.evaluate(expr, scope)?;
+        let value = self.evaluate_decision(expr, scope, &[], "which instances there are")?;
         let expansion = match repetition {
             Repetition::Count(_) => expand_count(&value),
             _ => expand_for_each(&value),

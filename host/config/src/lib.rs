@@ -9,7 +9,7 @@
 //!
 //! | Modules | Job |
 //! |---|---|
-//! | `errors`, `limits`, `paths`, `phase`, `reference`, `unicode` | Types and helpers that the other layers share |
+//! | `confinement`, `errors`, `limits`, `phase`, `reference`, `unicode` | Types and helpers that the other layers share |
 //! | `syntax` | Parses text into bodies and expressions |
 //! | `source` | Reads files, and checks their size and encoding |
 //! | `functions` | Implements the built-in functions |
@@ -17,10 +17,12 @@
 //! | `decode` | Evaluates a body against a schema |
 //! | `module` | Reads the declarations of one directory |
 //! | `backend_config`, `expand`, `inputs`, `tree` | Builds on a module's declarations |
+//! | `representation` | Describes a whole configuration in Terraform's JSON format |
 //!
 //! This crate is a part of the `bulkhead` binary. It is not an API for other programs, and any of it may change.
 
 mod backend_config;
+mod confinement;
 mod decode;
 mod errors;
 mod eval;
@@ -29,15 +31,17 @@ mod functions;
 mod inputs;
 mod limits;
 mod module;
-mod paths;
+
 mod phase;
 mod reference;
+mod representation;
 mod source;
 mod syntax;
 mod tree;
 mod unicode;
 
-pub use eval::{Evaluator, NoScope, Scope};
+pub use confinement::Confinement;
+pub use eval::{Evaluator, NoScope, Scope, SecretScope};
 pub use expand::Expansion;
 pub use inputs::{Inputs, VariableArg};
 pub use module::{
@@ -46,6 +50,7 @@ pub use module::{
 };
 pub use phase::Phase;
 pub use reference::{Reference, ReferenceUse};
+pub use representation::SchemaSource;
 pub use source::FileRules;
 pub use syntax::{Body, Expr};
 pub use tree::{ModuleId, ModuleNode, ResolvedProvider, Tree};

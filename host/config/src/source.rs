@@ -2,45 +2,98 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bulkhead_model::encoding::{BYTE_ORDER_MARK, wide_encoding};
+use bulkhead_model::file_names::is_variable_file;
 use bulkhead_model::{Diagnostic, Source, Span, codes};
 
+use crate::confinement::{Confinement, Refusal, has_secret_contents};
 use crate::limits::{self, MIB};
-use crate::{paths, syntax};
+use crate::syntax;
 
 const ENCODING_HINT: &str = "save the file as UTF-8";
 
+const TO_SECRETS: &str = "to a file with secrets";
+
 /// The rules that a policy sets for the configuration and variable files of a project.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct FileRules {
-    /// Whether a symbolic link in the project is forbidden to lead out of it.
-    pub confined: bool,
+    /// The files that the project may read, if it is not trusted with all of them.
+    pub confinement: Option<Arc<Confinement>>,
     /// The most bytes in one file.
     pub limit: usize,
 }
 
 impl Default for FileRules {
     fn default() -> Self {
-        Self { confined: false, limit: limits::MAX_FILE_BYTES }
+        Self { confinement: None, limit: limits::MAX_FILE_BYTES }
     }
 }
 
 impl FileRules {
-    /// Refuses a `path` that looks as if it were in the confined project `dir`, but resolves to a place outside it.
-    /// A path that is plainly elsewhere is allowed, since only the operator can name such a file.
+    /// Checks a file that belongs to the project in `dir`, such as its state. If the project is confined, a symbolic
+    /// link must not lead out of it, or to another file that holds secrets. A path that is plainly elsewhere is
+    /// allowed, since only the operator can name such a file.
     pub fn check(&self, dir: &Path, path: &Path) -> Result<(), Diagnostic> {
         let Ok(relative_path) = path.strip_prefix(dir) else { return Ok(()) };
-        if !self.confined || relative_path.starts_with("..") {
-            return Ok(());
+        let Some(resolved) = self.resolve_link(relative_path)? else { return Ok(()) };
+        match &self.confinement {
+            Some(confinement) if !confinement.is_in_project(&resolved) => {
+                Err(link_denial(relative_path, "out of the project"))
+            }
+            Some(confinement) if confinement.check_readable(&resolved).is_err() => {
+                Err(link_denial(relative_path, TO_SECRETS))
+            }
+            _ => Ok(()),
         }
-        if paths::resolve_inside(dir, relative_path).is_ok() {
+    }
+
+    /// Checks a configuration file or a variable file. Several projects of a repository may share one through a link.
+    fn check_input(&self, dir: &Path, path: &Path) -> Result<(), Diagnostic> {
+        let relative_path = path.strip_prefix(dir).unwrap_or(path);
+        let (Some(confinement), Some(resolved)) = (&self.confinement, self.resolve_link(relative_path)?) else {
             return Ok(());
+        };
+        let is_for_variables = |path: &Path| is_variable_file(&path.to_string_lossy());
+        let holds_secrets = if is_for_variables(path) && is_for_variables(&resolved) {
+            resolved.parent().is_some_and(|folder| confinement.is_hidden(folder)) || has_secret_contents(&resolved)
+        } else {
+            confinement.check_readable(&resolved).is_err()
+        };
+        if holds_secrets { Err(link_denial(relative_path, TO_SECRETS)) } else { Ok(()) }
+    }
+
+    /// Checks the directory of a module, which the configuration itself names. `dir` is relative to the project.
+    pub(crate) fn check_module_dir(&self, dir: &str) -> Result<(), Diagnostic> {
+        let Some(confinement) = &self.confinement else { return Ok(()) };
+        let problem = if confinement.is_in_root(&confinement.absolute(dir.as_ref())) {
+            let resolved = self.resolve_link(dir.as_ref())?.unwrap_or_else(|| confinement.absolute(dir.as_ref()));
+            if !confinement.is_hidden(&resolved) {
+                return Ok(());
+            }
+            "a directory with secrets".to_owned()
+        } else {
+            format!("outside the {}", confinement.root_name())
+        };
+        Err(Diagnostic::error(format!("{dir} is {problem}, which the policy does not allow")).code(codes::DENIED))
+    }
+
+    /// Returns where `path` really leads, if the project is confined and a symbolic link in its root is on the way.
+    /// Fails if that is outside the root.
+    fn resolve_link(&self, path: &Path) -> Result<Option<PathBuf>, Diagnostic> {
+        let Some(confinement) = &self.confinement else { return Ok(None) };
+        let as_written = confinement.absolute(path);
+        if !confinement.is_in_root(&as_written) {
+            return Ok(None);
         }
-        let summary = format!("{} leads out of the project, which the policy does not allow", relative_path.display());
-        Err(Diagnostic::error(summary).hint("replace the symbolic link with what it leads to").code(codes::DENIED))
+        match confinement.resolve(path) {
+            Ok(resolved) if resolved == as_written => Ok(None),
+            Ok(resolved) => Ok(Some(resolved)),
+            Err(Refusal::TooManySymlinks) => Err(link_denial(path, "through too many links")),
+            Err(_) => Err(link_denial(path, &format!("out of the {}", confinement.root_name()))),
+        }
     }
 
     /// Reads the regular file at `path`. A relative path starts at `dir`.
@@ -58,12 +111,19 @@ impl FileRules {
     pub(crate) fn read_file_or_pipe(&self, dir: &Path, path: &Path) -> Result<Arc<Source>, Diagnostic> {
         let name = path.display().to_string();
         let full_path = dir.join(path);
-        self.check(dir, &full_path)?;
+        self.check_input(dir, &full_path)?;
         match read_up_to(&full_path, self.limit) {
             Ok(bytes) => decode(bytes, name, self.limit),
             Err(error) => Err(Diagnostic::error(format!("cannot read {name}: {error}"))),
         }
     }
+}
+
+/// Returns the error for a `path` that a symbolic link takes to this `destination`.
+fn link_denial(path: &Path, destination: &str) -> Diagnostic {
+    Diagnostic::error(format!("{} leads {destination}, which the policy does not allow", path.display()))
+        .hint("replace the symbolic link with what it leads to")
+        .code(codes::DENIED)
 }
 
 /// Reads at most one byte more than `limit`, so that the caller can tell whether the file exceeds it.

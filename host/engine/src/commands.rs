@@ -22,6 +22,14 @@ impl Engine {
         Ok(providers.into_vec())
     }
 
+    /// Describes the configuration in Terraform's JSON format. A provider that cannot be loaded is no error, and
+    /// its blocks are described without their arguments.
+    pub async fn describe_configuration(&self) -> serde_json::Value {
+        let mut providers = Providers::default();
+        providers.load(self, ProviderRequirements::default().used_by(self.tree())).await.ok();
+        providers.describe_configuration(self.tree())
+    }
+
     /// Checks the configuration, without the state or the values of variables.
     pub async fn validate(&self) -> Diagnostics {
         let diagnostics = match self.load_and_validate().await {

@@ -4,11 +4,13 @@
 //! grace period to save the state and release the lock.
 
 use std::num::NonZeroUsize;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bulkhead_config::Tree;
 use bulkhead_model::{Diagnostic, Diagnostics};
+use bulkhead_provider::sensitivity::OperatorSecrets;
 use bulkhead_provider::{Interrupt, Loader, Running};
 use bulkhead_state::{Lock, LockInfo, LockRequest, State};
 
@@ -28,6 +30,8 @@ pub struct Engine {
     pub(crate) loader: Arc<dyn Loader>,
     pub(crate) interrupt: Interrupt,
     pub(crate) parallelism: Option<NonZeroUsize>,
+    /// The operator's secrets that the engine's walks have met. They outlast a walk, as its configured providers do.
+    pub(crate) operator_secrets: Arc<OperatorSecrets>,
     lock_timeout: Duration,
     observer: Arc<Observer>,
 }
@@ -35,19 +39,27 @@ pub struct Engine {
 impl Engine {
     /// Returns an engine that takes its providers from `loader`, and keeps them away from the state's files.
     pub fn new(project: Project, loader: impl Loader + 'static, interrupt: Interrupt) -> Self {
-        for file in project.state_files() {
-            loader.hide(&file);
-        }
         for file in project.module_files() {
             loader.protect(&file);
         }
-        Self {
+        let engine = Self {
             project: Arc::new(project),
             loader: Arc::new(loader),
             interrupt,
             parallelism: None,
             lock_timeout: Duration::ZERO,
             observer: Arc::new(|_: Event<'_>| ()),
+            operator_secrets: Arc::default(),
+        };
+        engine.project.state_files().iter().for_each(|file| engine.hide(file));
+        engine
+    }
+
+    /// Keeps the providers from reading a file that holds secrets. An untrusted configuration cannot read it either.
+    pub fn hide(&self, path: &Path) {
+        self.loader.hide(path);
+        if let Some(confinement) = &self.project.rules().confinement {
+            confinement.hide(path);
         }
     }
 

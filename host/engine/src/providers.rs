@@ -139,6 +139,16 @@ impl Providers {
             .ok_or_else(|| Diagnostic::error(format!("the provider {source} is not loaded")))
     }
 
+    pub(crate) fn any(&self, test: impl Fn(&dyn Provider) -> bool) -> bool {
+        self.0.values().any(|provider| test(provider.as_ref()))
+    }
+
+    /// Describes the configuration in Terraform's JSON format, which takes the schemas of these providers.
+    pub(crate) fn describe_configuration(&self, tree: &Tree) -> serde_json::Value {
+        let find = |source: &ProviderSource| self.get(source).or_else(|_| self.get_by_type_name(&source.type_name));
+        tree.to_json(&|source| Some(find(source).ok()?.schema()))
+    }
+
     /// Returns the provider that a saved plan means by `type_name`.
     pub(crate) fn get_by_type_name(&self, type_name: &str) -> Result<&Arc<dyn Provider>, Diagnostic> {
         self.get(&ProviderSource::implied(type_name))

@@ -45,7 +45,11 @@ pub(crate) async fn decode(call: &Call, addr: &ResourceAddr, schema: &Schema, re
         }
     };
     let object = value.map(|value| {
-        let marked = mark_stored(&schema.block, &value, &sensitive_paths);
+        let mut marked = mark_stored(&schema.block, &value, &sensitive_paths);
+        // The run that stored the object may not have known that a value is a secret.
+        if let Some(secrets) = &call.operator_secrets {
+            marked = secrets.mark(&schema.block, &marked);
+        }
         Object::new(marked, record.private.clone())
     });
     Answer { value: object, diagnostics }

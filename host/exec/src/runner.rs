@@ -29,6 +29,8 @@ pub struct Request {
     pub dir: PathBuf,
     /// The operator's policy file, if `-policy` names one.
     pub policy: Option<PathBuf>,
+    /// The audit log, if `-audit` names one.
+    pub audit_log: Option<PathBuf>,
 }
 
 /// Runs the command, and ends this process as the command ended. Returns only after it has reported an error.
@@ -74,7 +76,7 @@ impl Runner {
     }
 
     async fn run(&self, supervisor: &mut LockSupervisor) -> Result<ExitStatus, Diagnostics> {
-        let Request { program, arguments, dir, policy } = &self.request;
+        let Request { program, arguments, dir, policy, .. } = &self.request;
         if !command_line::is_tool(program) {
             return Err(Diagnostic::error(format!("`bulkhead exec` runs `tofu` or `terraform`, not {program:?}"))
                 .detail("Bulkhead cannot tell which state another program uses.")
@@ -202,16 +204,19 @@ impl Runner {
         supervisor: &mut LockSupervisor,
         guard: Option<&Guard>,
     ) -> Result<ExitStatus, Diagnostic> {
-        let Request { program, dir, policy, .. } = &self.request;
+        let Request { program, dir, policy, audit_log, .. } = &self.request;
         let cannot_run = |error| Diagnostic::error(format!("cannot run {program:?}: {error}"));
         // A path is relative to the directory in which it was typed, whatever `-chdir` says.
         let is_path = program.as_encoded_bytes().contains(&b'/');
         let executable = if is_path { path::absolute(program).map_err(cannot_run)? } else { program.into() };
         let mut command = Command::new(executable);
         command.args(arguments).current_dir(dir);
-        // If the tool starts Bulkhead's providers, they find the operator's policy through this variable.
+        // If the tool starts Bulkhead's providers, they find the operator's policy and the log through these variables.
         if let Some(policy) = policy {
             command.env("BULKHEAD_POLICY", path::absolute(policy).map_err(cannot_run)?);
+        }
+        if let Some(audit_log) = audit_log {
+            command.env("BULKHEAD_AUDIT", path::absolute(audit_log).map_err(cannot_run)?);
         }
         if self.interrupt.is_stopped() {
             return Err(Diagnostic::interrupted());

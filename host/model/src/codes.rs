@@ -5,6 +5,8 @@
 
 /// A create found that its object's name is taken.
 pub const ALREADY_EXISTS: &str = "already-exists";
+/// The audit log cannot be opened or written.
+pub const AUDIT: &str = "audit";
 /// An interrupt ended the work.
 pub const CANCELLED: &str = "cancelled";
 /// A provider's file is not a component that Bulkhead can run.

@@ -85,6 +85,18 @@ pub struct Diagnostic {
     pub path: Option<Path>,
     /// The place in the user's files that the diagnostic is about.
     pub span: Option<Span>,
+    /// For a denial, the lines that the policy would need in order to allow what was denied.
+    #[doc(hidden)]
+    pub missing_grants: Vec<MissingGrant>,
+}
+
+/// One line that a policy lacks.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct MissingGrant {
+    /// The table that the line belongs in, such as `["providers", "nomad"]`.
+    pub table: [String; 2],
+    /// The line, in TOML, such as `allow.env = ["NOMAD_TOKEN"]`. It is empty if the table itself is all that is needed.
+    pub line: String,
 }
 
 impl Diagnostic {
@@ -99,6 +111,7 @@ impl Diagnostic {
             subject: None,
             path: None,
             span: None,
+            missing_grants: Vec::new(),
         }
     }
 
@@ -149,6 +162,13 @@ impl Diagnostic {
     /// Sets the place in the user's files that the diagnostic is about.
     pub fn at(self, span: &Span) -> Self {
         Self { span: Some(span.clone()), ..self }
+    }
+
+    /// Adds a line that the policy would need in order to allow what was denied.
+    #[doc(hidden)]
+    pub fn missing_grant(mut self, table: [&str; 2], line: impl Into<String>) -> Self {
+        self.missing_grants.push(MissingGrant { table: table.map(str::to_owned), line: line.into() });
+        self
     }
 
     /// Returns whether this diagnostic is an error.

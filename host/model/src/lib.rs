@@ -31,6 +31,7 @@ mod path;
 pub mod plan;
 mod provider_source;
 pub mod schema;
+pub mod secret_files;
 mod sensitivity;
 mod target;
 mod text;
@@ -38,7 +39,7 @@ mod types;
 mod value;
 
 pub use address::{AddressError, InstanceAddr, InstanceKey, Mode, ModuleAddr, ProviderAddr, ResourceAddr};
-pub use diagnostic::{Diagnostic, Diagnostics, Severity, Source, Span};
+pub use diagnostic::{Diagnostic, Diagnostics, MissingGrant, Severity, Source, Span};
 pub use json::Encoded;
 pub use mismatch::Mismatch;
 pub use number::{Number, NumberError};

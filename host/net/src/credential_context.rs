@@ -3,6 +3,7 @@
 //! reqsign, the library that finds credentials and signs requests, does all of its I/O through a [`Context`].
 
 use std::process::{Output, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -24,11 +25,20 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// either very near or absent.
 const METADATA_CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// A function that is told the method and the URL of each request before it is sent. The URL has no query. An error
+/// keeps the request from being sent.
+pub type RequestObserver = Arc<dyn Fn(&str, &str) -> std::result::Result<(), Diagnostic> + Send + Sync>;
+
 /// Returns a context that sees only the variables in `env`, and not those of the process.
 pub(crate) fn context(env: &Env) -> Context {
+    observed_context(env, None)
+}
+
+/// Returns a context as [`context`] does, whose requests are first shown to the `observer`.
+pub(crate) fn observed_context(env: &Env, observer: Option<RequestObserver>) -> Context {
     let home_dir = variable(env, "HOME").map(Into::into);
     let non_empty_variables = env.clone().into_iter().filter(|(_, value)| !value.is_empty()).collect();
-    let io = CredentialIo { env: env.clone() };
+    let io = CredentialIo { env: env.clone(), observer };
     Context::new()
         .with_env(StaticEnv { home_dir, envs: non_empty_variables })
         .with_file_read(io.clone())
@@ -55,6 +65,7 @@ pub(crate) fn describe_error(error: &Error) -> String {
 #[derive(Clone)]
 struct CredentialIo {
     env: Env,
+    observer: Option<RequestObserver>,
 }
 
 /// The output leaves out the variables, because they hold secrets.
@@ -73,6 +84,13 @@ impl FileRead for CredentialIo {
 }
 
 impl CredentialIo {
+    fn notify_observer(&self, request: &http::Request<Bytes>) -> Result<()> {
+        let Some(observer) = &self.observer else { return Ok(()) };
+        let origin = reqwest::Url::parse(&request.uri().to_string()).map(|url| url.origin().ascii_serialization());
+        let url = origin.unwrap_or_default() + request.uri().path();
+        observer(request.method().as_str(), &url).map_err(|error| Error::unexpected(error.summary))
+    }
+
     fn client_builder(&self, is_https: bool) -> std::result::Result<reqwest::ClientBuilder, Diagnostic> {
         if is_https {
             return http_client(&self.env, tls::config(Trust::System, None)?);
@@ -95,6 +113,7 @@ impl HttpSend for CredentialIo {
         let client = builder.timeout(REQUEST_TIMEOUT).build().map_err(request_error)?;
         let mut retries = RetryPolicy::STANDARD.start();
         loop {
+            self.notify_observer(&request)?;
             let result = send_once(&client, request.clone()).await;
             if let Some(failure) = transient_failure(&result, is_https)
                 && let Some(pause) = retries.next_pause(failure)

@@ -7,7 +7,7 @@ use bulkhead_model::{Diagnostic, Diagnostics, Str, printable};
 use futures::future::BoxFuture;
 
 use crate::Object;
-use crate::sensitivity::SensitiveStrings;
+use crate::sensitivity::{OperatorSecrets, SensitiveStrings};
 
 /// The context of one operation: what it is about, where its checkpoints go, and which strings it must hide.
 #[derive(Clone)]
@@ -25,12 +25,21 @@ pub struct Call {
     /// The sensitive strings of the whole run, which are redacted in whatever the operation reports.
     #[doc(hidden)]
     pub sensitive: Option<Arc<SensitiveStrings>>,
+    /// The operator's secrets, if the run has any to guard.
+    #[doc(hidden)]
+    pub operator_secrets: Option<Arc<OperatorSecrets>>,
 }
 
 impl Call {
     /// Creates a call about `subject`, usually a resource address, which errors and progress lines will name.
     pub fn new(subject: impl Display) -> Self {
-        Self { subject: subject.to_string().into(), token: None, journal: None, sensitive: None }
+        Self {
+            subject: subject.to_string().into(),
+            token: None,
+            journal: None,
+            sensitive: None,
+            operator_secrets: None,
+        }
     }
 
     /// Gives the guest this idempotency token instead of a random one.
@@ -42,6 +51,12 @@ impl Call {
     #[doc(hidden)]
     pub fn with_sensitive_strings(self, sensitive: Arc<SensitiveStrings>) -> Self {
         Self { sensitive: Some(sensitive), ..self }
+    }
+
+    /// Marks these secrets wherever the provider returns one, and keeps them out of its requests' paths.
+    #[doc(hidden)]
+    pub fn with_operator_secrets(self, operator_secrets: Option<Arc<OperatorSecrets>>) -> Self {
+        Self { operator_secrets, ..self }
     }
 
     /// Makes the guest's checkpoints durable in `journal`.

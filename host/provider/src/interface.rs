@@ -39,6 +39,11 @@ pub trait Provider: Send + Sync {
     /// Returns whether the provider came with the host, rather than from a `source` in the policy.
     fn is_bundled(&self) -> bool;
 
+    /// Returns whether an operator's policy gives the provider a credential, which its results could repeat.
+    fn holds_operator_credentials(&self) -> bool {
+        false
+    }
+
     /// Returns the schemas of the `provider` block, the resource types and the data sources.
     fn schema(&self) -> &ProviderSchema;
 
@@ -83,6 +88,11 @@ pub trait Configured: Any + Send + Sync {
     /// Returns the errors that a create would report before its first change. This call changes nothing.
     async fn rehearse_create(&self, call: &Call, type_name: &str, config: &Value, planned: &Object) -> Diagnostics;
 
+    /// Returns the denials that a planned `write` would meet before or at its first change. This call changes nothing.
+    async fn check_grants(&self, _call: &Call, _type_name: &str, _write: PlannedWrite<'_>) -> Diagnostics {
+        Diagnostics::default()
+    }
+
     /// Creates the object that was `planned` from `config`.
     ///
     /// Every write calls [`Journal::before_change`](crate::Journal::before_change) before each change that it makes.
@@ -93,4 +103,13 @@ pub trait Configured: Any + Send + Sync {
 
     /// Deletes an object.
     async fn delete(&self, call: &Call, type_name: &str, prior: &Object) -> Written;
+}
+
+/// A create, an update or a delete that a plan holds, with the arguments that the write will get.
+#[derive(Clone, Copy)]
+#[allow(missing_docs, reason = "the fields are the arguments of the method of `Configured` with the same name")]
+pub enum PlannedWrite<'a> {
+    Create { config: &'a Value, planned: &'a Object },
+    Update { config: &'a Value, prior: &'a Object, planned: &'a Object },
+    Delete { prior: &'a Object },
 }

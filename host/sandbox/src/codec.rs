@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bulkhead_model::schema::{ProviderSchema, ResourceSchema};
 use bulkhead_model::{Diagnostic, Encoded, Mismatch, Mode, Value, check};
 use bulkhead_provider::policy::Grants;
-use bulkhead_provider::sensitivity::{SensitiveStrings, mark_answer};
+use bulkhead_provider::sensitivity::{OperatorSecrets, SensitiveStrings, mark_answer};
 use bulkhead_provider::{Call, Object};
 
 use crate::bindings::types;
@@ -33,6 +33,7 @@ pub(crate) struct Codec {
     /// The JSON that the guest was given for the baseline, if it is likely to come back unchanged.
     baseline_json: Option<String>,
     sensitive_strings: Option<Arc<SensitiveStrings>>,
+    operator_secrets: Option<Arc<OperatorSecrets>>,
     /// Where the provider configuration points, and what the object's private data recorded before this call.
     location: Option<(Arc<Location>, PrivateData)>,
 }
@@ -55,8 +56,14 @@ impl Codec {
             baseline: baseline.clone(),
             baseline_json: None,
             sensitive_strings: None,
+            operator_secrets: None,
             location: None,
         })
+    }
+
+    /// Marks the operator's secrets of the `call`'s run, wherever an answer has one.
+    pub(crate) fn with_operator_secrets(self, call: &Call) -> Self {
+        Self { operator_secrets: call.operator_secrets.clone(), ..self }
     }
 
     /// Adapts this codec to a managed object, which is marked with the sensitive strings of the `call`'s run, and
@@ -92,7 +99,12 @@ impl Codec {
 
     /// Puts the sensitive marks of the schema, and those of the baseline, on a value.
     pub(crate) fn mark_sensitive(&self, value: &Value) -> Value {
-        mark_answer(&self.schema().block, value, &self.baseline, self.sensitive_strings.as_deref())
+        let block = &self.schema().block;
+        let marked = mark_answer(block, value, &self.baseline, self.sensitive_strings.as_deref());
+        match &self.operator_secrets {
+            Some(secrets) => secrets.mark(block, &marked),
+            None => marked,
+        }
     }
 
     /// Decodes, normalizes and marks an answer, which may have unknown parts.

@@ -1,6 +1,6 @@
 //! The two ways in which a host call can go wrong: the guest gets an error, or the host ends the guest.
 
-use bulkhead_model::{Diagnostic, codes};
+use bulkhead_model::{Diagnostic, MissingGrant, codes};
 use bulkhead_provider::policy::Limit;
 
 /// The error of a host call. The guest gets the code and the message, and only the user sees the hint.
@@ -9,12 +9,16 @@ use bulkhead_provider::policy::Limit;
 pub(crate) struct HostError {
     pub(crate) code: &'static str,
     pub(crate) message: String,
+    /// For a denial, what the user should know before they lift it.
+    pub(crate) caution: Option<Box<str>>,
     pub(crate) hint: Option<String>,
+    /// For a denial, the lines that the policy would need.
+    pub(crate) missing_grants: Vec<MissingGrant>,
 }
 
 impl HostError {
     pub(crate) fn new(code: &'static str, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), hint: None }
+        Self { code, message: message.into(), caution: None, hint: None, missing_grants: Vec::new() }
     }
 
     pub(crate) fn denied(message: impl Into<String>) -> Self {
@@ -32,7 +36,19 @@ impl HostError {
 
 impl From<Diagnostic> for HostError {
     fn from(error: Diagnostic) -> Self {
-        Self { code: error.code.unwrap_or(codes::IO), message: error.summary, hint: error.hint }
+        let Diagnostic { code, summary, detail, hint, missing_grants, .. } = error;
+        let caution = detail.filter(|_| code == Some(codes::DENIED)).map(String::into_boxed_str);
+        Self { code: code.unwrap_or(codes::IO), message: summary, caution, hint, missing_grants }
+    }
+}
+
+impl From<HostError> for Diagnostic {
+    fn from(error: HostError) -> Self {
+        let mut diagnostic = Self::error(error.message).code(error.code);
+        diagnostic.detail = error.caution.map(String::from);
+        diagnostic.hint = error.hint;
+        diagnostic.missing_grants = error.missing_grants;
+        diagnostic
     }
 }
 

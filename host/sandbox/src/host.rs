@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use bulkhead_model::Diagnostic;
+use bulkhead_provider::audit::{AuditLog, Entry};
 use bulkhead_provider::{Bundled, Interrupt, Measurement, Policy};
 
 use crate::activity::ActivityRegistry;
@@ -26,6 +28,7 @@ pub(crate) struct HostOptions {
     pub(crate) resolver: Arc<dyn Resolver>,
     pub(crate) meter: Option<Box<Meter>>,
     pub(crate) tap: Option<Box<Tap>>,
+    pub(crate) audit_log: Option<Arc<AuditLog>>,
     pub(crate) tracks_locations: bool,
     pub(crate) hides_echoes: bool,
 }
@@ -41,7 +44,8 @@ pub(crate) struct Host {
 }
 
 impl Host {
-    /// Creates a host in which no provider can write the policy, the components, the compile cache or this program.
+    /// Creates a host in which no provider can write the policy, the components, the compile cache, the audit log or
+    /// this program.
     pub(crate) fn new(options: HostOptions) -> Self {
         let protected_paths = ProtectedPaths::default();
         protected_paths.protect_symlink_targets_in(options.policy.project());
@@ -50,6 +54,9 @@ impl Host {
         }
         if let Some(cache_dir) = &options.cache_dir {
             protected_paths.forbid_writing(cache_dir);
+        }
+        if let Some(audit_log) = &options.audit_log {
+            protected_paths.forbid_reading_and_writing(audit_log.path());
         }
         if let Ok(program) = std::env::current_exe() {
             protected_paths.forbid_writing(&program);
@@ -101,6 +108,15 @@ impl Host {
 
     pub(crate) fn tap(&self) -> Option<&Tap> {
         self.options.tap.as_deref()
+    }
+
+    pub(crate) fn audit_log(&self) -> Option<&Arc<AuditLog>> {
+        self.options.audit_log.as_ref()
+    }
+
+    /// Writes an entry that has no outcome to the audit log, if there is one.
+    pub(crate) fn audit(&self, entry: impl FnOnce() -> Entry) -> Result<(), Diagnostic> {
+        self.audit_log().map_or(Ok(()), |log| log.record(&entry()))
     }
 
     /// Returns whether each object's private data records where the object lives.

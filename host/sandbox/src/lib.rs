@@ -23,6 +23,8 @@ mod bindings;
 mod cache;
 mod capability;
 mod codec;
+mod credentials;
+mod dry_run_state;
 mod error;
 mod filesystem;
 mod gauge;

@@ -13,7 +13,7 @@ pub(crate) enum OperationKind {
     Read,
     Import,
     Create,
-    /// A create that runs only as far as its first change.
+    /// A create, an update or a delete that runs only as far as its first change.
     Rehearse,
     Update,
     Delete,

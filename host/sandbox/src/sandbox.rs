@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bulkhead_model::{Diagnostic, ProviderSource, codes};
-use bulkhead_provider::policy::Grants;
+use bulkhead_provider::audit::{Access, AuditLog, Entry};
+use bulkhead_provider::policy::{ComponentOrigin, Grants};
 use bulkhead_provider::{Bundled, Interrupt, Loader, Measurement, Policy, Running};
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, oneshot};
@@ -99,6 +100,13 @@ impl Builder {
         self
     }
 
+    /// Records in `log` all that providers do outside the sandbox, and all that they are denied.
+    #[doc(hidden)]
+    pub fn audit_log(mut self, log: Option<Arc<AuditLog>>) -> Self {
+        self.options.audit_log = log;
+        self
+    }
+
     /// Records in each object's private bytes where it lives, and refuses to touch it through a
     /// configuration that points elsewhere. A program that keeps objects between runs should turn this on.
     pub fn track_locations(mut self) -> Self {
@@ -136,6 +144,7 @@ impl Sandbox {
             resolver: Arc::new(SystemResolver),
             meter: None,
             tap: None,
+            audit_log: None,
             tracks_locations: false,
             hides_echoes: false,
         };
@@ -161,6 +170,13 @@ impl Sandbox {
         let grants = Arc::new(self.host.policy().grants(name, self.host.bundled())?);
         let with_subject = |error: Diagnostic| grants.with_provider_subject(error);
         let compiled = self.compile(&grants).await.map_err(with_subject)?;
+        self.host.audit(|| {
+            let source = match &grants.origin {
+                ComponentOrigin::Bundled(_) => None,
+                ComponentOrigin::File { path, .. } => Some(path.to_string_lossy().into_owned()),
+            };
+            Entry::allowed(name, "", "load", Access::Provider { source, sha256: compiled.sha256().to_owned() })
+        })?;
         Provider::describe(self.host.clone(), grants.clone(), compiled).await.map_err(with_subject)
     }
 
@@ -189,6 +205,12 @@ impl Sandbox {
             received = receiver => received.unwrap_or_else(|_| Err(crashed())),
             () = tokio::time::sleep(grants.limits.compile_timeout) => Err(runtime::compile_timeout_error(grants)),
         }
+    }
+
+    /// Returns the policy that the sandbox enforces.
+    #[doc(hidden)]
+    pub fn policy(&self) -> &Policy {
+        self.host.policy()
     }
 
     /// Keeps every provider from writing this file, or below this folder, whatever it was granted.

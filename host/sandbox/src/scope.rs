@@ -4,12 +4,14 @@
 
 use std::sync::{Arc, OnceLock};
 
-use bulkhead_model::{Encoded, Path, Type, Value};
+use bulkhead_model::{Diagnostic, Encoded, Path, Type, Value};
 use bulkhead_net::aws;
-use bulkhead_provider::policy::{ConfiguredEndpoints, Endpoint, Grants};
+use bulkhead_provider::policy::{ConfiguredEndpoints, Effect, Endpoint, Grants, HttpRequest, Intent};
 use bulkhead_provider::sensitivity::Redactor;
 
 use crate::cache::Cache;
+use crate::credentials::Credentials;
+use crate::dry_run_state::DryRunState;
 use crate::error::HostError;
 use crate::host::Host;
 use crate::locks::Locks;
@@ -38,6 +40,7 @@ pub(crate) struct ConfigScope {
     oauth_tokens: Tokens,
     aws_identity: OnceLock<Result<aws::Identity, HostError>>,
     tcp_pool: Arc<TcpPool>,
+    dry_runs: DryRunState,
 }
 
 /// A `provider` block, as the host sees it and as the guest sees it.
@@ -50,6 +53,9 @@ pub(crate) struct ProviderConfig {
     sealed: Encoded,
     /// The endpoints in `user_value` that `allow.net_from` and `allow.net_beside` grant.
     endpoints: ConfiguredEndpoints,
+    credentials: Credentials,
+    /// The attribute with which the block itself chooses an AWS identity, if it does. A variable does not count.
+    aws_identity_attribute: Option<&'static str>,
 }
 
 impl ProviderScope {
@@ -71,9 +77,29 @@ impl ProviderScope {
 }
 
 impl ProviderConfig {
-    pub(crate) fn new(grants: &Grants, user_value: Value, sealed: Encoded) -> Self {
+    /// `written` is the block as the configuration has it, and `user_value` also has the granted variables.
+    pub(crate) fn new(
+        grants: &Grants,
+        written: &Value,
+        user_value: Value,
+        sealed: Encoded,
+        credentials: Credentials,
+    ) -> Self {
         let endpoints = ConfiguredEndpoints::new(&grants.allow, &user_value);
-        Self { user_value, sealed, endpoints }
+        let aws_identity_attribute = aws::identity_attribute(written);
+        Self { user_value, sealed, endpoints, credentials, aws_identity_attribute }
+    }
+
+    pub(crate) fn endpoints(&self) -> &ConfiguredEndpoints {
+        &self.endpoints
+    }
+
+    pub(crate) fn credentials(&self) -> &Credentials {
+        &self.credentials
+    }
+
+    pub(crate) fn aws_identity_attribute(&self) -> Option<&'static str> {
+        self.aws_identity_attribute
     }
 
     /// Returns what the user has set, with its secrets and without the schema's defaults.
@@ -98,6 +124,7 @@ impl ConfigScope {
             oauth_tokens: Tokens::default(),
             aws_identity: OnceLock::new(),
             tcp_pool: Arc::default(),
+            dry_runs: DryRunState::default(),
         })
     }
 
@@ -136,10 +163,20 @@ impl ConfigScope {
         }
     }
 
-    /// Checks an endpoint against the policy. No name is resolved, and no connection made, without the result.
-    pub(crate) fn check_endpoint(&self, endpoint: Endpoint) -> Result<GrantedEndpoint, HostError> {
-        let config = self.known_config()?;
-        GrantedEndpoint::check(endpoint, &config.endpoints, &self.provider.grants, &self.provider.endpoint_health)
+    /// Judges an HTTP request. No name is resolved, and nothing is sent, without the result.
+    pub(crate) fn judge_http(
+        &self,
+        request: &HttpRequest<'_>,
+        intent: Intent,
+    ) -> Result<(GrantedEndpoint, Effect), Diagnostic> {
+        let ProviderScope { grants, endpoint_health, .. } = &*self.provider;
+        GrantedEndpoint::for_http(request, intent, &self.known_config()?.endpoints, grants, endpoint_health)
+    }
+
+    /// Judges a TCP connection. No name is resolved, and no connection made, without the result.
+    pub(crate) fn judge_tcp(&self, endpoint: &Endpoint) -> Result<GrantedEndpoint, Diagnostic> {
+        let ProviderScope { grants, endpoint_health, .. } = &*self.provider;
+        GrantedEndpoint::for_tcp(endpoint, &self.known_config()?.endpoints, grants, endpoint_health)
     }
 
     /// Returns the AWS identity of this configuration. The first call uses `choose`, and later calls get its result.
@@ -180,6 +217,10 @@ impl ConfigScope {
 
     pub(crate) fn oauth_tokens(&self) -> &Tokens {
         &self.oauth_tokens
+    }
+
+    pub(crate) fn dry_runs(&self) -> &DryRunState {
+        &self.dry_runs
     }
 
     pub(crate) fn tcp_pool(&self) -> &Arc<TcpPool> {

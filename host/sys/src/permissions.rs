@@ -5,6 +5,7 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
+use nix::libc;
 use nix::unistd::{AccessFlags, access, geteuid};
 
 /// Returns options for reading and writing a file. If they create the file, only its owner can read it.
@@ -17,6 +18,19 @@ pub fn private_file_options() -> OpenOptions {
 /// Creates a file that only its owner can read. This fails if anything is at `path`, a symbolic link included.
 pub fn create_private_file(path: &Path) -> io::Result<File> {
     private_file_options().create_new(true).open(path)
+}
+
+/// Opens a file to append to, and creates it if it is missing. Only its owner can read it afterwards.
+///
+/// Neither this call nor a write waits for the reader of a pipe. Both fail instead.
+pub fn append_to_private_file(path: &Path, follows_link: bool) -> io::Result<File> {
+    let flags = if follows_link { libc::O_NONBLOCK } else { libc::O_NONBLOCK | libc::O_NOFOLLOW };
+    let file = OpenOptions::new().append(true).create(true).mode(0o600).custom_flags(flags).open(path)?;
+    let metadata = file.metadata()?;
+    if metadata.is_file() && metadata.uid() == geteuid().as_raw() && !is_private(&metadata) {
+        file.set_permissions(Permissions::from_mode(0o600))?;
+    }
+    Ok(file)
 }
 
 /// Returns the permissions of a folder that only its owner can enter.

@@ -1,7 +1,7 @@
 //! The calls that plan a change to a resource and apply it.
 
 use bulkhead_model::{Diagnostic, Mode, Value};
-use bulkhead_provider::{Object, Outcome, Written};
+use bulkhead_provider::{Action, Answer, Object, Outcome, PlannedWrite, Written};
 use prost::Message;
 
 use super::{CallHandler, CallResult, require_object};
@@ -18,6 +18,9 @@ impl CallHandler<'_> {
         let prior = Object::new(self.decode(&request.prior_state)?, PlanPrivateData::unpack(request.private).prior);
         let config = self.decode(&request.config)?;
         if config.is_null() {
+            if !prior.value.is_null() {
+                self.check_grants(&request.type_name, PlannedWrite::Delete { prior: &prior }).await?;
+            }
             return Ok(PlanResponse { state: self.encode(&Value::NULL), private: prior.private, ..Default::default() });
         }
         require_object(&config)?;
@@ -26,6 +29,16 @@ impl CallHandler<'_> {
         let answer = provider.plan(&self.call, &request.type_name, existing, &config).await;
         let plan = self.unpack_answer(answer)?;
         let planned = plan.object;
+        // For a replacement, Terraform asks again for the plan of the new object.
+        let write = match plan.action {
+            Action::None => None,
+            Action::Create => Some(PlannedWrite::Create { config: &config, planned: &planned }),
+            Action::Update => Some(PlannedWrite::Update { config: &config, prior: &prior, planned: &planned }),
+            Action::Replace => Some(PlannedWrite::Delete { prior: &prior }),
+        };
+        if let Some(write) = write {
+            self.check_grants(&request.type_name, write).await?;
+        }
         Ok(PlanResponse {
             state: self.encode(&planned.value),
             requires_replace: plan.replace.iter().map(|path| attribute_path(path, schema.block.ty())).collect(),
@@ -34,6 +47,13 @@ impl CallHandler<'_> {
             identity: self.encode_identity(schema, &planned.value),
             diagnostics: Vec::new(),
         })
+    }
+
+    /// Fails if the policy is bound to deny a planned `write`.
+    async fn check_grants(&mut self, type_name: &str, write: PlannedWrite<'_>) -> CallResult<()> {
+        let denials = self.configured_provider()?.check_grants(&self.call, type_name, write).await;
+        let value = if denials.has_errors() { None } else { Some(()) };
+        self.unpack_answer(Answer { value, diagnostics: denials })
     }
 
     pub(crate) async fn apply_resource_change(&mut self, request: ChangeRequest) -> CallResult<ApplyResponse> {

@@ -12,6 +12,7 @@ use std::sync::LazyLock;
 
 use bulkhead_model::{InstanceAddr, Target};
 use bulkhead_sandbox::CONTRACT_VERSION;
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{ArgAction, Args, CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
@@ -41,6 +42,10 @@ pub(crate) struct Cli {
     #[arg(env = "BULKHEAD_POLICY", hide_env_values = true)]
     pub(crate) policy: Option<PathBuf>,
 
+    /// Append a line of JSON to this file for all that providers do or are denied
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Global options")]
+    #[arg(env = "BULKHEAD_AUDIT", hide_env_values = true, value_parser = OsStringValueParser::new().map(PathBuf::from))]
+    pub(crate) audit: Option<PathBuf>,
     /// Print no colours, as NO_COLOR does
     #[arg(long, global = true, help_heading = "Global options")]
     pub(crate) no_color: bool,
@@ -66,6 +71,9 @@ pub(crate) enum Command {
         /// The filesystem mirror to create or bring up to date
         dir: PathBuf,
     },
+    /// See what providers may do, or write a policy from what they did
+    #[command(subcommand, after_help = "Example:\n  bulkhead policy show")]
+    Policy(PolicyCommand),
     /// Write, build and check a provider
     #[command(subcommand, after_help = "Example:\n  bulkhead plugin new acme")]
     Plugin(PluginCommand),
@@ -111,6 +119,20 @@ pub(crate) enum ProjectCommand {
     /// Release a state lock that its holder has left behind
     #[command(after_help = "Example:\n  bulkhead force-unlock 7f3c9a1e-52d4-4b8e-9c60-0d1f2a3b4c5d")]
     ForceUnlock(ForceUnlock),
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum PolicyCommand {
+    /// Print what each provider may do in this project, and where each grant comes from
+    #[command(after_help = "Example:\n  bulkhead -policy=/etc/bulkhead/policy.toml policy show")]
+    Show,
+    /// Print the narrowest policy that allows what audit logs show
+    #[command(after_help = "Example:\n  bulkhead policy suggest audit.jsonl > policy.toml")]
+    Suggest {
+        /// The logs that `-audit` wrote
+        #[arg(required = true, value_name = "AUDIT")]
+        logs: Vec<PathBuf>,
+    },
 }
 
 /// Returns the script that completes this command line in `shell`.

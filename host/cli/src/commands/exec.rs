@@ -14,8 +14,13 @@ pub(super) fn run(args: args::Exec, context: Context) -> Exit {
     // The parser requires at least the program.
     let mut command = args.command.into_iter();
     let program = command.next().unwrap_or_default();
-    let request =
-        Request { program, arguments: command.collect(), dir: context.chdir, policy: context.operator_policy };
+    let request = Request {
+        program,
+        arguments: command.collect(),
+        dir: context.chdir,
+        policy: context.operator_policy,
+        audit_log: context.audit_log,
+    };
     bulkhead_exec::run(request, Arc::new(context.console), context.interrupt, logging::install);
     Exit::Failure
 }

@@ -4,6 +4,7 @@ mod exec;
 mod format;
 mod mirror;
 mod plugin;
+mod policy;
 mod project;
 mod reconcile;
 
@@ -18,7 +19,7 @@ use bulkhead_views::render::Secrets;
 use self::format::Format;
 use crate::args::{self, Cli, Command};
 use crate::console::Console;
-use crate::{Exit, logging};
+use crate::{Exit, audit, logging};
 
 /// The result of a command. An error has not been shown to the user yet.
 type CommandResult = Result<Exit, Diagnostics>;
@@ -27,6 +28,7 @@ type CommandResult = Result<Exit, Diagnostics>;
 struct Context {
     chdir: PathBuf,
     operator_policy: Option<PathBuf>,
+    audit_log: Option<PathBuf>,
     format: Format,
     console: Console,
     interrupt: Interrupt,
@@ -36,17 +38,19 @@ struct Context {
 pub(crate) fn run(cli: Cli, console: Console, interrupt: Interrupt) -> CommandResult {
     let format = Format::of(&cli.command, cli.compact_warnings);
     let chdir = cli.chdir.unwrap_or_else(|| ".".into());
-    let context = Context { chdir, operator_policy: cli.policy, format, console, interrupt };
+    let audit_log = cli.audit.filter(|path| !path.as_os_str().is_empty());
+    let context = Context { chdir, operator_policy: cli.policy, audit_log, format, console, interrupt };
     let exit = match cli.command {
-        Command::Project(command) => context.block_on(project::run(command, &context))?,
+        Command::Project(command) => context.block_on(context.audited(project::run(command, &context)))?,
         Command::Mirror { dir } => context.block_on(mirror::run(&dir, &context))?,
-        Command::Plugin(command) => context.block_on(plugin::run(command, &context))?,
+        Command::Plugin(command) => context.block_on(context.audited(plugin::run(command, &context)))?,
+        Command::Policy(command) => context.block_on(policy::run(command, &context))?,
         Command::Completions { shell } => context.block_on(async {
             context.console.print_data(&args::completions(shell));
             Ok(Exit::Success)
         })?,
         // A signal is the normal way to end `reconcile`, so it is no failure.
-        Command::Reconcile(args) => return context.block_on(reconcile::run(args, &context)),
+        Command::Reconcile(args) => return context.block_on(context.audited(reconcile::run(args, &context))),
         Command::Exec(args) => return Ok(exec::run(args, context)),
     };
     Ok(if context.interrupt.is_stopped() { Exit::Failure } else { exit })
@@ -56,6 +60,12 @@ impl Context {
     /// Returns the directory to work in, and fails if it cannot be used.
     fn working_dir(&self) -> Result<PathBuf, Diagnostic> {
         project_dir(&self.chdir)
+    }
+
+    /// Opens the audit log, if the user has asked for one, and then runs a `command` that uses providers.
+    async fn audited(&self, command: impl Future<Output = CommandResult>) -> CommandResult {
+        audit::open(self.audit_log.as_deref(), self.operator_policy.as_deref())?;
+        command.await
     }
 
     /// Starts logging and the async runtime, runs `command`, and reports its errors.

@@ -92,7 +92,12 @@ impl Decoder<'_> {
     ) -> Result<(), Diagnostic> {
         let body = block.body.with_json_blocks(|name| if name == "content" { Some(0) } else { None })?;
         let dynamic = DynamicBlock::read(block.effective_type(), &body, label_count(nested))?;
-        let collection = self.evaluate(dynamic.for_each)?;
+        let collection = self.evaluator.evaluate_decision(
+            dynamic.for_each,
+            self.scope,
+            &self.iterators,
+            "which blocks there are",
+        )?;
         let iterations = dynamic.iterations(&collection)?;
         decoded.is_unknown |= collection.is_unknown();
 

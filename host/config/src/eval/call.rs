@@ -44,6 +44,7 @@ impl Evaluation<'_> {
         files: &FileAccess,
         span: &Span,
     ) -> EvalResult {
+        let sees_secret = self.secrets.check_call(call, &arguments)?;
         let is_count_known = expand_last_argument(call, &mut arguments)?;
         if !is_count_known {
             return Ok(Value::UNKNOWN.sensitive_if(arguments.iter().any(Value::is_sensitive)));
@@ -57,7 +58,8 @@ impl Evaluation<'_> {
         if call.name.starts_with("file") {
             self.scope.read_file(&call.name, &arguments, result.as_ref().ok());
         }
-        result.map_err(|error| self.locate_function_error(call, error, span))
+        let result = result.map_err(|error| self.locate_function_error(call, error, span));
+        if sees_secret { self.secrets.finish_call(&call.name, &arguments, result, span) } else { result }
     }
 
     /// Turns a function's error into an evaluation error that points at the offending argument, or else at the whole

@@ -4,6 +4,7 @@ use bulkhead_model::{Fields, Span, Str, Type, Value};
 
 use super::error::{EvalError, EvalResult, describe, invalid_name};
 use super::scope::Scope;
+use super::secrets::SecretGuard;
 use super::time_limit::TimeLimit;
 use crate::errors::with_default_span;
 use crate::functions::FileAccess;
@@ -26,6 +27,7 @@ pub(super) struct Evaluation<'a> {
     pub(super) in_template: bool,
     pub(super) depth: usize,
     pub(super) time_limit: TimeLimit,
+    pub(super) secrets: SecretGuard<'a>,
     iterations: usize,
     /// The bytes in the strings that have been evaluated, and are waiting to become part of a larger value.
     pending_text_bytes: usize,
@@ -46,6 +48,7 @@ impl<'a> Evaluation<'a> {
             in_template: false,
             depth: 0,
             time_limit,
+            secrets: SecretGuard::default(),
             iterations: 0,
             pending_text_bytes: 0,
         }
@@ -73,7 +76,7 @@ impl<'a> Evaluation<'a> {
             ExprKind::Object(entries) => this.eval_object(entries),
             ExprKind::Reference(reference) => this.eval_reference(reference, span),
             ExprKind::BoundVariable(name) | ExprKind::Name(name) => this.eval_variable(name, span),
-            ExprKind::Traversal(base, steps) => this.eval(base).and_then(|value| this.traverse(value, steps)),
+            ExprKind::Traversal(base, steps) => this.eval(base).and_then(|value| this.traverse(value, base, steps)),
             ExprKind::Call(call) => this.eval_call(call, span),
             ExprKind::Unary(operator, operand) => this.eval_unary(*operator, operand),
             ExprKind::Binary(operator, operands) => this.eval_binary(*operator, operands, span),
@@ -144,9 +147,11 @@ impl<'a> Evaluation<'a> {
         Ok(values)
     }
 
-    /// Evaluates `expr`, and converts its value with [`to_primitive`].
+    /// Evaluates `expr`, which is a condition, a key or an operand, and converts its value with [`to_primitive`].
     pub(super) fn eval_primitive(&mut self, expr: &Expr, ty: &Type, role: &str) -> EvalResult {
-        to_primitive(&self.eval(expr)?, ty, role, &expr.span)
+        let value = self.eval(expr)?;
+        self.secrets.check_decision(&value, expr, role)?;
+        to_primitive(&value, ty, role, &expr.span)
     }
 
     fn eval_reference(&self, reference: &Reference, span: &Span) -> EvalResult {
@@ -163,18 +168,24 @@ impl<'a> Evaluation<'a> {
     fn eval_template(&mut self, parts: &[Expr], span: &Span) -> EvalResult {
         let mut strings = Vec::with_capacity(parts.len());
         for part in parts {
-            strings.push(self.eval_primitive(part, &Type::String, "an interpolated value")?);
+            strings.push(to_primitive(&self.eval(part)?, &Type::String, "an interpolated value", &part.span)?);
         }
-        concatenate(&strings, span)
+        self.concatenate(&strings, span)
     }
 
     fn eval_template_join(&mut self, for_expr: &Expr) -> EvalResult {
         let tuple = self.eval(for_expr)?;
         let joined = match tuple.elements() {
-            Some(strings) => concatenate(strings, &for_expr.span)?,
+            Some(strings) => self.concatenate(strings, &for_expr.span)?,
             None => Value::Unknown(Type::String),
         };
         Ok(joined.sensitive_if(tuple.is_sensitive()))
+    }
+
+    fn concatenate(&self, strings: &[Value], span: &Span) -> EvalResult {
+        let joined = concatenate(strings, span)?;
+        self.secrets.note_derived(strings, &joined, span)?;
+        Ok(joined)
     }
 
     fn eval_object(&mut self, entries: &[(Expr, Expr)]) -> EvalResult {

@@ -26,6 +26,7 @@ struct ResultBuilder {
 impl Evaluation<'_> {
     pub(super) fn eval_for(&mut self, for_expr: &ForExpr, span: &Span) -> EvalResult {
         let collection = self.eval_and_check_size(&for_expr.collection)?;
+        self.secrets.check_decision(&collection, &for_expr.collection, "what a `for` goes through")?;
         let mut builder = ResultBuilder { is_sensitive: collection.is_sensitive(), ..ResultBuilder::default() };
         match collection.peel() {
             Value::Unknown(ty) if !ty.is_primitive() => builder.is_unknown = true,

@@ -13,11 +13,13 @@ mod evaluation;
 mod for_expr;
 mod operators;
 mod scope;
+mod secrets;
 mod template_call;
 mod time_limit;
 mod traversal;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bulkhead_model::{Diagnostic, Str, Value};
@@ -25,8 +27,10 @@ use bulkhead_model::{Diagnostic, Str, Value};
 pub(crate) use self::call::check_function_exists;
 pub(crate) use self::error::invalid_name;
 use self::evaluation::Evaluation;
-pub use self::scope::{NoScope, Scope};
+pub use self::scope::{NoScope, Scope, SecretScope};
+use self::secrets::SecretGuard;
 use self::time_limit::TimeLimit;
+use crate::confinement::Confinement;
 use crate::functions::FileAccess;
 use crate::syntax::Expr;
 
@@ -40,7 +44,7 @@ pub struct Evaluator {
 impl Evaluator {
     /// Returns an evaluator whose file functions start relative paths at `root`.
     pub fn new(root: impl Into<PathBuf>) -> Self {
-        Self { files: FileAccess { root: root.into(), confined: false }, timeout: Duration::MAX }
+        Self { files: FileAccess { root: root.into(), confinement: None }, timeout: Duration::MAX }
     }
 
     /// Sets how long any one expression may take before it fails.
@@ -48,9 +52,9 @@ impl Evaluator {
         Self { timeout, ..self }
     }
 
-    /// Sets whether file functions must stay inside the root, as they must under an operator's policy.
-    pub fn confined(mut self, confined: bool) -> Self {
-        self.files.confined = confined;
+    /// Sets the files that the file functions may read, as an operator's policy does. With `None`, they may read any.
+    pub fn confined(mut self, confinement: Option<Arc<Confinement>>) -> Self {
+        self.files.confinement = confinement;
         self
     }
 
@@ -68,7 +72,11 @@ impl Evaluator {
         scope: &dyn Scope,
         iterators: &[(Str, Value)],
     ) -> Result<Value, Diagnostic> {
-        let start = |time_limit| Evaluation::new(scope, Some(&self.files), iterators.to_vec(), time_limit);
+        let start = |time_limit| {
+            let mut evaluation = Evaluation::new(scope, Some(&self.files), iterators.to_vec(), time_limit);
+            evaluation.secrets = SecretGuard::new(scope, expr, !iterators.is_empty());
+            evaluation
+        };
         let mut inline_attempt = start(TimeLimit::inline());
         let mut result = inline_attempt.eval_and_check_size(expr);
         if inline_attempt.time_limit.needs_blocking_attempt() {
@@ -78,6 +86,20 @@ impl Evaluator {
             });
         }
         result.map_err(|error| *error.diagnostic)
+    }
+
+    /// Returns the value of `expr`, which is to decide `what`, such as "a condition". That value must not be a secret.
+    pub(crate) fn evaluate_decision(
+        &self,
+        expr: &Expr,
+        scope: &dyn Scope,
+        iterators: &[(Str, Value)],
+        what: &str,
+    ) -> Result<Value, Diagnostic> {
+        let value = self.evaluate_with_iterators(expr, scope, iterators)?;
+        let guard = SecretGuard::new(scope, expr, !iterators.is_empty());
+        guard.check_decision(&value, expr, what).map_err(|error| *error.diagnostic)?;
+        Ok(value)
     }
 
     /// Returns the value of an expression that may neither refer to anything nor call a function. The expression may

@@ -4,6 +4,7 @@ use bulkhead_model::{Number, NumberError, Span, Type, Value};
 
 use super::error::{EvalError, EvalResult};
 use super::evaluation::{Evaluation, to_primitive};
+use super::secrets::refusal;
 use crate::functions::equals;
 use crate::syntax::{BinaryOperator, Expr, UnaryOperator};
 
@@ -20,7 +21,29 @@ impl Evaluation<'_> {
     /// Evaluates both operands. Whether an error in one of them matters is for the operator to decide.
     pub(super) fn eval_binary(&mut self, operator: BinaryOperator, operands: &[Expr; 2], span: &Span) -> EvalResult {
         let results = [self.eval(&operands[0]), self.eval(&operands[1])];
-        apply_binary(operator, results, operands, span)
+        self.apply_unless_secret(operator, results, operands, span)
+    }
+
+    fn apply_unless_secret(
+        &self,
+        operator: BinaryOperator,
+        results: [EvalResult; 2],
+        operands: &[Expr; 2],
+        span: &Span,
+    ) -> EvalResult {
+        let is_equality = matches!(operator, BinaryOperator::Eq | BinaryOperator::NotEq);
+        let tests_for_null = is_equality && results.iter().flatten().any(|value| matches!(value, Value::Null(_)));
+        let mut has_secret_part = false;
+        for (result, operand) in results.iter().zip(operands) {
+            let Ok(value) = result else { continue };
+            has_secret_part |= self.secrets.has_secret(value, operand);
+            // That an object is not null says nothing about the secrets inside it.
+            if has_secret_part && (!tests_for_null || self.secrets.is_secret(value, operand)) {
+                return Err(refusal("be compared or calculated with", &operand.span));
+            }
+        }
+        let result = apply_binary(operator, results, operands, span)?;
+        Ok(if has_secret_part { result.without_sensitivity() } else { result })
     }
 }
 

@@ -31,6 +31,21 @@ pub trait Scope {
     /// Notifies the scope that a function has looked at the file system. It is given the function's name, its
     /// arguments, and its result unless it failed.
     fn read_file(&self, _name: &str, _arguments: &[Value], _result: Option<&Value>) {}
+
+    /// Returns what the scope knows about the operator's secrets, if any value in it could hold one.
+    fn secrets(&self) -> Option<&dyn SecretScope> {
+        None
+    }
+}
+
+/// The part of a [`Scope`] that keeps track of the operator's secrets, which an expression may pass on but not look at.
+pub trait SecretScope {
+    /// Returns whether the sensitive parts of the value of `reference` have to be treated as secrets.
+    fn may_hold_secret(&self, reference: &Reference) -> bool;
+
+    /// Notifies the scope that `result` was computed from `arguments` that may hold a secret. An error gives the reason
+    /// why the result is not allowed.
+    fn note_derived(&self, arguments: &[Value], result: &Value) -> Result<(), &'static str>;
 }
 
 impl<F: Fn(&Reference) -> Result<Value, Diagnostic>> Scope for F {

@@ -7,33 +7,47 @@ use bulkhead_model::{Diagnostic, Fields, Span, Str, Type, Value};
 
 use super::error::{EvalError, EvalResult, describe};
 use super::evaluation::{Evaluation, to_primitive};
-use crate::syntax::TraversalStep;
+use super::secrets::refusal;
+use crate::syntax::{Expr, TraversalStep};
 
 /// The most keys that are searched for a likely spelling. Under `try` a missing key is routine, and must not cost a
 /// look at every key of a large map.
 const MAX_KEYS_TO_SUGGEST_FROM: usize = 200;
 
 impl Evaluation<'_> {
-    /// Applies `steps` to `value`, one after another.
-    pub(super) fn traverse(&mut self, mut value: Value, mut steps: &[TraversalStep]) -> EvalResult {
+    /// Applies `steps` to `value`, one after another. `base` is the expression that the traversal starts from.
+    pub(super) fn traverse(&mut self, mut value: Value, base: &Expr, mut steps: &[TraversalStep]) -> EvalResult {
         while let [step, rest @ ..] = steps {
             steps = rest;
             let member = match step {
                 TraversalStep::Attribute(name, span) => self.get_attribute(&value, name, span),
-                TraversalStep::Index(key_expr) => {
-                    self.eval(key_expr).and_then(|key| self.get_index(&value, &key, &key_expr.span))
-                }
+                TraversalStep::Index(key_expr) => self.eval(key_expr).and_then(|key| {
+                    self.secrets.check_decision(&key, key_expr, "a key")?;
+                    self.get_index(&value, &key, &key_expr.span)
+                }),
                 TraversalStep::Splat(step_count, span) => {
                     let (element_steps, after_splat) = rest.split_at(rest.len().min(*step_count));
                     steps = after_splat;
                     self.redacting_if(value.is_sensitive(), |this| {
-                        this.one_level_deeper(span, |this| this.splat(value.peel(), element_steps, span))
+                        this.one_level_deeper(span, |this| this.splat(value.peel(), base, element_steps, span))
                     })
                 }
             };
-            value = member?.sensitive_if(value.is_sensitive());
+            value = self.mark_member(member, &value, base)?;
         }
         Ok(value)
+    }
+
+    /// Returns a `member` that was taken from `collection`, with that collection's mark.
+    fn mark_member(&self, member: EvalResult, collection: &Value, base: &Expr) -> EvalResult {
+        if !self.secrets.is_secret(collection, base) {
+            return Ok(member?.sensitive_if(collection.is_sensitive()));
+        }
+        // The sequence may have been a set, whose order would compare a secret with the strings beside it.
+        if collection.elements().is_some_and(|elements| elements.len() > 1) {
+            return Err(refusal("be taken from a list that is sensitive as a whole", &base.span));
+        }
+        member.map(Value::into_sensitive).map_err(|error| EvalError { is_fatal: true, ..error })
     }
 
     fn get_attribute(&self, value: &Value, name: &Str, span: &Span) -> EvalResult {
@@ -134,14 +148,14 @@ impl Evaluation<'_> {
     }
 
     /// Applies `steps` to each element of `value`. A value that is not a sequence counts as its only element.
-    fn splat(&mut self, value: &Value, steps: &[TraversalStep], span: &Span) -> EvalResult {
+    fn splat(&mut self, value: &Value, base: &Expr, steps: &[TraversalStep], span: &Span) -> EvalResult {
         let (elements, element_type) = match value {
             Value::Null(Type::List(_) | Type::Set(_) | Type::Tuple(_)) => {
                 return Err(EvalError::new("cannot apply a splat to a null sequence", span));
             }
             Value::Null(_) => return Ok(Value::tuple([])),
             Value::Unknown(Type::List(element_type) | Type::Set(element_type)) => {
-                return Ok(Value::Unknown(Type::list(self.type_after_steps(element_type, steps)?)));
+                return Ok(Value::Unknown(Type::list(self.type_after_steps(element_type, base, steps)?)));
             }
             // Even a single object might turn out to be null, and then give no elements.
             Value::Unknown(_) => return Ok(Value::UNKNOWN),
@@ -151,19 +165,19 @@ impl Evaluation<'_> {
         };
         let mut results = Vec::with_capacity(elements.len());
         for element in elements {
-            results.push(self.traverse(element.clone(), steps)?);
+            results.push(self.traverse(element.clone(), base, steps)?);
         }
         let Some(element_type) = element_type else { return Ok(Value::tuple(results)) };
         let result_type = match results.first() {
             Some(first) => first.ty(),
-            None => self.type_after_steps(element_type, steps)?,
+            None => self.type_after_steps(element_type, base, steps)?,
         };
         Ok(list_or_tuple(result_type, results))
     }
 
     /// Returns the type that results from applying `steps` to a value of type `ty`.
-    fn type_after_steps(&mut self, ty: &Type, steps: &[TraversalStep]) -> EvalResult<Type> {
-        Ok(self.traverse(Value::Unknown(ty.clone()), steps)?.ty())
+    fn type_after_steps(&mut self, ty: &Type, base: &Expr, steps: &[TraversalStep]) -> EvalResult<Type> {
+        Ok(self.traverse(Value::Unknown(ty.clone()), base, steps)?.ty())
     }
 }
 

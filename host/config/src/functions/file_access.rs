@@ -3,14 +3,15 @@
 //! The errors in this file point at a function's first argument, which is always the path.
 
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, io};
 
 use bulkhead_model::encoding::without_byte_order_mark;
 use bulkhead_model::{Source, Type, Value};
 
 use super::{FunctionError, FunctionResult};
+use crate::confinement::{Confinement, Refusal};
 use crate::limits::{self, MIB};
-use crate::paths::{self, ConfinementError};
 use crate::source;
 
 pub(super) const MAX_PATH_BYTES: usize = 4096;
@@ -20,8 +21,8 @@ pub(super) const MAX_PATH_BYTES: usize = 4096;
 pub(crate) struct FileAccess {
     /// The project's directory, at which relative paths start.
     pub(crate) root: PathBuf,
-    /// Whether a path must stay inside `root`.
-    pub(crate) confined: bool,
+    /// The files that may be read, if not all of them.
+    pub(crate) confinement: Option<Arc<Confinement>>,
 }
 
 impl FileAccess {
@@ -68,6 +69,9 @@ impl FileAccess {
     /// file is an error, because reading a pipe or a device might never end.
     pub(super) fn find_file(&self, path: &str) -> FunctionResult<Option<PathBuf>> {
         let resolved = self.resolve(&expand_home(path)?, path)?;
+        if let Some(confinement) = &self.confinement {
+            confinement.check_readable(&resolved).map_err(|refusal| refusal_error(confinement, refusal, path))?;
+        }
         match fs::metadata(&resolved) {
             Ok(metadata) if metadata.is_file() => Ok(Some(resolved)),
             Ok(_) => Err(path_error("this is not a regular file", path)),
@@ -78,17 +82,16 @@ impl FileAccess {
 
     /// Returns the location at which to look for `path`, if the policy allows that. Errors quote `path_as_written`.
     pub(super) fn resolve(&self, path: &Path, path_as_written: &str) -> FunctionResult<PathBuf> {
-        if !self.confined {
-            return Ok(self.root.join(path));
-        }
-        paths::resolve_inside(&self.root, path).map_err(|error| match error {
-            ConfinementError::UnreadableRoot(error) => read_error(&error, path_as_written),
-            ConfinementError::TooManySymlinks => path_error("the path has too many symbolic links", path_as_written),
-            ConfinementError::OutsideRoot => {
-                let problem = "the policy keeps file functions inside the project, and this path leads out of it";
-                fatal_path_error(problem, path_as_written)
-            }
-        })
+        let Some(confinement) = &self.confinement else { return Ok(self.root.join(path)) };
+        // `abspath` gives the project's directory as the user wrote it, which may be through a symbolic link.
+        let root_as_written = std::path::absolute(&self.root).map_err(|error| read_error(&error, path_as_written))?;
+        let path = path.strip_prefix(root_as_written).unwrap_or(path);
+        confinement.resolve(path).map_err(|refusal| refusal_error(confinement, refusal, path_as_written))
+    }
+
+    /// Returns whether the policy hides the file or the directory at a `resolved` path, going by its name.
+    pub(super) fn is_hidden(&self, resolved: &Path) -> bool {
+        self.confinement.as_ref().is_some_and(|confinement| confinement.is_hidden(resolved))
     }
 }
 
@@ -119,6 +122,22 @@ pub(super) fn clean_path(path: &Path) -> PathBuf {
         }
     }
     if cleaned.as_os_str().is_empty() { ".".into() } else { cleaned }
+}
+
+fn refusal_error(confinement: &Confinement, refusal: Refusal, path: &str) -> FunctionError {
+    match refusal {
+        Refusal::TooManySymlinks => path_error("the path has too many symbolic links", path),
+        Refusal::OutsideRoot => {
+            let root = confinement.root_name();
+            fatal_path_error(
+                &format!("the policy keeps file functions inside the {root}, and this path leads out of it"),
+                path,
+            )
+        }
+        Refusal::HoldsSecrets => {
+            fatal_path_error("the policy hides `.git`, states, saved plans, variable files and credentials", path)
+        }
+    }
 }
 
 pub(super) fn read_error(error: &io::Error, path: &str) -> FunctionError {

@@ -66,6 +66,9 @@ impl FileSearch<'_> {
         let mut pending = vec![(base.to_owned(), segments)];
         while let Some((path, segments)) = pending.pop() {
             let resolved = self.files.resolve(&path, self.dir_as_written)?;
+            if self.files.is_hidden(&resolved) {
+                continue;
+            }
             let Some((segment, rest)) = segments.split_first() else {
                 if resolved.is_file() {
                     self.matches.insert(path);

@@ -125,6 +125,11 @@ impl Function {
         Self { allows_unknown: true, sensitivity: Sensitivity::Manual, ..self }
     }
 
+    /// Returns whether the function only rearranges the parts of its arguments, without looking into them.
+    pub(crate) fn is_structural(&self) -> bool {
+        self.sensitivity == Sensitivity::Shallow
+    }
+
     pub(crate) fn call(&self, arguments: &[Value], files: &FileAccess, phase: Phase) -> FunctionResult {
         self.check_argument_count(arguments.len())?;
         match self.convert_and_run(arguments, files, phase) {

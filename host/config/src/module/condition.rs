@@ -57,7 +57,7 @@ impl Evaluator {
 
     fn check_condition(&self, condition: &Condition, summary: &str, scope: &dyn Scope) -> Result<(), Diagnostic> {
         let span = condition.test.span();
-        let result = match self.evaluate(&condition.test, scope)?.convert(&Type::Bool) {
+        let result = match self.evaluate_decision(&condition.test, scope, &[], "a condition")?.convert(&Type::Bool) {
             Ok(result) if !result.is_null() => result,
             _ => return Err(Diagnostic::error("the condition must be true or false").at(span)),
         };

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use bulkhead_model::{Diagnostic, Diagnostics, InstanceKey, ModuleAddr, Str, codes};
+use bulkhead_model::{Diagnostic, Diagnostics, InstanceKey, ModuleAddr, Str};
 
 use super::manifest::ModuleManifest;
 use super::{ModuleId, ModuleNode, Tree};
@@ -20,10 +20,10 @@ impl Tree {
     /// Reads the configuration in `project`. Remote modules are read from where `tofu get` put them in `data_dir`.
     pub fn load(project: &Path, data_dir: &Path, rules: FileRules) -> Result<Self, Diagnostics> {
         let loader = TreeLoader {
-            tree: Self::with_root(Module::load_with_rules(project, rules)?),
+            tree: Self::with_root(Module::load_with_rules(project, rules.clone())?),
             project,
+            manifest: ModuleManifest::new(project, data_dir, rules.clone()),
             rules,
-            manifest: ModuleManifest::new(project, data_dir, rules),
             modules_by_dir: HashMap::new(),
             declaration_count: 0,
             errors: Diagnostics::default(),
@@ -41,6 +41,14 @@ impl Tree {
         }
         tree.check()?;
         Ok(tree)
+    }
+
+    /// Makes the root module's variables with these `names` sensitive, whatever their blocks say.
+    pub fn mark_sensitive_variables(&mut self, names: &[String]) {
+        let root = Arc::get_mut(&mut self.nodes[ModuleId::ROOT.index()].module);
+        for (name, variable) in &mut root.expect("no module calls the root module").variables {
+            variable.sensitive |= names.iter().any(|secret| **secret == **name);
+        }
     }
 
     fn with_root(root: Module) -> Self {
@@ -144,13 +152,8 @@ impl TreeLoader<'_> {
     }
 
     fn read_module(&self, dir: &str) -> Result<Module, Diagnostics> {
-        let is_outside_project = dir.starts_with('/') || Path::new(dir).starts_with("..");
-        if self.rules.confined && is_outside_project {
-            let error = Diagnostic::error(format!("{dir} is outside the project, which the policy does not allow"));
-            return Err(error.code(codes::DENIED).into());
-        }
-        self.rules.check(self.project, &self.project.join(dir))?;
-        let module = Module::load_in_project(self.project, Path::new(dir), self.rules)?;
+        self.rules.check_module_dir(dir)?;
+        let module = Module::load_in_project(self.project, Path::new(dir), self.rules.clone())?;
         if module.files.is_empty() {
             return Err(Diagnostic::error(format!("there are no .tf files in {dir}")).into());
         }

@@ -1,6 +1,6 @@
 //! Tests of the file functions: their confinement to the project, and errors in templates.
 
-use bulkhead_config::Evaluator;
+use bulkhead_config::{Confinement, Evaluator};
 
 use crate::support::{assert_contains, eval_with, location, project};
 
@@ -14,7 +14,7 @@ fn confined_file_functions_stay_inside_the_project() {
         std::os::unix::fs::symlink(target, root.join(name)).unwrap();
     }
     let unconfined = Evaluator::new(&root);
-    let confined = Evaluator::new(&root).confined(true);
+    let confined = Evaluator::new(&root).confined(Some(Confinement::new(&root, &root).into()));
 
     for path in ["sub/a.txt", "in", "sub/../in", "../root/in", "up/root/in", &format!("{}/in", root.display())] {
         assert_eq!(eval_with(&confined, &format!("file({path:?})")), Ok("inside".into()), "{path}");

@@ -3,7 +3,7 @@
 use std::os::unix::fs::symlink;
 use std::time::{Duration, UNIX_EPOCH};
 
-use bulkhead_config::{Evaluator, Phase};
+use bulkhead_config::{Confinement, Evaluator, Phase};
 use bulkhead_model::{Type, Value};
 
 use crate::support::{assert_contains, eval, eval_in_phase, eval_with, project};
@@ -37,7 +37,7 @@ fn fileset_stays_inside_a_confined_project() {
     let root = dir.path().join("project");
     symlink("../outside", root.join("link")).unwrap();
     let unconfined = Evaluator::new(&root);
-    let confined = Evaluator::new(&root).confined(true);
+    let confined = Evaluator::new(&root).confined(Some(Confinement::new(&root, &root).into()));
     for arguments in
         [r#""..", "*/*""#, r#"".", "../outside/*""#, r#"".", "**""#, r#""link", "*""#, r#"".", "{in,link}/*""#]
     {

@@ -156,6 +156,9 @@ impl<L: Loader + Clone + 'static> ProjectWorker<L> {
         let loader = new_loader(policy, &self.shared.interrupt, self.shared.metrics.clone())?;
         for file in self.reader.variable_files() {
             loader.hide(&file);
+            if let Some(confinement) = &project.rules().confinement {
+                confinement.hide(&file);
+            }
         }
         let mut engine = Engine::new(project, loader.clone(), self.shared.interrupt.clone());
         if let Some(parallelism) = self.shared.options.parallelism {

@@ -37,7 +37,11 @@ pub(super) fn for_file(provider: &Provider, source: &Path) -> String {
         toml_string(&source.to_string_lossy()),
         provider.sha256(),
     );
-    let grants = usable_grants(&provider.schema().provider, &provider.imports());
+    let schema = provider.schema();
+    let mut grants = usable_grants(&schema.provider, &provider.imports());
+    if !schema.http_read.is_empty() {
+        grants.push(list_grant("http_read", schema.http_read.iter().map(String::as_str).collect()));
+    }
     if grants.is_empty() {
         entry += "# It has no use for any grant.\n";
         return entry;

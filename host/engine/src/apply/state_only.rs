@@ -61,7 +61,11 @@ fn forget(change: &Change, state: &mut State) {
 
 /// Returns the record of the object that `change` starts from, as the refresh or the import found it.
 fn refreshed_record(change: &Change, prior: &State) -> Record {
-    let object = Object::new(change.before.clone(), change.private.clone());
+    let mut object = Object::new(change.before.clone(), change.private.clone());
+    // A plan may hide more of an imported object than its configuration calls sensitive.
+    if change.importing.is_some() && change.action == Action::None {
+        object.value = change.after.clone();
+    }
     let previous = if change.importing.is_some() { None } else { prior.last_known(&change.addr) };
     let mut record = stored::encode(previous, &change.schema, &object);
     if change.reason == Some(Reason::Tainted) {

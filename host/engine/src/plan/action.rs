@@ -3,9 +3,10 @@
 use bulkhead_config::{Reference, Scope, Trigger};
 use bulkhead_model::schema::Block;
 use bulkhead_model::{Diagnostic, InstanceAddr, InstanceKey, Path, Step, Target, Value};
-use bulkhead_provider::{Action as ProviderAction, Object, Planned};
+use bulkhead_provider::{Action as ProviderAction, Object, Planned, PlannedWrite};
 
 use super::ignore::{config_for_existing_object, is_same_step};
+use super::imported_secrets::mark_possible_secrets;
 use super::instance::InstancePlanner;
 use crate::hooks::{Risk, WalkResult};
 use crate::{Action, Change, Reason};
@@ -16,9 +17,19 @@ impl InstancePlanner<'_> {
     /// the refresh. If the change already has a reason, as a tainted object does, it becomes a replacement.
     pub(super) async fn choose_action(&self, change: &mut Change, stored: &Value) -> WalkResult<Risk> {
         let config = self.evaluate_config().await?;
-        if change.importing.is_some() {
-            change.before = self.schema.block.mark_with_sensitivity_of(&change.before, &config);
+        if change.importing.is_none() {
+            return self.choose_action_for(change, stored, config).await;
         }
+
+        change.before = self.schema.block.mark_with_sensitivity_of(&change.before, &config);
+        let risk = Box::pin(self.choose_action_for(change, stored, config.clone())).await?;
+        if self.walk().engine().project.is_untrusted() {
+            change.before = mark_possible_secrets(&self.schema.block, &change.before, &config);
+        }
+        Ok(risk)
+    }
+
+    async fn choose_action_for(&self, change: &mut Change, stored: &Value, config: Value) -> WalkResult<Risk> {
         let is_triggered = self.is_triggered()?;
         if !change.before.is_null() && change.reason.is_none() {
             if self.planner.options.replace.contains(&self.addr) {
@@ -49,6 +60,9 @@ impl InstancePlanner<'_> {
             }
             ProviderAction::Create | ProviderAction::Update => {
                 change.action = Action::Update;
+                let write =
+                    PlannedWrite::Update { config: &effective_config, prior: &current, planned: &planned.object };
+                self.check_grants(change, write).await?;
                 change.after = planned.object.value;
                 Ok(Risk { discards_data: planned.discards_data, ..Risk::default() })
             }

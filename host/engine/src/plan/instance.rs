@@ -41,7 +41,8 @@ pub(super) struct PriorInstance {
     pub(super) deposed: Vec<(Str, Arc<Record>)>,
 }
 
-/// Plans one instance. The modules `refresh`, `action`, `partial` and `review::rehearsal` have more of its methods.
+/// Plans one instance. The modules `refresh`, `action`, `grants`, `partial` and `review::rehearsal` have more of its
+/// methods.
 pub(super) struct InstancePlanner<'a> {
     pub(super) planner: &'a Planner,
     pub(super) node: NodeId,
@@ -168,7 +169,7 @@ impl InstancePlanner<'_> {
         if let Some(record) = &prior.record
             && !change.before.is_null()
         {
-            self.remove_current_object(change, record, orphan_reason)?;
+            self.remove_current_object(change, record, orphan_reason).await?;
         }
         // In a destroy, a provider's configuration may need even an object that is gone in order to delete the others.
         Ok(if self.planner.is_normal_mode() { Value::NULL } else { last_seen })
@@ -190,9 +191,11 @@ impl InstancePlanner<'_> {
             return Err(self.context.fail(error));
         }
         self.check_with_hooks(&change, prior)?;
-        self.context.check_postconditions(&change.after)?;
+        // What is hidden of an imported object is hidden from the references to it too.
+        let imported = if change.importing.is_some() { change.before.clone() } else { Value::NULL };
+        self.context.check_postconditions(&change.after.with_sensitivity_of(&imported))?;
         self.check_prevent_destroy(&change)?;
-        Ok(self.add_change_with_risk(change, &risk))
+        Ok(self.add_change_with_risk(change, &risk).with_sensitivity_of(&imported))
     }
 
     /// Adds a change that removes each of the instance's deposed objects.
@@ -205,7 +208,7 @@ impl InstancePlanner<'_> {
                 continue;
             };
             let (action, reason) = self.removal_action(record, Some(Reason::Deposed));
-            self.add_change(Change {
+            let change = Change {
                 action,
                 reason,
                 deposed: Some(deposed_key.clone()),
@@ -213,13 +216,15 @@ impl InstancePlanner<'_> {
                 private: current.private,
                 create_before_destroy: true,
                 ..self.empty_change()
-            });
+            };
+            self.check_grants_to_delete(&change).await?;
+            self.add_change(change);
         }
         Ok(())
     }
 
     /// Adds the change that removes the object of an orphan, or of any instance in a destroy.
-    fn remove_current_object(&self, mut change: Change, record: &Record, orphan_reason: Reason) -> WalkResult {
+    async fn remove_current_object(&self, mut change: Change, record: &Record, orphan_reason: Reason) -> WalkResult {
         let is_normal_mode = self.planner.is_normal_mode();
         // The setting that an object was created with still holds when its block has left the configuration.
         change.create_before_destroy = is_normal_mode && (change.create_before_destroy || record.create_before_destroy);
@@ -228,6 +233,7 @@ impl InstancePlanner<'_> {
         let (action, reason) = self.removal_action(record, reason);
         let change = Change { action, reason, ..change };
         self.check_prevent_destroy(&change)?;
+        self.check_grants_to_delete(&change).await?;
         self.add_change(change);
         Ok(())
     }

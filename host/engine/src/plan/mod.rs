@@ -10,6 +10,8 @@
 //! | `refresh` | Finds an instance's object as it is now |
 //! | `unsettled` | Words the diagnostics about creates of unknown outcome |
 //! | `action` | Chooses between doing nothing, creating, updating and replacing |
+//! | `grants` | Checks that the policy grants a planned change |
+//! | `imported_secrets` | Hides what an imported object may hold from an untrusted configuration |
 //! | `ignore` | Implements `ignore_changes` |
 //! | `partial` | Lets the caller's hooks decide whether an instance is planned |
 //! | `finish` | Completes and sorts the plan after the walk |
@@ -20,8 +22,10 @@ mod action;
 mod block;
 mod coverage;
 mod finish;
+mod grants;
 mod ignore;
 mod import_blocks;
+mod imported_secrets;
 mod instance;
 mod moves;
 mod partial;
@@ -35,7 +39,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Target, Value};
+use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Str, Target, Value};
 use bulkhead_provider::sensitivity::SharedAttributes;
 use bulkhead_state::State;
 use parking_lot::Mutex;
@@ -101,6 +105,8 @@ struct Planner {
     update_indexes: Mutex<BTreeMap<InstanceAddr, usize>>,
     /// The diagnostics from the rehearsals of creates, which can be judged only once the whole plan is known.
     rehearsals: Mutex<Vec<(InstanceAddr, Diagnostics)>>,
+    /// What the policy would deny to each change, which is named by its address and its deposed key.
+    denials: Mutex<Vec<(InstanceAddr, Option<Str>, Diagnostics)>>,
     /// In a partial walk, the stored objects that are not in the configuration. Each is the `before` of a change.
     orphans: Mutex<Vec<Change>>,
     plan: Mutex<Plan>,
@@ -175,6 +181,7 @@ impl Planner {
             pending_imports: Mutex::default(),
             update_indexes: Mutex::default(),
             rehearsals: Mutex::default(),
+            denials: Mutex::default(),
             orphans: Mutex::default(),
             plan: Mutex::default(),
             prior,

@@ -7,16 +7,18 @@ mod foreign;
 mod settings;
 mod terraform_plan;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bulkhead_config::{Evaluator, FileRules, Module, Tree};
+use bulkhead_config::{Confinement, Evaluator, FileRules, Module, Tree};
 use bulkhead_model::file_names::is_configuration;
 use bulkhead_model::{Diagnostic, Diagnostics, Value, codes, printable, shell_word};
 use bulkhead_net::Env;
+use bulkhead_provider::audit::Access;
 use bulkhead_provider::{Policy, RunLimits};
 use bulkhead_state::{Backend, BackendKind, BackendSetup, MOVE_STATE_HINT, SeenStates, State, StateError, Workspace};
+use serde_json::Value as Json;
 
 use self::data_dir::{BackendCache, DataDir};
 pub use self::directory::{project_dir, require_configuration};
@@ -29,6 +31,8 @@ pub struct Project {
     pub(crate) tree: Arc<Tree>,
     pub(crate) evaluator: Evaluator,
     pub(crate) limits: RunLimits,
+    /// The names of the root module's variables that hold the operator's secrets.
+    pub(crate) secret_variables: Vec<String>,
     dir: PathBuf,
     backend: Backend,
     /// The backend that the project would have with no `backend` block, if that keeps the state somewhere else.
@@ -41,25 +45,31 @@ pub struct Project {
     seen_states_to_reset: Option<Arc<SeenStates>>,
     /// The files that hold the backend's credentials.
     credential_files: Vec<PathBuf>,
+    /// The backend's settings, apart from any that may be a secret.
+    public_settings: BTreeMap<String, Json>,
 }
 
 impl Project {
     /// Reads the configuration in `dir`, and works out its backend.
     pub fn load(dir: &Path, policy: &Policy, options: &BackendOptions) -> Result<Self, Diagnostics> {
         let limits = policy.run_limits();
-        let rules =
-            FileRules { confined: policy.is_operator_policy(), limit: limits.file.try_into().unwrap_or(usize::MAX) };
-        let evaluator = Evaluator::new(dir).confined(rules.confined).timeout(limits.expression_timeout);
+        let confinement = policy.root().map(|root| Arc::new(Confinement::new(policy.project(), root)));
+        let evaluator = Evaluator::new(dir).confined(confinement.clone()).timeout(limits.expression_timeout);
+        let rules = FileRules { confinement, limit: limits.file.try_into().unwrap_or(usize::MAX) };
         let data_dir = DataDir::for_project(dir);
         for file in data_dir.files() {
             rules.check(dir, &file)?;
         }
-        let tree = Arc::new(Tree::load(dir, data_dir.path(), rules)?);
+        let mut tree = Tree::load(dir, data_dir.path(), rules)?;
+        tree.mark_sensitive_variables(policy.secret_variables());
+        let tree = Arc::new(tree);
         let env = environment();
         let mut project = Self {
             tree: tree.clone(),
             evaluator,
             limits,
+            secret_variables: policy.secret_variables().to_vec(),
+            public_settings: BTreeMap::new(),
             dir: dir.into(),
             backend: Backend::unused(dir),
             default_backend: None,
@@ -115,6 +125,7 @@ impl Project {
             self.seen_states_to_reset = Some(seen_states);
         }
 
+        self.public_settings = declared.public_settings(&settings);
         self.credential_files = credentials::files(&settings, env);
         if let Some(file) = declared.file_with_secrets() {
             self.credential_files.push(file);
@@ -151,8 +162,27 @@ impl Project {
     }
 
     /// Returns the policy's rules on which files the project may read.
-    pub fn rules(&self) -> FileRules {
-        self.module().rules
+    pub fn rules(&self) -> &FileRules {
+        &self.module().rules
+    }
+
+    /// Returns whether the project runs under an operator's policy, and so is not trusted.
+    pub(crate) fn is_untrusted(&self) -> bool {
+        self.rules().confinement.is_some()
+    }
+
+    /// Returns the names of the root module's variables that hold the operator's secrets.
+    pub fn secret_variables(&self) -> &[String] {
+        &self.secret_variables
+    }
+
+    /// Describes what the project needs from a policy, for the audit log.
+    pub fn describe_for_audit(&self) -> Access {
+        Access::Project {
+            backend: self.module().backend.as_ref().map(|block| block.kind.to_string()),
+            settings: self.public_settings.clone(),
+            secret_variables: self.secret_variables.clone(),
+        }
     }
 
     /// Describes where the state is, in a way that stays the same when the project's directory is moved.

@@ -1,6 +1,6 @@
 //! Works out a backend's settings: those in its block, and on top of them what `init` is given or has remembered.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use bulkhead_config::{Evaluator, Module, NoScope};
@@ -112,6 +112,17 @@ impl<'a> DeclaredBackend<'a> {
         let has_secret =
             attributes.any(|(name, attribute)| attribute.sensitive && self.block_settings.contains_key(&**name));
         if has_secret { Some(PathBuf::from(&block.body.span().source.name)) } else { None }
+    }
+
+    /// Returns those of the `settings` that are set and cannot be a secret. A URL may have one in its login or its
+    /// query.
+    pub(super) fn public_settings(&self, settings: &Value) -> BTreeMap<String, Json> {
+        let may_be_secret =
+            |part: &Value| part.is_sensitive() || part.as_str().is_some_and(|text| text.contains(['@', '?', '=']));
+        let marked = self.schema.mark_sensitive(settings);
+        let public = marked.fields().into_iter().flatten().filter(|(_, value)| !value.any(&may_be_secret));
+        let fields: Fields = public.map(|(name, value)| (name.clone(), value.clone())).collect();
+        without_unset(to_settings(&fields)).into_iter().collect()
     }
 
     /// Returns the block's settings, overridden by these `-backend-config` options.

@@ -7,6 +7,7 @@ use std::time::SystemTime;
 
 use bulkhead_model::{Diagnostic, InstanceAddr, ProviderAddr, Str, Target};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
 use super::preconditions::PlanPreconditions;
@@ -42,6 +43,9 @@ pub(super) struct PlanFile {
     #[serde(rename = "prior")]
     pub(super) prior_state: Option<String>,
     pub(super) plan: PlanJson,
+    /// The configuration, in Terraform's JSON format. It is used only to show the plan, and older files lack it.
+    #[serde(default)]
+    pub(super) configuration: Option<Box<RawValue>>,
 }
 
 /// Returns whether a file that begins with `start` is a plan, either Bulkhead's or Terraform's.

@@ -12,6 +12,8 @@ use std::time::SystemTime;
 
 use bulkhead_model::{Diagnostic, Diagnostics, Value};
 use bulkhead_state::State;
+use serde_json::Value as Json;
+use serde_json::value::to_raw_value;
 
 use self::format::{PlanFile, PlanJson};
 use self::preconditions::PlanPreconditions;
@@ -43,6 +45,7 @@ impl LockedPlan {
             provider_inputs: provider_inputs.map(|(name, values)| (name.clone(), to_exact(values))).collect(),
             prior_state,
             plan: PlanJson::new(plan),
+            configuration: to_raw_value(&session.inputs.providers.describe_configuration(session.engine().tree())).ok(),
         };
         file.to_bytes()
     }
@@ -104,6 +107,19 @@ impl Engine {
         let SavedPlan(file) = saved;
         let providers = file.preconditions.load_providers(self).await.map_err(|errors| self.note_interrupt(errors))?;
         Ok(file.plan.to_plan(&providers)?)
+    }
+
+    /// Returns the configuration that a saved plan was made from, in Terraform's JSON format.
+    ///
+    /// If the file does not have it, it is the project's own, and this fails unless that is still the same.
+    pub async fn saved_configuration(&self, saved: &SavedPlan) -> Result<Json, Diagnostics> {
+        let SavedPlan(file) = saved;
+        if let Some(configuration) = &file.configuration {
+            let malformed = |_| Diagnostic::error("the configuration in the saved plan is malformed").into();
+            return serde_json::from_str(configuration.get()).map_err(malformed);
+        }
+        file.preconditions.check_configuration(&self.project)?;
+        Ok(file.preconditions.load_providers(self).await?.describe_configuration(self.tree()))
     }
 
     /// Takes the state lock for a saved plan, unless something that the plan depends on has changed.

@@ -66,7 +66,7 @@ impl PlanPreconditions {
             providers.insert(provider.name().into(), ProviderPin::new(provider.as_ref(), plan));
         }
         Self {
-            under_operators_policy: project.rules().confined,
+            under_operators_policy: project.is_untrusted(),
             workspace: project.workspace().into(),
             backend: project.state_location(),
             configuration: configuration_digests(project),
@@ -77,7 +77,7 @@ impl PlanPreconditions {
 
     /// Checks everything that needs neither a provider nor the lock.
     pub(super) fn check_project(&self, project: &Project) -> Result<(), Diagnostic> {
-        if self.under_operators_policy != project.rules().confined {
+        if self.under_operators_policy != project.is_untrusted() {
             let summary = if self.under_operators_policy {
                 "the plan was made with an operator's policy, and cannot be applied without one"
             } else {
@@ -100,7 +100,7 @@ impl PlanPreconditions {
         self.check_configuration(project)
     }
 
-    fn check_configuration(&self, project: &Project) -> Result<(), Diagnostic> {
+    pub(super) fn check_configuration(&self, project: &Project) -> Result<(), Diagnostic> {
         let current_digests = configuration_digests(project);
         let mut differences = Vec::new();
         for (name, saved_digest) in &self.configuration {

@@ -3,7 +3,7 @@
 //! An [`EvalContext`] is the scope of the expressions in that place. It also reports diagnostics, and gives each the
 //! address and the span of that place.
 
-use bulkhead_config::{Body, Condition, Expansion, Phase, Reference, Repetition, Scope};
+use bulkhead_config::{Body, Condition, Expansion, Phase, Reference, Repetition, Scope, SecretScope};
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, InstanceKey, ModuleAddr, Type, Value, schema};
 use bulkhead_provider::{Answer, Call};
 
@@ -72,7 +72,9 @@ impl<'a> EvalContext<'a> {
 
     /// Returns the [`Call`] for a provider operation that is about this place.
     pub(crate) fn provider_call(&self) -> Call {
-        Call::new(self.address()).with_sensitive_strings(self.walk.scopes.sensitive_strings.clone())
+        Call::new(self.address())
+            .with_sensitive_strings(self.walk.scopes.sensitive_strings.clone())
+            .with_operator_secrets(self.walk.secrets.as_ref().map(|secrets| secrets.known.clone()))
     }
 
     /// Returns the address of the instance, or else of the node.
@@ -250,6 +252,10 @@ impl Scope for EvalContext<'_> {
         }
     }
 
+    fn secrets(&self) -> Option<&dyn SecretScope> {
+        if self.walk.secrets.is_some() { Some(self) } else { None }
+    }
+
     fn resolve(&self, reference: &Reference) -> Result<Value, Diagnostic> {
         match reference {
             Reference::CountIndex => Ok(self.count_index()),
@@ -261,5 +267,22 @@ impl Scope for EvalContext<'_> {
                 _ => Err(no_value_error(reference)),
             },
         }
+    }
+}
+
+impl SecretScope for EvalContext<'_> {
+    fn may_hold_secret(&self, reference: &Reference) -> bool {
+        let graph = self.walk.graph();
+        let node = match reference {
+            Reference::EachValue | Reference::SelfObject => Some(self.node),
+            _ => graph.module_of(self.node).and_then(|module| graph.find(module, reference)),
+        };
+        self.walk.secrets.as_ref().zip(node).is_some_and(|(secrets, node)| secrets.may_be_held_by(node))
+    }
+
+    fn note_derived(&self, arguments: &[Value], result: &Value) -> Result<(), &'static str> {
+        let (Some(secrets), Some(text)) = (&self.walk.secrets, result.as_str()) else { return Ok(()) };
+        self.walk.scopes.sensitive_strings.add(result);
+        secrets.known.add_derived(arguments, text)
     }
 }

@@ -53,7 +53,8 @@ impl Walk {
         match graph.kind(node) {
             NodeKind::Variable(name) => match graph.expand_node(node) {
                 Some(expand_node) => self.child_variable(node, expand_node, module_index, name),
-                None => self.root_variable(&context, name),
+                // A saved plan has the marks of the policy that it was made under, which may have listed fewer secrets.
+                None => Ok(self.root_variable(&context, name)?.sensitive_if(module.variables[name].sensitive)),
             },
             NodeKind::Local(name) => context.check(evaluator.evaluate(&module.locals[name].value, &context)),
             NodeKind::Output(name) => {

@@ -5,6 +5,7 @@
 //! | `tasks` | Runs visits and provider operations concurrently, within the limits |
 //! | `providers` | Finds and configures the provider of a node |
 //! | `scopes` | Holds the module instances and the values that the walk has worked out |
+//! | `secrets` | Works out which nodes may hold one of the operator's secrets |
 //! | `evaluate` | Evaluates the nodes that need no provider, and resolves references |
 //! | `eval_context` | Evaluates expressions in one place, and reports diagnostics about that place |
 //! | `partial` | Tracks the instances that the caller's hooks leave alone |
@@ -14,6 +15,7 @@ mod evaluate;
 mod partial;
 mod providers;
 mod scopes;
+mod secrets;
 mod tasks;
 
 use std::sync::Arc;
@@ -33,6 +35,7 @@ pub(crate) use self::partial::PartialWalk;
 pub(crate) use self::providers::{ConfiguredProviders, ScopedKey};
 use self::scopes::Scopes;
 pub(crate) use self::scopes::combine_instances;
+use self::secrets::WalkSecrets;
 use crate::graph::{Graph, NodeId};
 use crate::hooks::WalkResult;
 use crate::providers::Providers;
@@ -62,6 +65,8 @@ pub(crate) struct Walk {
     pub(crate) cancellation: CancellationToken,
     pub(crate) configured_providers: Mutex<ConfiguredProviders>,
     pub(crate) scopes: Scopes,
+    /// The operator's secrets, if the policy has any for this project.
+    pub(crate) secrets: Option<WalkSecrets>,
     /// The number of instances that have been counted against the policy's limit.
     instance_count: AtomicUsize,
     diagnostics: Mutex<Vec<(DiagnosticOrigin, Diagnostic)>>,
@@ -96,6 +101,7 @@ impl Walk {
             cancellation,
             configured_providers: Mutex::default(),
             scopes: Scopes::new(&inputs.graph, &inputs.variables),
+            secrets: WalkSecrets::new(&inputs),
             instance_count: AtomicUsize::new(0),
             diagnostics: Mutex::default(),
             inputs,

@@ -24,7 +24,7 @@ use serde::Deserialize;
 use crate::{Diagnostic, Mode, Str};
 
 /// The newest schema format that this host reads.
-const FORMAT: u64 = 2;
+const FORMAT: u64 = 3;
 
 /// The schemas of a provider's configuration, resource types and data sources.
 #[derive(Debug, Deserialize)]
@@ -45,6 +45,10 @@ pub struct ProviderSchema {
     /// is allowed.
     #[serde(default)]
     pub implements: BTreeSet<Hook>,
+    /// The requests that change nothing although their method is not GET, according to the provider. They are only a
+    /// suggestion for the policy's `allow.http_read`, and allow nothing.
+    #[serde(default)]
+    pub http_read: Vec<String>,
     /// The schemas of the resource types, by name.
     #[serde(default)]
     pub resources: BTreeMap<Str, ResourceSchema>,
@@ -85,6 +89,9 @@ impl ProviderSchema {
         }
         if format < 2 && schema.uses_format_2() {
             return Err(SchemaError::Invalid("`key`, `disposable` and `location` need format 2".into()));
+        }
+        if format < 3 && !schema.http_read.is_empty() {
+            return Err(SchemaError::Invalid("`http_read` needs format 3".into()));
         }
         for (name, resource) in schema.resources.iter_mut().chain(&mut schema.data_sources) {
             resource

@@ -27,6 +27,7 @@ use self::settings::Settings;
 pub use self::settings::identity_attribute;
 pub use crate::aws_error::ServiceError;
 use crate::credential_context;
+pub use crate::credential_context::RequestObserver;
 use crate::crypto::Ring;
 use crate::env::Env;
 use crate::shared_fetch::SharedFetch;
@@ -49,11 +50,16 @@ pub struct Keys(Arc<Credential>);
 impl Identity {
     /// Reads the settings in `block`. Nothing is looked up until it is needed.
     pub fn new(block: &Value, env: &Env) -> Result<Self, Diagnostic> {
+        Self::observed(block, env, None)
+    }
+
+    /// Reads the settings as [`new`](Self::new) does. Each request for keys is first shown to the `observer`.
+    pub fn observed(block: &Value, env: &Env, observer: Option<RequestObserver>) -> Result<Self, Diagnostic> {
         let mut env = env.clone();
         let settings = Settings::read(block, &mut env)?;
         Ok(Self {
             settings,
-            context: credential_context::context(&env),
+            context: credential_context::observed_context(&env, observer),
             region: OnceCell::new(),
             keys: SharedFetch::default(),
         })

@@ -34,8 +34,14 @@ pub(super) struct Role {
 /// Returns the first attribute with which `block` chooses among the identities of this machine, or
 /// changes the STS endpoint that their credentials are sent to.
 pub fn identity_attribute(block: &Value) -> Option<&'static str> {
-    let names =
-        ["profile", "shared_config_files", "shared_credentials_files", "assume_role", "assume_role_with_web_identity"];
+    let names = [
+        "profile",
+        "shared_config_files",
+        "shared_credentials_files",
+        "assume_role",
+        "assume_role_with_web_identity",
+        "sts_endpoint",
+    ];
     for name in names {
         if is_set(block, name) {
             return Some(name);

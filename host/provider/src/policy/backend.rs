@@ -1,27 +1,39 @@
 //! The `[backend.KIND]` tables of a policy, which restrict where a configuration may keep its state.
 
 use bulkhead_model::{Diagnostic, Value, codes};
+use regex::Regex;
 use serde_json::Value as Json;
 
 use super::Policy;
 
+/// The text in a setting that stands for the project's directory, relative to its repository.
+const PROJECT_PLACEHOLDER: &str = "{project}";
+
+/// The characters that a `*` matches. None of them can end the host or the path of a URL, or start another parameter.
+const NAME_CHARACTERS: &str = r"\w.\-";
+
 #[doc(hidden)]
 impl Policy {
     /// Checks a `backend` block. An operator's policy, and any other that names a backend, must have a
-    /// `[backend.KIND]` table that holds exactly the settings of the block.
+    /// `[backend.KIND]` table that has exactly the settings of the block, each with a value that matches.
     pub fn check_backend(&self, kind: &str, settings: &Value) -> Result<(), Diagnostic> {
         if !self.is_operator_policy && self.file.backend.is_empty() {
             return Ok(());
         }
+
         let hint = format!("to permit it, give {} a [backend.{kind}] table with the same settings", self.source.name);
         let denial = |summary: String| Diagnostic::error(summary).hint(&hint).code(codes::DENIED);
         let Some(permitted) = self.file.backend.get(kind) else {
             return Err(denial(format!("the policy does not permit the backend {kind:?}")));
         };
+
         let configured_names = settings.fields().into_iter().flatten().map(|(name, _)| &**name);
         let permitted_names = permitted.keys().map(String::as_str);
         for name in configured_names.chain(permitted_names) {
-            if !is_same_setting(settings.field(name), permitted.get(name)) {
+            let configured = settings.field(name);
+            // A setting that the policy leaves out is null.
+            let permitted = serde_json::to_value(permitted.get(name)).unwrap_or_default();
+            if !self.permits_setting(&permitted, &configured.to_json(&configured.ty())) {
                 return Err(denial(format!("the backend's `{name}` is not the one that the policy permits")));
             }
         }
@@ -31,18 +43,79 @@ impl Policy {
     /// Checks that the configuration may do without a `backend` block. Once a policy names a backend, leaving the
     /// block out is not a way around it.
     pub fn check_default_backend(&self) -> Result<(), Diagnostic> {
-        if self.file.backend.is_empty() {
+        let default_settings = Value::object([("path", Value::from("terraform.tfstate"))]);
+        if self.file.backend.is_empty() || self.check_backend("local", &default_settings).is_ok() {
             return Ok(());
         }
         self.check_backend("local", &Value::NULL)
     }
+
+    fn permits_setting(&self, permitted: &Json, configured: &Json) -> bool {
+        match (permitted, configured) {
+            (Json::String(pattern), Json::String(text)) => matches_pattern(pattern, text, &self.project_in_checkout()),
+            (Json::Array(permitted), Json::Array(configured)) => {
+                permitted.len() == configured.len()
+                    && permitted.iter().zip(configured).all(|(permitted, value)| self.permits_setting(permitted, value))
+            }
+            (Json::Object(permitted_fields), Json::Object(configured_fields)) => {
+                let mut names = permitted_fields.keys().chain(configured_fields.keys());
+                names.all(|name| self.permits_setting(&permitted[name], &configured[name]))
+            }
+            _ => permitted == configured,
+        }
+    }
+
+    /// Returns the path of the project from the top of its repository, such as `envs/prod`.
+    fn project_in_checkout(&self) -> String {
+        let relative = self.project.strip_prefix(&self.checkout).unwrap_or(&self.project);
+        relative.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
+    }
 }
 
-/// Compares a setting of a `backend` block with the policy's. A setting that the policy leaves out equals null.
-fn is_same_setting(configured: &Value, permitted: Option<&toml::Value>) -> bool {
-    let permitted = match permitted {
-        Some(value) => serde_json::to_value(value).unwrap_or(Json::Null),
-        None => Json::Null,
-    };
-    configured.to_json(&configured.ty()) == permitted
+/// Returns whether `text` matches a `pattern`, in which `*` stands for a part of a name, `**` for a part of a path, and
+/// [`PROJECT_PLACEHOLDER`] for `project`. No wildcard lets a path climb with `..`, or become absolute.
+fn matches_pattern(pattern: &str, text: &str, project: &str) -> bool {
+    let count_dot_segments = |path: &str| path.split('/').filter(|segment| matches!(*segment, "." | "..")).count();
+    if count_dot_segments(text) != count_dot_segments(pattern) || text.starts_with('/') != pattern.starts_with('/') {
+        return false;
+    }
+
+    let escape = regex::escape;
+    let placeholder = escape(PROJECT_PLACEHOLDER);
+    let project_and_slash = if project.is_empty() { String::new() } else { escape(project) + "/" };
+    let expression = escape(pattern)
+        .replace(r"\*\*/", &format!("(?:[{NAME_CHARACTERS}]+/)*"))
+        .replace(r"\*\*", &format!("[{NAME_CHARACTERS}/]*"))
+        .replace(r"\*", &format!("[{NAME_CHARACTERS}]*"))
+        .replace(&format!("{placeholder}/"), &project_and_slash)
+        .replace(&placeholder, &escape(project));
+    pattern == text && !pattern.contains(PROJECT_PLACEHOLDER)
+        || Regex::new(&format!("^{expression}$")).is_ok_and(|regex| regex.is_match(text))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::matches_pattern;
+
+    #[test]
+    fn a_wildcard_never_leads_to_another_folder_or_server() {
+        for (pattern, text, is_match) in [
+            ("*.tfstate", "prod-1.tfstate", true),
+            ("*.tfstate", "../b/b.tfstate", false),
+            ("*.tfstate", "b/b.tfstate", false),
+            ("*/a.tfstate", "../a.tfstate", false),
+            ("**/a.tfstate", "a.tfstate", true),
+            ("**.tfstate", "envs/a/b.tfstate", true),
+            ("**.tfstate", "/etc/b.tfstate", false),
+            ("https://*.example/**", "https://state.example/a/b", true),
+            ("https://*.example/**", "https://evil.test#.example/a", false),
+            ("https://state.example/a/*", "https://state.example/a/%2e%2e", false),
+            ("{project}/state", "envs/a/state", true),
+            ("{project}/state", "envs/b/state", false),
+            ("{project}/state", "{project}/state", false),
+        ] {
+            assert_eq!(matches_pattern(pattern, text, "envs/a"), is_match, "{pattern} {text}");
+        }
+        assert!(matches_pattern("{project}/state", "state", ""));
+    }
 }

@@ -44,7 +44,7 @@ fn endpoints_in(config: &Value, attributes: &[String]) -> Vec<Endpoint> {
 }
 
 /// Returns the strings under a dotted attribute name, looking into every element of the lists on the way.
-fn strings_at<'a>(value: &'a Value, dotted_name: &str) -> Vec<&'a str> {
+pub fn strings_at<'a>(value: &'a Value, dotted_name: &str) -> Vec<&'a str> {
     if let Some(elements) = value.elements() {
         return elements.iter().flat_map(|element| strings_at(element, dotted_name)).collect();
     }

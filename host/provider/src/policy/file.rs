@@ -10,8 +10,8 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, Error, IgnoredAny};
 use toml::Spanned;
 
-use super::Pattern;
 use super::limits::LimitsTable;
+use super::{HttpRule, Pattern};
 
 const VERSION: u64 = 1;
 
@@ -30,7 +30,16 @@ pub(super) struct PolicyFile {
     version: IgnoredAny,
     pub(super) limits: LimitsTable,
     pub(super) backend: BTreeMap<String, toml::Table>,
+    pub(super) variables: VariablesTable,
     pub(super) providers: BTreeMap<Spanned<String>, ProviderTable>,
+}
+
+/// The `[variables]` table.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub(super) struct VariablesTable {
+    /// The names of the root module's variables that hold the operator's secrets.
+    pub(super) secret: Vec<String>,
 }
 
 /// One `[providers.NAME]` table.
@@ -54,8 +63,15 @@ pub struct Allow {
     pub net_from: Vec<String>,
     /// The attributes that grant their endpoints and also other hosts under the same parent domain.
     pub net_beside: Vec<String>,
+    /// The HTTP requests that the provider may send to endpoints that it was not granted as a whole.
+    #[serde(deserialize_with = "deserialize_rules_with_endpoints")]
+    pub http: Vec<HttpRule>,
+    /// The HTTP requests that change nothing, although their method is not GET, HEAD or OPTIONS.
+    pub http_read: Vec<HttpRule>,
     /// The environment variables that the provider may use.
     pub env: Vec<String>,
+    /// The only endpoints that may get each of these credentials, which are environment variables or `var.NAME`.
+    pub send: BTreeMap<String, Vec<Pattern>>,
     /// The directories that the provider may read or write.
     pub dirs: Dirs,
     /// The secret attributes whose values the provider may see.
@@ -88,20 +104,42 @@ impl PolicyFile {
 }
 
 impl Allow {
-    /// Returns the union of two sets of grants. Neither takes anything away from the other.
-    pub(super) fn merge(mut self, other: Self) -> Self {
-        self.net.extend(other.net);
-        self.net_from.extend(other.net_from);
-        self.net_beside.extend(other.net_beside);
-        self.env.extend(other.env);
-        self.reveal.extend(other.reveal);
-        self.sigv4.extend(other.sigv4);
-        self.unverified_tls |= other.unverified_tls;
-        for (dir, access) in other.dirs {
+    /// Returns the grants of the policy's `table` on top of these default grants.
+    ///
+    /// HTTP rules replace the default endpoints, since a rule could never narrow an endpoint that is granted as a
+    /// whole.
+    pub(super) fn merge(mut self, table: Self) -> Self {
+        if !table.http.is_empty() {
+            self.net.clear();
+            self.net_from.clear();
+        }
+        self.net.extend(table.net);
+        self.net_from.extend(table.net_from);
+        self.net_beside.extend(table.net_beside);
+        self.http.extend(table.http);
+        self.http_read.extend(table.http_read);
+        self.env.extend(table.env);
+        self.send.extend(table.send);
+        self.reveal.extend(table.reveal);
+        self.sigv4.extend(table.sigv4);
+        self.unverified_tls |= table.unverified_tls;
+        for (dir, access) in table.dirs {
             let granted = self.dirs.entry(dir).or_insert(access);
             *granted = access.max(*granted);
         }
         self
+    }
+}
+
+fn deserialize_rules_with_endpoints<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Vec<HttpRule>, D::Error> {
+    let rules = Vec::<HttpRule>::deserialize(deserializer)?;
+    match rules.iter().find(|rule| rule.endpoints().is_none()) {
+        Some(rule) => {
+            Err(D::Error::custom(format!("the rule \"{rule}\" needs a whole URL, such as https://HOST/PATH")))
+        }
+        None => Ok(rules),
     }
 }
 

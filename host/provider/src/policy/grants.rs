@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use bulkhead_model::{Diagnostic, Span, codes};
 
-use super::{Allow, Limit, Limits};
+use super::{Allow, ConfiguredEndpoints, Endpoint, HttpRule, Limit, Limits};
 
 /// Everything that the policy says about one provider.
 pub struct Grants {
@@ -18,6 +18,10 @@ pub struct Grants {
     pub allow: Allow,
     /// How much time and memory the provider may use.
     pub limits: Limits,
+    /// The requests that a bundled provider knows to change nothing. They hold under any policy.
+    pub(super) bundled_reads: Vec<HttpRule>,
+    /// Whether the policy is an operator's.
+    pub(super) is_from_operator: bool,
     /// The name of the policy file, as the user would write it.
     pub(super) policy_file: String,
     /// The position of the provider's table in the policy, if it has one.
@@ -38,14 +42,41 @@ pub enum ComponentOrigin {
 }
 
 impl Grants {
-    /// Returns the hint for a denial that adding `line` to the provider's table would lift.
-    pub fn hint_to_allow(&self, line: &str) -> String {
-        format!("to allow it, merge this into [providers.{}] in {}:\n{line}", self.name, self.policy_file)
+    /// Returns whether the provider may send anything at all to `endpoint`. `configured` has the endpoints that the
+    /// provider's block grants.
+    pub fn grants_whole_endpoint(&self, configured: &ConfiguredEndpoints, endpoint: &Endpoint) -> bool {
+        configured.grant(endpoint) || self.allow.net.iter().any(|pattern| pattern.matches(endpoint))
     }
 
-    /// Returns the hint for a denial that adding `item` to the list `allow.KEY` would lift.
-    pub fn hint_to_allow_item(&self, key: &str, item: &str) -> String {
-        self.hint_to_allow(&format!("allow.{key} = [{}]", toml::Value::from(item)))
+    /// Returns whether the provider may send at least some requests to `endpoint`.
+    pub fn grants_part_of_endpoint(&self, configured: &ConfiguredEndpoints, endpoint: &Endpoint) -> bool {
+        let mut ruled_endpoints = self.allow.http.iter().filter_map(HttpRule::endpoints);
+        self.grants_whole_endpoint(configured, endpoint) || ruled_endpoints.any(|pattern| pattern.matches(endpoint))
+    }
+
+    /// Returns the denial for an endpoint that the provider may not reach at all.
+    pub fn endpoint_denial(&self, endpoint: &Endpoint) -> Diagnostic {
+        self.denial_for_item(format!("the policy does not grant {endpoint}"), "net", &endpoint.to_string())
+    }
+
+    /// Returns a denial that no line of policy would lift.
+    pub(super) fn denial(summary: String) -> Diagnostic {
+        Diagnostic::error(summary).code(codes::DENIED)
+    }
+
+    /// Returns a denial that adding `line` to the provider's table would lift.
+    pub fn denial_for_line(&self, summary: impl Into<String>, line: &str) -> Diagnostic {
+        Self::denial(summary.into()).hint(self.hint_to_allow(line)).missing_grant(["providers", &self.name], line)
+    }
+
+    /// Returns a denial that adding `item` to the list `allow.KEY` would lift.
+    pub fn denial_for_item(&self, summary: impl Into<String>, key: &str, item: &str) -> Diagnostic {
+        self.denial_for_line(summary, &format!("allow.{key} = [{}]", toml::Value::from(item)))
+    }
+
+    /// Returns the hint that tells the user to add `line` to the provider's table.
+    pub fn hint_to_allow(&self, line: &str) -> String {
+        format!("to allow it, merge this into [providers.{}] in {}:\n{line}", self.name, self.policy_file)
     }
 
     /// Returns the hint that tells the user where to raise the limit `limits.KEY`.
@@ -69,4 +100,25 @@ impl Grants {
             None => error,
         }
     }
+}
+
+/// Fails with the first of `denials`, if there is one. It gets the missing grants of them all, so that the user can
+/// add those at once.
+pub fn merge_denials(denials: impl IntoIterator<Item = Diagnostic>) -> Result<(), Diagnostic> {
+    let mut denials = denials.into_iter();
+    let Some(mut first) = denials.next() else { return Ok(()) };
+    for other in denials {
+        // No line of policy would allow the request, so none is suggested.
+        if first.missing_grants.is_empty() {
+            break;
+        }
+        if other.missing_grants.is_empty() {
+            return Err(other);
+        }
+        for grant in other.missing_grants {
+            first.hint.get_or_insert_default().extend(["\n", &grant.line]);
+            first.missing_grants.push(grant);
+        }
+    }
+    Err(first)
 }

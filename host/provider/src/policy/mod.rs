@@ -4,35 +4,50 @@
 //! running a configuration that is not trusted.
 
 mod backend;
+mod binding;
 mod bundled;
 mod component;
 mod configured;
+mod describe;
+mod draft;
 mod endpoint;
 mod file;
+mod generalize;
 mod grants;
+mod http;
 mod limits;
 mod package;
 mod pattern;
+mod repository;
+mod suggest;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bulkhead_model::{Diagnostic, Source, Span, codes};
 
+pub use self::binding::VARIABLE_PREFIX;
 pub use self::bundled::{Bundled, check_bundled_source};
 pub use self::component::{ComponentBytes, read_component};
-pub use self::configured::ConfiguredEndpoints;
+pub use self::configured::{ConfiguredEndpoints, strings_at};
+pub use self::describe::GrantDescription;
 pub use self::endpoint::{Endpoint, Scheme};
 pub use self::file::{Access, Allow, Dirs};
 use self::file::{PolicyFile, ProviderTable};
-pub use self::grants::{ComponentOrigin, Grants};
+pub use self::grants::{ComponentOrigin, Grants, merge_denials};
+pub use self::http::{Effect, Header, HttpRequest, HttpRule, Intent};
 pub use self::limits::{Limit, Limits, RunLimits};
 pub use self::pattern::Pattern;
+pub use self::suggest::Suggestion;
 
 /// The providers that a run may load, with their grants and limits.
 pub struct Policy {
     /// The project's directory, with no symlink in its path.
     project: PathBuf,
+    /// The repository that holds the project.
+    checkout: PathBuf,
+    /// The directory that an untrusted project may read from: its repository, or else only the project.
+    root: PathBuf,
     /// The absolute path of the policy file, which need not exist.
     path: PathBuf,
     source: Arc<Source>,
@@ -85,7 +100,9 @@ impl Policy {
         let file = PolicyFile::parse(&source)?;
         let path = std::path::absolute(path).map_err(cannot_open)?;
         let project = project.canonicalize().map_err(cannot_open)?;
-        Ok(Self { project, path, source, file, is_operator_policy })
+        let checkout = repository::find_checkout(&project);
+        let root = repository::choose_root(&checkout, &project, &path);
+        Ok(Self { project, checkout, root, path, source, file, is_operator_policy })
     }
 
     /// Returns whether this is an operator's policy, under which the configuration is not trusted.
@@ -103,6 +120,30 @@ impl Policy {
     #[doc(hidden)]
     pub fn project(&self) -> &Path {
         &self.project
+    }
+
+    /// Returns the directory that the project may read modules and files from, if this is an operator's policy.
+    #[doc(hidden)]
+    pub fn root(&self) -> Option<&Path> {
+        if self.is_operator_policy { Some(&self.root) } else { None }
+    }
+
+    /// Returns whether the file at `path` may have been put there by the author of an untrusted change.
+    #[doc(hidden)]
+    pub fn is_untrusted_path(&self, path: &Path) -> bool {
+        self.is_operator_policy && path.starts_with(&self.checkout)
+    }
+
+    /// Returns the names of the root module's variables that hold the operator's secrets.
+    #[doc(hidden)]
+    pub fn secret_variables(&self) -> &[String] {
+        &self.file.variables.secret
+    }
+
+    /// Returns the name of the policy file, as the user would write it.
+    #[doc(hidden)]
+    pub fn file_name(&self) -> &str {
+        &self.source.name
     }
 
     /// Returns the paths of the components that the policy names, and of the policy file itself.
@@ -123,33 +164,44 @@ impl Policy {
         let bundled_provider = bundled.iter().find(|provider| provider.name == name);
         let (origin, default_grants) = match (table.source, bundled_provider) {
             (Some(source), _) => (ComponentOrigin::File { path: self.resolve_source(&source), source }, ""),
-            (None, Some(provider)) if !self.is_operator_policy => {
+            (None, Some(provider)) if !self.is_operator_policy || is_listed || provider.is_builtin() => {
                 (ComponentOrigin::Bundled(provider.component), provider.grants)
-            }
-            (None, Some(provider)) if is_listed || provider.is_builtin() => {
-                (ComponentOrigin::Bundled(provider.component), "")
             }
             (None, _) => return Err(self.unknown_provider_error(name, bundled)),
         };
+
         let default_grants = Arc::new(Source { name: format!("{name}.toml"), text: default_grants.into() });
-        let defaults: ProviderTable = file::parse_toml(&default_grants)?;
-        Ok(Grants {
+        let mut defaults: ProviderTable = file::parse_toml(&default_grants)?;
+        // This list grants no endpoint, and so it is the only default that holds under an operator's policy.
+        let bundled_reads = std::mem::take(&mut defaults.allow.http_read);
+        if self.is_operator_policy {
+            defaults = ProviderTable::default();
+        }
+
+        let grants = Grants {
             name: name.to_owned(),
             origin,
             sha256: table.sha256,
             allow: defaults.allow.merge(table.allow),
             limits: Limits::from_tables([&defaults.limits, &self.file.limits, &table.limits]),
+            bundled_reads,
+            is_from_operator: self.is_operator_policy,
             policy_file: self.source.name.clone(),
             table_span,
-        })
+        };
+        grants.check_bindings(self.secret_variables())?;
+        Ok(grants)
     }
 
     fn unknown_provider_error(&self, name: &str, bundled: &[Bundled]) -> Diagnostic {
         let file = &self.source.name;
         if self.is_operator_policy {
-            return Diagnostic::error(format!("the policy does not list the provider {name:?}"))
+            let error = Diagnostic::error(format!("the policy does not list the provider {name:?}"))
                 .hint(format!("to allow it, add a [providers.{name}] table to {file}"))
                 .code(codes::UNKNOWN_PROVIDER);
+            // Only the operator knows the `source` of a provider that is not bundled.
+            let is_bundled = bundled.iter().any(|provider| provider.name == name);
+            return if is_bundled { error.missing_grant(["providers", name], "") } else { error };
         }
         let names: Vec<&str> =
             bundled.iter().filter(|provider| !provider.is_builtin()).map(|provider| provider.name).collect();

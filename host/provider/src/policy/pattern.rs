@@ -21,6 +21,15 @@ pub struct Pattern {
 }
 
 impl Pattern {
+    pub(super) fn scheme(&self) -> Scheme {
+        self.scheme
+    }
+
+    /// Returns whether the pattern grants more than one endpoint.
+    pub(super) fn has_wildcard(&self) -> bool {
+        self.port.is_none() || matches!(&self.host, Host::Domain(name) if name.contains('*'))
+    }
+
     /// Returns whether the pattern grants `endpoint`.
     pub fn matches(&self, endpoint: &Endpoint) -> bool {
         let host_matches = match (&self.host, &endpoint.host) {
@@ -66,7 +75,9 @@ impl FromStr for Pattern {
         let scheme = Scheme::parse(scheme).ok_or_else(|| invalid("it must start with https://, http:// or tcp://"))?;
         let authority = authority.strip_suffix('/').unwrap_or(authority);
         if authority.contains(['/', '?', '#', '@']) {
-            return Err(invalid("a grant covers a whole host and port, so it has no path, query or user"));
+            return Err(invalid(
+                "it cannot have a path, a query or a user; to grant only some paths, use `allow.http`",
+            ));
         }
         let (host, port) = split_port(authority);
         let port = match port {

@@ -1,7 +1,7 @@
 //! Decides which values are sensitive, and keeps them out of the text that a provider or a server gives.
 //!
 //! A *mark* is the flag on a value that says that it is sensitive, as in Terraform. A provider never sees one. The host
-//! removes the marks from what a provider is given, and marks the provider's answer by five rules:
+//! removes the marks from what a provider is given, and marks the provider's answer by six rules:
 //!
 //! | A part of an object is sensitive if | See |
 //! |---|---|
@@ -10,9 +10,11 @@
 //! | It is computed, and repeats a secret from one of the object's arguments | [`SensitiveStrings`] |
 //! | It is computed, and repeats a sensitive setting of the `provider` block | [`SensitiveSettings`] |
 //! | Another resource manages the same attribute of the same object, and it is sensitive there | [`SharedAttributes`] |
+//! | It holds one of the operator's secrets | [`OperatorSecrets`] |
 //!
 //! Messages and logs carry no marks. A [`Redactor`] searches them for the secrets instead.
 
+mod operator_secrets;
 mod provider_settings;
 mod redaction;
 mod run_strings;
@@ -22,6 +24,7 @@ mod spellings;
 use bulkhead_model::schema::Block;
 use bulkhead_model::{Path, Value};
 
+pub use self::operator_secrets::OperatorSecrets;
 pub use self::provider_settings::SensitiveSettings;
 pub use self::redaction::{Redactor, Secrets};
 pub use self::run_strings::SensitiveStrings;

@@ -26,12 +26,37 @@ impl SensitiveStrings {
     /// Adds the sensitive strings in `value`.
     pub fn add(&self, value: &Value) {
         for text in sensitive_strings_in(value) {
-            let text = text.trim();
-            let mut known = self.0.write();
-            if KEPT_LENGTHS.contains(&text.len()) && known.len() < MAX_STRINGS && !known.contains(text.as_bytes()) {
-                known.extend(spellings(text).map(String::into_bytes));
+            if text.trim().len() <= *KEPT_LENGTHS.end() {
+                self.add_text(text);
             }
         }
+    }
+
+    /// Adds a sensitive string, or the start of a long one. Returns `false` if the set is full.
+    pub(super) fn add_text(&self, text: &str) -> bool {
+        let text = text.trim();
+        let text = &text[..text.floor_char_boundary(*KEPT_LENGTHS.end())];
+        let mut known = self.0.write();
+        if !KEPT_LENGTHS.contains(&text.len()) || known.contains(text.as_bytes()) {
+            return true;
+        }
+        let has_room = known.len() < MAX_STRINGS;
+        if has_room {
+            known.extend(spellings(text).map(String::into_bytes));
+        }
+        has_room
+    }
+
+    /// Returns the offset at which each occurrence of a sensitive string starts in `text`.
+    pub(super) fn occurrences_in(&self, text: &str) -> Vec<usize> {
+        let mut found = Vec::new();
+        self.find(text.as_bytes(), &mut found);
+        found.into_iter().map(|range| range.start).collect()
+    }
+
+    /// Returns whether `text` contains one of the sensitive strings.
+    pub(super) fn occurs_in(&self, text: &str) -> bool {
+        !self.occurrences_in(text).is_empty()
     }
 
     /// Adds to `found` the range of each occurrence of a sensitive string in `text`.

@@ -20,7 +20,10 @@ impl wit::Host for StoreData {
         self.activity.yield_now().await;
         let summary = if lifetime_nanos > 0 { "kept" } else { "removed" };
         self.operation.notify_tap("cache.set", &key, Ok(summary));
-        self.scope().cache().set(key, bytes, Duration::from_nanos(lifetime_nanos), self.limits().cache);
+        // A dry run may have been given answers that no server gave, which no other operation must learn.
+        if self.operation.dry_run().is_none() {
+            self.scope().cache().set(key, bytes, Duration::from_nanos(lifetime_nanos), self.limits().cache);
+        }
         Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! The `operation` interface: the provider's configuration, checkpoints, and messages for the user.
 
 use bulkhead_model::{Diagnostic, Step, codes};
+use bulkhead_provider::audit::{Access, Outcome};
 use bulkhead_provider::{Journal, Object, Stage};
 use tokio::time::Instant;
 
@@ -9,8 +10,7 @@ use crate::activity::Activity;
 use crate::bindings::{operation as wit, types};
 use crate::codec::to_wire;
 use crate::error::{Fault, HostError};
-use crate::operation::HostFunction;
-use crate::scope::ConfigScope;
+use crate::operation::{HostFunction, Operation};
 use crate::store::{HostCallResult, StoreData};
 
 /// The number of characters that are shown of a progress line.
@@ -23,7 +23,7 @@ impl wit::Host for StoreData {
 
     fn reveal(&mut self, pointer: String) -> HostCallResult<String> {
         check_name_length("a pointer", &pointer)?;
-        let result = reveal_secret(self.scope(), &pointer);
+        let result = reveal_secret(&self.operation, &pointer);
         let summary = if result.is_ok() { Ok("revealed") } else { Err("refused") };
         self.operation.notify_tap("operation.reveal", &pointer, summary);
         self.return_to_guest(result)
@@ -116,7 +116,8 @@ impl StoreData {
 }
 
 /// Returns the text of the secret at `pointer`, if `allow.reveal` lists its attribute.
-fn reveal_secret(scope: &ConfigScope, pointer: &str) -> Result<String, HostError> {
+fn reveal_secret(operation: &Operation, pointer: &str) -> Result<String, HostError> {
+    let scope = operation.scope();
     let (secret, path) = scope.config_string(pointer)?;
     // A grant names an attribute, and so covers every element of it.
     let mut names: Vec<&str> = Vec::new();
@@ -128,10 +129,14 @@ fn reveal_secret(scope: &ConfigScope, pointer: &str) -> Result<String, HostError
     }
     let attribute = names.join(".");
     let grants = scope.grants();
+    let access = || Access::Reveal { attribute: operation.sanitize(&attribute) };
     if !grants.allow.reveal.contains(&attribute) {
-        let denial = HostError::denied(format!("the policy does not let the provider read `{attribute}`"));
-        return Err(denial.hint(grants.hint_to_allow_item("reveal", &attribute)));
+        let summary = format!("the policy does not let the provider read `{attribute}`");
+        let denial = grants.denial_for_item(summary, "reveal", &attribute).into();
+        operation.audit_denial(&denial, access);
+        return Err(denial);
     }
+    operation.audit(access)?.finish(&Ok(()), |()| Outcome::Done);
     Ok(secret.to_owned())
 }
 

@@ -1,17 +1,18 @@
 //! The `tcp` interface, which gives a guest byte streams to the endpoints that it is granted.
 
-use bulkhead_provider::policy::{Endpoint, Limit, Scheme};
+use bulkhead_provider::audit::{self, Access, Outcome};
+use bulkhead_provider::policy::{Endpoint, Limit, Scheme, merge_denials};
 use url::Host;
 use wasmtime::component::Resource;
 
 use super::check_name_length;
-use super::tls::tls_config;
+use super::tls::{check_verification, tls_config};
 use crate::activity::Activity;
 use crate::bindings::tcp as wit;
 use crate::error::HostError;
 use crate::net::tcp::{Connection, ConnectionResource};
 use crate::net::{GrantedEndpoint, TlsOptions};
-use crate::operation::HostFunction;
+use crate::operation::{HostFunction, Operation};
 use crate::scope::ConfigScope;
 use crate::store::{HostCallResult, StoreData};
 
@@ -31,12 +32,11 @@ impl wit::Host for StoreData {
         let scope = self.operation.scope();
         let activity = &self.activity;
         let is_at_limit = self.open_sockets() as u64 >= self.limits().sockets;
-        let connect = async {
+        let work = async {
             if is_at_limit {
                 return Err(scope.grants().limit_exceeded(Limit::Sockets, "the number of open connections").into());
             }
-            let granted = scope.check_endpoint(parse_endpoint(&host, port)?)?;
-            reuse_or_open(scope, activity, granted, tls).await
+            connect(&self.operation, activity, &host, port, tls).await
         };
 
         let function = HostFunction { name: "tcp.connect", is_change: false };
@@ -45,7 +45,7 @@ impl wit::Host for StoreData {
             Some(_) => "reused".to_owned(),
             None => "opened".to_owned(),
         };
-        match self.operation.with_tap(activity, function, target, connect, summarize).await {
+        match self.operation.with_tap(activity, function, target, work, summarize).await {
             Ok(connection) => {
                 let resource = ConnectionResource::new(connection, self.count_socket());
                 Ok(Ok(self.table.push(resource)?))
@@ -117,6 +117,54 @@ impl wit::HostConnection for StoreData {
     fn drop(&mut self, handle: Resource<ConnectionResource>) -> wasmtime::Result<()> {
         self.drop_resource(handle)
     }
+}
+
+/// Checks and records a connection, and then makes it.
+async fn connect(
+    operation: &Operation,
+    activity: &Activity,
+    host: &str,
+    port: u16,
+    tls: Option<TlsOptions>,
+) -> Result<Connection, HostError> {
+    let endpoint = parse_endpoint(host, port)?;
+    let access = |connection| Access::Tcp { endpoint: operation.sanitize(&endpoint.to_string()), connection };
+    if let Err(denial) = operation.check_no_secret_in(host, "the name of a host") {
+        let denial = denial.into();
+        let endpoint = "tcp://(redacted)".to_owned();
+        operation.audit_denial(&denial, || Access::Tcp { endpoint, connection: audit::Connection::default() });
+        return Err(denial);
+    }
+    let (granted, connection) = authorize(operation, &endpoint, tls.as_ref())
+        .inspect_err(|denial| operation.audit_denial(denial, || access(audit::Connection::default())))?;
+
+    // The host cannot tell a read from a write in a stream of bytes, so a dry run sends none.
+    if let Some(dry_run) = operation.dry_run() {
+        return dry_run.finish().await;
+    }
+    let audited = operation.audit(|| access(connection))?;
+    let result = reuse_or_open(operation.scope(), activity, granted, tls).await;
+    audited.finish(&result, |_| Outcome::Done);
+    result
+}
+
+/// Checks every grant that a connection needs. A denial names all that are missing.
+fn authorize(
+    operation: &Operation,
+    endpoint: &Endpoint,
+    tls: Option<&TlsOptions>,
+) -> Result<(GrantedEndpoint, audit::Connection), HostError> {
+    let mut credentials = operation.block_credentials(tls.and_then(TlsOptions::key_pointer).into_iter())?;
+    credentials.extend(operation.input_variables().iter().cloned());
+
+    let granted = operation.scope().judge_tcp(endpoint);
+    let mut denials = Vec::from_iter(granted.as_ref().err().cloned());
+    denials.extend(tls.and_then(|options| check_verification(operation.grants(), options).err()));
+    denials.extend(operation.credential_denials(&credentials, endpoint));
+    merge_denials(denials)?;
+
+    let unverified_tls = tls.is_some_and(TlsOptions::skips_verification);
+    Ok((granted?, audit::Connection { credentials: Vec::from_iter(credentials), unverified_tls }))
 }
 
 /// Parses the `host` that a guest gives: a name or an IP address. An IPv6 address needs no brackets.

@@ -3,8 +3,9 @@
 use std::io::Read;
 use std::sync::Arc;
 
-use bulkhead_model::{Path, codes};
+use bulkhead_model::{Diagnostic, Path, codes};
 use bulkhead_net::tls::{self, Trust};
+use bulkhead_provider::policy::Grants;
 use rustls::ClientConfig;
 use wasmtime::component::Resource;
 
@@ -63,12 +64,18 @@ pub(super) fn tls_config(scope: &ConfigScope, options: &TlsOptions) -> Result<Ar
     scope.tls_configs().get_or_build(options, || build_config(scope, options))
 }
 
-fn build_config(scope: &ConfigScope, options: &TlsOptions) -> Result<ClientConfig, HostError> {
-    let grants = scope.grants();
+/// Fails if `options` skip the verification of the server's certificate, and the policy does not grant that.
+pub(super) fn check_verification(grants: &Grants, options: &TlsOptions) -> Result<(), Diagnostic> {
     if options.skips_verification() && !grants.allow.unverified_tls {
-        let denial = HostError::denied("the policy does not let the provider skip TLS verification");
-        return Err(denial.hint(grants.hint_to_allow("allow.unverified_tls = true")));
+        let summary = "the policy does not let the provider skip TLS verification";
+        return Err(grants.denial_for_line(summary, "allow.unverified_tls = true"));
     }
+    Ok(())
+}
+
+fn build_config(scope: &ConfigScope, options: &TlsOptions) -> Result<ClientConfig, HostError> {
+    check_verification(scope.grants(), options)?;
+
     let load_certificates = |pem| load_pem(scope, pem, "a certificate", tls::certificates);
     let trust = if options.skips_verification() {
         Trust::Anyone

@@ -4,4 +4,4 @@ mod links;
 mod protected;
 
 pub(crate) use self::links::{resolve, resolve_parent, resolve_trusted};
-pub(crate) use self::protected::{ProtectedPaths, is_saved_plan};
+pub(crate) use self::protected::ProtectedPaths;

@@ -4,16 +4,16 @@ use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bulkhead_model::codes;
+use bulkhead_model::{Diagnostic, codes};
 use bulkhead_net::root_cause;
 use bulkhead_net::tls::certificate_hint;
-use bulkhead_provider::policy::{ConfiguredEndpoints, Endpoint, Grants, Limits};
+use bulkhead_provider::policy::{ConfiguredEndpoints, Effect, Endpoint, Grants, HttpRequest, Intent, Limits};
 use tokio::time::Instant;
 
 use super::health::{EndpointHealth, HealthRegistry};
 use crate::error::HostError;
 
-/// An endpoint that the policy grants. The only way to get one is to pass [`check`](Self::check).
+/// An endpoint that the policy grants. The only way to get one is to pass the policy's check.
 #[derive(Clone)]
 pub(crate) struct GrantedEndpoint {
     endpoint: Endpoint,
@@ -22,20 +22,34 @@ pub(crate) struct GrantedEndpoint {
 }
 
 impl GrantedEndpoint {
-    /// Checks `endpoint` against `allow.net`, and against the endpoints that the user has `configured`.
-    pub(crate) fn check(
-        endpoint: Endpoint,
+    /// Judges `request`, given the endpoints that the user has `configured`. The result is the proof for this request
+    /// only, since a rule may grant no other path.
+    pub(crate) fn for_http(
+        request: &HttpRequest<'_>,
+        intent: Intent,
         configured: &ConfiguredEndpoints,
         grants: &Arc<Grants>,
         health_registry: &HealthRegistry,
-    ) -> Result<Self, HostError> {
-        let is_granted =
-            configured.grant(&endpoint) || grants.allow.net.iter().any(|pattern| pattern.matches(&endpoint));
-        if !is_granted {
-            let hint = grants.hint_to_allow_item("net", &endpoint.to_string());
-            return Err(HostError::denied(format!("the policy does not grant {endpoint}")).hint(hint));
+    ) -> Result<(Self, Effect), Diagnostic> {
+        let effect = grants.judge_http(configured, request, intent)?;
+        Ok((Self::new(request.endpoint, grants, health_registry), effect))
+    }
+
+    /// Checks `endpoint` against `allow.net`, and against the endpoints that the user has `configured`.
+    pub(crate) fn for_tcp(
+        endpoint: &Endpoint,
+        configured: &ConfiguredEndpoints,
+        grants: &Arc<Grants>,
+        health_registry: &HealthRegistry,
+    ) -> Result<Self, Diagnostic> {
+        if !grants.grants_whole_endpoint(configured, endpoint) {
+            return Err(grants.endpoint_denial(endpoint));
         }
-        Ok(Self { health: health_registry.get(&endpoint), endpoint, grants: grants.clone() })
+        Ok(Self::new(endpoint, grants, health_registry))
+    }
+
+    fn new(endpoint: &Endpoint, grants: &Arc<Grants>, health_registry: &HealthRegistry) -> Self {
+        Self { health: health_registry.get(endpoint), endpoint: endpoint.clone(), grants: grants.clone() }
     }
 
     pub(crate) fn endpoint(&self) -> &Endpoint {

@@ -156,6 +156,25 @@ impl Request {
 }
 
 impl Credential {
+    /// Returns the JSON pointer of the secret that the server gets, or that it gets a token for.
+    pub(crate) fn secret_pointer(&self) -> Option<&str> {
+        match self {
+            Self::Header { secret, .. } => Some(secret),
+            Self::Bearer { token } => Some(token),
+            Self::Basic { password, .. } => Some(password),
+            Self::OAuth(client) => Some(&client.client_secret),
+            Self::SigV4(_) => None,
+        }
+    }
+
+    /// Returns the name of the header that this credential sets.
+    pub(crate) fn header_name(&self) -> String {
+        match self {
+            Self::Header { name, .. } => name.to_ascii_lowercase(),
+            _ => "authorization".to_owned(),
+        }
+    }
+
     /// Returns the bytes that this credential counts for in the head of a request.
     fn size(&self) -> usize {
         match self {

@@ -46,6 +46,12 @@ impl TlsOptions {
         self.identity.as_ref()
     }
 
+    /// Returns the JSON pointer of the attribute that holds the client's private key, or names its file.
+    pub(crate) fn key_pointer(&self) -> Option<&str> {
+        let (Pem::Text(pointer) | Pem::File(pointer)) = &self.identity.as_ref()?.key;
+        Some(pointer)
+    }
+
     pub(crate) fn skips_verification(&self) -> bool {
         self.skips_verification
     }

@@ -1,16 +1,19 @@
 //! One call to a provider: what it is given, and what is left of it once its instance is gone.
 
+mod audit;
 mod rehearsal;
 mod report;
 mod sanitize;
+mod secrets;
 mod tap;
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bulkhead_model::{Diagnostic, Mismatch, Value, codes};
 use bulkhead_provider::Call;
-use bulkhead_provider::policy::{Grants, Limit};
+use bulkhead_provider::policy::{Grants, Intent, Limit};
 use bulkhead_provider::sensitivity::Secrets;
 
 pub(crate) use self::rehearsal::Rehearsal;
@@ -31,9 +34,11 @@ pub(crate) struct Operation {
     inputs: Vec<Value>,
     /// The sensitive parts of the inputs, which are collected when something is first printed.
     input_secrets: OnceLock<Secrets>,
+    /// The names of the policy's secret variables that are in the inputs, which are found when they are first needed.
+    input_variables: OnceLock<BTreeSet<String>>,
     /// The codec for the objects in checkpoints. Exactly the operations that may write have one.
     write_codec: Option<Codec>,
-    /// The rehearsal, if this is a create that runs only as far as its first change.
+    /// The rehearsal, if this is a write that runs only as far as its first change.
     rehearsal: Option<Arc<Rehearsal>>,
 }
 
@@ -55,6 +60,7 @@ impl Operation {
             resource_timeout: None,
             inputs,
             input_secrets: OnceLock::new(),
+            input_variables: OnceLock::new(),
             write_codec: None,
             rehearsal: None,
         }
@@ -70,9 +76,9 @@ impl Operation {
         Self { write_codec: Some(codec), ..self }
     }
 
-    /// Turns a create into its rehearsal.
-    pub(crate) fn into_rehearsal(self, rehearsal: Arc<Rehearsal>) -> Self {
-        Self { kind: OperationKind::Rehearse, rehearsal: Some(rehearsal), ..self }
+    /// Turns a write into its `rehearsal`, if there is one.
+    pub(crate) fn rehearsed_as(self, rehearsal: Option<Arc<Rehearsal>>) -> Self {
+        if rehearsal.is_some() { Self { kind: OperationKind::Rehearse, rehearsal, ..self } } else { self }
     }
 
     /// Returns a copy for work that cannot borrow this operation. The copy has the same scope, call, kind and inputs,
@@ -98,9 +104,30 @@ impl Operation {
         self.kind
     }
 
-    /// Returns whether this is a create, an update or a delete, or the rehearsal of a create.
+    /// Returns whether this is a create, an update or a delete, or the rehearsal of one.
     pub(crate) fn is_write(&self) -> bool {
         self.write_codec.is_some()
+    }
+
+    /// Returns what the policy is to judge this operation's requests as. A rehearsal is judged as the write that it
+    /// stands for, and ends before it would send a change.
+    pub(crate) fn intent(&self) -> Intent {
+        match self.kind {
+            OperationKind::Create | OperationKind::Update | OperationKind::Delete | OperationKind::Rehearse => {
+                Intent::Change
+            }
+            _ => Intent::Read,
+        }
+    }
+
+    /// Returns whether this operation really makes changes, which no operation of a plan does.
+    pub(crate) fn is_applying(&self) -> bool {
+        self.intent() == Intent::Change && self.rehearsal.is_none()
+    }
+
+    /// Returns the rehearsal, if it is a dry run.
+    pub(crate) fn dry_run(&self) -> Option<&Arc<Rehearsal>> {
+        self.rehearsal.as_ref().filter(|rehearsal| rehearsal.is_dry_run())
     }
 
     /// Returns the codec for the objects in checkpoints, or `None` if this operation is not a write.

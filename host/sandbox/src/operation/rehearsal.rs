@@ -1,4 +1,7 @@
-//! The stand-in for the journal during a *rehearsal*: a create that runs during a plan, as far as its first change.
+//! The stand-in for the journal during a *rehearsal*: a write that runs during a plan, as far as its first change.
+//!
+//! A *dry run* is a rehearsal that only checks the write's grants. It sends no request unless that is known to be
+//! harmless.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -8,24 +11,55 @@ use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-/// A journal that ends a create at the point where it would change something.
+/// A journal that ends a write at the point where it would change something.
 pub(crate) struct Rehearsal {
     /// Whether requests are known to change nothing. For a resource type with `announces_create`, that is so until
     /// its first checkpoint.
     is_read_only: AtomicBool,
+    purpose: Purpose,
     finished: CancellationToken,
     warnings: Mutex<Diagnostics>,
 }
 
+/// What a rehearsal is meant to find out.
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    /// Whether a create is bound to fail.
+    PredictFailure,
+    /// Whether the policy grants a create.
+    CheckCreate,
+    /// Whether the policy grants an update or a delete.
+    CheckChange,
+}
+
 impl Rehearsal {
-    /// Starts a rehearsal. `announces_create` is the schema's promise that the create changes nothing before its
-    /// first checkpoint.
-    pub(crate) fn new(announces_create: bool) -> Self {
+    /// Starts the rehearsal of a create. `announces_create` is the schema's promise that the create changes nothing
+    /// before its first checkpoint.
+    pub(crate) fn of_create(announces_create: bool) -> Self {
+        Self::new(Purpose::PredictFailure, announces_create)
+    }
+
+    /// Starts a dry run.
+    pub(crate) fn dry_run(is_create: bool) -> Self {
+        Self::new(if is_create { Purpose::CheckCreate } else { Purpose::CheckChange }, false)
+    }
+
+    fn new(purpose: Purpose, is_read_only: bool) -> Self {
         Self {
-            is_read_only: AtomicBool::new(announces_create),
+            is_read_only: AtomicBool::new(is_read_only),
+            purpose,
             finished: CancellationToken::new(),
             warnings: Mutex::default(),
         }
+    }
+
+    pub(crate) fn is_dry_run(&self) -> bool {
+        self.purpose != Purpose::PredictFailure
+    }
+
+    /// Returns whether the write is a create, whose object does not exist yet.
+    pub(crate) fn is_of_create(&self) -> bool {
+        self.purpose != Purpose::CheckChange
     }
 
     /// Ends the rehearsal. The returned future never completes, so the guest never runs again.
@@ -34,7 +68,7 @@ impl Rehearsal {
         std::future::pending().await
     }
 
-    /// Waits until the create has reached its first change.
+    /// Waits until the write has reached its first change.
     pub(crate) async fn finished(&self) {
         self.finished.cancelled().await;
     }

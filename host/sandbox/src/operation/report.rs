@@ -61,6 +61,9 @@ impl Report {
         diagnostic.detail = detail.map(sanitize);
         diagnostic.hint = hint.map(sanitize);
         diagnostic.code = cause.map(|error| error.code);
+        if let Some(cause) = cause {
+            self.explain_denial(&mut diagnostic, cause);
+        }
         let pointer = sanitize(path.unwrap_or_default());
         diagnostic.path(Path::from_pointer(&pointer, value))
     }
@@ -73,10 +76,20 @@ impl Report {
             if !is_reported {
                 let mut warning = Diagnostic::warning(message).code(denial.code);
                 warning.hint = denial.hint.as_deref().map(|hint| self.operation.sanitize(hint));
+                self.explain_denial(&mut warning, denial);
                 diagnostics.push(warning);
             }
         }
         self.operation.call().with_subject(diagnostics)
+    }
+
+    /// Adds to `diagnostic` what the user needs in order to lift the denial that is its `cause`, if it is one.
+    fn explain_denial(&self, diagnostic: &mut Diagnostic, cause: &HostError) {
+        diagnostic.missing_grants = self.operation.printable_grants(cause);
+        if let Some(caution) = &cause.caution {
+            let lines = diagnostic.detail.take().into_iter().chain([self.operation.sanitize(caution)]);
+            diagnostic.detail = Some(lines.collect::<Vec<_>>().join("\n"));
+        }
     }
 
     /// Returns the error for an answer that breaks the provider contract, or that is too large.

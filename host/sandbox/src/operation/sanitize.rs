@@ -1,9 +1,10 @@
 //! Makes text from a guest or a server safe to print. All such text has to pass through here.
 
-use bulkhead_model::printable;
+use bulkhead_model::{MissingGrant, printable};
 use bulkhead_provider::sensitivity::Secrets;
 
 use super::Operation;
+use crate::error::HostError;
 
 /// The number of characters that are kept of any one text.
 const MAX_TEXT_CHARS: usize = 8000;
@@ -23,6 +24,12 @@ impl Operation {
         let max_bytes = text.char_indices().nth(MAX_TEXT_CHARS).map_or(text.len(), |(offset, _)| offset);
         // The text is redacted a second time, since removing a character could have joined the halves of a secret.
         self.redact(&text, max_bytes)
+    }
+
+    /// Returns the lines of policy that a `denial` asks for, or none if any of them would show a secret.
+    pub(crate) fn printable_grants(&self, denial: &HostError) -> Vec<MissingGrant> {
+        let is_printable = denial.missing_grants.iter().all(|grant| self.sanitize(&grant.line) == grant.line);
+        if is_printable { denial.missing_grants.clone() } else { Vec::new() }
     }
 
     /// Sanitizes `text`, and indents its later lines, so that it cannot pass for more than one entry of the log.

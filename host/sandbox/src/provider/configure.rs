@@ -5,13 +5,15 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use bulkhead_model::schema::{Attribute, Block, Hook, Presence};
-use bulkhead_model::{Diagnostic, Diagnostics, Encoded, Path, Value, codes};
-use bulkhead_provider::policy::Grants;
+use bulkhead_model::{Diagnostic, Diagnostics, Encoded, Path, Severity, Value, codes};
+use bulkhead_provider::audit::{Access, Entry};
+use bulkhead_provider::policy::{Grants, strings_at};
 use bulkhead_provider::sensitivity::SensitiveSettings;
 use bulkhead_provider::{Answer, Call};
 
 use super::{Configured, Provider, collect_answer, fail_on_errors};
 use crate::bindings::resources;
+use crate::credentials::{Credentials, GrantedVariable, has_secret_in_location, is_credential, secret_decides_denial};
 use crate::location::{Location, RELOCATE_VARIABLE};
 use crate::scope::{ConfigScope, ProviderConfig};
 
@@ -21,7 +23,8 @@ impl Provider {
     pub async fn configure(&self, call: &Call, config: &Value) -> Answer<Configured> {
         collect_answer(call, async |warnings| {
             let block = &self.schema.provider;
-            let (with_env, mut diagnostics) = self.fill_from_env(config);
+            self.check_no_secret_in_location(call, config)?;
+            let (with_env, variables, mut diagnostics) = self.fill_from_env(call, config);
             let user_value = block.mark_sensitive(&with_env);
             for error in block.validate(&user_value) {
                 diagnostics.push(self.add_env_hint(error, &user_value));
@@ -29,7 +32,10 @@ impl Provider {
             fail_on_errors(diagnostics, warnings)?;
 
             let with_defaults = block.map_attributes(&user_value, &default_if_null);
-            let sealed = Encoded::new(&block.seal(&with_defaults), block.ty());
+            let sealed = block.seal(&with_defaults);
+            let credentials =
+                Credentials::new(self.grants(), variables, &user_value, &sealed, call.operator_secrets.as_deref());
+            let sealed = Encoded::new(&sealed, block.ty());
             if self.schema.implements.contains(&Hook::Validate) {
                 let diagnostics =
                     self.call_validate(call, resources::Block::Provider, sealed.clone(), &user_value).await;
@@ -37,7 +43,7 @@ impl Provider {
             }
 
             let location = self.location_of(&user_value, &with_defaults);
-            let provider_config = ProviderConfig::new(self.grants(), user_value, sealed);
+            let provider_config = ProviderConfig::new(self.grants(), config, user_value, sealed, credentials);
             Ok(Configured {
                 provider: self.clone(),
                 scope: ConfigScope::new(self.unconfigured.provider().clone(), Some(provider_config)),
@@ -48,31 +54,72 @@ impl Provider {
         .await
     }
 
-    /// Fills the attributes that `config` leaves out from the environment variables that the policy grants.
-    fn fill_from_env(&self, config: &Value) -> (Value, Diagnostics) {
+    /// Returns whether an operator's policy gives the provider a credential that is set in the environment.
+    pub(super) fn holds_operator_credentials(&self) -> bool {
+        let host = self.unconfigured.host();
+        let is_granted_credential = |attribute: &Attribute| {
+            let mut variables = attribute.variables_in(host.env());
+            is_credential(attribute) && variables.any(|(name, _)| self.grants().allow.env.contains(name))
+        };
+        host.policy().is_operator_policy() && self.schema.provider.any(&is_granted_credential)
+    }
+
+    /// Fails if one of the operator's secrets is a part of the address at which the provider's objects live.
+    fn check_no_secret_in_location(&self, call: &Call, config: &Value) -> Result<(), Diagnostic> {
+        let Some(secrets) = &call.operator_secrets else { return Ok(()) };
+        let locations = location_strings(&self.schema.provider, config);
+        if locations.iter().any(|text| has_secret_in_location(text, secrets, std::slice::from_ref(config))) {
+            return Err(secret_decides_denial("the host or the path of a request"));
+        }
+        Ok(())
+    }
+
+    /// Fills the attributes that `config` leaves out from the environment variables that the policy grants. Also
+    /// returns the variables that were used.
+    fn fill_from_env(&self, call: &Call, config: &Value) -> (Value, Vec<GrantedVariable>, Diagnostics) {
         let env = self.unconfigured.host().env();
-        let grants = self.grants();
+        let variables = RefCell::new(Vec::new());
         let diagnostics = RefCell::new(Diagnostics::default());
+
         let filled = self.schema.provider.map_attributes(config, &|attribute, value| {
             if !value.is_null() {
                 return value;
             }
             for (name, text) in attribute.variables_in(env) {
-                if !grants.allow.env.contains(name) {
-                    let warning = Diagnostic::warning(format!("{name} is set, but the policy does not grant it"))
-                        .hint(grants.hint_to_allow_item("env", name))
-                        .code(codes::DENIED);
-                    diagnostics.borrow_mut().push(warning);
-                    continue;
-                }
-                match attribute.parse_variable(name, text) {
-                    Ok(value) => return value,
-                    Err(error) => diagnostics.borrow_mut().push(error),
+                match self.check_variable(call, name).and_then(|()| attribute.parse_variable(name, text)) {
+                    Ok(value) => {
+                        variables.borrow_mut().push(GrantedVariable::new(name, text, attribute));
+                        return value;
+                    }
+                    Err(diagnostic) => diagnostics.borrow_mut().push(diagnostic),
                 }
             }
             value
         });
-        (filled, diagnostics.into_inner())
+
+        let variables = variables.into_inner();
+        if let Some(secrets) = &call.operator_secrets {
+            let credentials = variables.iter().filter(|variable| variable.is_credential);
+            credentials.for_each(|variable| secrets.add_credential(&variable.text));
+        }
+        (filled, variables, diagnostics.into_inner())
+    }
+
+    /// Records the use of the environment variable `name`. If the policy does not grant it, fails with a warning.
+    fn check_variable(&self, call: &Call, name: &str) -> Result<(), Diagnostic> {
+        let host = self.unconfigured.host();
+        let grants = self.grants();
+        let entry = || Entry::allowed(&grants.name, &call.subject, "configure", Access::Env { variable: name.into() });
+        if grants.allow.env.iter().any(|granted| granted == name) {
+            return host.audit(entry);
+        }
+
+        let mut denial =
+            grants.denial_for_item(format!("{name} is set, but the policy does not grant it"), "env", name);
+        denial.severity = Severity::Warning;
+        let needs = denial.missing_grants.iter().map(|grant| grant.line.clone());
+        host.audit(|| entry().denied(denial.summary.clone(), needs.collect()))?;
+        Err(denial)
     }
 
     /// If `error` is about a required attribute that is missing, adds a hint that names its environment variable.
@@ -100,6 +147,18 @@ impl Provider {
         let relocate_ids = host.env().get(RELOCATE_VARIABLE).map_or("", String::as_str);
         Location::from_config(&self.schema.provider, with_defaults, relocate_ids).map(Arc::new)
     }
+}
+
+/// Returns the strings in those attributes of `config` that the schema marks as saying where objects live.
+pub(super) fn location_strings(block: &Block, config: &Value) -> Vec<String> {
+    let strings = RefCell::new(Vec::new());
+    block.map_attributes(config, &|attribute, value| {
+        if attribute.location {
+            strings.borrow_mut().extend(strings_at(&value, "").into_iter().map(str::to_owned));
+        }
+        value
+    });
+    strings.into_inner()
 }
 
 fn default_if_null(attribute: &Attribute, value: Value) -> Value {

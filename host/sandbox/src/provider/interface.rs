@@ -8,7 +8,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bulkhead_model::schema::ProviderSchema;
 use bulkhead_model::{Diagnostics, Mode, Value};
-use bulkhead_provider::{Answer, Call, Object, Planned, Written};
+use bulkhead_provider::{Answer, Call, Object, Planned, PlannedWrite, Written};
 use serde_json::Value as Json;
 
 use super::{Configured, Provider};
@@ -26,6 +26,10 @@ impl bulkhead_provider::Provider for Provider {
 
     fn is_bundled(&self) -> bool {
         Self::is_bundled(self)
+    }
+
+    fn holds_operator_credentials(&self) -> bool {
+        Self::holds_operator_credentials(self)
     }
 
     fn schema(&self) -> &ProviderSchema {
@@ -80,6 +84,10 @@ impl bulkhead_provider::Configured for Configured {
 
     async fn rehearse_create(&self, call: &Call, type_name: &str, config: &Value, planned: &Object) -> Diagnostics {
         Self::rehearse_create(self, call, type_name, config, planned).await
+    }
+
+    async fn check_grants(&self, call: &Call, type_name: &str, write: PlannedWrite<'_>) -> Diagnostics {
+        Self::check_grants(self, call, type_name, write).await
     }
 
     async fn create(&self, call: &Call, type_name: &str, config: &Value, planned: &Object) -> Written {

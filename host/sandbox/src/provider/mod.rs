@@ -3,6 +3,7 @@
 //! Every caller reaches a provider through these, so every caller gets the same planning and the same checks.
 
 mod configure;
+mod dry_run;
 mod inspect;
 mod interface;
 mod plan;
@@ -18,6 +19,7 @@ use bulkhead_provider::policy::{ComponentOrigin, Grants, Limit};
 use bulkhead_provider::sensitivity::SensitiveSettings;
 use bulkhead_provider::{Answer, Call, Object};
 
+use self::dry_run::Reach;
 use crate::bindings::resources::Block;
 use crate::codec::{Codec, to_wire};
 use crate::filesystem::resolve_parent;
@@ -38,6 +40,8 @@ pub struct Provider {
     unconfigured: Arc<ConfigScope>,
     compiled: Arc<CompiledProvider>,
     schema: Arc<ProviderSchema>,
+    /// What the provider's component can ask for at all.
+    reach: Reach,
 }
 
 /// A provider with one `provider` block. Clones share its connections and its cache.
@@ -102,7 +106,10 @@ impl Provider {
             schema.hide_echoes();
         }
         configure::check_attribute_grants(&grants, &schema.provider)?;
-        Ok(Self { unconfigured, compiled: Arc::new(compiled), schema: Arc::new(schema) })
+        let mut provider =
+            Self { unconfigured, compiled: Arc::new(compiled), schema: Arc::new(schema), reach: Reach::default() };
+        provider.reach = Reach::from_imports(&provider.imports());
+        Ok(provider)
     }
 
     /// Returns the provider's type name, as the policy writes it.
@@ -162,8 +169,8 @@ impl Provider {
         self.unconfigured.grants()
     }
 
-    fn codec(&self, mode: Mode, type_name: &str, baseline: &Value) -> Result<Codec, Diagnostic> {
-        Codec::new(&self.schema, self.grants(), mode, type_name, baseline)
+    fn codec(&self, call: &Call, mode: Mode, type_name: &str, baseline: &Value) -> Result<Codec, Diagnostic> {
+        Ok(Codec::new(&self.schema, self.grants(), mode, type_name, baseline)?.with_operator_secrets(call))
     }
 }
 
@@ -225,7 +232,7 @@ impl Configured {
             None => PrivateData::default(),
         };
         let location = self.location.clone().map(|location| (location, prior_private));
-        let codec = self.provider.codec(Mode::Managed, type_name, baseline)?;
+        let codec = self.provider.codec(call, Mode::Managed, type_name, baseline)?;
         Ok(codec.for_managed_object(call, location))
     }
 

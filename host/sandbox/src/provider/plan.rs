@@ -47,7 +47,13 @@ impl Configured {
     ) -> Result<Planned, Diagnostics> {
         let schema = self.provider.schema.get(Mode::Managed, type_name)?;
         let block = &schema.block;
-        let mark = |value: &Value| mark_plan(block, value, config, &self.sensitive_settings, call.sensitive.as_deref());
+        let mark = |value: &Value| {
+            let marked = mark_plan(block, value, config, &self.sensitive_settings, call.sensitive.as_deref());
+            match &call.operator_secrets {
+                Some(secrets) => secrets.mark(block, &marked),
+                None => marked,
+            }
+        };
 
         let unmarked_prior = prior.map_or(Value::NULL, |prior| prior.value.without_sensitivity());
         let proposal = plan::propose(block, &unmarked_prior, &config.without_sensitivity());

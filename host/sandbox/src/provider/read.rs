@@ -59,7 +59,7 @@ impl Configured {
         collect_answer(call, async |warnings| {
             let block = &self.provider.schema.get(Mode::Data, type_name)?.block;
             let expected = lifecycle::expected_data(block, config);
-            let codec = self.provider.codec(Mode::Data, type_name, &expected)?;
+            let codec = self.provider.codec(call, Mode::Data, type_name, &expected)?;
             let wire_type_name = type_name.to_owned();
             // The guest gets the defaults filled in, as a resource does through its plan.
             let wire_config = codec.encode_value(&expected.unknown_as_null());
@@ -95,7 +95,7 @@ impl Provider {
                 StoredObject::NeedsUpgrade(value) => value,
             };
             let json = attributes.to_string();
-            let codec = self.codec(Mode::Managed, type_name, &baseline)?;
+            let codec = self.codec(call, Mode::Managed, type_name, &baseline)?;
             let wire_type_name = type_name.to_owned();
             let operation = Operation::new(&self.unconfigured, call, OperationKind::Upgrade, vec![baseline]);
             let run = self.compiled.run(operation, |guest, store| {

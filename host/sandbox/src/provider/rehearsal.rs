@@ -23,7 +23,7 @@ impl Configured {
         planned: &Object,
     ) -> Diagnostics {
         let schema = self.provider.schema.resources.get(type_name);
-        let rehearsal = Arc::new(Rehearsal::new(schema.is_some_and(|schema| schema.announces_create)));
+        let rehearsal = Arc::new(Rehearsal::of_create(schema.is_some_and(|schema| schema.announces_create)));
         let call = call.clone().journal(rehearsal.clone());
         let config = config.unknown_as_null();
         let planned = Object::new(planned.value.unknown_as_null(), planned.private.clone());

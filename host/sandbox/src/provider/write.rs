@@ -28,17 +28,15 @@ impl Configured {
         rehearsal: Option<Arc<Rehearsal>>,
     ) -> Written {
         let inputs = [&planned.value, config];
-        let (mut operation, codec) = match self.prepare_write(call, OperationKind::Create, type_name, None, &inputs) {
+        let (operation, codec) = match self.prepare_write(call, OperationKind::Create, type_name, None, &inputs) {
             Ok(prepared) => prepared,
             Err(error) => return Written::new(Outcome::Gone, call.with_subject(error)),
         };
-        if let Some(rehearsal) = rehearsal {
-            operation = operation.into_rehearsal(rehearsal);
-        }
+
         let type_name = type_name.to_owned();
         let wire_config = codec.encode_value(config);
         let wire_planned = codec.encode_object(planned);
-        let run = self.provider.compiled.run(operation, |guest, store| {
+        let run = self.provider.compiled.run(operation.rehearsed_as(rehearsal), |guest, store| {
             Box::pin(async move { guest.call_create(store, &type_name, &wire_config, &wire_planned).await })
         });
         let (result, report) = run.await;
@@ -54,6 +52,19 @@ impl Configured {
         prior: &Object,
         planned: &Object,
     ) -> Written {
+        self.update_or_rehearse(call, type_name, config, prior, planned, None).await
+    }
+
+    /// Runs an update, which ends before its first change if it is a `rehearsal`.
+    pub(super) async fn update_or_rehearse(
+        &self,
+        call: &Call,
+        type_name: &str,
+        config: &Value,
+        prior: &Object,
+        planned: &Object,
+        rehearsal: Option<Arc<Rehearsal>>,
+    ) -> Written {
         let inputs = [&planned.value, config, &prior.value];
         let (operation, codec) = match self.prepare_write(call, OperationKind::Update, type_name, Some(prior), &inputs)
         {
@@ -67,7 +78,7 @@ impl Configured {
         let wire_config = codec.encode_value(config);
         let wire_prior = codec.encode_object(prior);
         let wire_planned = codec.encode_object(planned);
-        let run = self.provider.compiled.run(operation, |guest, store| {
+        let run = self.provider.compiled.run(operation.rehearsed_as(rehearsal), |guest, store| {
             Box::pin(
                 async move { guest.call_update(store, &type_name, &wire_config, &wire_prior, &wire_planned).await },
             )
@@ -78,6 +89,17 @@ impl Configured {
 
     /// Deletes an object.
     pub async fn delete(&self, call: &Call, type_name: &str, prior: &Object) -> Written {
+        self.delete_or_rehearse(call, type_name, prior, None).await
+    }
+
+    /// Runs a delete, which ends before its first change if it is a `rehearsal`.
+    pub(super) async fn delete_or_rehearse(
+        &self,
+        call: &Call,
+        type_name: &str,
+        prior: &Object,
+        rehearsal: Option<Arc<Rehearsal>>,
+    ) -> Written {
         let inputs = [&prior.value];
         let (operation, codec) = match self.prepare_write(call, OperationKind::Delete, type_name, Some(prior), &inputs)
         {
@@ -86,7 +108,7 @@ impl Configured {
         };
         let type_name = type_name.to_owned();
         let wire_prior = codec.encode_object(prior);
-        let run = self.provider.compiled.run(operation, |guest, store| {
+        let run = self.provider.compiled.run(operation.rehearsed_as(rehearsal), |guest, store| {
             Box::pin(async move { guest.call_delete(store, &type_name, &wire_prior).await })
         });
         let (result, report) = run.await;

@@ -16,8 +16,16 @@ use super::{TERRAFORM_VERSION, described, set_unless_empty};
 
 /// Returns the document for the `plan` in the file `saved`.
 ///
-/// The plan starts from the state `prior`, and `objects` are that state's objects, read with their schemas.
-pub fn plan(saved: &SavedPlan, plan: &Plan, prior: &State, objects: &[Stored]) -> Json {
+/// The plan starts from the state `prior`, and `objects` are that state's objects, read with their schemas. The values
+/// of the `secret_variables` are left out of `variables`.
+pub fn plan(
+    saved: &SavedPlan,
+    plan: &Plan,
+    prior: &State,
+    objects: &[Stored],
+    configuration: Option<Json>,
+    secret_variables: &[String],
+) -> Json {
     let outputs = planned_outputs(plan, prior);
     let mut document = json!({
         "format_version": "1.2",
@@ -30,10 +38,14 @@ pub fn plan(saved: &SavedPlan, plan: &Plan, prior: &State, objects: &[Stored]) -
     });
     let drift = plan.drift.iter().map(|drift| resource_drift(drift, prior));
     let output_changes = outputs.iter().map(|output| (output.name, output_change(output)));
-    set_unless_empty(&mut document, "variables", variables(saved));
+    set_unless_empty(&mut document, "variables", variables(saved, secret_variables));
     set_unless_empty(&mut document, "resource_drift", drift.collect());
     set_unless_empty(&mut document, "resource_changes", listed_changes(plan).map(resource_change).collect());
     set_unless_empty(&mut document, "output_changes", output_changes.collect());
+
+    if let Some(configuration) = configuration {
+        document["configuration"] = configuration;
+    }
 
     let prior_state = refreshed_state(plan, prior, objects);
     if prior_state.get("values").is_some() {
@@ -42,8 +54,11 @@ pub fn plan(saved: &SavedPlan, plan: &Plan, prior: &State, objects: &[Stored]) -
     document
 }
 
-fn variables(saved: &SavedPlan) -> Json {
-    saved.variables().iter().map(|(name, value)| (&**name, json!({ "value": known_parts(value) }))).collect()
+fn variables(saved: &SavedPlan, secret_variables: &[String]) -> Json {
+    let shown = |name: &str, value| {
+        if secret_variables.iter().any(|secret| secret == name) { Json::Null } else { known_parts(value) }
+    };
+    saved.variables().iter().map(|(name, value)| (&**name, json!({ "value": shown(name, value) }))).collect()
 }
 
 /// Returns the outputs and objects as they will be after the plan is applied.

@@ -3,8 +3,10 @@
 //! Any text that came from a user, a state or a provider is escaped or made printable before it is used. So the only
 //! control characters in the result are Bulkhead's own colours and line breaks.
 
+pub mod denials;
 mod diagnostics;
 mod diff;
+pub mod grants;
 mod literals;
 pub mod plan;
 mod secrets;

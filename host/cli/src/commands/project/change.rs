@@ -171,7 +171,7 @@ impl Session {
     pub(super) fn configure_engine(&self, engine: Engine, flags: &RunFlags) -> Engine {
         for argument in &flags.variables.in_order {
             if let VariableArg::File(file) = argument {
-                self.sandbox.hide(&self.dir.join(file));
+                engine.hide(&self.dir.join(file));
             }
         }
         let engine = engine.lock_timeout(flags.locking.lock_timeout);

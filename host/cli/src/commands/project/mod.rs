@@ -21,7 +21,7 @@ use super::{CommandResult, Context, Format};
 use crate::args::{ProjectCommand, StateCommand};
 use crate::console::Console;
 use crate::progress::Progress;
-use crate::{Exit, bundled};
+use crate::{Exit, audit, bundled};
 
 /// Loads the project, and runs `command` on it.
 pub(super) async fn run(command: ProjectCommand, context: &Context) -> CommandResult {
@@ -78,6 +78,7 @@ struct Session {
 
 impl Session {
     async fn run(&self, command: ProjectCommand, project: Project) -> CommandResult {
+        audit::record_project(&project)?;
         let progress = self.progress.clone();
         let engine = Engine::new(project, self.sandbox.clone(), self.interrupt.clone())
             .observer(move |event| progress.record(event));
@@ -135,8 +136,26 @@ impl Session {
         Ok(())
     }
 
-    /// Prints `diagnostics`. The providers' schemas say which values to hide in the source lines that they quote.
+    /// Prints `diagnostics`, and then one block of policy that would lift all the denials among them.
     async fn report(&self, diagnostics: &[Diagnostic]) {
+        let has_block = matches!(self.format, Format::Text { .. }) && render::denials::need_block(diagnostics);
+        if !has_block {
+            return self.print_diagnostics(diagnostics).await;
+        }
+
+        let (shown, omitted_count) = render::denials::without_hints(diagnostics);
+        self.print_diagnostics(&shown).await;
+        let policy = self.sandbox.policy();
+        self.console.new_paragraph();
+        self.console.print_stderr(&render::denials::block(
+            policy.file_name(),
+            &policy.tables_to_allow(diagnostics),
+            omitted_count,
+        ));
+    }
+
+    /// Prints `diagnostics`. The providers' schemas say which values to hide in the source lines that they quote.
+    async fn print_diagnostics(&self, diagnostics: &[Diagnostic]) {
         let quoted_spans: Vec<_> = match self.format {
             Format::Text { .. } => render::quoted_spans(diagnostics).collect(),
             _ => diagnostics.iter().take(render::MAX_SNIPPETS).filter_map(|quoted| quoted.span.as_ref()).collect(),

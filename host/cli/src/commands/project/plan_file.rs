@@ -95,7 +95,16 @@ impl Session {
         if as_json {
             let prior = saved.prior_state()?;
             let objects = self.progress.during("Reading", engine.show(&prior, None)).await?;
-            self.print_data(format!("{}\n", json::plan(&saved, &plan, &prior, &objects))).await;
+            let configuration = engine.saved_configuration(&saved).await.ok();
+            if configuration.is_none() {
+                let warning =
+                    Diagnostic::warning("the JSON has no `configuration`, so rules about that would check nothing")
+                        .hint("this plan does not hold its configuration: show it where it was made, or plan again");
+                self.report(&[warning]).await;
+            }
+            let document =
+                json::plan(&saved, &plan, &prior, &objects, configuration, engine.project().secret_variables());
+            self.print_data(format!("{document}\n")).await;
         } else {
             self.print(render::plan::plan(&plan) + &render::plan::warnings(&plan)).await;
         }
@@ -111,7 +120,7 @@ impl Session {
         // For a file that does not exist yet, the policy is checked against the nearest directory that does.
         let existing = path.ancestors().find(|path| path.symlink_metadata().is_ok()).unwrap_or(&path);
         engine.project().rules().check(&self.dir, existing)?;
-        self.sandbox.hide(&path);
+        engine.hide(&path);
         Ok(path)
     }
 

@@ -51,11 +51,24 @@ pub(super) fn review(planner: &Planner, plan: &mut Plan, statuses: &mut [VisitSt
         review.keep_shared_objects();
     }
     review.check_rehearsals();
+    review.refuse_denied_changes();
     review.withdraw_creates_of_renamed_blocks();
     review.withdraw_dependents();
 }
 
 impl<'a> Review<'a> {
+    /// Fails each change that the policy would deny during the apply.
+    fn refuse_denied_changes(&mut self) {
+        let denials = std::mem::take(&mut *self.planner.denials.lock());
+        for (addr, deposed, errors) in denials {
+            let position =
+                self.plan.changes.binary_search_by(|change| (&change.addr, &change.deposed).cmp(&(&addr, &deposed)));
+            if let Ok(index) = position {
+                self.refuse(index, errors);
+            }
+        }
+    }
+
     /// Returns the index in the plan of the change to the current object of `addr`.
     fn change_index(&self, addr: &InstanceAddr) -> Option<usize> {
         find_change(&self.plan.changes, addr)

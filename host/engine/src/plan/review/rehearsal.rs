@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use bulkhead_model::schema::Key;
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Value, codes};
-use bulkhead_provider::Object;
+use bulkhead_provider::{Object, PlannedWrite};
 
 use super::Review;
 use crate::graph::dag;
@@ -30,6 +30,7 @@ fn may_overwrite(change: &Change) -> bool {
 
 impl InstancePlanner<'_> {
     /// Rehearses the create of `new_object`, if that can show anything, and keeps the diagnostics for the review.
+    /// Otherwise, checks only that the policy grants the create.
     pub(in crate::plan) async fn rehearse(&self, change: &Change, config: &Value, new_object: &Object) -> WalkResult {
         let provider = self.provider()?;
         let new_key = change.key_of(&change.after);
@@ -40,14 +41,23 @@ impl InstancePlanner<'_> {
         let replaces_under_other_key =
             change.deletes_first() && (new_key.is_none() || new_key != change.key_of(&change.before));
         let is_useful = replaces_under_other_key || may_overwrite(change);
-        if !is_known_enough || is_held_back || !is_useful {
+        if is_held_back {
             return Ok(());
+        }
+        self.check_grants_to_delete(change).await?;
+        let create = PlannedWrite::Create { config, planned: new_object };
+        if !is_known_enough || !is_useful {
+            return self.check_grants(change, create).await;
         }
 
         let diagnostics =
             provider.rehearse_create(&self.context.provider_call(), self.type_name(), config, new_object).await;
         if diagnostics.iter().any(Diagnostic::is_interrupt) {
             return Err(WalkError::Cancelled);
+        }
+        // A create that fails for another reason, such as the old object being in its way, has not reached its change.
+        if diagnostics.has_errors() && !diagnostics.iter().any(is_denial) {
+            self.check_grants(change, create).await?;
         }
         if !diagnostics.is_empty() {
             // An unknown value in the configuration may be the cause of any error other than a denial.

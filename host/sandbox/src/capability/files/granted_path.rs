@@ -21,6 +21,7 @@ use crate::scope::ConfigScope;
 pub(super) enum Purpose {
     Read,
     Write,
+    CreateDirectories,
     /// A removal, which acts on a symlink itself and not on what it leads to.
     Remove,
 }
@@ -33,7 +34,7 @@ impl Purpose {
     fn required_access(self) -> Access {
         match self {
             Self::Read => Access::Read,
-            Self::Write | Self::Remove => Access::Write,
+            Self::Write | Self::CreateDirectories | Self::Remove => Access::Write,
         }
     }
 }
@@ -70,16 +71,16 @@ impl GrantedPath {
         }
         match find_granted_root(scope, &real, access) {
             Some(root) => Ok(Self::beneath(root, &real)),
-            None => Err(not_granted_error(scope, path, &real, access, may_hold_secret())),
+            None => Err(not_granted_error(scope, path, &real, purpose, may_hold_secret())),
         }
     }
 
     /// Resolves the `path` of a file that the user has named for the host to read, such as a TLS key. The file needs a
-    /// grant only if an operator's policy is in use and the file is outside the project.
+    /// grant only if an operator's policy is in use and the file is outside the project's repository.
     pub(in crate::capability) fn named_by_user(scope: &ConfigScope, path: &str) -> Result<Self, HostError> {
         let policy = scope.host().policy();
         let real = resolve(policy.project(), Path::new(path)).map_err(|error| io_error("find", path, &error))?;
-        if policy.is_operator_policy() && !real.starts_with(policy.project()) {
+        if policy.root().is_some_and(|root| !real.starts_with(root)) {
             return Self::check(scope, path, Purpose::Read, || true);
         }
         let folder = real.parent().unwrap_or(&real).to_owned();
@@ -89,6 +90,13 @@ impl GrantedPath {
     fn beneath(root: PathBuf, real: &Path) -> Self {
         let relative = Path::new(".").join(real.strip_prefix(&root).unwrap_or(real));
         Self { root, relative }
+    }
+
+    /// Returns the real path, relative to the `project` if it is inside the project.
+    pub(super) fn display(&self, project: &Path) -> String {
+        let real: PathBuf = self.root.join(&self.relative).components().collect();
+        let shown = real.strip_prefix(project).unwrap_or(&real).to_string_lossy();
+        if shown.is_empty() { ".".to_owned() } else { shown.into_owned() }
     }
 
     fn open_root(&self) -> io::Result<Dir> {
@@ -164,7 +172,7 @@ fn find_granted_root(scope: &ConfigScope, real: &Path, access: Access) -> Option
     let policy = scope.host().policy();
     let project = policy.project();
     // An untrusted project could make a granted directory a symlink to any other.
-    let is_trusted_link = |link: &Path| !policy.is_operator_policy() || !link.starts_with(project);
+    let is_trusted_link = |link: &Path| !policy.is_untrusted_path(link);
     let mut roots = Vec::new();
     for (dir, granted_access) in &scope.grants().allow.dirs {
         if *granted_access >= access
@@ -177,20 +185,26 @@ fn find_granted_root(scope: &ConfigScope, real: &Path, access: Access) -> Option
     roots.into_iter().min()
 }
 
-fn not_granted_error(scope: &ConfigScope, path: &str, real: &Path, access: Access, may_hold_secret: bool) -> HostError {
-    let verb = match access {
+fn not_granted_error(
+    scope: &ConfigScope,
+    path: &str,
+    real: &Path,
+    purpose: Purpose,
+    may_hold_secret: bool,
+) -> HostError {
+    let verb = match purpose.required_access() {
         Access::Read => "read",
         Access::Write => "write",
     };
-    let denial = HostError::denied(format!("the policy does not let the provider {verb} {path:?}"));
+    let summary = format!("the policy does not let the provider {verb} {path:?}");
     // The usual hint quotes a part of the path, which redaction would not recognise as a secret.
     if may_hold_secret {
-        return denial.hint("to allow it, add its directory to `allow.dirs` in the policy");
+        return HostError::denied(summary).hint("to allow it, add its directory to `allow.dirs` in the policy");
     }
-    let folder = real.parent().unwrap_or(real);
+    let folder = if purpose == Purpose::CreateDirectories { real } else { real.parent().unwrap_or(real) };
     let folder = folder.strip_prefix(scope.host().policy().project()).unwrap_or(folder).to_string_lossy();
     let quoted_folder = toml::Value::from(if folder.is_empty() { "." } else { &folder });
-    denial.hint(scope.grants().hint_to_allow(&format!("allow.dirs = {{ {quoted_folder} = \"{verb}\" }}")))
+    scope.grants().denial_for_line(summary, &format!("allow.dirs = {{ {quoted_folder} = \"{verb}\" }}")).into()
 }
 
 fn unwritable_error(path: &str) -> HostError {

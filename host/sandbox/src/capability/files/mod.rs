@@ -4,7 +4,9 @@ mod granted_path;
 
 use std::io::{self, ErrorKind};
 
+use bulkhead_model::secret_files::{is_saved_plan, is_state};
 use bulkhead_model::{Diagnostic, codes};
+use bulkhead_provider::audit::{Access, FileAction, Outcome};
 use bulkhead_provider::policy::Limit;
 use bulkhead_sys::confined;
 
@@ -14,7 +16,7 @@ use super::check_name_length;
 use crate::activity::Activity;
 use crate::bindings::files as wit;
 use crate::error::HostError;
-use crate::filesystem::is_saved_plan;
+
 use crate::operation::{HostFunction, Operation, Rehearsal};
 use crate::store::{HostCallResult, StoreData};
 
@@ -25,15 +27,24 @@ struct FileFunction {
     name: &'static str,
     /// The word that follows "cannot" in the function's errors.
     verb: &'static str,
+    action: FileAction,
     purpose: Purpose,
 }
 
-const INSPECT: FileFunction = FileFunction { name: "files.inspect", verb: "inspect", purpose: Purpose::Read };
-const READ: FileFunction = FileFunction { name: "files.read", verb: "read", purpose: Purpose::Read };
-const WRITE: FileFunction = FileFunction { name: "files.write", verb: "write", purpose: Purpose::Write };
-const CREATE_DIRECTORIES: FileFunction =
-    FileFunction { name: "files.create-directories", verb: "create", purpose: Purpose::Write };
-const REMOVE: FileFunction = FileFunction { name: "files.remove", verb: "remove", purpose: Purpose::Remove };
+const INSPECT: FileFunction =
+    FileFunction { name: "files.inspect", verb: "inspect", action: FileAction::Inspect, purpose: Purpose::Read };
+const READ: FileFunction =
+    FileFunction { name: "files.read", verb: "read", action: FileAction::Read, purpose: Purpose::Read };
+const WRITE: FileFunction =
+    FileFunction { name: "files.write", verb: "write", action: FileAction::Write, purpose: Purpose::Write };
+const CREATE_DIRECTORIES: FileFunction = FileFunction {
+    name: "files.create-directories",
+    verb: "create",
+    action: FileAction::CreateDirectories,
+    purpose: Purpose::CreateDirectories,
+};
+const REMOVE: FileFunction =
+    FileFunction { name: "files.remove", verb: "remove", action: FileAction::Remove, purpose: Purpose::Remove };
 
 impl wit::Host for StoreData {
     async fn inspect(&mut self, path: String) -> HostCallResult<wit::Metadata> {
@@ -50,14 +61,22 @@ impl wit::Host for StoreData {
 
     async fn read(&mut self, path: String) -> HostCallResult<Vec<u8>> {
         let max_bytes = self.limits().value;
+        let is_untrusted = self.scope().host().policy().is_operator_policy();
         match self.call_file_function(READ, &path, move |file| file.read(max_bytes)).await? {
-            Ok(contents) if is_saved_plan(&contents) => self.return_to_guest(Err(unreadable_error(&path))),
+            Ok(contents) if is_saved_plan(&contents) || (is_untrusted && is_state(&contents)) => {
+                let denial = unreadable_error(&path);
+                let access = || Access::File { action: READ.action, path: self.operation.sanitize(&path) };
+                self.operation.audit_denial(&denial, access);
+                self.return_to_guest(Err(denial))
+            }
             result => Ok(result),
         }
     }
 
     async fn write(&mut self, path: String, contents: Vec<u8>, mode: u32) -> HostCallResult<()> {
-        if let Some(rehearsal) = self.operation.rehearsal().cloned() {
+        if let Some(rehearsal) = self.operation.rehearsal().cloned()
+            && !rehearsal.is_dry_run()
+        {
             return self
                 .rehearse_change(&rehearsal, WRITE, &path, move |file| file.has_other_contents(&contents))
                 .await;
@@ -130,7 +149,10 @@ async fn access_file<T: Send + 'static>(
     if purpose.is_change() {
         if !operation.is_write() {
             let kind = operation.kind();
-            return Err(HostError::denied(format!("cannot {verb} {path:?}: files are read-only during {kind}")));
+            let denial = HostError::denied(format!("cannot {verb} {path:?}: files are read-only during {kind}"));
+            operation
+                .audit_denial(&denial, || Access::File { action: function.action, path: operation.sanitize(path) });
+            return Err(denial);
         }
         if operation.rehearsal().is_none() {
             activity.authorize_change().await?;
@@ -149,8 +171,8 @@ async fn access_file<T: Send + 'static>(
     };
     let result = joined.unwrap_or_else(|error| Err(io_error(verb, path, &error.into())));
 
-    let was_denied = result.as_ref().is_err_and(|error| error.code == codes::DENIED);
-    if purpose.is_change() && was_denied {
+    let was_refused = result.as_ref().is_err_and(|error| matches!(error.code, codes::DENIED | codes::AUDIT));
+    if purpose.is_change() && was_refused {
         activity.retract_write();
     }
     result
@@ -163,12 +185,38 @@ fn check_and_run<T>(
     path: &str,
     action: impl FnOnce(GrantedPath) -> io::Result<T>,
 ) -> Result<T, HostError> {
+    let scope = operation.scope();
     let may_hold_secret = || operation.sanitize(path) != path;
-    let granted = GrantedPath::check(operation.scope(), path, function.purpose, may_hold_secret)?;
-    action(granted).map_err(|error| match error.kind() {
+    let check = || {
+        operation.check_no_secret_in(path, "the path of a file")?;
+        GrantedPath::check(scope, path, function.purpose, may_hold_secret)
+    };
+    let granted = check().inspect_err(|denial| {
+        operation.audit_denial(denial, || Access::File { action: function.action, path: operation.sanitize(path) });
+    })?;
+
+    // A rehearsal changes no file. At most it reads the file that its write would replace.
+    let logged_action = match operation.rehearsal() {
+        Some(rehearsal) if function.action == FileAction::Write && !rehearsal.is_dry_run() => Some(FileAction::Read),
+        Some(_) if function.purpose.is_change() => None,
+        _ => Some(function.action),
+    };
+    // Resolving a path can change a secret in it, so that it would no longer be recognised.
+    let real_path = || {
+        let project = scope.host().policy().project();
+        if may_hold_secret() { "(redacted)".to_owned() } else { operation.sanitize(&granted.display(project)) }
+    };
+    let audited = logged_action.map(|action| operation.audit(|| Access::File { action, path: real_path() }));
+    let audited = audited.transpose()?;
+
+    let result = action(granted).map_err(|error| match error.kind() {
         ErrorKind::FileTooLarge => {
             operation.grants().limit_exceeded(Limit::Value, &format!("the file {path:?}")).into()
         }
         _ => io_error(function.verb, path, &error),
-    })
+    });
+    if let Some(audited) = audited {
+        audited.finish(&result, |_| Outcome::Done);
+    }
+    result
 }

@@ -11,14 +11,14 @@ use crate::error::HostError;
 use crate::net::request::Credential;
 use crate::scope::ConfigScope;
 
-/// Returns the headers of `hop` with the `credentials` added. An OAuth token must be among the headers already.
+/// Returns the headers of `hop` with its credentials added. An OAuth token must be among the headers already.
 pub(super) async fn headers_with_credentials(
     scope: &ConfigScope,
     activity: &Activity,
     hop: &Hop,
-    credentials: &[Credential],
 ) -> Result<HeaderMap, HostError> {
-    let mut headers = hop.headers.clone();
+    let credentials = &hop.request.credentials;
+    let mut headers = hop.request.headers.clone();
     for credential in credentials {
         match credential {
             Credential::Header { name, prefix, secret } => {

@@ -5,6 +5,8 @@ use std::time::Duration;
 use bulkhead_model::codes;
 use bulkhead_net::aws::ServiceError;
 use bulkhead_net::retry::{RetryPolicy, TransientFailure};
+use bulkhead_provider::audit::Outcome;
+use bulkhead_provider::policy::Effect;
 use bytes::Bytes;
 use reqwest::{Method, RequestBuilder, header};
 use tokio::time::{Instant, sleep};
@@ -12,6 +14,7 @@ use url::Url;
 
 use super::client::http_client;
 use super::credentials::headers_with_credentials;
+use super::dry_run;
 use super::hop::{Hop, find_header};
 use super::transfer::{Attempt, transfer};
 use crate::activity::Activity;
@@ -72,11 +75,11 @@ impl<'a> Exchange<'a> {
     }
 
     async fn send_with_timeout(&mut self, request: &Request, body: Bytes) -> Result<Response, HostError> {
-        let hop = Hop::new(self.scope(), request, body)?;
+        let hop = Hop::new(self.operation, request, body)?;
         let activity = self.activity;
-        let granted = hop.granted.clone();
+        let granted = hop.granted().clone();
         let started = Instant::now();
-        let send = Box::pin(self.follow_redirects(hop, request.credentials()));
+        let send = Box::pin(self.follow_redirects(hop));
         let Some(limit) = request.timeout() else { return send.await };
         if let Some(result) = activity.timeout(limit, send).await {
             return result;
@@ -99,43 +102,43 @@ impl<'a> Exchange<'a> {
         error
     }
 
-    async fn follow_redirects(&mut self, mut hop: Hop, mut credentials: &[Credential]) -> Result<Response, HostError> {
+    async fn follow_redirects(&mut self, mut hop: Hop) -> Result<Response, HostError> {
         // This is the 303 response that turned a write into a GET, once there has been one.
         let mut see_other = None;
         for _ in 0..=MAX_REDIRECTS {
-            let response = self.send_with_oauth(&hop, credentials).await?;
-            let Some(next) = hop.redirect(&response, self.scope())? else {
+            if let Some(response) = dry_run::intercept(self.operation, &hop).await? {
+                return Ok(response);
+            }
+            let response = self.send_with_oauth(&hop).await?;
+            let Some(next) = hop.redirect(&response, self.operation)? else {
                 return match see_other {
                     Some(see_other) => Ok(response_to_write(see_other, response)),
                     None => Ok(response),
                 };
             };
-            if next.method != hop.method {
+            if next.request.method != hop.request.method {
                 see_other = Some(Response { body: Vec::new(), ..response });
             }
-            if next.granted.endpoint() != hop.granted.endpoint() {
-                credentials = &[];
-            }
+
             hop = next;
         }
-        Err(HostError::new(codes::IO, format!("{} redirected more than {MAX_REDIRECTS} times", hop.granted.endpoint())))
+        Err(HostError::new(
+            codes::IO,
+            format!("{} redirected more than {MAX_REDIRECTS} times", hop.granted().endpoint()),
+        ))
     }
 
     /// Sends `hop` until there is a response worth returning, or no point in trying again.
-    pub(super) async fn send_with_retries(
-        &mut self,
-        hop: &Hop,
-        credentials: &[Credential],
-    ) -> Result<Response, HostError> {
-        let endpoint = hop.granted.endpoint();
-        let is_for_aws = credentials.iter().any(|credential| matches!(credential, Credential::SigV4(_)));
+    pub(super) async fn send_with_retries(&mut self, hop: &Hop) -> Result<Response, HostError> {
+        let endpoint = hop.granted().endpoint();
+        let is_for_aws = hop.request.credentials.iter().any(|credential| matches!(credential, Credential::SigV4(_)));
         // The retries need no time limit of their own, since the operation has a deadline.
         let policy = RetryPolicy { time_limit: Duration::MAX, ..RetryPolicy::STANDARD };
         let mut retries = policy.start();
         loop {
             let permit = self.acquire_permit(hop).await?;
             let was_applied_before = self.may_be_applied;
-            let attempt = self.attempt(hop, credentials, &permit).await;
+            let attempt = self.attempt(hop, &permit).await;
             self.may_be_applied = was_applied_before || attempt.may_be_applied();
 
             let status = attempt.status();
@@ -148,7 +151,7 @@ impl<'a> Exchange<'a> {
                 // Apart from AWS, a server that answers 500 under little load will most likely do so again.
                 Some(_) => None,
             };
-            record_throttling(hop.granted.health(), status, transient);
+            record_throttling(hop.granted().health(), status, transient);
             release_permit(permit, status, transient);
 
             let pause = match transient {
@@ -178,8 +181,8 @@ impl<'a> Exchange<'a> {
 
     /// Waits until the endpoint can take one more request, and fails if it counts as dead.
     async fn acquire_permit<'h>(&self, hop: &'h Hop) -> Result<Permit<'h>, HostError> {
-        let endpoint = hop.granted.endpoint();
-        let health = hop.granted.health();
+        let endpoint = hop.granted().endpoint();
+        let health = hop.granted().health();
         health.check_alive()?;
         let permit = match health.concurrency().try_acquire() {
             Some(permit) => permit,
@@ -201,35 +204,47 @@ impl<'a> Exchange<'a> {
     }
 
     /// Sends `hop` once.
-    async fn attempt(&mut self, hop: &Hop, credentials: &[Credential], permit: &Permit<'_>) -> Attempt {
+    async fn attempt(&mut self, hop: &Hop, permit: &Permit<'_>) -> Attempt {
         let scope = self.scope();
         let activity = self.activity;
-        let granted = &hop.granted;
-        let mut request = match self.prepare_request(hop, credentials).await {
+        let granted = hop.granted();
+        let operation = self.operation;
+        let mut request = match self.prepare_request(hop).await {
             Ok(request) => request,
+            Err(error) => {
+                operation.audit_denial(&error, || hop.access(operation));
+                return Attempt::failed_before_sending(error);
+            }
+        };
+        let url = hop.request.printable_url(operation, granted.endpoint());
+        let description = format!("an answer to {} {url}", hop.request.printable_method(operation));
+        let audited = match operation.audit(|| hop.request.allowed_access(operation, url, &hop.authorization)) {
+            Ok(audited) => audited,
             Err(error) => return Attempt::failed_before_sending(error),
         };
-        let keep_alive = scope.http_clients().keep_alive(scope.host().connection_pools(), granted.endpoint(), &hop.tls);
+        let keep_alive =
+            scope.http_clients().keep_alive(scope.host().connection_pools(), granted.endpoint(), &hop.request.tls);
         if keep_alive.is_none() {
             request = request.header(header::CONNECTION, "close");
         }
 
         // If the wait below is cut short, this stays true. Otherwise the caller replaces it with what really happened.
         self.may_be_applied = true;
-        let request_line = format!("{} {}{}", hop.method, granted.endpoint(), hop.url.path());
-        let description = format!("an answer to {}", self.operation.sanitize(&request_line));
+
         self.response_body = self.response_body.sibling();
         let response_body = &mut self.response_body;
         // The future is boxed because it is large, and each wait that wraps a future holds another copy of it.
         let send = Box::pin(async {
-            tokio::select! {
+            let attempt = tokio::select! {
                 attempt = transfer(request, hop, scope.grants(), permit, response_body) => attempt,
                 error = granted.health().wait_until_dead(), if hop.is_idempotent => {
                     Attempt::failed_after_sending(error)
                 }
-            }
+            };
+            audited.finish(&attempt.result, |response| Outcome::Answered { status: response.status });
+            attempt
         });
-        if !hop.is_change {
+        if !hop.needs_journal() {
             return activity.wait(description, send).await;
         }
         let attempt = activity.wait_for_write(description, send).await;
@@ -241,28 +256,26 @@ impl<'a> Exchange<'a> {
     }
 
     /// Returns the request with its credentials, once nothing forbids sending it.
-    async fn prepare_request(&self, hop: &Hop, credentials: &[Credential]) -> Result<RequestBuilder, HostError> {
+    async fn prepare_request(&self, hop: &Hop) -> Result<RequestBuilder, HostError> {
         let scope = self.scope();
-        let client = http_client(scope, &hop.url, &hop.tls)?;
-        let headers = headers_with_credentials(scope, self.activity, hop, credentials).await?;
-        if hop.is_change {
-            // Whatever the schema promises, only a request that is safe to repeat can pass for a read in a rehearsal.
-            if let Some(rehearsal) = self.operation.rehearsal()
-                && !hop.is_idempotent
-            {
-                return rehearsal.finish().await;
-            }
-            self.activity.authorize_change().await?;
+        let client = http_client(scope, &hop.request.url, &hop.request.tls)?;
+        let headers = headers_with_credentials(scope, self.activity, hop).await?;
+        match self.operation.rehearsal() {
+            // Only the policy can call a request a read. What the guest or its schema promises does not count.
+            Some(rehearsal) if hop.authorization.effect == Effect::Change => return rehearsal.finish().await,
+            None if hop.needs_journal() => self.activity.authorize_change().await?,
+            Some(_) | None => {}
         }
+
         // Nothing new may be sent after an interrupt, not even a redirect or a retry. This wait ends the operation.
         if scope.host().interrupt().is_stopped() {
             return std::future::pending().await;
         }
-        let request = client.request(hop.method.clone(), hop.url.clone()).headers(headers);
-        if hop.body.is_empty() && !matches!(hop.method, Method::POST | Method::PUT | Method::PATCH) {
+        let request = client.request(hop.request.method.clone(), hop.request.url.clone()).headers(headers);
+        if hop.request.body.is_empty() && !matches!(hop.request.method, Method::POST | Method::PUT | Method::PATCH) {
             return Ok(request);
         }
-        Ok(request.header(header::CONTENT_LENGTH, hop.body.len()).body(hop.body.clone()))
+        Ok(request.header(header::CONTENT_LENGTH, hop.request.body.len()).body(hop.request.body.clone()))
     }
 }
 

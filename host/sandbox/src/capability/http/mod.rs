@@ -1,7 +1,9 @@
 //! The `http` interface. This file only collects what the guest asks for, and [`exchange`] carries it out.
 
+mod authorize;
 mod client;
 mod credentials;
+mod dry_run;
 mod exchange;
 mod hop;
 mod oauth;

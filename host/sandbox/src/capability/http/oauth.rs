@@ -16,7 +16,7 @@ use crate::bindings::http::Response;
 use crate::error::HostError;
 use crate::net::BodyReservation;
 use crate::net::oauth_tokens::OAuthClient;
-use crate::net::request::{Credential, Request};
+use crate::net::request::Credential;
 
 /// The number of bytes that are parsed of a token endpoint's response.
 const MAX_RESPONSE_BYTES: usize = 1 << 20;
@@ -26,20 +26,16 @@ const MAX_TOKEN_LIFETIME: Duration = Duration::from_secs(3600);
 impl Exchange<'_> {
     /// Sends `hop` with its credentials, after fetching an OAuth token if they ask for one. A token that the server
     /// refuses is replaced once.
-    pub(super) async fn send_with_oauth(
-        &mut self,
-        hop: &Hop,
-        credentials: &[Credential],
-    ) -> Result<Response, HostError> {
-        let Some(client) = find_oauth_client(credentials) else {
-            return self.send_with_retries(hop, credentials).await;
+    pub(super) async fn send_with_oauth(&mut self, hop: &Hop) -> Result<Response, HostError> {
+        let Some(client) = find_oauth_client(hop) else {
+            return self.send_with_retries(hop).await;
         };
         let mut hop = hop.clone();
         let mut refused = None;
         loop {
             let token = self.token(client, &hop, refused.as_ref()).await?;
-            hop.headers.insert(AUTHORIZATION, token.clone());
-            let response = self.send_with_retries(&hop, credentials).await?;
+            hop.request.headers.insert(AUTHORIZATION, token.clone());
+            let response = self.send_with_retries(&hop).await?;
             if response.status != 401 || refused.is_some() {
                 return Ok(response);
             }
@@ -68,21 +64,25 @@ impl Exchange<'_> {
         let client_id = client.client_id.as_str();
         let (client_secret, _) = scope.config_string(&client.client_secret)?;
         let client_secret = client_secret.trim();
-        let request = Request::for_oauth_token(client.token_url.clone(), hop.tls.clone());
+
+        // With this parameter, a form makes many web frameworks treat a POST as any other method.
+        if client.parameters.iter().any(|(name, _)| name.trim().replace('.', "_").starts_with("_method")) {
+            return Err(HostError::invalid("a request for an OAuth token cannot have the parameter `_method`"));
+        }
         let token_hop = |extra_parameters: &[(&str, &str)]| {
             let body = token_form(client, extra_parameters);
-            Hop::new(scope, &request, body.into()).map(|hop| Hop { is_change: false, ..hop })
+            Hop::for_token(self.operation, client, &hop.request.tls, body.into())
         };
 
         // Servers must accept the secret in a header, yet some accept it only in the form.
         let mut secret_in_header = token_hop(&[])?;
         let id_and_secret = format!("{}:{}", form_encode(client_id), form_encode(client_secret));
-        secret_in_header.headers.insert(AUTHORIZATION, basic_header_value(scope, &id_and_secret)?);
+        secret_in_header.request.headers.insert(AUTHORIZATION, basic_header_value(scope, &id_and_secret)?);
         let mut exchange = Exchange::new(self.operation, self.activity, BodyReservation::default());
-        let mut response = exchange.send_with_retries(&secret_in_header, &[]).await?;
+        let mut response = exchange.send_with_retries(&secret_in_header).await?;
         if matches!(response.status, 400 | 401) {
             let secret_in_form = token_hop(&[("client_id", client_id), ("client_secret", client_secret)])?;
-            response = exchange.send_with_retries(&secret_in_form, &[]).await?;
+            response = exchange.send_with_retries(&secret_in_form).await?;
         }
 
         let status = response.status;
@@ -91,7 +91,7 @@ impl Exchange<'_> {
         if token.is_empty() || !(200..300).contains(&status) {
             // The guest sees this message, so it quotes nothing of the body but a plain error code.
             let code = plain_error_code(&fields).map(|code| format!(" ({code})")).unwrap_or_default();
-            let endpoint = secret_in_header.granted.endpoint();
+            let endpoint = secret_in_header.granted().endpoint();
             let message = format!("{endpoint} gave no OAuth token: it answered {status}{code}");
             return Err(HostError::new(codes::IO, self.operation.sanitize(&message)));
         }
@@ -101,8 +101,8 @@ impl Exchange<'_> {
     }
 }
 
-fn find_oauth_client(credentials: &[Credential]) -> Option<&OAuthClient> {
-    credentials.iter().find_map(|credential| match credential {
+pub(super) fn find_oauth_client(hop: &Hop) -> Option<&OAuthClient> {
+    hop.request.credentials.iter().find_map(|credential| match credential {
         Credential::OAuth(client) => Some(client),
         _ => None,
     })

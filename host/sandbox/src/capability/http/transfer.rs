@@ -61,13 +61,13 @@ pub(super) async fn transfer(
     permit: &Permit<'_>,
     reservation: &mut BodyReservation,
 ) -> Attempt {
-    let granted = &hop.granted;
+    let granted = hop.granted();
     let limits = &grants.limits;
     let started = Instant::now();
     let timed_out = || Attempt::failed_after_sending(granted.record_timeout(started, granted.idle_timeout_error()));
 
     permit.record_send();
-    let upload_time = Duration::from_secs((hop.body.len() / MIN_UPLOAD_BYTES_PER_SECOND) as u64);
+    let upload_time = Duration::from_secs((hop.request.body.len() / MIN_UPLOAD_BYTES_PER_SECOND) as u64);
     let mut response = match permit.with_idle_timeout(limits.idle_timeout + upload_time, request.send()).await {
         Some(Ok(response)) => response,
         Some(Err(error)) if error.is_connect() => return connect_failure(granted, started, &error),
@@ -96,7 +96,9 @@ pub(super) async fn transfer(
 
 fn headers_as_text(headers: &HeaderMap) -> Vec<(String, String)> {
     let as_text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    headers.iter().map(|(name, value)| (name.to_string(), as_text(value.as_bytes()))).collect()
+    // Only the host may tell a provider that it is in a dry run.
+    let from_server = headers.iter().filter(|(name, _)| *name != "bulkhead-dry-run");
+    from_server.map(|(name, value)| (name.to_string(), as_text(value.as_bytes()))).collect()
 }
 
 fn response_too_large(granted: &GrantedEndpoint, grants: &Grants, reservation: &BodyReservation) -> HostError {

@@ -78,13 +78,14 @@ impl StoreData {
         };
         let mut outgoing = self.table.delete(request)?;
         let body = outgoing.body.take();
-        let request = translate::request_from_wasi(&outgoing, &options)?;
+        let mut request = translate::request_from_wasi(&outgoing, &options)?;
         // The request is checked here too, so that the user learns of a denial even if the guest never asks for the
         // response.
-        if let Ok(request) = &request
-            && let Err(error) = Hop::new(self.scope(), request, Bytes::new())
+        if let Ok(head) = &request
+            && let Err(error) = Hop::new(&self.operation, head, Bytes::new())
         {
-            self.record_error(error);
+            self.record_error(error.clone());
+            request = Err(error);
         }
         let sender = self.request_sender();
         let task = self.start_background_task(send_request(sender, request, body));

@@ -1,0 +1,144 @@
+//! Finds out during a plan whether the policy grants a write, so that a plan which passes can be applied.
+//!
+//! Only the provider knows which request or file a write will ask for. So the host runs the write as a *dry run*, which
+//! ends as soon as the write would change something, and keeps only the denials.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bulkhead_model::{Diagnostic, Diagnostics, Severity, codes};
+use bulkhead_provider::audit::{Access, Connection};
+use bulkhead_provider::policy::{Endpoint, Scheme};
+use bulkhead_provider::{Call, Object, PlannedWrite};
+
+use super::Configured;
+use super::configure::location_strings;
+use crate::operation::{Operation, Rehearsal};
+use crate::operation_kind::OperationKind;
+
+/// The time that a write may compute or sleep before it first asks for something, if no HTTP rule applies to it.
+/// Some writes exist only to wait, and a plan must not wait with them.
+const MAX_TIME_TO_FIRST_REQUEST: Duration = Duration::from_secs(2);
+
+/// What a component can ask the host for, going by the functions that it imports.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Reach {
+    http: bool,
+    tcp: bool,
+    files: bool,
+}
+
+impl Reach {
+    pub(super) fn from_imports(imports: &BTreeMap<String, BTreeSet<String>>) -> Self {
+        let has = |interface: &str| imports.contains_key(interface);
+        Self {
+            http: has("bulkhead:provider/http") || has("wasi:http/outgoing-handler"),
+            tcp: has("bulkhead:provider/tcp"),
+            files: has("bulkhead:provider/files"),
+        }
+    }
+}
+
+impl Configured {
+    /// Returns the denials that a planned `write` would meet before or at its first change.
+    pub(super) async fn check_grants(&self, call: &Call, type_name: &str, write: PlannedWrite<'_>) -> Diagnostics {
+        let Reach { http, tcp, files } = self.provider.reach;
+        if !self.is_known() || !(http || tcp || files) {
+            return Diagnostics::default();
+        }
+
+        // With a part of its configuration missing, a write might ask for something that the real write does not.
+        let is_known = match write {
+            PlannedWrite::Create { config, .. } | PlannedWrite::Update { config, .. } => config.is_wholly_known(),
+            PlannedWrite::Delete { .. } => true,
+        };
+        if is_known && !self.scope.dry_runs().has_timed_out() {
+            let denials: Diagnostics =
+                self.dry_run(call, type_name, write).await.into_iter().filter_map(as_error).collect();
+            if !denials.is_empty() {
+                return denials;
+            }
+        }
+        self.check_configured_endpoints(call).err().map(|denial| call.with_subject(denial)).unwrap_or_default()
+    }
+
+    /// Runs `write` as far as its first change, and returns its diagnostics if it ends before that.
+    async fn dry_run(&self, call: &Call, type_name: &str, write: PlannedWrite<'_>) -> Diagnostics {
+        let state = self.scope.dry_runs();
+        let host = self.scope.host();
+        let is_create = matches!(write, PlannedWrite::Create { .. });
+        let announces_create =
+            self.provider.schema.resources.get(type_name).is_some_and(|schema| schema.announces_create);
+        // A client learns only from its first server which others it needs, and what it must reveal to log in. So one
+        // create that promises to change nothing before its first checkpoint may connect.
+        let may_connect = is_create
+            && announces_create
+            && self.provider.reach.tcp
+            && !self.provider.reach.http
+            && host.policy().is_operator_policy()
+            && state.claim_connection();
+        let rehearsal = Arc::new(if may_connect { Rehearsal::of_create(true) } else { Rehearsal::dry_run(is_create) });
+
+        let call = call.clone().journal(rehearsal.clone());
+        let without_unknowns = |planned: &Object| Object::new(planned.value.unknown_as_null(), planned.private.clone());
+        let run = async {
+            let rehearsal = Some(rehearsal.clone());
+            match write {
+                PlannedWrite::Create { config, planned } => {
+                    self.create_or_rehearse(&call, type_name, config, &without_unknowns(planned), rehearsal).await
+                }
+                PlannedWrite::Update { config, prior, planned } => {
+                    let planned = without_unknowns(planned);
+                    self.update_or_rehearse(&call, type_name, config, prior, &planned, rehearsal).await
+                }
+                PlannedWrite::Delete { prior } => self.delete_or_rehearse(&call, type_name, prior, rehearsal).await,
+            }
+        };
+        // These dry runs may wait for a server, and have only the usual deadline of a read.
+        let may_wait = may_connect || !self.scope.grants().allow.http.is_empty();
+
+        tokio::select! {
+            biased;
+            () = host.interrupt().stopped() => call.with_subject(Diagnostic::interrupted()),
+            written = Box::pin(run) => written.diagnostics,
+            () = rehearsal.finished() => Diagnostics::default(),
+            () = tokio::time::sleep(MAX_TIME_TO_FIRST_REQUEST), if !may_wait => {
+                state.note_timeout();
+                Diagnostics::default()
+            }
+        }
+    }
+
+    /// Fails if the `provider` block says where the objects live, and the policy grants none of those endpoints.
+    fn check_configured_endpoints(&self, call: &Call) -> Result<(), Diagnostic> {
+        let config = self.scope.known_config()?;
+        let grants = self.scope.grants();
+        let locations = location_strings(&self.provider.schema.provider, config.user_value());
+        let endpoints: Vec<Endpoint> = locations.iter().filter_map(|text| Endpoint::parse(text)).collect();
+        let is_granted = |endpoint| grants.grants_part_of_endpoint(config.endpoints(), endpoint);
+        let Some(endpoint) = endpoints.first().filter(|_| !endpoints.iter().any(is_granted)) else { return Ok(()) };
+
+        let operation = Operation::new(&self.scope, call, OperationKind::Rehearse, Vec::new());
+        let denial = grants.endpoint_denial(endpoint).into();
+        operation.audit_denial(&denial, || {
+            let url = operation.sanitize(&endpoint.to_string());
+            let connection = Connection::default();
+            match endpoint.scheme {
+                Scheme::Tcp => Access::Tcp { endpoint: url, connection },
+                _ => Access::Http { method: "*".into(), url, sigv4: None, http_read: None, connection },
+            }
+        });
+
+        let mut error = Diagnostic::error(operation.sanitize(&denial.message)).code(codes::DENIED);
+        error.hint = denial.hint.as_deref().map(|hint| operation.sanitize(hint));
+        error.missing_grants = operation.printable_grants(&denial);
+        Err(error)
+    }
+}
+
+/// Returns a `diagnostic` of a dry run if it would also end the real write. A denial counts even if the guest hid it.
+fn as_error(mut diagnostic: Diagnostic) -> Option<Diagnostic> {
+    diagnostic.severity = Severity::Error;
+    matches!(diagnostic.code, Some(codes::DENIED | codes::AUDIT | codes::CANCELLED)).then_some(diagnostic)
+}
