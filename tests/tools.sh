@@ -47,6 +47,12 @@ need_nomad() {
     export BULKHEAD_TEST_NOMAD=$cache/nomad/bin/nomad
 }
 
+# conftest, which reads the JSON of a plan as a pipeline's rules do.
+need_conftest() {
+    conda conftest conftest=0.68
+    export BULKHEAD_TEST_CONFTEST=$cache/conftest/bin/conftest
+}
+
 # Prometheus's own client for Python, which reads /metrics as others would.
 need_prometheus_client() {
     conda prometheus python=3.12 prometheus_client=0.23.1

@@ -96,8 +96,8 @@ fn a_pinned_digest() {
 
 #[test]
 fn a_newer_schema_format() {
-    let ran = Wat::plain().schema(r#"{"format": 3, "novelty": true}"#).case().load();
-    ran.fails("contract", "cannot use the provider: its schema has format 3, and this Bulkhead reads formats up to 2");
+    let ran = Wat::plain().schema(r#"{"format": 4, "novelty": true}"#).case().load();
+    ran.fails("contract", "cannot use the provider: its schema has format 4, and this Bulkhead reads formats up to 3");
 }
 
 #[test]

@@ -27,6 +27,7 @@ mod network;
 mod nomad;
 mod opentofu;
 mod ordering;
+mod policy;
 mod project_rules;
 mod prompts;
 mod providers;
@@ -41,5 +42,5 @@ mod sensitive;
 mod state_commands;
 mod support;
 mod unsettled;
-mod untrusted;
+
 mod variables;

@@ -1,5 +1,6 @@
 //! The network, and the secrets that travel over it. Every server is the test's own, on loopback.
 
+mod audit;
 mod certificates;
 mod credentials;
 mod grants;
@@ -8,6 +9,7 @@ mod load;
 mod profiles;
 mod proxies;
 mod retries;
+mod rules;
 mod secrets;
 mod sigv4;
 mod stalls;

@@ -10,7 +10,9 @@ use super::*;
 
 /// No case may ask the real metadata service.
 pub(super) fn signing(server: &Server) -> Setup {
-    client_of(server).policy(r#"allow.sigv4 = ["sqs"]"#).env("AWS_EC2_METADATA_DISABLED", "true")
+    client_of(server)
+        .policy("allow.sigv4 = ['sqs']\nallow.http_read = ['POST /**']")
+        .env("AWS_EC2_METADATA_DISABLED", "true")
 }
 
 fn with_keys_in_variables(setup: Setup) -> Setup {

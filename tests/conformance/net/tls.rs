@@ -9,6 +9,7 @@ use super::*;
 
 const NAME: &str = "api.example.test";
 const LAX: &str = "allow.unverified_tls = true";
+const READS_BY_POST: &str = "allow.http_read = ['POST /']";
 
 /// Connects to a server with these settings over HTTP and over TCP, with the guests' TLS `options`.
 fn over_both(tls: &Tls, block: &Json, options: &[&str], check: impl Fn(&str, Ran)) {
@@ -21,7 +22,7 @@ fn over_both(tls: &Tls, block: &Json, options: &[&str], check: impl Fn(&str, Ran
     ] {
         check(
             &endpoint,
-            granting(guest, &[&endpoint]).policy(LAX).block(block.clone()).start().run(Export::Read, &input),
+            granting(guest, &[&endpoint]).policy(LAX).policy(READS_BY_POST).block(block.clone()).start().run(Export::Read, &input),
         );
     }
     web.listener().wait_for_open(0);
@@ -114,7 +115,7 @@ fn keys_come_from_files_that_the_guest_cannot_read_and_follow_no_redirect() {
     for (name, text) in [("ca.pem", authority.pem()), ("client.pem", certificate), ("../client.key", key)] {
         fs::write(case.project().join(name), text).unwrap();
     }
-    let request = format!("POST {} trust=file:/ca identify=file:/certificate,file:/key", server.url());
+    let request = format!("GET {} trust=file:/ca identify=file:/certificate,file:/key", server.url());
     works("", case.run(Export::Read, &request));
 
     let redirect = Response::new(307, "").header("location", &other.url());

@@ -117,7 +117,8 @@ fn bodies_under_way_share_one_limit() {
         "/headers" => Some(ok().header("x-say", &"x".repeat(70_000))),
         _ => Some(ok()),
     });
-    let (case, url) = (fetching(&server).policy(r#"limits.value = "1MiB""#).start(), server.url());
+    let (case, url) =
+        (fetching(&server).policy("limits.value = '1MiB'\nallow.http_read = ['POST /**']").start(), server.url());
     let (upload, download) = (format!("POST {url} zeroes=600000"), format!("GET {url}/large"));
     for (requests, what) in [
         (format!("POST {url} zeroes=2000000"), "the body of a request".into()),

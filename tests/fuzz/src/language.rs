@@ -137,6 +137,9 @@ impl Project {
         fs::write(root.join("input"), input).unwrap();
         fs::write(scratch.path().join("outside"), SECRET).unwrap();
         std::os::unix::fs::symlink("..", root.join("up")).unwrap();
-        Self { evaluator: Evaluator::new(root).confined(true), _scratch: scratch }
+        Self {
+            evaluator: Evaluator::new(&root).confined(Some(bulkhead_config::Confinement::new(&root, &root).into())),
+            _scratch: scratch,
+        }
     }
 }

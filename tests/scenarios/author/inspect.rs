@@ -103,3 +103,13 @@ fn the_bundled_providers_references_are_up_to_date() {
         assert!(is_current, "{page} is stale. Run: cargo run -- plugin docs {name} > {page}");
     }
 }
+
+#[test]
+fn the_reads_that_a_schema_suggests_are_printed_and_not_granted() {
+    let (project, server) = (project("resource \"tickets_ticket\" \"it\" {}\n"), Server::start());
+    add_tickets(&project, &server);
+    let component = bulkhead_tests::harness::built("tickets");
+    let entry = entry(&project, component.to_str().expect("a plain path"));
+    assert!(entry.contains("\n# allow.http_read = [\"POST /tickets/search\"]\n"), "{entry}");
+    project.run("policy show").exits(0).prints("net_from").never_shows("http_read");
+}

@@ -8,6 +8,8 @@ mod saved;
 
 use serde_json::Value as Json;
 
+pub(crate) use self::opentofu::differences;
+
 const SAVE: &str = "plan -out=saved";
 const APPLY_SAVED: &str = "apply saved";
 

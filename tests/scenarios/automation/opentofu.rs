@@ -73,7 +73,7 @@ resource "local_sensitive_file" "inner" {
 "#;
 
 /// Where two documents differ, apart from the fields that are `ignored`.
-fn differences(at: &str, ours: &Json, theirs: &Json, ignored: &[&str], found: &mut Vec<String>) {
+pub(crate) fn differences(at: &str, ours: &Json, theirs: &Json, ignored: &[&str], found: &mut Vec<String>) {
     match (ours, theirs) {
         (Json::Object(a), Json::Object(b)) => {
             let names = a.keys().chain(b.keys().filter(|name| !a.contains_key(*name)));
@@ -161,7 +161,7 @@ fn plans_states_and_events_are_the_same() {
         differences(arguments, &ours, &theirs, ignored, &mut found);
     };
     let in_events = ["@message", "@module", "@timestamp", "elapsed_seconds", "bulkhead", "terraform", "tofu"];
-    let lacking = ["configuration", "relevant_attributes"];
+    let lacking = ["relevant_attributes"];
     let in_plans = [&lacking[..], &["terraform_version", "timestamp", "applyable", "complete"]].concat();
 
     compare("validate -json", json, &[]);

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::required_path;
+use bulkhead_provider::audit::AuditLog;
 use bulkhead_sandbox::{Call, Interrupt, Policy, Resolver, Sandbox};
 use serde_json::{Value as Json, json};
 
@@ -23,6 +24,7 @@ pub struct Setup {
     env: Vec<(String, String)>,
     resolver: Option<Arc<dyn Resolver>>,
     cache_dir: PathBuf,
+    audit_log: Option<PathBuf>,
 }
 
 /// The component that was built from `tests/guests/src/bin/NAME.rs`.
@@ -45,7 +47,7 @@ impl Case {
     pub fn of_component(component: Vec<u8>) -> Setup {
         let cache_dir = shared_cache();
         let (policy, is_operators, env, resolver) = Default::default();
-        Setup { component, policy, is_operators, block: json!({}), env, resolver, cache_dir }
+        Setup { component, policy, is_operators, block: json!({}), env, resolver, cache_dir, audit_log: None }
     }
 }
 
@@ -87,6 +89,11 @@ impl Setup {
         self
     }
 
+    /// Appends the audit log to this file.
+    pub fn audited(self, file: &Path) -> Self {
+        Self { audit_log: Some(file.to_owned()), ..self }
+    }
+
     /// Uses a compile cache other than the one that all cases share.
     pub fn cache_dir(self, folder: &Path) -> Self {
         Self { cache_dir: folder.to_owned(), ..self }
@@ -123,6 +130,7 @@ impl Setup {
         let interrupt = Interrupt::default();
         let builder = Sandbox::builder(policy.unwrap_or_else(|error| panic!("{error}")));
         let builder = builder.interrupt(interrupt.clone()).cache_dir(self.cache_dir).env(self.env);
+        let builder = builder.audit_log(self.audit_log.map(|file| AuditLog::open(&file, None).unwrap().into()));
         let sandbox = self.resolver.into_iter().fold(builder, |builder, fake| builder.resolver(fake)).build().unwrap();
 
         let log = Log::default();

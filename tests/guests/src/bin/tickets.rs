@@ -6,7 +6,7 @@ use bulkhead_sdk::serde_json::{Value as Json, json};
 fn main() {}
 
 #[derive(Provider)]
-#[provider(resources(Ticket))]
+#[provider(resources(Ticket), http_read("POST /tickets/search"))]
 struct Tickets {
     endpoint: String,
 }
