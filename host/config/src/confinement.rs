@@ -105,7 +105,7 @@ impl Confinement {
 }
 
 /// Returns whether the file at `path` is a state or a saved plan. Those of another project can have any name.
-pub(crate) fn has_secret_contents(path: &Path) -> bool {
+fn has_secret_contents(path: &Path) -> bool {
     let mut header = Vec::new();
     let is_read = path.is_file()
         && fs::File::open(path).and_then(|file| file.take(HEADER_BYTES as u64).read_to_end(&mut header)).is_ok();

@@ -9,7 +9,7 @@ use bulkhead_model::encoding::{BYTE_ORDER_MARK, wide_encoding};
 use bulkhead_model::file_names::is_variable_file;
 use bulkhead_model::{Diagnostic, Source, Span, codes};
 
-use crate::confinement::{Confinement, Refusal, has_secret_contents};
+use crate::confinement::{Confinement, Refusal};
 use crate::limits::{self, MIB};
 use crate::syntax;
 
@@ -50,19 +50,21 @@ impl FileRules {
         }
     }
 
-    /// Checks a configuration file or a variable file. Several projects of a repository may share one through a link.
+    /// Checks a configuration file or a variable file. Several projects of a repository may share a configuration file
+    /// through a link. They may not share a variable file in that way, since a change could link to any project's.
     fn check_input(&self, dir: &Path, path: &Path) -> Result<(), Diagnostic> {
         let relative_path = path.strip_prefix(dir).unwrap_or(path);
         let (Some(confinement), Some(resolved)) = (&self.confinement, self.resolve_link(relative_path)?) else {
             return Ok(());
         };
-        let is_for_variables = |path: &Path| is_variable_file(&path.to_string_lossy());
-        let holds_secrets = if is_for_variables(path) && is_for_variables(&resolved) {
-            resolved.parent().is_some_and(|folder| confinement.is_hidden(folder)) || has_secret_contents(&resolved)
-        } else {
-            confinement.check_readable(&resolved).is_err()
-        };
-        if holds_secrets { Err(link_denial(relative_path, TO_SECRETS)) } else { Ok(()) }
+        if confinement.check_readable(&resolved).is_ok() {
+            return Ok(());
+        }
+        let denial = link_denial(relative_path, TO_SECRETS);
+        if is_variable_file(&resolved.to_string_lossy()) {
+            return Err(denial.hint("to share a variable file between projects, give its own path to `-var-file`"));
+        }
+        Err(denial)
     }
 
     /// Checks the directory of a module, which the configuration itself names. `dir` is relative to the project.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bulkhead_config::Tree;
-use bulkhead_model::{Diagnostic, Diagnostics};
+use bulkhead_model::{Diagnostic, Diagnostics, Value};
 use bulkhead_provider::sensitivity::OperatorSecrets;
 use bulkhead_provider::{Interrupt, Loader, Running};
 use bulkhead_state::{Lock, LockInfo, LockRequest, State};
@@ -42,6 +42,13 @@ impl Engine {
         for file in project.module_files() {
             loader.protect(&file);
         }
+        // A change could override a secret variable or drop it, and then show what the state has from an earlier run.
+        let operator_secrets = OperatorSecrets::default();
+        for name in &project.secret_variables {
+            if let Ok(text) = std::env::var(format!("TF_VAR_{name}")) {
+                operator_secrets.add_variable(name, &Value::from(text));
+            }
+        }
         let engine = Self {
             project: Arc::new(project),
             loader: Arc::new(loader),
@@ -49,7 +56,7 @@ impl Engine {
             parallelism: None,
             lock_timeout: Duration::ZERO,
             observer: Arc::new(|_: Event<'_>| ()),
-            operator_secrets: Arc::default(),
+            operator_secrets: Arc::new(operator_secrets),
         };
         engine.project.state_files().iter().for_each(|file| engine.hide(file));
         engine
@@ -110,6 +117,13 @@ impl Engine {
         let state = self.unless_stopped(self.project.backend().read_outputs()).await??;
         self.project.check_no_local_state_left(&state).await?;
         Ok(state)
+    }
+
+    /// Marks each output of `state` that holds a secret variable. The run that stored it may not have known the secret.
+    pub fn hide_secret_outputs(&self, state: &mut State) {
+        for output in state.outputs.values_mut() {
+            output.value = self.operator_secrets.mark_output(&output.value);
+        }
     }
 
     pub(crate) fn emit(&self, event: Event<'_>) {

@@ -104,6 +104,7 @@ pub(crate) async fn show(
     let mut providers = Providers::default();
     providers.load(engine, ProviderRequirements::default().stored_in(state)).await?;
 
+    let operator_secrets = (!engine.project.secret_variables.is_empty()).then(|| engine.operator_secrets.clone());
     let mut objects = Vec::new();
     let mut errors = Diagnostics::default();
     for ((module, resource), stored) in &state.resources {
@@ -118,7 +119,8 @@ pub(crate) async fn show(
 
         for (key, deposed, record) in records {
             let addr = InstanceAddr { module: module.clone(), resource: resource.clone(), key };
-            let decoded = decode(&Call::new(&addr), resource, &schema, record).await;
+            let call = Call::new(&addr).with_operator_secrets(operator_secrets.clone());
+            let decoded = decode(&call, resource, &schema, record).await;
             let Some(object) = decoded.value else {
                 errors.extend(decoded.diagnostics.into_iter().map(|error| error.subject(&addr)));
                 continue;

@@ -34,6 +34,7 @@ mod locks;
 mod net;
 mod operation;
 mod operation_kind;
+mod placeholder;
 mod provider;
 mod runtime;
 mod sandbox;

@@ -109,11 +109,7 @@ impl ProviderConfig {
 }
 
 impl ConfigScope {
-    pub(crate) fn new(provider: Arc<ProviderScope>, config: Option<ProviderConfig>) -> Arc<Self> {
-        let redactor = match &config {
-            Some(config) => Redactor::new(&config.user_value),
-            None => Redactor::default(),
-        };
+    pub(crate) fn new(provider: Arc<ProviderScope>, config: Option<ProviderConfig>, redactor: Redactor) -> Arc<Self> {
         Arc::new(Self {
             provider,
             config,

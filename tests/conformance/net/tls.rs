@@ -22,7 +22,12 @@ fn over_both(tls: &Tls, block: &Json, options: &[&str], check: impl Fn(&str, Ran
     ] {
         check(
             &endpoint,
-            granting(guest, &[&endpoint]).policy(LAX).policy(READS_BY_POST).block(block.clone()).start().run(Export::Read, &input),
+            granting(guest, &[&endpoint])
+                .policy(LAX)
+                .policy(READS_BY_POST)
+                .block(block.clone())
+                .start()
+                .run(Export::Read, &input),
         );
     }
     web.listener().wait_for_open(0);

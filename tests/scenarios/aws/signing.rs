@@ -43,7 +43,7 @@ fn minio_accepts_the_right_key_and_no_other() {
         "#,
         key.id
     ));
-    let grants = format!("allow.net = [{url:?}]\nallow.sigv4 = [\"s3\"]\n");
+    let grants = format!("allow.net = [{url:?}]\nallow.sigv4 = [\"s3\"]\nallow.http_read = [\"PUT /bucket/**\"]\n");
     project.write("bulkhead.toml", format!("[providers.case]\nsource = {guest:?}\n{grants}"));
     let apply = || project.run_with_env(APPLY, &[("AWS_EC2_METADATA_DISABLED", "true")]).exits(0);
 

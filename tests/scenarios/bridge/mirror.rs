@@ -187,7 +187,9 @@ fn no_provider_can_write_to_a_mirror_or_to_the_tools_own_files() {
     project.requiring(&["local"]);
     let run = |arguments| finish(project.tool_command(TOFU, arguments).env("TF_DATA_DIR", "data"));
     run("init").exits(0);
-    run(APPLY).exits(1).reports("protected");
+    let refused = run(APPLY).exits(1).reports("protected");
+    assert_eq!(refused.stderr.matches("Error: ").count(), 3, "{refused}");
+    run("apply -auto-approve -target=local_file.it[\"fine/new\"]").exits(0);
     let written = ["mirror/bulkhead.local/wasm", "terraform.d/plugins", "data", "fine"];
     assert_eq!(written.map(|dir| project.path(dir).join("new").exists()), [false, false, false, true]);
 }

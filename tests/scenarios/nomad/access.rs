@@ -129,7 +129,8 @@ fn two_hundred_jobs_plan_with_their_own_headers_and_a_panic_costs_only_one() {
     }
 
     let source = required_path("BULKHEAD_TEST_GUESTS").join("nomad_that_panics.wasm");
-    project.write("bulkhead.toml", format!("[providers.nomad]\nsource = {source:?}\nallow.net_from = [\"address\"]\n"));
+    let grants = "allow.net_from = ['address']\nallow.http_read = ['POST /v1/jobs/parse', 'PUT /v1/job/*/plan']\n";
+    project.write("bulkhead.toml", format!("[providers.nomad]\nsource = {source:?}\n{grants}"));
     let run = project.run("plan -parallelism=200").exits(1).prints("199 to add");
     let run = run.reports("nomad_job.west[13]").reports("this build panics on the poisoned job").reports("refine");
     assert_eq!(run.stderr.matches("error: ").count(), 1, "{run}");

@@ -118,7 +118,11 @@ fn show_says_where_each_grant_comes_from() {
     let policy = "[variables]\nsecret = ['key']\n[providers.nomad]\nallow.env = [\n  'NOMAD_TOKEN',\n]\n\
                   allow.send.NOMAD_TOKEN = ['https://nomad.test:4646']\n[providers.local]\nallow.dirs.site = 'read'\n";
     let (project, _server) = operated(&main, policy);
-    snapshot("policy_show_operator", &project.run_with_env(&under_policy("policy show"), &[("NOMAD_TOKEN", "canary")]));
+    let mut shown = project.run_with_env(&under_policy("policy show"), &[("NOMAD_TOKEN", "canary")]);
+    // This column is as wide as the project's path, which differs between machines.
+    let (start, rest) = shown.stdout.split_once("var.key").unwrap();
+    shown.stdout = format!("{start}var.key  {}", rest.trim_start());
+    snapshot("policy_show_operator", &shown);
 
     fs::remove_file(project.path("provider.tf")).unwrap();
     project

@@ -84,6 +84,37 @@ fn the_method_and_the_path_of_each_kind_of_change_are_checked_by_the_plan() {
 }
 
 #[test]
+fn a_known_path_is_checked_although_what_is_written_there_is_not_known() {
+    let children = r#"
+resource "terraform_data" "parent" {}
+resource "restapi_object" "child" {
+  path = "/users"
+  data = jsonencode({ id = "b", parent = terraform_data.parent.id })
+}
+resource "restapi_object" "nested" {
+  path = "/things/${terraform_data.parent.id}/parts"
+  data = jsonencode({ id = "c" })
+}
+resource "local_file" "known" {
+  filename = "out/id"
+  content  = terraform_data.parent.id
+}
+resource "local_file" "unknown" {
+  filename = "out/${terraform_data.parent.id}"
+  content  = "text"
+}
+"#;
+    let policy = "[providers.local]\n[providers.restapi]\nallow.http = ['GET,POST @/things/**', 'GET @/users/*']\n";
+    let (project, server) = operated(children, policy);
+    let denied = project.run(&under_policy("-audit=../log plan")).exits(1);
+    let denied = denied.reports(&format!("does not grant POST {}/users", server.url())).reports("out/id");
+    assert_eq!(denied.stderr.matches("error: ").count(), 2, "{denied}");
+    assert_eq!(server.listener().connections(), 0);
+    assert!(!project.read("../log").contains("knownafterapply"));
+    project.write("../policy.toml", block_to_paste(&denied)).run(&under_policy(APPLY)).exits(0).prints("5 added");
+}
+
+#[test]
 fn a_replacement_keeps_its_object_if_the_create_is_not_granted() {
     let (project, server) = operated(THING, "[providers.restapi]\nallow.http = ['GET,DELETE @/things/*']\n");
     project.run(APPLY).exits(0);

@@ -105,3 +105,28 @@ fn a_backend_pattern_does_not_reach_another_projects_state() {
     plan_a(project.edit("envs/a/main.tf", "../b/b", "../../states/envs/b")).exits(1).reports("`path` is not the one");
     plan_a(project.edit("envs/a/main.tf", "envs/b", "envs/a")).exits(0);
 }
+
+#[test]
+fn a_variable_file_is_shared_only_if_the_operator_names_it() {
+    let project = repository();
+    project.write("envs/b/b.tfvars", "key = \"canary\"");
+    project.write("envs/a/loot.tf", "variable \"key\" {}\noutput \"loot\" { value = var.key }\n");
+    project.run(&under_policy("-chdir=envs/a plan -var-file=../b/b.tfvars")).exits(0).prints("canary");
+    symlink("../b/b.tfvars", project.path("envs/a/loot.auto.tfvars")).unwrap();
+    plan_a(&project).exits(1).reports("give its own path to `-var-file`");
+}
+
+#[test]
+fn a_backend_is_permitted_by_the_table_that_its_denial_or_a_suggestion_prints() {
+    let project = repository();
+    project.write("envs/c/main.tf", "# This project has no backend block.\n");
+    let denied = plan_a(project.write("../policy.toml", "")).exits(1);
+    denied.reports("[backend.local]").reports("path = \"a.tfstate\"");
+
+    let [a, c] = ["a", "c"].map(|name| format!("-chdir=envs/{name} -audit=../log plan"));
+    project.run(&a).exits(0);
+    project.run(&c).exits(0);
+    project.write("../policy.toml", project.run("policy suggest ../log").exits(0).stdout);
+    project.run(&under_policy(&a)).exits(0);
+    project.run(&under_policy(&c)).exits(0);
+}

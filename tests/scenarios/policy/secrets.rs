@@ -205,3 +205,61 @@ fn a_plan_does_not_let_nomad_evaluate_a_secret_unless_the_policy_binds_it() {
     run(&project, APPLY).exits(0);
     assert_eq!(nomad.get("job/it").unwrap()["Meta"]["key"], "canary-secret");
 }
+
+#[test]
+fn padding_a_secret_does_not_let_a_change_guess_its_first_character() {
+    let (project, server) = change(
+        r#"
+locals {
+  padding = format("%03071d", 0)
+  encoded = base64encode("${local.padding}${var.key}")
+}
+resource "terraform_data" "guess" {
+  input      = base64encode("${local.padding}c")
+  depends_on = [local.encoded]
+}
+output "is_right" { value = issensitive(terraform_data.guess.input) }
+"#,
+    );
+    run(&project, "plan").exits(0).prints("is_right = false");
+
+    server.put("/things/a", json!({ "id": "a" }));
+    let guess = r#"
+data "restapi_object" "guess" {
+  path         = "/things"
+  search_key   = "${format("%070d", 0)}ca~"
+  search_value = "${format("%070d", 0)}${var.key}"
+}
+"#;
+    run(project.write("main.tf", guess), "plan").exits(1).reports("0000ca~");
+}
+
+#[test]
+fn a_secret_that_an_earlier_run_stored_as_plain_text_is_hidden() {
+    let stored = "resource \"terraform_data\" \"it\" { input = var.key }\noutput \"it\" { value = [var.key] }\n";
+    let (project, _server) = change(stored);
+    project.run_with_env(APPLY, &SECRET).exits(0).prints("canary");
+    for command in ["show", "output", "state show terraform_data.it"] {
+        run(&project, command).exits(0).prints("sensitive");
+    }
+    for main in ["output \"it\" { value = 1 }\n", "# Nothing is left.\n"] {
+        run(project.write("main.tf", main), "plan").exits(0).prints("sensitive");
+    }
+}
+
+#[test]
+fn a_name_that_would_protect_nothing_is_refused() {
+    let (project, server) = change("output \"it\" { value = var.key }\n");
+    for name in ["var.key", "TF_VAR_key", "key "] {
+        set_policy(&project, &server, &POLICY.replace("'key'", &format!("'{name}'")));
+        run(&project, "plan").exits(1).reports("is not the name of a variable");
+    }
+}
+
+#[test]
+fn a_saved_plan_is_not_shown_under_the_changes_own_policy() {
+    let (project, _server) = change("");
+    run(&project, "plan -out=saved").exits(0);
+    project.run("show -json saved").exits(1).reports("give `plan` and `show` the same `-policy`").never_shows("canary");
+    run(&project, "show -json saved").exits(0);
+}

@@ -215,7 +215,11 @@ impl Rewriter<'_> {
     fn to_diagnostic(&self, error: &clap::Error) -> Diagnostic {
         let suggestion = error.get(ContextKind::SuggestedArg).or(error.get(ContextKind::SuggestedSubcommand));
         let hint = match suggestion {
-            Some(name) => format!("did you mean `{}`?", name.to_string().replace("--", "-").replace(", ", "` or `")),
+            // Clap lists the most similar name last.
+            Some(names) => {
+                let names = names.to_string().replace("--", "-");
+                format!("did you mean `{}`?", names.rsplit(", ").next().unwrap_or_default())
+            }
             None => format!("see `{}`", self.help_command()),
         };
         if matches!(error.kind(), ErrorKind::MissingSubcommand | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand) {

@@ -75,7 +75,8 @@ pub(crate) async fn apply(
 
     let (mut counts, unfinished) = applier.results();
     let state = state_writer.with_state(std::mem::take);
-    let outputs = state.outputs.iter().map(|(name, output)| (name.clone(), output.value.clone())).collect();
+    let marked = |output: &Value| engine.operator_secrets.mark_output(output);
+    let outputs = state.outputs.iter().map(|(name, output)| (name.clone(), marked(&output.value))).collect();
     let plan_errors = applier.plan.diagnostics.iter().filter(|diagnostic| diagnostic.is_error());
     let mut diagnostics: Diagnostics = plan_errors.cloned().collect();
     diagnostics.extend(applier.walk.take_diagnostics());

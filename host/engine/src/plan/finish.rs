@@ -26,6 +26,10 @@ impl Planner {
         plan.changes.sort_unstable_by(|left, right| (&left.addr, &left.deposed).cmp(&(&right.addr, &right.deposed)));
         plan.drift.sort_unstable_by(|left, right| left.addr.cmp(&right.addr));
         plan.outputs.sort_unstable_by(|left, right| left.name.cmp(&right.name));
+        // The run that stored an output may not have known that it holds a secret.
+        for change in &mut plan.outputs {
+            change.before = self.walk.engine().operator_secrets.mark_output(&change.before);
+        }
 
         mark_sensitive_drift(&mut plan);
         if self.is_normal_mode() {

@@ -189,7 +189,8 @@ impl<'a> DeclaredBackend<'a> {
         let Ok(settings) = Value::from_untyped_json(&config.clone().into()) else {
             return Err(Diagnostic::error("the backend's settings are invalid"));
         };
-        policy.check_backend(self.kind_name, &settings)
+        let with_table = |denial| policy.with_table_to_permit(denial, self.kind_name, &self.public_settings(&settings));
+        policy.check_backend(self.kind_name, &settings).map_err(with_table)
     }
 
     /// Converts `config` to a value of the backend's schema, and validates that.

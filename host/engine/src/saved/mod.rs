@@ -105,6 +105,7 @@ impl Engine {
     /// Returns what a saved plan would do. This needs some build of each of the plan's providers, but not the state.
     pub async fn read_saved_plan(&self, saved: &SavedPlan) -> Result<Plan, Diagnostics> {
         let SavedPlan(file) = saved;
+        file.preconditions.check_trust(&self.project)?;
         let providers = file.preconditions.load_providers(self).await.map_err(|errors| self.note_interrupt(errors))?;
         Ok(file.plan.to_plan(&providers)?)
     }

@@ -100,6 +100,19 @@ impl PlanPreconditions {
         self.check_configuration(project)
     }
 
+    /// Checks that a plan of an untrusted project is not read with that project's own policy, which would choose the
+    /// providers and would not name the secret variables.
+    pub(super) fn check_trust(&self, project: &Project) -> Result<(), Diagnostic> {
+        if self.under_operators_policy && !project.is_untrusted() {
+            return Err(Diagnostic::error(
+                "the plan was made with an operator's policy, and cannot be shown without one",
+            )
+            .hint("give `plan` and `show` the same `-policy`")
+            .code(codes::DENIED));
+        }
+        Ok(())
+    }
+
     pub(super) fn check_configuration(&self, project: &Project) -> Result<(), Diagnostic> {
         let current_digests = configuration_digests(project);
         let mut differences = Vec::new();

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use bulkhead_config::ModuleId;
-use bulkhead_model::Value;
+
 use bulkhead_provider::sensitivity::OperatorSecrets;
 
 use super::WalkInputs;
@@ -35,10 +35,6 @@ impl WalkSecrets {
         for name in names {
             if let Some(value) = variables.get(name.as_str()) {
                 known.add_variable(name, value);
-            }
-            // A change could override the variable or drop it, and then show what the state has from an earlier run.
-            if let Ok(text) = std::env::var(format!("TF_VAR_{name}")) {
-                known.add_variable(name, &Value::from(text));
             }
         }
 

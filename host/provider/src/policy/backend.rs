@@ -1,10 +1,16 @@
 //! The `[backend.KIND]` tables of a policy, which restrict where a configuration may keep its state.
 
+use std::collections::BTreeMap;
+
 use bulkhead_model::{Diagnostic, Value, codes};
 use regex::Regex;
 use serde_json::Value as Json;
 
 use super::Policy;
+use super::draft::{DraftTable, header};
+
+/// The path of the state, if a configuration has no `backend` block.
+pub(super) const DEFAULT_STATE_PATH: &str = "terraform.tfstate";
 
 /// The text in a setting that stands for the project's directory, relative to its repository.
 const PROJECT_PLACEHOLDER: &str = "{project}";
@@ -43,11 +49,25 @@ impl Policy {
     /// Checks that the configuration may do without a `backend` block. Once a policy names a backend, leaving the
     /// block out is not a way around it.
     pub fn check_default_backend(&self) -> Result<(), Diagnostic> {
-        let default_settings = Value::object([("path", Value::from("terraform.tfstate"))]);
+        let default_settings = Value::object([("path", Value::from(DEFAULT_STATE_PATH))]);
         if self.file.backend.is_empty() || self.check_backend("local", &default_settings).is_ok() {
             return Ok(());
         }
-        self.check_backend("local", &Value::NULL)
+        let detail = format!("With no `backend` block, the backend is `local` and its path is {DEFAULT_STATE_PATH}.");
+        self.check_backend("local", &Value::NULL).map_err(|denial| denial.detail(detail))
+    }
+
+    /// Makes the hint of a backend's `denial` show a table that permits the backend with these `settings`.
+    pub fn with_table_to_permit(
+        &self,
+        denial: Diagnostic,
+        kind: &str,
+        settings: &BTreeMap<String, Json>,
+    ) -> Diagnostic {
+        let mut table = DraftTable::default();
+        table.merge_settings(settings);
+        let table = format!("{}\n{}", header(&["backend".to_owned(), kind.to_owned()]), table.into_lines(None));
+        denial.hint(format!("if you expect this backend, merge this into {}:\n{}", self.source.name, table.trim_end()))
     }
 
     fn permits_setting(&self, permitted: &Json, configured: &Json) -> bool {

@@ -96,13 +96,17 @@ impl DraftTable {
         merge_tables(&mut self.keys, Table::from_iter([(key.to_owned(), value.into())]));
     }
 
-    /// Sets a backend's setting. If the table has another string for it, each segment that differs becomes a wildcard.
-    pub(super) fn merge_pattern(&mut self, key: &str, value: Value) {
-        let value = match (self.keys.get(key).and_then(Value::as_str), value.as_str()) {
-            (Some(pattern), Some(text)) => widen_pattern(pattern, text).into(),
-            _ => value,
-        };
-        self.keys.insert(key.to_owned(), value);
+    /// Sets a backend's settings. If the table has another string for one, each segment that differs becomes a
+    /// wildcard.
+    pub(super) fn merge_settings(&mut self, settings: &BTreeMap<String, serde_json::Value>) {
+        for (key, json) in settings {
+            let Some(value) = to_toml(json) else { continue };
+            let value = match (self.keys.get(key).and_then(Value::as_str), value.as_str()) {
+                (Some(pattern), Some(text)) => widen_pattern(pattern, text).into(),
+                _ => value,
+            };
+            self.keys.insert(key.clone(), value);
+        }
     }
 
     /// Writes the table's lines. Those under `allow` include what the `existing` grants have for the same key.
@@ -213,4 +217,19 @@ fn widen_pattern(pattern: &str, text: &str) -> String {
     let differing = [pattern_rest, text_rest].map(|rest| &rest[..rest.len() - end.len()]);
     let wildcard = if differing.iter().any(|part| part.contains('/') || part.contains("**")) { "**" } else { "*" };
     format!("{}{wildcard}{end}", &pattern[..start])
+}
+
+/// Converts a setting of a backend. TOML has no null.
+fn to_toml(json: &serde_json::Value) -> Option<Value> {
+    use serde_json::Value as Json;
+    Some(match json {
+        Json::Null => return None,
+        Json::Bool(flag) => (*flag).into(),
+        Json::Number(number) => number.as_i64()?.into(),
+        Json::String(text) => text.as_str().into(),
+        Json::Array(items) => Value::Array(items.iter().filter_map(to_toml).collect()),
+        Json::Object(fields) => {
+            Value::Table(fields.iter().filter_map(|(name, field)| Some((name.clone(), to_toml(field)?))).collect())
+        }
+    })
 }

@@ -39,6 +39,7 @@ pub(super) struct PolicyFile {
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub(super) struct VariablesTable {
     /// The names of the root module's variables that hold the operator's secrets.
+    #[serde(deserialize_with = "deserialize_variable_names")]
     pub(super) secret: Vec<String>,
 }
 
@@ -141,6 +142,19 @@ fn deserialize_rules_with_endpoints<'de, D: serde::Deserializer<'de>>(
         }
         None => Ok(rules),
     }
+}
+
+/// Refuses what cannot be the name of a variable, such as `var.token`, since that would leave the secret unprotected.
+fn deserialize_variable_names<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let names = Vec::<String>::deserialize(deserializer)?;
+    let is_name_character = |character: char| character.is_alphanumeric() || matches!(character, '_' | '-');
+    for name in &names {
+        if name.is_empty() || name.starts_with("TF_VAR_") || !name.chars().all(is_name_character) {
+            let advice = "write it as in its `variable` block, with no `var.` or `TF_VAR_` before it";
+            return Err(D::Error::custom(format!("{name:?} is not the name of a variable: {advice}")));
+        }
+    }
+    Ok(names)
 }
 
 fn check_version<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<(), D::Error> {

@@ -35,7 +35,7 @@ pub use self::endpoint::{Endpoint, Scheme};
 pub use self::file::{Access, Allow, Dirs};
 use self::file::{PolicyFile, ProviderTable};
 pub use self::grants::{ComponentOrigin, Grants, merge_denials};
-pub use self::http::{Effect, Header, HttpRequest, HttpRule, Intent};
+pub use self::http::{Effect, Header, HttpRequest, HttpRule, Intent, Login};
 pub use self::limits::{Limit, Limits, RunLimits};
 pub use self::pattern::Pattern;
 pub use self::suggest::Suggestion;

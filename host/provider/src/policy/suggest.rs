@@ -5,6 +5,7 @@ use std::path::Path;
 
 use bulkhead_model::printable;
 
+use super::backend::DEFAULT_STATE_PATH;
 use super::binding::binding_line;
 use super::draft::{Draft, DraftTable, header};
 use super::{Endpoint, VARIABLE_PREFIX};
@@ -20,6 +21,9 @@ pub struct Suggestion {
     /// What each provider did that no line of policy can be written for.
     remarks: BTreeMap<String, BTreeSet<String>>,
     secret_variables: BTreeSet<String>,
+    /// Whether some project has a `backend` block, and whether some project has none.
+    has_backend_block: bool,
+    has_default_backend: bool,
 }
 
 impl Suggestion {
@@ -54,17 +58,23 @@ impl Suggestion {
         secrets: &[String],
     ) {
         self.secret_variables.extend(secrets.iter().cloned());
-        let Some(kind) = backend else { return };
-        let table = self.allowed.table(["backend".to_owned(), kind.to_owned()]);
-        for (name, json) in settings {
-            if let Some(value) = to_toml(json) {
-                table.merge_pattern(name, value);
+        match backend {
+            Some(kind) => {
+                self.allowed.table(["backend".to_owned(), kind.to_owned()]).merge_settings(settings);
+                self.has_backend_block = true;
             }
+            None => self.has_default_backend = true,
         }
     }
 
     /// Returns the text of the policy.
     pub fn into_text(mut self) -> String {
+        // Once a policy names a backend, it has to name the default one too.
+        if self.has_backend_block && self.has_default_backend {
+            let settings = BTreeMap::from([("path".to_owned(), DEFAULT_STATE_PATH.into())]);
+            self.add_project(Some("local"), &settings, &[]);
+        }
+
         let mut paragraphs = vec!["version = 1\n".to_owned()];
         if !self.secret_variables.is_empty() {
             let mut table = DraftTable::default();
@@ -142,21 +152,6 @@ fn allow_file(table: &mut DraftTable, action: FileAction, path: &str) -> Result<
     let access = if matches!(action, FileAction::Inspect | FileAction::Read) { "read" } else { "write" };
     table.allow("dirs", toml::Table::from_iter([(dir, access.into())]));
     Ok(())
-}
-
-/// Converts a setting of a backend. TOML has no null.
-fn to_toml(json: &serde_json::Value) -> Option<toml::Value> {
-    use serde_json::Value as Json;
-    Some(match json {
-        Json::Null => return None,
-        Json::Bool(flag) => (*flag).into(),
-        Json::Number(number) => number.as_i64()?.into(),
-        Json::String(text) => text.as_str().into(),
-        Json::Array(items) => toml::Value::Array(items.iter().filter_map(to_toml).collect()),
-        Json::Object(fields) => toml::Value::Table(
-            fields.iter().filter_map(|(name, field)| Some((name.clone(), to_toml(field)?))).collect(),
-        ),
-    })
 }
 
 /// Returns `lines` as comments under a `heading`, or nothing if there are no lines.

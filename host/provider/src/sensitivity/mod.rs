@@ -18,6 +18,7 @@ mod operator_secrets;
 mod provider_settings;
 mod redaction;
 mod run_strings;
+mod secret_texts;
 mod shared_attributes;
 mod spellings;
 

@@ -3,17 +3,24 @@
 //! The operator's secrets are the policy's secret variables, and the credentials that an operator's policy grants.
 //! The configuration language cannot take one apart, so a secret appears either whole or in an encoding that the
 //! evaluator has reported here.
+//!
+//! A configuration can put any text before a secret, and can watch what is marked or redacted. If the start of such a
+//! text were enough to recognise it, the configuration could test its guesses at the secret one character at a time. So
+//! only the bare secrets are recognised by a part, and everything that was made from one only as a whole.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use bulkhead_model::Value;
 use bulkhead_model::schema::{Block, Presence};
 use parking_lot::RwLock;
 
-use super::SensitiveStrings;
+use super::{Secrets, SensitiveStrings};
 
 /// The length of the shortest credential, or part of a secret, that is recognised. A shorter one is too often a word.
 const MIN_FRAGMENT_LENGTH: usize = 8;
+/// The length of the longest encoding of a secret. Every text that a provider returns is compared with each encoding.
+const MAX_ENCODING_LENGTH: usize = 256 << 10;
 
 /// The operator's secrets that one run has met.
 #[doc(hidden)]
@@ -24,6 +31,14 @@ pub struct OperatorSecrets {
     /// The granted credentials, and the strings inside a secret that is a JSON document. The same text may well appear
     /// in a configuration by chance, so these are looked for only in what a provider has computed.
     fragments: SensitiveStrings,
+    bare: RwLock<BareSecrets>,
+}
+
+/// The secrets as the operator gave them, with nothing added by a configuration.
+#[derive(Default)]
+struct BareSecrets {
+    texts: BTreeSet<String>,
+    searchable: Secrets,
 }
 
 impl OperatorSecrets {
@@ -32,6 +47,7 @@ impl OperatorSecrets {
         let mut variables = self.variables.write();
         let known = variables.entry(name.to_owned()).or_default();
         for text in texts_in(value) {
+            self.add_bare(&text);
             known.add_text(&text);
             // A secret in the host of a URL is sent in lower case.
             known.add_text(&text.to_lowercase());
@@ -47,6 +63,14 @@ impl OperatorSecrets {
     pub fn add_credential(&self, text: &str) {
         if text.trim().len() >= MIN_FRAGMENT_LENGTH {
             self.fragments.add_text(text);
+            self.add_bare(text);
+        }
+    }
+
+    fn add_bare(&self, text: &str) {
+        let mut bare = self.bare.write();
+        if bare.texts.insert(text.to_owned()) {
+            bare.searchable = Secrets::from_bare_texts(bare.texts.iter().map(String::as_str));
         }
     }
 
@@ -66,7 +90,10 @@ impl OperatorSecrets {
             if (1..count_in_arguments).contains(&starts.len()) {
                 return Err("one copy of it would be altered, and another would not");
             }
-            if starts.is_empty() && !known.add_text(result) {
+            if starts.is_empty() && result.len() > MAX_ENCODING_LENGTH {
+                return Err("its encoding would be over the limit of 256 KiB");
+            }
+            if starts.is_empty() && !known.add_whole_text(result) {
                 return Err("it has been encoded in too many different ways");
             }
         }
@@ -98,6 +125,24 @@ impl OperatorSecrets {
             let is_computed = attribute.presence == Presence::Computed;
             mark_where(&value, &|text| self.has_variable(text) || (is_computed && self.fragments.occurs_in(text)))
         })
+    }
+
+    /// Marks the whole of an output's `value` if it holds a secret variable.
+    pub fn mark_output(&self, value: &Value) -> Value {
+        value.clone().sensitive_if(mark_where(value, &|text| self.has_variable(text)).has_sensitive())
+    }
+
+    /// Returns whether `text` has one of the secrets in it.
+    pub(super) fn are_held_by(&self, text: &str) -> bool {
+        self.has_variable(text) || self.fragments.occurs_in(text)
+    }
+
+    /// Adds to `found` the range of each secret, and of each encoding of one, that starts before `end` in `text`.
+    pub(super) fn find_starting_before(&self, text: &[u8], end: usize, found: &mut Vec<Range<usize>>) {
+        self.bare.read().searchable.find_starting_before(text, end, found);
+        for known in self.variables.read().values().chain([&self.fragments]) {
+            known.find_starting_before(text, end, found);
+        }
     }
 
     fn has_variable(&self, text: &str) -> bool {

@@ -7,27 +7,19 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use bulkhead_model::Value;
 use parking_lot::Mutex;
-use percent_encoding::percent_decode_str;
-use url::Url;
 
+use super::OperatorSecrets;
 use super::run_strings::{SensitiveStrings, common_prefix_length};
-use super::spellings::{MIN_SECRET_LENGTH, spellings};
+use super::secret_texts::{Collector, MAX_SECRETS, MAX_TOKEN_LENGTH};
+use super::spellings::MIN_SECRET_LENGTH;
 
 /// The number of bytes at the start of a secret that are searched for. A match is then redacted for as long as the
 /// text goes on matching the secret.
 const SEARCHED_PREFIX_LENGTH: usize = 64;
-/// The number of spellings that can be searched for. With more than this, the whole text is redacted instead.
-const MAX_SECRETS: usize = 20_000;
 /// The number of credentials, such as OAuth tokens, that are remembered out of those that a long run picks up.
 const MAX_DERIVED_SECRETS: usize = 256;
-/// The length of the longest token. A derived secret is cut to this, and a longer string is not split into parts.
-const MAX_TOKEN_LENGTH: usize = 16 << 10;
-/// The length of the shortest part of a secret, or of a URL's query, that is redacted by itself.
-const MIN_PART_LENGTH: usize = 2 * MIN_SECRET_LENGTH;
 
 /// A set of texts to redact, ready to be searched for.
 #[derive(Default)]
@@ -36,16 +28,27 @@ pub struct Secrets {
     spellings: Vec<String>,
     /// The searcher for the spellings, or `None` if there are none or too many.
     searcher: Option<AhoCorasick>,
+    /// Whether a match is redacted for the secret's full length, so that nobody learns how far a guess went on to
+    /// match.
+    redacts_full_length: bool,
+    /// The texts that count only where they appear whole, because an untrusted configuration chose a part of them.
+    whole_texts: SensitiveStrings,
 }
 
 impl Secrets {
     /// Collects the sensitive parts of `values`, and the credentials in their URLs.
-    pub fn from_values(values: &[Value]) -> Self {
-        let mut secrets = Vec::new();
+    pub fn from_values(values: &[Value], operator_secrets: Option<&OperatorSecrets>) -> Self {
+        let mut collector = Collector::new(operator_secrets);
         for value in values {
-            collect_secrets(value, false, &mut secrets);
+            collector.add_value(value, false);
         }
-        Self::new(secrets)
+        Self { whole_texts: collector.whole_texts, ..Self::new(collector.spellings) }
+    }
+
+    /// Collects the operator's secrets themselves.
+    pub(super) fn from_bare_texts<'a>(texts: impl Iterator<Item = &'a str>) -> Self {
+        let values: Vec<Value> = texts.map(|text| Value::from(text).into_sensitive()).collect();
+        Self { redacts_full_length: true, ..Self::from_values(&values, None) }
     }
 
     fn new(mut spellings: Vec<String>) -> Self {
@@ -56,11 +59,14 @@ impl Secrets {
         spellings.sort_unstable();
         spellings.dedup();
         let searcher = if is_searchable && !spellings.is_empty() { build_searcher(&spellings) } else { None };
-        Self { spellings, searcher }
+        Self { spellings, searcher, ..Self::default() }
     }
 
-    /// Adds to `found` the range of each secret in `text`.
-    fn find(&self, text: &[u8], found: &mut Vec<Range<usize>>) {
+    /// Adds to `found` the range of each secret that starts before `end` in `text`.
+    pub(super) fn find_starting_before(&self, text: &[u8], end: usize, found: &mut Vec<Range<usize>>) {
+        self.whole_texts.find_starting_before(text, end, found);
+        // The search goes past the end, so that it also finds a secret that truncation would split.
+        let text = &text[..text.len().min(end + SEARCHED_PREFIX_LENGTH)];
         let Some(searcher) = &self.searcher else {
             // If there are secrets that cannot be searched for, any part of the text could be one.
             if !self.spellings.is_empty() {
@@ -71,10 +77,20 @@ impl Secrets {
         let mut position = 0;
         while let Some(hit) = searcher.find(&text[position..]) {
             let start = position + hit.start();
-            let end = start + hit.len().max(self.longest_match(&text[start..]));
-            found.push(start..end);
-            position = end;
+            let length = if self.redacts_full_length && hit.len() == SEARCHED_PREFIX_LENGTH {
+                self.longest_starting_with(&text[start..start + hit.len()])
+            } else {
+                hit.len().max(self.longest_match(&text[start..]))
+            };
+            position = text.len().min(start + length);
+            found.push(start..position);
         }
+    }
+
+    /// Returns the length of the longest spelling that starts with `prefix`.
+    fn longest_starting_with(&self, prefix: &[u8]) -> usize {
+        let matching = self.spellings.iter().filter(|spelling| spelling.as_bytes().starts_with(prefix));
+        matching.map(String::len).max().unwrap_or(prefix.len())
     }
 
     /// Returns the greatest number of bytes that the start of `text` shares with the start of any spelling.
@@ -99,6 +115,8 @@ pub struct Redactor {
     /// The secrets in the `provider` block.
     configured: Secrets,
     derived: Mutex<DerivedSecrets>,
+    /// Whether the `provider` block may have one of the operator's secrets, with text of its own around it.
+    has_operator_secrets: bool,
 }
 
 /// The latest credentials that the host has computed or fetched for a provider configuration.
@@ -110,35 +128,56 @@ struct DerivedSecrets {
 
 impl Redactor {
     /// Collects the secrets in the value of a `provider` block.
-    pub fn new(config: &Value) -> Self {
-        Self { configured: Secrets::from_values(std::slice::from_ref(config)), derived: Mutex::default() }
+    pub fn new(config: &Value, operator_secrets: Option<&OperatorSecrets>) -> Self {
+        let configured = Secrets::from_values(std::slice::from_ref(config), operator_secrets);
+        Self { configured, derived: Mutex::default(), has_operator_secrets: operator_secrets.is_some() }
     }
 
     /// Adds a credential that the host has computed or fetched, such as an OAuth token.
     pub fn add_secret(&self, secret: &str) {
-        let secret = &secret[..secret.floor_char_boundary(MAX_TOKEN_LENGTH)];
+        // The host may have computed the credential from such a text, as it does a basic `Authorization` header.
+        let max_length = if self.has_operator_secrets { secret.len() } else { MAX_TOKEN_LENGTH };
+        let secret = &secret[..secret.floor_char_boundary(max_length)];
         let mut derived = self.derived.lock();
         if derived.newest_first.iter().any(|known| known == secret) {
             return;
         }
         derived.newest_first.push_front(secret.to_owned());
         derived.newest_first.truncate(MAX_DERIVED_SECRETS);
-        derived.searchable = Secrets::new(derived.newest_first.iter().cloned().collect());
+        derived.searchable = if self.has_operator_secrets {
+            let whole_texts = SensitiveStrings::default();
+            for secret in &derived.newest_first {
+                whole_texts.add_whole_text(secret);
+            }
+            Secrets { whole_texts, ..Secrets::default() }
+        } else {
+            Secrets::new(derived.newest_first.iter().cloned().collect())
+        };
     }
 
     /// Returns the first `max_bytes` of `text`, with each secret replaced by `(redacted)`.
     ///
-    /// The secrets are those of this provider configuration, of the call's `inputs`, and of the whole `run`.
-    pub fn redact(&self, text: &str, max_bytes: usize, inputs: &Secrets, run: Option<&SensitiveStrings>) -> String {
+    /// The secrets are those of this provider configuration, of the call's `inputs`, of the whole run, and of the
+    /// operator.
+    pub fn redact(
+        &self,
+        text: &str,
+        max_bytes: usize,
+        inputs: &Secrets,
+        run_strings: Option<&SensitiveStrings>,
+        operator_secrets: Option<&OperatorSecrets>,
+    ) -> String {
         let end = text.floor_char_boundary(max_bytes);
-        // The search goes past the end, so that it also finds a secret that truncation would split.
-        let searched = &text.as_bytes()[..text.len().min(end + SEARCHED_PREFIX_LENGTH)];
+        let bytes = text.as_bytes();
         let mut found = Vec::new();
-        self.configured.find(searched, &mut found);
-        self.derived.lock().searchable.find(searched, &mut found);
-        inputs.find(searched, &mut found);
-        if let Some(run) = run {
-            run.find(searched, &mut found);
+        self.configured.find_starting_before(bytes, end, &mut found);
+        self.derived.lock().searchable.find_starting_before(bytes, end, &mut found);
+        inputs.find_starting_before(bytes, end, &mut found);
+        if let Some(run_strings) = run_strings {
+            run_strings.find_starting_before(bytes, end, &mut found);
+        }
+        if let Some(operator_secrets) = operator_secrets {
+            operator_secrets.find_starting_before(bytes, end, &mut found);
         }
         found.sort_unstable_by_key(|range| range.start);
 
@@ -160,82 +199,13 @@ impl Redactor {
     }
 }
 
-/// Collects every spelling of the sensitive strings in `value`, and of the credentials in its URLs.
-fn collect_secrets(value: &Value, is_inside_mark: bool, secrets: &mut Vec<String>) {
-    if secrets.len() > MAX_SECRETS {
-        return;
-    }
-    let is_sensitive = is_inside_mark || value.is_sensitive();
-    for (_, child) in value.children() {
-        collect_secrets(child, is_sensitive, secrets);
-    }
-    let Some(text) = value.as_str().map(str::trim) else { return };
-    if is_sensitive {
-        collect_sensitive_text(text, secrets);
-    }
-    if text.starts_with("http")
-        && let Ok(url) = Url::parse(text)
-    {
-        collect_url_credentials(&url, secrets);
-    }
-}
-
-/// Collects the spellings of a sensitive `text`, and those parts of it that a message may quote by themselves.
-fn collect_sensitive_text(text: &str, secrets: &mut Vec<String>) {
-    // Any of the strings in a JSON document could be what made the document sensitive.
-    if let Some(document) = parse_json_document(text) {
-        collect_secrets(&document, true, secrets);
-        secrets.extend(spellings(text));
-        return;
-    }
-    // The last word is what follows "Bearer " or "user:".
-    if let Some(last_word) = text.rsplit([' ', ':']).next()
-        && last_word.len() >= MIN_PART_LENGTH
-    {
-        secrets.push(last_word.to_owned());
-    }
-    secrets.extend(spellings(text));
-    let may_be_path_or_url = text.len() <= MAX_TOKEN_LENGTH && !text.contains(char::is_whitespace);
-    if may_be_path_or_url {
-        let parts = text.split(['/', ':', '@', '?', '&', '=']);
-        secrets.extend(parts.filter(|part| part.len() >= MIN_PART_LENGTH).map(str::to_owned));
-    }
-}
-
-fn parse_json_document(text: &str) -> Option<Value> {
-    if !text.starts_with(['{', '[']) {
-        return None;
-    }
-    let json = serde_json::from_str(text).ok()?;
-    Value::from_untyped_json(&json).ok()
-}
-
-/// Collects the password of a URL, or else its user name, and each long value in its query.
-fn collect_url_credentials(url: &Url, secrets: &mut Vec<String>) {
-    let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-    let mut add = |secret: &str| secrets.extend([secret.to_owned(), decode(secret)]);
-    add(url.password().unwrap_or(url.username()));
-    for pair in url.query().unwrap_or_default().split('&') {
-        if let Some((_, value)) = pair.split_once('=')
-            && value.len() >= MIN_PART_LENGTH
-        {
-            add(value);
-        }
-    }
-    // The user and password are sent as a basic `Authorization` header, which a server may quote.
-    if url.password().is_some() || !url.username().is_empty() {
-        let user_and_password = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-        secrets.push(BASE64_STANDARD.encode(decode(&user_and_password)));
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn redact(secrets: &[&str], text: &str, max_bytes: usize) -> String {
         let secrets = Value::tuple(secrets.iter().map(|secret| Value::from(*secret))).into_sensitive();
-        Redactor::new(&secrets).redact(text, max_bytes, &Secrets::default(), None)
+        Redactor::new(&secrets, None).redact(text, max_bytes, &Secrets::default(), None, None)
     }
 
     #[test]
@@ -255,5 +225,23 @@ mod tests {
         let secrets: Vec<String> = (0..MAX_SECRETS).map(|index| format!("secret{index}")).collect();
         let secrets: Vec<&str> = secrets.iter().map(String::as_str).collect();
         assert_eq!(redact(&secrets, "secret19999 and more", 100), "(redacted)");
+    }
+
+    #[test]
+    fn what_is_redacted_never_shows_how_much_of_a_guess_is_right() {
+        let secret = format!("{}hunter2", "known-".repeat(20));
+        let operator_secrets = OperatorSecrets::default();
+        operator_secrets.add_variable("key", &Value::from(secret.as_str()));
+
+        let padding = "0".repeat(70);
+        let padded = Value::from(format!("{padding}{secret}")).into_sensitive();
+        let redactor = Redactor::new(&padded, Some(&operator_secrets));
+        redactor.add_secret(&format!("1{padding}{secret}"));
+        let inputs = Secrets::from_values(&[padded], Some(&operator_secrets));
+        let redact = |text: String| redactor.redact(&text, 1000, &inputs, None, Some(&operator_secrets));
+
+        assert_eq!(redact(format!("1{padding}kn~")), format!("1{padding}kn~"));
+        assert_eq!(redact(format!("<{secret}>")), "<(redacted)>");
+        assert_eq!(redact(format!("<{}>", secret.replace("ter2", "gry!"))), "<(redacted)>");
     }
 }

@@ -32,12 +32,17 @@ impl SensitiveStrings {
         }
     }
 
-    /// Adds a sensitive string, or the start of a long one. Returns `false` if the set is full.
-    pub(super) fn add_text(&self, text: &str) -> bool {
+    /// Adds a sensitive string, or the start of a long one.
+    pub(super) fn add_text(&self, text: &str) {
         let text = text.trim();
-        let text = &text[..text.floor_char_boundary(*KEPT_LENGTHS.end())];
+        self.add_whole_text(&text[..text.floor_char_boundary(*KEPT_LENGTHS.end())]);
+    }
+
+    /// Adds a sensitive string of any length. Returns `false` if the set is full.
+    pub(super) fn add_whole_text(&self, text: &str) -> bool {
+        let text = text.trim();
         let mut known = self.0.write();
-        if !KEPT_LENGTHS.contains(&text.len()) || known.contains(text.as_bytes()) {
+        if text.len() < MIN_SECRET_LENGTH || known.contains(text.as_bytes()) {
             return true;
         }
         let has_room = known.len() < MAX_STRINGS;
@@ -60,13 +65,18 @@ impl SensitiveStrings {
     }
 
     /// Adds to `found` the range of each occurrence of a sensitive string in `text`.
-    pub(super) fn find(&self, text: &[u8], found: &mut Vec<Range<usize>>) {
+    fn find(&self, text: &[u8], found: &mut Vec<Range<usize>>) {
+        self.find_starting_before(text, text.len(), found);
+    }
+
+    /// Adds to `found` the range of each occurrence that starts before `end`, however far it goes on.
+    pub(super) fn find_starting_before(&self, text: &[u8], end: usize, found: &mut Vec<Range<usize>>) {
         let known = self.0.read();
         if known.is_empty() {
             return;
         }
         let mut start = 0;
-        while start < text.len() {
+        while start < end {
             match longest_prefix(&known, &text[start..]) {
                 Some(length) => {
                     found.push(start..start + length);

@@ -127,6 +127,7 @@ async fn connect(
     port: u16,
     tls: Option<TlsOptions>,
 ) -> Result<Connection, HostError> {
+    operation.end_dry_run_at_placeholder(host).await;
     let endpoint = parse_endpoint(host, port)?;
     let access = |connection| Access::Tcp { endpoint: operation.sanitize(&endpoint.to_string()), connection };
     if let Err(denial) = operation.check_no_secret_in(host, "the name of a host") {

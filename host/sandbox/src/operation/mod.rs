@@ -130,6 +130,16 @@ impl Operation {
         self.rehearsal.as_ref().filter(|rehearsal| rehearsal.is_dry_run())
     }
 
+    /// If this is a dry run and `name` has a placeholder for an unknown value in it, ends the dry run and never
+    /// returns.
+    pub(crate) async fn end_dry_run_at_placeholder(&self, name: &str) {
+        if let Some(dry_run) = self.dry_run()
+            && crate::placeholder::is_in(name)
+        {
+            dry_run.finish().await
+        }
+    }
+
     /// Returns the codec for the objects in checkpoints, or `None` if this operation is not a write.
     pub(crate) fn write_codec(&self) -> Option<&Codec> {
         self.write_codec.as_ref()

@@ -14,8 +14,9 @@ const MAX_RAW_TEXT_BYTES: usize = 8 * MAX_TEXT_CHARS;
 impl Operation {
     /// Returns the first `max_bytes` of `text`, without any secret that this operation could know.
     pub(crate) fn redact(&self, text: &str, max_bytes: usize) -> String {
-        let input_secrets = self.input_secrets.get_or_init(|| Secrets::from_values(&self.inputs));
-        self.scope.redactor().redact(text, max_bytes, input_secrets, self.call.sensitive.as_deref())
+        let operator_secrets = self.call.operator_secrets.as_deref();
+        let input_secrets = self.input_secrets.get_or_init(|| Secrets::from_values(&self.inputs, operator_secrets));
+        self.scope.redactor().redact(text, max_bytes, input_secrets, self.call.sensitive.as_deref(), operator_secrets)
     }
 
     /// Returns `text` redacted, truncated, and without the characters that could control a terminal.

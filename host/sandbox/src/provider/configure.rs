@@ -8,7 +8,7 @@ use bulkhead_model::schema::{Attribute, Block, Hook, Presence};
 use bulkhead_model::{Diagnostic, Diagnostics, Encoded, Path, Severity, Value, codes};
 use bulkhead_provider::audit::{Access, Entry};
 use bulkhead_provider::policy::{Grants, strings_at};
-use bulkhead_provider::sensitivity::SensitiveSettings;
+use bulkhead_provider::sensitivity::{Redactor, SensitiveSettings};
 use bulkhead_provider::{Answer, Call};
 
 use super::{Configured, Provider, collect_answer, fail_on_errors};
@@ -43,10 +43,11 @@ impl Provider {
             }
 
             let location = self.location_of(&user_value, &with_defaults);
+            let redactor = Redactor::new(&user_value, call.operator_secrets.as_deref());
             let provider_config = ProviderConfig::new(self.grants(), config, user_value, sealed, credentials);
             Ok(Configured {
                 provider: self.clone(),
-                scope: ConfigScope::new(self.unconfigured.provider().clone(), Some(provider_config)),
+                scope: ConfigScope::new(self.unconfigured.provider().clone(), Some(provider_config), redactor),
                 sensitive_settings: Arc::new(SensitiveSettings::from_config(block, config)),
                 location,
             })

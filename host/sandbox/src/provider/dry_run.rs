@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use bulkhead_model::{Diagnostic, Diagnostics, Severity, codes};
+use bulkhead_model::{Diagnostic, Diagnostics, Severity, Value, codes};
 use bulkhead_provider::audit::{Access, Connection};
 use bulkhead_provider::policy::{Endpoint, Scheme};
 use bulkhead_provider::{Call, Object, PlannedWrite};
@@ -16,6 +16,7 @@ use super::Configured;
 use super::configure::location_strings;
 use crate::operation::{Operation, Rehearsal};
 use crate::operation_kind::OperationKind;
+use crate::placeholder;
 
 /// The time that a write may compute or sleep before it first asks for something, if no HTTP rule applies to it.
 /// Some writes exist only to wait, and a plan must not wait with them.
@@ -48,12 +49,7 @@ impl Configured {
             return Diagnostics::default();
         }
 
-        // With a part of its configuration missing, a write might ask for something that the real write does not.
-        let is_known = match write {
-            PlannedWrite::Create { config, .. } | PlannedWrite::Update { config, .. } => config.is_wholly_known(),
-            PlannedWrite::Delete { .. } => true,
-        };
-        if is_known && !self.scope.dry_runs().has_timed_out() {
+        if !self.scope.dry_runs().has_timed_out() {
             let denials: Diagnostics =
                 self.dry_run(call, type_name, write).await.into_iter().filter_map(as_error).collect();
             if !denials.is_empty() {
@@ -63,17 +59,26 @@ impl Configured {
         self.check_configured_endpoints(call).err().map(|denial| call.with_subject(denial)).unwrap_or_default()
     }
 
-    /// Runs `write` as far as its first change, and returns its diagnostics if it ends before that.
+    /// Runs `write` as far as its first change, and returns its diagnostics if it fails before that.
     async fn dry_run(&self, call: &Call, type_name: &str, write: PlannedWrite<'_>) -> Diagnostics {
         let state = self.scope.dry_runs();
         let host = self.scope.host();
         let is_create = matches!(write, PlannedWrite::Create { .. });
-        let announces_create =
-            self.provider.schema.resources.get(type_name).is_some_and(|schema| schema.announces_create);
+        let Some(schema) = self.provider.schema.resources.get(type_name) else { return Diagnostics::default() };
+        let config = match write {
+            PlannedWrite::Create { config, .. } | PlannedWrite::Update { config, .. } => config,
+            PlannedWrite::Delete { .. } => &Value::NULL,
+        };
+        // With a part of its configuration missing, a write might ask for something that the real write does not.
+        let Some(filled_config) = placeholder::fill_config(&schema.block, config) else {
+            return Diagnostics::default();
+        };
+
         // A client learns only from its first server which others it needs, and what it must reveal to log in. So one
         // create that promises to change nothing before its first checkpoint may connect.
         let may_connect = is_create
-            && announces_create
+            && schema.announces_create
+            && config.is_wholly_known()
             && self.provider.reach.tcp
             && !self.provider.reach.http
             && host.policy().is_operator_policy()
@@ -81,16 +86,17 @@ impl Configured {
         let rehearsal = Arc::new(if may_connect { Rehearsal::of_create(true) } else { Rehearsal::dry_run(is_create) });
 
         let call = call.clone().journal(rehearsal.clone());
-        let without_unknowns = |planned: &Object| Object::new(planned.value.unknown_as_null(), planned.private.clone());
+        let fill = |planned: &Object| {
+            Object::new(placeholder::fill_planned(&planned.value, config, &filled_config), planned.private.clone())
+        };
         let run = async {
             let rehearsal = Some(rehearsal.clone());
             match write {
-                PlannedWrite::Create { config, planned } => {
-                    self.create_or_rehearse(&call, type_name, config, &without_unknowns(planned), rehearsal).await
+                PlannedWrite::Create { planned, .. } => {
+                    self.create_or_rehearse(&call, type_name, &filled_config, &fill(planned), rehearsal).await
                 }
-                PlannedWrite::Update { config, prior, planned } => {
-                    let planned = without_unknowns(planned);
-                    self.update_or_rehearse(&call, type_name, config, prior, &planned, rehearsal).await
+                PlannedWrite::Update { prior, planned, .. } => {
+                    self.update_or_rehearse(&call, type_name, &filled_config, prior, &fill(planned), rehearsal).await
                 }
                 PlannedWrite::Delete { prior } => self.delete_or_rehearse(&call, type_name, prior, rehearsal).await,
             }
@@ -101,7 +107,7 @@ impl Configured {
         tokio::select! {
             biased;
             () = host.interrupt().stopped() => call.with_subject(Diagnostic::interrupted()),
-            written = Box::pin(run) => written.diagnostics,
+            written = Box::pin(run) => unless_succeeded(written.diagnostics),
             () = rehearsal.finished() => Diagnostics::default(),
             () = tokio::time::sleep(MAX_TIME_TO_FIRST_REQUEST), if !may_wait => {
                 state.note_timeout();
@@ -137,7 +143,15 @@ impl Configured {
     }
 }
 
-/// Returns a `diagnostic` of a dry run if it would also end the real write. A denial counts even if the guest hid it.
+/// Drops the `diagnostics` of a dry run that succeeded, since its write can do without whatever was denied.
+fn unless_succeeded(diagnostics: Diagnostics) -> Diagnostics {
+    // The plan of a dry run has null for what the server computes, so even a good answer does not match it.
+    let is_failure = |diagnostic: &Diagnostic| diagnostic.is_error() && diagnostic.code != Some(codes::CONTRACT);
+    if diagnostics.iter().any(is_failure) { diagnostics } else { Diagnostics::default() }
+}
+
+/// Returns a `diagnostic` of a failed dry run if it would also end the real write. A denial counts even if the guest
+/// has reported another error in its place.
 fn as_error(mut diagnostic: Diagnostic) -> Option<Diagnostic> {
     diagnostic.severity = Severity::Error;
     matches!(diagnostic.code, Some(codes::DENIED | codes::AUDIT | codes::CANCELLED)).then_some(diagnostic)

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use bulkhead_model::schema::{Attribute, Hook, ProviderSchema};
 use bulkhead_model::{Diagnostic, Diagnostics, Encoded, Mode, Type, Value, codes, printable};
 use bulkhead_provider::policy::{ComponentOrigin, Grants, Limit};
-use bulkhead_provider::sensitivity::SensitiveSettings;
+use bulkhead_provider::sensitivity::{Redactor, SensitiveSettings};
 use bulkhead_provider::{Answer, Call, Object};
 
 use self::dry_run::Reach;
@@ -89,7 +89,8 @@ impl Provider {
         grants: Arc<Grants>,
         compiled: CompiledProvider,
     ) -> Result<Self, Diagnostic> {
-        let unconfigured = ConfigScope::new(Arc::new(ProviderScope::new(host, grants.clone())), None);
+        let unconfigured =
+            ConfigScope::new(Arc::new(ProviderScope::new(host, grants.clone())), None, Redactor::default());
         let call = Call::new(format_args!("provider {:?}", grants.name));
         let operation = Operation::new(&unconfigured, &call, OperationKind::Describe, Vec::new());
         let (result, _) = compiled.run(operation, |guest, store| Box::pin(guest.call_describe(store))).await;

@@ -203,7 +203,7 @@ impl Example {
         project.edit("probe/terraform.tfstate", "\"schema_version\": 1", "\"schema_version\": 0");
         self.run(&format!("-chdir=probe {APPLY}")).exits(0).prints("said = \"upgraded from 0\"");
 
-        let allowing = format!("allow.net = [{:?}]", other.url());
+        let allowing = format!("allow.net = [{:?}, {:?}]", server.url(), other.url());
         self.probe(&server, &send(&other)).exits(1).reports("the policy does not grant").reports(&allowing);
         assert_eq!(other.listener().connections(), 0);
         self.probe(&server, "action = \"relock\"").exits(0).prints("said = \"twice\"");

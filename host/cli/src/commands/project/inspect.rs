@@ -14,7 +14,8 @@ const NO_OUTPUT_HINT: &str = "an `output` block gets its value from the next `bu
 
 impl Session {
     pub(super) async fn output(&self, engine: &Engine, args: &args::Output) -> CommandResult {
-        let state = engine.read_outputs().await?;
+        let mut state = engine.read_outputs().await?;
+        engine.hide_secret_outputs(&mut state);
         let Some(name) = &args.name else {
             let outputs = state.outputs.iter().map(|(name, output)| (name, &output.value));
             if args.json {
@@ -43,7 +44,9 @@ impl Session {
         Ok(Exit::Success)
     }
 
-    pub(super) async fn show_state(&self, engine: &Engine, state: &State, as_json: bool) -> CommandResult {
+    pub(super) async fn show_state(&self, engine: &Engine, mut state: State, as_json: bool) -> CommandResult {
+        engine.hide_secret_outputs(&mut state);
+        let state = &state;
         if as_json {
             let objects = self.progress.during("Reading", engine.show(state, None)).await?;
             self.print_data(format!("{}\n", json::state(state, &objects))).await;

@@ -92,7 +92,7 @@ impl Session {
             ProjectCommand::Output(args) => self.output(&engine, &args).await,
             ProjectCommand::Show(args) => match &args.file {
                 Some(file) => self.show_file(&engine, file, args.json).await,
-                None => self.show_state(&engine, &engine.read_state().await?, args.json).await,
+                None => self.show_state(&engine, engine.read_state().await?, args.json).await,
             },
             ProjectCommand::State(StateCommand::List { addresses }) => self.state_list(&engine, &addresses).await,
             ProjectCommand::State(StateCommand::Show { address }) => self.state_show(&engine, &address).await,

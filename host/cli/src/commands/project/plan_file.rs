@@ -88,7 +88,7 @@ impl Session {
         if bytes.trim_ascii_start().starts_with(b"{") {
             let state = State::from_json(&bytes)
                 .map_err(|error| Diagnostic::error(format!("{} is not a plan or a state: {error}", name.display())))?;
-            return self.show_state(engine, &state, as_json).await;
+            return self.show_state(engine, state, as_json).await;
         }
         let saved = SavedPlan::read(&name.display().to_string(), &bytes)?;
         let plan = self.progress.during("Reading", engine.read_saved_plan(&saved)).await?;

@@ -13,7 +13,7 @@ use bulkhead_model::Diagnostic;
 
 use self::path::RequestPath;
 pub(super) use self::path::{is_plain_segment, split as split_path};
-pub use self::request::{Header, HttpRequest};
+pub use self::request::{Header, HttpRequest, Login};
 pub use self::rule::HttpRule;
 use super::{ConfiguredEndpoints, Grants, merge_denials};
 
@@ -77,7 +77,7 @@ impl Grants {
             return Effect::SafeMethod;
         }
         // An untrusted configuration chooses the URL of a token call, and could aim it at any action of the API.
-        let is_login = request.is_login && (!self.is_from_operator || looks_like_login(request, path));
+        let is_login = request.login.is_some() && (!self.is_from_operator || looks_like_login(request, path));
         if is_login || self.bundled_reads.iter().any(|rule| rule.matches(request, path)) {
             return Effect::KnownRead;
         }
@@ -117,10 +117,13 @@ impl Grants {
     }
 }
 
-/// Returns whether `request` goes where logins usually do: to a token endpoint, or to the root of AWS STS.
+/// Returns whether `request` goes where its kind of login usually does: to a token endpoint, or to the root of AWS STS.
 fn looks_like_login(request: &HttpRequest<'_>, path: &RequestPath) -> bool {
     let last_segment = split_path(request.url.path()).last().map(str::to_ascii_lowercase);
-    path.is_plain() && last_segment.is_none_or(|segment| segment.ends_with("token"))
+    match last_segment {
+        Some(segment) => path.is_plain() && segment.ends_with("token"),
+        None => request.login == Some(Login::CallerIdentity),
+    }
 }
 
 /// Returns the rule that matches only the method, the endpoint and the path of `request`.

@@ -27,8 +27,17 @@ pub struct HttpRequest<'a> {
     pub endpoint: &'a Endpoint,
     /// All headers, including those that the host is going to add.
     pub headers: &'a [Header<'a>],
-    /// Whether the host itself makes this request, or knows all of it, in order to log in.
-    pub is_login: bool,
+    /// The kind of login that this request is, if the host itself makes it or knows all of it.
+    pub login: Option<Login>,
+}
+
+/// A request that only logs in, although its method is POST.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Login {
+    /// The host asks an OAuth server for a token.
+    OAuthToken,
+    /// A provider asks AWS STS whose credentials it has.
+    CallerIdentity,
 }
 
 /// One header of a request.

@@ -25,7 +25,13 @@ fn judge(grants: &Grants, line: &str, intent: Intent) -> Result<Effect, Diagnost
     let headers: Vec<_> = words.filter_map(|word| word.split_once(':')).collect();
     let headers: Vec<_> = headers.iter().map(|(name, value)| Header { name, value: Some(value.as_bytes()) }).collect();
     let endpoint = &Endpoint::from_url(&url).unwrap();
-    let request = HttpRequest { method, url: &url, endpoint, headers: &headers, is_login: line.ends_with(" login") };
+    let request = HttpRequest {
+        method,
+        url: &url,
+        endpoint,
+        headers: &headers,
+        login: line.ends_with(" login").then_some(Login::OAuthToken),
+    };
     grants.judge_http(&ConfiguredEndpoints::new(&grants.allow, &Value::NULL), &request, intent)
 }
 
@@ -78,9 +84,13 @@ fn a_header_condition_needs_exactly_one_matching_value() {
 #[test]
 fn under_an_operators_policy_only_a_token_url_counts_as_a_login() {
     let grants = grants("allow.net = ['https://api.test']");
-    for (path, is_read) in
-        [("/oauth/token", true), ("/access_token", true), ("/jobs/1/stop", false), ("/stop;/token", false)]
-    {
+    for (path, is_read) in [
+        ("/oauth/token", true),
+        ("/access_token", true),
+        ("/jobs/1/stop", false),
+        ("/?Action=Delete", false),
+        ("/stop;/token", false),
+    ] {
         assert_eq!(judge(&grants, &format!("POST {path} login"), Intent::Read).is_ok(), is_read, "{path}");
     }
 }

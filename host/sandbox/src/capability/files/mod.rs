@@ -145,6 +145,7 @@ async fn access_file<T: Send + 'static>(
     path: &str,
     action: impl FnOnce(GrantedPath) -> io::Result<T> + Send + 'static,
 ) -> Result<T, HostError> {
+    operation.end_dry_run_at_placeholder(path).await;
     let FileFunction { verb, purpose, .. } = function;
     if purpose.is_change() {
         if !operation.is_write() {

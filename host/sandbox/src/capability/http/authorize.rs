@@ -2,7 +2,7 @@
 
 use bulkhead_model::Diagnostic;
 use bulkhead_provider::audit::{Access, Connection};
-use bulkhead_provider::policy::{Effect, Endpoint, Header, HttpRequest, Intent, Scheme, merge_denials};
+use bulkhead_provider::policy::{Effect, Endpoint, Header, HttpRequest, Intent, Login, Scheme, merge_denials};
 use bytes::Bytes;
 use reqwest::Method;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, USER_AGENT};
@@ -90,9 +90,11 @@ impl Outgoing {
             self.headers.iter().map(|(name, value)| Header { name: name.as_str(), value: Some(value.as_bytes()) });
         let headers: Vec<_> = plain.chain(secret_names.iter().map(|name| Header { name, value: None })).collect();
 
-        let is_login = self.oauth_secret.is_some() || self.is_caller_identity();
-        let request =
-            HttpRequest { method: self.method.as_str(), url: &self.url, endpoint, headers: &headers, is_login };
+        let login = match self.oauth_secret {
+            Some(_) => Some(Login::OAuthToken),
+            None => self.is_caller_identity().then_some(Login::CallerIdentity),
+        };
+        let request = HttpRequest { method: self.method.as_str(), url: &self.url, endpoint, headers: &headers, login };
         // A token that a write could get and a read could not would make for plans that pass and then fail for good.
         let intent = if self.oauth_secret.is_some() { Intent::Read } else { operation.intent() };
         operation.scope().judge_http(&request, intent)

@@ -5,11 +5,27 @@
 use bulkhead_provider::policy::Effect;
 use bytes::Bytes;
 
+use super::Request;
 use super::hop::Hop;
 use super::oauth::find_oauth_client;
 use crate::bindings::http::Response;
 use crate::error::HostError;
 use crate::operation::Operation;
+use crate::placeholder;
+
+/// Deals with a dry run's request if its method or its URL has a placeholder in it, so that the policy cannot judge it.
+/// A create's check that its name is free gets a response. Any other such request ends the dry run.
+pub(super) async fn intercept_placeholder(operation: &Operation, request: &Request) -> Option<Response> {
+    let dry_run = operation.dry_run()?;
+    if !placeholder::is_in(request.url()) && !placeholder::is_in(request.method()) {
+        return None;
+    }
+    let has_rules = !operation.grants().allow.http.is_empty();
+    if has_rules && dry_run.is_of_create() && request.method().eq_ignore_ascii_case("GET") {
+        return Some(not_found());
+    }
+    dry_run.finish().await
+}
 
 /// Returns the response that a dry run gets in place of the server's, or `None` if `hop` is to be sent. If the dry run
 /// can learn nothing more, this ends it and never returns.
@@ -31,6 +47,7 @@ pub(super) async fn intercept(operation: &Operation, hop: &Hop) -> Result<Option
         // Without rules, whatever follows at this endpoint is granted too.
         _ if !has_rules => dry_run.finish().await,
         Effect::Change => dry_run.finish().await,
+        Effect::KnownRead | Effect::ListedRead(_) if placeholder::is_in(&hop.request.body) => dry_run.finish().await,
         Effect::KnownRead | Effect::ListedRead(_) => None,
         // A create usually starts by checking that its name is free. In a replacement, it is not free yet.
         Effect::SafeMethod if dry_run.is_of_create() => Some(not_found()),

@@ -75,6 +75,9 @@ impl<'a> Exchange<'a> {
     }
 
     async fn send_with_timeout(&mut self, request: &Request, body: Bytes) -> Result<Response, HostError> {
+        if let Some(response) = dry_run::intercept_placeholder(self.operation, request).await {
+            return Ok(response);
+        }
         let hop = Hop::new(self.operation, request, body)?;
         let activity = self.activity;
         let granted = hop.granted().clone();

@@ -82,6 +82,7 @@ impl StoreData {
         // The request is checked here too, so that the user learns of a denial even if the guest never asks for the
         // response.
         if let Ok(head) = &request
+            && self.operation.dry_run().is_none()
             && let Err(error) = Hop::new(&self.operation, head, Bytes::new())
         {
             self.record_error(error.clone());
