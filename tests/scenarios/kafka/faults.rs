@@ -182,3 +182,43 @@ fn a_create_whose_answer_is_lost_is_not_repeated_and_stays_on_record() {
     converge(&project, "0 added, 0 changed, 0 destroyed");
     assert_eq!(addresses(&project), ["kafka_topic.it"]);
 }
+
+/// Hides the topic from the next `count` requests for its metadata, as brokers do that are behind the controller.
+fn lag_for(tap: &KafkaTap, mut count: usize) {
+    tap.intercept(move |call| {
+        let is_about_topic = call.is(KafkaApi::Metadata) && call.body().windows(6).any(|bytes| bytes == b"fault-");
+        (is_about_topic && count > 0).then(|| count -= 1).map(|()| UNKNOWN_TOPIC)
+    });
+}
+
+#[test]
+fn a_topic_that_no_broker_has_shown_yet_is_not_gone_in_the_next_run() {
+    for (name, is_answer_lost) in [("fault-unseen", false), ("fault-unheard", true)] {
+        let project = project(&topic(name));
+        let (tap, mut was_created) = (tap(&project), false);
+        tap.intercept(move |call| {
+            was_created |= call.is(KafkaApi::CreateTopics);
+            if is_answer_lost {
+                return call.is(KafkaApi::CreateTopics).then_some(KafkaFault::LoseAnswer);
+            }
+            (was_created && call.is(KafkaApi::Metadata)).then_some(UNKNOWN_TOPIC)
+        });
+        project.edit("provider.tf", NO_TLS, &format!("{NO_TLS}\ntimeout = 1"));
+        project.run(APPLY).exits(is_answer_lost.into());
+        // Each lookup asks three times, so this outlasts five of them.
+        lag_for(&tap, 15);
+        converge(project.edit("provider.tf", "timeout = 1", ""), "0 added, 0 changed, 0 destroyed");
+        assert_eq!(addresses(&project), ["kafka_topic.it"]);
+    }
+}
+
+#[test]
+fn asking_the_controller_about_a_create_that_never_arrived_creates_nothing() {
+    let project = project(&topic("fault-unsent"));
+    let tap = tap(&project);
+    tap.intercept(|call| call.is(KafkaApi::CreateTopics).then_some(KafkaFault::HangUp));
+    project.run(APPLY).exits(1).prints("may have been made");
+    tap.intercept(|_| None);
+    project.run(PLAN).exits(2).prints("1 to add");
+    assert!(!Kafka::shared().topics("--list").contains("fault-unsent"));
+}

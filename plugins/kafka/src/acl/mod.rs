@@ -169,22 +169,21 @@ impl Resource for Acl {
 
         pending_create::mark_checkpoint(cx, || cx.checkpoint(Stage::Intended, self, &output));
         let is_confirmed = cluster.send_change(&CreateAcl(self.binding()))?.check(Error::from)?;
-        if is_confirmed {
-            cx.checkpoint(Stage::Complete, self, &output);
-        }
-        cluster.wait_for_created("ACL", is_confirmed, || self.exists(cx))?;
+        let write_checkpoint = || cx.checkpoint(Stage::Complete, self, &output);
+        pending_create::wait_until_visible(cx, "ACL", is_confirmed, write_checkpoint, || self.exists(cx))?;
         Ok(output)
     }
 
     fn read(self, cx: &Context<Kafka>, _: Identified) -> Result<Option<(Self, Identified)>> {
-        let found = pending_create::find(cx, || {
+        let lookup = || {
             if self.is_in_cached_listing(cx)? {
                 return Ok(Some(()));
             }
             // The listing may be older than the ACL, so it does not prove that the ACL is gone.
             Cluster::new(cx).find(|broker| self.find_on(broker))
-        })?;
-        if found.is_none() {
+        };
+        // The controller cannot be asked about an ACL.
+        if pending_create::find(cx, lookup, || Ok(false))?.is_none() {
             return Ok(None);
         }
         let output = self.output();

@@ -141,29 +141,12 @@ impl<'a> Cluster<'a> {
         })
     }
 
-    /// Waits for a new object to become visible. If Kafka has confirmed the create, a failed wait is only a warning:
-    /// an error would taint the object, and the next apply would replace it.
-    pub(crate) fn wait_for_created(
-        self,
-        kind: &str,
-        is_confirmed: bool,
-        exists: impl Fn() -> Result<bool>,
-    ) -> Result<()> {
-        match self.wait_for(&format!("the {kind} to show"), exists) {
-            Err(error) if is_confirmed => {
-                let warning = Error::new(format!("the {kind} was created, but could not be read back"));
-                self.cx.warn(warning.detail(error.to_string()));
-                Ok(())
-            }
-            result => result,
-        }
-    }
-
     fn timeout(self) -> Duration {
         Duration::from_secs(self.cx.timeout.into())
     }
 
-    fn failover_timeout(self) -> Duration {
+    /// Returns how long a broker may take to catch up with the cluster, or to be replaced.
+    pub(crate) fn failover_timeout(self) -> Duration {
         self.timeout().min(FAILOVER_TIMEOUT)
     }
 

@@ -20,11 +20,8 @@ pub(crate) struct CreateTopic<'a> {
     pub(crate) config: &'a BTreeMap<String, String>,
 }
 
-impl Request for CreateTopic<'_> {
-    const API: Api = Api { name: "CreateTopics", key: 19, versions: 2..=5, flexible_since: 5 };
-    type Response = ();
-
-    fn write(&self, writer: &mut Writer) {
+impl CreateTopic<'_> {
+    fn write_with(&self, writer: &mut Writer, validate_only: bool) {
         let assignment_count = Some(0);
         let settings = Vec::from_iter(self.config);
         writer.array_of_one(|writer| {
@@ -33,7 +30,16 @@ impl Request for CreateTopic<'_> {
                 writer.string(key).string(value);
             });
         });
-        writer.i32(BROKER_TIMEOUT_MS).bool(VALIDATE_ONLY);
+        writer.i32(BROKER_TIMEOUT_MS).bool(validate_only);
+    }
+}
+
+impl Request for CreateTopic<'_> {
+    const API: Api = Api { name: "CreateTopics", key: 19, versions: 2..=5, flexible_since: 5 };
+    type Response = ();
+
+    fn write(&self, writer: &mut Writer) {
+        self.write_with(writer, VALIDATE_ONLY);
     }
 
     fn read(&self, reader: &mut Reader) -> Result<BrokerResult<()>> {
@@ -41,6 +47,33 @@ impl Request for CreateTopic<'_> {
         reader.expect_array_of_one()?;
         reader.expect_name(self.name)?;
         reader.error_code_and_message()
+    }
+}
+
+/// Asks the controller whether a topic's name is taken, by a dry run of a create. The controller checks the name first.
+///
+/// The topic would have no partitions, so even a server that knows no dry runs cannot create it.
+pub(crate) struct ProbeTopicName<'a> {
+    pub(crate) name: &'a str,
+}
+
+impl ProbeTopicName<'_> {
+    fn as_create(&self) -> CreateTopic<'_> {
+        const NO_SETTINGS: &BTreeMap<String, String> = &BTreeMap::new();
+        CreateTopic { name: self.name, partitions: 0, replication_factor: 1, config: NO_SETTINGS }
+    }
+}
+
+impl Request for ProbeTopicName<'_> {
+    const API: Api = CreateTopic::API;
+    type Response = ();
+
+    fn write(&self, writer: &mut Writer) {
+        self.as_create().write_with(writer, true);
+    }
+
+    fn read(&self, reader: &mut Reader) -> Result<BrokerResult<()>> {
+        self.as_create().read(reader)
     }
 }
 

@@ -7,9 +7,11 @@ use crate::Kafka;
 use crate::broker::Broker;
 use crate::cluster::Cluster;
 use crate::protocol::configs::{DescribeConfigs, Overrides};
-use crate::protocol::error::{BROKER_NOT_AVAILABLE, CLUSTER_AUTHORIZATION_FAILED, UNKNOWN_TOPIC_OR_PARTITION};
+use crate::protocol::error::{
+    BROKER_NOT_AVAILABLE, CLUSTER_AUTHORIZATION_FAILED, TOPIC_ALREADY_EXISTS, UNKNOWN_TOPIC_OR_PARTITION,
+};
 use crate::protocol::metadata::{ClusterMetadata, Metadata, Partition};
-use crate::protocol::topics::{ListReassignments, TargetReplicas};
+use crate::protocol::topics::{ListReassignments, ProbeTopicName, TargetReplicas};
 use crate::protocol::{BrokerError, BrokerResult, Request};
 
 /// A topic as a broker reports it.
@@ -26,6 +28,13 @@ impl Topic {
     pub(super) fn exists(&self, cx: &Context<Kafka>) -> Result<bool> {
         let metadata = Cluster::new(cx).query(&self.metadata_request())??;
         Ok(metadata.partitions.is_some())
+    }
+
+    /// Returns whether the controller says that the topic's name is taken. It says so only to a user who may create it.
+    pub(super) fn is_known_to_controller(&self, cx: &Context<Kafka>) -> Result<bool> {
+        let result =
+            Cluster::new(cx).query_controller_with(|broker| broker.call(&ProbeTopicName { name: &self.name }))?;
+        Ok(result.is_err_and(|error| error.code == TOPIC_ALREADY_EXISTS))
     }
 
     /// Describes the topic as any bootstrap server has it, or returns `None` if that server does not know it.

@@ -88,16 +88,15 @@ impl Resource for Topic {
             TOPIC_ALREADY_EXISTS => already_exists.detail(broker_error.message),
             _ => change_error(broker_error),
         })?;
-        if is_confirmed {
-            cx.checkpoint(Stage::Complete, self, &self.output());
-        }
-        cluster.wait_for_created("topic", is_confirmed, || self.exists(cx))?;
+        let write_checkpoint = || cx.checkpoint(Stage::Complete, self, &self.output());
+        pending_create::wait_until_visible(cx, "topic", is_confirmed, write_checkpoint, || self.exists(cx))?;
         Ok(self.output())
     }
 
     fn read(mut self, cx: &Context<Kafka>, _: Identified) -> Result<Option<(Self, Identified)>> {
         let lookup = || Cluster::new(cx).find(|broker| self.describe_on(broker));
-        let Some(TopicDescription { partitions, overrides }) = pending_create::find(cx, lookup)? else {
+        let found = pending_create::find(cx, lookup, || self.is_known_to_controller(cx))?;
+        let Some(TopicDescription { partitions, overrides }) = found else {
             return Ok(None);
         };
         self.partitions = partitions.len().try_into()?;
