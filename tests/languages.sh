@@ -26,6 +26,27 @@ need_js_tools() {
     export BULKHEAD_TEST_JS_TOOLS=$prefix
 }
 
+# Go, with caches of its own.
+need_go() {
+    conda go go-nocgo=1.26.3
+    export BULKHEAD_TEST_GO=$cache/go/bin GOCACHE=$cache/go-build GOMODCACHE=$cache/go-modules
+    export GOTOOLCHAIN=local GOFLAGS=-modcacherw CGO_ENABLED=0
+}
+
+# Checks the runtime for Go providers, the program that builds them, and the tests' own providers.
+lint_go() {
+    need_go
+    local PATH=$BULKHEAD_TEST_GO:$PATH
+    local runtime=$PWD/guest-sdk/go providers=$PWD/tests/go/things
+    if gofmt -l "$runtime" "$providers" | grep .; then
+        echo "These files need gofmt." >&2
+        return 1
+    fi
+    go -C "$runtime/build" vet .
+    go -C "$runtime/build" run . -runtime "$runtime" -module "$providers"
+    go -C "$providers" vet -trimpath ./...
+}
+
 # Lints and type-checks each example and template in a copy, which takes what the tools generate.
 lint_languages() (
     need_python_tools

@@ -11,6 +11,7 @@ const EMBEDDED: &[&str] = &[
     "guest-sdk/Cargo.toml",
     "guest-sdk/derive/Cargo.toml",
     "guest-sdk/derive/src",
+    "guest-sdk/go",
     "guest-sdk/src",
     "host/devtools/templates",
     "host/model/Cargo.toml",

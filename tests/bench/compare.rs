@@ -4,16 +4,19 @@
 
 #![allow(clippy::print_stdout, reason = "the figures are its output")]
 
+mod cost;
+
 use std::collections::BTreeMap;
 use std::error::Error;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::process::ExitCode;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use bulkhead_tests::{Level, Project};
+use bulkhead_tests::Project;
 use plotters::prelude::*;
+
+use self::cost::{Cost, median, run};
 
 /// Exit code 0 proves that the plan is empty.
 const PLAN: &str = "plan -detailed-exitcode -parallelism=10";
@@ -24,12 +27,6 @@ const MAX_ROUNDS: usize = 11;
 /// However long they take, so that each figure is a median.
 const FEWEST_ROUNDS: usize = 3;
 const BUDGET: Duration = Duration::from_secs(30);
-
-#[derive(Clone, Copy)]
-struct Cost {
-    seconds: f64,
-    mib: f64,
-}
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Tool {
@@ -148,43 +145,6 @@ fn cold_start(bulkhead: &Path, provider: &str) -> f64 {
         assert_eq!(project.list(&format!("cache-{round}/bulkhead/compiled")).len(), 1);
         cold - warm
     }))
-}
-
-fn run(mut command: Command) -> Cost {
-    let (started, has_ended) = (Instant::now(), AtomicBool::new(false));
-    let mut child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect("a tool");
-    let id = child.id();
-    thread::scope(|scope| {
-        let watcher = scope.spawn(|| {
-            let mut peak = 0;
-            while !has_ended.load(Relaxed) {
-                peak = peak.max(family_kib(id));
-                // Watching must not slow a long run, nor miss a short one.
-                thread::sleep((started.elapsed() / 200).clamp(Duration::from_millis(2), Duration::from_millis(50)));
-            }
-            peak
-        });
-        let (status, seconds) = (child.wait().expect("a child"), started.elapsed().as_secs_f64());
-        has_ended.store(true, Relaxed);
-        assert!(status.success(), "{command:?} ended with {status}");
-        Cost { seconds, mib: watcher.join().expect("a watcher") as f64 / 1024.0 }
-    })
-}
-
-/// The sum of the high-water marks of a tool and of the providers that it has now.
-fn family_kib(tool: u32) -> usize {
-    let threads = fs::read_dir(format!("/proc/{tool}/task")).into_iter().flatten().flatten();
-    let children: String = threads.filter_map(|it| fs::read_to_string(it.path().join("children")).ok()).collect();
-    let (tool, program) = (tool.to_string(), |id: &str| fs::read_link(format!("/proc/{id}/exe")).ok());
-    // A child that has not yet become the provider still shares the tool's memory.
-    let family = children.split_whitespace().filter(|child| program(child) != program(&tool)).chain([&*tool]);
-    family.filter_map(|id| Level::peak_kib_of(id.parse().ok()?)).sum()
-}
-
-fn median(values: impl Iterator<Item = f64>) -> f64 {
-    let mut values: Vec<_> = values.collect();
-    values.sort_by(f64::total_cmp);
-    f64::midpoint(values[(values.len() - 1) / 2], values[values.len() / 2])
 }
 
 type Line<'a> = (&'a str, RGBColor, Vec<(f64, f64)>);

@@ -171,7 +171,10 @@ mod interrupts {
             Ran::of(loading.end())
         });
         ran.fails("cancelled", "interrupted");
-        assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+        // An entry is an empty file while it is being compiled.
+        let stored_bytes: u64 =
+            fs::read_dir(&folder).unwrap().map(|file| file.unwrap().metadata().unwrap().len()).sum();
+        assert_eq!(stored_bytes, 0);
     }
 }
 
@@ -238,9 +241,9 @@ mod compile_cache {
         let cache = tempfile::tempdir().unwrap();
         let entry = load(cache.path(), "honest").1;
         let another = fs::read(load(cache.path(), "forged").1).unwrap();
-        let code = &another[..another.len() - 32];
-        let digest = Sha256::new().chain_update(entry.file_name().unwrap().as_encoded_bytes()).chain_update(code);
-        fs::write(&entry, [code, &digest.finalize()].concat()).unwrap();
+        let code = &another[..another.len() - 4];
+        let checksum = crc32fast::hash(&[entry.file_name().unwrap().as_encoded_bytes(), code].concat());
+        fs::write(&entry, [code, &checksum.to_le_bytes()].concat()).unwrap();
         assert_eq!(load(cache.path(), "honest").0, "forged", "the forgery is good enough for a private folder");
 
         for mode in [0o770, 0o707] {

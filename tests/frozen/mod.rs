@@ -9,6 +9,7 @@ mod bundled;
 mod component;
 mod contract;
 mod crashes;
+mod go;
 mod notes;
 mod stored;
 

@@ -5,10 +5,7 @@
 use bulkhead_model::schema::Block;
 use bulkhead_model::{Diagnostic, Path, Step, Type, printable};
 
-use crate::proto::{self, Selector};
-
-const SEVERITY_ERROR: i32 = 1;
-const SEVERITY_WARNING: i32 = 2;
+use bulkhead_protocol::proto::{self, SEVERITY_ERROR, SEVERITY_WARNING, Selector};
 
 /// Converts a diagnostic. `block` is the schema of the provider, resource or data source that it is about.
 pub(crate) fn to_proto(diagnostic: &Diagnostic, block: &Block) -> proto::Diagnostic {

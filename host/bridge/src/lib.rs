@@ -7,15 +7,8 @@
 
 mod diagnostics;
 pub mod mirror;
-mod msgpack;
-mod proto;
 mod schema;
 mod service;
 mod transport;
 
-// The fuzzer tests the decoder through these two types.
-#[doc(hidden)]
-pub use msgpack::Codec;
-#[doc(hidden)]
-pub use proto::DynamicValue;
 pub use transport::{is_launched_as_plugin, serve};

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use bulkhead_model::schema::{Attribute, Block, Nested, Nesting, Presence, ProviderSchema, ResourceSchema};
 use bulkhead_model::{Diagnostic, Str, Type};
 
-use crate::msgpack::type_json;
-use crate::proto;
+use bulkhead_protocol::msgpack::type_json;
+use bulkhead_protocol::proto;
 
 /// Converts the whole schema of a provider, and fails if it has a block that Terraform cannot express.
 pub(crate) fn provider_schema(schema: &ProviderSchema) -> Result<proto::SchemaResponse, Diagnostic> {
@@ -17,7 +17,11 @@ pub(crate) fn provider_schema(schema: &ProviderSchema) -> Result<proto::SchemaRe
         resources: convert_resource_schemas(&schema.resources)?,
         data_sources: convert_resource_schemas(&schema.data_sources)?,
         diagnostics: Vec::new(),
-        capabilities: Some(proto::ServerCapabilities { get_provider_schema_optional: true, move_resource_state: true }),
+        capabilities: Some(proto::ServerCapabilities {
+            plan_destroy: false,
+            get_provider_schema_optional: true,
+            move_resource_state: true,
+        }),
     })
 }
 
@@ -127,7 +131,12 @@ fn convert_nested_block(
         return Err(error.hint("Terraform has no write-only blocks; make the attributes in it write-only"));
     }
     let block = convert_block(&nested.block, flags.with_flags_of(attribute))?;
-    Ok(proto::NestedBlock { type_name: name.into(), block: Some(block), nesting: nesting_mode(nested.nesting) })
+    Ok(proto::NestedBlock {
+        type_name: name.into(),
+        block: Some(block),
+        nesting: nesting_mode(nested.nesting),
+        ..Default::default()
+    })
 }
 
 fn convert_attribute(name: &str, attribute: &Attribute, inherited: InheritedFlags) -> proto::Attribute {

@@ -10,6 +10,9 @@ static FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/embedded.rs"
 /// each other by path.
 const SDK_PREFIXES: [&str; 4] = ["guest-sdk/", "host/model/", "wit/", "LICENSE"];
 
+/// The prefixes of the files that only `plugin build` uses, for a provider in Go.
+const GO_PREFIXES: [&str; 2] = ["guest-sdk/go/", "wit/go/"];
+
 /// Returns the text of each file below `folder`, with its path relative to that folder.
 pub(crate) fn files_below(folder: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
     FILES.iter().filter_map(move |(path, text)| {
@@ -29,7 +32,8 @@ pub(crate) fn lock_file() -> &'static str {
 pub(crate) fn rust_sdk() -> Result<Vec<(&'static str, String)>, Diagnostic> {
     let mut files = Vec::new();
     for &(path, text) in FILES {
-        if !SDK_PREFIXES.iter().any(|prefix| path.starts_with(prefix)) {
+        let has_prefix = |prefix: &&str| path.starts_with(prefix);
+        if !SDK_PREFIXES.iter().any(has_prefix) || GO_PREFIXES.iter().any(has_prefix) {
             continue;
         }
         if path.ends_with("/Cargo.toml") {

@@ -10,6 +10,8 @@ use crate::options::Language;
 
 /// A prefix that a package's name may have, and that is not part of the provider's name.
 const PACKAGE_PREFIX: &str = "bulkhead-provider-";
+/// The prefix of the last part of a Go provider's module path.
+const GO_PREFIX: &str = "terraform-provider-";
 const MAX_NAME_LENGTH: usize = 40;
 
 /// For each language, the manifest that marks a provider's folder, and the JSON Pointer of the package's name in it.
@@ -32,6 +34,11 @@ impl ProviderFolder {
     pub(crate) fn find(dir: &Path) -> Result<Self, Diagnostic> {
         let dir = dir.canonicalize().map_err(|error| file_error("open", dir, &error))?;
         for root in dir.ancestors() {
+            // This comes first, because some Go providers also have a package.json, for their tools.
+            if let Some(name) = go_provider_name(root)? {
+                check_name(&name)?;
+                return Ok(Self { root: root.to_owned(), name, language: Language::Go });
+            }
             for (language, file_name, name_pointer) in MANIFESTS {
                 let manifest = root.join(file_name);
                 let Some(package) = package_name(&manifest, name_pointer)? else { continue };
@@ -43,7 +50,7 @@ impl ProviderFolder {
             }
         }
         Err(Diagnostic::error(format!("{} is not in a provider's folder", dir.display()))
-            .detail("No Cargo.toml, pyproject.toml or package.json in it or above it has a package name.")
+            .detail("No Cargo.toml, pyproject.toml or package.json in it or above it has a package name,\nand no go.mod is that of a terraform-provider-NAME.")
             .hint("create a provider with `bulkhead plugin new NAME`"))
     }
 
@@ -82,6 +89,19 @@ pub(crate) fn check_name(name: &str) -> Result<(), Diagnostic> {
     Err(invalid().hint(format!(
         "use up to {MAX_NAME_LENGTH} lower-case letters and digits, a letter first, with single dashes between words"
     )))
+}
+
+/// Returns NAME if `dir` is a Go module whose path, or else whose folder, is called `terraform-provider-NAME`.
+fn go_provider_name(dir: &Path) -> Result<Option<String>, Diagnostic> {
+    let manifest = dir.join("go.mod");
+    if !manifest.is_file() {
+        return Ok(None);
+    }
+    let text = fs::read_to_string(&manifest).map_err(|error| file_error("read", &manifest, &error))?;
+    let module_path = text.lines().find_map(|line| line.trim().strip_prefix("module")?.split_whitespace().next());
+    let folder_name = dir.file_name().and_then(|name| name.to_str());
+    let mut candidates = module_path.unwrap_or_default().trim_matches('"').rsplit('/').chain(folder_name);
+    Ok(candidates.find_map(|part| part.strip_prefix(GO_PREFIX)).map(str::to_ascii_lowercase))
 }
 
 /// Returns the string at `name_pointer` in `manifest`, or `None` if there is no such file or no such string.

@@ -53,6 +53,7 @@ fn files_for(name: &str, language: Language) -> Result<Files, Diagnostic> {
         Language::Rust => "rust",
         Language::Python => "python",
         Language::Js => "js",
+        Language::Go => return Err(Diagnostic::error("there is no template for a provider in Go")),
     };
     let mut files = Files::new();
     for template in ["shared", language_template] {
@@ -66,7 +67,7 @@ fn files_for(name: &str, language: Language) -> Result<Files, Diagnostic> {
         }
         files.insert("Cargo.lock".into(), embedded::lock_file().into());
     } else {
-        for (path, text) in embedded::files_below("wit") {
+        for (path, text) in embedded::files_below("wit").filter(|(path, _)| !path.starts_with("go/")) {
             files.insert(format!("wit/{path}"), text.into());
         }
     }

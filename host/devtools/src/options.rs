@@ -43,4 +43,7 @@ pub enum Language {
     Rust,
     Python,
     Js,
+    // `plugin new` has no template for Go, whose providers are written with HashiCorp's SDKs.
+    #[value(skip)]
+    Go,
 }

@@ -317,12 +317,26 @@ impl Drift {
         }
         self.schema.block.attributes().iter().all(|(name, attribute)| {
             let found = self.after.field(name);
-            if found.same(self.before.field(name)) {
+            let stored = self.before.field(name);
+            // SDKv2 stores null for an empty collection in a create, and the empty collection in the next read.
+            if found.same(stored) || (self.schema.is_from_go_provider() && same_but_for_empty(stored, found)) {
                 return true;
             }
             attribute.presence == Presence::OptionalComputed && found.same(change.after.field(name))
         })
     }
+}
+
+/// Returns whether two values differ only where one has null and the other an empty collection.
+fn same_but_for_empty(left: &Value, right: &Value) -> bool {
+    fn empty_as_null(value: &Value) -> Value {
+        let is_collection = value.elements().is_some() || value.fields().is_some();
+        if is_collection && value.children().next().is_none() {
+            return Value::Null(value.ty());
+        }
+        value.map_children(|_, child| empty_as_null(child))
+    }
+    empty_as_null(&left.without_sensitivity()).same(&empty_as_null(&right.without_sensitivity()))
 }
 
 impl OutputChange {

@@ -172,6 +172,11 @@ pub struct Schema {
 }
 
 impl Schema {
+    /// Returns whether the type belongs to a Terraform provider in Go.
+    pub fn is_from_go_provider(&self) -> bool {
+        self.provider.schema().is_go_provider
+    }
+
     /// Returns the schema of the type of `resource`, or an error if `provider` has no such type.
     pub(crate) fn new(provider: &Arc<dyn Provider>, resource: &ResourceAddr) -> Result<Self, Diagnostic> {
         provider.schema().get(resource.mode, &resource.type_name)?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Mode, Path, ResourceAddr, Step, Str, Value};
 use bulkhead_provider::sensitivity::{SharedAttributes, StoredMarks, mark_stored};
-use bulkhead_provider::{Answer, Call, Object};
+use bulkhead_provider::{Answer, Call, Configured, Object};
 use bulkhead_state::{Record, State};
 
 use crate::providers::{ProviderRequirements, Providers};
@@ -27,7 +27,15 @@ pub struct Stored {
 }
 
 /// Reads a record as an object of the current schema. What the record or the schema calls sensitive is marked.
-pub(crate) async fn decode(call: &Call, addr: &ResourceAddr, schema: &Schema, record: &Record) -> Answer<Object> {
+///
+/// `configured` is the object's provider, if it has been configured.
+pub(crate) async fn decode(
+    call: &Call,
+    addr: &ResourceAddr,
+    schema: &Schema,
+    record: &Record,
+    configured: Option<&dyn Configured>,
+) -> Answer<Object> {
     let attributes = match record.attributes() {
         Ok(attributes) => attributes,
         Err(error) => return unusable_record(error),
@@ -37,7 +45,14 @@ pub(crate) async fn decode(call: &Call, addr: &ResourceAddr, schema: &Schema, re
         Err(error) => return unusable_record(error),
     };
     let Answer { value, diagnostics } = if addr.mode == Mode::Managed {
-        schema.provider.upgrade(call, &addr.type_name, record.schema_version, &attributes).await
+        let version = record.schema_version;
+        if let Some(configured) = configured
+            && let Some(answer) = configured.upgrade(call, &addr.type_name, version, &attributes).await
+        {
+            answer
+        } else {
+            schema.provider.upgrade(call, &addr.type_name, version, &attributes).await
+        }
     } else {
         match Value::from_stored_json(&attributes, schema.block.ty()) {
             Ok(value) => Answer { value: Some(schema.block.mark_sensitive(&value)), diagnostics: Default::default() },
@@ -66,7 +81,12 @@ pub(crate) fn encode(previous: Option<&Arc<Record>>, schema: &Schema, object: &O
         Some(previous) => Record::clone(previous),
         None => Record::default(),
     };
-    record.set_value(&unmark_terraform_data_output(schema, &object.value), schema.block.ty());
+    let mut value = unmark_terraform_data_output(schema, &object.value);
+    // OpenTofu would plan an update to remove those marks, if it ran the provider's native build.
+    if schema.is_from_go_provider() {
+        value = schema.block.unmark_write_only(&value);
+    }
+    record.set_value(&value, schema.block.ty());
     record.schema_version = schema.version;
     record.private.clone_from(&object.private);
     if let Some(identity_schema) = &schema.identity
@@ -120,7 +140,7 @@ pub(crate) async fn show(
         for (key, deposed, record) in records {
             let addr = InstanceAddr { module: module.clone(), resource: resource.clone(), key };
             let call = Call::new(&addr).with_operator_secrets(operator_secrets.clone());
-            let decoded = decode(&call, resource, &schema, record).await;
+            let decoded = decode(&call, resource, &schema, record, None).await;
             let Some(object) = decoded.value else {
                 errors.extend(decoded.diagnostics.into_iter().map(|error| error.subject(&addr)));
                 continue;

@@ -22,7 +22,9 @@ impl Mismatch {
         Self { path: Path::default(), problem: problem.into() }
     }
 
-    pub(crate) fn too_large() -> Self {
+    /// Creates the mismatch for a value that has more parts than a decoder allows.
+    #[doc(hidden)]
+    pub fn too_large() -> Self {
         Self::new(TOO_LARGE)
     }
 

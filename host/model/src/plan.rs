@@ -32,6 +32,13 @@ pub fn propose(block: &Block, prior: &Value, config: &Value) -> Proposal {
     Proposal { planned, replace, with_prior_computed }
 }
 
+/// Returns what Terraform's plugin protocol calls the "proposed new state", from which a Go provider plans.
+///
+/// It is `config` with the prior values of the computed attributes. One that has no prior value is null.
+pub fn proposed_new_state(block: &Block, prior: &Value, config: &Value) -> Value {
+    merge(block, prior, config, ComputedValues::KeepPriorOrNull)
+}
+
 impl Proposal {
     /// Finishes a plan that a provider has `refined`, and returns the planned object and the paths that force its
     /// replacement. `requires_replace` lists the paths at which, according to the provider, a change does that.
@@ -89,10 +96,11 @@ pub fn needs_provider(block: &Block, prior: &Value, planned: &Value) -> bool {
 #[derive(Clone, Copy, PartialEq)]
 enum ComputedValues {
     KeepPrior,
+    KeepPriorOrNull,
     MakeUnknown,
 }
 
-/// Returns the object that results from applying `config` to `prior`, which is Terraform's "proposed new state".
+/// Returns the object that results from applying `config` to `prior`.
 fn merge(block: &Block, prior: &Value, config: &Value, computed: ComputedValues) -> Value {
     if config.fields().is_none() {
         return config.clone();
@@ -126,12 +134,35 @@ fn merge_attribute(attribute: &Attribute, prior: Option<&Value>, config: &Value,
 
 /// Plans an attribute that the configuration leaves to the provider.
 fn plan_computed(attribute: &Attribute, prior: Option<&Value>, computed: ComputedValues) -> Value {
+    let null = || Value::Null(attribute.ty.clone());
     match prior {
+        Some(prior) if computed == ComputedValues::KeepPriorOrNull => {
+            if has_configured_part(attribute, prior) {
+                null()
+            } else {
+                prior.clone()
+            }
+        }
+        None if computed == ComputedValues::KeepPriorOrNull => null(),
         Some(prior) if computed == ComputedValues::KeepPrior => prior.clone(),
         // A stable attribute that is still null may get its value in this update, so it becomes unknown.
         Some(prior) if attribute.stable && !prior.is_null() => prior.clone(),
         _ => Value::Unknown(attribute.ty.clone()),
     }
+}
+
+/// Returns whether the `prior` value of an optional nested attribute has a part that only a user can have set. Leaving
+/// such an attribute out of the configuration is a change, although the provider may compute it.
+fn has_configured_part(attribute: &Attribute, prior: &Value) -> bool {
+    let Some(nested) = attribute.nested.as_ref().filter(|_| attribute.presence != Presence::Computed) else {
+        return false;
+    };
+    nested.objects(prior).into_iter().any(|(_, object)| {
+        nested.block.attributes().iter().any(|(name, inner)| match inner.presence {
+            Presence::Required | Presence::Optional => !object.field(name).is_null(),
+            _ => has_configured_part(inner, object.field(name)),
+        })
+    })
 }
 
 fn merge_nested(nested: &Nested, prior: &Value, config: &Value, computed: ComputedValues) -> Value {

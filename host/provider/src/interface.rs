@@ -8,7 +8,9 @@ use async_trait::async_trait;
 use bulkhead_model::schema::ProviderSchema;
 use bulkhead_model::{Diagnostic, Diagnostics, Mode, ProviderSource, Value};
 use serde_json::Value as Json;
+use tokio::sync::Semaphore;
 
+use crate::policy::Intent;
 use crate::{Answer, Call, Object, Planned, Running, Written};
 
 /// Loads the providers of one project, and controls what they have in common.
@@ -67,11 +69,31 @@ pub trait Configured: Any + Send + Sync {
     /// Returns whether the whole `provider` block is known. Until it is, only [`plan`](Self::plan) works.
     fn is_known(&self) -> bool;
 
+    /// Returns the semaphore that limits this provider's reads or its changes, if it can serve only a few at once.
+    ///
+    /// Taking a permit is optional. A caller takes one before any that other providers need too, so that a queue for
+    /// this provider does not hold those up.
+    fn queue(&self, _intent: Intent) -> Option<Arc<Semaphore>> {
+        None
+    }
+
     /// Returns the canonical absolute path of the file that this provider would reach by `path`.
     fn locate_file(&self, path: &str) -> String;
 
     /// Returns whether `other` is the same provider, with the same location and the same credentials.
     fn sees_objects_of(&self, other: &dyn Configured) -> bool;
+
+    /// Does what [`Provider::upgrade`] does, if this provider needs its configuration for that. Otherwise it returns
+    /// `None`. Some upgrades of Go providers ask their server.
+    async fn upgrade(
+        &self,
+        _call: &Call,
+        _type_name: &str,
+        _version: u64,
+        _attributes: &Json,
+    ) -> Option<Answer<Value>> {
+        None
+    }
 
     /// Plans the change from `prior`, or from nothing, to a `config` that has been validated.
     async fn plan(&self, call: &Call, type_name: &str, prior: Option<&Object>, config: &Value) -> Answer<Planned>;
@@ -89,6 +111,8 @@ pub trait Configured: Any + Send + Sync {
     async fn rehearse_create(&self, call: &Call, type_name: &str, config: &Value, planned: &Object) -> Diagnostics;
 
     /// Returns the denials that a planned `write` would meet before or at its first change. This call changes nothing.
+    ///
+    /// A provider that plans its deletes adds its own errors and warnings about one.
     async fn check_grants(&self, _call: &Call, _type_name: &str, _write: PlannedWrite<'_>) -> Diagnostics {
         Diagnostics::default()
     }

@@ -26,3 +26,19 @@ wasmtime::component::bindgen!({
 
 pub(crate) use self::bulkhead::provider::{cache, files, http, lock, operation, tcp, tls, types};
 pub(crate) use self::exports::bulkhead::provider::resources;
+
+/// The host's side of the contract with Go providers, in `wit/go/`.
+pub(crate) mod go {
+    wasmtime::component::bindgen!({
+        path: ["../../wit", "../../wit/go"],
+        world: "bulkhead:go/go-provider",
+        imports: { default: async | trappable },
+        exports: { default: async },
+        with: {
+            "bulkhead:provider/files": super::bulkhead::provider::files,
+            "bulkhead:provider/types": super::bulkhead::provider::types,
+        },
+    });
+
+    pub(crate) use self::bulkhead::go::host;
+}

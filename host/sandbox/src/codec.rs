@@ -82,6 +82,15 @@ impl Codec {
         &self.provider_schema.types(self.mode)[&*self.type_name]
     }
 
+    pub(crate) fn type_name(&self) -> &str {
+        &self.type_name
+    }
+
+    /// Returns the number of parts that a decoded answer may have.
+    pub(crate) fn max_parts(&self) -> usize {
+        self.max_parts
+    }
+
     /// Returns the value that the host knew or planned for the object before the call.
     pub(crate) fn baseline(&self) -> &Value {
         &self.baseline
@@ -93,8 +102,12 @@ impl Codec {
 
     /// Encodes an object. The guest gets only its own part of the private data.
     pub(crate) fn encode_object(&self, object: &Object) -> types::Object {
-        let private = PrivateData::parse(&object.private).unwrap_or_default().into_provider_bytes();
-        types::Object { value: self.encode_value(&object.value), private }
+        types::Object { value: self.encode_value(&object.value), private: Self::provider_private(object) }
+    }
+
+    /// Returns the provider's own part of an object's private data.
+    pub(crate) fn provider_private(object: &Object) -> Vec<u8> {
+        PrivateData::parse(&object.private).unwrap_or_default().into_provider_bytes()
     }
 
     /// Puts the sensitive marks of the schema, and those of the baseline, on a value.
@@ -148,6 +161,9 @@ impl Codec {
     fn build_object(&self, unmarked_baseline: &Value, value: &Value, private: Vec<u8>) -> Object {
         let value = self.mark_sensitive(&check::normalize(&self.schema().block, unmarked_baseline, value));
         let private = match &self.location {
+            Some((location, prior)) if self.provider_schema.is_go_provider => {
+                location.add_to_go_private_data(prior, &private)
+            }
             Some((location, prior)) => location.encode_private_data(prior, &private),
             None => private,
         };

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use bulkhead_model::schema::Attribute;
+use bulkhead_model::schema::{Attribute, may_name_credential};
 use bulkhead_model::{Diagnostic, Value, codes};
 use bulkhead_provider::policy::{Grants, VARIABLE_PREFIX, strings_at};
 use bulkhead_provider::sensitivity::OperatorSecrets;
@@ -38,6 +38,13 @@ impl GrantedVariable {
             is_sealed: attribute.secret,
             is_credential: is_credential(attribute),
         }
+    }
+
+    /// Describes a variable that a Go provider reads itself. Only its name can tell whether it is a credential.
+    pub(crate) fn for_go_provider(name: &str, text: &str) -> Self {
+        let has_password = Url::parse(text).is_ok_and(|url| url.password().is_some());
+        let is_credential = has_password || may_name_credential(name);
+        Self { name: name.to_owned(), text: text.to_owned(), is_sealed: false, is_credential }
     }
 }
 

@@ -28,6 +28,7 @@ mod dry_run_state;
 mod error;
 mod filesystem;
 mod gauge;
+mod go;
 mod host;
 mod location;
 mod locks;
@@ -60,3 +61,6 @@ pub use tap::{HostCall, Verdict};
 
 /// The version of the `bulkhead:provider` package that this host implements.
 pub const CONTRACT_VERSION: &str = "1.1.0";
+
+/// The version of the `bulkhead:go` package that this host implements.
+const GO_CONTRACT_VERSION: &str = "1.0.0";

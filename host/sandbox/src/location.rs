@@ -9,6 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use bulkhead_model::schema::Block;
 use bulkhead_model::{Diagnostic, Value, codes};
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value as Json};
 use sha2::{Digest, Sha256};
 use url::Url;
 
@@ -41,6 +42,9 @@ struct ServerAddress {
 struct Envelope {
     /// A [`LocationRecord`], as JSON in base64.
     bulkhead: String,
+    /// A Go provider's own private data. It stays beside the record, where the provider's native build finds it too.
+    #[serde(flatten)]
+    go_entries: Map<String, Json>,
 }
 
 /// The contents of an [`Envelope`].
@@ -77,7 +81,6 @@ struct LocationSetting {
 }
 
 /// All settings of a `provider` block that say where objects live.
-#[derive(Default)]
 struct LocationSettings {
     /// The single strings, such as a region. Each is a part of every address.
     common: BTreeSet<LocationSetting>,
@@ -87,9 +90,11 @@ struct LocationSettings {
 
 impl Location {
     /// Reads the attributes that the schema marks as `location`. If it marks none, the attributes that hold an HTTP
-    /// URL are used instead. `relocate_ids` is the value of [`RELOCATE_VARIABLE`].
-    pub(crate) fn from_config(block: &Block, config: &Value, relocate_ids: &str) -> Option<Self> {
-        let mut settings = LocationSettings::default();
+    /// URL are used instead. `variables` are the values of the environment variables from which a Go provider takes a
+    /// location itself. `relocate_ids` is the value of [`RELOCATE_VARIABLE`].
+    pub(crate) fn from_config(block: &Block, config: &Value, variables: &[Value], relocate_ids: &str) -> Option<Self> {
+        let common = variables.iter().filter_map(LocationSetting::from_value).collect();
+        let mut settings = LocationSettings { common, alternatives: Vec::new() };
         if block.any(&|attribute| attribute.location) {
             settings.add_location_attributes(block, config);
         } else {
@@ -133,6 +138,18 @@ impl Location {
     ///
     /// `prior` is the private data that the object had before, which is empty for a new object.
     pub(crate) fn encode_private_data(&self, prior: &PrivateData, provider_bytes: &[u8]) -> Vec<u8> {
+        self.encode_envelope(prior, provider_bytes, Map::new())
+    }
+
+    /// Does the same as [`Self::encode_private_data`] for a Go provider, whose SDK keeps a JSON object there.
+    pub(crate) fn add_to_go_private_data(&self, prior: &PrivateData, provider_bytes: &[u8]) -> Vec<u8> {
+        match serde_json::from_slice::<Map<String, Json>>(provider_bytes) {
+            Ok(entries) if !entries.contains_key("bulkhead") => self.encode_envelope(prior, &[], entries),
+            _ => self.encode_private_data(prior, provider_bytes),
+        }
+    }
+
+    fn encode_envelope(&self, prior: &PrivateData, provider_bytes: &[u8], go_entries: Map<String, Json>) -> Vec<u8> {
         let mut addresses = prior.addresses.clone();
         for address in self.addresses.iter().take(MAX_ADDRESSES) {
             if !prior.was_found_at(address) {
@@ -145,14 +162,15 @@ impl Location {
         let private = BASE64_STANDARD.encode(provider_bytes);
         let record = LocationRecord { version: RECORD_VERSION, addresses, private };
         let json = serde_json::to_vec(&record).expect("a record holds only strings and numbers");
-        serde_json::to_vec(&Envelope { bulkhead: BASE64_STANDARD.encode(json) }).expect("an envelope is a string")
+        serde_json::to_vec(&Envelope { bulkhead: BASE64_STANDARD.encode(json), go_entries })
+            .expect("an envelope holds only JSON")
     }
 }
 
 impl PrivateData {
     /// Parses an object's stored private data. If the `bytes` are not an [`Envelope`], they are all the provider's.
     pub(crate) fn parse(bytes: &[u8]) -> Result<Self, Diagnostic> {
-        let Ok(Envelope { bulkhead }) = serde_json::from_slice(bytes) else {
+        let Ok(Envelope { bulkhead, go_entries }) = serde_json::from_slice(bytes) else {
             return Ok(Self { addresses: Vec::new(), provider_bytes: bytes.to_vec() });
         };
         let unusable = |problem: &str| {
@@ -163,7 +181,10 @@ impl PrivateData {
             return Err(unusable("was written by a newer Bulkhead"));
         }
         let record: LocationRecord = serde_json::from_slice(&json).map_err(|_| unusable("is damaged"))?;
-        let provider_bytes = BASE64_STANDARD.decode(record.private).map_err(|_| unusable("is damaged"))?;
+        let mut provider_bytes = BASE64_STANDARD.decode(record.private).map_err(|_| unusable("is damaged"))?;
+        if provider_bytes.is_empty() && !go_entries.is_empty() {
+            provider_bytes = Json::Object(go_entries).to_string().into_bytes();
+        }
         Ok(Self { addresses: record.addresses, provider_bytes })
     }
 
@@ -278,7 +299,7 @@ mod tests {
             "proxy": { "type": "string" },
         });
         let block: Block = serde_json::from_value(json!({ "attributes": attributes })).unwrap();
-        Location::from_config(&block, &block.read(&config).unwrap(), relocate).unwrap()
+        Location::from_config(&block, &block.read(&config).unwrap(), &[], relocate).unwrap()
     }
 
     fn made_at(config: serde_json::Value) -> PrivateData {

@@ -2,12 +2,14 @@
 
 use std::fmt;
 
-/// What an operation does. Each kind but [`Rehearse`](Self::Rehearse) is named after the export that it calls.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// What an operation does. Most kinds are named after the export that they call.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum OperationKind {
     Describe,
     Validate,
     Upgrade,
+    /// The start of a worker for a Go provider, which often logs in.
+    Configure,
     Plan,
     /// The read of a managed object or of a data source.
     Read,
@@ -26,6 +28,7 @@ impl OperationKind {
             Self::Describe => "describe",
             Self::Validate => "validate",
             Self::Upgrade => "upgrade",
+            Self::Configure => "configure",
             Self::Plan => "plan",
             Self::Read => "read",
             Self::Import => "import",

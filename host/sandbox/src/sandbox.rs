@@ -15,7 +15,7 @@ use tokio::sync::{OnceCell, oneshot};
 use crate::Provider;
 use crate::host::{Host, HostOptions};
 use crate::net::{Resolver, SystemResolver};
-use crate::runtime::{self, CompiledProvider, Runtime};
+use crate::runtime::{self, Compiled, Runtime};
 use crate::tap::{HostCall, Verdict};
 
 /// Loads providers under one policy. Clones share everything.
@@ -169,19 +169,19 @@ impl Sandbox {
     async fn compile_and_describe(&self, name: &str) -> Result<Provider, Diagnostic> {
         let grants = Arc::new(self.host.policy().grants(name, self.host.bundled())?);
         let with_subject = |error: Diagnostic| grants.with_provider_subject(error);
-        let compiled = self.compile(&grants).await.map_err(with_subject)?;
+        let (compiled, sha256) = self.compile(&grants).await.map_err(with_subject)?;
         self.host.audit(|| {
             let source = match &grants.origin {
                 ComponentOrigin::Bundled(_) => None,
                 ComponentOrigin::File { path, .. } => Some(path.to_string_lossy().into_owned()),
             };
-            Entry::allowed(name, "", "load", Access::Provider { source, sha256: compiled.sha256().to_owned() })
+            Entry::allowed(name, "", "load", Access::Provider { source, sha256: sha256.clone() })
         })?;
-        Provider::describe(self.host.clone(), grants.clone(), compiled).await.map_err(with_subject)
+        Provider::describe(self.host.clone(), grants.clone(), compiled, sha256).await.map_err(with_subject)
     }
 
     /// Compiles a provider on another thread, and waits until that ends, times out or is interrupted.
-    async fn compile(&self, grants: &Arc<Grants>) -> Result<CompiledProvider, Diagnostic> {
+    async fn compile(&self, grants: &Arc<Grants>) -> Result<(Compiled, String), Diagnostic> {
         let interrupt = self.host.interrupt();
         if interrupt.is_stopped() {
             return Err(Diagnostic::interrupted());

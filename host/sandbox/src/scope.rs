@@ -41,6 +41,8 @@ pub(crate) struct ConfigScope {
     aws_identity: OnceLock<Result<aws::Identity, HostError>>,
     tcp_pool: Arc<TcpPool>,
     dry_runs: DryRunState,
+    /// The lock that stands in for the mutexes of a Go provider's writers.
+    writer_lock: Arc<tokio::sync::Mutex<()>>,
 }
 
 /// A `provider` block, as the host sees it and as the guest sees it.
@@ -121,6 +123,7 @@ impl ConfigScope {
             aws_identity: OnceLock::new(),
             tcp_pool: Arc::default(),
             dry_runs: DryRunState::default(),
+            writer_lock: Arc::default(),
         })
     }
 
@@ -217,6 +220,10 @@ impl ConfigScope {
 
     pub(crate) fn dry_runs(&self) -> &DryRunState {
         &self.dry_runs
+    }
+
+    pub(crate) fn writer_lock(&self) -> Arc<tokio::sync::Mutex<()>> {
+        self.writer_lock.clone()
     }
 
     pub(crate) fn tcp_pool(&self) -> &Arc<TcpPool> {

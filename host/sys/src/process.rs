@@ -4,9 +4,11 @@ use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::Duration;
 
-use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit, setrlimit};
+use nix::sys::resource::{RLIM_INFINITY, Resource, UsageWho, getrlimit, getrusage, setrlimit};
 use nix::sys::signal::{Signal, killpg};
+use nix::sys::time::TimeValLike;
 use nix::unistd::Pid;
 
 /// The system's error number for a lack of memory.
@@ -21,6 +23,12 @@ pub fn own_program() -> PathBuf {
 /// Returns the ID of this process's parent, which changes when the parent ends.
 pub fn parent_id() -> u32 {
     std::os::unix::process::parent_id()
+}
+
+/// Returns the processor time that all threads of this process have used, or zero if the system does not say.
+pub fn processor_time() -> Duration {
+    let Ok(usage) = getrusage(UsageWho::RUSAGE_SELF) else { return Duration::ZERO };
+    Duration::from_micros((usage.user_time() + usage.system_time()).num_microseconds().unsigned_abs())
 }
 
 /// Sets the `argv[0]` of the child to `name`, in place of its program's path.

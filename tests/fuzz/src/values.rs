@@ -1,9 +1,10 @@
 //! Values and schemas, as providers and Terraform send them.
 
-use bulkhead_bridge::{Codec, DynamicValue};
 use bulkhead_engine::Exact;
 use bulkhead_model::schema::{Block, ProviderSchema};
 use bulkhead_model::{Encoded, Type, Value, check, plan};
+use bulkhead_protocol::msgpack::Codec;
+use bulkhead_protocol::proto::DynamicValue;
 
 const MAX_PARTS: usize = 1000;
 

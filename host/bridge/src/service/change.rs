@@ -1,13 +1,14 @@
 //! The calls that plan a change to a resource and apply it.
 
+use bulkhead_model::schema::ResourceSchema;
 use bulkhead_model::{Diagnostic, Mode, Value};
 use bulkhead_provider::{Action, Answer, Object, Outcome, PlannedWrite, Written};
 use prost::Message;
 
 use super::{CallHandler, CallResult, require_object};
 use crate::diagnostics::attribute_path;
-use crate::proto::{ApplyResponse, ChangeRequest, PlanPrivateData, PlanResponse};
 use crate::schema::has_computed_blocks;
+use bulkhead_protocol::proto::{ApplyResponse, ChangeRequest, PlanResponse};
 
 impl CallHandler<'_> {
     /// Plans a change. Terraform's proposed new state is ignored, because the host makes its own from the schema, as it
@@ -43,10 +44,16 @@ impl CallHandler<'_> {
             state: self.encode(&planned.value),
             requires_replace: plan.replace.iter().map(|path| attribute_path(path, schema.block.ty())).collect(),
             private: PlanPrivateData { prior: prior.private, planned: planned.private }.pack(),
-            legacy_type_system: has_computed_blocks(&schema.block),
+            legacy_type_system: self.needs_relaxed_checks(schema),
             identity: self.encode_identity(schema, &planned.value),
             diagnostics: Vec::new(),
         })
+    }
+
+    /// Returns whether Terraform must relax its checks of an answer. The host has already made those that apply: to a
+    /// Go provider it forgives only what Terraform would.
+    fn needs_relaxed_checks(&self, schema: &ResourceSchema) -> bool {
+        self.provider.schema().is_go_provider || has_computed_blocks(&schema.block)
     }
 
     /// Fails if the policy is bound to deny a planned `write`.
@@ -82,7 +89,7 @@ impl CallHandler<'_> {
             state: self.encode(&object.value),
             identity: self.encode_identity(schema, &object.value),
             private: object.private,
-            legacy_type_system: has_computed_blocks(&schema.block),
+            legacy_type_system: self.needs_relaxed_checks(schema),
             diagnostics: Vec::new(),
         })
     }
@@ -111,9 +118,19 @@ impl CallHandler<'_> {
     }
 }
 
+/// The data that the bridge keeps in a plan's `private` bytes.
+///
 /// The protocol gives an apply only the planned private data, even when it deletes the object that is being replaced.
 /// So a plan that changes the private data carries both the prior and the planned data. Terraform never puts a plan's
 /// private data in the state.
+#[derive(Message)]
+struct PlanPrivateData {
+    #[prost(bytes = "vec", tag = "1")]
+    prior: Vec<u8>,
+    #[prost(bytes = "vec", tag = "2")]
+    planned: Vec<u8>,
+}
+
 impl PlanPrivateData {
     /// The start of private bytes that hold an encoded `PlanPrivateData`, and not just the provider's own data.
     const PREFIX: &[u8] = b"\0bulkhead-plan\0";

@@ -15,9 +15,9 @@ use bulkhead_provider::{Answer, Call, Configured, Provider};
 use futures::future::{BoxFuture, Shared};
 use tokio::sync::OnceCell;
 
-use crate::msgpack::Codec;
-use crate::proto::{self, DynamicValue, WithDiagnostics};
 use crate::{diagnostics, schema};
+use bulkhead_protocol::msgpack::Codec;
+use bulkhead_protocol::proto::{self, DynamicValue, WithDiagnostics};
 
 type LoadResult = Result<Arc<dyn Provider>, Diagnostic>;
 type LoadingProvider = Shared<BoxFuture<'static, LoadResult>>;

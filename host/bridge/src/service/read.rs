@@ -4,7 +4,7 @@ use bulkhead_model::{Diagnostic, Mode, Value};
 use bulkhead_provider::Object;
 
 use super::{CallHandler, CallResult, malformed_value, require_identity_type};
-use crate::proto::{
+use bulkhead_protocol::proto::{
     DataRequest, Identity, ImportRequest, ImportResponse, ImportedResource, ReadRequest, ReadResponse, StateResponse,
 };
 

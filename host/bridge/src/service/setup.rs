@@ -4,11 +4,11 @@ use bulkhead_model::schema::{Attribute, Block};
 use bulkhead_model::{Diagnostic, Mode, Value};
 
 use super::{CallHandler, CallResult};
-use crate::proto::{
+use crate::schema;
+use bulkhead_protocol::proto::{
     ConfigureRequest, DataRequest, DiagnosticsResponse, Empty, IdentitySchemasResponse, SchemaResponse,
     ValidateProviderRequest, ValidateProviderResponse, ValidateResourceRequest,
 };
-use crate::schema;
 
 impl CallHandler<'_> {
     pub(crate) async fn get_provider_schema(&mut self, _: Empty) -> CallResult<SchemaResponse> {

@@ -4,7 +4,9 @@ use bulkhead_model::{Diagnostic, Mode, Type, Value};
 use serde_json::Value as Json;
 
 use super::{CallHandler, CallResult, malformed_value, require_identity_type};
-use crate::proto::{Identity, MoveRequest, MoveResponse, StateResponse, UpgradeIdentityResponse, UpgradeRequest};
+use bulkhead_protocol::proto::{
+    Identity, MoveRequest, MoveResponse, StateResponse, UpgradeIdentityResponse, UpgradeRequest,
+};
 
 impl CallHandler<'_> {
     pub(crate) async fn upgrade_resource_state(&mut self, request: UpgradeRequest) -> CallResult<StateResponse> {
@@ -54,6 +56,11 @@ impl CallHandler<'_> {
         let schema = self.select_type(Mode::Managed, &request.type_name)?;
         let stored = self.parse_raw_state(request, schema.block.ty())?;
         let version = request.version.cast_unsigned();
+        if let Ok(configured) = self.configured_provider()
+            && let Some(answer) = configured.upgrade(&self.call, &request.type_name, version, &stored).await
+        {
+            return self.unpack_answer(answer);
+        }
         let answer = self.provider.upgrade(&self.call, &request.type_name, version, &stored).await;
         self.unpack_answer(answer)
     }

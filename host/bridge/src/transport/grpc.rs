@@ -19,8 +19,8 @@ use tonic::Status;
 use tonic::server::{Grpc, UnaryService};
 use tonic_prost::ProstCodec;
 
-use crate::proto::Empty;
 use crate::service::Service;
+use bulkhead_protocol::proto::Empty;
 
 /// The size of the largest request. Go providers have the same limit.
 const MAX_MESSAGE_BYTES: usize = 256 << 20;

@@ -29,7 +29,7 @@ impl Decoder<'_> {
         let Some(attribute) = schema.attributes().get(name) else {
             return self.fail(unknown_block_type(name, schema), first_header);
         };
-        let Some(nested) = block_schema(attribute) else {
+        let Some(nested) = attribute.as_blocks() else {
             let error = Diagnostic::error(format!("`{name}` is an argument, not a block"));
             return self.fail(error.hint(format!("write `{name} = …`")), first_header);
         };

@@ -68,6 +68,16 @@ impl Decoder<'_> {
             blocks_by_type.entry(block.effective_type()).or_default().push(block);
         }
         for (name, blocks) in blocks_by_type {
+            if let Some(argument) = body.arguments.iter().find(|argument| argument.name == *name)
+                && schema
+                    .attributes()
+                    .get(name)
+                    .is_some_and(|attribute| !attribute.is_block() && attribute.as_blocks().is_some())
+            {
+                let error = Diagnostic::error(format!("`{name}` is written both as an argument and as blocks"));
+                self.report(error, &argument.name_span);
+                continue;
+            }
             let step = Step::Attribute(name.clone());
             if let Some(value) = self.with_step(step, |this| this.decode_blocks(name, &blocks, schema)) {
                 fields.insert(name.clone(), value);

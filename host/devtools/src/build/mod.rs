@@ -2,6 +2,7 @@
 //!
 //! Each language has a module here, which runs that language's own tools.
 
+mod go;
 mod js;
 mod python;
 mod rust;
@@ -24,7 +25,7 @@ use crate::options::Language;
 /// Returns the shell command that installs the build tools for `language` in a provider's folder, if it needs one.
 pub(crate) fn set_up_command(language: Language) -> Option<&'static str> {
     match language {
-        Language::Rust => None,
+        Language::Rust | Language::Go => None,
         Language::Python => Some(python::SET_UP_COMMAND),
         Language::Js => Some(js::SET_UP_COMMAND),
     }
@@ -74,6 +75,7 @@ impl PluginCommands {
             Language::Rust => self.build_rust(folder, target, output).await?,
             Language::Python => self.build_python(folder, output).await?,
             Language::Js => self.build_js(folder, output).await?,
+            Language::Go => self.build_go(folder, output).await?,
         }
         self.load_without_grants(&folder.name, Some(output)).await
     }

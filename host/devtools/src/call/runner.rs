@@ -53,8 +53,16 @@ impl OperationRunner<'_> {
 
     async fn upgrade(&mut self) -> Result<Json, Diagnostics> {
         let version = self.input.schema_version()?;
-        let stored = self.input.require("state")?;
-        let answer = self.provider.upgrade(self.call, self.type_name, version, stored).await;
+        let stored = self.input.require("state")?.clone();
+        let mut answer = None;
+        if self.provider.schema().is_go_provider {
+            let configured: &dyn bulkhead_provider::Configured = &self.configure_provider().await?;
+            answer = configured.upgrade(self.call, self.type_name, version, &stored).await;
+        }
+        let answer = match answer {
+            Some(answer) => answer,
+            None => self.provider.upgrade(self.call, self.type_name, version, &stored).await,
+        };
         let upgraded = self.take_value(answer)?;
         Ok(self.value_output(upgraded))
     }

@@ -133,10 +133,13 @@ impl Check<'_> {
             // Only a person could tell whether the object exists. This uncertainty is an error only if the provider
             // could have avoided it.
             let id = self.main.state().await?.get(addr).and_then(|record| record.id());
-            if let Some((change, next_call)) = find_missed_checkpoint(create, id.as_deref()) {
+            let has_checkpoints = !planned_create.schema.is_from_go_provider();
+            if has_checkpoints && let Some((change, next_call)) = find_missed_checkpoint(create, id.as_deref()) {
                 return Err(findings::late_checkpoint(addr, change, next_call).into());
             }
-            self.add_findings(findings::unrecoverable_create(addr, creating_call).into());
+            let mut warning = findings::unrecoverable_create(addr, creating_call);
+            warning.hint.take_if(|_| !has_checkpoints);
+            self.add_findings(warning.into());
             return Ok(false);
         }
 

@@ -38,7 +38,7 @@ fn reference_page(schema: &ProviderSchema) -> String {
         for (name, resource) in schema.types(mode) {
             page.add(format!("## {kind} `{name}`"));
             page.add(prose(resource.block.description()));
-            page.add(describe_features(resource));
+            page.add(describe_features(schema, resource));
             // The paragraph above says all there is to say about the `timeouts` block that the host adds.
             let omitted = if describe_timeouts(resource).is_empty() { None } else { Some("timeouts") };
             page.add_block(&resource.block, "", omitted);
@@ -130,9 +130,10 @@ fn describe_groups(block: &Block) -> String {
 }
 
 /// Returns a paragraph on whether a type can be imported, and on its identity and timeouts.
-fn describe_features(resource: &ResourceSchema) -> String {
+fn describe_features(schema: &ProviderSchema, resource: &ResourceSchema) -> String {
     let mut sentences = Vec::new();
-    if resource.implements.contains(&Hook::Import) {
+    // A Go provider's schema does not say which types can be imported.
+    if resource.implements.contains(&Hook::Import) && !schema.is_go_provider {
         sentences.push("It can be imported.".to_owned());
     }
     if let Some(identity) = &resource.identity {

@@ -67,7 +67,9 @@ fn summary_table(provider: &Provider, size: ByteSize) -> String {
 fn type_lines(schema: &ProviderSchema, mode: Mode) -> Vec<String> {
     let mut lines = Vec::new();
     for (name, resource) in schema.types(mode) {
-        let suffix = if resource.implements.contains(&Hook::Import) { " (can be imported)" } else { "" };
+        // A Go provider's schema does not say which types can be imported.
+        let can_be_imported = resource.implements.contains(&Hook::Import) && !schema.is_go_provider;
+        let suffix = if can_be_imported { " (can be imported)" } else { "" };
         lines.push(format!("{name}{suffix}"));
     }
     lines

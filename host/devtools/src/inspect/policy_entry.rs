@@ -38,7 +38,11 @@ pub(super) fn for_file(provider: &Provider, source: &Path) -> String {
         provider.sha256(),
     );
     let schema = provider.schema();
-    let mut grants = usable_grants(&schema.provider, &provider.imports());
+    let mut grants = if schema.is_go_provider {
+        go_grants(&schema.provider)
+    } else {
+        usable_grants(&schema.provider, &provider.imports())
+    };
     if !schema.http_read.is_empty() {
         grants.push(list_grant("http_read", schema.http_read.iter().map(String::as_str).collect()));
     }
@@ -51,6 +55,18 @@ pub(super) fn for_file(provider: &Provider, source: &Path) -> String {
         entry += &format!("# allow.{grant}\n");
     }
     entry
+}
+
+/// Returns the grants that a Go provider may need. Every one imports the same functions, so only its schema tells.
+fn go_grants(provider_block: &Block) -> Vec<String> {
+    let attributes = leaf_attributes(provider_block, "");
+    let endpoint_attributes = names_where(&attributes, holds_endpoint);
+    let network = if endpoint_attributes.is_empty() {
+        r#"net = ["https://HOST"]"#.to_owned()
+    } else {
+        list_grant("net_from", endpoint_attributes)
+    };
+    vec![network, r#"env = ["VARIABLE"]"#.to_owned(), r#"dirs = { "." = "read" }"#.to_owned()]
 }
 
 /// Returns the grants that could make a difference to a provider with this `provider` block and these `imports`.

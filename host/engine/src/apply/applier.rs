@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bulkhead_config::Resource;
 use bulkhead_model::{InstanceKey, Str, Value};
+use bulkhead_provider::policy::Intent;
 use bulkhead_state::State;
 use parking_lot::Mutex;
 
@@ -98,7 +99,7 @@ impl Applier {
             Arc::new(BlockApplier { applier: self.clone(), node, expansion: None, dependencies: Arc::default() });
         let indexes = self.select_changes(node, is_selected);
         let tasks = indexes.into_iter().map(|index| Box::pin(block_applier.clone().delete(index)));
-        self.walk.run_concurrently(&self.walk.write_limit, tasks).await?;
+        self.walk.run_concurrently(node, Intent::Change, tasks).await?;
         Ok(())
     }
 
@@ -165,9 +166,9 @@ impl Applier {
         let BlockWork { mut values, jobs, conditions_result } =
             self.prepare_block(node, block, declaration, &indexes)?;
 
-        let limit = if block.is_managed() { &walk.write_limit } else { &walk.read_limit };
+        let intent = if block.is_managed() { Intent::Change } else { Intent::Read };
         let tasks = jobs.into_iter().map(|(block_applier, index)| Box::pin(block_applier.produce(index)));
-        values.extend(walk.run_concurrently(limit, tasks).await?);
+        values.extend(walk.run_concurrently(node, intent, tasks).await?);
         if values.len() < indexes.len() {
             // Some change could not start, so the block has no complete value.
             return Err(WalkError::Failed);

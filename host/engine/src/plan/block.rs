@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bulkhead_config::{Expansion, Expr, ModuleId, Resource};
 use bulkhead_model::{InstanceAddr, InstanceKey, ModuleAddr, Value};
+use bulkhead_provider::policy::Intent;
 
 use super::instance::{BlockPlanner, PriorInstance};
 use super::{Coverage, Planner};
@@ -79,7 +80,7 @@ impl Planner {
 
         walk.emit(Event::Queued { count: jobs.len() });
         let tasks = jobs.into_iter().map(|job| Box::pin(job.run()));
-        let planned = walk.run_concurrently(&walk.read_limit, tasks).await?;
+        let planned = walk.run_concurrently(node, Intent::Read, tasks).await?;
         for InstanceValue { module_index, key, value } in planned.into_iter().flatten() {
             if let Some(values) = &mut values_by_module[module_index] {
                 values.push((key, value));

@@ -20,9 +20,10 @@ impl InstancePlanner<'_> {
         if denials.iter().any(Diagnostic::is_interrupt) {
             return Err(WalkError::Cancelled);
         }
-        if !denials.is_empty() {
-            self.planner.denials.lock().push((self.addr.clone(), change.deposed.clone(), denials));
+        if !denials.has_errors() {
+            return self.context.report(denials);
         }
+        self.planner.denials.lock().push((self.addr.clone(), change.deposed.clone(), denials));
         Ok(())
     }
 

@@ -86,7 +86,10 @@ impl InstancePlanner<'_> {
     /// Reads a record as an object of the current schema, with its sensitive marks.
     pub(super) async fn decode(&self, record: &Record) -> WalkResult<Object> {
         let schema = self.schema;
-        let answer = stored::decode(&self.context.provider_call(), &self.block.addr, schema, record).await;
+        let configured = self.provider().ok();
+        let answer =
+            stored::decode(&self.context.provider_call(), &self.block.addr, schema, record, configured.as_deref())
+                .await;
         let mut object = self.context.check_answer(answer)?;
         let shared_attributes = &self.planner.shared_attributes;
         object.value = shared_attributes.mark(schema.provider.name(), &schema.type_name, &schema.block, &object.value);

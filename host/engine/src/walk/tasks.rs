@@ -4,14 +4,15 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use bulkhead_model::{Diagnostic, InstanceKey, ModuleAddr};
+use bulkhead_provider::policy::Intent;
 use futures::FutureExt;
 use petgraph::graph::DiGraph;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 
 use super::{DiagnosticOrigin, Walk};
-use crate::graph::NodeId;
 use crate::graph::dag::{self, VisitStatus};
+use crate::graph::{NodeId, NodeKind};
 use crate::hooks::{WalkError, WalkResult};
 
 impl Walk {
@@ -41,13 +42,30 @@ impl Walk {
         dag::walk(dag, guarded_visit).await
     }
 
-    /// Runs each of `jobs` as a task of its own, as many at once as `limit` allows.
+    /// Waits until the provider of `node` can serve one more job, and then until the whole run can.
+    async fn acquire_job_permits(&self, node: NodeId, intent: Intent) -> WalkResult<Vec<OwnedSemaphorePermit>> {
+        let provider_queue = match self.graph().kind(node) {
+            NodeKind::Resource(block) => {
+                self.configured_provider(block).ok().and_then(|provider| provider.queue(intent))
+            }
+            _ => None,
+        };
+        let run_limit = if intent == Intent::Change { &self.write_limit } else { &self.read_limit };
+        let mut permits = Vec::new();
+        for limit in provider_queue.iter().chain([run_limit]) {
+            permits.push(self.acquire_permit(limit).await?);
+        }
+        Ok(permits)
+    }
+
+    /// Runs each of the `jobs` of the block `node` as a task of its own, as many at once as the limits allow.
     ///
     /// A job that fails does not stop the others. The results are returned, in no particular order, only if every job
     /// has succeeded.
     pub(crate) async fn run_concurrently<T, Job>(
         self: &Arc<Self>,
-        limit: &Arc<Semaphore>,
+        node: NodeId,
+        intent: Intent,
         jobs: impl Iterator<Item = Job>,
     ) -> WalkResult<Vec<T>>
     where
@@ -57,13 +75,13 @@ impl Walk {
         let mut running = JoinSet::new();
         let mut results = Vec::new();
         for job in jobs {
-            let Ok(permit) = self.acquire_permit(limit).await else {
+            let Ok(permits) = self.acquire_job_permits(node, intent).await else {
                 results.push(Err(WalkError::Cancelled));
                 break;
             };
             let walk = self.clone();
             running.spawn(async move {
-                let _permit = permit;
+                let _permits = permits;
                 if walk.is_cancelled() { Err(WalkError::Cancelled) } else { walk.catch_panic(job).await }
             });
             while let Some(joined) = running.try_join_next() {

@@ -6,7 +6,7 @@ use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
 
 use super::Nested;
-use super::parse::RawAttribute;
+use super::parse::{RawAttribute, blocks_for_type};
 use crate::json::parse_json;
 use crate::{Number, Str, Type, Value};
 
@@ -35,6 +35,8 @@ pub struct Attribute {
     pub env: Vec<String>,
     /// Whether the value is hidden from output. This is also true for every `secret` or `write_only` attribute.
     pub sensitive: bool,
+    /// Whether the provider itself has called the attribute sensitive.
+    pub(crate) is_declared_sensitive: bool,
     /// Whether the attribute's strings stay in the host. The provider gets only references to them, which it can ask
     /// the host to use in a request. Only a `provider` block can have secrets.
     pub secret: bool,
@@ -57,6 +59,8 @@ pub struct Attribute {
     pub rules: Rules,
     /// Whether the host keeps this value itself, and ignores what the provider returns for it.
     pub(crate) kept_by_host: bool,
+    /// The result of [`Self::as_blocks`], which is worked out on first use.
+    pub(super) block_form: OnceLock<Option<Nested>>,
 }
 
 /// Whether the user or the provider sets an attribute.
@@ -120,6 +124,18 @@ impl Attribute {
     /// Returns whether the attribute is written as a nested block.
     pub fn is_block(&self) -> bool {
         self.nested.as_ref().is_some_and(|nested| nested.is_block)
+    }
+
+    /// Returns the schema of the blocks as which the attribute can be written, if it can.
+    ///
+    /// As in Terraform, an argument that is a plain list or set of objects can be written as blocks too. Users of
+    /// SDKv2's providers write some arguments only that way.
+    #[doc(hidden)]
+    pub fn as_blocks(&self) -> Option<&Nested> {
+        match &self.nested {
+            Some(nested) => nested.is_block.then_some(nested),
+            None => self.block_form.get_or_init(|| blocks_for_type(&self.ty)).as_ref(),
+        }
     }
 
     /// Returns the value that the attribute has in a configuration that leaves it out.

@@ -8,6 +8,7 @@ mod attribute;
 mod block;
 mod environment;
 mod key;
+mod names;
 mod parse;
 mod resource;
 mod validate;
@@ -18,6 +19,8 @@ use std::num::NonZeroU64;
 pub use attribute::{Attribute, Equivalence, Pattern, Presence, Rules};
 pub use block::{Block, Nested, Nesting};
 pub use key::{Key, ObjectKey};
+#[doc(hidden)]
+pub use names::{may_name_credential, names_location};
 pub use resource::{Hook, Identity, ResourceSchema};
 use serde::Deserialize;
 
@@ -55,6 +58,9 @@ pub struct ProviderSchema {
     /// The schemas of the data sources, by name.
     #[serde(default)]
     pub data_sources: BTreeMap<Str, ResourceSchema>,
+    /// Whether this is the schema of a Terraform provider in Go, which does its own planning.
+    #[serde(skip)]
+    pub is_go_provider: bool,
 }
 
 /// The reason why a provider's schema was refused.

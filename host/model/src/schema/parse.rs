@@ -3,6 +3,7 @@
 //! Serde fills the `Raw` types, which mirror the JSON. Converting one to a [`Block`] or an [`Attribute`] checks it.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use serde::Deserialize;
 use serde_json::Value as Json;
@@ -147,6 +148,7 @@ impl TryFrom<RawAttribute> for Attribute {
             default,
             env: raw.env,
             sensitive: raw.sensitive || raw.secret || raw.write_only,
+            is_declared_sensitive: raw.sensitive,
             secret: raw.secret,
             location: raw.location,
             write_only: raw.write_only,
@@ -157,8 +159,26 @@ impl TryFrom<RawAttribute> for Attribute {
             quotes: raw.quotes,
             rules,
             kept_by_host: raw.presence == Presence::Unsupported,
+            block_form: OnceLock::new(),
         })
     }
+}
+
+/// Returns the schema of blocks that make up a value of type `ty`, if that is a list or a set of objects.
+pub(super) fn blocks_for_type(ty: &Type) -> Option<Nested> {
+    let (nesting, element) = match ty {
+        Type::List(element) => (Nesting::List, element),
+        Type::Set(element) => (Nesting::Set, element),
+        _ => return None,
+    };
+    let Type::Object(attribute_types) = &**element else { return None };
+    let mut attributes = BTreeMap::new();
+    for (name, ty) in attribute_types.iter() {
+        let attribute = Attribute::try_from(RawAttribute { ty: Some(ty.clone()), ..Default::default() });
+        attributes.insert(name.clone(), attribute.ok()?);
+    }
+    let block = Block::try_from(RawBlock { attributes, ..Default::default() }).ok()?;
+    Some(Nested { nesting, is_block: true, block })
 }
 
 fn nested_type(nested: &Nested) -> Type {

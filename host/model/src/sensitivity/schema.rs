@@ -64,6 +64,15 @@ impl Block {
         }
     }
 
+    /// Returns a stored `object` without the marks on nulls that are sensitive only because they are write-only.
+    #[doc(hidden)]
+    pub fn unmark_write_only(&self, object: &Value) -> Value {
+        self.map_attributes(object, &|attribute, value| {
+            let is_needless = attribute.write_only && !attribute.is_declared_sensitive && value.is_null();
+            if is_needless { value.without_sensitivity() } else { value }
+        })
+    }
+
     /// Makes every attribute that `echoes` another always sensitive, at any depth.
     fn hide_echoes(&mut self) {
         for attribute in self.attributes_mut() {

@@ -28,6 +28,11 @@ pub fn crypto() -> Arc<CryptoProvider> {
     CRYPTO.clone()
 }
 
+/// Returns the certificates of this machine's authorities.
+pub fn system_authorities() -> &'static Certificates {
+    SYSTEM_AUTHORITIES.certificates()
+}
+
 /// Certificates, in the order in which their PEM text has them.
 pub type Certificates = Vec<CertificateDer<'static>>;
 

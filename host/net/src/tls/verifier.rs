@@ -64,6 +64,10 @@ impl Authorities {
         Self { certificates, signers, roots }
     }
 
+    pub(super) fn certificates(&self) -> &Certificates {
+        &self.certificates
+    }
+
     fn verify(&self, leaf: &CertificateDer, intermediates: &[CertificateDer], now: UnixTime) -> Result<(), Error> {
         let is_trusted_itself = self.certificates.iter().any(|trusted| **trusted == **leaf);
         match parse(leaf) {

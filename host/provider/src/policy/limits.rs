@@ -42,6 +42,8 @@ pub struct Limits {
     pub handles: u64,
     /// The sockets that one operation may hold at once.
     pub sockets: u64,
+    /// The number of instances of a Go provider that may write at once, for each `provider` block.
+    pub writers: u64,
 }
 
 /// A limit on a size or a count.
@@ -97,6 +99,7 @@ pub(super) struct LimitsTable {
     component: Option<SizeSetting>,
     handles: Option<NonZeroU64>,
     sockets: Option<NonZeroU64>,
+    writers: Option<NonZeroU64>,
     parallel_reads: Option<NonZeroU64>,
     parallel_writes: Option<NonZeroU64>,
     config_file: Option<SizeSetting>,
@@ -147,6 +150,7 @@ impl Limits {
             component: size(|table| table.component, 128 * MIB),
             handles: count(|table| table.handles, 4096),
             sockets: count(|table| table.sockets, 16),
+            writers: count(|table| table.writers, 1),
         }
     }
 

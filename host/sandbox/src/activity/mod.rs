@@ -16,10 +16,11 @@ use bulkhead_provider::{Call, Journal, Running};
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use self::deadline::QueueTime;
-pub(crate) use self::registry::ActivityRegistry;
+pub(crate) use self::registry::{ActivityRegistry, RegisteredActivity};
 use crate::error::HostError;
 use crate::operation_kind::OperationKind;
 
@@ -38,15 +39,19 @@ pub(crate) struct Activity {
     journal_lock: tokio::sync::Mutex<Option<BoxFuture<'static, Result<(), String>>>>,
     started: Instant,
     is_cancelled: AtomicBool,
+    /// This token is cancelled when a Go provider's write has to end soon.
+    stop_request: CancellationToken,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
-    /// The host calls that are waiting, in the order in which they began. Only `wasi:http` lets a guest have several.
+    /// The host calls that are waiting, in the order in which they began. Only `wasi:http` and Go allow several.
     waits: BTreeMap<u64, Wait>,
     /// The provider's latest progress line.
     progress: Option<String>,
+    /// The host's own line, which is shown while the provider has none.
+    advice: Option<&'static str>,
     /// The latest failure that the host is retrying.
     last_error: Option<String>,
     /// Whether the guest is pending only to let other tasks run, or has not been polled yet.
@@ -116,6 +121,7 @@ impl Activity {
             journal_lock: tokio::sync::Mutex::new(None),
             started: Instant::now(),
             is_cancelled: AtomicBool::new(false),
+            stop_request: CancellationToken::new(),
             state: Mutex::new(State { has_yielded: true, ..State::default() }),
         }
     }
@@ -129,7 +135,7 @@ impl Activity {
         let state = self.state.lock();
         let mut running = Running::new(self.subject.to_string(), self.kind.as_str(), self.started.elapsed());
         running.waiting_for = state.waiting_for();
-        running.progress = state.progress.clone();
+        running.progress = state.progress.clone().or_else(|| state.advice.map(str::to_owned));
         running
     }
 
@@ -189,6 +195,10 @@ impl Activity {
         self.state.lock().progress = Some(line);
     }
 
+    pub(crate) fn set_advice(&self, advice: Option<&'static str>) {
+        self.state.lock().advice = advice;
+    }
+
     /// Records a failure that the host is about to retry, so that it can be reported if the deadline comes first.
     pub(crate) fn set_last_error(&self, failure: Option<String>) {
         self.state.lock().last_error = failure;
@@ -230,10 +240,24 @@ impl Activity {
         self.is_cancelled.load(Ordering::Relaxed)
     }
 
+    /// Asks a Go provider to return what it knows of its object. From then on, nothing new is sent for it.
+    pub(crate) fn request_stop(&self) {
+        self.stop_request.cancel();
+    }
+
+    pub(crate) fn stop_request(&self) -> &CancellationToken {
+        &self.stop_request
+    }
+
+    /// Returns whether a request that may change something has not been answered yet.
+    pub(crate) fn has_write_in_flight(&self) -> bool {
+        self.state.lock().waits.values().any(|wait| wait.is_write)
+    }
+
     /// Returns whether the guest is computing or has a write in flight. After an interrupt, any other wait ends it.
     pub(crate) fn may_continue_after_interrupt(&self) -> bool {
-        let state = self.state.lock();
-        state.has_yielded || state.waits.values().any(|wait| wait.is_write)
+        let has_yielded = self.state.lock().has_yielded;
+        has_yielded || self.has_write_in_flight()
     }
 
     /// Describes what the operation is doing, as sentences for the detail of an error.

@@ -4,6 +4,7 @@
 
 mod cache;
 mod files;
+mod go;
 mod http;
 mod lock;
 mod operation;

@@ -120,7 +120,7 @@ impl wit::HostConnection for StoreData {
 }
 
 /// Checks and records a connection, and then makes it.
-async fn connect(
+pub(super) async fn connect(
     operation: &Operation,
     activity: &Activity,
     host: &str,
@@ -150,7 +150,7 @@ async fn connect(
 }
 
 /// Checks every grant that a connection needs. A denial names all that are missing.
-fn authorize(
+pub(super) fn authorize(
     operation: &Operation,
     endpoint: &Endpoint,
     tls: Option<&TlsOptions>,
@@ -201,7 +201,7 @@ async fn reuse_or_open(
 }
 
 /// Runs `work`, but gives up as soon as the timeouts of other calls make the endpoint count as dead.
-async fn unless_endpoint_dies<T>(
+pub(super) async fn unless_endpoint_dies<T>(
     granted: &GrantedEndpoint,
     work: impl Future<Output = Result<T, HostError>>,
 ) -> Result<T, HostError> {

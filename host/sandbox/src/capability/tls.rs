@@ -104,13 +104,18 @@ fn load_pem<T>(
     expected: &str,
     parse: impl Fn(&[u8]) -> Option<T>,
 ) -> Result<T, HostError> {
-    let (Pem::Text(pointer) | Pem::File(pointer)) = pem;
-    let (text, attribute) = scope.config_string(pointer)?;
-    let parsed = match pem {
-        Pem::Text(_) => parse(text.as_bytes()),
-        Pem::File(_) => parse(&read_pem_file(scope, text, &attribute)?),
+    let (parsed, origin) = match pem {
+        Pem::Text(pointer) => {
+            let (text, attribute) = scope.config_string(pointer)?;
+            (parse(text.as_bytes()), format!("`{attribute}`"))
+        }
+        Pem::File(pointer) => {
+            let (file_path, attribute) = scope.config_string(pointer)?;
+            (parse(&read_pem_file(scope, file_path, &attribute)?), format!("`{attribute}`"))
+        }
+        Pem::Literal(text) => (parse(text.as_bytes()), "the provider".to_owned()),
     };
-    parsed.ok_or_else(|| HostError::invalid(format!("`{attribute}` does not give {expected} in PEM form")))
+    parsed.ok_or_else(|| HostError::invalid(format!("{origin} does not give {expected} in PEM form")))
 }
 
 /// Reads the file at `file_path`, which is the value of `attribute`.

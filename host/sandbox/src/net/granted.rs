@@ -90,6 +90,11 @@ impl GrantedEndpoint {
         }
     }
 
+    /// Returns the error for a connection that failed after it was made.
+    pub(crate) fn broken_connection_error(&self, cause: &dyn Error) -> HostError {
+        HostError::new(codes::IO, format!("the connection to {} failed: {cause}", self.endpoint))
+    }
+
     /// Counts the timeout of a wait that began at `started` against the endpoint's health, and returns its `error`.
     pub(crate) fn record_timeout(&self, started: Instant, error: HostError) -> HostError {
         self.health.record_timeout(started, &error, self.limits().idle_timeout);

@@ -3,6 +3,7 @@
 
 mod body_reservation;
 mod concurrency;
+mod duplex;
 mod granted;
 mod health;
 pub(crate) mod http_clients;
@@ -15,6 +16,7 @@ mod tls;
 
 pub(crate) use self::body_reservation::BodyReservation;
 pub(crate) use self::concurrency::Permit;
+pub(crate) use self::duplex::DuplexConnection;
 pub(crate) use self::granted::GrantedEndpoint;
 pub(crate) use self::health::{EndpointHealth, HealthRegistry};
 use self::pools::ConnectionPool;

@@ -25,6 +25,8 @@ pub struct Request {
     tls: TlsOptions,
     timeout: Option<Duration>,
     is_idempotent: bool,
+    /// Whether the guest deals with retries and redirects itself, as a Go provider does.
+    is_single_attempt: bool,
     /// The bytes that count against [`MAX_HEAD_BYTES`] so far.
     head_size: usize,
 }
@@ -73,6 +75,7 @@ impl Request {
             tls: TlsOptions::default(),
             timeout: None,
             is_idempotent: false,
+            is_single_attempt: false,
             head_size: 0,
         }
     }
@@ -124,6 +127,15 @@ impl Request {
     /// Records the guest's promise that the request is safe to repeat, whatever its method.
     pub(crate) fn set_idempotent(&mut self) {
         self.is_idempotent = true;
+    }
+
+    /// Makes the host send the request once, and return even a redirect or a failure that is worth another try.
+    pub(crate) fn set_single_attempt(&mut self) {
+        self.is_single_attempt = true;
+    }
+
+    pub(crate) fn is_single_attempt(&self) -> bool {
+        self.is_single_attempt
     }
 
     pub(crate) fn method(&self) -> &str {

@@ -6,7 +6,6 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use bulkhead_model::codes;
 use bulkhead_provider::policy::Endpoint;
 use futures::FutureExt;
 use parking_lot::Mutex;
@@ -34,7 +33,7 @@ const MAX_IDLE_TIME: Duration = Duration::from_secs(45);
 const CHUNK_SIZE: usize = 256 << 10;
 
 /// A byte stream, with or without TLS.
-trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
@@ -98,6 +97,10 @@ impl Connection {
         with_idle_timeout(&self.granted, self.stream.flush()).await
     }
 
+    pub(super) fn into_parts(self) -> (Box<dyn Stream>, GrantedEndpoint) {
+        (self.stream, self.granted)
+    }
+
     /// Returns whether there is nothing to read, as should be so for an idle connection. Otherwise the server has
     /// closed the connection, or has sent something that no request is waiting for.
     fn is_reusable(&mut self) -> bool {
@@ -130,7 +133,7 @@ async fn open_stream(
 }
 
 /// Runs one read or write, within `limits.idle_timeout`.
-async fn with_idle_timeout<T>(
+pub(super) async fn with_idle_timeout<T>(
     granted: &GrantedEndpoint,
     step: impl Future<Output = io::Result<T>>,
 ) -> Result<T, HostError> {
@@ -140,9 +143,7 @@ async fn with_idle_timeout<T>(
     let halfway = Instant::now() + idle_timeout / 2;
     match timeout(idle_timeout, step).await {
         Ok(Ok(result)) => Ok(result),
-        Ok(Err(error)) => {
-            Err(HostError::new(codes::IO, format!("the connection to {} failed: {error}", granted.endpoint())))
-        }
+        Ok(Err(error)) => Err(granted.broken_connection_error(&error)),
         Err(_) => Err(granted.record_timeout(halfway, granted.idle_timeout_error())),
     }
 }

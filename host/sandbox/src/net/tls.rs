@@ -27,13 +27,15 @@ pub(crate) struct ClientIdentity {
     pub(crate) key: Pem,
 }
 
-/// Where the host finds a certificate or a key. Each case holds a JSON pointer into the provider's configuration.
+/// Where the host finds a certificate or a key. A pointer is a JSON pointer into the provider's configuration.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Pem {
     /// The attribute at the pointer holds the PEM text.
     Text(String),
     /// The attribute at the pointer holds the path of a file with the PEM text.
     File(String),
+    /// This is the PEM text itself, which a Go provider has read.
+    Literal(Arc<str>),
 }
 
 impl TlsOptions {
@@ -48,8 +50,10 @@ impl TlsOptions {
 
     /// Returns the JSON pointer of the attribute that holds the client's private key, or names its file.
     pub(crate) fn key_pointer(&self) -> Option<&str> {
-        let (Pem::Text(pointer) | Pem::File(pointer)) = &self.identity.as_ref()?.key;
-        Some(pointer)
+        match &self.identity.as_ref()?.key {
+            Pem::Text(pointer) | Pem::File(pointer) => Some(pointer),
+            Pem::Literal(_) => None,
+        }
     }
 
     pub(crate) fn skips_verification(&self) -> bool {

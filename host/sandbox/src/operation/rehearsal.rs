@@ -16,6 +16,7 @@ pub(crate) struct Rehearsal {
     /// Whether requests are known to change nothing. For a resource type with `announces_create`, that is so until
     /// its first checkpoint.
     is_read_only: AtomicBool,
+    has_reached_file: AtomicBool,
     purpose: Purpose,
     finished: CancellationToken,
     warnings: Mutex<Diagnostics>,
@@ -47,6 +48,7 @@ impl Rehearsal {
     fn new(purpose: Purpose, is_read_only: bool) -> Self {
         Self {
             is_read_only: AtomicBool::new(is_read_only),
+            has_reached_file: AtomicBool::new(false),
             purpose,
             finished: CancellationToken::new(),
             warnings: Mutex::default(),
@@ -60,6 +62,15 @@ impl Rehearsal {
     /// Returns whether the write is a create, whose object does not exist yet.
     pub(crate) fn is_of_create(&self) -> bool {
         self.purpose != Purpose::CheckChange
+    }
+
+    /// Notes that the write has asked to change a file.
+    pub(crate) fn note_file_change(&self) {
+        self.has_reached_file.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn has_reached_file(&self) -> bool {
+        self.has_reached_file.load(Ordering::Relaxed)
     }
 
     /// Ends the rehearsal. The returned future never completes, so the guest never runs again.

@@ -4,18 +4,19 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use bulkhead_model::schema::{Attribute, Block, Hook, Presence};
+use bulkhead_model::schema::{Attribute, Block, Hook, Presence, names_location};
 use bulkhead_model::{Diagnostic, Diagnostics, Encoded, Path, Severity, Value, codes};
 use bulkhead_provider::audit::{Access, Entry};
 use bulkhead_provider::policy::{Grants, strings_at};
 use bulkhead_provider::sensitivity::{Redactor, SensitiveSettings};
 use bulkhead_provider::{Answer, Call};
 
-use super::{Configured, Provider, collect_answer, fail_on_errors};
+use super::{Configured, Guest, Provider, collect_answer, fail_on_errors};
 use crate::bindings::resources;
 use crate::credentials::{Credentials, GrantedVariable, has_secret_in_location, is_credential, secret_decides_denial};
+use crate::go;
 use crate::location::{Location, RELOCATE_VARIABLE};
-use crate::scope::{ConfigScope, ProviderConfig};
+use crate::scope::{ConfigScope, ProviderConfig, ProviderScope};
 
 impl Provider {
     /// Configures the provider with a value of its `provider` block, which may have unknown parts.
@@ -24,7 +25,15 @@ impl Provider {
         collect_answer(call, async |warnings| {
             let block = &self.schema.provider;
             self.check_no_secret_in_location(call, config)?;
-            let (with_env, variables, mut diagnostics) = self.fill_from_env(call, config);
+            let (with_env, mut variables, mut diagnostics) = self.fill_from_env(call, config);
+            for variable in self.self_read_variables() {
+                self.check_variable(call, &variable.name)?;
+                variables.push(variable);
+            }
+            if let Some(secrets) = &call.operator_secrets {
+                let credentials = variables.iter().filter(|variable| variable.is_credential);
+                credentials.for_each(|variable| secrets.add_credential(&variable.text));
+            }
             let user_value = block.mark_sensitive(&with_env);
             for error in block.validate(&user_value) {
                 diagnostics.push(self.add_env_hint(error, &user_value));
@@ -35,19 +44,26 @@ impl Provider {
             let sealed = block.seal(&with_defaults);
             let credentials =
                 Credentials::new(self.grants(), variables, &user_value, &sealed, call.operator_secrets.as_deref());
-            let sealed = Encoded::new(&sealed, block.ty());
             if self.schema.implements.contains(&Hook::Validate) {
                 let diagnostics =
-                    self.call_validate(call, resources::Block::Provider, sealed.clone(), &user_value).await;
+                    self.call_validate(call, resources::Block::Provider, block, &sealed, &user_value).await;
                 fail_on_errors(diagnostics, warnings)?;
             }
 
             let location = self.location_of(&user_value, &with_defaults);
-            let redactor = Redactor::new(&user_value, call.operator_secrets.as_deref());
+            let secrets = Value::tuple([user_value.clone(), credentials_among(&self.self_read_variables())]);
+            let redactor = Redactor::new(&secrets, call.operator_secrets.as_deref());
+            let sealed = Encoded::new(&sealed, block.ty());
             let provider_config = ProviderConfig::new(self.grants(), config, user_value, sealed, credentials);
+            let scope = ConfigScope::new(self.unconfigured.provider().clone(), Some(provider_config), redactor);
+            let guest = match &self.guest {
+                Guest::Wit(_) => self.guest.clone(),
+                Guest::Go(workers) => Guest::Go(Arc::new(workers.configured(&scope, block, &with_defaults))),
+            };
             Ok(Configured {
                 provider: self.clone(),
-                scope: ConfigScope::new(self.unconfigured.provider().clone(), Some(provider_config), redactor),
+                scope,
+                guest,
                 sensitive_settings: Arc::new(SensitiveSettings::from_config(block, config)),
                 location,
             })
@@ -62,7 +78,8 @@ impl Provider {
             let mut variables = attribute.variables_in(host.env());
             is_credential(attribute) && variables.any(|(name, _)| self.grants().allow.env.contains(name))
         };
-        host.policy().is_operator_policy() && self.schema.provider.any(&is_granted_credential)
+        let reads_credential = self.self_read_variables().iter().any(|variable| variable.is_credential);
+        host.policy().is_operator_policy() && (reads_credential || self.schema.provider.any(&is_granted_credential))
     }
 
     /// Fails if one of the operator's secrets is a part of the address at which the provider's objects live.
@@ -98,12 +115,12 @@ impl Provider {
             value
         });
 
-        let variables = variables.into_inner();
-        if let Some(secrets) = &call.operator_secrets {
-            let credentials = variables.iter().filter(|variable| variable.is_credential);
-            credentials.for_each(|variable| secrets.add_credential(&variable.text));
-        }
-        (filled, variables, diagnostics.into_inner())
+        (filled, variables.into_inner(), diagnostics.into_inner())
+    }
+
+    /// Returns the granted variables that the provider reads itself, which only a Go provider does.
+    fn self_read_variables(&self) -> Vec<GrantedVariable> {
+        if self.schema.is_go_provider { go_variables(self.unconfigured.provider()) } else { Vec::new() }
     }
 
     /// Records the use of the environment variable `name`. If the policy does not grant it, fails with a warning.
@@ -146,8 +163,24 @@ impl Provider {
             return None;
         }
         let relocate_ids = host.env().get(RELOCATE_VARIABLE).map_or("", String::as_str);
-        Location::from_config(&self.schema.provider, with_defaults, relocate_ids).map(Arc::new)
+        let mut variables = self.self_read_variables();
+        variables.retain(|variable| names_location(&variable.name));
+        let as_value =
+            |variable: &GrantedVariable| Value::from(variable.text.as_str()).sensitive_if(variable.is_credential);
+        let values: Vec<Value> = variables.iter().map(as_value).collect();
+        Location::from_config(&self.schema.provider, with_defaults, &values, relocate_ids).map(Arc::new)
     }
+}
+
+/// Returns the variables in the environment of a Go provider.
+pub(super) fn go_variables(provider: &ProviderScope) -> Vec<GrantedVariable> {
+    go::granted_variables(provider).map(|(name, text)| GrantedVariable::for_go_provider(name, text)).collect()
+}
+
+/// Returns the texts of those `variables` that are credentials, as one value in which they are sensitive.
+pub(super) fn credentials_among(variables: &[GrantedVariable]) -> Value {
+    let credentials = variables.iter().filter(|variable| variable.is_credential);
+    Value::tuple(credentials.map(|variable| Value::from(variable.text.as_str()).into_sensitive()))
 }
 
 /// Returns the strings in those attributes of `config` that the schema marks as saying where objects live.

@@ -12,8 +12,9 @@ use bulkhead_provider::audit::{Access, Connection};
 use bulkhead_provider::policy::{Endpoint, Scheme};
 use bulkhead_provider::{Call, Object, PlannedWrite};
 
-use super::Configured;
 use super::configure::location_strings;
+use super::{Configured, Guest};
+use crate::dry_run_state::DryRunOutcome;
 use crate::operation::{Operation, Rehearsal};
 use crate::operation_kind::OperationKind;
 use crate::placeholder;
@@ -34,8 +35,8 @@ impl Reach {
     pub(super) fn from_imports(imports: &BTreeMap<String, BTreeSet<String>>) -> Self {
         let has = |interface: &str| imports.contains_key(interface);
         Self {
-            http: has("bulkhead:provider/http") || has("wasi:http/outgoing-handler"),
-            tcp: has("bulkhead:provider/tcp"),
+            http: has("bulkhead:provider/http") || has("bulkhead:go/host") || has("wasi:http/outgoing-handler"),
+            tcp: has("bulkhead:provider/tcp") || has("bulkhead:go/host"),
             files: has("bulkhead:provider/files"),
         }
     }
@@ -49,29 +50,63 @@ impl Configured {
             return Diagnostics::default();
         }
 
-        if !self.scope.dry_runs().has_timed_out() {
-            let denials: Diagnostics =
-                self.dry_run(call, type_name, write).await.into_iter().filter_map(as_error).collect();
-            if !denials.is_empty() {
-                return denials;
-            }
+        let mut diagnostics = Diagnostics::default();
+        if let (Guest::Go(workers), PlannedWrite::Delete { prior }) = (&self.guest, write) {
+            (_, diagnostics) = Box::pin(self.plan_delete_in_go(workers, call, type_name, prior)).await;
         }
-        self.check_configured_endpoints(call).err().map(|denial| call.with_subject(denial)).unwrap_or_default()
+        if !diagnostics.has_errors() {
+            diagnostics.extend(match self.guest {
+                Guest::Wit(_) => self.dry_run(call, type_name, write).await.denials,
+                Guest::Go(_) => Box::pin(self.find_go_denials(call, type_name, write)).await,
+            });
+        }
+        if !diagnostics.has_errors()
+            && let Err(denial) = self.check_configured_endpoints(call)
+        {
+            diagnostics.extend(call.with_subject(denial));
+        }
+        diagnostics
     }
 
-    /// Runs `write` as far as its first change, and returns its diagnostics if it fails before that.
-    async fn dry_run(&self, call: &Call, type_name: &str, write: PlannedWrite<'_>) -> Diagnostics {
+    /// Returns the denials that a Go provider's `write` meets.
+    ///
+    /// A dry run costs a worker, and so a login. Therefore the first object of each type stands for all the others,
+    /// unless it asks for a file, which says nothing about theirs.
+    async fn find_go_denials(&self, call: &Call, type_name: &str, write: PlannedWrite<'_>) -> Diagnostics {
+        let kind = match write {
+            PlannedWrite::Create { .. } => OperationKind::Create,
+            PlannedWrite::Update { .. } => OperationKind::Update,
+            PlannedWrite::Delete { .. } => OperationKind::Delete,
+        };
+        let shared = self.scope.dry_runs().go_dry_run(type_name, kind);
+        let mut is_first = false;
+        let first_dry_run = || {
+            is_first = true;
+            self.dry_run(call, type_name, write)
+        };
+        let outcome = shared.get_or_init(first_dry_run).await;
+        if outcome.is_about_file && !is_first {
+            return self.dry_run(call, type_name, write).await.denials;
+        }
+        call.with_subject(outcome.denials.clone())
+    }
+
+    /// Runs `write` as far as its first change, and returns the denials that made it fail before that.
+    async fn dry_run(&self, call: &Call, type_name: &str, write: PlannedWrite<'_>) -> DryRunOutcome {
         let state = self.scope.dry_runs();
+        if state.has_timed_out() {
+            return DryRunOutcome::default();
+        }
         let host = self.scope.host();
         let is_create = matches!(write, PlannedWrite::Create { .. });
-        let Some(schema) = self.provider.schema.resources.get(type_name) else { return Diagnostics::default() };
+        let Some(schema) = self.provider.schema.resources.get(type_name) else { return DryRunOutcome::default() };
         let config = match write {
             PlannedWrite::Create { config, .. } | PlannedWrite::Update { config, .. } => config,
             PlannedWrite::Delete { .. } => &Value::NULL,
         };
         // With a part of its configuration missing, a write might ask for something that the real write does not.
         let Some(filled_config) = placeholder::fill_config(&schema.block, config) else {
-            return Diagnostics::default();
+            return DryRunOutcome::default();
         };
 
         // A client learns only from its first server which others it needs, and what it must reveal to log in. So one
@@ -104,7 +139,7 @@ impl Configured {
         // These dry runs may wait for a server, and have only the usual deadline of a read.
         let may_wait = may_connect || !self.scope.grants().allow.http.is_empty();
 
-        tokio::select! {
+        let diagnostics = tokio::select! {
             biased;
             () = host.interrupt().stopped() => call.with_subject(Diagnostic::interrupted()),
             written = Box::pin(run) => unless_succeeded(written.diagnostics),
@@ -113,7 +148,10 @@ impl Configured {
                 state.note_timeout();
                 Diagnostics::default()
             }
-        }
+        };
+        let denials: Diagnostics = diagnostics.into_iter().filter_map(as_error).collect();
+        let is_about_file = rehearsal.has_reached_file() || denials.iter().any(needs_directory);
+        DryRunOutcome { denials, is_about_file }
     }
 
     /// Fails if the `provider` block says where the objects live, and the policy grants none of those endpoints.
@@ -141,6 +179,10 @@ impl Configured {
         error.missing_grants = operation.printable_grants(&denial);
         Err(error)
     }
+}
+
+fn needs_directory(denial: &Diagnostic) -> bool {
+    denial.missing_grants.iter().any(|grant| grant.line.starts_with("allow.dirs"))
 }
 
 /// Drops the `diagnostics` of a dry run that succeeded, since its write can do without whatever was denied.

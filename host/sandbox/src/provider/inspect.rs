@@ -2,25 +2,37 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use wasmtime::component::Component;
 use wasmtime::component::types::ComponentItem;
 
-use super::Provider;
+use super::{Guest, Provider};
 
 impl Provider {
+    fn component(&self) -> &Component {
+        match &self.guest {
+            Guest::Wit(compiled) => compiled.component(),
+            Guest::Go(workers) => workers.compiled().component(),
+        }
+    }
+
     /// Returns the version of the provider contract that the provider was built against.
     #[doc(hidden)]
     pub fn contract_version(&self) -> Option<String> {
-        let component = self.compiled.component();
+        let component = self.component();
         let component_type = component.component_type();
         let mut exports = component_type.exports(component.engine());
-        exports.find_map(|(name, _)| name.strip_prefix("bulkhead:provider/resources@")).map(str::to_owned)
+        exports.find_map(|(name, _)| match name.split_once('@')? {
+            ("bulkhead:provider/resources", version) => Some(version.to_owned()),
+            ("bulkhead:go/plugin", version) => Some(format!("{version}, for Go providers")),
+            _ => None,
+        })
     }
 
     /// Returns the functions that the provider imports, by the name of their interface without its version. The
     /// provider can call no others.
     #[doc(hidden)]
     pub fn imports(&self) -> BTreeMap<String, BTreeSet<String>> {
-        let component = self.compiled.component();
+        let component = self.component();
         let component_type = component.component_type();
         let engine = component.engine();
         let mut imports = BTreeMap::<String, BTreeSet<String>>::new();

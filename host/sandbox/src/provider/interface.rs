@@ -8,10 +8,12 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bulkhead_model::schema::ProviderSchema;
 use bulkhead_model::{Diagnostics, Mode, Value};
+use bulkhead_provider::policy::Intent;
 use bulkhead_provider::{Answer, Call, Object, Planned, PlannedWrite, Written};
 use serde_json::Value as Json;
+use tokio::sync::Semaphore;
 
-use super::{Configured, Provider};
+use super::{Configured, Guest, Provider};
 
 #[doc(hidden)]
 #[async_trait]
@@ -57,6 +59,13 @@ impl bulkhead_provider::Configured for Configured {
         Self::is_known(self)
     }
 
+    fn queue(&self, intent: Intent) -> Option<Arc<Semaphore>> {
+        match &self.guest {
+            Guest::Wit(_) => None,
+            Guest::Go(workers) => Some(workers.queue(intent)),
+        }
+    }
+
     fn locate_file(&self, path: &str) -> String {
         Self::locate_file(self, path)
     }
@@ -64,6 +73,11 @@ impl bulkhead_provider::Configured for Configured {
     fn sees_objects_of(&self, other: &dyn bulkhead_provider::Configured) -> bool {
         let other: &dyn Any = other;
         other.downcast_ref().is_some_and(|other| Self::sees_objects_of(self, other))
+    }
+
+    async fn upgrade(&self, call: &Call, type_name: &str, version: u64, attributes: &Json) -> Option<Answer<Value>> {
+        let Guest::Go(_) = self.guest else { return None };
+        Some(self.provider.upgrade_in(&self.scope, &self.guest, call, type_name, version, attributes).await)
     }
 
     async fn plan(&self, call: &Call, type_name: &str, prior: Option<&Object>, config: &Value) -> Answer<Planned> {

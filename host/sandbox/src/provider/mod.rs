@@ -4,6 +4,7 @@
 
 mod configure;
 mod dry_run;
+mod go_plan;
 mod inspect;
 mod interface;
 mod plan;
@@ -13,7 +14,7 @@ mod write;
 
 use std::sync::Arc;
 
-use bulkhead_model::schema::{Attribute, Hook, ProviderSchema};
+use bulkhead_model::schema::{self, Attribute, Hook, ProviderSchema};
 use bulkhead_model::{Diagnostic, Diagnostics, Encoded, Mode, Type, Value, codes, printable};
 use bulkhead_provider::policy::{ComponentOrigin, Grants, Limit};
 use bulkhead_provider::sensitivity::{Redactor, SensitiveSettings};
@@ -23,11 +24,12 @@ use self::dry_run::Reach;
 use crate::bindings::resources::Block;
 use crate::codec::{Codec, to_wire};
 use crate::filesystem::resolve_parent;
+use crate::go::Workers;
 use crate::host::Host;
 use crate::location::{Location, PrivateData};
 use crate::operation::Operation;
 use crate::operation_kind::OperationKind;
-use crate::runtime::CompiledProvider;
+use crate::runtime::{Compiled, CompiledProvider};
 use crate::scope::{ConfigScope, ProviderScope};
 
 /// The number of characters that are shown of the reason why a schema is invalid.
@@ -38,10 +40,20 @@ const MAX_SCHEMA_ERROR_CHARS: usize = 500;
 pub struct Provider {
     /// The scope of the operations that have no configuration, and are granted nothing.
     unconfigured: Arc<ConfigScope>,
-    compiled: Arc<CompiledProvider>,
+    guest: Guest,
+    sha256: Arc<str>,
     schema: Arc<ProviderSchema>,
     /// What the provider's component can ask for at all.
     reach: Reach,
+}
+
+/// The code that a provider's operations run.
+#[derive(Clone)]
+enum Guest {
+    /// A provider on Bulkhead's own contract, which gets a fresh instance for each operation.
+    Wit(Arc<CompiledProvider>),
+    /// A Terraform provider in Go, with its workers for one scope.
+    Go(Arc<Workers>),
 }
 
 /// A provider with one `provider` block. Clones share its connections and its cache.
@@ -52,6 +64,7 @@ pub struct Provider {
 pub struct Configured {
     provider: Provider,
     scope: Arc<ConfigScope>,
+    guest: Guest,
     sensitive_settings: Arc<SensitiveSettings>,
     /// Where the provider's objects live, if its settings say so and the sandbox tracks locations.
     location: Option<Arc<Location>>,
@@ -87,14 +100,26 @@ impl Provider {
     pub(crate) async fn describe(
         host: Arc<Host>,
         grants: Arc<Grants>,
-        compiled: CompiledProvider,
+        compiled: Compiled,
+        sha256: String,
     ) -> Result<Self, Diagnostic> {
-        let unconfigured =
-            ConfigScope::new(Arc::new(ProviderScope::new(host, grants.clone())), None, Redactor::default());
+        let scope = Arc::new(ProviderScope::new(host, grants.clone()));
         let call = Call::new(format_args!("provider {:?}", grants.name));
-        let operation = Operation::new(&unconfigured, &call, OperationKind::Describe, Vec::new());
-        let (result, _) = compiled.run(operation, |guest, store| Box::pin(guest.call_describe(store))).await;
-        let json = result?;
+        let (unconfigured, guest, json) = match compiled {
+            Compiled::Wit(compiled) => {
+                let unconfigured = ConfigScope::new(scope, None, Redactor::default());
+                let operation = Operation::new(&unconfigured, &call, OperationKind::Describe, Vec::new());
+                let (result, _) = compiled.run(operation, |guest, store| Box::pin(guest.call_describe(store))).await;
+                (unconfigured, Guest::Wit(compiled), result?)
+            }
+            Compiled::Go(compiled) => {
+                // Even these workers have the granted variables, since SDKv2's schema depends on which are set.
+                let redactor = Redactor::new(&configure::credentials_among(&configure::go_variables(&scope)), None);
+                let unconfigured = ConfigScope::new(scope, None, redactor);
+                let (workers, json) = Box::pin(Workers::describe(compiled, &unconfigured, &call)).await?;
+                (unconfigured, Guest::Go(Arc::new(workers)), json)
+            }
+        };
         // A parsed schema takes many times the memory of its text.
         if json.len() as u64 > grants.limits.value / 4 {
             return Err(grants.limit_exceeded(Limit::Value, "the provider's schema, once parsed,"));
@@ -103,12 +128,13 @@ impl Provider {
             let problem: String = printable(&error.to_string()).chars().take(MAX_SCHEMA_ERROR_CHARS).collect();
             Diagnostic::error(format!("cannot use the provider: {problem}")).code(codes::CONTRACT)
         })?;
+        schema.is_go_provider = matches!(guest, Guest::Go(_));
         if unconfigured.host().hides_echoes() {
             schema.hide_echoes();
         }
         configure::check_attribute_grants(&grants, &schema.provider)?;
         let mut provider =
-            Self { unconfigured, compiled: Arc::new(compiled), schema: Arc::new(schema), reach: Reach::default() };
+            Self { unconfigured, guest, sha256: sha256.into(), schema: Arc::new(schema), reach: Reach::default() };
         provider.reach = Reach::from_imports(&provider.imports());
         Ok(provider)
     }
@@ -120,7 +146,7 @@ impl Provider {
 
     /// Returns the SHA-256 of the provider's component, in hex.
     pub fn sha256(&self) -> &str {
-        self.compiled.sha256()
+        &self.sha256
     }
 
     /// Returns whether the provider came with the host, rather than from a `source` in the policy.
@@ -143,22 +169,33 @@ impl Provider {
         let mut diagnostics = schema.validate(config);
         if !diagnostics.has_errors() && schema.implements.contains(&Hook::Validate) {
             let type_name = type_name.to_owned();
-            let block = if mode == Mode::Data { Block::Data(type_name) } else { Block::Managed(type_name) };
-            let encoded = Encoded::new(config, schema.block.ty());
+            let subject = if mode == Mode::Data { Block::Data(type_name) } else { Block::Managed(type_name) };
             let marked_config = schema.block.mark_sensitive(config);
-            diagnostics.extend(self.call_validate(call, block, encoded, &marked_config).await);
+            diagnostics.extend(self.call_validate(call, subject, &schema.block, config, &marked_config).await);
         }
         call.with_subject(diagnostics)
     }
 
-    /// Runs the guest's `validate` export on `encoded`. `config` is the same value with its sensitive marks.
-    async fn call_validate(&self, call: &Call, block: Block, encoded: Encoded, config: &Value) -> Diagnostics {
-        let wire_config = to_wire(encoded);
+    /// Asks the guest to validate `for_guest`, a value of `block`. `config` is what the user wrote, with its marks.
+    async fn call_validate(
+        &self,
+        call: &Call,
+        subject: Block,
+        block: &schema::Block,
+        for_guest: &Value,
+        config: &Value,
+    ) -> Diagnostics {
         let operation = Operation::new(&self.unconfigured, call, OperationKind::Validate, vec![config.clone()]);
-        let run = self.compiled.run(operation, |guest, store| {
-            Box::pin(async move { guest.call_validate(store, &block, &wire_config).await })
-        });
-        let (result, report) = run.await;
+        let (result, report) = match &self.guest {
+            Guest::Go(workers) => Box::pin(workers.validate(operation, subject, block, for_guest)).await,
+            Guest::Wit(compiled) => {
+                let wire_config = to_wire(Encoded::new(for_guest, block.ty()));
+                let run = compiled.run(operation, |guest, store| {
+                    Box::pin(async move { guest.call_validate(store, &subject, &wire_config).await })
+                });
+                run.await
+            }
+        };
         let diagnostics = match result {
             Ok(from_guest) => report.convert_diagnostics(from_guest, config),
             Err(error) => error.into(),

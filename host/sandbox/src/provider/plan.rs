@@ -1,11 +1,11 @@
 //! Planning. The host proposes a change from the schema, and a provider that implements `plan` then refines it.
 
-use bulkhead_model::schema::Hook;
+use bulkhead_model::schema::{Block, Hook};
 use bulkhead_model::{Diagnostic, Diagnostics, Mode, Value, lifecycle, plan};
 use bulkhead_provider::sensitivity::mark_plan;
 use bulkhead_provider::{Action, Answer, Call, Object, Planned};
 
-use super::{Configured, collect_answer, fail_on_errors};
+use super::{Configured, Guest, collect_answer, fail_on_errors};
 use crate::operation::Operation;
 use crate::operation_kind::OperationKind;
 
@@ -45,16 +45,15 @@ impl Configured {
         config: &Value,
         warnings: &mut Diagnostics,
     ) -> Result<Planned, Diagnostics> {
-        let schema = self.provider.schema.get(Mode::Managed, type_name)?;
-        let block = &schema.block;
-        let mark = |value: &Value| {
-            let marked = mark_plan(block, value, config, &self.sensitive_settings, call.sensitive.as_deref());
-            match &call.operator_secrets {
-                Some(secrets) => secrets.mark(block, &marked),
-                None => marked,
+        let compiled = match &self.guest {
+            Guest::Wit(compiled) => compiled,
+            Guest::Go(workers) => {
+                return Box::pin(self.plan_in_go(workers, call, type_name, prior, config, warnings)).await;
             }
         };
-
+        let schema = self.provider.schema.get(Mode::Managed, type_name)?;
+        let block = &schema.block;
+        let mark = |value: &Value| self.mark_planned(call, block, value, config);
         let unmarked_prior = prior.map_or(Value::NULL, |prior| prior.value.without_sensitivity());
         let proposal = plan::propose(block, &unmarked_prior, &config.without_sensitivity());
         let private = prior.map(|prior| prior.private.clone()).unwrap_or_default();
@@ -75,7 +74,7 @@ impl Configured {
         let wire_proposed = codec.encode_object(&proposed);
         let inputs = vec![marked_config.clone(), marked_prior.clone()];
         let operation = Operation::new(&self.scope, call, OperationKind::Plan, inputs);
-        let run = self.provider.compiled.run(operation, |guest, store| {
+        let run = compiled.run(operation, |guest, store| {
             Box::pin(async move {
                 guest.call_plan(store, &type_name, &wire_config, wire_prior.as_ref(), &wire_proposed).await
             })
@@ -102,5 +101,14 @@ impl Configured {
         update.replace = replace;
         update.discards_data = report.discards_data;
         Ok(update)
+    }
+
+    /// Marks the sensitive parts of a `value` that is being planned from `config`.
+    pub(super) fn mark_planned(&self, call: &Call, block: &Block, value: &Value, config: &Value) -> Value {
+        let marked = mark_plan(block, value, config, &self.sensitive_settings, call.sensitive.as_deref());
+        match &call.operator_secrets {
+            Some(secrets) => secrets.mark(block, &marked),
+            None => marked,
+        }
     }
 }

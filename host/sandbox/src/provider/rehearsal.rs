@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use bulkhead_model::{Diagnostic, Diagnostics, Value, codes};
-use bulkhead_provider::{Call, Object};
+use bulkhead_provider::{Call, Object, PlannedWrite};
 
 use super::Configured;
 use crate::operation::Rehearsal;
@@ -22,6 +22,10 @@ impl Configured {
         config: &Value,
         planned: &Object,
     ) -> Diagnostics {
+        // A Go provider promises nothing about its create, and has no agreed words for a name that is taken.
+        if self.provider.schema.is_go_provider {
+            return self.check_grants(call, type_name, PlannedWrite::Create { config, planned }).await;
+        }
         let schema = self.provider.schema.resources.get(type_name);
         let rehearsal = Arc::new(Rehearsal::of_create(schema.is_some_and(|schema| schema.announces_create)));
         let call = call.clone().journal(rehearsal.clone());

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use bulkhead_model::{Diagnostic, Diagnostics, Mismatch, Value, check, codes, plan};
 use bulkhead_provider::{Call, Object, Outcome, Stage, Written};
 
-use super::Configured;
+use super::{Configured, Guest};
 use crate::bindings::resources::{self, State};
 use crate::bindings::types;
 use crate::codec::Codec;
+use crate::go::Change;
 use crate::operation::{Operation, Rehearsal, Report};
 use crate::operation_kind::OperationKind;
 
@@ -33,13 +34,21 @@ impl Configured {
             Err(error) => return Written::new(Outcome::Gone, call.with_subject(error)),
         };
 
-        let type_name = type_name.to_owned();
-        let wire_config = codec.encode_value(config);
-        let wire_planned = codec.encode_object(planned);
-        let run = self.provider.compiled.run(operation.rehearsed_as(rehearsal), |guest, store| {
-            Box::pin(async move { guest.call_create(store, &type_name, &wire_config, &wire_planned).await })
-        });
-        let (result, report) = run.await;
+        let operation = operation.rehearsed_as(rehearsal);
+        let (result, report) = match &self.guest {
+            Guest::Go(workers) => {
+                Box::pin(workers.apply(operation, &codec, Change { config, prior: &Value::NULL, new: planned })).await
+            }
+            Guest::Wit(compiled) => {
+                let type_name = type_name.to_owned();
+                let wire_config = codec.encode_value(config);
+                let wire_planned = codec.encode_object(planned);
+                let run = compiled.run(operation, |guest, store| {
+                    Box::pin(async move { guest.call_create(store, &type_name, &wire_config, &wire_planned).await })
+                });
+                run.await
+            }
+        };
         classify_write(OperationKind::Create, &codec, result, &report)
     }
 
@@ -74,16 +83,24 @@ impl Configured {
         if !plan::needs_provider(&codec.schema().block, &prior.value, &planned.value) {
             return Written::new(Outcome::Complete(planned.clone()), Diagnostics::default());
         }
-        let type_name = type_name.to_owned();
-        let wire_config = codec.encode_value(config);
-        let wire_prior = codec.encode_object(prior);
-        let wire_planned = codec.encode_object(planned);
-        let run = self.provider.compiled.run(operation.rehearsed_as(rehearsal), |guest, store| {
-            Box::pin(
-                async move { guest.call_update(store, &type_name, &wire_config, &wire_prior, &wire_planned).await },
-            )
-        });
-        let (result, report) = run.await;
+        let operation = operation.rehearsed_as(rehearsal);
+        let (result, report) = match &self.guest {
+            Guest::Go(workers) => {
+                Box::pin(workers.apply(operation, &codec, Change { config, prior: &prior.value, new: planned })).await
+            }
+            Guest::Wit(compiled) => {
+                let type_name = type_name.to_owned();
+                let wire_config = codec.encode_value(config);
+                let wire_prior = codec.encode_object(prior);
+                let wire_planned = codec.encode_object(planned);
+                let run = compiled.run(operation, |guest, store| {
+                    Box::pin(async move {
+                        guest.call_update(store, &type_name, &wire_config, &wire_prior, &wire_planned).await
+                    })
+                });
+                run.await
+            }
+        };
         classify_write(OperationKind::Update, &codec, result, &report)
     }
 
@@ -106,12 +123,27 @@ impl Configured {
             Ok(prepared) => prepared,
             Err(error) => return Written::new(Outcome::Unknown, call.with_subject(error)),
         };
-        let type_name = type_name.to_owned();
-        let wire_prior = codec.encode_object(prior);
-        let run = self.provider.compiled.run(operation.rehearsed_as(rehearsal), |guest, store| {
-            Box::pin(async move { guest.call_delete(store, &type_name, &wire_prior).await })
-        });
-        let (result, report) = run.await;
+        let operation = operation.rehearsed_as(rehearsal);
+        let (result, report) = match &self.guest {
+            Guest::Go(workers) => {
+                // The plan may have come from a caller that does not check deletes, and the provider may refuse one.
+                let (private, diagnostics) = Box::pin(self.plan_delete_in_go(workers, call, type_name, prior)).await;
+                if diagnostics.has_errors() {
+                    return Written::new(Outcome::Unknown, diagnostics);
+                }
+                let nothing = Object::new(Value::NULL, private);
+                let change = Change { config: &Value::NULL, prior: &prior.value, new: &nothing };
+                Box::pin(workers.apply(operation, &codec, change)).await
+            }
+            Guest::Wit(compiled) => {
+                let type_name = type_name.to_owned();
+                let wire_prior = codec.encode_object(prior);
+                let run = compiled.run(operation, |guest, store| {
+                    Box::pin(async move { guest.call_delete(store, &type_name, &wire_prior).await })
+                });
+                run.await
+            }
+        };
         classify_write(OperationKind::Delete, &codec, result, &report)
     }
 
@@ -141,12 +173,18 @@ fn classify_write(
         Ok(outcome) => (outcome.state, report.convert_diagnostics(outcome.diagnostics, codec.baseline())),
         Err(error) => (State::Unknown, error.into()),
     };
+    // A Go provider that was told to stop reports only that its context was cancelled.
+    if let Some(reason) = &report.stop_reason
+        && diagnostics.has_errors()
+    {
+        diagnostics = reason.clone().into();
+    }
     let is_delete = kind == OperationKind::Delete;
     let has_failed = diagnostics.has_errors();
     let outcome = match state {
         State::Gone if is_delete && !has_failed => Outcome::Gone,
         State::Present(object) if has_failed || is_delete => Outcome::Partial(codec.decode_lossy(object)),
-        State::Present(object) => match decode_as_planned(codec, object.clone()) {
+        State::Present(object) => match decode_as_planned(codec, object.clone(), report) {
             Ok(complete) => Outcome::Complete(complete),
             Err(mismatch) => {
                 diagnostics.push(report.invalid_answer(mismatch));
@@ -179,10 +217,11 @@ fn classify_write(
 }
 
 /// Decodes the object that a create or an update returned, and checks that it matches the plan.
-fn decode_as_planned(codec: &Codec, object: types::Object) -> Result<Object, Mismatch> {
+fn decode_as_planned(codec: &Codec, object: types::Object, report: &Report) -> Result<Object, Mismatch> {
     let object = codec.decode_complete(object)?;
-    let planned = codec.mark_sensitive(codec.baseline());
-    check::result_matches_plan(&planned, &object.value)?;
+    if !report.may_differ_from_plan {
+        check::result_matches_plan(&codec.mark_sensitive(codec.baseline()), &object.value)?;
+    }
     Ok(object)
 }
 

@@ -3,14 +3,15 @@
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bulkhead_model::Diagnostic;
-use bulkhead_provider::{Interrupt, Measurement};
+use bulkhead_provider::Interrupt;
 use futures::future::BoxFuture;
 use tracing::Instrument;
 use wasmtime::Store;
 
+use super::measured::MeasuredOperation;
 use super::{CompiledProvider, failure};
 use crate::activity::Activity;
 use crate::bindings::resources;
@@ -19,7 +20,7 @@ use crate::operation::{Operation, Report};
 use crate::store::{BackgroundTasks, StoreData};
 
 /// The time that a write in flight may still take after an interrupt.
-const GRACE_PERIOD: Duration = Duration::from_secs(5);
+pub(super) const GRACE_PERIOD: Duration = Duration::from_secs(5);
 
 impl CompiledProvider {
     /// Instantiates the provider, lets `invoke` call one export, and drops the instance.
@@ -32,17 +33,14 @@ impl CompiledProvider {
         let provider = operation.scope().provider().clone();
         let host = provider.host();
         let grants = provider.grants();
-        let kind = operation.kind();
-        let started = Instant::now();
-        let span = tracing::info_span!("operation", name = kind.as_str(), subject = %operation.call().subject);
-        let time_limit = operation.time_limit().duration;
-        let activity = host.activities().register(operation.call(), kind, operation.is_write(), time_limit);
-        let _clock_guard = self.runtime().keep_clock_running();
+        let measured = MeasuredOperation::begin(self.runtime(), &operation);
+        let span = measured.span();
+        let activity = measured.activity();
         let (background_tasks, run_background_tasks) = BackgroundTasks::new();
         // The permit is declared before the store, so that it is dropped after it.
         let (instance_pre, pool_permit) = self.choose_engine();
         let pooled = pool_permit.is_some();
-        tracing::trace!(parent: &span, pooled, instances = host.activities().len(), "instantiating");
+        tracing::trace!(parent: span, pooled, instances = host.activities().len(), "instantiating");
         let mut store = StoreData::new_store(instance_pre.engine(), operation, activity.clone(), background_tasks);
 
         let run_guest = async {
@@ -58,24 +56,20 @@ impl CompiledProvider {
                 result = run_guest => result,
             }
         };
-        let result = supervise(pin!(work), &activity, host.interrupt()).instrument(span.clone()).await;
+        let result = supervise(pin!(work), activity, host.interrupt()).instrument(span.clone()).await;
+        measured.finish(&mut store, result, failure::explain)
+    }
+}
 
-        let _entered = span.enter();
-        let fuel_left = store.get_fuel().unwrap_or_default();
-        let allocated_bytes = store.data().allocated_bytes();
-        let report = store.into_data().into_report();
-        let result = result.map_err(|error| failure::explain(&error, &report));
-        if let Some(meter) = host.meter() {
-            let mut measurement = Measurement::new(&grants.name, kind.as_str(), started.elapsed());
-            measurement.fuel = grants.limits.fuel.saturating_sub(fuel_left);
-            measurement.memory = allocated_bytes;
-            if let Err(error) = &result {
-                measurement.fault = Some(error.code.unwrap_or("refused"));
-            }
-            measurement.refusals = report.host_errors.iter().map(|error| error.code).collect();
-            meter(&measurement);
-        }
-        (result, report)
+/// Polls a guest's `work` once, and ends it if the tap has cancelled its operation.
+pub(super) fn poll_guest<T>(
+    work: Pin<&mut impl Future<Output = wasmtime::Result<T>>>,
+    activity: &Activity,
+    context: &mut Context,
+) -> Poll<wasmtime::Result<T>> {
+    match activity.track_poll(|| work.poll(context)) {
+        Poll::Pending if activity.is_cancelled() => Poll::Ready(Err(Fault::Cancelled.into())),
+        poll => poll,
     }
 }
 
@@ -88,10 +82,7 @@ async fn supervise<T>(
     activity: &Activity,
     interrupt: &Interrupt,
 ) -> wasmtime::Result<T> {
-    let mut poll_work = |context: &mut Context| match activity.track_poll(|| work.as_mut().poll(context)) {
-        Poll::Pending if activity.is_cancelled() => Poll::Ready(Err(Fault::Cancelled.into())),
-        poll => poll,
-    };
+    let mut poll_work = |context: &mut Context| poll_guest(work.as_mut(), activity, context);
     tokio::select! {
         biased;
         () = interrupt.stopped() => {}

@@ -1,4 +1,4 @@
-//! The cache that keeps native code between runs. An entry is the code followed by a digest of it and of its key.
+//! The cache that keeps native code between runs. An entry is the code followed by a checksum of it and its key.
 //!
 //! Whoever can write an entry can run code in the host, so the folder must be the user's alone.
 //! The cache only saves time: whatever goes wrong with it, the component is compiled again.
@@ -8,23 +8,31 @@
 
 use std::fs::{self, DirEntry, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use bulkhead_sys::permissions::ensure_private_folder;
-use sha2::{Digest, Sha256};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
 /// The time for which an entry stays after its last use.
 const MAX_UNUSED_TIME: Duration = Duration::from_hours(30 * 24);
 
+/// The size from which an entry is mapped and not copied.
+/// A Go provider has about 100 MB of code, and runs little of it.
+const MIN_MAPPED_BYTES: u64 = 32 << 20;
+
+/// The version of an entry's layout. It is a part of the key, so that releases which share a cache keep their entries.
+const LAYOUT_VERSION: u8 = 2;
+
 /// The entry for one component, which need not exist yet.
 pub(super) struct CacheEntry {
     folder: PathBuf,
     /// The name of the entry's file: the digest of the component, and a hash of the engine's settings.
     key: String,
+    /// The lock that keeps other processes from compiling the same component meanwhile.
+    claim: Option<File>,
 }
 
 impl CacheEntry {
@@ -35,25 +43,60 @@ impl CacheEntry {
             return None;
         }
         let mut settings = DefaultHasher::new();
-        engine.precompile_compatibility_hash().hash(&mut settings);
-        Some(Self { folder: folder.to_owned(), key: format!("{sha256}-{:016x}", settings.finish()) })
+        (LAYOUT_VERSION, engine.precompile_compatibility_hash()).hash(&mut settings);
+        Some(Self { folder: folder.to_owned(), key: format!("{sha256}-{:016x}", settings.finish()), claim: None })
+    }
+
+    /// Returns the cached component, after a wait for any other process that is compiling it. If the result is `None`,
+    /// other processes wait in turn until this entry is dropped.
+    pub(super) fn load_or_claim(&mut self, engine: &Engine) -> Option<Component> {
+        let path = self.folder.join(&self.key);
+        if !path.metadata().is_ok_and(|metadata| metadata.len() > 0) {
+            // The lock is on the entry's own file, which is empty until the compiled entry takes its place.
+            let file = File::options().create(true).append(true).open(&path);
+            self.claim = file.ok().filter(|file| file.lock().is_ok());
+        }
+        self.load(engine)
     }
 
     /// Returns the cached component, unless the entry is missing or damaged.
-    pub(super) fn load(&self, engine: &Engine) -> Option<Component> {
+    #[allow(unsafe_code)]
+    fn load(&self, engine: &Engine) -> Option<Component> {
         let path = self.folder.join(&self.key);
-        let bytes = fs::read(&path).ok()?;
-        let (code, digest) = bytes.split_last_chunk()?;
-        if self.digest(code) != *digest {
+        let file = File::open(&path).ok()?;
+        let code_length = file.metadata().ok()?.len().checked_sub(size_of::<u32>() as u64)?;
+        if !self.is_intact(&file, code_length).ok()? {
             tracing::warn!(key = self.key, "rebuilding a damaged entry of the compile cache");
             return None;
         }
         // This fails in a cache that is mounted read-only, where nothing is evicted either.
-        let _ = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
-        // SAFETY: only this user can write the folder, and the digest shows that these bytes are
-        // what `store` wrote for this component and engine.
-        #[allow(unsafe_code)]
-        unsafe { Component::deserialize(engine, code) }.ok()
+        let _ = file.set_modified(SystemTime::now());
+
+        // Mapping fails in a folder that is mounted `noexec`.
+        if code_length >= MIN_MAPPED_BYTES
+            // SAFETY: only this user can write the folder, the checksum shows that the file is what `store` wrote
+            // for this component and engine, and an entry is replaced but never changed.
+            && let Ok(component) = unsafe { Component::deserialize_file(engine, &path) }
+        {
+            return Some(component);
+        }
+        let bytes = fs::read(&path).ok()?;
+        // SAFETY: the same holds as above.
+        unsafe { Component::deserialize(engine, bytes.get(..code_length as usize)?) }.ok()
+    }
+
+    /// Returns whether the checksum that follows the code in `file` is right.
+    fn is_intact(&self, mut file: &File, code_length: u64) -> io::Result<bool> {
+        let mut checksum = self.start_checksum();
+        let mut code = BufReader::with_capacity(128 << 10, file.take(code_length));
+        while let chunk @ [_, ..] = code.fill_buf()? {
+            checksum.update(chunk);
+            let length = chunk.len();
+            code.consume(length);
+        }
+        let mut stored = [0; size_of::<u32>()];
+        file.read_exact(&mut stored)?;
+        Ok(stored == checksum.finalize().to_le_bytes())
     }
 
     /// Writes the entry, and evicts the entries that are long unused. A failure is only logged.
@@ -70,13 +113,18 @@ impl CacheEntry {
         let code = component.serialize()?;
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
         file.write_all(&code)?;
-        file.write_all(&self.digest(&code))?;
+        let mut checksum = self.start_checksum();
+        checksum.update(&code);
+        file.write_all(&checksum.finalize().to_le_bytes())?;
         file.persist(self.folder.join(&self.key))?;
         Ok(())
     }
 
-    fn digest(&self, code: &[u8]) -> [u8; 32] {
-        Sha256::new().chain_update(&self.key).chain_update(code).finalize().into()
+    /// The checksum has to detect only damage, since whoever can write an entry could compute any digest too.
+    fn start_checksum(&self) -> crc32fast::Hasher {
+        let mut checksum = crc32fast::Hasher::new();
+        checksum.update(self.key.as_bytes());
+        checksum
     }
 }
 

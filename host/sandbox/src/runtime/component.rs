@@ -1,8 +1,9 @@
 //! Turns the bytes of a provider into a component that is ready to instantiate, or says why they are not one.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use bulkhead_model::{Diagnostic, codes, printable};
+use bulkhead_model::{Diagnostic, codes};
 use bulkhead_provider::policy::{ComponentBytes, ComponentOrigin, Grants, read_component};
 use wasmtime::Engine;
 use wasmtime::component::Component;
@@ -12,40 +13,40 @@ use super::compiler::{
     CompileError, check_complexity, compile_in_child_process, compile_in_process, format_error_chain,
 };
 use super::engine::Runtime;
+use super::interfaces::{Contract, check_interfaces, component_error};
 use super::pool::{Pool, PoolPermit};
-use crate::CONTRACT_VERSION;
 use crate::bindings::ProviderPre;
+use crate::bindings::go::GoProviderPre;
 use crate::store::StoreData;
 
-/// The prefixes of the names of all interfaces that a provider may import.
-const OFFERED_IMPORTS: [&str; 9] = [
-    "bulkhead:provider/",
-    "wasi:cli/",
-    "wasi:clocks/",
-    "wasi:filesystem/",
-    "wasi:http/outgoing-handler@",
-    "wasi:http/types@",
-    "wasi:io/",
-    "wasi:random/",
-    "wasi:sockets/",
-];
-
 /// A provider's component, compiled and linked.
+pub(crate) enum Compiled {
+    Wit(Arc<CompiledProvider>),
+    Go(Arc<CompiledGoProvider>),
+}
+
+/// The component of a Terraform provider in Go, which exports Terraform's plugin protocol.
+pub(crate) struct CompiledGoProvider {
+    pub(super) runtime: &'static Runtime,
+    pub(super) linked: GoProviderPre<StoreData>,
+}
+
+impl CompiledGoProvider {
+    pub(crate) fn component(&self) -> &Component {
+        self.linked.instance_pre().component()
+    }
+}
+
+/// The component of a provider that is built on Bulkhead's own contract.
 pub(crate) struct CompiledProvider {
     runtime: &'static Runtime,
     /// The component in the engine that allocates memory on demand.
     on_demand: ProviderPre<StoreData>,
     /// The copy of this component in the pool's engine, if there is a pool and the component fits into its slots.
     pooled: Option<(&'static Pool, ProviderPre<StoreData>)>,
-    sha256: String,
 }
 
 impl CompiledProvider {
-    /// Returns the SHA-256 of the component, in hex.
-    pub(crate) fn sha256(&self) -> &str {
-        &self.sha256
-    }
-
     pub(crate) fn component(&self) -> &Component {
         self.on_demand.instance_pre().component()
     }
@@ -66,19 +67,21 @@ impl CompiledProvider {
     }
 }
 
-/// Reads, checks, compiles and links a provider. This blocks, for seconds if the component is large.
+/// Reads, checks, compiles and links a provider, and also returns its SHA-256 in hex.
+///
+/// This blocks, for seconds if the component is large.
 pub(crate) fn compile(
     runtime: &'static Runtime,
     grants: &Grants,
     cache_dir: Option<&Path>,
     compiler: Option<&Path>,
-) -> Result<CompiledProvider, Diagnostic> {
+) -> Result<(Compiled, String), Diagnostic> {
     let ComponentBytes { label, bytes, sha256 } = read_component(grants)?;
     check_header(&label, &bytes)?;
 
     let engine = runtime.on_demand().engine();
-    let cache_entry = cache_dir.and_then(|folder| CacheEntry::new(folder, engine, &sha256));
-    let component = match cache_entry.as_ref().and_then(|entry| entry.load(engine)) {
+    let mut cache_entry = cache_dir.and_then(|folder| CacheEntry::new(folder, engine, &sha256));
+    let component = match cache_entry.as_mut().and_then(|entry| entry.load_or_claim(engine)) {
         Some(cached) => cached,
         None => {
             let _span = tracing::info_span!("compile", provider = grants.name).entered();
@@ -91,10 +94,15 @@ pub(crate) fn compile(
         }
     };
 
-    check_interfaces(engine, &component, &label)?;
-    let on_demand = runtime.on_demand().link(&component).map_err(|error| {
-        component_error(&label, "does not fit the provider contract").detail(format_error_chain(&error))
-    })?;
+    let contract = check_interfaces(engine, &component, &label)?;
+    let does_not_fit =
+        |error| component_error(&label, "does not fit the provider contract").detail(format_error_chain(&error));
+    let linked = runtime.on_demand().link(&component).map_err(does_not_fit)?;
+    if contract == Contract::Go {
+        let linked = GoProviderPre::new(linked).map_err(does_not_fit)?;
+        return Ok((Compiled::Go(Arc::new(CompiledGoProvider { runtime, linked })), sha256));
+    }
+    let on_demand = ProviderPre::new(linked).map_err(does_not_fit)?;
     let mut pooled = None;
     if let Some(pool) = runtime.pool()
         && Pool::can_hold(&bytes)
@@ -103,7 +111,7 @@ pub(crate) fn compile(
         pooled = Some((pool, linked));
     }
     tracing::debug!(provider = grants.name, pooled = pooled.is_some(), "loaded");
-    Ok(CompiledProvider { runtime, on_demand, pooled, sha256 })
+    Ok((Compiled::Wit(Arc::new(CompiledProvider { runtime, on_demand, pooled })), sha256))
 }
 
 /// Checks that `bytes` start as a component does, and gives a hint if they are a core module instead.
@@ -154,51 +162,4 @@ pub(crate) fn compile_timeout_error(grants: &Grants) -> Diagnostic {
     Diagnostic::error(format!("compiling it takes longer than the limit of {limit}"))
         .hint("raise `limits.compile_timeout` in the policy")
         .code(codes::LIMIT)
-}
-
-fn component_error(label: &str, problem: &str) -> Diagnostic {
-    Diagnostic::error(format!("{label} {problem}")).code(codes::COMPONENT)
-}
-
-/// Checks the names of a component's imports and exports. This gives clearer errors than the linker, which would only
-/// report a missing import or export.
-fn check_interfaces(engine: &Engine, component: &Component, label: &str) -> Result<(), Diagnostic> {
-    let component_type = component.component_type();
-    let imports: Vec<&str> = component_type.imports(engine).map(|(name, _)| name).collect();
-    let exports: Vec<&str> = component_type.exports(engine).map(|(name, _)| name).collect();
-
-    for name in imports.iter().chain(&exports) {
-        if let Some(version) = contract_version_in(name)
-            && major_and_minor(version) > major_and_minor(CONTRACT_VERSION)
-        {
-            let problem =
-                format!("needs version {version} of the provider contract, and this Bulkhead has {CONTRACT_VERSION}");
-            return Err(
-                component_error(label, &problem).hint("upgrade Bulkhead, or use an older build of the provider")
-            );
-        }
-    }
-    if !exports.iter().any(|name| name.starts_with("bulkhead:provider/resources@")) {
-        let problem = "is a component, but not a provider: it does not export `bulkhead:provider/resources`";
-        return Err(component_error(label, problem));
-    }
-    for name in imports {
-        if !OFFERED_IMPORTS.iter().any(|prefix| name.starts_with(prefix)) {
-            return Err(component_error(
-                label,
-                &format!("imports `{}`, which Bulkhead does not offer", printable(name)),
-            ));
-        }
-    }
-    Ok(())
-}
-
-/// Returns the version in the name of an interface of the provider contract, such as `bulkhead:provider/http@1.1.0`.
-fn contract_version_in(interface: &str) -> Option<&str> {
-    let (_, version) = interface.strip_prefix("bulkhead:provider/")?.split_once('@')?;
-    Some(version)
-}
-
-fn major_and_minor(version: &str) -> Vec<u64> {
-    version.split('.').take(2).filter_map(|number| number.parse().ok()).collect()
 }

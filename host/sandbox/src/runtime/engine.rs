@@ -11,11 +11,11 @@ use std::time::Duration;
 
 use bulkhead_model::Diagnostic;
 use bulkhead_sys::process::is_address_space_capped;
-use wasmtime::component::{Component, HasSelf, Linker};
+use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
 use wasmtime::{Config, Engine, InstanceAllocationStrategy, WasmFeatures, format_err};
 
 use super::pool::Pool;
-use crate::bindings::{Provider, ProviderPre};
+use crate::bindings::{Provider, ProviderPre, go};
 use crate::capability;
 use crate::store::StoreData;
 
@@ -72,11 +72,11 @@ impl LinkedEngine {
         &self.engine
     }
 
-    /// Resolves the imports and exports of a `component` of this engine.
-    pub(super) fn link(&self, component: &Component) -> wasmtime::Result<ProviderPre<StoreData>> {
+    /// Resolves the imports of a `component` of this engine.
+    pub(super) fn link(&self, component: &Component) -> wasmtime::Result<InstancePre<StoreData>> {
         let linker = self.linker.get_or_init(|| self.build_linker().map_err(|error| format!("{error:#}")));
         let linker = linker.as_ref().map_err(|error| format_err!("{error}"))?;
-        ProviderPre::new(linker.instantiate_pre(component)?)
+        linker.instantiate_pre(component)
     }
 
     /// Copies a `component` of the other engine into this engine, without compiling it again, and links the copy.
@@ -85,7 +85,7 @@ impl LinkedEngine {
         // SAFETY: these bytes come straight from `serialize`.
         #[allow(unsafe_code)]
         let copy = unsafe { Component::deserialize(&self.engine, code) }?;
-        self.link(&copy)
+        ProviderPre::new(self.link(&copy)?)
     }
 
     fn build_linker(&self) -> wasmtime::Result<Linker<StoreData>> {
@@ -93,6 +93,7 @@ impl LinkedEngine {
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
         capability::add_wasi_http_to_linker(&mut linker)?;
         Provider::add_to_linker::<_, HasSelf<_>>(&mut linker, |data| data)?;
+        go::host::add_to_linker::<_, HasSelf<_>>(&mut linker, |data| data)?;
         Ok(linker)
     }
 }

@@ -18,6 +18,33 @@ const MAX_OUTPUT_LINES: usize = 20;
 /// The number of characters that are shown of a function's name in a backtrace.
 const MAX_FUNCTION_NAME_CHARS: usize = 200;
 
+/// The number of lines that are shown of Go's report of a panic.
+const MAX_GO_CRASH_LINES: usize = 40;
+
+/// A function that returns the diagnostic for the error with which a guest ended.
+pub(super) type Explain = fn(&wasmtime::Error, &Report) -> Diagnostic;
+
+/// Explains the end of a Go provider. Go prints its own message and stack, after all the provider's debugging output.
+pub(super) fn explain_go(error: &wasmtime::Error, report: &Report) -> Diagnostic {
+    let mut explained = explain(error, report);
+    if explained.code != Some(codes::TRAP) {
+        return explained;
+    }
+    let operation = &report.operation;
+    let output = operation.redact(&report.output, usize::MAX);
+    let lines: Vec<&str> = output.lines().collect();
+    let starts_crash = |line: &&str| line.starts_with("panic: ") || line.starts_with("fatal error: ");
+    let Some(start) = lines.iter().rposition(starts_crash) else {
+        // Only the last line is shown, which is that of `log.Fatal`. Debugging output often has tokens in it.
+        explained.detail = lines.last().filter(|_| error.is::<I32Exit>()).map(|line| operation.sanitize(line));
+        return explained;
+    };
+    let message = lines[start].trim_start_matches("panic: ");
+    let stack: Vec<&str> = lines[start + 1..].iter().copied().take(MAX_GO_CRASH_LINES).collect();
+    explained.summary = operation.sanitize(&format!("the provider panicked during {}: {message}", operation.kind()));
+    explained.detail(operation.sanitize(stack.join("\n").trim())).code(codes::PANIC)
+}
+
 /// Returns the diagnostic for the `error` with which wasmtime, or the host, ended a guest.
 pub(super) fn explain(error: &wasmtime::Error, report: &Report) -> Diagnostic {
     if let Some(fault) = error.downcast_ref::<Fault>() {

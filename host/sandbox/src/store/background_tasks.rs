@@ -24,7 +24,7 @@ impl BackgroundTasks {
     /// Starts `work` when the guest next waits or yields. Dropping the handle drops the work.
     pub(super) fn start<T: Send>(&self, work: impl Future<Output = T> + Send + 'static) -> RemoteHandle<T> {
         let (task, handle) = work.remote_handle();
-        // Sending cannot fail: the queue closes only once the guest has run for the last time.
+        // Sending cannot fail: the queue closes only once the operation has ended.
         let _ = self.0.unbounded_send(task.boxed());
         handle
     }

@@ -2,6 +2,7 @@
 
 mod background_tasks;
 mod checkpoints;
+pub(crate) mod go;
 mod output;
 mod wasi_http;
 
@@ -12,10 +13,11 @@ use bulkhead_provider::policy::{Limit, Limits};
 use futures::future::RemoteHandle;
 use wasmtime::component::{Resource, ResourceTable};
 use wasmtime::{Engine, ResourceLimiter, Store, UpdateDeadline};
-use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 
 pub(crate) use self::background_tasks::BackgroundTasks;
 use self::checkpoints::Checkpoints;
+use self::go::GoState;
 use self::output::Output;
 pub(crate) use self::wasi_http::RequestSender;
 use self::wasi_http::WasiHttpState;
@@ -59,6 +61,7 @@ pub(crate) struct StoreData {
     host_errors: Vec<HostError>,
     wasi: WasiCtx,
     wasi_http: WasiHttpState,
+    pub(crate) go: GoState,
     /// The total size of the guest's memories and tables.
     allocated_bytes: u64,
 }
@@ -71,8 +74,28 @@ impl StoreData {
         activity: Arc<Activity>,
         background_tasks: BackgroundTasks,
     ) -> Store<Self> {
-        let limits = operation.grants().limits;
-        let mut store = Store::new(engine, Self::new(operation, activity, background_tasks));
+        let output = Output::new(operation.grants().limits.log);
+        Self::new(operation, activity, background_tasks, output, WasiCtx::builder()).into_store(engine)
+    }
+
+    /// Creates the store of a Go provider's worker, which has these environment variables, for its first operation.
+    pub(crate) fn new_go_store(
+        engine: &Engine,
+        operation: Operation,
+        activity: Arc<Activity>,
+        background_tasks: BackgroundTasks,
+        env: &[(String, String)],
+    ) -> Store<Self> {
+        let grants = operation.grants();
+        let output = Output::keeping_last(grants.limits.log);
+        let mut wasi = WasiCtx::builder();
+        wasi.arg(format!("terraform-provider-{}", grants.name)).envs(env);
+        Self::new(operation, activity, background_tasks, output, wasi).into_store(engine)
+    }
+
+    fn into_store(self, engine: &Engine) -> Store<Self> {
+        let limits = *self.limits();
+        let mut store = Store::new(engine, self);
         store.limiter(|data| data);
         store.set_hostcall_fuel(limits.value.saturating_add(EXTRA_ARGUMENT_BYTES) as usize);
         // The resource table holds only the handles that the host made. A guest can make its own too.
@@ -86,11 +109,16 @@ impl StoreData {
         store
     }
 
-    fn new(operation: Operation, activity: Arc<Activity>, background_tasks: BackgroundTasks) -> Self {
+    fn new(
+        operation: Operation,
+        activity: Arc<Activity>,
+        background_tasks: BackgroundTasks,
+        output: Output,
+        mut wasi: WasiCtxBuilder,
+    ) -> Self {
         let limits = &operation.grants().limits;
-        let output = Output::new(limits.log);
-        // No directory, variable or argument is granted unless it is named here.
-        let wasi = WasiCtx::builder()
+        // No directory, variable or argument is granted unless the builder has been given it.
+        let wasi = wasi
             .allow_tcp(false)
             .allow_udp(false)
             .allow_ip_name_lookup(false)
@@ -112,25 +140,36 @@ impl StoreData {
             host_errors: Vec::new(),
             wasi,
             wasi_http: WasiHttpState::default(),
+            go: GoState::default(),
             allocated_bytes: 0,
         }
     }
 
-    /// Frees everything that the guest held, logs what it printed, and returns what the host observed.
-    pub(crate) fn into_report(self) -> Report {
-        let output = self.output.text();
-        let Self { operation, activity, checkpoints, discards_data, host_errors, wasi_http, .. } = self;
+    /// Prepares a worker's store for its next operation.
+    pub(crate) fn begin_operation(&mut self, operation: Operation, activity: Arc<Activity>, tasks: BackgroundTasks) {
+        self.operation = operation;
+        self.activity = activity;
+        self.background_tasks = tasks;
+    }
+
+    /// Ends the operation's tasks, logs what the guest printed, and returns what the host observed.
+    pub(crate) fn end_operation(&mut self) -> Report {
+        self.go.end_operation();
+        let placeholder = Operation::new(self.scope(), self.operation.call(), self.operation.kind(), Vec::new());
+        let operation = std::mem::replace(&mut self.operation, placeholder);
+        let output = self.output.take_text();
         if !output.is_empty() {
             tracing::debug!(target: "bulkhead::guest", "{}", operation.sanitize_for_log(&output));
         }
         Report {
-            operation,
-            last_checkpoint: checkpoints.into_latest(),
-            discards_data,
-            has_written: activity.has_written(),
-            host_errors,
-            wasi_http_error: wasi_http.last_error,
+            last_checkpoint: std::mem::take(&mut self.checkpoints).into_latest(),
+            discards_data: self.discards_data.take(),
+            has_written: self.activity.has_written(),
+            host_errors: std::mem::take(&mut self.host_errors),
+            last_request_error: self.wasi_http.end_operation(),
+            doubt: self.go.doubt.take(),
             output,
+            ..Report::new(operation)
         }
     }
 
@@ -172,6 +211,11 @@ impl StoreData {
             self.host_errors.push(error.clone());
         }
         types::Error { code: error.code.to_owned(), message: error.message }
+    }
+
+    /// Takes the error with this `message` out of the report.
+    pub(crate) fn forget_error(&mut self, message: &str) {
+        self.host_errors.retain(|error| error.message != message);
     }
 
     /// Removes a resource from the table and drops it.

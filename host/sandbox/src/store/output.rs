@@ -25,11 +25,19 @@ struct Captured {
     printed: Vec<u8>,
     /// The number of bytes that the guest may still print or log.
     budget: u64,
+    /// Whether the oldest output makes room for more, and the budget only bounds how much is kept.
+    drops_oldest: bool,
 }
 
 impl Output {
     pub(super) fn new(budget: u64) -> Self {
-        Self(Arc::new(Mutex::new(Captured { printed: Vec::new(), budget })))
+        Self(Arc::new(Mutex::new(Captured { printed: Vec::new(), budget, drops_oldest: false })))
+    }
+
+    /// Creates a stream that keeps about the last `max_bytes`. A Go provider prints all its debugging output, and
+    /// counts on Terraform to discard it.
+    pub(super) fn keeping_last(max_bytes: u64) -> Self {
+        Self(Arc::new(Mutex::new(Captured { printed: Vec::new(), budget: max_bytes, drops_oldest: true })))
     }
 
     /// Takes a line of this many `bytes` out of the budget, and ends the guest if the budget runs out.
@@ -42,9 +50,18 @@ impl Output {
         Ok(())
     }
 
-    /// Returns everything that the guest has printed so far.
-    pub(super) fn text(&self) -> String {
-        String::from_utf8_lossy(&self.0.lock().printed).into_owned()
+    /// Takes everything that the guest has printed so far.
+    pub(super) fn take_text(&self) -> String {
+        String::from_utf8_lossy(&std::mem::take(&mut self.0.lock().printed)).into_owned()
+    }
+}
+
+impl Captured {
+    /// Drops the older half of the output. It cuts after a line, since half of a secret would not be recognised.
+    fn drop_older_half(&mut self) {
+        let middle = self.printed.len() / 2;
+        let rest_of_line = self.printed[middle..].iter().position(|byte| *byte == b'\n');
+        self.printed.drain(..rest_of_line.map_or(self.printed.len(), |length| middle + length + 1));
     }
 }
 
@@ -67,8 +84,14 @@ impl StdoutStream for Output {
 
 impl OutputStream for Output {
     fn write(&mut self, bytes: Bytes) -> Result<(), StreamError> {
-        self.charge_line(bytes.len()).map_err(StreamError::Trap)?;
-        self.0.lock().printed.extend_from_slice(&bytes);
+        if !self.0.lock().drops_oldest {
+            self.charge_line(bytes.len()).map_err(StreamError::Trap)?;
+        }
+        let mut captured = self.0.lock();
+        captured.printed.extend_from_slice(&bytes);
+        if captured.drops_oldest && captured.printed.len() as u64 > captured.budget {
+            captured.drop_older_half();
+        }
         Ok(())
     }
 

@@ -1,4 +1,4 @@
-//! The state that one instance keeps for its `wasi:http` requests.
+//! The state that one instance keeps for the requests that run beside it: those of `wasi:http` and of Go.
 
 use std::sync::Arc;
 
@@ -20,8 +20,16 @@ pub(super) struct WasiHttpState {
     hooks: Hooks,
     /// The sender, which is created for the first request. Most guests never need one.
     sender: Option<Arc<RequestSender>>,
-    /// The error of the latest request, if it failed. The guest gets only an error code, so it cannot report this.
-    pub(super) last_error: Option<HostError>,
+    /// The error of the latest request, if it failed.
+    last_error: Option<HostError>,
+}
+
+impl WasiHttpState {
+    /// Forgets the current operation, and returns the error of its latest request.
+    pub(super) fn end_operation(&mut self) -> Option<HostError> {
+        self.sender = None;
+        self.last_error.take()
+    }
 }
 
 impl Default for WasiHttpState {
@@ -33,14 +41,14 @@ impl Default for WasiHttpState {
 }
 
 impl StoreData {
-    /// Returns the sender that all `wasi:http` requests of this guest share.
+    /// Returns the sender that all background requests of this operation share.
     pub(crate) fn request_sender(&mut self) -> Arc<RequestSender> {
         let new_sender = || Arc::new(RequestSender::new(&self.operation, &self.activity));
         self.wasi_http.sender.get_or_insert_with(new_sender).clone()
     }
 
-    /// Records how the latest `wasi:http` request ended: with this `error`, or with none.
-    pub(crate) fn set_wasi_http_error(&mut self, error: Option<HostError>) {
+    /// Records how the latest background request ended: with this `error`, or with none.
+    pub(crate) fn set_last_request_error(&mut self, error: Option<HostError>) {
         self.wasi_http.last_error = error;
     }
 

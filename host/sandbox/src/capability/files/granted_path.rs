@@ -140,6 +140,34 @@ impl GrantedPath {
         self.open_root()?.remove_file(&self.relative)
     }
 
+    /// Renames this file. A directory could hold protected files, and a symlink would lead elsewhere, so neither moves.
+    pub(super) fn rename_to(&self, target: &Self) -> io::Result<()> {
+        let root = self.open_root()?;
+        if !root.symlink_metadata(&self.relative)?.is_file() {
+            return Err(io::Error::other("only a regular file can be renamed"));
+        }
+        root.rename(&self.relative, &target.open_root()?, &target.relative)
+    }
+
+    pub(super) fn remove_directory(&self) -> io::Result<()> {
+        self.open_root()?.remove_dir(&self.relative)
+    }
+
+    /// Returns the names in this directory, and fails with [`ErrorKind::FileTooLarge`] if they take over `max_bytes`.
+    pub(super) fn list(&self, max_bytes: u64) -> io::Result<Vec<String>> {
+        let mut names = Vec::new();
+        let mut total_bytes = 0;
+        for entry in self.open_root()?.read_dir(&self.relative)? {
+            let name = entry?.file_name().into_string().map_err(|_| io::Error::other("a name in it is not UTF-8"))?;
+            total_bytes += (name.len() + size_of::<String>()) as u64;
+            if total_bytes > max_bytes {
+                return Err(ErrorKind::FileTooLarge.into());
+            }
+            names.push(name);
+        }
+        Ok(names)
+    }
+
     /// Returns whether there is a file here that has other `contents`, or that cannot be read. A missing file gives
     /// `false`. An error is returned if no file could be written here, as when a parent is not a directory.
     pub(super) fn has_other_contents(&self, contents: &[u8]) -> io::Result<bool> {
@@ -185,6 +213,10 @@ fn find_granted_root(scope: &ConfigScope, real: &Path, access: Access) -> Option
     roots.into_iter().min()
 }
 
+pub(super) fn not_granted_summary(verb: &str, path: &str) -> String {
+    format!("the policy does not let the provider {verb} {path:?}")
+}
+
 fn not_granted_error(
     scope: &ConfigScope,
     path: &str,
@@ -196,7 +228,7 @@ fn not_granted_error(
         Access::Read => "read",
         Access::Write => "write",
     };
-    let summary = format!("the policy does not let the provider {verb} {path:?}");
+    let summary = not_granted_summary(verb, path);
     // The usual hint quotes a part of the path, which redaction would not recognise as a secret.
     if may_hold_secret {
         return HostError::denied(summary).hint("to allow it, add its directory to `allow.dirs` in the policy");

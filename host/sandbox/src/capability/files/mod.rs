@@ -11,7 +11,7 @@ use bulkhead_provider::policy::Limit;
 use bulkhead_sys::confined;
 
 pub(super) use self::granted_path::GrantedPath;
-use self::granted_path::{Purpose, io_error, unreadable_error};
+use self::granted_path::{Purpose, io_error, not_granted_summary, unreadable_error};
 use super::check_name_length;
 use crate::activity::Activity;
 use crate::bindings::files as wit;
@@ -45,6 +45,11 @@ const CREATE_DIRECTORIES: FileFunction = FileFunction {
 };
 const REMOVE: FileFunction =
     FileFunction { name: "files.remove", verb: "remove", action: FileAction::Remove, purpose: Purpose::Remove };
+const LIST_DIRECTORY: FileFunction =
+    FileFunction { name: "files.list-directory", verb: "list", action: FileAction::Read, purpose: Purpose::Read };
+/// The new name in a rename. As in a removal, a symlink there is replaced and not followed.
+const RENAME_TO: FileFunction =
+    FileFunction { name: "files.rename", verb: "write", action: FileAction::Write, purpose: Purpose::Remove };
 
 impl wit::Host for StoreData {
     async fn inspect(&mut self, path: String) -> HostCallResult<wit::Metadata> {
@@ -94,6 +99,29 @@ impl wit::Host for StoreData {
 }
 
 impl StoreData {
+    /// Returns the names in a directory, for a Go provider.
+    pub(super) async fn list_granted_directory(&mut self, path: &str) -> HostCallResult<Vec<String>> {
+        let max_bytes = self.limits().value;
+        self.call_file_function(LIST_DIRECTORY, path, move |folder| folder.list(max_bytes)).await
+    }
+
+    /// Removes an empty directory, for a Go provider.
+    pub(super) async fn remove_granted_directory(&mut self, path: &str) -> HostCallResult<()> {
+        self.call_file_function(REMOVE, path, |folder| folder.remove_directory()).await
+    }
+
+    /// Renames a regular file, for a Go provider.
+    pub(super) async fn rename_granted_file(&mut self, old_path: &str, new_path: &str) -> HostCallResult<()> {
+        // A file that the provider may not read must not become readable under another name.
+        if let Err(error) = self.call_file_function(INSPECT, old_path, |_| Ok(())).await? {
+            return Ok(Err(error));
+        }
+        match self.call_file_function(REMOVE, old_path, Ok).await? {
+            Ok(source) => self.call_file_function(RENAME_TO, new_path, move |target| source.rename_to(&target)).await,
+            Err(error) => Ok(Err(error)),
+        }
+    }
+
     /// Carries out one call of a `function`: it checks `path`, and then runs `action` on it.
     async fn call_file_function<T: Send + 'static>(
         &mut self,
@@ -111,6 +139,9 @@ impl StoreData {
         let host_function = HostFunction { name: function.name, is_change };
         let target = || path.to_owned();
         let result = self.operation.with_tap(&self.activity, host_function, target, work, |_| "done".into()).await;
+        if is_change {
+            self.forget_denied_read(path);
+        }
         self.return_to_guest(result)
     }
 
@@ -125,15 +156,25 @@ impl StoreData {
         would_overwrite: impl FnOnce(GrantedPath) -> io::Result<bool> + Send + 'static,
     ) -> HostCallResult<T> {
         check_name_length("a path", path)?;
+        rehearsal.note_file_change();
         match access_file(&self.operation, &self.activity, function, path, would_overwrite).await {
             Ok(true) => {
                 let summary = format!("the file {path:?} exists already, and its contents will be replaced");
                 rehearsal.warn(Diagnostic::warning(self.operation.sanitize(&summary)));
             }
             Ok(false) => {}
-            Err(error) => return self.return_to_guest(Err(error)),
+            Err(error) => {
+                self.forget_denied_read(path);
+                return self.return_to_guest(Err(error));
+            }
         }
         rehearsal.finish().await
+    }
+
+    /// Drops the denial of a look at `path` before a change to it. The grant for the change covers that look, whose own
+    /// hint would name the whole directory above a new directory.
+    fn forget_denied_read(&mut self, path: &str) {
+        self.forget_error(&not_granted_summary("read", path));
     }
 }
 

@@ -33,7 +33,7 @@ const MIN_TIMEOUT_FOR_HEALTH: Duration = Duration::from_secs(1);
 /// One request of a guest, from its first attempt to its final response.
 ///
 /// An exchange has a [`Hop`] for each URL that it is redirected to, and a hop has an [`Attempt`] for each try.
-pub(super) struct Exchange<'a> {
+pub(in crate::capability) struct Exchange<'a> {
     pub(super) operation: &'a Operation,
     pub(super) activity: &'a Activity,
     /// The reservation for the body of the latest response.
@@ -45,7 +45,11 @@ pub(super) struct Exchange<'a> {
 
 impl<'a> Exchange<'a> {
     /// Starts an exchange. The body of its response counts towards the same total as `response_body`.
-    pub(super) fn new(operation: &'a Operation, activity: &'a Activity, response_body: BodyReservation) -> Self {
+    pub(in crate::capability) fn new(
+        operation: &'a Operation,
+        activity: &'a Activity,
+        response_body: BodyReservation,
+    ) -> Self {
         Self { operation, activity, response_body, may_be_applied: false, last_error: None }
     }
 
@@ -55,7 +59,7 @@ impl<'a> Exchange<'a> {
     }
 
     /// Ends the exchange, and returns the reservation that counts the body of its response.
-    pub(super) fn into_response_reservation(self) -> BodyReservation {
+    pub(in crate::capability) fn into_response_reservation(self) -> BodyReservation {
         self.response_body
     }
 
@@ -64,7 +68,7 @@ impl<'a> Exchange<'a> {
     }
 
     /// Checks and sends a request, and returns its final response.
-    pub(super) async fn run(&mut self, request: Request, body: Bytes) -> Result<Response, HostError> {
+    pub(in crate::capability) async fn run(&mut self, request: Request, body: Bytes) -> Result<Response, HostError> {
         let operation = self.operation;
         let activity = self.activity;
         let is_safe = ["GET", "HEAD", "OPTIONS"].iter().any(|safe| request.method().eq_ignore_ascii_case(safe));
@@ -159,6 +163,7 @@ impl<'a> Exchange<'a> {
 
             let pause = match transient {
                 None => None,
+                Some(_) if hop.is_single_attempt => None,
                 // A write that may have been applied is never repeated.
                 Some(failure) if failure.may_be_applied && !hop.is_idempotent => None,
                 // The endpoint's health pauses every call, including this one.
@@ -271,7 +276,7 @@ impl<'a> Exchange<'a> {
         }
 
         // Nothing new may be sent after an interrupt, not even a redirect or a retry. This wait ends the operation.
-        if scope.host().interrupt().is_stopped() {
+        if scope.host().interrupt().is_stopped() || self.activity.stop_request().is_cancelled() {
             return std::future::pending().await;
         }
         let request = client.request(hop.request.method.clone(), hop.request.url.clone()).headers(headers);

@@ -26,6 +26,8 @@ pub(super) struct Hop {
     pub(super) authorization: Authorization,
     /// Whether the request is safe to repeat.
     pub(super) is_idempotent: bool,
+    /// Whether the host neither repeats the request nor follows its redirect.
+    pub(super) is_single_attempt: bool,
     /// Whether the request follows the 303 of a write, which may be the only way to learn what that write made.
     pub(super) reads_result_of_write: bool,
 }
@@ -67,6 +69,7 @@ impl Hop {
         Ok(Self {
             authorization: outgoing.authorize(operation, request.url())?,
             is_idempotent: request.is_idempotent() || outgoing.method.is_safe(),
+            is_single_attempt: request.is_single_attempt(),
             reads_result_of_write: false,
             request: outgoing,
         })
@@ -85,6 +88,9 @@ impl Hop {
 
     /// Returns the request that `response` asks for instead of this one, if it is a redirect that can be followed.
     pub(super) fn redirect(&self, response: &Response, operation: &Operation) -> Result<Option<Self>, HostError> {
+        if self.is_single_attempt {
+            return Ok(None);
+        }
         let Some(location) = find_header(response, "location") else { return Ok(None) };
         let mut next = match response.status {
             307 | 308 => self.clone(),

@@ -16,7 +16,7 @@ use std::time::Duration;
 use bulkhead_provider::policy::Limit;
 use wasmtime::component::Resource;
 
-use self::exchange::Exchange;
+pub(super) use self::exchange::Exchange;
 pub(crate) use self::wasi::add_wasi_http_to_linker;
 use crate::bindings::http as wit;
 use crate::error::Fault;

@@ -102,7 +102,7 @@ impl StoreData {
             return Ok(None);
         }
         let Some(result) = Pin::new(&mut future_response.0).take_output() else { return Ok(Some(Err(()))) };
-        self.set_wasi_http_error(result.as_ref().err().cloned());
+        self.set_last_request_error(result.as_ref().err().cloned());
         let response = match result {
             Ok(response) => Ok(self.push_response(response)?),
             Err(error) => Err(translate::error_to_wasi(self.record_error(error))),

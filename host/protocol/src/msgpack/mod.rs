@@ -20,6 +20,16 @@ use bulkhead_model::{Number, Step, Type};
 pub struct Codec {
     /// The text that Terraform sent for each rounded number, by its position and its rounded value.
     original_numbers: HashMap<(Position, Number), String>,
+    /// How many more strings, numbers, nulls and collections may be decoded, if there is a limit.
+    remaining_parts: Option<usize>,
+}
+
+impl Codec {
+    /// Creates a codec for a sender that is not trusted. One byte can cost dozens in memory, so decoding fails after
+    /// `max_parts` strings, numbers, nulls and collections.
+    pub fn limited_to(max_parts: usize) -> Self {
+        Self { remaining_parts: Some(max_parts), ..Self::default() }
+    }
 }
 
 /// The position of a nested value within a whole value. The default is the position of the whole value itself.
@@ -40,6 +50,6 @@ impl Position {
 }
 
 /// Encodes a type as the protocol does, in JSON.
-pub(crate) fn type_json(ty: &Type) -> Vec<u8> {
+pub fn type_json(ty: &Type) -> Vec<u8> {
     serde_json::json!(ty).to_string().into()
 }

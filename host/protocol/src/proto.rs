@@ -3,15 +3,21 @@
 use prost::Message;
 
 pub use self::generated::*;
-pub(crate) use self::step::Selector;
+pub use self::step::Selector;
 
-#[allow(unreachable_pub, reason = "prost makes every message `pub`")]
+#[allow(missing_docs, reason = "the protocol's own documentation describes its messages")]
 mod generated {
     include!(concat!(env!("OUT_DIR"), "/plugin.rs"));
 }
 
+/// The `severity` of a diagnostic that is an error.
+pub const SEVERITY_ERROR: i32 = 1;
+/// The `severity` of a diagnostic that is a warning.
+pub const SEVERITY_WARNING: i32 = 2;
+
 /// A response that can carry diagnostics.
-pub(crate) trait WithDiagnostics: Message + Default + 'static {
+pub trait WithDiagnostics: Message + Default + 'static {
+    /// Returns the errors and warnings of the response.
     fn diagnostics_mut(&mut self) -> &mut Vec<Diagnostic>;
 }
 

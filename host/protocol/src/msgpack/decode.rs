@@ -96,6 +96,9 @@ impl Codec {
         if position.depth > MAX_DEPTH {
             return Err(Mismatch::new(format!("the value is nested more than {MAX_DEPTH} deep")));
         }
+        if let Some(remaining) = &mut self.remaining_parts {
+            *remaining = remaining.checked_sub(1).ok_or_else(Mismatch::too_large)?;
+        }
         let marker = Marker::from_u8(*input.first().ok_or(CUT_SHORT)?);
         if marker == Marker::Null {
             decode::read_nil(input).map_err(|_| wrong_type(ty))?;

@@ -1,0 +1,3 @@
+module bulkhead/build
+
+go 1.21
