@@ -30,6 +30,7 @@ func findGo(moduleDir, scratchDir string) (*goTool, error) {
 	tool := &goTool{program: "go", moduleDir: moduleDir}
 	// The user's own flags, and a workspace around the module, would make the result depend on more than the module.
 	tool.env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GOWORK=off", "GOFLAGS=-buildvcs=false")
+	tool.env = append(tool.env, "GOEXPERIMENT=", "GOFIPS140=off", "GOWASM=")
 	output, err := tool.output("env", "-json", "GOROOT", "GOVERSION")
 	if err != nil {
 		return nil, err

@@ -53,4 +53,4 @@ pub use reference::{Reference, ReferenceUse};
 pub use representation::SchemaSource;
 pub use source::FileRules;
 pub use syntax::{Body, Expr};
-pub use tree::{ModuleId, ModuleNode, ResolvedProvider, Tree};
+pub use tree::{ModuleId, ModuleNode, ProviderMention, RemoteCall, RemoteModules, ResolvedProvider, Tree};

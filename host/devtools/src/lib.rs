@@ -16,6 +16,7 @@ mod folder;
 mod inspect;
 mod new;
 mod options;
+mod push;
 
 pub use author::{Conclusion, PluginCommands};
 pub use options::{CallOptions, Export, Language, RUST_TARGETS};

@@ -10,13 +10,10 @@ use crate::providers::{ProviderRequirements, Providers};
 use crate::{Engine, LockedPlan, PlanOptions, Stored, Variables, import, stored};
 
 impl Engine {
-    /// Sets up the backend and remembers its settings. Then compiles every provider that the configuration or the
-    /// state names, and returns them in order of name.
-    pub async fn init(&self) -> Result<Vec<Arc<dyn Provider>>, Diagnostics> {
-        self.unless_stopped(self.project.init_backend()).await??;
-        let state = self.read_outputs().await?;
+    /// Compiles every provider that the configuration or the `state` names, and returns them in order of name.
+    pub async fn load_providers(&self, state: &State) -> Result<Vec<Arc<dyn Provider>>, Diagnostics> {
         let tree = self.tree();
-        let requirements = ProviderRequirements::default().required_by(tree).used_by(tree).stored_in(&state);
+        let requirements = ProviderRequirements::default().required_by(tree).used_by(tree).stored_in(state);
         let mut providers = Providers::default();
         providers.load(self, requirements).await.map_err(|errors| self.note_interrupt(errors))?;
         Ok(providers.into_vec())

@@ -114,9 +114,7 @@ impl Engine {
 
     /// Reads a state whose outputs are current. This needs no more access to the backend than Terraform does.
     pub async fn read_outputs(&self) -> Result<State, Diagnostic> {
-        let state = self.unless_stopped(self.project.backend().read_outputs()).await??;
-        self.project.check_no_local_state_left(&state).await?;
-        Ok(state)
+        self.unless_stopped(self.project.read_outputs()).await?
     }
 
     /// Marks each output of `state` that holds a secret variable. The run that stored it may not have known the secret.
@@ -144,7 +142,7 @@ impl Engine {
 
     /// Runs `work`, but drops it on an interrupt, and does not start it after one.
     pub async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T, Diagnostic> {
-        self.interrupt.token().run_until_cancelled_owned(work).await.ok_or_else(Diagnostic::interrupted)
+        self.interrupt.unless_stopped(work).await
     }
 
     pub(crate) fn lock_request(&self, operation: &'static str) -> LockRequest {

@@ -28,9 +28,13 @@ impl Engine {
     /// Loads the configuration's providers and validates the configuration. These are the only steps that can be slow
     /// or can fail without the state. On success, also returns any warnings.
     pub(crate) async fn load_and_validate(&self) -> Result<(Providers, Diagnostics), Diagnostics> {
+        let mut diagnostics = self.project.unmet_requirements.clone();
+        if diagnostics.has_errors() {
+            return Err(diagnostics);
+        }
         let mut providers = Providers::default();
         providers.load(self, ProviderRequirements::default().used_by(self.tree())).await?;
-        let diagnostics = validate(self, providers.clone()).await;
+        diagnostics.extend(validate(self, providers.clone()).await);
         if diagnostics.has_errors() { Err(diagnostics) } else { Ok((providers, diagnostics)) }
     }
 

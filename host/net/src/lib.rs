@@ -26,6 +26,6 @@ mod shared_fetch;
 pub mod tls;
 
 pub use client::{http_client, root_cause};
-pub use env::Env;
+pub use env::{Env, process_env};
 pub use proxy::uses_secure_proxy;
 pub use shared_fetch::{SharedFetch, SharedFetchGuard};

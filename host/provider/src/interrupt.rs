@@ -64,6 +64,16 @@ impl Interrupt {
         self.stop.child_token()
     }
 
+    /// Runs `work`, and drops it on an interrupt.
+    #[doc(hidden)]
+    pub async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T, Diagnostic> {
+        tokio::select! {
+            biased;
+            () = self.stopped() => Err(Diagnostic::interrupted()),
+            result = work => Ok(result),
+        }
+    }
+
     /// Does blocking work on another thread, and stops waiting for that thread on an interrupt.
     #[doc(hidden)]
     pub async fn run_blocking<T: Send + 'static>(

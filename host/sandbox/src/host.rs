@@ -44,7 +44,7 @@ pub(crate) struct Host {
 }
 
 impl Host {
-    /// Creates a host in which no provider can write the policy, the components, the compile cache, the audit log or
+    /// Creates a host in which no provider can write the policy, the components, the caches, the audit log or
     /// this program.
     pub(crate) fn new(options: HostOptions) -> Self {
         let protected_paths = ProtectedPaths::default();
@@ -54,6 +54,9 @@ impl Host {
         }
         if let Some(cache_dir) = &options.cache_dir {
             protected_paths.forbid_writing(cache_dir);
+        }
+        if let Some(download_cache) = Policy::download_cache_path() {
+            protected_paths.forbid_reading_and_writing(&download_cache);
         }
         if let Some(audit_log) = &options.audit_log {
             protected_paths.forbid_reading_and_writing(audit_log.path());

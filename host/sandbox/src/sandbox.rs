@@ -1,11 +1,12 @@
 //! The sandbox and its builder: the entry point of this crate, which loads providers under one policy.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use bulkhead_model::{Diagnostic, ProviderSource, codes};
+use bulkhead_net::process_env;
 use bulkhead_provider::audit::{Access, AuditLog, Entry};
 use bulkhead_provider::policy::{ComponentOrigin, Grants};
 use bulkhead_provider::{Bundled, Interrupt, Loader, Measurement, Policy, Running};
@@ -153,11 +154,7 @@ impl Sandbox {
 
     /// Returns the usual folder for [`Builder::cache_dir`], under `XDG_CACHE_HOME` or `~/.cache`.
     pub fn user_cache_dir() -> Option<PathBuf> {
-        let cache_home = match std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from) {
-            Some(path) if path.is_absolute() => path,
-            _ => std::env::home_dir()?.join(".cache"),
-        };
-        Some(cache_home.join("bulkhead/compiled"))
+        Some(bulkhead_sys::folders::user_cache()?.join("compiled"))
     }
 
     /// Returns the provider with this type name. It is compiled and asked for its schema once, on first use.
@@ -174,6 +171,7 @@ impl Sandbox {
             let source = match &grants.origin {
                 ComponentOrigin::Bundled(_) => None,
                 ComponentOrigin::File { path, .. } => Some(path.to_string_lossy().into_owned()),
+                ComponentOrigin::Downloaded(download) => Some(download.location.to_string()),
             };
             Entry::allowed(name, "", "load", Access::Provider { source, sha256: sha256.clone() })
         })?;
@@ -243,7 +241,13 @@ impl Sandbox {
 impl Loader for Sandbox {
     async fn load(&self, source: &ProviderSource) -> Result<Arc<dyn bulkhead_provider::Provider>, Diagnostic> {
         // A policy has one table for each type name, which covers every source address that ends in that name.
-        Ok(Arc::new(self.provider(&source.type_name).await?))
+        match self.provider(&source.type_name).await {
+            Ok(provider) => Ok(Arc::new(provider)),
+            Err(error) if error.code == Some(codes::UNKNOWN_PROVIDER) => {
+                Err(self.policy().unknown_provider_error(&source.type_name, Some(source), self.host.bundled()))
+            }
+            Err(error) => Err(error),
+        }
     }
 
     fn protect(&self, path: &Path) {
@@ -257,17 +261,4 @@ impl Loader for Sandbox {
     fn running(&self) -> Vec<Running> {
         Self::running(self)
     }
-}
-
-/// Returns the environment variables of this process, without those that are not valid UTF-8.
-fn process_env() -> BTreeMap<String, String> {
-    let mut env = BTreeMap::new();
-    for (name, value) in std::env::vars_os() {
-        if let Ok(name) = name.into_string()
-            && let Ok(value) = value.into_string()
-        {
-            env.insert(name, value);
-        }
-    }
-    env
 }

@@ -59,3 +59,8 @@ fn open_regular_file(dir: &Dir, path: &Path, options: &mut OpenOptions) -> io::R
     }
     Ok(file)
 }
+
+/// Makes `link`, which is below `dir`, a symbolic link to the relative path `target`.
+pub fn make_link(dir: &Dir, target: &Path, link: &Path) -> io::Result<()> {
+    dir.symlink(target, link)
+}

@@ -1,6 +1,6 @@
 //! Opening, locking and syncing files, and telling whether one has changed.
 
-use std::fs::{self, File, Metadata, OpenOptions};
+use std::fs::{self, File, Metadata, OpenOptions, TryLockError};
 use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
@@ -41,6 +41,18 @@ fn set_lock(file: &File, kind: libc::c_int) -> nix::Result<()> {
     let whole_file = libc::flock { l_type: kind as _, l_whence: libc::SEEK_SET as _, l_start: 0, l_len: 0, l_pid: 0 };
     fcntl(file, FcntlArg::F_OFD_SETLK(&whole_file))?;
     Ok(())
+}
+
+/// Creates `dir` unless it exists, and waits for a lock on it. The lock lasts until the returned file is closed.
+pub fn create_and_lock_dir(dir: &Path) -> io::Result<File> {
+    fs::create_dir_all(dir)?;
+    let lock = File::open(dir)?;
+    match lock.try_lock() {
+        Err(TryLockError::WouldBlock) => lock.lock()?,
+        // Some network file systems cannot lock a directory.
+        Ok(()) | Err(TryLockError::Error(_)) => {}
+    }
+    Ok(lock)
 }
 
 /// Returns whether `path` still leads to `file`.

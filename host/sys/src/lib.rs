@@ -7,6 +7,7 @@
 
 pub mod confined;
 pub mod files;
+pub mod folders;
 pub mod identity;
 pub mod local_socket;
 pub mod permissions;

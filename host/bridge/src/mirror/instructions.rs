@@ -4,26 +4,71 @@ use std::collections::BTreeSet;
 use std::env;
 use std::path::{Path, PathBuf};
 
+use bulkhead_model::{ProviderSource, printable, shell_word};
+use bulkhead_packages::Repository;
+
 use super::NAMESPACE;
 
-/// Returns the instructions for the mirror at `root`, which holds the providers with these `names`.
+/// The way in which the tools reach a mirror.
+pub enum InstallationMethod<'a> {
+    /// A directory on the same machine.
+    Filesystem(&'a Path),
+    /// The HTTPS URL of a directory.
+    Network(&'a str),
+    /// The repositories below this one in an OCI registry, which only OpenTofu can use.
+    Registry(&'a Repository),
+}
+
+impl InstallationMethod<'_> {
+    /// Returns the block that installs the providers in `include` in this way.
+    fn block(&self, include: &[String]) -> String {
+        let (block_type, name, value) = match self {
+            Self::Filesystem(dir) => ("filesystem_mirror", "path", hcl_string(&dir.to_string_lossy())),
+            Self::Network(url) => ("network_mirror", "url", hcl_string(url)),
+            Self::Registry(prefix) => {
+                let template = format!("{}/${{type}}", prefix.to_string().trim_start_matches("oci://"));
+                ("oci_mirror", "repository_template", format!("\"{template}\""))
+            }
+        };
+        format!("  {block_type} {{\n    {name:7} = {value}\n    include = {}\n  }}\n", hcl_list(include))
+    }
+
+    fn tools(&self) -> &'static [&'static str] {
+        if matches!(self, Self::Registry(_)) { &["tofu"] } else { &["tofu", "terraform"] }
+    }
+}
+
+/// Returns the instructions for a mirror that holds the providers with these `names`.
 ///
-/// They consist of the CLI configuration, the `required_providers` block, and the command that moves a state over.
-pub fn instructions(root: &Path, project: &Path, names: &[String]) -> String {
-    let methods = installation_methods(root, project);
+/// They consist of the CLI configuration, the `required_providers` block, and the commands that move a state over from
+/// the providers with the `old_addresses`.
+pub fn instructions(
+    method: &InstallationMethod<'_>,
+    project: &Path,
+    names: &[String],
+    old_addresses: &BTreeSet<ProviderSource>,
+) -> String {
+    let methods = installation_methods(method, project);
     let requirements = provider_requirements(names);
-    let example = example_name(names);
-    format!(
+    let mut text = format!(
         "# 1. Put this in ~/.tofurc or ~/.terraformrc, or the file that TF_CLI_CONFIG_FILE names. If the file has\n\
-         #    this block already, add only the first filesystem_mirror to it, and exclude {NAMESPACE}/*\n\
+         #    this block already, add only the first mirror to it, and exclude {NAMESPACE}/*\n\
          #    from its other installation methods.\n\
          provider_installation {{\n{methods}}}\n\n\
          # 2. Put this in each module, for the providers that are to run in the sandbox:\n\
-         terraform {{\n  required_providers {{\n{requirements}  }}\n}}\n\n\
-         # 3. Run this for each of them that is in the state, with the address that `tofu providers` shows.\n\
-         #    Then run init.\n\
-         tofu state replace-provider hashicorp/{example} {NAMESPACE}/{example}\n",
-    )
+         terraform {{\n  required_providers {{\n{requirements}  }}\n}}\n"
+    );
+    if !old_addresses.is_empty() {
+        text += "\n# 3. In each workspace, run your tool's line for each of them that is in the state. Then run init.\n";
+    }
+    for tool in method.tools() {
+        for ProviderSource { host, namespace, type_name } in old_addresses {
+            let host = host.as_ref().map(|host| format!("{host}/")).unwrap_or_default();
+            let old_address = shell_word(&printable(&format!("{host}{namespace}/{type_name}"))).to_string();
+            text += &format!("{tool} state replace-provider {old_address} {NAMESPACE}/{type_name}\n");
+        }
+    }
+    text
 }
 
 /// Returns the body of the `required_providers` block.
@@ -32,34 +77,21 @@ fn provider_requirements(names: &[String]) -> String {
     names.iter().map(|name| format!("    {name:width$} = {{ source = \"{NAMESPACE}/{name}\" }}\n")).collect()
 }
 
-/// Returns the provider to show in the example command.
-fn example_name(names: &[String]) -> &str {
-    if names.iter().any(|name| name == "local") {
-        return "local";
-    }
-    names.first().map_or("NAME", String::as_str)
-}
-
 /// Returns the body of the `provider_installation` block.
 ///
 /// A `provider_installation` block turns off the default installation methods, so the body has to repeat them: a
 /// provider that is in one of the implied mirror directories comes from there, and any other comes from its registry.
-fn installation_methods(root: &Path, project: &Path) -> String {
+fn installation_methods(method: &InstallationMethod<'_>, project: &Path) -> String {
     let mut mirrored = vec![format!("{NAMESPACE}/*")];
-    let mut text = filesystem_mirror_block(root, &mirrored);
+    let mut text = method.block(&mirrored);
     for dir in implied_mirror_dirs(project) {
         let providers = other_providers_in(&dir);
         if !providers.is_empty() {
-            text += &filesystem_mirror_block(&dir, &providers);
+            text += &InstallationMethod::Filesystem(&dir).block(&providers);
             mirrored.extend(providers);
         }
     }
     format!("{text}  direct {{\n    exclude = {}\n  }}\n", hcl_list(&mirrored))
-}
-
-fn filesystem_mirror_block(dir: &Path, include: &[String]) -> String {
-    let path = hcl_string(&dir.to_string_lossy());
-    format!("  filesystem_mirror {{\n    path    = {path}\n    include = {}\n  }}\n", hcl_list(include))
 }
 
 /// Returns the directories that Terraform uses as mirrors if its CLI configuration has no `provider_installation`

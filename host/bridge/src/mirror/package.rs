@@ -6,11 +6,13 @@
 
 use std::cell::OnceCell;
 use std::env::{self, consts};
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use bulkhead_model::Diagnostic;
+use bulkhead_packages::Version;
+use bulkhead_sys::files::create_and_lock_dir;
 use bulkhead_sys::permissions::{is_executable, make_executable};
 use sha2::{Digest, Sha256};
 
@@ -26,6 +28,8 @@ const STAGING_DIR: &str = ".staging";
 pub struct Package {
     /// The provider's type name.
     pub name: String,
+    /// The provider's own version.
+    pub version: Version,
     /// The provider's component, unless it is bundled in the program.
     pub component: Option<Vec<u8>>,
 }
@@ -55,17 +59,17 @@ pub struct Mirror {
 
 impl Package {
     /// Returns the package of the provider with this type name, or an error if Terraform would refuse that name.
-    pub fn new(name: &str, component: Option<Vec<u8>>) -> Result<Self, Diagnostic> {
+    pub fn new(name: &str, version: Version, component: Option<Vec<u8>>) -> Result<Self, Diagnostic> {
         let is_word =
             |word: &str| !word.is_empty() && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'));
         if !name.split('-').all(is_word) || name.starts_with("terraform-") {
             return Err(Diagnostic::error(format!("Terraform would not accept {name:?} as a provider's name"))
                 .hint("use lower-case letters, digits and single dashes, and do not begin with `terraform-`"));
         }
-        Ok(Self { name: name.to_owned(), component })
+        Ok(Self { name: name.to_owned(), version, component })
     }
 
-    fn program_file_name(&self) -> String {
+    pub(super) fn program_file_name(&self) -> String {
         format!("terraform-provider-{}", self.name)
     }
 }
@@ -73,10 +77,8 @@ impl Package {
 impl Mirror {
     /// Creates the mirror at `root` unless it exists, and locks it.
     pub fn open(root: &Path) -> Result<Self, Diagnostic> {
-        let program = env::current_exe()
-            .and_then(fs::read)
-            .map_err(|error| Diagnostic::error(format!("cannot read the `bulkhead` executable: {error}")))?;
-        let lock = create_and_lock(&root.join(NAMESPACE)).map_err(|error| write_error(root, error))?;
+        let program = read_own_program()?;
+        let lock = create_and_lock_dir(&root.join(NAMESPACE)).map_err(|error| write_error(root, error))?;
         let program_hasher = Sha256::new_with_prefix(&program);
         let root = root.canonicalize().map_err(|error| write_error(root, error))?;
         Ok(Self { root, program, program_hasher, published_program: OnceCell::new(), _lock: lock })
@@ -102,7 +104,8 @@ impl Mirror {
     fn version_of(&self, package: &Package) -> String {
         let component = package.component.as_deref().unwrap_or_default();
         let digest = self.program_hasher.clone().chain_update(component).finalize();
-        format!("{}+{}", env!("CARGO_PKG_VERSION"), hex::encode(&digest[..6]))
+        let release = Version { build: Default::default(), ..package.version.clone() };
+        format!("{release}+{}", hex::encode(&digest[..6]))
     }
 
     fn publish_version(&self, package: &Package, provider_dir: &Path, version: &str) -> io::Result<Change> {
@@ -161,16 +164,9 @@ impl Mirror {
     }
 }
 
-/// Creates `dir` unless it exists, and waits for a lock on it. The lock lasts until the returned file is closed.
-fn create_and_lock(dir: &Path) -> io::Result<File> {
-    fs::create_dir_all(dir)?;
-    let lock = File::open(dir)?;
-    match lock.try_lock() {
-        Err(TryLockError::WouldBlock) => lock.lock()?,
-        // Some network file systems cannot lock a directory.
-        Ok(()) | Err(TryLockError::Error(_)) => {}
-    }
-    Ok(lock)
+pub(super) fn read_own_program() -> Result<Vec<u8>, Diagnostic> {
+    let program = env::current_exe().and_then(fs::read);
+    program.map_err(|error| Diagnostic::error(format!("cannot read the `bulkhead` executable: {error}")))
 }
 
 /// Removes a provider's packages for this platform other than `kept_dir`, and returns whether there were any.
@@ -199,7 +195,7 @@ fn remove_dir_if_exists(dir: &Path) -> io::Result<()> {
 }
 
 /// Returns Go's name for this machine's operating system and architecture, such as `linux_amd64`.
-fn platform() -> String {
+pub fn platform() -> String {
     let os = if consts::OS == "macos" { "darwin" } else { consts::OS };
     let arch = match consts::ARCH {
         "x86_64" => "amd64",
@@ -209,7 +205,7 @@ fn platform() -> String {
     format!("{os}_{arch}")
 }
 
-fn write_error(dir: &Path, error: io::Error) -> Diagnostic {
+pub(super) fn write_error(dir: &Path, error: io::Error) -> Diagnostic {
     Diagnostic::error(format!("cannot write the mirror at {}: {error}", dir.display()))
         .hint("name a directory that you can write, or one that can be created")
 }

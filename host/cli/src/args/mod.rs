@@ -67,14 +67,11 @@ pub(crate) enum Command {
     Exec(Exec),
     /// Package the providers for OpenTofu and Terraform
     #[command(after_help = "Example:\n  bulkhead mirror ~/.local/share/bulkhead/mirror")]
-    Mirror {
-        /// The filesystem mirror to create or bring up to date
-        dir: PathBuf,
-    },
+    Mirror(Mirror),
     /// See what providers may do, or write a policy from what they did
     #[command(subcommand, after_help = "Example:\n  bulkhead policy show")]
     Policy(PolicyCommand),
-    /// Write, build and check a provider
+    /// Get a provider, or write, check and publish one
     #[command(subcommand, after_help = "Example:\n  bulkhead plugin new acme")]
     Plugin(PluginCommand),
     /// Print a script that completes commands and flags in a shell
@@ -88,7 +85,7 @@ pub(crate) enum Command {
 /// The commands that load one project and work on it through the engine.
 #[derive(Debug, Subcommand)]
 pub(crate) enum ProjectCommand {
-    /// Remember the backend's settings, and compile the providers (optional)
+    /// Download the providers and modules, and remember the backend's settings
     #[command(after_help = "Example:\n  bulkhead init -backend-config=prod.tfbackend")]
     Init(Init),
     /// Check the configuration, without reading state or servers
@@ -150,6 +147,21 @@ pub(crate) struct Exec {
 }
 
 #[derive(Debug, Args)]
+pub(crate) struct Mirror {
+    /// The mirror to create or bring up to date: a directory, or oci://HOST/PREFIX for OpenTofu's oci_mirror
+    #[arg(value_name = "DIR|oci://HOST/PREFIX")]
+    pub(crate) destination: PathBuf,
+
+    /// Write the directory as a network mirror, which you will serve at this HTTPS URL
+    #[arg(long, value_name = "URL")]
+    pub(crate) network: Option<String>,
+
+    /// Let a network mirror or an OCI mirror get other bytes under a version that it has
+    #[arg(long)]
+    pub(crate) replace: bool,
+}
+
+#[derive(Debug, Args)]
 pub(crate) struct Init {
     /// Add to the backend block: one setting, or a file of them
     #[arg(long, value_name = "NAME=VALUE|FILE")]
@@ -173,13 +185,13 @@ pub(crate) struct Init {
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     input: Option<bool>,
 
-    /// Ignored, for compatibility: bulkhead.toml says which providers run
+    /// Choose the newest versions that fit, and not those in bulkhead.lock
     #[arg(long)]
-    upgrade: bool,
+    pub(crate) upgrade: bool,
 
-    /// Ignored, for compatibility: init writes no dependency lock file
+    /// With readonly, fail unless bulkhead.lock has every provider and module, and never write it
     #[arg(long, value_name = "MODE", value_parser = ["readonly"], hide_possible_values = true)]
-    lockfile: Option<String>,
+    pub(crate) lockfile: Option<String>,
 }
 
 #[derive(Debug, Args)]

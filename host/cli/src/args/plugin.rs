@@ -1,4 +1,4 @@
-//! The arguments of `bulkhead plugin`, the commands for provider authors.
+//! The arguments of `bulkhead plugin`, the commands that get, write and publish providers.
 
 use std::path::PathBuf;
 
@@ -9,6 +9,16 @@ use super::VariableFlags;
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum PluginCommand {
+    /// Build a Go provider from its Git repository, and add it to bulkhead.toml and bulkhead.lock
+    #[command(after_help = "Example:\n  bulkhead plugin add cyrilgdn/postgresql")]
+    Add {
+        /// The provider's source address, as in required_providers
+        #[arg(value_name = "NAMESPACE/TYPE")]
+        address: String,
+
+        /// Its Git repository, or oci://HOST/REPOSITORY [default: https://github.com/NAMESPACE/terraform-provider-TYPE]
+        url: Option<String>,
+    },
     /// Create a provider in a new folder, with a test and an example
     #[command(after_help = "Example:\n  bulkhead plugin new acme -lang=python")]
     New {
@@ -43,6 +53,16 @@ pub(crate) enum PluginCommand {
 
         #[command(flatten)]
         variables: VariableFlags,
+    },
+    /// Publish a provider in an OCI registry, and print the reference for cosign to sign
+    #[command(after_help = "Example:\n  bulkhead plugin push acme.wasm oci://registry.example.com/providers/acme:1.2.0")]
+    Push {
+        /// The provider's .wasm file
+        file: PathBuf,
+
+        /// Where to publish it; the version defaults to the provider's own
+        #[arg(value_name = "oci://HOST/REPOSITORY:VERSION")]
+        reference: String,
     },
     /// Print a provider's reference in Markdown
     #[command(after_help = "Example:\n  bulkhead plugin docs acme.wasm > reference.md")]

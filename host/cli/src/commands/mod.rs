@@ -1,7 +1,9 @@
 //! Runs the command that the user has typed.
 
+mod add;
 mod exec;
 mod format;
+mod install;
 mod mirror;
 mod plugin;
 mod policy;
@@ -9,7 +11,9 @@ mod project;
 mod reconcile;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use bulkhead_devtools::PluginCommands;
 use bulkhead_engine::project_dir;
 use bulkhead_model::{Diagnostic, Diagnostics};
 use bulkhead_sandbox::Interrupt;
@@ -19,7 +23,7 @@ use bulkhead_views::render::Secrets;
 use self::format::Format;
 use crate::args::{self, Cli, Command};
 use crate::console::Console;
-use crate::{Exit, audit, logging};
+use crate::{Exit, audit, bundled, logging};
 
 /// The result of a command. An error has not been shown to the user yet.
 type CommandResult = Result<Exit, Diagnostics>;
@@ -42,7 +46,7 @@ pub(crate) fn run(cli: Cli, console: Console, interrupt: Interrupt) -> CommandRe
     let context = Context { chdir, operator_policy: cli.policy, audit_log, format, console, interrupt };
     let exit = match cli.command {
         Command::Project(command) => context.block_on(context.audited(project::run(command, &context)))?,
-        Command::Mirror { dir } => context.block_on(mirror::run(&dir, &context))?,
+        Command::Mirror(args) => context.block_on(mirror::run(&args, &context))?,
         Command::Plugin(command) => context.block_on(context.audited(plugin::run(command, &context)))?,
         Command::Policy(command) => context.block_on(policy::run(command, &context))?,
         Command::Completions { shell } => context.block_on(async {
@@ -60,6 +64,17 @@ impl Context {
     /// Returns the directory to work in, and fails if it cannot be used.
     fn working_dir(&self) -> Result<PathBuf, Diagnostic> {
         project_dir(&self.chdir)
+    }
+
+    fn plugin_commands(&self) -> Result<PluginCommands, Diagnostic> {
+        Ok(PluginCommands {
+            dir: self.working_dir()?,
+            policy: self.operator_policy.clone(),
+            console: Arc::new(self.console.clone()),
+            interrupt: self.interrupt.clone(),
+            bundled: bundled::PROVIDERS,
+            sandbox_builder: bundled::sandbox_builder,
+        })
     }
 
     /// Opens the audit log, if the user has asked for one, and then runs a `command` that uses providers.

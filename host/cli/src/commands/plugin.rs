@@ -1,23 +1,16 @@
-//! `bulkhead plugin`: the commands for provider authors, which `bulkhead-devtools` implements.
+//! `bulkhead plugin`, whose commands for provider authors are in `bulkhead-devtools`.
 
-use std::sync::Arc;
+use bulkhead_devtools::Conclusion;
 
-use bulkhead_devtools::{Conclusion, PluginCommands};
-
-use super::{CommandResult, Context};
+use super::{CommandResult, Context, add};
+use crate::Exit;
 use crate::args::PluginCommand;
-use crate::{Exit, bundled};
 
 pub(super) async fn run(command: PluginCommand, context: &Context) -> CommandResult {
-    let author = PluginCommands {
-        dir: context.working_dir()?,
-        policy: context.operator_policy.clone(),
-        console: Arc::new(context.console.clone()),
-        interrupt: context.interrupt.clone(),
-        bundled: bundled::PROVIDERS,
-        sandbox_builder: bundled::sandbox_builder,
-    };
+    let author = context.plugin_commands()?;
     match command {
+        PluginCommand::Add { address, url } => add::run(&address, url.as_deref(), context).await?,
+        PluginCommand::Push { file, reference } => author.push(&file, &reference).await?,
         PluginCommand::New { name, lang } => author.scaffold(&name, lang)?,
         PluginCommand::Build { target } => author.build(target.as_deref()).await?,
         PluginCommand::Inspect { file } => author.inspect(file.as_deref()).await?,

@@ -79,6 +79,11 @@ fn describe_provider(policy: &Policy, name: &str, blocks: &[&Json]) -> Result<St
     let origin = match policy.grants(name, bundled::PROVIDERS).map(|grants| grants.origin) {
         Ok(ComponentOrigin::Bundled(_)) => "bundled".to_owned(),
         Ok(ComponentOrigin::File { source, .. }) => source,
+        Ok(ComponentOrigin::Downloaded(download)) => {
+            let version = download.locked.map_or("not locked yet".to_owned(), |locked| locked.version.to_string());
+            let signature = if download.keys.is_empty() { "no signature required" } else { "signature required" };
+            format!("{}, {version}, {signature}", download.location)
+        }
         Err(error) if error.code == Some(codes::UNKNOWN_PROVIDER) => {
             return Ok(render::grants::section(&format!("{name} (not in the policy, so it cannot run)"), &[]));
         }

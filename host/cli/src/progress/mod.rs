@@ -3,6 +3,7 @@
 //!
 //! The engine's threads only record what happens. A separate thread prints it, so a slow terminal delays no operation.
 
+pub(crate) mod downloads;
 pub(crate) mod footer;
 pub(crate) mod slow;
 

@@ -17,6 +17,8 @@ pub struct Provider {
     pub body: Body,
     /// The location of the block's header.
     pub span: Span,
+    /// The version constraint, for which this is the legacy place.
+    pub(crate) version: Option<Str>,
 }
 
 /// A provider configuration as its module names it, such as `aws.west`.
@@ -60,16 +62,14 @@ impl Module {
         let span = block.body.span().clone();
         let mut reader = BodyReader::new(block.body, errors);
         reader.reject_unsupported(&["for_each", "count", "depends_on", "source", "lifecycle"]);
-        // This is the legacy place for a version constraint. It is ignored, because it is about the releases of a
-        // Go provider.
-        reader.take_string("version");
+        let version = reader.take_string("version");
         let alias = reader.take_string("alias");
         if let Some(alias) = &alias
             && !is_identifier(alias)
         {
             return Err(Diagnostic::error(format!("{alias:?} is not a valid alias")).hint(IDENTIFIER_HINT).at(&span));
         }
-        let provider = Provider { body: reader.into_remaining(), span };
+        let provider = Provider { body: reader.into_remaining(), span, version };
         let describe = |name: &ProviderRef| format!("provider `{name}`");
         errors.declare(&mut self.providers, ProviderRef { name, alias }, provider, |provider| &provider.span, describe);
         Ok(())

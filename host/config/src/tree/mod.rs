@@ -3,8 +3,11 @@
 mod check;
 mod check_refactoring;
 mod load;
+mod locked;
 mod manifest;
 mod providers;
+mod remote;
+mod requirements;
 
 use std::collections::BTreeMap;
 use std::ops::Index;
@@ -13,6 +16,8 @@ use std::sync::Arc;
 use bulkhead_model::{ModuleAddr, Str, Target};
 
 pub use self::providers::ResolvedProvider;
+pub use self::remote::{RemoteCall, RemoteModules};
+pub use self::requirements::ProviderMention;
 use crate::module::{Module, ModuleCall, Repetition};
 
 /// The modules of a configuration, in an order in which every module comes after its caller.

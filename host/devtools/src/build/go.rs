@@ -7,7 +7,10 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use async_trait::async_trait;
 use bulkhead_model::Diagnostic;
+use bulkhead_packages::Sha256Digest;
+use bulkhead_registry::GoBuilder;
 use serde_json::Value as Json;
 use wasi_preview1_component_adapter_provider::{
     WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
@@ -16,14 +19,22 @@ use wit_component::{ComponentEncoder, StringEncoding};
 use wit_parser::Resolve;
 
 use crate::PluginCommands;
-use crate::embedded::files_below;
+use crate::embedded::{files_below, lock_file};
 use crate::files::file_error;
 use crate::folder::ProviderFolder;
 
 const INSTALL_GO_HINT: &str = "install Go from https://go.dev/dl, or with `micromamba install -c conda-forge go-nocgo`";
+const RUNTIME_VERSION_DIGITS: usize = 12;
 
 impl PluginCommands {
     pub(super) async fn build_go(&self, folder: &ProviderFolder, output: &Path) -> Result<(), Diagnostic> {
+        let working_dir = self.dir.canonicalize().map_err(|error| file_error("open", &self.dir, &error))?;
+        let component = self.compile_go(&folder.name, &folder.root, &working_dir).await?;
+        fs::write(output, component).map_err(|error| file_error("write", output, &error))
+    }
+
+    /// Returns the component of the provider in `module`. Its program is looked for in `working_dir` first.
+    async fn compile_go(&self, name: &str, module: &Path, working_dir: &Path) -> Result<Vec<u8>, Diagnostic> {
         let scratch = tempfile::tempdir().map_err(|error| file_error("write to", &std::env::temp_dir(), &error))?;
         let runtime_dir = scratch.path().join("go");
         let wit_dir = scratch.path().join("wit");
@@ -32,13 +43,13 @@ impl PluginCommands {
         let core_module = scratch.path().join("core.wasm");
 
         self.console
-            .print_stderr(&format!("Compiling {} with Go. The first build takes a few minutes.\n", folder.name));
+            .print_stderr(&format!("Compiling {name} with Go. The first build takes a few minutes.\n"));
         let mut go = Command::new("go");
         // The user's settings are meant for the provider, and this program has to run on this machine.
         go.current_dir(runtime_dir.join("build")).env_remove("GOOS").env_remove("GOARCH");
         go.env("GOWORK", "off").env("GOFLAGS", "-buildvcs=false").env("CGO_ENABLED", "0").args(["run", "."]);
-        go.arg("-runtime").arg(&runtime_dir).arg("-module").arg(&folder.root).arg("-output").arg(&core_module);
-        go.arg("-working-dir").arg(self.dir.canonicalize().map_err(|error| file_error("open", &self.dir, &error))?);
+        go.arg("-runtime").arg(&runtime_dir).arg("-module").arg(module).arg("-output").arg(&core_module);
+        go.arg("-working-dir").arg(working_dir);
         let printed = self.capture_tool(go, INSTALL_GO_HINT).await?;
         if let Ok(problem) = serde_json::from_str::<Json>(&printed) {
             let mut error = Diagnostic::error(problem["summary"].as_str().unwrap_or_default());
@@ -48,9 +59,35 @@ impl PluginCommands {
 
         let component = make_component(&core_module, &wit_dir)
             .map_err(|error| Diagnostic::error(format!("cannot make a component of the provider: {error:#}")))?;
-        fs::write(output, component).map_err(|error| file_error("write", output, &error))?;
         self.console.print_stderr("Compiling it for this machine, which happens once and takes about a minute.\n");
-        Ok(())
+        Ok(component)
+    }
+}
+
+#[async_trait]
+impl GoBuilder for PluginCommands {
+    /// The version is a digest of all that goes into a component, so it stays the same across releases that do not
+    /// change any of that.
+    fn runtime_version(&self) -> String {
+        let mut inputs = WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER.to_vec();
+        for (path, text) in files_below("guest-sdk/go").chain(files_below("wit")) {
+            inputs.extend(format!("{path}\0{text}\0").into_bytes());
+        }
+        // The encoder writes its own version into each component.
+        for package in lock_file().split("[[package]]").filter(|package| package.contains("name = \"wit-component\"")) {
+            inputs.extend(package.lines().filter(|line| line.starts_with("version")).flat_map(str::bytes));
+        }
+        Sha256Digest::of(inputs).as_str()[..RUNTIME_VERSION_DIGITS].to_owned()
+    }
+
+    async fn go_version(&self, module: &Path) -> Result<String, Diagnostic> {
+        let mut go = Command::new("go");
+        go.current_dir(module).env("GOWORK", "off").args(["env", "GOVERSION"]);
+        Ok(self.capture_tool(go, INSTALL_GO_HINT).await?.trim().to_owned())
+    }
+
+    async fn build(&self, name: &str, module: &Path) -> Result<Vec<u8>, Diagnostic> {
+        self.compile_go(name, module, module).await
     }
 }
 

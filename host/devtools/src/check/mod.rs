@@ -33,6 +33,7 @@ use bulkhead_engine::{Change, Engine, Variables, project_dir};
 use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr};
 use bulkhead_provider::Policy;
 use bulkhead_sandbox::Interrupt;
+use bulkhead_state::State;
 use bulkhead_sys::permissions::private_folder;
 use bulkhead_views::render::Secrets;
 use bulkhead_views::render::style::{YELLOW, paint};
@@ -170,7 +171,7 @@ impl Check<'_> {
 
     /// Loads the providers, plans the example, and checks that it is fit to be tested. Returns the planned creates.
     async fn prepare(&self, provider_name: Option<&str>, secrets: &mut Secrets) -> Result<Vec<Change>, Diagnostics> {
-        let providers = self.main.engine.init().await?;
+        let providers = self.main.engine.load_providers(&State::default()).await?;
         for provider in &providers {
             secrets.learn(provider.name(), provider.schema());
         }

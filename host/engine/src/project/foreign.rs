@@ -11,11 +11,12 @@ use bulkhead_config::Module;
 use bulkhead_model::file_names::is_configuration;
 use bulkhead_model::{Diagnostic, Diagnostics, printable};
 use bulkhead_provider::Policy;
+use bulkhead_net::process_env;
 use bulkhead_state::{Backend, BackendSetup, Workspace};
 
 use super::data_dir::{BackendConfig, DataDir, Settings};
 use super::settings::DeclaredBackend;
-use super::{check_operator_chose_workspace, environment, terraform_plan};
+use super::{check_operator_chose_workspace, terraform_plan};
 
 /// The settings that are compared to tell one state from another.
 const IDENTIFYING_SETTINGS: [&str; 4] = ["storage_account_name", "container_name", "key", "address"];
@@ -80,7 +81,7 @@ impl ForeignState {
 
     /// Returns whether the environment or any configuration file seems to set up OpenTofu's encryption.
     fn may_be_encrypted(&self) -> bool {
-        if environment().get("TF_ENCRYPTION").is_some_and(|text| !text.is_empty()) {
+        if process_env().get("TF_ENCRYPTION").is_some_and(|text| !text.is_empty()) {
             return true;
         }
         let Ok(entries) = fs::read_dir(&self.dir) else { return false };
@@ -107,7 +108,7 @@ impl ForeignState {
     pub fn open(&self, policy: Option<&Policy>) -> Result<Backend, Diagnostics> {
         let module = Module::default();
         let declared = DeclaredBackend::without_block(&module, self.kind())?;
-        let env = &environment();
+        let env = &process_env();
         if let Some(policy) = policy {
             check_operator_chose_workspace(&self.workspace, env)?;
             declared.check_policy(&self.backend.config, policy)?;

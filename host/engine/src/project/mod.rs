@@ -11,10 +11,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bulkhead_config::{Confinement, Evaluator, FileRules, Module, Tree};
+use bulkhead_config::{Confinement, Evaluator, FileRules, Module, ProviderMention, RemoteModules, Tree};
 use bulkhead_model::file_names::is_configuration;
 use bulkhead_model::{Diagnostic, Diagnostics, Value, codes, printable, shell_word};
-use bulkhead_net::Env;
+use bulkhead_net::{Env, process_env};
 use bulkhead_provider::audit::Access;
 use bulkhead_provider::{Policy, RunLimits};
 use bulkhead_state::{Backend, BackendKind, BackendSetup, MOVE_STATE_HINT, SeenStates, State, StateError, Workspace};
@@ -33,6 +33,8 @@ pub struct Project {
     pub(crate) limits: RunLimits,
     /// The names of the root module's variables that hold the operator's secrets.
     pub(crate) secret_variables: Vec<String>,
+    /// The ways in which the providers that would run do not fit the configuration's requirements.
+    pub(crate) unmet_requirements: Diagnostics,
     dir: PathBuf,
     backend: Backend,
     /// The backend that the project would have with no `backend` block, if that keeps the state somewhere else.
@@ -52,6 +54,11 @@ pub struct Project {
 impl Project {
     /// Reads the configuration in `dir`, and works out its backend.
     pub fn load(dir: &Path, policy: &Policy, options: &BackendOptions) -> Result<Self, Diagnostics> {
+        Self::load_with_modules(dir, policy, options, policy.lock())
+    }
+
+    /// Does the same as [`Self::load`], but gets the remote modules from `remote`, which may download them.
+    pub fn load_with_modules(dir: &Path, policy: &Policy, options: &BackendOptions, remote: &dyn RemoteModules) -> Result<Self, Diagnostics> {
         let limits = policy.run_limits();
         let confinement = policy.root().map(|root| Arc::new(Confinement::new(policy.project(), root)));
         let evaluator = Evaluator::new(dir).confined(confinement.clone()).timeout(limits.expression_timeout);
@@ -60,15 +67,16 @@ impl Project {
         for file in data_dir.files() {
             rules.check(dir, &file)?;
         }
-        let mut tree = Tree::load(dir, data_dir.path(), rules)?;
+        let mut tree = Tree::load(dir, data_dir.path(), rules, remote)?;
         tree.mark_sensitive_variables(policy.secret_variables());
         let tree = Arc::new(tree);
-        let env = environment();
+        let env = process_env();
         let mut project = Self {
             tree: tree.clone(),
             evaluator,
             limits,
             secret_variables: policy.secret_variables().to_vec(),
+            unmet_requirements: Diagnostics::default(),
             public_settings: BTreeMap::new(),
             dir: dir.into(),
             backend: Backend::unused(dir),
@@ -79,6 +87,7 @@ impl Project {
             seen_states_to_reset: None,
             credential_files: Vec::new(),
         };
+        project.check_requirements(policy);
         if let BackendOptions::Scratch(scratch_dir) = options {
             let setup =
                 BackendSetup { settings: &Value::NULL, project: scratch_dir, workspace: &project.workspace, env: &env };
@@ -92,6 +101,25 @@ impl Project {
             project.set_up_backend(&declared, policy, options, &env)?;
         }
         Ok(project)
+    }
+
+    /// Compares the providers that the configuration requires with those that would run under `policy`. Whatever does
+    /// not fit is reported when the configuration is validated.
+    pub fn check_requirements(&mut self, policy: &Policy) {
+        self.unmet_requirements = Diagnostics::default();
+        let mut summaries = BTreeSet::new();
+        for ProviderMention { address, constraint, span } in self.tree.provider_mentions() {
+            if let Err(unmet) = policy.check_requirement(&address, &constraint)
+                && summaries.insert(unmet.summary.clone())
+            {
+                self.unmet_requirements.push(if unmet.span.is_some() { unmet } else { unmet.at(&span) });
+            }
+        }
+    }
+
+    /// Returns the tree of all the project's modules.
+    pub fn tree(&self) -> &Tree {
+        &self.tree
     }
 
     /// Works out the backend's settings, and fills in the fields that depend on them.
@@ -229,8 +257,21 @@ impl Project {
         paths
     }
 
+    /// Sets the backend up, and returns the state without taking its lock.
+    pub async fn init(&self) -> Result<State, Diagnostic> {
+        self.init_backend().await?;
+        self.read_outputs().await
+    }
+
+    /// Reads the state's outputs, without taking its lock.
+    pub(crate) async fn read_outputs(&self) -> Result<State, Diagnostic> {
+        let state = self.backend.read_outputs().await?;
+        self.check_no_local_state_left(&state).await?;
+        Ok(state)
+    }
+
     /// Sets the backend up, and remembers its settings once they have proved to reach it.
-    pub(crate) async fn init_backend(&self) -> Result<(), Diagnostic> {
+    async fn init_backend(&self) -> Result<(), Diagnostic> {
         if let Some(seen_states) = &self.seen_states_to_reset {
             seen_states.accept_location()?;
         }
@@ -308,13 +349,6 @@ fn check_operator_chose_workspace(workspace: &Workspace, env: &Env) -> Result<()
     Err(Diagnostic::error(summary)
         .hint("name the workspace in TF_WORKSPACE, or delete .terraform/environment")
         .code(codes::DENIED))
-}
-
-/// Returns the environment variables of this process, apart from any that are not valid Unicode.
-fn environment() -> Env {
-    std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-        .collect()
 }
 
 /// Refuses to go on if OpenTofu's encryption is configured. Writing a state or a plan in the clear would go against

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use bulkhead_model::{Diagnostic, codes};
+use bulkhead_packages::LOCK_FILE_NAME;
 use bulkhead_sys::files::open_regular_file;
 use sha2::{Digest, Sha256};
 
@@ -20,13 +21,24 @@ pub struct ComponentBytes {
     pub sha256: String,
 }
 
-/// Reads a provider's component, and checks it against the digest that the policy pins.
+/// Reads a provider's component, and checks it against the digests in the policy and in the lock file.
 pub fn read_component(grants: &Grants) -> Result<ComponentBytes, Diagnostic> {
+    let mut locked_sha256 = None;
     let (label, bytes) = match &grants.origin {
         ComponentOrigin::Bundled(bytes) => ("the bundled component".to_owned(), Cow::Borrowed(*bytes)),
         ComponentOrigin::File { path, source } => (format!("`{source}`"), Cow::Owned(read_file(path, source, grants)?)),
+        ComponentOrigin::Downloaded(download) => {
+            let (path, sha256) = download.find_verified()?;
+            locked_sha256 = Some(sha256);
+            let source = download.location.to_string();
+            (format!("`{source}`"), Cow::Owned(read_file(&path, &source, grants)?))
+        }
     };
     let sha256 = hex::encode(Sha256::digest(&bytes));
+    if locked_sha256.is_some_and(|locked| locked.as_str() != sha256) {
+        let summary = format!("the downloaded copy of {label} does not have the sha256 that {LOCK_FILE_NAME} records");
+        return Err(Diagnostic::error(summary).hint("run `bulkhead init` to download it again").code(codes::DIGEST));
+    }
     if let Some(pinned) = &grants.sha256
         && !pinned.eq_ignore_ascii_case(&sha256)
     {

@@ -17,8 +17,8 @@ pub struct GrantDescription {
 }
 
 impl Policy {
-    /// Returns what the policy says about the project as a whole: its secret variables, and the backends that it
-    /// permits.
+    /// Returns what the policy says about the project as a whole: its secret variables, and the backends and the
+    /// sources of modules that it permits.
     #[doc(hidden)]
     pub fn describe_project(&self) -> Vec<GrantDescription> {
         let secrets = items_under(&self.source.text, &["variables"]);
@@ -30,6 +30,8 @@ impl Policy {
             let name = setting.split(": ").next().unwrap_or_default();
             ("backend".to_owned(), format!("{kind}: {name}"), offset)
         }));
+        let module_sources = items_under(&self.source.text, &["modules"]).into_iter();
+        items.extend(module_sources.map(|(_, pattern, offset)| ("modules".to_owned(), pattern, offset)));
         items.into_iter().map(|item| self.located(item)).collect()
     }
 

@@ -5,7 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bulkhead_model::encoding::{wide_encoding, without_byte_order_mark};
-use bulkhead_model::{Diagnostic, Source, Span, codes};
+use bulkhead_model::{Diagnostic, ProviderSource, Source, Span, codes};
+use bulkhead_packages::{Constraint, Repository};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, Error, IgnoredAny};
 use toml::Spanned;
@@ -24,7 +25,7 @@ struct VersionHeader {
 }
 
 /// The contents of a whole policy file.
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct PolicyFile {
     version: IgnoredAny,
@@ -32,10 +33,36 @@ pub(super) struct PolicyFile {
     pub(super) backend: BTreeMap<String, toml::Table>,
     pub(super) variables: VariablesTable,
     pub(super) providers: BTreeMap<Spanned<String>, ProviderTable>,
+    pub(super) namespaces: BTreeMap<NamespaceName, NamespaceTable>,
+    pub(super) modules: Option<ModulesTable>,
+}
+
+/// The name of a `[namespaces.NAME]` table, which is a source address without its type name.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct NamespaceName(ProviderSource);
+
+/// One `[namespaces.NAME]` table.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub(super) struct NamespaceTable {
+    /// The start of the names of its providers' repositories.
+    #[serde(rename = "source", deserialize_with = "deserialize_repository_prefix")]
+    pub(super) repository: Repository,
+    #[serde(default, deserialize_with = "deserialize_keys")]
+    pub(super) keys: Vec<String>,
+}
+
+/// The `[modules]` table.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub(super) struct ModulesTable {
+    /// The patterns of the sources that `init` may download modules from.
+    pub(super) allow: Vec<String>,
 }
 
 /// The `[variables]` table.
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub(super) struct VariablesTable {
     /// The names of the root module's variables that hold the operator's secrets.
@@ -49,6 +76,10 @@ pub(super) struct VariablesTable {
 pub(super) struct ProviderTable {
     pub(super) source: Option<String>,
     pub(super) sha256: Option<String>,
+    pub(super) namespace: Option<String>,
+    pub(super) version: Option<Constraint>,
+    #[serde(deserialize_with = "deserialize_keys")]
+    pub(super) keys: Vec<String>,
     pub(super) allow: Allow,
     #[serde(deserialize_with = "LimitsTable::deserialize_for_provider")]
     pub(super) limits: LimitsTable,
@@ -104,6 +135,24 @@ impl PolicyFile {
     }
 }
 
+impl NamespaceName {
+    /// Returns whether the provider with this `address` is in the namespace.
+    pub(super) fn contains(&self, address: &ProviderSource) -> bool {
+        ProviderSource { type_name: address.type_name.clone(), ..self.0.clone() }.is(address)
+    }
+}
+
+impl TryFrom<String> for NamespaceName {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        match ProviderSource::parse(&format!("{name}/any")) {
+            Some(address) => Ok(Self(address)),
+            None => Err(format!("{name:?} is not a namespace, such as \"acme\" or \"example.com/acme\"")),
+        }
+    }
+}
+
 impl Allow {
     /// Returns the grants of the policy's `table` on top of these default grants.
     ///
@@ -130,6 +179,19 @@ impl Allow {
         }
         self
     }
+}
+
+fn deserialize_repository_prefix<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Repository, D::Error> {
+    Repository::parse_prefix(&String::deserialize(deserializer)?).map_err(D::Error::custom)
+}
+
+/// Refuses an empty list, which looks as if it trusted nobody, and would trust anybody.
+fn deserialize_keys<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let keys = Vec::<String>::deserialize(deserializer)?;
+    if keys.is_empty() {
+        return Err(D::Error::custom("`keys` is empty: name a key, or remove the line to require no signature"));
+    }
+    Ok(keys)
 }
 
 fn deserialize_rules_with_endpoints<'de, D: serde::Deserializer<'de>>(

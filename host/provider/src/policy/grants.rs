@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use bulkhead_model::{Diagnostic, Span, codes};
 
-use super::{Allow, ConfiguredEndpoints, Endpoint, HttpRule, Limit, Limits};
+use super::{Allow, ConfiguredEndpoints, Download, Endpoint, HttpRule, Limit, Limits};
 
 /// Everything that the policy says about one provider.
 pub struct Grants {
@@ -39,6 +39,8 @@ pub enum ComponentOrigin {
         /// The path as the policy writes it.
         source: String,
     },
+    /// The component is one that `init` downloads or builds.
+    Downloaded(Box<Download>),
 }
 
 impl Grants {

@@ -75,6 +75,8 @@ pub struct RunLimits {
     pub writes: usize,
     /// The maximum size of one configuration file, in bytes: `limits.config_file`.
     pub file: u64,
+    /// The maximum size of one downloaded module, both packed and unpacked, in bytes: `limits.module`.
+    pub module: u64,
     /// The maximum number of resource instances: `limits.instances`.
     pub instances: usize,
     /// The time that evaluating one expression may take: `limits.expression_timeout`.
@@ -103,6 +105,7 @@ pub(super) struct LimitsTable {
     parallel_reads: Option<NonZeroU64>,
     parallel_writes: Option<NonZeroU64>,
     config_file: Option<SizeSetting>,
+    module: Option<SizeSetting>,
     instances: Option<NonZeroU64>,
     expression_timeout: Option<DurationSetting>,
 }
@@ -180,6 +183,7 @@ impl LimitsTable {
             reads: count(self.parallel_reads, 64),
             writes: count(self.parallel_writes, 10),
             file: self.config_file.map_or(32 * MIB, |setting| setting.0),
+            module: self.module.map_or(256 * MIB, |setting| setting.0),
             instances: count(self.instances, 1_000_000),
             expression_timeout: self.expression_timeout.map_or(Duration::from_secs(2 * 60), |setting| setting.0),
         }
@@ -192,6 +196,7 @@ impl LimitsTable {
             ("parallel_reads", table.parallel_reads.is_some()),
             ("parallel_writes", table.parallel_writes.is_some()),
             ("config_file", table.config_file.is_some()),
+            ("module", table.module.is_some()),
             ("instances", table.instances.is_some()),
             ("expression_timeout", table.expression_timeout.is_some()),
         ];

@@ -9,7 +9,9 @@ mod bundled;
 mod component;
 mod configured;
 mod describe;
+mod download;
 mod draft;
+mod edit;
 mod endpoint;
 mod file;
 mod generalize;
@@ -24,13 +26,16 @@ mod suggest;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bulkhead_model::{Diagnostic, Source, Span, codes};
+use bulkhead_model::{Diagnostic, ProviderSource, Source, Span, codes};
+use bulkhead_packages::{Cache, LOCK_FILE_NAME, LockFile};
 
 pub use self::binding::VARIABLE_PREFIX;
-pub use self::bundled::{Bundled, check_bundled_source};
+use self::bundled::short_address;
+pub use self::bundled::{Bundled, Upstream, check_bundled_source};
 pub use self::component::{ComponentBytes, read_component};
 pub use self::configured::{ConfiguredEndpoints, strings_at};
 pub use self::describe::GrantDescription;
+pub use self::download::Download;
 pub use self::endpoint::{Endpoint, Scheme};
 pub use self::file::{Access, Allow, Dirs};
 use self::file::{PolicyFile, ProviderTable};
@@ -41,6 +46,7 @@ pub use self::pattern::Pattern;
 pub use self::suggest::Suggestion;
 
 /// The providers that a run may load, with their grants and limits.
+#[derive(Clone)]
 pub struct Policy {
     /// The project's directory, with no symlink in its path.
     project: PathBuf,
@@ -52,6 +58,8 @@ pub struct Policy {
     path: PathBuf,
     source: Arc<Source>,
     file: PolicyFile,
+    /// The project's lock file, which is no more trusted than the project.
+    lock: LockFile,
     is_operator_policy: bool,
 }
 
@@ -61,7 +69,7 @@ impl Policy {
     pub fn for_project(project: &Path) -> Result<Self, Diagnostic> {
         let path = project.join("bulkhead.toml");
         let text = if path.symlink_metadata().is_ok() { file::read_text(&path)? } else { String::new() };
-        Self::parse(project, &path, Source { name: "bulkhead.toml".into(), text }, false)
+        Self::parse(project, &path, Source { name: "bulkhead.toml".into(), text }, false)?.with_lock_file()
     }
 
     /// Reads an operator's policy, for running a project that is not trusted. That policy is the only source of
@@ -79,7 +87,34 @@ impl Policy {
                 }
             }
         }
-        Ok(policy)
+        policy.with_lock_file()
+    }
+
+    fn with_lock_file(self) -> Result<Self, Diagnostic> {
+        let lock = LockFile::read(&self.project)?;
+        Ok(self.with_lock(lock))
+    }
+
+    /// Uses `lock` in place of the project's lock file.
+    #[doc(hidden)]
+    pub fn with_lock(self, lock: LockFile) -> Self {
+        Self { lock, ..self }
+    }
+
+    /// Returns the versions of the project's downloaded providers and modules.
+    #[doc(hidden)]
+    pub fn lock(&self) -> &LockFile {
+        &self.lock
+    }
+
+    /// Returns the patterns of the sources that modules may be downloaded from, or `None` if any source will do.
+    #[doc(hidden)]
+    pub fn module_sources(&self) -> Option<&[String]> {
+        match &self.file.modules {
+            Some(table) => Some(&table.allow),
+            None if self.is_operator_policy => Some(&[]),
+            None => None,
+        }
     }
 
     /// Reads the operator's policy if there is one, and otherwise the project's own. A relative `operator_file`
@@ -102,7 +137,7 @@ impl Policy {
         let project = project.canonicalize().map_err(cannot_open)?;
         let checkout = repository::find_checkout(&project);
         let root = repository::choose_root(&checkout, &project, &path);
-        Ok(Self { project, checkout, root, path, source, file, is_operator_policy })
+        Ok(Self { project, checkout, root, path, source, file, lock: LockFile::default(), is_operator_policy })
     }
 
     /// Returns whether this is an operator's policy, under which the configuration is not trusted.
@@ -146,11 +181,22 @@ impl Policy {
         &self.source.name
     }
 
-    /// Returns the paths of the components that the policy names, and of the policy file itself.
+    /// Returns the files that decide which code runs: the policy, the components and keys that it names, and the lock
+    /// file.
     #[doc(hidden)]
-    pub fn policy_and_component_paths(&self) -> impl Iterator<Item = PathBuf> {
-        let sources = self.file.providers.values().filter_map(|table| table.source.as_deref());
-        sources.map(|source| self.resolve_source(source)).chain([self.path.clone()])
+    pub fn policy_and_component_paths(&self) -> Vec<PathBuf> {
+        let mut paths = vec![self.path.clone(), self.project.join(LOCK_FILE_NAME)];
+        let providers = self.file.providers.values();
+        paths.extend(providers.clone().filter_map(|table| Some(self.resolve_source(table.source.as_ref()?))));
+        let namespace_keys = self.file.namespaces.values().flat_map(|namespace| &namespace.keys);
+        paths.extend(providers.flat_map(|table| &table.keys).chain(namespace_keys).filter_map(|key| self.key_path(key)));
+        paths
+    }
+
+    /// Returns the folder of downloaded providers and modules, which no provider may read or write.
+    #[doc(hidden)]
+    pub fn download_cache_path() -> Option<PathBuf> {
+        Some(Cache::of_user().ok()?.root().to_owned())
     }
 
     /// Returns everything that the policy says about the provider with this type name.
@@ -162,12 +208,13 @@ impl Policy {
         };
         let is_listed = table_span.is_some();
         let bundled_provider = bundled.iter().find(|provider| provider.name == name);
-        let (origin, default_grants) = match (table.source, bundled_provider) {
-            (Some(source), _) => (ComponentOrigin::File { path: self.resolve_source(&source), source }, ""),
-            (None, Some(provider)) if !self.is_operator_policy || is_listed || provider.is_builtin() => {
+        let (origin, default_grants) = match (self.download(name, None)?, table.source.clone(), bundled_provider) {
+            (Some(download), _, _) => (ComponentOrigin::Downloaded(Box::new(download)), ""),
+            (None, Some(source), _) => (ComponentOrigin::File { path: self.resolve_source(&source), source }, ""),
+            (None, None, Some(provider)) if !self.is_operator_policy || is_listed || provider.is_builtin() => {
                 (ComponentOrigin::Bundled(provider.component), provider.grants)
             }
-            (None, _) => return Err(self.unknown_provider_error(name, bundled)),
+            (None, None, _) => return Err(self.unknown_provider_error(name, None, bundled)),
         };
 
         let default_grants = Arc::new(Source { name: format!("{name}.toml"), text: default_grants.into() });
@@ -181,9 +228,9 @@ impl Policy {
         let grants = Grants {
             name: name.to_owned(),
             origin,
+            limits: self.limits_of(&defaults, &table),
             sha256: table.sha256,
             allow: defaults.allow.merge(table.allow),
-            limits: Limits::from_tables([&defaults.limits, &self.file.limits, &table.limits]),
             bundled_reads,
             is_from_operator: self.is_operator_policy,
             policy_file: self.source.name.clone(),
@@ -193,7 +240,18 @@ impl Policy {
         Ok(grants)
     }
 
-    fn unknown_provider_error(&self, name: &str, bundled: &[Bundled]) -> Diagnostic {
+    fn limits_of(&self, defaults: &ProviderTable, table: &ProviderTable) -> Limits {
+        Limits::from_tables([&defaults.limits, &self.file.limits, &table.limits])
+    }
+
+    /// Returns the error for a provider that the policy does not have. It says how to get the one with this `address`.
+    #[doc(hidden)]
+    pub fn unknown_provider_error(&self, name: &str, address: Option<&ProviderSource>, bundled: &[Bundled]) -> Diagnostic {
+        if let Ok(Some(download)) = self.download(name, address)
+            && let Err(error) = download.require_locked()
+        {
+            return error;
+        }
         let file = &self.source.name;
         if self.is_operator_policy {
             let error = Diagnostic::error(format!("the policy does not list the provider {name:?}"))
@@ -207,7 +265,12 @@ impl Policy {
             bundled.iter().filter(|provider| !provider.is_builtin()).map(|provider| provider.name).collect();
         Diagnostic::error(format!("there is no provider {name:?}"))
             .detail(format!("It has no `source` in {file}, and the bundled providers are: {}.", names.join(", ")))
-            .hint(format!("name its component in {file}:\n[providers.{name}]\nsource = \"path/to/{name}.wasm\""))
+            .hint(format!(
+                "to build it from its Go source, run `bulkhead plugin add {}`\n\
+                 or name its component, as a file or as `oci://HOST/REPOSITORY`, in {file}:\n\
+                 [providers.{name}]\nsource = \"path/to/{name}.wasm\"",
+                address.map_or(format!("NAMESPACE/{name}"), short_address)
+            ))
             .code(codes::UNKNOWN_PROVIDER)
     }
 

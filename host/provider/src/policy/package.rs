@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use bulkhead_model::{Diagnostic, Source, codes};
+use bulkhead_packages::LOCK_FILE_NAME;
+use toml::Spanned;
 
 use super::component::{read_component, sha256_of_file};
 use super::{Bundled, ComponentOrigin, Policy};
@@ -26,6 +28,8 @@ impl Policy {
     /// Returns the type names of all providers that may run under this policy, except Terraform's built-in provider.
     pub fn provider_names<'a>(&'a self, bundled: &[Bundled]) -> BTreeSet<&'a str> {
         let mut names: BTreeSet<&str> = self.file.providers.keys().map(|name| name.get_ref().as_str()).collect();
+        let locked_names = self.lock.providers.keys().map(String::as_str);
+        names.extend(locked_names.filter(|name| matches!(self.download(name, None), Ok(Some(_)))));
         for provider in bundled {
             if provider.is_builtin() {
                 names.remove(provider.name);
@@ -41,13 +45,13 @@ impl Policy {
         let grants = self.grants(name, bundled)?;
         let component = read_component(&grants).map_err(|error| grants.with_provider_subject(error))?;
         match grants.origin {
-            ComponentOrigin::File { .. } => Ok(Some(component.bytes.into_owned())),
+            ComponentOrigin::File { .. } | ComponentOrigin::Downloaded(_) => Ok(Some(component.bytes.into_owned())),
             ComponentOrigin::Bundled(_) => Ok(None),
         }
     }
 
     /// Takes the provider `name` from the file `packaged`, which must be the component that the policy means. It must
-    /// equal the provider's `source` or, where there is no such file, have the `sha256` that the policy pins.
+    /// equal the provider's `source` or, where there is no such file, have the digest that the policy or the lock file pins.
     pub fn with_packaged(mut self, name: &str, packaged: &Path) -> Result<Self, Diagnostic> {
         let table = self.file.providers.get(name).cloned().unwrap_or_default();
         let file = &self.source.name;
@@ -57,14 +61,22 @@ impl Policy {
             provider_error(summary).hint(REPACKAGE_HINT).code(codes::COMPONENT)
         })?;
 
-        let existing_source = table.source.as_deref().filter(|source| self.resolve_source(source).exists());
-        let (expected, expected_label) = match (existing_source, table.sha256) {
-            (Some(source), _) => {
+        // A lock file vouches for a package only as far as the project is trusted. Beyond that, the proof is in the cache.
+        let download = self.download(name, None)?;
+        let is_source_readable = match &download {
+            Some(download) => !download.keys.is_empty() || (self.is_operator_policy && table.sha256.is_none()),
+            None => table.source.as_deref().is_some_and(|source| self.resolve_source(source).exists()),
+        };
+        let (expected, expected_label) = match (download, table.sha256) {
+            _ if is_source_readable => {
                 let grants = self.grants(name, &[])?;
                 let component = read_component(&grants).map_err(|error| grants.with_provider_subject(error))?;
-                (component.sha256, format!("`{source}`"))
+                (component.sha256, component.label)
             }
-            (None, Some(pinned)) => (pinned, format!("the one that {file} pins")),
+            (Some(download), None) => {
+                (download.require_locked()?.sha256.to_string(), format!("the one in {LOCK_FILE_NAME}"))
+            }
+            (_, Some(pinned)) => (pinned, format!("the one that {file} pins")),
             (None, None) => {
                 let summary = format!("{file} does not say that the packaged component is the one to run");
                 return Err(provider_error(summary)
@@ -81,12 +93,13 @@ impl Policy {
                 .code(codes::DIGEST));
         }
 
+        if !is_source_readable {
+            let table = self.file.providers.entry(Spanned::new(0..0, name.to_owned())).or_default();
+            table.source = Some(self.project.join(packaged).to_string_lossy().into_owned());
+        }
+        // Whichever file is read next, these are the only bytes that can run.
         if let Some(table) = self.file.providers.get_mut(name) {
-            // Whichever file is read next, these are the only bytes that can run.
             table.sha256 = Some(actual);
-            if existing_source.is_none() {
-                table.source = Some(self.project.join(packaged).to_string_lossy().into_owned());
-            }
         }
         Ok(self)
     }

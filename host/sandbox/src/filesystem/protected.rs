@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::links::{real_path, resolve_parent};
 
 /// The names that cannot be written, wherever they stand in a path. Nor can anything below them.
-const UNWRITABLE_NAMES: [&str; 9] = [
+const UNWRITABLE_NAMES: [&str; 10] = [
     ".git",
     ".terraform",
     ".terraform.d",
@@ -19,6 +19,7 @@ const UNWRITABLE_NAMES: [&str; 9] = [
     ".terraformrc",
     ".tofurc",
     "bulkhead.local",
+    "bulkhead.lock",
     "bulkhead.toml",
     "terraform.d",
 ];

@@ -85,7 +85,7 @@ impl Session {
     }
 
     pub(super) async fn import(&self, engine: Engine, args: &args::Import) -> CommandResult {
-        self.require_configuration(&engine)?;
+        self.require_configuration(engine.project())?;
         let engine = self.configure_engine(engine, &args.run);
         let variables = self.resolve_variables(&engine, &args.run).await?;
         let warnings = self.progress.during("Importing", engine.import(variables, &args.address, &args.id)).await?;
@@ -103,7 +103,7 @@ impl Session {
         options: PlanOptions,
     ) -> Result<LockedPlan, Diagnostics> {
         if options.mode != PlanMode::Destroy {
-            self.require_configuration(&engine)?;
+            self.require_configuration(engine.project())?;
         }
         let engine = self.configure_engine(engine, flags);
         let variables = self.resolve_variables(&engine, flags).await?;

@@ -1,10 +1,10 @@
 //! The commands that load one project and work on it through the engine. Terraform has all of them too.
 
 mod change;
+mod init;
 mod inspect;
 mod plan_file;
 mod state;
-mod validate;
 
 use std::collections::BTreeSet;
 use std::env;
@@ -25,29 +25,13 @@ use crate::{Exit, audit, bundled};
 
 /// Loads the project, and runs `command` on it.
 pub(super) async fn run(command: ProjectCommand, context: &Context) -> CommandResult {
-    let is_json = context.format == Format::JsonEvents;
-    let console = context.console.clone();
-    let interrupt = context.interrupt.clone();
-    if is_json {
-        console.print_data(&events::version());
+    if context.format == Format::JsonEvents {
+        context.console.print_data(&events::version());
     }
-    let dir = context.working_dir()?;
-    let policy = Policy::choose(context.operator_policy.as_deref(), &dir)?;
-    let load = {
-        let dir = dir.clone();
-        let options = backend_options(&command);
-        move || (Project::load(&dir, &policy, &options), policy)
-    };
-    let (project, policy) = interrupt.run_blocking(load).await?;
-
-    // Even a project that did not load gets a session, which hides the secrets in the lines that its errors quote.
-    let sandbox = bundled::sandbox(policy, &interrupt)?;
-    let progress = Progress::new(console.clone(), interrupt.clone(), sandbox.clone(), is_json);
-    let session = Session { dir, format: context.format, console, interrupt, sandbox, progress };
-    let result = match project {
-        Ok(project) => session.run(command, project).await,
-        Err(diagnostics) => Err(diagnostics),
-    };
+    let policy = Policy::choose(context.operator_policy.as_deref(), &context.working_dir()?)?;
+    // Even a project that does not load gets a session, which hides the secrets in the lines that its errors quote.
+    let mut session = Session::open(context, policy.clone())?;
+    let result = session.run(command, policy, context).await;
     if let Err(diagnostics) = &result {
         session.report(diagnostics).await;
         return Ok(Exit::Failure);
@@ -57,10 +41,7 @@ pub(super) async fn run(command: ProjectCommand, context: &Context) -> CommandRe
 
 fn backend_options(command: &ProjectCommand) -> BackendOptions {
     match command {
-        ProjectCommand::Init(init) if init.backend => {
-            BackendOptions::Init { config: init.backend_config.clone(), reconfigure: init.reconfigure }
-        }
-        ProjectCommand::Init(_) | ProjectCommand::Validate(_) => BackendOptions::Unused,
+        ProjectCommand::Validate(_) => BackendOptions::Unused,
         ProjectCommand::Show(show) if show.file.is_some() => BackendOptions::Unused,
         _ => BackendOptions::Remembered,
     }
@@ -77,14 +58,31 @@ struct Session {
 }
 
 impl Session {
-    async fn run(&self, command: ProjectCommand, project: Project) -> CommandResult {
+    fn open(context: &Context, policy: Policy) -> Result<Self, Diagnostic> {
+        let Context { format, console, interrupt, .. } = context;
+        let sandbox = bundled::sandbox(policy, interrupt)?;
+        let progress = Progress::new(console.clone(), interrupt.clone(), sandbox.clone(), *format == Format::JsonEvents);
+        let dir = context.working_dir()?;
+        Ok(Self { dir, format: *format, console: console.clone(), interrupt: interrupt.clone(), sandbox, progress })
+    }
+
+    fn engine(&self, project: Project) -> Result<Engine, Diagnostic> {
         audit::record_project(&project)?;
         let progress = self.progress.clone();
-        let engine = Engine::new(project, self.sandbox.clone(), self.interrupt.clone())
-            .observer(move |event| progress.record(event));
+        Ok(Engine::new(project, self.sandbox.clone(), self.interrupt.clone()).observer(move |event| progress.record(event)))
+    }
+
+    async fn run(&mut self, command: ProjectCommand, policy: Policy, context: &Context) -> CommandResult {
+        if let ProjectCommand::Init(args) = &command {
+            return self.init(args, policy, context).await;
+        }
+        let dir = self.dir.clone();
+        let options = backend_options(&command);
+        let project = self.interrupt.run_blocking(move || Project::load(&dir, &policy, &options)).await??;
+        let engine = self.engine(project)?;
         match command {
-            ProjectCommand::Init(args) if args.backend => self.init(&engine).await,
-            ProjectCommand::Init(_) | ProjectCommand::Validate(_) => self.validate(&engine).await,
+            ProjectCommand::Init(_) => unreachable!("`init` loads the project in its own way"),
+            ProjectCommand::Validate(_) => self.validate(&engine).await,
             ProjectCommand::Plan(args) => self.plan(engine, &args).await,
             ProjectCommand::Apply(args) => self.apply(engine, &args.applying, args.destroy, args.plan.as_deref()).await,
             ProjectCommand::Destroy(args) => self.apply(engine, &args, true, None).await,
@@ -104,8 +102,8 @@ impl Session {
         }
     }
 
-    fn require_configuration(&self, engine: &Engine) -> Result<(), Diagnostic> {
-        require_configuration(engine.project(), &self.dir)
+    fn require_configuration(&self, project: &Project) -> Result<(), Diagnostic> {
+        require_configuration(project, &self.dir)
             .map_err(|error| error.hint("run this in the directory of a configuration, or name one with `-chdir=DIR`"))
     }
 
