@@ -64,6 +64,7 @@ source tests/services/aws.sh
 source tests/services/azurerm.sh
 source tests/services/kafka.sh
 source tests/services/pg.sh
+source tests/services/registry.sh
 
 # Sets $guest_sysroot to a toolchain with the Wasm target: rustup's if it has one, else conda-forge's.
 need_guest_rust() {

@@ -4,6 +4,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking too")]
 
+mod adding;
 mod building;
 mod capabilities;
 mod containment;

@@ -100,7 +100,7 @@ fn run_with_go(program: &str, dir: &Path, arguments: &str) -> Finished {
     run_to_end(command.env("PATH", path).env("XDG_CACHE_HOME", Path::new(BULKHEAD).with_file_name("test-cache")))
 }
 
-fn run_to_end(command: &mut Command) -> Finished {
+pub(crate) fn run_to_end(command: &mut Command) -> Finished {
     let output = command.output().unwrap();
     let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     Finished { code: output.status.code(), stdout, stderr }
@@ -110,11 +110,12 @@ pub(crate) fn run_go(dir: &Path, arguments: &str) -> Finished {
     run_with_go("go", dir, arguments).exits(0)
 }
 
-/// Runs `bulkhead plugin build`.
 /// Builds take turns, since each uses every core, and later ones reuse the earlier's work.
+pub(crate) static BUILD_TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
+
+/// Runs `bulkhead plugin build`.
 pub(crate) fn plugin_build(dir: &Path) -> Finished {
-    static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
-    let _turn = TURN.lock();
+    let _turn = BUILD_TURN.lock();
     run_with_go(BULKHEAD, dir, "plugin build")
 }
 

@@ -13,6 +13,7 @@ mod containment;
 mod crashes;
 mod diff;
 mod differential;
+mod downloads;
 mod exec;
 #[path = "../frozen/mod.rs"]
 mod frozen;

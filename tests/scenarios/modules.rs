@@ -17,9 +17,11 @@ fn a_remote_module_must_have_been_fetched_for_this_source() {
     let project = project("");
     let source = |name: &str| calling(&format!("file::{}", project.path(name).display()));
     project.write("one/main.tf", OUTPUT).write("two/main.tf", OUTPUT).write("main.tf", source("one"));
-    project.run("plan").exits(1).reports("module.m has not been fetched").reports("`tofu get`");
+    project.run("plan").exits(1).reports("the module \"m\" is not installed").reports("`tofu get`");
+    project.run("init").exits(1).reports("cannot download the source").reports("`tofu get`");
 
     project.tofu("get").exits(0);
+    project.run("init").exits(0);
     project.run("plan").exits(0).prints("canary");
 
     project.write("main.tf", source("two"));

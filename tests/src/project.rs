@@ -1,5 +1,6 @@
 //! A temporary project directory, and Bulkhead and OpenTofu set up to run in it.
 
+use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -39,6 +40,27 @@ impl Project {
         self.write("backend.tf", format!("terraform {{\n{}\n}}\n", place.block()));
         self.variables = place.variables();
         self
+    }
+
+    /// Gives every command this environment variable.
+    pub fn with_variable(mut self, name: &str, value: &str) -> Self {
+        self.variables.push((name.to_owned(), value.to_owned()));
+        self
+    }
+
+    /// Gives the project an empty cache of downloads. It still shares the compile cache.
+    pub fn with_own_downloads(self) -> Self {
+        let shared = self.bulkhead.with_file_name("test-cache/bulkhead/compiled");
+        let own = self.root.path().join("own-cache");
+        let link = own.join("bulkhead/compiled");
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&shared).expect("a writable folder");
+        fs::create_dir_all(own.join("bulkhead")).and_then(|()| symlink(shared, link)).expect("a writable folder");
+        self.with_variable("XDG_CACHE_HOME", &own.to_string_lossy())
+    }
+
+    /// The cache that [`Self::with_own_downloads`] has given the project.
+    pub fn downloads(&self) -> PathBuf {
+        self.root.path().join("own-cache/bulkhead/downloads")
     }
 
     /// The absolute path of something in the project.
@@ -114,7 +136,7 @@ impl Project {
 
     pub(crate) fn cached_command(&self, program: &Path, arguments: &str) -> Command {
         let mut command = self.clean_command(program, arguments);
-        command.env("XDG_CACHE_HOME", self.bulkhead.with_file_name("test-cache"));
+        command.env("XDG_CACHE_HOME", self.bulkhead.with_file_name("test-cache")).envs(self.variables.iter().cloned());
         command
     }
 

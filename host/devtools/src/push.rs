@@ -52,8 +52,10 @@ fn choose_version(tag: Option<&str>, own_version: &str) -> Result<Version, Diagn
         return Err(Diagnostic::error(format!("the tag {tag:?} is not a version, such as 1.2.3")));
     };
     if !own_version.is_empty() && parse_version(own_version).as_ref() != Some(&version) {
-        return Err(Diagnostic::error(printable(&format!("the tag is {tag}, but the component's version is {own_version}")))
-            .hint("change the tag, or change the version in the provider's source and build it again"));
+        return Err(Diagnostic::error(printable(&format!(
+            "the tag is {tag}, but the component's version is {own_version}"
+        )))
+        .hint("change the tag, or change the version in the provider's source and build it again"));
     }
     Ok(version)
 }

@@ -30,7 +30,9 @@ impl Sha256Digest {
             let entry = entry?;
             let (kind, contents) = match entry.file_type() {
                 file_type if file_type.is_dir() => continue,
-                file_type if file_type.is_symlink() => ("link", with_slashes(&fs::read_link(entry.path())?).into_bytes()),
+                file_type if file_type.is_symlink() => {
+                    ("link", with_slashes(&fs::read_link(entry.path())?).into_bytes())
+                }
                 _ => ("file", read_regular_file(entry.path())?),
             };
             let name = with_slashes(entry.path().strip_prefix(folder).unwrap_or(entry.path()));

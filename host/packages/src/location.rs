@@ -149,7 +149,9 @@ impl GitUrl {
         match parsed.scheme() {
             "https" | "ssh" | "file" => {}
             "http" | "git" if is_loopback(&parsed) => {}
-            "http" | "git" => return Err(invalid("anyone on the way could change the download, so use `https` or `ssh`")),
+            "http" | "git" => {
+                return Err(invalid("anyone on the way could change the download, so use `https` or `ssh`"));
+            }
             _ => return Err(invalid("its scheme must be `https`, `ssh` or `file`")),
         }
         Ok(Self { written: text.to_owned(), parsed })
@@ -189,7 +191,9 @@ pub fn without_password(source: &str) -> String {
     let Some((scheme, rest)) = source.split_once("://") else { return source.to_owned() };
     let authority = rest.split(['/', '?']).next().unwrap_or_default();
     match authority.rfind('@') {
-        Some(at) if !scheme.ends_with("ssh") || authority[..at].contains(':') => format!("{scheme}://{}", &rest[at + 1..]),
+        Some(at) if !scheme.ends_with("ssh") || authority[..at].contains(':') => {
+            format!("{scheme}://{}", &rest[at + 1..])
+        }
         _ => source.to_owned(),
     }
 }

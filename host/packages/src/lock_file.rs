@@ -1,10 +1,10 @@
 //! `bulkhead.lock`, which records the exact providers and modules that `init` has chosen for a project.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
-use std::fmt;
 
 use bulkhead_model::encoding::without_byte_order_mark;
 use bulkhead_model::{Diagnostic, Source, Span, codes};

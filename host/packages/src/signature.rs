@@ -139,7 +139,8 @@ impl Signature {
             }
             Self::Tag { .. } => {
                 let critical = &statement["critical"];
-                critical["type"] == SIMPLE_SIGNING_TYPE && critical["image"]["docker-manifest-digest"] == manifest.to_oci()
+                critical["type"] == SIMPLE_SIGNING_TYPE
+                    && critical["image"]["docker-manifest-digest"] == manifest.to_oci()
             }
         }
     }

@@ -138,7 +138,9 @@ impl Clause {
             Operator::Pessimistic => {
                 // Only the last number of the bound may grow, and never the major version.
                 let may_minor_grow = self.number_count < 3;
-                order.is_ge() && version.major == self.bound.major && (may_minor_grow || version.minor == self.bound.minor)
+                order.is_ge()
+                    && version.major == self.bound.major
+                    && (may_minor_grow || version.minor == self.bound.minor)
             }
         }
     }

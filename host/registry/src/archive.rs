@@ -30,7 +30,10 @@ impl Format {
     pub(crate) const ALL: [Self; 3] = [Self::Tar, Self::TarGz, Self::Zip];
 
     pub(crate) fn from_extension(extension: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|format| format.extension() == extension).or((extension == "tar.gz").then_some(Self::TarGz))
+        Self::ALL
+            .into_iter()
+            .find(|format| format.extension() == extension)
+            .or((extension == "tar.gz").then_some(Self::TarGz))
     }
 
     pub(crate) fn extension(self) -> &'static str {
@@ -64,7 +67,9 @@ impl<E: std::error::Error> From<E> for Failure {
 pub(crate) fn unpack(archive: &Path, format: Format, folder: &Path, max_bytes: u64) -> Result<(), Diagnostic> {
     Unpacker::run(archive, format, folder, max_bytes).map_err(|failure| match failure {
         Failure::TooLarge => too_large_error("the size of the unpacked files", max_bytes),
-        Failure::Other(cause) => Diagnostic::error(printable(&format!("cannot unpack the archive: {cause}"))).code(codes::INVALID),
+        Failure::Other(cause) => {
+            Diagnostic::error(printable(&format!("cannot unpack the archive: {cause}"))).code(codes::INVALID)
+        }
     })
 }
 
@@ -147,7 +152,8 @@ impl Unpacker {
     fn add(&mut self, path: &Path, entry: Entry<'_>) -> Result<(), Failure> {
         let path = relative_path(path)?;
         let parent = path.parent().unwrap_or(&path);
-        let new_folders = parent.ancestors().take_while(|folder| folder.file_name().is_some() && !self.root.exists(folder));
+        let new_folders =
+            parent.ancestors().take_while(|folder| folder.file_name().is_some() && !self.root.exists(folder));
         let too_many = || Failure::Other(format!("it has more than the limit of {MAX_ENTRIES} files and folders"));
         self.remaining_entries = self.remaining_entries.checked_sub(1 + new_folders.count()).ok_or_else(too_many)?;
         // Git would obey the settings in such a folder, and the module's digest does not cover it.

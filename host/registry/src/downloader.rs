@@ -77,7 +77,11 @@ pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send 
 }
 
 /// Returns the newest of the `available` versions of `source` that meets `constraint`.
-pub(crate) fn choose_newest(source: &str, mut available: Vec<Version>, constraint: &Constraint) -> Result<Version, Diagnostic> {
+pub(crate) fn choose_newest(
+    source: &str,
+    mut available: Vec<Version>,
+    constraint: &Constraint,
+) -> Result<Version, Diagnostic> {
     if let Some(newest) = constraint.newest(&available) {
         return Ok(newest.clone());
     }

@@ -132,9 +132,11 @@ impl Http {
         let patience = if request.body.is_empty() { IDLE_TIMEOUT } else { TRANSFER_TIMEOUT };
         let mut retries = RETRY_POLICY.start();
         loop {
-            let mut builder = client.request(request.method.clone(), request.url.clone()).headers(request.headers.clone());
+            let mut builder =
+                client.request(request.method.clone(), request.url.clone()).headers(request.headers.clone());
             if !request.method.is_safe() {
-                builder = builder.header(reqwest::header::CONTENT_LENGTH, request.body.len()).body(request.body.clone());
+                builder =
+                    builder.header(reqwest::header::CONTENT_LENGTH, request.body.len()).body(request.body.clone());
             }
             let result = timeout(patience, builder.send()).await.map_err(|_| silence_error(&request.url, patience))?;
             let failure = match &result {
@@ -170,7 +172,8 @@ impl Response {
 
     /// Returns the URL that this response refers to by `reference`, if that is safe to send a request to.
     pub(crate) fn resolve(&self, reference: &str) -> Result<Url, Diagnostic> {
-        let target = self.url().join(reference).map_err(|error| self.invalid(format_args!("a link is broken: {error}")))?;
+        let target =
+            self.url().join(reference).map_err(|error| self.invalid(format_args!("a link is broken: {error}")))?;
         check_scheme(&target, self.url())?;
         Ok(target)
     }
@@ -214,7 +217,8 @@ impl Response {
                 Ok(Ok(Ok(None))) => return Ok(()),
                 Ok(Ok(Err(error))) => {
                     let cause = root_cause(&error);
-                    let summary = format!("the download of {} was cut off after {received} bytes: {cause}", shown(&url));
+                    let summary =
+                        format!("the download of {} was cut off after {received} bytes: {cause}", shown(&url));
                     return Err(Diagnostic::error(summary).hint("try again").code(codes::CONNECT));
                 }
                 Ok(Err(_)) => return Err(silence_error(&url, IDLE_TIMEOUT)),
@@ -273,7 +277,8 @@ fn silence_error(url: &Url, patience: Duration) -> Diagnostic {
 }
 
 fn connection_error(url: &Url, error: &reqwest::Error) -> Diagnostic {
-    let diagnostic = Diagnostic::error(format!("cannot reach {}: {}", shown(url), root_cause(error))).code(codes::CONNECT);
+    let diagnostic =
+        Diagnostic::error(format!("cannot reach {}: {}", shown(url), root_cause(error))).code(codes::CONNECT);
     match tls::certificate_hint(error) {
         Some(hint) => diagnostic.hint(format!("{hint}\nSSL_CERT_FILE names a file of authorities to trust")),
         None => diagnostic,

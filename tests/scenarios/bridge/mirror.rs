@@ -40,7 +40,11 @@ fn what_it_prints_works_through_a_plugin_cache_and_leaves_other_providers_alone(
         let parts: Vec<_> = printed.split("\n\n").collect();
         let [settings, required, moving] = parts[..] else { panic!("{printed}") };
         assert!(settings.contains("direct {\n    exclude = [\"bulkhead.local/wasm/*\", \"registry."), "{settings}");
-        assert!(moving.ends_with("state replace-provider hashicorp/local bulkhead.local/wasm/local\n"), "{moving}");
+        assert!(
+            moving
+                .contains("tofu state replace-provider registry.opentofu.org/mongey/kafka bulkhead.local/wasm/kafka\n"),
+            "{moving}"
+        );
         // With no `direct`, a mistake here cannot send a tool to a registry.
         let offline = format!("{}}}\n", &settings[..settings.find("  direct").expect("the last method")]);
         let required: Vec<_> =

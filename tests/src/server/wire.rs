@@ -98,6 +98,11 @@ impl Response {
         Self { status, headers: Vec::new(), body: body.into().into_bytes(), delivery: Delivery::Whole }
     }
 
+    /// A 200 with this body.
+    pub fn bytes(body: Vec<u8>) -> Self {
+        Self { body, ..Self::new(200, "") }
+    }
+
     /// A 200 whose body never ends.
     pub fn endless() -> Self {
         Self { delivery: Delivery::Endless(64 << 10, Duration::from_millis(1)), ..Self::new(200, "") }

@@ -59,12 +59,13 @@ pub fn instructions(
          terraform {{\n  required_providers {{\n{requirements}  }}\n}}\n"
     );
     if !old_addresses.is_empty() {
-        text += "\n# 3. In each workspace, run your tool's line for each of them that is in the state. Then run init.\n";
+        text += "\n# 3. In each workspace, run your tool's lines for those providers, and then init.\n\
+                 #    A line whose address is not in the state changes nothing.\n";
     }
     for tool in method.tools() {
-        for ProviderSource { host, namespace, type_name } in old_addresses {
-            let host = host.as_ref().map(|host| format!("{host}/")).unwrap_or_default();
-            let old_address = shell_word(&printable(&format!("{host}{namespace}/{type_name}"))).to_string();
+        for old_address in old_addresses {
+            let type_name = printable(&old_address.type_name);
+            let old_address = shell_word(&printable(&old_address.to_string()));
             text += &format!("{tool} state replace-provider {old_address} {NAMESPACE}/{type_name}\n");
         }
     }

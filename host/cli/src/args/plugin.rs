@@ -55,7 +55,9 @@ pub(crate) enum PluginCommand {
         variables: VariableFlags,
     },
     /// Publish a provider in an OCI registry, and print the reference for cosign to sign
-    #[command(after_help = "Example:\n  bulkhead plugin push acme.wasm oci://registry.example.com/providers/acme:1.2.0")]
+    #[command(
+        after_help = "Example:\n  bulkhead plugin push acme.wasm oci://registry.example.com/providers/acme:1.2.0"
+    )]
     Push {
         /// The provider's .wasm file
         file: PathBuf,

@@ -56,7 +56,8 @@ fn find_location(address: &str, url: Option<&str>) -> Result<(ProviderSource, Pr
             format!("https://github.com/{namespace}/terraform-provider-{type_name}")
         }
         None => {
-            let error = Diagnostic::error(format!("{address} is not in a public registry, so its repository is unknown"));
+            let error =
+                Diagnostic::error(format!("{address} is not in a public registry, so its repository is unknown"));
             return Err(error.hint("give the repository's URL after the address"));
         }
     };

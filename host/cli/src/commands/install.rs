@@ -36,7 +36,10 @@ impl Installer {
     }
 
     /// Loads the project, and installs its modules on the way. They stay only if the returned installer is kept.
-    pub(super) async fn load_project(&self, options: BackendOptions) -> Result<(Project, ModuleInstaller<'_>), Diagnostics> {
+    pub(super) async fn load_project(
+        &self,
+        options: BackendOptions,
+    ) -> Result<(Project, ModuleInstaller<'_>), Diagnostics> {
         let modules = ModuleInstaller::new(&self.downloader, &self.policy, self.selection);
         let dir = self.dir.clone();
         let policy = self.policy.clone();
@@ -75,7 +78,9 @@ impl Installer {
         let unwritable = |error| Diagnostic::error(format!("cannot write {LOCK_FILE_NAME}: {error}")).code(codes::IO);
         let mut new_file = None;
         if lock != self.policy.lock() && self.selection != Selection::OnlyLocked {
-            new_file = Some(Replacement::prepare(&self.dir.join(LOCK_FILE_NAME), lock.to_text().as_bytes()).map_err(unwritable)?);
+            new_file = Some(
+                Replacement::prepare(&self.dir.join(LOCK_FILE_NAME), lock.to_text().as_bytes()).map_err(unwritable)?,
+            );
         }
         if let Some(modules) = modules {
             modules.keep()?;

@@ -20,7 +20,12 @@ const MAX_CALLS: usize = 100_000;
 
 impl Tree {
     /// Reads the configuration in `project`. Downloaded modules are in `data_dir`, where `remote` finds or puts them.
-    pub fn load(project: &Path, data_dir: &Path, rules: FileRules, remote: &dyn RemoteModules) -> Result<Self, Diagnostics> {
+    pub fn load(
+        project: &Path,
+        data_dir: &Path,
+        rules: FileRules,
+        remote: &dyn RemoteModules,
+    ) -> Result<Self, Diagnostics> {
         let loader = TreeLoader {
             tree: Self::with_root(Module::load_with_rules(project, rules.clone())?),
             project,
@@ -162,10 +167,21 @@ impl TreeLoader<'_> {
         let constraint = Constraint::parse(version.as_deref().unwrap_or_default()).map_err(Diagnostic::error)?;
         let names: Vec<Str> = self.path_of(call).0.into_iter().map(|(name, _)| name).collect();
         let key = names.join(".");
-        Ok(RemoteCall { package_dir: self.packages_dir.join(&key), key, source: source.clone(), constraint, span: span.clone() })
+        Ok(RemoteCall {
+            package_dir: self.packages_dir.join(&key),
+            key,
+            source: source.clone(),
+            constraint,
+            span: span.clone(),
+        })
     }
 
-    fn add_remote_child(&mut self, call: &PlacedCall, remote_call: &RemoteCall, directory: Option<String>) -> Result<(), Diagnostic> {
+    fn add_remote_child(
+        &mut self,
+        call: &PlacedCall,
+        remote_call: &RemoteCall,
+        directory: Option<String>,
+    ) -> Result<(), Diagnostic> {
         let Some(directory) = directory else {
             let dir = clean_module_dir(self.manifest.directory_of(remote_call)?.as_ref());
             return self.add_child(call, dir, None);

@@ -37,8 +37,9 @@ impl RemoteCall {
         }
         match &locked.version {
             Some(version) if !constraint.allows(version) => {
-                let summary =
-                    format!("{LOCK_FILE_NAME} has the module {key:?} at {version}, which does not meet \"{constraint}\"");
+                let summary = format!(
+                    "{LOCK_FILE_NAME} has the module {key:?} at {version}, which does not meet \"{constraint}\""
+                );
                 Err(Diagnostic::error(summary).hint("run `bulkhead init -upgrade` to choose a version that does"))
             }
             _ => Ok(()),

@@ -42,8 +42,7 @@ impl PluginCommands {
         write_embedded("wit", &wit_dir)?;
         let core_module = scratch.path().join("core.wasm");
 
-        self.console
-            .print_stderr(&format!("Compiling {name} with Go. The first build takes a few minutes.\n"));
+        self.console.print_stderr(&format!("Compiling {name} with Go. The first build takes a few minutes.\n"));
         let mut go = Command::new("go");
         // The user's settings are meant for the provider, and this program has to run on this machine.
         go.current_dir(runtime_dir.join("build")).env_remove("GOOS").env_remove("GOARCH");

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use bulkhead_config::Module;
 use bulkhead_model::file_names::is_configuration;
 use bulkhead_model::{Diagnostic, Diagnostics, printable};
-use bulkhead_provider::Policy;
 use bulkhead_net::process_env;
+use bulkhead_provider::Policy;
 use bulkhead_state::{Backend, BackendSetup, Workspace};
 
 use super::data_dir::{BackendConfig, DataDir, Settings};

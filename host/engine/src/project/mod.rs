@@ -58,7 +58,12 @@ impl Project {
     }
 
     /// Does the same as [`Self::load`], but gets the remote modules from `remote`, which may download them.
-    pub fn load_with_modules(dir: &Path, policy: &Policy, options: &BackendOptions, remote: &dyn RemoteModules) -> Result<Self, Diagnostics> {
+    pub fn load_with_modules(
+        dir: &Path,
+        policy: &Policy,
+        options: &BackendOptions,
+        remote: &dyn RemoteModules,
+    ) -> Result<Self, Diagnostics> {
         let limits = policy.run_limits();
         let confinement = policy.root().map(|root| Arc::new(Confinement::new(policy.project(), root)));
         let evaluator = Evaluator::new(dir).confined(confinement.clone()).timeout(limits.expression_timeout);

@@ -57,7 +57,8 @@ impl Upstream {
         if Constraint::parse(constraint).map_err(Diagnostic::warning)?.allows(version) {
             return Ok(());
         }
-        let summary = format!("the bundled `{name}` follows {namespace}/{name} {version}, which does not meet {constraint:?}");
+        let summary =
+            format!("the bundled `{name}` follows {namespace}/{name} {version}, which does not meet {constraint:?}");
         Err(Diagnostic::warning(summary).hint(format!(
             "widen the constraint, or run `bulkhead plugin add {namespace}/{name}` to build a release that meets it"
         )))
@@ -67,7 +68,11 @@ impl Upstream {
 /// Returns the upstream of the bundled provider that `address` means, if it means one by its usual address.
 pub(super) fn upstream_of(address: &ProviderSource) -> Option<&'static Upstream> {
     let upstream = Upstream::named(&address.type_name)?;
-    if is_in_namespace(address, upstream.namespace) || is_in_namespace(address, "hashicorp") { Some(upstream) } else { None }
+    if is_in_namespace(address, upstream.namespace) || is_in_namespace(address, "hashicorp") {
+        Some(upstream)
+    } else {
+        None
+    }
 }
 
 /// Returns whether `address` is the one under which a mirror serves a provider to OpenTofu and Terraform.
@@ -83,7 +88,11 @@ fn is_in_namespace(address: &ProviderSource, namespace: &str) -> bool {
 pub fn check_bundled_source(name: &str, source: &ProviderSource) -> Result<(), Diagnostic> {
     let upstream = Upstream::named(name).map_or("hashicorp", |upstream| upstream.namespace);
     let is_builtin = source.canonical_address() == "terraform.io/builtin/terraform";
-    if is_builtin || is_mirror_address(source) || is_in_namespace(source, upstream) || is_in_namespace(source, "hashicorp") {
+    if is_builtin
+        || is_mirror_address(source)
+        || is_in_namespace(source, upstream)
+        || is_in_namespace(source, "hashicorp")
+    {
         return Ok(());
     }
     let summary = format!("{source} is not the provider that the bundled `{name}` stands in for");

@@ -35,7 +35,8 @@ impl Download {
     /// Returns the entry in the lock file, and fails if there is none that the policy allows.
     pub fn require_locked(&self) -> Result<&LockedProvider, Diagnostic> {
         let Some(locked) = &self.locked else {
-            let summary = format!("{LOCK_FILE_NAME} has no version of {} for the provider {:?}", self.location, self.name);
+            let summary =
+                format!("{LOCK_FILE_NAME} has no version of {} for the provider {:?}", self.location, self.name);
             return Err(needs_init(summary));
         };
         self.check_version(locked, &self.constraint)?;
@@ -61,7 +62,8 @@ impl Download {
         let Some(receipt) = cache.receipt(locked).filter(|_| path.exists()) else {
             return Err(needs_init(format!("{} {} has not been downloaded", self.location, locked.version)));
         };
-        self.find_signer(locked, &receipt).map_err(|error| error.hint("if it has been signed since, run `bulkhead init`"))?;
+        self.find_signer(locked, &receipt)
+            .map_err(|error| error.hint("if it has been signed since, run `bulkhead init`"))?;
         Ok((path, &locked.sha256))
     }
 
@@ -133,7 +135,11 @@ impl Policy {
 
         // A change chooses the address, and must not be able to give one provider's grants to its namesake.
         let has_namesake = self.file.namespaces.len() > 1 || upstream_of(&ProviderSource::implied(name)).is_some();
-        if self.is_operator_policy && self.file.providers.contains_key(name) && table.namespace.is_none() && has_namesake {
+        if self.is_operator_policy
+            && self.file.providers.contains_key(name)
+            && table.namespace.is_none()
+            && has_namesake
+        {
             let error = self.provider_error(name, format!("the policy does not say which {name:?} its table is for"));
             return Err(error.hint(format!("add `namespace = \"NAME\"` to [providers.{name}] in {}", self.source.name)));
         }
@@ -176,23 +182,31 @@ impl Policy {
         let namespace = address.and_then(|address| self.namespace_of(address));
         let expects_signature = table.source.is_some() && namespace.is_some_and(|namespace| !namespace.keys.is_empty());
         if expects_signature && settings.is_empty() && table.sha256.is_none() {
-            let summary = format!("the namespace of {name:?} requires signatures, but its `source` is outside that namespace");
-            return Err(self.provider_error(name, summary).hint("give the provider its own `keys`, or pin its `sha256`"));
+            let summary =
+                format!("the namespace of {name:?} requires signatures, but its `source` is outside that namespace");
+            return Err(self
+                .provider_error(name, summary)
+                .hint("give the provider its own `keys`, or pin its `sha256`"));
         }
-        settings.into_iter().map(|setting| self.read_key(setting).map_err(|cause| self.provider_error(name, cause))).collect()
+        settings
+            .into_iter()
+            .map(|setting| self.read_key(setting).map_err(|cause| self.provider_error(name, cause)))
+            .collect()
     }
 
     /// Returns the keys of the narrowest namespace that holds `repository` and has any.
     fn keys_around(&self, repository: &Repository) -> Vec<&String> {
         let namespaces = self.file.namespaces.values();
-        let around = namespaces.filter(|namespace| !namespace.keys.is_empty() && repository.is_within(&namespace.repository));
+        let around =
+            namespaces.filter(|namespace| !namespace.keys.is_empty() && repository.is_within(&namespace.repository));
         let narrowest = around.max_by_key(|namespace| namespace.repository.path().len());
         narrowest.into_iter().flat_map(|namespace| &namespace.keys).collect()
     }
 
     fn read_key(&self, setting: &str) -> Result<PublicKey, String> {
         let Some(path) = self.key_path(setting) else {
-            return PublicKey::parse(setting.as_bytes()).map_err(|cause| format!("cannot use a key in `keys`: {cause}"));
+            return PublicKey::parse(setting.as_bytes())
+                .map_err(|cause| format!("cannot use a key in `keys`: {cause}"));
         };
         let unusable = |cause: &dyn std::fmt::Display| format!("cannot use the key `{setting}`: {cause}");
         let text = bulkhead_sys::files::refuse_special_file(&path).and_then(|()| std::fs::read(&path));
@@ -222,7 +236,9 @@ impl Policy {
                 let constraint = Constraint::parse(constraint).map_err(Diagnostic::error)?;
                 download.check_version(download.require_locked()?, &constraint)
             }
-            (None, Some(other)) => Err(needs_init(format!("{LOCK_FILE_NAME} has {} in place of {address}", other.location))),
+            (None, Some(other)) => {
+                Err(needs_init(format!("{LOCK_FILE_NAME} has {} in place of {address}", other.location)))
+            }
             (None, None) if self.file.providers.get(&**name).is_some_and(|table| table.source.is_some()) => Ok(()),
             (None, None) => upstream_of(address).map_or(Ok(()), |upstream| upstream.check_constraint(constraint)),
         }

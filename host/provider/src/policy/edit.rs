@@ -23,7 +23,11 @@ impl Policy {
 
         let old_text = &self.source.text;
         let newline = if old_text.contains("\r\n") { "\r\n" } else { "\n" };
-        let terminated = if old_text.is_empty() || old_text.ends_with('\n') { old_text.clone() } else { format!("{old_text}{newline}") };
+        let terminated = if old_text.is_empty() || old_text.ends_with('\n') {
+            old_text.clone()
+        } else {
+            format!("{old_text}{newline}")
+        };
         let gap = if old_text.is_empty() { "" } else { newline };
         let mut candidates = vec![format!("{terminated}{gap}[providers.{name}]{newline}{line}{newline}")];
         if let Some((key, _)) = table

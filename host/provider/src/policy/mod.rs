@@ -189,7 +189,8 @@ impl Policy {
         let providers = self.file.providers.values();
         paths.extend(providers.clone().filter_map(|table| Some(self.resolve_source(table.source.as_ref()?))));
         let namespace_keys = self.file.namespaces.values().flat_map(|namespace| &namespace.keys);
-        paths.extend(providers.flat_map(|table| &table.keys).chain(namespace_keys).filter_map(|key| self.key_path(key)));
+        paths
+            .extend(providers.flat_map(|table| &table.keys).chain(namespace_keys).filter_map(|key| self.key_path(key)));
         paths
     }
 
@@ -246,7 +247,12 @@ impl Policy {
 
     /// Returns the error for a provider that the policy does not have. It says how to get the one with this `address`.
     #[doc(hidden)]
-    pub fn unknown_provider_error(&self, name: &str, address: Option<&ProviderSource>, bundled: &[Bundled]) -> Diagnostic {
+    pub fn unknown_provider_error(
+        &self,
+        name: &str,
+        address: Option<&ProviderSource>,
+        bundled: &[Bundled],
+    ) -> Diagnostic {
         if let Ok(Some(download)) = self.download(name, address)
             && let Err(error) = download.require_locked()
         {

@@ -32,7 +32,8 @@ fn matches(pattern: &str, location: &str) -> bool {
 
 #[test]
 fn a_pattern_matches_whole_hosts_and_segments() {
-    for pattern in ["git.test/acme/*", "git.test/acme/**", "git.test/**", "git::https://git.test/acme/queue.git", "**"] {
+    for pattern in ["git.test/acme/*", "git.test/acme/**", "git.test/**", "git::https://git.test/acme/queue.git", "**"]
+    {
         assert!(matches(pattern, "git.test/acme/queue"), "{pattern}");
     }
     assert!(matches("acme/*/aws", "registry.opentofu.org/acme/queue/aws"));

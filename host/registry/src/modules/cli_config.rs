@@ -50,7 +50,8 @@ impl HostSettings {
     fn from_hcl(text: &str, host: &str) -> Result<Self, usize> {
         // These files are in HCL 1, which allows quotes around the names of arguments, as `dev_overrides` has them.
         let overrides = Regex::new(r"dev_overrides\s*\{[^}]*\}").expect("the expression is valid");
-        let text = overrides.replace_all(text, |found: &regex::Captures<'_>| "\n".repeat(found[0].matches('\n').count()));
+        let text =
+            overrides.replace_all(text, |found: &regex::Captures<'_>| "\n".repeat(found[0].matches('\n').count()));
         let body: Body = text.parse().map_err(|error: hcl_edit::parser::Error| error.location().line())?;
         let argument = |block_type: &str, name: &str| {
             let mut blocks = body.blocks().filter(|block| block.has_ident(block_type));
@@ -90,7 +91,8 @@ fn settings_files_in(dir: &Path) -> Vec<PathBuf> {
 
 /// Returns whether `name` is the variable for the token of `host`, in which `_` is a dot and `__` is a dash.
 fn is_token_variable(name: &str, host: &str) -> bool {
-    name.strip_prefix("TF_TOKEN_").is_some_and(|rest| rest.replace("__", "-").replace('_', ".").eq_ignore_ascii_case(host))
+    name.strip_prefix("TF_TOKEN_")
+        .is_some_and(|rest| rest.replace("__", "-").replace('_', ".").eq_ignore_ascii_case(host))
 }
 
 #[test]

@@ -57,7 +57,13 @@ impl Archive {
 
 impl<'a> Fetcher<'a> {
     pub(super) fn new(downloader: &'a Downloader, max_bytes: u64, trusts_pointers: bool) -> Self {
-        Self { downloader, max_bytes, trusts_pointers, registries: SharedResults::new(), archives: SharedResults::new() }
+        Self {
+            downloader,
+            max_bytes,
+            trusts_pointers,
+            registries: SharedResults::new(),
+            archives: SharedResults::new(),
+        }
     }
 
     /// Downloads the `pinned` version and commit of a module, or else the newest that meets `constraint`.
@@ -144,7 +150,12 @@ impl<'a> Fetcher<'a> {
         Ok(Arc::new(archive))
     }
 
-    async fn download_archive(&self, url: &Url, format: Format, checksum: Option<&Sha256Digest>) -> Result<Arc<Archive>, Diagnostic> {
+    async fn download_archive(
+        &self,
+        url: &Url,
+        format: Format,
+        checksum: Option<&Sha256Digest>,
+    ) -> Result<Arc<Archive>, Diagnostic> {
         let _underway = self.downloader.announce(&shown(url));
         let cache = &self.downloader.cache;
         let mut response = self.downloader.http.send(Request::get(url.clone())).await?.require_success().await?;

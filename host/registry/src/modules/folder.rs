@@ -35,7 +35,12 @@ impl ModulesFolder {
             Ok(lock)
         };
         let lock = open().map_err(|error| write_error(path, &error))?;
-        Ok(Self { path: path.to_owned(), next_scratch_number: AtomicUsize::new(0), replaced: Mutex::default(), _lock: lock })
+        Ok(Self {
+            path: path.to_owned(),
+            next_scratch_number: AtomicUsize::new(0),
+            replaced: Mutex::default(),
+            _lock: lock,
+        })
     }
 
     /// Returns a new empty folder, in which to unpack a package.
@@ -63,7 +68,8 @@ impl ModulesFolder {
     /// need not download them.
     pub(super) fn keep(self, mut entries: BTreeMap<String, Json>) -> Result<(), Diagnostic> {
         let file = self.path.join("modules.json");
-        let old_text = if file.is_symlink() || !file.is_file() { Vec::new() } else { fs::read(&file).unwrap_or_default() };
+        let old_text =
+            if file.is_symlink() || !file.is_file() { Vec::new() } else { fs::read(&file).unwrap_or_default() };
         let old: Json = serde_json::from_slice(&old_text).unwrap_or_default();
         for entry in old["Modules"].as_array().into_iter().flatten() {
             entries.entry(entry["Key"].as_str().unwrap_or_default().to_owned()).or_insert_with(|| entry.clone());

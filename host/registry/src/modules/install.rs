@@ -136,7 +136,12 @@ impl<'a> ModuleInstaller<'a> {
     }
 
     /// Installs a locked module from the cache, and returns whether that had an undamaged copy.
-    async fn install_from_cache(&self, call: &RemoteCall, source: &ModuleSource, locked: &LockedModule) -> Result<bool, Diagnostic> {
+    async fn install_from_cache(
+        &self,
+        call: &RemoteCall,
+        source: &ModuleSource,
+        locked: &LockedModule,
+    ) -> Result<bool, Diagnostic> {
         for format in Format::ALL {
             let archive = self.cache_path(source, locked, format);
             if archive.exists()
@@ -177,13 +182,20 @@ impl<'a> ModuleInstaller<'a> {
             sha256,
         };
         let cache_path = self.cache_path(source, &module, archive.format);
-        self.downloader.cache.store(&cache_path, |file| fs::hard_link(archive.path(), file).or_else(|_| fs::copy(archive.path(), file).map(drop)))?;
+        self.downloader.cache.store(&cache_path, |file| {
+            fs::hard_link(archive.path(), file).or_else(|_| fs::copy(archive.path(), file).map(drop))
+        })?;
         self.folder(call).await?.put_in_place(&unpacked, &call.package_dir)?;
         Ok(module)
     }
 
     /// Unpacks an archive in a new folder. Returns that folder, and the digest of its files.
-    async fn unpack(&self, call: &RemoteCall, archive: PathBuf, format: Format) -> Result<(PathBuf, Sha256Digest), Diagnostic> {
+    async fn unpack(
+        &self,
+        call: &RemoteCall,
+        archive: PathBuf,
+        format: Format,
+    ) -> Result<(PathBuf, Sha256Digest), Diagnostic> {
         let folder = self.folder(call).await?.scratch_folder()?;
         let max_bytes = self.policy.run_limits().module;
         blocking(move || {
@@ -206,7 +218,8 @@ impl<'a> ModuleInstaller<'a> {
         let package_dir = call.package_dir.canonicalize().unwrap_or(call.package_dir.clone());
         let dir = package_dir.strip_prefix(self.policy.project()).unwrap_or(&package_dir).join(&module.directory);
         let dir = dir.to_string_lossy();
-        let mut entry = json!({ "Key": call.key, "Source": source.full_form(&call.source), "Dir": dir.trim_end_matches('/') });
+        let mut entry =
+            json!({ "Key": call.key, "Source": source.full_form(&call.source), "Dir": dir.trim_end_matches('/') });
         if let Some(version) = &module.version {
             entry["Version"] = version.to_string().into();
         }
@@ -225,7 +238,9 @@ fn find_subdirectory(package: &Path, steps: &[String]) -> Result<String, Diagnos
         }
         let entries = package.join(found.join("/")).read_dir().map_err(|_| missing())?;
         let folders: Vec<_> = entries.flatten().filter(|entry| entry.path().is_dir()).collect();
-        let [only_folder] = &folders[..] else { return Err(missing().detail("A `*` must match exactly one directory.")) };
+        let [only_folder] = &folders[..] else {
+            return Err(missing().detail("A `*` must match exactly one directory."));
+        };
         found.push(only_folder.file_name().to_string_lossy().into_owned());
     }
     let directory = found.join("/");

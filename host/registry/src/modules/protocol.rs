@@ -49,7 +49,11 @@ impl ModuleRegistry {
     }
 
     /// Returns the versions of a module, each with the registry's own spelling of it.
-    pub(super) async fn versions(&self, http: &Http, address: &RegistryAddress) -> Result<BTreeMap<Version, String>, Diagnostic> {
+    pub(super) async fn versions(
+        &self,
+        http: &Http,
+        address: &RegistryAddress,
+    ) -> Result<BTreeMap<Version, String>, Diagnostic> {
         let list: Json = self.get(http, address, "versions").await?.json().await?;
         let entries = list["modules"][0]["versions"].as_array().into_iter().flatten();
         let spellings = entries.filter_map(|entry| entry["version"].as_str());
@@ -57,7 +61,12 @@ impl ModuleRegistry {
     }
 
     /// Returns the source that a version of a module is to be downloaded from.
-    pub(super) async fn location(&self, http: &Http, address: &RegistryAddress, version: &str) -> Result<String, Diagnostic> {
+    pub(super) async fn location(
+        &self,
+        http: &Http,
+        address: &RegistryAddress,
+        version: &str,
+    ) -> Result<String, Diagnostic> {
         read_location(self.get(http, address, &format!("{version}/download")).await?).await
     }
 
@@ -67,7 +76,10 @@ impl ModuleRegistry {
         let response = http.send(Request::get(url).authorization(self.token.clone())).await?;
         if response.status() == StatusCode::NOT_FOUND {
             return Err(Diagnostic::error(format!("{} has no module {}", self.host, address.path))
-                .hint(format!("a local module's `source` starts with `./`, and a private one needs `tofu login {}`", self.host))
+                .hint(format!(
+                    "a local module's `source` starts with `./`, and a private one needs `tofu login {}`",
+                    self.host
+                ))
                 .code(codes::NOT_FOUND));
         }
         check_status(response, &self.host).await

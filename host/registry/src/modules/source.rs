@@ -27,8 +27,15 @@ pub(super) struct ModuleSource {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Package {
     Registry(RegistryAddress),
-    Git { url: GitUrl, reference: Reference },
-    Archive { url: Url, format: Format, checksum: Option<Sha256Digest> },
+    Git {
+        url: GitUrl,
+        reference: Reference,
+    },
+    Archive {
+        url: Url,
+        format: Format,
+        checksum: Option<Sha256Digest>,
+    },
     /// A web page that says where the package is.
     Pointer(Url),
 }
@@ -50,7 +57,8 @@ impl ModuleSource {
             _ => ("", rest),
         };
         let after_scheme = rest.find("://").map_or(0, |colon| colon + "://".len());
-        let (address, subdirectory) = rest.split_at(rest[after_scheme..].find("//").map_or(rest.len(), |at| after_scheme + at));
+        let (address, subdirectory) =
+            rest.split_at(rest[after_scheme..].find("//").map_or(rest.len(), |at| after_scheme + at));
         let mut subdirectory = subdirectory.to_owned();
 
         let is_web = address.starts_with("https://") || address.starts_with("http://");
@@ -111,7 +119,8 @@ impl RegistryAddress {
             _ => (DEFAULT_REGISTRY, address),
         };
         let consists_of = |text: &str, others: &str| {
-            !text.is_empty() && text.chars().all(|character| character.is_ascii_alphanumeric() || others.contains(character))
+            !text.is_empty()
+                && text.chars().all(|character| character.is_ascii_alphanumeric() || others.contains(character))
         };
         let is_host = consists_of(host, "-.:") && host.contains(['.', ':']);
         let is_path = path.split('/').count() == 3 && path.split('/').all(|part| consists_of(part, "-_"));
@@ -153,9 +162,11 @@ fn git_package(url: &str, query: &str) -> Result<Package, Diagnostic> {
 }
 
 fn web_package(address: &str, query: &str) -> Result<Option<Package>, Diagnostic> {
-    let mut url = Url::parse(address).map_err(|error| Diagnostic::error(format!("the module's URL is not valid: {error}")))?;
+    let mut url =
+        Url::parse(address).map_err(|error| Diagnostic::error(format!("the module's URL is not valid: {error}")))?;
     let path = url.path();
-    let mut extension = if path.ends_with(".tar.gz") { "tgz" } else { path.rsplit('.').next().unwrap_or_default() }.to_owned();
+    let mut extension =
+        if path.ends_with(".tar.gz") { "tgz" } else { path.rsplit('.').next().unwrap_or_default() }.to_owned();
     let mut is_named_archive = false;
     let mut checksum = None;
     // The other parameters go to the server exactly as they are, since they may be signed.
@@ -167,7 +178,8 @@ fn web_package(address: &str, query: &str) -> Result<Option<Package>, Diagnostic
                 is_named_archive = true;
             }
             Some((name, value)) if name == "checksum" => {
-                let unsupported = || Diagnostic::error("a module's `checksum` must be `sha256:` and 64 hexadecimal digits");
+                let unsupported =
+                    || Diagnostic::error("a module's `checksum` must be `sha256:` and 64 hexadecimal digits");
                 checksum = Some(Sha256Digest::parse_oci(&value).ok_or_else(unsupported)?);
             }
             _ => other_parameters.push(parameter),
@@ -197,7 +209,9 @@ fn each_form_of_source_is_read_as_opentofu_reads_it() {
     ] {
         assert_eq!(ModuleSource::parse(written).unwrap().unwrap().full_form(written), full_form);
     }
-    for unsupported in ["s3::https://a.test/m.zip", "hg::https://a.test/m", "/srv/m", "modules/m", "https://a.test/m.tar.xz"] {
+    for unsupported in
+        ["s3::https://a.test/m.zip", "hg::https://a.test/m", "/srv/m", "modules/m", "https://a.test/m.tar.xz"]
+    {
         assert!(ModuleSource::parse(unsupported).unwrap().is_none(), "{unsupported}");
     }
     for refused in ["?ref=--upload-pack=x", "?ref=a:b", "?ref=%2Ba", "?sshkey=a", "//../x", "/../../x"] {

@@ -40,7 +40,11 @@ struct TagList {
 }
 
 impl<'a> Client<'a> {
-    pub(crate) async fn connect(http: &'a Http, repository: &'a Repository, access: Access) -> Result<Self, Diagnostic> {
+    pub(crate) async fn connect(
+        http: &'a Http,
+        repository: &'a Repository,
+        access: Access,
+    ) -> Result<Self, Diagnostic> {
         // Docker Hub's API is not on the host that its images are named after.
         let host = if repository.host() == "docker.io" { "registry-1.docker.io" } else { repository.host() };
         Ok(Self { http, repository, access, root: http.root_url(host).await?, authorization: Mutex::default() })
@@ -119,7 +123,11 @@ impl<'a> Client<'a> {
     }
 
     /// Uploads a blob, unless the repository has it already.
-    pub(super) async fn push_blob(&self, media_type: &str, contents: impl Into<Bytes>) -> Result<Descriptor, Diagnostic> {
+    pub(super) async fn push_blob(
+        &self,
+        media_type: &str,
+        contents: impl Into<Bytes>,
+    ) -> Result<Descriptor, Diagnostic> {
         let contents = contents.into();
         let descriptor = Descriptor::of(media_type, &contents);
         let digest = descriptor.sha256()?.to_oci();
@@ -130,7 +138,8 @@ impl<'a> Client<'a> {
         let location = started.header(LOCATION).ok_or_else(|| started.invalid("it does not say where to upload"))?;
         let mut url = started.resolve(location)?;
         url.query_pairs_mut().append_pair("digest", &digest);
-        self.require(Request::new(Method::PUT, url).header(CONTENT_TYPE, "application/octet-stream").body(contents)).await?;
+        self.require(Request::new(Method::PUT, url).header(CONTENT_TYPE, "application/octet-stream").body(contents))
+            .await?;
         Ok(descriptor)
     }
 

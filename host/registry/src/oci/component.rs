@@ -38,7 +38,9 @@ pub(crate) async fn find_release(client: &Client<'_>, version: &Version) -> Resu
     for tag in [tag_of(version), format!("v{}", tag_of(version))] {
         let Some(manifest) = client.manifest(&tag).await? else { continue };
         return match &manifest.layers[..] {
-            [layer] if layer.media_type == LAYER_TYPE => Ok(Some(Release { layer: layer.clone(), manifest: manifest.text })),
+            [layer] if layer.media_type == LAYER_TYPE => {
+                Ok(Some(Release { layer: layer.clone(), manifest: manifest.text }))
+            }
             _ => Err(Diagnostic::error(format!("{}:{tag} is not a WebAssembly component", client.repository))
                 .detail(format!("Its manifest must have exactly one layer, of the type {LAYER_TYPE}."))),
         };

@@ -30,7 +30,8 @@ pub(super) async fn answer_challenge(
     scope: &str,
     refusal: &Response,
 ) -> Result<Option<HeaderValue>, Diagnostic> {
-    let challenges = http_auth::parse_challenges(refusal.header(WWW_AUTHENTICATE).unwrap_or_default()).unwrap_or_default();
+    let challenges =
+        http_auth::parse_challenges(refusal.header(WWW_AUTHENTICATE).unwrap_or_default()).unwrap_or_default();
     let login = stored_login(host).await?;
     let basic = match &login {
         Some(DockerCredential::UsernamePassword(user, password)) => {
@@ -50,7 +51,11 @@ pub(super) async fn answer_challenge(
     let mut fields = vec![("scope", scope.to_owned())];
     fields.extend(parameter("service").map(|service| ("service", service)));
     let request = if let Some(DockerCredential::IdentityToken(token)) = login {
-        fields.extend([("grant_type", "refresh_token".into()), ("client_id", "bulkhead".into()), ("refresh_token", token)]);
+        fields.extend([
+            ("grant_type", "refresh_token".into()),
+            ("client_id", "bulkhead".into()),
+            ("refresh_token", token),
+        ]);
         let form = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
         Request::new(Method::POST, realm).header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(form)
     } else {
@@ -75,7 +80,9 @@ async fn stored_login(host: &str) -> Result<Option<DockerCredential>, Diagnostic
     match lookup.await.map_err(|_| failure("the credential helper did not answer"))? {
         Ok(login) => Ok(Some(login)),
         // A helper says this when it merely has no login for the host. Its other output could hold a secret.
-        Err(CredentialRetrievalError::HelperFailure { stdout, .. }) if stdout.contains("credentials not found") => Ok(None),
+        Err(CredentialRetrievalError::HelperFailure { stdout, .. }) if stdout.contains("credentials not found") => {
+            Ok(None)
+        }
         Err(CredentialRetrievalError::HelperFailure { helper, .. }) => {
             Err(failure(&format!("`{helper}` failed")).hint(format!("to see why, run `echo {host} | {helper} get`")))
         }

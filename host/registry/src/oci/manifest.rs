@@ -46,7 +46,8 @@ impl Descriptor {
     }
 
     pub(crate) fn sha256(&self) -> Result<Sha256Digest, Diagnostic> {
-        let invalid = || Diagnostic::error(printable(&format!("a manifest's digest {:.80} is not SHA-256", self.digest)));
+        let invalid =
+            || Diagnostic::error(printable(&format!("a manifest's digest {:.80} is not SHA-256", self.digest)));
         Sha256Digest::parse_oci(&self.digest).ok_or_else(invalid)
     }
 }

@@ -72,7 +72,8 @@ impl<'a> MirrorPush<'a> {
         let mut targets = self.published.clone();
         targets.retain(|other| !self.is_for_same_platform(other));
         targets.push(self.target);
-        let index = json!({ "schemaVersion": 2, "mediaType": INDEX_TYPE, "artifactType": PROVIDER_TYPE, "manifests": targets });
+        let index =
+            json!({ "schemaVersion": 2, "mediaType": INDEX_TYPE, "artifactType": PROVIDER_TYPE, "manifests": targets });
 
         self.client.push_blob(EMPTY_CONFIG_TYPE, EMPTY_CONFIG).await?;
         self.client.push_blob(ARCHIVE_TYPE, self.zip).await?;

@@ -16,7 +16,10 @@ const MAX_CANDIDATES: usize = 100;
 /// The most bytes in a signature. Anything larger is something else, such as a signed list of dependencies.
 const MAX_SIGNATURE_BYTES: u64 = 64 << 10;
 
-pub(crate) async fn find_signatures(client: &Client<'_>, manifest: &Sha256Digest) -> Result<Vec<Signature>, Diagnostic> {
+pub(crate) async fn find_signatures(
+    client: &Client<'_>,
+    manifest: &Sha256Digest,
+) -> Result<Vec<Signature>, Diagnostic> {
     let mut signatures = find_in_bundles(client, manifest).await?;
     signatures.extend(find_under_tag(client, manifest).await?);
     Ok(signatures)

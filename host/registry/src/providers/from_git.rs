@@ -69,14 +69,20 @@ impl ProviderInstaller<'_> {
                 .code(codes::DIGEST));
         }
 
-        let provider = LockedProvider { source: download.location.to_string(), version, sha256, signer: None, build: Some(build) };
+        let provider =
+            LockedProvider { source: download.location.to_string(), version, sha256, signer: None, build: Some(build) };
         self.store_component(&provider.sha256, &component)?;
         self.store_receipt(download, &provider, &Receipt::new(None))?;
         Ok(provider)
     }
 
     /// Returns a temporary folder whose subfolder `source` has the files of `commit`.
-    async fn export_source(&self, download: &Download, remote: &Remote<'_>, commit: &Commit) -> Result<TempDir, Diagnostic> {
+    async fn export_source(
+        &self,
+        download: &Download,
+        remote: &Remote<'_>,
+        commit: &Commit,
+    ) -> Result<TempDir, Diagnostic> {
         let cache = &self.downloader.cache;
         let scratch = cache.scratch_folder()?;
         let archive = scratch.path().join("source.tar");
@@ -86,16 +92,24 @@ impl ProviderInstaller<'_> {
         fs::create_dir(&module).map_err(|error| cache.write_error(&error))?;
         blocking(move || archive::unpack(&archive, Format::Tar, &module, MAX_SOURCE_BYTES)).await?;
         if !scratch.path().join("source/go.mod").is_file() {
-            return Err(Diagnostic::error(format!("{} is not a Go module: it has no go.mod at its top", download.location)));
+            return Err(Diagnostic::error(format!(
+                "{} is not a Go module: it has no go.mod at its top",
+                download.location
+            )));
         }
         Ok(scratch)
     }
 }
 
 /// Returns this `version`, or else the newest that fits, and the commit that its tag leads to.
-async fn choose_commit(download: &Download, remote: &Remote<'_>, version: Option<&Version>) -> Result<(Version, Commit), Diagnostic> {
+async fn choose_commit(
+    download: &Download,
+    remote: &Remote<'_>,
+    version: Option<&Version>,
+) -> Result<(Version, Commit), Diagnostic> {
     let tags = remote.tags().await?.into_iter();
-    let mut commits: BTreeMap<_, _> = tags.filter_map(|(tag, commit)| Some((parse_release_tag(&tag)?, commit))).collect();
+    let mut commits: BTreeMap<_, _> =
+        tags.filter_map(|(tag, commit)| Some((parse_release_tag(&tag)?, commit))).collect();
     let version = match version {
         Some(version) => version.clone(),
         None => choose_newest(&download.location.to_string(), commits.keys().cloned().collect(), &download.constraint)?,
@@ -105,7 +119,12 @@ async fn choose_commit(download: &Download, remote: &Remote<'_>, version: Option
     if let Some(locked) = locked_at(download, &version).and_then(|locked| locked.build.as_ref())
         && locked.commit != commit
     {
-        return Err(moved_tag_error(download, &version, &format!("commit {}", locked.commit), &format!("commit {commit}")));
+        return Err(moved_tag_error(
+            download,
+            &version,
+            &format!("commit {}", locked.commit),
+            &format!("commit {commit}"),
+        ));
     }
     Ok((version, commit))
 }
@@ -119,6 +138,7 @@ fn check_same_tools(locked: &GoBuild, here: &GoBuild) -> Result<(), Diagnostic> 
     } else {
         return Ok(());
     };
-    let summary = format!("{LOCK_FILE_NAME} has a build with {tool} {locked_version:?}, and this machine has {own_version:?}");
+    let summary =
+        format!("{LOCK_FILE_NAME} has a build with {tool} {locked_version:?}, and this machine has {own_version:?}");
     Err(Diagnostic::error(summary).hint(format!("{remedy}, or {UPGRADE_HINT}")).code(codes::DIGEST))
 }

@@ -22,7 +22,8 @@ impl ProviderInstaller<'_> {
             Some(version) => version.clone(),
             None => choose_newest(&source, list_versions(&client).await?, &download.constraint)?,
         };
-        let release = find_release(&client, &version).await?.ok_or_else(|| missing_version_error(download, &version))?;
+        let release =
+            find_release(&client, &version).await?.ok_or_else(|| missing_version_error(download, &version))?;
         let sha256 = release.layer.sha256()?;
         let locked = locked_at(download, &version);
         if let Some(locked) = locked
@@ -38,7 +39,8 @@ impl ProviderInstaller<'_> {
         }
         let receipt = Receipt::new(Some(SignedManifest { manifest: release.manifest, signatures }));
         let mut provider = LockedProvider { source, version, sha256, signer: None, build: None };
-        provider.signer = download.find_signer(&provider, &receipt)?.or(locked.and_then(|locked| locked.signer.clone()));
+        provider.signer =
+            download.find_signer(&provider, &receipt)?.or(locked.and_then(|locked| locked.signer.clone()));
 
         if !self.has_component(&provider.sha256).await {
             let _underway = self.downloader.announce(&format!("provider {} {}", download.name, provider.version));

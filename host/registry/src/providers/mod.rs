@@ -110,9 +110,18 @@ impl<'a> ProviderInstaller<'a> {
     }
 
     /// Stores the receipt for a provider. One with no signatures does not replace one that another project needs.
-    fn store_receipt(&self, download: &Download, provider: &LockedProvider, receipt: &Receipt) -> Result<(), Diagnostic> {
+    fn store_receipt(
+        &self,
+        download: &Download,
+        provider: &LockedProvider,
+        receipt: &Receipt,
+    ) -> Result<(), Diagnostic> {
         let cache = &self.downloader.cache;
-        if download.keys.is_empty() && cache.receipt(provider).is_some() { Ok(()) } else { cache.store_receipt(provider, receipt) }
+        if download.keys.is_empty() && cache.receipt(provider).is_some() {
+            Ok(())
+        } else {
+            cache.store_receipt(provider, receipt)
+        }
     }
 }
 

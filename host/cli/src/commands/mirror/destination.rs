@@ -14,7 +14,11 @@ use crate::args;
 pub(super) enum Destination {
     Filesystem(Mirror),
     /// A mirror that a server offers to many users.
-    Served { server: Server, archiver: Archiver, may_replace: bool },
+    Served {
+        server: Server,
+        archiver: Archiver,
+        may_replace: bool,
+    },
 }
 
 pub(super) enum Server {
@@ -23,7 +27,11 @@ pub(super) enum Server {
 }
 
 impl Destination {
-    pub(super) async fn open(args: &args::Mirror, project_dir: &Path, interrupt: &Interrupt) -> Result<Self, Diagnostic> {
+    pub(super) async fn open(
+        args: &args::Mirror,
+        project_dir: &Path,
+        interrupt: &Interrupt,
+    ) -> Result<Self, Diagnostic> {
         let dir = project_dir.join(&args.destination);
         let registry = args.destination.to_str().filter(|text| text.starts_with("oci://"));
         let server = match (registry, &args.network) {
@@ -34,18 +42,27 @@ impl Destination {
                 url: format!("{}/", url.trim_end_matches('/')),
             },
             (None, Some(_)) => return Err(Diagnostic::error("the URL of a network mirror must start with `https://`")),
-            (Some(_), Some(_)) => return Err(Diagnostic::error("`-network` writes to a directory, and not to `oci://`")),
+            (Some(_), Some(_)) => {
+                return Err(Diagnostic::error("`-network` writes to a directory, and not to `oci://`"));
+            }
         };
         Ok(Self::Served { server, archiver: interrupt.run_blocking(Archiver::new).await??, may_replace: args.replace })
     }
 
     /// Publishes `package`. Returns the version that it has in the mirror, and what has changed.
-    pub(super) async fn publish(&mut self, package: &Package, downloader: &Downloader) -> Result<(String, Change), Diagnostic> {
+    pub(super) async fn publish(
+        &mut self,
+        package: &Package,
+        downloader: &Downloader,
+    ) -> Result<(String, Change), Diagnostic> {
         let (server, zip, may_replace) = match self {
             Self::Filesystem(mirror) => return block_in_place(|| mirror.publish(package)),
-            Self::Served { server, archiver, may_replace } => (server, block_in_place(|| archiver.pack(package))?, *may_replace),
+            Self::Served { server, archiver, may_replace } => {
+                (server, block_in_place(|| archiver.pack(package))?, *may_replace)
+            }
         };
-        let check = |change| if change == Change::Replaced && !may_replace { Err(exists_error(package)) } else { Ok(change) };
+        let check =
+            |change| if change == Change::Replaced && !may_replace { Err(exists_error(package)) } else { Ok(change) };
         let change = match server {
             Server::Network { mirror, .. } => {
                 let change = check(mirror.compare(package, &zip))?;
@@ -79,7 +96,9 @@ impl Destination {
 
     pub(super) fn advice_after_replacing(&self) -> &'static str {
         match self {
-            Self::Filesystem(_) => "Run `init -upgrade` in each project that uses a replaced package, to renew its lock file.\n",
+            Self::Filesystem(_) => {
+                "Run `init -upgrade` in each project that uses a replaced package, to renew its lock file.\n"
+            }
             Self::Served { .. } => {
                 "In each project that uses a replaced package, remove its block from .terraform.lock.hcl and run `init`.\n"
             }
@@ -89,7 +108,9 @@ impl Destination {
 
 fn exists_error(package: &Package) -> Diagnostic {
     Diagnostic::error(format!("the mirror already has {} {}, with other bytes", package.name, package.version))
-        .detail("A package holds the `bulkhead` binary too. Replacing it fails every `init` that has locked the old one.")
+        .detail(
+            "A package holds the `bulkhead` binary too. Replacing it fails every `init` that has locked the old one.",
+        )
         .hint("give the provider a new version, or add `-replace` and renew those lock files")
         .code(codes::ALREADY_EXISTS)
 }

@@ -22,7 +22,8 @@ const BUILT_IN_PROVIDER: &str = "terraform";
 pub(super) async fn run(args: &args::Mirror, context: &Context) -> CommandResult {
     let Context { console, interrupt, .. } = context;
     let project_dir = context.working_dir()?;
-    let installer = Installer::new(context, Policy::choose(context.operator_policy.as_deref(), &project_dir)?, Selection::Locked)?;
+    let installer =
+        Installer::new(context, Policy::choose(context.operator_policy.as_deref(), &project_dir)?, Selection::Locked)?;
     let project = load_if_supported(&installer.policy, context).await?;
     let policy = install_providers(&installer, project.as_ref()).await?;
     let packages = prepare_packages(&policy, interrupt).await?;
@@ -58,7 +59,10 @@ async fn load_if_supported(policy: &Policy, context: &Context) -> Result<Option<
     let dir = context.working_dir()?;
     let policy = policy.clone();
     let load = move |options| Project::load(&dir, &policy, &options).ok();
-    context.interrupt.run_blocking(move || load(BackendOptions::Remembered).or_else(|| load(BackendOptions::Unused))).await
+    context
+        .interrupt
+        .run_blocking(move || load(BackendOptions::Remembered).or_else(|| load(BackendOptions::Unused)))
+        .await
 }
 
 /// Downloads every provider of the policy, and returns the policy with their versions.

@@ -33,7 +33,10 @@ impl Session {
         let policy = installer.install(&providers, Some(&modules)).await?;
         let lock = policy.lock().clone();
         if args.upgrade && args.lockfile.is_some() && lock != *installer.policy.lock() {
-            return Err(Diagnostic::error(format!("`-upgrade` would change {LOCK_FILE_NAME}, which `-lockfile=readonly` forbids")).into());
+            return Err(Diagnostic::error(format!(
+                "`-upgrade` would change {LOCK_FILE_NAME}, which `-lockfile=readonly` forbids"
+            ))
+            .into());
         }
 
         project.check_requirements(&policy);

@@ -61,7 +61,8 @@ impl Session {
     fn open(context: &Context, policy: Policy) -> Result<Self, Diagnostic> {
         let Context { format, console, interrupt, .. } = context;
         let sandbox = bundled::sandbox(policy, interrupt)?;
-        let progress = Progress::new(console.clone(), interrupt.clone(), sandbox.clone(), *format == Format::JsonEvents);
+        let progress =
+            Progress::new(console.clone(), interrupt.clone(), sandbox.clone(), *format == Format::JsonEvents);
         let dir = context.working_dir()?;
         Ok(Self { dir, format: *format, console: console.clone(), interrupt: interrupt.clone(), sandbox, progress })
     }
@@ -69,7 +70,8 @@ impl Session {
     fn engine(&self, project: Project) -> Result<Engine, Diagnostic> {
         audit::record_project(&project)?;
         let progress = self.progress.clone();
-        Ok(Engine::new(project, self.sandbox.clone(), self.interrupt.clone()).observer(move |event| progress.record(event)))
+        Ok(Engine::new(project, self.sandbox.clone(), self.interrupt.clone())
+            .observer(move |event| progress.record(event)))
     }
 
     async fn run(&mut self, command: ProjectCommand, policy: Policy, context: &Context) -> CommandResult {
