@@ -64,9 +64,9 @@ pub fn instructions(
     }
     for tool in method.tools() {
         for old_address in old_addresses {
-            let type_name = printable(&old_address.type_name);
-            let old_address = shell_word(&printable(&old_address.to_string()));
-            text += &format!("{tool} state replace-provider {old_address} {NAMESPACE}/{type_name}\n");
+            let addresses = [old_address.to_string(), format!("{NAMESPACE}/{}", old_address.type_name)];
+            let [old_address, new_address] = addresses.map(|address| printable(&shell_word(&address)).to_string());
+            text += &format!("{tool} state replace-provider {old_address} {new_address}\n");
         }
     }
     text
