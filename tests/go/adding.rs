@@ -31,7 +31,8 @@ fn run_with_go(project: &Project, arguments: &str) -> Finished {
 
 #[test]
 fn add_its_grants_and_apply_are_all_that_it_takes_and_a_teammate_gets_the_same_bytes() {
-    KINDS.map(Kind::component);
+    // The other builds come first, so that this one finds its dependencies in Go's cache.
+    let _built = KINDS.map(Kind::component);
     let repository = GitRepository::create();
     run_to_end(Command::new("cp").arg("-r").arg(sources().join(".")).arg(repository.path())).exits(0);
     for other_program in ["cmd/framework", "cmd/mux"] {

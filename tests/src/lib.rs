@@ -7,8 +7,8 @@ mod aws;
 mod azure;
 mod backends;
 mod churn;
-#[allow(missing_docs, clippy::unwrap_used, reason = "its names say what they do, and it fails by panicking")]
 mod git;
+#[allow(missing_docs, clippy::unwrap_used, reason = "its names say what they do, and it fails by panicking")]
 pub mod harness;
 mod kafka;
 mod level;

@@ -16,7 +16,7 @@ mod version;
 pub use cache::{Cache, Receipt};
 pub use digest::Sha256Digest;
 pub use files::{Replacement, replace_file};
-pub use location::{GitUrl, ProviderLocation, Repository, is_loopback, without_password};
+pub use location::{GitUrl, ProviderLocation, Repository, is_loopback, without_password, without_secrets};
 pub use lock_file::{Commit, GoBuild, LOCK_FILE_NAME, LockFile, LockedModule, LockedProvider};
 pub use signature::{PublicKey, Signature, SignatureError, SignedManifest};
 pub use version::{Constraint, Version, parse_release_tag, parse_version};

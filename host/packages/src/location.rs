@@ -4,6 +4,8 @@ use std::fmt;
 
 use url::{Host, Url};
 
+use crate::digest::Sha256Digest;
+
 /// The place that a provider's `source` names, unless that is a file.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum ProviderLocation {
@@ -139,6 +141,9 @@ impl GitUrl {
         if !as_url.starts_with(parsed.scheme()) {
             return Err(invalid("it must start with its scheme, in lower case"));
         }
+        if !has_plain_authority(&as_url) {
+            return Err(invalid("its user or its host has an unusual character, or it is a `file:` URL with a host"));
+        }
         let path = parsed.path().trim_start_matches('/');
         if [parsed.username(), parsed.host_str().unwrap_or_default(), path].iter().any(|part| part.starts_with('-')) {
             return Err(invalid("its user, host and path must not start with `-`"));
@@ -165,6 +170,25 @@ impl GitUrl {
     /// Returns the URL in its parts.
     pub fn parsed(&self) -> &Url {
         &self.parsed
+    }
+}
+
+/// Returns whether Git is sure to find the same host in `url` as the URL parser does, and so as a policy's patterns do.
+///
+/// For SSH, Git decodes `%` before it looks for the host, and takes anything in brackets for one. For a file, it ignores
+/// the host.
+fn has_plain_authority(url: &str) -> bool {
+    let Some((scheme, rest)) = url.split_once("://") else { return false };
+    let authority = rest.split('/').next().unwrap_or_default();
+    let (login, host) = authority.split_once('@').unwrap_or(("", authority));
+    let consists_of = |text: &str, others: &str| {
+        text.chars().all(|character| character.is_ascii_alphanumeric() || others.contains(character))
+    };
+    let is_host_plain = consists_of(host, if host.starts_with('[') { "[]:" } else { "._-:" });
+    match scheme {
+        "file" => authority.is_empty(),
+        "https" | "http" => is_host_plain && consists_of(login, "._-~%:+=!$&*,;"),
+        _ => is_host_plain && consists_of(login, "._-"),
     }
 }
 
@@ -198,6 +222,19 @@ pub fn without_password(source: &str) -> String {
     }
 }
 
+/// Returns a module's `source` as a lock file may have it: with no login, and with a digest in place of each parameter
+/// that may be a secret, such as the signature of a URL.
+pub fn without_secrets(source: &str) -> String {
+    let source = without_password(source);
+    let Some((address, query)) = source.split_once('?') else { return source };
+    let conceal = |parameter: &str| match parameter.split_once('=') {
+        Some(("archive" | "checksum" | "depth" | "ref", _)) => parameter.to_owned(),
+        Some((name, value)) => format!("{name}={:.16}", Sha256Digest::of(value).as_str()),
+        None => format!("{:.16}", Sha256Digest::of(parameter).as_str()),
+    };
+    format!("{address}?{}", Vec::from_iter(query.split('&').map(conceal)).join("&"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -213,6 +250,12 @@ mod tests {
             "git@-oProxyCommand=x:b",
             "git@a.test:-b",
             "ssh://-oProxyCommand=x/b",
+            "[git@b.test]@a.test:c",
+            "ssh://[b.test]@a.test/c",
+            "ssh://git@b.test%2f@a.test/c",
+            "ssh://b.test%2f@a.test/c",
+            "https://ada@b.test@a.test/c",
+            "file://a.test/srv/private",
             "ext::sh -c x",
             "ext::a://b",
             " https://a.test/b",

@@ -64,7 +64,7 @@ pub struct GoBuild {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct LockedModule {
-    /// The block's `source`, without any password.
+    /// The block's `source`, without any secret.
     pub source: String,
     /// The version, if the module is from a registry.
     pub version: Option<Version>,
@@ -156,7 +156,7 @@ fn unreadable(cause: impl fmt::Display) -> Diagnostic {
 
 fn deserialize_subdirectory<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     let directory = String::deserialize(deserializer)?;
-    if directory.split(['/', '\\']).any(|segment| matches!(segment, "" | "..")) {
+    if directory.split(['/', '\\']).any(|segment| matches!(segment, "" | ".." | ".git")) {
         return Err(serde::de::Error::custom("a module's `directory` must be below the top of its files"));
     }
     Ok(directory)

@@ -133,6 +133,10 @@ impl Clause {
             Operator::NotEqual => order.is_ne(),
             Operator::Greater => order.is_gt(),
             Operator::GreaterOrEqual => order.is_ge(),
+            // Whoever writes `< 2` does not mean 2.0.0-rc.1.
+            Operator::Less if self.bound.pre.is_empty() => {
+                Version::new(version.major, version.minor, version.patch) < self.bound
+            }
             Operator::Less => order.is_lt(),
             Operator::LessOrEqual => order.is_le(),
             Operator::Pessimistic => {
@@ -172,5 +176,6 @@ mod tests {
         assert_eq!(newest("< 1.10").unwrap(), "1.9.0");
         assert_eq!(newest("2.0.0-rc.1").unwrap(), "2.0.0-rc.1");
         assert_eq!(newest("> 1.10"), None);
+        assert_eq!(newest("2.0.0-rc.1, < 2"), None);
     }
 }

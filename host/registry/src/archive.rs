@@ -14,8 +14,8 @@ use crate::http::too_large_error;
 
 /// The most files, folders and links in one archive, counting each folder on the way to one.
 const MAX_ENTRIES: usize = 100_000;
-/// The bytes that tar's headers and padding may add for each entry.
-const TAR_OVERHEAD: u64 = 2048;
+/// The bytes that tar's headers and padding may add, however small the limit on the files is.
+const MIN_TAR_OVERHEAD: u64 = 1 << 20;
 const MAX_LINK_BYTES: u64 = 4096;
 
 /// A format that can be unpacked.
@@ -63,6 +63,12 @@ impl<E: std::error::Error> From<E> for Failure {
     }
 }
 
+/// Returns the most bytes in a tar archive whose files may have `max_bytes`. Its headers do not count among the files,
+/// but must not be endless either.
+pub(crate) fn max_tar_bytes(max_bytes: u64) -> u64 {
+    max_bytes.saturating_mul(2).saturating_add(MIN_TAR_OVERHEAD)
+}
+
 /// Unpacks `archive` into the empty `folder`, whose files may then have at most `max_bytes` in all.
 pub(crate) fn unpack(archive: &Path, format: Format, folder: &Path, max_bytes: u64) -> Result<(), Diagnostic> {
     Unpacker::run(archive, format, folder, max_bytes).map_err(|failure| match failure {
@@ -102,8 +108,7 @@ impl Unpacker {
     }
 
     fn read_tar(&mut self, stream: impl Read) -> Result<(), Failure> {
-        // The headers are not counted among the files, but they must not be endless either.
-        let mut stream = stream.take(self.remaining_bytes.saturating_add(MAX_ENTRIES as u64 * TAR_OVERHEAD));
+        let mut stream = stream.take(max_tar_bytes(self.remaining_bytes));
         for entry in tar::Archive::new(&mut stream).entries()? {
             let mut entry = entry?;
             let path = entry.path()?.into_owned();

@@ -34,6 +34,21 @@ pub enum Selection {
     OnlyLocked,
 }
 
+impl Selection {
+    /// Returns the entry of the lock file that has to be kept, if any. `source` names the package in an error.
+    pub(crate) fn pinned<'a, T>(self, locked: Option<&'a T>, source: &str) -> Result<Option<&'a T>, Diagnostic> {
+        match (self, locked) {
+            (Self::Newest, _) => Ok(None),
+            (Self::OnlyLocked, None) => {
+                let summary =
+                    format!("bulkhead.lock does not have {source}, and `-lockfile=readonly` forbids adding it");
+                Err(Diagnostic::error(summary).hint("run `bulkhead init` without that flag, and commit bulkhead.lock"))
+            }
+            (Self::Locked | Self::OnlyLocked, _) => Ok(locked),
+        }
+    }
+}
+
 impl Downloader {
     /// Returns a downloader that uses this user's cache, proxies and logins. It reaches no server yet.
     pub fn new(observer: impl Fn(Event<'_>) + Send + Sync + 'static) -> Result<Self, Diagnostic> {
@@ -100,10 +115,4 @@ pub(crate) fn choose_newest(
         "Its newest versions are {}. A pre-release counts only if a constraint names it exactly.",
         newest.join(", ")
     ))))
-}
-
-/// Returns the error for a provider or a module that `-lockfile=readonly` keeps out of the lock file.
-pub(crate) fn not_locked_error(what: &str) -> Diagnostic {
-    Diagnostic::error(format!("bulkhead.lock does not have {what}, and `-lockfile=readonly` forbids adding it"))
-        .hint("run `bulkhead init` without that flag, and commit bulkhead.lock")
 }

@@ -6,14 +6,16 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{Output, Stdio};
 
 use bulkhead_model::{Diagnostic, printable};
 use bulkhead_packages::{Cache, Commit, GitUrl};
 use tempfile::TempDir;
+use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 
-use crate::http::{TRANSFER_TIMEOUT, too_slow_error};
+use crate::archive::max_tar_bytes;
+use crate::http::{TRANSFER_TIMEOUT, too_large_error, too_slow_error};
 
 /// Settings that make the exported files the same on every machine, and that end a stalled transfer.
 const SETTINGS: [&str; 6] = [
@@ -53,6 +55,11 @@ impl Reference {
 
     pub(crate) fn default_branch() -> Self {
         Self("HEAD".to_owned())
+    }
+
+    /// Returns the commit that this names, if it is a full ID.
+    pub(crate) fn as_commit(&self) -> Option<Commit> {
+        Commit::try_from(self.0.clone()).ok()
     }
 
     pub(crate) fn commit(commit: &Commit) -> Self {
@@ -113,11 +120,19 @@ impl<'a> Remote<'a> {
         Commit::try_from(id.trim().to_owned()).map_err(Diagnostic::error)
     }
 
-    /// Writes the files of a fetched `commit` to `output`, as a tar archive.
-    pub(crate) async fn export(&self, commit: &Commit, output: &Path) -> Result<(), Diagnostic> {
-        let mut command = self.command(&["archive", "--format=tar", "--output"]);
-        command.arg(output).arg(commit.to_string());
-        self.run(command).await?;
+    /// Writes the files of a fetched `commit` to `output`, as a tar archive. A small repository can hold huge files, so
+    /// this stops as soon as they are sure to be over `max_bytes`.
+    pub(crate) async fn export(&self, commit: &Commit, output: &Path, max_bytes: u64) -> Result<(), Diagnostic> {
+        let failure = |error: io::Error| Diagnostic::error(format!("cannot export the files of {}: {error}", self.url));
+        let mut command = self.command(&["archive", "--format=tar", &commit.to_string()]);
+        let mut git = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(failure)?;
+        let mut archive = git.stdout.take().expect("stdout is piped").take(max_tar_bytes(max_bytes));
+        let mut file = tokio::fs::File::create(output).await.map_err(failure)?;
+        tokio::io::copy(&mut archive, &mut file).await.map_err(failure)?;
+        if archive.limit() == 0 {
+            return Err(too_large_error("the size of the files", max_bytes));
+        }
+        self.check_status(git.wait_with_output().await.map_err(failure)?)?;
         Ok(())
     }
 
@@ -140,14 +155,18 @@ impl<'a> Remote<'a> {
 
     /// Runs `command`, and returns what it prints.
     async fn run(&self, mut command: Command) -> Result<String, Diagnostic> {
-        let output = match tokio::time::timeout(TRANSFER_TIMEOUT, command.output()).await {
-            Ok(Ok(output)) => output,
+        match tokio::time::timeout(TRANSFER_TIMEOUT, command.output()).await {
+            Ok(Ok(output)) => self.check_status(output),
             Ok(Err(error)) if error.kind() == io::ErrorKind::NotFound => {
-                return Err(Diagnostic::error(format!("`git` is not installed, and {} needs it", self.url)));
+                Err(Diagnostic::error(format!("`git` is not installed, and {} needs it", self.url)))
             }
-            Ok(Err(error)) => return Err(Diagnostic::error(format!("cannot run `git`: {error}"))),
-            Err(_) => return Err(too_slow_error(&self.url.to_string())),
-        };
+            Ok(Err(error)) => Err(Diagnostic::error(format!("cannot run `git`: {error}"))),
+            Err(_) => Err(too_slow_error(&self.url.to_string())),
+        }
+    }
+
+    /// Returns what Git has printed if it has succeeded, and otherwise an error with its message.
+    fn check_status(&self, output: Output) -> Result<String, Diagnostic> {
         if output.status.success() {
             return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
         }

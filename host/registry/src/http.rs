@@ -191,6 +191,12 @@ impl Response {
         Err(Diagnostic::error(summary))
     }
 
+    /// Does the same, and gives the error a `hint` if the server has refused the login.
+    pub(crate) async fn require_success_or_login(self, hint: String) -> Result<Self, Diagnostic> {
+        let is_refusal = matches!(self.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
+        self.require_success().await.map_err(|error| if is_refusal { error.hint(hint) } else { error })
+    }
+
     pub(crate) async fn json<T: DeserializeOwned>(mut self) -> Result<T, Diagnostic> {
         let body = self.bytes(MAX_METADATA_BYTES).await?;
         // serde's own message could quote a token.

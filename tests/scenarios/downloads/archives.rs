@@ -69,6 +69,7 @@ fn an_archive_is_locked_by_the_digest_of_its_files() {
     }
     assert_eq!(server.take_requests().last().unwrap().query.as_deref(), Some("key=a%2Fb"));
     assert_eq!(project.list(".terraform/modules/m"), ["main.tf"]);
+    assert!(!project.read("bulkhead.lock").contains("a%2Fb"));
 
     forget_downloads(&project);
     serve(&server, zip(&[("main.tf", &module_saying("two"))]));

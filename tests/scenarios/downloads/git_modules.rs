@@ -154,3 +154,65 @@ fn under_an_operators_policy_only_listed_sources_are_fetched_and_only_into_the_p
     project.run(&init).exits(0);
     project.run(&format!("plan {OPERATOR}")).exits(0).prints("two");
 }
+
+#[test]
+fn a_link_never_makes_init_replace_a_folder_of_the_project() {
+    let project = fresh_project(&calling_source("github.com/acme/modules"));
+    let (_repository, _) = repository_for(&project);
+    project.write("../operator.toml", "[modules]\nallow = ['**']").write("m/kept", "").write("modules/m/kept", "");
+    std::os::unix::fs::symlink(".", project.path(".terraform")).unwrap();
+    project.run(&format!("init {OPERATOR}")).exits(1).reports("is a symbolic link");
+
+    fs::remove_file(project.path(".terraform")).unwrap();
+    std::os::unix::fs::symlink("..", project.write(".terraform/.keep", "").path(".terraform/modules")).unwrap();
+    project.run("init").exits(1).reports("is a symbolic link");
+    assert_eq!([project.list("m"), project.list("modules/m")], [["kept"], ["kept"]]);
+}
+
+#[test]
+fn a_lock_file_cannot_lead_elsewhere_than_the_source_says_and_without_one_nothing_loads() {
+    let project = fresh_project(&calling_source("github.com/acme/modules"));
+    let (repository, first) = repository_for(&project);
+    project.write("../operator.toml", "[modules]\nallow = ['**']").run("init").exits(0);
+    let second = repository.git("rev-parse HEAD");
+    let pinned_source = format!("github.com/acme/modules?ref={first}");
+    let other_commit = project.read("bulkhead.lock").replace("github.com/acme/modules", &pinned_source);
+    let init = format!("init -lockfile=readonly {OPERATOR}");
+
+    project.write("main.tf", calling_source(&pinned_source));
+    refuses(project.write("bulkhead.lock", &other_commit), &init, "another commit or directory");
+    let other_files = other_commit.replace(&second, &first);
+    refuses(project.write("bulkhead.lock", &other_files), &init, "have changed since they were locked");
+    refuses(
+        project.write("bulkhead.lock", other_files + "directory = 'modules/sub'"),
+        &init,
+        "another commit or directory",
+    );
+
+    project.write("main.tf", calling_source("github.com/acme/modules"));
+    fs::remove_file(project.path("bulkhead.lock")).unwrap();
+    project.run("plan").exits(1).reports("is not installed");
+}
+
+#[test]
+fn opentofu_keeps_a_locked_module_that_a_local_one_calls() {
+    let project = fresh_project(&calling_source("./local/"));
+    let (repository, _) = repository_for(&project);
+    project.write("local/main.tf", calling_source("github.com/acme/modules?ref=main")).run("init").exits(0);
+    repository.commit(&[("main.tf", &module_saying("three"))]);
+    project.tofu("plan").exits(0).prints("two");
+    project.tofu("init").exits(0).never_shows("Downloading");
+    plans_word(&project, "two");
+}
+
+#[test]
+fn a_small_repository_of_huge_files_is_refused_before_they_are_written() {
+    let project = fresh_project(&calling_source("github.com/acme/modules"));
+    let (repository, _) = repository_for(&project);
+    repository.commit(&[("zeros", &"0".repeat(4 << 20))]);
+    refuses(
+        project.write("bulkhead.toml", "[limits]\nmodule = '64KiB'"),
+        "init",
+        "the size of the files is over the limit",
+    );
+}

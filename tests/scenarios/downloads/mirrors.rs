@@ -65,6 +65,9 @@ fn opentofu_installs_from_an_oci_mirror() {
     let registry = Registry::start();
     let project = pinned_project(&registry);
     let destination = format!("oci://{}/mirror", registry.host());
+    project.write("unsupported.tf", "action \"a\" \"b\" {}");
+    mirror(&project, &destination).exits(1).reports("nothing says which version of \"flaky\" to package");
+    fs::remove_file(project.path("unsupported.tf")).unwrap();
     let printed = mirror(&project, &destination).exits(0).reports("Packaged").stdout;
     mirror(&project, &destination).exits(0).reports("Kept");
     installs_and_applies(&project, Tool::OpenTofu, &printed);

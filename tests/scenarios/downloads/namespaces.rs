@@ -18,6 +18,7 @@ fn a_provider_needs_no_table_of_its_own() {
     let policy = ["acme", "example.com/acme", "hashicorp"].map(|namespace| mapping(&registry, namespace)).concat();
     project.write("bulkhead.toml", policy).write("file.tf", ONE_FILE);
     project.run("plan").exits(1).reports("run `bulkhead init`");
+    project.run("policy show").exits(0).prints("acme/flaky) has not been downloaded");
     project.run("init").exits(0).prints("flaky 1.0.0");
     assert!(!project.read("bulkhead.lock").contains("local"), "a bundled provider stays bundled");
     project.run("policy show").exits(0).prints("acme/flaky, 1.0.0, no signature required");
@@ -48,6 +49,9 @@ fn a_change_can_neither_escape_a_namespaces_keys_nor_take_a_namesakes_grants() {
     project.write("versions.tf", requiring("community/flaky", ""));
     refuses(with_table(&format!("source = 'oci://{}/acme/flaky'", registry.host())), &init, "has no signature");
     refuses(with_table("allow.env = ['TOKEN']"), &init, "does not say which \"flaky\" its table is for");
+
+    let twin = mapping(&registry, "acme").replacen("acme", "twin", 1) + "keys = ['other.pub']";
+    refuses(with_table(&format!("namespace = 'acme'\n{twin}")), &init, "and different `keys`");
 
     registry.sign("acme/flaky:1.0.0", "ours", true);
     with_table("namespace = 'acme'").run(&init).exits(0).prints(&sha256(component(b'a')));

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use bulkhead_engine::BackendOptions;
 use bulkhead_model::{Diagnostic, Diagnostics, ProviderSource, codes};
-use bulkhead_packages::{GitUrl, ProviderLocation, Replacement};
+use bulkhead_packages::{GitUrl, ProviderLocation, Replacement, Repository, without_password};
 use bulkhead_provider::Policy;
 use bulkhead_registry::Selection;
 use bulkhead_views::Output;
@@ -26,7 +26,7 @@ pub(super) async fn run(address: &str, url: Option<&str>, context: &Context) -> 
     let installer = Installer::new(context, policy, Selection::Locked)?;
     let (project, modules) = installer.load_project(BackendOptions::Unused).await?;
     let mut providers = installer.providers_of(Some(&project))?;
-    providers.include(name, Some(&address))?;
+    providers.include(&address)?;
     let policy = installer.install(&providers, Some(&modules)).await?;
     let lock = policy.lock().clone();
     bundled::sandbox(policy, &context.interrupt)?.provider(name).await?;
@@ -61,16 +61,13 @@ fn find_location(address: &str, url: Option<&str>) -> Result<(ProviderSource, Pr
             return Err(error.hint("give the repository's URL after the address"));
         }
     };
-    let location = if url.starts_with("oci://") || url.starts_with("git::") {
-        ProviderLocation::parse(&url).map_err(Diagnostic::error)?
+    let location = if url.starts_with("oci://") {
+        Repository::parse(&url).map(ProviderLocation::Registry)
     } else {
-        None
+        GitUrl::parse(url.trim_start_matches("git::")).map(ProviderLocation::Git)
     };
-    let location = match location {
-        Some(location) => location,
-        None => ProviderLocation::Git(GitUrl::parse(&url).map_err(Diagnostic::error)?),
-    };
-    if bulkhead_packages::without_password(&url) != url {
+    let location = location.map_err(Diagnostic::error)?;
+    if without_password(&url) != url {
         let error = Diagnostic::error("the URL has a login, which would be committed with bulkhead.toml");
         return Err(error.hint("leave it out, and give it to Git's credential helper instead"));
     }

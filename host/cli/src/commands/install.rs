@@ -40,11 +40,12 @@ impl Installer {
         &self,
         options: BackendOptions,
     ) -> Result<(Project, ModuleInstaller<'_>), Diagnostics> {
-        let modules = ModuleInstaller::new(&self.downloader, &self.policy, self.selection);
+        let mut modules = ModuleInstaller::new(&self.downloader, &self.policy, self.selection);
         let dir = self.dir.clone();
         let policy = self.policy.clone();
         let load = modules.serve(move |remote| Project::load_with_modules(&dir, &policy, &options, remote));
         let project = self.interrupt.unless_stopped(load).await??;
+        modules.note_local_modules(project.tree());
         Ok((project, modules))
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use bulkhead_engine::{BackendOptions, Engine, Project};
-use bulkhead_model::{Diagnostic, Diagnostics, codes};
+use bulkhead_model::{Diagnostic, Diagnostics, ProviderSource, codes};
 use bulkhead_provider::Policy;
 use bulkhead_provider::audit::read_log;
 use bulkhead_provider::policy::{ComponentOrigin, Endpoint, GrantDescription, Suggestion};
@@ -85,6 +85,13 @@ fn describe_provider(policy: &Policy, name: &str, blocks: &[&Json]) -> Result<St
             format!("{}, {version}, {signature}", download.location)
         }
         Err(error) if error.code == Some(codes::UNKNOWN_PROVIDER) => {
+            let address = blocks.first().and_then(|block| ProviderSource::parse(block["full_name"].as_str()?));
+            if let Some(Ok(Some(download))) = address.map(|address| policy.download_for(&address)) {
+                return Ok(format!(
+                    "{name} ({}) has not been downloaded. Run `bulkhead init` to see its grants.\n",
+                    download.location
+                ));
+            }
             return Ok(render::grants::section(&format!("{name} (not in the policy, so it cannot run)"), &[]));
         }
         Err(error) => return Err(error),

@@ -30,6 +30,12 @@ pub struct ModuleCall {
 }
 
 impl ModuleCall {
+    /// Returns the `source`, with forward slashes, if it is the path of a local directory.
+    pub(crate) fn local_source(&self) -> Option<String> {
+        let source = self.source.replace('\\', "/");
+        if source.starts_with("./") || source.starts_with("../") { Some(source) } else { None }
+    }
+
     /// Returns the references in `count`, `for_each` and `depends_on`, which every instance of the module waits for.
     /// The references in the [arguments](Self::arguments) are not included.
     pub fn references(&self) -> Vec<ReferenceUse<'_>> {

@@ -114,8 +114,7 @@ impl TreeLoader<'_> {
             let caller = node.module.clone();
             for (name, block) in &caller.calls {
                 let call = PlacedCall { parent: ModuleId(index), name: name.clone(), caller: caller.clone() };
-                let source = block.source.replace('\\', "/");
-                if source.starts_with("./") || source.starts_with("../") {
+                if let Some(source) = block.local_source() {
                     self.add_local_child(&call, &source).map_err(|error| error.at(&block.span))?;
                 } else {
                     remote_calls.push(call);

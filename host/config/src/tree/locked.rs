@@ -1,7 +1,7 @@
 //! Finds the modules that `init` has installed, and checks them against the lock file.
 
 use bulkhead_model::{Diagnostic, Diagnostics, codes};
-use bulkhead_packages::{LOCK_FILE_NAME, LockFile, LockedModule, Sha256Digest, without_password};
+use bulkhead_packages::{LOCK_FILE_NAME, LockFile, LockedModule, Sha256Digest, without_secrets};
 
 use super::remote::{RemoteCall, RemoteModules};
 
@@ -25,7 +25,7 @@ impl RemoteModules for LockFile {
 impl RemoteCall {
     /// Returns whether `locked` was chosen for the block's present `source`.
     pub fn has_source_of(&self, locked: &LockedModule) -> bool {
-        locked.source == without_password(&self.source)
+        locked.source == without_secrets(&self.source)
     }
 
     /// Fails unless `locked` fits the block's `source` and `version`.

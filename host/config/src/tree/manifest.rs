@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use bulkhead_model::Diagnostic;
 use bulkhead_packages::parse_version;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
+use super::Tree;
 use super::remote::RemoteCall;
 use crate::source::FileRules;
 
@@ -35,7 +36,8 @@ impl<'a> ModuleManifest<'a> {
         };
         let key = &call.key;
         let not_fetched = || Diagnostic::error(format!("the module {key:?} is not installed")).hint(FETCH_HINT);
-        let entry = entries.get(key).ok_or_else(not_fetched)?;
+        // What Bulkhead has installed is used only through the lock file, so that it is always verified.
+        let entry = entries.get(key).filter(|entry| entry.get("Bulkhead").is_none()).ok_or_else(not_fetched)?;
         let dir = entry["Dir"].as_str().ok_or_else(not_fetched)?;
 
         let source_matches = is_same_source(&call.source, entry["Source"].as_str().unwrap_or_default());
@@ -64,6 +66,21 @@ impl<'a> ModuleManifest<'a> {
             }
         }
         Ok(entries)
+    }
+}
+
+impl Tree {
+    /// Returns the manifest's entries for the root module and the local ones, by their keys. OpenTofu downloads a module
+    /// again if the manifest lacks its caller.
+    pub fn local_manifest_entries(&self) -> impl Iterator<Item = (String, Json)> {
+        self.modules().filter_map(|(id, node)| {
+            let source = match self.call(id) {
+                Some(call) => call.local_source()?,
+                None => String::new(),
+            };
+            let key = Vec::from_iter(node.path.0.iter().map(|(name, _)| &**name)).join(".");
+            Some((key.clone(), json!({ "Key": key, "Source": source.trim_end_matches('/'), "Dir": &*node.dir })))
+        })
     }
 }
 

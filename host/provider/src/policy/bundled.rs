@@ -81,17 +81,14 @@ pub(super) fn is_mirror_address(address: &ProviderSource) -> bool {
 }
 
 fn is_in_namespace(address: &ProviderSource, namespace: &str) -> bool {
-    address.canonical_address().to_lowercase().starts_with(&format!("registry.opentofu.org/{namespace}/"))
+    short_address(address).to_lowercase().starts_with(&format!("{namespace}/"))
 }
 
 /// Fails if `source` is somebody else's provider, which only shares its `name` with a bundled provider.
 pub fn check_bundled_source(name: &str, source: &ProviderSource) -> Result<(), Diagnostic> {
     let upstream = Upstream::named(name).map_or("hashicorp", |upstream| upstream.namespace);
     let is_builtin = source.canonical_address() == "terraform.io/builtin/terraform";
-    if is_builtin
-        || is_mirror_address(source)
-        || is_in_namespace(source, upstream)
-        || is_in_namespace(source, "hashicorp")
+    if is_builtin || is_mirror_address(source) || is_in_namespace(source, "hashicorp") || upstream_of(source).is_some()
     {
         return Ok(());
     }

@@ -95,12 +95,19 @@ pub(super) fn needs_init(summary: String) -> Diagnostic {
 
 #[doc(hidden)]
 impl Policy {
-    /// Returns how the provider with this type name is downloaded, or `None` if it is bundled, a file or unknown.
-    ///
-    /// A provider's namespace is taken from its `address` in the configuration. With no address, the lock file tells
-    /// which of the policy's namespaces it came from.
-    pub fn download(&self, name: &str, address: Option<&ProviderSource>) -> Result<Option<Download>, Diagnostic> {
-        let address = address.filter(|address| !is_mirror_address(address));
+    /// Returns how the provider with this source address is downloaded, or `None` if it is bundled, a file or unknown.
+    pub fn download_for(&self, address: &ProviderSource) -> Result<Option<Download>, Diagnostic> {
+        // The mirror's address says nothing of where a provider comes from.
+        self.find_download(&address.type_name, Some(address).filter(|address| !is_mirror_address(address)))
+    }
+
+    /// Does the same for a caller that has only the type name. The lock file tells which of the policy's namespaces the
+    /// provider has come from, so one that has not been locked yet is unknown.
+    pub fn download_named(&self, name: &str) -> Result<Option<Download>, Diagnostic> {
+        self.find_download(name, None)
+    }
+
+    fn find_download(&self, name: &str, address: Option<&ProviderSource>) -> Result<Option<Download>, Diagnostic> {
         let table = self.file.providers.get(name).cloned().unwrap_or_default();
         let location = match &table.source {
             Some(source) => ProviderLocation::parse(source).map_err(|cause| self.provider_error(name, cause))?,
@@ -171,9 +178,11 @@ impl Policy {
         address: Option<&ProviderSource>,
     ) -> Result<Vec<PublicKey>, Diagnostic> {
         let settings = match location {
-            Some(ProviderLocation::Registry(repository)) if table.keys.is_empty() => self.keys_around(repository),
+            Some(ProviderLocation::Registry(repository)) if table.keys.is_empty() => self.keys_around(repository)?,
             Some(ProviderLocation::Registry(_)) => table.keys.iter().collect(),
             _ if table.keys.is_empty() => Vec::new(),
+            // The provider may turn out to be in a namespace, once its address is known.
+            None if address.is_none() && table.source.is_none() && !self.file.namespaces.is_empty() => Vec::new(),
             _ => {
                 let error = self.provider_error(name, "only a provider from a registry can have `keys`".to_owned());
                 return Err(error.hint("give it a `source` that starts with `oci://`, or pin its `sha256` instead"));
@@ -195,12 +204,19 @@ impl Policy {
     }
 
     /// Returns the keys of the narrowest namespace that holds `repository` and has any.
-    fn keys_around(&self, repository: &Repository) -> Vec<&String> {
-        let namespaces = self.file.namespaces.values();
-        let around =
-            namespaces.filter(|namespace| !namespace.keys.is_empty() && repository.is_within(&namespace.repository));
-        let narrowest = around.max_by_key(|namespace| namespace.repository.path().len());
-        narrowest.into_iter().flat_map(|namespace| &namespace.keys).collect()
+    fn keys_around(&self, repository: &Repository) -> Result<Vec<&String>, Diagnostic> {
+        let mut around: Vec<_> = self.file.namespaces.values().collect();
+        around.retain(|namespace| !namespace.keys.is_empty() && repository.is_within(&namespace.repository));
+        let Some(narrowest) = around.iter().max_by_key(|namespace| namespace.repository.path().len()) else {
+            return Ok(Vec::new());
+        };
+        if around.iter().any(|other| other.repository == narrowest.repository && other.keys != narrowest.keys) {
+            let summary = format!("two namespaces have the source {}, and different `keys`", narrowest.repository);
+            return Err(Diagnostic::error(summary)
+                .hint("give them the same keys, or different sources")
+                .code(codes::POLICY));
+        }
+        Ok(narrowest.keys.iter().collect())
     }
 
     fn read_key(&self, setting: &str) -> Result<PublicKey, String> {
@@ -230,17 +246,17 @@ impl Policy {
     /// provider does not fit, and a warning if a bundled one does not.
     pub fn check_requirement(&self, address: &ProviderSource, constraint: &str) -> Result<(), Diagnostic> {
         let name = &address.type_name;
-        let required = self.download(name, Some(address))?;
-        match (required, self.download(name, None)?) {
-            (Some(download), _) => {
-                let constraint = Constraint::parse(constraint).map_err(Diagnostic::error)?;
-                download.check_version(download.require_locked()?, &constraint)
-            }
-            (None, Some(other)) => {
-                Err(needs_init(format!("{LOCK_FILE_NAME} has {} in place of {address}", other.location)))
-            }
-            (None, None) if self.file.providers.get(&**name).is_some_and(|table| table.source.is_some()) => Ok(()),
-            (None, None) => upstream_of(address).map_or(Ok(()), |upstream| upstream.check_constraint(constraint)),
+        if let Some(download) = self.download_for(address)? {
+            let constraint = Constraint::parse(constraint).map_err(Diagnostic::error)?;
+            return download.check_version(download.require_locked()?, &constraint);
+        }
+        if let Some(other) = self.download_named(name)? {
+            return Err(needs_init(format!("{LOCK_FILE_NAME} has {} in place of {address}", other.location)));
+        }
+        let is_file = self.file.providers.get(&**name).is_some_and(|table| table.source.is_some());
+        match upstream_of(address) {
+            Some(upstream) if !is_file => upstream.check_constraint(constraint),
+            _ => Ok(()),
         }
     }
 }

@@ -30,8 +30,8 @@ use bulkhead_model::{Diagnostic, ProviderSource, Source, Span, codes};
 use bulkhead_packages::{Cache, LOCK_FILE_NAME, LockFile};
 
 pub use self::binding::VARIABLE_PREFIX;
-use self::bundled::short_address;
 pub use self::bundled::{Bundled, Upstream, check_bundled_source};
+use self::bundled::{is_mirror_address, short_address};
 pub use self::component::{ComponentBytes, read_component};
 pub use self::configured::{ConfiguredEndpoints, strings_at};
 pub use self::describe::GrantDescription;
@@ -209,7 +209,7 @@ impl Policy {
         };
         let is_listed = table_span.is_some();
         let bundled_provider = bundled.iter().find(|provider| provider.name == name);
-        let (origin, default_grants) = match (self.download(name, None)?, table.source.clone(), bundled_provider) {
+        let (origin, default_grants) = match (self.download_named(name)?, table.source.clone(), bundled_provider) {
             (Some(download), _, _) => (ComponentOrigin::Downloaded(Box::new(download)), ""),
             (None, Some(source), _) => (ComponentOrigin::File { path: self.resolve_source(&source), source }, ""),
             (None, None, Some(provider)) if !self.is_operator_policy || is_listed || provider.is_builtin() => {
@@ -253,7 +253,8 @@ impl Policy {
         address: Option<&ProviderSource>,
         bundled: &[Bundled],
     ) -> Diagnostic {
-        if let Ok(Some(download)) = self.download(name, address)
+        let address = address.filter(|address| !is_mirror_address(address));
+        if let Some(Ok(Some(download))) = address.map(|address| self.download_for(address))
             && let Err(error) = download.require_locked()
         {
             return error;

@@ -29,7 +29,7 @@ impl Policy {
     pub fn provider_names<'a>(&'a self, bundled: &[Bundled]) -> BTreeSet<&'a str> {
         let mut names: BTreeSet<&str> = self.file.providers.keys().map(|name| name.get_ref().as_str()).collect();
         let locked_names = self.lock.providers.keys().map(String::as_str);
-        names.extend(locked_names.filter(|name| matches!(self.download(name, None), Ok(Some(_)))));
+        names.extend(locked_names.filter(|name| matches!(self.download_named(name), Ok(Some(_)))));
         for provider in bundled {
             if provider.is_builtin() {
                 names.remove(provider.name);
@@ -62,13 +62,13 @@ impl Policy {
         })?;
 
         // A lock file vouches for a package only as far as the project is trusted. Beyond that, the proof is in the cache.
-        let download = self.download(name, None)?;
-        let is_source_readable = match &download {
+        let download = self.download_named(name)?;
+        let must_read_source = match &download {
             Some(download) => !download.keys.is_empty() || (self.is_operator_policy && table.sha256.is_none()),
             None => table.source.as_deref().is_some_and(|source| self.resolve_source(source).exists()),
         };
         let (expected, expected_label) = match (download, table.sha256) {
-            _ if is_source_readable => {
+            _ if must_read_source => {
                 let grants = self.grants(name, &[])?;
                 let component = read_component(&grants).map_err(|error| grants.with_provider_subject(error))?;
                 (component.sha256, component.label)
@@ -93,7 +93,7 @@ impl Policy {
                 .code(codes::DIGEST));
         }
 
-        if !is_source_readable {
+        if !must_read_source {
             let table = self.file.providers.entry(Spanned::new(0..0, name.to_owned())).or_default();
             table.source = Some(self.project.join(packaged).to_string_lossy().into_owned());
         }

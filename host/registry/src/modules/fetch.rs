@@ -146,7 +146,7 @@ impl<'a> Fetcher<'a> {
         let remote = Remote::open(url, cache).await?;
         let commit = remote.fetch(reference).await?;
         let archive = Archive { scratch: cache.scratch_folder()?, format: Format::Tar, commit: Some(commit.clone()) };
-        remote.export(&commit, &archive.path()).await?;
+        remote.export(&commit, &archive.path(), self.max_bytes).await?;
         Ok(Arc::new(archive))
     }
 

@@ -5,9 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::pin::pin;
 
-use bulkhead_config::{RemoteCall, RemoteModules};
+use bulkhead_config::{RemoteCall, RemoteModules, Tree};
 use bulkhead_model::{Diagnostic, Diagnostics, codes};
-use bulkhead_packages::{LOCK_FILE_NAME, LockedModule, Sha256Digest, without_password};
+use bulkhead_packages::{LOCK_FILE_NAME, LockedModule, Sha256Digest, without_password, without_secrets};
 use bulkhead_provider::Policy;
 use parking_lot::Mutex;
 use serde_json::{Value as Json, json};
@@ -18,7 +18,7 @@ use super::fetch::Fetcher;
 use super::folder::ModulesFolder;
 use super::source::{ModuleSource, Package};
 use crate::archive::{self, Format};
-use crate::downloader::{Downloader, Selection, blocking, in_parallel, not_locked_error};
+use crate::downloader::{Downloader, Selection, blocking, in_parallel};
 
 /// The most `module` blocks with a remote source, counted once for each call. Each gets its own copy of the files.
 const MAX_REMOTE_CALLS: usize = 5000;
@@ -34,6 +34,8 @@ pub struct ModuleInstaller<'a> {
     folder: OnceCell<ModulesFolder>,
     /// The modules that are in place, by their keys, each with its entry for `modules.json`.
     installed: Mutex<BTreeMap<String, (LockedModule, Json)>>,
+    /// The entries for `modules.json` of the modules that are not downloaded.
+    local_entries: BTreeMap<String, Json>,
 }
 
 /// Passes the questions of a thread that reads the configuration on to a [`ModuleInstaller`].
@@ -51,7 +53,15 @@ impl<'a> ModuleInstaller<'a> {
     /// Returns an installer that has installed nothing yet.
     pub fn new(downloader: &'a Downloader, policy: &'a Policy, selection: Selection) -> Self {
         let fetcher = Fetcher::new(downloader, policy.run_limits().module, !policy.is_operator_policy());
-        Self { downloader, policy, selection, fetcher, folder: OnceCell::new(), installed: Mutex::default() }
+        Self {
+            downloader,
+            policy,
+            selection,
+            fetcher,
+            folder: OnceCell::new(),
+            installed: Mutex::default(),
+            local_entries: BTreeMap::new(),
+        }
     }
 
     /// Runs `load`, which reads the configuration, on another thread. Installs each module that it asks for.
@@ -66,6 +76,13 @@ impl<'a> ModuleInstaller<'a> {
         }
     }
 
+    /// Notes the local modules of the configuration that has been loaded, for OpenTofu's list of modules.
+    pub fn note_local_modules(&mut self, tree: &Tree) {
+        if self.folder.initialized() {
+            self.local_entries = tree.local_manifest_entries().collect();
+        }
+    }
+
     /// Returns the lock file's entries for the modules that are in place.
     pub fn locked(&self) -> BTreeMap<String, LockedModule> {
         self.installed.lock().iter().map(|(key, (locked, _))| (key.clone(), locked.clone())).collect()
@@ -73,7 +90,8 @@ impl<'a> ModuleInstaller<'a> {
 
     /// Makes the installation final.
     pub fn keep(self) -> Result<(), Diagnostic> {
-        let entries = self.installed.into_inner().into_iter().map(|(key, (_, entry))| (key, entry)).collect();
+        let mut entries = self.local_entries;
+        entries.extend(self.installed.into_inner().into_iter().map(|(key, (_, entry))| (key, entry)));
         self.folder.into_inner().map_or(Ok(()), |folder| folder.keep(entries))
     }
 
@@ -105,14 +123,21 @@ impl<'a> ModuleInstaller<'a> {
                 .hint("for a Git repository, put `?ref=TAG` at the end of the `source`"));
         }
         let locked = self.policy.lock().modules.get(&call.key).filter(|locked| call.has_source_of(locked));
-        let pinned = match (locked, self.selection) {
-            (None, Selection::OnlyLocked) => return Err(not_locked_error(&without_password(&call.source))),
-            (None, _) | (_, Selection::Newest) => None,
-            (Some(locked), _) => call.check_locked(locked).map(|()| Some(locked))?,
-        };
+        let pinned = self.selection.pinned(locked, &without_secrets(&call.source))?;
+        if let Some(pinned) = pinned {
+            call.check_locked(pinned)?;
+            if !source.agrees_with(pinned) {
+                let error = Diagnostic::error(format!(
+                    "{LOCK_FILE_NAME} has another commit or directory than the `source` names"
+                ));
+                return Err(error
+                    .hint("remove the module's entry from that file, and run `bulkhead init`")
+                    .code(codes::DIGEST));
+            }
+        }
 
         let module = match pinned {
-            Some(pinned) if self.is_installed(call, pinned).await? => pinned.clone(),
+            Some(pinned) if self.is_in_place(call, &source, pinned).await? => pinned.clone(),
             Some(pinned) if self.install_from_cache(call, &source, pinned).await? => pinned.clone(),
             _ => self.download(call, &source, pinned, locked).await?,
         };
@@ -124,12 +149,46 @@ impl<'a> ModuleInstaller<'a> {
 
     async fn folder(&self, call: &RemoteCall) -> Result<&ModulesFolder, Diagnostic> {
         let path = call.package_dir.parent().unwrap_or(&call.package_dir).to_owned();
-        self.folder.get_or_try_init(|| blocking(move || ModulesFolder::open(&path))).await
+        let open = || async move {
+            self.refuse_links_to(&path)?;
+            blocking(move || ModulesFolder::open(&path)).await
+        };
+        self.folder.get_or_try_init(open).await
     }
 
-    async fn is_installed(&self, call: &RemoteCall, locked: &LockedModule) -> Result<bool, Diagnostic> {
+    /// Fails if the `folder` of modules is a symbolic link, or is behind one that a change may have made. Installing
+    /// replaces whatever has a module's name, and must not do that in some other folder.
+    fn refuse_links_to(&self, folder: &Path) -> Result<(), Diagnostic> {
+        let is_untrusted = |link: &Path| {
+            link.parent()
+                .and_then(|parent| parent.canonicalize().ok())
+                .is_some_and(|parent| self.policy.is_untrusted_path(&parent))
+        };
+        match folder.ancestors().find(|path| path.is_symlink() && (*path == folder || is_untrusted(path))) {
+            Some(link) => Err(Diagnostic::error(format!(
+                "{} is a symbolic link, and no module is installed through one",
+                link.display()
+            ))
+            .hint("remove the link; TF_DATA_DIR can name another place for `.terraform`")
+            .code(codes::DENIED)),
+            None => Ok(()),
+        }
+    }
+
+    /// Returns whether the module's folder has the `locked` files already.
+    async fn is_in_place(
+        &self,
+        call: &RemoteCall,
+        source: &ModuleSource,
+        locked: &LockedModule,
+    ) -> Result<bool, Diagnostic> {
         // Another run could be replacing the files until this one has the lock.
         self.folder(call).await?;
+        // A change can bring both the files and their digest. Only the cache shows that they came from the source.
+        let is_in_cache = Format::ALL.iter().any(|format| self.cache_path(source, locked, *format).exists());
+        if self.policy.is_operator_policy() && !is_in_cache {
+            return Ok(false);
+        }
         let call = call.clone();
         let locked = locked.clone();
         Ok(blocking(move || call.check_installed(&locked).is_ok()).await)
@@ -175,7 +234,7 @@ impl<'a> ModuleInstaller<'a> {
         }
 
         let module = LockedModule {
-            source: without_password(&call.source),
+            source: without_secrets(&call.source),
             version: fetched.version,
             commit: archive.commit.clone(),
             directory: find_subdirectory(&unpacked, &fetched.subdirectory)?,
@@ -207,10 +266,15 @@ impl<'a> ModuleInstaller<'a> {
         .await
     }
 
-    /// Returns the place of a module's archive in the cache. It depends on the source too, so that no lock file can
-    /// reach another project's private module by its digest alone.
+    /// Returns the place of a module's archive in the cache. It depends on all that is known of its origin, so that no
+    /// lock file can pass off other files, such as another project's private module, by their digest alone.
     fn cache_path(&self, source: &ModuleSource, module: &LockedModule, format: Format) -> PathBuf {
-        let identity = format!("{} {}", module.sha256, source.package.host_and_path());
+        let query = match source.package {
+            Package::Git { .. } | Package::Registry(_) => None,
+            Package::Archive { .. } | Package::Pointer(_) => module.source.split_once('?').map(|(_, query)| query),
+        };
+        let identity =
+            json!([source.package.host_and_path(), query, module.version, module.commit, module.sha256]).to_string();
         self.downloader.cache.module_path(&identity).with_extension(format.extension())
     }
 
@@ -218,8 +282,7 @@ impl<'a> ModuleInstaller<'a> {
         let package_dir = call.package_dir.canonicalize().unwrap_or(call.package_dir.clone());
         let dir = package_dir.strip_prefix(self.policy.project()).unwrap_or(&package_dir).join(&module.directory);
         let dir = dir.to_string_lossy();
-        let mut entry =
-            json!({ "Key": call.key, "Source": source.full_form(&call.source), "Dir": dir.trim_end_matches('/') });
+        let mut entry = json!({ "Key": call.key, "Source": without_password(&source.full_form(&call.source)), "Bulkhead": true, "Dir": dir.trim_end_matches('/') });
         if let Some(version) = &module.version {
             entry["Version"] = version.to_string().into();
         }
@@ -259,7 +322,7 @@ fn changed_error(call: &RemoteCall, locked: &LockedModule, actual: &Sha256Digest
 }
 
 fn unsupported_source_error(call: &RemoteCall) -> Diagnostic {
-    Diagnostic::error(format!("Bulkhead cannot download the source {:?}", without_password(&call.source)))
+    Diagnostic::error(format!("Bulkhead cannot download the source {:?}", without_secrets(&call.source)))
         .detail("It downloads from Git, from module registries, and from zip and tar.gz archives over HTTPS.")
         .hint("a local module's `source` starts with `./`\nfor any other kind, run `tofu get` or `terraform get` first")
         .code(codes::UNSUPPORTED)

@@ -87,10 +87,8 @@ impl ModuleRegistry {
 }
 
 async fn check_status(response: Response, host: &str) -> Result<Response, Diagnostic> {
-    let is_refusal = matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
     let variable = format!("TF_TOKEN_{}", host.replace('-', "__").replace('.', "_"));
-    let hint = format!("run `tofu login {host}`, or set {variable} to a token");
-    response.require_success().await.map_err(|error| if is_refusal { error.hint(hint) } else { error })
+    response.require_success_or_login(format!("run `tofu login {host}`, or set {variable} to a token")).await
 }
 
 /// Returns the source that a web page points to.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use bulkhead_model::Diagnostic;
-use bulkhead_packages::{GitUrl, Sha256Digest};
+use bulkhead_packages::{GitUrl, LockedModule, Sha256Digest};
 use url::{Url, form_urlencoded};
 
 use crate::archive::Format;
@@ -82,6 +82,27 @@ impl ModuleSource {
             return Err(Diagnostic::error("the subdirectory in a module's `source` cannot have `..` or a backslash"));
         }
         Ok(Some(Self { package, subdirectory }))
+    }
+
+    /// Returns whether `locked` can have come from this source. Reviewers read a `source`, and seldom a lock file, so an
+    /// entry must not lead anywhere else.
+    pub(super) fn agrees_with(&self, locked: &LockedModule) -> bool {
+        let directory: Vec<&str> = locked.directory.split_terminator('/').collect();
+        let mut pairs = self.subdirectory.iter().rev().zip(directory.iter().rev());
+        let ends_alike =
+            pairs.all(|(step, name)| step == "*" || step == name) && directory.len() >= self.subdirectory.len();
+        let is_whole_directory = ends_alike && directory.len() == self.subdirectory.len();
+        match &self.package {
+            // The server may add a subdirectory of its own before the source's.
+            Package::Registry(_) => ends_alike && locked.version.is_some(),
+            Package::Pointer(_) => ends_alike,
+            Package::Archive { .. } => is_whole_directory,
+            Package::Git { reference, .. } => {
+                is_whole_directory
+                    && locked.commit.is_some()
+                    && reference.as_commit().is_none_or(|named| locked.commit == Some(named))
+            }
+        }
     }
 
     /// Returns the full form of the `written` source, which OpenTofu looks for in its list of installed modules.

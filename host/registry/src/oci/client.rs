@@ -176,9 +176,7 @@ impl<'a> Client<'a> {
     }
 
     async fn check_status(&self, response: Response) -> Result<Response, Diagnostic> {
-        let is_refusal = matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
-        let result = response.require_success().await;
-        result.map_err(|error| if is_refusal { error.hint(login_hint(self.repository.host())) } else { error })
+        response.require_success_or_login(login_hint(self.repository.host())).await
     }
 
     /// Sends a request, and logs in if the registry asks for that. No other server gets the login, or can ask for it.

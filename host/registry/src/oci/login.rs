@@ -63,7 +63,7 @@ pub(super) async fn answer_challenge(
         Request::get(realm).authorization(basic)
     };
 
-    let response = http.send(request).await?.require_success().await.map_err(|error| error.hint(login_hint(host)))?;
+    let response = http.send(request).await?.require_success_or_login(login_hint(host)).await?;
     let has_no_token = response.invalid("it has no token");
     let TokenResponse { token, access_token } = response.json().await?;
     credentials("Bearer", &token.or(access_token).ok_or(has_no_token)?).map(Some)

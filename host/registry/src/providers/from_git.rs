@@ -88,7 +88,7 @@ impl ProviderInstaller<'_> {
         let archive = scratch.path().join("source.tar");
         let module = scratch.path().join("source");
         remote.fetch(&Reference::commit(commit)).await?;
-        remote.export(commit, &archive).await?;
+        remote.export(commit, &archive, MAX_SOURCE_BYTES).await?;
         fs::create_dir(&module).map_err(|error| cache.write_error(&error))?;
         blocking(move || archive::unpack(&archive, Format::Tar, &module, MAX_SOURCE_BYTES)).await?;
         if !scratch.path().join("source/go.mod").is_file() {

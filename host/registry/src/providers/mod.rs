@@ -13,7 +13,7 @@ use bulkhead_provider::Policy;
 use bulkhead_provider::policy::Download;
 
 pub use self::from_git::GoBuilder;
-use crate::downloader::{Downloader, Selection, blocking, in_parallel, not_locked_error};
+use crate::downloader::{Downloader, Selection, blocking, in_parallel};
 
 /// Installs the providers of one project.
 pub struct ProviderInstaller<'a> {
@@ -37,7 +37,7 @@ impl<'a> ProviderInstaller<'a> {
     pub fn require(&mut self, mention: &ProviderMention) -> Result<(), Diagnostic> {
         let ProviderMention { address, constraint, span } = mention;
         let name = &address.type_name;
-        let download = self.policy.download(name, Some(address))?;
+        let download = self.policy.download_for(address)?;
         let location = download.as_ref().map(|download| download.location.clone());
         let wanted = self.wanted.entry(name.to_string()).or_insert(download);
         if wanted.as_ref().map(|wanted| &wanted.location) != location.as_ref() {
@@ -51,10 +51,10 @@ impl<'a> ProviderInstaller<'a> {
         Ok(())
     }
 
-    /// Asks for the provider with this type name, unless it has been asked for already. A state also has an `address`.
-    pub fn include(&mut self, name: &str, address: Option<&ProviderSource>) -> Result<(), Diagnostic> {
-        if !self.wanted.contains_key(name) {
-            self.wanted.insert(name.to_owned(), self.policy.download(name, address)?);
+    /// Asks for a provider that the configuration need not name, such as one in the state.
+    pub fn include(&mut self, address: &ProviderSource) -> Result<(), Diagnostic> {
+        if !self.wanted.contains_key(&*address.type_name) {
+            self.wanted.insert(address.type_name.to_string(), self.policy.download_for(address)?);
         }
         Ok(())
     }
@@ -66,9 +66,11 @@ impl<'a> ProviderInstaller<'a> {
     pub async fn install(&self) -> Result<BTreeMap<String, LockedProvider>, Diagnostics> {
         let mut entries = self.policy.lock().providers.clone();
         entries.retain(|name, _| {
-            let is_in_policy = matches!(self.policy.download(name, None), Ok(Some(Download { locked: Some(_), .. })));
-            // An operator's policy may lack a provider that the project's own has.
-            !self.wanted.contains_key(name) && (is_in_policy || self.policy.is_operator_policy())
+            match self.policy.download_named(name) {
+                Ok(Some(download)) => download.locked.is_some() && !self.wanted.contains_key(name),
+                // An operator's policy may lack a provider that the project's own has.
+                _ => self.policy.is_operator_policy(),
+            }
         });
         let installs = self.wanted.values().flatten().map(|download| async move {
             let subject = format!("provider {:?}", download.name);
@@ -79,11 +81,10 @@ impl<'a> ProviderInstaller<'a> {
     }
 
     async fn install_one(&self, download: &Download) -> Result<LockedProvider, Diagnostic> {
-        let pinned = match (&download.locked, self.selection) {
-            (None, Selection::OnlyLocked) => return Err(not_locked_error(&download.location.to_string())),
-            (None, _) | (_, Selection::Newest) => None,
-            (Some(_), _) => Some(download.require_locked()?),
-        };
+        let pinned = self.selection.pinned(download.locked.as_ref(), &download.location.to_string())?;
+        if let Some(pinned) = pinned {
+            download.check_version(pinned, &download.constraint)?;
+        }
         if let Some(pinned) = pinned
             && let Some(receipt) = self.downloader.cache.receipt(pinned)
             && let Ok(signer) = download.find_signer(pinned, &receipt)

@@ -27,8 +27,7 @@ impl Session {
 
         let mut providers = installer.providers_of(Some(&project))?;
         for stored in state.iter().flat_map(|state| state.resources.values()).filter(|stored| !stored.is_empty()) {
-            let address = stored.provider.provider_source();
-            providers.include(&address.type_name, Some(&address))?;
+            providers.include(&stored.provider.provider_source())?;
         }
         let policy = installer.install(&providers, Some(&modules)).await?;
         let lock = policy.lock().clone();
