@@ -45,7 +45,7 @@ fn a_usage_error_exits_with_1_and_does_nothing() {
         ("output -raw", "<NAME>"),
         ("-chdir=absent plan", "cannot work in absent"),
         ("apply -auto-approve -exclude=local_file.other", "`-exclude` is not supported"),
-        ("taint local_file.motd", "`bulkhead taint` is not supported"),
+        ("login", "`bulkhead login` is not supported"),
     ];
     for (arguments, complaint) in mistakes {
         assert_eq!(project.run(arguments).exits(1).reports(complaint).stdout, "");

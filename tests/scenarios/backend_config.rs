@@ -45,13 +45,10 @@ fn a_changed_or_removed_block_is_refused_and_the_hint_moves_the_state() {
     let project = with_backend("local", "path = \"old.state\"");
     project.run("init").exits(0);
     project.run(APPLY).exits(0);
-    project.write("moved.tfstate", project.run("state pull").exits(0).stdout);
     project.edit("backend.tf", "old.state", "new.state");
     snapshot("error_backend_changed", &project.run(APPLY).exits(1));
     project.run("init").exits(1).reports("has changed");
-    project.run("init -migrate-state").exits(1).reports("`-migrate-state` is not supported");
-    project.run("init -reconfigure").exits(0);
-    project.run("state push moved.tfstate").exits(0);
+    project.run("init -migrate-state -force-copy").exits(0);
     project.run(PLAN).exits(0);
     project.write("backend.tf", "").run("plan").exits(1).reports("has changed");
 }
@@ -150,7 +147,7 @@ fn checking_a_configuration_needs_no_backend_settings() {
 
 #[test]
 fn a_new_workspace_is_pointed_out_once() {
-    let (project, staging) = (applied(OUTPUT), [("TF_WORKSPACE", "staging")]);
+    let (project, staging) = (project(OUTPUT), [("TF_WORKSPACE", "staging")]);
     project.run_with_env(APPLY, &staging).exits(0).reports("`staging` has no state yet");
     project.run_with_env(PLAN, &staging).exits(0).never_shows("no state yet");
 }

@@ -42,6 +42,7 @@ mod secrets;
 mod sensitive;
 mod state_commands;
 mod support;
+mod team_commands;
 mod unsettled;
 
 mod variables;

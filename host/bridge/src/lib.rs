@@ -8,7 +8,9 @@
 mod diagnostics;
 pub mod mirror;
 mod schema;
+mod schema_json;
 mod service;
 mod transport;
 
+pub use schema_json::schema_json;
 pub use transport::{is_launched_as_plugin, serve};

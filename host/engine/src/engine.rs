@@ -12,7 +12,7 @@ use bulkhead_config::Tree;
 use bulkhead_model::{Diagnostic, Diagnostics, Value};
 use bulkhead_provider::sensitivity::OperatorSecrets;
 use bulkhead_provider::{Interrupt, Loader, Running};
-use bulkhead_state::{Lock, LockInfo, LockRequest, State};
+use bulkhead_state::{Backend, Lock, LockInfo, LockRequest, State};
 
 use crate::{Event, Project};
 
@@ -33,6 +33,7 @@ pub struct Engine {
     /// The operator's secrets that the engine's walks have met. They outlast a walk, as its configured providers do.
     pub(crate) operator_secrets: Arc<OperatorSecrets>,
     lock_timeout: Duration,
+    takes_lock: bool,
     observer: Arc<Observer>,
 }
 
@@ -55,6 +56,7 @@ impl Engine {
             interrupt,
             parallelism: None,
             lock_timeout: Duration::ZERO,
+            takes_lock: true,
             observer: Arc::new(|_: Event<'_>| ()),
             operator_secrets: Arc::new(operator_secrets),
         };
@@ -68,6 +70,11 @@ impl Engine {
         if let Some(confinement) = &self.project.rules().confinement {
             confinement.hide(path);
         }
+    }
+
+    /// With false, the engine reads the state without its lock. It can then plan, and can write nothing.
+    pub fn takes_lock(self, takes_lock: bool) -> Self {
+        Self { takes_lock, ..self }
     }
 
     /// Allows this many provider operations at once, instead of the policy's limits on reads and writes.
@@ -107,6 +114,7 @@ impl Engine {
 
     /// Reads the current state, without taking the lock.
     pub async fn read_state(&self) -> Result<State, Diagnostic> {
+        self.unless_stopped(self.project.check_workspace_exists()).await??;
         let state = self.unless_stopped(self.project.backend().read()).await??;
         self.project.check_no_local_state_left(&state).await?;
         Ok(state)
@@ -114,6 +122,7 @@ impl Engine {
 
     /// Reads a state whose outputs are current. This needs no more access to the backend than Terraform does.
     pub async fn read_outputs(&self) -> Result<State, Diagnostic> {
+        self.unless_stopped(self.project.check_workspace_exists()).await??;
         self.unless_stopped(self.project.read_outputs()).await?
     }
 
@@ -130,14 +139,21 @@ impl Engine {
 
     /// Takes the state lock. The `operation` tells whoever finds the state locked what is going on.
     pub async fn lock(&self, operation: &'static str) -> Result<Lock, Diagnostics> {
-        let request = self.lock_request(operation);
-        let cancellation = self.interrupt.token();
-        let on_wait = |holder: Option<&LockInfo>| self.emit_waiting_for_lock(holder);
-        let lock = self.project.backend().lock(request, &cancellation, on_wait).await.map_err(Diagnostic::from)?;
+        self.unless_stopped(self.project.check_workspace_exists()).await??;
+        let lock = if self.takes_lock {
+            self.lock_backend(self.project.backend(), operation).await?
+        } else {
+            self.unless_stopped(self.project.backend().pretend_to_lock()).await?.map_err(Diagnostic::from)?
+        };
         match self.project.check_no_local_state_left(lock.state()).await {
             Ok(()) => Ok(lock),
             Err(error) => Err(self.release(lock, error.into()).await),
         }
+    }
+
+    pub(crate) async fn lock_backend(&self, backend: &Backend, operation: &'static str) -> Result<Lock, Diagnostic> {
+        let on_wait = |holder: Option<&LockInfo>| self.emit_waiting_for_lock(holder);
+        Ok(backend.lock(self.lock_request(operation), &self.interrupt.token(), on_wait).await?)
     }
 
     /// Runs `work`, but drops it on an interrupt, and does not start it after one.

@@ -31,6 +31,7 @@ mod shared_session;
 mod stored;
 mod validate;
 mod walk;
+mod workspaces;
 
 use std::collections::BTreeMap;
 
@@ -51,6 +52,7 @@ pub use saved::Exact;
 pub use saved::SavedPlan;
 pub use shared_session::{PartialPlan, SaveFailure, SharedSession, ValidatedProject};
 pub use stored::Stored;
+pub use workspaces::Migration;
 
 /// The values of the root module's variables.
 pub type Variables = BTreeMap<Str, Value>;

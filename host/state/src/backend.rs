@@ -1,5 +1,6 @@
 //! An open backend: reading its state without the lock, and waiting for the lock and taking it.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,7 +13,7 @@ use crate::context::BackendContext;
 use crate::replay::LoadedState;
 use crate::seen::ReadMode;
 use crate::store::{HeldLock, Store, StoreContents, run_blocking};
-use crate::{Lock, LockInfo, LockRequest, SeenStates, State, StateError};
+use crate::{Lock, LockInfo, LockRequest, SeenStates, State, StateError, Workspace};
 
 const FIRST_RETRY_DELAY: Duration = Duration::from_millis(20);
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(1);
@@ -62,6 +63,23 @@ impl Backend {
     /// Creates what the backend needs on its server, such as tables. Taking the lock does that too.
     pub async fn prepare(&self) -> Result<(), StateError> {
         self.store().prepare().await
+    }
+
+    /// Returns all workspaces of the backend: the default one, and then the others by name.
+    pub async fn workspaces(&self) -> Result<Vec<Workspace>, StateError> {
+        let names = self.store().workspace_names().await?;
+        let others: BTreeSet<Workspace> = names.iter().filter_map(|name| name.parse().ok()).collect();
+        Ok([Workspace::default()].into_iter().chain(others.into_iter().filter(|other| !other.is_default())).collect())
+    }
+
+    /// Returns whether this workspace, which must not be the default one, exists.
+    pub async fn exists(&self) -> Result<bool, StateError> {
+        self.store().exists().await
+    }
+
+    /// Reads the state for a plan that takes no lock. Every write through the result fails, and this writes nothing.
+    pub async fn pretend_to_lock(&self) -> Result<Lock, StateError> {
+        Lock::without_locking(self.context.clone(), self.store().read().await?).await
     }
 
     /// Reads the state and applies its journal, without the lock. If there is no state, the result is empty.

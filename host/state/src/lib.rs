@@ -48,6 +48,7 @@ mod seen;
 mod setup;
 mod state;
 mod store;
+mod unlocked;
 mod unsaved;
 mod unused;
 mod workspace;

@@ -16,6 +16,7 @@ use crate::journal::{JournalLine, sha256_hex};
 use crate::replay::LoadedState;
 use crate::seen::ReadMode;
 use crate::store::{HeldLock, StoreContents, run_blocking};
+use crate::unlocked::NoLock;
 use crate::{Entry, State, StateError, recovery};
 
 /// The purpose of a lock, and how long to wait for it.
@@ -74,6 +75,19 @@ impl Lock {
             lock.fold(State::clone(&lock.saved)).await?;
         }
         Ok(lock)
+    }
+
+    /// Parses and checks the `contents` that were read with no lock, and returns a `Lock` that cannot write.
+    pub(crate) async fn without_locking(context: BackendContext, contents: StoreContents) -> Result<Self, StateError> {
+        run_blocking(move || {
+            let location = context.store.location();
+            let loaded = LoadedState::parse(&contents, &location)?;
+            let warnings = recovery::check_recovery_copies(&context.project, &location, &loaded.stored)?;
+            context.check_against_seen(&loaded, ReadMode::ReadOnly)?;
+            let lock = Self::for_overwrite(context, Arc::new(NoLock), loaded.current, false);
+            Ok(Self { warnings: warnings.into_iter().collect(), ..lock })
+        })
+        .await
     }
 
     /// Returns a lock whose first write replaces the state and its journal, whatever they hold. That write gets the
@@ -135,6 +149,18 @@ impl Lock {
             self.fold(state).await?;
         }
         Ok(())
+    }
+
+    /// Stores an empty state if there is none yet, so that every tool sees the workspace.
+    pub async fn create_state(&mut self) -> Result<(), StateError> {
+        if self.saved.serial == 0 { self.fold(State::clone(&self.saved)).await } else { Ok(()) }
+    }
+
+    /// Deletes the state, its journal and its workspace. The lock must still be released.
+    pub async fn delete_workspace(&self) -> Result<(), StateError> {
+        // A journal with no state would count as damage, so it goes first. Opening the lock has folded it.
+        self.held.trim_journal(None).await?;
+        self.held.delete_workspace().await
     }
 
     async fn fold(&mut self, state: State) -> Result<(), StateError> {

@@ -82,7 +82,11 @@ pub(crate) fn check_earlier_runs(
 }
 
 /// Fails if a recovery copy of `stored` is newer than it, and returns a warning for each copy that is not.
-fn check_recovery_copies(project: &Path, location: &str, stored: &State) -> Result<Vec<Diagnostic>, StateError> {
+pub(crate) fn check_recovery_copies(
+    project: &Path,
+    location: &str,
+    stored: &State,
+) -> Result<Vec<Diagnostic>, StateError> {
     let mut warnings = Vec::new();
     for (path, copy) in read_recovery_copies(project) {
         // A copy with another lineage is another workspace's, unless it was to be the first state of this workspace.

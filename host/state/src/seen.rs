@@ -60,6 +60,8 @@ struct SeenState {
 pub(crate) enum ReadMode {
     Locked,
     Unlocked,
+    /// Without the lock, and by a command that must write nothing, not even this record.
+    ReadOnly,
 }
 
 impl SeenStates {
@@ -103,7 +105,7 @@ impl SeenStates {
                     return Err(StateError::Lost { location: store.location(), evidence });
                 }
                 if !seen.may_be_replaced && found != *seen {
-                    if mode == ReadMode::Unlocked {
+                    if mode != ReadMode::Locked {
                         return Ok(());
                     }
                     let difference = if found.lineage == seen.lineage { "is older than" } else { "is not" };
@@ -115,7 +117,7 @@ impl SeenStates {
         }
 
         // A location with no state is not worth recording.
-        if !found.lineage.is_empty() {
+        if !found.lineage.is_empty() && mode != ReadMode::ReadOnly {
             // Another process may have changed the file.
             *self.last_recorded.lock() = None;
             self.record_summary(found);

@@ -7,7 +7,7 @@
 
 use std::path::PathBuf;
 
-use bulkhead_model::Diagnostics;
+use bulkhead_model::{Diagnostic, Diagnostics};
 use bytes::Bytes;
 use futures::future::BoxFuture;
 
@@ -39,6 +39,16 @@ pub(crate) trait Store: Send + Sync {
     /// Creates whatever the store needs on its server and is allowed to create. `init` calls this.
     fn prepare(&self) -> StoreFuture<'_, ()> {
         Box::pin(async { Ok(()) })
+    }
+
+    /// Returns the names of the backend's workspaces, in any order. It may leave out the default one.
+    fn workspace_names(&self) -> StoreFuture<'_, Vec<String>> {
+        Box::pin(async { Ok(Vec::new()) })
+    }
+
+    /// Returns whether this workspace, which is not the default one, exists. Its state may be empty.
+    fn exists(&self) -> StoreFuture<'_, bool> {
+        Box::pin(async { Ok(false) })
     }
 
     /// Reads the state and the journal without the lock, and changes nothing.
@@ -108,6 +118,11 @@ pub(crate) trait HeldLock: Send + Sync {
     /// Removes the journal's lines, either oldest first or all at once. If `line_to_keep` is given, it is the line that
     /// was appended last, and it stays.
     fn trim_journal(&self, line_to_keep: Option<Bytes>) -> StoreFuture<'_, ()>;
+
+    /// Removes the workspace, which is not the default one, and whose journal is empty. Only `release` follows.
+    fn delete_workspace(&self) -> StoreFuture<'_, ()> {
+        Box::pin(async { Err(Diagnostic::error("this workspace cannot be deleted").into()) })
+    }
 
     /// Releases the lock, unless another run has taken it over.
     fn release(&self) -> StoreFuture<'_, ()>;

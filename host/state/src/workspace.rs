@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
-use std::{env, fs, io};
+use std::{env, fmt, fs, io};
 
 use bulkhead_sys::files;
 
@@ -12,7 +12,7 @@ use crate::StateError;
 const DEFAULT_NAME: &str = "default";
 
 /// The name of a workspace. It is safe to use as one segment of a path or a URL.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Workspace(String);
 
 impl Workspace {
@@ -58,7 +58,8 @@ impl Workspace {
         &self.0
     }
 
-    pub(crate) fn is_default(&self) -> bool {
+    /// Returns whether this is the workspace that every backend has.
+    pub fn is_default(&self) -> bool {
         self.0 == DEFAULT_NAME
     }
 }
@@ -66,6 +67,12 @@ impl Workspace {
 impl Default for Workspace {
     fn default() -> Self {
         Self(DEFAULT_NAME.into())
+    }
+}
+
+impl fmt::Display for Workspace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
     }
 }
 

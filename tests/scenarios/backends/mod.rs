@@ -15,6 +15,9 @@ macro_rules! suite {
         suite!($place:
             keeping::a_state_makes_the_round_trip,
             keeping::workspaces_are_kept_apart_or_refused,
+            workspaces::workspaces_are_shared_with_opentofu_and_a_typo_creates_nothing,
+            workspaces::every_workspace_moves_to_the_backend_and_back,
+            workspaces::a_plan_with_no_lock_runs_beside_an_apply_and_writes_nothing,
             keeping::a_damaged_state_is_never_a_fresh_start,
             keeping::a_lost_state_is_never_a_fresh_start,
             keeping::a_destroy_made_elsewhere_is_not_taken_for_a_loss,

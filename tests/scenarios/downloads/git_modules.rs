@@ -68,7 +68,9 @@ fn a_branch_stays_at_its_locked_commit_until_an_upgrade_succeeds() {
     plans_word(&project, "two");
 
     repository.commit(&[("main.tf", &module_saying("three"))]);
-    project.run("init -upgrade").exits(0);
+    project.run("get").exits(0);
+    plans_word(&project, "two");
+    project.run("get -update").exits(0);
     plans_word(&project, "three");
 
     drop(repository);

@@ -5,6 +5,7 @@ mod reconcile;
 mod state;
 mod terraform;
 mod variables;
+mod workspace;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -18,11 +19,12 @@ use clap_complete::Shell;
 
 pub(crate) use self::plugin::PluginCommand;
 pub(crate) use self::reconcile::Reconcile;
-pub(crate) use self::state::{ForceUnlock, LockFlags, Move, Push, Remove, StateCommand};
+pub(crate) use self::state::{ForceUnlock, LockFlags, Move, Push, Remove, ReplaceProvider, StateCommand, Taint};
 pub(crate) use self::terraform::{Parsed, parse};
 use self::variables::VariableFlags;
+pub(crate) use self::workspace::WorkspaceCommand;
 
-static VERSION: LazyLock<String> =
+pub(crate) static VERSION: LazyLock<String> =
     LazyLock::new(|| format!("{} (provider contract {CONTRACT_VERSION})", env!("CARGO_PKG_VERSION")));
 
 /// Runs Terraform configurations through sandboxed WebAssembly providers.
@@ -80,6 +82,13 @@ pub(crate) enum Command {
         /// The shell
         shell: Shell,
     },
+    /// Print the version of Bulkhead
+    #[command(after_help = "Example:\n  bulkhead version -json")]
+    Version {
+        /// Print JSON, which also has the versions of the project's locked providers
+        #[arg(long)]
+        json: bool,
+    },
 }
 
 /// The commands that load one project and work on it through the engine.
@@ -88,6 +97,13 @@ pub(crate) enum ProjectCommand {
     /// Download the providers and modules, and remember the backend's settings
     #[command(after_help = "Example:\n  bulkhead init -backend-config=prod.tfbackend")]
     Init(Init),
+    /// Download the modules, and nothing else
+    #[command(after_help = "Example:\n  bulkhead get -update")]
+    Get {
+        /// Choose the newest versions that fit, and not those in bulkhead.lock
+        #[arg(long)]
+        update: bool,
+    },
     /// Check the configuration, without reading state or servers
     #[command(after_help = "Example:\n  bulkhead -chdir=prod validate")]
     Validate(Validate),
@@ -101,6 +117,11 @@ pub(crate) enum ProjectCommand {
     #[command(after_help = "Example:\n  bulkhead destroy -var-file=test.tfvars")]
     #[command(mut_arg("refresh_only", |flag| flag.hide(true)), mut_arg("replace", |flag| flag.hide(true)))]
     Destroy(ApplyFlags),
+    /// Bring the state and the outputs up to date, without asking; the same as `apply -refresh-only -auto-approve`
+    #[command(after_help = "Example:\n  bulkhead refresh -var-file=prod.tfvars")]
+    #[command(mut_arg("refresh_only", |flag| flag.hide(true)), mut_arg("replace", |flag| flag.hide(true)))]
+    #[command(mut_arg("refresh", |flag| flag.hide(true)))]
+    Refresh(PlanFlags),
     /// Record an existing object in the state
     #[command(after_help = "Example:\n  bulkhead import 'restapi_object.user[\"ada\"]' /users/42")]
     Import(Import),
@@ -113,9 +134,35 @@ pub(crate) enum ProjectCommand {
     /// Look at the state, or change it by hand
     #[command(subcommand, after_help = "Example:\n  bulkhead state list")]
     State(StateCommand),
+    /// Mark an object to be replaced by the next apply
+    #[command(after_help = "Example:\n  bulkhead taint local_file.page")]
+    Taint(Taint),
+    /// Take that mark away from an object
+    #[command(after_help = "Example:\n  bulkhead untaint local_file.page")]
+    Untaint(Taint),
+    /// List, create, select or delete workspaces, which each have a state of their own
+    #[command(subcommand, after_help = "Example:\n  bulkhead workspace new staging")]
+    Workspace(WorkspaceCommand),
+    /// Show which modules, and whether the state, need each provider
+    #[command(after_help = "Example:\n  bulkhead providers")]
+    Providers {
+        #[command(subcommand)]
+        command: Option<ProvidersCommand>,
+    },
     /// Release a state lock that its holder has left behind
     #[command(after_help = "Example:\n  bulkhead force-unlock 7f3c9a1e-52d4-4b8e-9c60-0d1f2a3b4c5d")]
     ForceUnlock(ForceUnlock),
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum ProvidersCommand {
+    /// Print the schemas of the project's providers
+    #[command(after_help = "Example:\n  bulkhead providers schema -json")]
+    Schema {
+        /// Print JSON, which is the only format
+        #[arg(long, required = true)]
+        json: bool,
+    },
 }
 
 #[derive(Debug, Subcommand)]
@@ -177,13 +224,22 @@ pub(crate) struct Init {
     #[arg(hide_default_value = true)]
     pub(crate) backend: bool,
 
-    /// Ignored, for compatibility: init takes no lock
-    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
-    lock_timeout: Option<std::time::Duration>,
+    /// Copy every workspace's state from the backend of the last init to the new one
+    #[arg(long, conflicts_with = "reconfigure")]
+    pub(crate) migrate_state: bool,
 
-    /// Ignored, for compatibility: init never prompts
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
-    input: Option<bool>,
+    /// Do the same, without asking
+    #[arg(long, conflicts_with = "reconfigure")]
+    pub(crate) force_copy: bool,
+
+    #[command(flatten)]
+    pub(crate) locking: LockFlags,
+
+    /// With false, fail instead of prompting
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, action = ArgAction::Set)]
+    #[arg(default_value = "true", default_missing_value = "true", value_parser = parse_bool)]
+    #[arg(env = "TF_INPUT", hide_env_values = true, hide_default_value = true)]
+    pub(crate) input: bool,
 
     /// Choose the newest versions that fit, and not those in bulkhead.lock
     #[arg(long)]
@@ -224,6 +280,12 @@ pub(crate) struct Plan {
     /// Save the plan in this file, for `apply` and `show`
     #[arg(long, value_name = "FILE")]
     pub(crate) out: Option<PathBuf>,
+
+    /// With false, read the state without its lock, and write nothing to the backend
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, action = ArgAction::Set)]
+    #[arg(default_value = "true", default_missing_value = "true", value_parser = parse_bool)]
+    #[arg(hide_default_value = true)]
+    pub(crate) lock: bool,
 
     #[command(flatten)]
     pub(crate) planning: PlanFlags,
@@ -303,6 +365,10 @@ pub(crate) struct PlanFlags {
     /// Print one JSON event per line, and do not prompt
     #[arg(long)]
     pub(crate) json: bool,
+
+    /// Print no line when an operation starts or succeeds
+    #[arg(long)]
+    pub(crate) concise: bool,
 
     #[command(flatten)]
     pub(crate) run: RunFlags,

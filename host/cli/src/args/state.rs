@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use bulkhead_model::{InstanceAddr, Target};
+use bulkhead_model::{InstanceAddr, ProviderSource, Target};
 use clap::{Args, Subcommand};
 
 #[derive(Debug, Subcommand)]
@@ -33,6 +33,44 @@ pub(crate) enum StateCommand {
     /// Replace the state with a file
     #[command(after_help = "Example:\n  bulkhead state push errored.tfstate")]
     Push(Push),
+    /// Give the objects of one provider to another
+    #[command(after_help = "Example:\n  bulkhead state replace-provider hashicorp/local bulkhead.local/wasm/local")]
+    ReplaceProvider(ReplaceProvider),
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct ReplaceProvider {
+    /// The source address in the state; with no host, it matches either default registry
+    #[arg(value_parser = parse_provider_source)]
+    pub(crate) from: ProviderSource,
+
+    /// The new source address
+    #[arg(value_parser = parse_provider_source)]
+    pub(crate) to: ProviderSource,
+
+    /// Do not ask first
+    #[arg(long)]
+    pub(crate) auto_approve: bool,
+
+    #[command(flatten)]
+    pub(crate) locking: LockFlags,
+}
+
+fn parse_provider_source(text: &str) -> Result<ProviderSource, &'static str> {
+    ProviderSource::parse(text).ok_or("write it like hashicorp/local or example.com/acme/queue")
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Taint {
+    /// The resource instance
+    pub(crate) address: InstanceAddr,
+
+    /// Succeed even if the state has no such object
+    #[arg(long)]
+    pub(crate) allow_missing: bool,
+
+    #[command(flatten)]
+    pub(crate) locking: LockFlags,
 }
 
 #[derive(Debug, Args)]

@@ -17,28 +17,22 @@ const UNSUPPORTED_COMMANDS: &[&str] = &[
     "console",
     "env",
     "fmt",
-    "get",
     "graph",
     "login",
     "logout",
     "metadata",
     "modules",
-    "providers",
+    "providers lock",
+    "providers mirror",
     "query",
-    "refresh",
     "stacks",
     "state identities",
-    "state replace-provider",
-    "taint",
     "test",
-    "untaint",
-    "workspace",
 ];
 
 const UNSUPPORTED_FLAGS: &[&str] = &[
     "backup",
     "backup-out",
-    "concise",
     "config",
     "consolidate-errors",
     "consolidate-warnings",
@@ -116,7 +110,7 @@ impl Rewriter<'_> {
     /// Returns whether the command so far is complete and reads `TF_CLI_ARGS`.
     /// Under `exec` the variable is meant for Terraform itself, and `plugin` has none of Terraform's flags.
     fn takes_arguments_from_env(&self) -> bool {
-        !self.command.has_subcommands() && !matches!(self.path[0], "exec" | "plugin")
+        !self.command.has_subcommands() && !matches!(self.path[0], "exec" | "plugin" | "version")
     }
 
     fn push(&mut self, argument: OsString) -> Result<(), Diagnostic> {
@@ -125,7 +119,7 @@ impl Rewriter<'_> {
             Expected::FlagValue => self.expected = Expected::Anything,
             Expected::Positional => {}
             Expected::Anything => {
-                if self.path.is_empty() && matches!(text, "version" | "-v") {
+                if self.path.is_empty() && text == "-v" {
                     return self.push_flag(Flag { name: "version", value: None });
                 }
                 if let Some(flag) = Flag::parse(text)
@@ -155,30 +149,19 @@ impl Rewriter<'_> {
         if !UNSUPPORTED_COMMANDS.contains(&name.as_str()) {
             return Ok(());
         }
-        let error = self.unsupported(&format!("`bulkhead {name}`"));
-        Err(match word {
-            "taint" => error.hint("use `bulkhead apply -replace=ADDRESS` instead of `taint`"),
-            "refresh" => error.hint("use `bulkhead apply -refresh-only` instead of `refresh`"),
-            _ => error,
-        })
+        Err(self.unsupported(&format!("`bulkhead {name}`")))
     }
 
     fn push_flag(&mut self, Flag { name, value }: Flag<'_>) -> Result<(), Diagnostic> {
         let definition = self.command.get_arguments().find(|argument| argument.get_long() == Some(name));
         let is_switch = definition.is_some_and(|argument| !argument.get_action().takes_values());
         match (name, value) {
-            // Bulkhead always locks the state.
-            ("lock", None | Some("true")) => {}
-            ("lock", _) => {
-                return Err(Diagnostic::error("`-lock=false` is not supported")
+            // Only `plan` has this flag. The other commands always lock.
+            ("lock", None | Some("true")) if definition.is_none() => {}
+            ("lock", _) if definition.is_none() => {
+                return Err(Diagnostic::error("`-lock=false` is supported only by `plan`")
                     .detail("Only the holder of the lock can write the state and its journal.")
                     .hint("`-lock-timeout=5m` waits for a lock, and `bulkhead force-unlock` ends one that is stuck"));
-            }
-            ("migrate-state" | "force-copy", _) => {
-                return Err(Diagnostic::error(format!("`-{name}` is not supported")).hint(
-                    "with the old backend, `bulkhead state pull > moved.tfstate`; with the new, \
-                     `bulkhead init -reconfigure` and `bulkhead state push moved.tfstate`",
-                ));
             }
             _ if definition.is_none() && UNSUPPORTED_FLAGS.contains(&name) => {
                 return Err(self.unsupported(&format!("`-{name}`")));
@@ -292,7 +275,7 @@ mod tests {
         assert_eq!(refusal("plan -target-file a", &[]), "`-target-file` is not supported");
         assert_eq!(refusal("plan", &[("TF_CLI_ARGS_plan", "-state=x")]), "`-state` is not supported");
         assert_eq!(refusal("init -json", &[]), "`-json` is not supported");
-        assert_eq!(refusal("apply -lock=false", &[]), "`-lock=false` is not supported");
+        assert_eq!(refusal("apply -lock=false", &[]), "`-lock=false` is supported only by `plan`");
         assert_eq!(refusal("state identities", &[]), "`bulkhead state identities` is not supported");
         assert!(parse_with("output -json test", &[]).is_ok());
     }

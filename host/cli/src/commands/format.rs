@@ -24,6 +24,7 @@ impl Format {
             Command::Project(ProjectCommand::Plan(args)) if args.planning.json => Self::JsonEvents,
             Command::Project(ProjectCommand::Apply(args)) if args.applying.planning.json => Self::JsonEvents,
             Command::Project(ProjectCommand::Destroy(args)) if args.planning.json => Self::JsonEvents,
+            Command::Project(ProjectCommand::Refresh(args)) if args.json => Self::JsonEvents,
             Command::Project(ProjectCommand::Validate(args)) if args.json => Self::JsonValidation,
             _ => Self::Text { compact_warnings },
         }

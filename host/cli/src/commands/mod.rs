@@ -9,6 +9,7 @@ mod plugin;
 mod policy;
 mod project;
 mod reconcile;
+mod version;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -49,6 +50,7 @@ pub(crate) fn run(cli: Cli, console: Console, interrupt: Interrupt) -> CommandRe
         Command::Mirror(args) => context.block_on(mirror::run(&args, &context))?,
         Command::Plugin(command) => context.block_on(context.audited(plugin::run(command, &context)))?,
         Command::Policy(command) => context.block_on(policy::run(command, &context))?,
+        Command::Version { json } => context.block_on(async { version::run(json, &context) })?,
         Command::Completions { shell } => context.block_on(async {
             context.console.print_data(&args::completions(shell));
             Ok(Exit::Success)

@@ -8,6 +8,7 @@ pub(crate) mod footer;
 pub(crate) mod slow;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use std::{mem, thread};
@@ -37,6 +38,7 @@ pub(crate) struct Progress {
     sandbox: Sandbox,
     has_bar: bool,
     is_json: bool,
+    is_concise: Arc<AtomicBool>,
 }
 
 /// What the engine has reported during the current phase, such as planning or applying.
@@ -53,7 +55,12 @@ struct Recorded {
 impl Progress {
     pub(crate) fn new(console: Console, interrupt: Interrupt, sandbox: Sandbox, is_json: bool) -> Self {
         let has_bar = Footer::is_supported() && !is_json;
-        Self { recorded: Arc::default(), console, interrupt, sandbox, has_bar, is_json }
+        Self { recorded: Arc::default(), console, interrupt, sandbox, has_bar, is_json, is_concise: Arc::default() }
+    }
+
+    /// Sets whether to leave out the lines of text for operations that start or succeed.
+    pub(crate) fn set_concise(&self, is_concise: bool) {
+        self.is_concise.store(is_concise, Ordering::Relaxed);
     }
 
     /// Records an event of the engine, to be shown at the next update.
@@ -111,6 +118,7 @@ impl Progress {
             Event::WaitingForLock { holder } => {
                 return Some(format!("Waiting for the state lock, held by {}\n", one_line(holder)));
             }
+            Event::Started { .. } | Event::Finished { .. } if self.is_concise.load(Ordering::Relaxed) => return None,
             Event::Started { addr, work, .. } if !self.has_bar => {
                 let (doing, _) = verb_forms(work)?;
                 (addr, format!("{doing}..."))

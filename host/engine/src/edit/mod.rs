@@ -3,11 +3,12 @@
 
 mod instances;
 mod moves;
+mod records;
 
 use std::time::Duration;
 
-use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, Severity, Target};
-use bulkhead_state::{Lock, State};
+use bulkhead_model::{Diagnostic, Diagnostics, InstanceAddr, ProviderSource, Severity, Target};
+use bulkhead_state::{Backend, Lock, State, StateError};
 
 pub(crate) use self::instances::all_instances;
 use self::instances::take_instance;
@@ -42,12 +43,36 @@ impl Engine {
         self.edit("state-mv", dry_run, move_target).await
     }
 
+    /// Sets whether an object is to be replaced by the next apply. This is `taint` and `untaint`.
+    pub async fn set_tainted(
+        &self,
+        addr: &InstanceAddr,
+        is_tainted: bool,
+        may_be_missing: bool,
+    ) -> Result<Edited<InstanceAddr>, Diagnostics> {
+        let operation = if is_tainted { "taint" } else { "untaint" };
+        self.edit(operation, false, |state| records::set_tainted(state, addr, is_tainted, may_be_missing)).await
+    }
+
+    /// Gives the objects of one provider to another. This is `state replace-provider`.
+    pub async fn replace_provider(
+        &self,
+        from: &ProviderSource,
+        to: &ProviderSource,
+        dry_run: bool,
+    ) -> Result<Edited<InstanceAddr>, Diagnostics> {
+        self.edit("state-replace-provider", dry_run, |state| Ok(records::replace_provider(state, from, to))).await
+    }
+
     /// Replaces the stored state with `state`, which must be a successor of it unless `force` is set.
     pub async fn push(&self, state: State, force: bool) -> Result<(), Diagnostic> {
+        self.push_to(self.project.backend(), state, force).await
+    }
+
+    pub(crate) async fn push_to(&self, backend: &Backend, state: State, force: bool) -> Result<(), Diagnostic> {
         let request = self.lock_request("state-push");
         let cancellation = self.interrupt.token();
         let give_up = self.after_abort(WRITE_GRACE_PERIOD);
-        let backend = self.project.backend();
         let push =
             backend.push(state, force, request, &cancellation, give_up, |holder| self.emit_waiting_for_lock(holder));
         tokio::select! {
@@ -62,10 +87,17 @@ impl Engine {
         Ok(self.unless_stopped(self.project.backend().force_unlock(id)).await??)
     }
 
-    /// Stores `state`. After a second signal, this gives up early enough to leave time for releasing the lock.
     pub(crate) async fn write_state(&self, lock: &mut Lock, state: State) -> Result<(), Diagnostic> {
+        self.unless_aborted(lock.write(state)).await
+    }
+
+    /// Runs a `write`. After a second signal, this gives up early enough to leave time for releasing the lock.
+    pub(crate) async fn unless_aborted(
+        &self,
+        write: impl Future<Output = Result<(), StateError>>,
+    ) -> Result<(), Diagnostic> {
         tokio::select! {
-            written = lock.write(state) => Ok(written?),
+            written = write => Ok(written?),
             () = self.after_abort(WRITE_GRACE_PERIOD) => Err(aborted_write_error()),
         }
     }

@@ -394,9 +394,14 @@ impl<'a> GraphBuilder<'a> {
         if let Some(stored_source) = self.stored_sources.iter().copied().find(|stored| source.matches(stored)) {
             return stored_source.clone();
         }
-        let host = source.host.as_deref().unwrap_or(DEFAULT_REGISTRY_HOST);
-        format!("{host}/{}/{}", source.namespace, source.type_name).into()
+        address_for_state(source)
     }
+}
+
+/// Returns the full address under which a state is to name a provider that it does not have yet.
+pub(crate) fn address_for_state(source: &ProviderSource) -> Str {
+    let host = source.host.as_deref().unwrap_or(DEFAULT_REGISTRY_HOST);
+    format!("{host}/{}/{}", source.namespace, source.type_name).into()
 }
 
 impl ResourceBlock {

@@ -20,6 +20,7 @@ use petgraph::Direction::Incoming;
 use petgraph::graph::DiGraph;
 pub(crate) use petgraph::graph::NodeIndex as NodeId;
 
+pub(crate) use self::build::address_for_state;
 use self::dependencies::BlockDependencies;
 
 /// An acyclic graph of everything that is evaluated.

@@ -32,7 +32,7 @@ pub(super) struct BackendConfig {
 }
 
 /// What `bulkhead init` remembers about the backend. It may hold secrets.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct BackendCache {
     /// The backend, with the settings from its block and from `-backend-config`.
     pub(super) backend: BackendConfig,
@@ -53,6 +53,7 @@ struct Versioned<T> {
 }
 
 /// The paths of the files in a data directory.
+#[derive(Clone)]
 pub(super) struct DataDir {
     /// The file that names the selected workspace.
     workspace_file: PathBuf,

@@ -6,10 +6,12 @@ mod directory;
 mod foreign;
 mod settings;
 mod terraform_plan;
+mod workspaces;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use bulkhead_config::{Confinement, Evaluator, FileRules, Module, ProviderMention, RemoteModules, Tree};
 use bulkhead_model::file_names::is_configuration;
@@ -25,8 +27,10 @@ pub use self::directory::{project_dir, require_configuration};
 pub use self::foreign::ForeignState;
 pub use self::settings::BackendOptions;
 use self::settings::DeclaredBackend;
+pub(crate) use self::workspaces::{BackendChoice, unknown_workspace_error};
 
 /// A configuration to plan or apply, with its backend. Loading one needs no provider and does not touch the state.
+#[derive(Clone)]
 pub struct Project {
     pub(crate) tree: Arc<Tree>,
     pub(crate) evaluator: Evaluator,
@@ -37,6 +41,11 @@ pub struct Project {
     pub(crate) unmet_requirements: Diagnostics,
     dir: PathBuf,
     backend: Backend,
+    pub(crate) backend_choice: BackendChoice,
+    /// Under `init -migrate-state`, the backend that the last `init` chose, if that is another one.
+    remembered_backend: Option<BackendChoice>,
+    /// Whether the selected workspace has been found fit to use.
+    is_workspace_checked: Arc<AtomicBool>,
     /// The backend that the project would have with no `backend` block, if that keeps the state somewhere else.
     default_backend: Option<Backend>,
     workspace: Workspace,
@@ -85,6 +94,9 @@ impl Project {
             public_settings: BTreeMap::new(),
             dir: dir.into(),
             backend: Backend::unused(dir),
+            backend_choice: BackendChoice::default_local()?,
+            remembered_backend: None,
+            is_workspace_checked: Arc::default(),
             default_backend: None,
             workspace: Workspace::default(),
             data_dir,
@@ -140,20 +152,21 @@ impl Project {
             check_operator_chose_workspace(&self.workspace, env)?;
         }
         let (settings, backend_cache) = declared.resolve(&self.dir, &self.data_dir, options, policy)?;
-        let backend = self.open_backend(declared.kind, &settings, env).map_err(|error| declared.add_span(error))?;
-        let default_backend = self.open_backend(BackendKind::named("local")?, &Value::NULL, env)?;
+        self.backend_choice = BackendChoice { kind: declared.kind, settings: settings.clone() };
+        let opened = self.open_watched_backend(&self.backend_choice, &self.workspace);
+        let (backend, seen_states) = opened.map_err(|error| declared.add_span(error))?;
+        let default_backend = self.open_backend(&BackendChoice::default_local()?, &self.workspace)?;
+        if matches!(options, BackendOptions::Migrate { .. }) {
+            self.remembered_backend = declared.remembered_if_different(&self.data_dir, &settings, policy)?;
+        }
         // `init -reconfigure` comes before the `state push` that moves a local state, so it must not fail because that
         // state has not been moved yet.
-        let is_reconfiguring = matches!(options, BackendOptions::Init { reconfigure: true, .. });
+        let is_reconfiguring =
+            matches!(options, BackendOptions::Init { reconfigure: true, .. } | BackendOptions::Migrate { .. });
         if default_backend.files() != backend.files() && !is_reconfiguring {
             self.default_backend = Some(default_backend);
         }
         self.backend = backend;
-
-        let seen_file = self.data_dir.seen_states_dir().join(format!("{}.json", self.workspace()));
-        self.rules().check(&self.dir, &seen_file)?;
-        let seen_states = Arc::new(SeenStates::new(seen_file, self.state_location(), self.data_dir.is_initialised()));
-        self.backend = self.backend.clone().with_seen_states(seen_states.clone());
         if is_reconfiguring {
             self.seen_states_to_reset = Some(seen_states);
         }
@@ -170,13 +183,9 @@ impl Project {
         Ok(())
     }
 
-    /// Opens a backend for the selected workspace, and checks that the policy allows the files that it uses.
-    fn open_backend(&self, kind: &BackendKind, settings: &Value, env: &Env) -> Result<Backend, Diagnostic> {
-        let backend = kind.open(BackendSetup { settings, project: &self.dir, workspace: &self.workspace, env })?;
-        for file in backend.files() {
-            self.rules().check(&self.dir, &file)?;
-        }
-        Ok(backend)
+    /// Returns the backend that `init -migrate-state` copies from: that of the last `init`, or else the local one.
+    pub(crate) fn previous_backend(&self) -> Result<BackendChoice, Diagnostic> {
+        self.remembered_backend.clone().map_or_else(BackendChoice::default_local, Ok)
     }
 
     /// Returns the root module.
@@ -220,9 +229,13 @@ impl Project {
 
     /// Describes where the state is, in a way that stays the same when the project's directory is moved.
     pub(crate) fn state_location(&self) -> String {
-        match self.backend.files().first() {
+        self.location_of(&self.backend)
+    }
+
+    fn location_of(&self, backend: &Backend) -> String {
+        match backend.files().first() {
             Some(file) => file.strip_prefix(&self.dir).unwrap_or(file).display().to_string(),
-            None => self.backend.location(),
+            None => backend.location(),
         }
     }
 
@@ -329,8 +342,8 @@ impl Project {
             .hint(printable(&format!("{how_to_move}\nto start afresh: move {local_location} out of the project")))
     }
 
-    /// Returns a warning if the selected workspace has no state yet. Like OpenTofu, Bulkhead creates a workspace when
-    /// it is first used, but its name may be a typing error.
+    /// Returns a warning if the selected workspace has no state yet. On a backend with no state at all, a workspace
+    /// is created when it is first used, but its name may be a typing error.
     pub fn new_workspace_warning(&self, state: &State) -> Option<Diagnostic> {
         if self.workspace == Workspace::default() || state.serial() != 0 {
             return None;

@@ -7,10 +7,11 @@ use bulkhead_config::{Evaluator, Module, NoScope};
 use bulkhead_model::schema::{Attribute, Block};
 use bulkhead_model::{Diagnostic, Diagnostics, Fields, Value, printable};
 use bulkhead_provider::Policy;
-use bulkhead_state::{BackendKind, MOVE_STATE_HINT};
+use bulkhead_state::BackendKind;
 use serde_json::Value as Json;
 
 use super::data_dir::{BackendCache, BackendConfig, DataDir, Settings, without_unset};
+use super::workspaces::BackendChoice;
 
 /// The source of a backend's settings, beside its block.
 #[derive(Clone, PartialEq, Eq)]
@@ -23,6 +24,11 @@ pub enum BackendOptions {
         config: Vec<String>,
         /// Whether to disregard what was remembered, even if that leads to another state.
         reconfigure: bool,
+    },
+    /// The command is `init -migrate-state`, which is like `Init` with `reconfigure`, and also needs the old backend.
+    Migrate {
+        /// The `-backend-config` options.
+        config: Vec<String>,
     },
     /// No settings are needed, since the command does not use the state.
     Unused,
@@ -73,6 +79,7 @@ impl<'a> DeclaredBackend<'a> {
     ) -> Result<(Value, Option<BackendCache>), Diagnostics> {
         let (config_options, reconfigure) = match options {
             BackendOptions::Init { config, reconfigure } => (config.as_slice(), *reconfigure),
+            BackendOptions::Migrate { config } => (config.as_slice(), true),
             _ => (&[][..], false),
         };
         // Errors from these two are returned only later, because `-reconfigure` has to work even if the
@@ -103,6 +110,24 @@ impl<'a> DeclaredBackend<'a> {
         }
         let cache = BackendCache { backend, block: self.block_settings.clone(), terraform: terraform_backend, files };
         Ok((settings, Some(cache)))
+    }
+
+    /// Returns the backend of the last `init` of any tool, unless it is this one with these `settings`.
+    pub(super) fn remembered_if_different(
+        &self,
+        data_dir: &DataDir,
+        settings: &Value,
+        policy: &Policy,
+    ) -> Result<Option<BackendChoice>, Diagnostics> {
+        let remembered = match data_dir.read_backend_cache()? {
+            Some(cache) => Some(cache.backend),
+            None => data_dir.read_terraform_backend()?,
+        };
+        let Some(BackendConfig { kind, config }) = remembered else { return Ok(None) };
+        let old = DeclaredBackend::without_block(self.module, &kind)?;
+        old.check_policy(&config, policy)?;
+        let choice = BackendChoice { kind: old.kind, settings: old.to_value(&config)? };
+        Ok(if kind == self.kind_name && choice.settings == *settings { None } else { Some(choice) })
     }
 
     /// Returns the configuration file that has the `backend` block, if a secret is written out in the block.
@@ -255,5 +280,7 @@ fn backend_changed_error(summary: &str, old: &BackendConfig, new: &BackendConfig
         format!("It was `{}`, and now is `{}`.", old.kind, new.kind)
     };
     let hint = "if the state is already where the new settings lead: `bulkhead init -reconfigure`";
-    Diagnostic::error(summary).detail(printable(&detail)).hint(format!("{hint}\n{MOVE_STATE_HINT}"))
+    Diagnostic::error(summary)
+        .detail(printable(&detail))
+        .hint(format!("{hint}\nto copy it there: `bulkhead init -migrate-state`"))
 }

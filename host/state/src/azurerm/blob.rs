@@ -71,6 +71,13 @@ impl StateBlob {
         }
     }
 
+    /// Deletes the blob and its snapshots, which ends its lease too.
+    pub(super) async fn delete(&self, lease_id: &str) -> Result<(), StateError> {
+        let request = self.request("delete", Method::DELETE).header("x-ms-delete-snapshots", "include");
+        self.send_with_lease(request, lease_id).await?;
+        Ok(())
+    }
+
     /// Fails with [`StateError::Locked`] if the blob is leased. Creates it if it is missing, so that it can be leased.
     pub(super) async fn prepare_for_lease(&self) -> Result<(), StateError> {
         let Some(properties) = self.get_properties("lock").await? else { return self.create_empty().await };
@@ -205,7 +212,7 @@ impl StateBlob {
     }
 
     /// Returns a response whose headers are the blob's properties and metadata, or `None` if the blob does not exist.
-    async fn get_properties(&self, action: &'static str) -> Result<Option<Response>, StateError> {
+    pub(super) async fn get_properties(&self, action: &'static str) -> Result<Option<Response>, StateError> {
         let response = self.request(action, Method::HEAD).send().await?;
         self.container.require_success_or_missing(action, response)
     }

@@ -99,6 +99,19 @@ impl HeldLock for AzureLock {
         Box::pin(self.journal_writer.trim(&self.store.journal, &self.lease, line_to_keep.is_some()))
     }
 
+    fn delete_workspace(&self) -> StoreFuture<'_, ()> {
+        Box::pin(async {
+            let AzureStore { blob, report_blob_name, .. } = &self.store;
+            self.run_under_lease(blob.delete(&self.lease_id)).await?;
+            blob.container
+                .request("delete the report beside", http::Method::DELETE, report_blob_name)
+                .send()
+                .await
+                .ok();
+            Ok(())
+        })
+    }
+
     fn release(&self) -> StoreFuture<'_, ()> {
         Box::pin(async {
             self.lease.stop_renewing().await;

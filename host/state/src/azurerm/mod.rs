@@ -5,6 +5,7 @@ mod container;
 mod encryption;
 mod held;
 mod journal;
+mod listing;
 mod schema;
 
 use std::sync::Arc;
@@ -33,6 +34,8 @@ struct AzureStore {
     blob: StateBlob,
     journal: AzureJournalFolder,
     report_blob_name: String,
+    /// The start of the name of each workspace's blob, other than the default's.
+    workspace_prefix: String,
     /// The duration of a lease, in whole seconds.
     lease_duration: Duration,
     /// Whether a snapshot of the state's blob is taken before each write.
@@ -48,7 +51,8 @@ pub(crate) fn open(setup: &BackendSetup<'_>) -> Result<Arc<dyn Store>, Diagnosti
     check_container_name(container_name)?;
     check_key(key)?;
     let workspace = setup.workspace.as_str();
-    let blob_name = if setup.workspace.is_default() { key.into() } else { format!("{key}env:{workspace}") };
+    let workspace_prefix = format!("{key}env:");
+    let blob_name = if setup.workspace.is_default() { key.into() } else { format!("{workspace_prefix}{workspace}") };
     let location = format!("azurerm://{account_name}/{container_name}/{blob_name}");
 
     let client_builder = http_client(setup.env, tls::config(Trust::System, None)?)?.no_gzip();
@@ -65,6 +69,7 @@ pub(crate) fn open(setup: &BackendSetup<'_>) -> Result<Arc<dyn Store>, Diagnosti
         // blob that starts with `<key>env:` for a workspace.
         journal: AzureJournalFolder { container: container.clone(), prefix: format!("{key}.journal/{workspace}/") },
         report_blob_name: format!("{key}.report/{workspace}"),
+        workspace_prefix,
         blob: StateBlob { container, name: blob_name },
         lease_duration: Duration::from_secs(lease_duration.as_secs()),
         takes_snapshots: setup.boolean("snapshot") == Some(true),
@@ -93,6 +98,14 @@ fn check_key(key: &str) -> Result<(), Diagnostic> {
 impl Store for AzureStore {
     fn location(&self) -> String {
         self.blob.container.location.clone()
+    }
+
+    fn workspace_names(&self) -> StoreFuture<'_, Vec<String>> {
+        Box::pin(self.blob.container.list_names("list the workspaces of", &self.workspace_prefix))
+    }
+
+    fn exists(&self) -> StoreFuture<'_, bool> {
+        Box::pin(async { Ok(self.blob.get_properties("look for").await?.is_some()) })
     }
 
     fn read(&self) -> StoreFuture<'_, StoreContents> {

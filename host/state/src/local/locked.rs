@@ -152,6 +152,17 @@ impl LockedFile {
         fs::remove_file(snapshot_path).map_err(StateError::io("remove", snapshot_path))
     }
 
+    /// Removes the workspace's files and its directory. The state goes last, so that no backup outlives it.
+    fn delete_workspace(&self) -> Result<(), StateError> {
+        for path in self.store.files().iter().rev() {
+            match fs::remove_file(path) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                result => result.map_err(StateError::io("remove", path))?,
+            }
+        }
+        fs::remove_dir(self.store.dir()).map_err(StateError::io("remove", self.store.dir()))
+    }
+
     fn back_up_once(&self) -> Result<(), StateError> {
         if self.is_backed_up.load(Ordering::Relaxed) {
             return Ok(());
@@ -249,6 +260,10 @@ impl HeldLock for LocalLock {
             let store = &locked_file.store;
             journal::trim(store, line_to_keep.as_deref()).map_err(StateError::io("write", &store.journal_path))
         })
+    }
+
+    fn delete_workspace(&self) -> StoreFuture<'_, ()> {
+        self.run_under_lock(LockedFile::delete_workspace)
     }
 
     fn release(&self) -> StoreFuture<'_, ()> {

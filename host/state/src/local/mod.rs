@@ -28,13 +28,13 @@ pub(crate) fn schema() -> serde_json::Value {
 }
 
 pub(crate) fn open(setup: &BackendSetup<'_>) -> Result<Arc<dyn Store>, Diagnostic> {
-    let path = if setup.workspace.is_default() {
-        PathBuf::from(setup.string("path").unwrap_or(DEFAULT_FILE_NAME))
+    let workspaces_dir = setup.project.join(setup.string("workspace_dir").unwrap_or(DEFAULT_WORKSPACE_DIR));
+    let state_path = if setup.workspace.is_default() {
+        setup.project.join(setup.string("path").unwrap_or(DEFAULT_FILE_NAME))
     } else {
-        let workspace_dir = setup.string("workspace_dir").unwrap_or(DEFAULT_WORKSPACE_DIR);
-        Path::new(workspace_dir).join(setup.workspace.as_str()).join(DEFAULT_FILE_NAME)
+        workspaces_dir.join(setup.workspace.as_str()).join(DEFAULT_FILE_NAME)
     };
-    Ok(Arc::new(LocalStore::new(setup.project.join(path))))
+    Ok(Arc::new(LocalStore::new(state_path, workspaces_dir)))
 }
 
 /// The paths of a state file and of the files beside it.
@@ -51,10 +51,12 @@ struct LocalStore {
     lock_info_path: PathBuf,
     /// The file with the last report of `reconcile`.
     report_path: PathBuf,
+    /// The directory that has one directory for each workspace other than the default.
+    workspaces_dir: PathBuf,
 }
 
 impl LocalStore {
-    fn new(state_path: PathBuf) -> Self {
+    fn new(state_path: PathBuf, workspaces_dir: PathBuf) -> Self {
         let state_name = state_path.file_name().unwrap_or_default();
         let sibling = |prefix: &str, suffix: &str| {
             let mut name = OsString::from(prefix);
@@ -70,6 +72,7 @@ impl LocalStore {
             lock_info_path: sibling(hidden_prefix, ".lock.info"),
             report_path: sibling("", ".report"),
             state_path,
+            workspaces_dir,
         }
     }
 
@@ -79,6 +82,15 @@ impl LocalStore {
             Some(dir) if !dir.as_os_str().is_empty() => dir,
             _ => Path::new("."),
         }
+    }
+
+    fn list_workspaces(&self) -> io::Result<Vec<String>> {
+        let entries = match self.workspaces_dir.read_dir() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            result => result?.collect::<io::Result<Vec<_>>>()?,
+        };
+        let dirs = entries.iter().filter(|entry| entry.path().is_dir());
+        Ok(dirs.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect())
     }
 
     /// Parses the state file's bytes. An empty file counts as no state, because taking the lock creates the file.
@@ -150,6 +162,16 @@ impl Store for LocalStore {
     fn backup_has_objects(&self) -> Result<bool, StateError> {
         let Some(json) = companion::read(&self.backup_path)? else { return Ok(false) };
         Ok(State::from_json(&json).is_ok_and(|backup| !backup.is_empty()))
+    }
+
+    fn workspace_names(&self) -> StoreFuture<'_, Vec<String>> {
+        let store = self.clone();
+        Box::pin(run_blocking(move || store.list_workspaces().map_err(StateError::io("list", &store.workspaces_dir))))
+    }
+
+    fn exists(&self) -> StoreFuture<'_, bool> {
+        let store = self.clone();
+        Box::pin(run_blocking(move || store.dir().try_exists().map_err(StateError::io("look at", store.dir()))))
     }
 
     fn read(&self) -> StoreFuture<'_, StoreContents> {

@@ -236,6 +236,19 @@ impl HeldLock for PostgresLock {
         })
     }
 
+    fn delete_workspace(&self) -> StoreFuture<'_, ()> {
+        Box::pin(async {
+            let delete_from =
+                |table: &str| format!("DELETE FROM {table} WHERE name = $1 AND pg_backend_pid() = $2 RETURNING 1");
+            if self.execute_under_lock(&delete_from(&self.tables.states), &[]).await? == 0 {
+                return Err(self.lease.mark_lost(&format!("its row has been deleted, or {SESSION_CHANGED}")));
+            }
+            // The table of reports need not exist.
+            self.execute_under_lock(&delete_from(&self.tables.reports), &[]).await.ok();
+            Ok(())
+        })
+    }
+
     fn release(&self) -> StoreFuture<'_, ()> {
         Box::pin(async {
             // Closing the connection would release the lock too, but the next run may come before the server notices.

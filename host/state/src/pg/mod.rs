@@ -96,6 +96,14 @@ impl Store for PostgresStore {
         })
     }
 
+    fn workspace_names(&self) -> StoreFuture<'_, Vec<String>> {
+        Box::pin(async { self.tables.workspace_names(&self.connect(None).await?).await })
+    }
+
+    fn exists(&self) -> StoreFuture<'_, bool> {
+        Box::pin(async { Ok(self.workspace_names().await?.contains(&self.tables.workspace)) })
+    }
+
     fn read(&self) -> StoreFuture<'_, StoreContents> {
         Box::pin(self.read_unlocked(true))
     }

@@ -188,6 +188,16 @@ impl Tables {
         Diagnostic::error(format!("cannot read {}: the table {} does not exist", session.location, self.states))
     }
 
+    /// Returns the name of each row in the table of states, which may not exist yet.
+    pub(super) async fn workspace_names(&self, session: &Session) -> Result<Vec<String>, StateError> {
+        if !self.find_existing(session).await?.states {
+            return Ok(Vec::new());
+        }
+        let statement = format!("SELECT name FROM {} WHERE name IS NOT NULL", self.states);
+        let rows = session.query("list the workspaces of", &statement, &[]).await?;
+        rows.iter().map(|row| session.column(row, 0)).collect()
+    }
+
     /// Reads as [`read`](Self::read) does, for a reader that has not created the tables. The journal's may be missing.
     pub(super) async fn read_unlocked(
         &self,

@@ -68,6 +68,13 @@ pub(super) enum DeleteOutcome {
     Conflict,
 }
 
+/// Whether a listing goes on past the first slash after its prefix.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Depth {
+    OneLevel,
+    AllLevels,
+}
+
 /// One page of the response to `ListObjectsV2`.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -231,17 +238,24 @@ impl Bucket {
 
     /// Returns the names of the objects that are directly in `folder`, which must end in a slash.
     pub(super) async fn list(&self, action: &'static str, folder: &str) -> Result<Vec<String>, StateError> {
-        let mut names = Vec::new();
+        let keys = self.list_keys(action, folder, Depth::OneLevel).await?;
+        Ok(keys.iter().filter_map(|key| Some(key.rsplit_once('/')?.1.to_owned())).collect())
+    }
+
+    /// Returns the keys that start with `prefix`.
+    pub(super) async fn list_keys(
+        &self,
+        action: &'static str,
+        prefix: &str,
+        depth: Depth,
+    ) -> Result<Vec<String>, StateError> {
+        let mut keys = Vec::new();
         let mut continuation_token = None;
         for _ in 0..MAX_PAGES {
-            let page = self.list_page(action, folder, continuation_token.as_deref()).await?;
-            for object in &page.contents {
-                if let Some((_, name)) = object.key.rsplit_once('/') {
-                    names.push(name.to_owned());
-                }
-            }
+            let page = self.list_page(action, prefix, depth, continuation_token.as_deref()).await?;
+            keys.extend(page.contents.into_iter().map(|object| object.key));
             if !page.is_truncated {
-                return Ok(names);
+                return Ok(keys);
             }
             continuation_token = page.next_continuation_token;
             if continuation_token.is_none() {
@@ -254,10 +268,12 @@ impl Bucket {
     async fn list_page(
         &self,
         action: &'static str,
-        folder: &str,
+        prefix: &str,
+        depth: Depth,
         continuation_token: Option<&str>,
     ) -> Result<ListPage, StateError> {
-        let mut query = format!("delimiter=%2F&list-type=2&prefix={}", uri_encode(folder));
+        let delimiter = if depth == Depth::OneLevel { "delimiter=%2F&" } else { "" };
+        let mut query = format!("{delimiter}list-type=2&prefix={}", uri_encode(prefix));
         if let Some(token) = continuation_token {
             query = format!("continuation-token={}&{query}", uri_encode(token));
         }
@@ -272,7 +288,7 @@ impl Bucket {
         {
             return Ok(page);
         }
-        let permission = format!("s3:ListBucket on {} for the prefix {folder}", self.name);
+        let permission = format!("s3:ListBucket on {} for the prefix {prefix}", self.name);
         Err(self.api.unexpected_response(action, &response, &permission))
     }
 

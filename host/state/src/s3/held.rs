@@ -225,6 +225,20 @@ impl HeldLock for S3Lock {
         Box::pin(self.journal_writer.trim(&self.objects.journal, &self.lease, line_to_keep.is_some()))
     }
 
+    fn delete_workspace(&self) -> StoreFuture<'_, ()> {
+        Box::pin(async {
+            let StateObjects { bucket, key, dynamodb_table, .. } = &*self.objects;
+            self.lease.renew().await?;
+            // A digest with no state would count as damage, so it goes first.
+            if let Some(table) = dynamodb_table {
+                table.delete_digest().await?;
+            }
+            bucket.delete("delete", key, None).await?;
+            bucket.delete("delete the report beside", &self.objects.report_key(), None).await.ok();
+            Ok(())
+        })
+    }
+
     fn release(&self) -> StoreFuture<'_, ()> {
         Box::pin(self.unlock())
     }

@@ -19,24 +19,26 @@ use bulkhead_model::Diagnostic;
 use bytes::Bytes;
 
 use self::api::AwsApi;
-use self::bucket::{Bucket, Object};
+use self::bucket::{Bucket, Depth, Object};
 use self::dynamodb::DynamoDbTable;
 use self::held::S3Lock;
 use self::journal::S3JournalFolder;
 use self::lock_file::{LockFile, UnlockOutcome};
 pub(crate) use self::schema::schema;
+use self::settings::WorkspaceKeys;
 use crate::lease::lease_duration;
 use crate::remote::read_journal;
 use crate::store::{HeldLock, Store, StoreContents, StoreFuture};
 use crate::{BackendSetup, FormatError, LockInfo, StateError};
 
 pub(crate) fn open(setup: &BackendSetup<'_>) -> Result<Arc<dyn Store>, Diagnostic> {
-    Ok(Arc::new(S3Store { objects: Arc::new(StateObjects::new(setup)?) }))
+    Ok(Arc::new(S3Store { objects: Arc::new(StateObjects::new(setup)?), workspace_keys: WorkspaceKeys::new(setup)? }))
 }
 
 struct S3Store {
     /// The objects, which a held lock and its renewal task share.
     objects: Arc<StateObjects>,
+    workspace_keys: WorkspaceKeys,
 }
 
 /// One state object, and everything that is stored beside it.
@@ -121,6 +123,25 @@ impl StateObjects {
 impl Store for S3Store {
     fn location(&self) -> String {
         self.objects.location()
+    }
+
+    fn workspace_names(&self) -> StoreFuture<'_, Vec<String>> {
+        Box::pin(async {
+            let start = &self.workspace_keys.start;
+            let keys = self.objects.bucket.list_keys("list the workspaces of", start, Depth::AllLevels).await?;
+            Ok(keys.iter().filter_map(|key| self.workspace_keys.workspace_of(key)).collect())
+        })
+    }
+
+    fn exists(&self) -> StoreFuture<'_, bool> {
+        Box::pin(async {
+            match self.objects.bucket.list_keys("look for", &self.objects.key, Depth::OneLevel).await {
+                Ok(keys) => Ok(keys.contains(&self.objects.key)),
+                // Someone who only reads outputs may not be allowed to list.
+                Err(StateError::Refused { .. }) => Ok(self.objects.get_state().await?.is_some()),
+                Err(error) => Err(error),
+            }
+        })
     }
 
     fn read(&self) -> StoreFuture<'_, StoreContents> {

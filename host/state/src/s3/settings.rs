@@ -62,21 +62,36 @@ pub(super) fn bucket_name<'a>(setup: &BackendSetup<'a>) -> Result<&'a str, Diagn
 
 /// Returns the key of the selected workspace's state object.
 pub(super) fn state_key(setup: &BackendSetup<'_>) -> Result<String, Diagnostic> {
-    let key = setup.string("key").unwrap_or_default();
-    check_key_path("key", key)?;
-    // Unlike other settings, this one can be set to the empty string, which means no prefix.
-    let prefix = setup.settings.field("workspace_key_prefix").as_str().unwrap_or("env:");
-    if !prefix.is_empty() {
-        check_key_path("workspace_key_prefix", prefix)?;
+    let WorkspaceKeys { start, default_key } = WorkspaceKeys::new(setup)?;
+    Ok(if setup.workspace.is_default() { default_key } else { format!("{start}{}/{default_key}", setup.workspace) })
+}
+
+/// The parts that the keys of all workspaces' states share.
+pub(super) struct WorkspaceKeys {
+    /// What comes before a workspace's name.
+    pub(super) start: String,
+    /// The key of the default workspace's state, which follows any other workspace's name.
+    default_key: String,
+}
+
+impl WorkspaceKeys {
+    pub(super) fn new(setup: &BackendSetup<'_>) -> Result<Self, Diagnostic> {
+        let key = setup.string("key").unwrap_or_default();
+        check_key_path("key", key)?;
+        // Unlike other settings, this one can be set to the empty string, which means no prefix.
+        let prefix = setup.settings.field("workspace_key_prefix").as_str().unwrap_or("env:");
+        let mut start = String::new();
+        if !prefix.is_empty() {
+            check_key_path("workspace_key_prefix", prefix)?;
+            start = format!("{prefix}/");
+        }
+        Ok(Self { start, default_key: key.into() })
     }
 
-    let workspace = setup.workspace.as_str();
-    if setup.workspace.is_default() {
-        Ok(key.into())
-    } else if prefix.is_empty() {
-        Ok(format!("{workspace}/{key}"))
-    } else {
-        Ok(format!("{prefix}/{workspace}/{key}"))
+    /// Returns the name of the workspace whose state has this `key`, if it is one's.
+    pub(super) fn workspace_of(&self, key: &str) -> Option<String> {
+        let (name, rest) = key.strip_prefix(&self.start)?.split_once('/')?;
+        if rest == self.default_key { Some(name.to_owned()) } else { None }
     }
 }
 

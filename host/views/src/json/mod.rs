@@ -18,7 +18,7 @@ pub use self::state::state;
 pub use self::value::described;
 
 /// The Terraform version that Bulkhead reports, for the readers of these formats that insist on one.
-const TERRAFORM_VERSION: &str = "1.5.7";
+pub const TERRAFORM_VERSION: &str = "1.5.7";
 
 /// Sets the field `name` of `object` to an array or object, unless that is empty. Terraform leaves such fields out.
 fn set_unless_empty(object: &mut Json, name: &str, collection: Json) {

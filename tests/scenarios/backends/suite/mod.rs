@@ -4,6 +4,7 @@ pub(super) mod keeping;
 pub(super) mod locking;
 pub(super) mod opentofu;
 pub(super) mod signals;
+pub(super) mod workspaces;
 
 use std::sync::Arc;
 

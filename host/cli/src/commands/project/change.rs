@@ -22,7 +22,8 @@ impl Session {
             self.prepare_plan_file(&engine, file)?;
         }
         let options = plan_options(&args.planning, args.destroy)?;
-        let locked = self.make_plan(engine, &args.planning.run, options).await?;
+        self.progress.set_concise(args.planning.concise);
+        let locked = self.make_plan(engine.takes_lock(args.lock), &args.planning.run, options).await?;
         let rendered = self.render_plan(&locked);
         let has_changes = !locked.plan().is_empty();
         let mut diagnostics = locked.plan().diagnostics.clone();
@@ -55,6 +56,7 @@ impl Session {
         destroy: bool,
         plan_file: Option<&Path>,
     ) -> CommandResult {
+        self.progress.set_concise(flags.planning.concise);
         let locked = match plan_file {
             Some(file) => {
                 let locked = self.load_plan_file(engine, file, &flags.planning, destroy).await?;

@@ -1,4 +1,4 @@
-//! `init` and `validate`, which take no lock and change no state.
+//! `init`, `get` and `validate`, which change no object.
 
 use std::sync::Arc;
 
@@ -23,6 +23,10 @@ impl Session {
         let installer = Installer::new(context, policy, selection(args))?;
         let (mut project, modules) = installer.load_project(backend_options(args)).await?;
         self.require_configuration(&project)?;
+        if args.backend && (args.migrate_state || args.force_copy) {
+            let engine = Engine::new(project.clone(), self.sandbox.clone(), self.interrupt.clone());
+            self.migrate_state(&engine.lock_timeout(args.locking.lock_timeout), args).await?;
+        }
         let state = if args.backend { Some(self.init_backend(&project).await?) } else { None };
 
         let mut providers = installer.providers_of(Some(&project))?;
@@ -61,6 +65,17 @@ impl Session {
         Ok(Exit::Success)
     }
 
+    /// Installs and locks the modules, and leaves the providers and the backend alone.
+    pub(super) async fn get(&self, update: bool, policy: Policy, context: &Context) -> CommandResult {
+        let installer = Installer::new(context, policy, if update { Selection::Newest } else { Selection::Locked })?;
+        let (project, modules) = installer.load_project(BackendOptions::Unused).await?;
+        self.require_configuration(&project)?;
+        let lock = LockFile { modules: modules.locked(), ..installer.policy.lock().clone() };
+        installer.finish(&lock, Some(modules))?;
+        self.console.print(&describe_installed(&[], &lock));
+        Ok(Exit::Success)
+    }
+
     async fn init_backend(&self, project: &Project) -> Result<State, Diagnostic> {
         self.progress.during("Initializing", self.interrupt.unless_stopped(project.init())).await?
     }
@@ -95,7 +110,9 @@ fn selection(args: &Init) -> Selection {
 }
 
 fn backend_options(args: &Init) -> BackendOptions {
-    if args.backend {
+    if args.backend && (args.migrate_state || args.force_copy) {
+        BackendOptions::Migrate { config: args.backend_config.clone() }
+    } else if args.backend {
         BackendOptions::Init { config: args.backend_config.clone(), reconfigure: args.reconfigure }
     } else {
         BackendOptions::Unused

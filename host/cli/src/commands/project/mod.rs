@@ -4,7 +4,9 @@ mod change;
 mod init;
 mod inspect;
 mod plan_file;
+mod providers;
 mod state;
+mod workspace;
 
 use std::collections::BTreeSet;
 use std::env;
@@ -18,7 +20,7 @@ use bulkhead_views::json::events;
 use bulkhead_views::render::{self, Secrets};
 
 use super::{CommandResult, Context, Format};
-use crate::args::{ProjectCommand, StateCommand};
+use crate::args::{ApplyFlags, PlanFlags, ProjectCommand, ProvidersCommand, StateCommand, WorkspaceCommand};
 use crate::console::Console;
 use crate::progress::Progress;
 use crate::{Exit, audit, bundled};
@@ -41,7 +43,7 @@ pub(super) async fn run(command: ProjectCommand, context: &Context) -> CommandRe
 
 fn backend_options(command: &ProjectCommand) -> BackendOptions {
     match command {
-        ProjectCommand::Validate(_) => BackendOptions::Unused,
+        ProjectCommand::Validate(_) | ProjectCommand::Workspace(WorkspaceCommand::Show) => BackendOptions::Unused,
         ProjectCommand::Show(show) if show.file.is_some() => BackendOptions::Unused,
         _ => BackendOptions::Remembered,
     }
@@ -75,19 +77,27 @@ impl Session {
     }
 
     async fn run(&mut self, command: ProjectCommand, policy: Policy, context: &Context) -> CommandResult {
-        if let ProjectCommand::Init(args) = &command {
-            return self.init(args, policy, context).await;
+        match &command {
+            ProjectCommand::Init(args) => return self.init(args, policy, context).await,
+            ProjectCommand::Get { update } => return self.get(*update, policy, context).await,
+            _ => {}
         }
         let dir = self.dir.clone();
         let options = backend_options(&command);
         let project = self.interrupt.run_blocking(move || Project::load(&dir, &policy, &options)).await??;
         let engine = self.engine(project)?;
         match command {
-            ProjectCommand::Init(_) => unreachable!("`init` loads the project in its own way"),
+            ProjectCommand::Init(_) | ProjectCommand::Get { .. } => {
+                unreachable!("these load the project in their own way")
+            }
             ProjectCommand::Validate(_) => self.validate(&engine).await,
             ProjectCommand::Plan(args) => self.plan(engine, &args).await,
             ProjectCommand::Apply(args) => self.apply(engine, &args.applying, args.destroy, args.plan.as_deref()).await,
             ProjectCommand::Destroy(args) => self.apply(engine, &args, true, None).await,
+            ProjectCommand::Refresh(flags) => {
+                let flags = ApplyFlags { auto_approve: true, planning: PlanFlags { refresh_only: true, ..flags } };
+                self.apply(engine, &flags, false, None).await
+            }
             ProjectCommand::Import(args) => self.import(engine, &args).await,
             ProjectCommand::Output(args) => self.output(&engine, &args).await,
             ProjectCommand::Show(args) => match &args.file {
@@ -100,6 +110,14 @@ impl Session {
             ProjectCommand::State(StateCommand::Rm(args)) => self.state_rm(engine, &args).await,
             ProjectCommand::State(StateCommand::Pull) => self.state_pull(&engine).await,
             ProjectCommand::State(StateCommand::Push(args)) => self.state_push(engine, &args).await,
+            ProjectCommand::State(StateCommand::ReplaceProvider(args)) => self.replace_provider(engine, &args).await,
+            ProjectCommand::Taint(args) => self.set_tainted(engine, &args, true).await,
+            ProjectCommand::Untaint(args) => self.set_tainted(engine, &args, false).await,
+            ProjectCommand::Workspace(command) => self.workspace(engine, command).await,
+            ProjectCommand::Providers { command: None } => self.providers(&engine).await,
+            ProjectCommand::Providers { command: Some(ProvidersCommand::Schema { .. }) } => {
+                self.provider_schemas(&engine).await
+            }
             ProjectCommand::ForceUnlock(args) => self.force_unlock(&engine, &args).await,
         }
     }

@@ -1,4 +1,4 @@
-//! `force-unlock`, and the `state` commands that copy a whole state or edit it.
+//! `force-unlock`, `taint`, `untaint`, and the `state` commands that copy a whole state or edit it.
 
 use std::fs;
 use std::io::{self, Read};
@@ -9,7 +9,7 @@ use bulkhead_model::Diagnostic;
 use bulkhead_state::State;
 use bulkhead_views::Output;
 use bulkhead_views::render::style::{GREEN, paint};
-use bulkhead_views::render::text::one_line;
+use bulkhead_views::render::text::{counted, one_line};
 
 use super::{CommandResult, Session};
 use crate::{Exit, args, prompt};
@@ -50,6 +50,30 @@ impl Session {
         self.print_edit(edited, verb, |Moved { from, to }| format!("{from} to {to}")).await
     }
 
+    pub(super) async fn set_tainted(&self, engine: Engine, args: &args::Taint, is_tainted: bool) -> CommandResult {
+        let engine = engine.lock_timeout(args.locking.lock_timeout);
+        let edited =
+            self.progress.during("Marking", engine.set_tainted(&args.address, is_tainted, args.allow_missing)).await?;
+        self.print_edit(edited, if is_tainted { "Tainted" } else { "Untainted" }, ToString::to_string).await
+    }
+
+    pub(super) async fn replace_provider(&self, engine: Engine, args: &args::ReplaceProvider) -> CommandResult {
+        let args::ReplaceProvider { from, to, auto_approve, locking } = args;
+        let engine = engine.lock_timeout(locking.lock_timeout);
+        if !auto_approve {
+            let preview = self.progress.during("Reading", engine.replace_provider(from, to, true)).await?;
+            let count = preview.items.len();
+            self.print_edit(preview, "Would replace the provider of", ToString::to_string).await?;
+            if count == 0 {
+                return Ok(Exit::Success);
+            }
+            let question = format!("Replace the provider of {}?", counted(count, "object"));
+            prompt::require_approval(&self.console, &self.interrupt, &question).await?;
+        }
+        let edited = self.progress.during("Replacing", engine.replace_provider(from, to, false)).await?;
+        self.print_edit(edited, "Replaced the provider of", ToString::to_string).await
+    }
+
     pub(super) async fn force_unlock(&self, engine: &Engine, args: &args::ForceUnlock) -> CommandResult {
         let location = one_line(engine.project().backend().location());
         if !args.force {
@@ -76,7 +100,7 @@ impl Session {
         Ok(Exit::Success)
     }
 
-    fn print_success(&self, message: &str) {
+    pub(super) fn print_success(&self, message: &str) {
         self.console.print(&format!("{}\n", paint(GREEN.bold(), message)));
     }
 }
