@@ -35,6 +35,7 @@ mod providers;
 mod quickstart;
 mod real_apis;
 mod reconcile;
+mod remote_state;
 mod restapi;
 mod safety;
 mod sdk_example;

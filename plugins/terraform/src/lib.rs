@@ -1,11 +1,11 @@
-//! The `terraform_data` resource, which Terraform and OpenTofu have built in.
+//! The `terraform_data` resource and the `terraform_remote_state` data source, which Terraform and OpenTofu have built in.
 
 use bulkhead_sdk::Dynamic;
 use bulkhead_sdk::prelude::*;
 
 /// What Terraform and OpenTofu offer without any provider being installed.
 #[derive(Provider)]
-#[provider(resources(Data))]
+#[provider(resources(Data), data_sources(RemoteState))]
 struct Terraform {}
 
 /// A value with the life cycle of a resource. It exists only in the state.
@@ -74,5 +74,34 @@ impl Refine for Data {
             plan.set(Stored::OUTPUT, None);
         }
         Ok(())
+    }
+}
+
+/// The outputs of another project's state, which is read with no lock.
+#[derive(Schema)]
+struct RemoteState {
+    /// The kind of backend, such as `s3`.
+    backend: String,
+    /// The settings that the other project's `backend` block has.
+    config: Option<Dynamic>,
+    /// The values to use for outputs that the state lacks.
+    defaults: Option<Dynamic>,
+    /// The workspace, if it is not the default one.
+    workspace: Option<String>,
+}
+
+#[derive(Schema)]
+struct RemoteOutputs {
+    /// An object with the outputs of the state's root module.
+    outputs: Option<Dynamic>,
+}
+
+impl DataSource for RemoteState {
+    type Provider = Terraform;
+    type Output = RemoteOutputs;
+
+    /// No provider can reach a backend. Bulkhead's engine takes only the schema from here, and reads the state itself.
+    fn read(&mut self, _: &Context<Terraform>) -> Result<RemoteOutputs> {
+        Err(Error::new("`terraform_remote_state` can be read only in a plan or an apply"))
     }
 }

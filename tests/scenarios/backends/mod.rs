@@ -18,6 +18,7 @@ macro_rules! suite {
             workspaces::workspaces_are_shared_with_opentofu_and_a_typo_creates_nothing,
             workspaces::every_workspace_moves_to_the_backend_and_back,
             workspaces::a_plan_with_no_lock_runs_beside_an_apply_and_writes_nothing,
+            workspaces::another_project_reads_the_outputs_with_no_lock,
             keeping::a_damaged_state_is_never_a_fresh_start,
             keeping::a_lost_state_is_never_a_fresh_start,
             keeping::a_destroy_made_elsewhere_is_not_taken_for_a_loss,

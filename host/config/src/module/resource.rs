@@ -46,9 +46,6 @@ impl Module {
         let [type_name, name] = expect_labels(&block, ["TYPE", "NAME"])?;
         let mode = if &*block.name == "data" { Mode::Data } else { Mode::Managed };
         let span = block.body.span().clone();
-        if &*type_name == "terraform_remote_state" {
-            return Err(unsupported(&format!("`{type_name}`"), &span));
-        }
         if mode == Mode::Managed && matches!(&*type_name, "data" | "module") {
             let error = Diagnostic::error(format!("`{type_name}` is reserved, and cannot be a resource type"));
             return Err(error

@@ -73,7 +73,6 @@ fn what_is_not_supported_is_refused_by_name() {
         ("\ncheck \"c\" {}", "the `check` block"),
         ("\nephemeral \"a\" \"b\" {}", "the `ephemeral` block"),
         ("\naction \"a\" \"b\" {}", "the `action` block"),
-        ("\ndata \"terraform_remote_state\" \"a\" {}", "`terraform_remote_state`"),
         ("terraform {\n cloud {}\n}", "the `cloud` block"),
         ("terraform {\n encryption {}\n}", "the `encryption` block"),
         ("terraform {\n backend \"local\" { path = var.a }\n}", "a reference in a `backend` block"),

@@ -4,6 +4,7 @@ mod credentials;
 mod data_dir;
 mod directory;
 mod foreign;
+mod remote_state;
 mod settings;
 mod terraform_plan;
 mod workspaces;
@@ -25,6 +26,7 @@ use serde_json::Value as Json;
 use self::data_dir::{BackendCache, DataDir};
 pub use self::directory::{project_dir, require_configuration};
 pub use self::foreign::ForeignState;
+pub(crate) use self::remote_state::remote_state_value;
 pub use self::settings::BackendOptions;
 use self::settings::DeclaredBackend;
 pub(crate) use self::workspaces::{BackendChoice, unknown_workspace_error};
@@ -40,6 +42,7 @@ pub struct Project {
     /// The ways in which the providers that would run do not fit the configuration's requirements.
     pub(crate) unmet_requirements: Diagnostics,
     dir: PathBuf,
+    policy: Policy,
     backend: Backend,
     pub(crate) backend_choice: BackendChoice,
     /// Under `init -migrate-state`, the backend that the last `init` chose, if that is another one.
@@ -93,6 +96,7 @@ impl Project {
             unmet_requirements: Diagnostics::default(),
             public_settings: BTreeMap::new(),
             dir: dir.into(),
+            policy: policy.clone(),
             backend: Backend::unused(dir),
             backend_choice: BackendChoice::default_local()?,
             remembered_backend: None,

@@ -218,6 +218,21 @@ impl<'a> DeclaredBackend<'a> {
         policy.check_backend(self.kind_name, &settings).map_err(with_table)
     }
 
+    /// Fails if `config` has a setting that this kind of backend lacks, or one of the wrong type.
+    pub(super) fn check_settings(&self, config: &Settings) -> Result<(), Diagnostic> {
+        let attributes = self.schema.attributes();
+        for (name, json) in config {
+            let Some(attribute) = attributes.get(name.as_str()) else {
+                let error = Diagnostic::error(format!("the `{}` backend has no setting `{}`", self.kind_name, name.escape_debug()));
+                return Err(error.suggest(name, attributes.keys().map(|known| &**known)));
+            };
+            if decode_setting(attribute, json).is_none() {
+                return Err(Diagnostic::error(format!("the backend's `{name}` must be of the type {}", attribute.ty)));
+            }
+        }
+        Ok(())
+    }
+
     /// Converts `config` to a value of the backend's schema, and validates that.
     pub(super) fn to_value(&self, config: &Settings) -> Result<Value, Diagnostics> {
         let attributes = self.schema.attributes();
@@ -264,7 +279,7 @@ fn decode_setting(attribute: &Attribute, json: &Json) -> Option<Value> {
     untyped.convert(&attribute.ty).ok()
 }
 
-fn to_settings(fields: &Fields) -> Settings {
+pub(super) fn to_settings(fields: &Fields) -> Settings {
     fields.iter().map(|(name, value)| (name.to_string(), value.to_json(&value.ty()))).collect()
 }
 

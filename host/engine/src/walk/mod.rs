@@ -10,6 +10,7 @@
 //! | `eval_context` | Evaluates expressions in one place, and reports diagnostics about that place |
 //! | `partial` | Tracks the instances that the caller's hooks leave alone |
 
+mod data_source;
 mod eval_context;
 mod evaluate;
 mod partial;

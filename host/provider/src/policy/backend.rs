@@ -1,4 +1,5 @@
-//! The `[backend.KIND]` tables of a policy, which restrict where a configuration may keep its state.
+//! The `[backend.KIND]` and `[[remote_state.KIND]]` tables of a policy, which restrict where a configuration may keep
+//! its state, and which other states it may read.
 
 use std::collections::BTreeMap;
 
@@ -11,6 +12,8 @@ use super::draft::{DraftTable, header};
 
 /// The path of the state, if a configuration has no `backend` block.
 pub(super) const DEFAULT_STATE_PATH: &str = "terraform.tfstate";
+
+const DEFAULT_WORKSPACE: &str = "default";
 
 /// The text in a setting that stands for the project's directory, relative to its repository.
 const PROJECT_PLACEHOLDER: &str = "{project}";
@@ -33,17 +36,53 @@ impl Policy {
             return Err(denial(format!("the policy does not permit the backend {kind:?}")));
         };
 
-        let configured_names = settings.fields().into_iter().flatten().map(|(name, _)| &**name);
-        let permitted_names = permitted.keys().map(String::as_str);
-        for name in configured_names.chain(permitted_names) {
-            let configured = settings.field(name);
-            // A setting that the policy leaves out is null.
-            let permitted = serde_json::to_value(permitted.get(name)).unwrap_or_default();
-            if !self.permits_setting(&permitted, &configured.to_json(&configured.ty())) {
-                return Err(denial(format!("the backend's `{name}` is not the one that the policy permits")));
+        match self.first_unpermitted_setting(permitted, settings) {
+            Some(name) => Err(denial(format!("the backend's `{name}` is not the one that the policy permits"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Checks the `config` and the `workspace` of a `terraform_remote_state` block. An operator's policy, and any other
+    /// that names such a state, must have a table that matches. The error shows one with the `public_settings`.
+    pub fn check_remote_state(
+        &self,
+        kind: &str,
+        settings: &Value,
+        workspace: &str,
+        public_settings: &BTreeMap<String, Json>,
+    ) -> Result<(), Diagnostic> {
+        if !self.is_operator_policy && self.file.remote_state.is_empty() {
+            return Ok(());
+        }
+        for table in self.file.remote_state.get(kind).into_iter().flatten() {
+            let mut permitted = table.clone();
+            let workspaces = permitted.remove("workspace").unwrap_or(DEFAULT_WORKSPACE.into());
+            let is_workspace_permitted = workspaces.as_str().is_some_and(|pattern| matches_pattern(pattern, workspace, ""));
+            if is_workspace_permitted && self.first_unpermitted_setting(&permitted, settings).is_none() {
+                return Ok(());
             }
         }
-        Ok(())
+
+        let mut table = DraftTable::default();
+        table.merge_settings(public_settings);
+        if workspace != DEFAULT_WORKSPACE {
+            table.set("workspace", workspace);
+        }
+        let table = format!("[[remote_state.{kind}]]\n{}", table.into_lines(None));
+        Err(Diagnostic::error("the policy does not permit reading this state")
+            .hint(format!("if you expect that, add this to {}:\n{}", self.source.name, table.trim_end()))
+            .code(codes::DENIED))
+    }
+
+    /// Returns the name of the first setting in which the configured `settings` do not match the `permitted` ones.
+    fn first_unpermitted_setting<'a>(&self, permitted: &'a toml::Table, settings: &'a Value) -> Option<&'a str> {
+        let configured_names = settings.fields().into_iter().flatten().map(|(name, _)| &**name);
+        configured_names.chain(permitted.keys().map(String::as_str)).find(|name| {
+            let configured = settings.field(name);
+            // A setting that the policy leaves out is null.
+            let permitted = serde_json::to_value(permitted.get(*name)).unwrap_or_default();
+            !self.permits_setting(&permitted, &configured.to_json(&configured.ty()))
+        })
     }
 
     /// Checks that the configuration may do without a `backend` block. Once a policy names a backend, leaving the

@@ -31,6 +31,7 @@ pub(super) struct PolicyFile {
     version: IgnoredAny,
     pub(super) limits: LimitsTable,
     pub(super) backend: BTreeMap<String, toml::Table>,
+    pub(super) remote_state: BTreeMap<String, Vec<toml::Table>>,
     pub(super) variables: VariablesTable,
     pub(super) providers: BTreeMap<Spanned<String>, ProviderTable>,
     pub(super) namespaces: BTreeMap<NamespaceName, NamespaceTable>,

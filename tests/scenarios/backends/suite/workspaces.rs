@@ -1,4 +1,4 @@
-//! Workspaces, moving them to another backend, and planning with no lock.
+//! Workspaces, moving them to another backend, and reading a state with no lock.
 
 use super::*;
 
@@ -102,4 +102,23 @@ pub(crate) fn a_plan_with_no_lock_runs_beside_an_apply_and_writes_nothing(fresh:
     assert_eq!(observe(), before);
     reader.run("plan -lock=false -destroy -out=saved").exits(0);
     reader.run("apply saved").exits(0).prints("destroyed");
+}
+
+pub(crate) fn another_project_reads_the_outputs_with_no_lock(fresh: Fresh) {
+    let site = fresh();
+    let block = site.place.block();
+    let (header, settings) = block.split_once('{').expect("a block");
+    let kind = header.trim().trim_start_matches("backend ");
+    let reader = project(&format!(
+        "data \"terraform_remote_state\" \"other\" {{\nbackend = {kind}\nconfig = {{{settings}\n}}\n\
+         output \"all\" {{ value = data.terraform_remote_state.other.outputs.word }}"
+    ));
+    let reader = site.place.variables().iter().fold(reader, |reader, (name, value)| reader.with_variable(name, value));
+    site.project.write("word.tf", "output \"word\" { value = \"hello\" }").run("init").exits(0);
+    reader.run("plan").exits(1).reports("there is no state in");
+
+    site.project.run(APPLY).exits(0);
+    site.project.edit("word.tf", "hello", "goodbye");
+    let _holder = site.at_the_prompt();
+    reader.run(APPLY).exits(0).prints("all = \"hello\"");
 }
