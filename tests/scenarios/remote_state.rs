@@ -25,7 +25,10 @@ output "seen" { value = [local.outputs.list, local.outputs.absent] }
 
 fn reader() -> Project {
     let project = project(READER);
-    project.write("other/main.tf", OTHER).run_with_env(&format!("-chdir=other {APPLY}"), &[("TF_WORKSPACE", "prod")]).exits(0);
+    project
+        .write("other/main.tf", OTHER)
+        .run_with_env(&format!("-chdir=other {APPLY}"), &[("TF_WORKSPACE", "prod")])
+        .exits(0);
     project
 }
 
@@ -64,14 +67,21 @@ fn a_mistake_in_its_arguments_is_named() {
         ("\"prod\"", "\"prdo\"", "there is no state in"),
         ("{ list = \"unused\", absent = 7 }", "7", "`defaults` must be an object"),
     ] {
-        reader().edit("main.tf", right, wrong).run("plan").exits(1).reports(cause).reports("data.terraform_remote_state.other");
+        reader()
+            .edit("main.tf", right, wrong)
+            .run("plan")
+            .exits(1)
+            .reports(cause)
+            .reports("data.terraform_remote_state.other");
     }
 }
 
 #[test]
 fn under_an_operators_policy_only_listed_states_are_read_and_their_secrets_stay_unseen() {
     let project = reader();
-    let plan = |policy: &str| project.write("../operator.toml", policy).run("plan -policy=../operator.toml").never_shows("canary");
+    let plan = |policy: &str| {
+        project.write("../operator.toml", policy).run("plan -policy=../operator.toml").never_shows("canary")
+    };
     let table = "[[remote_state.local]]\nworkspace_dir = \"other/terraform.tfstate.d\"\n";
     let denial = plan("").exits(1).stderr;
     let suggested = &denial[denial.find("[[remote_state").expect("a table")..];

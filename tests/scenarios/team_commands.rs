@@ -10,6 +10,15 @@ resource "terraform_data" "it" { count = 2 }
 output "first" { value = terraform_data.it[0].id }
 "#;
 
+/// The address under which OpenTofu finds the Go provider in the tests.
+const GO_LOCAL: &str = r#"
+terraform {
+  required_providers {
+    local = { source = "registry.terraform.io/hashicorp/local", version = "~> 2.4" }
+  }
+}
+"#;
+
 fn json(finished: Finished) -> Json {
     serde_json::from_str(&finished.exits(0).stdout).expect("JSON")
 }
@@ -58,7 +67,7 @@ fn replace_provider_asks_first_and_leaves_what_opentofu_does() {
     let mut back = project.start("state replace-provider bulkhead.local/wasm/local hashicorp/local");
     back.send("yes\n");
     back.finish().exits(0).prints("Replaced the provider of local_file.motd");
-    project.tofu("init").exits(0);
+    project.write("versions.tf", GO_LOCAL).tofu("init").exits(0);
     project.tofu(PLAN).exits(0);
 }
 
@@ -66,7 +75,7 @@ fn replace_provider_asks_first_and_leaves_what_opentofu_does() {
 fn refresh_records_what_has_gone_and_changes_no_object() {
     let project = applied(ONE_FILE);
     std::fs::remove_file(project.path("motd.txt")).expect("a file");
-    project.tofu("init").exits(0);
+    project.write("versions.tf", GO_LOCAL).tofu("init").exits(0);
     edits_alike(&project, "refresh").exits(0);
     assert!(addresses(&project).is_empty() && !project.path("motd.txt").exists());
 }
@@ -81,10 +90,8 @@ fn concise_leaves_out_progress_and_nothing_else() {
 #[test]
 fn providers_prints_the_tree_that_opentofu_does() {
     let project = applied(ONE_FILE);
-    let required = "terraform {\n  required_providers {\n    local = { source = \"hashicorp/local\", version = \"~> 2.4\" }\n  }\n}\n";
-    project.write("versions.tf", required).write("call.tf", "module \"a\" { source = \"./a\" }");
-    project.write("a/main.tf", "module \"b\" { source = \"./b\" }").write("a/b/main.tf", ONE_FILE);
-    project.edit("terraform.tfstate", "registry.terraform.io", "registry.opentofu.org");
+    project.write("versions.tf", GO_LOCAL).write("call.tf", "module \"a\" { source = \"./a\" }");
+    project.write("a/main.tf", "module \"b\" { source = \"./b\" }").write("a/b/main.tf", GO_LOCAL);
     project.tofu("init").exits(0);
     assert_eq!(project.run("providers").exits(0).stdout, project.tofu("providers").exits(0).stdout);
 }

@@ -9,7 +9,7 @@ use bulkhead_model::schema::ProviderSchema;
 use bulkhead_protocol::proto;
 use serde_json::{Value as Json, json};
 
-use crate::schema::{identity_schemas, provider_schema};
+use crate::schema::provider_schema;
 
 /// Describes the `provider` block, the resource types and the data sources of one provider.
 pub fn schema_json(schema: &ProviderSchema) -> Result<Json, Diagnostic> {
@@ -17,27 +17,15 @@ pub fn schema_json(schema: &ProviderSchema) -> Result<Json, Diagnostic> {
     let describe_all = |schemas: &BTreeMap<String, proto::Schema>| -> Json {
         schemas.iter().map(|(name, schema)| (name, describe_schema(schema))).collect()
     };
-    let identities = identity_schemas(schema);
     Ok(without_defaults(json!({
         "provider": converted.provider.as_ref().map(describe_schema),
         "resource_schemas": describe_all(&converted.resources),
         "data_source_schemas": describe_all(&converted.data_sources),
-        "resource_identity_schemas": Json::from_iter(identities.iter().map(|(name, identity)| (name, describe_identity(identity)))),
     })))
 }
 
 fn describe_schema(schema: &proto::Schema) -> Json {
     json!({ "version": schema.version, "block": schema.block.as_ref().map(describe_block) })
-}
-
-fn describe_identity(identity: &proto::IdentitySchema) -> Json {
-    let attributes = identity.attributes.iter().map(|attribute| {
-        (
-            &attribute.name,
-            json!({ "type": parse_type(&attribute.ty), "required_for_import": attribute.required_for_import }),
-        )
-    });
-    json!({ "version": identity.version, "attributes": Json::from_iter(attributes) })
 }
 
 fn describe_block(block: &proto::Block) -> Json {

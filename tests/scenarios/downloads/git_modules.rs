@@ -163,7 +163,7 @@ fn a_link_never_makes_init_replace_a_folder_of_the_project() {
     let (_repository, _) = repository_for(&project);
     project.write("../operator.toml", "[modules]\nallow = ['**']").write("m/kept", "").write("modules/m/kept", "");
     std::os::unix::fs::symlink(".", project.path(".terraform")).unwrap();
-    project.run(&format!("init {OPERATOR}")).exits(1).reports("is a symbolic link");
+    project.run(&format!("init {OPERATOR}")).exits(1).reports("symbolic link");
 
     fs::remove_file(project.path(".terraform")).unwrap();
     std::os::unix::fs::symlink("..", project.write(".terraform/.keep", "").path(".terraform/modules")).unwrap();

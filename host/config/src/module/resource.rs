@@ -5,7 +5,7 @@ use bulkhead_model::{Diagnostic, Mode, ResourceAddr, Span};
 use super::meta_arguments::read_depends_on;
 use super::reader::{BodyReader, expect_labels};
 use super::{Lifecycle, Module, ProviderRef, Repetition};
-use crate::errors::{ErrorCollector, unsupported};
+use crate::errors::ErrorCollector;
 use crate::reference::ReferenceUse;
 use crate::syntax::{Block, Body, Expr};
 

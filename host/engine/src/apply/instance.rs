@@ -138,7 +138,7 @@ impl InstanceApplier<'_> {
     }
 
     async fn read_data_source(&self, provider: &dyn Configured, call: &Call, config: &Value) -> WalkResult<Value> {
-        let value = self.context.check_answer(self.context.walk.read_data(provider, call, self.block, config).await)?;
+        let value = self.context.check_answer(self.applier.walk.read_data(provider, call, self.block, config).await)?;
         Ok(self.store_without_journal(OperationKind::Read, Object::new(value, Vec::new())))
     }
 

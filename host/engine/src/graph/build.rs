@@ -407,7 +407,8 @@ pub(crate) fn address_for_state(source: &ProviderSource) -> Str {
 impl ResourceBlock {
     /// Returns whether this is the built-in data source `terraform_remote_state`.
     pub(crate) fn is_remote_state(&self) -> bool {
-        &*self.addr.type_name == "terraform_remote_state" && &*self.provider_addr.source == "terraform.io/builtin/terraform"
+        &*self.addr.type_name == "terraform_remote_state"
+            && &*self.provider_addr.source == "terraform.io/builtin/terraform"
     }
 
     fn new(module_path: ModuleAddr, addr: &ResourceAddr, provider: NodeId, provider_addr: ProviderAddr) -> Self {

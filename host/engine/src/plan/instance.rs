@@ -255,7 +255,8 @@ impl InstancePlanner<'_> {
         let provider = self.provider()?;
         let is_known = config.is_wholly_known() && provider.is_known();
         let change = if is_known && !self.awaits_changes {
-            let answer = self.context.walk.read_data(&*provider, &self.context.provider_call(), self.block, &config).await;
+            let answer =
+                self.planner.walk.read_data(&*provider, &self.context.provider_call(), self.block, &config).await;
             let value = self.context.check_answer(answer)?;
             Change { before: value.clone(), after: value, ..self.empty_change() }
         } else {

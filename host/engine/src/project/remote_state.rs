@@ -27,7 +27,12 @@ impl Project {
 
         let settings = declared.to_value(&config)?;
         let written = Value::object(config.keys().map(|name| (name.as_str(), settings.field(name).clone())));
-        self.policy.check_remote_state(kind_name, &written, workspace.as_str(), &declared.public_settings(&settings))?;
+        self.policy.check_remote_state(
+            kind_name,
+            &written,
+            workspace.as_str(),
+            &declared.public_settings(&settings),
+        )?;
         Ok(self.open_backend(&BackendChoice { kind: declared.kind, settings }, &workspace)?)
     }
 }
@@ -50,9 +55,10 @@ pub(crate) fn remote_state_value(arguments: &Value, backend: &Backend, state: St
 fn fields_of(arguments: &Value, name: &str) -> Result<Fields, Diagnostic> {
     let argument = arguments.field(name);
     match argument.fields() {
-        Some(fields) => {
-            Ok(fields.iter().map(|(key, value)| (key.clone(), value.clone().sensitive_if(argument.is_sensitive()))).collect())
-        }
+        Some(fields) => Ok(fields
+            .iter()
+            .map(|(key, value)| (key.clone(), value.clone().sensitive_if(argument.is_sensitive())))
+            .collect()),
         None if argument.is_null() => Ok(Fields::new()),
         None => Err(Diagnostic::error(format!("`{name}` must be an object"))),
     }

@@ -223,7 +223,11 @@ impl<'a> DeclaredBackend<'a> {
         let attributes = self.schema.attributes();
         for (name, json) in config {
             let Some(attribute) = attributes.get(name.as_str()) else {
-                let error = Diagnostic::error(format!("the `{}` backend has no setting `{}`", self.kind_name, name.escape_debug()));
+                let error = Diagnostic::error(format!(
+                    "the `{}` backend has no setting `{}`",
+                    self.kind_name,
+                    name.escape_debug()
+                ));
                 return Err(error.suggest(name, attributes.keys().map(|known| &**known)));
             };
             if decode_setting(attribute, json).is_none() {

@@ -9,7 +9,13 @@ use crate::project::remote_state_value;
 
 impl Walk {
     /// Reads the data source of `block`, whose configuration is wholly known.
-    pub(crate) async fn read_data(&self, provider: &dyn Configured, call: &Call, block: &ResourceBlock, config: &Value) -> Answer<Value> {
+    pub(crate) async fn read_data(
+        &self,
+        provider: &dyn Configured,
+        call: &Call,
+        block: &ResourceBlock,
+        config: &Value,
+    ) -> Answer<Value> {
         if !block.is_remote_state() {
             return provider.read_data(call, &block.addr.type_name, config).await;
         }

@@ -29,9 +29,13 @@ impl WalkSecrets {
             !names.is_empty() || (engine.project.is_untrusted() && !graph.tree.root().imports.is_empty());
         // Another project's sensitive outputs are no business of a change either.
         let is_guarded_remote_state = |node| {
-            engine.project.is_untrusted() && matches!(graph.kind(node), NodeKind::Resource(block) if block.is_remote_state())
+            engine.project.is_untrusted()
+                && matches!(graph.kind(node), NodeKind::Resource(block) if block.is_remote_state())
         };
-        if !guards_all_resources && !graph.dag.node_indices().any(is_guarded_remote_state) && !providers.any(|provider| provider.holds_operator_credentials()) {
+        if !guards_all_resources
+            && !graph.dag.node_indices().any(is_guarded_remote_state)
+            && !providers.any(|provider| provider.holds_operator_credentials())
+        {
             return None;
         }
 
@@ -50,7 +54,9 @@ impl WalkSecrets {
                 }
                 NodeKind::Resource(block) => {
                     let provider = providers.get(&block.provider_addr.provider_source());
-                    guards_all_resources || is_guarded_remote_state(node) || provider.is_ok_and(|provider| provider.holds_operator_credentials())
+                    guards_all_resources
+                        || is_guarded_remote_state(node)
+                        || provider.is_ok_and(|provider| provider.holds_operator_credentials())
                 }
                 _ => false,
             };

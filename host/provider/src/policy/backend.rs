@@ -57,7 +57,8 @@ impl Policy {
         for table in self.file.remote_state.get(kind).into_iter().flatten() {
             let mut permitted = table.clone();
             let workspaces = permitted.remove("workspace").unwrap_or(DEFAULT_WORKSPACE.into());
-            let is_workspace_permitted = workspaces.as_str().is_some_and(|pattern| matches_pattern(pattern, workspace, ""));
+            let is_workspace_permitted =
+                workspaces.as_str().is_some_and(|pattern| matches_pattern(pattern, workspace, ""));
             if is_workspace_permitted && self.first_unpermitted_setting(&permitted, settings).is_none() {
                 return Ok(());
             }

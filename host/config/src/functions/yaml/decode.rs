@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use bigdecimal::num_bigint::BigInt;
 use bulkhead_model::encoding::without_byte_order_mark;
 use bulkhead_model::{Fields, Number, NumberError, Str, Type, Value};
-use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
+use granit_parser::{Event, Options, Parser, ScalarStyle, StrInput, Tag};
 
 use crate::functions::encodings::decode_base64;
 use crate::functions::time::OffsetDateTime;
@@ -18,23 +18,21 @@ const NO_ANCHOR: usize = 0;
 const NO_TAG: &str = "";
 
 pub(super) fn decode_document(text: &str) -> FunctionResult {
+    // OpenTofu's parser is a port of libyaml, which departs from the standard in these ways.
+    let mut options = Options::default();
+    options.strict_indentation = false;
+    options.block_scalar_eof_without_line_feed = true;
+    options.block_scalar_indent_at_least_one = true;
     let mut decoder = Decoder {
-        parser: Parser::new_from_str(without_byte_order_mark(text)),
+        parser: Parser::new_from_str_with_options(without_byte_order_mark(text), options),
         anchors: HashMap::new(),
         meter: SizeMeter::default(),
         line: 1,
-        unterminated_end: unterminated_end(text),
     };
     match decoder.read_document() {
         Err(error) if error.quote.is_none() => Err(error.quoting(format!("line {}", decoder.line))),
         result => result,
     }
-}
-
-/// Returns the line and the column at which `text` ends, if its last line has content but no line break.
-fn unterminated_end(text: &str) -> Option<(usize, usize)> {
-    let last_line = text.rsplit('\n').next()?;
-    if last_line.trim().is_empty() { None } else { Some((text.lines().count(), last_line.chars().count())) }
 }
 
 struct Decoder<'a> {
@@ -45,8 +43,6 @@ struct Decoder<'a> {
     meter: SizeMeter,
     /// The line of the latest event.
     line: usize,
-    /// The result of [`unterminated_end`] for the text.
-    unterminated_end: Option<(usize, usize)>,
 }
 
 /// A key in a mapping.
@@ -58,28 +54,20 @@ enum MappingKey {
 
 impl<'a> Decoder<'a> {
     fn next_event(&mut self) -> FunctionResult<Event<'a>> {
-        let Some(result) = self.parser.next_event() else { return Ok(Event::StreamEnd) };
-        let (mut event, span) =
-            result.map_err(|error| FunctionError::new("the string is not valid YAML").quoting(error))?;
+        let invalid = || FunctionError::new("the string is not valid YAML");
+        let (event, span) = self.parser.next_event().ok_or_else(invalid)?.map_err(|error| invalid().quoting(error))?;
         self.line = span.start.line();
-        // If a block scalar at the very end of the text lacks its line break, the parser adds one. Remove it again.
-        if let Event::Scalar(text, ScalarStyle::Literal | ScalarStyle::Folded, ..) = &mut event
-            && self.unterminated_end == Some((span.end.line(), span.end.col()))
-            && text.ends_with('\n')
-        {
-            text.to_mut().pop();
-        }
         Ok(event)
     }
 
     fn read_document(&mut self) -> FunctionResult {
-        let (Event::StreamStart, Event::DocumentStart(_)) = (self.next_event()?, self.next_event()?) else {
+        let (Event::StreamStart { .. }, Event::DocumentStart { .. }) = (self.next_event()?, self.next_event()?) else {
             return Err(FunctionError::new("the string holds no YAML document"));
         };
         let first_event = self.next_event()?;
         let value = self.read_node(first_event, 0)?;
         match (self.next_event()?, self.next_event()?) {
-            (Event::DocumentEnd, Event::StreamEnd) => Ok(value),
+            (Event::DocumentEnd { .. }, Event::StreamEnd { .. }) => Ok(value),
             _ => Err(FunctionError::new("the string holds more than one YAML document")),
         }
     }
@@ -93,12 +81,18 @@ impl<'a> Decoder<'a> {
         // Every node counts as one part of the result.
         self.meter.add(&Value::NULL)?;
         let (anchor, value) = match event {
-            Event::Alias(anchor) => return self.resolve_alias(anchor),
-            Event::Scalar(text, style, anchor, tag) => (anchor, scalar_value(&text, style, tag_name(tag.as_deref())?)?),
-            Event::SequenceStart(anchor, tag) if matches!(tag_name(tag.as_deref())?, NO_TAG | "seq") => {
+            Event::Alias { anchor_id: anchor, .. } => return self.resolve_alias(anchor),
+            Event::Scalar { value: text, style, anchor_id: anchor, tag, .. } => {
+                (anchor, scalar_value(&text, style, tag_name(tag.as_deref())?)?)
+            }
+            Event::SequenceStart { anchor_id: anchor, tag, .. }
+                if matches!(tag_name(tag.as_deref())?, NO_TAG | "seq") =>
+            {
                 (anchor, self.read_sequence(depth + 1)?)
             }
-            Event::MappingStart(anchor, tag) if matches!(tag_name(tag.as_deref())?, NO_TAG | "map") => {
+            Event::MappingStart { anchor_id: anchor, tag, .. }
+                if matches!(tag_name(tag.as_deref())?, NO_TAG | "map") =>
+            {
                 (anchor, self.read_mapping(depth + 1)?)
             }
             _ => return Err(tag_mismatch()),
@@ -119,7 +113,7 @@ impl<'a> Decoder<'a> {
         let mut elements = Vec::new();
         loop {
             match self.next_event()? {
-                Event::SequenceEnd => return Ok(Value::tuple(elements)),
+                Event::SequenceEnd { .. } => return Ok(Value::tuple(elements)),
                 event => elements.push(self.read_node(event, depth)?),
             }
         }
@@ -132,7 +126,7 @@ impl<'a> Decoder<'a> {
         let mut written_keys = HashSet::new();
         loop {
             let key = match self.next_event()? {
-                Event::MappingEnd => return Ok(Value::Object(fields.into())),
+                Event::MappingEnd { .. } => return Ok(Value::Object(fields.into())),
                 event => mapping_key(event)?,
             };
             if let MappingKey::Name(name) = &key
@@ -159,7 +153,7 @@ impl<'a> Decoder<'a> {
 
 fn mapping_key(event: Event) -> FunctionResult<MappingKey> {
     let invalid = || FunctionError::new("a key must be a string, a number or a bool");
-    let Event::Scalar(text, style, _, tag) = event else { return Err(invalid()) };
+    let Event::Scalar { value: text, style, tag, .. } = event else { return Err(invalid()) };
     let tag = tag_name(tag.as_deref())?;
     if tag == "merge" || (tag == NO_TAG && text == "<<") {
         return Ok(MappingKey::Merge);
@@ -174,7 +168,7 @@ fn mapping_key(event: Event) -> FunctionResult<MappingKey> {
 fn tag_name(tag: Option<&Tag>) -> FunctionResult<&str> {
     match tag {
         None => Ok(NO_TAG),
-        Some(tag) if tag.is_yaml_core_schema() => Ok(&tag.suffix),
+        Some(tag) if tag.handle() == "tag:yaml.org,2002:" => Ok(tag.suffix()),
         Some(tag) => Err(FunctionError::new("only the standard tags can be used").quoting(tag)),
     }
 }
@@ -189,7 +183,7 @@ fn scalar_value(text: &str, style: ScalarStyle, tag: &str) -> FunctionResult {
         // Binary data is checked, but stays in Base64.
         "binary" if decode_base64(text).is_some() => string_value(text),
         NO_TAG | "bool" | "int" | "float" | "null" | "timestamp" => {
-            if style == ScalarStyle::Plain {
+            if matches!(style, ScalarStyle::Plain { .. }) {
                 plain_scalar_value(text, tag)
             } else {
                 string_value(text)
