@@ -10,6 +10,7 @@ mod component;
 mod contract;
 mod crashes;
 mod go;
+mod lock;
 mod notes;
 mod stored;
 

@@ -17,19 +17,20 @@ pub struct GrantDescription {
 }
 
 impl Policy {
-    /// Returns what the policy says about the project as a whole: its secret variables, and the backends and the
-    /// sources of modules that it permits.
+    /// Returns what the policy says about the project as a whole: its secret variables, and the backends, other
+    /// states and sources of modules that it permits.
     #[doc(hidden)]
     pub fn describe_project(&self) -> Vec<GrantDescription> {
         let secrets = items_under(&self.source.text, &["variables"]);
         let mut items: Vec<_> =
             secrets.into_iter().map(|(key, name, offset)| (key, format!("var.{name}"), offset)).collect();
-        let backends = items_under(&self.source.text, &["backend"]).into_iter();
-        // Only the names of the settings are shown, since a value may be a credential.
-        items.extend(backends.map(|(kind, setting, offset)| {
-            let name = setting.split(": ").next().unwrap_or_default();
-            ("backend".to_owned(), format!("{kind}: {name}"), offset)
-        }));
+        for table in ["backend", "remote_state"] {
+            // Only the names of the settings are shown, since a value may be a credential.
+            items.extend(items_under(&self.source.text, &[table]).into_iter().map(|(kind, setting, offset)| {
+                let name = setting.split(": ").next().unwrap_or_default();
+                (table.to_owned(), format!("{kind}: {name}"), offset)
+            }));
+        }
         let module_sources = items_under(&self.source.text, &["modules"]).into_iter();
         items.extend(module_sources.map(|(_, pattern, offset)| ("modules".to_owned(), pattern, offset)));
         items.into_iter().map(|item| self.located(item)).collect()

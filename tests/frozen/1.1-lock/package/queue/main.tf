@@ -1,0 +1,1 @@
+output "word" { value = "frozen" }
