@@ -146,6 +146,25 @@ fn checking_a_configuration_needs_no_backend_settings() {
 }
 
 #[test]
+fn a_migration_that_cannot_find_the_old_state_does_not_start_afresh() {
+    let project = with_backend("local", "path = \"old.state\"");
+    project.run(APPLY).exits(0);
+    project.edit("backend.tf", "old.state", "new.state");
+    project.run("init -migrate-state -force-copy").exits(1).reports("old.state");
+    project.run(APPLY).exits(1);
+}
+
+#[test]
+fn a_migration_that_is_run_again_leaves_the_later_state_alone() {
+    let project = applied(OUTPUT);
+    project.write("backend.tf", "terraform {\n  backend \"local\" { path = \"new.state\" }\n}\n");
+    project.run("init -force-copy").exits(0).prints("Copied 1 state.");
+    project.write("later.tf", "output \"later\" { value = 1 }").run(APPLY).exits(0);
+    project.run("init -force-copy").exits(0).never_shows("Copied");
+    project.run(PLAN).exits(0);
+}
+
+#[test]
 fn a_new_workspace_is_pointed_out_once() {
     let (project, staging) = (project(OUTPUT), [("TF_WORKSPACE", "staging")]);
     project.run_with_env(APPLY, &staging).exits(0).reports("`staging` has no state yet");

@@ -92,3 +92,13 @@ fn under_an_operators_policy_only_listed_states_are_read_and_their_secrets_stay_
     project.write("leak.tf", "output \"leak\" { value = nonsensitive(local.outputs.password) }");
     plan(&format!("{table}{table}workspace = 'p*'")).exits(1).reports("nonsensitive");
 }
+
+#[test]
+fn a_sensitive_setting_reaches_no_message() {
+    let project = reader();
+    project.edit("main.tf", "\"other/terraform.tfstate.d\"", "var.place");
+    project.write("place.tf", "variable \"place\" { sensitive = true }").write("../operator.toml", "");
+    project.run("plan -var place=canary-folder").exits(1).reports("there is no state in").never_shows("canary");
+    let untrusted = project.run("plan -var place=canary-folder -policy=../operator.toml").exits(1);
+    untrusted.reports("cannot be sensitive").never_shows("canary");
+}

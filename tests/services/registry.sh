@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2154 # tests/tools.sh sets $cache.
 
 # A real OCI registry, and the real tools that push to it and sign in it.
 need_registry() {

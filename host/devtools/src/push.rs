@@ -21,7 +21,7 @@ impl PluginCommands {
         let version = choose_version(tag, &provider.schema().version)?;
         let component = std::fs::read(self.dir.join(file)).map_err(|error| file_error("read", file, &error))?;
 
-        let downloader = Downloader::new(|_| {})?;
+        let downloader = Downloader::new(|_| {});
         let push = push_component(&downloader, &repository, &version, component);
         let Pushed { manifest, is_new } = self.interrupt.unless_stopped(push).await??;
         if is_new {

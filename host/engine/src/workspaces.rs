@@ -78,9 +78,16 @@ impl Engine {
         let mut workspaces = Vec::new();
         for workspace in self.unless_stopped(default_source.workspaces()).await?? {
             let (old, _) = self.project.open_watched_backend(&source, &workspace)?;
-            if !workspace.is_default() || !self.unless_stopped(old.read()).await??.is_empty() {
-                let new_location = self.project.backend_of(&workspace)?.location();
-                workspaces.push((workspace, old.location(), new_location));
+            let state = self.unless_stopped(old.read()).await??;
+            let new = self.project.open_backend(&self.project.backend_choice, &workspace)?;
+            // If the new backend cannot be read yet, the copy will either set it up or say what is wrong.
+            let is_copied = self.unless_stopped(new.read()).await?.is_ok_and(|copy| {
+                !copy.lineage().is_empty() && copy.lineage() == state.lineage() && copy.serial() > state.serial()
+            });
+            // Any other workspace is copied even if it is empty, so that it goes on existing.
+            let is_unused_default = workspace.is_default() && state.is_empty();
+            if !is_copied && !is_unused_default {
+                workspaces.push((workspace, old.location(), new.location()));
             }
         }
         Ok(Migration { source, workspaces })

@@ -175,8 +175,8 @@ impl GitUrl {
 
 /// Returns whether Git is sure to find the same host in `url` as the URL parser does, and so as a policy's patterns do.
 ///
-/// For SSH, Git decodes `%` before it looks for the host, and takes anything in brackets for one. For a file, it ignores
-/// the host.
+/// For SSH, Git decodes `%` before it looks for the host, and takes anything in brackets for one. For a file, it
+/// ignores the host.
 fn has_plain_authority(url: &str) -> bool {
     let Some((scheme, rest)) = url.split_once("://") else { return false };
     let authority = rest.split('/').next().unwrap_or_default();

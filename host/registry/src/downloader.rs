@@ -18,7 +18,8 @@ const LISTED_VERSIONS: usize = 5;
 /// The connections, the cache and the progress of one command.
 pub struct Downloader {
     pub(crate) http: Http,
-    pub(crate) cache: Cache,
+    /// A user with no home has no cache, which is an error only if there is something to download.
+    cache: Result<Cache, Diagnostic>,
     pub(crate) env: Env,
     observer: Observer,
 }
@@ -51,12 +52,15 @@ impl Selection {
 
 impl Downloader {
     /// Returns a downloader that uses this user's cache, proxies and logins. It reaches no server yet.
-    pub fn new(observer: impl Fn(Event<'_>) + Send + Sync + 'static) -> Result<Self, Diagnostic> {
+    pub fn new(observer: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
         let observer: Observer = Arc::new(observer);
         let env = bulkhead_net::process_env();
-        let cache = Cache::of_user()?;
-        cache.remove_abandoned();
-        Ok(Self { http: Http::new(env.clone(), observer.clone()), cache, env, observer })
+        let cache = Cache::of_user().inspect(Cache::remove_abandoned);
+        Self { http: Http::new(env.clone(), observer.clone()), cache, env, observer }
+    }
+
+    pub(crate) fn cache(&self) -> Result<&Cache, Diagnostic> {
+        self.cache.as_ref().map_err(Diagnostic::clone)
     }
 
     pub(crate) fn announce(&self, description: &str) -> Underway {

@@ -1,7 +1,7 @@
 //! Gets one commit of a Git repository, with the user's own `git` and so with their logins.
 //!
-//! Nothing is ever checked out, so no hook, filter or submodule of the repository can run. Each argument that comes from
-//! a configuration follows `--`, and cannot start with a dash in any case.
+//! Nothing is ever checked out, so no hook, filter or submodule of the repository can run. Each argument that comes
+//! from a configuration follows `--`, and cannot start with a dash in any case.
 
 use std::collections::BTreeMap;
 use std::io;

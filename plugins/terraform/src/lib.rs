@@ -1,4 +1,4 @@
-//! The `terraform_data` resource and the `terraform_remote_state` data source, which Terraform and OpenTofu have built in.
+//! `terraform_data` and `terraform_remote_state`, which Terraform and OpenTofu have built in.
 
 use bulkhead_sdk::Dynamic;
 use bulkhead_sdk::prelude::*;

@@ -35,9 +35,8 @@ fn sha256(bytes: impl AsRef<[u8]>) -> String {
 }
 
 fn requiring(source: &str, version: &str) -> String {
-    format!(
-        "terraform {{\n  required_providers {{\n    flaky = {{ source = {source:?}, version = {version:?} }}\n  }}\n}}\n"
-    )
+    let entry = format!("flaky = {{ source = {source:?}, version = {version:?} }}");
+    format!("terraform {{\n  required_providers {{\n    {entry}\n  }}\n}}\n")
 }
 
 /// A project with one object of `acme/flaky`, which it takes from the repository `acme/flaky` on `host`.

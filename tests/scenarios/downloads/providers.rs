@@ -86,9 +86,10 @@ fn a_swapped_blob_a_moved_tag_and_a_damaged_cache_are_refused() {
     fs::write(&blob, component(b'a')).unwrap();
     project.run("init").exits(0);
 
-    fs::write(project.downloads().join(format!("components/{}.wasm", sha256(component(b'a')))), component(b'b'))
-        .unwrap();
+    let cached = project.downloads().join(format!("components/{}.wasm", sha256(component(b'a'))));
+    fs::write(&cached, component(b'b')).unwrap();
     project.run("plan").exits(1).reports("does not have the sha256 that bulkhead.lock records");
+    fs::write(&cached, component(b'b')).unwrap();
     project.run("init").exits(0).reports("Downloading");
     project.run("plan").exits(0);
 

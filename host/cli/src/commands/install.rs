@@ -27,7 +27,7 @@ impl Installer {
         let progress = DownloadProgress::new(context.console.clone());
         Ok(Self {
             policy,
-            downloader: Downloader::new(move |event| progress.record(event))?,
+            downloader: Downloader::new(move |event| progress.record(event)),
             dir: context.working_dir()?,
             selection,
             go_builder: context.plugin_commands()?,

@@ -70,8 +70,8 @@ impl<'a> ModuleManifest<'a> {
 }
 
 impl Tree {
-    /// Returns the manifest's entries for the root module and the local ones, by their keys. OpenTofu downloads a module
-    /// again if the manifest lacks its caller.
+    /// Returns the manifest's entries for the root module and the local ones, by their keys. OpenTofu downloads a
+    /// module again if the manifest lacks its caller.
     pub fn local_manifest_entries(&self) -> impl Iterator<Item = (String, Json)> {
         self.modules().filter_map(|(id, node)| {
             let source = match self.call(id) {

@@ -165,8 +165,7 @@ impl Project {
         }
         // `init -reconfigure` comes before the `state push` that moves a local state, so it must not fail because that
         // state has not been moved yet.
-        let is_reconfiguring =
-            matches!(options, BackendOptions::Init { reconfigure: true, .. } | BackendOptions::Migrate { .. });
+        let is_reconfiguring = matches!(options, BackendOptions::Init { reconfigure: true, .. });
         if default_backend.files() != backend.files() && !is_reconfiguring {
             self.default_backend = Some(default_backend);
         }

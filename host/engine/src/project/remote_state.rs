@@ -11,8 +11,20 @@ use super::settings::{DeclaredBackend, to_settings};
 use super::{BackendChoice, Project};
 
 impl Project {
-    /// Checks the arguments of a `terraform_remote_state` block against the policy, and opens the backend that they name.
+    /// Checks the arguments of a `terraform_remote_state` block against the policy, and opens the backend that they
+    /// name.
     pub(crate) fn open_remote_state(&self, arguments: &Value) -> Result<Backend, Diagnostics> {
+        // Whether the policy matches a setting would tell a change something about its value.
+        if self.is_untrusted()
+            && ["backend", "config", "workspace"].iter().any(|name| arguments.field(name).has_sensitive())
+        {
+            let error =
+                Diagnostic::error("under an operator's policy, the place of a remote state cannot be sensitive");
+            return Err(error
+                .hint("give the backend its credentials through environment variables")
+                .code(codes::DENIED)
+                .into());
+        }
         let arguments = arguments.without_sensitivity();
         let kind_name = arguments.field("backend").as_str().unwrap_or_default();
         let workspace: Workspace = match arguments.field("workspace").as_str() {

@@ -25,7 +25,7 @@ pub enum BackendOptions {
         /// Whether to disregard what was remembered, even if that leads to another state.
         reconfigure: bool,
     },
-    /// The command is `init -migrate-state`, which is like `Init` with `reconfigure`, and also needs the old backend.
+    /// The command is `init -migrate-state`, which takes new settings, and also needs the remembered ones.
     Migrate {
         /// The `-backend-config` options.
         config: Vec<String>,

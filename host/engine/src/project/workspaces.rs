@@ -28,7 +28,7 @@ impl BackendChoice {
 
 impl Project {
     /// Opens one workspace of a backend, and checks that the policy allows the files that it uses.
-    pub(super) fn open_backend(&self, choice: &BackendChoice, workspace: &Workspace) -> Result<Backend, Diagnostic> {
+    pub(crate) fn open_backend(&self, choice: &BackendChoice, workspace: &Workspace) -> Result<Backend, Diagnostic> {
         let env = process_env();
         let backend =
             choice.kind.open(BackendSetup { settings: &choice.settings, project: &self.dir, workspace, env: &env })?;

@@ -1,6 +1,7 @@
 //! Reads a data source, from its provider or else from another project's backend.
 
 use bulkhead_model::{Diagnostic, Diagnostics, Value};
+use bulkhead_provider::sensitivity::{Redactor, Secrets};
 use bulkhead_provider::{Answer, Call, Configured};
 
 use super::Walk;
@@ -21,7 +22,7 @@ impl Walk {
         }
         match self.read_remote_state(config).await {
             Ok(value) => Answer { value: Some(value), diagnostics: Diagnostics::default() },
-            Err(diagnostics) => Answer { value: None, diagnostics },
+            Err(diagnostics) => Answer { value: None, diagnostics: without_secrets_of(config, diagnostics) },
         }
     }
 
@@ -31,4 +32,17 @@ impl Walk {
         let state = engine.unless_stopped(backend.read_outputs()).await?.map_err(Diagnostic::from)?;
         Ok(remote_state_value(config, &backend, state)?)
     }
+}
+
+/// Hides the sensitive parts of `config` in `diagnostics`. A backend's errors name its location, which is made of them.
+fn without_secrets_of(config: &Value, diagnostics: Diagnostics) -> Diagnostics {
+    let redactor = Redactor::new(config, None);
+    let redact = |text: &str| redactor.redact(text, usize::MAX, &Secrets::default(), None, None);
+    let without_secrets = |mut diagnostic: Diagnostic| {
+        diagnostic.summary = redact(&diagnostic.summary);
+        diagnostic.detail = diagnostic.detail.as_deref().map(redact);
+        diagnostic.hint = diagnostic.hint.as_deref().map(redact);
+        diagnostic
+    };
+    diagnostics.into_iter().map(without_secrets).collect()
 }

@@ -11,6 +11,9 @@ use sha2::{Digest, Sha256};
 
 use super::{ComponentOrigin, Grants, Limit};
 
+/// The code of the error for a downloaded component that was damaged, and has been removed from the cache.
+pub const DAMAGED_DOWNLOAD: &str = "damaged-download";
+
 /// The bytes of a provider's component. If the policy pins a digest, they have that digest.
 pub struct ComponentBytes {
     /// The name by which errors refer to the component.
@@ -23,21 +26,26 @@ pub struct ComponentBytes {
 
 /// Reads a provider's component, and checks it against the digests in the policy and in the lock file.
 pub fn read_component(grants: &Grants) -> Result<ComponentBytes, Diagnostic> {
-    let mut locked_sha256 = None;
+    let mut cached_copy = None;
     let (label, bytes) = match &grants.origin {
         ComponentOrigin::Bundled(bytes) => ("the bundled component".to_owned(), Cow::Borrowed(*bytes)),
         ComponentOrigin::File { path, source } => (format!("`{source}`"), Cow::Owned(read_file(path, source, grants)?)),
         ComponentOrigin::Downloaded(download) => {
             let (path, sha256) = download.find_verified()?;
-            locked_sha256 = Some(sha256);
             let source = download.location.to_string();
-            (format!("`{source}`"), Cow::Owned(read_file(&path, &source, grants)?))
+            let bytes = read_file(&path, &source, grants)?;
+            cached_copy = Some((path, sha256));
+            (format!("`{source}`"), Cow::Owned(bytes))
         }
     };
     let sha256 = hex::encode(Sha256::digest(&bytes));
-    if locked_sha256.is_some_and(|locked| locked.as_str() != sha256) {
+    if let Some((path, locked_sha256)) = cached_copy
+        && locked_sha256.as_str() != sha256
+    {
+        // `init` downloads only what is missing, so that it need not hash every component twice.
+        std::fs::remove_file(path).ok();
         let summary = format!("the downloaded copy of {label} does not have the sha256 that {LOCK_FILE_NAME} records");
-        return Err(Diagnostic::error(summary).hint("run `bulkhead init` to download it again").code(codes::DIGEST));
+        return Err(Diagnostic::error(summary).hint("run `bulkhead init` to download it again").code(DAMAGED_DOWNLOAD));
     }
     if let Some(pinned) = &grants.sha256
         && !pinned.eq_ignore_ascii_case(&sha256)

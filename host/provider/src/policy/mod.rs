@@ -32,7 +32,7 @@ use bulkhead_packages::{Cache, LOCK_FILE_NAME, LockFile};
 pub use self::binding::VARIABLE_PREFIX;
 pub use self::bundled::{Bundled, Upstream, check_bundled_source};
 use self::bundled::{is_mirror_address, short_address};
-pub use self::component::{ComponentBytes, read_component};
+pub use self::component::{ComponentBytes, DAMAGED_DOWNLOAD, read_component};
 pub use self::configured::{ConfiguredEndpoints, strings_at};
 pub use self::describe::GrantDescription;
 pub use self::download::Download;

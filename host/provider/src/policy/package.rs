@@ -51,7 +51,8 @@ impl Policy {
     }
 
     /// Takes the provider `name` from the file `packaged`, which must be the component that the policy means. It must
-    /// equal the provider's `source` or, where there is no such file, have the digest that the policy or the lock file pins.
+    /// equal the provider's `source` or, where there is no such file, have the digest that the policy or the lock file
+    /// pins.
     pub fn with_packaged(mut self, name: &str, packaged: &Path) -> Result<Self, Diagnostic> {
         let table = self.file.providers.get(name).cloned().unwrap_or_default();
         let file = &self.source.name;
@@ -61,7 +62,8 @@ impl Policy {
             provider_error(summary).hint(REPACKAGE_HINT).code(codes::COMPONENT)
         })?;
 
-        // A lock file vouches for a package only as far as the project is trusted. Beyond that, the proof is in the cache.
+        // A lock file vouches for a package only as far as the project is trusted. Beyond that, the proof is in the
+        // cache.
         let download = self.download_named(name)?;
         let must_read_source = match &download {
             Some(download) => !download.keys.is_empty() || (self.is_operator_policy && table.sha256.is_none()),

@@ -142,7 +142,7 @@ impl<'a> Fetcher<'a> {
 
     async fn download_commit(&self, url: &GitUrl, reference: &Reference) -> Result<Arc<Archive>, Diagnostic> {
         let _underway = self.downloader.announce(&url.to_string());
-        let cache = &self.downloader.cache;
+        let cache = self.downloader.cache()?;
         let remote = Remote::open(url, cache).await?;
         let commit = remote.fetch(reference).await?;
         let archive = Archive { scratch: cache.scratch_folder()?, format: Format::Tar, commit: Some(commit.clone()) };
@@ -157,7 +157,7 @@ impl<'a> Fetcher<'a> {
         checksum: Option<&Sha256Digest>,
     ) -> Result<Arc<Archive>, Diagnostic> {
         let _underway = self.downloader.announce(&shown(url));
-        let cache = &self.downloader.cache;
+        let cache = self.downloader.cache()?;
         let mut response = self.downloader.http.send(Request::get(url.clone())).await?.require_success().await?;
         let archive = Archive { scratch: cache.scratch_folder()?, format, commit: None };
         let mut file = File::create_new(archive.path()).map_err(|error| cache.write_error(&error))?;

@@ -185,7 +185,8 @@ impl<'a> ModuleInstaller<'a> {
         // Another run could be replacing the files until this one has the lock.
         self.folder(call).await?;
         // A change can bring both the files and their digest. Only the cache shows that they came from the source.
-        let is_in_cache = Format::ALL.iter().any(|format| self.cache_path(source, locked, *format).exists());
+        let is_in_cache =
+            Format::ALL.iter().any(|format| self.cache_path(source, locked, *format).is_ok_and(|path| path.exists()));
         if self.policy.is_operator_policy() && !is_in_cache {
             return Ok(false);
         }
@@ -202,7 +203,7 @@ impl<'a> ModuleInstaller<'a> {
         locked: &LockedModule,
     ) -> Result<bool, Diagnostic> {
         for format in Format::ALL {
-            let archive = self.cache_path(source, locked, format);
+            let archive = self.cache_path(source, locked, format)?;
             if archive.exists()
                 && let Ok((unpacked, sha256)) = self.unpack(call, archive, format).await
                 && sha256 == locked.sha256
@@ -214,7 +215,8 @@ impl<'a> ModuleInstaller<'a> {
         Ok(false)
     }
 
-    /// Downloads and installs the `pinned` module, or else the newest. `locked` is the lock file's entry in either case.
+    /// Downloads and installs the `pinned` module, or else the newest. `locked` is the lock file's entry in either
+    /// case.
     async fn download(
         &self,
         call: &RemoteCall,
@@ -240,8 +242,8 @@ impl<'a> ModuleInstaller<'a> {
             directory: find_subdirectory(&unpacked, &fetched.subdirectory)?,
             sha256,
         };
-        let cache_path = self.cache_path(source, &module, archive.format);
-        self.downloader.cache.store(&cache_path, |file| {
+        let cache_path = self.cache_path(source, &module, archive.format)?;
+        self.downloader.cache()?.store(&cache_path, |file| {
             fs::hard_link(archive.path(), file).or_else(|_| fs::copy(archive.path(), file).map(drop))
         })?;
         self.folder(call).await?.put_in_place(&unpacked, &call.package_dir)?;
@@ -268,21 +270,26 @@ impl<'a> ModuleInstaller<'a> {
 
     /// Returns the place of a module's archive in the cache. It depends on all that is known of its origin, so that no
     /// lock file can pass off other files, such as another project's private module, by their digest alone.
-    fn cache_path(&self, source: &ModuleSource, module: &LockedModule, format: Format) -> PathBuf {
+    fn cache_path(&self, source: &ModuleSource, module: &LockedModule, format: Format) -> Result<PathBuf, Diagnostic> {
         let query = match source.package {
             Package::Git { .. } | Package::Registry(_) => None,
             Package::Archive { .. } | Package::Pointer(_) => module.source.split_once('?').map(|(_, query)| query),
         };
         let identity =
             json!([source.package.host_and_path(), query, module.version, module.commit, module.sha256]).to_string();
-        self.downloader.cache.module_path(&identity).with_extension(format.extension())
+        Ok(self.downloader.cache()?.module_path(&identity).with_extension(format.extension()))
     }
 
     fn manifest_entry(&self, call: &RemoteCall, source: &ModuleSource, module: &LockedModule) -> Json {
         let package_dir = call.package_dir.canonicalize().unwrap_or(call.package_dir.clone());
         let dir = package_dir.strip_prefix(self.policy.project()).unwrap_or(&package_dir).join(&module.directory);
         let dir = dir.to_string_lossy();
-        let mut entry = json!({ "Key": call.key, "Source": without_password(&source.full_form(&call.source)), "Bulkhead": true, "Dir": dir.trim_end_matches('/') });
+        let mut entry = json!({
+            "Key": call.key,
+            "Source": without_password(&source.full_form(&call.source)),
+            "Dir": dir.trim_end_matches('/'),
+            "Bulkhead": true,
+        });
         if let Some(version) = &module.version {
             entry["Version"] = version.to_string().into();
         }

@@ -84,8 +84,8 @@ impl ModuleSource {
         Ok(Some(Self { package, subdirectory }))
     }
 
-    /// Returns whether `locked` can have come from this source. Reviewers read a `source`, and seldom a lock file, so an
-    /// entry must not lead anywhere else.
+    /// Returns whether `locked` can have come from this source. Reviewers read a `source`, and seldom a lock file, so
+    /// an entry must not lead anywhere else.
     pub(super) fn agrees_with(&self, locked: &LockedModule) -> bool {
         let directory: Vec<&str> = locked.directory.split_terminator('/').collect();
         let mut pairs = self.subdirectory.iter().rev().zip(directory.iter().rev());

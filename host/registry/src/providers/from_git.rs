@@ -42,7 +42,7 @@ impl ProviderInstaller<'_> {
         url: &GitUrl,
         version: Option<&Version>,
     ) -> Result<LockedProvider, Diagnostic> {
-        let remote = Remote::open(url, &self.downloader.cache).await?;
+        let remote = Remote::open(url, self.downloader.cache()?).await?;
         let (version, commit) = choose_commit(download, &remote, version).await?;
         let underway = self.downloader.announce(&format!("the source of provider {} {version}", download.name));
         let scratch = self.export_source(download, &remote, &commit).await?;
@@ -63,10 +63,7 @@ impl ProviderInstaller<'_> {
         if let Some(locked) = must_reproduce
             && locked.sha256 != sha256
         {
-            return Err(Diagnostic::error(format!("the build does not have the sha256 that {LOCK_FILE_NAME} records"))
-                .detail(format!("locked: {}\nbuilt:  {sha256}\nThe commit, Go and the runtime are the same.", locked.sha256))
-                .hint(format!("check whether {LOCK_FILE_NAME} was edited, or whether either machine's Go is patched\n{UPGRADE_HINT}"))
-                .code(codes::DIGEST));
+            return Err(other_bytes_error(&locked.sha256, &sha256));
         }
 
         let provider =
@@ -83,7 +80,7 @@ impl ProviderInstaller<'_> {
         remote: &Remote<'_>,
         commit: &Commit,
     ) -> Result<TempDir, Diagnostic> {
-        let cache = &self.downloader.cache;
+        let cache = self.downloader.cache()?;
         let scratch = cache.scratch_folder()?;
         let archive = scratch.path().join("source.tar");
         let module = scratch.path().join("source");
@@ -141,4 +138,12 @@ fn check_same_tools(locked: &GoBuild, here: &GoBuild) -> Result<(), Diagnostic> 
     let summary =
         format!("{LOCK_FILE_NAME} has a build with {tool} {locked_version:?}, and this machine has {own_version:?}");
     Err(Diagnostic::error(summary).hint(format!("{remedy}, or {UPGRADE_HINT}")).code(codes::DIGEST))
+}
+
+fn other_bytes_error(locked: &Sha256Digest, built: &Sha256Digest) -> Diagnostic {
+    let advice = format!("check whether {LOCK_FILE_NAME} was edited, or whether either machine's Go is patched");
+    Diagnostic::error(format!("the build does not have the sha256 that {LOCK_FILE_NAME} records"))
+        .detail(format!("locked: {locked}\nbuilt:  {built}\nThe commit, Go and the runtime are the same."))
+        .hint(format!("{advice}\n{UPGRADE_HINT}"))
+        .code(codes::DIGEST)
 }

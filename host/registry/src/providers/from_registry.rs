@@ -42,7 +42,7 @@ impl ProviderInstaller<'_> {
         provider.signer =
             download.find_signer(&provider, &receipt)?.or(locked.and_then(|locked| locked.signer.clone()));
 
-        if !self.has_component(&provider.sha256).await {
+        if !self.has_component(&provider.sha256)? {
             let _underway = self.downloader.announce(&format!("provider {} {}", download.name, provider.version));
             self.store_component(&provider.sha256, &client.blob(&release.layer).await?)?;
         }

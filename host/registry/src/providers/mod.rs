@@ -13,7 +13,7 @@ use bulkhead_provider::Policy;
 use bulkhead_provider::policy::Download;
 
 pub use self::from_git::GoBuilder;
-use crate::downloader::{Downloader, Selection, blocking, in_parallel};
+use crate::downloader::{Downloader, Selection, in_parallel};
 
 /// Installs the providers of one project.
 pub struct ProviderInstaller<'a> {
@@ -86,9 +86,9 @@ impl<'a> ProviderInstaller<'a> {
             download.check_version(pinned, &download.constraint)?;
         }
         if let Some(pinned) = pinned
-            && let Some(receipt) = self.downloader.cache.receipt(pinned)
+            && let Some(receipt) = self.downloader.cache()?.receipt(pinned)
             && let Ok(signer) = download.find_signer(pinned, &receipt)
-            && self.has_component(&pinned.sha256).await
+            && self.has_component(&pinned.sha256)?
         {
             return Ok(LockedProvider { signer: signer.or(pinned.signer.clone()), ..pinned.clone() });
         }
@@ -99,14 +99,13 @@ impl<'a> ProviderInstaller<'a> {
         }
     }
 
-    /// Returns whether the cache has an undamaged copy of the component with this digest.
-    async fn has_component(&self, sha256: &Sha256Digest) -> bool {
-        let path = self.downloader.cache.component_path(sha256);
-        blocking(move || fs::read(path).map(Sha256Digest::of)).await.is_ok_and(|actual| actual == *sha256)
+    /// Returns whether the cache has the component with this digest. Whoever loads it checks that it is undamaged.
+    fn has_component(&self, sha256: &Sha256Digest) -> Result<bool, Diagnostic> {
+        Ok(self.downloader.cache()?.component_path(sha256).exists())
     }
 
     fn store_component(&self, sha256: &Sha256Digest, component: &[u8]) -> Result<(), Diagnostic> {
-        let cache = &self.downloader.cache;
+        let cache = self.downloader.cache()?;
         cache.store(&cache.component_path(sha256), |file| fs::write(file, component))
     }
 
@@ -117,7 +116,7 @@ impl<'a> ProviderInstaller<'a> {
         provider: &LockedProvider,
         receipt: &Receipt,
     ) -> Result<(), Diagnostic> {
-        let cache = &self.downloader.cache;
+        let cache = self.downloader.cache()?;
         if download.keys.is_empty() && cache.receipt(provider).is_some() {
             Ok(())
         } else {

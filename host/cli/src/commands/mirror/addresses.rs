@@ -12,7 +12,8 @@ const DEFAULT_HOSTS: [&str; 2] = ["registry.terraform.io", "registry.opentofu.or
 
 /// Returns the full addresses under which the project's state may have the providers with these `names`.
 ///
-/// A local state tells exactly. A state on a server is not read, since `mirror` needs none of the backend's credentials.
+/// A local state tells exactly. A state on a server is not read, since `mirror` needs none of the backend's
+/// credentials.
 pub(super) async fn in_use(project: Option<&Project>, names: &[String]) -> BTreeSet<ProviderSource> {
     let is_to_move = |address: &ProviderSource| {
         names.iter().any(|name| **name == *address.type_name) && !address.to_string().starts_with(NAMESPACE)

@@ -100,7 +100,7 @@ impl Destination {
                 "Run `init -upgrade` in each project that uses a replaced package, to renew its lock file.\n"
             }
             Self::Served { .. } => {
-                "In each project that uses a replaced package, remove its block from .terraform.lock.hcl and run `init`.\n"
+                "Remove each replaced package from the projects' .terraform.lock.hcl, and run `init` there.\n"
             }
         }
     }

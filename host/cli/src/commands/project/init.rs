@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bulkhead_engine::{BackendOptions, Engine, Project};
 use bulkhead_model::{Diagnostic, Diagnostics};
 use bulkhead_packages::{LOCK_FILE_NAME, LockFile};
+use bulkhead_provider::policy::DAMAGED_DOWNLOAD;
 use bulkhead_provider::{Policy, Provider};
 use bulkhead_registry::Selection;
 use bulkhead_state::State;
@@ -21,7 +22,7 @@ impl Session {
     /// Installs the modules and providers, sets the backend up, and validates the configuration.
     pub(super) async fn init(&mut self, args: &Init, policy: Policy, context: &Context) -> CommandResult {
         let installer = Installer::new(context, policy, selection(args))?;
-        let (mut project, modules) = installer.load_project(backend_options(args)).await?;
+        let (project, modules) = installer.load_project(backend_options(args)).await?;
         self.require_configuration(&project)?;
         if args.backend && (args.migrate_state || args.force_copy) {
             let engine = Engine::new(project.clone(), self.sandbox.clone(), self.interrupt.clone());
@@ -33,26 +34,21 @@ impl Session {
         for stored in state.iter().flat_map(|state| state.resources.values()).filter(|stored| !stored.is_empty()) {
             providers.include(&stored.provider.provider_source())?;
         }
-        let policy = installer.install(&providers, Some(&modules)).await?;
-        let lock = policy.lock().clone();
-        if args.upgrade && args.lockfile.is_some() && lock != *installer.policy.lock() {
-            return Err(Diagnostic::error(format!(
-                "`-upgrade` would change {LOCK_FILE_NAME}, which `-lockfile=readonly` forbids"
-            ))
-            .into());
+        let mut policy = installer.install(&providers, Some(&modules)).await?;
+        let mut checked = self.load_and_check(context, &policy, &project, state.as_ref()).await;
+        if checked.as_ref().is_err_and(|errors| errors.iter().any(|error| error.code == Some(DAMAGED_DOWNLOAD))) {
+            policy = installer.install(&providers, Some(&modules)).await?;
+            checked = self.load_and_check(context, &policy, &project, state.as_ref()).await;
         }
-
-        project.check_requirements(&policy);
-        *self = Self::open(context, policy)?;
-        let engine = self.engine(project)?;
-        let mut loaded = Vec::new();
-        if let Some(state) = &state {
-            loaded = self.progress.during("Initializing", engine.load_providers(state)).await?;
+        let loaded = checked?;
+        let lock = policy.lock();
+        if args.upgrade && args.lockfile.is_some() && lock != installer.policy.lock() {
+            let summary = format!("`-upgrade` would change {LOCK_FILE_NAME}, which `-lockfile=readonly` forbids");
+            return Err(Diagnostic::error(summary).into());
         }
-        self.check_configuration(&engine).await?;
-        let has_new_lock = installer.finish(&lock, Some(modules))?;
+        let has_new_lock = installer.finish(lock, Some(modules))?;
 
-        self.console.print(&describe_installed(&loaded, &lock));
+        self.console.print(&describe_installed(&loaded, lock));
         if has_new_lock {
             self.console.print(&format!("Wrote {LOCK_FILE_NAME}. Commit it, so that everyone runs the same code.\n"));
         }
@@ -63,6 +59,27 @@ impl Session {
             self.print_valid();
         }
         Ok(Exit::Success)
+    }
+
+    /// Starts over with the providers that `policy` has locked, and validates the configuration. If there is a `state`,
+    /// this loads all providers that it or the configuration names, and returns them.
+    async fn load_and_check(
+        &mut self,
+        context: &Context,
+        policy: &Policy,
+        project: &Project,
+        state: Option<&State>,
+    ) -> Result<Vec<Arc<dyn Provider>>, Diagnostics> {
+        *self = Self::open(context, policy.clone())?;
+        let mut project = project.clone();
+        project.check_requirements(policy);
+        let engine = self.engine(project)?;
+        let mut loaded = Vec::new();
+        if let Some(state) = state {
+            loaded = self.progress.during("Initializing", engine.load_providers(state)).await?;
+        }
+        self.check_configuration(&engine).await?;
+        Ok(loaded)
     }
 
     /// Installs and locks the modules, and leaves the providers and the backend alone.
