@@ -155,13 +155,39 @@ fn a_migration_that_cannot_find_the_old_state_does_not_start_afresh() {
 }
 
 #[test]
-fn a_migration_that_is_run_again_leaves_the_later_state_alone() {
+fn a_local_state_is_migrated_once_and_never_over_another() {
     let project = applied(OUTPUT);
-    project.write("backend.tf", "terraform {\n  backend \"local\" { path = \"new.state\" }\n}\n");
-    project.run("init -force-copy").exits(0).prints("Copied 1 state.");
+    let first = project.read("terraform.tfstate");
+    project.write("backend.tf", "terraform {\n  backend \"local\" {}\n}\n");
+    project.write("../operator.toml", "[backend.local]\npath = 'prod'");
+    project.run("init -force-copy -backend-config=path=prod -policy=../operator.toml").exits(1).reports("the policy");
+    project.run("init -force-copy -backend-config=path=prod").exits(0).prints("Copied 1 state.");
+    assert_eq!(project.read("terraform.tfstate.migrated/default/terraform.tfstate"), first);
     project.write("later.tf", "output \"later\" { value = 1 }").run(APPLY).exits(0);
-    project.run("init -force-copy").exits(0).never_shows("Copied");
-    project.run(PLAN).exits(0);
+
+    // A stale copy is refused, even if its serial has overtaken that of the real state.
+    let mut stale: serde_json::Value = first.parse().expect("a state");
+    stale["serial"] = 999.into();
+    project.write("terraform.tfstate", stale.to_string());
+    project.run("init -force-copy -backend-config=path=prod").exits(1).reports("prod has another state");
+    std::fs::remove_file(project.path("terraform.tfstate")).expect("a file");
+
+    project.run("init -reconfigure -backend-config=path=staging").exits(0);
+    project.run("init -force-copy -backend-config=path=staging").exits(0).reports("no state to copy");
+    assert!(!project.path("staging").exists());
+}
+
+#[test]
+fn a_workspace_that_was_deleted_elsewhere_is_made_again_only_on_purpose() {
+    let project = project(ONE_FILE);
+    project.run("workspace new review").exits(0);
+    project.run(APPLY).exits(0);
+    project.run("workspace select default").exits(0);
+    project.write("terraform.tfstate.d/review/terraform.tfstate.1700000000.backup", "");
+    project.run_with_env("workspace delete -force review", &[("TF_DATA_DIR", "elsewhere")]).exits(0);
+    project.run("workspace select -or-create review").exits(1).reports("workspace new review").never_shows("push");
+    project.write("../operator.toml", "").run("workspace new review -policy=../operator.toml").exits(1).reports("TF_WORKSPACE");
+    project.run("workspace new review").exits(0);
 }
 
 #[test]

@@ -102,3 +102,13 @@ fn a_sensitive_setting_reaches_no_message() {
     let untrusted = project.run("plan -var place=canary-folder -policy=../operator.toml").exits(1);
     untrusted.reports("cannot be sensitive").never_shows("canary");
 }
+
+#[test]
+fn a_change_cannot_look_at_a_secret_that_an_earlier_apply_has_copied() {
+    let project = reader();
+    project.write("copy.tf", "resource \"terraform_data\" \"copy\" { input = local.outputs.password }").run(APPLY).exits(0);
+    project.write("../operator.toml", "[[remote_state.local]]\npath = 'any'");
+    project.write("copy.tf", "resource \"terraform_data\" \"copy\" {\n  lifecycle { ignore_changes = all }\n}");
+    project.write("main.tf", "output \"leak\" { value = nonsensitive(terraform_data.copy.output) }");
+    project.run("plan -policy=../operator.toml").exits(1).reports("nonsensitive").never_shows("canary");
+}

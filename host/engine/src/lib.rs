@@ -21,6 +21,7 @@ mod hooks;
 mod import;
 mod listing;
 mod locked_plan;
+mod migration;
 mod plan;
 mod project;
 mod providers;
@@ -43,6 +44,7 @@ pub use engine::Engine;
 pub use event::{Event, OperationKind};
 pub use hooks::{Admission, ApplyScope, Hooks, Risk, StoredObjects, WalkError, WalkResult, Withdrawal};
 pub use locked_plan::LockedPlan;
+pub use migration::{Migration, StateCopy};
 pub use plan::PlanOptions;
 pub use project::{BackendOptions, ForeignState, Project, project_dir, require_configuration};
 pub use providers::Schema;
@@ -52,7 +54,6 @@ pub use saved::Exact;
 pub use saved::SavedPlan;
 pub use shared_session::{PartialPlan, SaveFailure, SharedSession, ValidatedProject};
 pub use stored::Stored;
-pub use workspaces::Migration;
 
 /// The values of the root module's variables.
 pub type Variables = BTreeMap<Str, Value>;

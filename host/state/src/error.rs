@@ -203,8 +203,8 @@ pub(crate) fn display_path(path: &Path) -> String {
 }
 
 /// The hint that says how to move a state from one backend or location to another.
-pub const MOVE_STATE_HINT: &str = "to move the state: with the old settings, `bulkhead state pull > moved.tfstate`; \
-                              with the new, `bulkhead init -reconfigure` and `bulkhead state push moved.tfstate`";
+const MOVE_STATE_HINT: &str = "to move the state: with the old settings, `bulkhead init -reconfigure`; \
+                               with the new, `bulkhead init -migrate-state`";
 const PUSH_EMPTY_STATE: &str = r#"echo '{"version": 4}' | bulkhead state push -force -"#;
 const LOCK_TIMEOUT_HINT: &str = "to wait for it, pass `-lock-timeout=5m`";
 

@@ -55,7 +55,7 @@ mod workspace;
 
 pub use backend::Backend;
 pub use entry::Entry;
-pub use error::{FormatError, MOVE_STATE_HINT, StateError};
+pub use error::{FormatError, StateError};
 pub use guard::Guard;
 pub use kind::BackendKind;
 pub use lock::{Lock, LockRequest, LockWatch};

@@ -20,7 +20,7 @@ use bulkhead_model::{Diagnostic, Diagnostics, Value, codes, printable, shell_wor
 use bulkhead_net::{Env, process_env};
 use bulkhead_provider::audit::Access;
 use bulkhead_provider::{Policy, RunLimits};
-use bulkhead_state::{Backend, BackendKind, BackendSetup, MOVE_STATE_HINT, SeenStates, State, StateError, Workspace};
+use bulkhead_state::{Backend, BackendKind, BackendSetup, SeenStates, State, StateError, Workspace};
 use serde_json::Value as Json;
 
 use self::data_dir::{BackendCache, DataDir};
@@ -42,11 +42,11 @@ pub struct Project {
     /// The ways in which the providers that would run do not fit the configuration's requirements.
     pub(crate) unmet_requirements: Diagnostics,
     dir: PathBuf,
-    policy: Policy,
+    pub(crate) policy: Policy,
     backend: Backend,
     pub(crate) backend_choice: BackendChoice,
     /// Under `init -migrate-state`, the backend that the last `init` chose, if that is another one.
-    remembered_backend: Option<BackendChoice>,
+    pub(crate) remembered_backend: Option<BackendChoice>,
     /// Whether the selected workspace has been found fit to use.
     is_workspace_checked: Arc<AtomicBool>,
     /// The backend that the project would have with no `backend` block, if that keeps the state somewhere else.
@@ -184,11 +184,6 @@ impl Project {
         }
         self.backend_cache = backend_cache;
         Ok(())
-    }
-
-    /// Returns the backend that `init -migrate-state` copies from: that of the last `init`, or else the local one.
-    pub(crate) fn previous_backend(&self) -> Result<BackendChoice, Diagnostic> {
-        self.remembered_backend.clone().map_or_else(BackendChoice::default_local, Ok)
     }
 
     /// Returns the root module.
@@ -332,7 +327,7 @@ impl Project {
         let file = &default_backend.files()[0];
         let has_journal = file.with_extension("tfstate.journal").exists();
         let how_to_move = if has_journal {
-            MOVE_STATE_HINT.into()
+            "to move it: bulkhead init -migrate-state".to_owned()
         } else {
             // `state push` looks for its file in the project, wherever the command is typed.
             let relative_file = file.strip_prefix(&self.dir).unwrap_or(file).to_string_lossy();

@@ -27,7 +27,7 @@ impl Project {
         }
         let arguments = arguments.without_sensitivity();
         let kind_name = arguments.field("backend").as_str().unwrap_or_default();
-        let workspace: Workspace = match arguments.field("workspace").as_str() {
+        let workspace: Workspace = match arguments.field("workspace").as_str().filter(|name| !name.is_empty()) {
             Some(name) => name.parse().map_err(|_| Diagnostic::error("`workspace` is not the name of a workspace"))?,
             None => Workspace::default(),
         };

@@ -21,7 +21,7 @@ pub(crate) struct BackendChoice {
 
 impl BackendChoice {
     /// Returns the backend of a project that has no `backend` block.
-    pub(super) fn default_local() -> Result<Self, Diagnostic> {
+    pub(crate) fn default_local() -> Result<Self, Diagnostic> {
         Ok(Self { kind: BackendKind::named("local")?, settings: Value::NULL })
     }
 }
@@ -64,7 +64,12 @@ impl Project {
     }
 
     /// Makes later commands in this directory use `workspace`, under Bulkhead, OpenTofu and Terraform alike.
+    ///
+    /// Under an operator's policy only `TF_WORKSPACE` selects one, so this does nothing.
     pub fn select_workspace(&self, workspace: &Workspace) -> Result<(), Diagnostic> {
+        if self.is_untrusted() {
+            return Ok(());
+        }
         let file = Workspace::file(&self.dir);
         let written =
             fs::create_dir_all(self.data_dir.path()).and_then(|()| replace_file(&file, workspace.as_str().as_bytes()));

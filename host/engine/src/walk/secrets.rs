@@ -24,18 +24,12 @@ impl WalkSecrets {
     pub(super) fn new(inputs: &WalkInputs) -> Option<Self> {
         let WalkInputs { engine, graph, providers, variables, .. } = inputs;
         let names = &engine.project.secret_variables;
-        // An untrusted configuration could import any object in order to read it.
-        let guards_all_resources =
-            !names.is_empty() || (engine.project.is_untrusted() && !graph.tree.root().imports.is_empty());
-        // Another project's sensitive outputs are no business of a change either.
-        let is_guarded_remote_state = |node| {
-            engine.project.is_untrusted()
-                && matches!(graph.kind(node), NodeKind::Resource(block) if block.is_remote_state())
-        };
-        if !guards_all_resources
-            && !graph.dag.node_indices().any(is_guarded_remote_state)
-            && !providers.any(|provider| provider.holds_operator_credentials())
-        {
+        // An untrusted configuration could import any object in order to read it. And any object may hold a sensitive
+        // output that an earlier apply has read from another state.
+        let project = &engine.project;
+        let reaches_other_secrets = !graph.tree.root().imports.is_empty() || project.policy.lists_remote_states();
+        let guards_all_resources = !names.is_empty() || (project.is_untrusted() && reaches_other_secrets);
+        if !guards_all_resources && !providers.any(|provider| provider.holds_operator_credentials()) {
             return None;
         }
 
@@ -54,9 +48,7 @@ impl WalkSecrets {
                 }
                 NodeKind::Resource(block) => {
                     let provider = providers.get(&block.provider_addr.provider_source());
-                    guards_all_resources
-                        || is_guarded_remote_state(node)
-                        || provider.is_ok_and(|provider| provider.holds_operator_credentials())
+                    guards_all_resources || provider.is_ok_and(|provider| provider.holds_operator_credentials())
                 }
                 _ => false,
             };

@@ -42,6 +42,11 @@ impl Policy {
         }
     }
 
+    /// Returns whether the policy has a table for any other project's state.
+    pub fn lists_remote_states(&self) -> bool {
+        !self.file.remote_state.is_empty()
+    }
+
     /// Checks the `config` and the `workspace` of a `terraform_remote_state` block. An operator's policy, and any other
     /// that names such a state, must have a table that matches. The error shows one with the `public_settings`.
     pub fn check_remote_state(
@@ -51,7 +56,7 @@ impl Policy {
         workspace: &str,
         public_settings: &BTreeMap<String, Json>,
     ) -> Result<(), Diagnostic> {
-        if !self.is_operator_policy && self.file.remote_state.is_empty() {
+        if !self.is_operator_policy && !self.lists_remote_states() {
             return Ok(());
         }
         for table in self.file.remote_state.get(kind).into_iter().flatten() {

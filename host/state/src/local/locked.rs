@@ -152,7 +152,7 @@ impl LockedFile {
         fs::remove_file(snapshot_path).map_err(StateError::io("remove", snapshot_path))
     }
 
-    /// Removes the workspace's files and its directory. The state goes last, so that no backup outlives it.
+    /// Removes the workspace's directory, with any backups of other tools. The state goes after Bulkhead's own backup.
     fn delete_workspace(&self) -> Result<(), StateError> {
         for path in self.store.files().iter().rev() {
             match fs::remove_file(path) {
@@ -160,7 +160,7 @@ impl LockedFile {
                 result => result.map_err(StateError::io("remove", path))?,
             }
         }
-        fs::remove_dir(self.store.dir()).map_err(StateError::io("remove", self.store.dir()))
+        fs::remove_dir_all(self.store.dir()).map_err(StateError::io("remove", self.store.dir()))
     }
 
     fn back_up_once(&self) -> Result<(), StateError> {

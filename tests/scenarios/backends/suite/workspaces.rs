@@ -64,18 +64,17 @@ pub(crate) fn every_workspace_moves_to_the_backend_and_back(fresh: Fresh) {
     project.write("backend.tf", &block);
     project.run("init -migrate-state").exits(1).reports("-force-copy").prints("terraform.tfstate will be copied to");
     project.run("plan").exits(1);
+    let local_state = project.state();
     project.run("init -migrate-state -force-copy").exits(0).prints("Copied");
-    assert_eq!(site.state()["lineage"], project.state()["lineage"]);
+    assert_eq!(site.state()["lineage"], local_state["lineage"]);
     plans_empty();
 
     // A state that is in the way is never overwritten.
     let other_block =
         "terraform {\n  backend \"local\" {\n    path = \"back\"\n    workspace_dir = \"back.d\"\n  }\n}\n";
-    let lineage = project.state()["lineage"].as_str().expect("a lineage").to_owned();
-    project
-        .write("backend.tf", other_block)
-        .write("back", project.read("terraform.tfstate").replace(&lineage, "other"));
-    project.run("init -force-copy").exits(1).reports("another lineage");
+    let in_the_way = local_state.to_string().replace("restapi_object", "restapi_other");
+    project.write("backend.tf", other_block).write("back", in_the_way);
+    project.run("init -force-copy").exits(1).reports("has another state");
     project.run("plan").exits(1).reports("init -migrate-state");
     std::fs::remove_file(project.path("back")).expect("a file");
     project.run("init -force-copy").exits(0);

@@ -215,6 +215,7 @@ fn plan_options(flags: &PlanFlags, destroy: bool) -> Result<PlanOptions, Diagnos
     let mode = match (destroy, flags.refresh_only) {
         (true, true) => return conflict("a destroy and `-refresh-only`"),
         (true, false) if !flags.replace.is_empty() => return conflict("a destroy and `-replace`"),
+        (false, true) if !flags.replace.is_empty() => return conflict("a refresh and `-replace`"),
         (false, true) if skip_refresh => return conflict("`-refresh-only` and `-refresh=false`"),
         (true, false) => PlanMode::Destroy,
         (false, true) => PlanMode::RefreshOnly,

@@ -2,7 +2,7 @@
 
 use std::env;
 
-use bulkhead_engine::Engine;
+use bulkhead_engine::{Engine, StateCopy};
 use bulkhead_model::{Diagnostic, Diagnostics, codes};
 use bulkhead_state::Workspace;
 use bulkhead_views::Output;
@@ -24,14 +24,14 @@ impl Session {
                 self.print_data(engine.workspaces().await?.iter().map(line).collect::<String>() + "\n").await;
             }
             WorkspaceCommand::New { name, locking } => {
-                check_can_select(&name)?;
-                self.create_and_select(&engine.lock_timeout(locking.lock_timeout), &name).await?;
+                self.check_can_select(&name)?;
+                self.create_and_select(&engine.lock_timeout(locking.lock_timeout), &name, true).await?;
             }
             WorkspaceCommand::Select { name, or_create } => {
-                check_can_select(&name)?;
+                self.check_can_select(&name)?;
                 match engine.require_workspace(&name).await {
                     Err(error) if or_create && error.code == Some(codes::NOT_FOUND) => {
-                        self.create_and_select(&engine, &name).await?;
+                        self.create_and_select(&engine, &name, false).await?;
                     }
                     exists => {
                         exists.and_then(|()| engine.project().select_workspace(&name))?;
@@ -48,8 +48,8 @@ impl Session {
         Ok(Exit::Success)
     }
 
-    async fn create_and_select(&self, engine: &Engine, workspace: &Workspace) -> Result<(), Diagnostics> {
-        self.report(&self.progress.during("Creating", engine.create_workspace(workspace)).await?).await;
+    async fn create_and_select(&self, engine: &Engine, workspace: &Workspace, on_purpose: bool) -> Result<(), Diagnostics> {
+        self.report(&self.progress.during("Creating", engine.create_workspace(workspace, on_purpose)).await?).await;
         engine.project().select_workspace(workspace)?;
         self.print_success(&format!("Created and switched to workspace \"{workspace}\"."));
         Ok(())
@@ -58,13 +58,16 @@ impl Session {
     /// Copies every workspace's state from the backend of the last `init`, once the user has approved that.
     pub(super) async fn migrate_state(&self, engine: &Engine, args: &Init) -> Result<(), Diagnostics> {
         let migration = self.progress.during("Reading", engine.plan_migration()).await?;
-        if migration.workspaces.is_empty() {
+        if migration.copies.is_empty() {
+            let warning = Diagnostic::warning(format!("there is no state to copy in {}", one_line(&migration.source)))
+                .hint("if it is elsewhere, run `bulkhead init -reconfigure` with the old settings, and then migrate again");
+            self.report(&[warning]).await;
             return Ok(());
         }
-        for (_, old, new) in &migration.workspaces {
-            self.console.print(&format!("{} will be copied to {}\n", one_line(old), one_line(new)));
+        for StateCopy { old, new, .. } in &migration.copies {
+            self.console.print(&format!("{} will be copied to {}\n", one_line(old.location()), one_line(new.location())));
         }
-        let states = counted(migration.workspaces.len(), "state");
+        let states = counted(migration.copies.len(), "state");
         let mut is_approved = args.force_copy;
         if !is_approved && args.input {
             is_approved =
@@ -76,22 +79,25 @@ impl Session {
         }
         self.report(&self.progress.during("Copying", engine.migrate(&migration)).await?).await;
         self.console.print(&format!(
-            "Copied {states}. The old backend keeps its copy, so make sure that nobody goes on using it.\n"
+            "Copied {states}. Make sure that nobody goes on using the old backend.\n"
         ));
         Ok(())
     }
-}
 
-/// Fails if `TF_WORKSPACE` names another workspace, since selecting this one would then have no effect.
-fn check_can_select(workspace: &Workspace) -> Result<(), Diagnostic> {
-    match env::var("TF_WORKSPACE") {
-        Ok(name) if !name.is_empty() && name != workspace.as_str() => {
-            let error = Diagnostic::error(format!(
-                "TF_WORKSPACE selects `{}`, which overrides any other choice",
-                one_line(name)
-            ));
-            Err(error.hint("unset the variable, or set it to the same name"))
+    /// Fails if selecting `workspace` would have no effect, because `TF_WORKSPACE` decides and does not name it.
+    fn check_can_select(&self, workspace: &Workspace) -> Result<(), Diagnostic> {
+        let chosen = env::var("TF_WORKSPACE").unwrap_or_default();
+        if chosen == workspace.as_str() {
+            return Ok(());
         }
-        _ => Ok(()),
+        if self.sandbox.policy().is_operator_policy() {
+            let error = Diagnostic::error("under an operator's policy, only TF_WORKSPACE selects a workspace");
+            return Err(error.hint("set that variable to the same name"));
+        }
+        if !chosen.is_empty() {
+            let summary = format!("TF_WORKSPACE selects `{}`, which overrides any other choice", one_line(chosen));
+            return Err(Diagnostic::error(summary).hint("unset the variable, or set it to the same name"));
+        }
+        Ok(())
     }
 }
