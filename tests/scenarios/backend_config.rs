@@ -148,7 +148,7 @@ fn checking_a_configuration_needs_no_backend_settings() {
 #[test]
 fn a_migration_that_cannot_find_the_old_state_does_not_start_afresh() {
     let project = with_backend("local", "path = \"old.state\"");
-    project.run(APPLY).exits(0);
+    project.write("main.tf", ONE_FILE).run(APPLY).exits(0);
     project.edit("backend.tf", "old.state", "new.state");
     project.run("init -migrate-state -force-copy").exits(1).reports("old.state");
     project.run(APPLY).exits(1);
@@ -186,7 +186,11 @@ fn a_workspace_that_was_deleted_elsewhere_is_made_again_only_on_purpose() {
     project.write("terraform.tfstate.d/review/terraform.tfstate.1700000000.backup", "");
     project.run_with_env("workspace delete -force review", &[("TF_DATA_DIR", "elsewhere")]).exits(0);
     project.run("workspace select -or-create review").exits(1).reports("workspace new review").never_shows("push");
-    project.write("../operator.toml", "").run("workspace new review -policy=../operator.toml").exits(1).reports("TF_WORKSPACE");
+    project
+        .write("../operator.toml", "")
+        .run("workspace new review -policy=../operator.toml")
+        .exits(1)
+        .reports("TF_WORKSPACE");
     project.run("workspace new review").exits(0);
 }
 

@@ -106,7 +106,10 @@ fn a_sensitive_setting_reaches_no_message() {
 #[test]
 fn a_change_cannot_look_at_a_secret_that_an_earlier_apply_has_copied() {
     let project = reader();
-    project.write("copy.tf", "resource \"terraform_data\" \"copy\" { input = local.outputs.password }").run(APPLY).exits(0);
+    project
+        .write("copy.tf", "resource \"terraform_data\" \"copy\" { input = local.outputs.password }")
+        .run(APPLY)
+        .exits(0);
     project.write("../operator.toml", "[[remote_state.local]]\npath = 'any'");
     project.write("copy.tf", "resource \"terraform_data\" \"copy\" {\n  lifecycle { ignore_changes = all }\n}");
     project.write("main.tf", "output \"leak\" { value = nonsensitive(terraform_data.copy.output) }");

@@ -72,9 +72,12 @@ impl Engine {
         if found.resources == state.resources && found.outputs == state.outputs {
             return Ok(true);
         }
-        Err(Diagnostic::error(printable(&format!("{} has another state, which the copy would overwrite", new.location())))
-            .hint("to use that state and leave the old one behind, run `bulkhead init -reconfigure`")
-            .code(codes::ALREADY_EXISTS))
+        Err(Diagnostic::error(printable(&format!(
+            "{} has another state, which the copy would overwrite",
+            new.location()
+        )))
+        .hint("to use that state and leave the old one behind, run `bulkhead init -reconfigure`")
+        .code(codes::ALREADY_EXISTS))
     }
 
     /// Copies each state. After a failure, the old backend is still in use, and the same migration can be run again.
@@ -114,7 +117,10 @@ impl Engine {
         };
         for file in files.iter().filter(|file| file.exists()) {
             move_file(file).map_err(|error| {
-                Diagnostic::error(format!("the state has been copied, but {} cannot be moved away: {error}", file.display()))
+                Diagnostic::error(format!(
+                    "the state has been copied, but {} cannot be moved away: {error}",
+                    file.display()
+                ))
             })?;
         }
         if let Some(workspace_dir) = files[0].parent().filter(|_| !workspace.is_default()) {

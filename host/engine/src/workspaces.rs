@@ -36,7 +36,10 @@ impl Engine {
         if on_purpose {
             fs::remove_file(self.project.seen_file(workspace)).ok();
         } else if let Err(error @ StateError::Lost { .. }) = self.unless_stopped(backend.read()).await? {
-            let hint = format!("if it was deleted on purpose, run `bulkhead workspace new {}`", shell_word(workspace.as_str()));
+            let hint = format!(
+                "if it was deleted on purpose, run `bulkhead workspace new {}`",
+                shell_word(workspace.as_str())
+            );
             return Err(Diagnostic::from(error).hint(hint).into());
         }
         let mut lock = self.lock_workspace(&backend, workspace, "workspace-new").await?;
@@ -67,16 +70,29 @@ impl Engine {
     }
 
     /// Locks a `workspace` that need not be the selected one, which is what the commands in a hint would act on.
-    pub(crate) async fn lock_workspace(&self, backend: &Backend, workspace: &Workspace, operation: &'static str) -> Result<Lock, Diagnostic> {
+    pub(crate) async fn lock_workspace(
+        &self,
+        backend: &Backend,
+        workspace: &Workspace,
+        operation: &'static str,
+    ) -> Result<Lock, Diagnostic> {
         self.lock_backend(backend, operation).await.map_err(|mut error| {
-            let reminder = format!("first set TF_WORKSPACE={}, since that is the workspace meant here", shell_word(workspace.as_str()));
-            error.hint = error.hint.map(|hint| if hint.contains("bulkhead ") { format!("{reminder}\n{hint}") } else { hint });
+            let reminder = format!(
+                "first set TF_WORKSPACE={}, since that is the workspace meant here",
+                shell_word(workspace.as_str())
+            );
+            error.hint =
+                error.hint.map(|hint| if hint.contains("bulkhead ") { format!("{reminder}\n{hint}") } else { hint });
             error
         })
     }
 
     /// Releases `lock` after work that had this `result`. Returns the warnings, or else all that went wrong.
-    pub(crate) async fn conclude(&self, lock: Lock, result: Result<(), Diagnostic>) -> Result<Diagnostics, Diagnostics> {
+    pub(crate) async fn conclude(
+        &self,
+        lock: Lock,
+        result: Result<(), Diagnostic>,
+    ) -> Result<Diagnostics, Diagnostics> {
         let diagnostics = lock.warnings().iter().cloned().chain(result.err()).collect();
         let diagnostics = self.release(lock, diagnostics).await;
         if diagnostics.has_errors() { Err(diagnostics) } else { Ok(diagnostics) }

@@ -11,14 +11,15 @@ fn an_edited_location_is_refused_and_the_printed_steps_move_the_state() {
     let (project, server) = rest_project(UNNAMED);
     keep_state_in(&project, "old.tfstate");
     project.run(APPLY).exits(0);
-    let pulled = project.run("state pull").exits(0).stdout;
 
     keep_state_in(&project, "new.tfstate");
-    let refused = project.run(APPLY).exits(1).reports("init -reconfigure");
+    let refused = project.run(APPLY).exits(1).reports("init -reconfigure").reports("init -migrate-state");
     refused.reports("the state was in old.tfstate, but the backend now leads to new.tfstate");
 
+    keep_state_in(&project, "old.tfstate");
     project.run("init -reconfigure").exits(0);
-    project.write("moved.tfstate", pulled).run("state push moved.tfstate").exits(0);
+    keep_state_in(&project, "new.tfstate");
+    project.run("init -migrate-state -force-copy").exits(0).prints("Copied 1 state.");
     project.run(PLAN).exits(0);
     assert_eq!(ids(&server).len(), 1);
 }

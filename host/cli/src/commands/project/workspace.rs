@@ -48,7 +48,12 @@ impl Session {
         Ok(Exit::Success)
     }
 
-    async fn create_and_select(&self, engine: &Engine, workspace: &Workspace, on_purpose: bool) -> Result<(), Diagnostics> {
+    async fn create_and_select(
+        &self,
+        engine: &Engine,
+        workspace: &Workspace,
+        on_purpose: bool,
+    ) -> Result<(), Diagnostics> {
         self.report(&self.progress.during("Creating", engine.create_workspace(workspace, on_purpose)).await?).await;
         engine.project().select_workspace(workspace)?;
         self.print_success(&format!("Created and switched to workspace \"{workspace}\"."));
@@ -60,12 +65,16 @@ impl Session {
         let migration = self.progress.during("Reading", engine.plan_migration()).await?;
         if migration.copies.is_empty() {
             let warning = Diagnostic::warning(format!("there is no state to copy in {}", one_line(&migration.source)))
-                .hint("if it is elsewhere, run `bulkhead init -reconfigure` with the old settings, and then migrate again");
+                .hint("if it is elsewhere, run `bulkhead init -reconfigure` with the old settings, and migrate again");
             self.report(&[warning]).await;
             return Ok(());
         }
         for StateCopy { old, new, .. } in &migration.copies {
-            self.console.print(&format!("{} will be copied to {}\n", one_line(old.location()), one_line(new.location())));
+            self.console.print(&format!(
+                "{} will be copied to {}\n",
+                one_line(old.location()),
+                one_line(new.location())
+            ));
         }
         let states = counted(migration.copies.len(), "state");
         let mut is_approved = args.force_copy;
@@ -78,9 +87,7 @@ impl Session {
             return Err(error.hint("pass `-force-copy` to go ahead without being asked").into());
         }
         self.report(&self.progress.during("Copying", engine.migrate(&migration)).await?).await;
-        self.console.print(&format!(
-            "Copied {states}. Make sure that nobody goes on using the old backend.\n"
-        ));
+        self.console.print(&format!("Copied {states}. Make sure that nobody goes on using the old backend.\n"));
         Ok(())
     }
 
