@@ -5,9 +5,8 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use bulkhead_model::{Diagnostic, codes};
-use bulkhead_packages::LOCK_FILE_NAME;
+use bulkhead_packages::{LOCK_FILE_NAME, Sha256Digest};
 use bulkhead_sys::files::open_regular_file;
-use sha2::{Digest, Sha256};
 
 use super::{ComponentOrigin, Grants, Limit};
 
@@ -38,7 +37,7 @@ pub fn read_component(grants: &Grants) -> Result<ComponentBytes, Diagnostic> {
             (format!("`{source}`"), Cow::Owned(bytes))
         }
     };
-    let sha256 = hex::encode(Sha256::digest(&bytes));
+    let sha256 = Sha256Digest::of(&bytes).to_string();
     if let Some((path, locked_sha256)) = cached_copy
         && locked_sha256.as_str() != sha256
     {
@@ -60,8 +59,7 @@ pub fn read_component(grants: &Grants) -> Result<ComponentBytes, Diagnostic> {
 
 /// Returns the SHA-256 of the file at `path`, in hex.
 pub(super) fn sha256_of_file(path: &Path) -> io::Result<String> {
-    let bytes = std::fs::read(path)?;
-    Ok(hex::encode(Sha256::digest(bytes)))
+    Ok(Sha256Digest::of(std::fs::read(path)?).to_string())
 }
 
 /// Reads the file at `path`, up to `limits.component`. Errors call the file `source`, as the policy does.
